@@ -1,0 +1,1 @@
+//! The recording gRPC taps of seffer.

@@ -1,0 +1,1 @@
+//! Learns behaviour models from traces, and formulas from tables by genetic programming.

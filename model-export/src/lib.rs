@@ -1,0 +1,1 @@
+//! Writes behaviour models as Palladio projects.

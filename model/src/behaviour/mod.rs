@@ -1,0 +1,85 @@
+//! What one operation does, as a small program.
+
+mod rule;
+mod step;
+
+use seffer_proto::{Name, OperationId};
+use serde::{Deserialize, Serialize};
+
+pub use rule::{Evidence, Formula, InputRange, Rule, Threshold};
+pub use step::{Action, Assignment, Call, Payload, Step, StepId, Turns, Walk};
+
+/// The learned behaviour of one operation.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Behaviour {
+    /// Whose behaviour this is.
+    pub operation: OperationId,
+    /// What it does. Every path through them ends in an [`Action::Return`].
+    pub steps: Vec<Step>,
+    /// The requests that it was recorded with.
+    pub requests: Vec<RequestClass>,
+    /// Recorded calls per second that came from outside; 0 for an inner operation.
+    pub outside_rate: f64,
+    /// The executions that it was learned from.
+    pub executions: u64,
+    /// The executions that were left out, as their calls could not be told from others'.
+    pub left_out: u64,
+    /// The mean recorded response time.
+    pub mean_seconds: f64,
+    /// Reasons not to rely on this behaviour, worded for the user.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
+    /// The string fields in scope that were kept by length only, and might explain what is not.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unkept_text: Vec<Name>,
+}
+
+/// A kind of recorded request.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct RequestClass {
+    /// Its share of the operation's requests.
+    pub share: f64,
+    /// Its fields: each a distribution, a constant, or a copy of an earlier field of its own.
+    pub request: Payload,
+}
+
+impl Behaviour {
+    /// A behaviour with these steps and no evidence yet.
+    pub fn new(operation: OperationId, steps: Vec<Step>) -> Self {
+        Self {
+            operation,
+            steps,
+            requests: Vec::new(),
+            outside_rate: 0.0,
+            executions: 0,
+            left_out: 0,
+            mean_seconds: 0.0,
+            warnings: Vec::new(),
+            unkept_text: Vec::new(),
+        }
+    }
+
+    /// Every step, at any depth, in the order of the text.
+    pub fn walk(&self) -> Walk<'_> {
+        Walk::new(&self.steps)
+    }
+
+    /// Every call site, in the order of the text.
+    pub fn calls(&self) -> impl Iterator<Item = &Call> {
+        self.walk().filter_map(|step| match &step.action {
+            Action::Call(call) => Some(call),
+            _ => None,
+        })
+    }
+}
+
+impl RequestClass {
+    /// Requests like `request`, which make up `share` of all.
+    pub fn new(share: f64, request: Payload) -> Self {
+        Self { share, request }
+    }
+}

@@ -1,0 +1,143 @@
+//! How a value comes about, and what speaks for that.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Distribution, Expr};
+
+/// A rule with its evidence.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Formula {
+    /// How the value comes about.
+    pub rule: Rule,
+    /// What was seen.
+    #[serde(default)]
+    pub evidence: Evidence,
+}
+
+/// How a count, guard, argument, reply or time comes about.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case", deny_unknown_fields)]
+#[non_exhaustive]
+pub enum Rule {
+    /// The expression gave every recorded value.
+    Exact(Expr),
+    /// The expression holds, but for a share of cases that hidden state decides.
+    Mostly {
+        /// The value as a rule.
+        usually: Expr,
+        /// The probability that the rule applies.
+        share: f64,
+        /// The value in the other cases.
+        otherwise: Distribution,
+    },
+    /// A number that scatters around an expression.
+    Noisy {
+        /// The typical value.
+        typical: Expr,
+        /// Observed over typical.
+        ratio: Distribution,
+    },
+    /// A condition that holds with the probability that the expression gives.
+    Chance(Expr),
+    /// A value that nothing in scope explains.
+    Random(Distribution),
+}
+
+/// What was seen of a formula.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Evidence {
+    /// The observations that it was fitted to.
+    pub rows: u64,
+    /// The share of them that its expression gives exactly.
+    pub explained: f64,
+    /// The recorded range of each number that it reads.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub ranges: Vec<InputRange>,
+    /// How far each of its thresholds could be moved without contradicting an observation.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub thresholds: Vec<Threshold>,
+    /// Other expressions that fit as well and are about as short.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub rivals: Vec<Expr>,
+}
+
+/// The least and the greatest recorded value of an input.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct InputRange {
+    /// The input.
+    pub input: Expr,
+    /// The least value.
+    pub min: f64,
+    /// The greatest value.
+    pub max: f64,
+}
+
+/// The gap that the observations leave around a threshold.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Threshold {
+    /// What is compared with the threshold.
+    pub input: Expr,
+    /// The greatest input seen on its lower side.
+    pub below: f64,
+    /// The least input seen on its upper side.
+    pub above: f64,
+}
+
+impl Formula {
+    /// `rule`, as supported by `evidence`.
+    pub fn new(rule: Rule, evidence: Evidence) -> Self {
+        Self { rule, evidence }
+    }
+}
+
+impl From<Rule> for Formula {
+    fn from(rule: Rule) -> Self {
+        Self::new(rule, Evidence::default())
+    }
+}
+
+impl From<Expr> for Formula {
+    fn from(expr: Expr) -> Self {
+        Rule::Exact(expr).into()
+    }
+}
+
+impl Rule {
+    /// The part that depends on variables, if the rule has one.
+    pub fn expr(&self) -> Option<&Expr> {
+        match self {
+            Self::Exact(expr)
+            | Self::Mostly { usually: expr, .. }
+            | Self::Noisy { typical: expr, .. }
+            | Self::Chance(expr) => Some(expr),
+            Self::Random(_) => None,
+        }
+    }
+
+    /// Whether the rule reads no variable.
+    pub fn is_independent(&self) -> bool {
+        self.expr().is_none_or(|expr| expr.variables().is_empty())
+    }
+}
+
+impl InputRange {
+    /// `input` was seen from `min` to `max`.
+    pub fn new(input: Expr, min: f64, max: f64) -> Self {
+        Self { input, min, max }
+    }
+}
+
+impl Threshold {
+    /// A threshold on `input` lies between `below` and `above`.
+    pub fn new(input: Expr, below: f64, above: f64) -> Self {
+        Self { input, below, above }
+    }
+}

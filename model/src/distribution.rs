@@ -1,0 +1,126 @@
+//! What is known of a value that no formula explains.
+
+use seffer_proto::Scalar;
+use serde::{Deserialize, Serialize};
+
+/// More different numbers than this are summarised.
+const MAX_POINTS: usize = 64;
+
+/// Values with their probabilities. There is at least one, and the probabilities sum to 1.
+///
+/// Many different numbers are summarised by the means of equally likely slices, which keeps the
+/// mean (whole numbers stay whole, so theirs moves by less than a half).
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "Vec<(Scalar, f64)>", into = "Vec<(Scalar, f64)>")]
+pub struct Distribution(Vec<(Scalar, f64)>);
+
+impl Distribution {
+    /// Always `value`.
+    pub fn certain(value: Scalar) -> Self {
+        Self(vec![(value, 1.0)])
+    }
+
+    /// The distribution of weighted observations of one type; none if there are none.
+    pub fn of(observations: impl IntoIterator<Item = (Scalar, f64)>) -> Option<Self> {
+        let usable = |(value, weight): &(Scalar, f64)| *weight > 0.0 && value.number().is_finite();
+        let mut sorted: Vec<_> = observations.into_iter().filter(usable).collect();
+        sorted.sort_by(|(a, _), (b, _)| {
+            let by_name = (a.is_true(), a.category()).cmp(&(b.is_true(), b.category()));
+            a.number().total_cmp(&b.number()).then(by_name)
+        });
+        let total: f64 = sorted.iter().map(|(_, weight)| weight).sum();
+        let points: Vec<_> = sorted
+            .chunk_by(|a, b| a.0 == b.0)
+            .map(|run| (run[0].0.clone(), run.iter().map(|(_, w)| w).sum::<f64>() / total))
+            .collect();
+        let many = matches!(points.first()?.0, Scalar::Number(_)) && points.len() > MAX_POINTS;
+        Some(Self(if many { summarise(&points) } else { points }))
+    }
+
+    /// Each value with its probability, in ascending order.
+    pub fn outcomes(&self) -> &[(Scalar, f64)] {
+        &self.0
+    }
+
+    /// The mean of numbers, or the share of `true`.
+    pub fn mean(&self) -> f64 {
+        self.0.iter().map(|(value, p)| p * (value.number() + f64::from(value.is_true()))).sum()
+    }
+
+    /// The least value that a share `q` of all values does not exceed.
+    pub fn quantile(&self, q: f64) -> &Scalar {
+        let mut below = 0.0;
+        let reached = self.0.iter().position(|(_, p)| {
+            below += p;
+            below >= q
+        });
+        &self.0[reached.unwrap_or(self.0.len() - 1)].0
+    }
+}
+
+/// A value that fills a slice alone keeps its own place, so that a common 0 stays 0.
+fn summarise(points: &[(Scalar, f64)]) -> Vec<(Scalar, f64)> {
+    let whole = points.iter().all(|(value, _)| value.number().fract() == 0.0);
+    let slice = 1.0 / MAX_POINTS as f64;
+    let mut summary = Vec::new();
+    let (mut moment, mut mass) = (0.0, 0.0);
+    for (at, (value, p)) in points.iter().enumerate() {
+        moment += p * value.number();
+        mass += p;
+        if mass >= slice || points.get(at + 1).is_none_or(|(_, next)| *next >= slice) {
+            let mean = if mass == *p { value.number() } else { moment / mass };
+            summary.push((Scalar::Number(if whole { mean.round() } else { mean }), mass));
+            (moment, mass) = (0.0, 0.0);
+        }
+    }
+    summary
+}
+
+impl TryFrom<Vec<(Scalar, f64)>> for Distribution {
+    type Error = &'static str;
+
+    fn try_from(outcomes: Vec<(Scalar, f64)>) -> Result<Self, Self::Error> {
+        let total: f64 = outcomes.iter().map(|(_, p)| p).sum();
+        if outcomes.iter().any(|(_, p)| *p < 0.0) || (total - 1.0).abs() > 1e-6 {
+            return Err("the probabilities of a distribution must sum to 1, and none be negative");
+        }
+        Ok(Self(outcomes))
+    }
+}
+
+impl From<Distribution> for Vec<(Scalar, f64)> {
+    fn from(distribution: Distribution) -> Self {
+        distribution.0
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn of(numbers: impl IntoIterator<Item = f64>) -> Distribution {
+        Distribution::of(numbers.into_iter().map(|n| (Scalar::Number(n), 1.0))).unwrap()
+    }
+
+    #[test]
+    fn a_summary_keeps_the_mean_of_a_heavy_tail() {
+        let numbers = (1..=5000).map(|n| 1e4 / f64::from(n));
+        let summary = of(numbers.clone());
+        assert!(summary.outcomes().len() <= MAX_POINTS);
+        assert!((summary.mean() - numbers.sum::<f64>() / 5000.0).abs() < 1e-9);
+    }
+
+    #[test]
+    fn a_common_value_keeps_its_place() {
+        let summary = of((-500..500).map(f64::from).chain([0.0; 999]));
+        assert!(summary.outcomes().contains(&(Scalar::Number(0.0), 1000.0 / 1999.0)));
+        assert_eq!(summary.quantile(0.5), &Scalar::Number(0.0));
+    }
+
+    #[test]
+    fn probabilities_that_miss_one_are_refused() {
+        assert!(serde_json::from_str::<Distribution>("[[1, 0.5]]").is_err());
+        assert!(serde_json::from_str::<Distribution>("[]").is_err());
+        assert_eq!(serde_json::from_str::<Distribution>("[[2, 1]]").unwrap().mean(), 2.0);
+    }
+}

@@ -1,0 +1,184 @@
+//! Expressions over the figures of messages, and their one text form.
+
+mod eval;
+mod parse;
+mod print;
+#[cfg(test)]
+mod tests;
+
+use seffer_proto::{Aspect, Name, Path, Scalar, Variable};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+pub use eval::Scope;
+pub use parse::{ParseError, parse_variable};
+
+/// An expression. It parses from text and prints back to it.
+///
+/// ```
+/// let batches: seffer_model::Expr = "ceil(len(docs)/25)".parse()?;
+/// assert_eq!(batches.to_string(), "ceil(len(docs) / 25)");
+/// # Ok::<(), seffer_model::ParseError>(())
+/// ```
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Expr {
+    /// A finite number.
+    Number(f64),
+    /// `true` or `false`.
+    Bool(bool),
+    /// `"TEXT"`.
+    Category(Name),
+    /// A figure of a message, a `let` value, a loop's index or a table's column.
+    Variable(Variable),
+    /// A function of one value.
+    Unary(Unary, Box<Expr>),
+    /// An operator or function of two values.
+    Binary(Binary, Box<Expr>, Box<Expr>),
+    /// `if C then A else B`.
+    If(Box<Expr>, Box<Expr>, Box<Expr>),
+    /// `sum(len(files[].data))`: adds a number over the list that [`Expr::ranges_over`] gives.
+    Sum(Box<Expr>),
+    /// `count(files[].type == "TEXT")`: counts likewise where a condition holds.
+    Count(Box<Expr>),
+}
+
+/// The functions of one value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "named as in formulas")]
+pub enum Unary {
+    Neg,
+    Not,
+    Abs,
+    Floor,
+    Ceil,
+    Sqrt,
+    Exp,
+    Ln,
+    Log2,
+    /// `max(0, x)`.
+    Hinge,
+}
+
+/// The operators and functions of two values.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "named as in formulas")]
+pub enum Binary {
+    Add,
+    Sub,
+    Mul,
+    Div,
+    /// The remainder, with the divisor's sign.
+    Mod,
+    Pow,
+    Min,
+    Max,
+    Less,
+    LessEqual,
+    Greater,
+    GreaterEqual,
+    Equal,
+    NotEqual,
+    And,
+    Or,
+}
+
+impl Expr {
+    /// The value of a single name: a column, a `let` value or a top-level field.
+    pub fn named(name: impl Into<Name>) -> Self {
+        Self::read(Path::named(name), Aspect::Value)
+    }
+
+    /// One aspect of a place.
+    pub fn read(path: Path, aspect: Aspect) -> Self {
+        Self::Variable(Variable::new(path, aspect))
+    }
+
+    /// `op` applied to `operand`.
+    pub fn unary(op: Unary, operand: Self) -> Self {
+        Self::Unary(op, Box::new(operand))
+    }
+
+    /// `left op right`.
+    pub fn binary(op: Binary, left: Self, right: Self) -> Self {
+        Self::Binary(op, Box::new(left), Box::new(right))
+    }
+
+    /// `if condition then then else otherwise`.
+    pub fn choose(condition: Self, then: Self, otherwise: Self) -> Self {
+        Self::If(Box::new(condition), Box::new(then), Box::new(otherwise))
+    }
+
+    /// The operands, left to right.
+    pub fn children(&self) -> Vec<&Self> {
+        match self {
+            Self::Number(_) | Self::Bool(_) | Self::Category(_) | Self::Variable(_) => Vec::new(),
+            Self::Unary(_, a) | Self::Sum(a) | Self::Count(a) => vec![a],
+            Self::Binary(_, a, b) => vec![a, b],
+            Self::If(a, b, c) => vec![a, b, c],
+        }
+    }
+
+    /// The number of operators, variables and literals.
+    pub fn nodes(&self) -> usize {
+        1 + self.children().into_iter().map(Self::nodes).sum::<usize>()
+    }
+
+    /// Every variable that is read, left to right, with repeats.
+    pub fn variables(&self) -> Vec<&Variable> {
+        match self {
+            Self::Variable(variable) => vec![variable],
+            _ => self.children().into_iter().flat_map(Self::variables).collect(),
+        }
+    }
+
+    /// A copy in which each outermost part that `replace` answers for is replaced.
+    #[must_use]
+    pub fn rewrite(&self, replace: &mut impl FnMut(&Self) -> Option<Self>) -> Self {
+        if let Some(replacement) = replace(self) {
+            return replacement;
+        }
+        let mut inner = |child: &Self| Box::new(child.rewrite(replace));
+        match self {
+            Self::Unary(op, a) => Self::Unary(*op, inner(a)),
+            Self::Binary(op, a, b) => Self::Binary(*op, inner(a), inner(b)),
+            Self::If(a, b, c) => Self::If(inner(a), inner(b), inner(c)),
+            Self::Sum(a) => Self::Sum(inner(a)),
+            Self::Count(a) => Self::Count(inner(a)),
+            leaf => leaf.clone(),
+        }
+    }
+
+    /// The list that a `sum` or `count` of this expression runs over: the innermost that it enters.
+    ///
+    /// Other lists of the same depth are read side by side with it. Lists further out stay at
+    /// their current element; where they have none, they are run over too.
+    pub fn ranges_over(&self) -> Option<Path> {
+        let paths = self.variables().into_iter().map(|variable| &variable.path);
+        let deepest = paths.rev().max_by_key(|path| path.lists().count())?;
+        deepest.lists().next_back().map(Path::from)
+    }
+}
+
+impl From<Scalar> for Expr {
+    fn from(scalar: Scalar) -> Self {
+        match scalar {
+            Scalar::Bool(flag) => Self::Bool(flag),
+            Scalar::Category(name) => Self::Category(name),
+            other => Self::Number(other.number()),
+        }
+    }
+}
+
+impl Serialize for Expr {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+impl<'de> Deserialize<'de> for Expr {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
+    }
+}

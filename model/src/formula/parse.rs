@@ -1,0 +1,238 @@
+//! Reads the text form of expressions.
+
+use std::str::FromStr;
+
+use seffer_proto::{Aspect, Path, Variable};
+
+use super::print::{FUNCTIONS, KEYWORDS, NEGATION, NOT, OPERATORS, is_name_part, is_name_start};
+use super::{Binary, Expr, Unary};
+
+/// Expressions are walked by recursion, so their depth is bounded.
+const MAX_DEPTH: usize = 200;
+
+/// Text that is no formula.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{cause} at character {position} of the formula")]
+pub struct ParseError {
+    position: usize,
+    cause: String,
+}
+
+impl FromStr for Expr {
+    type Err = ParseError;
+
+    fn from_str(text: &str) -> Result<Self, ParseError> {
+        let mut parser = Parser { text, rest: text, depth: 0 };
+        let expr = parser.expression(0)?;
+        parser.rest = parser.rest.trim_start();
+        if parser.rest.is_empty() { Ok(expr) } else { Err(parser.expected("an operator")) }
+    }
+}
+
+/// Reads a variable such as `len(files[].data)`.
+///
+/// # Errors
+/// If the text is anything else.
+pub fn parse_variable(text: &str) -> Result<Variable, ParseError> {
+    match text.parse()? {
+        Expr::Variable(variable) => Ok(variable),
+        _ => Err(ParseError { position: 1, cause: "expected a field, or len() of one".into() }),
+    }
+}
+
+struct Parser<'a> {
+    text: &'a str,
+    rest: &'a str,
+    depth: usize,
+}
+
+type Parsed<T = Expr> = Result<T, ParseError>;
+
+impl<'a> Parser<'a> {
+    fn error(&self, cause: String) -> ParseError {
+        let position = self.text[..self.text.len() - self.rest.len()].chars().count() + 1;
+        ParseError { position, cause }
+    }
+
+    fn expected(&self, what: &str) -> ParseError {
+        let found = self.rest.chars().next().map_or("the end".into(), |c| format!("{c:?}"));
+        self.error(format!("expected {what}, found {found}"))
+    }
+
+    fn eat(&mut self, token: &str) -> bool {
+        self.rest = self.rest.trim_start();
+        let whole =
+            |rest: &&str| !(token.ends_with(is_name_part) && rest.starts_with(is_name_part));
+        self.rest.strip_prefix(token).filter(whole).inspect(|rest| self.rest = rest).is_some()
+    }
+
+    fn expect(&mut self, token: &str) -> Parsed<()> {
+        if self.eat(token) { Ok(()) } else { Err(self.expected(&format!("`{token}`"))) }
+    }
+
+    fn take(&mut self, length: usize) -> &'a str {
+        let (taken, rest) = self.rest.split_at(length);
+        self.rest = rest;
+        taken
+    }
+
+    fn deepen(&mut self) -> Parsed<()> {
+        self.depth += 1;
+        if self.depth > MAX_DEPTH {
+            return Err(self.error(format!("more than {MAX_DEPTH} levels of nesting")));
+        }
+        Ok(())
+    }
+
+    /// Operands joined by operators that bind more tightly than `floor`.
+    fn expression(&mut self, floor: u8) -> Parsed {
+        let outside = self.depth;
+        self.deepen()?;
+        let mut left = self.operand()?;
+        while let Some(&(_, op, binding)) =
+            OPERATORS.iter().find(|(text, _, binding)| *binding > floor && self.eat(text))
+        {
+            self.deepen()?;
+            left = Expr::binary(op, left, self.expression(binding - u8::from(op == Binary::Pow))?);
+        }
+        self.depth = outside;
+        Ok(left)
+    }
+
+    fn operand(&mut self) -> Parsed {
+        if self.eat("if") {
+            let condition = self.expression(0)?;
+            self.expect("then")?;
+            let then = self.expression(0)?;
+            self.expect("else")?;
+            Ok(Expr::choose(condition, then, self.expression(0)?))
+        } else if self.eat("not") {
+            Ok(Expr::unary(Unary::Not, self.expression(NOT)?))
+        } else if self.eat("-") {
+            Ok(match self.expression(NEGATION)? {
+                Expr::Number(number) => Expr::Number(-number),
+                other => Expr::unary(Unary::Neg, other),
+            })
+        } else if self.eat("(") {
+            self.closed()
+        } else if let Some(flag) = [true, false].into_iter().find(|b| self.eat(&b.to_string())) {
+            Ok(Expr::Bool(flag))
+        } else if self.rest.starts_with(|c: char| c.is_ascii_digit() || c == '.') {
+            self.number()
+        } else if self.rest.starts_with('"') {
+            self.category()
+        } else if let Some(call) = self.call()? {
+            Ok(call)
+        } else {
+            Ok(Expr::read(self.path()?, Aspect::Value))
+        }
+    }
+
+    fn closed(&mut self) -> Parsed {
+        let inner = self.expression(0)?;
+        self.expect(")")?;
+        Ok(inner)
+    }
+
+    fn number(&mut self) -> Parsed {
+        let bytes = self.rest.as_bytes();
+        let continues = |at: &usize| match bytes[*at] {
+            b'0'..=b'9' | b'.' => true,
+            b'e' | b'E' => matches!(bytes.get(at + 1), Some(b'0'..=b'9' | b'+' | b'-')),
+            b'+' | b'-' => matches!(bytes[at - 1], b'e' | b'E'),
+            _ => false,
+        };
+        let length = (0..bytes.len()).take_while(continues).count();
+        let number = self.rest[..length].parse().ok().filter(|number: &f64| number.is_finite());
+        let number = number.ok_or_else(|| self.error("not a finite number".into()))?;
+        self.take(length);
+        Ok(Expr::Number(number))
+    }
+
+    fn category(&mut self) -> Parsed {
+        let mut strings = serde_json::Deserializer::from_str(self.rest).into_iter::<String>();
+        let name = strings.next().and_then(Result::ok);
+        let name = name.ok_or_else(|| self.error("an unclosed or badly escaped string".into()))?;
+        self.take(strings.byte_offset());
+        Ok(Expr::Category(name.into()))
+    }
+
+    fn word(&self) -> &'a str {
+        let length = self.rest.find(|c| !is_name_part(c)).unwrap_or(self.rest.len());
+        if self.rest.starts_with(is_name_start) { &self.rest[..length] } else { "" }
+    }
+
+    fn call(&mut self) -> Parsed<Option<Expr>> {
+        let name = self.word();
+        if name.is_empty() || !self.rest[name.len()..].trim_start().starts_with('(') {
+            return Ok(None);
+        }
+        let unknown = self.error(format!("unknown function `{name}`"));
+        self.take(name.len());
+        self.expect("(")?;
+        let aspects = [Aspect::Len, Aspect::Has, Aspect::Size];
+        if let Some(aspect) = aspects.into_iter().find(|aspect| aspect.function() == Some(name)) {
+            if aspect == Aspect::Size && self.eat(")") {
+                return Ok(Some(Expr::read(Path::default(), aspect)));
+            }
+            let path = self.path()?;
+            self.expect(")")?;
+            return Ok(Some(Expr::read(path, aspect)));
+        }
+        Ok(Some(match name {
+            "min" => self.extreme(Binary::Min)?,
+            "max" => self.extreme(Binary::Max)?,
+            "sum" => Expr::Sum(Box::new(self.closed()?)),
+            "count" => Expr::Count(Box::new(self.closed()?)),
+            _ => {
+                let (_, op) = FUNCTIONS.iter().find(|(known, _)| *known == name).ok_or(unknown)?;
+                Expr::unary(*op, self.closed()?)
+            }
+        }))
+    }
+
+    fn extreme(&mut self, op: Binary) -> Parsed {
+        let mut result = self.expression(0)?;
+        loop {
+            self.expect(",")?;
+            self.deepen()?;
+            result = Expr::binary(op, result, self.expression(0)?);
+            if self.eat(")") {
+                return Ok(result);
+            }
+        }
+    }
+
+    fn path(&mut self) -> Parsed<Path> {
+        self.rest = self.rest.trim_start();
+        if KEYWORDS.contains(&self.word()) {
+            return Err(self.error(format!("expected a value, found `{}`", self.word())));
+        }
+        let mut path = Path::named(self.name()?);
+        loop {
+            if path.segments().len() > MAX_DEPTH {
+                return Err(self.error(format!("a path of more than {MAX_DEPTH} steps")));
+            } else if self.eat("[]") {
+                path = path.each();
+            } else if self.eat(".") {
+                path = path.field(self.name()?);
+            } else {
+                return Ok(path);
+            }
+        }
+    }
+
+    fn name(&mut self) -> Parsed<String> {
+        let mut pieces = Vec::new();
+        while let Some(quoted) = self.rest.strip_prefix('`') {
+            let length =
+                quoted.find('`').ok_or_else(|| self.error("an unclosed backtick".into()))?;
+            pieces.push(&self.take(length + 2)[1..=length]);
+        }
+        match self.word() {
+            _ if !pieces.is_empty() => Ok(pieces.join("`")),
+            "" => Err(self.expected("a value")),
+            word => Ok(self.take(word.len()).to_owned()),
+        }
+    }
+}

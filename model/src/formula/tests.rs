@@ -1,0 +1,108 @@
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+use seffer_proto::{Scalar, Variable};
+
+use super::print::{FUNCTIONS, OPERATORS};
+use super::*;
+
+fn value(text: &str) -> Scalar {
+    let scope = |variable: &Variable| match variable.to_string().as_str() {
+        "x" => Scalar::Number(7.0),
+        "kind" => Scalar::Category("TEXT".into()),
+        _ => Scalar::Unset,
+    };
+    text.parse::<Expr>().unwrap().evaluate(&scope)
+}
+
+#[test]
+fn operators_bind_as_documented() {
+    for (text, number) in [
+        ("1 + 2 * 3", 7.0),
+        ("-2^2", -4.0),
+        ("2^3^2", 512.0),
+        ("10 - 4 - 3", 3.0),
+        ("-x % 3", 2.0),
+        ("x % -3", -2.0),
+        ("min(x, 9, 4) + hinge(3 - x)", 4.0),
+        ("if x > 7 then 1 else 2 + 3", 5.0),
+        ("if not x < 3 and kind == \"TEXT\" then 1e2 else .5", 100.0),
+        ("if 1 > 2 and 1 > 2 or true then 1 else 0", 1.0),
+    ] {
+        assert_eq!(value(text), Scalar::Number(number), "{text}");
+    }
+}
+
+#[test]
+fn unset_counts_as_the_default() {
+    assert!(value("a.b == 0 and a.b == \"\" and not a.b and a.b + 1 == 1").is_true());
+}
+
+#[test]
+fn text_prints_back_unchanged() {
+    for text in [
+        "sum(len(files[].data)) - count(files[].type == \"A \\\"b\\\"\")",
+        "`chunk count` * `min` + `a``b` + query.reply.if",
+        "(if has(a) then 1 else 2) * encoded_size()",
+        "(-2)^x - (a - b) / -c",
+        "not (a > 1) or count > 1e-7",
+    ] {
+        assert_eq!(text.parse::<Expr>().unwrap().to_string(), text);
+    }
+}
+
+#[test]
+fn errors_name_the_place_and_the_cause() {
+    let error = |text: &str| text.parse::<Expr>().unwrap_err().to_string();
+    assert_eq!(error("1 +"), "expected a value, found the end at character 4 of the formula");
+    assert_eq!(error("2 * cos(x)"), "unknown function `cos` at character 5 of the formula");
+    assert!(error("1e999").contains("finite"));
+    assert!(error(&"(".repeat(100_000)).contains("nesting"));
+    assert!(error(&"1 + ".repeat(100_000)).contains("nesting"));
+}
+
+#[test]
+fn a_sum_ranges_over_its_innermost_list() {
+    let term: Expr = "rate * len(orders[].id) * orders[].items[].price".parse().unwrap();
+    assert_eq!(term.ranges_over().unwrap().to_string(), "orders[].items");
+}
+
+fn expressions() -> impl Strategy<Value = Expr> {
+    let leaf = prop_oneof![
+        (-1e20..1e20).prop_map(Expr::Number),
+        (-1e-4..1e-4).prop_map(Expr::Number),
+        any::<bool>().prop_map(Expr::Bool),
+        ".{0,4}".prop_map(|name: String| Expr::Category(name.into())),
+        "if|ln|len|.{1,4}".prop_map(|name: String| Expr::named(name)),
+    ];
+    leaf.prop_recursive(5, 40, 3, |inner| {
+        let unary = FUNCTIONS.map(|(_, op)| op).into_iter().chain([Unary::Neg, Unary::Not]);
+        let binary = OPERATORS.map(|(_, op, _)| op).into_iter().chain([Binary::Min, Binary::Max]);
+        prop_oneof![
+            (prop::sample::select(unary.collect::<Vec<_>>()), inner.clone()).prop_map(|(op, a)| {
+                match (op, a) {
+                    (Unary::Neg, Expr::Number(number)) => Expr::Number(-number),
+                    (op, a) => Expr::unary(op, a),
+                }
+            }),
+            (prop::sample::select(binary.collect::<Vec<_>>()), inner.clone(), inner.clone())
+                .prop_map(|(op, a, b)| Expr::binary(op, a, b)),
+            (inner.clone(), inner.clone(), inner).prop_map(|(c, a, b)| Expr::choose(c, a, b)),
+        ]
+    })
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 2000, ..Default::default() })]
+
+    #[test]
+    fn printing_and_parsing_round_trip(expr in expressions()) {
+        prop_assert_eq!(expr.to_string().parse::<Expr>(), Ok(expr));
+    }
+
+    #[test]
+    fn any_text_parses_or_is_refused(text in "[-+*(),.`\"\\[\\]a-fé0-9 <=]{0,12}") {
+        if let Ok(expr) = text.parse::<Expr>() {
+            prop_assert!(expr.to_string().parse::<Expr>().is_ok());
+        }
+    }
+}

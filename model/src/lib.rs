@@ -1,0 +1,18 @@
+//! Formulas, behaviour models and their interpreter.
+//!
+//! A [`Model`] holds a [`Behaviour`] per operation: [`Step`]s whose counts, guards and arguments
+//! are [`Formula`]s. This crate stores, prints and runs them. It knows nothing of learning or XML.
+
+mod behaviour;
+mod distribution;
+mod formula;
+mod model;
+mod text_form;
+
+pub use behaviour::{
+    Action, Assignment, Behaviour, Call, Evidence, Formula, InputRange, Payload, RequestClass,
+    Rule, Step, StepId, Threshold, Turns, Walk,
+};
+pub use distribution::Distribution;
+pub use formula::{Binary, Expr, ParseError, Scope, Unary, parse_variable};
+pub use model::{Background, Model};

@@ -1,0 +1,100 @@
+//! All behaviours of a recorded system.
+
+use std::collections::BTreeMap;
+
+use seffer_proto::{Name, OperationId, Schema};
+use serde::{Deserialize, Serialize};
+
+use crate::{Action, Behaviour, Step, StepId, Walk};
+
+/// A system's behaviours, with the schema that their paths refer to.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Model {
+    /// One per operation, ordered by operation. Every operation that is called has one.
+    pub behaviours: Vec<Behaviour>,
+    /// The calls that no execution caused.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub background: Vec<Background>,
+    /// The shapes of the messages. A method that is missing here is known by sizes alone.
+    pub schema: Schema,
+}
+
+/// Calls of one operation that belong to no execution: health checks, watches, timers.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Background {
+    /// The calling component; none for calls from outside.
+    pub caller: Option<Name>,
+    /// What was called.
+    pub operation: OperationId,
+    /// How many calls were recorded.
+    pub calls: u64,
+    /// Calls per second.
+    pub rate: f64,
+}
+
+impl Background {
+    /// `caller` made `calls` calls of `operation`, at `rate` a second.
+    pub fn new(caller: Option<Name>, operation: OperationId, calls: u64, rate: f64) -> Self {
+        Self { caller, operation, calls, rate }
+    }
+}
+
+impl Model {
+    /// Orders the behaviours and gives their steps ids.
+    pub fn new(schema: Schema, mut behaviours: Vec<Behaviour>) -> Self {
+        behaviours.sort_by(|a, b| a.operation.cmp(&b.operation));
+        for behaviour in &mut behaviours {
+            name_steps(&mut behaviour.steps, "end", &mut BTreeMap::new());
+        }
+        Self { behaviours, background: Vec::new(), schema }
+    }
+
+    /// The behaviour of an operation.
+    pub fn behaviour(&self, operation: &OperationId) -> Option<&Behaviour> {
+        self.behaviours.iter().find(|behaviour| behaviour.operation == *operation)
+    }
+
+    /// `pkg.Service/Method`, after `Component:` where several components serve the method.
+    pub fn label(&self, operation: &OperationId) -> String {
+        let shared = self.behaviours.iter().any(|other| {
+            other.operation.method == operation.method && other.operation != *operation
+        });
+        if shared { operation.to_string() } else { operation.method.to_string() }
+    }
+}
+
+/// Names each step after the first call in or after it, which outlasts changes to its formulas.
+fn name_steps(steps: &mut [Step], following: &str, taken: &mut BTreeMap<String, u32>) {
+    for at in 0..steps.len() {
+        let next_call = |steps: &[Step]| {
+            let name = Walk::new(steps).find_map(|step| match &step.action {
+                Action::Call(call) => Some(call.name.to_string()),
+                _ => None,
+            });
+            name.unwrap_or_else(|| following.to_owned())
+        };
+        let (anchor, after) = (next_call(&steps[at..]), next_call(&steps[at + 1..]));
+        let step = &mut steps[at];
+        let name = match &step.action {
+            Action::Call(_) => format!("call-{anchor}"),
+            Action::Work { .. } => format!("work-before-{anchor}"),
+            Action::Let { name, .. } => format!("let-{name}"),
+            Action::Branch { .. } => format!("branch-{anchor}"),
+            Action::Fork { .. } => format!("fork-{anchor}"),
+            Action::Return { .. } => "return".to_owned(),
+            Action::Loop { .. }
+            | Action::ForEach { .. }
+            | Action::ForEachBatch { .. }
+            | Action::Repeat { .. } => format!("loop-{anchor}"),
+        };
+        let uses = taken.entry(name.clone()).and_modify(|uses| *uses += 1).or_insert(1);
+        step.id = StepId(if *uses == 1 { name } else { format!("{name}-{uses}") });
+        for block in step.action.blocks_mut() {
+            name_steps(block, &after, taken);
+        }
+    }
+}

@@ -1,0 +1,140 @@
+//! Whole calls, as the learner and `inspect` see them.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Name, Schema, Status, Value};
+
+/// A method as served by one component. A proxy and its backend serve different operations.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct OperationId {
+    /// The `callee` of the tap.
+    pub component: Name,
+    /// `pkg.Service/Method`.
+    pub method: Name,
+}
+
+impl OperationId {
+    /// The method `pkg.Service/Method` of a component.
+    pub fn new(component: impl Into<Name>, method: impl Into<Name>) -> Self {
+        Self { component: component.into(), method: method.into() }
+    }
+
+    /// `pkg.Service`.
+    pub fn service(&self) -> &str {
+        self.method.rsplit_once('/').map_or("", |(service, _)| service)
+    }
+
+    /// `Service`.
+    pub fn short_service(&self) -> &str {
+        self.service().rsplit('.').next().unwrap_or_default()
+    }
+
+    /// `Method`.
+    pub fn short_method(&self) -> &str {
+        self.method.rsplit('/').next().unwrap_or_default()
+    }
+}
+
+impl fmt::Display for OperationId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", self.component, self.method)
+    }
+}
+
+/// Names a call. Two runs of an agent use different ids, but for a negligible chance.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct CallId(pub u64);
+
+/// One call through a tap. Times are nanoseconds since the recording began.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Call {
+    /// What the tap put into `baggage`.
+    pub id: CallId,
+    /// The calling component; none for a call from outside.
+    pub caller: Option<Name>,
+    /// What was called.
+    pub operation: OperationId,
+    /// When the tap passed the call on.
+    pub start: u64,
+    /// When the tap saw it end, or the recording ended.
+    pub end: u64,
+    /// How long the tap held the call back before `start`.
+    pub waited: u64,
+    /// How it ended; none if it was still open when the recording ended.
+    pub status: Option<Status>,
+    /// A [`Value::Message`], shaped as [`MethodShape::request`](crate::MethodShape::request).
+    pub request: Value,
+    /// Likewise for the reply; [`Value::Unset`] if a unary call got none.
+    pub reply: Value,
+    /// The call id that arrived in `baggage`.
+    pub parent: Option<CallId>,
+    /// A digest of the trace id that arrived in a tracing header.
+    pub trace_id: Option<u64>,
+    /// When the caller's `grpc-timeout` runs out.
+    pub deadline: Option<u64>,
+    /// A health check, reflection, or a method listed in the config's `background`.
+    pub background: bool,
+}
+
+impl Call {
+    /// A successful call from outside with empty messages and no context.
+    pub fn new(id: CallId, operation: OperationId, start: u64, end: u64) -> Self {
+        Self {
+            id,
+            caller: None,
+            operation,
+            start,
+            end,
+            waited: 0,
+            status: Some(Status::OK),
+            request: Value::Message(Default::default()),
+            reply: Value::Message(Default::default()),
+            parent: None,
+            trace_id: None,
+            deadline: None,
+            background: false,
+        }
+    }
+}
+
+/// An interval in which a tap lost calls.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Gap {
+    /// The tap's caller.
+    pub caller: Option<Name>,
+    /// The tap's callee.
+    pub callee: Name,
+    /// The start of the first lost call.
+    pub start: u64,
+    /// The end of the last one.
+    pub end: u64,
+    /// How many calls were lost.
+    pub lost: u64,
+}
+
+impl Gap {
+    /// The tap from `caller` to `callee` lost `lost` calls during `time`.
+    pub fn new(caller: Option<Name>, callee: Name, time: std::ops::Range<u64>, lost: u64) -> Self {
+        Self { caller, callee, start: time.start, end: time.end, lost }
+    }
+}
+
+/// All of one trace, in memory.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Recording {
+    /// The shapes of the messages.
+    pub schema: Schema,
+    /// The caller and callee of each tap, silent ones too.
+    pub taps: Vec<(Option<Name>, Name)>,
+    /// The calls, by start.
+    pub calls: Vec<Call>,
+    /// Where calls are missing.
+    pub gaps: Vec<Gap>,
+    /// What the reader had to leave out of a torn or damaged file, worded for the user.
+    pub problems: Vec<String>,
+}

@@ -1,0 +1,23 @@
+//! Schemas, message characterisations and the trace file of seffer.
+//!
+//! A [`Schema`] says which fields a message has. A [`Message`] is what is kept of one: numbers by
+//! value, text by length. A [`Variable`] names one figure in it. A [`Call`] joins a request and its
+//! reply, and a [`Recording`] holds the calls of one trace. This crate knows nothing of sockets or
+//! models.
+
+mod call;
+mod path;
+mod schema;
+mod status;
+mod suggest;
+mod value;
+
+pub use call::{Call, CallId, Gap, OperationId, Recording};
+pub use path::{Aspect, Path, Segment, Variable};
+pub use schema::{EnumShape, Field, IntEncoding, Label, MessageShape, MethodShape, Schema, Shape};
+pub use status::Status;
+pub use suggest::nearest;
+pub use value::{List, Message, Overflow, Scalar, Value};
+
+/// A name that is cheap to clone: of a field, type, component or category.
+pub type Name = std::sync::Arc<str>;

@@ -1,0 +1,136 @@
+//! Names for the places in a message, and for the figures found there.
+
+use std::fmt;
+
+use crate::Name;
+
+/// One step of a [`Path`].
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Segment {
+    /// Into a field, or to the name of a oneof's case.
+    Field(Name),
+    /// Into an element of a list, written `[]`. Which one is up to the reader of the path.
+    Each,
+}
+
+/// A place in a message, such as `files[].type`. The empty path is the message itself.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Path(Vec<Segment>);
+
+impl Path {
+    /// The path of one name.
+    pub fn named(name: impl Into<Name>) -> Self {
+        Self::default().field(name)
+    }
+
+    /// This path, continued into a field.
+    #[must_use]
+    pub fn field(&self, name: impl Into<Name>) -> Self {
+        self.join(&[Segment::Field(name.into())])
+    }
+
+    /// This path, continued into an element.
+    #[must_use]
+    pub fn each(&self) -> Self {
+        self.join(&[Segment::Each])
+    }
+
+    /// This path, continued by `rest`.
+    #[must_use]
+    pub fn join(&self, rest: &[Segment]) -> Self {
+        Self([&self.0, rest].concat())
+    }
+
+    /// The steps, outermost first.
+    pub fn segments(&self) -> &[Segment] {
+        &self.0
+    }
+
+    /// The first name.
+    pub fn root(&self) -> Option<&Name> {
+        match self.0.first()? {
+            Segment::Field(name) => Some(name),
+            Segment::Each => None,
+        }
+    }
+
+    /// The last name: `type` for `files[].type`, and `files` for `files[]`.
+    pub fn leaf(&self) -> Option<&Name> {
+        self.0.iter().rev().find_map(|segment| match segment {
+            Segment::Field(name) => Some(name),
+            Segment::Each => None,
+        })
+    }
+
+    /// The lists that this path enters, outermost first: `a` and `a[].b` for `a[].b[].c`.
+    pub fn lists(&self) -> impl DoubleEndedIterator<Item = &[Segment]> {
+        (0..self.0.len()).filter(|&at| self.0[at] == Segment::Each).map(|at| &self.0[..at])
+    }
+}
+
+impl From<&[Segment]> for Path {
+    fn from(segments: &[Segment]) -> Self {
+        Self(segments.to_vec())
+    }
+}
+
+impl fmt::Display for Path {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.iter().enumerate().try_for_each(|(at, segment)| match segment {
+            Segment::Field(name) if at == 0 => f.write_str(name),
+            Segment::Field(name) => write!(f, ".{name}"),
+            Segment::Each => f.write_str("[]"),
+        })
+    }
+}
+
+/// Which figure of a place is meant.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum Aspect {
+    /// A number, boolean or category itself: `limit`.
+    Value,
+    /// The bytes of a string, or the elements of a list: `len(files)`.
+    Len,
+    /// Whether a field with presence is set: `has(filter)`.
+    Has,
+    /// The encoded bytes of a message: `encoded_size(filter)`, or `encoded_size()` for the whole.
+    Size,
+}
+
+impl Aspect {
+    /// The function by which formulas write this aspect; none for a plain value.
+    pub fn function(self) -> Option<&'static str> {
+        match self {
+            Self::Value => None,
+            Self::Len => Some("len"),
+            Self::Has => Some("has"),
+            Self::Size => Some("encoded_size"),
+        }
+    }
+}
+
+/// One figure of a message, such as `len(files[].data)`.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Variable {
+    /// Where it is.
+    pub path: Path,
+    /// What is taken there.
+    pub aspect: Aspect,
+}
+
+impl Variable {
+    /// The given aspect of a place.
+    pub fn new(path: Path, aspect: Aspect) -> Self {
+        Self { path, aspect }
+    }
+}
+
+impl fmt::Display for Variable {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.aspect.function() {
+            Some(function) => write!(f, "{function}({})", self.path),
+            None => self.path.fmt(f),
+        }
+    }
+}

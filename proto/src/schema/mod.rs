@@ -1,0 +1,182 @@
+//! Our own description of services and messages. Traces and models carry it with them.
+
+mod size;
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Name, Segment};
+
+/// The methods of some services, and the types that they use, by full name.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Schema {
+    /// By `pkg.Service/Method`.
+    pub methods: BTreeMap<Name, MethodShape>,
+    /// By `pkg.Message`.
+    pub messages: BTreeMap<Name, MessageShape>,
+    /// By `pkg.Enum`.
+    pub enums: BTreeMap<Name, EnumShape>,
+}
+
+/// The types of a method.
+///
+/// A stream of `pkg.T` is the message `stream pkg.T`, whose one field `messages` is a
+/// [`Label::Stream`].
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct MethodShape {
+    /// The request's type.
+    pub request: Name,
+    /// The reply's type.
+    pub reply: Name,
+}
+
+/// A message type.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct MessageShape {
+    /// In the order of declaration.
+    pub fields: Vec<Field>,
+}
+
+/// An enum type.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct EnumShape {
+    /// Names and numbers, the default first.
+    pub values: Vec<(Name, i32)>,
+}
+
+/// A field of a message.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Field {
+    /// As declared.
+    pub name: Name,
+    /// The number on the wire.
+    pub number: u32,
+    /// The type of the value, or of each element.
+    pub shape: Shape,
+    /// How many values there are.
+    pub label: Label,
+    /// The oneof that the field is a case of. proto3's `optional` makes none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub oneof: Option<Name>,
+    /// The field is not recorded, and no [`Message`](crate::Message) has it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub dropped: bool,
+}
+
+/// How many values a field has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Label {
+    /// One, which is not sent while it is the default.
+    Single,
+    /// One or none: a message, an `optional` field, a case of a oneof.
+    Optional,
+    /// A list with a tag before each element.
+    Repeated,
+    /// A list of numbers behind one tag.
+    Packed,
+    /// A list of entry messages.
+    Map,
+    /// The messages of a stream.
+    Stream,
+}
+
+/// The type of a value.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Shape {
+    /// `bool`.
+    Bool,
+    /// Any of the integer types.
+    Int(IntEncoding),
+    /// `float`.
+    Float,
+    /// `double`.
+    Double,
+    /// `string`, kept by length.
+    Text,
+    /// `string`, kept as a category.
+    KeptText,
+    /// `bytes`, kept by length.
+    Bytes,
+    /// `google.protobuf.Timestamp`, kept as seconds.
+    Timestamp,
+    /// `google.protobuf.Duration`, kept as seconds.
+    Duration,
+    /// The enum of this name.
+    Enum(Name),
+    /// The message of this name.
+    Message(Name),
+}
+
+/// Protobuf's integer types.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[allow(missing_docs, reason = "named as in .proto files")]
+pub enum IntEncoding {
+    Int32,
+    Int64,
+    Uint32,
+    Uint64,
+    Sint32,
+    Sint64,
+    Fixed32,
+    Fixed64,
+    Sfixed32,
+    Sfixed64,
+}
+
+impl IntEncoding {
+    /// Whether values are [`Value::Uint`](crate::Value::Uint)s.
+    pub fn is_unsigned(self) -> bool {
+        matches!(self, Self::Uint32 | Self::Uint64 | Self::Fixed32 | Self::Fixed64)
+    }
+}
+
+impl Label {
+    /// Whether values are [`Value::List`](crate::Value::List)s.
+    pub fn is_list(self) -> bool {
+        !matches!(self, Self::Single | Self::Optional)
+    }
+}
+
+impl MessageShape {
+    /// The field of this name.
+    pub fn field(&self, name: &str) -> Option<&Field> {
+        self.fields.iter().find(|field| *field.name == *name)
+    }
+
+    /// The names of the oneofs, each once, in the order of their first fields.
+    pub fn oneofs(&self) -> Vec<&Name> {
+        let mut names = Vec::new();
+        for name in self.fields.iter().filter_map(|field| field.oneof.as_ref()) {
+            if !names.contains(&name) {
+                names.push(name);
+            }
+        }
+        names
+    }
+}
+
+impl Schema {
+    /// The last field that `path` names in a message of the type `message`. A oneof is no field.
+    pub fn field_at(&self, message: &str, path: &[Segment]) -> Option<&Field> {
+        let mut names = path.iter().filter_map(|segment| match segment {
+            Segment::Field(name) => Some(name),
+            Segment::Each => None,
+        });
+        let first = self.messages.get(message)?.field(names.next()?)?;
+        names.try_fold(first, |field, name| match &field.shape {
+            Shape::Message(inner) => self.messages.get(inner)?.field(name),
+            _ => None,
+        })
+    }
+}

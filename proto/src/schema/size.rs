@@ -1,0 +1,88 @@
+//! The encoded size that follows from a message's own fields.
+
+use prost::encoding::{encoded_len_varint, key_len};
+
+use super::{Field, IntEncoding, Label, Schema, Shape};
+use crate::{Name, Value};
+
+impl Schema {
+    /// The bytes that `fields` take in a message of the type `message`.
+    ///
+    /// Inner messages count with the size that they state, and absent fields count nothing.
+    pub fn encoded_size(&self, message: &str, fields: &[(Name, Value)]) -> u64 {
+        let Some(shape) = self.messages.get(message) else { return 0 };
+        fields
+            .iter()
+            .filter_map(|(name, value)| Some(self.field_size(shape.field(name)?, value)))
+            .fold(0, u64::saturating_add)
+    }
+
+    fn field_size(&self, field: &Field, value: &Value) -> u64 {
+        let key = key_len(field.number) as u64;
+        let Value::List(list) = value else {
+            let unsent = matches!(value, Value::Unset)
+                || (field.label == Label::Single && self.is_default(&field.shape, value));
+            return if unsent {
+                0
+            } else {
+                key.saturating_add(self.value_size(&field.shape, value))
+            };
+        };
+        let sizes = list.items.iter().map(|item| match (field.label, item) {
+            (Label::Stream, Value::Message(message)) => message.size,
+            (Label::Packed, _) => self.value_size(&field.shape, item),
+            _ => key.saturating_add(self.value_size(&field.shape, item)),
+        });
+        let total = sizes.fold(0, u64::saturating_add);
+        if field.label == Label::Packed && total > 0 { key + delimited(total) } else { total }
+    }
+
+    fn is_default(&self, shape: &Shape, value: &Value) -> bool {
+        match (shape, value) {
+            (Shape::Enum(name), Value::Category(case)) => self.enum_number(name, case) == 0,
+            (_, Value::Category(text)) => text.is_empty(),
+            (_, Value::Float(number)) => number.to_bits() == 0,
+            _ => matches!(
+                value,
+                Value::Bool(false) | Value::Int(0) | Value::Uint(0) | Value::Length(0)
+            ),
+        }
+    }
+
+    fn value_size(&self, shape: &Shape, value: &Value) -> u64 {
+        use IntEncoding::{Fixed32, Fixed64, Sfixed32, Sfixed64, Sint32, Sint64};
+        match (shape, value) {
+            (Shape::Float | Shape::Int(Fixed32 | Sfixed32), _) => 4,
+            (Shape::Double | Shape::Int(Fixed64 | Sfixed64), _) => 8,
+            (Shape::Int(Sint32 | Sint64), Value::Int(n)) => varint(((n << 1) ^ (n >> 63)) as u64),
+            (_, Value::Int(number)) => varint(*number as u64),
+            (_, Value::Uint(number)) => varint(*number),
+            (Shape::Enum(name), Value::Category(case)) => {
+                varint(i64::from(self.enum_number(name, case)) as u64)
+            }
+            (_, Value::Category(text)) => delimited(text.len() as u64),
+            (_, Value::Length(length)) => delimited(*length),
+            (_, Value::Message(message)) => delimited(message.size),
+            (Shape::Timestamp | Shape::Duration, Value::Float(seconds)) => {
+                let parts = [seconds.trunc() as i64, (seconds.fract() * 1e9) as i64];
+                delimited(parts.iter().filter(|&&n| n != 0).map(|&n| 1 + varint(n as u64)).sum())
+            }
+            _ => 1,
+        }
+    }
+
+    /// A value that the enum does not declare is named by its number.
+    fn enum_number(&self, name: &str, case: &str) -> i32 {
+        let values = self.enums.get(name).map_or(&[][..], |shape| &shape.values);
+        let declared = values.iter().find(|(known, _)| **known == *case);
+        declared.map_or_else(|| case.parse().unwrap_or(0), |(_, number)| *number)
+    }
+}
+
+fn varint(number: u64) -> u64 {
+    encoded_len_varint(number) as u64
+}
+
+fn delimited(length: u64) -> u64 {
+    varint(length).saturating_add(length)
+}

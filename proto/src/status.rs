@@ -1,0 +1,49 @@
+//! How a call ended.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+const NAMES: [&str; 17] = [
+    "OK",
+    "CANCELLED",
+    "UNKNOWN",
+    "INVALID_ARGUMENT",
+    "DEADLINE_EXCEEDED",
+    "NOT_FOUND",
+    "ALREADY_EXISTS",
+    "PERMISSION_DENIED",
+    "RESOURCE_EXHAUSTED",
+    "FAILED_PRECONDITION",
+    "ABORTED",
+    "OUT_OF_RANGE",
+    "UNIMPLEMENTED",
+    "INTERNAL",
+    "UNAVAILABLE",
+    "DATA_LOSS",
+    "UNAUTHENTICATED",
+];
+
+/// A gRPC status code. Codes beyond the standard ones occur, and print as `CODE_400`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Status(pub u32);
+
+impl Status {
+    /// The call succeeded.
+    pub const OK: Self = Self(0);
+
+    /// The status that prints as `name`.
+    pub fn from_name(name: &str) -> Option<Self> {
+        let standard = NAMES.iter().position(|known| *known == name).map(|code| code as u32);
+        standard.or_else(|| name.strip_prefix("CODE_")?.parse().ok()).map(Self)
+    }
+}
+
+impl fmt::Display for Status {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match NAMES.get(self.0 as usize) {
+            Some(name) => f.write_str(name),
+            None => write!(f, "CODE_{}", self.0),
+        }
+    }
+}

@@ -1,0 +1,26 @@
+//! "Did you mean …?" for names that users type.
+
+/// The candidate that `typed` most likely stands for, if any is close.
+///
+/// ```
+/// assert_eq!(seffer_proto::nearest("upstrem", ["listen", "upstream"]), Some("upstream"));
+/// assert_eq!(seffer_proto::nearest("colour", ["listen", "upstream"]), None);
+/// ```
+pub fn nearest<S: AsRef<str>>(typed: &str, candidates: impl IntoIterator<Item = S>) -> Option<S> {
+    let typed = typed.to_lowercase();
+    let likeness = |candidate: &str| {
+        let candidate = candidate.to_lowercase();
+        // Users leave out packages and services, so every tail of a qualified name counts.
+        let tails = candidate.match_indices(['.', '/', ':']).map(|(at, _)| &candidate[at + 1..]);
+        tails
+            .chain([candidate.as_str()])
+            .map(|tail| strsim::normalized_damerau_levenshtein(&typed, tail))
+            .fold(0.0, f64::max)
+    };
+    candidates
+        .into_iter()
+        .map(|candidate| (likeness(candidate.as_ref()), candidate))
+        .filter(|(score, _)| *score >= 0.5)
+        .min_by(|a, b| b.0.total_cmp(&a.0))
+        .map(|(_, candidate)| candidate)
+}

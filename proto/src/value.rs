@@ -1,0 +1,186 @@
+//! Characterisations: what is kept of a message.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Aspect, Name, Segment, Variable};
+
+/// What is kept of one field. Unset differs from zero, and 64-bit integers stay exact.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Value {
+    /// A field with presence that is not set. Other absent fields hold their default.
+    Unset,
+    /// A boolean.
+    Bool(bool),
+    /// A signed integer.
+    Int(i64),
+    /// An unsigned integer.
+    Uint(u64),
+    /// A float, or a timestamp or duration in seconds.
+    Float(f64),
+    /// An enum value's name, a oneof's case (empty for none), or text that is kept on purpose.
+    Category(Name),
+    /// The bytes of a string or bytes field, whose content is not kept.
+    Length(u64),
+    /// A message.
+    Message(Message),
+    /// A repeated field, a stream, or a map as its entries (messages of `key` and `value`).
+    List(List),
+}
+
+/// The characterisation of a message.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Message {
+    /// Encoded bytes, uncompressed and without gRPC's prefix; for a stream, of all its messages.
+    pub size: u64,
+    /// The kept fields in the schema's order, then each oneof's case under the oneof's name.
+    pub fields: Vec<(Name, Value)>,
+    /// Only the size is known: there was no schema, or the bytes did not decode or passed a limit.
+    pub opaque: bool,
+}
+
+/// The characterisation of a list: its first elements one by one, and totals of the others.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct List {
+    /// The first elements, in order.
+    pub items: Vec<Value>,
+    /// The elements past the cap, if there are any.
+    pub overflow: Option<Box<Overflow>>,
+}
+
+/// Totals of the elements that a [`List`] does not hold. Variables are relative to an element.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Overflow {
+    /// How many elements there are.
+    pub len: u64,
+    /// The sum of each number and length.
+    pub sums: Vec<(Variable, f64)>,
+    /// How often each boolean and category took each value.
+    pub counts: Vec<(Variable, Scalar, u64)>,
+}
+
+/// What a [`Variable`] or a formula comes to.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(untagged)]
+#[non_exhaustive]
+pub enum Scalar {
+    /// A field that is not set, or lies in a message that is not: it counts as 0, false or `""`.
+    Unset,
+    /// A truth value.
+    Bool(bool),
+    /// A number.
+    Number(f64),
+    /// One of a few names.
+    Category(Name),
+}
+
+impl Scalar {
+    /// The number, or 0 for anything else.
+    pub fn number(&self) -> f64 {
+        if let Self::Number(number) = self { *number } else { 0.0 }
+    }
+
+    /// Whether this is `true`.
+    pub fn is_true(&self) -> bool {
+        matches!(self, Self::Bool(true))
+    }
+
+    /// The category's name, or `""` for anything else.
+    pub fn category(&self) -> &str {
+        if let Self::Category(name) = self { name } else { "" }
+    }
+
+    /// Equality as formulas see it, where unset equals 0, false and `""`.
+    pub fn same(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Unset, value) | (value, Self::Unset) => {
+                value.number() == 0.0 && !value.is_true() && value.category().is_empty()
+            }
+            _ => self == other,
+        }
+    }
+}
+
+impl Value {
+    /// The value at `path[from..]` below this one; `Unset` if nothing is there.
+    ///
+    /// `element` is given the path of each list that is entered, and says which element to take.
+    pub fn descend(
+        &self,
+        path: &[Segment],
+        from: usize,
+        element: &impl Fn(&[Segment]) -> Option<usize>,
+    ) -> &Value {
+        let found = (from..path.len()).try_fold(self, |value, at| match (value, &path[at]) {
+            (Self::Message(message), Segment::Field(name)) => message.field(name),
+            (Self::List(list), Segment::Each) => list.items.get(element(&path[..at])?),
+            _ => None,
+        });
+        found.unwrap_or(&Self::Unset)
+    }
+
+    /// One figure of this value.
+    pub fn aspect(&self, aspect: Aspect) -> Scalar {
+        match (aspect, self) {
+            (Aspect::Has, _) => Scalar::Bool(!matches!(self, Self::Unset)),
+            (Aspect::Len, Self::Length(length)) => Scalar::Number(*length as f64),
+            (Aspect::Len, Self::List(list)) => Scalar::Number(list.len() as f64),
+            (Aspect::Len, Self::Category(text)) => Scalar::Number(text.len() as f64),
+            (Aspect::Size, Self::Message(message)) => Scalar::Number(message.size as f64),
+            (Aspect::Len | Aspect::Size, _) => Scalar::Number(0.0),
+            (Aspect::Value, Self::Bool(flag)) => Scalar::Bool(*flag),
+            (Aspect::Value, Self::Int(number)) => Scalar::Number(*number as f64),
+            (Aspect::Value, Self::Uint(number)) => Scalar::Number(*number as f64),
+            (Aspect::Value, Self::Float(number)) => Scalar::Number(*number),
+            (Aspect::Value, Self::Category(name)) => Scalar::Category(name.clone()),
+            (Aspect::Value, _) => Scalar::Unset,
+        }
+    }
+
+    /// The list, if this is one.
+    pub fn as_list(&self) -> Option<&List> {
+        if let Self::List(list) = self { Some(list) } else { None }
+    }
+
+    /// The message, if this is one.
+    pub fn as_message(&self) -> Option<&Message> {
+        if let Self::Message(message) = self { Some(message) } else { None }
+    }
+}
+
+impl Message {
+    /// A message of `size` encoded bytes with these fields.
+    pub fn new(size: u64, fields: Vec<(Name, Value)>) -> Self {
+        Self { size, fields, opaque: false }
+    }
+
+    /// A message of which only the size is known.
+    pub fn opaque(size: u64) -> Self {
+        Self { size, fields: Vec::new(), opaque: true }
+    }
+
+    /// The field, or oneof's case, of this name.
+    pub fn field(&self, name: &str) -> Option<&Value> {
+        self.fields.iter().find(|(known, _)| **known == *name).map(|(_, value)| value)
+    }
+}
+
+impl List {
+    /// A list that holds all its elements.
+    pub fn new(items: Vec<Value>) -> Self {
+        Self { items, overflow: None }
+    }
+
+    /// The number of elements, held or not.
+    pub fn len(&self) -> u64 {
+        self.items.len() as u64 + self.overflow.as_ref().map_or(0, |rest| rest.len)
+    }
+
+    /// Whether there are no elements.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+}

@@ -1,0 +1,3 @@
+//! The `seffer` command.
+
+fn main() {}

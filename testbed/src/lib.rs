@@ -1,0 +1,1 @@
+//! The file-sharing case study of seffer.
