@@ -6,7 +6,13 @@
 mod behaviour;
 mod distribution;
 mod formula;
+mod interpret;
 mod model;
+mod predict;
+mod show;
+mod storage;
+#[cfg(test)]
+mod testing;
 mod text_form;
 
 pub use behaviour::{
@@ -15,4 +21,8 @@ pub use behaviour::{
 };
 pub use distribution::Distribution;
 pub use formula::{Binary, Expr, ParseError, Scope, Unary, parse_variable};
-pub use model::{Background, Model};
+pub use interpret::Frame;
+pub use model::{Background, Model, UnknownOperation};
+pub use predict::{Load, PredictError, Prediction, Question, Setting};
+pub use show::{Detail, units};
+pub use storage::ModelError;

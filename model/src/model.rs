@@ -2,20 +2,18 @@
 
 use std::collections::BTreeMap;
 
-use seffer_proto::{Name, OperationId, Schema};
+use seffer_proto::{Name, OperationId, Schema, nearest};
 use serde::{Deserialize, Serialize};
 
 use crate::{Action, Behaviour, Step, StepId, Walk};
 
 /// A system's behaviours, with the schema that their paths refer to.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Model {
     /// One per operation, ordered by operation. Every operation that is called has one.
     pub behaviours: Vec<Behaviour>,
     /// The calls that no execution caused.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub background: Vec<Background>,
     /// The shapes of the messages. A method that is missing here is known by sizes alone.
     pub schema: Schema,
@@ -35,6 +33,11 @@ pub struct Background {
     /// Calls per second.
     pub rate: f64,
 }
+
+/// A name that stands for no operation of a model, or for several.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct UnknownOperation(String);
 
 impl Background {
     /// `caller` made `calls` calls of `operation`, at `rate` a second.
@@ -64,6 +67,47 @@ impl Model {
             other.operation.method == operation.method && other.operation != *operation
         });
         if shared { operation.to_string() } else { operation.method.to_string() }
+    }
+
+    /// The behaviour that a user means by `[Component:][pkg.]Service/Method`.
+    ///
+    /// Where several components serve the method, the bare name means the one called from outside.
+    ///
+    /// # Errors
+    /// If there is none, or it is unclear which.
+    pub fn find(&self, name: &str) -> Result<&Behaviour, UnknownOperation> {
+        let (component, method) = name.rsplit_once(':').map_or((None, name), |(c, m)| (Some(c), m));
+        let method = method.trim_start_matches('/');
+        let mut found: Vec<&Behaviour> = (self.behaviours.iter())
+            .filter(|b| component.is_none_or(|component| *b.operation.component == *component))
+            .filter(|b| {
+                let package = b.operation.method.strip_suffix(method);
+                package.is_some_and(|package| package.is_empty() || package.ends_with('.'))
+            })
+            .collect();
+        if found.iter().any(|b| *b.operation.method == *method) {
+            found.retain(|b| *b.operation.method == *method);
+        }
+        if found.iter().any(|b| b.outside_rate > 0.0) {
+            found.retain(|b| b.outside_rate > 0.0 || component.is_some());
+        }
+        let labels = |behaviours: &mut dyn Iterator<Item = &Behaviour>| -> Vec<String> {
+            behaviours.map(|behaviour| self.label(&behaviour.operation)).collect()
+        };
+        Err(UnknownOperation(match found[..] {
+            [only] => return Ok(only),
+            [] => match nearest(name, labels(&mut self.behaviours.iter())) {
+                Some(near) => format!("no operation `{name}`; did you mean `{near}`?"),
+                None => format!("no operation `{name}`; `seffer show` lists the operations"),
+            },
+            _ => format!("`{name}` could be {}", labels(&mut found.into_iter()).join(" or ")),
+        }))
+    }
+
+    /// The names of an operation's request and reply types; empty if it has no schema.
+    pub fn types(&self, operation: &OperationId) -> (&str, &str) {
+        let method = self.schema.methods.get(&operation.method);
+        method.map_or(("", ""), |method| (&method.request, &method.reply))
     }
 }
 

@@ -168,7 +168,8 @@ pub struct Call {
 /// How a message is made.
 ///
 /// Its encoded size is that of the assigned fields plus `other_bytes`. A field without an
-/// assignment is absent: it reads as unset, and takes no bytes.
+/// assignment is absent: it reads as unset, and takes no bytes. An element without one takes the
+/// bytes of a default value.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
@@ -197,6 +198,10 @@ pub struct Assignment {
     pub target: Variable,
     /// Its value.
     pub value: Formula,
+    /// The number is only ever handed on, so the model holds other numbers of the same encoded
+    /// size in place of the recorded ones.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub stand_in: bool,
 }
 
 impl From<Action> for Step {
@@ -227,7 +232,7 @@ impl Payload {
 impl Assignment {
     /// Sets `target` to `value`.
     pub fn new(target: Variable, value: impl Into<Formula>) -> Self {
-        Self { target, value: value.into() }
+        Self { target, value: value.into(), stand_in: false }
     }
 }
 

@@ -1,0 +1,70 @@
+//! Notices where a prediction leaves the evidence behind.
+
+use std::collections::BTreeMap;
+
+use seffer_proto::OperationId;
+
+use crate::interpret::MAX_RECURSION;
+use crate::units::number;
+use crate::{Behaviour, Formula, Scope};
+
+/// A drawn value may stray this share of a range past its ends before that is worth a word.
+const SLACK: f64 = 0.05;
+
+/// The warnings of one run, by what they are about.
+#[derive(Default)]
+pub(super) struct Doubts(pub(super) BTreeMap<String, String>);
+
+impl Doubts {
+    pub(super) fn check(&mut self, formula: &Formula, scope: &dyn Scope) {
+        for range in &formula.evidence.ranges {
+            let value = range.input.evaluate(scope).number();
+            let slack = SLACK * (range.max - range.min);
+            if value < range.min - slack || value > range.max + slack {
+                self.0.entry(format!("range of {}", range.input)).or_insert_with(|| {
+                    format!(
+                        "{} = {} lies outside the recorded {} to {}, so this is an extrapolation; \
+                         record such requests to be sure",
+                        range.input,
+                        number(value),
+                        number(range.min),
+                        number(range.max),
+                    )
+                });
+            }
+        }
+        for threshold in &formula.evidence.thresholds {
+            let value = threshold.input.evaluate(scope).number();
+            if threshold.below < value && value < threshold.above {
+                self.0.entry(format!("threshold on {}", threshold.input)).or_insert_with(|| {
+                    format!(
+                        "{} = {} could be on either side of a threshold that lies between {} and \
+                         {}; record requests in between to narrow it",
+                        threshold.input,
+                        number(value),
+                        number(threshold.below),
+                        number(threshold.above),
+                    )
+                });
+            }
+        }
+    }
+
+    pub(super) fn enter(&mut self, behaviour: &Behaviour, scope: &dyn Scope) {
+        for class in &behaviour.requests {
+            class.request.formulas().for_each(|formula| self.check(formula, scope));
+        }
+        for warning in &behaviour.warnings {
+            let text = format!("{}: {warning}", behaviour.operation.method);
+            self.0.insert(text.clone(), text);
+        }
+    }
+
+    pub(super) fn cut_off(&mut self, operation: &OperationId) {
+        let text = format!(
+            "{} calls itself; calls more than {MAX_RECURSION} rounds deep are not counted",
+            operation.method
+        );
+        self.0.insert(text.clone(), text);
+    }
+}

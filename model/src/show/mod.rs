@@ -1,0 +1,380 @@
+//! Prints behaviours as indented text, with the evidence in the margin.
+
+mod rule;
+#[cfg(test)]
+mod tests;
+pub mod units;
+
+use std::collections::BTreeSet;
+
+use seffer_proto::{Name, OperationId};
+
+use crate::{Action, Behaviour, Call, Expr, Formula, Model, Payload, Rule, Step, Turns};
+use units::{count, number, seconds};
+
+/// The column at which remarks start.
+const MARGIN: usize = 55;
+/// A call with more characters than this gets a line per argument.
+const WIDTH: usize = 100;
+
+/// How much of a behaviour to print.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Detail {
+    /// Without constant arguments and brief own time.
+    #[default]
+    Outline,
+    /// Every step and field, and rival formulas.
+    All,
+}
+
+impl Model {
+    /// All behaviours, callers before their callees, and then the background traffic.
+    pub fn show(&self, detail: Detail) -> String {
+        let mut parts: Vec<String> =
+            self.callers_first().into_iter().map(|b| self.show_behaviour(b, detail)).collect();
+        let background = self.background.iter().map(|traffic| {
+            let caller = traffic.caller.as_deref().unwrap_or("outside");
+            let text = format!("  {caller} → {}", traffic.operation);
+            line(
+                &text,
+                &[count(traffic.calls, "call"), format!("{} a second", number(traffic.rate))],
+            )
+        });
+        if !self.background.is_empty() {
+            parts.push(format!("background\n{}", background.collect::<String>()));
+        }
+        parts.join("\n")
+    }
+
+    /// One behaviour.
+    pub fn show_behaviour(&self, behaviour: &Behaviour, detail: Detail) -> String {
+        let read = behaviour.walk().flat_map(|step| roots_read(&step.action)).collect();
+        let mut page = Page { model: self, behaviour, detail, read, text: String::new() };
+        page.text = line(&self.label(&behaviour.operation), &heading(behaviour));
+        page.block(&behaviour.steps, 1, true);
+        if behaviour.calls().next().is_some() {
+            page.write(
+                1,
+                &format!("(mean response time {})", seconds(behaviour.mean_seconds)),
+                &[],
+            );
+        }
+        if !behaviour.unkept_text.is_empty() {
+            let fields = behaviour.unkept_text.join(", ");
+            page.write(1, &format!("hint: keep_text might explain more; not kept: {fields}"), &[]);
+        }
+        for warning in &behaviour.warnings {
+            page.write(1, &format!("warning: {warning}"), &[]);
+        }
+        page.text
+    }
+
+    fn callers_first(&self) -> Vec<&Behaviour> {
+        let entries = self.behaviours.iter().filter(|behaviour| behaviour.outside_rate > 0.0);
+        let mut pending: Vec<_> = entries.chain(&self.behaviours).rev().collect();
+        let (mut ordered, mut seen) = (Vec::new(), BTreeSet::new());
+        while let Some(behaviour) = pending.pop() {
+            if seen.insert(&behaviour.operation) {
+                ordered.push(behaviour);
+                let callees: Vec<_> =
+                    behaviour.calls().filter_map(|c| self.behaviour(&c.operation)).collect();
+                pending.extend(callees.into_iter().rev());
+            }
+        }
+        ordered
+    }
+}
+
+fn line(text: &str, notes: &[String]) -> String {
+    // Names come from traces and schemas, and must not steer the terminal.
+    let line = if notes.is_empty() {
+        text.to_owned()
+    } else {
+        format!("{text:<0$}  {1}", MARGIN - 2, notes.join(", "))
+    };
+    line.replace(char::is_control, "\u{fffd}") + "\n"
+}
+
+fn heading(behaviour: &Behaviour) -> Vec<String> {
+    let mut open = BTreeSet::new();
+    for step in behaviour.walk() {
+        let fields =
+            |payload: &Payload| payload.fields.iter().any(|f| !f.stand_in && is_open(&f.value));
+        match &step.action {
+            Action::Work { .. } => {}
+            Action::Call(call) => open.extend(fields(&call.arguments).then_some("arguments")),
+            Action::Let { value, .. } => open.extend(is_open(value).then_some("arguments")),
+            Action::Return { status, reply } => {
+                open.extend(is_open(status).then_some("status"));
+                open.extend(fields(reply).then_some("reply"));
+            }
+            control => open.extend(control.formulas().into_iter().any(is_open).then_some("calls")),
+        }
+    }
+    let mut notes = vec![count(behaviour.executions, "execution")];
+    notes.extend((behaviour.left_out > 0).then(|| format!("{} left out", behaviour.left_out)));
+    notes.push(match Vec::from_iter(open).join(" and ") {
+        _ if !behaviour.warnings.is_empty() => "see the warning".to_owned(),
+        open if open.is_empty() => "all explained".to_owned(),
+        open => format!("{open} not fully explained"),
+    });
+    notes
+}
+
+fn is_open(formula: &Formula) -> bool {
+    !matches!(formula.rule, Rule::Exact(_))
+}
+
+fn roots_read(action: &Action) -> Vec<&Name> {
+    let exprs = action.formulas().into_iter().filter_map(|formula| formula.rule.expr());
+    let paths = exprs.flat_map(Expr::variables).map(|variable| &variable.path);
+    let lists = match action {
+        Action::ForEach { lists, .. } => lists.as_slice(),
+        Action::ForEachBatch { list, .. } => std::slice::from_ref(list),
+        _ => &[],
+    };
+    paths.chain(lists).filter_map(|path| path.root()).collect()
+}
+
+struct Page<'a> {
+    model: &'a Model,
+    behaviour: &'a Behaviour,
+    detail: Detail,
+    /// The names that some formula reads; the others need not be introduced.
+    read: BTreeSet<&'a Name>,
+    text: String,
+}
+
+impl Page<'_> {
+    fn write(&mut self, depth: usize, text: &str, notes: &[String]) {
+        self.text += &line(&format!("{}{text}", "  ".repeat(depth)), notes);
+    }
+
+    fn notes(&self, formula: &Formula) -> Vec<String> {
+        let mut notes = rule::notes(formula);
+        if self.detail == Detail::All {
+            notes.extend(formula.evidence.rivals.iter().map(|rival| format!("or {rival}")));
+        }
+        notes
+    }
+
+    /// The remarks on a count or guard, which say so where it is unexplained.
+    fn control_notes(&self, formula: &Formula) -> Vec<String> {
+        let mut notes = self.notes(formula);
+        if matches!(formula.rule, Rule::Chance(_) | Rule::Random(_)) {
+            notes.push(format!("unexplained, {}", count(formula.evidence.rows, "case")));
+        }
+        notes
+    }
+
+    /// `last` says that nothing follows these steps, so that a plain return goes without saying.
+    fn block(&mut self, steps: &[Step], depth: usize, last: bool) {
+        for (at, step) in steps.iter().enumerate() {
+            self.step(&step.action, depth, last && at + 1 == steps.len());
+        }
+    }
+
+    /// The text of a block, to see whether there is any.
+    fn aside(&mut self, steps: &[Step], depth: usize, last: bool) -> String {
+        let before = self.text.len();
+        self.block(steps, depth, last);
+        self.text.split_off(before)
+    }
+
+    fn step(&mut self, action: &Action, depth: usize, last: bool) {
+        let (head, notes, body) = match action {
+            Action::Call(call) => return self.call(call, depth),
+            Action::Work { seconds } => return self.work(seconds, depth),
+            Action::Branch { guard, then, otherwise } => {
+                return self.branch("if", guard, [then, otherwise], depth, last);
+            }
+            Action::Fork { joined, detached } => return self.fork(joined, detached, depth),
+            Action::Return { status, reply } => return self.finish(status, reply, depth, last),
+            Action::Let { name, value } => {
+                (format!("let {name} = {}", rule::text(&value.rule)), self.notes(value), &[][..])
+            }
+            Action::Loop { index, count, turns, body } => {
+                let (times, index) = (rule::text(&count.rule), self.index(index));
+                (
+                    format!("repeat {times} times{index}{}", overlap(*turns)),
+                    self.control_notes(count),
+                    &body[..],
+                )
+            }
+            Action::ForEach { index, lists, turns, body } => {
+                let lists: Vec<_> = lists.iter().map(|list| list.each().to_string()).collect();
+                let (lists, index) = (lists.join(", "), self.index(index));
+                (format!("for each {lists}{index}{}", overlap(*turns)), Vec::new(), &body[..])
+            }
+            Action::ForEachBatch { batch, list, size, turns, body } => (
+                format!("for each {batch} of {size} from {list}{}", overlap(*turns)),
+                Vec::new(),
+                &body[..],
+            ),
+            Action::Repeat { index, body, until, at_most } => {
+                let cap = at_most.map(|cap| format!(" at most {cap} times")).unwrap_or_default();
+                self.write(depth, &format!("repeat{cap}{}", self.index(index)), &[]);
+                self.block(body, depth + 1, false);
+                (format!("until {}", rule::text(&until.rule)), self.control_notes(until), &[][..])
+            }
+        };
+        self.write(depth, &head, &notes);
+        self.block(body, depth + 1, false);
+    }
+
+    fn index(&self, name: &Name) -> String {
+        if self.read.contains(name) { format!(", counting {name} from 0") } else { String::new() }
+    }
+
+    fn branch(
+        &mut self,
+        word: &str,
+        guard: &Formula,
+        arms: [&[Step]; 2],
+        depth: usize,
+        last: bool,
+    ) {
+        self.write(
+            depth,
+            &format!("{word} {}", rule::text(&guard.rule)),
+            &self.control_notes(guard),
+        );
+        match self.aside(arms[0], depth + 1, last) {
+            then if then.is_empty() => self.write(depth + 1, "nothing", &[]),
+            then => self.text += &then,
+        }
+        if let [Step { action: Action::Branch { guard, then, otherwise }, .. }] = arms[1] {
+            return self.branch("else if", guard, [then, otherwise], depth, last);
+        }
+        let otherwise = self.aside(arms[1], depth + 1, last);
+        if !otherwise.is_empty() {
+            self.write(depth, "else", &[]);
+            self.text += &otherwise;
+        }
+    }
+
+    fn fork(&mut self, joined: &[Vec<Step>], detached: &[Vec<Step>], depth: usize) {
+        for steps in detached {
+            self.write(depth, "without waiting", &[]);
+            self.block(steps, depth + 1, false);
+        }
+        for (at, steps) in joined.iter().enumerate() {
+            self.write(depth, if at == 0 { "in parallel" } else { "and" }, &[]);
+            self.block(steps, depth + 1, false);
+        }
+    }
+
+    fn work(&mut self, time: &Formula, depth: usize) {
+        if self.detail == Detail::All || self.is_prominent(time) {
+            self.write(depth, &format!("work {}", rule::time(&time.rule)), &self.notes(time));
+        }
+    }
+
+    /// Whether a stretch of own time reaches a fifth of the mean response time.
+    fn is_prominent(&self, time: &Formula) -> bool {
+        let ranges = &time.evidence.ranges;
+        let at_middle = |part: &Expr| {
+            let range = ranges.iter().find(|range| range.input == *part)?;
+            Some(Expr::Number(f64::midpoint(range.min, range.max)))
+        };
+        let unset = |_: &seffer_proto::Variable| seffer_proto::Scalar::Unset;
+        let typical = match &time.rule {
+            Rule::Random(values) => Some(values.mean()),
+            other => other
+                .expr()
+                .map(|e| e.rewrite(&mut |part| at_middle(part)).evaluate(&unset).number()),
+        };
+        self.behaviour.calls().next().is_none()
+            || typical.is_some_and(|t| t >= 0.2 * self.behaviour.mean_seconds)
+    }
+
+    fn call(&mut self, call: &Call, depth: usize) {
+        let name = if self.read.contains(&call.name) {
+            format!("{} = ", call.name)
+        } else {
+            String::new()
+        };
+        let constant = |rule: &Rule| matches!(rule, Rule::Exact(_)) && rule.is_independent();
+        let head = format!("{name}{}", self.short_label(&call.operation));
+        let fields = self.fields(&call.arguments, |rule| !constant(rule));
+        self.with_fields(depth, &head, &fields, Vec::new());
+    }
+
+    fn finish(&mut self, status: &Formula, reply: &Payload, depth: usize, last: bool) {
+        let fields = self.fields(reply, |_| true);
+        let head = match &status.rule {
+            Rule::Exact(Expr::Category(name)) if **name == *"OK" && fields.is_empty() && last => {
+                return;
+            }
+            Rule::Exact(Expr::Category(name)) => format!("return {name}"),
+            other => format!("return {}", rule::text(other)),
+        };
+        if fields.is_empty() {
+            self.write(depth, &head, &self.notes(status));
+        } else {
+            let head = if head == "return OK" { head } else { head + " with " };
+            self.with_fields(depth, &head, &fields, self.notes(status));
+        }
+    }
+
+    fn fields(
+        &self,
+        payload: &Payload,
+        wanted: impl Fn(&Rule) -> bool,
+    ) -> Vec<(String, Vec<String>)> {
+        let all = self.detail == Detail::All;
+        let shown = payload.fields.iter().filter(|f| all || (wanted(&f.value.rule) && !f.stand_in));
+        let other = payload.other_bytes.iter().filter(|other| all || !other.rule.is_independent());
+        let other = other
+            .map(|bytes| (format!("other bytes = {}", rule::text(&bytes.rule)), self.notes(bytes)));
+        shown
+            .map(|field| (rule::assignment(field), self.notes(&field.value)))
+            .chain(other)
+            .collect()
+    }
+
+    fn with_fields(
+        &mut self,
+        depth: usize,
+        head: &str,
+        fields: &[(String, Vec<String>)],
+        mut notes: Vec<String>,
+    ) {
+        let texts: Vec<&str> = fields.iter().map(|(text, _)| text.as_str()).collect();
+        let whole = format!("{head}({})", texts.join(", "));
+        let remarks = fields.iter().any(|(_, notes)| !notes.is_empty());
+        if fields.len() <= 1 || (!remarks && 2 * depth + whole.chars().count() <= WIDTH) {
+            notes.extend(fields.iter().flat_map(|(_, notes)| notes.clone()));
+            return self.write(depth, &whole, &notes);
+        }
+        self.write(depth, &format!("{head}("), &notes);
+        for (at, (text, notes)) in fields.iter().enumerate() {
+            let end = if at + 1 == fields.len() { ")" } else { "," };
+            self.write(depth + 2, &format!("{text}{end}"), notes);
+        }
+    }
+
+    /// `Service/Method`, or as much more as tells it from the model's other operations.
+    fn short_label(&self, operation: &OperationId) -> String {
+        let short = |op: &OperationId| format!("{}/{}", op.short_service(), op.short_method());
+        let operations = self.model.behaviours.iter().map(|behaviour| &behaviour.operation);
+        let alike: Vec<_> =
+            operations.filter(|op| *op != operation && short(op) == short(operation)).collect();
+        if alike.is_empty() {
+            short(operation)
+        } else if alike.iter().all(|other| other.method == operation.method) {
+            format!("{}:{}", operation.component, short(operation))
+        } else {
+            self.model.label(operation)
+        }
+    }
+}
+
+fn overlap(turns: Turns) -> String {
+    match turns {
+        Turns::InOrder => String::new(),
+        Turns::AtOnce => ", all at once".to_owned(),
+        Turns::AtMost(limit) => format!(", {limit} at a time"),
+    }
+}

@@ -1,0 +1,40 @@
+use crate::testing::*;
+use crate::*;
+
+#[test]
+fn the_outline_puts_callers_first_and_evidence_in_the_margin() {
+    insta::assert_snapshot!(upload().show(Detail::Outline), @r#"
+    shop.Front/Buy                                         10 executions, all explained
+      for each files[], kinds[]
+        if kinds[] == "TEXT"
+          a = Back/A(len(data) = len(files[]))
+          let size = len(a.reply.data)
+        else
+          let size = len(files[])
+        if size > 100                                      between 90 and 120
+          Back/B(len(data) = size)
+      (mean response time 0 µs)
+
+    shop.Back/A                                            0 executions, reply not fully explained
+      work 1 s
+      return OK(found = chance(0.25), len(data) = len(data) / 2)
+
+    shop.Back/B                                            0 executions, all explained
+      work 2 s
+    "#);
+}
+
+#[test]
+fn all_detail_includes_constants() {
+    assert!(upload().show(Detail::All).contains("Back/B(n = 7, len(data) = size)"));
+}
+
+#[test]
+fn operations_are_found_by_any_clear_name() {
+    let model = upload();
+    for name in ["shop.Front/Buy", "/shop.Front/Buy", "Front/Buy", "Front:shop.Front/Buy"] {
+        assert_eq!(model.find(name).unwrap().operation, operation("Buy"));
+    }
+    let error = model.find("shop.Front/By").unwrap_err().to_string();
+    assert_eq!(error, "no operation `shop.Front/By`; did you mean `shop.Front/Buy`?");
+}

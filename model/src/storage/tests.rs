@@ -1,0 +1,58 @@
+use crate::testing::*;
+use crate::*;
+
+fn error(text: &str) -> String {
+    Model::from_json(text).unwrap_err().to_string()
+}
+
+#[test]
+fn a_model_reads_back_as_it_was_written() {
+    let text = upload().to_json();
+    assert_eq!(Model::from_json(&text).unwrap(), upload());
+    assert_eq!(
+        Model::from_json(&format!("\u{feff}{}", text.replace('\n', "\r\n"))).unwrap(),
+        upload()
+    );
+}
+
+#[test]
+fn other_files_and_newer_versions_are_refused() {
+    assert!(error("").contains("not a seffer model"));
+    assert!(error("{\"a\": 1}").contains("not a seffer model"));
+    assert!(
+        error("{\"format\": \"seffer-model\", \"version\": 2, \"new\": 1}").contains("version 2")
+    );
+    assert!(error(&"{\"a\":".repeat(100_000)).contains("levels deep"));
+    assert!(error(&upload().to_json()[..900]).contains("cut off"));
+}
+
+#[test]
+fn a_broken_step_is_named() {
+    for (from, to, cause) in [
+        ("size > 100", "size >", "expected a value"),
+        (
+            "size > 100",
+            "sise > 100",
+            "step branch-b: `sise`: shop.Order has no field `sise`; did you mean `size`?",
+        ),
+        ("size > 100", "size + 100", "a number, where true or false is needed"),
+        ("size > 100", "a.reply.found", "has no field `a`"),
+        ("\"index\"", "\"indx\"", "unknown field `indx`"),
+    ] {
+        let error = error(&upload().to_json().replace(from, to));
+        assert!(error.contains(cause), "{to}: {error}");
+    }
+}
+
+#[test]
+fn step_ids_outlast_other_changes() {
+    let ids = |model: Model| -> Vec<String> {
+        model.find("Front/Buy").unwrap().walk().map(|step| step.id.as_str().to_owned()).collect()
+    };
+    let guarded = |guard| branch(guard, vec![call("B", &[])], vec![]);
+    assert_eq!(ids(shop(vec![guarded("n > 1")])), ["branch-b", "call-b", "return"]);
+    assert_eq!(
+        ids(shop(vec![call("A", &[]), guarded("n > 2")]))[1..],
+        ["branch-b", "call-b", "return"]
+    );
+}
