@@ -1,0 +1,142 @@
+//! A table made ready for search: every cell a number, every column different.
+
+mod catalog;
+mod code;
+mod sample;
+mod target;
+
+use std::sync::Arc;
+
+pub(super) use catalog::Catalog;
+pub(super) use code::{Counts, Loss, Score};
+pub(super) use sample::Split;
+pub(super) use target::Target;
+
+use super::tree::{Evaluator, Kind, Tree};
+use crate::Table;
+
+/// Some rows of a table. Each subproblem is one of these, with fewer rows or another target.
+#[derive(Clone)]
+pub(super) struct Data {
+    pub catalog: Arc<Catalog>,
+    /// The cells of each of the catalog's inputs.
+    pub columns: Vec<Vec<f64>>,
+    pub target: Target,
+}
+
+/// Scores trees on one set of rows, without allocating.
+pub(super) struct Judge<'a> {
+    pub data: &'a Data,
+    evaluator: Evaluator,
+    tally: Vec<u32>,
+}
+
+impl Data {
+    pub(super) fn new(table: &Table) -> Self {
+        let (catalog, columns, kind, values) = Catalog::encode(table);
+        let target = Target::new(kind, values, &table.groups, table.measured);
+        Self { catalog: Arc::new(catalog), columns, target }
+    }
+
+    pub(super) fn rows(&self) -> usize {
+        self.target.values.len()
+    }
+
+    pub(super) fn select(&self, rows: &[usize]) -> Self {
+        let columns = self.columns.iter().map(|column| pick(column, rows)).collect();
+        Self { catalog: Arc::clone(&self.catalog), columns, target: self.target.select(rows) }
+    }
+
+    pub(super) fn filter(&self, keep: impl Fn(usize) -> bool) -> Self {
+        self.select(&(0..self.rows()).filter(|&row| keep(row)).collect::<Vec<_>>())
+    }
+
+    /// At most `limit` rows, evenly spaced.
+    pub(super) fn thinned(&self, limit: usize) -> Self {
+        self.select(&spread(self.rows(), limit).collect::<Vec<_>>())
+    }
+
+    /// The problem of producing `values` instead, on the rows where they are finite.
+    pub(super) fn aiming_at(&self, kind: Kind, values: &[f64]) -> Option<Self> {
+        let rows: Vec<_> = (0..self.rows()).filter(|&row| values[row].is_finite()).collect();
+        (!rows.is_empty()).then(|| {
+            let part = self.select(&rows);
+            let target = Target::new(kind, pick(values, &rows), &part.target.groups, false);
+            Self { target, ..part }
+        })
+    }
+
+    /// The inputs of a kind that vary on these rows.
+    pub(super) fn inputs(&self, kind: Kind) -> Vec<usize> {
+        let usable =
+            |&at: &usize| self.catalog.inputs[at].kind == kind && varies(&self.columns[at]);
+        (0..self.columns.len()).filter(usable).collect()
+    }
+
+    pub(super) fn values(&self, tree: &Tree) -> Vec<f64> {
+        Evaluator::default().run(tree, self).to_vec()
+    }
+
+    /// For each row, whether `tree` gives its target.
+    pub(super) fn hits(&self, tree: &Tree) -> Vec<bool> {
+        let mut evaluator = Evaluator::default();
+        let values = evaluator.run(tree, self).iter().enumerate();
+        values.map(|(row, value)| self.target.is_hit(row, *value)).collect()
+    }
+
+    pub(super) fn judge(&self) -> Judge<'_> {
+        Judge { data: self, evaluator: Evaluator::default(), tally: Vec::new() }
+    }
+}
+
+impl Judge<'_> {
+    /// The description length under whichever loss makes it shortest.
+    pub(super) fn score(&mut self, tree: &Tree) -> Score {
+        self.score_among(tree, self.data.target.losses())
+    }
+
+    pub(super) fn score_among(&mut self, tree: &Tree, losses: &[Loss]) -> Score {
+        let Data { catalog, target, .. } = self.data;
+        let kind = tree.kind(0, catalog);
+        let mut best = Score::USELESS;
+        if kind.map(Kind::general) != Some(target.kind) {
+            return best;
+        }
+        let formula = tree.bits(catalog);
+        let values = self.evaluator.run(tree, self.data);
+        let misses = target.misses(values);
+        for &loss in losses {
+            if loss == Loss::Scatter && (kind == Some(Kind::Identifier) || best.is_exact()) {
+                continue;
+            }
+            let misfit = target.misfit(loss, values, &mut self.tally);
+            let score = Score { formula, misfit, loss, misses };
+            if score.cost() < best.cost() {
+                best = score;
+            }
+        }
+        best
+    }
+}
+
+pub(super) fn varies(cells: &[f64]) -> bool {
+    cells.iter().any(|cell| *cell != cells[0])
+}
+
+/// The different values, ascending.
+pub(super) fn distinct(cells: impl IntoIterator<Item = f64>) -> Vec<f64> {
+    let mut values: Vec<_> = cells.into_iter().collect();
+    values.sort_unstable_by(f64::total_cmp);
+    values.dedup();
+    values
+}
+
+/// At most `limit` of the numbers below `rows`, evenly spaced.
+pub(super) fn spread(rows: usize, limit: usize) -> impl Iterator<Item = usize> {
+    let count = rows.min(limit);
+    (0..count).map(move |nth| nth * rows / count)
+}
+
+fn pick<T: Copy>(cells: &[T], rows: &[usize]) -> Vec<T> {
+    rows.iter().map(|&row| cells[row]).collect()
+}

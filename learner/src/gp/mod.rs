@@ -1,0 +1,98 @@
+//! Finds the formula that describes a table's target most briefly.
+//!
+//! Cheap searches come first. Where they leave something unexplained, genetic programming on typed
+//! trees goes on from their results. The engine sees only tables.
+//!
+//! ```
+//! use seffer_learner::{Column, Table, Values, gp};
+//! use seffer_model::{Expr, Rule};
+//!
+//! let items: Vec<f64> = (0..100).map(f64::from).collect();
+//! let calls = items.iter().map(|n| (n / 25.0).ceil()).collect();
+//! let columns = vec![Column::new(Expr::named("items"), Values::Numbers(items))];
+//! let table = Table::new("calls", columns, Values::Numbers(calls))?;
+//! let fit = gp::fit(&table, &gp::Settings::default());
+//! assert_eq!(fit.formula.rule, Rule::Exact("ceil(items / 25)".parse()?));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod data;
+mod front;
+mod number;
+mod polish;
+mod result;
+mod run;
+mod search;
+mod tree;
+
+use seffer_model::Formula;
+
+use crate::Table;
+use search::Depth;
+
+/// How many bits a formula must save, against having none, to be believed.
+const SIGNIFICANCE: f64 = 3.0;
+
+/// How hard to search.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Settings {
+    /// With the table's name, this decides every random choice.
+    pub seed: u64,
+    /// Whether the cheap searches run, as seeds and as directed mutations.
+    pub seeding: bool,
+    /// How many formulas evolution may evaluate. With 0, only the cheap searches run.
+    pub evaluations: u64,
+    depth: Depth,
+}
+
+/// The outcome of a search.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Fit {
+    /// The rule that won, with its evidence.
+    pub formula: Formula,
+    /// The description length of the rule and of all rows given the rule.
+    pub bits: f64,
+    /// Why the search ended.
+    pub stop: Stop,
+}
+
+/// Why a search ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Stop {
+    /// A formula gave every row.
+    ExactFit,
+    /// Evolution had stopped improving, or had no input to work with.
+    Stalled,
+    /// The evaluations were used up.
+    OutOfBudget,
+}
+
+impl Settings {
+    /// The cheap searches alone, for ranking many tables.
+    pub fn quick(seed: u64) -> Self {
+        Self { seed, seeding: true, evaluations: 0, depth: Depth::Quick }
+    }
+
+    /// Deeper searches and a short evolution, for the formulas that go into a model.
+    pub fn for_models(seed: u64) -> Self {
+        Self { seed, seeding: true, evaluations: 24_000, depth: Depth::Deep }
+    }
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self::for_models(0)
+    }
+}
+
+/// The best rule for the target of `table`. It depends on nothing but the two arguments.
+pub fn fit(table: &Table, settings: &Settings) -> Fit {
+    let data = data::Data::new(table);
+    let (winner, stop) = run::search(&data, &table.name, settings);
+    let observed = result::Observed { data: &data, weights: &table.weights, depth: settings.depth };
+    let (formula, bits) = observed.conclude(winner.as_ref());
+    Fit { formula, bits, stop }
+}

@@ -1,0 +1,99 @@
+//! Turns the winning tree into a rule with its evidence.
+
+mod chance;
+mod evidence;
+
+use seffer_model::{Distribution, Formula, Rule};
+use seffer_proto::Scalar;
+
+use super::data::{Data, Loss};
+use super::front::Candidate;
+use super::search::Depth;
+use super::tree::{Kind, Node, Tree};
+
+/// All rows of a table, with what each stands for.
+pub(super) struct Observed<'a> {
+    pub data: &'a Data,
+    pub weights: &'a [f64],
+    pub depth: Depth,
+}
+
+impl Observed<'_> {
+    /// The formula for `winner`, or for no formula at all, and its description length.
+    pub(super) fn conclude(&self, winner: Option<&Candidate>) -> (Formula, f64) {
+        let catalog = &self.data.catalog;
+        let exact = winner.is_some_and(|winner| winner.score.is_exact());
+        if self.data.target.kind == Kind::Flag && !exact {
+            let (tree, bits) = self.chance(winner.map(|winner| &winner.tree));
+            let evidence = self.evidence(&tree, Loss::Odds);
+            return (Formula::new(Rule::Chance(tree.to_expr(catalog)), evidence), bits);
+        }
+        // The model draws each row on its own, so its code cannot gain from rows that agree.
+        let mut independent = self.data.clone();
+        independent.target.worth = 1.0;
+        let Some(Candidate { tree, score }) = winner else {
+            let rule = Rule::Random(self.distribution(|_| 1.0));
+            return (
+                Formula::new(rule, self.bare_evidence()),
+                independent.target.unexplained_bits(),
+            );
+        };
+        let rule = match score.loss {
+            _ if exact => Rule::Exact(tree.to_expr(catalog)),
+            Loss::Scatter => self.noisy(tree),
+            Loss::Exceptions | Loss::Odds => self.mostly(tree),
+        };
+        let loss = if exact { Loss::Exceptions } else { score.loss };
+        let length = independent.judge().score_among(tree, &[loss]);
+        (Formula::new(rule, self.evidence(tree, loss)), length.formula + length.misfit)
+    }
+
+    /// The targets, with each row's weight multiplied by `share`.
+    fn distribution(&self, share: impl Fn(usize) -> f64) -> Distribution {
+        let scalar = |row| match self.data.target.constant(row) {
+            Node::Label(label) => Scalar::Category(self.data.catalog.labels[label].clone()),
+            _ => Scalar::Number(self.data.target.values[row]),
+        };
+        let rows = (0..self.data.rows()).map(|row| (scalar(row), self.weights[row] * share(row)));
+        Distribution::of(rows).unwrap_or_else(|| Distribution::certain(scalar(0)))
+    }
+
+    /// An exception goes unseen where it has the value that the rule gives anyway. Expectation
+    /// maximisation shares such rows out.
+    fn mostly(&self, tree: &Tree) -> Rule {
+        let (hits, classes) = (self.data.hits(tree), &self.data.target.classes);
+        let total: f64 = self.weights.iter().sum();
+        let mut exceptional: Vec<_> = hits.iter().map(|hit| f64::from(!hit)).collect();
+        let mut share = 1.0;
+        for _ in 0..50 {
+            let mut mass = vec![0.0; hits.len()];
+            for (row, part) in exceptional.iter().enumerate() {
+                mass[classes[row]] += part * self.weights[row] / total;
+            }
+            share = (1.0 - mass.iter().sum::<f64>()).max(0.0);
+            for row in (0..hits.len()).filter(|&row| hits[row] && mass[classes[row]] > 0.0) {
+                exceptional[row] = mass[classes[row]] / (mass[classes[row]] + share);
+            }
+        }
+        let otherwise = self.distribution(|row| exceptional[row]);
+        Rule::Mostly { usually: tree.to_expr(&self.data.catalog), share, otherwise }
+    }
+
+    /// Ratios are scaled so that the predictions add up to what was observed.
+    fn noisy(&self, tree: &Tree) -> Rule {
+        let (typical, observed) = (self.data.values(tree), &self.data.target.values);
+        let rows: Vec<_> = (0..typical.len()).filter(|&row| typical[row] != 0.0).collect();
+        let total = |of: &dyn Fn(usize) -> f64| -> f64 {
+            rows.iter().map(|&row| self.weights[row] * of(row)).sum()
+        };
+        let ratio = |row: usize| observed[row] / typical[row];
+        let wanted =
+            total(&|row| observed[row] * typical[row].signum()) / total(&|row| typical[row].abs());
+        let correction = wanted / (total(&ratio) / total(&|_| 1.0));
+        let correction = if correction.is_normal() { correction } else { 1.0 };
+        let ratios =
+            rows.iter().map(|&row| (Scalar::Number(ratio(row) * correction), self.weights[row]));
+        let ratio = Distribution::of(ratios).unwrap_or(Distribution::certain(Scalar::Number(1.0)));
+        Rule::Noisy { typical: tree.to_expr(&self.data.catalog), ratio }
+    }
+}

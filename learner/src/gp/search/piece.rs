@@ -1,0 +1,147 @@
+//! Finds a formula without conditions that is exact on as many rows as possible.
+
+use seffer_model::{Binary, Unary};
+
+use super::regression::Selection;
+use super::terms::{self, Term};
+use super::{Depth, linear, rounding};
+use crate::gp::data::{Data, distinct};
+use crate::gp::tree::{Evaluator, Kind, Tree};
+
+/// What a row that is hit is taken to save.
+const ROW_BITS: f64 = 6.0;
+/// A piece that is exact and this short cannot be bettered by a later search.
+const SHORT: f64 = 16.0;
+
+struct Contest<'a> {
+    data: &'a Data,
+    evaluator: Evaluator,
+    best: Tree,
+    /// The length of the best tree and of its misses.
+    cost: f64,
+    misses: usize,
+}
+
+/// The piece that describes `data` most briefly; none if even that does not pay for itself.
+pub(super) fn best(data: &Data, depth: Depth) -> Option<Tree> {
+    let mode = Tree::from(data.target.mode());
+    let (evaluator, cost) = (Evaluator::default(), f64::INFINITY);
+    let mut contest = Contest { data, evaluator, best: mode.clone(), cost, misses: usize::MAX };
+    contest.enter([mode]);
+    contest.enter(copies(data));
+    if data.target.kind == Kind::Number && contest.misses > 0 {
+        contest.compute(&data.thinned(depth.pick(48, 96)), depth);
+    }
+    (contest.misses == 0 || contest.cost < ROW_BITS * data.rows() as f64).then_some(contest.best)
+}
+
+/// Each input that could be the target, and the differences that identifiers allow.
+fn copies(data: &Data) -> Vec<Tree> {
+    let mut inputs = data.inputs(data.target.kind);
+    let mut trees = Vec::new();
+    if data.target.kind == Kind::Number {
+        let identifiers = data.inputs(Kind::Identifier);
+        inputs.extend(&identifiers);
+        for (a, b) in identifiers.iter().flat_map(|&a| inputs.iter().map(move |&b| (a, b))) {
+            let difference = |row: usize| data.columns[a][row] - data.columns[b][row];
+            if a != b && (0..data.rows().min(8)).any(|row| data.target.is_hit(row, difference(row)))
+            {
+                trees.push(Tree::binary(Binary::Sub, &Tree::input(a), &Tree::input(b)));
+            }
+        }
+    }
+    trees.extend(inputs.into_iter().map(Tree::input));
+    trees
+}
+
+impl Contest<'_> {
+    fn enter(&mut self, trees: impl IntoIterator<Item = Tree>) {
+        for tree in trees {
+            let misses = self.data.target.misses(self.evaluator.run(&tree, self.data));
+            let missed = ROW_BITS * misses as f64;
+            if missed < self.cost {
+                let cost = missed + tree.bits(&self.data.catalog);
+                if cost < self.cost {
+                    (self.best, self.cost, self.misses) = (tree, cost, misses);
+                }
+            }
+        }
+    }
+
+    /// Tries ever larger families of arithmetic on `probe`, a few of the rows.
+    fn compute(&mut self, probe: &Data, depth: Depth) {
+        let order = probe.target.rows_by_value().concat();
+        let all_rows = vec![1.0; probe.rows()];
+        let plain = terms::evaluate(terms::plain(probe), probe);
+        self.enter(plain.iter().flat_map(|term| linear::line(term, &order, probe)));
+        if self.cost <= SHORT {
+            return;
+        }
+        self.enter(linear::combination(&plain, all_rows.clone(), depth.pick(2, 3), probe));
+        let relevant = terms::relevant(probe, depth.pick(5, 8));
+        let compounds = terms::evaluate(compounds(&relevant, depth), probe);
+        self.enter(compounds.iter().flat_map(|term| linear::line(term, &order, probe)));
+        if probe.target.scale.whole {
+            let bases = terms::evaluate(relevant.iter().cloned(), probe);
+            for term in bases.iter().chain(closest(&compounds, depth.pick(4, 16), probe)) {
+                self.enter(rounding::staircases(term, probe));
+                self.enter(rounding::remainders(term, probe));
+            }
+            self.enter(plain.iter().flat_map(|term| rounding::remainders(term, probe)));
+        }
+        if self.misses > 0 {
+            let products = terms::products(&relevant);
+            let polynomial = terms::evaluate(relevant.iter().cloned().chain(products), probe);
+            self.enter(linear::combination(&polynomial, all_rows, depth.pick(1, 3), probe));
+            for region in regions(&relevant, probe).into_iter().take(depth.pick(6, 32)) {
+                self.enter(linear::combination(&polynomial, region, 0, probe));
+            }
+        }
+    }
+}
+
+fn compounds(relevant: &[Tree], depth: Depth) -> Vec<Tree> {
+    use Binary::{Add, Div, Mod, Mul, Sub};
+    let leading = &relevant[..relevant.len().min(depth.pick(3, 5))];
+    let mut trees = terms::products(relevant);
+    trees.extend(terms::combinations(relevant, &[Add, Sub, Div, Mod]));
+    let logs = leading.iter().map(|x| Tree::unary(Unary::Log2, x));
+    for fraction in terms::combinations(relevant, &[Div]).into_iter().chain(logs) {
+        trees.extend([Unary::Ceil, Unary::Floor].map(|op| Tree::unary(op, &fraction)));
+    }
+    trees.extend(leading.iter().flat_map(terms::growths));
+    for inner in terms::combinations(leading, depth.pick(&[Mul], &[Mul, Add, Sub])) {
+        trees.extend(leading.iter().map(|outer| Tree::binary(Mul, &inner, outer)));
+    }
+    trees
+}
+
+/// The unrounded terms that go most closely with the target.
+fn closest<'a>(terms: &'a [Term], limit: usize, data: &Data) -> impl Iterator<Item = &'a Term> {
+    use crate::gp::tree::Node;
+    let even = vec![1.0; data.rows()];
+    let ranking = Selection::new(&terms::columns(terms), &data.target.values, &even).ranking();
+    let unrounded = |term: &&Term| !matches!(term.tree[0], Node::Unary(Unary::Ceil | Unary::Floor));
+    ranking.into_iter().map(|at| &terms[at]).filter(unrounded).take(limit)
+}
+
+/// Sets of rows, as 0 and 1, that may lie within one piece: those with one value of a flag or
+/// category, and those at either end of a number.
+fn regions(relevant: &[Tree], data: &Data) -> Vec<Vec<f64>> {
+    let mask = |cells: &[f64], keep: &dyn Fn(f64) -> bool| -> Vec<f64> {
+        cells.iter().map(|cell| f64::from(keep(*cell))).collect()
+    };
+    let (mut by_value, mut by_size) = (Vec::new(), Vec::new());
+    for input in [Kind::Flag, Kind::Category].into_iter().flat_map(|kind| data.inputs(kind)) {
+        let cells = &data.columns[input];
+        let values = distinct(cells.iter().copied()).into_iter().take(4);
+        by_value.extend(values.map(|value| mask(cells, &|cell| cell == value)));
+    }
+    for cells in relevant.iter().map(|input| data.values(input)) {
+        let values = distinct(cells.iter().copied());
+        let (low, high) = (values[values.len() / 3], values[values.len() * 2 / 3]);
+        by_size.extend([mask(&cells, &|cell| cell <= low), mask(&cells, &|cell| cell >= high)]);
+    }
+    let later = by_value.split_off(by_value.len().min(4));
+    [by_value, by_size, later].concat()
+}
