@@ -5,18 +5,27 @@
 //! reply, and a [`Recording`] holds the calls of one trace. This crate knows nothing of sockets or
 //! models.
 
+mod binary;
 mod call;
+mod json;
 mod path;
 mod schema;
 mod status;
 mod suggest;
+pub mod trace;
 mod value;
+pub mod wire;
 
 pub use call::{Call, CallId, Gap, OperationId, Recording};
+pub use json::RequestError;
 pub use path::{Aspect, Path, Segment, Variable};
-pub use schema::{EnumShape, Field, IntEncoding, Label, MessageShape, MethodShape, Schema, Shape};
+pub use schema::{
+    EnumShape, Field, FieldError, IntEncoding, Label, MessageShape, MethodShape, Schema,
+    SchemaError, Shape,
+};
 pub use status::Status;
-pub use suggest::nearest;
+pub use suggest::{did_you_mean, nearest};
+pub use trace::TraceError;
 pub use value::{List, Message, Overflow, Scalar, Value};
 
 /// A name that is cheap to clone: of a field, type, component or category.

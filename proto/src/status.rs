@@ -31,6 +31,24 @@ pub struct Status(pub u32);
 impl Status {
     /// The call succeeded.
     pub const OK: Self = Self(0);
+    /// The caller gave up.
+    pub const CANCELLED: Self = Self(1);
+    /// The call failed without saying why.
+    pub const UNKNOWN: Self = Self(2);
+    /// The caller's time ran out.
+    pub const DEADLINE_EXCEEDED: Self = Self(4);
+    /// The caller may not do this.
+    pub const PERMISSION_DENIED: Self = Self(7);
+    /// A quota or limit was reached.
+    pub const RESOURCE_EXHAUSTED: Self = Self(8);
+    /// The server has no such method.
+    pub const UNIMPLEMENTED: Self = Self(12);
+    /// The server or the protocol broke.
+    pub const INTERNAL: Self = Self(13);
+    /// The server could not be reached.
+    pub const UNAVAILABLE: Self = Self(14);
+    /// The caller's credentials were missing or wrong.
+    pub const UNAUTHENTICATED: Self = Self(16);
 
     /// The status that prints as `name`.
     pub fn from_name(name: &str) -> Option<Self> {

@@ -24,3 +24,13 @@ pub fn nearest<S: AsRef<str>>(typed: &str, candidates: impl IntoIterator<Item = 
         .min_by(|a, b| b.0.total_cmp(&a.0))
         .map(|(_, candidate)| candidate)
 }
+
+/// Advice for an unknown name: the nearest candidate, or `otherwise` if none is close.
+pub fn did_you_mean<S: AsRef<str>>(
+    typed: &str,
+    candidates: impl IntoIterator<Item = S>,
+    otherwise: &str,
+) -> String {
+    nearest(typed, candidates)
+        .map_or_else(|| otherwise.to_owned(), |name| format!("did you mean `{}`?", name.as_ref()))
+}

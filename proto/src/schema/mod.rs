@@ -1,12 +1,22 @@
 //! Our own description of services and messages. Traces and models carry it with them.
 
+mod describe;
+mod load;
+mod privacy;
 mod size;
+#[cfg(test)]
+pub(crate) mod tests;
 
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Name, Segment};
+pub use self::load::SchemaError;
+pub use self::privacy::FieldError;
+use crate::{Name, Segment, Value};
+
+/// The one field of a stream's type.
+pub(crate) const STREAM_FIELD: &str = "messages";
 
 /// The methods of some services, and the types that they use, by full name.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -47,6 +57,9 @@ pub struct MessageShape {
 pub struct EnumShape {
     /// Names and numbers, the default first.
     pub values: Vec<(Name, i32)>,
+    /// A number that is not declared counts as absent, as in proto2.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub closed: bool,
 }
 
 /// A field of a message.
@@ -67,6 +80,15 @@ pub struct Field {
     /// The field is not recorded, and no [`Message`](crate::Message) has it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub dropped: bool,
+    /// A declared default, which makes the field [`Label::Single`]. Bytes have a character each.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) default: Option<Name>,
+    /// The name in JSON, unless it is the declared one in lower camel case.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) json_name: Option<Name>,
+    /// The message lies between two tags instead of behind a length.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) group: bool,
 }
 
 /// How many values a field has.
@@ -148,7 +170,67 @@ impl Label {
     }
 }
 
+impl Field {
+    pub(crate) fn new(name: &str, number: u32, shape: Shape, label: Label) -> Self {
+        Self {
+            name: name.into(),
+            number,
+            shape,
+            label,
+            oneof: None,
+            dropped: false,
+            default: None,
+            json_name: None,
+            group: false,
+        }
+    }
+
+    pub(crate) fn json_name(&self) -> Name {
+        self.json_name.clone().unwrap_or_else(|| lower_camel_case(&self.name).into())
+    }
+
+    pub(crate) fn declared_default(&self) -> Option<Value> {
+        let text = self.default.as_ref()?;
+        match &self.shape {
+            Shape::Bool => text.parse().ok().map(Value::Bool),
+            Shape::Int(encoding) if encoding.is_unsigned() => text.parse().ok().map(Value::Uint),
+            Shape::Int(_) => text.parse().ok().map(Value::Int),
+            Shape::Float | Shape::Double => text.parse().ok().map(Value::Float),
+            Shape::Text => Some(Value::Length(text.len() as u64)),
+            Shape::Bytes => Some(Value::Length(text.chars().count() as u64)),
+            Shape::KeptText | Shape::Enum(_) => Some(Value::Category(text.clone())),
+            Shape::Timestamp | Shape::Duration | Shape::Message(_) => None,
+        }
+    }
+}
+
+fn lower_camel_case(name: &str) -> String {
+    let mut words = name.split('_');
+    let mut joined = words.next().unwrap_or_default().to_owned();
+    for mut letters in words.map(str::chars) {
+        joined.extend(letters.next().map(|first| first.to_ascii_uppercase()));
+        joined.extend(letters);
+    }
+    joined
+}
+
+impl EnumShape {
+    /// The name of a number; one that is not declared is named by its digits.
+    pub(crate) fn name_of(&self, number: i32) -> Name {
+        let declared = self.values.iter().find(|(_, known)| *known == number);
+        declared.map_or_else(|| number.to_string().into(), |(name, _)| name.clone())
+    }
+}
+
 impl MessageShape {
+    /// The type of each message, if this is the type of a stream.
+    pub(crate) fn streamed_type(&self) -> Option<&Name> {
+        match self.fields.as_slice() {
+            [Field { label: Label::Stream, shape: Shape::Message(name), .. }] => Some(name),
+            _ => None,
+        }
+    }
+
     /// The field of this name.
     pub fn field(&self, name: &str) -> Option<&Field> {
         self.fields.iter().find(|field| *field.name == *name)
@@ -167,6 +249,31 @@ impl MessageShape {
 }
 
 impl Schema {
+    /// Adds the methods, types, fields and enum values that only `other` has.
+    ///
+    /// Where both have one of a name, this schema's stays.
+    pub fn merge(&mut self, other: &Schema) {
+        for (name, method) in &other.methods {
+            self.methods.entry(name.clone()).or_insert_with(|| method.clone());
+        }
+        for (name, theirs) in &other.messages {
+            let ours = self.messages.entry(name.clone()).or_default();
+            for field in &theirs.fields {
+                if ours.field(&field.name).is_none() {
+                    ours.fields.push(field.clone());
+                }
+            }
+        }
+        for (name, theirs) in &other.enums {
+            let ours = self.enums.entry(name.clone()).or_insert_with(|| theirs.clone());
+            for value in &theirs.values {
+                if ours.values.iter().all(|(known, _)| *known != value.0) {
+                    ours.values.push(value.clone());
+                }
+            }
+        }
+    }
+
     /// The last field that `path` names in a message of the type `message`. A oneof is no field.
     pub fn field_at(&self, message: &str, path: &[Segment]) -> Option<&Field> {
         let mut names = path.iter().filter_map(|segment| match segment {

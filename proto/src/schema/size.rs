@@ -19,26 +19,29 @@ impl Schema {
 
     fn field_size(&self, field: &Field, value: &Value) -> u64 {
         let key = key_len(field.number) as u64;
+        let tagged = |value: &Value| match value {
+            Value::Message(group) if field.group => group.size.saturating_add(2 * key),
+            _ => key.saturating_add(self.value_size(&field.shape, value)),
+        };
         let Value::List(list) = value else {
             let unsent = matches!(value, Value::Unset)
-                || (field.label == Label::Single && self.is_default(&field.shape, value));
-            return if unsent {
-                0
-            } else {
-                key.saturating_add(self.value_size(&field.shape, value))
-            };
+                || (field.label == Label::Single && self.is_default(field, value));
+            return if unsent { 0 } else { tagged(value) };
         };
         let sizes = list.items.iter().map(|item| match (field.label, item) {
             (Label::Stream, Value::Message(message)) => message.size,
             (Label::Packed, _) => self.value_size(&field.shape, item),
-            _ => key.saturating_add(self.value_size(&field.shape, item)),
+            _ => tagged(item),
         });
         let total = sizes.fold(0, u64::saturating_add);
         if field.label == Label::Packed && total > 0 { key + delimited(total) } else { total }
     }
 
-    fn is_default(&self, shape: &Shape, value: &Value) -> bool {
-        match (shape, value) {
+    fn is_default(&self, field: &Field, value: &Value) -> bool {
+        if let Some(declared) = field.declared_default() {
+            return declared == *value;
+        }
+        match (&field.shape, value) {
             (Shape::Enum(name), Value::Category(case)) => self.enum_number(name, case) == 0,
             (_, Value::Category(text)) => text.is_empty(),
             (_, Value::Float(number)) => number.to_bits() == 0,

@@ -1,0 +1,85 @@
+//! The integers and strings that protobuf, digests and trace records are made of.
+
+/// Why bytes could not be read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Fault {
+    /// They end too early.
+    Short,
+    /// They break the format, or pass a limit.
+    Invalid,
+}
+
+/// Bytes that are consumed from the front.
+pub(crate) struct Input<'a>(pub(crate) &'a [u8]);
+
+impl<'a> Input<'a> {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub(crate) fn array<const N: usize>(&mut self) -> Result<[u8; N], Fault> {
+        let (head, rest) = self.0.split_first_chunk().ok_or(Fault::Short)?;
+        self.0 = rest;
+        Ok(*head)
+    }
+
+    pub(crate) fn byte(&mut self) -> Result<u8, Fault> {
+        self.array().map(|[byte]| byte)
+    }
+
+    pub(crate) fn varint(&mut self) -> Result<u64, Fault> {
+        let mut number = 0;
+        for shift in (0..64).step_by(7) {
+            let byte = self.byte()?;
+            number |= u64::from(byte & 0x7f) << shift;
+            if byte < 0x80 {
+                return Ok(number);
+            }
+        }
+        Err(Fault::Invalid)
+    }
+
+    /// A varint that must fit a narrower type.
+    pub(crate) fn narrow<T: TryFrom<u64>>(&mut self) -> Result<T, Fault> {
+        self.varint()?.try_into().map_err(|_| Fault::Invalid)
+    }
+
+    pub(crate) fn signed(&mut self) -> Result<i64, Fault> {
+        self.varint().map(unzigzag)
+    }
+
+    /// Bytes behind their length.
+    pub(crate) fn delimited(&mut self) -> Result<&'a [u8], Fault> {
+        let length = self.narrow()?;
+        self.0.split_off(..length).ok_or(Fault::Short)
+    }
+}
+
+/// The writing side of [`Input`].
+pub(crate) trait Output {
+    fn varint(&mut self, number: u64);
+    fn delimited(&mut self, bytes: &[u8]);
+
+    fn signed(&mut self, number: i64) {
+        self.varint(((number << 1) ^ (number >> 63)) as u64);
+    }
+}
+
+impl Output for Vec<u8> {
+    fn varint(&mut self, mut number: u64) {
+        while number >= 0x80 {
+            self.push(number as u8 | 0x80);
+            number >>= 7;
+        }
+        self.push(number as u8);
+    }
+
+    fn delimited(&mut self, bytes: &[u8]) {
+        self.varint(bytes.len() as u64);
+        self.extend_from_slice(bytes);
+    }
+}
+
+pub(crate) fn unzigzag(number: u64) -> i64 {
+    (number >> 1) as i64 ^ -((number & 1) as i64)
+}

@@ -1,0 +1,146 @@
+use std::fs;
+use std::path::PathBuf;
+
+use super::privacy::sounds_secret;
+use super::*;
+
+/// Loads the `listed` ones of some files, with the folder itself as the last import root.
+fn load(files: &[(&str, &str)], listed: &[&str], roots: &[&str]) -> Result<Schema, String> {
+    let folder = tempfile::tempdir().unwrap();
+    for (name, source) in files {
+        let path = folder.path().join(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, source).unwrap();
+    }
+    let paths = |names: &[&str]| {
+        names.iter().map(|name| folder.path().join(name)).collect::<Vec<PathBuf>>()
+    };
+    Schema::load(&paths(listed), &paths(&[roots, &[""]].concat()))
+        .map_err(|error| error.to_string())
+}
+
+/// A file of the package `t` whose one method takes and returns `t.M`.
+pub(crate) fn source(syntax: &str, body: &str) -> String {
+    format!(
+        "syntax = '{syntax}'; package t; {body} service S {{ rpc Call(M) returns (stream M); }}"
+    )
+}
+
+pub(crate) fn schema(syntax: &str, body: &str) -> Schema {
+    load(&[("t.proto", &source(syntax, body))], &["t.proto"], &[]).unwrap()
+}
+
+#[test]
+fn only_types_that_methods_reach_are_kept() {
+    let schema = schema(
+        "proto3",
+        "message M { repeated M children = 2; map<string, E> tags = 1; } enum E { A = 0; }
+         message Unused {} enum UnusedToo { B = 0; }",
+    );
+    let names: Vec<&str> =
+        schema.messages.keys().chain(schema.enums.keys()).map(|name| &**name).collect();
+    assert_eq!(names, ["stream t.M", "t.M", "t.M.TagsEntry", "t.E"]);
+    assert_eq!(&*schema.methods["t.S/Call"].reply, "stream t.M");
+    let fields = schema.messages["t.M"].fields.iter().map(|field| (&*field.name, field.label));
+    assert_eq!(fields.collect::<Vec<_>>(), [("children", Label::Repeated), ("tags", Label::Map)]);
+}
+
+#[test]
+fn a_file_may_be_listed_under_one_name_and_imported_under_another() {
+    let service = source("proto3", "import 'm.proto';");
+    let files =
+        [("api/s.proto", &*service), ("api/m.proto", "syntax = 'proto3'; package t; message M {}")];
+    for listed in [["api/s.proto", "api/m.proto"], ["api/m.proto", "api/s.proto"]] {
+        for roots in [&[][..], &["api"]] {
+            assert!(load(&files, &listed, roots).unwrap().messages.contains_key("t.M"));
+        }
+    }
+}
+
+#[test]
+fn files_of_one_name_do_not_hide_each_other() {
+    let first = source("proto3", "message M {}");
+    let second = first.replace("package t", "package u");
+    let files = [("a/s.proto", &*first), ("b/s.proto", &*second)];
+    assert_eq!(load(&files, &["a/s.proto", "b/s.proto"], &["a", "b"]).unwrap().methods.len(), 2);
+}
+
+#[test]
+fn a_byte_order_mark_is_no_error() {
+    let source = format!("\u{feff}{}", source("proto3", "message M {}"));
+    assert_eq!(load(&[("t.proto", &source)], &["t.proto"], &[]).unwrap().methods.len(), 1);
+}
+
+#[test]
+fn errors_name_the_file_the_line_and_the_cause() {
+    let deep = "message M {".repeat(5000);
+    for (source, expected) in [
+        ("syntax = 'proto3';\nmessage M { int32 a = ; }", "/t.proto:2:23: expected"),
+        (
+            "syntax = 'proto3';\n\nmessage M { Nope a = 1; }",
+            "/t.proto:3:13: name 'Nope' is not defined",
+        ),
+        (
+            "syntax = 'proto3';\nimport 'x/y.proto';",
+            "/t.proto:2:1: import 'x/y.proto' not found; add",
+        ),
+        ("edition = '2023';", "editions are not supported"),
+        (&deep, "nests more than 100 levels"),
+    ] {
+        let error = load(&[("t.proto", source)], &["t.proto"], &[]).unwrap_err();
+        assert!(error.contains(expected), "{error}");
+    }
+    assert!(load(&[], &["gone.proto"], &[]).unwrap_err().contains("gone.proto: No such file"));
+}
+
+#[test]
+fn secrets_are_told_from_names_that_resemble_them() {
+    for field in
+        ["pin", "pin_code", "userPIN", "credit_card_cvv", "cvv2", "card_number", "otp_value"]
+    {
+        assert!(sounds_secret("Request", field), "{field}");
+    }
+    for field in [
+        "key",
+        "page_token",
+        "pinned",
+        "spin",
+        "pin_count",
+        "password_length",
+        "code",
+        "max_tokens",
+    ] {
+        assert!(!sounds_secret("Request", field), "{field}");
+    }
+    assert!(sounds_secret("CreditCard", "number"));
+    assert!(!sounds_secret("Secret", "version"));
+}
+
+#[test]
+fn fields_are_dropped_and_kept_on_request() {
+    let mut schema = schema(
+        "proto3",
+        "import 'google/protobuf/wrappers.proto';
+         message M { int32 pin = 1; string password = 2; int32 age = 3 [debug_redact = true];
+                     google.protobuf.Int32Value cvv = 4; string user = 5; int32 count = 6; }",
+    );
+    assert_eq!(schema.dropped_fields().collect::<Vec<_>>(), ["t.M.pin", "t.M.age", "t.M.cvv"]);
+    schema.keep_text("t.M.pin").unwrap();
+    schema.keep_text("t.M.user").unwrap();
+    schema.ignore("t.M.password").unwrap();
+    assert_eq!(schema.dropped_fields().collect::<Vec<_>>(), ["t.M.password", "t.M.age", "t.M.cvv"]);
+    assert_eq!(schema.messages["t.M"].field("user").unwrap().shape, Shape::KeptText);
+    assert!(
+        schema.ignore("t.M.usr").unwrap_err().to_string().ends_with("did you mean `t.M.user`?")
+    );
+    assert!(schema.keep_text("t.M.count").unwrap_err().to_string().contains("not a string"));
+}
+
+#[test]
+fn merging_adds_what_a_newer_schema_has() {
+    let mut old = schema("proto3", "message M { E e = 1; } enum E { A = 0; }");
+    let new =
+        schema("proto3", "message M { E e = 1; N n = 2; } message N {} enum E { A = 0; B = 1; }");
+    old.merge(&new);
+    assert_eq!(old, new);
+}

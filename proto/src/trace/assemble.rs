@@ -1,0 +1,166 @@
+//! Joins events into calls.
+
+use std::collections::{HashMap, VecDeque};
+use std::sync::Arc;
+
+use super::{Entry, Event, Route, Side, Start, Tap};
+use crate::binary::Fault;
+use crate::schema::STREAM_FIELD;
+use crate::wire::{CappedList, Digest, MAX_ELEMENTS, Plan};
+use crate::{Call, CallId, Gap, Message, Name, OperationId, Schema, Status, Value};
+
+/// Holds the declarations and the calls that are open, and nothing of those that have ended.
+#[derive(Default)]
+pub(super) struct Assembler {
+    /// All schemas so far, merged.
+    pub(super) schema: Schema,
+    pub(super) taps: Vec<Tap>,
+    /// The latest time seen.
+    pub(super) now: u64,
+    pub(super) closed: bool,
+    pub(super) ready: VecDeque<Entry>,
+    schemas: Vec<Schema>,
+    routes: Vec<KnownRoute>,
+    open: HashMap<CallId, OpenCall>,
+}
+
+struct KnownRoute {
+    caller: Option<Name>,
+    operation: OperationId,
+    background: bool,
+    request: Option<Arc<Plan>>,
+    reply: Option<Arc<Plan>>,
+}
+
+struct OpenCall {
+    call: Call,
+    request: Body,
+    reply: Body,
+}
+
+/// The messages of one direction.
+struct Body {
+    plan: Option<Arc<Plan>>,
+    size: u64,
+    messages: CappedList,
+}
+
+impl Assembler {
+    /// Fails on an event that refers to something undeclared.
+    pub(super) fn apply(&mut self, event: Event) -> Result<(), Fault> {
+        match event {
+            Event::Clock(_) => {}
+            Event::Schema(schema) => {
+                self.schema.merge(&schema);
+                self.schemas.push(schema.into_owned());
+            }
+            Event::Tap(tap) => self.taps.push(tap),
+            Event::Route(route) => self.routes.push(self.resolve(route)?),
+            Event::Start(start) => self.start(start)?,
+            Event::Message { call, time, side, digest } => {
+                let open = self.open.get_mut(&call).ok_or(Fault::Invalid)?;
+                let body = if side == Side::Request { &mut open.request } else { &mut open.reply };
+                body.push(digest)?;
+                self.now = self.now.max(time);
+            }
+            Event::End { call, time, status } => {
+                let open = self.open.remove(&call).ok_or(Fault::Invalid)?;
+                self.ready.push_back(open.finish(time, Some(status)));
+                self.now = self.now.max(time);
+            }
+            Event::Abandon { call } => drop(self.open.remove(&call)),
+            Event::Gap { tap, start, end, lost } => {
+                let Tap { caller, callee } = declared(&self.taps, tap)?.clone();
+                self.ready.push_back(Entry::Gap(Gap::new(
+                    caller,
+                    callee,
+                    start..end.max(start),
+                    lost,
+                )));
+                self.now = self.now.max(end);
+            }
+            Event::Close { time } => (self.now, self.closed) = (self.now.max(time), true),
+        }
+        Ok(())
+    }
+
+    /// Ends the open calls as unfinished, and returns their number.
+    pub(super) fn finish(&mut self) -> usize {
+        let mut open: Vec<OpenCall> = self.open.drain().map(|(_, open)| open).collect();
+        open.sort_by_key(|open| (open.call.start, open.call.id));
+        let count = open.len();
+        self.ready.extend(open.into_iter().map(|open| open.finish(self.now, None)));
+        count
+    }
+
+    fn resolve(&self, route: Route) -> Result<KnownRoute, Fault> {
+        let Tap { caller, callee } = declared(&self.taps, route.tap)?.clone();
+        let (mut request, mut reply) = (None, None);
+        if let Some(number) = route.schema {
+            let schema = declared(&self.schemas, number)?;
+            let method = schema.methods.get(&route.method).ok_or(Fault::Invalid)?;
+            request = Plan::compile(schema, &method.request).map(Arc::new);
+            reply = Plan::compile(schema, &method.reply).map(Arc::new);
+        }
+        let operation = OperationId::new(callee, route.method);
+        Ok(KnownRoute { caller, operation, background: route.background, request, reply })
+    }
+
+    fn start(&mut self, start: Start) -> Result<(), Fault> {
+        let route = declared(&self.routes, start.route)?;
+        let call = Call {
+            caller: route.caller.clone(),
+            waited: start.waited,
+            parent: start.parent,
+            trace_id: start.trace_id,
+            deadline: start.deadline,
+            background: route.background,
+            ..Call::new(start.call, route.operation.clone(), start.time, start.time)
+        };
+        let (request, reply) = (Body::new(route.request.clone()), Body::new(route.reply.clone()));
+        self.now = self.now.max(start.time);
+        match self.open.insert(start.call, OpenCall { call, request, reply }) {
+            Some(_) => Err(Fault::Invalid),
+            None => Ok(()),
+        }
+    }
+}
+
+fn declared<T>(declarations: &[T], number: u32) -> Result<&T, Fault> {
+    declarations.get(number as usize).ok_or(Fault::Invalid)
+}
+
+impl OpenCall {
+    fn finish(self, time: u64, status: Option<Status>) -> Entry {
+        Entry::Call(Box::new(Call {
+            end: time.max(self.call.start),
+            status,
+            request: self.request.into_value().unwrap_or(Value::Message(Message::opaque(0))),
+            reply: self.reply.into_value().unwrap_or(Value::Unset),
+            ..self.call
+        }))
+    }
+}
+
+impl Body {
+    fn new(plan: Option<Arc<Plan>>) -> Self {
+        Self { plan, size: 0, messages: CappedList::new(MAX_ELEMENTS) }
+    }
+
+    fn push(&mut self, digest: Digest) -> Result<(), Fault> {
+        self.messages.push(Value::Message(digest.expand(self.plan.as_deref())?));
+        self.size = self.size.saturating_add(digest.size);
+        Ok(())
+    }
+
+    /// Several messages where no stream was declared make an opaque stream, which counts them.
+    fn into_value(self) -> Option<Value> {
+        let is_stream = self.plan.is_some_and(|plan| plan.is_stream());
+        let mut messages = self.messages.into_list();
+        if !is_stream && messages.len() <= 1 {
+            return messages.items.pop();
+        }
+        let fields = vec![(STREAM_FIELD.into(), Value::List(messages))];
+        Some(Value::Message(Message { size: self.size, fields, opaque: !is_stream }))
+    }
+}

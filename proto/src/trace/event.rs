@@ -1,0 +1,128 @@
+//! What a trace consists of.
+
+use std::borrow::Cow;
+
+use serde::{Deserialize, Serialize};
+
+use crate::wire::Digest;
+use crate::{CallId, Name, Schema, Status};
+
+/// One record of a trace. Times are nanoseconds on the trace's [`Clock`].
+///
+/// Schemas, taps and routes are each numbered from 0 as they appear, at any point before their use.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "the variants' comments explain their fields")]
+pub enum Event<'a> {
+    /// Names the clock.
+    Clock(Clock),
+    /// Declares a schema.
+    Schema(Cow<'a, Schema>),
+    /// Declares a tap.
+    Tap(Tap),
+    /// Declares a method at a tap.
+    Route(Route),
+    /// A call is passed on.
+    Start(Start),
+    /// A message of a call has passed.
+    Message { call: CallId, time: u64, side: Side, digest: Digest<'a> },
+    /// A call has ended.
+    End { call: CallId, time: u64, status: Status },
+    /// A call that has started could not be recorded further. A gap counts it.
+    Abandon { call: CallId },
+    /// The tap of this number lost calls between two times.
+    Gap { tap: u32, start: u64, end: u64, lost: u64 },
+    /// The recording has ended in good order. Calls that are still open stay unfinished.
+    Close { time: u64 },
+}
+
+/// A direction of a call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Side {
+    /// From the caller.
+    Request,
+    /// To the caller.
+    Reply,
+}
+
+/// The monotonic clock that times a trace. Times of different clocks cannot be compared.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Clock {
+    /// Unique to the clock and its zero.
+    pub name: Name,
+    /// The wall time at its zero, in nanoseconds since 1970.
+    pub unix_nanos: u64,
+}
+
+impl Clock {
+    /// The clock `name`, which read zero at `unix_nanos`.
+    pub fn new(name: Name, unix_nanos: u64) -> Self {
+        Self { name, unix_nanos }
+    }
+}
+
+/// A place where calls are observed.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Tap {
+    /// The calling component; none for calls from outside.
+    pub caller: Option<Name>,
+    /// The called component.
+    pub callee: Name,
+}
+
+impl Tap {
+    /// The tap from `caller` to `callee`.
+    pub fn new(caller: Option<Name>, callee: Name) -> Self {
+        Self { caller, callee }
+    }
+}
+
+/// What all calls of one method through one tap have in common.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Route {
+    /// The tap's number.
+    pub tap: u32,
+    /// `pkg.Service/Method`.
+    pub method: Name,
+    /// The number of the schema that the calls' digests were made with.
+    pub schema: Option<u32>,
+    /// As [`Call::background`](crate::Call::background).
+    pub background: bool,
+}
+
+impl Route {
+    /// A method without a schema that is not background traffic.
+    pub fn new(tap: u32, method: Name) -> Self {
+        Self { tap, method, schema: None, background: false }
+    }
+}
+
+/// The beginning of a call.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Start {
+    /// The call.
+    pub call: CallId,
+    /// When it was passed on.
+    pub time: u64,
+    /// The number of its route.
+    pub route: u32,
+    /// As [`Call::waited`](crate::Call::waited).
+    pub waited: u64,
+    /// As [`Call::parent`](crate::Call::parent).
+    pub parent: Option<CallId>,
+    /// As [`Call::trace_id`](crate::Call::trace_id).
+    pub trace_id: Option<u64>,
+    /// As [`Call::deadline`](crate::Call::deadline).
+    pub deadline: Option<u64>,
+}
+
+impl Start {
+    /// A start without waiting or context.
+    pub fn new(call: CallId, time: u64, route: u32) -> Self {
+        Self { call, time, route, waited: 0, parent: None, trace_id: None, deadline: None }
+    }
+}

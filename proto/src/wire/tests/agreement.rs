@@ -1,0 +1,247 @@
+//! On random schemas and messages, the characteriser agrees with prost-reflect's decoding.
+
+use prost::Message as _;
+use prost_reflect::{
+    DynamicMessage, FieldDescriptor, Kind, MapKey, MessageDescriptor, ReflectMessage,
+    Value as Reflected,
+};
+use rand::seq::IndexedRandom;
+use rand::{RngExt, SeedableRng};
+use rand_pcg::Pcg64;
+
+use super::*;
+use crate::List;
+use crate::schema::tests::source;
+
+const TYPES: [&str; 19] = [
+    "double",
+    "float",
+    "int32",
+    "int64",
+    "uint32",
+    "uint64",
+    "sint32",
+    "sint64",
+    "fixed32",
+    "fixed64",
+    "sfixed32",
+    "sfixed64",
+    "bool",
+    "string",
+    "bytes",
+    "E",
+    "M",
+    "N",
+    "google.protobuf.Duration",
+];
+
+fn random_fields(rng: &mut Pcg64, syntax: &str) -> String {
+    let mut fields = String::new();
+    for index in 0..rng.random_range(1..8) {
+        let (kind, other) = (TYPES.choose(rng).unwrap(), TYPES.choose(rng).unwrap());
+        let number = if rng.random() { 1 + index } else { 3000 - index };
+        let field = format!("f{index} = {number}");
+        fields += &match rng.random_range(0..6) {
+            0 => format!("repeated {kind} {field};"),
+            1 => format!("map<sint32, {kind}> {field};"),
+            2 => {
+                format!("oneof o{index} {{ {kind} {field}; {other} g{index} = {}; }}", 100 + index)
+            }
+            3 if syntax == "proto2" => {
+                format!("repeated group F{index} = {number} {{ optional {kind} x = 1; }}")
+            }
+            3 | 4 if syntax == "proto3" => format!("{kind} {field};"),
+            _ => format!("optional {kind} {field};"),
+        };
+    }
+    fields
+}
+
+fn random_message(rng: &mut Pcg64, descriptor: &MessageDescriptor, depth: u32) -> DynamicMessage {
+    let mut message = DynamicMessage::new(descriptor.clone());
+    for field in descriptor.fields().filter(|_| depth < 3) {
+        let count = rng.random_range(0..4);
+        let value = if count == 0 {
+            continue;
+        } else if field.is_map() {
+            let kind = field.kind().as_message().unwrap().map_entry_value_field().kind();
+            // One entry with a fresh key, as a map's order is random and equal keys count twice.
+            Reflected::Map([(MapKey::I32(rng.random()), random_value(rng, &kind, depth))].into())
+        } else if field.is_list() {
+            Reflected::List((0..count).map(|_| random_value(rng, &field.kind(), depth)).collect())
+        } else {
+            random_value(rng, &field.kind(), depth)
+        };
+        message.set_field(&field, value);
+    }
+    message
+}
+
+fn random_value(rng: &mut Pcg64, kind: &Kind, depth: u32) -> Reflected {
+    let bits = rng.random::<i64>() >> rng.random_range(0..64);
+    match kind {
+        Kind::Double => Reflected::F64(bits as f64 / 8.0),
+        Kind::Float => Reflected::F32(f32::from(bits as i16) / 8.0),
+        Kind::Int32 | Kind::Sint32 | Kind::Sfixed32 => Reflected::I32(bits as i32),
+        Kind::Int64 | Kind::Sint64 | Kind::Sfixed64 => Reflected::I64(bits),
+        Kind::Uint32 | Kind::Fixed32 => Reflected::U32(bits as u32),
+        Kind::Uint64 | Kind::Fixed64 => Reflected::U64(bits as u64),
+        Kind::Bool => Reflected::Bool(rng.random()),
+        Kind::String => Reflected::String("é".repeat(rng.random_range(0..90))),
+        Kind::Bytes => Reflected::Bytes(vec![0xfb; rng.random_range(0..200)].into()),
+        Kind::Enum(_) => Reflected::EnumNumber(rng.random_range(-1..2)),
+        Kind::Message(inner) if inner.name() == "Duration" => {
+            let mut span = DynamicMessage::new(inner.clone());
+            span.set_field_by_number(1, Reflected::I64(rng.random_range(1..9999)));
+            span.set_field_by_number(2, Reflected::I32(rng.random_range(1..1_000_000_000)));
+            Reflected::Message(span)
+        }
+        Kind::Message(inner) => Reflected::Message(random_message(rng, inner, depth + 1)),
+    }
+}
+
+/// The characterisation of a decoded message, as [`normal`] would leave it.
+fn expected_message(message: &DynamicMessage) -> Value {
+    let descriptor = message.descriptor();
+    let mut fields: Vec<_> = descriptor
+        .fields()
+        .map(|field| (field.name().into(), expected_field(message, &field)))
+        .collect();
+    for oneof in descriptor.oneofs().filter(|oneof| !oneof.is_synthetic()) {
+        let case = oneof.fields().find(|field| message.has_field(field));
+        fields.push((
+            oneof.name().into(),
+            Value::Category(case.as_ref().map_or("", |f| f.name()).into()),
+        ));
+    }
+    Value::Message(Message::new(0, fields))
+}
+
+fn expected_field(message: &DynamicMessage, field: &FieldDescriptor) -> Value {
+    if field.supports_presence() && !message.has_field(field) {
+        return Value::Unset;
+    }
+    expected_value(&message.get_field(field), &field.kind())
+}
+
+fn expected_value(value: &Reflected, kind: &Kind) -> Value {
+    match value {
+        Reflected::Bool(flag) => Value::Bool(*flag),
+        Reflected::I32(number) => Value::Int((*number).into()),
+        Reflected::I64(number) => Value::Int(*number),
+        Reflected::U32(number) => Value::Uint((*number).into()),
+        Reflected::U64(number) => Value::Uint(*number),
+        Reflected::F32(number) => Value::Float((*number).into()),
+        Reflected::F64(number) => Value::Float(*number),
+        Reflected::String(text) => Value::Length(text.len() as u64),
+        Reflected::Bytes(bytes) => Value::Length(bytes.len() as u64),
+        Reflected::EnumNumber(n) => {
+            Value::Category(kind.as_enum().unwrap().get_value(*n).unwrap().name().into())
+        }
+        Reflected::Message(span) if span.descriptor().name() == "Duration" => {
+            let part = |number| span.get_field_by_number(number).unwrap();
+            Value::Float(
+                part(1).as_i64().unwrap() as f64 + f64::from(part(2).as_i32().unwrap()) / 1e9,
+            )
+        }
+        Reflected::Message(message) => expected_message(message),
+        Reflected::List(items) => {
+            Value::List(List::new(items.iter().map(|item| expected_value(item, kind)).collect()))
+        }
+        Reflected::Map(entries) => {
+            let kind = kind.as_message().unwrap().map_entry_value_field().kind();
+            let entries = entries.iter().map(|(key, value)| {
+                let key = ("key".into(), Value::Int(key.as_i32().unwrap().into()));
+                Value::Message(Message::new(
+                    0,
+                    vec![key, ("value".into(), expected_value(value, &kind))],
+                ))
+            });
+            Value::List(List::new(entries.collect()))
+        }
+    }
+}
+
+/// Without what prost-reflect does not keep: sizes, and the order of fields and map entries.
+fn normal(mut value: Value) -> Value {
+    let take = |value: &mut Value| *value = normal(std::mem::replace(value, Value::Unset));
+    match &mut value {
+        Value::Message(message) => {
+            message.size = 0;
+            message.fields.sort_by(|a, b| a.0.cmp(&b.0));
+            message.fields.iter_mut().for_each(|(_, field)| take(field));
+        }
+        Value::List(list) => {
+            list.items.iter_mut().for_each(take);
+            list.items.sort_by_key(|item| {
+                match item.as_message().and_then(|entry| entry.field("key")) {
+                    Some(Value::Int(key)) => *key,
+                    _ => 0,
+                }
+            });
+        }
+        _ => {}
+    }
+    value
+}
+
+fn random_schema(rng: &mut Pcg64) -> (Schema, MessageDescriptor) {
+    let syntax = *["proto2", "proto3"].choose(rng).unwrap();
+    let (m, n) = (random_fields(rng, syntax), random_fields(rng, syntax));
+    let body = format!(
+        "import 'google/protobuf/duration.proto';
+         enum E {{ A = 0; B = 1; C = -1; }} message M {{ {m} }} message N {{ {n} }}"
+    );
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("t.proto"), source(syntax, &body)).unwrap();
+    let mut compiler = protox::Compiler::new([folder.path()]).unwrap();
+    let pool = compiler.open_file("t.proto").unwrap().descriptor_pool();
+    (schema(syntax, &body), pool.get_message_by_name("t.M").unwrap())
+}
+
+#[test]
+fn wire_and_json_agree_with_prost_reflect() {
+    for seed in 0..150 {
+        let rng = &mut Pcg64::seed_from_u64(seed);
+        let (schema, descriptor) = random_schema(rng);
+        for _ in 0..10 {
+            // Messages that are joined merge, which tries the rules for repeated tags.
+            let parts = (0..rng.random_range(1..4))
+                .map(|_| random_message(rng, &descriptor, 0).encode_to_vec());
+            let bytes = parts.collect::<Vec<_>>().concat();
+            let decoded = DynamicMessage::decode(descriptor.clone(), &bytes[..]).unwrap();
+            let expected = normal(expected_message(&decoded));
+
+            let found = messages(&schema, "identity", &framed(0, &bytes), rng.random_range(1..40))
+                .remove(0);
+            assert_eq!(found.size, bytes.len() as u64);
+            assert_eq!(normal(Value::Message(found)), expected, "seed {seed}");
+
+            let json = serde_json::to_string(&decoded).unwrap();
+            assert_eq!(
+                normal(schema.characterise_json("t.M", &json).unwrap()),
+                expected,
+                "seed {seed}"
+            );
+        }
+    }
+}
+
+#[test]
+fn damaged_messages_read_alike_whole_and_in_pieces() {
+    for seed in 0..100 {
+        let rng = &mut Pcg64::seed_from_u64(seed);
+        let (schema, descriptor) = random_schema(rng);
+        for _ in 0..30 {
+            let mut bytes = random_message(rng, &descriptor, 0).encode_to_vec();
+            bytes.insert(rng.random_range(0..=bytes.len()), rng.random());
+            let pieces = messages(&schema, "identity", &framed(0, &bytes), rng.random_range(1..5));
+            // As text, since damage makes floats that are not numbers.
+            assert_eq!(
+                format!("{pieces:?}"),
+                format!("{:?}", [message(&schema, &bytes)]),
+                "seed {seed}"
+            );
+        }
+    }
+}
