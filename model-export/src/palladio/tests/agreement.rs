@@ -1,0 +1,376 @@
+//! The export makes the calls, sends the bytes and takes the time that the model predicts.
+
+use seffer_model::Turns::{AtMost, AtOnce, InOrder};
+use seffer_model::{Action, Behaviour, Question, Step};
+
+use super::models::*;
+use super::simulator::Simulator;
+use crate::OwnTime;
+use crate::palladio::lower::lower;
+
+#[track_caller]
+fn agree(behaviours: Vec<Behaviour>, runs: u32, tolerance: f64) {
+    let question = Question::new(behaviours[0].operation.clone());
+    let model = model(behaviours);
+    model.validate().unwrap();
+    let (prediction, (architecture, _)) =
+        (model.predict(&question).unwrap(), lower(&model, OwnTime::Delay).unwrap());
+    let mut simulator = Simulator::new(&architecture);
+    let seconds: f64 = (0..runs).map(|_| simulator.run()).sum();
+    let close = |what: &str, total: f64, predicted: f64| {
+        let simulated = total / f64::from(runs);
+        let near = (simulated - predicted).abs() <= tolerance * predicted;
+        assert!(near, "{what}: simulated {simulated}, predicted {predicted}");
+    };
+    assert_eq!(
+        Vec::from_iter(simulator.loads.keys()),
+        Vec::from_iter(prediction.operations.keys())
+    );
+    for (operation, load) in &prediction.operations {
+        let [calls, sent, received] = simulator.loads[operation];
+        close(&format!("calls of {operation}"), calls, load.calls);
+        close(&format!("bytes to {operation}"), sent, load.request_bytes);
+        close(&format!("bytes from {operation}"), received, load.reply_bytes);
+    }
+    close("seconds", seconds, prediction.seconds);
+}
+
+#[track_caller]
+fn exactly(behaviours: Vec<Behaviour>) {
+    agree(behaviours, 1, 1e-9);
+}
+
+#[track_caller]
+fn on_average(behaviours: Vec<Behaviour>) {
+    agree(behaviours, 8000, 0.05);
+}
+
+fn buy(request: &[(&str, &str)], steps: Vec<Step>) -> Behaviour {
+    entry(BUY, request, steps)
+}
+
+const FILES: &[(&str, &str)] = &[
+    ("len(files)", "one of 0 2 5"),
+    ("len(files[])", "one of 100 300 900"),
+    ("len(types)", "len(files)"),
+    ("types[]", r#"one of "TEXT" "IMAGE""#),
+];
+
+#[test]
+fn an_element_and_a_let_read_the_same_each_time() {
+    let shrink =
+        vec![call("Zip", &[("len(data)", "len(files[])")]), bind("size", "len(zip.reply.data)")];
+    let store = |method| vec![call(method, &[("len(data)", "size")])];
+    let body = vec![
+        branch("types[] == \"TEXT\"", shrink, vec![bind("size", "len(files[])")]),
+        call("Hash", &[("len(data)", "size")]),
+        when("types[] == \"TEXT\" and size < len(files[])", vec![call("Log", &[])]),
+        when("not hash.reply.found", vec![branch("size > 200", store("Large"), store("Small"))]),
+    ];
+    on_average(vec![
+        buy(FILES, vec![each(&["files", "types"], InOrder, body)]),
+        behaviour("Zip", vec![reply(&[("len(data)", "len(data) times 0.25 0.75")])]),
+        behaviour("Hash", vec![reply(&[("found", "chance 0.2")])]),
+    ]);
+}
+
+#[test]
+fn the_iterator_fixes_an_element_too() {
+    let large = when("len(files[]) > 200", vec![call("A", &[("len(data)", "len(files[])")])]);
+    on_average(vec![buy(FILES, vec![each(&["files"], InOrder, vec![large])])]);
+}
+
+#[test]
+fn every_kind_of_field_has_its_exact_size() {
+    let sizes = [0, 1, 127, 128, 16_383, 16_384, 3_000_000];
+    for (size, kind) in sizes.into_iter().zip(["TEXT", "IMAGE", "ODD"].into_iter().cycle()) {
+        let (size, kind) = (size.to_string(), format!("{kind:?}"));
+        let fields = [
+            ("n", "1 - n"),
+            ("len(data)", "n"),
+            ("len(files)", "3"),
+            ("len(files[])", "n"),
+            ("len(types)", "n % 200"),
+            ("types[]", "kind"),
+            ("found", "n > 0"),
+            ("has(gift)", "n != 1"),
+            ("len(gift.gift.data)", "n"),
+            ("action", "if n > 127 then \"put\" else \"get\""),
+            ("put.ratio", "n / 7"),
+            ("kind", "kind"),
+            ("id", "n * n * 1000.5"),
+            ("delta", "63 - n"),
+            ("at", "at + n / 4"),
+            ("user", "user"),
+            ("len(ids)", "n % 50"),
+            ("len(messages)", "2"),
+            ("messages[].n", "n"),
+            ("VALUE", "true"),
+            ("other", "n / 2"),
+        ];
+        let request = [("n", &*size), ("kind", &*kind), ("user", "\"zoë\""), ("at", "1700000000")];
+        exactly(vec![
+            buy(&request, vec![call("A", &fields)]),
+            behaviour("A", vec![reply(&fields)]),
+        ]);
+    }
+}
+
+#[test]
+fn what_is_not_assigned_reads_as_unset() {
+    let unset = "n == 0 and not found and kind == \"\" and not has(gift) and len(gift.data) == 0";
+    exactly(vec![
+        buy(&[], vec![call("A", &[]), when("len(a.reply.files) == 0", vec![call("C", &[])])]),
+        behaviour(
+            "A",
+            vec![
+                when(unset, vec![call("B", &[])]),
+                each(&["parts"], InOrder, vec![work("parts[].n")]),
+            ],
+        ),
+    ]);
+}
+
+#[test]
+fn the_last_batch_holds_the_rest() {
+    let put = call("Save", &[("len(files)", "len(batch)"), ("len(files[])", "len(batch[])")]);
+    let body = vec![
+        put,
+        each(&["batch"], InOrder, vec![work("len(batch[]) * i")]),
+        work("sum(len(batch[]))"),
+    ];
+    for len in ["25", "1001"] {
+        let request = [("len(files)", len), ("len(files[])", "40")];
+        exactly(vec![buy(&request, vec![batches("files", 25, InOrder, body.clone())])]);
+    }
+}
+
+#[test]
+fn loops_know_their_index_and_end_with_the_shortest_list() {
+    let request = [("n", "7"), ("len(files)", "5"), ("len(types)", "3")];
+    let steps = vec![
+        times(
+            "n / 2",
+            InOrder,
+            vec![times("i", InOrder, vec![call("A", &[("len(data)", "i")])]), work("i")],
+        ),
+        each(&["files", "types"], InOrder, vec![call("B", &[])]),
+        each(&["files"], InOrder, vec![when("i % 2 == 0", vec![call("C", &[])])]),
+    ];
+    exactly(vec![buy(&request, steps)]);
+}
+
+#[test]
+fn nested_lists_and_lists_in_replies_are_drawn_element_by_element() {
+    let request = [
+        ("len(parts)", "3"),
+        ("len(parts[].files)", "one of 0 4"),
+        ("len(parts[].files[])", "one of 9 500"),
+    ];
+    let large = when(
+        "len(parts[].files[]) > 10",
+        vec![call("A", &[("len(data)", "len(parts[].files[])")])],
+    );
+    let hit = when(
+        "query.reply.parts[].n > 1",
+        vec![call("B", &[("len(data)", "query.reply.parts[].n")])],
+    );
+    on_average(vec![
+        buy(
+            &request,
+            vec![
+                each(&["parts"], InOrder, vec![each(&["parts[].files"], InOrder, vec![large])]),
+                call("Query", &[]),
+                each(&["query.reply.parts"], InOrder, vec![hit]),
+            ],
+        ),
+        behaviour(
+            "Query",
+            vec![reply(&[("len(parts)", "one of 1 3"), ("parts[].n", "one of 1 90")])],
+        ),
+    ]);
+}
+
+#[test]
+fn totals_keep_their_distribution_where_a_step_depends_on_it() {
+    let steps = vec![
+        when(
+            "sum(len(files[])) > 2000",
+            vec![call("A", &[]), when("sum(len(files[])) > 2000", vec![call("B", &[])])],
+        ),
+        when("count(types[] == \"TEXT\") > 0", vec![call("C", &[])]),
+        times("count(types[] != \"TEXT\")", InOrder, vec![call("D", &[])]),
+        times(
+            "count(len(files[]) > 200 and len(files[]) < 400 and types[] == \"TEXT\")",
+            InOrder,
+            vec![call("E", &[])],
+        ),
+        work("sum(len(files[])) / 1000"),
+    ];
+    on_average(vec![buy(FILES, steps.clone())]);
+    let copy: Vec<_> = FILES.iter().map(|(target, _)| (*target, *target)).collect();
+    on_average(vec![buy(FILES, vec![call("Inner", &copy)]), behaviour("Inner", steps)]);
+    let request = [("len(parts)", "3"), ("len(parts[].files)", "2"), ("len(parts[].files[])", "5")];
+    exactly(vec![buy(
+        &request,
+        vec![times("sum(len(parts[].files[]))", InOrder, vec![call("A", &[])])],
+    )]);
+}
+
+#[test]
+fn retries_end_at_success_or_at_their_cap() {
+    let charge = behaviour(
+        "Charge",
+        vec![end(r#"one of "OK" "ABORTED" "UNAVAILABLE""#, &[("len(data)", "50")])],
+    );
+    let paid = || {
+        when(
+            "charge.status == \"OK\"",
+            vec![call("Mail", &[("len(data)", "len(charge.reply.data)")]), reply(&[])],
+        )
+    };
+    let retry =
+        |cap| vec![repeat(vec![call("Charge", &[])], "charge.status == \"OK\"", cap), paid()];
+    on_average(vec![buy(&[], retry(Some(3))), charge.clone()]);
+    on_average(vec![buy(&[], retry(Some(500))), charge.clone()]);
+    let steps =
+        vec![times("3", InOrder, vec![call("Charge", &[]), paid(), work("2")]), call("Alarm", &[])];
+    on_average(vec![buy(&[], steps), charge]);
+}
+
+#[test]
+fn paging_goes_on_for_as_long_as_it_must() {
+    for cap in [Some(1), Some(10), Some(11), Some(137), None] {
+        let pages = repeat(vec![call("Page", &[("n", "turn")])], "page.reply.found", cap);
+        exactly(vec![
+            buy(&[], vec![pages, work("turn")]),
+            behaviour("Page", vec![reply(&[("found", "n >= 1234")])]),
+        ]);
+    }
+}
+
+#[test]
+fn an_early_return_skips_all_that_follows() {
+    let fail = || end("\"ABORTED\"", &[("len(data)", "99")]);
+    let inner = vec![
+        when("chance 0.2", vec![fail()]),
+        branch(
+            "chance 0.5",
+            vec![when("chance n / 10", vec![fail()]), bind("x", "1")],
+            vec![bind("x", "50")],
+        ),
+        repeat(
+            vec![call("A", &[("len(data)", "x")]), when("chance 0.3", vec![reply(&[("n", "5")])])],
+            "false",
+            Some(2),
+        ),
+        call("B", &[("len(data)", "mostly x else 7 60")]),
+    ];
+    on_average(vec![
+        buy(
+            &[],
+            vec![
+                call("Inner", &[("n", "4")]),
+                when("inner.status != \"OK\"", vec![call("Alarm", &[])]),
+            ],
+        ),
+        behaviour("Inner", inner),
+    ]);
+}
+
+#[test]
+fn a_fork_takes_its_longest_thread_and_keeps_its_replies() {
+    let threads = vec![
+        vec![call("A", &[("n", "n")]), bind("x", "a.reply.n + 1")],
+        vec![work("2"), call("B", &[])],
+    ];
+    let steps = vec![
+        fork(threads, vec![vec![work("50"), call("C", &[])]]),
+        times("x", InOrder, vec![call("D", &[])]),
+    ];
+    exactly(vec![
+        buy(&[("n", "3")], steps),
+        behaviour("A", vec![call("E", &[("n", "n")]), reply(&[("n", "e.reply.n * 2")])]),
+        behaviour("E", vec![work("1"), reply(&[("n", "n + 1")])]),
+    ]);
+}
+
+#[test]
+fn concurrent_turns_overlap() {
+    let request = [("n", "2"), ("len(files)", "37"), ("len(files[])", "10")];
+    let send = || call("A", &[("len(data)", "len(files[]) * n + i")]);
+    exactly(vec![buy(&request, vec![each(&["files"], AtOnce, vec![send(), work("i")])])]);
+    exactly(vec![buy(&request, vec![each(&["files"], AtMost(4), vec![send()])])]);
+    let inner = times("len(batch)", AtOnce, vec![call("A", &[]), work("n")]);
+    exactly(vec![buy(&request, vec![batches("files", 10, AtMost(2), vec![inner])])]);
+    on_average(vec![buy(
+        FILES,
+        vec![each(&["files"], AtOnce, vec![call("A", &[]), work("len(files[])")])],
+    )]);
+}
+
+#[test]
+fn a_concurrent_turn_that_returns_lets_the_others_finish() {
+    let body = vec![
+        call("A", &[]),
+        when("a.status != \"OK\"", vec![end("a.status", &[])]),
+        call("B", &[]),
+    ];
+    on_average(vec![
+        buy(&[], vec![times("3", AtOnce, body), call("C", &[])]),
+        behaviour("A", vec![end("mostly \"OK\" else \"ABORTED\"", &[])]),
+    ]);
+}
+
+#[test]
+fn transit_adds_time() {
+    let mut far = call("A", &[]);
+    let Action::Call(site) = &mut far.action else { unreachable!() };
+    site.transit = Some(formula("0.25 * n"));
+    exactly(vec![buy(&[("n", "2")], vec![far, work("0 - n"), work("0 / (n - 2)")])]);
+}
+
+#[test]
+fn a_proxy_hands_on_a_recursive_message() {
+    let request = [
+        ("len(parts)", "one of 1 3"),
+        ("parts[].action", r#"one of "put" "get""#),
+        ("len(parts[].put.data)", "one of 100 300"),
+        ("len(parts[].get)", "8"),
+        ("action", r#"one of "put" """#),
+        ("len(put.data)", "70"),
+    ];
+    let copy = request.map(|(target, _)| (target, target));
+    let store = vec![
+        each(
+            &["parts"],
+            InOrder,
+            vec![when(
+                "has(parts[].put)",
+                vec![call("A", &[("len(data)", "len(parts[].put.data)")])],
+            )],
+        ),
+        call("B", &[("len(data)", "sum(len(parts[].put.data)) + len(put.data)")]),
+        call("C", &[("other", "encoded_size() + encoded_size(put)")]),
+    ];
+    on_average(vec![
+        entry("Proxy:kv.KV/Txn", &request, vec![call("Store:kv.KV/Txn", &copy)]),
+        behaviour("Store:kv.KV/Txn", store),
+        behaviour("Store:kv.KV/Compact", vec![]),
+    ]);
+}
+
+#[test]
+fn recursion_ends_where_the_model_ends_it() {
+    let deeper =
+        when("n > 0", vec![call("Walk", &[("n", "n - 1")]), reply(&[("n", "walk.reply.n + 1")])]);
+    let start = fork(vec![vec![call("Walk", &[("n", "n")])]], vec![]);
+    for depth in ["3", "100"] {
+        let steps = vec![start.clone(), times("walk.reply.n", InOrder, vec![call("A", &[])])];
+        exactly(vec![
+            buy(&[("n", depth)], steps),
+            behaviour("Walk", vec![work("1"), deeper.clone()]),
+        ]);
+    }
+    exactly(vec![buy(&[], vec![call("A", &[])]), behaviour("A", vec![work("1"), call(BUY, &[])])]);
+}

@@ -1,0 +1,174 @@
+mod agreement;
+mod models;
+mod simulator;
+
+use std::collections::BTreeSet;
+
+use quick_xml::events::Event;
+use quick_xml::{Reader, XmlVersion};
+use seffer_model::{Model, RequestClass, Step, Turns};
+use seffer_proto::Schema;
+
+use super::*;
+use models::*;
+
+fn export(model: &Model) -> Project {
+    palladio(model, &Options::default()).unwrap()
+}
+
+/// The values of an attribute in the elements with this tag, or in all.
+fn values(project: &Project, tag: Option<&str>, attribute: &str) -> Vec<String> {
+    let mut found = Vec::new();
+    for file in &project.files {
+        let mut reader = Reader::from_str(&file.text);
+        loop {
+            match reader.read_event().unwrap() {
+                Event::Start(e) | Event::Empty(e) if tag.is_none_or(|tag| e.name().0 == tag) => {
+                    let value = e.try_get_attribute(attribute).unwrap();
+                    let text = value.map(|v| v.normalized_value(XmlVersion::Implicit1_0).unwrap());
+                    found.extend(text.map(String::from));
+                }
+                Event::Eof => break,
+                _ => {}
+            }
+        }
+    }
+    found
+}
+
+/// The ids, which must be unique, and hold the target of every link between files.
+fn ids(project: &Project) -> BTreeSet<String> {
+    let all = values(project, None, "id");
+    let ids = BTreeSet::from_iter(all.clone());
+    assert_eq!(ids.len(), all.len());
+    for link in values(project, None, "href").iter().filter(|link| link.starts_with("seffer.")) {
+        let (_, target) = link.split_once('#').unwrap();
+        assert!(target == "/" || ids.contains(target), "{link}");
+    }
+    ids
+}
+
+fn upload(more: Vec<Step>, threshold: &str) -> Model {
+    let store = branch(threshold, vec![call("Large", &[])], vec![call("Small", &[])]);
+    let steps = more.into_iter().chain([each(&["files"], Turns::InOrder, vec![work("1"), store])]);
+    model(vec![entry(BUY, &[("len(files)", "2")], steps.collect())])
+}
+
+#[test]
+fn a_project_has_five_models_and_a_description() {
+    let options = Options { name: "my-shop".to_owned(), ..Options::default() };
+    let project = palladio(&upload(vec![], "n > 1"), &options).unwrap();
+    let names: Vec<_> =
+        project.files.iter().map(|file| file.name.replace("my-shop", "*")).collect();
+    let models =
+        ["*.repository", "*.system", "*.resourceenvironment", "*.allocation", "*.usagemodel"];
+    assert_eq!(names, [&models[..], &[".project"]].concat());
+    assert!(project.files[5].text.contains("<name>my-shop</name>"));
+}
+
+#[test]
+fn a_changed_model_keeps_its_ids() {
+    let before = ids(&export(&upload(vec![], "len(files[]) > 5")));
+    let more = vec![call("Audit:aaa.Audit/Check", &[]), call("First", &[])];
+    let after = ids(&export(&upload(more, "len(files[]) > 900 or found")));
+    assert_eq!(Vec::from_iter(before.difference(&after)), [""; 0]);
+    assert!(after.len() > before.len());
+}
+
+#[test]
+fn odd_and_colliding_names_stay_apart_and_stay_text() {
+    let callees = ["a b:x.S/M", "a_b:y.S/M", "a-b:x.S/M_2", "<\"&\u{1}>:x.Only/M", "Workload:/"];
+    let steps =
+        callees.map(|callee| fork(vec![vec![call(callee, &[("user", "\"]]>&\"")])]], vec![]));
+    let project = export(&model(vec![entry(BUY, &[("n", "one of 1 2")], steps.into())]));
+    let safe = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
+    assert!(ids(&project).iter().all(|id| id.chars().all(safe)));
+    let components = values(&project, Some("components__Repository"), "entityName");
+    assert!(components.contains(&"<\"&\u{FFFD}>".to_owned()), "{components:?}");
+    let interfaces = values(&project, Some("interfaces__Repository"), "entityName");
+    assert_eq!(interfaces, ["", "Front", "Only", "x_S", "y_S", "Workload_internal"]);
+}
+
+#[test]
+fn a_proxy_and_its_backend_share_an_interface() {
+    let project = export(&model(vec![
+        entry("Proxy:kv.KV/Range", &[], vec![call("Store:kv.KV/Range", &[])]),
+        behaviour("Store:kv.KV/Compact", vec![]),
+    ]));
+    let names = |tag| values(&project, Some(tag), "entityName");
+    assert_eq!(names("components__Repository"), ["Proxy", "Store"]);
+    assert_eq!(names("interfaces__Repository"), ["KV"]);
+    assert_eq!(names("signatures__OperationInterface"), ["Compact", "Range"]);
+    assert_eq!(values(&project, None, "describedService__SEFF").len(), 4);
+    assert!(project.assumptions.last().unwrap().ends_with("do nothing (Proxy)"));
+}
+
+#[test]
+fn the_scenario_has_the_recorded_rate_and_mix() {
+    let mut rare = entry("Front:shop.Front/Ask", &[], vec![]);
+    let mut common = entry(BUY, &[], vec![]);
+    (rare.outside_rate, common.outside_rate) = (2.0, 6.0);
+    common.requests = [0.25, 0.75].map(|share| RequestClass::new(share, payload(&[]))).into();
+    let project = export(&model(vec![rare, common]));
+    assert_eq!(values(&project, None, "branchProbability"), ["0.25", "0.1875", "0.5625"]);
+    let arrivals = values(&project, Some("interArrivalTime_OpenWorkload"), "specification");
+    assert_eq!(arrivals, ["Exp(8.0)"]);
+}
+
+#[test]
+fn own_time_is_a_delay_or_a_demand_on_the_processor() {
+    let resources = |own_time| {
+        let project =
+            palladio(&upload(vec![], "found"), &Options { own_time, ..Options::default() });
+        let tag = Some("requiredResource_ParametricResourceDemand");
+        let links = values(&project.unwrap(), tag, "href").into_iter();
+        links.map(|link| link.rsplit('#').next().unwrap().to_owned()).collect::<Vec<_>>()
+    };
+    assert_eq!(resources(OwnTime::Delay), ["_nvHX4KkREdyEA_b89s7q9w"; 3]);
+    assert_eq!(resources(OwnTime::Cpu), ["_oro4gG3fEdy4YaaT-RYrLQ"; 3]);
+}
+
+#[test]
+fn a_simple_behaviour_needs_no_internal_calls() {
+    let project = export(&upload(vec![], "len(files[]) > 5 and len(files[]) < 9"));
+    assert_eq!(values(&project, None, "parameter_CollectionIteratorAction").len(), 1);
+    assert!(project.files.iter().all(|file| !file.text.contains("_internal")));
+}
+
+#[test]
+fn a_method_without_a_schema_is_known_by_its_sizes() {
+    let forward = call("A", &[("other", "encoded_size() + 1")]);
+    let mut model = model(vec![behaviour(BUY, vec![forward])]);
+    model.schema = Schema::default();
+    let project = export(&model);
+    assert_eq!(values(&project, None, "parameterName"), ["request"; 2]);
+    assert!(project.assumptions.iter().any(|text| text.starts_with("no call from outside")));
+}
+
+#[test]
+fn an_assumption_is_listed_once_with_its_places() {
+    let poll = || repeat(vec![call("A", &[])], "a.reply.found", None);
+    let project =
+        export(&model(vec![entry(BUY, &[], vec![poll(), poll()]), behaviour("B", vec![poll()])]));
+    let about_repeats: Vec<_> =
+        project.assumptions.iter().filter(|a| a.contains("repeat")).collect();
+    assert_eq!(about_repeats.len(), 1);
+    assert!(about_repeats[0].ends_with("(shop.Back/B, shop.Front/Buy)"));
+}
+
+#[test]
+fn what_cannot_be_exported_is_refused_with_its_cause() {
+    let error = |model: &Model, name: &str| {
+        let options = Options { name: name.to_owned(), ..Options::default() };
+        palladio(model, &options).unwrap_err().to_string()
+    };
+    for name in ["", "../up", "a b", "a#b"] {
+        assert!(error(&upload(vec![], "found"), name).contains("cannot name"));
+    }
+    assert!(error(&model(vec![]), "x").contains("no behaviours"));
+    assert!(
+        error(&upload(vec![], "missing"), "x").starts_with("shop.Front/Buy, step branch-large")
+    );
+    let deep = format!("{}n{} > 1", "floor(".repeat(40), " / 3)".repeat(40));
+    assert!(error(&upload(vec![], &deep), "x").contains("name a part of it"));
+}

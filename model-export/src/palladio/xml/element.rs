@@ -1,0 +1,74 @@
+//! A small tree of XML.
+
+use std::borrow::Cow;
+use std::fmt::Display;
+use std::io;
+
+use quick_xml::Writer;
+use quick_xml::events::{BytesDecl, BytesText, Event};
+
+pub(super) struct Element {
+    tag: &'static str,
+    attributes: Vec<(Cow<'static, str>, String)>,
+    children: Vec<Element>,
+    text: Option<String>,
+}
+
+impl Element {
+    pub(super) fn new(tag: &'static str) -> Self {
+        Self { tag, attributes: Vec::new(), children: Vec::new(), text: None }
+    }
+
+    /// An element whose class does not follow from its tag.
+    pub(super) fn typed(tag: &'static str, class: &str) -> Self {
+        Self::new(tag).set("xsi:type", class)
+    }
+
+    pub(super) fn set(mut self, name: impl Into<Cow<'static, str>>, value: impl Display) -> Self {
+        self.attributes.push((name.into(), legal(&value.to_string())));
+        self
+    }
+
+    pub(super) fn named(self, id: impl Display, name: impl Display) -> Self {
+        self.set("id", id).set("entityName", name)
+    }
+
+    pub(super) fn child(self, child: Self) -> Self {
+        self.children([child])
+    }
+
+    pub(super) fn children(mut self, children: impl IntoIterator<Item = Self>) -> Self {
+        self.children.extend(children);
+        self
+    }
+
+    pub(super) fn text(self, text: &str) -> Self {
+        Self { text: Some(legal(text)), ..self }
+    }
+
+    pub(super) fn to_document(&self) -> String {
+        let mut writer = Writer::new_with_indent(Vec::new(), ' ', 2);
+        let declaration = Event::Decl(BytesDecl::new("1.0", Some("UTF-8"), None));
+        let written = writer.write_event(declaration).and_then(|()| self.write(&mut writer));
+        written.expect("writing to memory does not fail");
+        String::from_utf8(writer.into_inner()).expect("only text was written") + "\n"
+    }
+
+    fn write(&self, writer: &mut Writer<Vec<u8>>) -> io::Result<()> {
+        let attributes = self.attributes.iter().map(|(name, value)| (&**name, &**value));
+        let element = writer.create_element(self.tag).with_attributes(attributes);
+        match &self.text {
+            Some(text) => element.write_text_content(BytesText::new(text)),
+            None if self.children.is_empty() => element.write_empty(),
+            None => element.write_inner_content(|writer| {
+                self.children.iter().try_for_each(|child| child.write(writer))
+            }),
+        }
+        .map(drop)
+    }
+}
+
+/// XML 1.0 has no way to write most control characters, not even escaped.
+fn legal(text: &str) -> String {
+    text.replace(|c: char| c.is_control() || matches!(c, '\u{FFFE}' | '\u{FFFF}'), "\u{FFFD}")
+}
