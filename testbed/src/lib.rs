@@ -1,1 +1,3 @@
 //! The file-sharing case study of seffer.
+
+pub mod fileshare;

@@ -1,0 +1,149 @@
+use std::collections::HashSet;
+use std::sync::{Arc, Mutex};
+
+use prost::Message;
+use tonic::service::Routes;
+use tonic::{Code, Request, Response};
+
+use super::api::file_share_client::FileShareClient;
+use super::api::hashing_server::{Hashing, HashingServer};
+use super::api::{Blob, Digest, FileType};
+use super::backends::compress;
+use super::content::{TEXT_RATIO, Vocabulary};
+use super::logic::LARGE;
+use super::transport::{Listener, channel};
+use super::workload::{File, Recipe};
+use super::*;
+
+fn file(kind: FileType, len: usize) -> File {
+    File { kind, data: Vocabulary::new().content(kind, len, 1), copyrighted: false }
+}
+
+/// The calls of each backend, in the order of [`Backend::ALL`].
+async fn calls_for(files: Vec<File>) -> [u64; 6] {
+    let (backends, upload) = (Backends::start().unwrap(), Upload { files });
+    let logic = FileShare::start(|backend| backends.address(backend)).unwrap();
+    backends.register_copyrights(&upload);
+    Client::new(logic.address()).upload(&upload).await.unwrap();
+    Backend::ALL.map(|backend| backends.calls(backend))
+}
+
+#[tokio::test]
+async fn the_size_after_compression_chooses_the_storage() {
+    use FileType::{Compressed, Text};
+    assert_eq!(calls_for(vec![file(Compressed, LARGE)]).await, [0, 1, 1, 1, 0, 1]);
+    assert_eq!(calls_for(vec![file(Compressed, LARGE + 1)]).await, [0, 1, 1, 1, 1, 0]);
+    assert_eq!(calls_for(vec![file(Text, 300_000)]).await, [1, 1, 1, 1, 0, 1]);
+    assert_eq!(calls_for(vec![file(Text, 600_000)]).await, [1, 1, 1, 1, 1, 0]);
+}
+
+#[tokio::test]
+async fn repeated_and_copyrighted_files_are_not_stored() {
+    let (text, noise) = (file(FileType::Text, 900), file(FileType::Compressed, 900));
+    assert_eq!(calls_for(vec![text.clone(), text.clone()]).await, [2, 2, 2, 1, 0, 1]);
+    let protected = [text, noise].map(|file| File { copyrighted: true, ..file });
+    assert_eq!(calls_for(protected.into()).await, [1, 2, 2, 2, 0, 0]);
+}
+
+#[tokio::test]
+async fn messages_may_pass_four_megabytes() {
+    let incompressible = File { kind: FileType::Text, ..file(FileType::Compressed, 4_300_000) };
+    assert_eq!(calls_for(vec![incompressible]).await, [1, 1, 1, 1, 1, 0]);
+}
+
+#[derive(Default)]
+struct Eavesdropper(Mutex<Vec<String>>);
+
+#[tonic::async_trait]
+impl Hashing for Eavesdropper {
+    async fn hash(&self, request: Request<Blob>) -> tonic::Result<Response<Digest>> {
+        let baggage = request.metadata().get_all("baggage").iter();
+        self.0.lock().unwrap().extend(baggage.map(|value| value.to_str().unwrap().to_owned()));
+        Ok(Response::new(Digest::default()))
+    }
+}
+
+#[tokio::test]
+async fn baggage_is_handed_on() {
+    let (backends, heard) = (Backends::start().unwrap(), Arc::new(Eavesdropper::default()));
+    let hashing = Listener::start(Routes::new(HashingServer::from_arc(heard.clone()))).unwrap();
+    let logic = FileShare::start(|backend| match backend {
+        Backend::Hashing => hashing.address,
+        other => backends.address(other),
+    });
+    let logic = logic.unwrap();
+    let mut request = Request::new(Upload { files: vec![file(FileType::Text, 9)] }.request());
+    for entry in ["user=1", "seffer=7"] {
+        request.metadata_mut().append("baggage", entry.parse().unwrap());
+    }
+    FileShareClient::new(channel(logic.address())).upload_files(request).await.unwrap();
+    assert_eq!(*heard.0.lock().unwrap(), ["user=1", "seffer=7"]);
+}
+
+#[tokio::test]
+async fn a_file_without_a_type_is_refused() {
+    let backends = Backends::start().unwrap();
+    let logic = FileShare::start(|backend| backends.address(backend)).unwrap();
+    let request = api::Upload { files: vec!["text".into()], types: vec![] };
+    let reply = FileShareClient::new(channel(logic.address())).upload_files(request).await;
+    assert_eq!(reply.unwrap_err().code(), Code::InvalidArgument);
+}
+
+#[tokio::test]
+async fn a_failing_backend_fails_the_upload() {
+    let nothing = Listener::start(Routes::default()).unwrap();
+    let logic = FileShare::start(|_| nothing.address).unwrap();
+    let error = Client::new(logic.address()).upload(&Workload::new(1).upload()).await.unwrap_err();
+    assert!(error.to_string().contains("Unimplemented"), "{error}");
+}
+
+#[test]
+fn text_shrinks_to_a_steady_ratio() {
+    for len in [30_000, 100_000, 600_000] {
+        let ratio = compress(&file(FileType::Text, len).data).len() as f64 / len as f64;
+        assert!((ratio / TEXT_RATIO - 1.0).abs() < 0.05, "{len} bytes shrink to {ratio}");
+    }
+}
+
+#[test]
+fn a_seed_fixes_the_uploads_and_their_encoding() {
+    let [first, again, other] = [1, 1, 2].map(|seed| Workload::new(seed).upload_of(3));
+    assert!(first == again && first != other);
+    assert_eq!(first.file_count(), 3);
+    assert!(api::Upload::decode(&first.encode()[..]).unwrap() == first.request());
+}
+
+/// The fresh files of so many uploads, and the number of all files.
+fn fresh_files(seed: u64, uploads: usize) -> (Vec<Recipe>, usize) {
+    let mut workload = Workload::new(seed);
+    let mut files = Vec::new();
+    for _ in 0..uploads {
+        files.extend((0..workload.file_count()).map(|_| workload.recipe()));
+    }
+    let (all, mut seen) = (files.len(), HashSet::new());
+    files.retain(|file| seen.insert(file.seed));
+    (files, all)
+}
+
+#[test]
+fn nineteen_uploads_show_every_path_and_confine_the_threshold() {
+    for seed in 0..500 {
+        let (fresh, all) = fresh_files(seed, 19);
+        assert!(all - fresh.len() >= 3, "seed {seed}");
+        assert!(fresh.iter().filter(|file| file.copyrighted).count() >= 2, "seed {seed}");
+        for (kind, ratio) in [(FileType::Text, TEXT_RATIO), (FileType::Compressed, 1.0)] {
+            let stored = fresh.iter().filter(|file| file.kind == kind && !file.copyrighted);
+            let gaps: Vec<_> = stored.map(|file| file.len as f64 * ratio - LARGE as f64).collect();
+            assert!(gaps.iter().any(|gap| (-45_000.0..0.0).contains(gap)), "seed {seed}");
+            assert!(gaps.iter().any(|gap| (0.0..45_000.0).contains(gap)), "seed {seed}");
+        }
+    }
+}
+
+#[test]
+fn one_file_in_eleven_is_a_repeat_and_few_are_copyrighted() {
+    let (fresh, all) = fresh_files(1, 2000);
+    let copyrighted = fresh.iter().filter(|file| file.copyrighted).count();
+    assert!((1.0 - fresh.len() as f64 / all as f64 - 1.0 / 11.0).abs() < 0.001);
+    assert!((copyrighted as f64 / fresh.len() as f64 - 0.0625).abs() < 0.001);
+}
