@@ -18,8 +18,9 @@ const FILES_PER_UPLOAD: RangeInclusive<usize> = 1..=8;
 const REPEAT_EVERY: u32 = 11;
 /// One of this many fresh files is copyrighted.
 const COPYRIGHTED_EVERY: u32 = 16;
-/// The least and the greatest size of a file, after compression.
-const STORED_BYTES: (f64, f64) = (2_000.0, 320_000.0);
+/// Quantiles of a file's size after compression. Most files are small, which keeps the volume
+/// down, and most of the others lie around the storages' threshold.
+const STORED_BYTES: [(f64, f64); 4] = [(0.0, 2e3), (0.5, 25e3), (0.65, 150e3), (1.0, 270e3)];
 
 /// An endless series of uploads.
 #[derive(Debug)]
@@ -28,7 +29,7 @@ pub struct Workload {
     vocabulary: Vocabulary,
     repeats: OneIn,
     copyrights: OneIn,
-    /// For each type, the latest size as a fraction of the range.
+    /// For each type, the share of files that are smaller than the latest.
     fractions: [f64; 2],
     /// The fresh files so far, without their content.
     history: Vec<Recipe>,
@@ -103,8 +104,9 @@ impl Workload {
     fn size(&mut self, kind: FileType) -> usize {
         let fraction = &mut self.fractions[kind as usize];
         *fraction = (*fraction + std::f64::consts::GOLDEN_RATIO).fract();
-        let (least, most) = STORED_BYTES;
-        let stored = least + (most - least) * *fraction;
+        let above = STORED_BYTES.partition_point(|(share, _)| share <= fraction);
+        let ((from, least), (to, most)) = (STORED_BYTES[above - 1], STORED_BYTES[above]);
+        let stored = least + (most - least) * (*fraction - from) / (to - from);
         (if kind == FileType::Text { stored / TEXT_RATIO } else { stored }) as usize
     }
 }
