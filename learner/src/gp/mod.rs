@@ -17,6 +17,7 @@
 //! ```
 
 mod data;
+mod evolve;
 mod front;
 mod number;
 mod polish;

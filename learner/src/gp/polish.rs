@@ -1,9 +1,11 @@
 //! Local improvement of one tree: fewer parts, better thresholds, rounder constants.
 
+use seffer_model::Binary;
+
 use super::data::{Data, Judge, Loss, Score};
 use super::front::Candidate;
 use super::number;
-use super::tree::{Node, Tree};
+use super::tree::{Kind, Node, Tree};
 
 const MAX_PASSES: usize = 3;
 
@@ -30,6 +32,23 @@ pub(super) fn polish(tree: &Tree, data: &Data) -> Candidate {
     }
     polisher.attempt(polisher.tree.simplified(), 1.0);
     Candidate { score: polisher.judge.score(&polisher.tree), tree: polisher.tree }
+}
+
+/// `tree` without the conditions that single out one row. Some input sets any row apart, so such a
+/// condition would not survive that row being held out.
+pub(super) fn without_anecdotes(tree: &Tree, data: &Data) -> Tree {
+    for at in (0..tree.len()).filter(|&at| tree.kind(at, &data.catalog) == Some(Kind::Flag)) {
+        let ([fails, holds], truths) = (outcomes(tree, at, data), data.values(&tree.subtree(at)));
+        let mut decided = [0; 2];
+        for row in (0..data.rows()).filter(|&row| fails[row] != holds[row]) {
+            decided[truths[row] as usize] += 1;
+        }
+        if decided.contains(&1) && !matches!(tree[at], Node::Truth(_)) {
+            let usual = Node::Truth(decided[1] > decided[0]);
+            return without_anecdotes(&tree.splice(at, &[usual]).simplified(), data);
+        }
+    }
+    tree.clone()
 }
 
 /// The values of `tree` if the condition at `at` never holds, and if it always does.
@@ -128,7 +147,7 @@ impl Polisher<'_> {
             Loss::Odds => flag_bits[usize::from(value != 0.0)][target.values[row] as usize],
         };
         let [mut lower, mut upper] = outcomes(&self.tree, at, data);
-        if self.tree[at] != Node::Binary(seffer_model::Binary::Greater) {
+        if self.tree[at] != Node::Binary(Binary::Greater) {
             std::mem::swap(&mut lower, &mut upper);
         }
         let sides = data.values(&self.tree.subtree(at + 1)).into_iter().enumerate();

@@ -4,8 +4,9 @@ use rand::SeedableRng;
 use rand_pcg::Pcg64Mcg;
 
 use super::data::{Data, Loss, Split, spread, varies};
+use super::evolve::{self, Plan};
 use super::front::{Candidate, Front};
-use super::polish::polish;
+use super::polish::{polish, without_anecdotes};
 use super::search::{self, Depth};
 use super::tree::{Kind, Tree};
 use super::{SIGNIFICANCE, Settings, Stop};
@@ -14,11 +15,19 @@ use super::{SIGNIFICANCE, Settings, Stop};
 const MAX_REFUTATIONS: usize = 3;
 /// How many such rows are added each time.
 const COUNTEREXAMPLES: usize = 32;
+/// How many bits of surprise a guard must hold, beyond those that choose its inputs.
+const LUCK: f64 = 6.0;
+/// An exact formula of at most so many nodes ends the search.
+const SETTLED_NODES: usize = 9;
+/// Clock readings get this part of the budget: no exact formula is waiting to be found.
+const MEASURED_SHARE: u64 = 4;
 
 struct Run<'a> {
     data: &'a Data,
-    split: Split,
     sample: Data,
+    held_out: Data,
+    /// The rows of the sample, and counterexamples to earlier rules.
+    rows: Vec<usize>,
     /// Scored on all rows.
     front: Front,
     /// The cost that a formula must stay below.
@@ -35,17 +44,22 @@ pub(super) fn search(data: &Data, name: &str, settings: &Settings) -> (Option<Ca
         return (None, Stop::Stalled);
     }
     let mut rng = Pcg64Mcg::seed_from_u64(seed(name, settings.seed));
-    let split = Split::new(data, settings.depth.pick(192, 384), &mut rng);
-    let bar = data.target.unexplained_bits() - SIGNIFICANCE;
-    let mut run =
-        Run { data, sample: data.select(&split.sample), split, front: Front::default(), bar };
+    let Split { sample, held_out } = Split::new(data, settings.depth.pick(192, 256), &mut rng);
+    let mut run = Run {
+        data,
+        sample: data.select(&sample),
+        held_out: data.select(&held_out),
+        rows: sample,
+        front: Front::default(),
+        bar: data.target.unexplained_bits() - SIGNIFICANCE,
+    };
     if settings.seeding {
         run.seed(Depth::Quick);
         if settings.depth == Depth::Deep && !run.is_settled() {
             run.seed(Depth::Deep);
         }
     }
-    let stop = Stop::OutOfBudget;
+    let stop = run.evolve(settings, &mut rng);
     let winner = run.winner().cloned();
     let exact = winner.as_ref().is_some_and(|winner| winner.score.is_exact());
     (winner, if exact { Stop::ExactFit } else { stop })
@@ -71,23 +85,48 @@ impl Run<'_> {
 
     /// Searches the sample, and again with counterexamples while a rule holds there but not on all.
     fn seek_rules(&mut self, depth: Depth) {
-        let mut rows = self.split.sample.clone();
         for _ in 0..=MAX_REFUTATIONS {
-            let sample = self.data.select(&rows);
-            self.admit(search::rules(&sample, depth));
-            let Some(best) = self.front.best().filter(|best| best.score.loss != Loss::Scatter)
-            else {
-                return;
-            };
-            let hits = self.data.hits(&best.tree);
-            let unseen: Vec<_> =
-                (0..hits.len()).filter(|row| !hits[*row] && !rows.contains(row)).collect();
-            let missed = rows.iter().filter(|row| !hits[**row]).count();
-            if unseen.is_empty() || missed > rows.len() / 24 {
+            let before = self.front.best().map(|best| best.score.cost());
+            self.admit(search::rules(&self.data.select(&self.rows), depth));
+            if self.front.best().map(|best| best.score.cost()) == before || !self.refute() {
                 return;
             }
-            rows.extend(spread(unseen.len(), COUNTEREXAMPLES).map(|at| unseen[at]));
         }
+    }
+
+    /// Evolves on the sample, and again with counterexamples while a rule holds there but not on all.
+    fn evolve(&mut self, settings: &Settings, rng: &mut Pcg64Mcg) -> Stop {
+        let share = if self.data.target.measured { MEASURED_SHARE } else { 1 };
+        let mut plan =
+            Plan { evaluations: settings.evaluations / share, directed: settings.seeding };
+        let mut stop = Stop::OutOfBudget;
+        while plan.evaluations > 0 && !self.is_settled() {
+            let seeds: Vec<_> = self.front.ranked().iter().map(|seed| seed.tree.clone()).collect();
+            let evolved;
+            (evolved, stop) = evolve::evolve(&self.data.select(&self.rows), &seeds, &mut plan, rng);
+            self.admit(evolved);
+            if stop != Stop::ExactFit {
+                break;
+            }
+            stop = Stop::Stalled;
+            if !self.refute() {
+                break;
+            }
+        }
+        stop
+    }
+
+    /// Adds rows that the best rule gets wrong to those searched, if it is nearly exact there.
+    fn refute(&mut self) -> bool {
+        let Some(best) = self.front.best() else { return false };
+        let mut wrong: Vec<_> = self.data.hits(&best.tree).iter().map(|hit| !hit).collect();
+        let known = self.rows.iter().filter(|&&row| std::mem::take(&mut wrong[row])).count();
+        let unseen: Vec<_> = (0..wrong.len()).filter(|&row| wrong[row]).collect();
+        let refuted = !unseen.is_empty() && known <= self.rows.len() / 24;
+        if refuted {
+            self.rows.extend(spread(unseen.len(), COUNTEREXAMPLES).map(|at| unseen[at]));
+        }
+        refuted
     }
 
     /// Polishes the most promising of `trees` and enters them in the front.
@@ -100,7 +139,7 @@ impl Run<'_> {
             // Curves are tuned on the sample, which keeps them short and the held-out rows unseen.
             let rows = if score.loss == Loss::Scatter { &self.sample } else { self.data };
             if score.misfit < self.bar {
-                let tree = polish(tree, rows).tree;
+                let tree = without_anecdotes(&polish(tree, rows).tree, self.data);
                 self.front.offer(&tree, judge.score(&tree));
             }
         }
@@ -112,25 +151,33 @@ impl Run<'_> {
 
     /// Whether there is an exact formula so short that a shorter one is unlikely.
     fn is_settled(&self) -> bool {
-        self.winner().is_some_and(|winner| winner.score.is_exact() && winner.tree.len() <= 9)
+        self.winner()
+            .is_some_and(|winner| winner.score.is_exact() && winner.tree.len() <= SETTLED_NODES)
     }
 
     fn winner(&self) -> Option<&Candidate> {
         let credible = |candidate: &&Candidate| {
             candidate.score.cost() < self.bar
                 && !candidate.tree.inputs().is_empty()
+                && !self.could_be_luck(&candidate.tree)
                 && self.generalises(candidate)
         };
         self.front.ranked().iter().find(credible)
     }
 
+    /// Whether a few flags have so few orders that one of the inputs might well match by chance.
+    fn could_be_luck(&self, tree: &Tree) -> bool {
+        let Data { catalog, target, .. } = self.data;
+        let choice: f64 = tree.inputs().iter().map(|&input| catalog.inputs[input].bits).sum();
+        target.kind == Kind::Flag && target.arrangement_bits() < choice + LUCK
+    }
+
     /// Whether an inexact formula also beats having none on the groups that were held out.
     fn generalises(&self, Candidate { tree, score }: &Candidate) -> bool {
-        if score.is_exact() || self.split.held_out.is_empty() {
-            return true;
-        }
-        let unseen = self.data.select(&self.split.held_out);
-        let misfit = unseen.judge().score_among(tree, &[score.loss]).misfit;
-        misfit < unseen.target.unexplained_bits() + SIGNIFICANCE
+        let unseen = &self.held_out;
+        let misfit = || unseen.judge().score_among(tree, &[score.loss]).misfit;
+        score.is_exact()
+            || unseen.rows() == 0
+            || misfit() < unseen.target.unexplained_bits() + SIGNIFICANCE
     }
 }

@@ -76,7 +76,7 @@ impl Target {
     }
 
     /// The bits of the target given `values`. `tally` is scratch space.
-    pub(super) fn misfit(&self, loss: Loss, values: &[f64], tally: &mut Vec<u32>) -> f64 {
+    pub(super) fn misfit(&self, loss: Loss, values: &[f64], tally: &mut Vec<Counts>) -> f64 {
         if values.iter().any(|value| !value.is_finite()) {
             return f64::INFINITY;
         }
@@ -93,11 +93,20 @@ impl Target {
         if self.kind == Kind::Flag {
             return self.cells(&vec![0.0; rows])[0].bits(self.worth);
         }
-        let listed = VERDICT + self.listing_bits(0..rows, &mut Vec::new()).1;
+        let mut tally = Vec::new();
+        self.tally(|_| false, &mut tally);
+        let listed = VERDICT + self.listing_bits(&tally, 0);
         if self.kind == Kind::Category {
             return listed;
         }
         listed.min(self.scatter_bits(&vec![self.median(); rows]))
+    }
+
+    /// The binary logarithm of the number of orders that the flags could have come in.
+    pub(in crate::gp) fn arrangement_bits(&self) -> f64 {
+        let yes = self.values.iter().sum::<f64>() * self.worth;
+        let all = self.values.len() as f64 * self.worth;
+        log2_gamma(all + 1.0) - log2_gamma(yes + 1.0) - log2_gamma(all - yes + 1.0)
     }
 
     /// The flags where a condition fails, and where it holds.
@@ -119,44 +128,49 @@ impl Target {
         VERDICT + fails.bits(self.worth) + holds.bits(self.worth) + backwards
     }
 
-    fn exception_bits(&self, values: &[f64], tally: &mut Vec<u32>) -> f64 {
-        let missed = (0..values.len()).filter(|&row| !self.is_hit(row, values[row]));
-        match self.listing_bits(missed, tally) {
-            (0, _) => VERDICT,
-            (misses, listing) => {
-                let [hits, misses] = [values.len() - misses, misses].map(|n| n as f64 * self.worth);
-                VERDICT + sequence_bits(hits, misses) + listing
-            }
+    fn exception_bits(&self, values: &[f64], tally: &mut Vec<Counts>) -> f64 {
+        self.tally(|row| self.is_hit(row, values[row]), tally);
+        let hits: usize = tally.iter().map(|class| class.0[1]).sum();
+        if hits == values.len() {
+            return VERDICT;
+        }
+        let places =
+            sequence_bits(hits as f64 * self.worth, (values.len() - hits) as f64 * self.worth);
+        VERDICT + places + self.listing_bits(tally, hits)
+    }
+
+    /// Counts, for each different value, the rows that are missed and those that are hit.
+    fn tally(&self, is_hit: impl Fn(usize) -> bool, tally: &mut Vec<Counts>) {
+        tally.clear();
+        tally.resize(self.literals.len(), Counts::default());
+        for (row, &class) in self.classes.iter().enumerate() {
+            tally[class].0[usize::from(is_hit(row))] += 1;
         }
     }
 
-    /// The number of `rows`, and the bits of their values: each spelled out, or only the first of
-    /// its kind and the others by reference.
-    fn listing_bits(
-        &self,
-        rows: impl Iterator<Item = usize>,
-        tally: &mut Vec<u32>,
-    ) -> (usize, f64) {
-        tally.clear();
-        tally.resize(self.literals.len(), 0);
-        rows.for_each(|row| tally[self.classes[row]] += 1);
-        let (mut count, mut novel, mut firsts, mut repeats, mut orders) = (0, 0.0, 0.0, 0.0, 0.0);
-        for (&seen, literal) in tally.iter().zip(&self.literals).filter(|(seen, _)| **seen > 0) {
-            count += seen as usize;
+    /// The bits of the missed values: each spelled out, or only the first of its kind and the
+    /// others by reference. A value that also occurs among the `hits` can be pointed to there.
+    fn listing_bits(&self, tally: &[Counts], hits: usize) -> f64 {
+        let (mut novel, mut again, mut firsts, mut repeats, mut orders) = (0.0, 0.0, 0.0, 0.0, 0.0);
+        for (&Counts([missed, hit]), &literal) in tally.iter().zip(&self.literals) {
+            if missed == 0 {
+                continue;
+            }
             novel += 1.0;
-            firsts += literal;
-            if seen > 1 {
-                let again = f64::from(seen - 1) * self.worth;
-                repeats += again * literal;
-                orders += log2_gamma(again + 1.0);
+            firsts += if hit == 0 {
+                literal
+            } else {
+                literal.min(1.0 + libm::log2(hits as f64 / hit as f64))
+            };
+            if missed > 1 {
+                let copies = (missed - 1) as f64 * self.worth;
+                again += copies;
+                repeats += copies * literal;
+                orders += log2_gamma(copies + 1.0);
             }
         }
-        if count == 0 {
-            return (0, 0.0);
-        }
-        let again = (count as f64 - novel) * self.worth;
         let references = log2_gamma(again + novel) - log2_gamma(novel) - orders;
-        (count, firsts + repeats.min(sequence_bits(novel - 1.0, again) + references))
+        firsts + repeats.min(sequence_bits(novel - 1.0, again) + references)
     }
 
     fn scatter_bits(&self, values: &[f64]) -> f64 {

@@ -28,7 +28,7 @@ pub(super) struct Data {
 pub(super) struct Judge<'a> {
     pub data: &'a Data,
     evaluator: Evaluator,
-    tally: Vec<u32>,
+    tally: Vec<Counts>,
 }
 
 impl Data {

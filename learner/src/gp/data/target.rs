@@ -41,6 +41,7 @@ pub(in crate::gp) struct Scale {
 }
 
 impl Scale {
+    /// The scale of `values`, which are different and ascending.
     fn of(values: &[f64]) -> Self {
         let sizes = distinct(values.iter().map(|value| value.abs()).filter(|size| *size > 0.0));
         let quantile = |tenths: usize| sizes.get(sizes.len() * tenths / 10).copied().unwrap_or(1.0);
@@ -50,7 +51,9 @@ impl Scale {
             sizes.iter().all(|size| on_grid(size * per_unit))
         };
         let decimal = [1.0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6].into_iter().find(divides);
-        let step = decimal.map_or(1e-6 * quantile(1), f64::recip).max(f64::MIN_POSITIVE);
+        let gaps = distinct(values.windows(2).map(|pair| pair[1] - pair[0]));
+        let fine = (1e-6 * quantile(1)).min(gaps.get(gaps.len() / 2).copied().unwrap_or(1.0));
+        let step = decimal.map_or(fine, f64::recip).max(f64::from_bits(1));
         Self { whole, knee: step.max(0.05 * quantile(1)), step, typical: quantile(5) }
     }
 

@@ -1,20 +1,28 @@
 //! Probabilities for flags that no condition gives exactly.
 
+use seffer_model::{Formula, Rule};
+
 use super::Observed;
-use crate::gp::data::Counts;
+use crate::gp::data::{Counts, Loss};
 use crate::gp::polish::polish;
-use crate::gp::tree::Tree;
+use crate::gp::tree::{Node, Tree};
 use crate::gp::{SIGNIFICANCE, number, search};
 
 /// How many guards may lie above a probability.
 const MAX_LEVELS: usize = 3;
 
 impl Observed<'_> {
-    /// A probability for each side of `guard`, split further where that pays, and its bits.
-    pub(super) fn chance(&self, guard: Option<&Tree>) -> (Tree, f64) {
-        let (tree, bits) =
-            self.split(&(0..self.data.rows()).collect::<Vec<_>>(), guard, MAX_LEVELS);
-        (tree.simplified(), bits)
+    /// A probability for each side of `guard`, split further where that pays, and its bits. If
+    /// that leaves no doubt, the result is a condition after all.
+    pub(super) fn conclude_chance(&self, guard: Option<&Tree>) -> (Formula, f64) {
+        let rows: Vec<_> = (0..self.data.rows()).collect();
+        let (tree, bits) = self.split(&rows, guard, MAX_LEVELS);
+        if !self.data.hits(&tree).contains(&false) {
+            return self.conclude(Some(&polish(&certain(&tree), self.data)));
+        }
+        let tree = tree.simplified();
+        let rule = Rule::Chance(tree.to_expr(&self.data.catalog));
+        (Formula::new(rule, self.evidence(&tree, Loss::Odds)), bits)
     }
 
     fn split(&self, rows: &[usize], guard: Option<&Tree>, levels: usize) -> (Tree, f64) {
@@ -48,5 +56,13 @@ impl Observed<'_> {
         let rarer = number::rounded(no.min(yes) / (no + yes).max(f64::MIN_POSITIVE), 2);
         let share = if yes <= no { rarer } else { number::rounded(1.0 - rarer, 12) };
         (Tree::number(share), counts.bits(1.0))
+    }
+}
+
+/// The condition for probabilities that are all 0 or 1.
+fn certain(chance: &Tree) -> Tree {
+    match &chance.operands(0).map(|at| chance.subtree(at)).collect::<Vec<_>>()[..] {
+        [guard, a, b] => Tree::choose(guard, &certain(a), &certain(b)),
+        _ => Node::Truth(chance[0] == Node::Number(1.0)).into(),
     }
 }

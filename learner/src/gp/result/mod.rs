@@ -21,12 +21,9 @@ pub(super) struct Observed<'a> {
 impl Observed<'_> {
     /// The formula for `winner`, or for no formula at all, and its description length.
     pub(super) fn conclude(&self, winner: Option<&Candidate>) -> (Formula, f64) {
-        let catalog = &self.data.catalog;
         let exact = winner.is_some_and(|winner| winner.score.is_exact());
         if self.data.target.kind == Kind::Flag && !exact {
-            let (tree, bits) = self.chance(winner.map(|winner| &winner.tree));
-            let evidence = self.evidence(&tree, Loss::Odds);
-            return (Formula::new(Rule::Chance(tree.to_expr(catalog)), evidence), bits);
+            return self.conclude_chance(winner.map(|winner| &winner.tree));
         }
         // The model draws each row on its own, so its code cannot gain from rows that agree.
         let mut independent = self.data.clone();
@@ -39,7 +36,7 @@ impl Observed<'_> {
             );
         };
         let rule = match score.loss {
-            _ if exact => Rule::Exact(tree.to_expr(catalog)),
+            _ if exact => Rule::Exact(tree.to_expr(&self.data.catalog)),
             Loss::Scatter => self.noisy(tree),
             Loss::Exceptions | Loss::Odds => self.mostly(tree),
         };

@@ -28,16 +28,10 @@ struct Sorted {
     rows: Vec<(f64, usize)>,
 }
 
-/// The rows that a hole decides, and the flags of the others where the guard fails and holds.
-pub(super) struct Hole {
-    pub decides: Vec<bool>,
-    pub settled: [Counts; 2],
-}
-
 /// The cheapest conditions so far for one hole.
 struct Scan<'a> {
     atoms: &'a Atoms<'a>,
-    hole: &'a Hole,
+    decides: &'a [bool],
     rows: Vec<usize>,
     flags: Vec<usize>,
     open: Counts,
@@ -60,16 +54,16 @@ impl<'a> Atoms<'a> {
         Self { data, depth, numbers, tests, entropies }
     }
 
-    /// The `limit` best conditions for `hole`, no two on the same number.
-    pub(super) fn best(&self, hole: &Hole, limit: usize) -> Vec<Tree> {
+    /// The `limit` best conditions for the rows that a hole decides, no two on the same number.
+    pub(super) fn best(&self, decides: &[bool], limit: usize) -> Vec<Tree> {
         let flags: Vec<_> = self.data.target.values.iter().map(|flag| *flag as usize).collect();
-        let rows: Vec<_> = (0..flags.len()).filter(|&row| hole.decides[row]).collect();
+        let rows: Vec<_> = (0..flags.len()).filter(|&row| decides[row]).collect();
         let mut open = Counts::default();
         rows.iter().for_each(|&row| open.0[flags[row]] += 1);
         if open.0.contains(&0) {
             return Vec::new();
         }
-        let mut scan = Scan { atoms: self, hole, rows, flags, open, found: Vec::new(), limit };
+        let mut scan = Scan { atoms: self, decides, rows, flags, open, found: Vec::new(), limit };
         for (tree, bits, holds) in &self.tests {
             scan.offer(scan.count(|row| holds[row]), *bits, || tree.clone());
         }
@@ -147,15 +141,10 @@ impl Scan<'_> {
     /// The bits left in the flags if a condition holds on `inside`, and whether to negate it.
     fn misfit(&self, Counts([no, yes]): Counts) -> (f64, bool) {
         let table = &self.atoms.entropies;
-        let entropy = |Counts(settled): Counts, [no, yes]: [usize; 2]| {
-            let (no, yes) = (settled[0] + no, settled[1] + yes);
-            table[no + yes] - table[no] - table[yes]
-        };
-        let (inside, outside) = ([no, yes], [self.open.0[0] - no, self.open.0[1] - yes]);
-        let negate = yes * self.open.0[0] < no * self.open.0[1];
-        let (fails, holds) = if negate { (inside, outside) } else { (outside, inside) };
-        let bits = entropy(self.hole.settled[0], fails) + entropy(self.hole.settled[1], holds);
-        (bits * self.atoms.data.target.worth, negate)
+        let entropy = |no: usize, yes: usize| table[no + yes] - table[no] - table[yes];
+        let Counts([all_no, all_yes]) = self.open;
+        let bits = entropy(no, yes) + entropy(all_no - no, all_yes - yes);
+        (bits * self.atoms.data.target.worth, yes * all_no < no * all_yes)
     }
 
     fn offer(&mut self, inside: Counts, bits: f64, tree: impl FnOnce() -> Tree) -> f64 {
@@ -173,7 +162,7 @@ impl Scan<'_> {
     fn thresholds(&mut self, number: &Sorted) -> f64 {
         let (mut above, mut last) = (self.open, f64::INFINITY);
         let mut best = (f64::INFINITY, above, 0.0, 0.0);
-        for &(value, row) in number.rows.iter().filter(|(_, row)| self.hole.decides[*row]) {
+        for &(value, row) in number.rows.iter().filter(|(_, row)| self.decides[*row]) {
             if value > last {
                 let misfit = self.misfit(above).0;
                 if misfit < best.0 {

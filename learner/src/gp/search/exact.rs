@@ -13,36 +13,49 @@ pub(in crate::gp) fn rules(data: &Data, depth: Depth) -> Vec<Tree> {
         return guard(data, depth).into_iter().collect();
     }
     let mut rules = piecewise(data, depth);
-    if depth == Depth::Deep && data.target.kind == Kind::Number {
-        rules.extend(peeled(data));
+    let solved = || rules.iter().any(|rule| !data.hits(rule).contains(&false));
+    if depth == Depth::Deep && data.target.kind == Kind::Number && !solved() {
+        rules.extend(peeled(&data.thinned(128)));
     }
     rules
 }
 
+/// The piece that hits most rows may do so by bending towards a plateau, so a large plateau is also
+/// tried first.
 fn piecewise(data: &Data, depth: Depth) -> Vec<Tree> {
-    let (mut pieces, mut rest) = (Vec::new(), data.clone());
-    let mut arithmetic = true;
-    while rest.rows() > 0 && pieces.len() < depth.pick(8, 16) {
-        let piece = if arithmetic { piece::best(&rest, depth) } else { None };
-        let piece = piece.unwrap_or_else(|| rest.target.mode().into());
+    let plateau = Tree::from(data.target.mode());
+    let first = piece::best(data, depth).unwrap_or_else(|| plateau.clone());
+    let is_large = 5 * data.hits(&plateau).iter().filter(|hit| **hit).count() > data.rows();
+    let is_rival = is_large && first != plateau && data.hits(&first).contains(&false);
+    let starts = [first].into_iter().chain(is_rival.then_some(plateau));
+    starts.flat_map(|start| join::joined(cover(start, data, depth), data, depth)).collect()
+}
+
+/// `piece`, and then again and again the best piece for the rows that are left.
+fn cover(mut piece: Tree, data: &Data, depth: Depth) -> Vec<Tree> {
+    let (mut pieces, mut rest) = (Vec::<Tree>::new(), data.clone());
+    loop {
         let hits = rest.hits(&piece);
         let covered = hits.iter().filter(|hit| **hit).count();
         if covered < rest.rows() && covered < 2.max(rest.rows() / 24) {
-            break;
+            return pieces;
         }
-        // Where constants keep winning, the target is a lookup or noise.
-        let constants = pieces.iter().filter(|piece: &&Tree| piece.inputs().is_empty()).count();
-        arithmetic = constants < depth.pick(3, 6);
         rest = rest.filter(|row| !hits[row]);
         pieces.push(piece);
+        if rest.rows() == 0 || pieces.len() == depth.pick(8, 16) {
+            return pieces;
+        }
+        // Where constants keep winning, the target is a lookup or noise.
+        let constants = pieces.iter().filter(|piece| piece.inputs().is_empty()).count();
+        let computed = if constants < depth.pick(4, 7) { piece::best(&rest, depth) } else { None };
+        piece = computed.unwrap_or_else(|| rest.target.mode().into());
     }
-    join::joined(pieces, data, depth)
 }
 
 /// Undoes an outer `+ x`, `- x` or `* x`, and solves for what is left.
 fn peeled(data: &Data) -> Vec<Tree> {
     let mut rules = Vec::new();
-    for outer in terms::relevant(data, 4) {
+    for outer in terms::relevant(data, 3) {
         let operands = data.values(&outer);
         for (op, inverse) in
             [(Binary::Add, Binary::Sub), (Binary::Mul, Binary::Div), (Binary::Sub, Binary::Add)]

@@ -3,8 +3,8 @@
 use seffer_model::Binary;
 
 use super::Depth;
-use super::atoms::{Atoms, Hole};
-use crate::gp::data::{Counts, Data, Judge, varies};
+use super::atoms::Atoms;
+use crate::gp::data::{Data, Judge, varies};
 use crate::gp::front::Candidate;
 use crate::gp::polish::outcomes;
 use crate::gp::tree::{Node, Tree};
@@ -24,17 +24,17 @@ pub(in crate::gp) fn guard(data: &Data, depth: Depth) -> Option<Tree> {
         return None;
     }
     let mut search = Search { atoms: Atoms::new(data, depth), judge: data.judge() };
-    let width = depth.pick(2, 4);
-    let mut beam = search.fill(&Node::Truth(true).into(), 0, width + 1);
+    let width = depth.pick(3, 4);
+    let mut beam = search.fill(&Node::Truth(true).into(), 0, width);
     beam.sort_by(|a, b| a.score.cost().total_cmp(&b.score.cost()));
     let mut best = beam.first()?.clone();
-    let mut bar = data.target.unexplained_bits() + depth.pick(PATIENCE, 4.0 * PATIENCE);
-    for _ in 1..depth.pick(3, 6) {
+    let bar = data.target.unexplained_bits() + depth.pick(PATIENCE, 4.0 * PATIENCE);
+    for conditions in 1..depth.pick(3, 6) {
         beam.retain(|candidate| candidate.score.cost() < bar);
-        if best.score.is_exact() || beam.is_empty() {
+        let stalled = conditions > parts(&best.tree).len().div_ceil(2) + 1;
+        if best.score.is_exact() || beam.is_empty() || stalled {
             break;
         }
-        bar = best.score.cost() + PATIENCE;
         let mut grown: Vec<_> = beam.iter().flat_map(|parent| search.grow(&parent.tree)).collect();
         grown.sort_by(|a, b| a.score.cost().total_cmp(&b.score.cost()));
         grown.dedup_by(|a, b| (a.score.cost() - b.score.cost()).abs() < 1e-9);
@@ -67,11 +67,7 @@ impl Search<'_> {
         let data = self.judge.data;
         let [without, with] = outcomes(guard, at, data);
         let decides: Vec<_> = without.iter().zip(&with).map(|(a, b)| a != b).collect();
-        let mut settled = [Counts::default(); 2];
-        for row in (0..data.rows()).filter(|&row| !decides[row]) {
-            settled[with[row] as usize].0[data.target.values[row] as usize] += 1;
-        }
-        let atoms = self.atoms.best(&Hole { decides, settled }, limit);
+        let atoms = self.atoms.best(&decides, limit);
         let filled = atoms.iter().map(|atom| guard.splice(at, atom));
         filled.map(|tree| Candidate { score: self.judge.score(&tree), tree }).collect()
     }

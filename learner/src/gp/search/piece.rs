@@ -6,10 +6,15 @@ use super::regression::Selection;
 use super::terms::{self, Term};
 use super::{Depth, linear, rounding};
 use crate::gp::data::{Data, distinct};
-use crate::gp::tree::{Evaluator, Kind, Tree};
+use crate::gp::number;
+use crate::gp::tree::{Evaluator, Kind, Node, Tree};
 
 /// What a row that is hit is taken to save.
 const ROW_BITS: f64 = 6.0;
+/// However many rows there are, they weigh as so many, lest chance hits pay for an ornament.
+const ROWS_WEIGHED: usize = 48;
+/// What it is taken to cost that another piece is needed.
+const JOIN_BITS: f64 = 8.0;
 /// A piece that is exact and this short cannot be bettered by a later search.
 const SHORT: f64 = 16.0;
 
@@ -30,27 +35,35 @@ pub(super) fn best(data: &Data, depth: Depth) -> Option<Tree> {
     contest.enter([mode]);
     contest.enter(copies(data));
     if data.target.kind == Kind::Number && contest.misses > 0 {
+        contest.enter(pairings(data));
         contest.compute(&data.thinned(depth.pick(48, 96)), depth);
     }
-    (contest.misses == 0 || contest.cost < ROW_BITS * data.rows() as f64).then_some(contest.best)
+    (contest.misses == 0 || contest.cost < contest.miss_bits(data.rows())).then_some(contest.best)
 }
 
-/// Each input that could be the target, and the differences that identifiers allow.
-fn copies(data: &Data) -> Vec<Tree> {
-    let mut inputs = data.inputs(data.target.kind);
+/// Each input that could be the target.
+fn copies(data: &Data) -> impl Iterator<Item = Tree> {
+    let is_alike = |at: &usize| data.catalog.inputs[*at].kind.general() == data.target.kind;
+    (0..data.columns.len()).filter(is_alike).map(Tree::input)
+}
+
+/// Each difference, sum and product of two inputs that gives at least half of a few rows. Unlike
+/// the larger families, this does not depend on telling first which inputs are relevant.
+fn pairings(data: &Data) -> Vec<Tree> {
+    let probe = data.thinned(8);
+    let inputs = [Kind::Number, Kind::Identifier].map(|kind| data.inputs(kind)).concat();
     let mut trees = Vec::new();
-    if data.target.kind == Kind::Number {
-        let identifiers = data.inputs(Kind::Identifier);
-        inputs.extend(&identifiers);
-        for (a, b) in identifiers.iter().flat_map(|&a| inputs.iter().map(move |&b| (a, b))) {
-            let difference = |row: usize| data.columns[a][row] - data.columns[b][row];
-            if a != b && (0..data.rows().min(8)).any(|row| data.target.is_hit(row, difference(row)))
-            {
-                trees.push(Tree::binary(Binary::Sub, &Tree::input(a), &Tree::input(b)));
+    for (a, b) in inputs.iter().flat_map(|&a| inputs.iter().map(move |&b| (a, b))) {
+        let (left, right) = (&probe.columns[a], &probe.columns[b]);
+        for &op in &[Binary::Sub, Binary::Add, Binary::Mul][..if a < b { 3 } else { 1 }] {
+            let misses =
+                |row: &usize| !probe.target.is_hit(*row, op.apply(left[*row], right[*row]));
+            if a != b && (0..probe.rows()).filter(misses).nth(probe.rows() / 2).is_none() {
+                trees.push(Tree::binary(op, &Tree::input(a), &Tree::input(b)));
             }
         }
     }
-    trees.extend(inputs.into_iter().map(Tree::input));
+    trees.retain(|tree| tree.kind(0, &data.catalog).is_some());
     trees
 }
 
@@ -58,14 +71,31 @@ impl Contest<'_> {
     fn enter(&mut self, trees: impl IntoIterator<Item = Tree>) {
         for tree in trees {
             let misses = self.data.target.misses(self.evaluator.run(&tree, self.data));
-            let missed = ROW_BITS * misses as f64;
+            let missed = self.miss_bits(misses);
             if missed < self.cost {
                 let cost = missed + tree.bits(&self.data.catalog);
-                if cost < self.cost {
+                if cost < self.cost && self.is_confirmed(&tree) {
                     (self.best, self.cost, self.misses) = (tree, cost, misses);
                 }
             }
         }
+    }
+
+    fn miss_bits(&self, misses: usize) -> f64 {
+        let weight = (ROWS_WEIGHED as f64 / self.data.rows() as f64).min(1.0);
+        if misses == 0 { 0.0 } else { JOIN_BITS + ROW_BITS * weight * misses as f64 }
+    }
+
+    /// Arithmetic can be bent through as many values as it has operators and fractions, so it must
+    /// give more. Otherwise a staircase stands in for a guard, and climbs on beyond the data.
+    fn is_confirmed(&self, tree: &Tree) -> bool {
+        let hit = self.data.target.values.iter().zip(self.data.hits(tree)).filter(|(_, hit)| *hit);
+        let is_freedom = |node: &&Node| match **node {
+            Node::Number(constant) => !number::is_whole(constant),
+            Node::Unary(op) => !matches!(op, Unary::Ceil | Unary::Floor),
+            other => other.arity() > 0,
+        };
+        distinct(hit.map(|(value, _)| *value)).len() > tree.iter().filter(is_freedom).count()
     }
 
     /// Tries ever larger families of arithmetic on `probe`, a few of the rows.
@@ -74,7 +104,7 @@ impl Contest<'_> {
         let all_rows = vec![1.0; probe.rows()];
         let plain = terms::evaluate(terms::plain(probe), probe);
         self.enter(plain.iter().flat_map(|term| linear::line(term, &order, probe)));
-        if self.cost <= SHORT {
+        if self.misses == 0 && self.cost <= SHORT {
             return;
         }
         self.enter(linear::combination(&plain, all_rows.clone(), depth.pick(2, 3), probe));
@@ -105,7 +135,7 @@ fn compounds(relevant: &[Tree], depth: Depth) -> Vec<Tree> {
     let leading = &relevant[..relevant.len().min(depth.pick(3, 5))];
     let mut trees = terms::products(relevant);
     trees.extend(terms::combinations(relevant, &[Add, Sub, Div, Mod]));
-    let logs = leading.iter().map(|x| Tree::unary(Unary::Log2, x));
+    let logs = leading.iter().take(depth.pick(0, 5)).map(|x| Tree::unary(Unary::Log2, x));
     for fraction in terms::combinations(relevant, &[Div]).into_iter().chain(logs) {
         trees.extend([Unary::Ceil, Unary::Floor].map(|op| Tree::unary(op, &fraction)));
     }
@@ -118,7 +148,6 @@ fn compounds(relevant: &[Tree], depth: Depth) -> Vec<Tree> {
 
 /// The unrounded terms that go most closely with the target.
 fn closest<'a>(terms: &'a [Term], limit: usize, data: &Data) -> impl Iterator<Item = &'a Term> {
-    use crate::gp::tree::Node;
     let even = vec![1.0; data.rows()];
     let ranking = Selection::new(&terms::columns(terms), &data.target.values, &even).ranking();
     let unrounded = |term: &&Term| !matches!(term.tree[0], Node::Unary(Unary::Ceil | Unary::Floor));

@@ -1,59 +1,86 @@
 //! Constants under `ceil`, `floor` and `%`, where each row confines them instead of fixing them.
 
+use std::cmp::Reverse;
+
 use seffer_model::{Binary, Unary};
 
-use super::linear;
 use super::terms::Term;
-use crate::gp::data::{Data, spread};
+use super::{linear, regression};
+use crate::gp::data::{Data, distinct, spread};
 use crate::gp::number;
 use crate::gp::tree::Tree;
 
-/// `unit * round(term / divisor) + offset` for the likely units and offsets of a whole target.
-pub(super) fn staircases(term: &Term, data: &Data) -> Vec<Tree> {
-    let y = &data.target.values;
-    let unit = y.iter().fold(0.0, |unit, value| number::gcd(unit, value - y[0])).max(1.0);
-    let mut offsets = [0.0, 1.0, 2.0, -1.0].map(|n| n * unit + y[0].rem_euclid(unit)).to_vec();
-    let fitted = offsets[0] + unit * ((intercept(&term.values, y) - offsets[0]) / unit).floor();
-    offsets
-        .extend([fitted, fitted + unit].into_iter().filter(|n| !(-unit..3.0 * unit).contains(n)));
-    let mut best = (y.len() / 8, Vec::new());
-    for offset in offsets {
-        for rounding in [Unary::Ceil, Unary::Floor] {
-            let steps = y.iter().map(|value| (value - offset) / unit);
-            let (support, low, high) = divisors(&term.values, steps, rounding);
-            if support > best.0 {
-                best = (support, Vec::new());
-            }
-            if support == best.0 && low < high {
-                best.1.push((offset, rounding, low, high));
-            }
-        }
-    }
-    let spelled = |(offset, rounding, low, high)| {
-        let stairs = Tree::unary(rounding, &quotient(&term.tree, rounding, low, high));
-        linear::sum(&[(unit, &stairs)], offset)
-    };
-    best.1.into_iter().take(3).map(spelled).collect()
+/// The values of a constant that suit most rows.
+#[derive(Clone, Copy)]
+struct Agreement {
+    rows: usize,
+    low: f64,
+    high: f64,
 }
 
-/// The interval of divisors that suits most rows, and how many it suits.
-fn divisors(x: &[f64], steps: impl Iterator<Item = f64>, rounding: Unary) -> (usize, f64, f64) {
-    // Positive floats order as their bits do, which leaves the lowest bit to mark a start.
-    let mut ends = Vec::with_capacity(2 * x.len());
-    let mut suited = 0;
-    for (&x, step) in x.iter().zip(steps) {
-        let most = if rounding == Unary::Ceil { step } else { step + 1.0 };
-        if x > 0.0 && most >= 1.0 {
-            ends.extend([(x / most).to_bits() << 1 | 1, (x / (most - 1.0)).to_bits() << 1]);
-        }
-        suited += usize::from(x == 0.0 && step == 0.0);
+/// `unit * round((term + shift) / divisor) + offset` for the likely constants of a whole target.
+pub(super) fn staircases(term: &Term, data: &Data) -> Vec<Tree> {
+    let (x, y) = (&term.values, &data.target.values);
+    let unit = y.iter().fold(0.0, |unit, value| number::gcd(unit, value - y[0])).max(1.0);
+    let base = y[0].rem_euclid(unit);
+    let steps: Vec<_> = y.iter().map(|value| (value - base) / unit).collect();
+    let mut offsets = vec![0.0, 1.0, 2.0, -1.0];
+    let (intercept, slope) = trend(x, &steps);
+    offsets
+        .extend([intercept.floor(), intercept.ceil()].iter().filter(|n| !(-1.0..3.0).contains(*n)));
+    let mut found = Vec::new();
+    for (offset, rounding) in offsets.iter().flat_map(|n| [(*n, Unary::Ceil), (*n, Unary::Floor)]) {
+        let agreement = divisors(x, &steps, offset, rounding);
+        found.extend(agreement.filter(|a| a.rows > y.len() / 8).map(|a| (a, offset, rounding)));
     }
-    ends.sort_unstable();
-    let mut best = (0, 0.0, 0.0);
-    for pair in ends.windows(2) {
-        suited = if pair[0] & 1 == 1 { suited + 1 } else { suited.saturating_sub(1) };
-        if suited > best.0 && pair[1] >> 1 < f64::INFINITY.to_bits() {
-            best = (suited, f64::from_bits(pair[0] >> 1), f64::from_bits(pair[1] >> 1));
+    // An offset is one more way to suit rows by chance.
+    found.sort_by_key(|(a, offset, _)| {
+        Reverse(a.rows + if *offset == 0.0 { y.len() / 8 } else { 0 })
+    });
+    let mut stairs = Vec::new();
+    let mut whole_divisors = vec![slope.recip().round()];
+    for (Agreement { low, high, .. }, offset, rounding) in found.into_iter().take(3) {
+        let whole = f64::midpoint(low, high).round();
+        for inner in [quotient(&term.tree, rounding, low, high), term.tree.with(Binary::Div, whole)]
+        {
+            stairs.push((Tree::unary(rounding, &inner), offset));
+        }
+        whole_divisors.push(whole);
+    }
+    let shifted = distinct(whole_divisors).into_iter().filter_map(|k| shifted(term, &steps, k));
+    stairs.extend(shifted.map(|stair| (stair, 0.0)));
+    stairs
+        .iter()
+        .map(|(stair, offset)| linear::sum(&[(unit, stair)], base + unit * offset))
+        .collect()
+}
+
+fn divisors(x: &[f64], steps: &[f64], offset: f64, rounding: Unary) -> Option<Agreement> {
+    let top = f64::from(rounding == Unary::Floor) - offset;
+    let rows = x.iter().zip(steps).filter(|(x, step)| **x > 0.0 && *step + top >= 1.0);
+    agreement(rows.map(|(x, step)| (x / (step + top), x / (step + top - 1.0))))
+}
+
+/// `ceil((term + shift) / divisor)`, if one shift suits half of the rows.
+fn shifted(term: &Term, steps: &[f64], divisor: f64) -> Option<Tree> {
+    let room = |(x, step): (&f64, &f64)| (divisor * (step - 1.0) - x, divisor * step - x);
+    let shifts = (divisor > 1.0).then(|| agreement(term.values.iter().zip(steps).map(room)))??;
+    let shift = number::simplest(shifts.low.next_up(), shifts.high.next_up());
+    let inner = term.tree.with(Binary::Add, shift).with(Binary::Div, divisor);
+    (2 * shifts.rows > steps.len()).then(|| Tree::unary(Unary::Ceil, &inner))
+}
+
+/// The bounded stretch that lies within most of the `intervals`.
+fn agreement(intervals: impl Iterator<Item = (f64, f64)>) -> Option<Agreement> {
+    let (mut starts, mut ends): (Vec<_>, Vec<_>) = intervals.unzip();
+    starts.sort_unstable_by(f64::total_cmp);
+    ends.sort_unstable_by(f64::total_cmp);
+    let (mut ended, mut best) = (0, None::<Agreement>);
+    for (at, &low) in starts.iter().enumerate() {
+        ended += ends[ended..].iter().take_while(|end| **end <= low).count();
+        let (rows, high) = ((at + 1).saturating_sub(ended), *ends.get(ended)?);
+        if high.is_finite() && best.is_none_or(|best| rows > best.rows) {
+            best = Some(Agreement { rows, low, high });
         }
     }
     best
@@ -74,9 +101,10 @@ fn quotient(term: &Tree, rounding: Unary, low: f64, high: f64) -> Tree {
     }
 }
 
-fn intercept(x: &[f64], y: &[f64]) -> f64 {
+/// The intercept and slope of the least-squares line.
+fn trend(x: &[f64], y: &[f64]) -> (f64, f64) {
     let ones = vec![1.0; x.len()];
-    super::regression::solve(&[&ones, x], y, &ones).map_or(0.0, |line| line[0])
+    regression::solve(&[&ones, x], y, &ones).map_or((0.0, 1.0), |line| (line[0], line[1]))
 }
 
 /// `term % modulus`, where the modulus divides what a few rows' terms exceed their targets by.

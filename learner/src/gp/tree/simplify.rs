@@ -93,6 +93,12 @@ fn with_constant(op: Binary, a: &Tree, constant: f64, leaf: &Tree) -> Tree {
         (Binary::Sub, _) => shifted(a, -constant),
         (Binary::Div | Binary::Pow | Binary::And, 1.0) | (Binary::Or, 0.0) => a.clone(),
         (Binary::And | Binary::Or, _) => leaf.clone(),
+        (Binary::Greater | Binary::LessEqual, _)
+            if let Node::Binary(shift @ (Binary::Add | Binary::Sub)) = a[0]
+                && let Some(offset) = a.right().constant() =>
+        {
+            a.subtree(1).with(op, constant - shift.apply(0.0, offset))
+        }
         (Binary::Max, 0.0) => unary(Unary::Hinge, a),
         _ => Tree::binary(op, a, leaf),
     }
@@ -148,6 +154,8 @@ fn choice(condition: &Tree, a: &Tree, b: &Tree) -> Tree {
         (Node::Truth(holds), ..) => if holds { a } else { b }.clone(),
         (_, Node::Truth(true), _) => binary(Binary::Or, condition, b),
         (_, _, Node::Truth(false)) => binary(Binary::And, condition, a),
+        (_, Node::Truth(false), _) => binary(Binary::And, &condition.negated(), b),
+        (_, _, Node::Truth(true)) => binary(Binary::Or, &condition.negated(), a),
         (_, _, Node::If) => Tree::choose(condition, a, b),
         // Chains read best in the `else` arm, and conditions best without a negation.
         (_, Node::If, _)

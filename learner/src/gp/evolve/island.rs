@@ -1,0 +1,127 @@
+//! One population, bred generation by generation under one loss.
+
+use rand::RngExt;
+use rand_pcg::Pcg64Mcg;
+
+use super::genes::Genes;
+use super::{repair, variation};
+use crate::gp::data::{Data, Judge, Loss};
+use crate::gp::front::{Candidate, Front};
+use crate::gp::polish::polish;
+use crate::gp::tree::Tree;
+
+const POPULATION: usize = 64;
+const ELITE: usize = 8;
+const TOURNAMENT: usize = 3;
+const MAX_NODES: usize = 48;
+/// Length weighs less in breeding than in the final choice, so that a part can be tried before it
+/// pays for itself.
+const PARSIMONY: f64 = 0.3;
+/// The evaluations that a repair is charged.
+const REPAIR_COST: u64 = 1024;
+/// The evaluations that polishing is charged for each node.
+const POLISH_COST: u64 = 4;
+
+pub(super) struct Island<'a> {
+    /// Trees that join the next generation.
+    pub arrivals: Vec<Tree>,
+    pub front: Front,
+    /// Fittest first, no two equally fit.
+    population: Vec<Candidate>,
+    genes: Genes<'a>,
+    judge: Judge<'a>,
+    loss: Loss,
+    spent: u64,
+}
+
+fn fitness(candidate: &Candidate) -> f64 {
+    candidate.score.misfit + PARSIMONY * candidate.score.formula
+}
+
+impl<'a> Island<'a> {
+    pub(super) fn new(data: &'a Data, loss: Loss, seeds: &[Tree], rng: Pcg64Mcg) -> Self {
+        let mut genes = Genes::new(data, rng);
+        let random = (0..POPULATION).map(|at| genes.tree(data.target.kind, at % 3));
+        let arrivals = seeds.iter().cloned().chain(random).collect();
+        let (front, population) = (Front::default(), Vec::new());
+        Self { arrivals, front, population, genes, judge: data.judge(), loss, spent: 0 }
+    }
+
+    pub(super) fn champion(&self) -> Option<Tree> {
+        self.population.first().map(|champion| champion.tree.clone())
+    }
+
+    /// Breeds for about so many evaluations, and says how many it took.
+    pub(super) fn advance(&mut self, evaluations: u64, directed: bool) -> u64 {
+        self.spent = 0;
+        let data = self.judge.data;
+        while self.spent < evaluations {
+            self.breed();
+        }
+        // A tree that explains next to nothing has no sound part to build on.
+        let promising = |tree: &Candidate| tree.score.misfit < 0.9 * data.target.unexplained_bits();
+        if directed && self.loss != Loss::Scatter && self.population.first().is_some_and(promising)
+        {
+            let patient = self.select().min(self.select());
+            self.arrivals.extend(repair::repairs(
+                &self.population[patient].tree,
+                data,
+                &mut self.genes.rng,
+            ));
+            self.spent += REPAIR_COST;
+        }
+        if let Some(champion) = self.champion() {
+            self.spent += POLISH_COST * champion.len() as u64;
+            let polished = self.evaluate(polish(&champion, data).tree);
+            self.arrivals.push(polished.tree);
+        }
+        self.spent
+    }
+
+    fn breed(&mut self) {
+        let mut trees = std::mem::take(&mut self.arrivals);
+        while trees.len() < POPULATION - ELITE {
+            trees.push(self.offspring());
+        }
+        self.population.truncate(ELITE);
+        for tree in trees {
+            let child = self.evaluate(tree);
+            self.population.push(child);
+        }
+        self.population.retain(|candidate| fitness(candidate).is_finite());
+        self.population.sort_by(|a, b| fitness(a).total_cmp(&fitness(b)));
+        // Equal misfits mostly mean equal values, of which the shortest tree is enough.
+        let mut misfits = Vec::new();
+        self.population.retain(|candidate| {
+            let novel = !misfits.contains(&candidate.score.misfit);
+            misfits.push(candidate.score.misfit);
+            novel
+        });
+    }
+
+    fn evaluate(&mut self, tree: Tree) -> Candidate {
+        let score = self.judge.score_among(&tree, &[self.loss]);
+        self.spent += 1;
+        self.front.offer(&tree, score);
+        Candidate { tree, score }
+    }
+
+    fn offspring(&mut self) -> Tree {
+        if !self.population.is_empty() {
+            let (mother, father) = (self.select(), self.select());
+            let (mother, father) = (&self.population[mother].tree, &self.population[father].tree);
+            let child = variation::child(mother, father, &mut self.genes);
+            if child.len() <= MAX_NODES && child != *mother {
+                return child;
+            }
+        }
+        self.genes.tree(self.judge.data.target.kind, 2)
+    }
+
+    /// The winner of a tournament. The population is sorted, so that is the least index.
+    fn select(&mut self) -> usize {
+        let entrants =
+            (0..TOURNAMENT).map(|_| self.genes.rng.random_range(0..self.population.len()));
+        entrants.min().unwrap_or(0)
+    }
+}

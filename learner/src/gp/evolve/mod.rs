@@ -1,0 +1,87 @@
+//! Genetic programming on a fixed number of islands, which meet only between epochs.
+
+mod genes;
+mod island;
+mod repair;
+#[cfg(test)]
+mod tests;
+mod variation;
+
+use rand::{RngExt, SeedableRng};
+use rand_pcg::Pcg64Mcg;
+use rayon::prelude::*;
+
+use super::Stop;
+use super::data::Data;
+use super::front::Front;
+use super::tree::Tree;
+use island::Island;
+
+const ISLANDS: usize = 4;
+/// The evaluations of one island between two migrations.
+const EPOCH: u64 = 512;
+/// Evolution is given up after this part of its budget has passed without progress.
+const PATIENCE: u64 = 2;
+/// Fewer bits than this are no progress.
+const PROGRESS: f64 = 2.0;
+
+pub(super) struct Plan {
+    /// What is left of the budget.
+    pub evaluations: u64,
+    /// Whether the cheap searches repair subtrees.
+    pub directed: bool,
+}
+
+/// The Pareto front that evolves from `seeds`, best first.
+pub(super) fn evolve(
+    data: &Data,
+    seeds: &[Tree],
+    plan: &mut Plan,
+    rng: &mut Pcg64Mcg,
+) -> (Vec<Tree>, Stop) {
+    let losses = data.target.losses();
+    // Islands differ in their loss, so that near misses and partial hits both have a home. Half
+    // start without seeds, which might be a dead end.
+    let settle = |at: usize| {
+        let seeds = if at < ISLANDS / 2 { seeds } else { &[] };
+        Island::new(data, losses[at % losses.len()], seeds, Pcg64Mcg::seed_from_u64(rng.random()))
+    };
+    let mut islands: Vec<_> = (0..ISLANDS).map(settle).collect();
+    let (mut front, mut judge) = (Front::default(), data.judge());
+    let patience = plan.evaluations / PATIENCE;
+    let seed_costs = seeds.iter().map(|seed| judge.score(seed).cost());
+    let mut record = seed_costs.fold(data.target.unexplained_bits(), f64::min);
+    let mut progressed_at = plan.evaluations;
+    let stop = loop {
+        let share = EPOCH.min(plan.evaluations.div_ceil(ISLANDS as u64));
+        let advance = |island: &mut Island| island.advance(share, plan.directed);
+        let spent: u64 = islands.par_iter_mut().map(advance).sum();
+        plan.evaluations = plan.evaluations.saturating_sub(spent);
+        for found in islands.iter().flat_map(|island| island.front.ranked()) {
+            front.offer(&found.tree, judge.score(&found.tree));
+        }
+        match front.best().map(|best| best.score) {
+            Some(best) if best.cost() < record - PROGRESS => {
+                (record, progressed_at) = (best.cost(), plan.evaluations);
+            }
+            // An exact formula has had one more epoch to become shorter.
+            Some(best) if best.is_exact() => break Stop::ExactFit,
+            _ if progressed_at - plan.evaluations > patience => break Stop::Stalled,
+            _ => {}
+        }
+        if plan.evaluations == 0 {
+            break Stop::OutOfBudget;
+        }
+        migrate(&mut islands);
+    };
+    (front.ranked().iter().map(|found| found.tree.clone()).collect(), stop)
+}
+
+/// Each island's champion visits the next island.
+fn migrate(islands: &mut [Island]) {
+    let mut champions: Vec<_> = islands.iter().map(Island::champion).collect();
+    champions.rotate_right(1);
+    for (island, champion) in islands.iter_mut().zip(champions) {
+        island.arrivals.extend(champion);
+    }
+}
