@@ -1,1 +1,31 @@
 //! The recording gRPC taps of seffer.
+//!
+//! A tap listens on one address and forwards to another. An [`Agent`] runs the taps of a [`Config`]
+//! and writes what passes them to a trace. Nothing that goes wrong in recording changes a call.
+//! This crate knows nothing of models.
+//!
+//! ```no_run
+//! # async fn record() -> Result<(), Box<dyn std::error::Error>> {
+//! use seffer_agent::{Agent, Config, Options};
+//!
+//! let config = Config::load("seffer.toml".as_ref())?;
+//! let agent = Agent::start(config, "calls.trace".as_ref(), Options::default()).await?;
+//! println!("send calls to {}", agent.addresses()[0]);
+//! let summary = agent.stop().await?;
+//! # Ok(())
+//! # }
+//! ```
+
+mod agent;
+mod config;
+mod error;
+mod options;
+mod recorder;
+mod summary;
+mod tap;
+
+pub use agent::Agent;
+pub use config::{Config, ConfigError};
+pub use error::Error;
+pub use options::Options;
+pub use summary::{Counts, Summary, TapSummary};

@@ -1,0 +1,110 @@
+//! Starts and stops the taps of a config.
+
+use std::net::SocketAddr;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::net::TcpListener;
+use tokio::sync::watch;
+use tokio::task::JoinSet;
+use tokio::time::{sleep, timeout};
+
+use crate::config::TapConfig;
+use crate::recorder::{Recorder, Writer, create_trace};
+use crate::tap::{self, Phase, Tap};
+use crate::{Config, Counts, Error, Options, Summary, TapSummary};
+
+/// How long connections get to send their last frames, once no call is open.
+const LINGER: Duration = Duration::from_millis(250);
+
+/// Running taps, and the trace that they write. Dropping it ends both at once.
+pub struct Agent {
+    // First, so that calls which are dropped with the listeners stay unfinished and do not fail.
+    writer: Writer,
+    listeners: JoinSet<()>,
+    recorder: Arc<Recorder>,
+    phase: watch::Sender<Phase>,
+    taps: Vec<TapSummary>,
+    grace: Duration,
+}
+
+impl Agent {
+    /// Starts the taps on the current tokio runtime. If it fails, no file has changed.
+    pub async fn start(config: Config, trace: &Path, options: Options) -> Result<Self, Error> {
+        let mut sockets = Vec::new();
+        for tap in &config.taps {
+            sockets.push(bind(tap).await?);
+        }
+        let recorder = Arc::new(Recorder::new(&config));
+        let file = create_trace(trace, &recorder.take().bytes, options.overwrite)?;
+        let writer = Writer::spawn(recorder.clone(), file, trace, options.warn.clone());
+        config.warnings.iter().for_each(|warning| (options.warn)(warning));
+
+        let taps =
+            config.taps.iter().zip(&sockets).map(|(tap, (_, at))| describe(tap, *at)).collect();
+        let phase = watch::Sender::new(Phase::Open);
+        let mut listeners = JoinSet::new();
+        for (tap, (socket, _)) in
+            Tap::all(config, &recorder, &options.warn).into_iter().zip(sockets)
+        {
+            listeners.spawn(tap::listen(Arc::new(tap), socket, phase.subscribe()));
+        }
+        Ok(Self { writer, listeners, recorder, phase, taps, grace: options.grace })
+    }
+
+    /// Where each tap listens, in the config's order; this tells the port of a `listen` with port 0.
+    pub fn addresses(&self) -> Vec<SocketAddr> {
+        self.taps.iter().map(|tap| tap.listen).collect()
+    }
+
+    /// What the taps have seen so far.
+    pub fn summary(&self) -> Summary {
+        let taps = self.taps.iter().zip(self.recorder.counts());
+        Summary {
+            elapsed: Duration::from_nanos(self.recorder.now()),
+            taps: taps.map(|(tap, counts)| TapSummary { counts, ..tap.clone() }).collect(),
+        }
+    }
+
+    /// Takes no more calls from outside, waits for the open ones, and completes the trace.
+    ///
+    /// Calls that outlast the [grace](Options::grace) are cut, and recorded as unfinished.
+    pub async fn stop(mut self) -> Result<Summary, Error> {
+        self.phase.send_replace(Phase::Draining);
+        let _ = timeout(self.grace, self.until_idle()).await;
+        self.phase.send_replace(Phase::Closing);
+        let _ =
+            timeout(LINGER, async { while self.listeners.join_next().await.is_some() {} }).await;
+
+        self.recorder.close();
+        let summary = self.summary();
+        self.listeners.shutdown().await;
+        let written = tokio::task::spawn_blocking(move || self.writer.finish()).await;
+        written.expect("the writer does not panic").map(|()| summary)
+    }
+
+    async fn until_idle(&self) {
+        while self.recorder.is_busy() {
+            sleep(Duration::from_millis(5)).await;
+        }
+    }
+}
+
+async fn bind(tap: &TapConfig) -> Result<(TcpListener, SocketAddr), Error> {
+    let socket = TcpListener::bind(tap.listen.as_str()).await;
+    socket.and_then(|socket| socket.local_addr().map(|address| (socket, address))).map_err(
+        |cause| Error::Listen { place: tap.place.clone(), address: tap.listen.to_string(), cause },
+    )
+}
+
+fn describe(tap: &TapConfig, listen: SocketAddr) -> TapSummary {
+    let (caller, callee) = (tap.caller.clone(), tap.callee.clone());
+    TapSummary {
+        caller,
+        callee,
+        listen,
+        upstream: tap.upstream.to_string(),
+        counts: Counts::default(),
+    }
+}

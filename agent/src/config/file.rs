@@ -1,0 +1,154 @@
+//! A config as it is written, with the place of each value.
+
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use seffer_proto::did_you_mean;
+use serde::Deserialize;
+use toml::Spanned;
+use toml::de::{DeTable, DeValue};
+
+use super::{Address, ConfigError};
+
+const TOP_KEYS: &[&str] =
+    &["protos", "include", "keep_text", "ignore", "background", "baggage", "gate_wait", "tap"];
+const TAP_KEYS: &[&str] = &[
+    "listen",
+    "upstream",
+    "callee",
+    "caller",
+    "one_at_a_time",
+    "background",
+    "baggage",
+    "gate_wait",
+];
+
+/// Some editors and shells put it before UTF-8 text.
+const BYTE_ORDER_MARK: char = '\u{feff}';
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct File {
+    pub(super) protos: Vec<Spanned<PathBuf>>,
+    pub(super) include: Vec<Spanned<PathBuf>>,
+    pub(super) keep_text: Vec<Spanned<String>>,
+    pub(super) ignore: Vec<Spanned<String>>,
+    pub(super) background: Vec<Spanned<String>>,
+    pub(super) baggage: Option<bool>,
+    pub(super) gate_wait: Option<Wait>,
+    pub(super) tap: Vec<Tap>,
+}
+
+#[derive(Deserialize)]
+#[serde(expecting = "a [[tap]] table")]
+pub(super) struct Tap {
+    pub(super) listen: Spanned<Address>,
+    pub(super) upstream: Spanned<Address>,
+    pub(super) callee: Spanned<String>,
+    pub(super) caller: Option<Spanned<String>>,
+    #[serde(default)]
+    pub(super) one_at_a_time: bool,
+    #[serde(default)]
+    pub(super) background: Vec<Spanned<String>>,
+    pub(super) baggage: Option<bool>,
+    pub(super) gate_wait: Option<Wait>,
+}
+
+/// A duration with a unit, or a number of seconds.
+#[derive(Clone, Copy, Deserialize)]
+#[serde(try_from = "toml::Value")]
+pub(super) struct Wait(pub(super) Duration);
+
+impl TryFrom<toml::Value> for Wait {
+    type Error = String;
+
+    fn try_from(value: toml::Value) -> Result<Self, String> {
+        let duration = match &value {
+            toml::Value::String(text) => humantime::parse_duration(text).ok(),
+            toml::Value::Integer(seconds) => u64::try_from(*seconds).ok().map(Duration::from_secs),
+            toml::Value::Float(seconds) => Duration::try_from_secs_f64(*seconds).ok(),
+            _ => None,
+        };
+        let duration = duration.filter(|duration| !duration.is_zero());
+        duration.map(Self).ok_or_else(|| {
+            format!("expected a duration such as \"2s\" or \"500ms\", found {value}")
+        })
+    }
+}
+
+/// The text of a config, which turns spans into places for messages.
+pub(super) struct Source<'a> {
+    pub(super) path: &'a Path,
+    text: String,
+}
+
+impl<'a> Source<'a> {
+    pub(super) fn read(path: &'a Path) -> Result<Self, ConfigError> {
+        let name = path.display();
+        let bytes = std::fs::read(path)
+            .map_err(|cause| ConfigError(format!("cannot read {name}: {cause}")))?;
+        let text = str::from_utf8(&bytes).map_err(|error| {
+            let line = line_at(&bytes, error.valid_up_to());
+            ConfigError(format!("{name}:{line}: the text is not UTF-8; save the file as UTF-8"))
+        })?;
+        Ok(Self { path, text: text.trim_start_matches(BYTE_ORDER_MARK).to_owned() })
+    }
+
+    pub(super) fn parse(&self) -> Result<File, ConfigError> {
+        let table = DeTable::parse(&self.text).map_err(|error| self.explain(&error))?;
+        self.check_keys(table.get_ref(), TOP_KEYS, TAP_KEYS, "move it into a [[tap]] table")?;
+        if let Some(taps) = table.get_ref().get("tap") {
+            let DeValue::Array(taps) = taps.get_ref() else {
+                return Err(
+                    self.error(taps.span(), "begin each tap with [[tap]], in double brackets")
+                );
+            };
+            for tap in taps.iter().filter_map(|tap| tap.get_ref().as_table()) {
+                self.check_keys(tap, TAP_KEYS, TOP_KEYS, "move it above the first [[tap]]")?;
+            }
+        }
+        toml::from_str(&self.text).map_err(|error| self.explain(&error))
+    }
+
+    /// `path:line`.
+    pub(super) fn place(&self, span: Range<usize>) -> String {
+        format!("{}:{}", self.path.display(), line_at(self.text.as_bytes(), span.start))
+    }
+
+    pub(super) fn error(&self, span: Range<usize>, cause: impl std::fmt::Display) -> ConfigError {
+        ConfigError(format!("{}: {cause}", self.place(span)))
+    }
+
+    fn check_keys(
+        &self,
+        table: &DeTable,
+        known: &[&str],
+        misplaced: &[&str],
+        remedy: &str,
+    ) -> Result<(), ConfigError> {
+        let unknown = table.keys().filter(|key| !known.contains(&key.get_ref().as_ref()));
+        let Some(key) = unknown.min_by_key(|key| key.span().start) else { return Ok(()) };
+        let name = key.get_ref().as_ref();
+        let cause = if misplaced.contains(&name) {
+            format!("the key `{name}` does not belong here; {remedy}")
+        } else {
+            let all = format!("the keys here are {}", known.join(", "));
+            format!("unknown key `{name}`; {}", did_you_mean(name, known, &all))
+        };
+        Err(self.error(key.span(), cause))
+    }
+
+    fn explain(&self, error: &toml::de::Error) -> ConfigError {
+        let cause = error.message().replace("missing field", "this tap lacks the key");
+        let cause = cause.replace("expected a sequence", "expected a list in [brackets]");
+        match error.span() {
+            Some(span) => self.error(span, cause),
+            None => ConfigError(format!("{}: {cause}", self.path.display())),
+        }
+    }
+}
+
+fn line_at(text: &[u8], offset: usize) -> usize {
+    1 + text.iter().take(offset).filter(|byte| **byte == b'\n').count()
+}

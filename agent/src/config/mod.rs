@@ -1,0 +1,261 @@
+//! The agent's settings: read from TOML, then checked once.
+
+mod address;
+mod background;
+mod file;
+#[cfg(test)]
+mod tests;
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use seffer_proto::{Name, Schema, did_you_mean, nearest};
+use toml::Spanned;
+
+pub(crate) use self::address::Address;
+pub(crate) use self::background::{MethodPattern, is_built_in};
+use self::file::{File, Source};
+
+const DEFAULT_GATE_WAIT: Duration = Duration::from_secs(5);
+
+/// A config or one of its schemas is missing or wrong. The text names the file, line and cause.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct ConfigError(String);
+
+/// Checked settings, with their schemas loaded. `docs/recording.md` lists the keys.
+#[derive(Clone, Debug)]
+pub struct Config {
+    pub(crate) schema: Schema,
+    pub(crate) taps: Vec<TapConfig>,
+    /// What is allowed but may not be meant.
+    pub(crate) warnings: Vec<String>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct TapConfig {
+    /// The file and line of `listen`.
+    pub(crate) place: String,
+    pub(crate) listen: Address,
+    pub(crate) upstream: Address,
+    pub(crate) caller: Option<Name>,
+    pub(crate) callee: Name,
+    pub(crate) one_at_a_time: bool,
+    pub(crate) gate_wait: Duration,
+    pub(crate) baggage: bool,
+    pub(crate) background: Vec<MethodPattern>,
+}
+
+impl Config {
+    /// Reads a TOML file and the `.proto` files that it names.
+    pub fn load(path: &Path) -> Result<Self, ConfigError> {
+        let source = Source::read(path)?;
+        let file = source.parse()?;
+        if file.tap.is_empty() {
+            let advice = "add a [[tap]] table with `listen`, `upstream` and `callee`";
+            return Err(ConfigError(format!("{}: there is no tap; {advice}", path.display())));
+        }
+        let mut checker = Checker { source, file: &file, warnings: Vec::new() };
+        checker.check_addresses()?;
+        let schema = checker.schema()?;
+        let shared = checker.patterns(&file.background, &schema)?;
+        let taps = file.tap.iter().map(|tap| checker.tap(tap, &shared, &schema));
+        Ok(Self { taps: taps.collect::<Result<_, _>>()?, schema, warnings: checker.warnings })
+    }
+}
+
+struct Checker<'a> {
+    source: Source<'a>,
+    file: &'a File,
+    warnings: Vec<String>,
+}
+
+impl<'a> Checker<'a> {
+    fn check_addresses(&self) -> Result<(), ConfigError> {
+        let taps = &self.file.tap;
+        let listening_at =
+            |address| taps.iter().position(|tap| tap.listen.get_ref().receives(address));
+        for (index, tap) in taps.iter().enumerate() {
+            let (listen, upstream) = (tap.listen.get_ref(), tap.upstream.get_ref());
+            if let Some(first) = listening_at(listen).filter(|first| *first < index) {
+                let first = self.source.place(taps[first].listen.span());
+                let cause = format!(
+                    "the tap at {first} listens on {listen} too; give each tap its own port"
+                );
+                return Err(self.source.error(tap.listen.span(), cause));
+            }
+            if upstream.is_any_port() {
+                return Err(self
+                    .source
+                    .error(tap.upstream.span(), "`upstream` needs the service's port, not 0"));
+            }
+            let hops =
+                std::iter::successors(Some(index), |at| listening_at(taps[*at].upstream.get_ref()));
+            if hops.skip(1).take(taps.len()).any(|at| at == index) {
+                let cause = format!(
+                    "{upstream} leads back to this tap; `upstream` is the service's own address"
+                );
+                return Err(self.source.error(tap.upstream.span(), cause));
+            }
+        }
+        Ok(())
+    }
+
+    fn schema(&mut self) -> Result<Schema, ConfigError> {
+        let file = self.file;
+        let protos = self.paths(&file.protos, Path::is_file, "a file")?;
+        let mut roots = self.paths(&file.include, Path::is_dir, "a folder")?;
+        roots.push(self.folder().to_owned());
+        let mut schema =
+            Schema::load(&protos, &roots).map_err(|error| ConfigError(error.to_string()))?;
+        if let Some(first) = file.protos.first().filter(|_| schema.methods.is_empty()) {
+            self.warn(
+                first,
+                "these files declare no service, so messages are recorded by size only",
+            );
+        }
+        for path in &file.keep_text {
+            schema
+                .keep_text(path.get_ref())
+                .map_err(|error| self.source.error(path.span(), error))?;
+        }
+        let secrets: Vec<String> = schema.dropped_fields().collect();
+        for path in &file.ignore {
+            schema.ignore(path.get_ref()).map_err(|error| self.source.error(path.span(), error))?;
+        }
+        self.warn_of_secrets(secrets);
+        Ok(schema)
+    }
+
+    fn warn_of_secrets(&mut self, mut secrets: Vec<String>) {
+        secrets.retain(|secret| self.file.ignore.iter().all(|path| path.get_ref() != secret));
+        if !secrets.is_empty() {
+            self.warnings.push(format!(
+                "not recording what looks like a secret: {}; list a field in `keep_text` to record it",
+                secrets.join(", ")
+            ));
+        }
+    }
+
+    fn folder(&self) -> &Path {
+        self.source.path.parent().unwrap_or(Path::new(""))
+    }
+
+    fn paths(
+        &self,
+        listed: &[Spanned<PathBuf>],
+        fits: fn(&Path) -> bool,
+        what: &str,
+    ) -> Result<Vec<PathBuf>, ConfigError> {
+        let resolve = |entry: &Spanned<PathBuf>| {
+            let path = self.folder().join(entry.get_ref());
+            let cause = match path.metadata() {
+                Ok(_) if fits(&path) => return Ok(path),
+                Ok(_) => format!("{} is not {what}", path.display()),
+                Err(cause) => format!(
+                    "cannot read {}: {cause}; paths are relative to the config",
+                    path.display()
+                ),
+            };
+            Err(self.source.error(entry.span(), cause))
+        };
+        listed.iter().map(resolve).collect()
+    }
+
+    fn patterns(
+        &mut self,
+        listed: &[Spanned<String>],
+        schema: &Schema,
+    ) -> Result<Vec<MethodPattern>, ConfigError> {
+        listed.iter().map(|entry| self.pattern(entry, schema)).collect()
+    }
+
+    fn pattern(
+        &mut self,
+        entry: &Spanned<String>,
+        schema: &Schema,
+    ) -> Result<MethodPattern, ConfigError> {
+        let (text, methods) = (entry.get_ref(), || schema.methods.keys());
+        let pattern = MethodPattern::parse(text);
+        if let Some(component) =
+            pattern.component.as_ref().filter(|name| !self.callees().any(|c| c == *name))
+        {
+            let advice = did_you_mean(component, self.callees(), "leave the prefix out");
+            return Err(self
+                .source
+                .error(entry.span(), format!("no tap has the callee `{component}`; {advice}")));
+        }
+        if is_built_in(&pattern.service)
+            || schema.methods.is_empty()
+            || methods().any(|m| pattern.matches(m))
+        {
+            return Ok(pattern);
+        }
+        let advice = did_you_mean(text, methods(), "write it as `package.Service/Method`");
+        let cause = format!("the schema has no method `{text}`; {advice}");
+        // A service that the schema lacks may still be called, and be background traffic.
+        let service = MethodPattern::parse(&pattern.service);
+        if methods().any(|method| service.matches(method)) {
+            return Err(self.source.error(entry.span(), cause));
+        }
+        self.warn(entry, &cause);
+        Ok(pattern)
+    }
+
+    fn tap(
+        &mut self,
+        tap: &file::Tap,
+        shared: &[MethodPattern],
+        schema: &Schema,
+    ) -> Result<TapConfig, ConfigError> {
+        let callee = self.component(&tap.callee)?;
+        let mut background = [shared, &self.patterns(&tap.background, schema)?].concat();
+        background.retain(|pattern| pattern.applies_to(&callee));
+        if let Some(caller) = &tap.caller {
+            self.warn_of_misspelling(caller, &callee);
+        }
+        Ok(TapConfig {
+            place: self.source.place(tap.listen.span()),
+            listen: tap.listen.get_ref().clone(),
+            upstream: tap.upstream.get_ref().clone(),
+            caller: tap.caller.as_ref().map(|name| self.component(name)).transpose()?,
+            callee,
+            one_at_a_time: tap.one_at_a_time,
+            gate_wait: tap
+                .gate_wait
+                .or(self.file.gate_wait)
+                .map_or(DEFAULT_GATE_WAIT, |wait| wait.0),
+            baggage: tap.baggage.or(self.file.baggage).unwrap_or(true),
+            background,
+        })
+    }
+
+    fn component(&self, name: &Spanned<String>) -> Result<Name, ConfigError> {
+        let text = name.get_ref().as_str();
+        if text.trim().is_empty() || text.contains(char::is_control) {
+            return Err(self
+                .source
+                .error(name.span(), format!("{text:?} is no name for a component")));
+        }
+        Ok(text.into())
+    }
+
+    /// A caller that is no tap's callee has no executions, so its calls are attributed to nothing.
+    fn warn_of_misspelling(&mut self, caller: &Spanned<String>, own_callee: &str) {
+        let name = caller.get_ref();
+        if self.callees().all(|callee| callee != name)
+            && let Some(meant) =
+                nearest(name, self.callees().filter(|callee| *callee != own_callee))
+        {
+            self.warn(caller, &format!("no tap has the callee `{name}`; did you mean `{meant}`?"));
+        }
+    }
+
+    fn callees(&self) -> impl Iterator<Item = &'a str> + use<'a> {
+        self.file.tap.iter().map(|tap| tap.callee.get_ref().as_str())
+    }
+
+    fn warn<T>(&mut self, about: &Spanned<T>, text: &str) {
+        self.warnings.push(format!("{}: {text}", self.source.place(about.span())));
+    }
+}

@@ -1,0 +1,84 @@
+use seffer_proto::Shape;
+
+use super::*;
+
+const PROTO: &str = "syntax = 'proto3'; package shop;
+    message Order { string user = 1; int32 pin = 2; int64 total = 3; }
+    service Shop { rpc Place(Order) returns (Order); rpc Poll(Order) returns (Order); }";
+const TAP: &str =
+    "[[tap]]\nlisten = '127.0.0.1:7000'\nupstream = 'localhost:5000'\ncallee = 'Shop'\n";
+const SECOND_TAP: &str =
+    "[[tap]]\nlisten = '[::1]:7001'\nupstream = 'db_1:5001'\ncallee = 'Stock'\n";
+
+/// The text follows a first line that names the schema.
+fn load(text: &str) -> Result<Config, String> {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("shop.proto"), PROTO).unwrap();
+    let path = folder.path().join("seffer.toml");
+    std::fs::write(&path, format!("\u{feff}protos = ['shop.proto']\n{text}").replace('\n', "\r\n"))
+        .unwrap();
+    Config::load(&path).map_err(|error| error.to_string())
+}
+
+#[test]
+fn a_taps_own_settings_win() {
+    let top = "baggage = false\ngate_wait = '250ms'\nbackground = ['Shop:shop.Shop/Poll']";
+    let config =
+        load(&format!("{top}\n{TAP}{SECOND_TAP}baggage = true\ngate_wait = 1.5\n")).unwrap();
+    let settings = |tap: &TapConfig| (tap.baggage, tap.gate_wait.as_millis(), tap.background.len());
+    assert_eq!(
+        config.taps.iter().map(settings).collect::<Vec<_>>(),
+        [(false, 250, 1), (true, 1500, 0)]
+    );
+}
+
+#[test]
+fn fields_are_kept_and_dropped_with_a_notice_for_secrets() {
+    let config =
+        load(&format!("keep_text = ['shop.Order.user']\nignore = ['shop.Order.total']\n{TAP}"))
+            .unwrap();
+    assert_eq!(config.schema.messages["shop.Order"].fields[0].shape, Shape::KeptText);
+    assert_eq!(config.schema.dropped_fields().count(), 2);
+    assert!(config.warnings[0].contains("a secret: shop.Order.pin;"), "{:?}", config.warnings);
+    assert!(load(&format!("ignore = ['shop.Order.pin']\n{TAP}")).unwrap().warnings.is_empty());
+}
+
+#[test]
+fn a_misspelt_caller_gets_a_warning() {
+    let config = load(&format!("{TAP}{SECOND_TAP}caller = 'shop'")).unwrap();
+    assert!(
+        config.warnings[1].ends_with(":10: no tap has the callee `shop`; did you mean `Shop`?")
+    );
+}
+
+#[test]
+fn errors_name_the_line_and_the_cause() {
+    let with = |old: &str, new: &str| TAP.replace(old, new);
+    for (text, expected) in [
+        (String::new(), "seffer.toml: there is no tap"),
+        (with("upstream", "upstrem"), ":4: unknown key `upstrem`; did you mean `upstream`?"),
+        (with("[[tap]]", "[[taps]]"), ":2: unknown key `taps`; did you mean `tap`?"),
+        (with("[[tap]]", "[tap]"), ":2: begin each tap with [[tap]]"),
+        (with("callee = 'Shop'", ""), ":2: this tap lacks the key `callee`"),
+        (with("'Shop'", "' '"), ":5: \" \" is no name"),
+        (with("'Shop'", "Shop"), ":5: string values must be quoted"),
+        (with("127.0.0.1:7000", "7000"), ":3: `7000` lacks a host or a port"),
+        (with("127.0.0.1:7000", ":7000"), ":3: `:7000` has no valid host"),
+        (with("127.0.0.1", "127.0.0.256"), ":3: `127.0.0.256:7000` has no valid host"),
+        (with("7000", "70000"), ":3: `127.0.0.1:70000` has no port"),
+        (with("localhost", "http://localhost"), ":4: `http://localhost:5000` is a URL"),
+        (with("5000", "0"), ":4: `upstream` needs the service's port"),
+        (with("5000", "7000"), ":4: localhost:7000 leads back to this tap"),
+        (TAP.repeat(2), "seffer.toml:3 listens on 127.0.0.1:7000 too"),
+        (format!("{TAP}ignore = []"), ":6: the key `ignore` does not belong here; move it above"),
+        (format!("{TAP}gate_wait = 'soon'"), ":6: expected a duration"),
+        (format!("include = 'x'\n{TAP}"), ":2: invalid type: string \"x\", expected a list"),
+        (format!("include = ['x']\n{TAP}"), ":2: cannot read"),
+        (format!("keep_text = ['Order.user']\n{TAP}"), "did you mean `shop.Order.user`?"),
+        (format!("background = ['shop.Shop/Pol']\n{TAP}"), "did you mean `shop.Shop/Poll`?"),
+        (format!("background = ['Shp:shop.Shop']\n{TAP}"), ":2: no tap has the callee `Shp`"),
+    ] {
+        let error = load(&text).unwrap_err();
+        assert!(error.contains(expected), "{error}");
+    }
+}

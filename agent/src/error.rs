@@ -1,0 +1,22 @@
+//! Why an agent could not start, or could not save its trace.
+
+use std::io;
+use std::path::PathBuf;
+
+/// Why an agent could not start, or could not save its trace.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "the messages explain the fields")]
+pub enum Error {
+    #[error("{place}: cannot listen on {address}: {cause}; choose another `listen` address")]
+    Listen { place: String, address: String, cause: io::Error },
+    #[error("{} exists already; choose another name, or replace it with --force", path.display())]
+    TraceExists { path: PathBuf },
+    #[error("cannot create {}: {cause}", path.display())]
+    Create { path: PathBuf, cause: io::Error },
+    #[error(
+        "cannot finish writing {}: {cause}; it can be read up to that point, and lacks up to {missing} calls",
+        path.display()
+    )]
+    Write { path: PathBuf, cause: io::Error, missing: u64 },
+}

@@ -1,0 +1,40 @@
+//! How an agent runs, apart from what its config says.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+/// Receives warnings, worded for the user.
+pub(crate) type Warn = Arc<dyn Fn(&str) + Send + Sync>;
+
+/// How an [`Agent`](crate::Agent) runs, apart from what its config says.
+#[derive(Clone)]
+#[must_use]
+pub struct Options {
+    pub(crate) overwrite: bool,
+    pub(crate) grace: Duration,
+    pub(crate) warn: Warn,
+}
+
+impl Default for Options {
+    /// No trace is overwritten, open calls get five seconds, and warnings are dropped.
+    fn default() -> Self {
+        Self { overwrite: false, grace: Duration::from_secs(5), warn: Arc::new(|_| {}) }
+    }
+}
+
+impl Options {
+    /// Whether a file at the trace's path is replaced, once all taps listen.
+    pub fn overwrite(self, overwrite: bool) -> Self {
+        Self { overwrite, ..self }
+    }
+
+    /// How long [`Agent::stop`](crate::Agent::stop) waits for open calls.
+    pub fn grace(self, grace: Duration) -> Self {
+        Self { grace, ..self }
+    }
+
+    /// Where warnings go. The function may be called from any thread, and holds up a call.
+    pub fn on_warning(self, warn: impl Fn(&str) + Send + Sync + 'static) -> Self {
+        Self { warn: Arc::new(warn), ..self }
+    }
+}

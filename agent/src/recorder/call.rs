@@ -1,0 +1,120 @@
+//! Records one call.
+
+use seffer_proto::trace::{Event, Side, Start};
+use seffer_proto::wire::Digest;
+use seffer_proto::{CallId, Status};
+
+use super::loss::Loss;
+use super::{MAX_BACKLOG, Recorder, State, URGENT_BACKLOG};
+
+/// What a tap knows of a call before it passes it on.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Arrival {
+    pub(crate) tap: u32,
+    pub(crate) route: u32,
+    /// When the call arrived, if a gate has held it back.
+    pub(crate) held_since: Option<u64>,
+    pub(crate) parent: Option<CallId>,
+    pub(crate) trace_id: Option<u64>,
+    /// The caller's `grpc-timeout` in nanoseconds.
+    pub(crate) timeout: Option<u64>,
+    /// The call may stay open for ever, so a gap that counts it does not wait for its end.
+    pub(crate) is_open_ended: bool,
+}
+
+/// A call that has started. It stays unfinished unless [`CallLog::end`] is called.
+pub(crate) struct CallLog<'a> {
+    recorder: &'a Recorder,
+    arrival: Arrival,
+    start: Start,
+    is_lost: bool,
+}
+
+impl Recorder {
+    /// Stamps the start of a call.
+    pub(crate) fn start(&self, arrival: Arrival) -> CallLog<'_> {
+        let mut state = self.lock();
+        state.next_id = state.next_id.wrapping_add(1);
+        let mut start = Start::new(CallId(state.next_id), self.now(), arrival.route);
+        let arrived = arrival.held_since.unwrap_or(start.time);
+        start.waited = start.time - arrived;
+        start.deadline = arrival.timeout.map(|timeout| arrived.saturating_add(timeout));
+        (start.parent, start.trace_id) = (arrival.parent, arrival.trace_id);
+
+        let counts = &mut state.counts[arrival.tap as usize];
+        counts.calls += 1;
+        counts.open += 1;
+        let mut log = CallLog { recorder: self, arrival, start, is_lost: false };
+        log.push_or_lose(&mut state, &Event::Start(start));
+        log
+    }
+}
+
+impl CallLog<'_> {
+    pub(crate) fn id(&self) -> CallId {
+        self.start.call
+    }
+
+    pub(crate) fn message(&mut self, side: Side, digest: Digest) {
+        if self.is_lost {
+            return;
+        }
+        let (call, time) = (self.id(), self.recorder.now());
+        let mut state = self.recorder.lock();
+        self.push_or_lose(&mut state, &Event::Message { call, time, side, digest });
+        if self.is_lost {
+            state.push(&Event::Abandon { call });
+        }
+    }
+
+    /// Stamps the end of the call.
+    pub(crate) fn end(self, status: Status) {
+        let mut state = self.recorder.lock();
+        if state.closed {
+            return;
+        }
+        let (time, tap) = (self.recorder.now(), self.arrival.tap as usize);
+        let status = if status == Status::CANCELLED && self.is_due(time) {
+            Status::DEADLINE_EXCEEDED
+        } else {
+            status
+        };
+        state.counts[tap].open -= 1;
+        state.counts[tap].errors += u64::from(status != Status::OK);
+        if !self.is_lost {
+            state.push(&Event::End { call: self.id(), time, status });
+        } else if !self.arrival.is_open_ended
+            && let Some(loss) = &mut state.losses[tap]
+        {
+            loss.end_call(time);
+        }
+    }
+
+    /// Whether the deadline has come. Callers round timeouts up, so they give up a little early.
+    fn is_due(&self, time: u64) -> bool {
+        let slack = 5_000_000 + self.arrival.timeout.unwrap_or(0) / 50;
+        self.start.deadline.is_some_and(|deadline| time.saturating_add(slack) >= deadline)
+    }
+
+    fn push_or_lose(&mut self, state: &mut State, event: &Event) {
+        let backlog = state.encoder.backlog();
+        if backlog >= MAX_BACKLOG {
+            return self.lose(state);
+        }
+        state.push(event);
+        if backlog >= URGENT_BACKLOG {
+            self.recorder.work.notify_one();
+        }
+    }
+
+    fn lose(&mut self, state: &mut State) {
+        self.is_lost = true;
+        let tap = self.arrival.tap as usize;
+        state.counts[tap].lost += 1;
+        let loss = state.losses[tap].get_or_insert_with(|| Loss::new(self.start.time));
+        loss.add_call(self.start.time);
+        if self.arrival.is_open_ended {
+            loss.end_call(self.recorder.now());
+        }
+    }
+}

@@ -1,0 +1,166 @@
+//! Collects the events of all taps in memory, for a thread that writes them out.
+//!
+//! A tap never waits for the disk. When too much is unwritten, calls are counted in a gap instead.
+
+mod call;
+mod file;
+mod loss;
+#[cfg(test)]
+mod tests;
+mod writer;
+
+use std::borrow::Cow;
+use std::hash::{BuildHasher, RandomState};
+use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant, SystemTime};
+
+use seffer_proto::trace::{Clock, Encoder, Event, Route, Tap};
+
+pub(crate) use self::call::{Arrival, CallLog};
+pub(crate) use self::file::create_trace;
+use self::loss::Loss;
+pub(crate) use self::writer::Writer;
+use crate::{Config, Counts};
+
+/// The number of the config's schema in the trace.
+pub(crate) const CONFIG_SCHEMA: u32 = 0;
+/// With this many bytes unwritten, the writer is woken early.
+const URGENT_BACKLOG: usize = 1 << 20;
+/// With this many, calls are lost.
+const MAX_BACKLOG: usize = 8 << 20;
+
+pub(crate) struct Recorder {
+    zero: Instant,
+    state: Mutex<State>,
+    /// Wakes the writer.
+    work: Condvar,
+}
+
+struct State {
+    encoder: Encoder,
+    /// Counts up from a random number, so that runs differ and ids are cheap to store.
+    next_id: u64,
+    routes: u32,
+    counts: Vec<Counts>,
+    /// Per tap, what the next gap will say.
+    losses: Vec<Option<Loss>>,
+    /// Calls that have not been passed on yet.
+    queued: usize,
+    closed: bool,
+}
+
+/// The trace's next bytes.
+pub(crate) struct Batch {
+    pub(crate) bytes: Vec<u8>,
+    /// How many calls of the whole run had ended by then.
+    ended_calls: u64,
+    is_last: bool,
+}
+
+/// Keeps [`Recorder::is_busy`] true while a call waits to be passed on.
+pub(crate) struct Queued<'a>(&'a Recorder);
+
+impl Recorder {
+    pub(crate) fn new(config: &Config) -> Self {
+        let (zero, wall_time) =
+            (Instant::now(), SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default());
+        let run = RandomState::new().hash_one(wall_time);
+        let mut encoder = Encoder::default();
+        let clock = Clock::new(format!("agent-{run:016x}").into(), wall_time.as_nanos() as u64);
+        encoder.push(&Event::Clock(clock));
+        encoder.push(&Event::Schema(Cow::Borrowed(&config.schema)));
+        for tap in &config.taps {
+            encoder.push(&Event::Tap(Tap::new(tap.caller.clone(), tap.callee.clone())));
+        }
+        let (counts, losses) = config.taps.iter().map(|_| (Counts::default(), None)).unzip();
+        let state =
+            State { encoder, next_id: run, routes: 0, counts, losses, queued: 0, closed: false };
+        Self { zero, state: Mutex::new(state), work: Condvar::new() }
+    }
+
+    /// Nanoseconds since the recording began.
+    pub(crate) fn now(&self) -> u64 {
+        self.zero.elapsed().as_nanos() as u64
+    }
+
+    /// Declares a route, and returns its number.
+    pub(crate) fn declare(&self, route: Route) -> u32 {
+        let mut state = self.lock();
+        state.push(&Event::Route(route));
+        state.routes += 1;
+        state.routes - 1
+    }
+
+    pub(crate) fn queued(&self) -> Queued<'_> {
+        self.lock().queued += 1;
+        Queued(self)
+    }
+
+    pub(crate) fn count_piped(&self, tap: u32) {
+        self.lock().counts[tap as usize].piped += 1;
+    }
+
+    pub(crate) fn counts(&self) -> Vec<Counts> {
+        self.lock().counts.clone()
+    }
+
+    /// Whether any call is open or queued.
+    pub(crate) fn is_busy(&self) -> bool {
+        let state = self.lock();
+        state.queued > 0 || state.counts.iter().any(|counts| counts.open > 0)
+    }
+
+    /// Ends the trace. What happens to a call after this is not recorded.
+    pub(crate) fn close(&self) {
+        let mut state = self.lock();
+        let time = self.now();
+        state.losses.iter_mut().flatten().for_each(|loss| loss.cut(time));
+        state.push_gaps();
+        state.push(&Event::Close { time });
+        state.closed = true;
+        self.work.notify_one();
+    }
+
+    pub(crate) fn take(&self) -> Batch {
+        let mut state = self.lock();
+        state.push_gaps();
+        let ended_calls = state.counts.iter().map(|counts| counts.calls - counts.open).sum();
+        Batch { bytes: state.encoder.take(), ended_calls, is_last: state.closed }
+    }
+
+    /// Sleeps for `period`, or until the trace is closed or has a backlog of `bytes`.
+    fn wait(&self, period: Duration, bytes: usize) {
+        let is_idle = |state: &mut State| !state.closed && state.encoder.backlog() < bytes;
+        drop(self.work.wait_timeout_while(self.lock(), period, is_idle));
+    }
+
+    fn is_closed(&self) -> bool {
+        self.lock().closed
+    }
+
+    fn lock(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl State {
+    fn push(&mut self, event: &Event) {
+        if !self.closed {
+            self.encoder.push(event);
+        }
+    }
+
+    fn push_gaps(&mut self) {
+        for tap in 0..self.losses.len() {
+            if let Some(loss) = self.losses[tap].take_if(|loss| loss.is_over()) {
+                self.push(&loss.into_gap(tap as u32));
+            }
+        }
+    }
+}
+
+impl Drop for Queued<'_> {
+    fn drop(&mut self) {
+        self.0.lock().queued -= 1;
+    }
+}

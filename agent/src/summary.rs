@@ -1,0 +1,55 @@
+//! What the taps have seen.
+
+use std::fmt;
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use seffer_proto::Name;
+
+/// What the taps have seen so far.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Summary {
+    /// How long they have run.
+    pub elapsed: Duration,
+    /// In the config's order.
+    pub taps: Vec<TapSummary>,
+}
+
+/// One tap. It prints as `Checkout -> Cart`.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct TapSummary {
+    /// The calling component; none for calls from outside.
+    pub caller: Option<Name>,
+    /// The called component.
+    pub callee: Name,
+    /// Where the tap listens.
+    pub listen: SocketAddr,
+    /// Where it forwards to.
+    pub upstream: String,
+    /// What passed it.
+    pub counts: Counts,
+}
+
+/// What passed a tap.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Counts {
+    /// All gRPC calls.
+    pub calls: u64,
+    /// Those that ended with a status other than OK.
+    pub errors: u64,
+    /// Those that have not ended.
+    pub open: u64,
+    /// Those that the trace lacks, because writing fell behind.
+    pub lost: u64,
+    /// Connections that did not speak plain HTTP/2, and were passed on unread.
+    pub piped: u64,
+}
+
+impl fmt::Display for TapSummary {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} -> {}", self.caller.as_deref().unwrap_or("(outside)"), self.callee)
+    }
+}

@@ -1,0 +1,140 @@
+//! Forwards both directions of a call at once, up to but not including the reply's last frame.
+
+use std::future::poll_fn;
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
+
+use bytes::Bytes;
+use h2::client::ResponseFuture;
+use h2::{Reason, RecvStream, SendStream};
+use http::{Request, Response, Version};
+use seffer_proto::trace::Side;
+
+use super::caller::Caller;
+use super::observer::Observer;
+use super::pump::{LastFrame, Pump};
+use super::upstream::Upstream;
+
+/// How a call ends. The caller has not been told yet.
+pub(super) enum Ending {
+    /// The reply is one frame of headers ("trailers-only").
+    Headers(Response<()>),
+    /// The reply's body ends with this.
+    Body(LastFrame),
+    /// The service reset the stream, or went away without having begun the call.
+    Reset(Reason),
+    /// The service could not be reached, or its connection broke.
+    Unavailable(String),
+    /// The caller reset the stream, or its connection broke.
+    Cancelled,
+}
+
+pub(super) async fn exchange(
+    upstream: &Upstream,
+    request: Request<RecvStream>,
+    caller: &mut Caller,
+    observer: Option<&mut Observer<'_>>,
+) -> Ending {
+    let sender = tokio::select! {
+        biased;
+        sender = upstream.sender() => sender,
+        _ = poll_fn(|cx| caller.poll_reset(cx)) => return Ending::Cancelled,
+    };
+    let (mut head, body) = request.into_parts();
+    if head.uri.authority().is_none() {
+        // `:authority` is optional, but h2 leaves it out only of what it takes for HTTP/1.
+        head.version = Version::HTTP_11;
+    }
+    let is_empty = body.is_end_stream();
+    let sent = sender.and_then(|mut sender| {
+        sender
+            .send_request(Request::from_parts(head, ()), is_empty)
+            .map_err(|error| error.to_string())
+    });
+    let (response, service) = match sent {
+        Ok(streams) => streams,
+        Err(cause) => return Ending::Unavailable(cause),
+    };
+    let request = (!is_empty).then(|| Pump::new(body));
+    let mut exchange =
+        Exchange { caller, service, request, reply: Reply::Awaited(response), observer };
+    poll_fn(|cx| exchange.poll(cx)).await
+}
+
+struct Exchange<'a, 'r> {
+    caller: &'a mut Caller,
+    service: SendStream<Bytes>,
+    /// None once the request has ended.
+    request: Option<Pump>,
+    reply: Reply,
+    observer: Option<&'a mut Observer<'r>>,
+}
+
+enum Reply {
+    Awaited(ResponseFuture),
+    Flowing(Pump),
+}
+
+impl Exchange<'_, '_> {
+    fn poll(&mut self, cx: &mut Context) -> Poll<Ending> {
+        if let Poll::Ready(reason) = self.caller.poll_reset(cx) {
+            return Poll::Ready(self.cancel(reason));
+        }
+        if let Poll::Ready(Err(_)) = self.poll_request(cx) {
+            return Poll::Ready(self.cancel(Reason::CANCEL));
+        }
+        self.poll_reply(cx).map(|ending| ending.unwrap_or_else(|error| self.failure(&error)))
+    }
+
+    fn poll_request(&mut self, cx: &mut Context) -> Poll<Result<(), h2::Error>> {
+        if let Some(pump) = &mut self.request {
+            let observe = watch(&mut self.observer, Side::Request);
+            ready!(pump.poll(cx, &mut self.service, observe))?.send(&mut self.service);
+            self.request = None;
+        }
+        Poll::Ready(Ok(()))
+    }
+
+    fn poll_reply(&mut self, cx: &mut Context) -> Poll<Result<Ending, h2::Error>> {
+        if let Reply::Awaited(response) = &mut self.reply {
+            let (head, body) = ready!(Pin::new(response).poll(cx))?.into_parts();
+            let head = Response::from_parts(head, ());
+            if let Some(observer) = &mut self.observer {
+                observer.reply_begins(&head);
+            }
+            if body.is_end_stream() {
+                return Poll::Ready(Ok(Ending::Headers(head)));
+            }
+            self.caller.begin_reply(head);
+            self.reply = Reply::Flowing(Pump::new(body));
+        }
+        let (Reply::Flowing(pump), Some(to_caller)) = (&mut self.reply, self.caller.body()) else {
+            return Poll::Ready(Ok(self.cancel(Reason::CANCEL)));
+        };
+        pump.poll(cx, to_caller, watch(&mut self.observer, Side::Reply)).map_ok(Ending::Body)
+    }
+
+    fn cancel(&mut self, reason: Reason) -> Ending {
+        self.service.send_reset(reason);
+        Ending::Cancelled
+    }
+
+    fn failure(&self, error: &h2::Error) -> Ending {
+        let was_turned_away =
+            error.is_go_away() && error.is_remote() && matches!(self.reply, Reply::Awaited(_));
+        match error.reason() {
+            Some(reason) if error.is_reset() => Ending::Reset(reason),
+            // This tells the caller that it is safe to try again.
+            Some(Reason::NO_ERROR) if was_turned_away => Ending::Reset(Reason::REFUSED_STREAM),
+            _ => Ending::Unavailable(error.to_string()),
+        }
+    }
+}
+
+fn watch(observer: &mut Option<&mut Observer>, side: Side) -> impl FnMut(&[u8]) {
+    move |bytes| {
+        if let Some(observer) = observer {
+            observer.data(side, bytes);
+        }
+    }
+}

@@ -1,0 +1,81 @@
+//! `one_at_a_time`: lets one execution run in a component, so that time alone attributes its calls.
+
+use std::sync::{Arc, Mutex, MutexGuard, Once, PoisonError, Weak};
+use std::time::Duration;
+
+use seffer_proto::Name;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+
+use crate::config::TapConfig;
+use crate::options::Warn;
+
+/// The queue before one component, shared by all its taps. First come, first served.
+pub(super) struct Gate {
+    component: Name,
+    /// The `gate_wait` of the component's last gated tap.
+    pub(super) patience: Duration,
+    turn: Arc<Semaphore>,
+    /// The incoming call that has the turn.
+    running: Mutex<Weak<Hold>>,
+    warn: Warn,
+    warned: Once,
+}
+
+/// Keeps the gate shut. The incoming call has one, and so has each call that it makes.
+#[derive(Clone)]
+pub(super) struct Hold {
+    _turn: Arc<OwnedSemaphorePermit>,
+}
+
+impl Gate {
+    pub(super) fn new(tap: &TapConfig, warn: &Warn) -> Self {
+        Self {
+            component: tap.callee.clone(),
+            patience: tap.gate_wait,
+            turn: Arc::new(Semaphore::new(1)),
+            running: Mutex::default(),
+            warn: warn.clone(),
+            warned: Once::new(),
+        }
+    }
+
+    /// Takes the turn if it is free.
+    pub(super) fn try_enter(&self) -> Option<Arc<Hold>> {
+        self.turn.clone().try_acquire_owned().ok().map(|turn| self.begin(turn))
+    }
+
+    /// Waits for the turn. After `patience` the call goes through without it.
+    pub(super) async fn enter(&self, patience: Duration) -> Option<Arc<Hold>> {
+        if let Ok(Ok(turn)) =
+            tokio::time::timeout(patience, self.turn.clone().acquire_owned()).await
+        {
+            return Some(self.begin(turn));
+        }
+        self.warned.call_once(|| {
+            (self.warn)(&format!(
+                "a call to {} waited {} and now runs beside another; send fewer calls at once, \
+                 raise `gate_wait`, or list long polls in `background`",
+                self.component,
+                humantime::format_duration(patience),
+            ));
+        });
+        None
+    }
+
+    /// The hold for an outgoing call, if an incoming call has the turn.
+    ///
+    /// Once that call has ended none joins, or overlapping outgoing calls could shut the gate for ever.
+    pub(super) fn join(&self) -> Option<Hold> {
+        self.running().upgrade().map(|hold| Hold::clone(&hold))
+    }
+
+    fn begin(&self, turn: OwnedSemaphorePermit) -> Arc<Hold> {
+        let hold = Arc::new(Hold { _turn: Arc::new(turn) });
+        *self.running() = Arc::downgrade(&hold);
+        hold
+    }
+
+    fn running(&self) -> MutexGuard<'_, Weak<Hold>> {
+        self.running.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

@@ -1,0 +1,86 @@
+//! A tap: a transparent HTTP/2 proxy that shows each call to the recorder.
+
+mod caller;
+mod connection;
+mod context;
+mod exchange;
+mod gate;
+mod observer;
+mod pump;
+mod relay;
+mod routes;
+mod status;
+mod upstream;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+pub(crate) use self::connection::listen;
+use self::gate::Gate;
+use self::routes::Routes;
+use crate::Config;
+use crate::config::TapConfig;
+use crate::options::Warn;
+use crate::recorder::Recorder;
+
+/// HTTP/2 settings of both legs. They are wide, so that only the endpoints' own limits apply.
+mod settings {
+    /// What one direction of a call can make the tap hold.
+    pub(super) const STREAM_WINDOW: u32 = 1 << 20;
+    /// Far above a stream's, or one stalled call would block the others.
+    pub(super) const CONNECTION_WINDOW: u32 = 1 << 30;
+    pub(super) const MAX_FRAME: u32 = 1 << 17;
+    pub(super) const MAX_HEADER_LIST: u32 = 16 << 20;
+    /// Cancelled calls that are remembered, so that their late frames are no protocol error.
+    pub(super) const MAX_RESETS: usize = 1 << 16;
+}
+
+/// How far an agent is from stopping.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Phase {
+    Open,
+    /// No new calls from outside; open calls may still make calls of their own.
+    Draining,
+    Closing,
+}
+
+/// What the connections of one tap share.
+pub(crate) struct Tap {
+    number: u32,
+    config: TapConfig,
+    last_phase: Phase,
+    routes: Routes,
+    /// The callee's gate, if this tap queues calls.
+    own_gate: Option<Arc<Gate>>,
+    /// The caller's gate, which calls through this tap keep shut.
+    callers_gate: Option<Arc<Gate>>,
+    upstream_is_down: AtomicBool,
+    recorder: Arc<Recorder>,
+    warn: Warn,
+}
+
+impl Tap {
+    /// The taps of a config, in order.
+    pub(crate) fn all(config: Config, recorder: &Arc<Recorder>, warn: &Warn) -> Vec<Self> {
+        let Config { schema, taps, .. } = config;
+        let schema = Arc::new(schema);
+        let gated = taps.iter().filter(|tap| tap.one_at_a_time);
+        let gates: HashMap<_, _> =
+            gated.map(|tap| (&tap.callee, Arc::new(Gate::new(tap, warn)))).collect();
+        let is_inner =
+            |tap: &TapConfig| taps.iter().any(|other| tap.caller.as_ref() == Some(&other.callee));
+        let taps = taps.iter().zip(0..).map(|(tap, number)| Self {
+            number,
+            config: tap.clone(),
+            last_phase: if is_inner(tap) { Phase::Draining } else { Phase::Open },
+            routes: Routes::new(schema.clone()),
+            own_gate: gates.get(&tap.callee).filter(|_| tap.one_at_a_time).cloned(),
+            callers_gate: tap.caller.as_ref().and_then(|caller| gates.get(caller)).cloned(),
+            upstream_is_down: AtomicBool::new(false),
+            recorder: recorder.clone(),
+            warn: warn.clone(),
+        });
+        taps.collect()
+    }
+}

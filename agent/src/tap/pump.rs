@@ -1,0 +1,77 @@
+//! Moves one direction of a call from stream to stream, frame by frame.
+
+use std::task::{Context, Poll, ready};
+
+use bytes::Bytes;
+use h2::{RecvStream, SendStream};
+use http::HeaderMap;
+
+/// Window is handed back in steps of at least this, which spares small calls the work.
+const RELEASE_BYTES: usize = 32 << 10;
+
+/// The frame that ends a direction.
+pub(super) enum LastFrame {
+    Data(Bytes),
+    Trailers(HeaderMap),
+}
+
+impl LastFrame {
+    pub(super) fn send(self, to: &mut SendStream<Bytes>) {
+        // A receiver that is gone needs no end.
+        let _ = match self {
+            Self::Data(bytes) => to.send_data(bytes, true),
+            Self::Trailers(trailers) => to.send_trailers(trailers),
+        };
+    }
+}
+
+pub(super) struct Pump {
+    from: RecvStream,
+    /// Bytes that were passed on and still count against the sender's window.
+    unreleased: usize,
+}
+
+impl Pump {
+    pub(super) fn new(from: RecvStream) -> Self {
+        Self { from, unreleased: 0 }
+    }
+
+    /// Shows and forwards what has come, and returns the last frame unsent.
+    ///
+    /// Errors are the sender's. If the receiver fails, its own direction tells.
+    pub(super) fn poll(
+        &mut self,
+        cx: &mut Context,
+        to: &mut SendStream<Bytes>,
+        mut observe: impl FnMut(&[u8]),
+    ) -> Poll<Result<LastFrame, h2::Error>> {
+        while let Poll::Ready(frame) = self.from.poll_data(cx) {
+            let Some(bytes) = frame.transpose()? else {
+                let trailers = ready!(self.from.poll_trailers(cx))?;
+                return Poll::Ready(Ok(
+                    trailers.map_or(LastFrame::Data(Bytes::new()), LastFrame::Trailers)
+                ));
+            };
+            observe(&bytes);
+            if self.from.is_end_stream() {
+                return Poll::Ready(Ok(LastFrame::Data(bytes)));
+            }
+            self.unreleased += bytes.len();
+            let _ = to.send_data(bytes, false);
+        }
+        self.release_window(cx, to);
+        Poll::Pending
+    }
+
+    /// Lets the sender go on once the receiver has room for all so far, which bounds what is held.
+    fn release_window(&mut self, cx: &mut Context, to: &mut SendStream<Bytes>) {
+        if self.unreleased < RELEASE_BYTES {
+            return;
+        }
+        to.reserve_capacity(1);
+        if to.capacity() > 0 || matches!(to.poll_capacity(cx), Poll::Ready(Some(Ok(_)))) {
+            to.reserve_capacity(0);
+            let _ = self.from.flow_control().release_capacity(std::mem::take(&mut self.unreleased));
+        }
+    }
+}

@@ -1,0 +1,111 @@
+//! The life of one call: wait at the gate, stamp the start, forward, stamp the end, answer.
+//!
+//! The start is stamped before the service sees anything, and the end before the caller sees the
+//! last frame. Calls made in turn thus never overlap in the trace, and a child lies within its parent.
+
+use std::future::{pending, poll_fn};
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use h2::RecvStream;
+use h2::server::SendResponse;
+use http::Request;
+
+use super::caller::Caller;
+use super::exchange::exchange;
+use super::gate::Hold;
+use super::observer::{Content, Observer};
+use super::routes::{Route, Span};
+use super::upstream::Upstream;
+use super::{Tap, context};
+use crate::recorder::Arrival;
+
+pub(super) async fn relay(
+    upstream: Arc<Upstream>,
+    mut request: Request<RecvStream>,
+    respond: SendResponse<Bytes>,
+) {
+    let tap = &*upstream.tap;
+    let content = Content::of(request.headers());
+    let mut caller = Caller::new(respond, content != Content::NotGrpc);
+    if content == Content::NotGrpc {
+        let ending = exchange(&upstream, request, &mut caller, None).await;
+        return caller.finish(ending);
+    }
+
+    let route = tap.route(request.uri().path());
+    let admission = tokio::select! {
+        biased;
+        admission = tap.admit(&route) => admission,
+        // The service never saw this call, so it is not recorded.
+        _ = poll_fn(|cx| caller.poll_reset(cx)) => return,
+    };
+    let log = tap.recorder.start(Arrival {
+        tap: tap.number,
+        route: route.number,
+        held_since: admission.held_since,
+        parent: context::parent(request.headers()),
+        trace_id: context::trace_id(request.headers()),
+        timeout: context::timeout(request.headers()),
+        is_open_ended: route.span == Span::OpenEnded,
+    });
+    if tap.config.baggage {
+        context::set_parent(request.headers_mut(), log.id());
+    }
+
+    let mut observer = Observer::new(log, &route, content, request.headers());
+    let holding = std::pin::pin!(admission.hold());
+    let ending = tokio::select! {
+        biased;
+        ending = exchange(&upstream, request, &mut caller, Some(&mut observer)) => ending,
+        never = holding => match never {},
+    };
+    observer.end(&ending);
+    caller.finish(ending);
+}
+
+/// A call's standing at the gates of its callee and its caller.
+#[derive(Default)]
+struct Admission {
+    held_since: Option<u64>,
+    turn: Option<Arc<Hold>>,
+    callers_turn: Option<Hold>,
+    /// After this long the call counts as open-ended, and lets go of both.
+    limit: Option<Duration>,
+}
+
+impl Tap {
+    async fn admit(&self, route: &Route) -> Admission {
+        let mut admission = Admission::default();
+        if route.span == Span::OpenEnded {
+            return admission;
+        }
+        if let Some(gate) = &self.callers_gate {
+            admission.callers_turn = gate.join();
+            admission.limit = Some(gate.patience);
+        }
+        if let Some(gate) = &self.own_gate {
+            admission.limit = Some(self.config.gate_wait);
+            admission.turn = gate.try_enter();
+            if admission.turn.is_none() {
+                let _queued = self.recorder.queued();
+                admission.held_since = Some(self.recorder.now());
+                admission.turn = gate.enter(self.config.gate_wait).await;
+            }
+        }
+        admission.limit.take_if(|_| route.span == Span::Bounded);
+        admission
+    }
+}
+
+impl Admission {
+    /// Keeps the gates shut until it is dropped or the limit is reached.
+    async fn hold(self) -> std::convert::Infallible {
+        if let Some(limit) = self.limit {
+            tokio::time::sleep(limit).await;
+            drop((self.turn, self.callers_turn));
+        }
+        pending().await
+    }
+}

@@ -1,0 +1,95 @@
+//! The connection from a tap to its service.
+
+use std::io;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::task::{Context, Poll, Waker};
+use std::time::{Duration, Instant};
+
+use bytes::Bytes;
+use h2::client::SendRequest;
+use tokio::net::TcpStream;
+use tokio::sync::Mutex;
+
+use super::{Tap, settings};
+
+/// As long as gRPC's clients try.
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
+
+/// Each incoming connection has one of its own, so the service sees as many as without the tap.
+pub(super) struct Upstream {
+    pub(super) tap: Arc<Tap>,
+    link: Mutex<Link>,
+}
+
+enum Link {
+    Unopened,
+    Open(SendRequest<Bytes>),
+    Failed { at: Instant, cause: String },
+}
+
+impl Upstream {
+    pub(super) fn new(tap: Arc<Tap>) -> Self {
+        Self { tap, link: Mutex::new(Link::Unopened) }
+    }
+
+    /// A handle for one call. A connection that has closed or sent GOAWAY is replaced.
+    pub(super) async fn sender(&self) -> Result<SendRequest<Bytes>, String> {
+        let asked = Instant::now();
+        let mut link = self.link.lock().await;
+        match &mut *link {
+            Link::Open(sender) => {
+                // Only clones send, so this handle never has to wait for a free stream.
+                if let Poll::Ready(Ok(())) =
+                    sender.poll_ready(&mut Context::from_waker(Waker::noop()))
+                {
+                    return Ok(sender.clone());
+                }
+            }
+            // Calls that waited for one attempt share its failure.
+            Link::Failed { at, cause } if *at > asked => return Err(cause.clone()),
+            Link::Failed { .. } | Link::Unopened => {}
+        }
+        // Boxed, as the handshake's state would enlarge every call's task.
+        let opened = Box::pin(open(&self.tap)).await.map_err(|cause| cause.to_string());
+        *link = match opened.clone() {
+            Ok(sender) => Link::Open(sender),
+            Err(cause) => Link::Failed { at: Instant::now(), cause },
+        };
+        opened
+    }
+}
+
+async fn open(tap: &Tap) -> io::Result<SendRequest<Bytes>> {
+    let (sender, connection) = h2::client::Builder::new()
+        .initial_window_size(settings::STREAM_WINDOW)
+        .initial_connection_window_size(settings::CONNECTION_WINDOW)
+        .max_frame_size(settings::MAX_FRAME)
+        .max_header_list_size(settings::MAX_HEADER_LIST)
+        .max_concurrent_reset_streams(settings::MAX_RESETS)
+        .max_local_error_reset_streams(None)
+        // More calls wait until the service has said how many it takes, or it might refuse them.
+        .initial_max_send_streams(1)
+        .enable_push(false)
+        .handshake(dial(tap).await?)
+        .await
+        .map_err(io::Error::other)?;
+    // It ends with its last handle, and its errors reach the calls.
+    tokio::spawn(connection);
+    Ok(sender)
+}
+
+/// Connects to a tap's upstream, with one warning per outage.
+pub(super) async fn dial(tap: &Tap) -> io::Result<TcpStream> {
+    let (address, callee) = (&tap.config.upstream, &tap.config.callee);
+    let attempt = tokio::time::timeout(CONNECT_TIMEOUT, TcpStream::connect(address.as_str())).await;
+    let socket = attempt.unwrap_or_else(|_| Err(io::ErrorKind::TimedOut.into()));
+    if !tap.upstream_is_down.swap(socket.is_err(), Relaxed)
+        && let Err(cause) = &socket
+    {
+        (tap.warn)(&format!(
+            "cannot reach {callee} at {address}: {cause}; its calls fail until it is up"
+        ));
+    }
+    socket.and_then(|socket| socket.set_nodelay(true).map(|()| socket))
+}
