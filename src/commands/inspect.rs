@@ -1,0 +1,63 @@
+//! `seffer inspect`.
+
+mod json;
+mod ranges;
+mod summary;
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+use seffer_proto::Gap;
+use seffer_proto::trace::{Entry, Reader};
+
+use self::summary::Summary;
+use crate::console::{self, warn};
+use crate::units::{count, duration};
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// A trace that `seffer record` wrote
+    trace: PathBuf,
+    /// Print a JSON line per call, in the order of their ends, with all that is stored of it
+    #[arg(long)]
+    calls: bool,
+}
+
+pub(crate) fn run(args: Args) -> Result<()> {
+    let mut reader = Reader::open(&args.trace)?;
+    let (mut out, mut summary, mut has_calls) = (console::results(), Summary::default(), false);
+    for entry in &mut reader {
+        let entry = entry?;
+        has_calls |= matches!(entry, Entry::Call(_));
+        match entry {
+            Entry::Call(call) if args.calls => writeln!(out, "{}", json::call(&call))?,
+            Entry::Call(call) => summary.add(&call),
+            Entry::Gap(gap) => warn_of_gap(&gap),
+            _ => {}
+        }
+    }
+    reader.problems().iter().for_each(warn);
+    let name = args.trace.display();
+    ensure!(
+        has_calls,
+        "{name} holds no calls; record again, and send calls to the taps' `listen` addresses"
+    );
+    if !args.calls {
+        summary.write(&mut out, reader.taps(), reader.elapsed())?;
+    }
+    Ok(out.flush()?)
+}
+
+fn warn_of_gap(gap: &Gap) {
+    let (tap, lost) = (tap_name(gap.caller.as_deref(), &gap.callee), count(gap.lost, "call"));
+    warn(format_args!(
+        "the tap {tap} lost {lost} between {} and {}",
+        duration(gap.start),
+        duration(gap.end)
+    ));
+}
+
+fn tap_name(caller: Option<&str>, callee: &str) -> String {
+    format!("{} -> {callee}", caller.unwrap_or("(outside)"))
+}

@@ -1,0 +1,132 @@
+//! Counts, latencies and field ranges per operation.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::{self, Write};
+
+use hdrhistogram::Histogram;
+use seffer_proto::trace::Tap;
+use seffer_proto::{Call, Name, OperationId, Path, Status};
+
+use super::ranges::Ranges;
+use super::tap_name;
+use crate::table::Table;
+use crate::units::{count, duration, rounded};
+
+const QUANTILES: [(&str, f64); 4] = [("p50", 0.5), ("p90", 0.9), ("p99", 0.99), ("max", 1.0)];
+
+#[derive(Default)]
+pub(super) struct Summary {
+    operations: BTreeMap<OperationId, Operation>,
+}
+
+struct Operation {
+    calls: u64,
+    callers: BTreeSet<Option<Name>>,
+    background: bool,
+    /// No status stands for unfinished calls.
+    endings: BTreeMap<Option<Status>, u64>,
+    /// Of the finished calls, in nanoseconds.
+    latencies: Histogram<u64>,
+    request: Ranges,
+    reply: Ranges,
+}
+
+impl Summary {
+    pub(super) fn add(&mut self, call: &Call) {
+        self.operations.entry(call.operation.clone()).or_insert_with(Operation::new).add(call);
+    }
+
+    /// `elapsed` is the length of the recording in nanoseconds.
+    pub(super) fn write(&self, out: &mut impl Write, taps: &[Tap], elapsed: u64) -> io::Result<()> {
+        let calls = self.operations.values().map(|operation| operation.calls).sum();
+        writeln!(out, "{} in {}\n", count(calls, "call"), duration(elapsed))?;
+        let mut table = Table::new(2);
+        table.row(
+            ["component", "operation", "calls", "calls/s", "errors"]
+                .into_iter()
+                .chain(QUANTILES.map(|q| q.0)),
+        );
+        for (id, operation) in &self.operations {
+            let names = [&id.component, &id.method].map(|name| name.to_string());
+            table.row(names.into_iter().chain(operation.figures(elapsed)));
+        }
+        write!(out, "{table}")?;
+        for tap in taps.iter().filter(|tap| self.is_silent(tap)) {
+            writeln!(
+                out,
+                "no calls passed the tap {}",
+                tap_name(tap.caller.as_deref(), &tap.callee)
+            )?;
+        }
+        for (id, operation) in &self.operations {
+            let kind = if operation.background { " (background)" } else { "" };
+            write!(out, "\n{id}{kind}\n{}", operation.details())?;
+        }
+        Ok(())
+    }
+
+    fn is_silent(&self, tap: &Tap) -> bool {
+        let mut served = self.operations.iter().filter(|(id, _)| id.component == tap.callee);
+        !served.any(|(_, operation)| operation.callers.contains(&tap.caller))
+    }
+}
+
+impl Operation {
+    fn new() -> Self {
+        Self {
+            calls: 0,
+            callers: BTreeSet::new(),
+            background: false,
+            endings: BTreeMap::new(),
+            latencies: Histogram::new(3).expect("up to five digits are allowed"),
+            request: Ranges::default(),
+            reply: Ranges::default(),
+        }
+    }
+
+    fn add(&mut self, call: &Call) {
+        self.calls += 1;
+        self.callers.insert(call.caller.clone());
+        self.background |= call.background;
+        *self.endings.entry(call.status).or_default() += 1;
+        // Only `record` lets the histogram grow, and it fails for no time below a century.
+        if call.status.is_some() && self.latencies.record(call.end - call.start).is_err() {
+            self.latencies.saturating_record(call.end - call.start);
+        }
+        self.request.add(&call.request);
+        self.reply.add(&call.reply);
+    }
+
+    fn figures(&self, elapsed: u64) -> impl Iterator<Item = String> {
+        let failed = self
+            .endings
+            .iter()
+            .filter(|(status, _)| status.is_some_and(|status| status != Status::OK));
+        let errors: u64 = failed.map(|(_, count)| count).sum();
+        let rate = self.calls as f64 * 1e9 / elapsed.max(1) as f64;
+        let latency = |(_, quantile)| {
+            if self.latencies.is_empty() {
+                "-".to_owned()
+            } else {
+                duration(self.latencies.value_at_quantile(quantile))
+            }
+        };
+        [self.calls.to_string(), rounded(rate), errors.to_string()]
+            .into_iter()
+            .chain(QUANTILES.map(latency))
+    }
+
+    fn details(&self) -> Table {
+        let callers = self.callers.iter().map(|caller| caller.as_deref().unwrap_or("(outside)"));
+        let endings = self.endings.iter().map(|(status, count)| match status {
+            Some(status) => format!("{status} ({count})"),
+            None => format!("unfinished ({count})"),
+        });
+        let mut table = Table::new(2);
+        table.row(["  callers", &callers.collect::<Vec<_>>().join(", ")]);
+        table.row(["  status", &endings.collect::<Vec<_>>().join(", ")]);
+        self.request.tabulate(&Path::named("request"), &mut table);
+        self.reply.tabulate(&Path::named("reply"), &mut table);
+        table
+    }
+}
