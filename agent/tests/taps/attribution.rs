@@ -1,0 +1,117 @@
+//! The evidence by which outgoing calls are matched with incoming ones.
+
+use h2::Reason;
+
+use crate::rig::*;
+
+const GATE: &str = "one_at_a_time = true\ngate_wait = '1h'";
+
+#[tokio::test]
+async fn baggage_names_the_parent() {
+    let mut rig = Rig::new("").await;
+    let traceparent = ("traceparent", "00-0000000000000000000000000000002a-00000000000000aa-01");
+    let headers = [("baggage", "user=ann"), ("grpc-timeout", "3S"), traceparent];
+    let outer = rig.client(FRONT).await.call("t.S/Call", &headers);
+    let execution = rig.service.next().await;
+    let inner = rig
+        .client(BACK)
+        .await
+        .call("t.S/Call", &[("baggage", &execution.header("baggage").unwrap())]);
+    let leaf = rig.service.next().await;
+    let baggage = leaf.header("baggage");
+    leaf.reply();
+    inner.outcome().await;
+    execution.reply();
+    outer.outcome().await;
+
+    let [parent, child] = &rig.stop().await.0.calls[..] else { panic!("two calls") };
+    assert_eq!((parent.parent, child.parent), (None, Some(parent.id)));
+    assert_eq!(baggage, Some(format!("seffer={:016x},user=ann", child.id.0)));
+    assert_eq!((parent.trace_id, parent.deadline), (Some(42), Some(parent.start + 3_000_000_000)));
+    assert_eq!(child.caller.as_deref(), Some("Front"));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn calls_in_turn_never_overlap_and_children_lie_within_parents() {
+    let mut rig = Rig::new("").await;
+    let (front, back) = (rig.client(FRONT).await, rig.client(BACK).await);
+    for _execution in 0..300 {
+        let outer = front.call("t.S/Call", &[]);
+        let execution = rig.service.next().await;
+        let inner = back.call("t.S/Call", &[]);
+        rig.service.next().await.reply();
+        inner.outcome().await;
+        execution.reply();
+        outer.outcome().await;
+    }
+    let calls = rig.stop().await.0.calls;
+    let times =
+        calls.chunks(2).flat_map(|pair| [pair[0].start, pair[1].start, pair[1].end, pair[0].end]);
+    assert_eq!(calls.len(), 600);
+    assert!(times.is_sorted());
+}
+
+#[tokio::test]
+async fn the_gate_waits_for_an_execution_and_for_the_calls_that_it_made() {
+    let mut rig = Rig::new(GATE).await;
+    let front = rig.client(FRONT).await;
+    let first = front.call("t.S/Call", &[]);
+    let execution = rig.service.next().await;
+    let (mut cancelled, second) = (front.call("t.S/Poll", &[]), front.call("t.S/Call", &[]));
+    assert!(!rig.service.gets_a_call().await);
+    cancelled.body.send_reset(Reason::CANCEL);
+
+    let inner = rig.client(BACK).await.call("t.S/Call", &[]);
+    let straggler = rig.service.next().await;
+    execution.reply();
+    first.outcome().await;
+    assert!(!rig.service.gets_a_call().await);
+    straggler.reply();
+    inner.outcome().await;
+    rig.service.next().await.reply();
+    second.outcome().await;
+
+    let [first, inner, second] = &rig.stop().await.0.calls[..] else { panic!("three calls") };
+    assert!(first.end <= inner.end && inner.end <= second.start);
+    assert!(first.waited == 0 && second.start - second.waited <= inner.start);
+}
+
+#[tokio::test]
+async fn background_calls_and_two_way_streams_pass_the_gate() {
+    let mut rig = Rig::new(&format!("{GATE}\nbackground = ['t.S/Poll']")).await;
+    let (front, mut open) = (rig.client(FRONT).await, Vec::new());
+    for method in ["t.S/Chat", "t.S/Poll", "t.S/Call", "grpc.health.v1.Health/Check"] {
+        open.push((front.call(method, &[]), rig.service.next().await));
+    }
+    open.into_iter().for_each(|(_, incoming)| incoming.reply());
+    assert_eq!(*rig.warnings.lock().unwrap(), [""; 0]);
+    let background: Vec<bool> =
+        rig.stop().await.0.calls.iter().map(|call| call.background).collect();
+    assert_eq!(background, [false, true, false, true]);
+}
+
+#[tokio::test]
+async fn a_call_goes_through_after_gate_wait() {
+    let mut rig = Rig::new("one_at_a_time = true\ngate_wait = '50ms'").await;
+    let front = rig.client(FRONT).await;
+    let (_first, long_poll) = (front.call("t.S/Poll", &[]), rig.service.next().await);
+    let second = front.call("t.S/Call", &[]);
+    rig.service.next().await.reply();
+    second.outcome().await;
+    long_poll.reply();
+    assert!(rig.warnings.lock().unwrap()[0].starts_with("a call to Front waited 50ms"));
+    assert!(rig.stop().await.0.calls[1].waited >= 50_000_000);
+}
+
+#[tokio::test]
+async fn a_stream_that_outlasts_gate_wait_lets_go_of_the_gate() {
+    let mut rig = Rig::new("one_at_a_time = true\ngate_wait = '20ms'").await;
+    let front = rig.client(FRONT).await;
+    let (_watch, stream) = (front.call("t.S/Watch", &[]), rig.service.next().await);
+    assert!(!rig.service.gets_a_call().await);
+    let call = front.call("t.S/Call", &[]);
+    rig.service.next().await.reply();
+    call.outcome().await;
+    stream.reply();
+    assert_eq!(rig.stop().await.0.calls[1].waited, 0);
+}

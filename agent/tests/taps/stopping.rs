@@ -1,0 +1,45 @@
+//! What becomes of open calls when the agent stops.
+
+use std::time::Duration;
+
+use seffer_agent::Options;
+use tokio::net::TcpStream;
+
+use crate::rig::*;
+
+#[tokio::test]
+async fn an_open_call_may_finish_and_make_calls_of_its_own() {
+    let mut rig = Rig::with("", Options::default().grace(Duration::from_secs(600)), None).await;
+    let (outer, back) = (rig.client(FRONT).await.call("t.S/Call", &[]), rig.client(BACK).await);
+    let execution = rig.service.next().await;
+    let front = rig.agent.addresses()[FRONT];
+    let stopping = tokio::spawn(rig.agent.stop());
+    while TcpStream::connect(front).await.is_ok() {}
+
+    let inner = back.call("t.S/Call", &[]);
+    rig.service.next().await.reply();
+    assert_eq!(inner.outcome().await.1, 0);
+    execution.reply();
+    assert_eq!(outer.outcome().await.1, 0);
+    stopping.await.unwrap().unwrap();
+    assert_eq!(statuses(&read_trace(&rig.folder)), ["OK", "OK"]);
+}
+
+#[tokio::test]
+async fn a_call_that_outlasts_the_grace_is_cut_and_unfinished() {
+    let mut rig = Rig::with("", Options::default().grace(Duration::ZERO), None).await;
+    let call = rig.client(FRONT).await.call("t.S/Watch", &[]);
+    let _execution = rig.service.next().await;
+    let (recording, summary) = rig.stop().await;
+    assert_eq!((statuses(&recording), summary.taps[FRONT].counts.open), (vec!["-".into()], 1));
+    assert!(call.response.await.is_err());
+}
+
+#[tokio::test]
+async fn dropping_the_agent_completes_the_trace() {
+    let mut rig = Rig::new("").await;
+    let _call = rig.client(FRONT).await.call("t.S/Call", &[]);
+    let _execution = rig.service.next().await;
+    drop(rig.agent);
+    assert_eq!(statuses(&read_trace(&rig.folder)), ["-"]);
+}

@@ -1,0 +1,170 @@
+//! `seffer record`, as a user runs it.
+
+#![cfg(unix)]
+
+mod common;
+
+use std::io::{BufRead, BufReader, Read};
+use std::net::TcpListener;
+use std::process::{Child, ChildStderr, Command, Stdio};
+
+use common::{Folder, Run};
+
+const PROTO: &str = "syntax = 'proto3'; package shop;
+message Order { string user = 1; int32 pin = 2; }
+service Shop { rpc Place(Order) returns (Order); }";
+const RECORD: [&str; 4] = ["record", "seffer.toml", "-o", "calls.trace"];
+const FORCED: [&str; 5] = ["record", "seffer.toml", "-o", "calls.trace", "--force"];
+
+/// A folder with a config, and the port of an upstream that never answers.
+fn shop(listen: &str) -> (Folder, TcpListener) {
+    let (folder, upstream) = (Folder::new(), TcpListener::bind("127.0.0.1:0").unwrap());
+    let tap = format!("listen = '{listen}'\nupstream = '{}'", upstream.local_addr().unwrap());
+    folder.write("shop.proto", PROTO);
+    folder.write(
+        "seffer.toml",
+        format!("protos = ['shop.proto']\n[[tap]]\n{tap}\ncallee = 'Shop'\n"),
+    );
+    (folder, upstream)
+}
+
+/// A `seffer record` that listens. It is killed when dropped.
+struct Recorder {
+    process: Child,
+    stderr: BufReader<ChildStderr>,
+    said: String,
+}
+
+impl Recorder {
+    fn start(folder: &Folder, args: &[&str]) -> Self {
+        let mut process = folder.command(args).stderr(Stdio::piped()).spawn().unwrap();
+        let (mut stderr, mut said) =
+            (BufReader::new(process.stderr.take().unwrap()), String::new());
+        while !said.contains("stop with Ctrl-C") && stderr.read_line(&mut said).unwrap() > 0 {}
+        Self { process, stderr, said }
+    }
+
+    fn address(&self) -> &str {
+        self.said.split("listening on ").nth(1).expect(&self.said).split(' ').next().unwrap()
+    }
+
+    fn stop(mut self, signal: &str) -> Run {
+        let id = self.process.id().to_string();
+        assert!(
+            Command::new("sh")
+                .args(["-c", "kill -s $0 $1", signal, &id])
+                .status()
+                .unwrap()
+                .success()
+        );
+        self.stderr.read_to_string(&mut self.said).unwrap();
+        let status = self.process.wait().unwrap().code();
+        Run { status, stdout: String::new(), stderr: self.said.clone() }
+    }
+}
+
+impl Drop for Recorder {
+    fn drop(&mut self) {
+        let _ = self.process.kill().and_then(|()| self.process.wait());
+    }
+}
+
+/// Makes a call to `address`, and refuses it with NOT_FOUND as its service.
+#[tokio::main(flavor = "current_thread")]
+async fn place_order(address: &str, upstream: TcpListener) {
+    let socket = tokio::net::TcpStream::connect(address).await.unwrap();
+    let (mut client, connection) = h2::client::handshake(socket).await.unwrap();
+    tokio::spawn(connection);
+    let request = http::Request::post("http://shop/shop.Shop/Place")
+        .header("content-type", "application/grpc");
+    let (response, mut body) = client.send_request(request.body(()).unwrap(), false).unwrap();
+    body.send_data(b"\0\0\0\0\x07\x0a\x03ann\x10\x2a"[..].into(), true).unwrap();
+
+    upstream.set_nonblocking(true).unwrap();
+    let (socket, _) = tokio::net::TcpListener::from_std(upstream).unwrap().accept().await.unwrap();
+    let mut service = h2::server::handshake(socket).await.unwrap();
+    let (mut request, mut respond) = service.accept().await.unwrap().unwrap();
+    tokio::spawn(async move { service.accept().await.map(drop) });
+    request.body_mut().data().await.unwrap().unwrap();
+    respond
+        .send_response(http::Response::builder().header("grpc-status", 5).body(()).unwrap(), true)
+        .unwrap();
+    assert_eq!(response.await.unwrap().headers()["grpc-status"], "5");
+}
+
+#[test]
+fn a_recorded_call_can_be_inspected() {
+    let (folder, upstream) = shop("127.0.0.1:0");
+    folder.write("calls.trace", "earlier");
+    let recorder = Recorder::start(&folder, &FORCED);
+    place_order(recorder.address(), upstream);
+    let said = recorder.stop("INT").succeeds().stderr;
+    assert!(
+        said.contains("looks like a secret: shop.Order.pin") && said.contains("recorded 1 call in"),
+        "{said}"
+    );
+
+    let line = folder.run(&["inspect", "calls.trace", "--calls"]).succeeds().stdout;
+    let call: serde_json::Value = serde_json::from_str(&line).unwrap();
+    assert_eq!([&call["operation"], &call["status"]], ["shop.Shop/Place", "NOT_FOUND"]);
+    assert_eq!(call["request"].to_string(), r#"{"size":7,"fields":{"user":{"len":3}}}"#);
+}
+
+#[test]
+fn a_silent_tap_is_named_and_its_trace_is_empty() {
+    let (folder, _upstream) = shop("127.0.0.1:0");
+    let recorder = Recorder::start(&folder, &RECORD);
+    let expected = format!("the tap (outside) -> Shop on {} stayed silent", recorder.address());
+    assert!(recorder.stop("TERM").succeeds().stderr.contains(&expected));
+    folder.run(&["inspect", "calls.trace"]).refuses("calls.trace holds no calls");
+}
+
+#[test]
+fn a_trace_is_not_replaced_without_force() {
+    let (folder, _upstream) = shop("127.0.0.1:0");
+    folder.write("calls.trace", "earlier");
+    folder
+        .run(&RECORD)
+        .refuses("calls.trace exists already; choose another name, or replace it with --force");
+    assert_eq!(folder.read("calls.trace"), b"earlier");
+}
+
+#[test]
+fn a_failed_start_changes_no_file() {
+    let taken = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = taken.local_addr().unwrap().to_string();
+    let (folder, _upstream) = shop(&address);
+    let in_use = format!("seffer.toml:3: cannot listen on {address}: Address already in use");
+    for (proto, expected) in
+        [(PROTO, in_use.as_str()), ("syntax = 'proto3';\nmessage {", "shop.proto:2:9: expected")]
+    {
+        folder.write("shop.proto", proto);
+        folder.run(&RECORD).refuses(expected);
+        assert_eq!(folder.names(), ["seffer.toml", "shop.proto"]);
+
+        folder.write("calls.trace", "earlier");
+        folder.run(&FORCED).refuses(expected);
+        assert_eq!(folder.read("calls.trace"), b"earlier");
+        std::fs::remove_file(folder.path("calls.trace")).unwrap();
+    }
+}
+
+#[test]
+fn bad_input_is_named() {
+    let (folder, _upstream) = shop("127.0.0.1:0");
+    let record = |config, trace| folder.run(&["record", config, "-o", trace, "--force"]);
+    record("seffer.toml", "gone/calls.trace")
+        .refuses("cannot create gone/calls.trace: No such file");
+    record("seffer.toml", ".").refuses("cannot create .: is a directory");
+    record("gone.toml", "calls.trace").refuses("cannot read gone.toml: No such file");
+    folder.write("typo.toml", "\nprotso = []");
+    record("typo.toml", "calls.trace")
+        .refuses("typo.toml:2: unknown key `protso`; did you mean `protos`?");
+    folder.write("wide.toml", b"\xff\xfe[\0");
+    record("wide.toml", "calls.trace").refuses("wide.toml:1: the text is not UTF-8");
+    folder.write("elsewhere/seffer.toml", folder.read("seffer.toml"));
+    record("elsewhere/seffer.toml", "calls.trace")
+        .refuses("seffer.toml:1: cannot read elsewhere/shop.proto");
+    folder.run(&["record", "seffer.toml"]).refuses("--output <TRACE>");
+    assert!(!folder.path("calls.trace").exists());
+}
