@@ -96,6 +96,21 @@ impl Formula {
     pub fn new(rule: Rule, evidence: Evidence) -> Self {
         Self { rule, evidence }
     }
+
+    /// Every expression in the rule and in the evidence, to change them.
+    pub fn exprs_mut(&mut self) -> impl Iterator<Item = &mut Expr> {
+        let own = match &mut self.rule {
+            Rule::Exact(expr)
+            | Rule::Mostly { usually: expr, .. }
+            | Rule::Noisy { typical: expr, .. }
+            | Rule::Chance(expr) => Some(expr),
+            Rule::Random(_) => None,
+        };
+        let Evidence { ranges, thresholds, rivals, .. } = &mut self.evidence;
+        let ranges = ranges.iter_mut().map(|range| &mut range.input);
+        let thresholds = thresholds.iter_mut().map(|threshold| &mut threshold.input);
+        own.into_iter().chain(ranges).chain(thresholds).chain(rivals)
+    }
 }
 
 impl From<Rule> for Formula {

@@ -227,6 +227,10 @@ impl Payload {
     pub fn formulas(&self) -> impl Iterator<Item = &Formula> {
         self.fields.iter().map(|field| &field.value).chain(&self.other_bytes)
     }
+
+    fn formulas_mut(&mut self) -> impl Iterator<Item = &mut Formula> {
+        self.fields.iter_mut().map(|field| &mut field.value).chain(&mut self.other_bytes)
+    }
 }
 
 impl Assignment {
@@ -274,6 +278,31 @@ impl Action {
             | Self::Branch { guard: formula, .. } => vec![formula],
             Self::Return { status, reply } => {
                 [status].into_iter().chain(reply.formulas()).collect()
+            }
+            Self::ForEach { .. } | Self::ForEachBatch { .. } | Self::Fork { .. } => vec![],
+        }
+    }
+
+    /// The message that a call or a return sends, to change it.
+    pub fn payload_mut(&mut self) -> Option<&mut Payload> {
+        match self {
+            Self::Call(call) => Some(&mut call.arguments),
+            Self::Return { reply, .. } => Some(reply),
+            _ => None,
+        }
+    }
+
+    /// As [`formulas`](Self::formulas), to change them.
+    pub fn formulas_mut(&mut self) -> Vec<&mut Formula> {
+        match self {
+            Self::Call(call) => call.arguments.formulas_mut().chain(&mut call.transit).collect(),
+            Self::Work { seconds: formula }
+            | Self::Let { value: formula, .. }
+            | Self::Loop { count: formula, .. }
+            | Self::Repeat { until: formula, .. }
+            | Self::Branch { guard: formula, .. } => vec![formula],
+            Self::Return { status, reply } => {
+                [status].into_iter().chain(reply.formulas_mut()).collect()
             }
             Self::ForEach { .. } | Self::ForEachBatch { .. } | Self::Fork { .. } => vec![],
         }

@@ -24,10 +24,21 @@ const MAX_DEPTH: usize = 64;
 /// The most steps and list elements in one run.
 pub(crate) const MAX_EFFORT: u64 = 20_000_000;
 
+/// Tells apart the places in a model at which chance decides.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Die(usize);
+
+impl Die {
+    /// The die of a part of the model, which stays where it is while it is run.
+    pub(crate) fn of<T>(part: &T) -> Self {
+        Self(std::ptr::from_ref(part).addr())
+    }
+}
+
 /// Decides what a model leaves to chance, and is told what happens.
 pub(crate) trait World {
     /// The position of the outcome that comes true, among outcomes of these probabilities.
-    fn choose(&mut self, probabilities: impl Iterator<Item = f64> + Clone) -> usize;
+    fn choose(&mut self, die: Die, probabilities: impl Iterator<Item = f64> + Clone) -> usize;
 
     /// `formula` is about to be evaluated in `scope`.
     fn consult(&mut self, formula: &Formula, scope: &dyn Scope);

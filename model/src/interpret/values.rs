@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use seffer_proto::{Scalar, Value, Variable};
 
 use super::message::{Source, build, whole};
-use super::{Frame, Run, TooLarge, World};
+use super::{Die, Frame, Run, TooLarge, World};
 use crate::{Assignment, Distribution, Formula, Payload, Rule, Scope};
 
 impl<W: World> Run<'_, W> {
@@ -17,12 +17,16 @@ impl<W: World> Run<'_, W> {
     fn apply(&mut self, rule: &Rule, scope: &dyn Scope) -> Scalar {
         match rule {
             Rule::Exact(expr) => expr.evaluate(scope),
-            Rule::Mostly { usually, share, .. } if self.happens(*share) => usually.evaluate(scope),
+            Rule::Mostly { usually, share, .. } if self.happens(Die::of(share), *share) => {
+                usually.evaluate(scope)
+            }
             Rule::Mostly { otherwise: values, .. } | Rule::Random(values) => self.pick(values),
             Rule::Noisy { typical, ratio } => {
                 Scalar::Number(typical.evaluate(scope).number() * self.pick(ratio).number())
             }
-            Rule::Chance(chance) => Scalar::Bool(self.happens(chance.evaluate(scope).number())),
+            Rule::Chance(chance) => {
+                Scalar::Bool(self.happens(Die::of(chance), chance.evaluate(scope).number()))
+            }
         }
     }
 
@@ -41,21 +45,25 @@ impl<W: World> Run<'_, W> {
         if mean > 0.0 { mean } else { 0.0 }
     }
 
-    fn happens(&mut self, chance: f64) -> bool {
+    fn happens(&mut self, die: Die, chance: f64) -> bool {
         let chance = if chance > 0.0 { chance.min(1.0) } else { 0.0 };
-        self.choose([chance, 1.0 - chance].into_iter()) == 0
+        self.choose(die, [chance, 1.0 - chance].into_iter()) == 0
     }
 
     fn pick(&mut self, values: &Distribution) -> Scalar {
         let outcomes = values.outcomes();
-        outcomes[self.choose(outcomes.iter().map(|(_, p)| *p))].0.clone()
+        outcomes[self.choose(Die::of(&outcomes[0]), outcomes.iter().map(|(_, p)| *p))].0.clone()
     }
 
     /// Asks the world only where there is a choice.
-    pub(crate) fn choose(&mut self, probabilities: impl Iterator<Item = f64> + Clone) -> usize {
+    pub(crate) fn choose(
+        &mut self,
+        die: Die,
+        probabilities: impl Iterator<Item = f64> + Clone,
+    ) -> usize {
         let mut possible = probabilities.clone().enumerate().filter(|(_, p)| *p > 0.0);
         match (possible.next(), possible.next()) {
-            (Some(_), Some(_)) => self.world.choose(probabilities),
+            (Some(_), Some(_)) => self.world.choose(die, probabilities),
             (only, _) => only.map_or(0, |(position, _)| position),
         }
     }

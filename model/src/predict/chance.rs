@@ -1,11 +1,15 @@
 //! Two ways to settle what a model leaves to chance: every way in turn, or by sampling.
 
+use std::collections::HashMap;
+
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64;
 
+use crate::interpret::Die;
+
 /// Makes the choices of one run after another.
 pub(super) trait Chance {
-    fn choose(&mut self, probabilities: impl Iterator<Item = f64> + Clone) -> usize;
+    fn choose(&mut self, die: Die, probabilities: impl Iterator<Item = f64> + Clone) -> usize;
 
     /// Ends a run. Gives its weight among all runs, and whether another follows.
     fn finish_run(&mut self) -> (f64, bool);
@@ -27,9 +31,14 @@ impl Enumeration {
 }
 
 impl Chance for Enumeration {
-    fn choose(&mut self, probabilities: impl Iterator<Item = f64> + Clone) -> usize {
+    fn choose(&mut self, _: Die, probabilities: impl Iterator<Item = f64> + Clone) -> usize {
         if self.made == self.open.len() {
-            self.open.push(probabilities.enumerate().filter(|(_, p)| *p > 0.0).collect());
+            let mut outcomes: Vec<_> =
+                probabilities.enumerate().filter(|(_, p)| *p > 0.0).collect();
+            // Starting with the same outcome each time could keep a retry going for ever.
+            let turn = Pcg64::seed_from_u64(self.made as u64).random_range(0..outcomes.len());
+            outcomes.rotate_left(turn);
+            self.open.push(outcomes);
         }
         self.made += 1;
         self.open[self.made - 1].last().map_or(0, |(position, _)| *position)
@@ -45,15 +54,14 @@ impl Chance for Enumeration {
     }
 }
 
-/// A Latin hypercube: over all runs, the n-th choice falls once into each equal slice of chance.
+/// A Latin hypercube: over all runs, the n-th throw of each die falls once into each equal slice.
 /// Means then scatter far less than with independent draws.
 pub(super) struct Sampling {
     /// A prime, so that every stride visits every slice.
     runs: u64,
     run: u64,
-    made: usize,
-    /// The stride and the first slice of each choice.
-    orders: Vec<(u64, u64)>,
+    /// For each die: its throws in this run, and the stride and first slice of each throw.
+    dice: HashMap<Die, (usize, Vec<(u64, u64)>)>,
     random: Pcg64,
 }
 
@@ -62,7 +70,11 @@ impl Sampling {
     pub(super) fn new(wanted: u64, seed: u64) -> Self {
         const PRIMES: [u64; 8] = [11, 31, 61, 127, 251, 509, 1009, 2003];
         let runs = PRIMES.into_iter().rfind(|&prime| prime <= wanted).unwrap_or(PRIMES[0]);
-        Self { runs, run: 0, made: 0, orders: Vec::new(), random: Pcg64::seed_from_u64(seed) }
+        Self { runs, run: 0, dice: HashMap::new(), random: Pcg64::seed_from_u64(seed) }
+    }
+
+    pub(super) fn once(seed: u64) -> Self {
+        Self { runs: 1, ..Self::new(1, seed) }
     }
 
     pub(super) fn runs(&self) -> u64 {
@@ -71,13 +83,14 @@ impl Sampling {
 }
 
 impl Chance for Sampling {
-    fn choose(&mut self, probabilities: impl Iterator<Item = f64> + Clone) -> usize {
-        if self.made == self.orders.len() {
-            let stride = self.random.random_range(1..self.runs);
-            self.orders.push((stride, self.random.random_range(0..self.runs)));
+    fn choose(&mut self, die: Die, probabilities: impl Iterator<Item = f64> + Clone) -> usize {
+        let (thrown, orders) = self.dice.entry(die).or_default();
+        if *thrown == orders.len() {
+            let stride = self.random.random_range(1..self.runs.max(2));
+            orders.push((stride, self.random.random_range(0..self.runs)));
         }
-        let (stride, first) = self.orders[self.made];
-        self.made += 1;
+        let (stride, first) = orders[*thrown];
+        *thrown += 1;
         let slice = (first + stride * self.run) % self.runs;
         let mut rest = (slice as f64 + self.random.random::<f64>()) / self.runs as f64;
         let mut chosen = 0;
@@ -93,7 +106,7 @@ impl Chance for Sampling {
 
     fn finish_run(&mut self) -> (f64, bool) {
         self.run += 1;
-        self.made = 0;
+        self.dice.values_mut().for_each(|(thrown, _)| *thrown = 0);
         (1.0, self.run < self.runs)
     }
 }

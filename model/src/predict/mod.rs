@@ -15,11 +15,11 @@ use chance::{Chance, Enumeration, Sampling};
 use doubts::Doubts;
 pub use setting::Setting;
 
-use crate::interpret::{MAX_EFFORT, Outcome, Run, TooLarge, World};
+use crate::interpret::{Die, MAX_EFFORT, Outcome, Run, TooLarge, World};
 use crate::{Behaviour, Formula, Frame, Model, Payload, RequestClass, Scope};
 
 /// The steps that one prediction may take over all its runs, unless a few runs take more.
-const BUDGET: u64 = 1_000_000;
+const BUDGET: u64 = 300_000;
 /// With more ways than this, sampling is about as good and much quicker.
 const MAX_WAYS: u64 = 5000;
 /// A warning is given if it applies with at least this probability.
@@ -37,12 +37,14 @@ pub struct Question {
     pub settings: Vec<Setting>,
     /// Seeds the sampling, where there is too much chance to enumerate.
     pub seed: u64,
+    /// Follow one random run, and give what happened in it instead of a mean.
+    pub single_run: bool,
 }
 
 impl Question {
     /// What does a request like the recorded ones cause?
     pub fn new(operation: OperationId) -> Self {
-        Self { operation, request: None, settings: Vec::new(), seed: 1 }
+        Self { operation, request: None, settings: Vec::new(), seed: 1, single_run: false }
     }
 
     /// What does this request cause?
@@ -132,14 +134,18 @@ impl Model {
         let given = question.request.clone().map(Arc::new);
         let subject = Subject { model: self, behaviour, given, classes };
 
+        if question.single_run {
+            return Ok(subject.sample(Sampling::once(question.seed))?);
+        }
         let mut ways = Tally::new(Enumeration::default());
         let prediction = loop {
             subject.run(&mut ways)?;
-            let hopeless = ways.runs == 1 && ways.chance.estimate() > (MAX_WAYS * MAX_WAYS) as f64;
+            let hopeless = ways.chance.estimate() > MAX_WAYS as f64;
             if !ways.finish_run() {
                 break ways.into_prediction();
             } else if hopeless || ways.runs >= MAX_WAYS || ways.effort > BUDGET {
-                break subject.sample(BUDGET * ways.runs / ways.effort.max(1), question.seed)?;
+                let affordable = BUDGET * ways.runs / ways.effort.max(1);
+                break subject.sample(Sampling::new(affordable, question.seed))?;
             }
         };
         if prediction.seconds.is_finite() { Ok(prediction) } else { Err(PredictError::Undefined) }
@@ -159,7 +165,8 @@ impl Subject<'_> {
         let request = match &self.given {
             Some(request) => request.clone(),
             None => {
-                let class = &self.classes[run.choose(self.classes.iter().map(|class| class.share))];
+                let class = &self.classes[run
+                    .choose(Die::of(&self.classes), self.classes.iter().map(|class| class.share))];
                 Arc::new(
                     run.request(self.model.types(&self.behaviour.operation).0, &class.request)?,
                 )
@@ -173,8 +180,8 @@ impl Subject<'_> {
         Ok(())
     }
 
-    fn sample(&self, runs: u64, seed: u64) -> Result<Prediction, TooLarge> {
-        let mut samples = Tally::new(Sampling::new(runs, seed));
+    fn sample(&self, sampling: Sampling) -> Result<Prediction, TooLarge> {
+        let mut samples = Tally::new(sampling);
         loop {
             self.run(&mut samples)?;
             if !samples.finish_run() {
@@ -246,8 +253,8 @@ impl Prediction {
 }
 
 impl<C: Chance> World for Tally<C> {
-    fn choose(&mut self, probabilities: impl Iterator<Item = f64> + Clone) -> usize {
-        self.chance.choose(probabilities)
+    fn choose(&mut self, die: Die, probabilities: impl Iterator<Item = f64> + Clone) -> usize {
+        self.chance.choose(die, probabilities)
     }
 
     fn consult(&mut self, formula: &Formula, scope: &dyn Scope) {

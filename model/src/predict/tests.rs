@@ -54,6 +54,18 @@ fn a_bad_setting_names_its_cause() {
 }
 
 #[test]
+fn a_repeat_without_a_cap_is_sampled() {
+    for (until, turns) in [("a.reply.found", 4.0), ("not a.reply.found", 4.0 / 3.0)] {
+        let (body, until) = (vec![call("A", &[])], formula(until));
+        let retry = Action::Repeat { index: "i".into(), body, until, at_most: None };
+        assert!(
+            (load(&ask(&shop(vec![retry.into()]), &[]).unwrap(), "A").calls / turns - 1.0).abs()
+                < 0.05
+        );
+    }
+}
+
+#[test]
 fn an_endless_repeat_is_refused() {
     let endless =
         Action::Repeat { index: "i".into(), body: vec![], until: formula("false"), at_most: None };

@@ -7,9 +7,11 @@ pub mod units;
 
 use std::collections::BTreeSet;
 
-use seffer_proto::{Name, OperationId};
+use seffer_proto::{Aspect, Name, OperationId};
 
-use crate::{Action, Behaviour, Call, Expr, Formula, Model, Payload, Rule, Step, Turns};
+use crate::{
+    Action, Assignment, Behaviour, Call, Expr, Formula, Model, Payload, Rule, Step, Turns,
+};
 use units::{count, number, seconds};
 
 /// The column at which remarks start.
@@ -49,8 +51,14 @@ impl Model {
 
     /// One behaviour.
     pub fn show_behaviour(&self, behaviour: &Behaviour, detail: Detail) -> String {
-        let read = behaviour.walk().flat_map(|step| roots_read(&step.action)).collect();
+        let read = BTreeSet::new();
         let mut page = Page { model: self, behaviour, detail, read, text: String::new() };
+        // Steps read only what earlier ones bind, so one pass from the end finds all that is read.
+        for step in behaviour.walk().collect::<Vec<_>>().into_iter().rev() {
+            if page.is_shown(&step.action) {
+                page.read.extend(roots_read(&step.action));
+            }
+        }
         page.text = line(&self.label(&behaviour.operation), &heading(behaviour));
         page.block(&behaviour.steps, 1, true);
         if behaviour.calls().next().is_some() {
@@ -122,6 +130,10 @@ fn heading(behaviour: &Behaviour) -> Vec<String> {
     notes
 }
 
+fn is_constant(field: &Assignment) -> bool {
+    !is_open(&field.value) && field.value.rule.is_independent()
+}
+
 fn is_open(formula: &Formula) -> bool {
     !matches!(formula.rule, Rule::Exact(_))
 }
@@ -182,10 +194,22 @@ impl Page<'_> {
         self.text.split_off(before)
     }
 
+    fn is_shown(&self, action: &Action) -> bool {
+        self.detail == Detail::All
+            || match action {
+                Action::Work { seconds } => self.is_prominent(seconds),
+                Action::Let { name, .. } => self.read.contains(name),
+                _ => true,
+            }
+    }
+
     fn step(&mut self, action: &Action, depth: usize, last: bool) {
         let (head, notes, body) = match action {
+            _ if !self.is_shown(action) => return,
             Action::Call(call) => return self.call(call, depth),
-            Action::Work { seconds } => return self.work(seconds, depth),
+            Action::Work { seconds } => {
+                (format!("work {}", rule::time(&seconds.rule)), self.notes(seconds), &[][..])
+            }
             Action::Branch { guard, then, otherwise } => {
                 return self.branch("if", guard, [then, otherwise], depth, last);
             }
@@ -244,7 +268,8 @@ impl Page<'_> {
             then if then.is_empty() => self.write(depth + 1, "nothing", &[]),
             then => self.text += &then,
         }
-        if let [Step { action: Action::Branch { guard, then, otherwise }, .. }] = arms[1] {
+        let shown: Vec<_> = arms[1].iter().filter(|step| self.is_shown(&step.action)).collect();
+        if let [Step { action: Action::Branch { guard, then, otherwise }, .. }] = shown[..] {
             return self.branch("else if", guard, [then, otherwise], depth, last);
         }
         let otherwise = self.aside(arms[1], depth + 1, last);
@@ -262,12 +287,6 @@ impl Page<'_> {
         for (at, steps) in joined.iter().enumerate() {
             self.write(depth, if at == 0 { "in parallel" } else { "and" }, &[]);
             self.block(steps, depth + 1, false);
-        }
-    }
-
-    fn work(&mut self, time: &Formula, depth: usize) {
-        if self.detail == Detail::All || self.is_prominent(time) {
-            self.write(depth, &format!("work {}", rule::time(&time.rule)), &self.notes(time));
         }
     }
 
@@ -295,14 +314,15 @@ impl Page<'_> {
         } else {
             String::new()
         };
-        let constant = |rule: &Rule| matches!(rule, Rule::Exact(_)) && rule.is_independent();
+
         let head = format!("{name}{}", self.short_label(&call.operation));
-        let fields = self.fields(&call.arguments, |rule| !constant(rule));
+        let fields = self.fields(&call.arguments, |field| !is_constant(field));
         self.with_fields(depth, &head, &fields, Vec::new());
     }
 
     fn finish(&mut self, status: &Formula, reply: &Payload, depth: usize, last: bool) {
-        let fields = self.fields(reply, |_| true);
+        let fields =
+            self.fields(reply, |field| field.target.aspect != Aspect::Has || !is_constant(field));
         let head = match &status.rule {
             Rule::Exact(Expr::Category(name)) if **name == *"OK" && fields.is_empty() && last => {
                 return;
@@ -321,10 +341,10 @@ impl Page<'_> {
     fn fields(
         &self,
         payload: &Payload,
-        wanted: impl Fn(&Rule) -> bool,
+        wanted: fn(&Assignment) -> bool,
     ) -> Vec<(String, Vec<String>)> {
         let all = self.detail == Detail::All;
-        let shown = payload.fields.iter().filter(|f| all || (wanted(&f.value.rule) && !f.stand_in));
+        let shown = payload.fields.iter().filter(|f| all || (wanted(f) && !f.stand_in));
         let other = payload.other_bytes.iter().filter(|other| all || !other.rule.is_independent());
         let other = other
             .map(|bytes| (format!("other bytes = {}", rule::text(&bytes.rule)), self.notes(bytes)));
