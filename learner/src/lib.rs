@@ -1,6 +1,21 @@
 //! Learns behaviour models from traces, and formulas from tables by genetic programming.
+//!
+//! A [`Learner`] takes recordings through these stages: it attributes each call to the execution
+//! that made it, searches for each operation's skeleton, and fits a formula to each of the
+//! skeleton's tables. The engine for that, [`gp`], sees only a [`Table`] and is usable alone. This
+//! crate knows nothing of sockets or XML.
 
+mod attribution;
+mod audit;
+mod execution;
+mod finish;
 pub mod gp;
+mod learn;
+mod observations;
+mod sample;
+mod structure;
 mod table;
+mod tables;
 
+pub use learn::{LearnError, Learner};
 pub use table::{Column, Table, TableError, Values};

@@ -1,0 +1,105 @@
+use seffer_proto::{Gap, Message, OperationId, Value};
+
+use super::*;
+
+const MS: u64 = 1_000_000;
+
+#[derive(Default)]
+struct Scene(Recording);
+
+impl Scene {
+    fn add(&mut self, component: &str, method: &str, start: u64, end: u64) -> &mut Call {
+        let id = CallId(self.0.calls.len() as u64);
+        self.0.calls.push(Call::new(id, OperationId::new(component, method), start * MS, end * MS));
+        self.0.calls.last_mut().unwrap()
+    }
+
+    fn incoming(&mut self, start: u64, end: u64) -> &mut Call {
+        self.add("Proxy", "kv.Store/Get", start, end)
+    }
+
+    fn outgoing(&mut self, start: u64, end: u64) -> &mut Call {
+        let call = self.add("Store", "kv.Store/Get", start, end);
+        call.caller = Some("Proxy".into());
+        call
+    }
+}
+
+#[test]
+fn context_names_the_parent_among_overlapping_executions() {
+    let mut scene = Scene::default();
+    scene.incoming(0, 10);
+    scene.incoming(1, 10);
+    scene.outgoing(2, 3).parent = Some(CallId(1));
+    let Attribution { causes, doubtful } = attribute(&scene.0);
+    assert_eq!((causes[2], doubtful), (Cause::Context(1), vec![false; 3]));
+}
+
+#[test]
+fn context_from_another_component_is_no_parent() {
+    let mut scene = Scene::default();
+    scene.add("Gateway", "web.Site/Page", 0, 10);
+    scene.incoming(1, 9);
+    scene.outgoing(2, 3).parent = Some(CallId(0));
+    assert_eq!(attribute(&scene.0).causes[2], Cause::Time(1));
+}
+
+#[test]
+fn overlapping_executions_are_in_doubt_even_if_they_made_no_call() {
+    let mut scene = Scene::default();
+    scene.incoming(0, 10);
+    scene.incoming(1, 10);
+    scene.outgoing(2, 3);
+    scene.incoming(20, 22);
+    scene.incoming(21, 23);
+    scene.incoming(30, 40);
+    scene.outgoing(31, 32);
+    let Attribution { causes, doubtful } = attribute(&scene.0);
+    assert_eq!(doubtful, [true, true, false, true, true, false, false]);
+    assert_eq!(causes[6], Cause::Time(5));
+}
+
+#[test]
+fn a_trace_id_or_a_deadline_settles_a_doubt() {
+    let mut scene = Scene::default();
+    scene.incoming(0, 100).trace_id = Some(7);
+    scene.incoming(10, 100).deadline = Some(500 * MS);
+    scene.outgoing(20, 21).trace_id = Some(7);
+    scene.outgoing(30, 31).deadline = Some(500 * MS + 100);
+    assert_eq!(attribute(&scene.0).causes[2..], [Cause::Context(0), Cause::Time(1)]);
+}
+
+#[test]
+fn an_open_stream_hides_nothing() {
+    let mut scene = Scene::default();
+    scene.add("Proxy", "kv.Store/Watch", 0, 50).status = None;
+    scene.incoming(10, 20);
+    scene.outgoing(11, 12);
+    scene.outgoing(30, 31);
+    let Attribution { causes, doubtful } = attribute(&scene.0);
+    assert_eq!(causes, [Cause::Standing, Cause::Outside, Cause::Time(1), Cause::Background]);
+    assert!(!doubtful[1]);
+}
+
+#[test]
+fn a_poll_is_background_even_while_an_execution_runs() {
+    let mut scene = Scene::default();
+    let poll = Value::Message(Message::opaque(9));
+    for round in 0..100 {
+        let at = 100 * round;
+        scene.incoming(at, at + 10);
+        scene.outgoing(at + 1, at + 2);
+        scene.outgoing(at + if round % 10 == 0 { 5 } else { 50 }, at + 51).request = poll.clone();
+    }
+    let causes = attribute(&scene.0).causes;
+    assert!(causes.chunks(3).all(|round| matches!(round, [_, Cause::Time(_), Cause::Background])));
+}
+
+#[test]
+fn executions_that_overlap_a_gap_are_in_doubt() {
+    let mut scene = Scene::default();
+    scene.incoming(0, 10);
+    scene.incoming(20, 30);
+    scene.0.gaps.push(Gap::new(Some("Proxy".into()), "Store".into(), 25 * MS..26 * MS, 1));
+    assert_eq!(attribute(&scene.0).doubtful, [false, true]);
+}

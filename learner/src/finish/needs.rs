@@ -1,0 +1,206 @@
+//! Which recorded values a model may hold: only those that a behaviour depends on.
+//!
+//! Lengths and presence are always kept. A number that is only handed on keeps its encoded size.
+
+use std::collections::BTreeMap;
+
+use seffer_model::{Action, Assignment, Behaviour, Distribution, Expr, Formula, Payload, Rule};
+use seffer_proto::{Aspect, Name, OperationId, Path, Scalar, Schema, Variable};
+
+use super::visit;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Need {
+    /// A field is set to it.
+    Copied,
+    /// A count, guard, time or other value is computed from it.
+    Decisive,
+}
+
+/// Where a variable is set.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Holder {
+    Request(OperationId),
+    Reply(OperationId),
+    /// By a `let` or a loop of this operation.
+    Local(OperationId),
+}
+
+/// What the formulas of all behaviours read, directly or through each other.
+pub(crate) struct Needs<'a> {
+    schema: &'a Schema,
+    needs: BTreeMap<(Holder, Variable), Need>,
+}
+
+impl<'a> Needs<'a> {
+    pub(crate) fn of<'b>(
+        schema: &'a Schema,
+        behaviours: impl Iterator<Item = &'b Behaviour> + Clone,
+    ) -> Self {
+        let mut all = Self { schema, needs: BTreeMap::new() };
+        loop {
+            let before = all.needs.clone();
+            behaviours.clone().for_each(|behaviour| all.add(behaviour));
+            if all.needs == before {
+                return all;
+            }
+        }
+    }
+
+    fn need(&self, holder: &Holder, variable: &Variable) -> Option<Need> {
+        self.needs.get(&(holder.clone(), variable.clone())).copied()
+    }
+
+    /// The formula of each field, with how much the field is needed.
+    fn fields<'p>(&self, holder: Holder, payload: &'p Payload) -> Vec<(&'p Formula, Need)> {
+        let need = |field: &Assignment| {
+            self.need(&holder, &field.target)
+                .or(self.is_kept_anyway(&holder, field).then_some(Need::Copied))
+        };
+        payload.fields.iter().filter_map(|field| Some((&field.value, need(field)?))).collect()
+    }
+
+    fn add(&mut self, behaviour: &Behaviour) {
+        let own = &behaviour.operation;
+        let mut reads: Vec<(&Formula, Need)> = Vec::new();
+        for step in behaviour.walk() {
+            match &step.action {
+                Action::Call(call) => {
+                    reads.extend(
+                        self.fields(Holder::Request(call.operation.clone()), &call.arguments),
+                    );
+                }
+                Action::Return { status, reply } => {
+                    reads.extend(self.fields(Holder::Reply(own.clone()), reply));
+                    reads.push((status, Need::Decisive));
+                }
+                Action::Let { name, value } => {
+                    reads.extend(
+                        self.need(&Holder::Local(own.clone()), &local(name))
+                            .map(|need| (value, need)),
+                    );
+                }
+                other => reads
+                    .extend(other.formulas().into_iter().map(|formula| (formula, Need::Decisive))),
+            }
+        }
+        for (formula, of_result) in reads {
+            let Some(expr) = formula.rule.expr() else { continue };
+            let need = if matches!(expr, Expr::Variable(_)) { of_result } else { Need::Decisive };
+            for variable in expr.variables() {
+                let known = self.needs.entry(resolve(behaviour, variable.clone())).or_insert(need);
+                *known = need.max(*known);
+            }
+        }
+    }
+
+    /// Removes the `let`s that nothing reads, and the values that nothing depends on.
+    pub(super) fn prune(&self, behaviour: &mut Behaviour) {
+        let own = behaviour.operation.clone();
+        let is_read = |name: &Name| self.need(&Holder::Local(own.clone()), &local(name)).is_some();
+        visit(&mut behaviour.steps, &mut |step| {
+            for block in step.action.blocks_mut() {
+                block.retain(
+                    |step| !matches!(&step.action, Action::Let { name, .. } if !is_read(name)),
+                );
+            }
+            match &mut step.action {
+                Action::Call(call) => self.prune_request(&call.operation, &mut call.arguments),
+                Action::Return { reply, .. } => {
+                    self.prune_fields(&Holder::Reply(own.clone()), reply)
+                }
+                _ => {}
+            }
+        });
+    }
+
+    pub(super) fn prune_request(&self, operation: &OperationId, request: &mut Payload) {
+        self.prune_fields(&Holder::Request(operation.clone()), request);
+    }
+
+    fn prune_fields(&self, holder: &Holder, payload: &mut Payload) {
+        payload.fields.retain_mut(|field| {
+            let need = self.need(holder, &field.target);
+            let kept = need.is_some() || self.is_kept_anyway(holder, field);
+            if field.target.aspect == Aspect::Value && need != Some(Need::Decisive) {
+                hide_numbers(field);
+            }
+            kept
+        });
+    }
+
+    /// Whether a field is kept although nothing reads it: it gives the message its form, or it
+    /// shows where data flows.
+    fn is_kept_anyway(&self, holder: &Holder, field: &Assignment) -> bool {
+        let message = match holder {
+            Holder::Request(operation) => {
+                self.schema.methods.get(&operation.method).map(|m| &m.request)
+            }
+            Holder::Reply(operation) => {
+                self.schema.methods.get(&operation.method).map(|m| &m.reply)
+            }
+            Holder::Local(_) => None,
+        };
+        let Variable { path, aspect } = &field.target;
+        let is_oneof =
+            message.is_some_and(|message| self.schema.field_at(message, path.segments()).is_none());
+        let flows = matches!(&field.value.rule, rule @ Rule::Exact(_) if !rule.is_independent());
+        *aspect != Aspect::Value || is_oneof || flows
+    }
+}
+
+fn local(name: &Name) -> Variable {
+    Variable::new(Path::named(name.clone()), Aspect::Value)
+}
+
+/// Where a variable that `behaviour` reads is set, and what it is called there.
+fn resolve(behaviour: &Behaviour, variable: Variable) -> (Holder, Variable) {
+    let (root, segments) = (variable.path.root(), variable.path.segments());
+    let moved = |path| Variable::new(path, variable.aspect);
+    for step in behaviour.walk() {
+        match &step.action {
+            Action::Call(call) if Some(&call.name) == root => {
+                return (Holder::Reply(call.operation.clone()), moved(segments[2..].into()));
+            }
+            Action::ForEachBatch { batch, list, .. } if Some(batch) == root => {
+                return resolve(behaviour, moved(list.join(&segments[1..])));
+            }
+            Action::Let { name, .. } if Some(name) == root => {
+                return (Holder::Local(behaviour.operation.clone()), variable);
+            }
+            _ => {}
+        }
+    }
+    (Holder::Request(behaviour.operation.clone()), variable)
+}
+
+/// Replaces each recorded number by the least that takes as many bytes as a varint.
+fn hide_numbers(field: &mut Assignment) {
+    let stand_in = |number: f64| match number {
+        ..0.0 => -1.0,
+        0.0 => 0.0,
+        _ => libm::exp2(7.0 * (libm::log2(number) / 7.0).floor().clamp(0.0, 9.0)),
+    };
+    let Formula { rule, evidence, .. } = &mut field.value;
+    if matches!(rule.expr(), None | Some(Expr::Variable(_) | Expr::Number(_))) {
+        evidence.ranges.clear();
+        evidence.rivals.clear();
+    }
+    match rule {
+        Rule::Exact(Expr::Number(number)) => *number = stand_in(*number),
+        Rule::Noisy { typical: Expr::Number(number), .. }
+        | Rule::Mostly { usually: Expr::Number(number), .. } => {
+            *rule = Rule::Exact(Expr::Number(stand_in(*number)));
+        }
+        Rule::Random(values) | Rule::Mostly { otherwise: values, .. }
+            if matches!(values.quantile(0.0), Scalar::Number(_)) =>
+        {
+            let hidden =
+                values.outcomes().iter().map(|(v, p)| (Scalar::Number(stand_in(v.number())), *p));
+            *values =
+                Distribution::of(hidden).unwrap_or(Distribution::certain(Scalar::Number(0.0)));
+        }
+        _ => return,
+    }
+    field.stand_in = rule.is_independent();
+}

@@ -1,0 +1,150 @@
+//! Rewrites a behaviour to read as a person would have written it. Its meaning stays the same.
+
+use std::collections::BTreeSet;
+
+use seffer_model::{Action, Behaviour, Binary, Expr, Rule, Step, Unary, Walk};
+use seffer_proto::{Name, Path, Schema, Shape, Variable};
+
+pub(super) fn tidy(behaviour: &mut Behaviour) {
+    behaviour.steps = block(std::mem::take(&mut behaviour.steps));
+}
+
+fn block(steps: Vec<Step>) -> Vec<Step> {
+    let mut tidied = Vec::new();
+    for mut step in steps {
+        for inner in step.action.blocks_mut() {
+            *inner = block(std::mem::take(inner));
+        }
+        let mut following = Vec::new();
+        match &mut step.action {
+            Action::ForEach { lists, body, .. } => keep_those_read(lists, body),
+            Action::Branch { guard, then, otherwise } => {
+                let both_call = makes_calls(then) && makes_calls(otherwise);
+                let leaves = |steps: &[Step]| !makes_calls(steps) && returns(steps);
+                let flipped = match &guard.rule {
+                    Rule::Exact(condition) if both_call => positive(condition),
+                    Rule::Exact(condition) if leaves(otherwise) && !leaves(then) => {
+                        Some(negated(condition))
+                    }
+                    _ => None,
+                };
+                if let Some(condition) = flipped {
+                    guard.rule = Rule::Exact(condition);
+                    guard.evidence.rivals = guard.evidence.rivals.iter().map(negated).collect();
+                    std::mem::swap(then, otherwise);
+                }
+                if leaves(then) {
+                    following = std::mem::take(otherwise);
+                }
+            }
+            _ => {}
+        }
+        tidied.push(guard_outside(step));
+        tidied.append(&mut following);
+    }
+    tidied
+}
+
+/// Moves a guard that is the same in every turn, and covers the whole body, out of its loop.
+fn guard_outside(mut step: Step) -> Step {
+    let Action::ForEach { index, lists, body, .. } = &mut step.action else { return step };
+    let [Step { action: Action::Branch { guard, then, otherwise }, .. }] = &mut body[..] else {
+        return step;
+    };
+    let changes = |variable: &&Variable| {
+        variable.path.root() == Some(index)
+            || variable
+                .path
+                .lists()
+                .any(|entered| lists.iter().any(|list| list.segments() == entered))
+    };
+    if !otherwise.is_empty()
+        || !matches!(&guard.rule, Rule::Exact(condition) if !condition.variables().iter().any(changes))
+    {
+        return step;
+    }
+    let guard = guard.clone();
+    *body = std::mem::take(then);
+    Action::Branch { guard, then: vec![step], otherwise: Vec::new() }.into()
+}
+
+fn makes_calls(steps: &[Step]) -> bool {
+    Walk::new(steps).any(|step| matches!(step.action, Action::Call(_)))
+}
+
+fn returns(steps: &[Step]) -> bool {
+    steps.last().is_some_and(|step| matches!(step.action, Action::Return { .. }))
+}
+
+/// The opposite of a condition that is put negatively.
+fn positive(condition: &Expr) -> Option<Expr> {
+    let negative = matches!(
+        condition,
+        Expr::Unary(Unary::Not, _) | Expr::Binary(Binary::NotEqual | Binary::LessEqual, ..)
+    );
+    negative.then(|| negated(condition))
+}
+
+fn negated(condition: &Expr) -> Expr {
+    use Binary::{And, Equal, Greater, GreaterEqual, Less, LessEqual, NotEqual, Or};
+    const OPPOSITES: [(Binary, Binary); 4] =
+        [(Equal, NotEqual), (Less, GreaterEqual), (Greater, LessEqual), (And, Or)];
+    match condition {
+        Expr::Unary(Unary::Not, inner) => (**inner).clone(),
+        Expr::Binary(op, a, b) => {
+            let mut pairs = OPPOSITES.iter().flat_map(|&(x, y)| [(x, y), (y, x)]);
+            match pairs.find(|(known, _)| known == op) {
+                Some((_, op @ (And | Or))) => Expr::binary(op, negated(a), negated(b)),
+                Some((_, op)) => Expr::Binary(op, a.clone(), b.clone()),
+                None => Expr::unary(Unary::Not, condition.clone()),
+            }
+        }
+        _ => Expr::unary(Unary::Not, condition.clone()),
+    }
+}
+
+/// Lists that merely were as long as the loop's are no part of it.
+fn keep_those_read(lists: &mut Vec<Path>, body: &[Step]) {
+    let mut entered = BTreeSet::new();
+    for step in Walk::new(body) {
+        let exprs = step.action.formulas().into_iter().filter_map(|formula| formula.rule.expr());
+        let read = exprs.flat_map(Expr::variables).map(|variable| &variable.path);
+        let looped = match &step.action {
+            Action::ForEach { lists, .. } => lists.as_slice(),
+            Action::ForEachBatch { list, .. } => std::slice::from_ref(list),
+            _ => &[],
+        };
+        entered.extend(read.chain(looped).flat_map(Path::lists));
+    }
+    if lists.iter().any(|list| entered.contains(list.segments())) {
+        lists.retain(|list| entered.contains(list.segments()));
+    } else {
+        lists.truncate(1);
+    }
+}
+
+/// Where a guard is left to chance: the strings that it might depend on, as `keep_text` names them.
+pub(super) fn unkept_text(schema: &Schema, behaviour: &Behaviour) -> Vec<Name> {
+    let mut types =
+        Vec::from_iter(schema.methods.get(&behaviour.operation.method).map(|m| &m.request));
+    let mut in_scope = 0;
+    for step in behaviour.walk() {
+        match &step.action {
+            Action::Call(call) => {
+                types.extend(schema.methods.get(&call.operation.method).map(|m| &m.reply))
+            }
+            Action::Branch { guard, .. } if !matches!(guard.rule, Rule::Exact(_)) => {
+                in_scope = types.len()
+            }
+            _ => {}
+        }
+    }
+    let shapes =
+        types[..in_scope].iter().filter_map(|name| Some((name, schema.messages.get(*name)?)));
+    let texts = shapes.flat_map(|(name, shape)| {
+        let texts =
+            shape.fields.iter().filter(|field| field.shape == Shape::Text && !field.dropped);
+        texts.map(move |field| Name::from(format!("{name}.{}", field.name)))
+    });
+    Vec::from_iter(texts.collect::<BTreeSet<_>>())
+}

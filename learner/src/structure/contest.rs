@@ -1,0 +1,91 @@
+//! Picks the best of rival readings, without finishing the hopeless ones.
+
+use super::Search;
+use super::case::{Block, Cost};
+
+/// After this much [work](crate::tables::Fitter::work), the first reading that fits is taken.
+const MAX_WORK: usize = 1_500_000;
+/// A rival gets this many times the work that the leader took.
+const PATIENCE: usize = 3;
+const LEAST_WORK: usize = 20_000;
+/// The limits on control bits under which rivals are tried first.
+const STAGES: [f64; 2] = [200.0, 1500.0];
+
+/// Keeps the cheapest of some rival blocks; of equally cheap ones, the first.
+pub(super) struct Contest {
+    /// With the work that it took.
+    leader: Option<(Block, usize)>,
+    /// Blocks whose control costs more are of no interest.
+    limit: f64,
+    settled: bool,
+}
+
+impl Contest {
+    /// Ends the contest if the leader explains every count and guard.
+    pub(super) fn settle_if_exact(&mut self) {
+        self.settle_if(|cost| !cost.open_control);
+    }
+
+    /// Ends the contest if the leader's cost is `good_enough`.
+    pub(super) fn settle_if(&mut self, good_enough: impl Fn(&Cost) -> bool) {
+        self.settled |= self.leader.as_ref().is_some_and(|(leader, _)| good_enough(&leader.cost));
+    }
+}
+
+impl Search<'_> {
+    /// The best of the rivals that `enter` offers, unless its control costs more than `limit`.
+    ///
+    /// A wrong reading is as hard to finish as it is long. So the rivals first get a low limit,
+    /// which the wrong ones soon pass, and a higher one only while none stays within it.
+    pub(super) fn contest(
+        &mut self,
+        limit: f64,
+        enter: impl Fn(&mut Self, &mut Contest),
+    ) -> Option<Block> {
+        let stages = STAGES.into_iter().filter(|&stage| 2.0 * stage < limit);
+        stages.chain([limit]).find_map(|stage| {
+            let mut contest = Contest { leader: None, limit: stage, settled: false };
+            if stage == limit || !self.is_tired() {
+                enter(self, &mut contest);
+            }
+            contest.leader.map(|(winner, _)| winner)
+        })
+    }
+
+    /// Enters a rival, which is given its limit, unless the contest is over.
+    pub(super) fn offer(
+        &mut self,
+        contest: &mut Contest,
+        rival: impl FnOnce(&mut Self, f64) -> Option<Block>,
+    ) {
+        if self.is_done(contest) {
+            return;
+        }
+        let (start, outer_deadline, mut limit) = (self.fitter.work(), self.deadline, contest.limit);
+        if let Some((leader, work)) = &contest.leader {
+            limit = limit.min(leader.cost.worth_beating());
+            self.deadline = self.deadline.min(start + (PATIENCE * work).max(LEAST_WORK));
+        } else if limit.is_finite() {
+            self.deadline = self.deadline.min(MAX_WORK.max(start + LEAST_WORK));
+        }
+        let rival = rival(self, limit).filter(|rival| rival.cost.control <= contest.limit);
+        self.deadline = outer_deadline;
+        let wins = |rival: &Block| {
+            contest.leader.as_ref().is_none_or(|(leader, _)| rival.cost.beats(&leader.cost))
+        };
+        if let Some(winner) = rival.filter(wins) {
+            contest.leader = Some((winner, self.fitter.work() - start));
+        }
+    }
+
+    /// Whether further rivals are not worth trying.
+    pub(super) fn is_done(&self, contest: &Contest) -> bool {
+        contest.settled
+            || self.fitter.work() > self.deadline
+            || (contest.leader.is_some() && self.is_tired())
+    }
+
+    fn is_tired(&self) -> bool {
+        self.fitter.work() > MAX_WORK
+    }
+}

@@ -1,0 +1,210 @@
+//! Values that each arm of a branch sets in its own way, for the steps after it to read.
+
+use std::collections::BTreeMap;
+
+use seffer_model::{Expr, Frame, Rule};
+use seffer_proto::{Path, Scalar};
+
+use super::case::{Block, Case, Site, logic};
+use super::draft::provisional;
+use super::{Node, Search};
+use crate::tables::{Context, Effort, Figure, Input, Kind, MessageSlot, Point, Sheet};
+
+/// Each is one more column for every later table.
+const MAX_LETS: usize = 8;
+
+/// A value's formula in each arm.
+#[derive(PartialEq)]
+struct Candidate {
+    values: [Expr; 2],
+    kind: Kind,
+}
+
+/// A case that has left an arm.
+struct Survivor<'c, 'a> {
+    case: &'c Case<'a>,
+    /// How many of its calls were in the arm.
+    run: usize,
+    arm: usize,
+    frame: Frame,
+}
+
+impl Search<'_> {
+    /// Ends both arms with a `let` for each value that later steps might read, and gives the
+    /// context after the branch.
+    pub(super) fn lets(
+        &mut self,
+        outer: &Context,
+        arms: &mut [Block; 2],
+        cases: &[Case],
+        taken: &[bool],
+        runs: &[usize],
+        guard_is_exact: bool,
+    ) -> Context {
+        let mut exits = arms.each_ref().map(|arm| arm.exits.iter());
+        let survivors: Vec<Survivor> = (cases.iter().zip(runs).zip(taken))
+            .filter_map(|((case, &run), &taken)| {
+                let arm = usize::from(!taken);
+                Some(Survivor { case, run, arm, frame: exits[arm].next()?.as_ref()?.frame.clone() })
+            })
+            .collect();
+        let mut candidates = self.handed_on(outer, arms, &survivors);
+        if !guard_is_exact {
+            candidates.push(Candidate { values: [true, false].map(Expr::Bool), kind: Kind::Flag });
+        }
+        candidates.extend((0..2).flat_map(|arm| self.results(outer, arms, arm)));
+
+        let anchor =
+            cases.iter().find_map(|case| case.calls.first()).map_or(0, |item| item.call.number);
+        let mut context = outer.clone();
+        let fresh =
+            (0..candidates.len()).filter(|&nth| !candidates[..nth].contains(&candidates[nth]));
+        for nth in fresh.take(MAX_LETS) {
+            let Candidate { values, kind } = &candidates[nth];
+            let name = provisional(&format!("let{nth}."), anchor, self.depth);
+            for (arm, value) in arms.iter_mut().zip(values) {
+                for exit in arm.exits.iter_mut().flatten() {
+                    exit.frame =
+                        exit.frame.with_scalar(&name, kind.coerce(value.evaluate(&exit.frame)));
+                }
+                let rows = arm.exits.iter().flatten().count() as u64;
+                arm.nodes.push(Node::Let { name: name.clone(), value: value.clone(), rows });
+            }
+            context = context.with_let(&name, kind.clone());
+        }
+        context
+    }
+
+    /// The fields of later messages that, after one arm, copy something that only it has bound.
+    fn handed_on(
+        &mut self,
+        outer: &Context,
+        arms: &[Block; 2],
+        survivors: &[Survivor],
+    ) -> Vec<Candidate> {
+        let local = arms.each_ref().map(|arm| arm.context.bound_since(outer));
+        let mut found = Vec::new();
+        for (later, arm_of) in self.later_messages(outer, survivors) {
+            let rows = [0, 1]
+                .map(|arm| Vec::from_iter((0..arm_of.len()).filter(|&row| arm_of[row] == arm)));
+            let points = |arm: usize| -> Vec<Point> {
+                rows[arm].iter().map(|&r| later.points[r].clone()).collect()
+            };
+            let sheets = [0, 1]
+                .map(|arm| Sheet::new(local[arm].iter().map(Input::from).collect(), points(arm)));
+            for figure in
+                later.figures(self.schema).iter().filter(|f| f.variable.path.lists().count() == 0)
+            {
+                let column = later.column(figure);
+                let target = |arm: usize| -> Vec<Scalar> {
+                    rows[arm].iter().map(|&r| column[r].clone()).collect()
+                };
+                let copies = [0, 1].map(|arm| sheets[arm].copy_of(&target(arm)).cloned());
+                if copies == [None, None] || rows.iter().any(Vec::is_empty) {
+                    continue;
+                }
+                let values = [0, 1].map(|arm| {
+                    copies[arm].clone().or_else(|| {
+                        let slot =
+                            logic(&arms[arm].context, points(arm).into_iter().zip(target(arm)));
+                        match slot.fit(self.fitter, Effort::Quick).rule {
+                            Rule::Exact(expr) => Some(expr),
+                            _ => None,
+                        }
+                    })
+                });
+                if let [Some(a), Some(b)] = values {
+                    found.push(Candidate { values: [a, b], kind: figure.kind.clone() });
+                }
+            }
+        }
+        found
+    }
+
+    /// The first request to each site after the branch, and the reply; with each one's arm.
+    fn later_messages(
+        &self,
+        context: &Context,
+        survivors: &[Survivor],
+    ) -> Vec<(MessageSlot, Vec<usize>)> {
+        let mut slots: BTreeMap<Option<Site>, (MessageSlot, Vec<usize>)> = BTreeMap::new();
+        for Survivor { case, run, arm, frame } in survivors {
+            let own = &case.execution.call;
+            let mut messages = BTreeMap::new();
+            if case.ends && !own.failed() {
+                messages.insert(None, (self.types(&own.operation).1, &own.reply));
+            }
+            for item in case.calls[*run..].iter().rev() {
+                messages.insert(
+                    Some(item.site),
+                    (self.types(&item.call.operation).0, &item.call.request),
+                );
+            }
+            for (site, (message, value)) in messages {
+                let empty = MessageSlot {
+                    context: context.clone(),
+                    message,
+                    points: Vec::new(),
+                    values: Vec::new(),
+                };
+                let (slot, arms) = slots.entry(site).or_insert((empty, Vec::new()));
+                slot.points.push(case.point_in(frame.clone()));
+                slot.values.push(value.clone());
+                arms.push(*arm);
+            }
+        }
+        slots.into_values().collect()
+    }
+
+    /// What one arm found out, each with its likely value where the other arm ran: that arm's own
+    /// result of the same name, the argument that the result stands in for, or the default.
+    fn results(&self, outer: &Context, arms: &[Block; 2], arm: usize) -> Vec<Candidate> {
+        let theirs = arms[1 - arm].context.bound_since(outer);
+        let varies = |figure: &&Figure| {
+            let source = Expr::Variable(figure.variable.clone());
+            let mut values =
+                arms[arm].exits.iter().flatten().map(|exit| source.evaluate(&exit.frame));
+            values.next().is_some_and(|first| values.any(|value| !value.same(&first)))
+        };
+        let candidate = |figure: &Figure| {
+            let twin = theirs.iter().find(|other| {
+                let inner = |figure: &Figure| Path::from(&figure.variable.path.segments()[1..]);
+                let alike =
+                    std::mem::discriminant(&other.kind) == std::mem::discriminant(&figure.kind);
+                alike
+                    && other.variable.aspect == figure.variable.aspect
+                    && inner(other) == inner(figure)
+            });
+            let other = twin.map(|twin| Expr::Variable(twin.variable.clone()));
+            let other = other.or_else(|| self.replaced_argument(outer, &arms[arm].nodes, figure));
+            let is_status = figure.variable.path.segments().len() == 2;
+            let default = if is_status {
+                Scalar::Category("OK".into())
+            } else {
+                figure.kind.coerce(Scalar::Unset)
+            };
+            let mut values =
+                [Expr::Variable(figure.variable.clone()), other.unwrap_or(default.into())];
+            values.rotate_left(arm);
+            Candidate { values, kind: figure.kind.clone() }
+        };
+        arms[arm].context.bound_since(outer).iter().filter(varies).map(candidate).collect()
+    }
+
+    /// For a reply's field, what the call's request had in the field of the same name.
+    fn replaced_argument(&self, outer: &Context, nodes: &[Node], result: &Figure) -> Option<Expr> {
+        let arguments = nodes.iter().find_map(|node| match node {
+            Node::Call { name, arguments, .. } if Some(name) == result.variable.path.root() => {
+                Some(arguments)
+            }
+            _ => None,
+        })?;
+        let figure =
+            arguments.figures(self.schema).into_iter().find(|Figure { variable, kind }| {
+                (variable.path.leaf(), variable.aspect, kind)
+                    == (result.variable.path.leaf(), result.variable.aspect, &result.kind)
+            })?;
+        let sheet = Sheet::new(outer.single_inputs(), arguments.points.clone());
+        sheet.copy_of(&arguments.column(&figure)).cloned()
+    }
+}

@@ -1,0 +1,155 @@
+//! Hands tables to the formula engine.
+
+use std::collections::HashMap;
+
+use seffer_model::{Distribution, Expr, Formula, Rule};
+use seffer_proto::{Aspect, Scalar};
+
+use super::sheet::{pick, varies};
+use super::{Figure, Sheet};
+use crate::gp::{self, Settings};
+
+/// Formulas are fitted to at most this many rows.
+const FULL_ROWS: usize = 8000;
+/// Fewer rows than this that are matched for sure cannot stand in for the others.
+const FEW_ROWS: usize = 4;
+
+/// How hard to search.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Effort {
+    /// The cheap searches on a few rows, to rank skeletons.
+    Ranking,
+    /// The cheap searches.
+    Quick,
+    /// With evolution.
+    Full,
+    /// Likewise, for a clock reading.
+    Timed,
+}
+
+/// How well a target can be explained.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Verdict {
+    /// The description length of formula and misfit.
+    pub(crate) bits: f64,
+    pub(crate) exact: bool,
+}
+
+/// Fits the tables of one operation.
+pub(crate) struct Fitter {
+    /// Seeds the searches, with the seed.
+    name: String,
+    seed: u64,
+    /// Rival skeletons share many tables.
+    verdicts: HashMap<u64, Verdict>,
+    work: usize,
+}
+
+impl Fitter {
+    pub(crate) fn new(name: String, seed: u64) -> Self {
+        Self { name, seed, verdicts: HashMap::new(), work: 0 }
+    }
+
+    /// A measure of the judging so far, in rows. A row that is searched counts more.
+    pub(crate) fn work(&self) -> usize {
+        self.work
+    }
+
+    pub(crate) fn judge(&mut self, sheet: &Sheet, target: &[Scalar]) -> Verdict {
+        const CONSTANT: Verdict = Verdict { bits: 4.0, exact: true };
+        const COPY: Verdict = Verdict { bits: 6.0, exact: true };
+        self.work += target.len();
+        if !varies(target) {
+            return CONSTANT;
+        } else if sheet.copy_of(target).is_some() {
+            return COPY;
+        }
+        let digest = sheet.ranked().digest(sheet, target);
+        if let Some(verdict) = self.verdicts.get(&digest) {
+            return *verdict;
+        }
+        self.work += 4 * sheet.ranked().rows.len() + 500;
+        let (formula, bits) = self.fit(sheet, target, Effort::Ranking);
+        let verdict = Verdict { bits, exact: matches!(formula.rule, Rule::Exact(_)) };
+        self.verdicts.insert(digest, verdict);
+        verdict
+    }
+
+    /// The best formula, and its description length.
+    ///
+    /// An uncertain match gives no row to an exact formula. It does count towards a probability,
+    /// which the executions that happen to be easy to match would bias.
+    pub(crate) fn fit(&self, sheet: &Sheet, target: &[Scalar], effort: Effort) -> (Formula, f64) {
+        let sure: Vec<usize> = (0..target.len()).filter(|&row| sheet.points[row].certain).collect();
+        if (FEW_ROWS..target.len()).contains(&sure.len()) && effort != Effort::Timed {
+            let fit = self.fit_all(&sheet.select(&sure), &pick(target, &sure), effort);
+            if matches!(&fit.0.rule, Rule::Exact(expr) if sheet.counts_agree(expr, target)) {
+                return fit;
+            }
+        }
+        self.fit_all(sheet, target, effort)
+    }
+
+    fn fit_all(&self, sheet: &Sheet, target: &[Scalar], effort: Effort) -> (Formula, f64) {
+        let cells =
+            if effort == Effort::Ranking { sheet.ranked() } else { &sheet.cells(FULL_ROWS) };
+        let settings = match effort {
+            Effort::Ranking | Effort::Quick => Settings::quick(self.seed),
+            Effort::Full | Effort::Timed => Settings::for_models(self.seed),
+        };
+        let Some(table) = cells.table(&self.name, sheet, target) else {
+            return (unexplained(sheet, target), 64.0 * target.len() as f64);
+        };
+        let fit =
+            gp::fit(&if effort == Effort::Timed { table.measured() } else { table }, &settings);
+        let exact = matches!(fit.formula.rule, Rule::Exact(_));
+        let scale = if exact { 1.0 } else { target.len() as f64 / cells.rows.len() as f64 };
+        // A rule that fails more often than it holds only restates which values are common.
+        let is_weak = matches!(fit.formula.rule, Rule::Mostly { share, .. } if share < 0.5);
+        (if is_weak { unexplained(sheet, target) } else { fit.formula }, fit.bits * scale)
+    }
+}
+
+/// The target as a distribution.
+fn unexplained(sheet: &Sheet, target: &[Scalar]) -> Formula {
+    let weighted = target.iter().cloned().zip(sheet.points.iter().map(|point| point.weight));
+    let values = Distribution::of(weighted).unwrap_or(Distribution::certain(Scalar::Number(0.0)));
+    let mut formula = Formula::from(Rule::Random(values));
+    formula.evidence.rows = target.len() as u64;
+    formula
+}
+
+/// A value that a step needs a formula for, with the occasions on which it was seen.
+#[derive(Clone, Debug)]
+pub(crate) struct Slot {
+    pub(crate) sheet: Sheet,
+    pub(crate) target: Vec<Scalar>,
+}
+
+impl Slot {
+    /// For a field that never varied: a copy of its namesake in the request, if that was the same.
+    /// The rows cannot tell a copy from a constant, and the name speaks for the copy.
+    pub(super) fn unvaried_copy(&self, field: &Figure) -> Option<Formula> {
+        let namesake = Expr::Variable(field.variable.clone());
+        let input = self.sheet.inputs.iter().find(|input| input.source == namesake)?;
+        let equal = self
+            .sheet
+            .points
+            .iter()
+            .zip(&self.target)
+            .all(|(point, value)| input.at(point) == *value);
+        (equal && field.variable.aspect != Aspect::Has && !varies(&self.target)).then(|| {
+            let mut formula = Formula::from(input.source.clone());
+            (formula.evidence.rows, formula.evidence.explained) = (self.target.len() as u64, 1.0);
+            formula
+        })
+    }
+
+    pub(crate) fn judge(&self, fitter: &mut Fitter) -> Verdict {
+        fitter.judge(&self.sheet, &self.target)
+    }
+
+    pub(crate) fn fit(&self, fitter: &Fitter, effort: Effort) -> Formula {
+        fitter.fit(&self.sheet, &self.target, effort).0
+    }
+}

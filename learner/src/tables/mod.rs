@@ -1,0 +1,13 @@
+//! Turns what was in scope at a step into a table for the formula engine.
+
+mod context;
+mod fitter;
+mod message;
+mod sheet;
+mod survey;
+
+pub(crate) use context::{Context, Input, Purpose};
+pub(crate) use fitter::{Effort, Fitter, Slot, Verdict};
+pub(crate) use message::MessageSlot;
+pub(crate) use sheet::{Point, Sheet};
+pub(crate) use survey::{Figure, Kind, Survey};

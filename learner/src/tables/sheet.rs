@@ -1,0 +1,150 @@
+//! Rows of what was in scope at a step.
+
+use std::collections::BTreeMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::OnceLock;
+
+use seffer_model::{Expr, Frame};
+use seffer_proto::Scalar;
+
+use super::{Input, Kind};
+use crate::execution::scramble;
+use crate::{Column, Table, Values};
+
+const MAX_COLUMNS: usize = 80;
+/// Skeletons are ranked on about this many rows of a table.
+const RANKED_ROWS: usize = 600;
+
+/// One occasion on which a step was reached.
+#[derive(Clone, Debug)]
+pub(crate) struct Point {
+    pub(crate) frame: Frame,
+    /// For a target inside lists: which element it is.
+    pub(crate) positions: Vec<usize>,
+    pub(crate) execution: u32,
+    pub(crate) weight: f64,
+    /// Whether the current elements were matched to the calls for sure.
+    pub(crate) certain: bool,
+}
+
+impl Point {
+    pub(crate) fn value(&self, expr: &Expr) -> Scalar {
+        expr.evaluate(&self.frame.scope_at(&self.positions))
+    }
+}
+
+/// Some inputs at some points, to fit any number of targets to.
+#[derive(Clone, Debug)]
+pub(crate) struct Sheet {
+    pub(super) inputs: Vec<Input>,
+    pub(super) points: Vec<Point>,
+    ranked: OnceLock<Cells>,
+}
+
+impl Sheet {
+    pub(crate) fn new(inputs: Vec<Input>, points: Vec<Point>) -> Self {
+        Self { inputs, points, ranked: OnceLock::new() }
+    }
+
+    /// The sheet of these rows alone.
+    pub(crate) fn select(&self, rows: &[usize]) -> Self {
+        Self::new(self.inputs.clone(), pick(&self.points, rows))
+    }
+
+    /// The first input that varies and equals `target`, as far as a sample of the rows shows.
+    pub(crate) fn copy_of(&self, target: &[Scalar]) -> Option<&Expr> {
+        let Cells { rows, columns } = self.ranked();
+        let equal = |values: &Vec<Scalar>| {
+            rows.iter().zip(values).all(|(&row, value)| target[row] == *value)
+        };
+        columns.iter().find(|(_, values)| equal(values)).map(|(input, _)| &input.source)
+    }
+
+    /// The values in the rows that skeletons are ranked on.
+    pub(super) fn ranked(&self) -> &Cells {
+        self.ranked.get_or_init(|| self.cells(RANKED_ROWS))
+    }
+
+    /// The values in about `most` rows: those of whole executions, where these are small enough.
+    pub(super) fn cells(&self, most: usize) -> Cells {
+        let mut rows: Vec<usize> = (0..self.points.len()).collect();
+        if rows.len() > most {
+            // Rows go by runs of an execution's, so that no stride of a loop is followed.
+            let run = |row: usize| (row / (most / 8)) as u64;
+            rows.sort_by_cached_key(|&row| scramble(self.points[row].execution.into(), run(row)));
+            rows.truncate(most);
+            rows.sort_unstable();
+        }
+        let column = |input: &Input| {
+            let values: Vec<_> = rows.iter().map(|&row| input.at(&self.points[row])).collect();
+            varies(&values).then(|| (input.clone(), values))
+        };
+        let columns = self.inputs.iter().filter_map(column).take(MAX_COLUMNS).collect();
+        Cells { rows, columns }
+    }
+
+    /// Whether `condition` holds as often as `target` in each execution.
+    pub(super) fn counts_agree(&self, condition: &Expr, target: &[Scalar]) -> bool {
+        let mut surplus: BTreeMap<u32, i64> = BTreeMap::new();
+        for (point, wanted) in self.points.iter().zip(target) {
+            *surplus.entry(point.execution).or_default() +=
+                i64::from(point.value(condition).is_true()) - i64::from(wanted.is_true());
+        }
+        surplus.values().all(|&surplus| surplus == 0)
+    }
+}
+
+/// The values of a sheet's inputs in some of its rows.
+#[derive(Clone, Debug)]
+pub(super) struct Cells {
+    pub(super) rows: Vec<usize>,
+    /// Only those that vary.
+    columns: Vec<(Input, Vec<Scalar>)>,
+}
+
+impl Cells {
+    /// `target` has a value for every row of `sheet`.
+    pub(super) fn table(&self, name: &str, sheet: &Sheet, target: &[Scalar]) -> Option<Table> {
+        let columns = self.columns.iter().map(|(input, values)| {
+            let column = Column::new(input.source.clone(), typed(values));
+            if input.kind == Kind::Identifier { column.identifier() } else { column }
+        });
+        let points = || self.rows.iter().map(|&row| &sheet.points[row]);
+        let table = Table::new(name, columns.collect(), typed(&pick(target, &self.rows))).ok()?;
+        let table = table.with_weights(points().map(|point| point.weight).collect()).ok()?;
+        table.with_groups(points().map(|point| point.execution).collect()).ok()
+    }
+
+    /// Equal for tables that differ in their columns' names at most.
+    pub(super) fn digest(&self, sheet: &Sheet, target: &[Scalar]) -> u64 {
+        let mut hasher = DefaultHasher::new();
+        for value in self.columns.iter().flat_map(|(_, values)| values).chain(target) {
+            match value {
+                Scalar::Category(name) => name.hash(&mut hasher),
+                other => (other.number().to_bits() ^ u64::from(other.is_true())).hash(&mut hasher),
+            }
+        }
+        sheet.points.iter().for_each(|point| (point.execution, point.certain).hash(&mut hasher));
+        hasher.finish()
+    }
+}
+
+pub(super) fn varies(values: &[Scalar]) -> bool {
+    values.iter().any(|value| *value != values[0])
+}
+
+pub(super) fn pick<T: Clone>(values: &[T], rows: &[usize]) -> Vec<T> {
+    rows.iter().map(|&row| values[row].clone()).collect()
+}
+
+fn typed(values: &[Scalar]) -> Values {
+    let name = |value: &Scalar| match value {
+        Scalar::Category(name) => name.clone(),
+        _ => "".into(),
+    };
+    match values.first() {
+        Some(Scalar::Bool(_)) => Values::Flags(values.iter().map(Scalar::is_true).collect()),
+        Some(Scalar::Category(_)) => Values::Categories(values.iter().map(name).collect()),
+        _ => Values::Numbers(values.iter().map(Scalar::number).collect()),
+    }
+}

@@ -1,0 +1,174 @@
+//! Lists the figures that some recorded messages have.
+
+use std::collections::BTreeSet;
+
+use seffer_model::Expr;
+use seffer_proto::{Aspect, Field, Label, Name, Path, Scalar, Schema, Shape, Value, Variable};
+
+/// Recursive types are followed through this many fields.
+const MAX_DEPTH: usize = 6;
+/// Of one message type, as far down as that.
+const MAX_FIGURES: usize = 300;
+/// Numbers that are mostly this large are ids or times since 1970, not amounts.
+const HUGE: f64 = 1e12;
+
+/// What a figure's values are.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Kind {
+    Number,
+    /// A number that names something: an id, a counter, a timestamp.
+    Identifier,
+    Flag,
+    /// One of these names.
+    Category(Vec<Name>),
+}
+
+impl Kind {
+    /// A value as this kind reads it, which is its default if unset.
+    pub(crate) fn coerce(&self, scalar: Scalar) -> Scalar {
+        match (self, scalar) {
+            (Self::Number | Self::Identifier, scalar) => Scalar::Number(scalar.number()),
+            (Self::Flag, scalar) => Scalar::Bool(scalar.is_true()),
+            (Self::Category(_), name @ Scalar::Category(_)) => name,
+            (Self::Category(_), _) => Scalar::Category("".into()),
+        }
+    }
+}
+
+/// A variable that the messages set.
+#[derive(Clone, Debug)]
+pub(crate) struct Figure {
+    pub(crate) variable: Variable,
+    pub(crate) kind: Kind,
+}
+
+impl Figure {
+    /// In how many last steps of its path `source` is named like this figure.
+    pub(super) fn likeness(&self, source: &Expr) -> usize {
+        let Expr::Variable(other) = source else { return 0 };
+        let steps =
+            self.variable.path.segments().iter().rev().zip(other.path.segments().iter().rev());
+        let alike =
+            other.aspect == self.variable.aspect && other.path.leaf() == self.variable.path.leaf();
+        if alike { steps.take_while(|(ours, theirs)| ours == theirs).count() } else { 0 }
+    }
+}
+
+/// What some messages of one type hold. A field that is never set or never sent is left out.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Survey {
+    /// In the order in which the interpreter builds a message.
+    pub(crate) figures: Vec<Figure>,
+    pub(crate) lists: Vec<Path>,
+}
+
+impl Survey {
+    /// Surveys `messages` of the type `message`, whose paths start with `root`.
+    pub(crate) fn of<'a>(
+        schema: &Schema,
+        message: &str,
+        root: &Path,
+        messages: impl IntoIterator<Item = &'a Value>,
+    ) -> Self {
+        let mut survey = Self::default();
+        let messages: Vec<_> = messages.into_iter().collect();
+        survey.message(schema, message, root, &messages, MAX_DEPTH);
+        survey
+    }
+
+    fn add(&mut self, path: &Path, aspect: Aspect, kind: Kind) {
+        self.figures.push(Figure { variable: Variable::new(path.clone(), aspect), kind });
+    }
+
+    fn message(
+        &mut self,
+        schema: &Schema,
+        name: &str,
+        path: &Path,
+        values: &[&Value],
+        depth: usize,
+    ) {
+        let Some(shape) = schema.messages.get(name).filter(|_| depth > 0) else { return };
+        let inside = |name: &str| -> Vec<&Value> {
+            values.iter().filter_map(|value| value.as_message()?.field(name)).collect()
+        };
+        for oneof in shape.oneofs() {
+            let cases = categories(&inside(oneof));
+            if cases.iter().any(|case| !case.is_empty()) {
+                self.add(&path.field(oneof.clone()), Aspect::Value, Kind::Category(cases));
+            }
+        }
+        for field in shape.fields.iter().filter(|field| !field.dropped) {
+            if self.figures.len() < MAX_FIGURES {
+                self.field(
+                    schema,
+                    field,
+                    &path.field(field.name.clone()),
+                    inside(&field.name),
+                    depth,
+                );
+            }
+        }
+    }
+
+    fn field(
+        &mut self,
+        schema: &Schema,
+        field: &Field,
+        path: &Path,
+        mut values: Vec<&Value>,
+        depth: usize,
+    ) {
+        let mut path = path.clone();
+        if field.label.is_list() {
+            values =
+                values.iter().filter_map(|v| v.as_list()).flat_map(|list| &list.items).collect();
+            if values.is_empty() {
+                return;
+            }
+            self.add(&path, Aspect::Len, Kind::Number);
+            self.lists.push(path.clone());
+            path = path.each();
+        }
+        values.retain(|value| !matches!(value, Value::Unset));
+        if values.is_empty() {
+            return;
+        } else if field.label == Label::Optional && field.oneof.is_none() {
+            self.add(&path, Aspect::Has, Kind::Flag);
+        }
+        let any = |aspect| values.iter().any(|value| !value.aspect(aspect).same(&Scalar::Unset));
+        match &field.shape {
+            Shape::Message(name) => self.message(schema, name, &path, &values, depth - 1),
+            Shape::Text | Shape::Bytes if any(Aspect::Len) => {
+                self.add(&path, Aspect::Len, Kind::Number)
+            }
+            _ if !any(Aspect::Value) => {}
+            Shape::Bool => self.add(&path, Aspect::Value, Kind::Flag),
+            Shape::Enum(_) | Shape::KeptText => {
+                self.add(&path, Aspect::Value, Kind::Category(categories(&values)));
+            }
+            _ if is_identifier(field, &values) => self.add(&path, Aspect::Value, Kind::Identifier),
+            _ => self.add(&path, Aspect::Value, Kind::Number),
+        }
+    }
+}
+
+fn categories(values: &[&Value]) -> Vec<Name> {
+    let names = values.iter().filter_map(|value| match value {
+        Value::Category(name) => Some(name),
+        _ => None,
+    });
+    names.collect::<BTreeSet<_>>().into_iter().cloned().collect()
+}
+
+fn is_identifier(field: &Field, values: &[&Value]) -> bool {
+    let name = field.name.strip_suffix('s').unwrap_or(&field.name);
+    let named = ["id", "ID", "timestamp"].contains(&name)
+        || ["_id", "Id", "ID", "_at", "_timestamp"].iter().any(|ending| name.ends_with(ending));
+    let numbers = || values.iter().map(|value| value.aspect(Aspect::Value).number().abs());
+
+    let huge = 2 * numbers().filter(|&number| number >= HUGE).count() > values.len();
+    // Seconds since 1970 are smaller, but all of a recording's lie close together.
+    let (least, most) = (numbers().fold(f64::MAX, f64::min), numbers().fold(0.0, f64::max));
+    named || huge || field.shape == Shape::Timestamp || (least >= 1e9 && most < 1.05 * least)
+}

@@ -1,0 +1,349 @@
+//! Loops of every kind.
+
+use insta::assert_snapshot;
+use rand::RngExt;
+
+use crate::rig::*;
+
+#[test]
+fn a_counted_loop() {
+    let learned = learn(|r, env| {
+        for _ in 0..r.n.min(4) {
+            env.call("A", m! { data: r.data });
+            env.call("B", m! {});
+        }
+    });
+    assert_snapshot!(learned.exact(), @r"
+    repeat min(n, 4) times
+      S/A(len(data) = len(data))
+      S/B()
+    ");
+}
+
+#[test]
+fn arguments_that_follow_the_index() {
+    let learned = learn(|r, env| {
+        for page in 0..(r.m + 19) / 20 {
+            env.call("A", m! { n: 20 * page });
+        }
+    });
+    assert_snapshot!(learned.exact(), @r"
+    repeat ceil(m / 20) times, counting i from 0
+      S/A(n = 20 * i)
+    ");
+}
+
+#[test]
+fn lists_side_by_side_with_a_let() {
+    let learned = learn(|r, env| {
+        for (&file, &kind) in r.files.iter().zip(&r.kinds) {
+            let data = if kind == 0 {
+                env.ask("A", m! { data: file }, m! { data: file / 2 }).data
+            } else {
+                file
+            };
+            env.call("B", m! { data });
+            env.call(if data > 2000 { "C" } else { "D" }, m! { data });
+        }
+    });
+    assert_snapshot!(learned.exact(), @r#"
+    for each files[], kinds[]
+      if kinds[] == "TEXT"
+        a = S/A(len(data) = len(files[]))
+        let size = len(a.reply.data)
+      else
+        let size = len(files[])
+      S/B(len(data) = size)
+      if size > 2000
+        S/C(len(data) = size)
+      else
+        S/D(len(data) = size)
+    "#);
+}
+
+#[test]
+fn a_let_that_only_a_guard_reads() {
+    let learned = learn(|r, env| {
+        for item in &r.items {
+            let data = if item.flag {
+                env.ask("A", m! { data: item.data }, m! { data: item.data / 2 }).data
+            } else {
+                item.data
+            };
+            env.call(if data > 2000 { "B" } else { "C" }, m! {});
+        }
+    });
+    assert_snapshot!(learned.exact(), @r"
+    for each items[]
+      if items[].flag
+        a = S/A(len(data) = len(items[].data))
+        let size = len(a.reply.data)
+      else
+        let size = len(items[].data)
+      if size > 2000
+        S/B()
+      else
+        S/C()
+    ");
+}
+
+#[test]
+fn elements_that_cause_no_call_are_matched_by_copies() {
+    let learned = learn(|r, env| {
+        for item in r.items.iter().filter(|item| item.m > 40 && item.kind != Some(1)) {
+            env.call("A", m! { id: item.id });
+        }
+    });
+    assert_snapshot!(learned.exact(), @r#"
+    for each items[]
+      if items[].m > 40 and items[].kind != "IMAGE"
+        S/A(id = items[].id)
+    "#);
+}
+
+#[test]
+fn elements_that_cause_no_call_are_matched_by_counts() {
+    let learned = learn(|r, env| {
+        for item in &r.items {
+            if item.flag {
+                env.call("A", m! {});
+            }
+            if item.data > 2500 {
+                env.call("B", m! {});
+            }
+        }
+    });
+    assert_snapshot!(learned.exact(), @r"
+    for each items[]
+      if items[].flag
+        S/A()
+      if len(items[].data) > 2500
+        S/B()
+    ");
+}
+
+#[test]
+fn elements_that_cause_a_call_by_chance() {
+    let learned = learn(|r, env| {
+        for _ in &r.files {
+            if env.chance(0.3) {
+                env.call("A", m! {});
+            }
+        }
+    });
+    assert_snapshot!(learned.on_average(), @r"
+    for each files[]
+      if chance(0.3)
+        S/A()
+    ");
+}
+
+#[test]
+fn a_list_in_a_reply() {
+    let learned = learn(|r, env| {
+        let items =
+            (0..(r.m / 2).min(6)).map(|_| m! { id: env.rng.random_range(1..1 << 60) }).collect();
+        for hit in env.ask("A", m! { m: r.m }, m! { items }).items {
+            env.call("B", m! { id: hit.id });
+            if r.kind != Some(0) {
+                env.call("C", m! { id: hit.id });
+            }
+        }
+    });
+    assert_snapshot!(learned.exact(), @r#"
+    a = S/A(m = m)
+    for each a.reply.items[]
+      S/B(id = a.reply.items[].id)
+      if kind != "TEXT"
+        S/C(id = a.reply.items[].id)
+    "#);
+}
+
+#[test]
+fn nested_lists() {
+    let learned = learn(|r, env| {
+        for item in &r.items {
+            for &data in &item.files {
+                env.call("A", m! { data });
+            }
+        }
+    });
+    assert_snapshot!(learned.exact(), @r"
+    for each items[]
+      for each items[].files[]
+        S/A(len(data) = len(items[].files[]))
+    ");
+}
+
+#[test]
+fn a_counted_loop_for_each_element() {
+    let learned = learn(|r, env| {
+        for item in &r.items {
+            env.call("A", m! {});
+            for _ in 0..item.n {
+                env.call("B", m! {});
+            }
+            env.call("C", m! {});
+        }
+    });
+    assert_snapshot!(learned.exact(), @r"
+    for each items[]
+      S/A()
+      repeat items[].n times
+        S/B()
+      S/C()
+    ");
+}
+
+#[test]
+fn nested_counted_loops() {
+    let learned = learn(|r, env| {
+        for _ in 0..r.n {
+            for _ in 0..(r.m + 49) / 50 {
+                env.call("A", m! {});
+            }
+            env.call("B", m! {});
+        }
+    });
+    assert_snapshot!(learned.exact(), @r"
+    repeat n times
+      repeat ceil(m / 50) times
+        S/A()
+      S/B()
+    ");
+}
+
+#[test]
+fn batches_of_a_list() {
+    let learned = learn(|r, env| {
+        for batch in r.files.chunks(3) {
+            env.call("A", m! { files: batch.to_vec() });
+        }
+    });
+    assert_snapshot!(learned.exact(), @r"
+    for each batch of 3 from files
+      S/A(len(files) = len(batch), len(files[]) = len(batch[]))
+    ");
+}
+
+#[test]
+fn a_loop_under_a_guard() {
+    let learned = learn(|r, env| {
+        if r.flag {
+            for &data in &r.files {
+                env.call("A", m! { data });
+            }
+        }
+    });
+    assert_snapshot!(learned.exact(), @r"
+    if flag
+      for each files[]
+        S/A(len(data) = len(files[]))
+    ");
+}
+
+#[test]
+fn two_loops_over_one_operation() {
+    let learned = learn(|r, env| {
+        for item in &r.items {
+            env.call("A", m! { id: item.id });
+        }
+        for &data in &r.files {
+            env.call("A", m! { data });
+        }
+    });
+    assert_snapshot!(learned.exact(), @r"
+    for each items[]
+      S/A(id = items[].id)
+    for each files[]
+      S/A(len(data) = len(files[]))
+    ");
+}
+
+#[test]
+fn one_call_before_a_loop_of_the_same() {
+    let learned = learn(|r, env| {
+        env.call("A", m! { data: r.data });
+        for &data in &r.files {
+            env.call("A", m! { data });
+        }
+    });
+    assert_snapshot!(learned.exact(), @r"
+    S/A(len(data) = len(data))
+    for each files[]
+      S/A(len(data) = len(files[]))
+    ");
+}
+
+#[test]
+fn retries_with_a_cap() {
+    let learned = learn_replying(|r, env| {
+        if !(0..3).any(|_| env.attempt("A", m! { m: r.m }, 0.3)) {
+            return env.fail();
+        }
+        env.call("B", m! {});
+        m! {}
+    });
+    assert_snapshot!(learned.on_average(), @r#"
+    repeat at most 3 times
+      a = S/A(m = m)
+    until a.status == "OK"
+    if a.status == "NOT_FOUND"
+      return NOT_FOUND
+    S/B()
+    "#);
+}
+
+#[test]
+fn retries_for_each_element() {
+    let learned = learn(|r, env| {
+        for item in &r.items {
+            let _ = (0..3).any(|_| env.attempt("A", m! { id: item.id }, 0.3));
+        }
+    });
+    assert_snapshot!(learned.on_average(), @r#"
+    for each items[]
+      repeat at most 3 times
+        a = S/A(id = items[].id)
+      until a.status == "OK"
+    "#);
+}
+
+#[test]
+fn paging_until_a_reply_says_stop() {
+    let learned = learn(|_, env| {
+        loop {
+            let flag = env.chance(0.6);
+            if !env.ask("A", m! {}, m! { flag }).flag {
+                break;
+            }
+        }
+    });
+    assert_snapshot!(learned.on_average(), @r"
+    repeat
+      a = S/A()
+    until not a.reply.flag
+    ");
+}
+
+#[test]
+fn an_error_ends_a_loop() {
+    let learned = learn_replying(|r, env| {
+        for &data in &r.files {
+            if !env.attempt("A", m! { data }, 0.05) {
+                return env.fail();
+            }
+            env.call("B", m! {});
+        }
+        env.call("C", m! {});
+        m! {}
+    });
+    assert_snapshot!(learned.on_average(), @r#"
+    for each files[]
+      a = S/A(len(data) = len(files[]))
+      if a.status == "NOT_FOUND"
+        return NOT_FOUND
+      S/B()
+    S/C()
+    "#);
+}

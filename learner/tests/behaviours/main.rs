@@ -1,0 +1,9 @@
+//! Small services, and the behaviours that are learned from them.
+
+#![allow(clippy::needless_update, reason = "`m!` fills in the fields that a test leaves out")]
+
+mod branches;
+mod loops;
+mod overlap;
+mod rig;
+mod values;

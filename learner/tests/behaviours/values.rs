@@ -1,0 +1,96 @@
+//! Arguments, replies, own time, and what a model may hold.
+
+use insta::assert_snapshot;
+use rand::RngExt;
+use seffer_learner::Learner;
+
+use crate::rig::*;
+
+#[test]
+fn arguments_from_sums_and_counts() {
+    let learned = learn(|r, env| {
+        let text = r.kinds.iter().filter(|kind| **kind == 0).count() as i64;
+        env.call("A", m! { n: text, data: r.files.iter().sum(), files: r.files.clone() });
+    });
+    assert_snapshot!(learned.exact(), @r#"
+    S/A(
+        n = count(kinds[] == "TEXT"),
+        len(data) = sum(len(files[])),
+        len(files) = len(files),
+        len(files[]) = len(files[]))
+    "#);
+}
+
+#[test]
+fn a_reply_from_either_arm() {
+    let learned = learn_replying(|_, env| {
+        let hit = env.chance(0.5);
+        let data = env.rng.random_range(1..900);
+        env.ask("A", m! {}, m! { flag: hit, data: data * u64::from(hit) });
+        if !hit {
+            env.ask("B", m! {}, m! { data });
+        }
+        m! { data }
+    });
+    assert_snapshot!(learned.on_average(), @r"
+    a = S/A()
+    if a.reply.flag
+      return OK(len(data) = len(a.reply.data))
+    b = S/B()
+    return OK(len(data) = len(b.reply.data))
+    ");
+}
+
+#[test]
+fn own_time_before_a_loop_and_in_it() {
+    let learned = learn(|r, env| {
+        env.work(5.0 + 0.5 * r.m as f64);
+        for &data in &r.files {
+            env.work(data as f64 / 2000.0);
+            env.call("A", m! {});
+        }
+    });
+    let request = m! { m: 400, files: vec![4000; 50], kinds: vec![0; 50] };
+    let seconds = learned.predict(&request).seconds;
+    assert!((seconds / (0.205 + 50.0 * 0.00305) - 1.0).abs() < 0.1, "{seconds}");
+}
+
+#[test]
+fn values_that_nothing_depends_on_stay_out_of_the_model() {
+    let learned = learn(|r, env| {
+        let pin = env.ask("A", m! { n: 987_654 }, m! { m: 424_242 + r.id % 2 }).m;
+        env.call("B", m! { m: pin });
+    });
+    let json = learned.model.to_json();
+    assert!(!json.contains("987654") && !json.contains("42424"), "{json}");
+    let bytes = |method| learned.predict(&m! {}).operations[&operation(method)].request_bytes;
+    assert_eq!((bytes("A"), bytes("B")), (4.0, 4.0));
+}
+
+#[test]
+fn a_large_recording_keeps_its_rare_paths_and_their_chances() {
+    let mut learner = Learner::new(1);
+    learner.add(record(8000, &|_, env| {
+        if env.chance(0.01) {
+            env.call("A", m! {});
+        }
+        m! {}
+    }));
+    let model = learner.learn(|_, _| {}).unwrap();
+    let prediction = model.predict(&seffer_model::Question::new(operation("Run"))).unwrap();
+    let recorded = model.find("S/A").unwrap().executions as f64 / 8000.0;
+    let predicted = prediction.operations[&operation("A")].calls;
+    assert!(
+        (predicted / recorded - 1.0).abs() < 0.05,
+        "{recorded}\n{}",
+        model.show(Default::default())
+    );
+}
+
+#[test]
+fn the_same_recording_gives_the_same_bytes() {
+    let service = |r: &M, env: &mut Env| {
+        r.files.iter().for_each(|&data| _ = env.attempt("A", m! { data }, 0.1))
+    };
+    assert_eq!(learn(service).model.to_json(), learn(service).model.to_json());
+}
