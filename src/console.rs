@@ -3,6 +3,8 @@
 use std::fmt::Display;
 use std::io::{self, BufWriter, Write};
 
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+
 /// Standard output, for results. Flush it, or a failure to write goes unnoticed.
 pub(crate) fn results() -> impl Write {
     BufWriter::with_capacity(1 << 16, io::stdout().lock())
@@ -16,4 +18,19 @@ pub(crate) fn note(text: impl Display) {
 /// Writes a warning to standard error.
 pub(crate) fn warn(text: impl Display) {
     note(format_args!("warning: {text}"));
+}
+
+/// A bar on standard error, if that is a terminal, which goes away when it is done.
+pub(crate) fn progress(what: &'static str, total: u64) -> ProgressBar {
+    let style = ProgressStyle::with_template("{msg} {wide_bar} {pos}/{len}");
+    let bar =
+        ProgressBar::new(total).with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()));
+    bar.with_message(what).with_finish(ProgressFinish::AndClear)
+}
+
+/// Writes a result to standard output.
+pub(crate) fn print(text: impl Display) -> io::Result<()> {
+    let mut out = results();
+    write!(out, "{text}")?;
+    out.flush()
 }

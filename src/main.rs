@@ -2,6 +2,7 @@
 
 mod commands;
 mod console;
+mod files;
 mod table;
 mod units;
 

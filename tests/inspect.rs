@@ -51,16 +51,16 @@ fn orders(count: u64) -> Folder {
 fn the_summary_has_latencies_and_field_ranges() {
     let run = orders(20).run(&["inspect", "calls.trace"]).succeeds();
     let expected = "\
-20 calls in 20.0 s
+20 calls in 20 s
 
-component  operation        calls  calls/s  errors      p50      p90      p99      max
-Shop       shop.Shop/Place     20     1.00       2  10.0 ms  18.0 ms  20.0 ms  20.0 ms
+component  operation        calls  calls/s  errors    p50    p90    p99    max
+Shop       shop.Shop/Place     20        1       2  10 ms  18 ms  20 ms  20 ms
 no calls passed the tap Shop -> Stock
 
 Shop:shop.Shop/Place
   callers                        (outside)
   status                         OK (18), INTERNAL (2)
-  encoded_size(request)          0 to 12 bytes, mean 6.30
+  encoded_size(request)          0 to 12 bytes, mean 6.3
   len(request.lines)             0 to 2, mean 1.05
   encoded_size(request.lines[])  4 bytes
   request.lines[].quantity       1 to 20, mean 10.7
@@ -71,7 +71,7 @@ Shop:shop.Shop/Place
     assert_eq!(run.stdout, expected);
     assert_eq!(
         run.stderr,
-        "warning: the tap (outside) -> Shop lost 4 calls between 1.00 ms and 2.00 ms\n"
+        "warning: the tap (outside) -> Shop lost 4 calls between 1 ms and 2 ms\n"
     );
 }
 

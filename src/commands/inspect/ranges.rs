@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use seffer_proto::{Aspect, Name, Path, Value, Variable};
 
 use crate::table::Table;
-use crate::units::rounded;
+use crate::units::number;
 
 /// A recursive type has paths without end, so only this many levels are shown.
 const MAX_DEPTH: usize = 8;
@@ -146,7 +146,7 @@ impl Numbers {
         if self.least == self.most {
             return format!("{least}{unit}");
         }
-        format!("{least} to {most}{unit}, mean {}", rounded(self.sum / count as f64))
+        format!("{least} to {most}{unit}, mean {}", number(self.sum / count as f64))
     }
 }
 
@@ -161,7 +161,7 @@ impl Number {
     fn to_text(self) -> String {
         match self {
             Self::Whole(number) => number.to_string(),
-            Self::Real(number) => rounded(number),
+            Self::Real(real) => number(real),
         }
     }
 }

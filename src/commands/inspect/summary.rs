@@ -10,7 +10,7 @@ use seffer_proto::{Call, Name, OperationId, Path, Status};
 use super::ranges::Ranges;
 use super::tap_name;
 use crate::table::Table;
-use crate::units::{count, duration, rounded};
+use crate::units::{count, duration, number};
 
 const QUANTILES: [(&str, f64); 4] = [("p50", 0.5), ("p90", 0.9), ("p99", 0.99), ("max", 1.0)];
 
@@ -111,7 +111,7 @@ impl Operation {
                 duration(self.latencies.value_at_quantile(quantile))
             }
         };
-        [self.calls.to_string(), rounded(rate), errors.to_string()]
+        [self.calls.to_string(), number(rate), errors.to_string()]
             .into_iter()
             .chain(QUANTILES.map(latency))
     }

@@ -16,7 +16,7 @@ use super::api::hashing_client::HashingClient;
 use super::api::large_storage_client::LargeStorageClient;
 use super::api::small_storage_client::SmallStorageClient;
 use super::api::{Ack, Blob, FileType, Upload};
-use super::transport::{Listener, channel, unlimited};
+use super::transport::{Listener, Socket, channel, unlimited};
 use super::{Backend, Error};
 
 /// Files of more bytes than this, after compression, go to the large storage.
@@ -39,8 +39,13 @@ impl FileShare {
     /// # Errors
     /// If there is no free port.
     pub fn start(address_of: impl FnMut(Backend) -> SocketAddr) -> Result<Self, Error> {
+        Ok(Self::start_on(Socket::bind()?, address_of))
+    }
+
+    /// Starts it at an address that a tap was told of before the backends' taps existed.
+    pub(crate) fn start_on(socket: Socket, address_of: impl FnMut(Backend) -> SocketAddr) -> Self {
         let logic = Logic { channels: Backend::ALL.map(address_of).map(channel) };
-        Listener::start(Routes::new(unlimited!(FileShareServer::new(logic)))).map(Self)
+        Self(socket.serve(Routes::new(unlimited!(FileShareServer::new(logic)))))
     }
 
     /// Where it listens.

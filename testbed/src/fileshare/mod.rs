@@ -34,6 +34,7 @@ use std::net::SocketAddr;
 pub use backends::{Backend, Backends};
 pub use client::Client;
 pub use logic::FileShare;
+pub(crate) use transport::Socket;
 pub use workload::{Upload, Workload};
 
 /// The text of `fileshare.proto`.

@@ -24,13 +24,29 @@ pub(super) struct Listener {
     task: JoinHandle<Result<(), tonic::transport::Error>>,
 }
 
+/// A free port that nothing serves yet.
+#[derive(Debug)]
+pub(crate) struct Socket {
+    pub(crate) address: SocketAddr,
+    incoming: TcpIncoming,
+}
+
+impl Socket {
+    pub(crate) fn bind() -> Result<Self, Error> {
+        let incoming = TcpIncoming::bind((Ipv4Addr::LOCALHOST, 0).into()).map_err(Error::Listen)?;
+        Ok(Self { address: incoming.local_addr().map_err(Error::Listen)?, incoming })
+    }
+
+    pub(super) fn serve(self, routes: Routes) -> Listener {
+        let incoming = self.incoming.with_nodelay(Some(true));
+        let task = tokio::spawn(Server::builder().serve_with_incoming(routes, incoming));
+        Listener { address: self.address, task }
+    }
+}
+
 impl Listener {
     pub(super) fn start(routes: Routes) -> Result<Self, Error> {
-        let incoming = TcpIncoming::bind((Ipv4Addr::LOCALHOST, 0).into()).map_err(Error::Listen)?;
-        let address = incoming.local_addr().map_err(Error::Listen)?;
-        let serve =
-            Server::builder().serve_with_incoming(routes, incoming.with_nodelay(Some(true)));
-        Ok(Self { address, task: tokio::spawn(serve) })
+        Ok(Socket::bind()?.serve(routes))
     }
 }
 

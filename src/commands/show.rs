@@ -1,0 +1,32 @@
+//! `seffer show`.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use seffer_model::Detail;
+
+use crate::{console, files};
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// A model that `seffer learn` wrote
+    model: PathBuf,
+    /// Print only this operation, written [Component:][pkg.]Service/Method
+    operation: Option<String>,
+    /// Also print constant arguments, all own time, and formulas that fit as well
+    #[arg(long)]
+    all: bool,
+}
+
+pub(crate) fn run(args: Args) -> Result<()> {
+    let model = files::read_model(&args.model)?;
+    let detail = if args.all { Detail::All } else { Detail::Outline };
+    let text = match &args.operation {
+        Some(name) => {
+            let behaviour = model.find(name).with_context(|| args.model.display().to_string())?;
+            model.show_behaviour(behaviour, detail)
+        }
+        None => model.show(detail),
+    };
+    Ok(console::print(text)?)
+}

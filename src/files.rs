@@ -1,0 +1,90 @@
+//! Reads the files that users name, and writes results whole or not at all.
+
+use std::fs;
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use seffer_model::Model;
+use tempfile::NamedTempFile;
+
+/// The text of a file in UTF-8, or in UTF-16 as Windows tools write it; `-` is standard input.
+pub(crate) fn read_text(path: &Path) -> Result<String> {
+    let mut bytes = Vec::new();
+    let read = match path.to_str() {
+        Some("-") => io::stdin().read_to_end(&mut bytes),
+        _ => fs::File::open(path).and_then(|mut file| file.read_to_end(&mut bytes)),
+    };
+    read.with_context(|| format!("cannot read {}", path.display()))?;
+    let utf16 = |units: &[u8], unit: fn([u8; 2]) -> u16| {
+        let units: Vec<u16> = units.as_chunks().0.iter().copied().map(unit).collect();
+        String::from_utf16(&units).ok()
+    };
+    let text = match &bytes[..] {
+        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
+        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
+        [0xef, 0xbb, 0xbf, rest @ ..] | rest => str::from_utf8(rest).ok().map(str::to_owned),
+    };
+    text.with_context(|| {
+        let valid = str::from_utf8(&bytes).err().map_or(0, |error| error.valid_up_to());
+        let line = 1 + bytes[..valid].iter().filter(|&&byte| byte == b'\n').count();
+        format!("cannot read {}: line {line} is not UTF-8 text", path.display())
+    })
+}
+
+pub(crate) fn read_model(path: &Path) -> Result<Model> {
+    if is_trace(path) {
+        bail!(
+            "{0} is a trace; make a model of it with `seffer learn {0} -o model.json`",
+            path.display()
+        );
+    }
+    Model::from_json(&read_text(path)?).with_context(|| format!("cannot read {}", path.display()))
+}
+
+pub(crate) fn is_trace(path: &Path) -> bool {
+    path.is_file() && seffer_proto::trace::Reader::open(path).is_ok()
+}
+
+/// A file that takes the place of `path` only once it is complete.
+pub(crate) struct Pending {
+    path: PathBuf,
+    file: NamedTempFile,
+}
+
+impl Pending {
+    /// Fails at once if `path` cannot be written, before any long work is done for it.
+    pub(crate) fn create(path: &Path) -> Result<Self> {
+        let name = path.display();
+        // The file that a link leads to is replaced, not the link.
+        let path = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
+        ensure!(!path.exists() || path.is_file(), "cannot write {name}: it is not a regular file");
+        let folder =
+            path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
+        ensure!(folder.is_dir(), "cannot write {name}: there is no folder {}", folder.display());
+        let mut builder = tempfile::Builder::new();
+        #[cfg(unix)]
+        builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
+        let file = builder
+            .prefix(".seffer-")
+            .tempfile_in(folder)
+            .map_err(|error| io::Error::from(error.kind()));
+        Ok(Self { file: file.with_context(|| format!("cannot write {name}"))?, path })
+    }
+
+    pub(crate) fn fill(mut self, text: &str) -> Result<Self> {
+        let written =
+            self.file.write_all(text.as_bytes()).and_then(|()| self.file.as_file().sync_all());
+        written.with_context(|| format!("cannot write {}", self.path.display()))?;
+        Ok(self)
+    }
+
+    pub(crate) fn commit(self) -> Result<()> {
+        let persisted = self.file.persist(&self.path).map_err(|error| error.error);
+        persisted.map(drop).with_context(|| format!("cannot write {}", self.path.display()))
+    }
+}
+
+pub(crate) fn create_folder(path: &Path) -> Result<()> {
+    fs::create_dir_all(path).with_context(|| format!("cannot make the folder {}", path.display()))
+}
