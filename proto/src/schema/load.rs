@@ -1,4 +1,4 @@
-//! Finds and compiles `.proto` files.
+//! Compiles `.proto` files and reads descriptor sets.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -6,38 +6,82 @@ use std::fs;
 use std::path::{Component, Path, PathBuf};
 use std::rc::Rc;
 
+use prost::Message as _;
 use protox::Compiler;
 use protox::file::{File, FileResolver, GoogleFileResolver};
 
 use super::Schema;
-use super::describe::describe;
+use super::descriptors::FileSet;
+use super::sources::Sources;
 
 /// The parser recurses once per brace, so deeper files would exhaust the stack.
 const MAX_BRACE_DEPTH: usize = 100;
 
-/// A `.proto` file is missing or broken. The text names the file, the line and the cause.
+/// A file of the schema is missing or broken. The text names the file, the line and the cause.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
-pub struct SchemaError(String);
+pub struct SchemaError(pub(super) String);
 
 impl Schema {
-    /// The services of `files` and of their imports, with the types that those services use.
+    /// [`Self::load_with_warnings`], without the warnings.
+    pub fn load(files: &[PathBuf], roots: &[PathBuf]) -> Result<Self, SchemaError> {
+        Self::load_with_warnings(files, roots).map(|(schema, _)| schema)
+    }
+
+    /// The services of `files` and of their imports, and warnings about those that are left out.
     ///
+    /// Each of `files` is a `.proto` file, a descriptor set, a folder of `.proto` files or a glob.
     /// Imports are looked up in `roots`, then beside the files, then among protobuf's own types.
     /// Fields marked `debug_redact` and numbers named like secrets are [dropped](super::Field::dropped).
-    pub fn load(files: &[PathBuf], roots: &[PathBuf]) -> Result<Self, SchemaError> {
-        let folders = files.iter().filter_map(|file| file.parent().map(Path::to_owned));
-        let finder = Finder {
-            roots: roots.iter().cloned().chain(folders).collect(),
-            paths: Rc::default(),
-            first_names: Rc::default(),
-        };
-        let mut compiler = Compiler::with_file_resolver(finder.clone());
-        for file in files {
-            compiler.open_file(finder.name(file)?).map_err(|error| finder.explain(&error))?;
+    pub fn load_with_warnings(
+        files: &[PathBuf],
+        roots: &[PathBuf],
+    ) -> Result<(Self, Vec<String>), SchemaError> {
+        let sources = Sources::find(files)?;
+        let mut warnings = Vec::new();
+        let mut descriptors = compile(&sources, roots, &mut warnings)?;
+        for path in &sources.descriptor_sets {
+            descriptors.extend(read_descriptor_set(path)?);
         }
-        Ok(describe(&compiler.descriptor_pool()))
+        let (schema, losses) = Self::from_descriptors(&descriptors);
+        Ok((schema, [warnings, losses].concat()))
     }
+}
+
+/// The encoded descriptors of the `.proto` files and their imports.
+fn compile(
+    sources: &Sources,
+    roots: &[PathBuf],
+    warnings: &mut Vec<String>,
+) -> Result<Vec<Vec<u8>>, SchemaError> {
+    let folders = sources.protos.iter().filter_map(|file| file.parent().map(Path::to_owned));
+    let mut roots: Vec<_> = roots.iter().chain(&sources.roots).cloned().chain(folders).collect();
+    roots.dedup();
+    let finder = Finder { roots, paths: Rc::default(), first_names: Rc::default() };
+    let mut compiler = Compiler::with_file_resolver(finder.clone());
+    for file in &sources.protos {
+        match compiler.open_file(finder.name(file)?) {
+            Ok(_) => {}
+            Err(error) if error.is_parse() && error.to_string().contains("'edition'") => {
+                warnings.push(format!(
+                    "{} or one of its imports is in editions syntax, so its methods are recorded by \
+                     size only; list the output of `protoc --include_imports -o FILE` in its place",
+                    file.display()
+                ));
+            }
+            Err(error) => return Err(finder.explain(&error)),
+        }
+    }
+    Ok(compiler.descriptor_pool().files().map(|file| file.encode_to_vec()).collect())
+}
+
+fn read_descriptor_set(path: &Path) -> Result<Vec<Vec<u8>>, SchemaError> {
+    let refuse = |cause: &str| SchemaError(format!("cannot read {}: {cause}", path.display()));
+    let bytes = fs::read(path).map_err(|cause| refuse(&cause.to_string()))?;
+    let set = FileSet::decode(&bytes[..]).ok().filter(|set| !set.files.is_empty());
+    set.map(|set| set.files).ok_or_else(|| {
+        refuse("it is neither named *.proto nor a descriptor set from `protoc --include_imports -o FILE`")
+    })
 }
 
 /// Maps the names by which files import each other to paths.
@@ -81,8 +125,6 @@ impl Finder {
         }
         if error.is_file_not_found() {
             text.push_str("; add the folder that holds it to the import roots (`include`)");
-        } else if error.is_parse() && text.contains("'edition'") {
-            text.push_str("; editions are not supported, only proto2 and proto3");
         }
         SchemaError(text)
     }

@@ -1,9 +1,10 @@
 //! Our own description of services and messages. Traces and models carry it with them.
 
-mod describe;
+mod descriptors;
 mod load;
 mod privacy;
 mod size;
+mod sources;
 #[cfg(test)]
 pub(crate) mod tests;
 

@@ -1,6 +1,6 @@
 //! Which fields are recorded, and which text is kept.
 
-use prost_reflect::{FieldDescriptor, Kind};
+use std::collections::HashSet;
 
 use super::{Field, Label, Schema, Shape};
 use crate::suggest::did_you_mean;
@@ -75,6 +75,32 @@ impl Schema {
         self.fields().filter(|(_, field)| field.dropped).map(|(path, _)| path)
     }
 
+    /// The paths of the fields whose values are recorded: all but messages and mere lengths.
+    pub fn kept_values(&self) -> Vec<String> {
+        let reached = self.recorded_types();
+        let is_kept = |(path, field): &(String, &Field)| {
+            !field.dropped
+                && !matches!(field.shape, Shape::Text | Shape::Bytes | Shape::Message(_))
+                && path.rsplit_once('.').is_some_and(|(message, _)| reached.contains(message))
+        };
+        self.fields().filter(is_kept).map(|(path, _)| path).collect()
+    }
+
+    /// The message types that some method reaches without passing a dropped field.
+    fn recorded_types(&self) -> HashSet<&str> {
+        let bodies = self.methods.values().flat_map(|method| [&method.request, &method.reply]);
+        let (mut pending, mut reached) = (bodies.collect::<Vec<_>>(), HashSet::new());
+        while let Some(name) = pending.pop() {
+            let unseen = self.messages.get(name).filter(|_| reached.insert(&**name));
+            for field in unseen.iter().flat_map(|shape| &shape.fields) {
+                if let (Shape::Message(inner), false) = (&field.shape, field.dropped) {
+                    pending.push(inner);
+                }
+            }
+        }
+        reached
+    }
+
     fn fields(&self) -> impl Iterator<Item = (String, &Field)> {
         let messages = self.messages.iter().filter(|(_, shape)| shape.streamed_type().is_none());
         messages.flat_map(|(message, shape)| {
@@ -94,24 +120,16 @@ impl Schema {
     }
 }
 
-/// Whether a field is marked `debug_redact`, or is an integer that is named like a secret.
-pub(super) fn is_secret(field: &FieldDescriptor) -> bool {
-    let redact = field.options().get_field_by_name("debug_redact").and_then(|flag| flag.as_bool());
-    redact == Some(true)
-        || (is_integer(&field.kind()) && sounds_secret(field.parent_message().name(), field.name()))
-}
-
-fn is_integer(kind: &Kind) -> bool {
-    match kind {
-        Kind::Bool | Kind::String | Kind::Bytes | Kind::Float | Kind::Double | Kind::Enum(_) => {
-            false
-        }
-        Kind::Message(wrapper) => matches!(
-            wrapper.full_name().strip_prefix("google.protobuf."),
+/// Whether a field of `message` is an integer that is named like a secret.
+pub(super) fn is_secret(message: &str, field: &Field) -> bool {
+    let is_integer = match &field.shape {
+        Shape::Message(wrapper) => matches!(
+            wrapper.strip_prefix("google.protobuf."),
             Some("Int32Value" | "Int64Value" | "UInt32Value" | "UInt64Value")
         ),
-        _ => true,
-    }
+        shape => matches!(shape, Shape::Int(_)),
+    };
+    is_integer && sounds_secret(message, &field.name)
 }
 
 /// The message's name counts too, for `Card.number`.

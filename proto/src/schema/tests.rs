@@ -6,6 +6,14 @@ use super::*;
 
 /// Loads the `listed` ones of some files, with the folder itself as the last import root.
 fn load(files: &[(&str, &str)], listed: &[&str], roots: &[&str]) -> Result<Schema, String> {
+    load_with_warnings(files, listed, roots).map(|(schema, _)| schema)
+}
+
+fn load_with_warnings(
+    files: &[(&str, &str)],
+    listed: &[&str],
+    roots: &[&str],
+) -> Result<(Schema, Vec<String>), String> {
     let folder = tempfile::tempdir().unwrap();
     for (name, source) in files {
         let path = folder.path().join(name);
@@ -15,7 +23,7 @@ fn load(files: &[(&str, &str)], listed: &[&str], roots: &[&str]) -> Result<Schem
     let paths = |names: &[&str]| {
         names.iter().map(|name| folder.path().join(name)).collect::<Vec<PathBuf>>()
     };
-    Schema::load(&paths(listed), &paths(&[roots, &[""]].concat()))
+    Schema::load_with_warnings(&paths(listed), &paths(&[roots, &[""]].concat()))
         .map_err(|error| error.to_string())
 }
 
@@ -66,6 +74,57 @@ fn files_of_one_name_do_not_hide_each_other() {
 }
 
 #[test]
+fn folders_and_globs_stand_for_their_files_and_are_import_roots() {
+    let service = source("proto3", "import 'types/m.proto';");
+    let files = [
+        ("api [v1]/shop/s.proto", &*service),
+        ("api [v1]/types/m.proto", "syntax = 'proto3'; package t; message M {}"),
+        ("api [v1]/.backup/s.proto", "broken"),
+        ("api [v1]/README.md", "Text"),
+    ];
+    for listed in ["api [v1]", "api [v1]/**/*.proto", "api [v1]/sh*/?.proto"] {
+        assert_eq!(load(&files, &[listed], &[]).unwrap().methods.len(), 1, "{listed}");
+    }
+    for (listed, expected) in [
+        ("*.proto", "*.proto: no file matches"),
+        ("a**.proto", "a**.proto: recursive wildcards"),
+        ("api [v1]/README.md", "README.md: it is neither named *.proto nor a descriptor set"),
+    ] {
+        let error = load(&files, &[listed], &[]).unwrap_err();
+        assert!(error.contains(expected), "{error}");
+    }
+}
+
+#[test]
+fn editions_are_read_from_descriptor_sets_and_left_out_as_source() {
+    let set = concat!(env!("CARGO_MANIFEST_DIR"), "/samples/editions.binpb");
+    let plain = source("proto3", "message M {}").replace("package t", "package u");
+    let files = [
+        ("api/a.proto", "syntax = 'proto3'; import 'b.proto';"),
+        ("api/b.proto", include_str!("../../samples/editions.proto")),
+        ("api/c.proto", &*plain),
+    ];
+    let (schema, warnings) = load_with_warnings(&files, &["api"], &[]).unwrap();
+    assert_eq!(schema.methods.keys().map(|name| &**name).collect::<Vec<_>>(), ["u.S/Call"]);
+    assert_eq!(warnings.len(), 2);
+    assert!(warnings[1].contains("b.proto or one of its imports is in editions syntax"));
+    assert_eq!(load(&files, &[set, "api/c.proto"], &[]).unwrap().methods.len(), 2);
+}
+
+#[test]
+fn kept_values_are_those_that_can_reach_a_trace() {
+    let mut schema = schema(
+        "proto3",
+        "message M { int32 pin = 1; string user = 2; bytes data = 3; map<int32, string> m = 4;
+                     N hidden = 5; M next = 6; repeated bool flags = 7; } message N { float x = 1; }",
+    );
+    assert_eq!(schema.kept_values(), ["t.M.flags", "t.M.MEntry.key", "t.N.x"]);
+    schema.keep_text("t.M.user").unwrap();
+    schema.ignore("t.M.hidden").unwrap();
+    assert_eq!(schema.kept_values(), ["t.M.user", "t.M.flags", "t.M.MEntry.key"]);
+}
+
+#[test]
 fn a_byte_order_mark_is_no_error() {
     let source = format!("\u{feff}{}", source("proto3", "message M {}"));
     assert_eq!(load(&[("t.proto", &source)], &["t.proto"], &[]).unwrap().methods.len(), 1);
@@ -84,7 +143,6 @@ fn errors_name_the_file_the_line_and_the_cause() {
             "syntax = 'proto3';\nimport 'x/y.proto';",
             "/t.proto:2:1: import 'x/y.proto' not found; add",
         ),
-        ("edition = '2023';", "editions are not supported"),
         (&deep, "nests more than 100 levels"),
     ] {
         let error = load(&[("t.proto", source)], &["t.proto"], &[]).unwrap_err();

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use flate2::write::{GzDecoder, ZlibDecoder};
 
+use super::zstd::ZstdDecoder;
 use super::{Digest, Digester, Limits, Plan};
 
 /// A flag byte and a length.
@@ -26,6 +27,7 @@ pub struct BodyDigester {
 enum Codec {
     Gzip,
     Deflate,
+    Zstd,
 }
 
 /// How the current message's bytes reach [`Content`].
@@ -49,6 +51,7 @@ impl BodyDigester {
         let codec = match encoding {
             Some(b"gzip") => Some(Codec::Gzip),
             Some(b"deflate") => Some(Codec::Deflate),
+            Some(b"zstd") => Some(Codec::Zstd),
             _ => None,
         };
         let digester = Digester::new(Limits::RECORDING);
@@ -107,6 +110,7 @@ impl BodyDigester {
             (1, Some(Codec::Deflate)) => {
                 Payload::Compressed(Box::new(ZlibDecoder::new(Vec::new())))
             }
+            (1, Some(Codec::Zstd)) => Payload::Compressed(Box::new(ZstdDecoder::new())),
             _ => Payload::Unreadable,
         };
     }
@@ -161,7 +165,7 @@ impl Content {
         }
     }
 
-    /// Each write yields a few kilobytes at most, so the inflated message is never held.
+    /// Each write yields a codec's window at most, so a large message is never held.
     fn inflate(&mut self, inflater: &mut dyn Inflater, mut bytes: &[u8]) -> io::Result<()> {
         while !bytes.is_empty() {
             match inflater.write(bytes)? {
@@ -197,6 +201,16 @@ impl Inflater for GzDecoder<Vec<u8>> {
 
     fn end(&mut self) -> io::Result<()> {
         self.try_finish()
+    }
+}
+
+impl Inflater for ZstdDecoder {
+    fn output(&mut self) -> &mut Vec<u8> {
+        &mut self.output
+    }
+
+    fn end(&mut self) -> io::Result<()> {
+        if self.is_between_frames() { Ok(()) } else { Err(io::ErrorKind::UnexpectedEof.into()) }
     }
 }
 

@@ -9,9 +9,10 @@ mod digester;
 mod expand;
 mod plan;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 mod token;
 mod totals;
+mod zstd;
 
 pub use self::body::BodyDigester;
 use self::digester::Digester;

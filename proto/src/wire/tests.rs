@@ -5,13 +5,14 @@ use std::sync::Arc;
 
 use flate2::Compression;
 use flate2::write::{GzEncoder, ZlibEncoder};
+use ruzstd::encoding::{CompressionLevel, compress_to_vec};
 
 use super::*;
 use crate::binary::Output;
 use crate::schema::tests::schema;
 use crate::{Aspect, Path, Scalar, Variable};
 
-fn field(number: u64, payload: &[u8]) -> Vec<u8> {
+pub(crate) fn field(number: u64, payload: &[u8]) -> Vec<u8> {
     let mut bytes = Vec::new();
     bytes.varint(number << 3 | 2);
     bytes.delimited(payload);
@@ -161,6 +162,42 @@ fn deflate_is_read_and_other_codecs_are_measured() {
         let found = messages(&schema, encoding, &framed(1, &packed), 50);
         assert_eq!(found, [Message::opaque(packed.len() as u64)]);
     }
+}
+
+#[test]
+fn zstd_is_read_in_any_pieces_and_damage_is_noticed() {
+    let schema = schema("proto3", "message M { bytes data = 1; }");
+    let plain = field(1, &b"compressible ".repeat(30_000));
+    let (head, tail) = plain.split_at(9);
+    let zstd = |bytes| compress_to_vec(bytes, CompressionLevel::Fastest);
+    let packed = [zstd(head), zstd(tail)].concat();
+    for step in [1, 5, 1 << 14] {
+        assert_eq!(
+            messages(&schema, "zstd", &framed(1, &packed), step),
+            [message(&schema, &plain)]
+        );
+    }
+    let cut = &packed[..packed.len() - 1];
+    let wrong_checksum = [cut, &[!packed[cut.len()]]].concat();
+    for bytes in [cut, &wrong_checksum, &gzip(&plain)] {
+        let found = messages(&schema, "zstd", &framed(1, bytes), 50);
+        assert_eq!(found, [Message::opaque(bytes.len() as u64)]);
+    }
+}
+
+#[test]
+fn zstd_is_capped_in_window_and_output() {
+    let schema = schema("proto3", "message M {}");
+    let size_of_runs = |window_log: u8, runs: usize| {
+        let header = [0x28, 0xb5, 0x2f, 0xfd, 0, (window_log - 10) << 3];
+        let (run_of_128_kib, last_block) = ([2, 0, 0x10, 8], [1, 0, 0]);
+        let frame = [&header[..], &run_of_128_kib.repeat(runs), &last_block].concat();
+        let size = messages(&schema, "zstd", &framed(1, &frame), 1 << 14)[0].size;
+        (size != frame.len() as u64).then_some(size)
+    };
+    assert_eq!(size_of_runs(23, 2), Some(256 << 10));
+    assert_eq!(size_of_runs(24, 2), None);
+    assert_eq!(size_of_runs(23, 513), None);
 }
 
 #[test]

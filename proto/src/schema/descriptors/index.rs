@@ -1,0 +1,98 @@
+//! Finds types by name, whichever file declares them.
+
+use std::collections::HashMap;
+
+use super::format::{Dialect, EnumType, Field, File, MessageType};
+
+#[derive(Clone, Copy)]
+pub(super) enum Definition<'f> {
+    Message(&'f MessageType, Dialect),
+    Enum(&'f EnumType, Dialect),
+}
+
+/// By full name. A name that is declared in two different ways has no definition.
+#[derive(Default)]
+pub(super) struct Index<'f>(HashMap<String, Option<Definition<'f>>>);
+
+impl<'f> Index<'f> {
+    /// The types of `files`, and those of `fallbacks` that they lack.
+    pub(super) fn new(files: &'f [(File, Dialect)], fallbacks: &'f [(File, Dialect)]) -> Self {
+        let mut index = Self::of(fallbacks);
+        index.0.extend(Self::of(files).0);
+        index
+    }
+
+    fn of(files: &'f [(File, Dialect)]) -> Self {
+        let mut index = Self::default();
+        for (file, dialect) in files {
+            index.add_scope(&file.package, &file.messages, &file.enums, *dialect);
+        }
+        index
+    }
+
+    fn add_scope(
+        &mut self,
+        scope: &str,
+        messages: &'f [MessageType],
+        enums: &'f [EnumType],
+        dialect: Dialect,
+    ) {
+        for message in messages {
+            let name = qualify(scope, &message.name);
+            let dialect = dialect.with(&message.options.features);
+            self.add_scope(&name, &message.messages, &message.enums, dialect);
+            self.add(name, Definition::Message(message, dialect));
+        }
+        for declared in enums {
+            let dialect = dialect.with(&declared.options.features);
+            self.add(qualify(scope, &declared.name), Definition::Enum(declared, dialect));
+        }
+    }
+
+    fn add(&mut self, name: String, definition: Definition<'f>) {
+        let known = self.0.entry(name).or_insert(Some(definition));
+        *known = known.filter(|known| known.agrees_with(definition));
+    }
+
+    /// The full name and definition of the type that `name` means within `scope`.
+    ///
+    /// protoc writes full names with a leading dot, but some servers send them as declared.
+    pub(super) fn resolve(
+        &self,
+        scope: &str,
+        name: &str,
+    ) -> Result<(&str, Definition<'f>), String> {
+        let found = match name.strip_prefix('.') {
+            Some(full) => self.0.get_key_value(full),
+            None => {
+                let outer = scope.rmatch_indices('.').map(|(dot, _)| &scope[..dot]);
+                let mut scopes = [scope].into_iter().chain(outer).chain([""]);
+                scopes.find_map(|scope| self.0.get_key_value(&qualify(scope, name)))
+            }
+        };
+        match found {
+            Some((full, Some(definition))) => Ok((full, *definition)),
+            Some((full, None)) => Err(format!("`{full}` is declared in two different ways")),
+            None => Err(format!("no usable file declares `{}`", name.trim_start_matches('.'))),
+        }
+    }
+}
+
+impl Definition<'_> {
+    fn agrees_with(self, other: Self) -> bool {
+        fn outline(field: &Field) -> impl PartialEq {
+            (&field.name, field.number, field.kind, &field.type_name, field.is_repeated())
+        }
+        match (self, other) {
+            (Self::Message(ours, _), Self::Message(theirs, _)) => {
+                ours.fields.iter().map(outline).eq(theirs.fields.iter().map(outline))
+            }
+            (Self::Enum(ours, _), Self::Enum(theirs, _)) => ours.values == theirs.values,
+            _ => false,
+        }
+    }
+}
+
+pub(super) fn qualify(scope: &str, name: &str) -> String {
+    if scope.is_empty() { name.to_owned() } else { format!("{scope}.{name}") }
+}
