@@ -2,6 +2,7 @@
 
 mod demo;
 mod export;
+mod fit;
 mod inspect;
 mod learn;
 mod predict;
@@ -24,6 +25,8 @@ pub(crate) enum Command {
     Predict(predict::Args),
     /// Write a model as a Palladio project
     Export(export::Args),
+    /// Learn a formula for one column of a CSV table
+    Fit(fit::Args),
 }
 
 impl Command {
@@ -36,6 +39,7 @@ impl Command {
             Self::Show(args) => show::run(args),
             Self::Predict(args) => predict::run(args),
             Self::Export(args) => export::run(args),
+            Self::Fit(args) => fit::run(args),
         }
     }
 }

@@ -24,15 +24,23 @@ mod polish;
 mod result;
 mod run;
 mod search;
+mod study;
 mod tree;
+
+use std::ops::ControlFlow;
 
 use seffer_model::Formula;
 
 use crate::Table;
+use run::Search;
 use search::Depth;
+pub use study::{Study, Trial, study};
 
 /// How many bits a formula must save, against having none, to be believed.
 const SIGNIFICANCE: f64 = 3.0;
+
+/// Is told of the evaluations spent since its last call, and says whether to go on.
+type Watch<'a> = &'a mut dyn FnMut(u64) -> ControlFlow<()>;
 
 /// How hard to search.
 #[derive(Clone, Debug)]
@@ -69,6 +77,8 @@ pub enum Stop {
     Stalled,
     /// The evaluations were used up.
     OutOfBudget,
+    /// The caller asked for the best so far.
+    Interrupted,
 }
 
 impl Settings {
@@ -92,8 +102,6 @@ impl Default for Settings {
 /// The best rule for the target of `table`. It depends on nothing but the two arguments.
 pub fn fit(table: &Table, settings: &Settings) -> Fit {
     let data = data::Data::new(table);
-    let (winner, stop) = run::search(&data, &table.name, settings);
-    let observed = result::Observed { data: &data, weights: &table.weights, depth: settings.depth };
-    let (formula, bits) = observed.conclude(winner.as_ref());
-    Fit { formula, bits, stop }
+    let search = Search { name: &table.name, settings, watch: &mut |_| ControlFlow::Continue(()) };
+    search.run(&data, &[]).conclude(&data, &table.weights, settings)
 }

@@ -7,9 +7,10 @@ use super::data::{Data, Loss, Split, spread, varies};
 use super::evolve::{self, Plan};
 use super::front::{Candidate, Front};
 use super::polish::{polish, without_anecdotes};
+use super::result::Observed;
 use super::search::{self, Depth};
 use super::tree::{Kind, Tree};
-use super::{SIGNIFICANCE, Settings, Stop};
+use super::{Fit, SIGNIFICANCE, Settings, Stop, Watch};
 
 /// How often a search is repeated with rows that its result got wrong.
 const MAX_REFUTATIONS: usize = 3;
@@ -30,39 +31,67 @@ struct Run<'a> {
     rows: Vec<usize>,
     /// Scored on all rows.
     front: Front,
+    contenders: Front,
     /// The cost that a formula must stay below.
     bar: f64,
 }
 
-/// The tree that the rows support, if there is one.
-pub(super) fn search(data: &Data, name: &str, settings: &Settings) -> (Option<Candidate>, Stop) {
-    if !varies(&data.target.values) {
-        let tree = Tree::from(data.target.constant(0));
-        return (Some(Candidate { score: data.judge().score(&tree), tree }), Stop::ExactFit);
-    }
-    if data.columns.is_empty() {
-        return (None, Stop::Stalled);
-    }
-    let mut rng = Pcg64Mcg::seed_from_u64(seed(name, settings.seed));
-    let Split { sample, held_out } = Split::new(data, settings.depth.pick(192, 256), &mut rng);
-    let mut run = Run {
-        data,
-        sample: data.select(&sample),
-        held_out: data.select(&held_out),
-        rows: sample,
-        front: Front::default(),
-        bar: data.target.unexplained_bits() - SIGNIFICANCE,
-    };
-    if settings.seeding {
-        run.seed(Depth::Quick);
-        if settings.depth == Depth::Deep && !run.is_settled() {
-            run.seed(Depth::Deep);
+pub(super) struct Search<'a> {
+    pub name: &'a str,
+    pub settings: &'a Settings,
+    pub watch: Watch<'a>,
+}
+
+pub(super) struct Outcome {
+    /// The tree that the rows support, if there is one.
+    pub winner: Option<Candidate>,
+    /// Every tree that was the best of its length, polished or not.
+    pub contenders: Front,
+    pub stop: Stop,
+}
+
+impl Search<'_> {
+    /// Searches `data`, beginning with the trees in `starts`.
+    pub(super) fn run(self, data: &Data, starts: &[Tree]) -> Outcome {
+        let Self { name, settings, watch } = self;
+        if !varies(&data.target.values) {
+            let tree = Tree::from(data.target.constant(0));
+            let winner = Some(Candidate { score: data.judge().score(&tree), tree });
+            return Outcome { winner, contenders: Front::default(), stop: Stop::ExactFit };
         }
+        if data.columns.is_empty() {
+            return Outcome { winner: None, contenders: Front::default(), stop: Stop::Stalled };
+        }
+        let mut rng = Pcg64Mcg::seed_from_u64(seed(name, settings.seed));
+        let Split { sample, held_out } = Split::new(data, settings.depth.pick(192, 256), &mut rng);
+        let mut run = Run {
+            data,
+            sample: data.select(&sample),
+            held_out: data.select(&held_out),
+            rows: sample,
+            front: Front::default(),
+            contenders: Front::default(),
+            bar: data.target.unexplained_bits() - SIGNIFICANCE,
+        };
+        run.admit(starts.to_vec());
+        if settings.seeding {
+            run.seed(Depth::Quick);
+            if settings.depth == Depth::Deep && !run.is_settled() && watch(0).is_continue() {
+                run.seed(Depth::Deep);
+            }
+        }
+        let stop = run.evolve(settings, watch, &mut rng);
+        let stop = if run.is_exact() { Stop::ExactFit } else { stop };
+        Outcome { winner: run.winner().cloned(), contenders: run.contenders, stop }
     }
-    let stop = run.evolve(settings, &mut rng);
-    let winner = run.winner().cloned();
-    let exact = winner.as_ref().is_some_and(|winner| winner.score.is_exact());
-    (winner, if exact { Stop::ExactFit } else { stop })
+}
+
+impl Outcome {
+    pub(super) fn conclude(&self, data: &Data, weights: &[f64], settings: &Settings) -> Fit {
+        let observed = Observed { data, weights, depth: settings.depth };
+        let (formula, bits) = observed.conclude(self.winner.as_ref());
+        Fit { formula, bits, stop: self.stop }
+    }
 }
 
 /// FNV-1a, which unlike the standard hasher is the same in every release.
@@ -95,10 +124,10 @@ impl Run<'_> {
     }
 
     /// Evolves on the sample, and again with counterexamples while a rule holds there but not on all.
-    fn evolve(&mut self, settings: &Settings, rng: &mut Pcg64Mcg) -> Stop {
+    fn evolve(&mut self, settings: &Settings, watch: Watch, rng: &mut Pcg64Mcg) -> Stop {
         let share = if self.data.target.measured { MEASURED_SHARE } else { 1 };
         let mut plan =
-            Plan { evaluations: settings.evaluations / share, directed: settings.seeding };
+            Plan { evaluations: settings.evaluations / share, directed: settings.seeding, watch };
         let mut stop = Stop::OutOfBudget;
         while plan.evaluations > 0 && !self.is_settled() {
             let seeds: Vec<_> = self.front.ranked().iter().map(|seed| seed.tree.clone()).collect();
@@ -133,14 +162,18 @@ impl Run<'_> {
     fn admit(&mut self, trees: Vec<Tree>) {
         let (mut judge, mut entrants) = (self.data.judge(), Front::default());
         for tree in trees.iter().filter(|tree| !tree.inputs().is_empty()) {
-            entrants.offer(tree, judge.score(tree));
+            let score = judge.score(tree);
+            entrants.offer(tree, score);
+            self.contenders.offer(tree, score);
         }
         for Candidate { tree, score } in entrants.ranked().iter().take(2) {
             // Curves are tuned on the sample, which keeps them short and the held-out rows unseen.
             let rows = if score.loss == Loss::Scatter { &self.sample } else { self.data };
             if score.misfit < self.bar {
                 let tree = without_anecdotes(&polish(tree, rows).tree, self.data);
-                self.front.offer(&tree, judge.score(&tree));
+                let score = judge.score(&tree);
+                self.front.offer(&tree, score);
+                self.contenders.offer(&tree, score);
             }
         }
     }

@@ -21,7 +21,7 @@ pub(in crate::gp) struct Target {
     /// Each row's place among the different values.
     pub classes: Vec<usize>,
     /// The bits that spell out each different value.
-    pub(super) literals: Vec<f64>,
+    pub literals: Vec<f64>,
     /// Each value on the logarithmic scale.
     pub(super) warped: Vec<f64>,
     /// The binary logarithm of how much of that scale each value takes up.

@@ -11,10 +11,10 @@ use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64Mcg;
 use rayon::prelude::*;
 
-use super::Stop;
 use super::data::Data;
 use super::front::Front;
 use super::tree::Tree;
+use super::{Stop, Watch};
 use island::Island;
 
 const ISLANDS: usize = 4;
@@ -25,11 +25,12 @@ const PATIENCE: u64 = 2;
 /// Fewer bits than this are no progress.
 const PROGRESS: f64 = 2.0;
 
-pub(super) struct Plan {
+pub(super) struct Plan<'a> {
     /// What is left of the budget.
     pub evaluations: u64,
     /// Whether the cheap searches repair subtrees.
     pub directed: bool,
+    pub watch: Watch<'a>,
 }
 
 /// The Pareto front that evolves from `seeds`, best first.
@@ -59,6 +60,9 @@ pub(super) fn evolve(
         plan.evaluations = plan.evaluations.saturating_sub(spent);
         for found in islands.iter().flat_map(|island| island.front.ranked()) {
             front.offer(&found.tree, judge.score(&found.tree));
+        }
+        if (plan.watch)(spent).is_break() {
+            break Stop::Interrupted;
         }
         match front.best().map(|best| best.score) {
             Some(best) if best.cost() < record - PROGRESS => {

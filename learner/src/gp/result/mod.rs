@@ -63,7 +63,7 @@ impl Observed<'_> {
         let mut exceptional: Vec<_> = hits.iter().map(|hit| f64::from(!hit)).collect();
         let mut share = 1.0;
         for _ in 0..50 {
-            let mut mass = vec![0.0; hits.len()];
+            let mut mass = vec![0.0; self.data.target.literals.len()];
             for (row, part) in exceptional.iter().enumerate() {
                 mass[classes[row]] += part * self.weights[row] / total;
             }

@@ -1,0 +1,124 @@
+//! `seffer fit`.
+
+mod accuracy;
+mod data;
+mod interrupt;
+mod plot;
+mod predict;
+mod report;
+mod sheet;
+
+use std::ops::ControlFlow;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use clap::value_parser;
+use seffer_learner::gp::{self, Settings, Study};
+use serde_json::json;
+
+use crate::console::{self, note, warn};
+use crate::files::Pending;
+use data::Data;
+use predict::Predictions;
+use report::Report;
+use sheet::{Decimal, Kind};
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// A CSV file with a header, or - for standard input
+    table: PathBuf,
+    /// The column to explain
+    #[arg(long, value_name = "COLUMN")]
+    target: String,
+    /// The columns that the formula may read, preferred ones first [default: all others]
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    columns: Vec<String>,
+    /// Columns whose cells are names, even where they look like numbers
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    categories: Vec<String>,
+    /// The decimal mark, for tables that leave it open
+    #[arg(long, value_name = "MARK")]
+    decimal: Option<Decimal>,
+    /// Multiplies the budget of evolution; with 0, only the cheap searches run
+    #[arg(long, value_name = "N", default_value_t = 1)]
+    effort: u32,
+    /// How many threads search; the result is the same for any number [default: one per core]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..=256))]
+    threads: Option<u16>,
+    /// Seeds the search; the same table and seed give the same formula
+    #[arg(long, default_value_t = 1)]
+    seed: u64,
+    /// Print the rows of this table with the formula's value for each
+    #[arg(long, value_name = "FILE")]
+    predict: Option<PathBuf>,
+    /// Draw the rows and the formula
+    #[arg(long, value_name = "FILE.svg")]
+    plot: Option<PathBuf>,
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+}
+
+pub(crate) fn run(args: Args) -> Result<()> {
+    check_files(&args)?;
+    let data = Data::read(&args)?;
+    ensure!(
+        args.plot.is_none() || data.target.kind == Kind::Number,
+        "--plot needs a target of numbers, which `{}` is not",
+        data.target.name
+    );
+    let interrupted = interrupt::catch().context("cannot listen for Ctrl-C")?;
+    data.warnings.iter().for_each(warn);
+    let study = search(&data, &args, interrupted)?;
+    let report = Report::new(&study, &data);
+    let expr = &report.winner.expr;
+    if let Some(path) = &args.plot {
+        Pending::create(path)?.fill(&plot::svg(expr, &data))?.commit()?;
+    }
+    let predict = |path| Predictions::new(path, args.decimal, expr, &data);
+    let text = if args.json {
+        let mut object = report.to_json();
+        if let Some(path) = &args.predict {
+            object["predictions"] = json!(predict(path)?.values);
+        }
+        format!("{object}\n")
+    } else if let Some(path) = &args.predict {
+        note(&report);
+        predict(path)?.to_csv(&data.target.name)?
+    } else {
+        report.to_string()
+    };
+    Ok(console::print(text)?)
+}
+
+/// Finds what is wrong with the names of files before the search, not after it.
+fn check_files(args: &Args) -> Result<()> {
+    if let Some(path) = &args.plot {
+        let is_svg = path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("svg"));
+        ensure!(is_svg, "the plot is SVG, so {} must end in .svg", path.display());
+        drop(Pending::create(path)?);
+    }
+    match args.predict.as_deref() {
+        Some(path) if path == Path::new("-") => {
+            ensure!(args.table != path, "only one of the two tables can be standard input");
+        }
+        Some(path) => {
+            path.metadata().with_context(|| format!("cannot read {}", path.display()))?;
+        }
+        None => {}
+    }
+    Ok(())
+}
+
+fn search(data: &Data, args: &Args, interrupted: impl Fn() -> bool + Sync) -> Result<Study> {
+    let mut settings = Settings::for_models(args.seed);
+    settings.evaluations *= u64::from(args.effort);
+    let threads = rayon::ThreadPoolBuilder::new().num_threads(args.threads.map_or(0, usize::from));
+    let (table, pool) = (data.table()?, threads.build().context("cannot start the threads")?);
+    let bar = console::progress("searching", 100);
+    let watch = |share: f64| {
+        bar.set_position((100.0 * share) as u64);
+        if interrupted() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    };
+    Ok(pool.install(|| gp::study(&table, &settings, watch)))
+}

@@ -1,0 +1,69 @@
+//! How close a formula comes to the target.
+
+use std::fmt;
+
+use seffer_model::Expr;
+use seffer_model::units::{number, percent};
+use seffer_proto::Scalar;
+use serde_json::{Value, json};
+
+use super::data::{Data, evaluate};
+use super::sheet::Kind;
+
+/// A smaller relative error is one of floating-point arithmetic.
+const ROUNDING: f64 = 1e-12;
+
+pub(super) struct Accuracy {
+    pub rows: usize,
+    /// The mean relative error of numbers, or the share of flags or categories that are wrong.
+    pub mean: f64,
+    /// The median relative error of numbers.
+    median: Option<f64>,
+    /// The share of the rows without an error.
+    exact: f64,
+}
+
+impl Accuracy {
+    /// The accuracy of `expr` on `rows`, of which there is at least one.
+    pub(super) fn of(expr: &Expr, data: &Data, rows: impl Iterator<Item = usize>) -> Self {
+        let inputs = data.read_by(expr);
+        let error = |row| error(&evaluate(expr, &inputs, row), &data.target.cells[row]);
+        let mut errors: Vec<_> = rows.map(error).collect();
+        errors.sort_unstable_by(f64::total_cmp);
+        let rows = errors.len();
+        Self {
+            rows,
+            mean: errors.iter().sum::<f64>() / rows as f64,
+            median: (data.target.kind == Kind::Number).then(|| errors[rows / 2]),
+            exact: errors.partition_point(|error| *error == 0.0) as f64 / rows as f64,
+        }
+    }
+
+    pub(super) fn to_json(&self) -> Value {
+        json!({"rows": self.rows, "mean": self.mean, "median": self.median, "exact": self.exact})
+    }
+}
+
+fn error(predicted: &Scalar, observed: &Scalar) -> f64 {
+    match (predicted, observed) {
+        (Scalar::Number(predicted), _) if !predicted.is_finite() => f64::INFINITY,
+        (Scalar::Number(chance), Scalar::Bool(flag)) => f64::from((*chance > 0.5) != *flag),
+        (Scalar::Number(predicted), Scalar::Number(observed)) => {
+            let size = if *observed == 0.0 { 1.0 } else { observed.abs() };
+            Some((predicted - observed).abs() / size).filter(|e| *e > ROUNDING).unwrap_or(0.0)
+        }
+        _ => f64::from(predicted != observed),
+    }
+}
+
+impl fmt::Display for Accuracy {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Some(median) = self.median.filter(|_| self.mean > 0.0) else {
+            return match self.mean {
+                0.0 => write!(f, "none"),
+                wrong => write!(f, "{} wrong", percent(wrong)),
+            };
+        };
+        write!(f, "mean {}%, median {}%", number(100.0 * self.mean), number(100.0 * median))
+    }
+}

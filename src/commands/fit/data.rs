@@ -1,0 +1,169 @@
+//! The complete rows of the chosen columns.
+
+use anyhow::{Result, ensure};
+use seffer_learner::{Column, Table, Values};
+use seffer_model::units::count;
+use seffer_model::{Expr, Rule};
+use seffer_proto::{Scalar, Variable};
+
+use super::Args;
+use super::sheet::{Kind, Sheet};
+
+const MAX_COLUMNS: usize = 1000;
+
+pub(super) struct Data {
+    pub target: Series,
+    pub inputs: Vec<Series>,
+    /// How many rows lack a cell.
+    pub left_out: usize,
+    pub warnings: Vec<String>,
+}
+
+/// A column with its name.
+pub(super) struct Series {
+    pub name: String,
+    /// How formulas write it.
+    pub source: Expr,
+    pub kind: Kind,
+    pub cells: Vec<Scalar>,
+}
+
+impl Data {
+    pub(super) fn read(args: &Args) -> Result<Self> {
+        let mut sheet = Sheet::read(&args.table, Some(&args.target), args.decimal)?;
+        let totals = sheet.remove_totals();
+        let mut warnings: Vec<_> =
+            totals.iter().map(|line| format!("left out the totals in line {line}")).collect();
+        let target = sheet.find(&args.target)?;
+        let categories: Vec<_> =
+            args.categories.iter().map(|name| sheet.find(name)).collect::<Result<_>>()?;
+        let mut read = |column: usize| {
+            let (name, told) = (sheet.header.cell(column), categories.contains(&column));
+            let kind = if told { Kind::Category } else { sheet.kind(column) };
+            if let Some(cell) = sheet.quantity(column).filter(|_| kind == Kind::Category && !told) {
+                ensure!(
+                    column != target,
+                    "{}, column `{name}`: {cell} is not a number; remove the units, or name the \
+                     column in --categories",
+                    sheet.name
+                );
+                warnings.push(format!("`{name}` is read as categories, as {cell} is no number"));
+            }
+            Ok(Series::new(name, kind, sheet.cells(column, kind)?))
+        };
+        let inputs = input_columns(&sheet, target, &args.columns)?;
+        let inputs = inputs.into_iter().map(&mut read).collect::<Result<_>>()?;
+        let mut data = Self { target: read(target)?, inputs, left_out: 0, warnings };
+        if args.columns.is_empty() {
+            data.drop_sparse_inputs();
+        }
+        data.drop_incomplete_rows(&sheet);
+        ensure!(data.rows() > 0, "{}: no row has a value in every column used", sheet.name);
+        Ok(data)
+    }
+
+    pub(super) fn rows(&self) -> usize {
+        self.target.cells.len()
+    }
+
+    /// The table for the engine. Its name is fixed, so that no spelling changes the search.
+    pub(super) fn table(&self) -> Result<Table> {
+        let column = |input: &Series| Column::new(input.source.clone(), input.values());
+        Ok(Table::new("fit", self.inputs.iter().map(column).collect(), self.target.values())?)
+    }
+
+    /// The inputs that `expr` reads.
+    pub(super) fn read_by(&self, expr: &Expr) -> Vec<&Series> {
+        let variables = expr.variables();
+        self.inputs.iter().filter(|input| variables.iter().any(|v| input.is(v))).collect()
+    }
+
+    /// A column of remarks would otherwise take most rows with it.
+    fn drop_sparse_inputs(&mut self) {
+        let is_sparse = |input: &mut Series| {
+            2 * input.cells.iter().filter(|cell| **cell == Scalar::Unset).count()
+                > input.cells.len()
+        };
+        for Series { name, .. } in self.inputs.extract_if(.., is_sparse) {
+            self.warnings.push(format!("left out `{name}`, as most of its cells are missing"));
+        }
+    }
+
+    fn drop_incomplete_rows(&mut self, sheet: &Sheet) {
+        let is_complete = |row: usize| {
+            self.inputs
+                .iter()
+                .chain([&self.target])
+                .all(|series| series.cells[row] != Scalar::Unset)
+        };
+        let complete: Vec<_> = (0..self.rows()).map(is_complete).collect();
+        let Some(first) = complete.iter().position(|complete| !complete) else { return };
+        for series in self.inputs.iter_mut().chain([&mut self.target]) {
+            let mut keep = complete.iter();
+            series.cells.retain(|_| keep.next() == Some(&true));
+        }
+        self.left_out = complete.len() - self.rows();
+        let (rows, line) = (count(self.left_out as u64, "row"), sheet.rows[first].line);
+        self.warnings.push(format!("left out {rows} with missing cells, the first in line {line}"));
+    }
+}
+
+/// The columns in `wanted`, or else all that have a name.
+fn input_columns(sheet: &Sheet, target: usize, wanted: &[String]) -> Result<Vec<usize>> {
+    let mut names: Vec<_> = wanted.iter().map(String::as_str).collect();
+    if names.is_empty() {
+        let others = sheet.header.cells().enumerate().filter(|(at, _)| *at != target);
+        names.extend(others.map(|(_, name)| name).filter(|name| !name.is_empty()));
+    }
+    let file = &sheet.name;
+    ensure!(
+        !names.is_empty(),
+        "{file} has no column but the target; separate cells by commas, semicolons or tabs"
+    );
+    ensure!(
+        names.len() <= MAX_COLUMNS,
+        "{file} has more than {MAX_COLUMNS} inputs; choose some with --columns"
+    );
+    let columns: Vec<_> = names.iter().map(|name| sheet.find(name)).collect::<Result<_>>()?;
+    ensure!(!columns.contains(&target), "the target cannot be an input; take it out of --columns");
+    Ok(columns)
+}
+
+impl Series {
+    pub(super) fn new(name: &str, kind: Kind, cells: Vec<Scalar>) -> Self {
+        Self { name: name.to_owned(), source: Expr::named(name), kind, cells }
+    }
+
+    fn is(&self, variable: &Variable) -> bool {
+        matches!(&self.source, Expr::Variable(own) if own == variable)
+    }
+
+    fn values(&self) -> Values {
+        let cells = self.cells.iter();
+        match self.kind {
+            Kind::Number => Values::Numbers(cells.map(Scalar::number).collect()),
+            Kind::Flag => Values::Flags(cells.map(Scalar::is_true).collect()),
+            Kind::Category => Values::Categories(cells.map(|c| c.category().into()).collect()),
+        }
+    }
+}
+
+/// The value of `expr` in one row of `inputs`.
+pub(super) fn evaluate(expr: &Expr, inputs: &[&Series], row: usize) -> Scalar {
+    expr.evaluate(&|variable: &Variable| {
+        let input = inputs.iter().find(|input| input.is(variable));
+        input.map_or(Scalar::Unset, |input| input.cells[row].clone())
+    })
+}
+
+/// The expression of a rule. Where nothing explains the target, it is the median or the mode.
+pub(super) fn expression(rule: &Rule) -> Expr {
+    let Rule::Random(values) = rule else {
+        return rule.expr().cloned().unwrap_or(Expr::Number(0.0));
+    };
+    let commonest = values.outcomes().iter().max_by(|a, b| a.1.total_cmp(&b.1));
+    match commonest {
+        Some((name @ Scalar::Category(_), _)) => name.clone().into(),
+        _ => values.quantile(0.5).clone().into(),
+    }
+}

@@ -1,0 +1,78 @@
+//! Numbers as they are written in different countries.
+
+/// What stands between the whole part of a number and its fraction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub(crate) enum Decimal {
+    /// 1,234.5
+    Point,
+    /// 1.234,5
+    Comma,
+}
+
+/// Marks that group digits under either convention.
+const SPACERS: [char; 6] = [' ', '\u{a0}', '\u{2009}', '\u{202f}', '\'', '’'];
+
+impl Decimal {
+    pub(super) const BOTH: [Self; 2] = [Self::Point, Self::Comma];
+
+    /// The finite number that `cell` spells under this convention.
+    pub(super) fn parse(self, cell: &str) -> Option<f64> {
+        let (mark, grouper) = if self == Self::Point { ('.', ',') } else { (',', '.') };
+        let (sign, size) = match cell.strip_prefix(['-', '−']) {
+            Some(size) => (-1.0, size),
+            None => (1.0, cell.strip_prefix('+').unwrap_or(cell)),
+        };
+        if !size.starts_with(|first: char| first.is_ascii_digit() || first == mark) {
+            return None;
+        }
+        let is_grouper = |c: char| c == grouper || SPACERS.contains(&c);
+        let (whole, fraction) = size.split_once(mark).unwrap_or((size, ""));
+        let value: f64 = if whole.contains(is_grouper) {
+            let groups: Vec<_> = whole.split(is_grouper).collect();
+            are_thousands(&groups).then(|| format!("{}.{fraction}", groups.concat()))?.parse()
+        } else if self == Self::Comma && whole != size {
+            format!("{whole}.{fraction}").parse()
+        } else {
+            size.parse()
+        }
+        .ok()?;
+        value.is_finite().then_some(sign * value)
+    }
+}
+
+/// Whether digits are grouped as in 1,234,567 or, in India, 12,34,567.
+fn are_thousands(groups: &[&str]) -> bool {
+    let [first, middle @ .., last] = groups else { return false };
+    groups.iter().all(|group| group.bytes().all(|byte| byte.is_ascii_digit()))
+        && (1..=3).contains(&first.len())
+        && !first.starts_with('0')
+        && [2, 3].iter().any(|size| middle.iter().all(|group| group.len() == *size))
+        && last.len() == 3
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_convention_reads_only_its_own_spellings() {
+        for (cell, expected) in [
+            ("-12", [Some(-12.0), Some(-12.0)]),
+            ("1.5e3", [Some(1500.0), None]),
+            ("−1,5E-1", [None, Some(-0.15)]),
+            ("1,234", [Some(1234.0), Some(1.234)]),
+            ("0.125", [Some(0.125), None]),
+            ("1.234.567,5", [None, Some(1_234_567.5)]),
+            ("12,34,567", [Some(1_234_567.0), None]),
+            ("1\u{a0}234,5", [None, Some(1234.5)]),
+            ("1'234.5", [Some(1234.5), None]),
+            ("1.2.2024", [None, None]),
+            ("1 2", [None, None]),
+            ("--1", [None, None]),
+            ("1e999", [None, None]),
+            ("inf", [None, None]),
+        ] {
+            assert_eq!(Decimal::BOTH.map(|decimal| decimal.parse(cell)), expected, "{cell}");
+        }
+    }
+}
