@@ -19,6 +19,7 @@ use crate::tables::{Context, Input, Kind, Survey};
 const MAX_CONDITIONS: usize = 48;
 /// Bounds the sites of which every subset is tried.
 const MAX_ARMS: usize = 7;
+const MAX_CONSTANT: f64 = (1u64 << 32) as f64;
 
 /// The element that each of some calls, or rounds, of one case belongs to.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -87,9 +88,9 @@ impl<'c, 'a> Elements<'c, 'a> {
         let anchor = |site: Site| {
             let calls = self.calls_of(&[site]);
             let copied = self.by_copies(schema, &calls, concurrent);
-            let sure = copied
-                .as_ref()
-                .is_some_and(|all| concurrent || all.iter().all(|matching| matching.certain));
+            let sure = copied.as_ref().is_some_and(|all| {
+                concurrent || is_shuffled(all) || all.iter().all(|matching| matching.certain)
+            });
             let counted = if sure {
                 None
             } else {
@@ -98,6 +99,11 @@ impl<'c, 'a> Elements<'c, 'a> {
             Some((site, counted.or(copied)?))
         };
         let mut anchors: Anchors = sites(self.cases).into_iter().filter_map(anchor).collect();
+        if !concurrent && anchors.values().any(|all| is_shuffled(all)) {
+            // The other matchings took the order of the list for granted.
+            anchors.retain(|_, all| is_shuffled(all));
+            return anchors;
+        }
         // The arms of a branch are matched together: each element takes exactly one of them.
         let is_sure = |site: &Site| {
             anchors.get(site).is_some_and(|all| all.iter().all(|matching| matching.certain))
@@ -156,17 +162,20 @@ impl<'c, 'a> Elements<'c, 'a> {
         let amounts = self.amounts(counts);
         let mut plain =
             amounts.iter().flat_map(|amount| conditions.iter().map(|holds| product(amount, holds)));
-        let tallies = plain.find(fits).or_else(|| {
-            let ordered = self.columns[..self.own_columns]
-                .iter()
-                .filter(|(input, _)| input.kind == Kind::Number);
-            let ways = ordered.flat_map(|(_, values)| [(values, 1.0), (values, -1.0)]);
-            let mut ways =
-                conditions.iter().flat_map(|holds| ways.clone().map(move |way| (way, holds)));
-            ways.find_map(|((values, sign), holds)| {
-                self.beyond_threshold(values, sign, holds, counts).filter(fits)
-            })
-        })?;
+        let tallies = plain
+            .find(fits)
+            .or_else(|| self.computed_amounts(counts).find(fits))
+            .or_else(|| {
+                let ordered = self.columns[..self.own_columns]
+                    .iter()
+                    .filter(|(input, _)| input.kind == Kind::Number);
+                let ways = ordered.flat_map(|(_, values)| [(values, 1.0), (values, -1.0)]);
+                let mut ways =
+                    conditions.iter().flat_map(|holds| ways.clone().map(move |way| (way, holds)));
+                ways.find_map(|((values, sign), holds)| {
+                    self.beyond_threshold(values, sign, holds, counts).filter(fits)
+                })
+            })?;
         let matching = |(tallies, &count): (&Vec<usize>, &usize)| {
             let elements =
                 tallies.iter().enumerate().flat_map(|(at, &times)| std::iter::repeat_n(at, times));
@@ -199,6 +208,33 @@ impl<'c, 'a> Elements<'c, 'a> {
         let numbers =
             numbers.map(|(_, values)| self.tabulate(|case, at| values[case][at].number() as usize));
         fixed.map(|times| self.tabulate(|_, _| times)).chain(numbers).collect()
+    }
+
+    /// Amounts that round or cap a number of the element, with the constant that gives the total.
+    fn computed_amounts(&self, counts: &[usize]) -> impl Iterator<Item = Tallies> {
+        // Each never rises with its constant, which can thus be found by bisection.
+        const FORMS: [fn(f64, f64) -> f64; 3] =
+            [|x, k| (x / k).ceil(), |x, k| (x / k).floor(), |x, k| x.min(MAX_CONSTANT - k)];
+        let complete = move || (0..counts.len()).filter(|&case| !self.cases[case].fails());
+        let wanted = complete().map(|case| counts[case]).sum::<usize>() as f64;
+        let numbers =
+            self.columns[..self.own_columns].iter().filter(|(input, _)| input.kind == Kind::Number);
+        numbers.flat_map(|(_, values)| FORMS.map(|form| (values, form))).map(
+            move |(values, form)| {
+                let total = |k: f64| {
+                    complete()
+                        .flat_map(|case| &values[case])
+                        .map(|x| form(x.number(), k).max(0.0))
+                        .sum::<f64>()
+                };
+                let (mut low, mut high) = (1.0, MAX_CONSTANT);
+                while low < high {
+                    let middle = f64::midpoint(low, high).floor();
+                    if total(middle) > wanted { low = middle + 1.0 } else { high = middle }
+                }
+                self.tabulate(|case, at| form(values[case][at].number(), low).min(wanted) as usize)
+            },
+        )
     }
 
     /// Always, and then each test of a flag or category, and of an element's number against another.
@@ -289,23 +325,24 @@ impl<'c, 'a> Elements<'c, 'a> {
                 pairs.extend(held.map(|held| (sent.clone(), held)));
             }
         }
-        let all_cases = |pairs: &[(ByCase, &ByCase)], step| {
+        let all_cases = |pairs: &[(ByCase, &ByCase)], step: Option<usize>| {
             let one = |case: usize| {
                 let fits = |call: usize, at: usize| {
                     pairs.iter().all(|(sent, held)| sent[case][call] == held[case][at])
                 };
                 let (calls, elements) = (calls[case].len(), self.frames[case].len());
-                if concurrent {
-                    in_any_order(calls, elements, fits)
-                } else {
-                    in_order(calls, elements, step, fits)
+                match step {
+                    Some(step) => in_order(calls, elements, step, fits),
+                    None => in_any_order(calls, elements, fits),
                 }
             };
             (0..calls.len()).map(one).collect::<Option<Vec<_>>>()
         };
         // A field with few values may seem a copy by chance, and then contradicts the others.
         let subsets = (!pairs.is_empty()).then_some(&pairs[..]).into_iter().chain(pairs.chunks(1));
-        [1, 0].into_iter().find_map(|step| subsets.clone().find_map(|pairs| all_cases(pairs, step)))
+        // A map, or a list that the service sorts, is not gone through in the order of the wire.
+        let steps = if concurrent { &[None][..] } else { &[Some(1), Some(0), None] };
+        steps.iter().find_map(|&step| subsets.clone().find_map(|pairs| all_cases(pairs, step)))
     }
 
     /// Matches rounds to elements at random, where nothing tells which elements caused none.
@@ -329,6 +366,7 @@ impl<'c, 'a> Elements<'c, 'a> {
         rounds: &Rounds,
         concurrent: bool,
     ) -> Option<Vec<Matching>> {
+        let any_order = concurrent || anchors.values().any(|all| is_shuffled(all));
         let complete = |(nth, case): (usize, &Case)| {
             let mut next: BTreeMap<_, _> =
                 anchors.iter().map(|(site, all)| (site, all[nth].elements.iter())).collect();
@@ -347,11 +385,15 @@ impl<'c, 'a> Elements<'c, 'a> {
                 }));
             }
             let fits = elements.iter().all(|&at| at < self.frames[nth].len())
-                && (concurrent || elements.is_sorted());
+                && (any_order || elements.is_sorted());
             fits.then_some(Matching { elements, certain })
         };
         self.cases.iter().enumerate().map(complete).collect()
     }
+}
+
+fn is_shuffled(matchings: &[Matching]) -> bool {
+    matchings.iter().any(|matching| !matching.elements.is_sorted())
 }
 
 fn product(a: &Tallies, b: &Tallies) -> Tallies {

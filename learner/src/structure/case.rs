@@ -55,11 +55,6 @@ impl<'a> Case<'a> {
         self.ends && self.execution.call.failed()
     }
 
-    /// Whether the execution may have failed in the middle of a loop over this case's calls.
-    pub(super) fn may_break_off(&self) -> bool {
-        self.fails() && !self.calls.is_empty()
-    }
-
     pub(super) fn point(&self) -> Point {
         self.point_in(self.frame.clone())
     }
@@ -149,6 +144,10 @@ impl Cost {
 
     pub(super) fn data(verdict: Verdict) -> Self {
         Self { data: verdict.bits, open_data: !verdict.exact, ..Self::default() }
+    }
+
+    pub(super) fn is_exact(&self) -> bool {
+        !self.open_control && !self.open_data
     }
 
     /// The control cost past which a rival cannot be expected to win.

@@ -54,9 +54,11 @@ impl Search<'_> {
         }
         candidates.extend((0..2).flat_map(|arm| self.results(outer, arms, arm)));
 
-        let anchor =
-            cases.iter().find_map(|case| case.calls.first()).map_or(0, |item| item.call.number);
         let mut context = outer.clone();
+        let Some((anchor, _)) = cases.iter().zip(runs).find(|(_, run)| **run > 0) else {
+            return context;
+        };
+        let anchor = anchor.calls[0].call.number;
         let fresh =
             (0..candidates.len()).filter(|&nth| !candidates[..nth].contains(&candidates[nth]));
         for nth in fresh.take(MAX_LETS) {

@@ -35,8 +35,34 @@ struct Reading<'a> {
     inside: Context,
     /// For each case.
     turns: Vec<Vec<Turn<'a>>>,
-    /// Whether an execution that fails after the loop's calls returns in its last turn.
-    returns: bool,
+    failure: Failure,
+}
+
+/// Where an execution returns that fails without a call after the loop's.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Failure {
+    AfterLoop,
+    /// In the turn of its last call.
+    InTurn,
+    /// In that turn if the call failed, and else at the next element, before any call for it.
+    AtNextElement,
+}
+
+impl Failure {
+    fn breaks_off(self, case: &Case) -> bool {
+        match self {
+            Self::AfterLoop => false,
+            Self::InTurn => case.fails() && !case.calls.is_empty(),
+            Self::AtNextElement => case.fails(),
+        }
+    }
+
+    /// The first `ways` places, as far as they differ for these cases.
+    fn possible(cases: &[Case], ways: usize) -> Vec<Self> {
+        let all = [Self::AfterLoop, Self::InTurn, Self::AtNextElement].into_iter().take(ways);
+        all.filter(|way| *way == Self::AfterLoop || cases.iter().any(|case| way.breaks_off(case)))
+            .collect()
+    }
 }
 
 /// A learned body, and what is needed to close the loop around it.
@@ -69,18 +95,17 @@ impl Search<'_> {
         }
         contest.settle_if_exact();
         for rounds in &cuts {
-            for returns in ways_to_end(cases) {
+            for failure in Failure::possible(cases, 2) {
                 self.offer(contest, |search, limit| {
-                    search.counted(context, cases, rounds, returns, limit)
+                    search.counted(context, cases, rounds, failure, limit)
                 });
             }
             self.offer(contest, |search, limit| search.until(context, cases, rounds, limit));
-            // A few turns, or unexplained arguments, may well be one operation called from several
-            // places.
-            let many = rounds.iter().any(|rounds| rounds::count(rounds) > FEW_TURNS);
-            contest.settle_if(|cost| {
-                !cost.open_control && !cost.open_data && (many || cost.control < PLAIN_LOOP)
-            });
+            contest.settle_if(|cost| cost.is_exact() && cost.control < PLAIN_LOOP);
+        }
+        // A few turns, or unexplained arguments, may well be one operation called from several places.
+        if cuts[0].iter().any(|rounds| rounds::count(rounds) > FEW_TURNS) {
+            contest.settle_if(Cost::is_exact);
         }
         for lists in unmatched {
             self.for_each(context, cases, lists, &cuts, true, contest);
@@ -144,11 +169,11 @@ impl Search<'_> {
         for matchings in candidates.iter().filter(|matchings| seen.insert(*matchings)) {
             // A guess makes up which elements caused a call, and then pays for explaining that.
             let refund = if guessed { guessed_bits(matchings, &elements.frames) } else { 0.0 };
-            for returns in ways_to_end(cases) {
+            for failure in Failure::possible(cases, 3) {
                 self.offer(contest, |search, limit| {
-                    let turns = element_turns(cases, matchings, &elements.frames, returns);
+                    let turns = element_turns(cases, matchings, &elements.frames, failure);
                     let reading =
-                        Reading { name: name.clone(), inside: inside.clone(), turns, returns };
+                        Reading { name: name.clone(), inside: inside.clone(), turns, failure };
                     let (over, cost) =
                         (Over::Elements(lists.to_vec()), Cost::STEP + Cost::bits(-refund));
                     search.close(context, cases, reading, over, cost, limit)
@@ -198,9 +223,10 @@ impl Search<'_> {
                 .frame
                 .with_batch(&name, held[case].chunks(size).nth(turn).unwrap_or_default())
         };
-        let returns = counts().any(|(len, turns)| turns < len.div_ceil(size));
+        let cut_short = counts().any(|(len, turns)| turns < len.div_ceil(size));
+        let failure = if cut_short { Failure::InTurn } else { Failure::AfterLoop };
         let turns = round_turns(cases, rounds, frame);
-        let reading = Reading { inside: context.with_batch(&name, list), name, turns, returns };
+        let reading = Reading { inside: context.with_batch(&name, list), name, turns, failure };
         let over = Over::Batches { list: list.clone(), size: size as u64 };
         self.close(context, cases, reading, over, Cost::STEP + Cost::bits(8.0), limit)
     }
@@ -210,11 +236,10 @@ impl Search<'_> {
         context: &Context,
         cases: &[Case],
         rounds: &Rounds,
-        returns: bool,
+        failure: Failure,
         limit: f64,
     ) -> Option<Block> {
-        let complete =
-            cases.iter().zip(rounds).filter(|(case, _)| !(returns && case.may_break_off()));
+        let complete = cases.iter().zip(rounds).filter(|(case, _)| !failure.breaks_off(case));
         let count = logic(
             context,
             complete
@@ -224,7 +249,7 @@ impl Search<'_> {
             return None;
         }
         let cost = Cost::STEP + Cost::control(count.judge(self.fitter));
-        let reading = self.numbered(context, cases, rounds, returns);
+        let reading = self.numbered(context, cases, rounds, failure);
         self.close(context, cases, reading, Over::Count(count), cost, limit)
     }
 
@@ -233,13 +258,13 @@ impl Search<'_> {
         context: &Context,
         cases: &[Case<'a>],
         rounds: &Rounds,
-        returns: bool,
+        failure: Failure,
     ) -> Reading<'a> {
         let name = self.name("index", cases);
         let turns = round_turns(cases, rounds, |case, turn| {
             cases[case].frame.with_scalar(&name, Scalar::Number(turn as f64))
         });
-        Reading { inside: context.with_index(&name), name, turns, returns }
+        Reading { inside: context.with_index(&name), name, turns, failure }
     }
 
     /// A loop that goes on until something that its last turn has seen.
@@ -252,7 +277,7 @@ impl Search<'_> {
     ) -> Option<Block> {
         let counts: Vec<usize> = rounds.iter().map(|rounds| rounds::count(rounds)).collect();
         let most = counts.iter().copied().max().filter(|&most| most > 1 && !counts.contains(&0))?;
-        let reading = self.numbered(context, cases, rounds, false);
+        let reading = self.numbered(context, cases, rounds, Failure::AfterLoop);
         let name = reading.name.clone();
         let mut body = self.body(context, cases, reading, limit - 2.0 * Cost::STEP.control)?;
         if body.turns != Turns::InOrder {
@@ -325,7 +350,7 @@ impl Search<'_> {
 
         let (mut inner, mut exits) = (Vec::new(), Vec::new());
         for ((case, turns), spans) in cases.iter().zip(reading.turns).zip(&spans) {
-            let returns = reading.returns && case.may_break_off();
+            let returns = reading.failure.breaks_off(case) && !turns.is_empty();
             let (mut clock, last) = (case.clock, turns.len().wrapping_sub(1));
             for (nth, turn) in turns.into_iter().enumerate() {
                 let (start, end) = span(&turn).unwrap_or((clock, clock));
@@ -357,6 +382,8 @@ impl Search<'_> {
         {
             return None;
         }
+        // A loop may always run to its end, and only a case that did shows what comes then.
+        exits.iter().flatten().next()?;
         let block = self.inner(&reading.inside, inner, limit)?;
         Some(Body { block, opening, turns: overlap, exits })
     }
@@ -374,11 +401,6 @@ impl Body {
             exits: self.exits,
         }
     }
-}
-
-/// Whether the last turn returns, where an execution fails after it: not, or else perhaps.
-fn ways_to_end(cases: &[Case]) -> impl Iterator<Item = bool> + use<> {
-    [false].into_iter().chain(cases.iter().any(Case::may_break_off).then_some(true))
 }
 
 /// From the start of a turn's first call to the end of its last.
@@ -436,12 +458,18 @@ fn element_turns<'a>(
     cases: &[Case<'a>],
     matchings: &[Matching],
     frames: &[Vec<Frame>],
-    returns: bool,
+    failure: Failure,
 ) -> Vec<Vec<Turn<'a>>> {
     let turns = |((case, matching), frames): ((&Case<'a>, &Matching), &Vec<Frame>)| {
-        let cut_short = returns && case.may_break_off();
-        let taken = if cut_short { rounds::count(&matching.elements) } else { frames.len() };
-        deal(case, &matching.elements, frames[..taken].iter().cloned(), matching.certain)
+        let goes_on = failure == Failure::AtNextElement
+            && case.calls.last().is_none_or(|last| !last.call.failed());
+        let reached = rounds::count(&matching.elements) + usize::from(goes_on);
+        let taken = frames.iter().take(if failure.breaks_off(case) { reached } else { usize::MAX });
+        let mut turns = deal(case, &matching.elements, taken.cloned(), matching.certain);
+        if !matching.elements.is_sorted() {
+            turns.sort_by_key(span);
+        }
+        turns
     };
     cases.iter().zip(matchings).zip(frames).map(turns).collect()
 }

@@ -21,7 +21,7 @@ pub(crate) struct Input {
 }
 
 impl Input {
-    fn new(source: Expr, kind: Kind) -> Self {
+    pub(super) fn new(source: Expr, kind: Kind) -> Self {
         Self { source, kind, fixed: None }
     }
 
@@ -132,7 +132,11 @@ impl Context {
             Some(Figure { variable, kind: kind.clone() })
         });
         let lists = self.layers().flat_map(|layer| &layer.survey.lists).filter_map(moved).collect();
-        self.with(Origin::Let, Survey { figures: figures.collect(), lists }, None)
+        self.with(
+            Origin::Let,
+            Survey { figures: figures.collect(), lists, ..Survey::default() },
+            None,
+        )
     }
 
     /// With all that `branch`, which grew out of `base`, has bound since.
@@ -209,7 +213,15 @@ impl Context {
                 inputs.push(Input::new(source, Kind::Number));
             }
         }
-        if purpose == Purpose::Bytes {
+        if purpose == Purpose::Time {
+            // The first turn of a loop is often slower, which is no dependence on its index.
+            let indices = self
+                .layers()
+                .filter(|layer| layer.origin == Origin::Index)
+                .flat_map(|layer| &layer.survey.figures);
+            let indices: Vec<Expr> = indices.map(|index| Input::from(index).source).collect();
+            inputs.retain(|input| !indices.contains(&input.source));
+        } else if purpose == Purpose::Bytes {
             inputs
                 .retain(|input| input.source.variables().iter().all(|v| v.aspect != Aspect::Value));
         }

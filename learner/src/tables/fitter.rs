@@ -150,6 +150,13 @@ impl Slot {
     }
 
     pub(crate) fn fit(&self, fitter: &Fitter, effort: Effort) -> Formula {
+        let formula = self.fit_alone(fitter, effort);
+        let is_open = effort == Effort::Full && !matches!(formula.rule, Rule::Exact(_));
+        is_open.then(|| self.tally_beyond_threshold(fitter)).flatten().unwrap_or(formula)
+    }
+
+    /// With the sheet's columns and no others.
+    pub(super) fn fit_alone(&self, fitter: &Fitter, effort: Effort) -> Formula {
         fitter.fit(&self.sheet, &self.target, effort).0
     }
 }

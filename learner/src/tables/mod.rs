@@ -5,6 +5,7 @@ mod fitter;
 mod message;
 mod sheet;
 mod survey;
+mod tally;
 
 pub(crate) use context::{Context, Input, Purpose};
 pub(crate) use fitter::{Effort, Fitter, Slot, Verdict};

@@ -60,17 +60,20 @@ pub(crate) struct Survey {
     /// In the order in which the interpreter builds a message.
     pub(crate) figures: Vec<Figure>,
     pub(crate) lists: Vec<Path>,
+    /// A request's field that keeps rising is a workload's sweep; a reply's is a counter.
+    pub(super) of_replies: bool,
 }
 
 impl Survey {
-    /// Surveys `messages` of the type `message`, whose paths start with `root`.
+    /// Surveys `messages` of the type `message`, whose paths start with `root`: nothing for a
+    /// message itself, or the name of a call's reply.
     pub(crate) fn of<'a>(
         schema: &Schema,
         message: &str,
         root: &Path,
         messages: impl IntoIterator<Item = &'a Value>,
     ) -> Self {
-        let mut survey = Self::default();
+        let mut survey = Self { of_replies: root.root().is_some(), ..Self::default() };
         let messages: Vec<_> = messages.into_iter().collect();
         survey.message(schema, message, root, &messages, MAX_DEPTH);
         survey
@@ -147,7 +150,9 @@ impl Survey {
             Shape::Enum(_) | Shape::KeptText => {
                 self.add(&path, Aspect::Value, Kind::Category(categories(&values)));
             }
-            _ if is_identifier(field, &values) => self.add(&path, Aspect::Value, Kind::Identifier),
+            _ if is_identifier(field, &values) || (self.of_replies && is_counter(&values)) => {
+                self.add(&path, Aspect::Value, Kind::Identifier)
+            }
             _ => self.add(&path, Aspect::Value, Kind::Number),
         }
     }
@@ -159,6 +164,16 @@ fn categories(values: &[&Value]) -> Vec<Name> {
         _ => None,
     });
     names.collect::<BTreeSet<_>>().into_iter().cloned().collect()
+}
+
+/// Whether values, in the order of the recording, take many steps and never come back.
+fn is_counter(values: &[&Value]) -> bool {
+    let numbers: Vec<f64> =
+        values.iter().map(|value| value.aspect(Aspect::Value).number()).collect();
+    let third = numbers.len() / 3;
+    let early = numbers[..third].iter().copied().fold(f64::MIN, f64::max);
+    let rises = numbers.windows(2).filter(|pair| pair[0] < pair[1]).count();
+    rises >= 10 && third >= 10 && numbers[numbers.len() - third..].iter().all(|&late| late > early)
 }
 
 fn is_identifier(field: &Field, values: &[&Value]) -> bool {

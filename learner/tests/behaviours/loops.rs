@@ -347,3 +347,78 @@ fn an_error_ends_a_loop() {
     S/C()
     "#);
 }
+
+#[test]
+fn an_invalid_element_ends_a_loop_before_its_call() {
+    let learned = learn_replying(|r, env| {
+        for item in &r.items {
+            if item.m > 90 {
+                return env.fail();
+            }
+            env.call("A", m! { id: item.id });
+        }
+        env.call("B", m! {});
+        m! {}
+    });
+    assert_snapshot!(learned.exact(), @r"
+    for each items[]
+      if items[].m > 90
+        return NOT_FOUND
+      S/A(id = items[].id)
+    S/B()
+    ");
+}
+
+#[test]
+fn elements_in_another_order_than_they_came_in() {
+    let learned = learn(|r, env| {
+        let mut files = r.files.clone();
+        files.sort_unstable();
+        for data in files {
+            env.call("A", m! { data });
+            if data > 3000 {
+                env.call("B", m! {});
+            }
+        }
+    });
+    assert_snapshot!(learned.exact(), @r"
+    for each files[]
+      S/A(len(data) = len(files[]))
+      if len(files[]) > 3000
+        S/B()
+    ");
+}
+
+#[test]
+fn a_computed_count_for_each_element() {
+    let learned = learn(|r, env| {
+        for file in &r.files {
+            for _ in 0..file.div_ceil(2048) {
+                env.call("A", m! {});
+            }
+        }
+    });
+    assert_snapshot!(learned.exact(), @r"
+    for each files[]
+      repeat ceil(len(files[]) / 2048) times
+        S/A()
+    ");
+}
+
+#[test]
+fn a_grid() {
+    let learned = learn(|r, env| {
+        for _ in 0..r.n {
+            for _ in 0..r.m / 30 {
+                env.call("A", m! {});
+            }
+            env.call("B", m! {});
+        }
+    });
+    assert_snapshot!(learned.exact(), @r"
+    repeat n times
+      repeat floor(m / 30) times
+        S/A()
+      S/B()
+    ");
+}

@@ -94,3 +94,58 @@ fn the_same_recording_gives_the_same_bytes() {
     };
     assert_eq!(learn(service).model.to_json(), learn(service).model.to_json());
 }
+
+#[test]
+fn two_lets_in_a_row() {
+    let learned = learn(|r, env| {
+        let mut shrunk = |method, wanted, by| {
+            if wanted {
+                env.ask(method, m! { data: r.data }, m! { data: r.data / by }).data
+            } else {
+                r.data
+            }
+        };
+        let (data, n) = (shrunk("A", r.flag, 2), shrunk("B", r.n > 5, 3) as i64);
+        env.call("C", m! { data, n });
+    });
+    assert_snapshot!(learned.exact(), @r"
+    if flag
+      a = S/A(len(data) = len(data))
+      let size = len(a.reply.data)
+    else
+      let size = len(data)
+    if n > 5
+      b = S/B(len(data) = len(data))
+      let data_size = len(b.reply.data)
+    else
+      let data_size = len(data)
+    S/C(n = data_size, len(data) = size)
+    ");
+}
+
+#[test]
+fn totals_beyond_a_threshold() {
+    let learned = learn(|r, env| {
+        let large = || r.files.iter().filter(|file| **file > 2000);
+        env.call("A", m! { n: large().count() as i64, data: large().sum() });
+    });
+    assert_snapshot!(learned.exact(), @r"
+    S/A(
+        n = count(len(files[]) > 2000),
+        len(data) = sum(if len(files[]) > 2000 then len(files[]) else 0))
+    ");
+}
+
+#[test]
+fn a_counter_in_a_reply_gets_no_threshold() {
+    let revision = std::cell::Cell::new(0);
+    let learned = learn(move |_, env| {
+        revision.set(revision.get() + 1);
+        env.ask("A", m! {}, m! { n: revision.get() });
+        // The cache is warm after a while, which has nothing to do with the revision.
+        if revision.get() < 60 {
+            env.call("B", m! {});
+        }
+    });
+    assert_eq!(learned.text(), "S/A()\nif chance(0.24)\n  S/B()");
+}
