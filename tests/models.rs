@@ -123,6 +123,9 @@ fn a_failed_learn_loses_nothing() {
     for trace in ["none.trace", "empty.trace", "model.json"] {
         folder.run(&["learn", "calls.trace", trace, "-o", "model.json"]).refuses(trace);
     }
+    folder
+        .run(&["learn", "calls.trace", "calls.trace", "-o", "model.json"])
+        .refuses("same recording");
     folder.run(&["learn", "calls.trace", "-o", "calls.trace"]).refuses("calls.trace is a trace");
     folder.run(&["learn", "calls.trace", "-o", "no/model.json"]).refuses("there is no folder no");
     assert!(folder.read("model.json") == MODEL.as_bytes() && folder.read("calls.trace") == TRACE);

@@ -34,11 +34,13 @@ pub(crate) fn operation(method: &str) -> OperationId {
 pub(crate) fn shop(mut steps: Vec<Step>) -> Model {
     steps.push(reply(&[]));
     let mut buy = Behaviour::new(operation("Buy"), steps);
-    (buy.outside_rate, buy.executions) = (1.0, 10);
+    buy.outside_rate = 1.0;
     let a = vec![work("1"), reply(&[("found", "chance 0.25"), ("len(data)", "len(data) / 2")])];
     let [a, b] = [("A", a), ("B", vec![work("2"), reply(&[])])]
         .map(|(method, steps)| Behaviour::new(operation(method), steps));
-    Model::new(schema(), vec![buy, a, b])
+    let mut behaviours = vec![buy, a, b];
+    behaviours.iter_mut().for_each(|behaviour| behaviour.executions = 10);
+    Model::new(schema(), behaviours)
 }
 
 pub(crate) fn formula(text: &str) -> Formula {

@@ -2,11 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use seffer_learner::Learner;
 use seffer_model::Model;
 use seffer_model::units::count;
-use seffer_proto::Recording;
+use seffer_proto::{CallId, Recording, Schema};
 
 use crate::console::{self, note, warn};
 use crate::files::{self, Pending};
@@ -45,8 +45,16 @@ pub(super) fn learn(traces: &[PathBuf], output: &Path, seed: u64) -> Result<Mode
     );
     drop(Pending::create(output)?);
     let mut learner = Learner::new(seed);
+    let mut earlier = Vec::new();
     for trace in traces {
         let recording = Recording::read(trace)?;
+        let source = Source {
+            trace,
+            schema: recording.schema.clone(),
+            first_call: recording.calls.first().map(|call| call.id),
+        };
+        earlier.iter().try_for_each(|other| source.fits_with(other))?;
+        earlier.push(source);
         warn_of_losses(trace, &recording);
         learner.add(recording);
     }
@@ -73,6 +81,41 @@ pub(super) fn learn(traces: &[PathBuf], output: &Path, seed: u64) -> Result<Mode
         }
     }
     Ok(model)
+}
+
+/// What decides whether traces can be learned together.
+struct Source<'a> {
+    trace: &'a Path,
+    schema: Schema,
+    first_call: Option<CallId>,
+}
+
+impl Source<'_> {
+    fn fits_with(&self, other: &Self) -> Result<()> {
+        let (ours, theirs) = (self.trace.display(), other.trace.display());
+        ensure!(
+            self.first_call.is_none() || self.first_call != other.first_call,
+            "{theirs} and {ours} hold the same recording; name it once"
+        );
+        for (name, shape) in &self.schema.messages {
+            let known = other.schema.messages.get(name).map_or(&[][..], |shape| &shape.fields);
+            let clash = shape.fields.iter().find(|field| {
+                known.iter().any(|known| {
+                    let is_same = known.name == field.name
+                        && known.shape == field.shape
+                        && known.label.is_list() == field.label.is_list();
+                    (known.name == field.name || known.number == field.number) && !is_same
+                })
+            });
+            if let Some(field) = clash {
+                bail!(
+                    "{theirs} and {ours} disagree on the field {name}.{}; learn them apart",
+                    field.name
+                );
+            }
+        }
+        Ok(())
+    }
 }
 
 fn warn_of_losses(trace: &Path, recording: &Recording) {

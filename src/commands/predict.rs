@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use seffer_model::units::{bytes, count, number, percent, seconds};
 use seffer_model::{Model, Prediction, Question};
 use serde_json::{Map, Value, json};
@@ -87,7 +87,7 @@ fn for_requests(
         "{} was recorded without a schema; give its size with --set 'encoded_size()=BYTES'",
         question.operation.method
     );
-    let requests = split_requests(&text);
+    let requests = split_requests(&text).map_err(|cause| anyhow!("{}, {cause}", path.display()))?;
     ensure!(
         !requests.is_empty(),
         "{} holds no request; write one as JSON on each line",
@@ -106,21 +106,27 @@ fn for_requests(
 }
 
 /// Each JSON value with the line on which it starts; one may also span lines, as tools print it.
-/// A line at which no whole value starts is given as it is, for its error to be found.
-fn split_requests(text: &str) -> Vec<(usize, &str)> {
+fn split_requests(text: &str) -> Result<Vec<(usize, &str)>> {
     let (mut requests, mut rest, mut line) = (Vec::new(), text, 1);
     loop {
         let trimmed = rest.trim_start();
         line += rest[..rest.len() - trimmed.len()].matches('\n').count();
         let mut values = serde_json::Deserializer::from_str(trimmed).into_iter::<Value>();
-        let length = match values.next() {
-            None => return requests,
-            Some(Ok(_)) => values.byte_offset(),
-            Some(Err(_)) => trimmed.find('\n').unwrap_or(trimmed.len()),
-        };
-        requests.push((line, &trimmed[..length]));
-        line += trimmed[..length].matches('\n').count();
-        rest = &trimmed[length..];
+        match values.next() {
+            None => return Ok(requests),
+            Some(Ok(_)) => {}
+            Some(Err(error)) => {
+                let (cause, at) = (error.to_string(), line + error.line() - 1);
+                let cause = cause.rsplit_once(" at line ").map_or(&*cause, |(cause, _)| cause);
+                bail!(
+                    "line {line}: the request is not JSON: {cause} at line {at}, column {}",
+                    error.column()
+                );
+            }
+        }
+        let (request, after) = trimmed.split_at(values.byte_offset());
+        requests.push((line, request));
+        (rest, line) = (after, line + request.matches('\n').count());
     }
 }
 

@@ -43,7 +43,7 @@ pub struct Behaviour {
 pub struct RequestClass {
     /// Its share of the operation's requests.
     pub share: f64,
-    /// Its fields: each a distribution, a constant, or a copy of an earlier field of its own.
+    /// Its fields: each a distribution, a constant, or a copy of an earlier field outside lists.
     pub request: Payload,
 }
 

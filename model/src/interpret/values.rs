@@ -96,7 +96,7 @@ impl<W: World> Run<'_, W> {
 
 enum Reads<'f> {
     Frame(&'f Frame),
-    /// The latest value of each field.
+    /// The fields so far that lie outside lists.
     Itself(BTreeMap<Variable, Scalar>),
 }
 
@@ -123,7 +123,7 @@ impl<W: World> Source for Drawing<'_, '_, '_, W> {
 
     fn value(&mut self, assignment: &Assignment, at: &[usize]) -> Result<Scalar, TooLarge> {
         let value = self.draw(&assignment.value, at);
-        if let Reads::Itself(drawn) = &mut self.reads {
+        if let (Reads::Itself(drawn), []) = (&mut self.reads, at) {
             drawn.insert(assignment.target.clone(), value.clone());
         }
         Ok(value)

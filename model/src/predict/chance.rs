@@ -57,7 +57,7 @@ impl Chance for Enumeration {
 /// A Latin hypercube: over all runs, the n-th throw of each die falls once into each equal slice.
 /// Means then scatter far less than with independent draws.
 pub(super) struct Sampling {
-    /// A prime, so that every stride visits every slice.
+    /// 1 or a prime, so that every stride visits every slice.
     runs: u64,
     run: u64,
     /// For each die: its throws in this run, and the stride and first slice of each throw.
@@ -68,13 +68,9 @@ pub(super) struct Sampling {
 impl Sampling {
     /// About as many runs as `wanted`.
     pub(super) fn new(wanted: u64, seed: u64) -> Self {
-        const PRIMES: [u64; 8] = [11, 31, 61, 127, 251, 509, 1009, 2003];
+        const PRIMES: [u64; 11] = [1, 3, 7, 11, 31, 61, 127, 251, 509, 1009, 2003];
         let runs = PRIMES.into_iter().rfind(|&prime| prime <= wanted).unwrap_or(PRIMES[0]);
         Self { runs, run: 0, dice: HashMap::new(), random: Pcg64::seed_from_u64(seed) }
-    }
-
-    pub(super) fn once(seed: u64) -> Self {
-        Self { runs: 1, ..Self::new(1, seed) }
     }
 
     pub(super) fn runs(&self) -> u64 {

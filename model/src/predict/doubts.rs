@@ -1,10 +1,10 @@
 //! Notices where a prediction leaves the evidence behind.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use seffer_proto::OperationId;
 
-use crate::interpret::MAX_RECURSION;
+use crate::interpret::{Die, MAX_RECURSION};
 use crate::units::number;
 use crate::{Behaviour, Formula, Scope};
 
@@ -13,15 +13,21 @@ const SLACK: f64 = 0.05;
 
 /// The warnings of one run, by what they are about.
 #[derive(Default)]
-pub(super) struct Doubts(pub(super) BTreeMap<String, String>);
+pub(super) struct Doubts {
+    pub(super) texts: BTreeMap<String, String>,
+    /// The ranges and thresholds that have had their say, which a long loop need not repeat.
+    heard: HashSet<Die>,
+}
 
 impl Doubts {
     pub(super) fn check(&mut self, formula: &Formula, scope: &dyn Scope) {
         for range in &formula.evidence.ranges {
             let value = range.input.evaluate(scope).number();
             let slack = SLACK * (range.max - range.min);
-            if value < range.min - slack || value > range.max + slack {
-                self.0.entry(format!("range of {}", range.input)).or_insert_with(|| {
+            if (value < range.min - slack || value > range.max + slack)
+                && self.heard.insert(Die::of(range))
+            {
+                self.texts.entry(format!("range of {}", range.input)).or_insert_with(|| {
                     format!(
                         "{} = {} lies outside the recorded {} to {}, so this is an extrapolation; \
                          record such requests to be sure",
@@ -35,8 +41,11 @@ impl Doubts {
         }
         for threshold in &formula.evidence.thresholds {
             let value = threshold.input.evaluate(scope).number();
-            if threshold.below < value && value < threshold.above {
-                self.0.entry(format!("threshold on {}", threshold.input)).or_insert_with(|| {
+            if threshold.below < value
+                && value < threshold.above
+                && self.heard.insert(Die::of(threshold))
+            {
+                self.texts.entry(format!("threshold on {}", threshold.input)).or_insert_with(|| {
                     format!(
                         "{} = {} could be on either side of a threshold that lies between {} and \
                          {}; record requests in between to narrow it",
@@ -56,7 +65,7 @@ impl Doubts {
         }
         for warning in &behaviour.warnings {
             let text = format!("{}: {warning}", behaviour.operation.method);
-            self.0.insert(text.clone(), text);
+            self.texts.insert(text.clone(), text);
         }
     }
 
@@ -65,6 +74,6 @@ impl Doubts {
             "{} calls itself; calls more than {MAX_RECURSION} rounds deep are not counted",
             operation.method
         );
-        self.0.insert(text.clone(), text);
+        self.texts.insert(text.clone(), text);
     }
 }

@@ -18,8 +18,10 @@ pub use setting::Setting;
 use crate::interpret::{Die, MAX_EFFORT, Outcome, Run, TooLarge, World};
 use crate::{Behaviour, Formula, Frame, Model, Payload, RequestClass, Scope};
 
-/// The steps that one prediction may take over all its runs, unless a few runs take more.
+/// The steps that one prediction may take over all its runs.
 const BUDGET: u64 = 300_000;
+/// So many runs are made even over the budget, unless each is huge.
+const FEW_RUNS: u64 = 31;
 /// With more ways than this, sampling is about as good and much quicker.
 const MAX_WAYS: u64 = 5000;
 /// A warning is given if it applies with at least this probability.
@@ -135,7 +137,7 @@ impl Model {
         let subject = Subject { model: self, behaviour, given, classes };
 
         if question.single_run {
-            return Ok(subject.sample(Sampling::once(question.seed))?);
+            return Ok(subject.sample(Sampling::new(1, question.seed))?);
         }
         let mut ways = Tally::new(Enumeration::default());
         let prediction = loop {
@@ -144,7 +146,8 @@ impl Model {
             if !ways.finish_run() {
                 break ways.into_prediction();
             } else if hopeless || ways.runs >= MAX_WAYS || ways.effort > BUDGET {
-                let affordable = BUDGET * ways.runs / ways.effort.max(1);
+                let effort = (ways.effort / ways.runs).max(1);
+                let affordable = (BUDGET / effort).max(FEW_RUNS.min(MAX_EFFORT / 4 / effort));
                 break subject.sample(Sampling::new(affordable, question.seed))?;
             }
         };
@@ -216,7 +219,7 @@ impl<C: Chance> Tally<C> {
         let (weight, more) = self.chance.finish_run();
         self.weight += weight;
         self.total.add(std::mem::take(&mut self.current), |figure| figure * weight);
-        for (subject, text) in std::mem::take(&mut self.doubts.0) {
+        for (subject, text) in std::mem::take(&mut self.doubts).texts {
             self.warnings.entry(subject).or_insert((text, 0.0)).1 += weight;
         }
         more

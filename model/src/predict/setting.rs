@@ -2,7 +2,9 @@
 
 use std::str::FromStr;
 
-use seffer_proto::{Aspect, Label, Path, Scalar, Schema, Segment, Shape, Variable, nearest};
+use seffer_proto::{
+    Aspect, IntEncoding, Label, Path, Scalar, Schema, Segment, Shape, Variable, nearest,
+};
 
 use super::PredictError;
 use crate::storage::{Kind, kind_of};
@@ -88,6 +90,15 @@ impl Setting {
             {
                 Err("a length is a whole number, 0 or more".into())
             }
+            (Kind::Number, Scalar::Number(number)) if self.target.aspect == Aspect::Value => {
+                match schema.field_at(message, segments).map(|field| &field.shape) {
+                    Some(Shape::Int(encoding)) if !holds(*encoding, *number) => Err(format!(
+                        "the field's type, {}, cannot hold that",
+                        format!("{encoding:?}").to_lowercase()
+                    )),
+                    _ => Ok(()),
+                }
+            }
             (Kind::Number, Scalar::Number(_)) | (Kind::Flag, Scalar::Bool(_)) => Ok(()),
             (Kind::Category, Scalar::Category(name)) => match cases(schema, message, segments) {
                 Some(cases) if !cases.contains(&&**name) => Err(match nearest(name, &cases) {
@@ -99,6 +110,15 @@ impl Setting {
             _ => Err(format!("the value must be {kind}")),
         }
     }
+}
+
+fn holds(encoding: IntEncoding, number: f64) -> bool {
+    use IntEncoding::{Fixed32, Int32, Sfixed32, Sint32, Uint32};
+    let bits =
+        if matches!(encoding, Int32 | Uint32 | Sint32 | Fixed32 | Sfixed32) { 32 } else { 64 };
+    let values = (1u128 << bits) as f64;
+    let least = if encoding.is_unsigned() { 0.0 } else { -values / 2.0 };
+    number.fract() == 0.0 && (least..least + values).contains(&number)
 }
 
 /// The names that an enum or a oneof can take; none for kept text, which can be anything.

@@ -45,6 +45,8 @@ fn a_bad_setting_names_its_cause() {
         ("len(files)=-1", "a whole number"),
         ("kinds[]=TXT", "did you mean TEXT?"),
         ("n=many", "must be a number"),
+        ("n=1.5", "int32, cannot hold"),
+        ("n=3e9", "int32, cannot hold"),
         ("n", "expected a field and a value"),
         ("len(files)=1e12", "ask about a smaller one"),
     ] {

@@ -19,6 +19,9 @@ const MARGIN: usize = 55;
 /// A call with more characters than this gets a line per argument.
 const WIDTH: usize = 100;
 
+/// Nearly anything explains fewer executions than this.
+const FEW_EXECUTIONS: u64 = 10;
+
 /// How much of a behaviour to print.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -124,6 +127,7 @@ fn heading(behaviour: &Behaviour) -> Vec<String> {
     notes.extend((behaviour.left_out > 0).then(|| format!("{} left out", behaviour.left_out)));
     notes.push(match Vec::from_iter(open).join(" and ") {
         _ if !behaviour.warnings.is_empty() => "see the warning".to_owned(),
+        _ if behaviour.executions < FEW_EXECUTIONS => "too few to rely on".to_owned(),
         open if open.is_empty() => "all explained".to_owned(),
         open => format!("{open} not fully explained"),
     });

@@ -15,11 +15,11 @@ fn the_outline_puts_callers_first_and_evidence_in_the_margin() {
           Back/B(len(data) = size)
       (mean response time 0 µs)
 
-    shop.Back/A                                            0 executions, reply not fully explained
+    shop.Back/A                                            10 executions, reply not fully explained
       work 1 s
       return OK(found = chance(0.25), len(data) = len(data) / 2)
 
-    shop.Back/B                                            0 executions, all explained
+    shop.Back/B                                            10 executions, all explained
       work 2 s
     "#);
 }
