@@ -1,11 +1,15 @@
 //! Reduces one message to a digest, from pieces of any size.
 
+use super::keys::{self, Key, KeyedEntry};
 use super::plan::{FieldPlan, Kind, Plan};
 use super::token::{Token, WireType};
 use super::totals::Totals;
 use super::{Limits, MAX_DEPTH, code, expand};
 use crate::IntEncoding;
 use crate::binary::{Fault, Input, Output, unzigzag};
+
+/// The number of the key in an entry of a map.
+const KEY_NUMBER: u32 = 1;
 
 /// A push parser. Between pieces it holds at most one cut token, never a payload.
 pub(super) struct Digester {
@@ -15,6 +19,8 @@ pub(super) struct Digester {
     levels: Vec<Level>,
     /// Per field of each open message, how many elements it has had.
     counts: Vec<usize>,
+    /// The entries of the maps of each open message.
+    keyed: Vec<KeyedEntry>,
     /// How many of the message's bytes are consumed, not counting `cut`.
     position: u64,
     next: Next,
@@ -26,9 +32,23 @@ pub(super) struct Digester {
 #[derive(Clone, Copy)]
 enum Next {
     Tag,
-    Skipped { end: u64 },
-    Text { end: u64, entry: Entry },
-    Packed { end: u64, field: usize, wire: WireType },
+    Skipped {
+        end: u64,
+    },
+    /// A string that is hashed as a key, and not kept.
+    Key {
+        end: u64,
+    },
+    Text {
+        end: u64,
+        entry: Entry,
+        is_key: bool,
+    },
+    Packed {
+        end: u64,
+        field: usize,
+        wire: WireType,
+    },
 }
 
 /// An open message or group.
@@ -43,16 +63,29 @@ struct Level {
     group: Option<u32>,
     /// Where its fields begin in [`Digester::counts`].
     first_count: usize,
+    /// Where its maps' entries begin in [`Digester::keyed`].
+    first_keyed: usize,
+    role: Role,
     /// By field, the elements past the cap.
     totals: Vec<(usize, Totals)>,
+}
+
+/// What an open message is to its parent.
+#[derive(Clone, Copy)]
+enum Role {
+    Value,
+    MapEntry(Key),
+    /// An entry with an unknown number of a closed enum, which is absent as a whole.
+    VoidEntry,
 }
 
 /// A value that is being written to the digest.
 #[derive(Clone, Copy)]
 struct Entry {
     field: usize,
-    /// Where it starts, if it is an element past the cap that must move to the totals.
-    surplus_from: Option<usize>,
+    start: usize,
+    /// It is an element past the cap, and must move to the totals.
+    is_surplus: bool,
 }
 
 impl Digester {
@@ -62,6 +95,7 @@ impl Digester {
             digest: Vec::with_capacity(64),
             levels: Vec::new(),
             counts: Vec::with_capacity(16),
+            keyed: Vec::new(),
             position: 0,
             next: Next::Tag,
             cut: Vec::new(),
@@ -73,6 +107,7 @@ impl Digester {
         self.digest.clear();
         self.levels.clear();
         self.counts.clear();
+        self.keyed.clear();
         self.cut.clear();
         (self.position, self.next) = (0, Next::Tag);
         self.push_level(plan, Some(0), None, u64::MAX, None);
@@ -85,8 +120,16 @@ impl Digester {
                 Next::Tag => self.take_token(plan, bytes, None)?,
                 Next::Packed { wire, .. } => self.take_token(plan, bytes, Some(wire))?,
                 Next::Skipped { end } => self.advance(bytes, end).len(),
-                Next::Text { end, .. } => {
+                Next::Key { end } => {
                     let text = self.advance(bytes, end);
+                    self.extend_key(text);
+                    text.len()
+                }
+                Next::Text { end, is_key, .. } => {
+                    let text = self.advance(bytes, end);
+                    if is_key {
+                        self.extend_key(text);
+                    }
                     self.digest.extend_from_slice(text);
                     text.len()
                 }
@@ -111,6 +154,16 @@ impl Digester {
 
     fn level(&self) -> &Level {
         self.levels.last().expect("the root stays open")
+    }
+
+    fn level_mut(&mut self) -> &mut Level {
+        self.levels.last_mut().expect("the root stays open")
+    }
+
+    fn extend_key(&mut self, text: &[u8]) {
+        if let Role::MapEntry(key) = &mut self.level_mut().role {
+            key.extend(text);
+        }
     }
 
     fn field<'p>(&self, plan: &'p Plan, field: usize) -> &'p FieldPlan {
@@ -224,20 +277,29 @@ impl Digester {
 
     fn value(&mut self, plan: &Plan, position: usize, token: Token, end: u64) -> Result<(), Fault> {
         let field = self.field(plan, position);
+        let is_key = token.number == KEY_NUMBER && matches!(self.level().role, Role::MapEntry(_));
+        if is_key {
+            self.level_mut().role = Role::MapEntry(Key::new(&field.kind, token.bits));
+        }
         match field.kind {
             Kind::Message(shape) => {
                 let entry = self.open_entry(field, position);
                 let end = if field.is_group { self.level().end } else { end };
                 let group = field.is_group.then_some(token.number);
                 self.push_level(plan, Some(shape), Some(entry), end, group);
+                // A dropped key is not looked at, so all of its entries stay.
+                if field.is_map && plan.types[shape].fields.first().is_some_and(|key| !key.dropped)
+                {
+                    self.level_mut().role = Role::MapEntry(Key::default());
+                }
             }
             Kind::Text if token.bits > self.limits.max_text => return Err(Fault::Invalid),
             Kind::Text => {
-                self.next = Next::Text { end, entry: self.open_entry(field, position) };
+                self.next = Next::Text { end, entry: self.open_entry(field, position), is_key };
                 self.digest.varint(token.bits);
             }
             Kind::Length => {
-                self.next = Next::Skipped { end };
+                self.next = if is_key { Next::Key { end } } else { Next::Skipped { end } };
                 self.number(plan, position, token.bits)?;
             }
             _ => self.number(plan, position, token.bits)?,
@@ -252,6 +314,9 @@ impl Digester {
             && shape.closed
             && shape.values.iter().all(|(_, number)| *number != bits as i32)
         {
+            if matches!(self.level().role, Role::MapEntry(_)) {
+                self.level_mut().role = Role::VoidEntry;
+            }
             return Ok(());
         }
         let entry = self.open_entry(field, position);
@@ -260,23 +325,20 @@ impl Digester {
     }
 
     fn open_entry(&mut self, field: &FieldPlan, position: usize) -> Entry {
-        let mut surplus_from = None;
-        if field.is_list {
+        let start = self.digest.len();
+        let is_surplus = field.is_list && {
             let at = self.level().first_count + position;
             self.counts[at] += 1;
-            if self.counts[at] > self.limits.elements || self.digest.len() > self.limits.roomy_bytes
-            {
-                surplus_from = Some(self.digest.len());
-            }
-        }
-        if surplus_from.is_none() {
+            self.counts[at] > self.limits.elements || start > self.limits.roomy_bytes
+        };
+        if !is_surplus {
             self.digest.varint((code::FIRST_FIELD + position) as u64);
         }
-        Entry { field: position, surplus_from }
+        Entry { field: position, start, is_surplus }
     }
 
     fn close_entry(&mut self, plan: &Plan, entry: Entry) -> Result<(), Fault> {
-        let Some(start) = entry.surplus_from else { return Ok(()) };
+        let Entry { start, is_surplus: true, .. } = entry else { return Ok(()) };
         let element = expand::element(plan, self.field(plan, entry.field), &self.digest[start..])?;
         self.digest.truncate(start);
         let lists = &mut self.levels.last_mut().expect("the root stays open").totals;
@@ -293,8 +355,11 @@ impl Digester {
     fn close_finished(&mut self, plan: &Plan) -> Result<(), Fault> {
         match self.next {
             Next::Tag => {}
-            Next::Skipped { end } | Next::Packed { end, .. } if end == self.position => {}
-            Next::Text { end, entry } if end == self.position => self.close_entry(plan, entry)?,
+            Next::Skipped { end } | Next::Key { end } | Next::Packed { end, .. }
+                if end == self.position => {}
+            Next::Text { end, entry, .. } if end == self.position => {
+                self.close_entry(plan, entry)?
+            }
             _ => return Ok(()),
         }
         self.next = Next::Tag;
@@ -319,7 +384,17 @@ impl Digester {
         self.counts
             .resize(first_count + shape.map_or(0, |shape| plan.types[shape].fields.len()), 0);
         let (start, totals) = (self.position, Vec::new());
-        self.levels.push(Level { shape, entry, start, end, group, first_count, totals });
+        self.levels.push(Level {
+            shape,
+            entry,
+            start,
+            end,
+            group,
+            first_count,
+            first_keyed: self.keyed.len(),
+            role: Role::Value,
+            totals,
+        });
     }
 
     fn close_level(&mut self, plan: &Plan, end: u64) -> Result<(), Fault> {
@@ -327,12 +402,27 @@ impl Digester {
         let Some(entry) = level.entry else { return Ok(()) };
         self.digest.varint(code::END as u64);
         self.digest.varint(end - level.start);
+        match level.role {
+            Role::VoidEntry => {
+                self.digest.truncate(entry.start);
+                return Ok(());
+            }
+            Role::MapEntry(key) if !entry.is_surplus => {
+                let bytes = entry.start..self.digest.len();
+                self.keyed.push(KeyedEntry { field: entry.field, key, bytes });
+            }
+            _ => {}
+        }
         self.close_entry(plan, entry)
     }
 
     fn pop_level(&mut self) -> Level {
         let level = self.levels.pop().expect("the root is closed last");
         self.counts.truncate(level.first_count);
+        if self.keyed.len() > level.first_keyed {
+            keys::remove_replaced(&mut self.keyed[level.first_keyed..], &mut self.digest);
+            self.keyed.truncate(level.first_keyed);
+        }
         for (field, totals) in &level.totals {
             self.digest.varint(code::TOTALS as u64);
             self.digest.varint(*field as u64);

@@ -7,6 +7,7 @@
 mod body;
 mod digester;
 mod expand;
+mod keys;
 mod plan;
 #[cfg(test)]
 pub(crate) mod tests;

@@ -28,6 +28,7 @@ pub(super) struct FieldPlan {
     pub(super) name: Name,
     pub(super) kind: Kind,
     pub(super) is_list: bool,
+    pub(super) is_map: bool,
     pub(super) is_group: bool,
     pub(super) dropped: bool,
     /// A position in [`TypePlan::oneofs`].
@@ -131,6 +132,7 @@ fn type_plan(shape: &MessageShape, kinds: Vec<Kind>) -> TypePlan {
     let fields = shape.fields.iter().zip(kinds).map(|(field, kind)| FieldPlan {
         name: field.name.clone(),
         is_list: field.label.is_list(),
+        is_map: field.label == Label::Map,
         is_group: field.group,
         dropped: field.dropped,
         oneof: oneofs.iter().position(|name| Some(name) == field.oneof.as_ref()),

@@ -1,4 +1,5 @@
 mod agreement;
+mod rules;
 
 use std::io::Write;
 use std::sync::Arc;

@@ -10,8 +10,9 @@ use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64;
 
 use super::*;
-use crate::List;
 use crate::schema::tests::source;
+use crate::trace::{Encoder, Event, Side};
+use crate::{CallId, List};
 
 const TYPES: [&str; 19] = [
     "double",
@@ -44,6 +45,7 @@ fn random_fields(rng: &mut Pcg64, syntax: &str) -> String {
         fields += &match rng.random_range(0..6) {
             0 => format!("repeated {kind} {field};"),
             1 => format!("map<sint32, {kind}> {field};"),
+            5 if rng.random() => format!("map<string, {kind}> {field};"),
             2 => {
                 format!("oneof o{index} {{ {kind} {field}; {other} g{index} = {}; }}", 100 + index)
             }
@@ -65,8 +67,14 @@ fn random_message(rng: &mut Pcg64, descriptor: &MessageDescriptor, depth: u32) -
             continue;
         } else if field.is_map() {
             let kind = field.kind().as_message().unwrap().map_entry_value_field().kind();
-            // One entry with a fresh key, as a map's order is random and equal keys count twice.
-            Reflected::Map([(MapKey::I32(rng.random()), random_value(rng, &kind, depth))].into())
+            // One entry, as a map's order is random. Keys recur only at the root: those of inner
+            // messages that merge are not compared.
+            let key: i32 = if depth == 0 { rng.random_range(-1..2) } else { rng.random() };
+            let key = match field.kind().as_message().unwrap().map_entry_key_field().kind() {
+                Kind::String => MapKey::String(format!("{key:x}")),
+                _ => MapKey::I32(key),
+            };
+            Reflected::Map([(key, random_value(rng, &kind, depth))].into())
         } else if field.is_list() {
             Reflected::List((0..count).map(|_| random_value(rng, &field.kind(), depth)).collect())
         } else {
@@ -151,7 +159,7 @@ fn expected_value(value: &Reflected, kind: &Kind) -> Value {
         Reflected::Map(entries) => {
             let kind = kind.as_message().unwrap().map_entry_value_field().kind();
             let entries = entries.iter().map(|(key, value)| {
-                let key = ("key".into(), Value::Int(key.as_i32().unwrap().into()));
+                let key = ("key".into(), expected_value(&key.clone().into(), &kind));
                 Value::Message(Message::new(
                     0,
                     vec![key, ("value".into(), expected_value(value, &kind))],
@@ -173,12 +181,13 @@ fn normal(mut value: Value) -> Value {
         }
         Value::List(list) => {
             list.items.iter_mut().for_each(take);
-            list.items.sort_by_key(|item| {
-                match item.as_message().and_then(|entry| entry.field("key")) {
-                    Some(Value::Int(key)) => *key,
-                    _ => 0,
-                }
-            });
+            if list
+                .items
+                .iter()
+                .any(|item| item.as_message().is_some_and(|m| m.field("key").is_some()))
+            {
+                list.items.sort_by_cached_key(|entry| format!("{entry:?}"));
+            }
         }
         _ => {}
     }
@@ -225,6 +234,61 @@ fn wire_and_json_agree_with_prost_reflect() {
             );
         }
     }
+}
+
+/// Gives each string and bytes field other content of its length, and counts the bytes.
+fn rewrite_text(value: &mut Reflected) -> usize {
+    match value {
+        Reflected::String(text) => {
+            *text = "s".repeat(text.len());
+            text.len()
+        }
+        Reflected::Bytes(bytes) => {
+            *bytes = vec![b'b'; bytes.len()].into();
+            bytes.len()
+        }
+        Reflected::Message(message) => message.fields_mut().map(|(_, v)| rewrite_text(v)).sum(),
+        Reflected::List(items) => items.iter_mut().map(rewrite_text).sum(),
+        Reflected::Map(entries) => {
+            let old: Vec<_> = entries.drain().collect();
+            let rewrite = |(mut key, mut value)| {
+                if let MapKey::String(text) = &mut key {
+                    *text = "k".repeat(text.len());
+                }
+                let count = rewrite_text(&mut value);
+                entries.insert(key, value);
+                count
+            };
+            old.into_iter().map(rewrite).sum()
+        }
+        _ => 0,
+    }
+}
+
+fn trace_of(schema: &Schema, message: &Reflected) -> Vec<u8> {
+    let mut encoder = Encoder::default();
+    let mut digester = BodyDigester::new(Plan::compile(schema, "t.M").map(Arc::new), None);
+    digester.feed(&framed(0, &message.as_message().unwrap().encode_to_vec()), |digest| {
+        assert!(digest.fields.is_some());
+        encoder.push(&Event::Message { call: CallId(1), time: 0, side: Side::Request, digest });
+    });
+    encoder.take()
+}
+
+#[test]
+fn a_trace_does_not_depend_on_the_content_of_strings_or_bytes() {
+    let mut rewritten = 0;
+    for seed in 0..100 {
+        let rng = &mut Pcg64::seed_from_u64(seed);
+        let (schema, descriptor) = random_schema(rng);
+        for _ in 0..10 {
+            let mut message = Reflected::Message(random_message(rng, &descriptor, 0));
+            let before = trace_of(&schema, &message);
+            rewritten += rewrite_text(&mut message);
+            assert_eq!(trace_of(&schema, &message), before, "seed {seed}");
+        }
+    }
+    assert!(rewritten > 10_000, "{rewritten}");
 }
 
 #[test]
