@@ -24,13 +24,18 @@ struct Cli {
 /// The exit status for bad input. clap uses the same for bad usage.
 const BAD_INPUT: u8 = 2;
 
+/// Ends the program with the status of a command that it ran for the user.
+#[derive(Debug, thiserror::Error)]
+#[error("the command ended with status {0}")]
+struct Exit(u8);
+
 fn main() -> ExitCode {
     match Cli::parse().command.run() {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {
             console::note(format_args!("seffer: {error:#}"));
-            ExitCode::from(BAD_INPUT)
+            ExitCode::from(error.downcast_ref().map_or(BAD_INPUT, |Exit(status)| *status))
         }
     }
 }

@@ -168,3 +168,37 @@ fn bad_input_is_named() {
     folder.run(&["record", "seffer.toml"]).refuses("--output <TRACE>");
     assert!(!folder.path("calls.trace").exists());
 }
+
+#[test]
+fn one_tap_needs_no_config_and_stops_at_its_time() {
+    let folder = Folder::new();
+    let record = |listen, upstream| {
+        folder.run(&["record", "--listen", listen, "--upstream", upstream, "-o", "t", "--for=50ms"])
+    };
+    record("7000", "127.0.0.1:1").refuses("`7000` lacks a host or a port");
+    record("127.0.0.1:7000", "localhost:7000").refuses("give the service's own address");
+    folder.run(&["record", "--listen", "127.0.0.1:0", "-o", "t"]).refuses("--upstream <ADDR>");
+    let upstream = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string();
+    let said = record("127.0.0.1:0", &upstream).succeeds().stderr;
+    assert!(said.contains("for (outside) -> Service at") && said.contains("recorded 0"), "{said}");
+}
+
+#[test]
+fn a_command_runs_once_the_trace_is_there_and_gives_its_status() {
+    let (folder, _upstream) = shop("127.0.0.1:0");
+    let record = |rest: &[&str]| folder.run(&[&FORCED, rest].concat());
+    record(&["--", "./gone"]).refuses("cannot run ./gone");
+    assert!(!folder.path("calls.trace").exists());
+    let run = record(&["--", "sh", "-c", "ls *.trace; exit 7"]);
+    assert_eq!((run.status, run.stdout.as_str()), (Some(7), "calls.trace\n"));
+    assert_eq!(record(&["--", "sh", "-c", "kill -9 $$"]).status, Some(137));
+    record(&["--", "true"]).succeeds();
+    record(&["--for", "50ms", "--", "sleep", "600"]).succeeds();
+}
+
+#[test]
+fn a_signal_is_passed_on_to_the_command() {
+    let (folder, _upstream) = shop("127.0.0.1:0");
+    let recorder = Recorder::start(&folder, &[&RECORD[..], &["--", "sleep", "600"]].concat());
+    assert_eq!(recorder.stop("TERM").status, Some(143));
+}

@@ -37,6 +37,7 @@ impl Agent {
             sockets.push(bind(tap).await?);
         }
         let recorder = Arc::new(Recorder::new(&config));
+        recorder.limit_size(options.max_size);
         let file = create_trace(trace, &recorder.take().bytes, options.overwrite)?;
         let writer = Writer::spawn(recorder.clone(), file, trace, options.warn.clone());
         config.warnings.iter().for_each(|warning| (options.warn)(warning));
@@ -63,6 +64,7 @@ impl Agent {
         let taps = self.taps.iter().zip(self.recorder.counts());
         Summary {
             elapsed: Duration::from_nanos(self.recorder.now()),
+            is_full: self.recorder.is_full(),
             taps: taps.map(|(tap, counts)| TapSummary { counts, ..tap.clone() }).collect(),
         }
     }

@@ -12,13 +12,19 @@ pub(crate) type Warn = Arc<dyn Fn(&str) + Send + Sync>;
 pub struct Options {
     pub(crate) overwrite: bool,
     pub(crate) grace: Duration,
+    pub(crate) max_size: Option<u64>,
     pub(crate) warn: Warn,
 }
 
 impl Default for Options {
     /// No trace is overwritten, open calls get five seconds, and warnings are dropped.
     fn default() -> Self {
-        Self { overwrite: false, grace: Duration::from_secs(5), warn: Arc::new(|_| {}) }
+        Self {
+            overwrite: false,
+            grace: Duration::from_secs(5),
+            max_size: None,
+            warn: Arc::new(|_| {}),
+        }
     }
 }
 
@@ -31,6 +37,11 @@ impl Options {
     /// How long [`Agent::stop`](crate::Agent::stop) waits for open calls.
     pub fn grace(self, grace: Duration) -> Self {
         Self { grace, ..self }
+    }
+
+    /// Ends the trace before it outgrows this many bytes. The taps go on forwarding.
+    pub fn max_size(self, max_size: Option<u64>) -> Self {
+        Self { max_size, ..self }
     }
 
     /// Where warnings go. The function may be called from any thread, and holds up a call.

@@ -12,6 +12,8 @@ use seffer_proto::Name;
 pub struct Summary {
     /// How long they have run.
     pub elapsed: Duration,
+    /// Whether the trace has ended at its [size limit](crate::Options::max_size). Counts end there too.
+    pub is_full: bool,
     /// In the config's order.
     pub taps: Vec<TapSummary>,
 }

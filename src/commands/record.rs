@@ -1,98 +1,144 @@
 //! `seffer record`.
 
-use std::io;
-use std::path::{Path, PathBuf};
+mod report;
+mod signals;
+mod size;
+mod workload;
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
-use seffer_agent::{Agent, Config, Options, Summary, TapSummary};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use seffer_agent::{Agent, Config, Options, Summary};
 
+use self::workload::Workload;
+use crate::Exit;
 use crate::console::{note, warn};
-use crate::table::Table;
-use crate::units::{count, duration};
+use crate::units::count;
+
+/// How often the status is drawn and the limits are looked at.
+const TICK: Duration = Duration::from_millis(100);
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// A TOML file with the taps and their .proto files
-    config: PathBuf,
+    #[arg(required_unless_present_any = ["listen", "upstream"])]
+    #[arg(conflicts_with_all = ["listen", "upstream", "callee"])]
+    config: Option<PathBuf>,
+    /// Run one tap on this address, without a config
+    #[arg(long, value_name = "ADDR", requires = "upstream")]
+    listen: Option<String>,
+    /// The service behind that tap
+    #[arg(long, value_name = "ADDR", requires = "listen")]
+    upstream: Option<String>,
+    /// The name of that service
+    #[arg(long, value_name = "NAME", default_value = "Service")]
+    callee: String,
     /// The trace to write
     #[arg(short, long, value_name = "TRACE")]
     output: PathBuf,
     /// Replace the trace if it exists
     #[arg(long)]
     force: bool,
+    /// Stop after this long, such as 90s or 2h
+    #[arg(long = "for", value_name = "DURATION", value_parser = humantime::parse_duration)]
+    duration: Option<Duration>,
+    /// Stop before the trace outgrows this, such as 500MB
+    #[arg(long, value_name = "SIZE", value_parser = size::parse)]
+    max_size: Option<u64>,
+    /// Run this once the taps listen, stop when it ends, and exit with its status
+    #[arg(last = true)]
+    command: Vec<OsString>,
 }
 
 pub(crate) fn run(args: Args) -> Result<()> {
-    let config = Config::load(&args.config)?;
+    let config = args.config()?;
+    Workload::check(&args.command)?;
     // One thread spends the least CPU on a call, and leaves the other cores to the services.
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let recorded = runtime.block_on(record(config, &args));
     // A name look-up that hangs must not hold up the exit.
     runtime.shutdown_background();
-    report(&recorded?, &args.output);
-    Ok(())
+    let (summary, status) = recorded?;
+    report::closing(&summary, &args.output);
+    if status == 0 { Ok(()) } else { Err(Exit(status).into()) }
 }
 
-async fn record(config: Config, args: &Args) -> Result<Summary> {
+impl Args {
+    fn config(&self) -> Result<Config> {
+        Ok(match (&self.config, &self.listen, &self.upstream) {
+            (Some(path), ..) => Config::load(path)?,
+            (_, Some(listen), Some(upstream)) => Config::single(listen, upstream, &self.callee)?,
+            _ => unreachable!("clap requires a config or both addresses"),
+        })
+    }
+
+    /// Drawn on a terminal only, and never across a command's output.
+    fn status_line(&self) -> Result<ProgressBar> {
+        let line =
+            if self.command.is_empty() { ProgressBar::no_length() } else { ProgressBar::hidden() };
+        let style = ProgressStyle::with_template("{msg}")?;
+        Ok(line.with_style(style).with_finish(ProgressFinish::AndClear))
+    }
+}
+
+/// Returns the status to exit with, too.
+async fn record(config: Config, args: &Args) -> Result<(Summary, u8)> {
     // Before any tap listens, as whoever sees an open port may send a signal at once.
-    let interruption = interruption().context("cannot handle signals")?;
-    let options = Options::default().overwrite(args.force).on_warning(|text| warn(text));
+    let interruption = signals::interruption().context("cannot handle signals")?;
+    let status_line = args.status_line()?;
+    let line = status_line.clone();
+    let options = Options::default()
+        .overwrite(args.force)
+        .max_size(args.max_size)
+        .on_warning(move |text| line.suspend(|| warn(text)));
     let agent = Agent::start(config, &args.output, options).await?;
     for tap in agent.summary().taps {
         note(format_args!("listening on {} for {tap} at {}", tap.listen, tap.upstream));
     }
     note(format_args!("recording to {}; stop with Ctrl-C", args.output.display()));
-    interruption.await;
+
+    let limit = until_limit(&agent, args.duration, &status_line);
+    let status = supervise(Workload::spawn(&args.command)?, interruption, limit).await?;
+    status_line.finish_and_clear();
     let open: u64 = agent.summary().taps.iter().map(|tap| tap.counts.open).sum();
     if open > 0 {
         note(format_args!("waiting up to 5 s for {}", count(open, "open call")));
     }
-    Ok(agent.stop().await?)
+    Ok((agent.stop().await?, status))
 }
 
-#[cfg(unix)]
-fn interruption() -> io::Result<impl Future<Output = ()>> {
-    use tokio::signal::unix::{SignalKind, signal};
-
-    // With a handler, a limit on file sizes fails a write, and does not kill the taps.
-    drop(signal(SignalKind::from_raw(libc::SIGXFSZ))?);
-    let (mut interrupt, mut terminate) =
-        (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
-    Ok(async move {
-        tokio::select! {
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
-        }
-    })
-}
-
-#[cfg(windows)]
-fn interruption() -> io::Result<impl Future<Output = ()>> {
-    let mut interrupt = tokio::signal::windows::ctrl_c()?;
-    Ok(async move { interrupt.recv().await.unwrap_or_default() })
-}
-
-fn report(summary: &Summary, trace: &Path) {
-    let mut table = Table::new(1);
-    table.row(["tap", "calls", "errors", "unfinished", "unrecorded"]);
-    for tap @ TapSummary { counts, .. } in &summary.taps {
-        let figures =
-            [counts.calls, counts.errors, counts.open, counts.lost].map(|n| n.to_string());
-        table.row([tap.to_string()].into_iter().chain(figures));
-    }
-    let recorded = summary.taps.iter().map(|tap| tap.counts.calls - tap.counts.lost).sum();
-    let (calls, elapsed) = (count(recorded, "call"), duration(summary.elapsed.as_nanos() as u64));
-    note(format_args!("\n{table}\nrecorded {calls} in {elapsed} to {}", trace.display()));
-    summary.taps.iter().filter(|tap| tap.counts.calls == 0).for_each(warn_of_silence);
-}
-
-fn warn_of_silence(tap: &TapSummary) {
-    let advice = match tap.counts.piped {
-        0 => format!("check that its caller uses this address and not {}", tap.upstream),
-        piped => format!(
-            "it passed on {} with TLS or HTTP/1, which it cannot read",
-            count(piped, "connection")
-        ),
+/// Waits for a reason to stop. Ending a workload at a limit is what was asked for, so no failure.
+async fn supervise(
+    workload: Option<Workload>,
+    interruption: impl Future<Output = ()>,
+    limit: impl Future<Output = ()>,
+) -> Result<u8> {
+    let Some(mut workload) = workload else {
+        return tokio::select! { () = interruption => Ok(0), () = limit => Ok(0) };
     };
-    warn(format_args!("the tap {tap} on {} stayed silent; {advice}", tap.listen));
+    let status = tokio::select! {
+        status = workload.wait() => status,
+        () = interruption => workload.stop().await,
+        () = limit => workload.stop().await.map(|_| 0),
+    };
+    status.context("cannot end the command")
+}
+
+/// Keeps the status line fresh until the time is up or the trace is full.
+async fn until_limit(agent: &Agent, duration: Option<Duration>, status_line: &ProgressBar) {
+    loop {
+        let summary = agent.summary();
+        if summary.is_full {
+            return status_line.suspend(|| note("the trace has reached --max-size"));
+        }
+        let left = duration.unwrap_or(Duration::MAX).saturating_sub(summary.elapsed);
+        if left.is_zero() {
+            return;
+        }
+        status_line.set_message(report::status(&summary));
+        tokio::time::sleep(left.min(TICK)).await;
+    }
 }

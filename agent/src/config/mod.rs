@@ -62,6 +62,36 @@ impl Config {
         let taps = file.tap.iter().map(|tap| checker.tap(tap, &shared, &schema));
         Ok(Self { taps: taps.collect::<Result<_, _>>()?, schema, warnings: checker.warnings })
     }
+
+    /// One tap in front of the component `callee`, with every other setting at its default.
+    pub fn single(listen: &str, upstream: &str, callee: &str) -> Result<Self, ConfigError> {
+        let address = |text: &str| Address::try_from(text.to_owned()).map_err(ConfigError);
+        let (listen, upstream) = (address(listen)?, address(upstream)?);
+        if upstream.is_any_port() || listen.receives(&upstream) {
+            let cause =
+                format!("{upstream} is no upstream for this tap; give the service's own address");
+            return Err(ConfigError(cause));
+        }
+        let tap = TapConfig {
+            place: "--listen".into(),
+            listen,
+            upstream,
+            caller: None,
+            callee: component_name(callee).map_err(ConfigError)?,
+            one_at_a_time: false,
+            gate_wait: DEFAULT_GATE_WAIT,
+            baggage: true,
+            background: Vec::new(),
+        };
+        Ok(Self { schema: Schema::default(), taps: vec![tap], warnings: Vec::new() })
+    }
+}
+
+fn component_name(text: &str) -> Result<Name, String> {
+    if text.trim().is_empty() || text.contains(char::is_control) {
+        return Err(format!("{text:?} is no name for a component"));
+    }
+    Ok(text.into())
 }
 
 struct Checker<'a> {
@@ -231,13 +261,7 @@ impl<'a> Checker<'a> {
     }
 
     fn component(&self, name: &Spanned<String>) -> Result<Name, ConfigError> {
-        let text = name.get_ref().as_str();
-        if text.trim().is_empty() || text.contains(char::is_control) {
-            return Err(self
-                .source
-                .error(name.span(), format!("{text:?} is no name for a component")));
-        }
-        Ok(text.into())
+        component_name(name.get_ref()).map_err(|cause| self.source.error(name.span(), cause))
     }
 
     /// A caller that is no tap's callee has no executions, so its calls are attributed to nothing.

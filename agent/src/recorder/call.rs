@@ -41,11 +41,12 @@ impl Recorder {
         start.deadline = arrival.timeout.map(|timeout| arrived.saturating_add(timeout));
         (start.parent, start.trace_id) = (arrival.parent, arrival.trace_id);
 
+        let mut log = CallLog { recorder: self, arrival, start, is_lost: false };
+        log.push_or_lose(&mut state, &Event::Start(start));
+        // Afterwards, so that a call which finds the trace full is not counted as in it.
         let counts = &mut state.counts[arrival.tap as usize];
         counts.calls += 1;
         counts.open += 1;
-        let mut log = CallLog { recorder: self, arrival, start, is_lost: false };
-        log.push_or_lose(&mut state, &Event::Start(start));
         log
     }
 }
@@ -70,17 +71,12 @@ impl CallLog<'_> {
     /// Stamps the end of the call.
     pub(crate) fn end(self, status: Status) {
         let mut state = self.recorder.lock();
-        if state.closed {
-            return;
-        }
         let (time, tap) = (self.recorder.now(), self.arrival.tap as usize);
         let status = if status == Status::CANCELLED && self.is_due(time) {
             Status::DEADLINE_EXCEEDED
         } else {
             status
         };
-        state.counts[tap].open -= 1;
-        state.counts[tap].errors += u64::from(status != Status::OK);
         if !self.is_lost {
             state.push(&Event::End { call: self.id(), time, status });
         } else if !self.arrival.is_open_ended
@@ -88,6 +84,8 @@ impl CallLog<'_> {
         {
             loss.end_call(time);
         }
+        state.counts[tap].open -= 1;
+        state.counts[tap].errors += u64::from(status != Status::OK);
     }
 
     /// Whether the deadline has come. Callers round timeouts up, so they give up a little early.

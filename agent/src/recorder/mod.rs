@@ -28,6 +28,8 @@ pub(crate) const CONFIG_SCHEMA: u32 = 0;
 const URGENT_BACKLOG: usize = 1 << 20;
 /// With this many, calls are lost.
 const MAX_BACKLOG: usize = 8 << 20;
+/// Room for a record without its digest, and for what closes the trace.
+const CLOSING_BYTES: u64 = 1 << 10;
 
 pub(crate) struct Recorder {
     zero: Instant,
@@ -46,7 +48,13 @@ struct State {
     losses: Vec<Option<Loss>>,
     /// Calls that have not been passed on yet.
     queued: usize,
-    closed: bool,
+    zero: Instant,
+    /// The bytes that the writer has been given, and the most that it may be given.
+    taken: u64,
+    max_size: u64,
+    is_full: bool,
+    /// The counts at the moment when the trace was closed.
+    closed: Option<Vec<Counts>>,
 }
 
 /// The trace's next bytes.
@@ -73,9 +81,28 @@ impl Recorder {
             encoder.push(&Event::Tap(Tap::new(tap.caller.clone(), tap.callee.clone())));
         }
         let (counts, losses) = config.taps.iter().map(|_| (Counts::default(), None)).unzip();
-        let state =
-            State { encoder, next_id: run, routes: 0, counts, losses, queued: 0, closed: false };
+        let state = State {
+            encoder,
+            next_id: run,
+            routes: 0,
+            counts,
+            losses,
+            queued: 0,
+            zero,
+            taken: 0,
+            max_size: u64::MAX,
+            is_full: false,
+            closed: None,
+        };
         Self { zero, state: Mutex::new(state), work: Condvar::new() }
+    }
+
+    pub(crate) fn limit_size(&self, bytes: Option<u64>) {
+        self.lock().max_size = bytes.unwrap_or(u64::MAX);
+    }
+
+    pub(crate) fn is_full(&self) -> bool {
+        self.lock().is_full
     }
 
     /// Nanoseconds since the recording began.
@@ -101,7 +128,8 @@ impl Recorder {
     }
 
     pub(crate) fn counts(&self) -> Vec<Counts> {
-        self.lock().counts.clone()
+        let state = self.lock();
+        state.closed.as_ref().unwrap_or(&state.counts).clone()
     }
 
     /// Whether any call is open or queued.
@@ -112,12 +140,7 @@ impl Recorder {
 
     /// Ends the trace. What happens to a call after this is not recorded.
     pub(crate) fn close(&self) {
-        let mut state = self.lock();
-        let time = self.now();
-        state.losses.iter_mut().flatten().for_each(|loss| loss.cut(time));
-        state.push_gaps();
-        state.push(&Event::Close { time });
-        state.closed = true;
+        self.lock().close();
         self.work.notify_one();
     }
 
@@ -125,17 +148,19 @@ impl Recorder {
         let mut state = self.lock();
         state.push_gaps();
         let ended_calls = state.counts.iter().map(|counts| counts.calls - counts.open).sum();
-        Batch { bytes: state.encoder.take(), ended_calls, is_last: state.closed }
+        let bytes = state.encoder.take();
+        state.taken += bytes.len() as u64;
+        Batch { bytes, ended_calls, is_last: state.closed.is_some() }
     }
 
     /// Sleeps for `period`, or until the trace is closed or has a backlog of `bytes`.
     fn wait(&self, period: Duration, bytes: usize) {
-        let is_idle = |state: &mut State| !state.closed && state.encoder.backlog() < bytes;
+        let is_idle = |state: &mut State| state.closed.is_none() && state.encoder.backlog() < bytes;
         drop(self.work.wait_timeout_while(self.lock(), period, is_idle));
     }
 
     fn is_closed(&self) -> bool {
-        self.lock().closed
+        self.lock().closed.is_some()
     }
 
     fn lock(&self) -> MutexGuard<'_, State> {
@@ -145,8 +170,30 @@ impl Recorder {
 
 impl State {
     fn push(&mut self, event: &Event) {
-        if !self.closed {
+        if self.closed.is_some() {
+            return;
+        }
+        if self.has_room_for(event) {
             self.encoder.push(event);
+        } else {
+            self.is_full = true;
+            self.close();
+        }
+    }
+
+    fn has_room_for(&self, event: &Event) -> bool {
+        let size = self.taken + (self.encoder.backlog() + event.digest_len()) as u64;
+        // Closing writes gaps, so they must always fit.
+        size + CLOSING_BYTES <= self.max_size || matches!(event, Event::Gap { .. })
+    }
+
+    fn close(&mut self) {
+        if self.closed.is_none() {
+            let time = self.zero.elapsed().as_nanos() as u64;
+            self.losses.iter_mut().flatten().for_each(|loss| loss.cut(time));
+            self.push_gaps();
+            self.encoder.push(&Event::Close { time });
+            self.closed = Some(self.counts.clone());
         }
     }
 

@@ -7,7 +7,6 @@ use http::{HeaderMap, HeaderName, HeaderValue};
 use seffer_proto::CallId;
 
 static BAGGAGE: HeaderName = HeaderName::from_static("baggage");
-static TRACEPARENT: HeaderName = HeaderName::from_static("traceparent");
 static GRPC_TIMEOUT: HeaderName = HeaderName::from_static("grpc-timeout");
 
 /// The call id in the `seffer` entry of `baggage`.
@@ -46,13 +45,6 @@ fn own_value(entry: &[u8]) -> Option<&[u8]> {
     rest.split(|byte| *byte == b';').next().map(<[u8]>::trim_ascii)
 }
 
-/// The trace id of `traceparent`, folded to 64 bits.
-pub(super) fn trace_id(headers: &HeaderMap) -> Option<u64> {
-    let digits = headers.get(&TRACEPARENT)?.to_str().ok()?.split('-').nth(1)?;
-    let id = u128::from_str_radix(digits, 16).ok().filter(|id| *id != 0 && digits.len() == 32)?;
-    Some((id >> 64) as u64 ^ id as u64)
-}
-
 /// `grpc-timeout` in nanoseconds.
 pub(super) fn timeout(headers: &HeaderMap) -> Option<u64> {
     let (unit, digits) = headers.get(&GRPC_TIMEOUT)?.as_bytes().split_last()?;
@@ -83,14 +75,6 @@ mod tests {
         set_parent(&mut headers, CallId(255));
         let lines: Vec<_> = headers.values().collect();
         assert_eq!(lines, ["seffer=00000000000000ff,user=a;p=1,sefferish=1"]);
-    }
-
-    #[test]
-    fn a_trace_id_must_be_whole_and_not_zero() {
-        let of =
-            |id: &str| trace_id(&headers(&TRACEPARENT, &[&format!("00-{id}-00000000000000aa-01")]));
-        assert_eq!(of("00000000000000100000000000000003"), Some(0x13));
-        assert_eq!((of(&"0".repeat(32)), of("13")), (None, None));
     }
 
     #[test]

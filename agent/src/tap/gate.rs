@@ -1,9 +1,10 @@
 //! `one_at_a_time`: lets one execution run in a component, so that time alone attributes its calls.
 
+use std::collections::HashSet;
 use std::sync::{Arc, Mutex, MutexGuard, Once, PoisonError, Weak};
 use std::time::Duration;
 
-use seffer_proto::Name;
+use seffer_proto::{CallId, Name};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use crate::config::TapConfig;
@@ -17,6 +18,8 @@ pub(super) struct Gate {
     turn: Arc<Semaphore>,
     /// The incoming call that has the turn.
     running: Mutex<Weak<Hold>>,
+    /// The open calls of the running execution, each with its callee.
+    members: Mutex<Vec<(CallId, Name)>>,
     warn: Warn,
     warned: Once,
 }
@@ -27,6 +30,12 @@ pub(super) struct Hold {
     _turn: Arc<OwnedSemaphorePermit>,
 }
 
+/// Counts a call as part of the running execution, until it is dropped.
+pub(super) struct Member<'a> {
+    gate: &'a Gate,
+    call: CallId,
+}
+
 impl Gate {
     pub(super) fn new(tap: &TapConfig, warn: &Warn) -> Self {
         Self {
@@ -34,6 +43,7 @@ impl Gate {
             patience: tap.gate_wait,
             turn: Arc::new(Semaphore::new(1)),
             running: Mutex::default(),
+            members: Mutex::default(),
             warn: warn.clone(),
             warned: Once::new(),
         }
@@ -69,6 +79,20 @@ impl Gate {
         self.running().upgrade().map(|hold| Hold::clone(&hold))
     }
 
+    pub(super) fn enrol(&self, call: CallId, callee: &Name) -> Member<'_> {
+        self.members().push((call, callee.clone()));
+        Member { gate: self, call }
+    }
+
+    /// Whether the running execution may be waiting for this call, which then must not wait for it.
+    pub(super) fn is_reentry(&self, parent: Option<CallId>, way_back: &HashSet<Name>) -> bool {
+        self.members().iter().any(|(id, callee)| Some(*id) == parent || way_back.contains(callee))
+    }
+
+    fn members(&self) -> MutexGuard<'_, Vec<(CallId, Name)>> {
+        self.members.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
     fn begin(&self, turn: OwnedSemaphorePermit) -> Arc<Hold> {
         let hold = Arc::new(Hold { _turn: Arc::new(turn) });
         *self.running() = Arc::downgrade(&hold);
@@ -78,4 +102,22 @@ impl Gate {
     fn running(&self) -> MutexGuard<'_, Weak<Hold>> {
         self.running.lock().unwrap_or_else(PoisonError::into_inner)
     }
+}
+
+impl Drop for Member<'_> {
+    fn drop(&mut self) {
+        self.gate.members().retain(|(call, _)| *call != self.call);
+    }
+}
+
+/// The caller of `tap`, and the components that reach it without passing the callee of `tap`.
+pub(super) fn way_back(tap: &TapConfig, taps: &[TapConfig]) -> HashSet<Name> {
+    let (mut found, mut next) = (HashSet::new(), Vec::from_iter(&tap.caller));
+    while let Some(component) = next.pop() {
+        if found.insert(component.clone()) && *component != tap.callee {
+            let callers = taps.iter().filter(|t| t.callee == *component).flat_map(|t| &t.caller);
+            next.extend(callers.filter(|caller| **caller != tap.callee));
+        }
+    }
+    found
 }

@@ -10,11 +10,14 @@ mod pump;
 mod relay;
 mod routes;
 mod status;
+mod trace_id;
 mod upstream;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
+
+use seffer_proto::Name;
 
 pub(crate) use self::connection::listen;
 use self::gate::Gate;
@@ -55,6 +58,8 @@ pub(crate) struct Tap {
     own_gate: Option<Arc<Gate>>,
     /// The caller's gate, which calls through this tap keep shut.
     callers_gate: Option<Arc<Gate>>,
+    /// The components by which a call of the callee can come back through this tap.
+    way_back: HashSet<Name>,
     upstream_is_down: AtomicBool,
     recorder: Arc<Recorder>,
     warn: Warn,
@@ -77,6 +82,7 @@ impl Tap {
             routes: Routes::new(schema.clone()),
             own_gate: gates.get(&tap.callee).filter(|_| tap.one_at_a_time).cloned(),
             callers_gate: tap.caller.as_ref().and_then(|caller| gates.get(caller)).cloned(),
+            way_back: gate::way_back(tap, &taps),
             upstream_is_down: AtomicBool::new(false),
             recorder: recorder.clone(),
             warn: warn.clone(),

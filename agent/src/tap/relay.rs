@@ -11,12 +11,14 @@ use bytes::Bytes;
 use h2::RecvStream;
 use h2::server::SendResponse;
 use http::Request;
+use seffer_proto::CallId;
 
 use super::caller::Caller;
 use super::exchange::exchange;
-use super::gate::Hold;
+use super::gate::{Gate, Hold};
 use super::observer::{Content, Observer};
 use super::routes::{Route, Span};
+use super::trace_id::trace_id;
 use super::upstream::Upstream;
 use super::{Tap, context};
 use crate::recorder::Arrival;
@@ -35,9 +37,10 @@ pub(super) async fn relay(
     }
 
     let route = tap.route(request.uri().path());
+    let parent = context::parent(request.headers());
     let admission = tokio::select! {
         biased;
-        admission = tap.admit(&route) => admission,
+        admission = tap.admit(&route, parent) => admission,
         // The service never saw this call, so it is not recorded.
         _ = poll_fn(|cx| caller.poll_reset(cx)) => return,
     };
@@ -45,8 +48,8 @@ pub(super) async fn relay(
         tap: tap.number,
         route: route.number,
         held_since: admission.held_since,
-        parent: context::parent(request.headers()),
-        trace_id: context::trace_id(request.headers()),
+        parent,
+        trace_id: trace_id(request.headers()),
         timeout: context::timeout(request.headers()),
         is_open_ended: route.span == Span::OpenEnded,
     });
@@ -54,12 +57,12 @@ pub(super) async fn relay(
         context::set_parent(request.headers_mut(), log.id());
     }
 
+    let holding = std::pin::pin!(admission.hold(log.id(), tap));
     let mut observer = Observer::new(log, &route, content, request.headers());
-    let holding = std::pin::pin!(admission.hold());
     let ending = tokio::select! {
         biased;
-        ending = exchange(&upstream, request, &mut caller, Some(&mut observer)) => ending,
         never = holding => match never {},
+        ending = exchange(&upstream, request, &mut caller, Some(&mut observer)) => ending,
     };
     observer.end(&ending);
     caller.finish(ending);
@@ -67,44 +70,50 @@ pub(super) async fn relay(
 
 /// A call's standing at the gates of its callee and its caller.
 #[derive(Default)]
-struct Admission {
+struct Admission<'a> {
     held_since: Option<u64>,
     turn: Option<Arc<Hold>>,
     callers_turn: Option<Hold>,
+    /// The gates whose running execution the call is part of.
+    part_of: [Option<&'a Gate>; 2],
     /// After this long the call counts as open-ended, and lets go of both.
     limit: Option<Duration>,
 }
 
 impl Tap {
-    async fn admit(&self, route: &Route) -> Admission {
+    async fn admit(&self, route: &Route, parent: Option<CallId>) -> Admission<'_> {
         let mut admission = Admission::default();
         if route.span == Span::OpenEnded {
             return admission;
         }
         if let Some(gate) = &self.callers_gate {
             admission.callers_turn = gate.join();
+            admission.part_of[0] = admission.callers_turn.is_some().then_some(gate);
             admission.limit = Some(gate.patience);
         }
         if let Some(gate) = &self.own_gate {
             admission.limit = Some(self.config.gate_wait);
             admission.turn = gate.try_enter();
-            if admission.turn.is_none() {
+            let is_reentry = admission.turn.is_none() && gate.is_reentry(parent, &self.way_back);
+            if admission.turn.is_none() && !is_reentry {
                 let _queued = self.recorder.queued();
                 admission.held_since = Some(self.recorder.now());
                 admission.turn = gate.enter(self.config.gate_wait).await;
             }
+            admission.part_of[1] = (is_reentry || admission.turn.is_some()).then_some(gate);
         }
         admission.limit.take_if(|_| route.span == Span::Bounded);
         admission
     }
 }
 
-impl Admission {
+impl Admission<'_> {
     /// Keeps the gates shut until it is dropped or the limit is reached.
-    async fn hold(self) -> std::convert::Infallible {
+    async fn hold(self, call: CallId, tap: &Tap) -> std::convert::Infallible {
+        let members = self.part_of.map(|gate| Some(gate?.enrol(call, &tap.config.callee)));
         if let Some(limit) = self.limit {
             tokio::time::sleep(limit).await;
-            drop((self.turn, self.callers_turn));
+            drop((members, self.turn, self.callers_turn));
         }
         pending().await
     }

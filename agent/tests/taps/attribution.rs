@@ -115,3 +115,33 @@ async fn a_stream_that_outlasts_gate_wait_lets_go_of_the_gate() {
     stream.reply();
     assert_eq!(rig.stop().await.0.calls[1].waited, 0);
 }
+
+#[tokio::test]
+async fn a_call_that_comes_back_with_baggage_passes_the_gate() {
+    let mut rig = Rig::new(GATE).await;
+    let front = rig.client(FRONT).await;
+    let (_outer, execution) = (front.call("t.S/Call", &[]), rig.service.next().await);
+    let _stranger = front.call("t.S/Poll", &[("baggage", "seffer=1")]);
+    let _inner = front.call("t.S/Call", &[("baggage", &execution.header("baggage").unwrap())]);
+    assert_eq!(rig.service.next().await.request.uri().path(), "/t.S/Call");
+    assert!(!rig.service.gets_a_call().await);
+}
+
+#[tokio::test]
+async fn a_call_from_a_component_that_is_being_called_passes_the_gate() {
+    let service = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let address = service.local_addr().unwrap();
+    let way_back = format!(
+        "{GATE}\n[[tap]]\nlisten = '127.0.0.1:0'\nupstream = '{address}'
+        caller = 'Back'\ncallee = 'Front'\n{GATE}"
+    );
+    let rig = Rig::with(&way_back, Default::default(), Some(address)).await;
+    let mut service = Service::new(service);
+    let (front, again, back) = (rig.client(0).await, rig.client(1).await, rig.client(2).await);
+    let _outer = (front.call("t.S/Call", &[]), service.next().await);
+    let _stranger = again.call("t.S/Poll", &[]);
+    assert!(!service.gets_a_call().await);
+    let _outgoing = (back.call("t.S/Call", &[]), service.next().await);
+    let _inner = again.call("t.S/Call", &[]);
+    assert_eq!(service.next().await.request.uri().path(), "/t.S/Call");
+}

@@ -43,3 +43,18 @@ async fn dropping_the_agent_completes_the_trace() {
     drop(rig.agent);
     assert_eq!(statuses(&read_trace(&rig.folder)), ["-"]);
 }
+
+#[tokio::test]
+async fn calls_go_on_when_the_trace_is_full() {
+    let mut rig = Rig::with("", Options::default().max_size(Some(4_000)), None).await;
+    let front = rig.client(FRONT).await;
+    for _call in 0..200 {
+        let call = front.call("t.S/Call", &[]);
+        rig.service.next().await.reply();
+        assert_eq!(call.outcome().await.1, 0);
+    }
+    let summary = rig.agent.stop().await.unwrap();
+    let size = rig.folder.path().join("calls.trace").metadata().unwrap().len();
+    assert!(summary.is_full && (2_500..=4_000).contains(&size), "{size}");
+    assert_eq!(read_trace(&rig.folder).calls.len() as u64, summary.taps[0].counts.calls);
+}

@@ -126,3 +126,13 @@ impl Start {
         Self { call, time, route, waited: 0, parent: None, trace_id: None, deadline: None }
     }
 }
+
+impl Event<'_> {
+    /// The bytes that a message's fields add to its record; 0 for other events.
+    pub fn digest_len(&self) -> usize {
+        match self {
+            Self::Message { digest, .. } => digest.fields.map_or(0, <[u8]>::len),
+            _ => 0,
+        }
+    }
+}

@@ -1,0 +1,43 @@
+//! What `record` shows of the taps, while they run and afterwards.
+
+use std::path::Path;
+
+use seffer_agent::{Counts, Summary, TapSummary};
+
+use crate::console::{note, warn};
+use crate::table::Table;
+use crate::units::{count, duration};
+
+/// A line per tap, for a terminal to show while they run.
+pub(super) fn status(summary: &Summary) -> String {
+    let line = |tap: &TapSummary| {
+        let Counts { calls, errors, lost, .. } = tap.counts;
+        format!("{tap}: {}, {}, {lost} unrecorded", count(calls, "call"), count(errors, "error"))
+    };
+    summary.taps.iter().map(line).collect::<Vec<_>>().join("\n")
+}
+
+pub(super) fn closing(summary: &Summary, trace: &Path) {
+    let mut table = Table::new(1);
+    table.row(["tap", "calls", "errors", "unfinished", "unrecorded"]);
+    for tap @ TapSummary { counts, .. } in &summary.taps {
+        let figures =
+            [counts.calls, counts.errors, counts.open, counts.lost].map(|n| n.to_string());
+        table.row([tap.to_string()].into_iter().chain(figures));
+    }
+    let recorded = summary.taps.iter().map(|tap| tap.counts.calls - tap.counts.lost).sum();
+    let (calls, elapsed) = (count(recorded, "call"), duration(summary.elapsed.as_nanos() as u64));
+    note(format_args!("\n{table}\nrecorded {calls} in {elapsed} to {}", trace.display()));
+    summary.taps.iter().filter(|tap| tap.counts.calls == 0).for_each(warn_of_silence);
+}
+
+fn warn_of_silence(tap: &TapSummary) {
+    let advice = match tap.counts.piped {
+        0 => format!("check that its caller uses this address and not {}", tap.upstream),
+        piped => format!(
+            "it passed on {} with TLS or HTTP/1, which it cannot read",
+            count(piped, "connection")
+        ),
+    };
+    warn(format_args!("the tap {tap} on {} stayed silent; {advice}", tap.listen));
+}
