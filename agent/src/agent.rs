@@ -5,12 +5,12 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::net::TcpListener;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
 use crate::config::TapConfig;
+use crate::net::Listener;
 use crate::recorder::{Recorder, Writer, create_trace};
 use crate::tap::{self, Phase, Tap};
 use crate::{Config, Counts, Error, Options, Summary, TapSummary};
@@ -26,6 +26,7 @@ pub struct Agent {
     recorder: Arc<Recorder>,
     phase: watch::Sender<Phase>,
     taps: Vec<TapSummary>,
+    addresses: Vec<SocketAddr>,
     grace: Duration,
 }
 
@@ -43,20 +44,19 @@ impl Agent {
         config.warnings.iter().for_each(|warning| (options.warn)(warning));
 
         let taps =
-            config.taps.iter().zip(&sockets).map(|(tap, (_, at))| describe(tap, *at)).collect();
+            config.taps.iter().zip(&sockets).map(|(tap, socket)| describe(tap, socket)).collect();
+        let addresses = sockets.iter().filter_map(Listener::tcp_address).collect();
         let phase = watch::Sender::new(Phase::Open);
         let mut listeners = JoinSet::new();
-        for (tap, (socket, _)) in
-            Tap::all(config, &recorder, &options.warn).into_iter().zip(sockets)
-        {
+        for (tap, socket) in Tap::all(config, &recorder, &options.warn).into_iter().zip(sockets) {
             listeners.spawn(tap::listen(Arc::new(tap), socket, phase.subscribe()));
         }
-        Ok(Self { writer, listeners, recorder, phase, taps, grace: options.grace })
+        Ok(Self { writer, listeners, recorder, phase, taps, addresses, grace: options.grace })
     }
 
-    /// Where each tap listens, in the config's order; this tells the port of a `listen` with port 0.
+    /// Where the taps on TCP listen, in the config's order; this tells what port 0 became.
     pub fn addresses(&self) -> Vec<SocketAddr> {
-        self.taps.iter().map(|tap| tap.listen).collect()
+        self.addresses.clone()
     }
 
     /// What the taps have seen so far.
@@ -93,19 +93,20 @@ impl Agent {
     }
 }
 
-async fn bind(tap: &TapConfig) -> Result<(TcpListener, SocketAddr), Error> {
-    let socket = TcpListener::bind(tap.listen.as_str()).await;
-    socket.and_then(|socket| socket.local_addr().map(|address| (socket, address))).map_err(
-        |cause| Error::Listen { place: tap.place.clone(), address: tap.listen.to_string(), cause },
-    )
+async fn bind(tap: &TapConfig) -> Result<Listener, Error> {
+    Listener::bind(&tap.listen).await.map_err(|cause| Error::Listen {
+        place: tap.place.clone(),
+        address: tap.listen.to_string(),
+        cause,
+    })
 }
 
-fn describe(tap: &TapConfig, listen: SocketAddr) -> TapSummary {
+fn describe(tap: &TapConfig, socket: &Listener) -> TapSummary {
     let (caller, callee) = (tap.caller.clone(), tap.callee.clone());
     TapSummary {
         caller,
         callee,
-        listen,
+        listen: socket.tcp_address().map_or_else(|| tap.listen.to_string(), |at| at.to_string()),
         upstream: tap.upstream.to_string(),
         counts: Counts::default(),
     }

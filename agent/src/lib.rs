@@ -19,6 +19,7 @@
 mod agent;
 mod config;
 mod error;
+mod net;
 mod options;
 mod recorder;
 mod summary;

@@ -1,7 +1,6 @@
 //! What the taps have seen.
 
 use std::fmt;
-use std::net::SocketAddr;
 use std::time::Duration;
 
 use seffer_proto::Name;
@@ -27,7 +26,7 @@ pub struct TapSummary {
     /// The called component.
     pub callee: Name,
     /// Where the tap listens.
-    pub listen: SocketAddr,
+    pub listen: String,
     /// Where it forwards to.
     pub upstream: String,
     /// What passed it.
@@ -46,7 +45,7 @@ pub struct Counts {
     pub open: u64,
     /// Those that the trace lacks, because writing fell behind.
     pub lost: u64,
-    /// Connections that did not speak plain HTTP/2, and were passed on unread.
+    /// Connections that were not readable as HTTP/2, and were passed on unread.
     pub piped: u64,
 }
 

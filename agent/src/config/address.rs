@@ -2,11 +2,12 @@
 
 use std::fmt;
 use std::net::{IpAddr, SocketAddr};
+use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use serde::Deserialize;
 
-/// `host:port`, where the host is a name or an IP address.
+/// `host:port`, where the host is a name or an IP address, or `unix:path`.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(try_from = "String")]
 pub(crate) struct Address {
@@ -19,6 +20,7 @@ pub(crate) struct Address {
 enum Host {
     Ip(IpAddr),
     Name(String),
+    Unix(PathBuf),
 }
 
 impl Address {
@@ -26,9 +28,30 @@ impl Address {
         &self.text
     }
 
+    pub(crate) fn path(&self) -> Option<&Path> {
+        if let Host::Unix(path) = &self.host { Some(path) } else { None }
+    }
+
+    /// The name that a certificate for this address would have.
+    pub(super) fn host_name(&self) -> String {
+        match &self.host {
+            Host::Ip(ip) => ip.to_string(),
+            Host::Name(name) => name.clone(),
+            Host::Unix(_) => "localhost".into(),
+        }
+    }
+
+    /// Takes a socket's path as relative to `folder`.
+    pub(super) fn resolve(&mut self, folder: &Path) {
+        if let Host::Unix(path) = &mut self.host {
+            *path = folder.join(&path);
+            self.text = format!("unix:{}", path.display());
+        }
+    }
+
     /// Whether the system is to choose the port.
     pub(super) fn is_any_port(&self) -> bool {
-        self.port == 0
+        self.port == 0 && self.path().is_none()
     }
 
     /// Whether a socket that listens here receives connections to `other`, as far as the text tells.
@@ -36,6 +59,7 @@ impl Address {
         let is_local = |host: &Host| match host {
             Host::Ip(ip) => ip.is_loopback() || ip.is_unspecified(),
             Host::Name(name) => name == "localhost",
+            Host::Unix(_) => false,
         };
         let is_broad =
             |host: &Host| is_local(host) && !matches!(host, Host::Ip(ip) if ip.is_loopback());
@@ -52,7 +76,7 @@ impl TryFrom<String> for Address {
     fn try_from(text: String) -> Result<Self, String> {
         let (host, port) = split(&text).map_err(|cause| {
             format!(
-                "`{text}` {cause}; write host:port, such as \"127.0.0.1:7000\" or \"[::1]:7000\""
+                "`{text}` {cause}; write host:port, such as \"127.0.0.1:7000\" or \"[::1]:7000\", or unix:path"
             )
         })?;
         Ok(Self { text, host, port })
@@ -62,6 +86,13 @@ impl TryFrom<String> for Address {
 fn split(text: &str) -> Result<(Host, u16), &'static str> {
     if let Ok(address) = SocketAddr::from_str(text) {
         return Ok((Host::Ip(address.ip()), address.port()));
+    }
+    if let Some(path) = text.strip_prefix("unix:") {
+        return match path.strip_prefix("//").unwrap_or(path) {
+            _ if cfg!(not(unix)) => Err("is a Unix socket, which this system lacks"),
+            "" => Err("lacks a path"),
+            path => Ok((Host::Unix(path.into()), 0)),
+        };
     }
     if text.contains('/') {
         return Err("is a URL or a path");

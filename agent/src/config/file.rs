@@ -9,6 +9,7 @@ use serde::Deserialize;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
+use super::tls::{ListenTls, UpstreamTls};
 use super::{Address, ConfigError};
 
 const TOP_KEYS: &[&str] =
@@ -16,6 +17,9 @@ const TOP_KEYS: &[&str] =
 const TAP_KEYS: &[&str] = &[
     "listen",
     "upstream",
+    "listen_tls",
+    "upstream_tls",
+    "authority",
     "callee",
     "caller",
     "one_at_a_time",
@@ -45,6 +49,9 @@ pub(super) struct File {
 pub(super) struct Tap {
     pub(super) listen: Spanned<Address>,
     pub(super) upstream: Spanned<Address>,
+    pub(super) listen_tls: Option<Spanned<ListenTls>>,
+    pub(super) upstream_tls: Option<Spanned<UpstreamTls>>,
+    pub(super) authority: Option<Spanned<String>>,
     pub(super) callee: Spanned<String>,
     pub(super) caller: Option<Spanned<String>>,
     #[serde(default)]
@@ -108,7 +115,26 @@ impl<'a> Source<'a> {
                 self.check_keys(tap, TAP_KEYS, TOP_KEYS, "move it above the first [[tap]]")?;
             }
         }
-        toml::from_str(&self.text).map_err(|error| self.explain(&error))
+        let mut file: File = toml::from_str(&self.text).map_err(|error| self.explain(&error))?;
+        for address in file.tap.iter_mut().flat_map(|tap| [&mut tap.listen, &mut tap.upstream]) {
+            address.get_mut().resolve(self.folder());
+        }
+        Ok(file)
+    }
+
+    /// What the config's paths are relative to.
+    pub(super) fn folder(&self) -> &Path {
+        self.path.parent().unwrap_or(Path::new(""))
+    }
+
+    /// Converts a value that may be absent, and blames its line for a failure.
+    pub(super) fn convert<T, U>(
+        &self,
+        value: &Option<Spanned<T>>,
+        convert: impl FnOnce(&T) -> Result<U, String>,
+    ) -> Result<Option<U>, ConfigError> {
+        let Some(value) = value else { return Ok(None) };
+        convert(value.get_ref()).map(Some).map_err(|cause| self.error(value.span(), cause))
     }
 
     /// `path:line`.

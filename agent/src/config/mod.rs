@@ -5,16 +5,19 @@ mod background;
 mod file;
 #[cfg(test)]
 mod tests;
+mod tls;
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use http::uri::Authority;
 use seffer_proto::{Name, Schema, did_you_mean, nearest};
 use toml::Spanned;
 
 pub(crate) use self::address::Address;
 pub(crate) use self::background::{MethodPattern, is_built_in};
 use self::file::{File, Source};
+use crate::net;
 
 const DEFAULT_GATE_WAIT: Duration = Duration::from_secs(5);
 
@@ -38,6 +41,10 @@ pub(crate) struct TapConfig {
     pub(crate) place: String,
     pub(crate) listen: Address,
     pub(crate) upstream: Address,
+    pub(crate) listen_tls: Option<net::tls::Server>,
+    pub(crate) upstream_tls: Option<net::tls::Client>,
+    /// Replaces the `:authority` of requests.
+    pub(crate) authority: Option<Authority>,
     pub(crate) caller: Option<Name>,
     pub(crate) callee: Name,
     pub(crate) one_at_a_time: bool,
@@ -76,6 +83,9 @@ impl Config {
             place: "--listen".into(),
             listen,
             upstream,
+            listen_tls: None,
+            upstream_tls: None,
+            authority: None,
             caller: None,
             callee: component_name(callee).map_err(ConfigError)?,
             one_at_a_time: false,
@@ -135,7 +145,7 @@ impl<'a> Checker<'a> {
         let file = self.file;
         let protos = self.paths(&file.protos, Path::is_file, "a file")?;
         let mut roots = self.paths(&file.include, Path::is_dir, "a folder")?;
-        roots.push(self.folder().to_owned());
+        roots.push(self.source.folder().to_owned());
         let mut schema =
             Schema::load(&protos, &roots).map_err(|error| ConfigError(error.to_string()))?;
         if let Some(first) = file.protos.first().filter(|_| schema.methods.is_empty()) {
@@ -167,10 +177,6 @@ impl<'a> Checker<'a> {
         }
     }
 
-    fn folder(&self) -> &Path {
-        self.source.path.parent().unwrap_or(Path::new(""))
-    }
-
     fn paths(
         &self,
         listed: &[Spanned<PathBuf>],
@@ -178,7 +184,7 @@ impl<'a> Checker<'a> {
         what: &str,
     ) -> Result<Vec<PathBuf>, ConfigError> {
         let resolve = |entry: &Spanned<PathBuf>| {
-            let path = self.folder().join(entry.get_ref());
+            let path = self.source.folder().join(entry.get_ref());
             let cause = match path.metadata() {
                 Ok(_) if fits(&path) => return Ok(path),
                 Ok(_) => format!("{} is not {what}", path.display()),
@@ -244,10 +250,18 @@ impl<'a> Checker<'a> {
         if let Some(caller) = &tap.caller {
             self.warn_of_misspelling(caller, &callee);
         }
+        let (source, folder) = (&self.source, self.source.folder());
         Ok(TapConfig {
             place: self.source.place(tap.listen.span()),
             listen: tap.listen.get_ref().clone(),
             upstream: tap.upstream.get_ref().clone(),
+            listen_tls: source.convert(&tap.listen_tls, |tls| tls.load(folder))?,
+            upstream_tls: source
+                .convert(&tap.upstream_tls, |tls| tls.load(folder, tap.upstream.get_ref()))?,
+            authority: source.convert(&tap.authority, |text| {
+                text.parse()
+                    .map_err(|_| format!("`{text}` is no authority; write host or host:port"))
+            })?,
             caller: tap.caller.as_ref().map(|name| self.component(name)).transpose()?,
             callee,
             one_at_a_time: tap.one_at_a_time,

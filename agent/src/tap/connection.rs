@@ -5,13 +5,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite};
-use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 
 use super::relay::relay;
-use super::upstream::{Upstream, dial};
+use super::upstream::Upstream;
 use super::{Phase, Tap, settings};
+use crate::net::tls::Protocol;
+use crate::net::{Listener, Socket};
 
 /// What every HTTP/2 client sends first.
 const PREFACE: &[u8; 24] = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n";
@@ -19,11 +20,7 @@ const PREFACE: &[u8; 24] = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n";
 const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
 
 /// Serves a tap until its last phase is over and its connections have ended. Dropping cuts them.
-pub(crate) async fn listen(
-    tap: Arc<Tap>,
-    listener: TcpListener,
-    mut phase: watch::Receiver<Phase>,
-) {
+pub(crate) async fn listen(tap: Arc<Tap>, listener: Listener, mut phase: watch::Receiver<Phase>) {
     let mut connections = JoinSet::new();
     let mut failing = false;
     loop {
@@ -34,7 +31,7 @@ pub(crate) async fn listen(
         };
         let was_failing = std::mem::replace(&mut failing, accepted.is_err());
         match accepted {
-            Ok((socket, _)) => drop(connections.spawn(serve(tap.clone(), socket, phase.clone()))),
+            Ok(socket) => drop(connections.spawn(serve(tap.clone(), socket, phase.clone()))),
             Err(_) if was_failing => tokio::time::sleep(ACCEPT_PAUSE).await,
             Err(cause) => {
                 (tap.warn)(&format!("cannot accept a connection on {}: {cause}", tap.config.listen))
@@ -46,6 +43,20 @@ pub(crate) async fn listen(
 }
 
 impl Tap {
+    /// Shakes hands if the tap listens with TLS. The first failure gets a warning.
+    async fn secure(&self, socket: Socket) -> io::Result<Socket> {
+        let Some(tls) = &self.config.listen_tls else { return Ok(socket) };
+        tls.accept(socket).await.inspect_err(|cause| {
+            // A probe of the port just hangs up.
+            if cause.kind() == io::ErrorKind::InvalidData {
+                let callee = &self.config.callee;
+                let warn =
+                    || (self.warn)(&format!("TLS with a caller of {callee} failed: {cause}"));
+                self.handshake_failed.call_once(warn);
+            }
+        })
+    }
+
     /// Waits until this tap is to take no new calls.
     async fn retirement(&self, phase: &mut watch::Receiver<Phase>) {
         let _ = phase.wait_for(|phase| *phase > self.last_phase).await;
@@ -53,9 +64,8 @@ impl Tap {
 }
 
 /// An error here is the peer's to notice: its connection closes.
-async fn serve(tap: Arc<Tap>, socket: TcpStream, phase: watch::Receiver<Phase>) -> io::Result<()> {
-    socket.set_nodelay(true)?;
-    let (mut reader, writer) = socket.into_split();
+async fn serve(tap: Arc<Tap>, socket: Socket, phase: watch::Receiver<Phase>) -> io::Result<()> {
+    let (mut reader, writer) = tokio::io::split(tap.secure(socket).await?);
     let opening = read_opening(&mut reader).await?;
     let (is_http2, is_silent) = (opening == PREFACE, opening.is_empty());
     let mut socket = tokio::io::join(Cursor::new(opening).chain(reader), writer);
@@ -63,7 +73,7 @@ async fn serve(tap: Arc<Tap>, socket: TcpStream, phase: watch::Receiver<Phase>) 
         serve_http2(tap, socket, phase).await.map_err(io::Error::other)?;
     } else if !is_silent {
         tap.recorder.count_piped(tap.number);
-        tokio::io::copy_bidirectional(&mut socket, &mut dial(&tap).await?).await?;
+        tokio::io::copy_bidirectional(&mut socket, &mut tap.dial(Protocol::Other).await?).await?;
     }
     Ok(())
 }

@@ -41,6 +41,7 @@ pub(super) async fn exchange(
         _ = poll_fn(|cx| caller.poll_reset(cx)) => return Ending::Cancelled,
     };
     let (mut head, body) = request.into_parts();
+    upstream.readdress(&mut head.uri);
     if head.uri.authority().is_none() {
         // `:authority` is optional, but h2 leaves it out only of what it takes for HTTP/1.
         head.version = Version::HTTP_11;

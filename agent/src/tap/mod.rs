@@ -14,8 +14,8 @@ mod trace_id;
 mod upstream;
 
 use std::collections::{HashMap, HashSet};
-use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, Once};
 
 use seffer_proto::Name;
 
@@ -61,6 +61,7 @@ pub(crate) struct Tap {
     /// The components by which a call of the callee can come back through this tap.
     way_back: HashSet<Name>,
     upstream_is_down: AtomicBool,
+    handshake_failed: Once,
     recorder: Arc<Recorder>,
     warn: Warn,
 }
@@ -84,6 +85,7 @@ impl Tap {
             callers_gate: tap.caller.as_ref().and_then(|caller| gates.get(caller)).cloned(),
             way_back: gate::way_back(tap, &taps),
             upstream_is_down: AtomicBool::new(false),
+            handshake_failed: Once::new(),
             recorder: recorder.clone(),
             warn: warn.clone(),
         });

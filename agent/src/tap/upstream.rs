@@ -8,10 +8,14 @@ use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use h2::client::SendRequest;
-use tokio::net::TcpStream;
+use http::Uri;
+use http::uri::Scheme;
 use tokio::sync::Mutex;
 
 use super::{Tap, settings};
+use crate::config::TapConfig;
+use crate::net::tls::Protocol;
+use crate::net::{self, Socket};
 
 /// As long as gRPC's clients try.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
@@ -51,16 +55,38 @@ impl Upstream {
             Link::Failed { .. } | Link::Unopened => {}
         }
         // Boxed, as the handshake's state would enlarge every call's task.
-        let opened = Box::pin(open(&self.tap)).await.map_err(|cause| cause.to_string());
+        let opened = Box::pin(self.open()).await.map_err(|cause| cause.to_string());
         *link = match opened.clone() {
             Ok(sender) => Link::Open(sender),
             Err(cause) => Link::Failed { at: Instant::now(), cause },
         };
         opened
     }
+
+    async fn open(&self) -> io::Result<SendRequest<Bytes>> {
+        handshake(self.tap.dial(Protocol::Http2).await?).await
+    }
+
+    /// Fits a request's scheme and authority to this leg, where it differs from the caller's.
+    pub(super) fn readdress(&self, uri: &mut Uri) {
+        let tap = &self.tap.config;
+        if tap.authority.is_none() && tap.listen_tls.is_some() == tap.upstream_tls.is_some() {
+            return;
+        }
+        let mut parts = uri.clone().into_parts();
+        parts.authority = tap.authority.clone().or(parts.authority);
+        parts.scheme = Some(scheme(tap));
+        if let Ok(changed) = Uri::from_parts(parts) {
+            *uri = changed;
+        }
+    }
 }
 
-async fn open(tap: &Tap) -> io::Result<SendRequest<Bytes>> {
+fn scheme(tap: &TapConfig) -> Scheme {
+    if tap.upstream_tls.is_some() { Scheme::HTTPS } else { Scheme::HTTP }
+}
+
+async fn handshake(socket: Socket) -> io::Result<SendRequest<Bytes>> {
     let (sender, connection) = h2::client::Builder::new()
         .initial_window_size(settings::STREAM_WINDOW)
         .initial_connection_window_size(settings::CONNECTION_WINDOW)
@@ -71,7 +97,7 @@ async fn open(tap: &Tap) -> io::Result<SendRequest<Bytes>> {
         // More calls wait until the service has said how many it takes, or it might refuse them.
         .initial_max_send_streams(1)
         .enable_push(false)
-        .handshake(dial(tap).await?)
+        .handshake(socket)
         .await
         .map_err(io::Error::other)?;
     // It ends with its last handle, and its errors reach the calls.
@@ -79,17 +105,29 @@ async fn open(tap: &Tap) -> io::Result<SendRequest<Bytes>> {
     Ok(sender)
 }
 
-/// Connects to a tap's upstream, with one warning per outage.
-pub(super) async fn dial(tap: &Tap) -> io::Result<TcpStream> {
-    let (address, callee) = (&tap.config.upstream, &tap.config.callee);
-    let attempt = tokio::time::timeout(CONNECT_TIMEOUT, TcpStream::connect(address.as_str())).await;
-    let socket = attempt.unwrap_or_else(|_| Err(io::ErrorKind::TimedOut.into()));
-    if !tap.upstream_is_down.swap(socket.is_err(), Relaxed)
-        && let Err(cause) = &socket
-    {
-        (tap.warn)(&format!(
-            "cannot reach {callee} at {address}: {cause}; its calls fail until it is up"
-        ));
+async fn connect(tap: &TapConfig, protocol: Protocol) -> io::Result<Socket> {
+    let attempt = async {
+        let socket = net::connect(&tap.upstream).await?;
+        match &tap.upstream_tls {
+            Some(tls) => tls.connect(socket, protocol).await,
+            None => Ok(socket),
+        }
+    };
+    tokio::time::timeout(CONNECT_TIMEOUT, attempt).await?
+}
+
+impl Tap {
+    /// Connects to the upstream, with one warning per outage.
+    pub(super) async fn dial(&self, protocol: Protocol) -> io::Result<Socket> {
+        let (address, callee) = (&self.config.upstream, &self.config.callee);
+        let socket = connect(&self.config, protocol).await;
+        if !self.upstream_is_down.swap(socket.is_err(), Relaxed)
+            && let Err(cause) = &socket
+        {
+            (self.warn)(&format!(
+                "cannot reach {callee} at {address}: {cause}; its calls fail until it is up"
+            ));
+        }
+        socket
     }
-    socket.and_then(|socket| socket.set_nodelay(true).map(|()| socket))
 }

@@ -1,6 +1,7 @@
 //! Drives whole taps. Each test plays both the caller and the service, frame by frame.
 
 mod attribution;
+mod connections;
 mod forwarding;
 mod rig;
 mod stopping;

@@ -59,13 +59,22 @@ impl Rig {
     }
 
     pub(crate) async fn with(front: &str, options: Options, upstream: Option<SocketAddr>) -> Self {
+        Self::configured(tempfile::tempdir().unwrap(), options, |service| {
+            let upstream = upstream.unwrap_or(service);
+            let tap = format!("[[tap]]\nlisten = '127.0.0.1:0'\nupstream = '{upstream}'");
+            format!("protos = ['t.proto']\n{tap}\ncallee = 'Front'\n{front}\n{tap}\ncaller = 'Front'\ncallee = 'Back'")
+        })
+        .await
+    }
+
+    /// `config` makes the whole config from the service's address.
+    pub(crate) async fn configured(
+        folder: tempfile::TempDir,
+        options: Options,
+        config: impl FnOnce(SocketAddr) -> String,
+    ) -> Self {
         let service = Service::new(TcpListener::bind("127.0.0.1:0").await.unwrap());
-        let upstream = upstream.unwrap_or(service.listener.local_addr().unwrap());
-        let tap = format!("[[tap]]\nlisten = '127.0.0.1:0'\nupstream = '{upstream}'");
-        let config = format!(
-            "protos = ['t.proto']\n{tap}\ncallee = 'Front'\n{front}\n{tap}\ncaller = 'Front'\ncallee = 'Back'"
-        );
-        let folder = tempfile::tempdir().unwrap();
+        let config = config(service.listener.local_addr().unwrap());
         std::fs::write(folder.path().join("t.proto"), PROTO).unwrap();
         std::fs::write(folder.path().join("seffer.toml"), config).unwrap();
         let config = Config::load(&folder.path().join("seffer.toml")).unwrap();

@@ -35,7 +35,7 @@ fn warn_of_silence(tap: &TapSummary) {
     let advice = match tap.counts.piped {
         0 => format!("check that its caller uses this address and not {}", tap.upstream),
         piped => format!(
-            "it passed on {} with TLS or HTTP/1, which it cannot read",
+            "it passed on {} with TLS or HTTP/1, which it cannot read; for TLS, set `listen_tls` and `upstream_tls`",
             count(piped, "connection")
         ),
     };

@@ -1,0 +1,46 @@
+//! A tap's `listen_tls` and `upstream_tls` tables.
+
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+
+use super::Address;
+use crate::net::tls::{Client, Identity, Server};
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table with `cert` and `key`")]
+pub(super) struct ListenTls {
+    cert: PathBuf,
+    key: PathBuf,
+    client_ca: Option<PathBuf>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table, such as {} or { ca = \"ca.pem\" }")]
+pub(super) struct UpstreamTls {
+    ca: Option<PathBuf>,
+    cert: Option<PathBuf>,
+    key: Option<PathBuf>,
+    server_name: Option<String>,
+}
+
+impl ListenTls {
+    pub(super) fn load(&self, folder: &Path) -> Result<Server, String> {
+        let identity = Identity { cert: &folder.join(&self.cert), key: &folder.join(&self.key) };
+        Server::new(identity, self.client_ca.as_ref().map(|ca| folder.join(ca)).as_deref())
+    }
+}
+
+impl UpstreamTls {
+    pub(super) fn load(&self, folder: &Path, upstream: &Address) -> Result<Client, String> {
+        let [ca, cert, key] =
+            [&self.ca, &self.cert, &self.key].map(|path| Some(folder.join(path.as_ref()?)));
+        let identity = match (&cert, &key) {
+            (Some(cert), Some(key)) => Some(Identity { cert, key }),
+            (None, None) => None,
+            _ => return Err("give both `cert` and `key`, or neither".into()),
+        };
+        let name = self.server_name.clone().unwrap_or_else(|| upstream.host_name());
+        Client::new(&name, ca.as_deref(), identity)
+    }
+}

@@ -1,0 +1,65 @@
+//! Byte streams to and from a tap: TCP or Unix sockets, with or without TLS.
+
+pub(crate) mod tls;
+#[cfg(unix)]
+mod unix;
+
+use std::io;
+use std::net::SocketAddr;
+
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::{TcpListener, TcpStream};
+
+use crate::config::Address;
+
+pub(crate) trait Duplex: AsyncRead + AsyncWrite + Send + Unpin {}
+
+impl<T: AsyncRead + AsyncWrite + Send + Unpin> Duplex for T {}
+
+pub(crate) type Socket = Box<dyn Duplex>;
+
+pub(crate) enum Listener {
+    Tcp(TcpListener),
+    #[cfg(unix)]
+    Unix(unix::Listener),
+}
+
+impl Listener {
+    pub(crate) async fn bind(address: &Address) -> io::Result<Self> {
+        #[cfg(unix)]
+        if let Some(path) = address.path() {
+            return unix::Listener::bind(path).await.map(Self::Unix);
+        }
+        TcpListener::bind(address.as_str()).await.map(Self::Tcp)
+    }
+
+    pub(crate) fn tcp_address(&self) -> Option<SocketAddr> {
+        match self {
+            Self::Tcp(listener) => listener.local_addr().ok(),
+            #[cfg(unix)]
+            Self::Unix(_) => None,
+        }
+    }
+
+    pub(crate) async fn accept(&self) -> io::Result<Socket> {
+        match self {
+            Self::Tcp(listener) => Ok(without_delay(listener.accept().await?.0)),
+            #[cfg(unix)]
+            Self::Unix(listener) => Ok(Box::new(listener.accept().await?)),
+        }
+    }
+}
+
+pub(crate) async fn connect(address: &Address) -> io::Result<Socket> {
+    #[cfg(unix)]
+    if let Some(path) = address.path() {
+        return Ok(Box::new(tokio::net::UnixStream::connect(path).await?));
+    }
+    TcpStream::connect(address.as_str()).await.map(without_delay)
+}
+
+fn without_delay(socket: TcpStream) -> Socket {
+    // This fails only if the peer is gone, which the first read tells too.
+    let _ = socket.set_nodelay(true);
+    Box::new(socket)
+}

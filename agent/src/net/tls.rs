@@ -1,0 +1,155 @@
+//! TLS on either leg of a tap. Errors in setting it up are worded for the user.
+
+use std::io;
+use std::path::Path;
+use std::sync::Arc;
+
+use tokio_rustls::rustls::crypto::{CryptoProvider, ring};
+use tokio_rustls::rustls::pki_types::pem::{self, PemObject};
+use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName};
+use tokio_rustls::rustls::server::WebPkiClientVerifier;
+use tokio_rustls::rustls::{
+    self, ClientConfig, ConfigBuilder, ConfigSide, RootCertStore, ServerConfig, WantsVerifier,
+    WantsVersions,
+};
+use tokio_rustls::{TlsAcceptor, TlsConnector};
+
+use super::Socket;
+
+/// The PEM files with which one end proves who it is.
+#[derive(Clone, Copy)]
+pub(crate) struct Identity<'a> {
+    pub(crate) cert: &'a Path,
+    pub(crate) key: &'a Path,
+}
+
+/// What is spoken inside a connection.
+#[derive(Clone, Copy)]
+pub(crate) enum Protocol {
+    Http2,
+    Other,
+}
+
+/// Towards callers.
+#[derive(Clone, Debug)]
+pub(crate) struct Server(Arc<ServerConfig>);
+
+/// Towards the service.
+#[derive(Clone, Debug)]
+pub(crate) struct Client {
+    config: Arc<ClientConfig>,
+    name: ServerName<'static>,
+}
+
+impl Server {
+    /// With `client_ca`, callers need a certificate that it has signed.
+    pub(crate) fn new(identity: Identity, client_ca: Option<&Path>) -> Result<Self, String> {
+        let verifier = match client_ca {
+            Some(ca) => WebPkiClientVerifier::builder_with_provider(roots(ca)?.into(), provider())
+                .build()
+                .map_err(|cause| format!("cannot use {}: {cause}", ca.display()))?,
+            None => WebPkiClientVerifier::no_client_auth(),
+        };
+        let builder = versions(ServerConfig::builder_with_provider(provider()))
+            .with_client_cert_verifier(verifier);
+        let mut config = identity.install(|chain, key| builder.with_single_cert(chain, key))?;
+        config.alpn_protocols = vec![b"h2".into(), b"http/1.1".into()];
+        Ok(Self(config.into()))
+    }
+
+    pub(crate) async fn accept(&self, socket: Socket) -> io::Result<Socket> {
+        Ok(Box::new(TlsAcceptor::from(self.0.clone()).accept(socket).await?))
+    }
+}
+
+impl Client {
+    /// Expects a certificate for `name`, signed by `ca` or else by an authority of the system.
+    pub(crate) fn new(
+        name: &str,
+        ca: Option<&Path>,
+        identity: Option<Identity>,
+    ) -> Result<Self, String> {
+        let name = ServerName::try_from(name.to_owned())
+            .map_err(|_| format!("`{name}` is no host name; set `server_name` to one"))?;
+        let builder = versions(ClientConfig::builder_with_provider(provider()))
+            .with_root_certificates(ca.map_or_else(system_roots, roots)?);
+        let config = match identity {
+            Some(own) => own.install(|chain, key| builder.with_client_auth_cert(chain, key))?,
+            None => builder.with_no_client_auth(),
+        };
+        Ok(Self { config: config.into(), name })
+    }
+
+    pub(crate) async fn connect(&self, socket: Socket, protocol: Protocol) -> io::Result<Socket> {
+        let offer = match protocol {
+            Protocol::Http2 => vec![b"h2".into()],
+            Protocol::Other => Vec::new(),
+        };
+        let connector = TlsConnector::from(self.config.clone());
+        Ok(Box::new(connector.with_alpn(offer).connect(self.name.clone(), socket).await?))
+    }
+}
+
+fn provider() -> Arc<CryptoProvider> {
+    ring::default_provider().into()
+}
+
+fn versions<S: ConfigSide>(
+    builder: ConfigBuilder<S, WantsVersions>,
+) -> ConfigBuilder<S, WantsVerifier> {
+    builder.with_safe_default_protocol_versions().expect("ring has TLS 1.2 and 1.3")
+}
+
+type Chain = Vec<CertificateDer<'static>>;
+
+impl Identity<'_> {
+    fn install<T>(
+        self,
+        build: impl FnOnce(Chain, PrivateKeyDer<'static>) -> Result<T, rustls::Error>,
+    ) -> Result<T, String> {
+        let chain = certificates(self.cert)?;
+        let key = PrivateKeyDer::from_pem_file(self.key)
+            .map_err(|error| unreadable(self.key, "unencrypted private key", error))?;
+        build(chain, key).map_err(|cause| {
+            let (cert, key) = (self.cert.display(), self.key.display());
+            match cause {
+                rustls::Error::InconsistentKeys(_) => format!("{key} is not the key of {cert}"),
+                _ => format!("cannot use {cert} with {key}: {cause}"),
+            }
+        })
+    }
+}
+
+fn certificates(path: &Path) -> Result<Chain, String> {
+    CertificateDer::pem_file_iter(path)
+        .and_then(Iterator::collect::<Result<Chain, _>>)
+        .and_then(|all| if all.is_empty() { Err(pem::Error::NoItemsFound) } else { Ok(all) })
+        .map_err(|error| unreadable(path, "certificate", error))
+}
+
+fn roots(path: &Path) -> Result<RootCertStore, String> {
+    let mut store = RootCertStore::empty();
+    for certificate in certificates(path)? {
+        store
+            .add(certificate)
+            .map_err(|cause| format!("cannot use {}: {cause}", path.display()))?;
+    }
+    Ok(store)
+}
+
+fn system_roots() -> Result<RootCertStore, String> {
+    let mut store = RootCertStore::empty();
+    store.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
+    if store.is_empty() {
+        return Err("the system trusts no authority; name the service's in `ca`".into());
+    }
+    Ok(store)
+}
+
+/// The parser's own messages are left out, as they may quote a key.
+fn unreadable(path: &Path, wanted: &str, error: pem::Error) -> String {
+    match error {
+        pem::Error::Io(cause) => format!("cannot read {}: {cause}", path.display()),
+        _ => format!("{} holds no {wanted} in PEM format", path.display()),
+    }
+}

@@ -1,0 +1,125 @@
+//! TLS and Unix sockets. Two taps in a row are each other's peer.
+
+#![cfg(unix)]
+
+use std::fs;
+use std::os::unix::net::UnixListener;
+use std::path::Path;
+
+use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, IsCa, KeyPair};
+use seffer_agent::{Agent, Config, Options};
+
+use crate::rig::*;
+
+const SERVER: &str = "cert = 'shop.pem', key = 'shop.key'";
+const CLIENT: &str = "cert = 'till.pem', key = 'till.key'";
+
+/// Writes `ca.pem`, what it signs for `shop` and `till`, and a `rogue` that signs for itself.
+fn issue_certificates(folder: &Path) {
+    let mut authority = CertificateParams::default();
+    authority.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+    let authority = CertifiedIssuer::self_signed(authority, KeyPair::generate().unwrap()).unwrap();
+    fs::write(folder.join("ca.pem"), authority.pem()).unwrap();
+    for name in ["shop", "till", "rogue"] {
+        let key = KeyPair::generate().unwrap();
+        let subject = CertificateParams::new([name.into(), "localhost".into()]).unwrap();
+        let signed = if name == "rogue" {
+            subject.self_signed(&key)
+        } else {
+            subject.signed_by(&key, &authority)
+        };
+        fs::write(folder.join(format!("{name}.pem")), signed.unwrap().pem()).unwrap();
+        fs::write(folder.join(format!("{name}.key")), key.serialize_pem()).unwrap();
+    }
+}
+
+/// The first tap forwards over TLS on a Unix socket to the second.
+async fn chain(upstream_tls: &str, listen_tls: &str) -> Rig {
+    let folder = tempfile::tempdir().unwrap();
+    issue_certificates(folder.path());
+    Rig::configured(folder, Options::default(), |service| {
+        format!(
+            "protos = ['t.proto']
+            [[tap]]\nlisten = 'localhost:0'\nupstream = 'unix:tap.sock'\ncallee = 'Front'
+            upstream_tls = {{ {upstream_tls} }}\nauthority = 'shop:443'
+            [[tap]]\nlisten = 'unix:tap.sock'\nupstream = '{service}'\ncallee = 'Back'
+            listen_tls = {{ {listen_tls} }}"
+        )
+    })
+    .await
+}
+
+#[tokio::test]
+async fn calls_are_recorded_inside_tls_and_mutual_tls() {
+    let mutual = (format!("ca = 'ca.pem', {CLIENT}"), format!("{SERVER}, client_ca = 'ca.pem'"));
+    for (client, server) in
+        [("ca = 'ca.pem', server_name = 'shop'", SERVER), (&mutual.0, &mutual.1)]
+    {
+        let mut rig = chain(client, server).await;
+        let call = rig.client(FRONT).await.call("t.S/Call", &[]);
+        let incoming = rig.service.next().await;
+        assert_eq!(incoming.request.uri(), "http://shop:443/t.S/Call");
+        incoming.reply();
+        assert_eq!(call.outcome().await, (MESSAGE.to_vec(), 0));
+        rig.agent.stop().await.unwrap();
+        assert_eq!(statuses(&read_trace(&rig.folder)), ["OK", "OK"]);
+        assert!(!rig.folder.path().join("tap.sock").exists());
+    }
+}
+
+#[tokio::test]
+async fn a_peer_without_the_right_certificate_is_refused() {
+    for (client, warning) in [
+        (format!("ca = 'rogue.pem', {CLIENT}"), "invalid peer certificate"),
+        (format!("ca = 'ca.pem', server_name = 'bank', {CLIENT}"), "not valid for name \"bank\""),
+        ("ca = 'ca.pem'".into(), "peer sent no certificates"),
+        ("ca = 'ca.pem', cert = 'rogue.pem', key = 'rogue.key'".into(), "invalid peer certificate"),
+    ] {
+        let mut rig = chain(&client, &format!("{SERVER}, client_ca = 'ca.pem'")).await;
+        assert_eq!(rig.client(FRONT).await.call("t.S/Call", &[]).outcome().await.1, 14);
+        assert!(!rig.service.gets_a_call().await);
+        let warnings = rig.warnings.lock().unwrap().join("\n");
+        assert!(warnings.contains(warning), "{warnings}");
+    }
+}
+
+fn load(folder: &Path, keys: &str) -> Result<Config, String> {
+    let tap = "[[tap]]\nlisten = 'unix:tap.sock'\nupstream = 'unix:service.sock'\ncallee = 'Shop'";
+    fs::write(folder.join("seffer.toml"), format!("{tap}\n{keys}")).unwrap();
+    Config::load(&folder.join("seffer.toml")).map_err(|error| error.to_string())
+}
+
+#[test]
+fn unusable_tls_settings_are_named() {
+    let folder = tempfile::tempdir().unwrap();
+    issue_certificates(folder.path());
+    for (keys, expected) in [
+        ("listen_tls = { cert = 'shop.pem', key = 'till.key' }", "till.key is not the key of"),
+        ("listen_tls = { cert = 'shop.key', key = 'shop.key' }", "holds no certificate"),
+        ("listen_tls = { cert = 'shop.pem', key = 'shop.pem' }", "holds no unencrypted private"),
+        ("listen_tls = { cert = 'shop.pem', key = 'shop.key', ca = 'ca.pem' }", "`client_ca`"),
+        ("upstream_tls = { ca = 'gone.pem' }", "cannot read"),
+        ("upstream_tls = { cert = 'till.pem' }", "give both `cert` and `key`"),
+        ("upstream_tls = true", "expected a table"),
+        ("authority = 'a/b'", "`a/b` is no authority"),
+    ] {
+        let error = load(folder.path(), keys).unwrap_err();
+        assert!(error.contains("seffer.toml:5: ") && error.contains(expected), "{error}");
+    }
+}
+
+#[tokio::test]
+async fn only_an_abandoned_socket_is_replaced() {
+    let folder = tempfile::tempdir().unwrap();
+    let (socket, trace) = (folder.path().join("tap.sock"), folder.path().join("calls.trace"));
+    let start = || Agent::start(load(folder.path(), "").unwrap(), &trace, Options::default());
+    fs::write(&socket, "notes").unwrap();
+    assert!(start().await.is_err());
+    assert_eq!(fs::read(&socket).unwrap(), b"notes");
+
+    fs::remove_file(&socket).unwrap();
+    let other = UnixListener::bind(&socket).unwrap();
+    assert!(start().await.is_err());
+    drop(other);
+    start().await.unwrap();
+}
