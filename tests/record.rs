@@ -202,3 +202,13 @@ fn a_signal_is_passed_on_to_the_command() {
     let recorder = Recorder::start(&folder, &[&RECORD[..], &["--", "sleep", "600"]].concat());
     assert_eq!(recorder.stop("TERM").status, Some(143));
 }
+
+#[test]
+fn a_dry_run_lists_what_is_stored_by_value_and_starts_nothing() {
+    let (folder, _upstream) = shop("127.0.0.1:0");
+    folder.write("shop.proto", PROTO.replace("2;", "2; bool gift = 3;"));
+    let run = folder.run(&[&RECORD[..], &["--dry-run", "--", "touch", "ran"]].concat()).succeeds();
+    assert_eq!(run.stdout, "shop.Order.gift\n");
+    assert!(run.stderr.contains("looks like a secret: shop.Order.pin"), "{}", run.stderr);
+    assert_eq!(folder.names(), ["seffer.toml", "shop.proto"]);
+}

@@ -12,6 +12,7 @@ use tokio::time::{sleep, timeout};
 use crate::config::TapConfig;
 use crate::net::Listener;
 use crate::recorder::{Recorder, Writer, create_trace};
+use crate::reflection::Reflector;
 use crate::tap::{self, Phase, Tap};
 use crate::{Config, Counts, Error, Options, Summary, TapSummary};
 
@@ -23,6 +24,8 @@ pub struct Agent {
     // First, so that calls which are dropped with the listeners stay unfinished and do not fail.
     writer: Writer,
     listeners: JoinSet<()>,
+    discoveries: JoinSet<()>,
+    reflector: Option<Arc<Reflector>>,
     recorder: Arc<Recorder>,
     phase: watch::Sender<Phase>,
     taps: Vec<TapSummary>,
@@ -48,10 +51,26 @@ impl Agent {
         let addresses = sockets.iter().filter_map(Listener::tcp_address).collect();
         let phase = watch::Sender::new(Phase::Open);
         let mut listeners = JoinSet::new();
+        let mut discoveries = JoinSet::new();
+        let reflector = Reflector::new(&config, &options.warn).map(Arc::new);
         for (tap, socket) in Tap::all(config, &recorder, &options.warn).into_iter().zip(sockets) {
-            listeners.spawn(tap::listen(Arc::new(tap), socket, phase.subscribe()));
+            let tap = Arc::new(tap);
+            if let Some(reflector) = &reflector {
+                discoveries.spawn(tap::discover(tap.clone(), reflector.clone()));
+            }
+            listeners.spawn(tap::listen(tap, socket, phase.subscribe()));
         }
-        Ok(Self { writer, listeners, recorder, phase, taps, addresses, grace: options.grace })
+        Ok(Self {
+            writer,
+            listeners,
+            discoveries,
+            reflector,
+            recorder,
+            phase,
+            taps,
+            addresses,
+            grace: options.grace,
+        })
     }
 
     /// Where the taps on TCP listen, in the config's order; this tells what port 0 became.
@@ -79,6 +98,8 @@ impl Agent {
         let _ =
             timeout(LINGER, async { while self.listeners.join_next().await.is_some() {} }).await;
 
+        self.discoveries.shutdown().await;
+        self.reflector.as_ref().inspect(|reflector| reflector.finish());
         self.recorder.close();
         let summary = self.summary();
         self.listeners.shutdown().await;

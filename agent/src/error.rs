@@ -12,6 +12,8 @@ pub enum Error {
     Listen { place: String, address: String, cause: io::Error },
     #[error("{} exists already; choose another name, or replace it with --force", path.display())]
     TraceExists { path: PathBuf },
+    #[error("cannot ask {address} for its schema: {cause}; start the service, or list `protos`")]
+    Reflection { address: String, cause: String },
     #[error("cannot create {}: {cause}", path.display())]
     Create { path: PathBuf, cause: io::Error },
     #[error(

@@ -22,6 +22,7 @@ mod error;
 mod net;
 mod options;
 mod recorder;
+mod reflection;
 mod summary;
 mod tap;
 

@@ -6,16 +6,16 @@ mod size;
 mod workload;
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use seffer_agent::{Agent, Config, Options, Summary};
+use seffer_agent::{Agent, Config, Options};
 
 use self::workload::Workload;
 use crate::Exit;
-use crate::console::{note, warn};
+use crate::console::{note, print, warn};
 use crate::units::count;
 
 /// How often the status is drawn and the limits are looked at.
@@ -37,8 +37,11 @@ pub(crate) struct Args {
     #[arg(long, value_name = "NAME", default_value = "Service")]
     callee: String,
     /// The trace to write
-    #[arg(short, long, value_name = "TRACE")]
-    output: PathBuf,
+    #[arg(short, long, value_name = "TRACE", required_unless_present = "dry_run")]
+    output: Option<PathBuf>,
+    /// List the fields that would be stored by value, and record nothing
+    #[arg(long)]
+    dry_run: bool,
     /// Replace the trace if it exists
     #[arg(long)]
     force: bool,
@@ -55,15 +58,15 @@ pub(crate) struct Args {
 
 pub(crate) fn run(args: Args) -> Result<()> {
     let config = args.config()?;
-    Workload::check(&args.command)?;
     // One thread spends the least CPU on a call, and leaves the other cores to the services.
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let recorded = runtime.block_on(record(config, &args));
+    let outcome = match args.output.as_ref().filter(|_| !args.dry_run) {
+        Some(trace) => runtime.block_on(record(config, trace, &args)),
+        None => runtime.block_on(list_kept_values(&config)),
+    };
     // A name look-up that hangs must not hold up the exit.
     runtime.shutdown_background();
-    let (summary, status) = recorded?;
-    report::closing(&summary, &args.output);
-    if status == 0 { Ok(()) } else { Err(Exit(status).into()) }
+    outcome
 }
 
 impl Args {
@@ -84,8 +87,14 @@ impl Args {
     }
 }
 
-/// Returns the status to exit with, too.
-async fn record(config: Config, args: &Args) -> Result<(Summary, u8)> {
+async fn list_kept_values(config: &Config) -> Result<()> {
+    let paths = config.kept_values(&Options::default().on_warning(|text| warn(text))).await?;
+    note(format_args!("{} would be stored by value", count(paths.len() as u64, "field")));
+    Ok(print(paths.iter().map(|path| format!("{path}\n")).collect::<String>())?)
+}
+
+async fn record(config: Config, trace: &Path, args: &Args) -> Result<()> {
+    Workload::check(&args.command)?;
     // Before any tap listens, as whoever sees an open port may send a signal at once.
     let interruption = signals::interruption().context("cannot handle signals")?;
     let status_line = args.status_line()?;
@@ -94,11 +103,11 @@ async fn record(config: Config, args: &Args) -> Result<(Summary, u8)> {
         .overwrite(args.force)
         .max_size(args.max_size)
         .on_warning(move |text| line.suspend(|| warn(text)));
-    let agent = Agent::start(config, &args.output, options).await?;
+    let agent = Agent::start(config, trace, options).await?;
     for tap in agent.summary().taps {
         note(format_args!("listening on {} for {tap} at {}", tap.listen, tap.upstream));
     }
-    note(format_args!("recording to {}; stop with Ctrl-C", args.output.display()));
+    note(format_args!("recording to {}; stop with Ctrl-C", trace.display()));
 
     let limit = until_limit(&agent, args.duration, &status_line);
     let status = supervise(Workload::spawn(&args.command)?, interruption, limit).await?;
@@ -107,7 +116,8 @@ async fn record(config: Config, args: &Args) -> Result<(Summary, u8)> {
     if open > 0 {
         note(format_args!("waiting up to 5 s for {}", count(open, "open call")));
     }
-    Ok((agent.stop().await?, status))
+    report::closing(&agent.stop().await?, trace);
+    if status == 0 { Ok(()) } else { Err(Exit(status).into()) }
 }
 
 /// Waits for a reason to stop. Ending a workload at a limit is what was asked for, so no failure.

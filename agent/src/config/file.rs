@@ -12,8 +12,17 @@ use toml::de::{DeTable, DeValue};
 use super::tls::{ListenTls, UpstreamTls};
 use super::{Address, ConfigError};
 
-const TOP_KEYS: &[&str] =
-    &["protos", "include", "keep_text", "ignore", "background", "baggage", "gate_wait", "tap"];
+const TOP_KEYS: &[&str] = &[
+    "protos",
+    "include",
+    "keep_text",
+    "ignore",
+    "reflection",
+    "background",
+    "baggage",
+    "gate_wait",
+    "tap",
+];
 const TAP_KEYS: &[&str] = &[
     "listen",
     "upstream",
@@ -36,6 +45,7 @@ const BYTE_ORDER_MARK: char = '\u{feff}';
 pub(super) struct File {
     pub(super) protos: Vec<Spanned<PathBuf>>,
     pub(super) include: Vec<Spanned<PathBuf>>,
+    pub(super) reflection: Option<Spanned<bool>>,
     pub(super) keep_text: Vec<Spanned<String>>,
     pub(super) ignore: Vec<Spanned<String>>,
     pub(super) background: Vec<Spanned<String>>,

@@ -2,6 +2,7 @@
 
 mod address;
 mod background;
+mod fields;
 mod file;
 #[cfg(test)]
 mod tests;
@@ -10,14 +11,17 @@ mod tls;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use http::uri::Authority;
+use http::uri::{Authority, Scheme};
 use seffer_proto::{Name, Schema, did_you_mean, nearest};
 use toml::Spanned;
 
 pub(crate) use self::address::Address;
 pub(crate) use self::background::{MethodPattern, is_built_in};
+use self::fields::FieldRule;
+pub(crate) use self::fields::FieldRules;
 use self::file::{File, Source};
-use crate::net;
+use crate::reflection::Reflector;
+use crate::{Error, Options, net};
 
 const DEFAULT_GATE_WAIT: Duration = Duration::from_secs(5);
 
@@ -30,6 +34,8 @@ pub struct ConfigError(String);
 #[derive(Clone, Debug)]
 pub struct Config {
     pub(crate) schema: Schema,
+    /// If schemas come from the services, the rules to apply to them.
+    pub(crate) reflection: Option<FieldRules>,
     pub(crate) taps: Vec<TapConfig>,
     /// What is allowed but may not be meant.
     pub(crate) warnings: Vec<String>,
@@ -64,10 +70,16 @@ impl Config {
         }
         let mut checker = Checker { source, file: &file, warnings: Vec::new() };
         checker.check_addresses()?;
-        let schema = checker.schema()?;
+        let reflection = checker.reflects()?.then(|| checker.field_rules());
+        let schema = if reflection.is_some() { Schema::default() } else { checker.schema()? };
         let shared = checker.patterns(&file.background, &schema)?;
         let taps = file.tap.iter().map(|tap| checker.tap(tap, &shared, &schema));
-        Ok(Self { taps: taps.collect::<Result<_, _>>()?, schema, warnings: checker.warnings })
+        Ok(Self {
+            taps: taps.collect::<Result<_, _>>()?,
+            schema,
+            reflection,
+            warnings: checker.warnings,
+        })
     }
 
     /// One tap in front of the component `callee`, with every other setting at its default.
@@ -93,7 +105,36 @@ impl Config {
             baggage: true,
             background: Vec::new(),
         };
-        Ok(Self { schema: Schema::default(), taps: vec![tap], warnings: Vec::new() })
+        Ok(Self {
+            schema: Schema::default(),
+            reflection: Some(FieldRules::default()),
+            taps: vec![tap],
+            warnings: Vec::new(),
+        })
+    }
+
+    /// The fields that a recording would store by value. With reflection, the services must be up.
+    pub async fn kept_values(&self, options: &Options) -> Result<Vec<String>, Error> {
+        self.warnings.iter().for_each(|warning| (options.warn)(warning));
+        match Reflector::new(self, &options.warn) {
+            Some(reflector) => reflector.kept_values(&self.taps).await,
+            None => Ok(self.schema.kept_values()),
+        }
+    }
+}
+
+impl TapConfig {
+    pub(crate) fn upstream_scheme(&self) -> Scheme {
+        if self.upstream_tls.is_some() { Scheme::HTTPS } else { Scheme::HTTP }
+    }
+
+    /// The `:authority` of the tap's own calls.
+    pub(crate) fn upstream_authority(&self) -> &str {
+        match &self.authority {
+            Some(authority) => authority.as_str(),
+            None if self.upstream.path().is_some() => "localhost",
+            None => self.upstream.as_str(),
+        }
     }
 }
 
@@ -143,59 +184,72 @@ impl<'a> Checker<'a> {
 
     fn schema(&mut self) -> Result<Schema, ConfigError> {
         let file = self.file;
-        let protos = self.paths(&file.protos, Path::is_file, "a file")?;
-        let mut roots = self.paths(&file.include, Path::is_dir, "a folder")?;
+        let protos: Vec<_> =
+            file.protos.iter().map(|entry| self.proto(entry)).collect::<Result<_, _>>()?;
+        let mut roots: Vec<_> =
+            file.include.iter().map(|entry| self.root(entry)).collect::<Result<_, _>>()?;
         roots.push(self.source.folder().to_owned());
-        let mut schema =
-            Schema::load(&protos, &roots).map_err(|error| ConfigError(error.to_string()))?;
+        let (mut schema, warnings) = Schema::load_with_warnings(&protos, &roots)
+            .map_err(|error| ConfigError(error.to_string()))?;
+        self.warnings.extend(warnings);
         if let Some(first) = file.protos.first().filter(|_| schema.methods.is_empty()) {
             self.warn(
                 first,
-                "these files declare no service, so messages are recorded by size only",
+                "these files have no usable service, so messages are recorded by size only",
             );
         }
-        for path in &file.keep_text {
-            schema
-                .keep_text(path.get_ref())
-                .map_err(|error| self.source.error(path.span(), error))?;
+        let applied = self.field_rules().apply(&mut schema);
+        if let Some(misfit) = applied.misfits.into_iter().flatten().next() {
+            return Err(ConfigError(misfit));
         }
-        let secrets: Vec<String> = schema.dropped_fields().collect();
-        for path in &file.ignore {
-            schema.ignore(path.get_ref()).map_err(|error| self.source.error(path.span(), error))?;
-        }
-        self.warn_of_secrets(secrets);
+        self.warnings.extend(applied.notice);
         Ok(schema)
     }
 
-    fn warn_of_secrets(&mut self, mut secrets: Vec<String>) {
-        secrets.retain(|secret| self.file.ignore.iter().all(|path| path.get_ref() != secret));
-        if !secrets.is_empty() {
-            self.warnings.push(format!(
-                "not recording what looks like a secret: {}; list a field in `keep_text` to record it",
-                secrets.join(", ")
-            ));
+    fn field_rules(&self) -> FieldRules {
+        let keep = self.file.keep_text.iter().map(|path| (path, true));
+        let all = keep.chain(self.file.ignore.iter().map(|path| (path, false)));
+        let rule = |(path, keeps): (&Spanned<String>, bool)| FieldRule {
+            place: self.source.place(path.span()),
+            path: path.get_ref().clone(),
+            keeps,
+        };
+        FieldRules(all.map(rule).collect())
+    }
+
+    fn reflects(&self) -> Result<bool, ConfigError> {
+        let has_protos = !self.file.protos.is_empty();
+        let asked = self.source.convert(&self.file.reflection, |asked| match asked {
+            true if has_protos => Err("reflection is for configs without `protos`".into()),
+            _ => Ok(*asked),
+        })?;
+        Ok(asked.unwrap_or(!has_protos))
+    }
+
+    fn proto(&self, entry: &Spanned<PathBuf>) -> Result<PathBuf, ConfigError> {
+        let is_glob = entry.get_ref().to_string_lossy().contains(['*', '?', '[']);
+        if is_glob { Ok(self.source.folder().join(entry.get_ref())) } else { self.existing(entry) }
+    }
+
+    fn root(&self, entry: &Spanned<PathBuf>) -> Result<PathBuf, ConfigError> {
+        match self.existing(entry)? {
+            path if path.is_dir() => Ok(path),
+            path => {
+                Err(self.source.error(entry.span(), format!("{} is not a folder", path.display())))
+            }
         }
     }
 
-    fn paths(
-        &self,
-        listed: &[Spanned<PathBuf>],
-        fits: fn(&Path) -> bool,
-        what: &str,
-    ) -> Result<Vec<PathBuf>, ConfigError> {
-        let resolve = |entry: &Spanned<PathBuf>| {
-            let path = self.source.folder().join(entry.get_ref());
-            let cause = match path.metadata() {
-                Ok(_) if fits(&path) => return Ok(path),
-                Ok(_) => format!("{} is not {what}", path.display()),
-                Err(cause) => format!(
-                    "cannot read {}: {cause}; paths are relative to the config",
-                    path.display()
-                ),
-            };
-            Err(self.source.error(entry.span(), cause))
-        };
-        listed.iter().map(resolve).collect()
+    fn existing(&self, entry: &Spanned<PathBuf>) -> Result<PathBuf, ConfigError> {
+        let path = self.source.folder().join(entry.get_ref());
+        if let Err(cause) = path.metadata() {
+            let cause = format!(
+                "cannot read {}: {cause}; paths are relative to the config",
+                path.display()
+            );
+            return Err(self.source.error(entry.span(), cause));
+        }
+        Ok(path)
     }
 
     fn patterns(

@@ -73,6 +73,7 @@ fn errors_name_the_line_and_the_cause() {
         (format!("{TAP}ignore = []"), ":6: the key `ignore` does not belong here; move it above"),
         (format!("{TAP}gate_wait = 'soon'"), ":6: expected a duration"),
         (format!("include = 'x'\n{TAP}"), ":2: invalid type: string \"x\", expected a list"),
+        (format!("reflection = true\n{TAP}"), ":2: reflection is for configs without `protos`"),
         (format!("include = ['x']\n{TAP}"), ":2: cannot read"),
         (format!("keep_text = ['Order.user']\n{TAP}"), "did you mean `shop.Order.user`?"),
         (format!("background = ['shop.Shop/Pol']\n{TAP}"), "did you mean `shop.Shop/Poll`?"),
@@ -80,5 +81,19 @@ fn errors_name_the_line_and_the_cause() {
     ] {
         let error = load(&text).unwrap_err();
         assert!(error.contains(expected), "{error}");
+    }
+}
+
+#[test]
+fn protos_may_be_folders_and_globs_whose_warnings_are_passed_on() {
+    let folder = tempfile::tempdir().unwrap();
+    let write = |name, text: &str| std::fs::write(folder.path().join(name), text).unwrap();
+    write("shop.proto", PROTO);
+    write("new.proto", "edition = \"2023\";");
+    for entry in [".", "*.proto"] {
+        write("seffer.toml", &format!("protos = ['{entry}']\n{TAP}"));
+        let config = Config::load(&folder.path().join("seffer.toml")).unwrap();
+        assert_eq!(config.schema.methods.len(), 2);
+        assert!(config.warnings[0].contains("new.proto"), "{:?}", config.warnings);
     }
 }

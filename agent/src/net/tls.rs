@@ -90,6 +90,7 @@ impl Client {
     }
 }
 
+#[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds without cmake")]
 fn provider() -> Arc<CryptoProvider> {
     ring::default_provider().into()
 }

@@ -14,6 +14,7 @@ use std::hash::{BuildHasher, RandomState};
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant, SystemTime};
 
+use seffer_proto::Schema;
 use seffer_proto::trace::{Clock, Encoder, Event, Route, Tap};
 
 pub(crate) use self::call::{Arrival, CallLog};
@@ -42,6 +43,7 @@ struct State {
     encoder: Encoder,
     /// Counts up from a random number, so that runs differ and ids are cheap to store.
     next_id: u64,
+    schemas: u32,
     routes: u32,
     counts: Vec<Counts>,
     /// Per tap, what the next gap will say.
@@ -84,6 +86,7 @@ impl Recorder {
         let state = State {
             encoder,
             next_id: run,
+            schemas: CONFIG_SCHEMA + 1,
             routes: 0,
             counts,
             losses,
@@ -108,6 +111,14 @@ impl Recorder {
     /// Nanoseconds since the recording began.
     pub(crate) fn now(&self) -> u64 {
         self.zero.elapsed().as_nanos() as u64
+    }
+
+    /// Declares a further schema, and returns its number.
+    pub(crate) fn declare_schema(&self, schema: &Schema) -> u32 {
+        let mut state = self.lock();
+        state.push(&Event::Schema(Cow::Borrowed(schema)));
+        state.schemas += 1;
+        state.schemas - 1
     }
 
     /// Declares a route, and returns its number.

@@ -3,6 +3,7 @@
 mod caller;
 mod connection;
 mod context;
+mod discovery;
 mod exchange;
 mod gate;
 mod observer;
@@ -11,7 +12,7 @@ mod relay;
 mod routes;
 mod status;
 mod trace_id;
-mod upstream;
+pub(crate) mod upstream;
 
 use std::collections::{HashMap, HashSet};
 use std::sync::atomic::AtomicBool;
@@ -20,6 +21,8 @@ use std::sync::{Arc, Once};
 use seffer_proto::Name;
 
 pub(crate) use self::connection::listen;
+use self::discovery::Discovery;
+pub(crate) use self::discovery::discover;
 use self::gate::Gate;
 use self::routes::Routes;
 use crate::Config;
@@ -54,6 +57,7 @@ pub(crate) struct Tap {
     config: TapConfig,
     last_phase: Phase,
     routes: Routes,
+    discovery: Discovery,
     /// The callee's gate, if this tap queues calls.
     own_gate: Option<Arc<Gate>>,
     /// The caller's gate, which calls through this tap keep shut.
@@ -69,7 +73,7 @@ pub(crate) struct Tap {
 impl Tap {
     /// The taps of a config, in order.
     pub(crate) fn all(config: Config, recorder: &Arc<Recorder>, warn: &Warn) -> Vec<Self> {
-        let Config { schema, taps, .. } = config;
+        let Config { schema, taps, reflection, .. } = config;
         let schema = Arc::new(schema);
         let gated = taps.iter().filter(|tap| tap.one_at_a_time);
         let gates: HashMap<_, _> =
@@ -80,7 +84,8 @@ impl Tap {
             number,
             config: tap.clone(),
             last_phase: if is_inner(tap) { Phase::Draining } else { Phase::Open },
-            routes: Routes::new(schema.clone()),
+            routes: Routes::new(reflection.is_none().then(|| schema.clone())),
+            discovery: Discovery::new(reflection.is_some()),
             own_gate: gates.get(&tap.callee).filter(|_| tap.one_at_a_time).cloned(),
             callers_gate: tap.caller.as_ref().and_then(|caller| gates.get(caller)).cloned(),
             way_back: gate::way_back(tap, &taps),

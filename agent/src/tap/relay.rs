@@ -36,11 +36,15 @@ pub(super) async fn relay(
         return caller.finish(ending);
     }
 
-    let route = tap.route(request.uri().path());
     let parent = context::parent(request.headers());
-    let admission = tokio::select! {
+    let path = request.uri().path();
+    let admitted = async {
+        let route = tap.route(path).await;
+        (tap.admit(&route, parent).await, route)
+    };
+    let (admission, route) = tokio::select! {
         biased;
-        admission = tap.admit(&route, parent) => admission,
+        admitted = admitted => admitted,
         // The service never saw this call, so it is not recorded.
         _ = poll_fn(|cx| caller.poll_reset(cx)) => return,
     };

@@ -1,10 +1,10 @@
 //! What a tap knows of each method, worked out at its first call.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use seffer_proto::wire::Plan;
-use seffer_proto::{Schema, trace};
+use seffer_proto::{MethodShape, Schema, trace};
 
 use super::Tap;
 use crate::config::is_built_in;
@@ -16,9 +16,12 @@ const MAX_NAME_BYTES: usize = 512;
 /// Stands for the methods past those limits, and for paths that are no method's name.
 const OTHER_METHOD: &str = "unknown.Service/Method";
 
-pub(super) struct Routes {
-    schema: Arc<Schema>,
-    known: Mutex<HashMap<Box<str>, Arc<Route>>>,
+pub(super) struct Routes(Mutex<Table>);
+
+struct Table {
+    /// With its number in the trace. None until reflection has brought one.
+    schema: Option<(u32, Arc<Schema>)>,
+    known: HashMap<Box<str>, Arc<Route>>,
 }
 
 pub(super) struct Route {
@@ -41,42 +44,62 @@ pub(super) enum Span {
 }
 
 impl Routes {
-    pub(super) fn new(schema: Arc<Schema>) -> Self {
-        Self { schema, known: Mutex::default() }
+    pub(super) fn new(configured: Option<Arc<Schema>>) -> Self {
+        let schema = configured.map(|schema| (CONFIG_SCHEMA, schema));
+        Self(Mutex::new(Table { schema, known: HashMap::new() }))
+    }
+
+    fn table(&self) -> MutexGuard<'_, Table> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Table {
+    fn lookup(&self, method: &str) -> Option<(u32, &Schema, &MethodShape)> {
+        let (number, schema) = self.schema.as_ref()?;
+        Some((*number, schema, schema.methods.get(method)?))
     }
 }
 
 impl Tap {
     /// The route of a request's path.
-    pub(super) fn route(&self, path: &str) -> Arc<Route> {
-        let mut known = self.routes.known.lock().unwrap_or_else(PoisonError::into_inner);
+    pub(super) async fn route(&self, path: &str) -> Arc<Route> {
         let method = path.strip_prefix('/').unwrap_or(path);
-        if let Some(route) = known.get(method) {
+        if !is_built_in(method) {
+            self.discovery.settle().await;
+        }
+        let mut table = self.routes.table();
+        if let Some(route) = table.known.get(method) {
             return route.clone();
         }
-        let fits = known.len() < MAX_ROUTES && is_method_name(method);
-        let method = if fits || self.routes.schema.methods.contains_key(method) {
-            method
-        } else {
-            OTHER_METHOD
-        };
-        known.entry(method.into()).or_insert_with(|| Arc::new(self.declare(method))).clone()
+        let fits = table.known.len() < MAX_ROUTES && is_method_name(method);
+        let method = if fits || table.lookup(method).is_some() { method } else { OTHER_METHOD };
+        let route = table.known.get(method).cloned();
+        let route = route.unwrap_or_else(|| Arc::new(self.declare(&table, method)));
+        table.known.insert(method.into(), route.clone());
+        route
     }
 
-    fn declare(&self, method: &str) -> Route {
-        let schema = &self.routes.schema;
-        let shape = schema.methods.get(method);
-        if shape.is_none() && !is_built_in(method) {
+    /// Records all further calls by this schema.
+    pub(super) fn adopt(&self, schema: Schema) {
+        let schema = Some((self.recorder.declare_schema(&schema), Arc::new(schema)));
+        *self.routes.table() = Table { schema, known: HashMap::new() };
+    }
+
+    fn declare(&self, table: &Table, method: &str) -> Route {
+        let found = table.lookup(method);
+        if found.is_none() && table.schema.is_some() && !is_built_in(method) {
             let callee = &self.config.callee;
             (self.warn)(&format!(
                 "no schema for {method} of {callee}, so only its sizes are recorded; add its file to `protos`"
             ));
         }
-        let request = shape.and_then(|shape| Plan::compile(schema, &shape.request)).map(Arc::new);
-        let reply = shape.and_then(|shape| Plan::compile(schema, &shape.reply)).map(Arc::new);
+        let [request, reply] = found.map_or([None, None], |(_, schema, shape)| {
+            [&shape.request, &shape.reply].map(|name| Plan::compile(schema, name).map(Arc::new))
+        });
 
         let mut declaration = trace::Route::new(self.number, method.into());
-        declaration.schema = shape.map(|_| CONFIG_SCHEMA);
+        declaration.schema = found.map(|(number, ..)| number);
         declaration.background = is_built_in(method)
             || self.config.background.iter().any(|pattern| pattern.matches(method));
         let span = match [&request, &reply].map(|plan| plan.as_ref().map(|plan| plan.is_stream())) {

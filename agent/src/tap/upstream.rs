@@ -9,7 +9,6 @@ use std::time::{Duration, Instant};
 use bytes::Bytes;
 use h2::client::SendRequest;
 use http::Uri;
-use http::uri::Scheme;
 use tokio::sync::Mutex;
 
 use super::{Tap, settings};
@@ -75,18 +74,14 @@ impl Upstream {
         }
         let mut parts = uri.clone().into_parts();
         parts.authority = tap.authority.clone().or(parts.authority);
-        parts.scheme = Some(scheme(tap));
+        parts.scheme = Some(tap.upstream_scheme());
         if let Ok(changed) = Uri::from_parts(parts) {
             *uri = changed;
         }
     }
 }
 
-fn scheme(tap: &TapConfig) -> Scheme {
-    if tap.upstream_tls.is_some() { Scheme::HTTPS } else { Scheme::HTTP }
-}
-
-async fn handshake(socket: Socket) -> io::Result<SendRequest<Bytes>> {
+pub(crate) async fn handshake(socket: Socket) -> io::Result<SendRequest<Bytes>> {
     let (sender, connection) = h2::client::Builder::new()
         .initial_window_size(settings::STREAM_WINDOW)
         .initial_connection_window_size(settings::CONNECTION_WINDOW)
@@ -105,7 +100,7 @@ async fn handshake(socket: Socket) -> io::Result<SendRequest<Bytes>> {
     Ok(sender)
 }
 
-async fn connect(tap: &TapConfig, protocol: Protocol) -> io::Result<Socket> {
+pub(crate) async fn connect(tap: &TapConfig, protocol: Protocol) -> io::Result<Socket> {
     let attempt = async {
         let socket = net::connect(&tap.upstream).await?;
         match &tap.upstream_tls {

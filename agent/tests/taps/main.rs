@@ -3,5 +3,6 @@
 mod attribution;
 mod connections;
 mod forwarding;
+mod reflection;
 mod rig;
 mod stopping;
