@@ -51,6 +51,21 @@ pub(super) fn without_anecdotes(tree: &Tree, data: &Data) -> Tree {
     tree.clone()
 }
 
+/// `tree` with a constant for each arm of an `if` that has one value wherever it is taken.
+pub(super) fn with_flat_arms(tree: &Tree, data: &Data) -> Tree {
+    let choices = (0..tree.len()).filter(|&at| tree[at] == Node::If);
+    let arms = choices.flat_map(|at| tree.operands(at).skip(1));
+    let flat = arms.filter(|&arm| tree[arm].arity() > 0).find_map(|arm| {
+        (tree.kind(arm, &data.catalog) == Some(Kind::Number)).then_some(())?;
+        let marked = data.values(&tree.splice(arm, &[Node::Number(f64::NAN)]));
+        let taken = marked.iter().position(|value| value.is_nan())?;
+        let flat = tree.splice(arm, &[Node::Number(data.values(&tree.subtree(arm))[taken])]);
+        let is_shorter = flat.bits(&data.catalog) < tree.bits(&data.catalog);
+        (is_shorter && data.values(&flat) == data.values(tree)).then_some(flat)
+    });
+    flat.map_or_else(|| tree.clone(), |flat| with_flat_arms(&flat.simplified(), data))
+}
+
 /// The values of `tree` if the condition at `at` never holds, and if it always does.
 pub(super) fn outcomes(tree: &Tree, at: usize, data: &Data) -> [Vec<f64>; 2] {
     [false, true].map(|truth| data.values(&tree.splice(at, &[Node::Truth(truth)])))

@@ -6,7 +6,7 @@ use rand_pcg::Pcg64Mcg;
 use super::data::{Data, Loss, Split, spread, varies};
 use super::evolve::{self, Plan};
 use super::front::{Candidate, Front};
-use super::polish::{polish, without_anecdotes};
+use super::polish::{polish, with_flat_arms, without_anecdotes};
 use super::result::Observed;
 use super::search::{self, Depth};
 use super::tree::{Kind, Tree};
@@ -34,6 +34,7 @@ struct Run<'a> {
     contenders: Front,
     /// The cost that a formula must stay below.
     bar: f64,
+    depth: Depth,
 }
 
 pub(super) struct Search<'a> {
@@ -72,6 +73,7 @@ impl Search<'_> {
             front: Front::default(),
             contenders: Front::default(),
             bar: data.target.unexplained_bits() - SIGNIFICANCE,
+            depth: settings.depth,
         };
         run.admit(starts.to_vec());
         if settings.seeding {
@@ -87,6 +89,11 @@ impl Search<'_> {
 }
 
 impl Outcome {
+    /// The trees from which another search may go on.
+    pub(super) fn trees(&self) -> Vec<Tree> {
+        self.winner.iter().chain(self.contenders.ranked()).map(|found| found.tree.clone()).collect()
+    }
+
     pub(super) fn conclude(&self, data: &Data, weights: &[f64], settings: &Settings) -> Fit {
         let observed = Observed { data, weights, depth: settings.depth };
         let (formula, bits) = observed.conclude(self.winner.as_ref());
@@ -170,7 +177,10 @@ impl Run<'_> {
             // Curves are tuned on the sample, which keeps them short and the held-out rows unseen.
             let rows = if score.loss == Loss::Scatter { &self.sample } else { self.data };
             if score.misfit < self.bar {
-                let tree = without_anecdotes(&polish(tree, rows).tree, self.data);
+                let mut tree = without_anecdotes(&polish(tree, rows).tree, self.data);
+                if self.depth == Depth::Deep {
+                    tree = with_flat_arms(&tree, self.data);
+                }
                 let score = judge.score(&tree);
                 self.front.offer(&tree, score);
                 self.contenders.offer(&tree, score);

@@ -7,11 +7,11 @@ use rand::seq::SliceRandom;
 use rand_pcg::Pcg64Mcg;
 use seffer_model::{Expr, Rule};
 
-use super::data::{Data, distinct};
+use super::data::{Data, Loss, distinct};
 use super::front::Candidate;
-use super::polish::polish;
+use super::polish::{polish, with_flat_arms};
 use super::run::{Outcome, Search};
-use super::tree::Tree;
+use super::tree::{Kind, Tree};
 use super::{Fit, SIGNIFICANCE, Settings, Stop, Watch};
 use crate::Table;
 
@@ -65,7 +65,7 @@ pub fn study(
         watch((spent as f64 / budget as f64).min(1.0))
     };
     let part = data.select(&seen);
-    let mut outcome = Search { name: &table.name, settings, watch }.run(&part, &[]);
+    let mut outcome = rule_or_curve(Search { name: &table.name, settings, watch }, &part, &[]);
     let mut trial = None;
     if !unseen.is_empty() {
         let weights: Vec<_> = seen.iter().map(|&row| table.weights[row]).collect();
@@ -89,6 +89,22 @@ fn spare(groups: &[u32], seed: u64) -> (Vec<usize>, Vec<usize>) {
     (0..groups.len()).partition(|&row| names.binary_search(&groups[row]).is_ok())
 }
 
+/// A rule that misses most rows may be the shortest description, but says nothing of those rows.
+/// A curve is preferred to it, if there is one.
+fn rule_or_curve(search: Search, data: &Data, starts: &[Tree]) -> Outcome {
+    let Search { name, settings, watch } = search;
+    let rule = Search { name, settings, watch }.run(data, starts);
+    let misses_most = |Candidate { score, .. }: &Candidate| {
+        score.loss == Loss::Exceptions && 2 * score.misses > data.rows()
+    };
+    if data.target.kind != Kind::Number || !rule.winner.as_ref().is_some_and(misses_most) {
+        return rule;
+    }
+    let curve =
+        Search { name, settings, watch }.run(&data.as_curve(), &[starts, &rule.trees()].concat());
+    if curve.winner.is_some() { curve } else { rule }
+}
+
 /// The outcome for all rows, given that of the `trial`.
 fn finished(trial: Outcome, data: &Data, search: Search) -> Outcome {
     if let Some(Candidate { tree, .. }) = &trial.winner
@@ -97,9 +113,7 @@ fn finished(trial: Outcome, data: &Data, search: Search) -> Outcome {
         let winner = Candidate { score: data.judge().score(tree), tree: tree.clone() };
         return Outcome { winner: Some(winner), stop: Stop::ExactFit, ..trial };
     }
-    let starts = trial.winner.iter().chain(trial.contenders.ranked());
-    let starts: Vec<Tree> = starts.map(|start| start.tree.clone()).collect();
-    let outcome = search.run(data, &starts);
+    let outcome = rule_or_curve(search, data, &trial.trees());
     match (trial.stop, outcome.stop) {
         // The trial had most of the budget, so it tells better whether more would help.
         (Stop::Stalled | Stop::OutOfBudget, Stop::Stalled | Stop::OutOfBudget) => {
@@ -114,7 +128,7 @@ fn runners_up(outcome: &Outcome, nodes: usize, data: &Data) -> Vec<Expr> {
     let sample = data.thinned(POLISH_ROWS);
     let bar = sample.target.unexplained_bits() - SIGNIFICANCE;
     let mut found: Vec<_> = (outcome.contenders.ranked().iter())
-        .map(|contender| polish(&contender.tree, &sample))
+        .map(|contender| polish(&with_flat_arms(&contender.tree, &sample), &sample))
         .filter(|runner| runner.score.cost() < bar && !runner.tree.inputs().is_empty())
         .map(|runner| (runner.score.cost(), runner.tree.to_expr(&data.catalog)))
         .collect();

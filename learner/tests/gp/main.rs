@@ -5,4 +5,5 @@ mod evolution;
 mod exact;
 mod input;
 mod noise;
+mod study;
 mod tables;

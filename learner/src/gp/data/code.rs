@@ -99,7 +99,8 @@ impl Target {
         if self.kind == Kind::Category {
             return listed;
         }
-        listed.min(self.scatter_bits(&vec![self.median(); rows]))
+        let scattered = self.scatter_bits(&vec![self.median(); rows]);
+        if self.continuous { scattered } else { listed.min(scattered) }
     }
 
     /// The binary logarithm of the number of orders that the flags could have come in.

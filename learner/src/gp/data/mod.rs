@@ -66,6 +66,13 @@ impl Data {
         })
     }
 
+    /// The problem of coming close to a numeric target, whether or not any row is hit.
+    pub(super) fn as_curve(&self) -> Self {
+        let mut curve = self.clone();
+        (curve.target.measured, curve.target.continuous) = (true, true);
+        curve
+    }
+
     /// The inputs of a kind that vary on these rows.
     pub(super) fn inputs(&self, kind: Kind) -> Vec<usize> {
         let usable =

@@ -16,6 +16,8 @@ pub(in crate::gp) struct Target {
     pub groups: Vec<u32>,
     pub scale: Scale,
     pub measured: bool,
+    /// Whether repeated values earn nothing, so that only closeness counts.
+    pub continuous: bool,
     /// The share of an independent observation that a row is worth.
     pub worth: f64,
     /// Each row's place among the different values.
@@ -102,6 +104,7 @@ impl Target {
             groups,
             scale,
             measured,
+            continuous: false,
             worth,
             classes,
             literals,
