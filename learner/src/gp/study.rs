@@ -11,6 +11,7 @@ use super::data::{Data, Loss, distinct};
 use super::front::Candidate;
 use super::polish::{polish, with_flat_arms};
 use super::run::{Outcome, Search};
+use super::search;
 use super::tree::{Kind, Tree};
 use super::{Fit, SIGNIFICANCE, Settings, Stop, Watch};
 use crate::Table;
@@ -23,6 +24,12 @@ const SPARED: usize = 5;
 const FINISH_SHARE: u64 = 4;
 /// Runners-up are polished on so many rows.
 const POLISH_ROWS: usize = 256;
+/// Products are fitted to so many rows.
+const PRODUCT_ROWS: usize = 512;
+/// A curve is charged only this share of its length against a product, as it extrapolates better.
+const CURVE_CHARGE: f64 = 0.25;
+/// The bits that a product must save besides, as its constants are fitted free of charge.
+const PRODUCT_MARGIN: f64 = 16.0;
 
 /// A formula, with what a reader needs to judge it.
 #[derive(Clone, Debug, PartialEq)]
@@ -66,12 +73,14 @@ pub fn study(
     };
     let part = data.select(&seen);
     let mut outcome = rule_or_curve(Search { name: &table.name, settings, watch }, &part, &[]);
+    try_product(&mut outcome, &part);
     let mut trial = None;
     if !unseen.is_empty() {
         let weights: Vec<_> = seen.iter().map(|&row| table.weights[row]).collect();
         let rule = outcome.conclude(&part, &weights, settings).formula.rule;
         trial = Some(Trial { rule, unseen });
         outcome = finished(outcome, &data, Search { name: &table.name, settings: &finish, watch });
+        try_product(&mut outcome, &data);
     }
     let fit = outcome.conclude(&data, &table.weights, settings);
     let nodes = fit.formula.rule.expr().map_or(0, Expr::nodes);
@@ -103,6 +112,25 @@ fn rule_or_curve(search: Search, data: &Data, starts: &[Tree]) -> Outcome {
     let curve =
         Search { name, settings, watch }.run(&data.as_curve(), &[starts, &rule.trees()].concat());
     if curve.winner.is_some() { curve } else { rule }
+}
+
+/// Replaces a curve, or no formula, by a product of many factors if that is much closer.
+fn try_product(outcome: &mut Outcome, data: &Data) {
+    let is_rule =
+        |winner: &Candidate| winner.score.is_exact() || winner.score.loss != Loss::Scatter;
+    if data.target.kind != Kind::Number || outcome.winner.as_ref().is_some_and(is_rule) {
+        return;
+    }
+    let sample = data.thinned(PRODUCT_ROWS).as_curve();
+    let Some(product) = search::product(&sample) else { return };
+    let bar = outcome.winner.as_ref().map_or(sample.target.unexplained_bits(), |curve| {
+        sample.judge().score(&curve.tree).misfit + CURVE_CHARGE * curve.score.formula
+    });
+    let cost = sample.judge().score(&product.tree).misfit + product.choice_bits;
+    let score = data.judge().score_among(&product.tree, &[Loss::Scatter]);
+    if cost < bar - PRODUCT_MARGIN && score.misfit.is_finite() {
+        outcome.winner = Some(Candidate { tree: product.tree, score });
+    }
 }
 
 /// The outcome for all rows, given that of the `trial`.

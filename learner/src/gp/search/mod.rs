@@ -7,6 +7,7 @@ mod guard;
 mod join;
 mod linear;
 mod piece;
+mod product;
 mod regression;
 mod rounding;
 mod terms;
@@ -14,6 +15,7 @@ mod terms;
 pub(super) use curve::curves;
 pub(super) use exact::rules;
 pub(super) use guard::guard;
+pub(super) use product::product;
 
 /// How far the cheap searches go.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
