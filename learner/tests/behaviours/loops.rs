@@ -422,3 +422,19 @@ fn a_grid() {
       S/B()
     ");
 }
+
+#[test]
+fn an_inner_count_that_is_the_outer_index() {
+    let learned = learn(|r, env| {
+        for turn in 0..r.n {
+            env.call("A", m! {});
+            for _ in 0..turn {
+                env.call("B", m! {});
+            }
+        }
+    });
+    assert_eq!(
+        learned.exact(),
+        "repeat n times, counting i from 0\n  S/A()\n  repeat i times\n    S/B()"
+    );
+}

@@ -18,7 +18,11 @@ impl Observed<'_> {
         let rows: Vec<_> = (0..self.data.rows()).collect();
         let (tree, bits) = self.split(&rows, guard, MAX_LEVELS);
         if !self.data.hits(&tree).contains(&false) {
-            return self.conclude(Some(&polish(&certain(&tree), self.data)));
+            // Polishing drops a part that does not pay for itself, and the doubt is then back.
+            let condition = polish(&certain(&tree), self.data);
+            if condition.score.is_exact() {
+                return self.conclude(Some(&condition));
+            }
         }
         let tree = tree.simplified();
         let rule = Rule::Chance(tree.to_expr(&self.data.catalog));
