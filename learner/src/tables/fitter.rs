@@ -14,6 +14,11 @@ const FULL_ROWS: usize = 8000;
 /// Fewer rows than this that are matched for sure cannot stand in for the others.
 const FEW_ROWS: usize = 4;
 
+/// The nodes of `a * x + b`.
+const SHORT_CURVE: usize = 5;
+/// The bits that a row saves when its scatter shrinks by about 30%.
+const CLEAR_GAIN: f64 = 0.5;
+
 /// How hard to search.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Effort {
@@ -157,6 +162,17 @@ impl Slot {
 
     /// With the sheet's columns and no others.
     pub(super) fn fit_alone(&self, fitter: &Fitter, effort: Effort) -> Formula {
-        fitter.fit(&self.sheet, &self.target, effort).0
+        let (formula, bits) = fitter.fit(&self.sheet, &self.target, effort);
+        let Rule::Noisy { typical, .. } = &formula.rule else { return formula };
+        if effort == Effort::Full && typical.nodes() > SHORT_CURVE {
+            // With many rows, description length pays for any bend. A model is read and extrapolated, so it
+            // takes a longer curve only for a clearly narrower scatter.
+            let (plain, plain_bits) = fitter.fit(&self.sheet, &self.target, Effort::Quick);
+            let is_shorter = matches!(&plain.rule, Rule::Noisy { typical: other, .. } if other.nodes() < typical.nodes());
+            if is_shorter && plain_bits < bits + CLEAR_GAIN * self.target.len() as f64 {
+                return plain;
+            }
+        }
+        formula
     }
 }
