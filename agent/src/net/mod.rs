@@ -1,5 +1,6 @@
 //! Byte streams to and from a tap: TCP or Unix sockets, with or without TLS.
 
+mod tcp;
 pub(crate) mod tls;
 #[cfg(unix)]
 mod unix;
@@ -43,7 +44,7 @@ impl Listener {
 
     pub(crate) async fn accept(&self) -> io::Result<Socket> {
         match self {
-            Self::Tcp(listener) => Ok(without_delay(listener.accept().await?.0)),
+            Self::Tcp(listener) => Ok(tuned(listener.accept().await?.0)),
             #[cfg(unix)]
             Self::Unix(listener) => Ok(Box::new(listener.accept().await?)),
         }
@@ -55,11 +56,10 @@ pub(crate) async fn connect(address: &Address) -> io::Result<Socket> {
     if let Some(path) = address.path() {
         return Ok(Box::new(tokio::net::UnixStream::connect(path).await?));
     }
-    TcpStream::connect(address.as_str()).await.map(without_delay)
+    TcpStream::connect(address.as_str()).await.map(tuned)
 }
 
-fn without_delay(socket: TcpStream) -> Socket {
-    // This fails only if the peer is gone, which the first read tells too.
-    let _ = socket.set_nodelay(true);
+fn tuned(socket: TcpStream) -> Socket {
+    tcp::tune(&socket);
     Box::new(socket)
 }

@@ -8,6 +8,8 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 
+use super::authority::Mended;
+use super::keepalive::peer_freezes;
 use super::relay::relay;
 use super::upstream::Upstream;
 use super::{Phase, Tap, settings};
@@ -68,6 +70,7 @@ async fn serve(tap: Arc<Tap>, socket: Socket, phase: watch::Receiver<Phase>) -> 
     let (mut reader, writer) = tokio::io::split(tap.secure(socket).await?);
     let opening = read_opening(&mut reader).await?;
     let (is_http2, is_silent) = (opening == PREFACE, opening.is_empty());
+    let reader = Mended::new(reader, is_http2 && tap.config.listen.path().is_some());
     let mut socket = tokio::io::join(Cursor::new(opening).chain(reader), writer);
     if is_http2 {
         serve_http2(tap, socket, phase).await.map_err(io::Error::other)?;
@@ -106,6 +109,9 @@ async fn serve_http2(
         .handshake(socket)
         .await?;
     let upstream = Arc::new(Upstream::new(tap.clone()));
+    // Each open call has a handle of its own.
+    let has_calls = || Arc::strong_count(&upstream) > 1;
+    let mut frozen = std::pin::pin!(peer_freezes(connection.ping_pong(), has_calls));
     let mut retirement = std::pin::pin!(tap.retirement(&mut phase));
     let mut retired = false;
     loop {
@@ -119,6 +125,7 @@ async fn serve_http2(
                 retired = true;
                 connection.graceful_shutdown();
             }
+            () = &mut frozen => return Ok(()),
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use std::future::poll_fn;
 use std::pin::Pin;
+use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
 use bytes::Bytes;
@@ -30,7 +31,7 @@ pub(super) enum Ending {
 }
 
 pub(super) async fn exchange(
-    upstream: &Upstream,
+    upstream: &Arc<Upstream>,
     request: Request<RecvStream>,
     caller: &mut Caller,
     observer: Option<&mut Observer<'_>>,

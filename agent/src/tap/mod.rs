@@ -1,11 +1,14 @@
 //! A tap: a transparent HTTP/2 proxy that shows each call to the recorder.
 
+mod authority;
+mod body;
 mod caller;
 mod connection;
 mod context;
 mod discovery;
 mod exchange;
 mod gate;
+mod keepalive;
 mod observer;
 mod pump;
 mod relay;

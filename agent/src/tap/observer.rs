@@ -7,6 +7,7 @@ use http::{HeaderMap, Response, StatusCode};
 use seffer_proto::trace::Side;
 use seffer_proto::wire::{BodyDigester, Plan};
 
+use super::body::{Body, panics};
 use super::exchange::Ending;
 use super::routes::Route;
 use super::status::status_of;
@@ -38,8 +39,8 @@ impl Content {
 
 pub(super) struct Observer<'a> {
     log: CallLog<'a>,
-    request: BodyDigester,
-    reply: Option<BodyDigester>,
+    request: Body,
+    reply: Option<Body>,
     reply_plan: Option<Arc<Plan>>,
     http_status: StatusCode,
 }
@@ -55,7 +56,7 @@ impl<'a> Observer<'a> {
             |plan: &Option<Arc<Plan>>| plan.clone().filter(|_| content == Content::Protobuf);
         Self {
             log,
-            request: digester(usable(&route.request), headers),
+            request: body(usable(&route.request), headers),
             reply: None,
             reply_plan: usable(&route.reply),
             http_status: StatusCode::OK,
@@ -66,7 +67,7 @@ impl<'a> Observer<'a> {
         self.http_status = head.status();
         // Any other status comes with an error page, not with messages.
         if head.status() == StatusCode::OK {
-            self.reply = Some(digester(self.reply_plan.take(), head.headers()));
+            self.reply = Some(body(self.reply_plan.take(), head.headers()));
         }
     }
 
@@ -78,17 +79,22 @@ impl<'a> Observer<'a> {
         }
     }
 
-    pub(super) fn end(mut self, ending: &Ending) {
+    pub(super) fn end(self, ending: &Ending) {
+        // The caller gets its last frame even so, and the trace has the call as unfinished.
+        panics(|| self.record_end(ending));
+    }
+
+    fn record_end(mut self, ending: &Ending) {
         if let Some(cut_off) = self.request.finish() {
             self.log.message(Side::Request, cut_off);
         }
-        if let Some(cut_off) = self.reply.as_mut().and_then(BodyDigester::finish) {
+        if let Some(cut_off) = self.reply.as_mut().and_then(Body::finish) {
             self.log.message(Side::Reply, cut_off);
         }
         self.log.end(status_of(ending, self.http_status));
     }
 }
 
-fn digester(plan: Option<Arc<Plan>>, headers: &HeaderMap) -> BodyDigester {
-    BodyDigester::new(plan, headers.get(&GRPC_ENCODING).map(|value| value.as_bytes()))
+fn body(plan: Option<Arc<Plan>>, headers: &HeaderMap) -> Body {
+    Body::new(BodyDigester::new(plan, headers.get(&GRPC_ENCODING).map(|value| value.as_bytes())))
 }

@@ -10,7 +10,9 @@ use bytes::Bytes;
 use h2::client::SendRequest;
 use http::Uri;
 use tokio::sync::Mutex;
+use tokio::task::JoinSet;
 
+use super::keepalive::peer_freezes;
 use super::{Tap, settings};
 use crate::config::TapConfig;
 use crate::net::tls::Protocol;
@@ -27,8 +29,22 @@ pub(super) struct Upstream {
 
 enum Link {
     Unopened,
+    /// A task of its own, or calls that give up sooner than connecting takes would all fail.
+    Opening(JoinSet<Link>),
     Open(SendRequest<Bytes>),
-    Failed { at: Instant, cause: String },
+    Failed {
+        at: Instant,
+        cause: String,
+    },
+}
+
+impl Link {
+    /// Waits for the attempt that is under way, if any.
+    async fn settle(&mut self) {
+        if let Self::Opening(attempt) = self {
+            *self = attempt.join_next().await.and_then(Result::ok).unwrap_or(Self::Unopened);
+        }
+    }
 }
 
 impl Upstream {
@@ -37,9 +53,10 @@ impl Upstream {
     }
 
     /// A handle for one call. A connection that has closed or sent GOAWAY is replaced.
-    pub(super) async fn sender(&self) -> Result<SendRequest<Bytes>, String> {
+    pub(super) async fn sender(self: &Arc<Self>) -> Result<SendRequest<Bytes>, String> {
         let asked = Instant::now();
         let mut link = self.link.lock().await;
+        link.settle().await;
         match &mut *link {
             Link::Open(sender) => {
                 // Only clones send, so this handle never has to wait for a free stream.
@@ -51,19 +68,29 @@ impl Upstream {
             }
             // Calls that waited for one attempt share its failure.
             Link::Failed { at, cause } if *at > asked => return Err(cause.clone()),
-            Link::Failed { .. } | Link::Unopened => {}
+            Link::Failed { .. } | Link::Unopened | Link::Opening(_) => {}
         }
-        // Boxed, as the handshake's state would enlarge every call's task.
-        let opened = Box::pin(self.open()).await.map_err(|cause| cause.to_string());
-        *link = match opened.clone() {
-            Ok(sender) => Link::Open(sender),
-            Err(cause) => Link::Failed { at: Instant::now(), cause },
-        };
-        opened
+        *link = self.open();
+        link.settle().await;
+        match &*link {
+            Link::Open(sender) => Ok(sender.clone()),
+            Link::Failed { cause, .. } => Err(cause.clone()),
+            Link::Unopened | Link::Opening(_) => Err("connecting was broken off".into()),
+        }
     }
 
-    async fn open(&self) -> io::Result<SendRequest<Bytes>> {
-        handshake(self.tap.dial(Protocol::Http2).await?).await
+    fn open(self: &Arc<Self>) -> Link {
+        let (tap, handles) = (self.tap.clone(), Arc::downgrade(self));
+        // The caller's connection has one handle, and each open call another.
+        let has_calls = move || handles.strong_count() > 1;
+        let mut attempt = JoinSet::new();
+        attempt.spawn(async move {
+            match async { handshake(tap.dial(Protocol::Http2).await?, has_calls).await }.await {
+                Ok(sender) => Link::Open(sender),
+                Err(cause) => Link::Failed { at: Instant::now(), cause: cause.to_string() },
+            }
+        });
+        Link::Opening(attempt)
     }
 
     /// Fits a request's scheme and authority to this leg, where it differs from the caller's.
@@ -81,8 +108,11 @@ impl Upstream {
     }
 }
 
-pub(crate) async fn handshake(socket: Socket) -> io::Result<SendRequest<Bytes>> {
-    let (sender, connection) = h2::client::Builder::new()
+pub(crate) async fn handshake(
+    socket: Socket,
+    has_calls: impl Fn() -> bool + Send + 'static,
+) -> io::Result<SendRequest<Bytes>> {
+    let (sender, mut connection) = h2::client::Builder::new()
         .initial_window_size(settings::STREAM_WINDOW)
         .initial_connection_window_size(settings::CONNECTION_WINDOW)
         .max_frame_size(settings::MAX_FRAME)
@@ -95,8 +125,15 @@ pub(crate) async fn handshake(socket: Socket) -> io::Result<SendRequest<Bytes>> 
         .handshake(socket)
         .await
         .map_err(io::Error::other)?;
-    // It ends with its last handle, and its errors reach the calls.
-    tokio::spawn(connection);
+    let frozen = peer_freezes(connection.ping_pong(), has_calls);
+    tokio::spawn(async move {
+        tokio::select! {
+            biased;
+            // It ends with its last handle. Its errors reach the calls, and so does dropping it.
+            _ = connection => {}
+            () = frozen => {}
+        }
+    });
     Ok(sender)
 }
 
