@@ -5,10 +5,20 @@
 use std::fs;
 use std::os::unix::net::UnixListener;
 use std::path::Path;
+use std::sync::Arc;
 
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, IsCa, KeyPair};
 use seffer_agent::{Agent, Config, Options};
+use tokio::net::{TcpStream, UnixStream};
+use tokio_rustls::client::TlsStream;
+use tokio_rustls::rustls::pki_types::pem::PemObject;
+use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use tokio_rustls::rustls::{
+    ClientConfig, RootCertStore, ServerConfig, SupportedProtocolVersion, version,
+};
+use tokio_rustls::{TlsAcceptor, TlsConnector};
 
+use crate::frames::*;
 use crate::rig::*;
 
 const SERVER: &str = "cert = 'shop.pem', key = 'shop.key'";
@@ -80,6 +90,90 @@ async fn a_peer_without_the_right_certificate_is_refused() {
         assert!(!rig.service.gets_a_call().await);
         let warnings = rig.warnings.lock().unwrap().join("\n");
         assert!(warnings.contains(warning), "{warnings}");
+    }
+}
+
+/// A tap with TLS on both legs, a caller that has agreed on `h2` with it, and the service's TLS.
+async fn secured(
+    version: &'static SupportedProtocolVersion,
+) -> (Rig, Peer<TlsStream<TcpStream>>, TlsAcceptor) {
+    #[allow(deprecated, reason = "the taps use ring too")]
+    let provider = || Arc::new(tokio_rustls::rustls::crypto::ring::default_provider());
+    let folder = tempfile::tempdir().unwrap();
+    issue_certificates(folder.path());
+    let cert = |name| CertificateDer::from_pem_file(folder.path().join(name)).unwrap();
+    let key = PrivateKeyDer::from_pem_file(folder.path().join("shop.key")).unwrap();
+    let server = ServerConfig::builder_with_provider(provider())
+        .with_protocol_versions(&[version])
+        .unwrap()
+        .with_no_client_auth();
+    let mut server = server.with_single_cert(vec![cert("shop.pem")], key).unwrap();
+    server.alpn_protocols = vec![b"h2".into()];
+    let mut roots = RootCertStore::empty();
+    roots.add(cert("ca.pem")).unwrap();
+    let client =
+        ClientConfig::builder_with_provider(provider()).with_protocol_versions(&[version]).unwrap();
+    let client = client.with_root_certificates(roots).with_no_client_auth();
+    let rig = Rig::configured(folder, Options::default(), |service| {
+        format!(
+            "protos = ['t.proto']
+            [[tap]]\nlisten = '127.0.0.1:0'\nupstream = '{service}'\ncallee = 'Front'
+            listen_tls = {{ {SERVER} }}\nupstream_tls = {{ ca = 'ca.pem', server_name = 'shop' }}"
+        )
+    })
+    .await;
+
+    let socket = TcpStream::connect(rig.agent.addresses()[FRONT]).await.unwrap();
+    let connector = TlsConnector::from(Arc::new(client));
+    let connector = connector.with_alpn(vec![b"h2".into()]);
+    let socket = connector.connect("shop".try_into().unwrap(), socket).await.unwrap();
+    assert_eq!(socket.get_ref().1.alpn_protocol(), Some(&b"h2"[..]));
+    (rig, Peer::caller_on(socket).await, Arc::new(server).into())
+}
+
+#[tokio::test]
+async fn both_legs_negotiate_h2_and_the_service_is_named() {
+    for version in [&version::TLS12, &version::TLS13] {
+        let (rig, mut caller, tls) = secured(version).await;
+        caller.open(1, Some("shop")).await;
+        let socket = tls.accept(rig.service.listener.accept().await.unwrap().0).await.unwrap();
+        let session = socket.get_ref().1;
+        assert_eq!(session.alpn_protocol(), Some(&b"h2"[..]));
+        assert_eq!(session.server_name(), Some("shop"));
+    }
+}
+
+#[tokio::test]
+async fn connecting_goes_on_when_the_call_that_began_it_is_cancelled() {
+    let (rig, mut caller, tls) = secured(&version::TLS13).await;
+    caller.open(1, Some("impatient")).await;
+    let socket = rig.service.listener.accept().await.unwrap().0;
+    caller.send(RESET, 0, 1, &8_u32.to_be_bytes()).await;
+    caller.sync().await;
+
+    let mut service = h2::server::handshake(tls.accept(socket).await.unwrap()).await.unwrap();
+    caller.open(3, Some("next")).await;
+    assert_eq!(service.accept().await.unwrap().unwrap().0.uri().host(), Some("next"));
+}
+
+#[tokio::test]
+async fn a_socket_path_may_be_the_authority() {
+    let mut rig = Rig::configured(tempfile::tempdir().unwrap(), Options::default(), |service| {
+        let tap = format!("listen = 'unix:tap.sock'\nupstream = '{service}'\ncallee = 'Front'");
+        format!("protos = ['t.proto']\n[[tap]]\n{tap}")
+    })
+    .await;
+    let socket = UnixStream::connect(rig.folder.path().join("tap.sock")).await.unwrap();
+    let mut caller = Peer::caller_on(socket).await;
+    // The second call names the first one's entry in HPACK's table.
+    for (stream, authority, seen) in [
+        (1, &b"\x40\x0a:authority\x0ctmp%2Fx.sock"[..], "tmp_2Fx.sock"),
+        (3, b"\xbe", "tmp_2Fx.sock"),
+        (5, b"\x01\x0b/tmp/x.sock", "_tmp_x.sock"),
+    ] {
+        caller.send(HEADERS, END_HEADERS, stream, &[authority, &request(None)].concat()).await;
+        let uri = rig.service.next().await.request.uri().to_string();
+        assert_eq!(uri, format!("http://{seen}/t.S/Chat"));
     }
 }
 

@@ -115,6 +115,38 @@ async fn a_service_that_comes_up_later_is_asked_then_and_may_be_old() {
 }
 
 #[tokio::test]
+async fn a_bad_or_misnamed_file_costs_only_the_methods_that_need_it() {
+    let encoded = |name, text| {
+        field(1, File::from_source(name, text).unwrap().file_descriptor_proto().encode_to_vec())
+    };
+    let service = "syntax = 'proto3'; package t; import 'm.proto'; import 'bad.proto';
+        service S { rpc Call(M) returns (M); rpc Poll(Bad) returns (Bad); }";
+    let placeholder = field(1, [field(1, "bad.proto"), vec![0x22, 0x7f]].concat());
+    let mut rig = rig("", None).await;
+    let mut call = rig.service.next().await;
+    let mut answers = call.begin_reply();
+    for answer in [
+        field(6, field(1, field(1, "t.S"))),
+        field(4, [placeholder, encoded("s.proto", service)].concat()),
+    ] {
+        answers.send_data(framed(answer), false).unwrap();
+    }
+    // Each import gets this answer, whatever its name.
+    for _import in 0..2 {
+        answers.send_data(framed(field(4, encoded("vendor/m.proto", TYPES))), false).unwrap();
+    }
+    read_all(call.request.body_mut()).await;
+    let _ = answers.send_trailers(status(0));
+
+    for method in ["t.S/Call", "t.S/Poll"] {
+        complete(rig.client(FRONT).await.call(method, &[]), &mut rig.service).await;
+    }
+    let warnings = rig.warnings.lock().unwrap().join("\n");
+    assert!(warnings.contains("bad.proto is damaged"), "{warnings}");
+    assert_eq!(are_opaque(&rig.stop().await.0), [false, true]);
+}
+
+#[tokio::test]
 async fn a_service_without_reflection_is_asked_once_and_recorded_by_size() {
     let mut rig = rig("", None).await;
     refuse(&mut rig.service, 12).await;

@@ -91,7 +91,7 @@ impl Rig {
         let socket = TcpStream::connect(self.agent.addresses()[tap]).await.unwrap();
         socket.set_nodelay(true).unwrap();
         let mut builder = h2::client::Builder::new();
-        builder.initial_connection_window_size(1 << 30);
+        builder.initial_connection_window_size(1 << 30).max_local_error_reset_streams(None);
         let (sender, connection) = builder.handshake(socket).await.unwrap();
         tokio::spawn(connection);
         Client(sender)
@@ -153,6 +153,7 @@ impl Service {
         socket.set_nodelay(true).unwrap();
         let mut builder = h2::server::Builder::new();
         builder.max_concurrent_streams(self.max_streams).max_pending_accept_reset_streams(1 << 16);
+        builder.initial_connection_window_size(1 << 30).max_local_error_reset_streams(None);
         let (handshake, arrivals) = (builder.handshake(socket), self.arrivals.0.clone());
         self.connections.spawn(async move {
             let mut connection = handshake.await.unwrap();
