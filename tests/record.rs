@@ -111,6 +111,25 @@ fn a_recorded_call_can_be_inspected() {
 }
 
 #[test]
+fn a_killed_recorder_leaves_its_calls_and_cpu_readings() {
+    let (folder, upstream) = shop("127.0.0.1:0");
+    let cgroup = format!("cgroup = '{}'", folder.path("shop.service").display());
+    folder.write("shop.service/cpu.stat", "usage_usec 0");
+    folder.write("seffer.toml", [folder.read("seffer.toml"), cgroup.into()].concat());
+    let recorder = Recorder::start(&folder, &RECORD);
+    folder.write("next.stat", "usage_usec 250000");
+    std::fs::rename(folder.path("next.stat"), folder.path("shop.service/cpu.stat")).unwrap();
+    place_order(recorder.address(), upstream);
+    let inspect = || folder.run(&["inspect", "calls.trace"]);
+    let is_written = |run: &Run| run.stdout.contains("NOT_FOUND") && run.stdout.contains("of CPU");
+    assert!((0..5000).any(|_| is_written(&inspect())), "the trace is written as it goes");
+    assert_eq!(recorder.stop("KILL").status, None);
+    let run = inspect().succeeds();
+    assert!(is_written(&run) && run.stdout.contains("Shop used 250 ms of CPU"), "{run:?}");
+    assert!(run.stderr.contains("its recorder is still running or was killed"), "{run:?}");
+}
+
+#[test]
 fn a_silent_tap_is_named_and_its_trace_is_empty() {
     let (folder, _upstream) = shop("127.0.0.1:0");
     let recorder = Recorder::start(&folder, &RECORD);
@@ -165,6 +184,9 @@ fn bad_input_is_named() {
     folder.write("elsewhere/seffer.toml", folder.read("seffer.toml"));
     record("elsewhere/seffer.toml", "calls.trace")
         .refuses("seffer.toml:1: cannot read elsewhere/shop.proto");
+    for rate in ["0", "10", "nan", "1/10"] {
+        folder.run(&[&RECORD[..], &["--sample", rate]].concat()).refuses("such as 0.1 or 10%");
+    }
     folder.run(&["record", "seffer.toml"]).refuses("--output <TRACE>");
     assert!(!folder.path("calls.trace").exists());
 }

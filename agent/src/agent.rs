@@ -10,6 +10,7 @@ use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
 use crate::config::TapConfig;
+use crate::cpu::CpuWatch;
 use crate::net::Listener;
 use crate::recorder::{Recorder, Writer, create_trace};
 use crate::reflection::Reflector;
@@ -21,7 +22,8 @@ const LINGER: Duration = Duration::from_millis(250);
 
 /// Running taps, and the trace that they write. Dropping it ends both at once.
 pub struct Agent {
-    // First, so that calls which are dropped with the listeners stay unfinished and do not fail.
+    cpu: Option<CpuWatch>,
+    // Before the listeners, so that calls which are dropped with them stay unfinished and do not fail.
     writer: Writer,
     listeners: JoinSet<()>,
     discoveries: JoinSet<()>,
@@ -40,11 +42,11 @@ impl Agent {
         for tap in &config.taps {
             sockets.push(bind(tap).await?);
         }
-        let recorder = Arc::new(Recorder::new(&config));
-        recorder.limit_size(options.max_size);
+        let recorder = Arc::new(Recorder::new(&config, &options));
         let file = create_trace(trace, &recorder.take().bytes, options.overwrite)?;
         let writer = Writer::spawn(recorder.clone(), file, trace, options.warn.clone());
         config.warnings.iter().for_each(|warning| (options.warn)(warning));
+        let cpu = CpuWatch::spawn(&config.taps, &recorder, &options.warn);
 
         let taps =
             config.taps.iter().zip(&sockets).map(|(tap, socket)| describe(tap, socket)).collect();
@@ -61,6 +63,7 @@ impl Agent {
             listeners.spawn(tap::listen(tap, socket, phase.subscribe()));
         }
         Ok(Self {
+            cpu,
             writer,
             listeners,
             discoveries,
@@ -100,6 +103,7 @@ impl Agent {
 
         self.discoveries.shutdown().await;
         self.reflector.as_ref().inspect(|reflector| reflector.finish());
+        drop(self.cpu.take());
         self.recorder.close();
         let summary = self.summary();
         self.listeners.shutdown().await;
@@ -123,10 +127,11 @@ async fn bind(tap: &TapConfig) -> Result<Listener, Error> {
 }
 
 fn describe(tap: &TapConfig, socket: &Listener) -> TapSummary {
-    let (caller, callee) = (tap.caller.clone(), tap.callee.clone());
     TapSummary {
-        caller,
-        callee,
+        caller: tap.caller.clone(),
+        callee: tap.callee.clone(),
+        caller_instance: tap.caller_instance.clone(),
+        instance: tap.instance.clone(),
         listen: socket.tcp_address().map_or_else(|| tap.listen.to_string(), |at| at.to_string()),
         upstream: tap.upstream.to_string(),
         counts: Counts::default(),

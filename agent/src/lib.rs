@@ -18,6 +18,7 @@
 
 mod agent;
 mod config;
+mod cpu;
 mod error;
 mod net;
 mod options;
@@ -30,4 +31,5 @@ pub use agent::Agent;
 pub use config::{Config, ConfigError};
 pub use error::Error;
 pub use options::Options;
+pub use recorder::SampleRate;
 pub use summary::{Counts, Summary, TapSummary};

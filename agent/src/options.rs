@@ -3,6 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use crate::SampleRate;
+
 /// Receives warnings, worded for the user.
 pub(crate) type Warn = Arc<dyn Fn(&str) + Send + Sync>;
 
@@ -13,6 +15,7 @@ pub struct Options {
     pub(crate) overwrite: bool,
     pub(crate) grace: Duration,
     pub(crate) max_size: Option<u64>,
+    pub(crate) sample: Option<SampleRate>,
     pub(crate) warn: Warn,
 }
 
@@ -23,6 +26,7 @@ impl Default for Options {
             overwrite: false,
             grace: Duration::from_secs(5),
             max_size: None,
+            sample: None,
             warn: Arc::new(|_| {}),
         }
     }
@@ -42,6 +46,11 @@ impl Options {
     /// Ends the trace before it outgrows this many bytes. The taps go on forwarding.
     pub fn max_size(self, max_size: Option<u64>) -> Self {
         Self { max_size, ..self }
+    }
+
+    /// Keeps only this share of the executions, each with all the calls that it causes.
+    pub fn sample(self, sample: Option<SampleRate>) -> Self {
+        Self { sample, ..self }
     }
 
     /// Where warnings go. The function may be called from any thread, and holds up a call.

@@ -17,7 +17,7 @@ pub struct Summary {
     pub taps: Vec<TapSummary>,
 }
 
-/// One tap. It prints as `Checkout -> Cart`.
+/// One tap. It prints as `Checkout -> Cart`, or with replicas as `Checkout[a] -> Cart[b]`.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct TapSummary {
@@ -25,6 +25,10 @@ pub struct TapSummary {
     pub caller: Option<Name>,
     /// The called component.
     pub callee: Name,
+    /// The replica of the caller, if the config names it.
+    pub caller_instance: Option<Name>,
+    /// The replica of the callee.
+    pub instance: Option<Name>,
     /// Where the tap listens.
     pub listen: String,
     /// Where it forwards to.
@@ -45,12 +49,16 @@ pub struct Counts {
     pub open: u64,
     /// Those that the trace lacks, because writing fell behind.
     pub lost: u64,
+    /// Those that [sampling](crate::Options::sample) dropped.
+    pub dropped: u64,
     /// Connections that were not readable as HTTP/2, and were passed on unread.
     pub piped: u64,
 }
 
 impl fmt::Display for TapSummary {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} -> {}", self.caller.as_deref().unwrap_or("(outside)"), self.callee)
+        let [from, to] = [&self.caller_instance, &self.instance]
+            .map(|instance| instance.as_ref().map(|name| format!("[{name}]")).unwrap_or_default());
+        write!(f, "{}{from} -> {}{to}", self.caller.as_deref().unwrap_or("(outside)"), self.callee)
     }
 }

@@ -16,7 +16,7 @@ pub(crate) struct Observations {
     pub(crate) operations: BTreeMap<OperationId, Seen>,
     /// How often each caller made each background call.
     background: BTreeMap<(Option<Name>, OperationId), u64>,
-    /// The time in which there was traffic, over all recordings.
+    /// The time in which there was traffic, over all recordings, times the share that was kept.
     seconds: f64,
     calls: usize,
 }
@@ -38,15 +38,17 @@ pub(crate) struct Seen {
 
 impl Observations {
     pub(crate) fn add(&mut self, mut recording: Recording) {
+        recording.calls.append(&mut recording.dropped);
         recording.calls.sort_by_key(|call| (call.start, std::cmp::Reverse(call.end)));
         self.schema.merge(&recording.schema);
         let Attribution { causes, doubtful } = attribute(&recording);
-        self.seconds += active_seconds(&recording.calls, &causes);
+        self.seconds +=
+            active_seconds(&recording.calls, &causes) * recording.sample_rate.unwrap_or(1.0);
 
         let mut prompted = Vec::with_capacity(causes.len());
         let mut executions: Vec<Execution> = Vec::with_capacity(causes.len());
         for (call, cause) in recording.calls.into_iter().zip(&causes) {
-            if matches!(cause, Cause::Background | Cause::Standing) {
+            if matches!(cause, Cause::Background | Cause::Standing) && !call.dropped {
                 *self
                     .background
                     .entry((call.caller.clone(), call.operation.clone()))
@@ -66,7 +68,7 @@ impl Observations {
             self.calls += 1;
         }
         for (at, execution) in executions.into_iter().enumerate() {
-            if causes[at] == Cause::Standing {
+            if matches!(causes[at], Cause::Standing | Cause::Dropped) {
                 continue;
             }
             let Exchange { operation, request, .. } = &execution.call;

@@ -57,6 +57,10 @@ pub struct Call {
     pub caller: Option<Name>,
     /// What was called.
     pub operation: OperationId,
+    /// Which replica of the caller made the call, if the taps name them.
+    pub caller_instance: Option<Name>,
+    /// Which replica of the callee served it.
+    pub instance: Option<Name>,
     /// When the tap passed the call on.
     pub start: u64,
     /// When the tap saw it end, or the recording ended.
@@ -77,6 +81,8 @@ pub struct Call {
     pub deadline: Option<u64>,
     /// A health check, reflection, or a method listed in the config's `background`.
     pub background: bool,
+    /// Sampling dropped the call. Its messages are unknown, and so are the calls that it made.
+    pub dropped: bool,
 }
 
 impl Call {
@@ -86,6 +92,8 @@ impl Call {
             id,
             caller: None,
             operation,
+            caller_instance: None,
+            instance: None,
             start,
             end,
             waited: 0,
@@ -96,6 +104,7 @@ impl Call {
             trace_id: None,
             deadline: None,
             background: false,
+            dropped: false,
         }
     }
 }
@@ -123,6 +132,29 @@ impl Gap {
     }
 }
 
+/// The CPU time that a component used in an interval. All are nanoseconds.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct CpuUse {
+    /// The `callee` of the tap.
+    pub component: Name,
+    /// Its replica, if the taps name them.
+    pub instance: Option<Name>,
+    /// When the reading before was taken.
+    pub start: u64,
+    /// When this one was.
+    pub end: u64,
+    /// The time on all cores, in user and kernel mode.
+    pub used: u64,
+}
+
+impl CpuUse {
+    /// A component without replicas used `used` during `time`.
+    pub fn new(component: Name, time: std::ops::Range<u64>, used: u64) -> Self {
+        Self { component, instance: None, start: time.start, end: time.end, used }
+    }
+}
+
 /// All of one trace, in memory.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
@@ -133,6 +165,12 @@ pub struct Recording {
     pub taps: Vec<(Option<Name>, Name)>,
     /// The calls, by start.
     pub calls: Vec<Call>,
+    /// The share of executions that were kept; none if all were.
+    pub sample_rate: Option<f64>,
+    /// The [dropped](Call::dropped) calls whose times attribution may need.
+    pub dropped: Vec<Call>,
+    /// The CPU readings. Those of one replica are in order and do not overlap.
+    pub cpu: Vec<CpuUse>,
     /// Where calls are missing.
     pub gaps: Vec<Gap>,
     /// What the reader had to leave out of a torn or damaged file, worded for the user.

@@ -16,7 +16,7 @@ pub mod trace;
 mod value;
 pub mod wire;
 
-pub use call::{Call, CallId, Gap, OperationId, Recording};
+pub use call::{Call, CallId, CpuUse, Gap, OperationId, Recording};
 pub use json::RequestError;
 pub use path::{Aspect, Path, Segment, Variable};
 pub use schema::{

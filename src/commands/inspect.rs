@@ -34,17 +34,19 @@ pub(crate) fn run(args: Args) -> Result<()> {
             Entry::Call(call) if args.calls => writeln!(out, "{}", json::call(&call))?,
             Entry::Call(call) => summary.add(&call),
             Entry::Gap(gap) => warn_of_gap(&gap),
+            Entry::Cpu(reading) => summary.add_cpu(reading),
             _ => {}
         }
     }
     reader.problems().iter().for_each(warn);
     let name = args.trace.display();
-    ensure!(
-        has_calls,
-        "{name} holds no calls; record again, and send calls to the taps' `listen` addresses"
-    );
+    let advice = match reader.sample_rate() {
+        Some(_) => "for longer or with a higher --sample",
+        None => "and send calls to the taps' `listen` addresses",
+    };
+    ensure!(has_calls, "{name} holds no calls; record again, {advice}");
     if !args.calls {
-        summary.write(&mut out, reader.taps(), reader.elapsed())?;
+        summary.write(&mut out, &reader)?;
     }
     Ok(out.flush()?)
 }

@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use seffer_agent::{Agent, Config, Options};
+use seffer_agent::{Agent, Config, Options, SampleRate};
 
 use self::workload::Workload;
 use crate::Exit;
@@ -51,6 +51,9 @@ pub(crate) struct Args {
     /// Stop before the trace outgrows this, such as 500MB
     #[arg(long, value_name = "SIZE", value_parser = size::parse)]
     max_size: Option<u64>,
+    /// Keep only this share of the executions, such as 0.1 or 10%
+    #[arg(long, value_name = "RATE")]
+    sample: Option<SampleRate>,
     /// Run this once the taps listen, stop when it ends, and exit with its status
     #[arg(last = true)]
     command: Vec<OsString>,
@@ -102,6 +105,7 @@ async fn record(config: Config, trace: &Path, args: &Args) -> Result<()> {
     let options = Options::default()
         .overwrite(args.force)
         .max_size(args.max_size)
+        .sample(args.sample)
         .on_warning(move |text| line.suspend(|| warn(text)));
     let agent = Agent::start(config, trace, options).await?;
     for tap in agent.summary().taps {

@@ -31,6 +31,10 @@ const TAP_KEYS: &[&str] = &[
     "authority",
     "callee",
     "caller",
+    "instance",
+    "caller_instance",
+    "pid",
+    "cgroup",
     "one_at_a_time",
     "background",
     "baggage",
@@ -64,6 +68,10 @@ pub(super) struct Tap {
     pub(super) authority: Option<Spanned<String>>,
     pub(super) callee: Spanned<String>,
     pub(super) caller: Option<Spanned<String>>,
+    pub(super) instance: Option<Spanned<String>>,
+    pub(super) caller_instance: Option<Spanned<String>>,
+    pub(super) pid: Option<Spanned<toml::Value>>,
+    pub(super) cgroup: Option<Spanned<PathBuf>>,
     #[serde(default)]
     pub(super) one_at_a_time: bool,
     #[serde(default)]

@@ -4,6 +4,7 @@ mod address;
 mod background;
 mod fields;
 mod file;
+mod replicas;
 #[cfg(test)]
 mod tests;
 mod tls;
@@ -20,6 +21,7 @@ pub(crate) use self::background::{MethodPattern, is_built_in};
 use self::fields::FieldRule;
 pub(crate) use self::fields::FieldRules;
 use self::file::{File, Source};
+use crate::cpu::CpuSource;
 use crate::reflection::Reflector;
 use crate::{Error, Options, net};
 
@@ -53,11 +55,18 @@ pub(crate) struct TapConfig {
     pub(crate) authority: Option<Authority>,
     pub(crate) caller: Option<Name>,
     pub(crate) callee: Name,
+    pub(crate) caller_instance: Option<Name>,
+    pub(crate) instance: Option<Name>,
+    /// Where the callee's CPU time is read.
+    pub(crate) cpu: Option<CpuSource>,
     pub(crate) one_at_a_time: bool,
     pub(crate) gate_wait: Duration,
     pub(crate) baggage: bool,
     pub(crate) background: Vec<MethodPattern>,
 }
+
+/// A component, and its instance if the config names them.
+pub(crate) type Replica<'a> = (&'a Name, Option<&'a Name>);
 
 impl Config {
     /// Reads a TOML file and the `.proto` files that it names.
@@ -70,6 +79,7 @@ impl Config {
         }
         let mut checker = Checker { source, file: &file, warnings: Vec::new() };
         checker.check_addresses()?;
+        replicas::check_instances(&checker.source, &file.tap)?;
         let reflection = checker.reflects()?.then(|| checker.field_rules());
         let schema = if reflection.is_some() { Schema::default() } else { checker.schema()? };
         let shared = checker.patterns(&file.background, &schema)?;
@@ -100,6 +110,9 @@ impl Config {
             authority: None,
             caller: None,
             callee: component_name(callee).map_err(ConfigError)?,
+            caller_instance: None,
+            instance: None,
+            cpu: None,
             one_at_a_time: false,
             gate_wait: DEFAULT_GATE_WAIT,
             baggage: true,
@@ -124,6 +137,14 @@ impl Config {
 }
 
 impl TapConfig {
+    pub(crate) fn serving(&self) -> Replica<'_> {
+        (&self.callee, self.instance.as_ref())
+    }
+
+    pub(crate) fn calling(&self) -> Option<Replica<'_>> {
+        Some((self.caller.as_ref()?, self.caller_instance.as_ref()))
+    }
+
     pub(crate) fn upstream_scheme(&self) -> Scheme {
         if self.upstream_tls.is_some() { Scheme::HTTPS } else { Scheme::HTTP }
     }
@@ -316,8 +337,11 @@ impl<'a> Checker<'a> {
                 text.parse()
                     .map_err(|_| format!("`{text}` is no authority; write host or host:port"))
             })?,
-            caller: tap.caller.as_ref().map(|name| self.component(name)).transpose()?,
+            caller: source.convert(&tap.caller, |name| component_name(name))?,
             callee,
+            caller_instance: source.convert(&tap.caller_instance, |name| component_name(name))?,
+            instance: source.convert(&tap.instance, |name| component_name(name))?,
+            cpu: replicas::cpu_source(source, tap)?,
             one_at_a_time: tap.one_at_a_time,
             gate_wait: tap
                 .gate_wait

@@ -44,6 +44,14 @@ fn fields_are_kept_and_dropped_with_a_notice_for_secrets() {
 }
 
 #[test]
+fn a_cgroup_is_named_with_or_without_its_root() {
+    for path in ["/sys/fs/cgroup/a.slice/b", "/a.slice/b", "a.slice/b"] {
+        let config = load(&format!("{TAP}cgroup = '{path}'")).unwrap();
+        assert_eq!(config.taps[0].cpu, Some(CpuSource::Cgroup("/sys/fs/cgroup/a.slice/b".into())));
+    }
+}
+
+#[test]
 fn a_misspelt_caller_gets_a_warning() {
     let config = load(&format!("{TAP}{SECOND_TAP}caller = 'shop'")).unwrap();
     assert!(
@@ -72,6 +80,11 @@ fn errors_name_the_line_and_the_cause() {
         (TAP.repeat(2), "seffer.toml:3 listens on 127.0.0.1:7000 too"),
         (format!("{TAP}ignore = []"), ":6: the key `ignore` does not belong here; move it above"),
         (format!("{TAP}gate_wait = 'soon'"), ":6: expected a duration"),
+        (format!("{TAP}pid = -1"), ":6: -1 is no process id or pid file"),
+        (format!("{TAP}pid = 99999999"), ":6: cannot read the CPU time of process 99999999"),
+        (format!("{TAP}pid = 'x.pid'\ncgroup = 'x'"), ":7: set either `pid` or `cgroup`"),
+        (format!("{TAP}instance = 'a'\n{SECOND_TAP}caller = 'Shop'"), ":11: other taps name"),
+        (format!("{TAP}caller_instance = 'a'"), ":6: no tap to this `caller` has the instance"),
         (format!("include = 'x'\n{TAP}"), ":2: invalid type: string \"x\", expected a list"),
         (format!("reflection = true\n{TAP}"), ":2: reflection is for configs without `protos`"),
         (format!("include = ['x']\n{TAP}"), ":2: cannot read"),

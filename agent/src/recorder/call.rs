@@ -5,6 +5,7 @@ use seffer_proto::wire::Digest;
 use seffer_proto::{CallId, Status};
 
 use super::loss::Loss;
+use super::sampler::Fate;
 use super::{MAX_BACKLOG, Recorder, State, URGENT_BACKLOG};
 
 /// What a tap knows of a call before it passes it on.
@@ -18,8 +19,25 @@ pub(crate) struct Arrival {
     pub(crate) trace_id: Option<u64>,
     /// The caller's `grpc-timeout` in nanoseconds.
     pub(crate) timeout: Option<u64>,
-    /// The call may stay open for ever, so a gap that counts it does not wait for its end.
-    pub(crate) is_open_ended: bool,
+    pub(crate) span: Span,
+}
+
+/// How long a method's calls are expected to last.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum Span {
+    #[default]
+    Unary,
+    /// A stream in one direction, or a method without a schema.
+    Unknown,
+    TwoWayStream,
+    Background,
+}
+
+impl Span {
+    /// Such a call may stay open for ever, so neither a gate nor a gap waits for its end.
+    pub(crate) fn is_open_ended(self) -> bool {
+        matches!(self, Self::TwoWayStream | Self::Background)
+    }
 }
 
 /// A call that has started. It stays unfinished unless [`CallLog::end`] is called.
@@ -27,6 +45,7 @@ pub(crate) struct CallLog<'a> {
     recorder: &'a Recorder,
     arrival: Arrival,
     start: Start,
+    fate: Fate,
     is_lost: bool,
 }
 
@@ -35,18 +54,24 @@ impl Recorder {
     pub(crate) fn start(&self, arrival: Arrival) -> CallLog<'_> {
         let mut state = self.lock();
         state.next_id = state.next_id.wrapping_add(1);
+        let State { sampler, next_id, .. } = &mut *state;
+        let fate = sampler.as_mut().map_or(Fate::Kept, |sampler| sampler.begin(&arrival, next_id));
         let mut start = Start::new(CallId(state.next_id), self.now(), arrival.route);
+        start.dropped = fate != Fate::Kept;
         let arrived = arrival.held_since.unwrap_or(start.time);
         start.waited = start.time - arrived;
         start.deadline = arrival.timeout.map(|timeout| arrived.saturating_add(timeout));
         (start.parent, start.trace_id) = (arrival.parent, arrival.trace_id);
 
-        let mut log = CallLog { recorder: self, arrival, start, is_lost: false };
-        log.push_or_lose(&mut state, &Event::Start(start));
+        let mut log = CallLog { recorder: self, arrival, start, fate, is_lost: false };
+        if fate != Fate::Dropped {
+            log.push_or_lose(&mut state, &Event::Start(start));
+        }
         // Afterwards, so that a call which finds the trace full is not counted as in it.
         let counts = &mut state.counts[arrival.tap as usize];
         counts.calls += 1;
         counts.open += 1;
+        counts.dropped += u64::from(start.dropped && !log.is_lost);
         log
     }
 }
@@ -56,8 +81,13 @@ impl CallLog<'_> {
         self.start.call
     }
 
+    /// Whether its messages are recorded.
+    pub(crate) fn is_kept(&self) -> bool {
+        self.fate == Fate::Kept && !self.is_lost
+    }
+
     pub(crate) fn message(&mut self, side: Side, digest: Digest) {
-        if self.is_lost {
+        if !self.is_kept() {
             return;
         }
         let (call, time) = (self.id(), self.recorder.now());
@@ -77,9 +107,13 @@ impl CallLog<'_> {
         } else {
             status
         };
-        if !self.is_lost {
+        if let Some(sampler) = &mut state.sampler {
+            sampler.end(&self.arrival, self.fate);
+        }
+        if !self.is_lost && self.fate != Fate::Dropped {
             state.push(&Event::End { call: self.id(), time, status });
-        } else if !self.arrival.is_open_ended
+        } else if self.is_lost
+            && !self.arrival.span.is_open_ended()
             && let Some(loss) = &mut state.losses[tap]
         {
             loss.end_call(time);
@@ -111,7 +145,7 @@ impl CallLog<'_> {
         state.counts[tap].lost += 1;
         let loss = state.losses[tap].get_or_insert_with(|| Loss::new(self.start.time));
         loss.add_call(self.start.time);
-        if self.arrival.is_open_ended {
+        if self.arrival.span.is_open_ended() {
             loss.end_call(self.recorder.now());
         }
     }

@@ -5,23 +5,27 @@
 mod call;
 mod file;
 mod loss;
+mod sampler;
 #[cfg(test)]
 mod tests;
 mod writer;
 
 use std::borrow::Cow;
 use std::hash::{BuildHasher, RandomState};
+use std::ops::Range;
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant, SystemTime};
 
 use seffer_proto::Schema;
 use seffer_proto::trace::{Clock, Encoder, Event, Route, Tap};
 
-pub(crate) use self::call::{Arrival, CallLog};
+pub(crate) use self::call::{Arrival, CallLog, Span};
 pub(crate) use self::file::create_trace;
 use self::loss::Loss;
+pub use self::sampler::SampleRate;
+use self::sampler::Sampler;
 pub(crate) use self::writer::Writer;
-use crate::{Config, Counts};
+use crate::{Config, Counts, Options};
 
 /// The number of the config's schema in the trace.
 pub(crate) const CONFIG_SCHEMA: u32 = 0;
@@ -43,6 +47,7 @@ struct State {
     encoder: Encoder,
     /// Counts up from a random number, so that runs differ and ids are cheap to store.
     next_id: u64,
+    sampler: Option<Sampler>,
     schemas: u32,
     routes: u32,
     counts: Vec<Counts>,
@@ -71,7 +76,7 @@ pub(crate) struct Batch {
 pub(crate) struct Queued<'a>(&'a Recorder);
 
 impl Recorder {
-    pub(crate) fn new(config: &Config) -> Self {
+    pub(crate) fn new(config: &Config, options: &Options) -> Self {
         let (zero, wall_time) =
             (Instant::now(), SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default());
         let run = RandomState::new().hash_one(wall_time);
@@ -80,12 +85,18 @@ impl Recorder {
         encoder.push(&Event::Clock(clock));
         encoder.push(&Event::Schema(Cow::Borrowed(&config.schema)));
         for tap in &config.taps {
-            encoder.push(&Event::Tap(Tap::new(tap.caller.clone(), tap.callee.clone())));
+            let mut declaration = Tap::new(tap.caller.clone(), tap.callee.clone());
+            declaration.caller_instance = tap.caller_instance.clone();
+            declaration.instance = tap.instance.clone();
+            encoder.push(&Event::Tap(declaration));
         }
+        let rate = options.sample.filter(|rate| rate.0 < 1.0);
+        rate.into_iter().for_each(|SampleRate(rate)| encoder.push(&Event::Sampling { rate }));
         let (counts, losses) = config.taps.iter().map(|_| (Counts::default(), None)).unzip();
         let state = State {
             encoder,
             next_id: run,
+            sampler: rate.map(|rate| Sampler::new(rate, &config.taps, run)),
             schemas: CONFIG_SCHEMA + 1,
             routes: 0,
             counts,
@@ -93,15 +104,11 @@ impl Recorder {
             queued: 0,
             zero,
             taken: 0,
-            max_size: u64::MAX,
+            max_size: options.max_size.unwrap_or(u64::MAX),
             is_full: false,
             closed: None,
         };
         Self { zero, state: Mutex::new(state), work: Condvar::new() }
-    }
-
-    pub(crate) fn limit_size(&self, bytes: Option<u64>) {
-        self.lock().max_size = bytes.unwrap_or(u64::MAX);
     }
 
     pub(crate) fn is_full(&self) -> bool {
@@ -127,6 +134,14 @@ impl Recorder {
         state.push(&Event::Route(route));
         state.routes += 1;
         state.routes - 1
+    }
+
+    /// Notes the CPU time that a tap's callee used. Like a call, it is lost if writing is behind.
+    pub(crate) fn cpu(&self, tap: u32, time: Range<u64>, used: u64) {
+        let mut state = self.lock();
+        if state.encoder.backlog() < MAX_BACKLOG {
+            state.push(&Event::Cpu { tap, start: time.start, end: time.end, used });
+        }
     }
 
     pub(crate) fn queued(&self) -> Queued<'_> {

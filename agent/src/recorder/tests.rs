@@ -42,7 +42,7 @@ impl Write for Disk {
 fn recorder() -> Arc<Recorder> {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, "[[tap]]\nlisten = 'a:1'\nupstream = 'b:1'\ncallee = 'B'").unwrap();
-    let recorder = Recorder::new(&Config::load(file.path()).unwrap());
+    let recorder = Recorder::new(&Config::load(file.path()).unwrap(), &Options::default());
     recorder.declare(Route::new(0, "t.S/Call".into()));
     Arc::new(recorder)
 }

@@ -10,7 +10,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use crate::config::TapConfig;
 use crate::options::Warn;
 
-/// The queue before one component, shared by all its taps. First come, first served.
+/// The queue before one replica of a component, shared by all its taps. First come, first served.
 pub(super) struct Gate {
     component: Name,
     /// The `gate_wait` of the component's last gated tap.
@@ -64,7 +64,7 @@ impl Gate {
         self.warned.call_once(|| {
             (self.warn)(&format!(
                 "a call to {} waited {} and now runs beside another; send fewer calls at once, \
-                 raise `gate_wait`, or list long polls in `background`",
+                 or raise `gate_wait`",
                 self.component,
                 humantime::format_duration(patience),
             ));

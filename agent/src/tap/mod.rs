@@ -80,7 +80,7 @@ impl Tap {
         let schema = Arc::new(schema);
         let gated = taps.iter().filter(|tap| tap.one_at_a_time);
         let gates: HashMap<_, _> =
-            gated.map(|tap| (&tap.callee, Arc::new(Gate::new(tap, warn)))).collect();
+            gated.map(|tap| (tap.serving(), Arc::new(Gate::new(tap, warn)))).collect();
         let is_inner =
             |tap: &TapConfig| taps.iter().any(|other| tap.caller.as_ref() == Some(&other.callee));
         let taps = taps.iter().zip(0..).map(|(tap, number)| Self {
@@ -89,8 +89,8 @@ impl Tap {
             last_phase: if is_inner(tap) { Phase::Draining } else { Phase::Open },
             routes: Routes::new(reflection.is_none().then(|| schema.clone())),
             discovery: Discovery::new(reflection.is_some()),
-            own_gate: gates.get(&tap.callee).filter(|_| tap.one_at_a_time).cloned(),
-            callers_gate: tap.caller.as_ref().and_then(|caller| gates.get(caller)).cloned(),
+            own_gate: gates.get(&tap.serving()).filter(|_| tap.one_at_a_time).cloned(),
+            callers_gate: tap.calling().and_then(|caller| gates.get(&caller)).cloned(),
             way_back: gate::way_back(tap, &taps),
             upstream_is_down: AtomicBool::new(false),
             handshake_failed: Once::new(),

@@ -17,11 +17,11 @@ use super::caller::Caller;
 use super::exchange::exchange;
 use super::gate::{Gate, Hold};
 use super::observer::{Content, Observer};
-use super::routes::{Route, Span};
+use super::routes::Route;
 use super::trace_id::trace_id;
 use super::upstream::Upstream;
 use super::{Tap, context};
-use crate::recorder::Arrival;
+use crate::recorder::{Arrival, Span};
 
 pub(super) async fn relay(
     upstream: Arc<Upstream>,
@@ -55,13 +55,15 @@ pub(super) async fn relay(
         parent,
         trace_id: trace_id(request.headers()),
         timeout: context::timeout(request.headers()),
-        is_open_ended: route.span == Span::OpenEnded,
+        span: route.span,
     });
     if tap.config.baggage {
         context::set_parent(request.headers_mut(), log.id());
     }
 
-    let holding = std::pin::pin!(admission.hold(log.id(), tap));
+    let holding = std::pin::pin!(admission.hold(log.id(), tap, &route));
+    // The fields of a call that is not kept need no decoding.
+    let content = if log.is_kept() { content } else { Content::OtherCodec };
     let mut observer = Observer::new(log, &route, content, request.headers());
     let ending = tokio::select! {
         biased;
@@ -87,7 +89,7 @@ struct Admission<'a> {
 impl Tap {
     async fn admit(&self, route: &Route, parent: Option<CallId>) -> Admission<'_> {
         let mut admission = Admission::default();
-        if route.span == Span::OpenEnded {
+        if route.span.is_open_ended() {
             return admission;
         }
         if let Some(gate) = &self.callers_gate {
@@ -106,17 +108,28 @@ impl Tap {
             }
             admission.part_of[1] = (is_reentry || admission.turn.is_some()).then_some(gate);
         }
-        admission.limit.take_if(|_| route.span == Span::Bounded);
         admission
     }
 }
 
 impl Admission<'_> {
     /// Keeps the gates shut until it is dropped or the limit is reached.
-    async fn hold(self, call: CallId, tap: &Tap) -> std::convert::Infallible {
+    async fn hold(self, call: CallId, tap: &Tap, route: &Route) -> std::convert::Infallible {
         let members = self.part_of.map(|gate| Some(gate?.enrol(call, &tap.config.callee)));
         if let Some(limit) = self.limit {
-            tokio::time::sleep(limit).await;
+            // Boxed, as the timer would enlarge every call's task.
+            Box::pin(tokio::time::sleep(limit)).await;
+            // `learn` knows an open stream for what it is, but not a long poll.
+            if self.turn.is_some() && route.span == Span::Unary {
+                route.overstayed.call_once(|| {
+                    (tap.warn)(&format!(
+                        "a call of {} has run for {}, and no longer holds up others; if it is a \
+                         long poll, list it in `background`, and else raise `gate_wait`",
+                        route.method,
+                        humantime::format_duration(limit),
+                    ));
+                });
+            }
             drop((members, self.turn, self.callers_turn));
         }
         pending().await

@@ -1,14 +1,14 @@
 //! What a tap knows of each method, worked out at its first call.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, Once, PoisonError};
 
 use seffer_proto::wire::Plan;
-use seffer_proto::{MethodShape, Schema, trace};
+use seffer_proto::{MethodShape, Name, Schema, trace};
 
 use super::Tap;
 use crate::config::is_built_in;
-use crate::recorder::CONFIG_SCHEMA;
+use crate::recorder::{CONFIG_SCHEMA, Span};
 
 /// Callers choose the names, so methods without a schema must not take memory without bound.
 const MAX_ROUTES: usize = 4096;
@@ -30,17 +30,9 @@ pub(super) struct Route {
     pub(super) request: Option<Arc<Plan>>,
     pub(super) reply: Option<Arc<Plan>>,
     pub(super) span: Span,
-}
-
-/// How long a method's calls are expected to last.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Span {
-    /// A unary call.
-    Bounded,
-    /// A stream in one direction, or a method without a schema.
-    Unknown,
-    /// A stream in both directions, or background traffic.
-    OpenEnded,
+    pub(super) method: Name,
+    /// Guards the warning that a call outlasted `gate_wait`.
+    pub(super) overstayed: Once,
 }
 
 impl Routes {
@@ -103,12 +95,14 @@ impl Tap {
         declaration.background = is_built_in(method)
             || self.config.background.iter().any(|pattern| pattern.matches(method));
         let span = match [&request, &reply].map(|plan| plan.as_ref().map(|plan| plan.is_stream())) {
-            _ if declaration.background => Span::OpenEnded,
-            [Some(true), Some(true)] => Span::OpenEnded,
-            [Some(false), Some(false)] => Span::Bounded,
+            _ if declaration.background => Span::Background,
+            [Some(true), Some(true)] => Span::TwoWayStream,
+            [Some(false), Some(false)] => Span::Unary,
             _ => Span::Unknown,
         };
-        Route { number: self.recorder.declare(declaration), request, reply, span }
+        let (method, overstayed) = (declaration.method.clone(), Once::new());
+        let number = self.recorder.declare(declaration);
+        Route { number, request, reply, span, method, overstayed }
     }
 }
 

@@ -91,29 +91,51 @@ async fn background_calls_and_two_way_streams_pass_the_gate() {
 }
 
 #[tokio::test]
-async fn a_call_goes_through_after_gate_wait() {
+async fn no_call_queues_for_longer_than_gate_wait() {
     let mut rig = Rig::new("one_at_a_time = true\ngate_wait = '50ms'").await;
-    let front = rig.client(FRONT).await;
-    let (_first, long_poll) = (front.call("t.S/Poll", &[]), rig.service.next().await);
-    let second = front.call("t.S/Call", &[]);
-    rig.service.next().await.reply();
-    second.outcome().await;
-    long_poll.reply();
-    assert!(rig.warnings.lock().unwrap()[0].starts_with("a call to Front waited 50ms"));
-    assert!(rig.stop().await.0.calls[1].waited >= 50_000_000);
+    let (front, mut running) = (rig.client(FRONT).await, Vec::new());
+    let _calls = [(); 4].map(|()| front.call("t.S/Call", &[]));
+    for _call in 0..4 {
+        running.push(rig.service.next().await);
+    }
+    running.into_iter().for_each(Incoming::reply);
+    let warnings = rig.warnings.lock().unwrap().join("\n");
+    assert!(warnings.contains("a call to Front waited 50ms"), "{warnings}");
+    assert!(rig.stop().await.0.calls[3].waited >= 50_000_000);
 }
 
 #[tokio::test]
-async fn a_stream_that_outlasts_gate_wait_lets_go_of_the_gate() {
-    let mut rig = Rig::new("one_at_a_time = true\ngate_wait = '20ms'").await;
-    let front = rig.client(FRONT).await;
-    let (_watch, stream) = (front.call("t.S/Watch", &[]), rig.service.next().await);
-    assert!(!rig.service.gets_a_call().await);
-    let call = front.call("t.S/Call", &[]);
-    rig.service.next().await.reply();
-    call.outcome().await;
-    stream.reply();
-    assert_eq!(rig.stop().await.0.calls[1].waited, 0);
+async fn each_replica_has_a_gate_of_its_own() {
+    let mut rig = Rig::configured(tempfile::tempdir().unwrap(), Default::default(), |service| {
+        let tap = format!("[[tap]]\nlisten = '127.0.0.1:0'\nupstream = '{service}'\n{GATE}");
+        let [a, b] = ["a", "b"].map(|name| format!("{tap}\ncallee = 'Front'\ninstance = '{name}'"));
+        format!("protos = ['t.proto']\n{a}\n{b}")
+    })
+    .await;
+    let (a, b) = (rig.client(0).await, rig.client(1).await);
+    let (_first, at_a) = (a.call("t.S/Call", &[]), rig.service.next().await);
+    let (_second, at_b) = (b.call("t.S/Call", &[]), rig.service.next().await);
+    [at_a, at_b].into_iter().for_each(Incoming::reply);
+    let instances: Vec<_> = rig.stop().await.0.calls.into_iter().map(|c| c.instance).collect();
+    assert_eq!(instances, [Some("a".into()), Some("b".into())]);
+}
+
+#[tokio::test]
+async fn a_stream_or_long_poll_that_outlasts_gate_wait_lets_go_of_the_gate() {
+    for (method, warnings) in [("t.S/Watch", 0), ("t.S/Poll", 1)] {
+        let mut rig = Rig::new("one_at_a_time = true\ngate_wait = '20ms'").await;
+        let front = rig.client(FRONT).await;
+        let (_long, open) = (front.call(method, &[]), rig.service.next().await);
+        assert!(!rig.service.gets_a_call().await);
+        let advice = format!("a call of {method} has run for 20ms");
+        let said = rig.warnings.lock().unwrap().clone();
+        assert_eq!(said.iter().filter(|text| text.starts_with(&advice)).count(), warnings);
+        let call = front.call("t.S/Call", &[]);
+        rig.service.next().await.reply();
+        call.outcome().await;
+        open.reply();
+        assert_eq!(rig.stop().await.0.calls[1].waited, 0);
+    }
 }
 
 #[tokio::test]
@@ -144,4 +166,46 @@ async fn a_call_from_a_component_that_is_being_called_passes_the_gate() {
     let _outgoing = (back.call("t.S/Call", &[]), service.next().await);
     let _inner = again.call("t.S/Call", &[]);
     assert_eq!(service.next().await.request.uri().path(), "/t.S/Call");
+}
+
+/// 400 executions in turn, each with two calls, of which a quarter are kept.
+async fn sampled(hands_on_baggage: bool) -> seffer_proto::Recording {
+    let options = seffer_agent::Options::default().sample("25%".parse().ok());
+    let mut rig = Rig::with("", options, None).await;
+    let (front, back) = (rig.client(FRONT).await, rig.client(BACK).await);
+    for _execution in 0..400 {
+        let (outer, execution) = (front.call("t.S/Call", &[]), rig.service.next().await);
+        let baggage = execution.header("baggage").filter(|_| hands_on_baggage);
+        let headers = Vec::from_iter(baggage.as_deref().map(|text| ("baggage", text)));
+        for _call in 0..2 {
+            let inner = back.call("t.S/Call", &headers);
+            rig.service.next().await.reply();
+            inner.outcome().await;
+        }
+        execution.reply();
+        outer.outcome().await;
+    }
+    let (recording, summary) = rig.stop().await;
+    let kept = recording.calls.len() / 3;
+    assert!((50..150).contains(&kept) && recording.sample_rate == Some(0.25), "{kept}");
+    assert_eq!(summary.taps[FRONT].counts.dropped, 400 - kept as u64);
+    for execution in recording.calls.chunks(3) {
+        let [outer, first, second] = execution else { panic!("{execution:?}") };
+        assert!(outer.caller.is_none() && first.caller.is_some() && second.end <= outer.end);
+        assert_eq!(second.request, outer.request);
+    }
+    recording
+}
+
+#[tokio::test]
+async fn sampling_follows_baggage_and_then_stores_nothing_of_the_rest() {
+    // Only the first can be outlined, as it is not yet known that the service hands on context.
+    assert!(sampled(true).await.dropped.len() <= 1);
+}
+
+#[tokio::test]
+async fn sampling_without_context_keeps_the_times_of_dropped_executions() {
+    let recording = sampled(false).await;
+    assert_eq!(recording.dropped.len(), 400 - recording.calls.len() / 3);
+    assert!(recording.dropped.iter().all(|call| call.caller.is_none() && call.start < call.end));
 }

@@ -2,9 +2,10 @@
 
 use std::collections::HashMap;
 
-use seffer_proto::{Aspect, Call, Name, OperationId, Recording, Status};
+use seffer_proto::{Aspect, Call, OperationId, Recording, Status};
 
 use super::Cause;
+use super::running::{Replica, calling, serving};
 
 const SECOND: u64 = 1_000_000_000;
 /// Fewer calls than this while nothing runs say nothing about a rate.
@@ -31,28 +32,33 @@ fn span(calls: &[Call]) -> u64 {
     end.saturating_sub(calls.first().map_or(0, |call| call.start))
 }
 
-/// Calls of one operation by one component: all of them, or those of one request size. A poll
+/// Calls of one operation by one replica: all of them, or those of one request size. A poll
 /// always has the same size, which tells it from other calls of its operation.
-type Kind<'a> = (&'a Name, &'a OperationId, Option<u64>);
+type Kind<'a> = (Replica<'a>, &'a OperationId, Option<u64>);
 
 fn kinds(call: &Call) -> impl Iterator<Item = Kind<'_>> {
     let size = call.request.aspect(Aspect::Size).number() as u64;
-    let caller = call.caller.iter();
+    let caller = calling(call).into_iter();
     caller.flat_map(move |caller| [None, Some(size)].map(|size| (caller, &call.operation, size)))
 }
 
 /// Takes back the calls that time gave to an operation, where they are no more than a timer that
 /// is also seen in idle time would have made meanwhile.
-pub(super) fn reclaim(calls: &[Call], causes: &mut [Cause]) {
-    let by_time = |cause: Cause| cause.parent().filter(|_| !matches!(cause, Cause::Context(_)));
+pub(super) fn reclaim(recording: &Recording, causes: &mut [Cause]) {
+    let (calls, sampled) = (&recording.calls, recording.sample_rate.unwrap_or(1.0));
+    let by_time = |cause: Cause| {
+        cause.parent().filter(|&at| !matches!(cause, Cause::Context(_)) && !calls[at].dropped)
+    };
     let mut idle_calls: HashMap<Kind, usize> = HashMap::new();
     let mut busy_calls: HashMap<(Kind, &OperationId), usize> = HashMap::new();
-    let mut component_time: HashMap<&Name, Busy> = HashMap::new();
-    let mut operation_time: HashMap<&OperationId, Busy> = HashMap::new();
+    let mut replica_time: HashMap<Replica, Busy> = HashMap::new();
+    let mut operation_time: HashMap<(Replica, &OperationId), Busy> = HashMap::new();
     for (call, cause) in calls.iter().zip(&*causes).filter(|(_, cause)| **cause != Cause::Standing)
     {
-        component_time.entry(&call.operation.component).or_default().add(call);
-        operation_time.entry(&call.operation).or_default().add(call);
+        replica_time.entry(serving(call)).or_default().add(call);
+        if !call.dropped {
+            operation_time.entry((serving(call), &call.operation)).or_default().add(call);
+        }
         for kind in kinds(call) {
             if *cause == Cause::Background {
                 *idle_calls.entry(kind).or_default() += 1;
@@ -64,8 +70,9 @@ pub(super) fn reclaim(calls: &[Call], causes: &mut [Cause]) {
     let span = span(calls);
     let is_timer = |kind: Kind, parent: &OperationId| {
         let idle = idle_calls.get(&kind).copied().unwrap_or(0);
-        let idle_time = span.saturating_sub(component_time[kind.0].total).max(1);
-        let expected = idle as f64 * operation_time[parent].total as f64 / idle_time as f64;
+        let idle_time = span.saturating_sub(replica_time[&kind.0].total).max(1);
+        let busy_time = operation_time[&(kind.0, parent)].total;
+        let expected = idle as f64 / sampled * busy_time as f64 / idle_time as f64;
         idle >= OFTEN && busy_calls[&(kind, parent)] as f64 <= 3.0 * expected + 2.0
     };
     for (call, cause) in calls.iter().zip(causes) {

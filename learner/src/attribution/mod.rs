@@ -10,10 +10,10 @@ mod tests;
 
 use std::collections::{BTreeMap, HashMap};
 
-use seffer_proto::{Call, CallId, Name, Recording};
+use seffer_proto::{Call, CallId, Recording};
 
 use crate::execution::scramble;
-use running::Running;
+use running::{Replica, Running, calling, serving};
 
 /// The deadlines of a call and its parent differ by the time that the header travelled.
 const SAME_DEADLINE: u64 = 2_000_000;
@@ -35,13 +35,15 @@ pub(crate) enum Cause {
     Background,
     /// It is no execution either: a health check, or a stream that stays open.
     Standing,
+    /// Sampling kept only its times, so it is no execution but competes for calls by time.
+    Dropped,
 }
 
 impl Cause {
     pub(crate) fn parent(self) -> Option<usize> {
         match self {
             Self::Context(parent) | Self::Time(parent) | Self::Guess(parent) => Some(parent),
-            Self::Outside | Self::Background | Self::Standing => None,
+            Self::Outside | Self::Background | Self::Standing | Self::Dropped => None,
         }
     }
 }
@@ -65,18 +67,19 @@ pub(crate) fn attribute(recording: &Recording) -> Attribution {
         let named = call.parent.and_then(|id| positions.get(&id).copied()).filter(|&parent| {
             parent < at && Some(&calls[parent].operation.component) == call.caller.as_ref()
         });
-        causes.push(match (&call.caller, named) {
+        causes.push(match (calling(call), named) {
             _ if standing[at] => Cause::Standing,
+            _ if call.dropped => Cause::Dropped,
             (None, _) => Cause::Outside,
             (_, Some(parent)) if standing[parent] => Cause::Background,
             (_, Some(parent)) => Cause::Context(parent),
-            (Some(caller), None) => by_time(calls, at, running.in_component(caller, call.start)),
+            (Some(caller), None) => by_time(calls, at, running.within(caller, call.start)),
         });
         if !standing[at] {
             running.begin(at);
         }
     }
-    background::reclaim(calls, &mut causes);
+    background::reclaim(recording, &mut causes);
     let doubtful = doubtful(recording, &causes);
     Attribution { causes, doubtful }
 }
@@ -108,12 +111,12 @@ fn by_time(calls: &[Call], at: usize, running: &[usize]) -> Cause {
 /// call: keeping those that made none would make calls look rarer than they are.
 fn doubtful(recording: &Recording, causes: &[Cause]) -> Vec<bool> {
     let calls = &recording.calls;
-    let mut components: BTreeMap<&Name, Traffic> = BTreeMap::new();
+    let mut components: BTreeMap<Replica, Traffic> = BTreeMap::new();
     for (at, (call, cause)) in calls.iter().zip(causes).enumerate() {
         if *cause != Cause::Standing {
-            components.entry(&call.operation.component).or_default().executions.push(at);
+            components.entry(serving(call)).or_default().executions.push(at);
         }
-        if let (Some(caller), Some(_)) = (&call.caller, cause.parent()) {
+        if let (Some(caller), Some(_)) = (calling(call), cause.parent()) {
             let traffic = components.entry(caller).or_default();
             traffic.calls += 1;
             traffic.without_context += usize::from(!matches!(cause, Cause::Context(_)));
@@ -121,7 +124,7 @@ fn doubtful(recording: &Recording, causes: &[Cause]) -> Vec<bool> {
         }
     }
     let mut doubtful = vec![false; calls.len()];
-    for (name, traffic) in components {
+    for ((name, _), traffic) in components {
         let relies_on_time = !traffic.guessed.is_empty()
             && traffic.without_context as f64 > STRAYS * traffic.calls as f64;
         let gaps = recording.gaps.iter();
@@ -142,7 +145,7 @@ fn doubtful(recording: &Recording, causes: &[Cause]) -> Vec<bool> {
     doubtful
 }
 
-/// What one component served and sent.
+/// What one replica served and sent.
 #[derive(Default)]
 struct Traffic {
     executions: Vec<usize>,

@@ -103,3 +103,40 @@ fn executions_that_overlap_a_gap_are_in_doubt() {
     scene.0.gaps.push(Gap::new(Some("Proxy".into()), "Store".into(), 25 * MS..26 * MS, 1));
     assert_eq!(attribute(&scene.0).doubtful, [false, true]);
 }
+
+#[test]
+fn a_dropped_execution_still_puts_its_neighbour_in_doubt() {
+    let mut scene = Scene::default();
+    scene.incoming(0, 10).dropped = true;
+    scene.incoming(1, 10);
+    scene.outgoing(2, 3);
+    scene.incoming(20, 30);
+    scene.outgoing(21, 22).dropped = true;
+    let Attribution { causes, doubtful } = attribute(&scene.0);
+    assert_eq!((doubtful[1], doubtful[3], causes[4]), (true, false, Cause::Dropped));
+}
+
+#[test]
+fn executions_in_different_replicas_do_not_compete() {
+    let mut scene = Scene::default();
+    scene.incoming(0, 10).instance = Some("a".into());
+    scene.incoming(1, 10).instance = Some("b".into());
+    scene.outgoing(2, 3).caller_instance = Some("b".into());
+    scene.outgoing(2, 3).caller_instance = Some("a".into());
+    let Attribution { causes, doubtful } = attribute(&scene.0);
+    assert_eq!(causes[2..], [Cause::Time(1), Cause::Time(0)]);
+    assert_eq!(doubtful, [false; 4]);
+}
+
+#[test]
+fn a_sampled_recording_gives_the_rate_of_all_requests() {
+    let mut scene = Scene::default();
+    (0..100).for_each(|nth| scene.incoming(10 * nth, 10 * nth + 10).dropped = nth % 4 != 0);
+    let mut recording = scene.0;
+    (recording.dropped, recording.calls) = recording.calls.into_iter().partition(|c| c.dropped);
+    recording.sample_rate = Some(0.25);
+    let mut learner = crate::Learner::new(1);
+    learner.add(recording);
+    let behaviour = learner.learn(|_, _| {}).unwrap().behaviours.remove(0);
+    assert_eq!((behaviour.executions, behaviour.outside_rate), (25, 100.0));
+}

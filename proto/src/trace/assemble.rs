@@ -7,7 +7,7 @@ use super::{Entry, Event, Route, Side, Start, Tap};
 use crate::binary::Fault;
 use crate::schema::STREAM_FIELD;
 use crate::wire::{CappedList, Digest, MAX_ELEMENTS, Plan};
-use crate::{Call, CallId, Gap, Message, Name, OperationId, Schema, Status, Value};
+use crate::{Call, CallId, CpuUse, Gap, Message, OperationId, Schema, Status, Value};
 
 /// Holds the declarations and the calls that are open, and nothing of those that have ended.
 #[derive(Default)]
@@ -18,6 +18,7 @@ pub(super) struct Assembler {
     /// The latest time seen.
     pub(super) now: u64,
     pub(super) closed: bool,
+    pub(super) sample_rate: Option<f64>,
     pub(super) ready: VecDeque<Entry>,
     schemas: Vec<Schema>,
     routes: Vec<KnownRoute>,
@@ -25,7 +26,7 @@ pub(super) struct Assembler {
 }
 
 struct KnownRoute {
-    caller: Option<Name>,
+    tap: Tap,
     operation: OperationId,
     background: bool,
     request: Option<Arc<Plan>>,
@@ -56,6 +57,13 @@ impl Assembler {
             }
             Event::Tap(tap) => self.taps.push(tap),
             Event::Route(route) => self.routes.push(self.resolve(route)?),
+            Event::Sampling { rate } => self.sample_rate = Some(rate),
+            Event::Cpu { tap, start, end, used } => {
+                let Tap { callee, instance, .. } = declared(&self.taps, tap)?.clone();
+                let reading = CpuUse { instance, ..CpuUse::new(callee, start..end, used) };
+                self.ready.push_back(Entry::Cpu(reading));
+                self.now = self.now.max(end);
+            }
             Event::Start(start) => self.start(start)?,
             Event::Message { call, time, side, digest } => {
                 let open = self.open.get_mut(&call).ok_or(Fault::Invalid)?;
@@ -70,7 +78,7 @@ impl Assembler {
             }
             Event::Abandon { call } => drop(self.open.remove(&call)),
             Event::Gap { tap, start, end, lost } => {
-                let Tap { caller, callee } = declared(&self.taps, tap)?.clone();
+                let Tap { caller, callee, .. } = declared(&self.taps, tap)?.clone();
                 self.ready.push_back(Entry::Gap(Gap::new(
                     caller,
                     callee,
@@ -88,13 +96,13 @@ impl Assembler {
     pub(super) fn finish(&mut self) -> usize {
         let mut open: Vec<OpenCall> = self.open.drain().map(|(_, open)| open).collect();
         open.sort_by_key(|open| (open.call.start, open.call.id));
-        let count = open.len();
+        let count = open.iter().filter(|open| !open.call.dropped).count();
         self.ready.extend(open.into_iter().map(|open| open.finish(self.now, None)));
         count
     }
 
     fn resolve(&self, route: Route) -> Result<KnownRoute, Fault> {
-        let Tap { caller, callee } = declared(&self.taps, route.tap)?.clone();
+        let tap = declared(&self.taps, route.tap)?.clone();
         let (mut request, mut reply) = (None, None);
         if let Some(number) = route.schema {
             let schema = declared(&self.schemas, number)?;
@@ -102,14 +110,17 @@ impl Assembler {
             request = Plan::compile(schema, &method.request).map(Arc::new);
             reply = Plan::compile(schema, &method.reply).map(Arc::new);
         }
-        let operation = OperationId::new(callee, route.method);
-        Ok(KnownRoute { caller, operation, background: route.background, request, reply })
+        let operation = OperationId::new(tap.callee.clone(), route.method);
+        Ok(KnownRoute { tap, operation, background: route.background, request, reply })
     }
 
     fn start(&mut self, start: Start) -> Result<(), Fault> {
         let route = declared(&self.routes, start.route)?;
         let call = Call {
-            caller: route.caller.clone(),
+            caller: route.tap.caller.clone(),
+            caller_instance: route.tap.caller_instance.clone(),
+            instance: route.tap.instance.clone(),
+            dropped: start.dropped,
             waited: start.waited,
             parent: start.parent,
             trace_id: start.trace_id,
@@ -132,7 +143,8 @@ fn declared<T>(declarations: &[T], number: u32) -> Result<&T, Fault> {
 
 impl OpenCall {
     fn finish(self, time: u64, status: Option<Status>) -> Entry {
-        Entry::Call(Box::new(Call {
+        let entry = if self.call.dropped { Entry::Dropped } else { Entry::Call };
+        entry(Box::new(Call {
             end: time.max(self.call.start),
             status,
             request: self.request.into_value().unwrap_or(Value::Message(Message::opaque(0))),

@@ -22,6 +22,8 @@ pub enum Event<'a> {
     Tap(Tap),
     /// Declares a method at a tap.
     Route(Route),
+    /// Only this share of the executions is kept, above 0 and at most 1.
+    Sampling { rate: f64 },
     /// A call is passed on.
     Start(Start),
     /// A message of a call has passed.
@@ -32,6 +34,8 @@ pub enum Event<'a> {
     Abandon { call: CallId },
     /// The tap of this number lost calls between two times.
     Gap { tap: u32, start: u64, end: u64, lost: u64 },
+    /// The callee of this tap used this much CPU time between two times.
+    Cpu { tap: u32, start: u64, end: u64, used: u64 },
     /// The recording has ended in good order. Calls that are still open stay unfinished.
     Close { time: u64 },
 }
@@ -70,12 +74,18 @@ pub struct Tap {
     pub caller: Option<Name>,
     /// The called component.
     pub callee: Name,
+    /// The replica of the caller.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub caller_instance: Option<Name>,
+    /// The replica of the callee.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub instance: Option<Name>,
 }
 
 impl Tap {
     /// The tap from `caller` to `callee`.
     pub fn new(caller: Option<Name>, callee: Name) -> Self {
-        Self { caller, callee }
+        Self { caller, callee, caller_instance: None, instance: None }
     }
 }
 
@@ -118,12 +128,15 @@ pub struct Start {
     pub trace_id: Option<u64>,
     /// As [`Call::deadline`](crate::Call::deadline).
     pub deadline: Option<u64>,
+    /// As [`Call::dropped`](crate::Call::dropped).
+    pub dropped: bool,
 }
 
 impl Start {
     /// A start without waiting or context.
     pub fn new(call: CallId, time: u64, route: u32) -> Self {
-        Self { call, time, route, waited: 0, parent: None, trace_id: None, deadline: None }
+        let (parent, trace_id, deadline) = (None, None, None);
+        Self { call, time, route, waited: 0, parent, trace_id, deadline, dropped: false }
     }
 }
 

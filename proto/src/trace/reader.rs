@@ -9,7 +9,7 @@ use super::block::{self, Block};
 use super::record::Codec;
 use super::{MAGIC, Tap, VERSION};
 use crate::binary::{Fault, Input};
-use crate::{Call, Gap, Recording, Schema};
+use crate::{Call, CpuUse, Gap, Recording, Schema};
 
 /// A trace cannot be read at all. Damage further on is no error; see [`Reader::problems`].
 #[derive(Debug, thiserror::Error)]
@@ -35,8 +35,12 @@ pub enum TraceError {
 pub enum Entry {
     /// A whole call.
     Call(Box<Call>),
+    /// The times of a call that sampling [dropped](Call::dropped).
+    Dropped(Box<Call>),
     /// Calls are missing.
     Gap(Gap),
+    /// A CPU reading.
+    Cpu(CpuUse),
 }
 
 /// Yields each call as it ends, and the unfinished ones last. It holds only the open calls.
@@ -78,6 +82,11 @@ impl Reader {
     /// The taps declared so far.
     pub fn taps(&self) -> &[Tap] {
         &self.assembler.taps
+    }
+
+    /// The share of executions that were kept, once any entry is read; none if all were.
+    pub fn sample_rate(&self) -> Option<f64> {
+        self.assembler.sample_rate
     }
 
     /// How many nanoseconds of the recording have been read.
@@ -158,16 +167,18 @@ impl Recording {
     /// Reads all of a trace into memory.
     pub fn read(path: &Path) -> Result<Self, TraceError> {
         let mut reader = Reader::open(path)?;
-        let (mut calls, mut gaps) = (Vec::new(), Vec::new());
+        let mut all = Self::default();
         for entry in &mut reader {
             match entry? {
-                Entry::Call(call) => calls.push(*call),
-                Entry::Gap(gap) => gaps.push(gap),
+                Entry::Call(call) => all.calls.push(*call),
+                Entry::Dropped(call) => all.dropped.push(*call),
+                Entry::Gap(gap) => all.gaps.push(gap),
+                Entry::Cpu(reading) => all.cpu.push(reading),
             }
         }
-        calls.sort_by_key(|call| call.start);
-        let Assembler { schema, taps, .. } = reader.assembler;
+        all.calls.sort_by_key(|call| call.start);
+        let Assembler { schema, taps, sample_rate, .. } = reader.assembler;
         let taps = taps.into_iter().map(|tap| (tap.caller, tap.callee)).collect();
-        Ok(Self { schema, taps, calls, gaps, problems: reader.problems })
+        Ok(Self { schema, taps, sample_rate, problems: reader.problems, ..all })
     }
 }

@@ -18,6 +18,8 @@ mod kind {
     pub(super) const ABANDON: u8 = 7;
     pub(super) const GAP: u8 = 8;
     pub(super) const CLOSE: u8 = 9;
+    pub(super) const SAMPLING: u8 = 10;
+    pub(super) const CPU: u8 = 11;
 
     /// A message's kind is this plus the three flags below.
     pub(super) const MESSAGE: u8 = 16;
@@ -26,6 +28,9 @@ mod kind {
     pub(super) const COMPRESSED: u8 = 4;
     pub(super) const LAST_MESSAGE: u8 = MESSAGE | REPLY | OPAQUE | COMPRESSED;
 }
+
+/// The flag of a start that announces no number.
+const DROPPED: u64 = 1 << 4;
 
 /// Ids and times are stored as differences from the ones before, starting anew in each block.
 #[derive(Default)]
@@ -42,6 +47,14 @@ impl Codec {
             Event::Schema(schema) => write_json(kind::SCHEMA, schema, out),
             Event::Tap(tap) => write_json(kind::TAP, tap, out),
             Event::Route(route) => write_json(kind::ROUTE, route, out),
+            Event::Sampling { rate } => {
+                out.extend(rate.to_le_bytes());
+                kind::SAMPLING
+            }
+            Event::Cpu { tap, start, end, used } => {
+                let length = end.saturating_sub(*start);
+                write_numbers(kind::CPU, &[(*tap).into(), *start, length, *used], out)
+            }
             Event::Start(start) => self.write_start(start, out),
             Event::Message { call, time, side, digest } => {
                 self.write_stamp(*call, *time, out);
@@ -72,6 +85,15 @@ impl Codec {
             kind::SCHEMA => Event::Schema(read_json(body)?),
             kind::TAP => Event::Tap(read_json(body)?),
             kind::ROUTE => Event::Route(read_json(body)?),
+            kind::SAMPLING => match f64::from_le_bytes(input.array()?) {
+                rate if rate > 0.0 && rate <= 1.0 => Event::Sampling { rate },
+                _ => return Err(Fault::Invalid),
+            },
+            kind::CPU => {
+                let (tap, start) = (input.narrow()?, input.varint()?);
+                let end = start.checked_add(input.varint()?).ok_or(Fault::Invalid)?;
+                Event::Cpu { tap, start, end, used: input.varint()? }
+            }
             kind::START => Event::Start(self.read_start(input)?),
             kind::MESSAGE..=kind::LAST_MESSAGE => self.read_message(kind, input)?,
             kind::END => {
@@ -111,9 +133,8 @@ impl Codec {
             start.trace_id,
             start.deadline.map(|deadline| deadline.wrapping_sub(start.time)),
         ];
-        out.varint(
-            extras.iter().rev().fold(0, |flags, extra| flags << 1 | u64::from(extra.is_some())),
-        );
+        let flags = extras.iter().rev().fold(0, |all, extra| all << 1 | u64::from(extra.is_some()));
+        out.varint(if start.dropped { flags | DROPPED } else { flags });
         extras.into_iter().flatten().for_each(|extra| out.signed(extra as i64));
         kind::START
     }
@@ -132,6 +153,7 @@ impl Codec {
             parent: extra(1)?.map(|distance| CallId(call.0.wrapping_sub(distance))),
             trace_id: extra(2)?,
             deadline: extra(3)?.map(|left| time.wrapping_add(left)),
+            dropped: flags & DROPPED != 0,
         })
     }
 

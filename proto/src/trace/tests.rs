@@ -122,6 +122,27 @@ fn a_file_of_version_1_stays_readable() {
 }
 
 #[test]
+fn sampling_replicas_and_cpu_readings_come_back() {
+    let mut script = Script::new();
+    let replica = Tap { instance: Some("b".into()), ..Tap::new(None, "Front".into()) };
+    for event in [
+        Event::Sampling { rate: 0.25 },
+        Event::Tap(replica),
+        Event::Route(Route::new(1, "t.S/Call".into())),
+        Event::Cpu { tap: 1, start: 10, end: 30, used: 7 },
+        Event::Start(Start { dropped: true, trace_id: Some(9), ..Start::new(CallId(1), 5, 2) }),
+        Event::End { call: CallId(1), time: 8, status: Status::OK },
+    ] {
+        script.encoder.push(&event);
+    }
+    let Recording { calls, dropped, cpu, sample_rate, .. } = read(&script.close(40)).unwrap();
+    let ([], [call], [cpu]) = (&calls[..], &dropped[..], &cpu[..]) else { panic!("{dropped:?}") };
+    assert_eq!((sample_rate, call.start, call.end, call.trace_id), (Some(0.25), 5, 8, Some(9)));
+    assert_eq!((call.instance.as_deref(), cpu.instance.as_deref()), (Some("b"), Some("b")));
+    assert_eq!((&*cpu.component, cpu.start, cpu.end, cpu.used), ("Front", 10, 30, 7));
+}
+
+#[test]
 fn records_of_unknown_kinds_are_skipped() {
     let bytes = every_kind_of_event();
     let mut extended = bytes[..HEADER_BYTES].to_vec();

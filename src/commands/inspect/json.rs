@@ -13,6 +13,8 @@ pub(super) fn call(call: &Call) -> Json {
         "unfinished": call.status.is_none(),
         "caller": call.caller,
         "callee": call.operation.component,
+        "caller_instance": call.caller_instance,
+        "instance": call.instance,
         "start_ns": call.start,
         "end_ns": call.end,
         "waited_ns": call.waited,

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
 
 use hdrhistogram::Histogram;
-use seffer_proto::trace::Tap;
-use seffer_proto::{Call, Name, OperationId, Path, Status};
+use seffer_proto::trace::{Reader, Tap};
+use seffer_proto::{Call, CpuUse, Name, OperationId, Path, Status};
 
 use super::ranges::Ranges;
 use super::tap_name;
@@ -17,6 +17,8 @@ const QUANTILES: [(&str, f64); 4] = [("p50", 0.5), ("p90", 0.9), ("p99", 0.99), 
 #[derive(Default)]
 pub(super) struct Summary {
     operations: BTreeMap<OperationId, Operation>,
+    /// Per replica, the CPU time and the time that its readings cover.
+    cpu: BTreeMap<(Name, Option<Name>), (u64, u64)>,
 }
 
 struct Operation {
@@ -36,10 +38,20 @@ impl Summary {
         self.operations.entry(call.operation.clone()).or_insert_with(Operation::new).add(call);
     }
 
-    /// `elapsed` is the length of the recording in nanoseconds.
-    pub(super) fn write(&self, out: &mut impl Write, taps: &[Tap], elapsed: u64) -> io::Result<()> {
+    pub(super) fn add_cpu(&mut self, reading: CpuUse) {
+        let (used, covered) = self.cpu.entry((reading.component, reading.instance)).or_default();
+        *used = used.saturating_add(reading.used);
+        *covered = covered.saturating_add(reading.end - reading.start);
+    }
+
+    pub(super) fn write(&self, out: &mut impl Write, trace: &Reader) -> io::Result<()> {
         let calls = self.operations.values().map(|operation| operation.calls).sum();
-        writeln!(out, "{} in {}\n", count(calls, "call"), duration(elapsed))?;
+        write!(out, "{} in {}", count(calls, "call"), duration(trace.elapsed()))?;
+        if let Some(rate) = trace.sample_rate() {
+            write!(out, ", a sample of {}%; calls/s estimates all", number(100.0 * rate))?;
+        }
+        writeln!(out, "\n")?;
+        let seconds = trace.elapsed().max(1) as f64 / 1e9 * trace.sample_rate().unwrap_or(1.0);
         let mut table = Table::new(2);
         table.row(
             ["component", "operation", "calls", "calls/s", "errors"]
@@ -48,10 +60,15 @@ impl Summary {
         );
         for (id, operation) in &self.operations {
             let names = [&id.component, &id.method].map(|name| name.to_string());
-            table.row(names.into_iter().chain(operation.figures(elapsed)));
+            table.row(names.into_iter().chain(operation.figures(seconds)));
         }
         write!(out, "{table}")?;
-        for tap in taps.iter().filter(|tap| self.is_silent(tap)) {
+        for ((component, instance), (used, covered)) in &self.cpu {
+            let instance = instance.as_ref().map(|name| format!("[{name}]")).unwrap_or_default();
+            let cores = number(*used as f64 / (*covered).max(1) as f64);
+            writeln!(out, "{component}{instance} used {} of CPU, {cores} cores", duration(*used))?;
+        }
+        for tap in trace.taps().iter().filter(|tap| self.is_silent(tap)) {
             writeln!(
                 out,
                 "no calls passed the tap {}",
@@ -97,13 +114,13 @@ impl Operation {
         self.reply.add(&call.reply);
     }
 
-    fn figures(&self, elapsed: u64) -> impl Iterator<Item = String> {
+    fn figures(&self, seconds: f64) -> impl Iterator<Item = String> {
         let failed = self
             .endings
             .iter()
             .filter(|(status, _)| status.is_some_and(|status| status != Status::OK));
         let errors: u64 = failed.map(|(_, count)| count).sum();
-        let rate = self.calls as f64 * 1e9 / elapsed.max(1) as f64;
+        let rate = self.calls as f64 / seconds;
         let latency = |(_, quantile)| {
             if self.latencies.is_empty() {
                 "-".to_owned()

@@ -25,9 +25,14 @@ pub(super) fn closing(summary: &Summary, trace: &Path) {
             [counts.calls, counts.errors, counts.open, counts.lost].map(|n| n.to_string());
         table.row([tap.to_string()].into_iter().chain(figures));
     }
-    let recorded = summary.taps.iter().map(|tap| tap.counts.calls - tap.counts.lost).sum();
-    let (calls, elapsed) = (count(recorded, "call"), duration(summary.elapsed.as_nanos() as u64));
-    note(format_args!("\n{table}\nrecorded {calls} in {elapsed} to {}", trace.display()));
+    let total = |of: fn(&Counts) -> u64| summary.taps.iter().map(|tap| of(&tap.counts)).sum();
+    let calls = count(total(|counts| counts.calls - counts.lost - counts.dropped), "call");
+    let elapsed = duration(summary.elapsed.as_nanos() as u64);
+    let sampling = match total(|counts| counts.dropped) {
+        0 => String::new(),
+        dropped => format!("; sampling dropped {dropped}"),
+    };
+    note(format_args!("\n{table}\nrecorded {calls} in {elapsed} to {}{sampling}", trace.display()));
     summary.taps.iter().filter(|tap| tap.counts.calls == 0).for_each(warn_of_silence);
 }
 

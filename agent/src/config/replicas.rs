@@ -1,0 +1,72 @@
+//! The keys that say which process is behind a tap: `instance`, `caller_instance`, `pid`, `cgroup`.
+
+use std::path::Path;
+
+use seffer_proto::did_you_mean;
+use toml::{Spanned, Value};
+
+use super::ConfigError;
+use super::file::{Source, Tap};
+use crate::cpu::CpuSource;
+
+const CGROUP_ROOT: &str = "/sys/fs/cgroup";
+
+/// Time attributes a call within one replica, so a tap that names none would fit no execution.
+pub(super) fn check_instances(source: &Source, taps: &[Tap]) -> Result<(), ConfigError> {
+    let instances = |component: &Spanned<String>| -> Vec<&str> {
+        let serving = taps.iter().filter(|tap| tap.callee == *component);
+        serving.filter_map(|tap| Some(tap.instance.as_ref()?.get_ref().as_str())).collect()
+    };
+    for tap in taps {
+        let unnamed = |component: &Spanned<String>, key| {
+            let cause = format!("other taps name replicas of {component}; set `{key}` here too");
+            Err(source.error(component.span(), cause))
+        };
+        if tap.instance.is_none() && !instances(&tap.callee).is_empty() {
+            return unnamed(&tap.callee, "instance");
+        }
+        let known = tap.caller.as_ref().map(instances).unwrap_or_default();
+        match (&tap.caller, &tap.caller_instance) {
+            (Some(caller), None) if !known.is_empty() => return unnamed(caller, "caller_instance"),
+            (_, Some(name)) if !known.contains(&name.get_ref().as_str()) => {
+                let advice = did_you_mean(name.get_ref(), &known, "name it on the tap in front");
+                let cause = format!("no tap to this `caller` has the instance `{name}`; {advice}");
+                return Err(source.error(name.span(), cause));
+            }
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+pub(super) fn cpu_source(source: &Source, tap: &Tap) -> Result<Option<CpuSource>, ConfigError> {
+    let Some(cgroup) = &tap.cgroup else {
+        return source.convert(&tap.pid, |pid| process(pid, source.folder()));
+    };
+    if tap.pid.is_some() {
+        return Err(source.error(cgroup.span(), "set either `pid` or `cgroup`"));
+    }
+    // `/proc/PID/cgroup` gives it with a leading slash, but without the root.
+    let (path, root) = (cgroup.get_ref(), Path::new(CGROUP_ROOT));
+    let is_whole = path.starts_with(root) || (path.is_absolute() && path.join("cpu.stat").exists());
+    let inner = path.strip_prefix("/").unwrap_or(path);
+    Ok(Some(CpuSource::Cgroup(if is_whole { path.clone() } else { root.join(inner) })))
+}
+
+/// A pid file may appear later, but an id must be a running process's.
+fn process(pid: &Value, folder: &Path) -> Result<CpuSource, String> {
+    let id = match pid {
+        Value::Integer(id) => *id,
+        Value::String(text) => match text.parse() {
+            Ok(id) => id,
+            Err(_) => return Ok(CpuSource::PidFile(folder.join(text))),
+        },
+        _ => 0,
+    };
+    let id = i32::try_from(id).ok().filter(|id| *id > 0);
+    let source = CpuSource::Pid(id.ok_or(format!("{pid} is no process id or pid file"))?);
+    match source.read() {
+        Ok(_) => Ok(source),
+        Err(cause) => Err(format!("cannot read the CPU time of {source}: {cause}")),
+    }
+}

@@ -1,0 +1,50 @@
+use std::sync::Mutex;
+
+use super::*;
+
+/// Reads a cgroup whose `file` has these texts in turn, every ten nanoseconds; "" is no file.
+fn intervals(file: &str, texts: &[&str]) -> (Vec<(Range<u64>, u64)>, Vec<String>) {
+    let (folder, warnings) = (tempfile::tempdir().unwrap(), Arc::<Mutex<Vec<_>>>::default());
+    let sink = warnings.clone();
+    let warn = Arc::new(move |text: &str| sink.lock().unwrap().push(text.to_owned()));
+    let mut meter = Meter::new(0, "Shop".into(), CpuSource::Cgroup(folder.path().into()), warn);
+    let (path, mut found) = (folder.path().join(file), Vec::new());
+    for (nth, text) in texts.iter().enumerate() {
+        std::fs::write(&path, text).unwrap();
+        if text.is_empty() {
+            std::fs::remove_file(&path).unwrap();
+        }
+        meter.read(10 * nth as u64, nth + 1 == texts.len(), |time, used| found.push((time, used)));
+    }
+    (found, warnings.lock().unwrap().clone())
+}
+
+#[test]
+fn idle_periods_are_joined() {
+    let (found, warnings) = intervals("cpuacct.usage", &["5", "5", "5", "12\n", "13", "13"]);
+    assert_eq!(found, [(0..20, 0), (20..30, 7), (30..40, 1), (40..50, 0)]);
+    assert_eq!(warnings, [""; 0]);
+}
+
+#[test]
+fn an_outage_or_a_restart_leaves_a_hole_and_one_warning() {
+    let stat = |usage| format!("usage_usec {usage}\nuser_usec 1\n");
+    let [a, b, c, d] = [50, 53, 2, 6].map(stat);
+    let (found, warnings) = intervals("cpu.stat", &["", &a, &b, &c, &d, "", &a, &b]);
+    assert_eq!(found, [(10..20, 3000), (30..40, 4000), (60..70, 3000)]);
+    assert!(
+        matches!(&warnings[..], [only] if only.starts_with("cannot read the CPU time of Shop"))
+    );
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_process_is_read_by_its_id_or_its_pid_file_with_its_ended_threads() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, format!("{}\n/var/lib/db\n", std::process::id())).unwrap();
+    let before = CpuSource::Pid(std::process::id() as i32).read().unwrap().total;
+    let own_time = || Duration::from(nix::time::ClockId::CLOCK_THREAD_CPUTIME_ID.now().unwrap());
+    thread::spawn(move || while own_time() < Duration::from_millis(5) {}).join().unwrap();
+    let after = CpuSource::PidFile(file.path().into()).read().unwrap().total;
+    assert!(after - before >= Duration::from_millis(5));
+}
