@@ -71,9 +71,11 @@ pub(super) fn reclaim(recording: &Recording, causes: &mut [Cause]) {
     let is_timer = |kind: Kind, parent: &OperationId| {
         let idle = idle_calls.get(&kind).copied().unwrap_or(0);
         let idle_time = span.saturating_sub(replica_time[&kind.0].total).max(1);
-        let busy_time = operation_time[&(kind.0, parent)].total;
-        let expected = idle as f64 / sampled * busy_time as f64 / idle_time as f64;
-        idle >= OFTEN && busy_calls[&(kind, parent)] as f64 <= 3.0 * expected + 2.0
+        let (busy, seen) = (&operation_time[&(kind.0, parent)], busy_calls[&(kind, parent)]);
+        let expected = idle as f64 / sampled * busy.total as f64 / idle_time as f64;
+        // A few coincidences are likelier than a rare branch that looks just like the timer.
+        let luck = if 4 * seen < busy.calls { 6.0 } else { 2.0 };
+        idle >= OFTEN && seen as f64 <= 3.0 * expected + luck
     };
     for (call, cause) in calls.iter().zip(causes) {
         let parent = by_time(*cause).map(|parent| &calls[parent].operation);
@@ -88,6 +90,7 @@ pub(super) fn reclaim(recording: &Recording, causes: &mut [Cause]) {
 struct Busy {
     total: u64,
     until: u64,
+    calls: usize,
 }
 
 impl Busy {
@@ -95,5 +98,6 @@ impl Busy {
     fn add(&mut self, call: &Call) {
         self.total += call.end.saturating_sub(call.start.max(self.until));
         self.until = self.until.max(call.end);
+        self.calls += 1;
     }
 }

@@ -140,3 +140,14 @@ fn a_sampled_recording_gives_the_rate_of_all_requests() {
     let behaviour = learner.learn(|_, _| {}).unwrap().behaviours.remove(0);
     assert_eq!((behaviour.executions, behaviour.outside_rate), (25, 100.0));
 }
+
+#[test]
+fn a_poll_that_meets_a_few_short_executions_by_chance_is_background() {
+    let mut scene = Scene::default();
+    for round in 0..40 {
+        let at = 200 * round;
+        scene.incoming(at, at + 3);
+        scene.outgoing(at + if round % 8 == 0 { 1 } else { 100 }, at + 101);
+    }
+    assert!(attribute(&scene.0).causes.chunks(2).all(|round| round[1] == Cause::Background));
+}
