@@ -215,7 +215,8 @@ fn a_command_runs_once_the_trace_is_there_and_gives_its_status() {
     assert_eq!((run.status, run.stdout.as_str()), (Some(7), "calls.trace\n"));
     assert_eq!(record(&["--", "sh", "-c", "kill -9 $$"]).status, Some(137));
     record(&["--", "true"]).succeeds();
-    record(&["--for", "50ms", "--", "sleep", "600"]).succeeds();
+    // The run ends only when `sleep`, a child of the command, has closed its output too.
+    record(&["--for", "200ms", "--", "sh", "-c", "sleep 600; true"]).succeeds();
 }
 
 #[test]

@@ -53,6 +53,8 @@ pub struct Counts {
     pub dropped: u64,
     /// Connections that were not readable as HTTP/2, and were passed on unread.
     pub piped: u64,
+    /// Connections whose TLS handshake failed.
+    pub refused: u64,
 }
 
 impl fmt::Display for TapSummary {

@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use rayon::prelude::*;
-use seffer_model::{Model, ModelError};
+use seffer_model::{Behaviour, Model, ModelError};
 use seffer_proto::{OperationId, Recording, Schema};
 
 use crate::audit::{Traffic, audit};
@@ -105,6 +105,14 @@ impl Learner {
             let from_outside = traffic.requests.get(&operation).map_or(0, Vec::len);
             let mut draft = draft(schema, operation, seen, seed);
             draft.behaviour.outside_rate = observations.rate(from_outside as u64);
+            let Behaviour { operation, warnings, .. } = &mut draft.behaviour;
+            for (_, stray) in observations.strays.iter().filter(|(of, _)| of == operation) {
+                warnings.push(format!(
+                    "calls of {} never carry `baggage`, though other calls do, so time alone \
+                     places them; if no request causes them, list the method in `background`",
+                    stray.method
+                ));
+            }
             progress(done.fetch_add(1, Ordering::Relaxed) + 1, total);
             draft
         });

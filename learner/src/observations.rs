@@ -1,12 +1,12 @@
 //! Sorts the calls of recordings into executions, by operation.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use seffer_model::Background;
 use seffer_proto::{Call, Name, OperationId, Recording, Schema, Value};
 
-use crate::attribution::{Attribution, Cause, attribute};
+use crate::attribution::{Attribution, Cause, attribute, strays};
 use crate::execution::{Exchange, Execution, seconds};
 
 /// What was seen of a system.
@@ -14,6 +14,8 @@ use crate::execution::{Exchange, Execution, seconds};
 pub(crate) struct Observations {
     pub(crate) schema: Schema,
     pub(crate) operations: BTreeMap<OperationId, Seen>,
+    /// Operations, each with one that it seems to call and that a timer may be calling instead.
+    pub(crate) strays: BTreeSet<(OperationId, OperationId)>,
     /// How often each caller made each background call.
     background: BTreeMap<(Option<Name>, OperationId), u64>,
     /// The time in which there was traffic, over all recordings, times the share that was kept.
@@ -42,13 +44,15 @@ impl Observations {
         recording.calls.sort_by_key(|call| (call.start, std::cmp::Reverse(call.end)));
         self.schema.merge(&recording.schema);
         let Attribution { causes, doubtful } = attribute(&recording);
+        self.strays.extend(strays(&recording.calls, &causes));
         self.seconds +=
             active_seconds(&recording.calls, &causes) * recording.sample_rate.unwrap_or(1.0);
 
         let mut prompted = Vec::with_capacity(causes.len());
         let mut executions: Vec<Execution> = Vec::with_capacity(causes.len());
         for (call, cause) in recording.calls.into_iter().zip(&causes) {
-            if matches!(cause, Cause::Background | Cause::Standing) && !call.dropped {
+            let is_drawn = !call.dropped && !call.surplus;
+            if matches!(cause, Cause::Background | Cause::Standing) && is_drawn {
                 *self
                     .background
                     .entry((call.caller.clone(), call.operation.clone()))

@@ -83,6 +83,8 @@ pub struct Call {
     pub background: bool,
     /// Sampling dropped the call. Its messages are unknown, and so are the calls that it made.
     pub dropped: bool,
+    /// Sampling kept the call only because it may belong to a kept execution. No rate counts it.
+    pub surplus: bool,
 }
 
 impl Call {
@@ -105,6 +107,7 @@ impl Call {
             deadline: None,
             background: false,
             dropped: false,
+            surplus: false,
         }
     }
 }

@@ -21,6 +21,9 @@ use crate::units::count;
 /// How often the status is drawn and the limits are looked at.
 const TICK: Duration = Duration::from_millis(100);
 
+/// Beside a command's output the status is printed as plain lines: after this, then ever less often.
+const NOTICE: Duration = Duration::from_secs(5);
+
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// A TOML file with the taps and their .proto files
@@ -113,8 +116,9 @@ async fn record(config: Config, trace: &Path, args: &Args) -> Result<()> {
     }
     note(format_args!("recording to {}; stop with Ctrl-C", trace.display()));
 
-    let limit = until_limit(&agent, args.duration, &status_line);
-    let status = supervise(Workload::spawn(&args.command)?, interruption, limit).await?;
+    let limit = until_limit(&agent, args, &status_line);
+    let has_limit = args.duration.is_some() || args.max_size.is_some();
+    let status = supervise(Workload::spawn(&args.command, has_limit)?, interruption, limit).await?;
     status_line.finish_and_clear();
     let open: u64 = agent.summary().taps.iter().map(|tap| tap.counts.open).sum();
     if open > 0 {
@@ -142,17 +146,22 @@ async fn supervise(
 }
 
 /// Keeps the status line fresh until the time is up or the trace is full.
-async fn until_limit(agent: &Agent, duration: Option<Duration>, status_line: &ProgressBar) {
+async fn until_limit(agent: &Agent, args: &Args, status_line: &ProgressBar) {
+    let mut next_notice = NOTICE;
     loop {
         let summary = agent.summary();
         if summary.is_full {
             return status_line.suspend(|| note("the trace has reached --max-size"));
         }
-        let left = duration.unwrap_or(Duration::MAX).saturating_sub(summary.elapsed);
+        let left = args.duration.unwrap_or(Duration::MAX).saturating_sub(summary.elapsed);
         if left.is_zero() {
             return;
         }
         status_line.set_message(report::status(&summary));
+        if !args.command.is_empty() && summary.elapsed >= next_notice {
+            note(report::status(&summary));
+            next_notice = 2 * summary.elapsed;
+        }
         tokio::time::sleep(left.min(TICK)).await;
     }
 }

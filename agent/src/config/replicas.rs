@@ -1,6 +1,6 @@
 //! The keys that say which process is behind a tap: `instance`, `caller_instance`, `pid`, `cgroup`.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use seffer_proto::did_you_mean;
 use toml::{Spanned, Value};
@@ -46,11 +46,17 @@ pub(super) fn cpu_source(source: &Source, tap: &Tap) -> Result<Option<CpuSource>
     if tap.pid.is_some() {
         return Err(source.error(cgroup.span(), "set either `pid` or `cgroup`"));
     }
-    // `/proc/PID/cgroup` gives it with a leading slash, but without the root.
-    let (path, root) = (cgroup.get_ref(), Path::new(CGROUP_ROOT));
-    let is_whole = path.starts_with(root) || (path.is_absolute() && path.join("cpu.stat").exists());
-    let inner = path.strip_prefix("/").unwrap_or(path);
-    Ok(Some(CpuSource::Cgroup(if is_whole { path.clone() } else { root.join(inner) })))
+    Ok(Some(CpuSource::Cgroup(cgroup_folder(cgroup.get_ref(), Path::new(CGROUP_ROOT)))))
+}
+
+/// `/proc/PID/cgroup` gives a path with a leading slash, but without the root or, in version 1,
+/// the controller's folder.
+pub(super) fn cgroup_folder(path: &Path, root: &Path) -> PathBuf {
+    if path.starts_with(root) || (path.is_absolute() && path.join("cpu.stat").exists()) {
+        return path.to_owned();
+    }
+    let (inner, version_1) = (path.strip_prefix("/").unwrap_or(path), root.join("cpuacct"));
+    if version_1.is_dir() { version_1.join(inner) } else { root.join(inner) }
 }
 
 /// A pid file may appear later, but an id must be a running process's.

@@ -45,9 +45,13 @@ fn fields_are_kept_and_dropped_with_a_notice_for_secrets() {
 
 #[test]
 fn a_cgroup_is_named_with_or_without_its_root() {
-    for path in ["/sys/fs/cgroup/a.slice/b", "/a.slice/b", "a.slice/b"] {
-        let config = load(&format!("{TAP}cgroup = '{path}'")).unwrap();
-        assert_eq!(config.taps[0].cpu, Some(CpuSource::Cgroup("/sys/fs/cgroup/a.slice/b".into())));
+    let root = tempfile::tempdir().unwrap();
+    for controller in ["", "cpuacct"] {
+        let whole = root.path().join(controller).join("a.slice/b");
+        std::fs::create_dir_all(&whole).unwrap();
+        for path in [&whole, Path::new("/a.slice/b"), Path::new("a.slice/b")] {
+            assert_eq!(replicas::cgroup_folder(path, root.path()), whole);
+        }
     }
 }
 

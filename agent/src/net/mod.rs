@@ -4,6 +4,7 @@ mod tcp;
 pub(crate) mod tls;
 #[cfg(unix)]
 mod unix;
+mod verifier;
 
 use std::io;
 use std::net::SocketAddr;

@@ -15,6 +15,7 @@ use tokio_rustls::rustls::{
 use tokio_rustls::{TlsAcceptor, TlsConnector};
 
 use super::Socket;
+use super::verifier::{ServiceVerifier, explained, remedy};
 
 /// The PEM files with which one end proves who it is.
 #[derive(Clone, Copy)]
@@ -58,7 +59,7 @@ impl Server {
     }
 
     pub(crate) async fn accept(&self, socket: Socket) -> io::Result<Socket> {
-        Ok(Box::new(TlsAcceptor::from(self.0.clone()).accept(socket).await?))
+        Ok(Box::new(TlsAcceptor::from(self.0.clone()).accept(socket).await.map_err(explained)?))
     }
 }
 
@@ -71,8 +72,14 @@ impl Client {
     ) -> Result<Self, String> {
         let name = ServerName::try_from(name.to_owned())
             .map_err(|_| format!("`{name}` is no host name; set `server_name` to one"))?;
+        let verifier = ServiceVerifier::new(
+            ca.map_or_else(system_roots, roots)?,
+            ca.map_or(Ok(Vec::new()), certificates)?,
+            provider(),
+        );
         let builder = versions(ClientConfig::builder_with_provider(provider()))
-            .with_root_certificates(ca.map_or_else(system_roots, roots)?);
+            .dangerous()
+            .with_custom_certificate_verifier(Arc::new(verifier.map_err(|e| e.to_string())?));
         let config = match identity {
             Some(own) => own.install(|chain, key| builder.with_client_auth_cert(chain, key))?,
             None => builder.with_no_client_auth(),
@@ -86,7 +93,8 @@ impl Client {
             Protocol::Other => Vec::new(),
         };
         let connector = TlsConnector::from(self.config.clone());
-        Ok(Box::new(connector.with_alpn(offer).connect(self.name.clone(), socket).await?))
+        let secured = connector.with_alpn(offer).connect(self.name.clone(), socket).await;
+        Ok(Box::new(secured.map_err(explained)?))
     }
 }
 
@@ -115,7 +123,10 @@ impl Identity<'_> {
             let (cert, key) = (self.cert.display(), self.key.display());
             match cause {
                 rustls::Error::InconsistentKeys(_) => format!("{key} is not the key of {cert}"),
-                _ => format!("cannot use {cert} with {key}: {cause}"),
+                _ => {
+                    let cause = remedy(&cause).map_or_else(|| cause.to_string(), str::to_owned);
+                    format!("cannot use {cert} with {key}: {cause}")
+                }
             }
         })
     }

@@ -55,9 +55,12 @@ impl Recorder {
         let mut state = self.lock();
         state.next_id = state.next_id.wrapping_add(1);
         let State { sampler, next_id, .. } = &mut *state;
-        let fate = sampler.as_mut().map_or(Fate::Kept, |sampler| sampler.begin(&arrival, next_id));
+        let fate = sampler
+            .as_mut()
+            .map_or(Fate::Kept { is_surplus: false }, |sampler| sampler.begin(&arrival, next_id));
         let mut start = Start::new(CallId(state.next_id), self.now(), arrival.route);
-        start.dropped = fate != Fate::Kept;
+        start.dropped = !matches!(fate, Fate::Kept { .. });
+        start.surplus = fate == Fate::Kept { is_surplus: true };
         let arrived = arrival.held_since.unwrap_or(start.time);
         start.waited = start.time - arrived;
         start.deadline = arrival.timeout.map(|timeout| arrived.saturating_add(timeout));
@@ -83,7 +86,7 @@ impl CallLog<'_> {
 
     /// Whether its messages are recorded.
     pub(crate) fn is_kept(&self) -> bool {
-        self.fate == Fate::Kept && !self.is_lost
+        !self.start.dropped && !self.is_lost
     }
 
     pub(crate) fn message(&mut self, side: Side, digest: Digest) {
@@ -108,7 +111,7 @@ impl CallLog<'_> {
             status
         };
         if let Some(sampler) = &mut state.sampler {
-            sampler.end(&self.arrival, self.fate);
+            sampler.end(&self.arrival, self.id());
         }
         if !self.is_lost && self.fate != Fate::Dropped {
             state.push(&Event::End { call: self.id(), time, status });

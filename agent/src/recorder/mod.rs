@@ -149,8 +149,8 @@ impl Recorder {
         Queued(self)
     }
 
-    pub(crate) fn count_piped(&self, tap: u32) {
-        self.lock().counts[tap as usize].piped += 1;
+    pub(crate) fn count(&self, tap: u32, counter: fn(&mut Counts) -> &mut u64) {
+        *counter(&mut self.lock().counts[tap as usize]) += 1;
     }
 
     pub(crate) fn counts(&self) -> Vec<Counts> {

@@ -51,6 +51,7 @@ impl Tap {
         tls.accept(socket).await.inspect_err(|cause| {
             // A probe of the port just hangs up.
             if cause.kind() == io::ErrorKind::InvalidData {
+                self.recorder.count(self.number, |counts| &mut counts.refused);
                 let callee = &self.config.callee;
                 let warn =
                     || (self.warn)(&format!("TLS with a caller of {callee} failed: {cause}"));
@@ -75,7 +76,7 @@ async fn serve(tap: Arc<Tap>, socket: Socket, phase: watch::Receiver<Phase>) -> 
     if is_http2 {
         serve_http2(tap, socket, phase).await.map_err(io::Error::other)?;
     } else if !is_silent {
-        tap.recorder.count_piped(tap.number);
+        tap.recorder.count(tap.number, |counts| &mut counts.piped);
         tokio::io::copy_bidirectional(&mut socket, &mut tap.dial(Protocol::Other).await?).await?;
     }
     Ok(())

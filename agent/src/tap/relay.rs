@@ -123,8 +123,9 @@ impl Admission<'_> {
             if self.turn.is_some() && route.span == Span::Unary {
                 route.overstayed.call_once(|| {
                     (tap.warn)(&format!(
-                        "a call of {} has run for {}, and no longer holds up others; if it is a \
-                         long poll, list it in `background`, and else raise `gate_wait`",
+                        "a call of {} has run for {}, and no longer holds up others; list a long \
+                         poll in `background`, give calls that come back a tap with `caller`, \
+                         or raise `gate_wait`",
                         route.method,
                         humantime::format_duration(limit),
                     ));

@@ -24,16 +24,23 @@ use crate::rig::*;
 const SERVER: &str = "cert = 'shop.pem', key = 'shop.key'";
 const CLIENT: &str = "cert = 'till.pem', key = 'till.key'";
 
-/// Writes `ca.pem`, what it signs for `shop` and `till`, and a `rogue` that signs for itself.
+/// Writes `ca.pem`, what it signs for `shop` and `till`, and some that sign for themselves:
+/// `rogue`, and as authorities `solo` and the expired `stale`.
 fn issue_certificates(folder: &Path) {
     let mut authority = CertificateParams::default();
     authority.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
     let authority = CertifiedIssuer::self_signed(authority, KeyPair::generate().unwrap()).unwrap();
     fs::write(folder.join("ca.pem"), authority.pem()).unwrap();
-    for name in ["shop", "till", "rogue"] {
+    for name in ["shop", "till", "rogue", "solo", "stale"] {
         let key = KeyPair::generate().unwrap();
-        let subject = CertificateParams::new([name.into(), "localhost".into()]).unwrap();
-        let signed = if name == "rogue" {
+        let mut subject = CertificateParams::new([name.into(), "localhost".into()]).unwrap();
+        if ["solo", "stale"].contains(&name) {
+            subject.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+        }
+        if name == "stale" {
+            subject.not_after = rcgen::date_time_ymd(2001, 1, 1);
+        }
+        let signed = if !["shop", "till"].contains(&name) {
             subject.self_signed(&key)
         } else {
             subject.signed_by(&key, &authority)
@@ -88,6 +95,25 @@ async fn a_peer_without_the_right_certificate_is_refused() {
         let mut rig = chain(&client, &format!("{SERVER}, client_ca = 'ca.pem'")).await;
         assert_eq!(rig.client(FRONT).await.call("t.S/Call", &[]).outcome().await.1, 14);
         assert!(!rig.service.gets_a_call().await);
+        let warnings = rig.warnings.lock().unwrap().join("\n");
+        assert!(warnings.contains(warning), "{warnings}");
+    }
+}
+
+#[tokio::test]
+async fn a_service_may_present_its_own_authority_if_that_is_listed_and_valid() {
+    for (own, client, warning) in [
+        ("solo", "ca = 'solo.pem'", ""),
+        ("solo", "ca = 'ca.pem'", "presents an authority's certificate"),
+        ("solo", "ca = 'solo.pem', server_name = 'bank'", "not valid for name"),
+        ("stale", "ca = 'stale.pem'", "expired"),
+    ] {
+        let mut rig = chain(client, &format!("cert = '{own}.pem', key = '{own}.key'")).await;
+        let call = rig.client(FRONT).await.call("t.S/Call", &[]);
+        if warning.is_empty() {
+            rig.service.next().await.reply();
+        }
+        assert_eq!(call.outcome().await.1, if warning.is_empty() { 0 } else { 14 });
         let warnings = rig.warnings.lock().unwrap().join("\n");
         assert!(warnings.contains(warning), "{warnings}");
     }

@@ -3,10 +3,11 @@
 //! Context in `baggage` settles it. Without context, a call belongs to the one execution that was
 //! running in its caller. What belongs to none is background traffic.
 
-mod background;
 mod running;
+mod standing;
 #[cfg(test)]
 mod tests;
+mod timer;
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -14,6 +15,7 @@ use seffer_proto::{Call, CallId, Recording};
 
 use crate::execution::scramble;
 use running::{Replica, Running, calling, serving};
+pub(crate) use timer::strays;
 
 /// The deadlines of a call and its parent differ by the time that the header travelled.
 const SAME_DEADLINE: u64 = 2_000_000;
@@ -58,7 +60,7 @@ pub(crate) struct Attribution {
 /// The calls must be ordered by start.
 pub(crate) fn attribute(recording: &Recording) -> Attribution {
     let calls = &recording.calls;
-    let standing = background::standing(recording);
+    let standing = standing::standing(recording);
     let positions: HashMap<CallId, usize> =
         calls.iter().enumerate().map(|(at, c)| (c.id, at)).collect();
     let mut running = Running::new(calls);
@@ -79,7 +81,7 @@ pub(crate) fn attribute(recording: &Recording) -> Attribution {
             running.begin(at);
         }
     }
-    background::reclaim(recording, &mut causes);
+    timer::reclaim(recording, &mut causes);
     let doubtful = doubtful(recording, &causes);
     Attribution { causes, doubtful }
 }

@@ -151,3 +151,38 @@ fn a_poll_that_meets_a_few_short_executions_by_chance_is_background() {
     }
     assert!(attribute(&scene.0).causes.chunks(2).all(|round| round[1] == Cause::Background));
 }
+
+/// 300 executions of 10 to 16 ms without a pause, and further calls at these times.
+fn saturated(times: impl Fn(&[(u64, u64)]) -> Vec<u64>) -> (Vec<Call>, Vec<Cause>) {
+    let (mut scene, mut spans, mut now) = (Scene::default(), Vec::new(), 0);
+    for nth in 0..300 {
+        let end = now + 10 + scramble(1, nth) % 7;
+        let parent = scene.incoming(now, end).id;
+        scene.outgoing(now + 1, now + 2).parent = Some(parent);
+        spans.push((std::mem::replace(&mut now, end), end));
+    }
+    for at in times(&spans) {
+        scene.outgoing(at, at + 1).operation.method = "kv.Store/Other".into();
+    }
+    scene.0.calls.sort_by_key(|call| call.start);
+    let causes = attribute(&scene.0).causes;
+    (scene.0.calls, causes)
+}
+
+#[test]
+fn a_timer_is_known_by_its_rhythm_in_a_component_that_is_never_idle() {
+    let (calls, causes) = saturated(|_| (1..70).map(|beat| 50 * beat + beat % 3).collect());
+    assert_eq!(causes.iter().filter(|cause| **cause == Cause::Background).count(), 69);
+    assert!(strays(&calls, &causes).is_empty());
+}
+
+#[test]
+fn calls_that_keep_the_pace_of_requests_are_no_timer_but_strays() {
+    for every in [1, 5] {
+        let (calls, causes) =
+            saturated(|spans| spans.iter().step_by(every).map(|(_, end)| end - 2).collect());
+        assert!(!causes.contains(&Cause::Background), "{every}");
+        let methods: Vec<_> = strays(&calls, &causes).into_iter().map(|(_, s)| s.method).collect();
+        assert_eq!(methods, ["kv.Store/Other".into()]);
+    }
+}

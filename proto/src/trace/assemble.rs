@@ -121,6 +121,7 @@ impl Assembler {
             caller_instance: route.tap.caller_instance.clone(),
             instance: route.tap.instance.clone(),
             dropped: start.dropped,
+            surplus: start.surplus,
             waited: start.waited,
             parent: start.parent,
             trace_id: start.trace_id,

@@ -130,13 +130,15 @@ pub struct Start {
     pub deadline: Option<u64>,
     /// As [`Call::dropped`](crate::Call::dropped).
     pub dropped: bool,
+    /// As [`Call::surplus`](crate::Call::surplus).
+    pub surplus: bool,
 }
 
 impl Start {
     /// A start without waiting or context.
     pub fn new(call: CallId, time: u64, route: u32) -> Self {
-        let (parent, trace_id, deadline) = (None, None, None);
-        Self { call, time, route, waited: 0, parent, trace_id, deadline, dropped: false }
+        let (parent, trace_id, deadline, dropped, surplus) = Default::default();
+        Self { call, time, route, waited: 0, parent, trace_id, deadline, dropped, surplus }
     }
 }
 

@@ -29,8 +29,9 @@ mod kind {
     pub(super) const LAST_MESSAGE: u8 = MESSAGE | REPLY | OPAQUE | COMPRESSED;
 }
 
-/// The flag of a start that announces no number.
+/// The flags of a start that announce no number.
 const DROPPED: u64 = 1 << 4;
+const SURPLUS: u64 = 1 << 5;
 
 /// Ids and times are stored as differences from the ones before, starting anew in each block.
 #[derive(Default)]
@@ -134,7 +135,9 @@ impl Codec {
             start.deadline.map(|deadline| deadline.wrapping_sub(start.time)),
         ];
         let flags = extras.iter().rev().fold(0, |all, extra| all << 1 | u64::from(extra.is_some()));
-        out.varint(if start.dropped { flags | DROPPED } else { flags });
+        out.varint(
+            flags | (u64::from(start.dropped) * DROPPED) | (u64::from(start.surplus) * SURPLUS),
+        );
         extras.into_iter().flatten().for_each(|extra| out.signed(extra as i64));
         kind::START
     }
@@ -154,6 +157,7 @@ impl Codec {
             trace_id: extra(2)?,
             deadline: extra(3)?.map(|left| time.wrapping_add(left)),
             dropped: flags & DROPPED != 0,
+            surplus: flags & SURPLUS != 0,
         })
     }
 

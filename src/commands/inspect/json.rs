@@ -22,6 +22,7 @@ pub(super) fn call(call: &Call) -> Json {
         "parent": call.parent.map(|id| hex(id.0)),
         "trace_id": call.trace_id.map(hex),
         "background": call.background,
+    "surplus": call.surplus,
         "request": value(&call.request),
         "reply": value(&call.reply),
     })

@@ -37,12 +37,15 @@ pub(super) fn closing(summary: &Summary, trace: &Path) {
 }
 
 fn warn_of_silence(tap: &TapSummary) {
-    let advice = match tap.counts.piped {
-        0 => format!("check that its caller uses this address and not {}", tap.upstream),
-        piped => format!(
+    let advice = match (tap.counts.refused, tap.counts.piped) {
+        (0, 0) => format!("check that its caller uses this address and not {}", tap.upstream),
+        (0, piped) => format!(
             "it passed on {} with TLS or HTTP/1, which it cannot read; for TLS, set `listen_tls` and `upstream_tls`",
             count(piped, "connection")
         ),
+        (refused, _) => {
+            format!("TLS failed on {}; check `listen_tls`", count(refused, "connection"))
+        }
     };
     warn(format_args!("the tap {tap} on {} stayed silent; {advice}", tap.listen));
 }

@@ -1,18 +1,25 @@
 //! The command that `record` runs while the taps listen.
 
 use std::ffi::OsString;
-use std::io;
+use std::io::{self, IsTerminal};
 use std::path::Path;
-use std::process::ExitStatus;
-use std::time::Duration;
+use std::process::{ExitStatus, Stdio};
 
 use anyhow::{Context, Result};
+#[cfg(unix)]
+use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 use tokio::process::{Child, Command};
 
 /// How long a command gets to end by itself, once it is asked to.
-const PATIENCE: Duration = Duration::from_secs(5);
+#[cfg(unix)]
+const PATIENCE: std::time::Duration = std::time::Duration::from_secs(5);
 
-pub(super) struct Workload(Child);
+pub(super) struct Workload {
+    child: Child,
+    /// The process group of the command and its children, if they have one of their own.
+    #[cfg(unix)]
+    group: Option<Pid>,
+}
 
 impl Workload {
     /// Fails for a misspelt program, so that no trace is replaced for it.
@@ -22,37 +29,63 @@ impl Workload {
         which::which(program).ok().map(drop).with_context(cause)
     }
 
-    pub(super) fn spawn(words: &[OsString]) -> Result<Option<Self>> {
+    /// Only a group of its own lets us end a command's children, but it cannot read the terminal.
+    /// So without a limit the command stays in the terminal's group, where Ctrl-C reaches them all.
+    pub(super) fn spawn(words: &[OsString], has_limit: bool) -> Result<Option<Self>> {
         let Some((program, arguments)) = words.split_first() else { return Ok(None) };
-        let child = Command::new(program).args(arguments).kill_on_drop(true).spawn();
-        Ok(Some(Self(child.with_context(|| format!("cannot run {}", program.display()))?)))
+        let (mut command, at_terminal) = (Command::new(program), io::stdin().is_terminal());
+        command.args(arguments).kill_on_drop(true);
+        if has_limit && at_terminal {
+            command.stdin(Stdio::null());
+        }
+        #[cfg(unix)]
+        let is_apart = has_limit || !at_terminal;
+        #[cfg(unix)]
+        if is_apart {
+            command.process_group(0);
+        }
+        let child = command.spawn().with_context(|| format!("cannot run {}", program.display()))?;
+        Ok(Some(Self {
+            #[cfg(unix)]
+            group: pid(&child).filter(|_| is_apart),
+            child,
+        }))
     }
 
     /// Its exit status, as a shell reports it.
     pub(super) async fn wait(&mut self) -> io::Result<u8> {
-        self.0.wait().await.map(shell_status)
+        self.child.wait().await.map(shell_status)
     }
 
+    #[cfg(unix)]
     pub(super) async fn stop(&mut self) -> io::Result<u8> {
-        self.ask_to_end()?;
-        if tokio::time::timeout(PATIENCE, self.0.wait()).await.is_err() {
-            self.0.start_kill()?;
+        self.signal(Signal::TERM)?;
+        if tokio::time::timeout(PATIENCE, self.child.wait()).await.is_err() {
+            self.signal(Signal::KILL)?;
         }
         self.wait().await
     }
 
-    #[cfg(unix)]
-    fn ask_to_end(&mut self) -> io::Result<()> {
-        use rustix::process::{Pid, Signal, kill_process};
-
-        let pid = self.0.id().and_then(|id| Pid::from_raw(id.cast_signed()));
-        pid.map_or(Ok(()), |pid| Ok(kill_process(pid, Signal::TERM)?))
-    }
-
     #[cfg(not(unix))]
-    fn ask_to_end(&mut self) -> io::Result<()> {
-        self.0.start_kill()
+    pub(super) async fn stop(&mut self) -> io::Result<u8> {
+        self.child.start_kill()?;
+        self.wait().await
     }
+
+    #[cfg(unix)]
+    fn signal(&self, signal: Signal) -> io::Result<()> {
+        Ok(match (self.group, pid(&self.child)) {
+            (Some(group), Some(_)) => kill_process_group(group, signal),
+            (None, Some(pid)) => kill_process(pid, signal),
+            (_, None) => Ok(()),
+        }?)
+    }
+}
+
+/// None once the child has been waited for.
+#[cfg(unix)]
+fn pid(child: &Child) -> Option<Pid> {
+    Pid::from_raw(child.id()?.cast_signed())
 }
 
 fn shell_status(status: ExitStatus) -> u8 {
