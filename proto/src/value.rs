@@ -35,6 +35,8 @@ pub struct Message {
     /// Encoded bytes, uncompressed and without gRPC's prefix; for a stream, of all its messages.
     pub size: u64,
     /// The kept fields in the schema's order, then each oneof's case under the oneof's name.
+    ///
+    /// Of its many cases, an `Any` has only the one that is set.
     pub fields: Vec<(Name, Value)>,
     /// Only the size is known: there was no schema, or the bytes did not decode or passed a limit.
     pub opaque: bool,

@@ -30,6 +30,10 @@ fn json_is_characterised_like_its_wire_form() {
         (r#"{"extra": [null]}"#, b"\x52\x06\x32\x04\x0a\x02\x08\x00"),
         (r#"{"mask": "aB,c"}"#, b"\x5a\x08\x0a\x03a_b\x0a\x01c"),
         (r#"{"any": {"@type": "x/t.M", "id": 1}}"#, b"\x62\x0b\x0a\x05x/t.M\x12\x02\x28\x01"),
+        (
+            r#"{"any": {"@type": "/google.protobuf.Duration", "value": "3s"}}"#,
+            b"\x62\x1f\x0a\x19/google.protobuf.Duration\x12\x02\x08\x03",
+        ),
     ] {
         assert_eq!(
             schema.characterise_json("t.M", json).unwrap(),
@@ -76,6 +80,8 @@ fn errors_name_the_place_and_the_cause() {
         (r#"{"numbers": 1}"#, "numbers: expected a list, found 1"),
         (r#"{"data": "!"}"#, "data: expected bytes in base64"),
         (r#"{"id": 1, "name": ""}"#, "only one of `id` and `name` may be set"),
+        (r#"{"any": {"@type": "x/t.N"}}"#, "any: the schema has no message type `t.N`"),
+        (r#"{"any": {"id": 1}}"#, "any: an `Any` needs the key `@type`"),
         ("[]", "expected an object for `t.M`, found a list"),
         ("{", "not valid JSON"),
     ] {

@@ -97,6 +97,11 @@ fn any(schema: &Schema, json: &Json) -> Result<Json, RequestError> {
     };
     let name = url.rsplit('/').next().unwrap_or_default();
     let special = name.starts_with("google.protobuf.").then(|| fields.remove("value")).flatten();
-    let bytes = encode::message(schema, name, &special.unwrap_or(Json::Object(fields)))?;
+    let packed = special.unwrap_or(Json::Object(fields));
+    let bytes = match name {
+        "google.protobuf.Timestamp" => timestamp(&packed)?.bytes,
+        "google.protobuf.Duration" => duration(&packed)?.bytes,
+        _ => encode::message(schema, name, &packed)?,
+    };
     Ok(json!({ "type_url": url, "value": STANDARD.encode(bytes) }))
 }

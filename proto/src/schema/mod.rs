@@ -1,5 +1,6 @@
 //! Our own description of services and messages. Traces and models carry it with them.
 
+mod any;
 mod descriptors;
 mod load;
 mod privacy;
@@ -8,16 +9,18 @@ mod sources;
 #[cfg(test)]
 pub(crate) mod tests;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use serde::{Deserialize, Serialize};
 
+pub(crate) use self::any::{TYPE_ONEOF, is_full_name};
 pub use self::load::SchemaError;
 pub use self::privacy::FieldError;
 use crate::{Name, Segment, Value};
 
 /// The one field of a stream's type.
 pub(crate) const STREAM_FIELD: &str = "messages";
+const MAX_FIELD_NUMBER: u32 = (1 << 29) - 1;
 
 /// The methods of some services, and the types that they use, by full name.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -69,7 +72,7 @@ pub struct EnumShape {
 pub struct Field {
     /// As declared.
     pub name: Name,
-    /// The number on the wire.
+    /// The number on the wire. The cases of an `Any` have numbers that no tag can hold.
     pub number: u32,
     /// The type of the value, or of each element.
     pub shape: Shape,
@@ -259,11 +262,9 @@ impl Schema {
         }
         for (name, theirs) in &other.messages {
             let ours = self.messages.entry(name.clone()).or_default();
-            for field in &theirs.fields {
-                if ours.field(&field.name).is_none() {
-                    ours.fields.push(field.clone());
-                }
-            }
+            let mut names: HashSet<Name> = ours.fields.iter().map(|f| f.name.clone()).collect();
+            let missing = theirs.fields.iter().filter(|field| names.insert(field.name.clone()));
+            ours.fields.extend(missing.cloned());
         }
         for (name, theirs) in &other.enums {
             let ours = self.enums.entry(name.clone()).or_insert_with(|| theirs.clone());

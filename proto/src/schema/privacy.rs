@@ -2,7 +2,8 @@
 
 use std::collections::HashSet;
 
-use super::{Field, Label, Schema, Shape};
+use super::any::{ANY, TYPE_ONEOF};
+use super::{Field, Label, MessageShape, Schema, Shape};
 use crate::suggest::did_you_mean;
 
 /// How the name of a secret number ends. `pin_count` and `pinned` are thus no secrets.
@@ -78,12 +79,15 @@ impl Schema {
     /// The paths of the fields whose values are recorded: all but messages and mere lengths.
     pub fn kept_values(&self) -> Vec<String> {
         let reached = self.recorded_types();
-        let is_kept = |(path, field): &(String, &Field)| {
-            !field.dropped
-                && !matches!(field.shape, Shape::Text | Shape::Bytes | Shape::Message(_))
-                && path.rsplit_once('.').is_some_and(|(message, _)| reached.contains(message))
-        };
-        self.fields().filter(is_kept).map(|(path, _)| path).collect()
+        let is_kept =
+            |field: &&Field| !matches!(field.shape, Shape::Text | Shape::Bytes | Shape::Message(_));
+        let messages = self.messages.iter().filter(|(name, _)| reached.contains(&***name));
+        let paths = messages.flat_map(|(message, shape)| {
+            let fields = recorded_fields(shape).filter(is_kept).map(|field| &*field.name);
+            let names = shape.records_type().then_some(TYPE_ONEOF).into_iter().chain(fields);
+            names.map(move |name| format!("{message}.{name}"))
+        });
+        paths.collect()
     }
 
     /// The message types that some method reaches without passing a dropped field.
@@ -92,8 +96,8 @@ impl Schema {
         let (mut pending, mut reached) = (bodies.collect::<Vec<_>>(), HashSet::new());
         while let Some(name) = pending.pop() {
             let unseen = self.messages.get(name).filter(|_| reached.insert(&**name));
-            for field in unseen.iter().flat_map(|shape| &shape.fields) {
-                if let (Shape::Message(inner), false) = (&field.shape, field.dropped) {
+            for field in unseen.into_iter().flat_map(recorded_fields) {
+                if let Shape::Message(inner) = &field.shape {
                     pending.push(inner);
                 }
             }
@@ -120,9 +124,15 @@ impl Schema {
     }
 }
 
-/// Whether a field of `message` is an integer that is named like a secret.
+fn recorded_fields(shape: &MessageShape) -> impl Iterator<Item = &Field> {
+    let fields = if shape.records_payload() { &shape.fields } else { shape.split_cases().0 };
+    fields.iter().filter(|field| !field.dropped)
+}
+
+/// Whether a field of `message` is named like a secret, and is an integer or may pack one.
 pub(super) fn is_secret(message: &str, field: &Field) -> bool {
     let is_integer = match &field.shape {
+        Shape::Message(name) if **name == *ANY => true,
         Shape::Message(wrapper) => matches!(
             wrapper.strip_prefix("google.protobuf."),
             Some("Int32Value" | "Int64Value" | "UInt32Value" | "UInt64Value")

@@ -2,6 +2,7 @@
 
 use prost::encoding::{encoded_len_varint, key_len};
 
+use super::any::PAYLOAD_NUMBER;
 use super::{Field, IntEncoding, Label, Schema, Shape};
 use crate::{Name, Value};
 
@@ -18,6 +19,12 @@ impl Schema {
     }
 
     fn field_size(&self, field: &Field, value: &Value) -> u64 {
+        if field.packed_type().is_some() && *value != Value::Unset {
+            // It is sent as the bytes of `value`, and so not at all if it is empty.
+            let size = self.value_size(&field.shape, value);
+            let key = key_len(PAYLOAD_NUMBER) as u64;
+            return if size == delimited(0) { 0 } else { key.saturating_add(size) };
+        }
         let key = key_len(field.number) as u64;
         let tagged = |value: &Value| match value {
             Value::Message(group) if field.group => group.size.saturating_add(2 * key),

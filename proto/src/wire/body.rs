@@ -142,8 +142,8 @@ impl BodyDigester {
         if !is_whole {
             return Digest { size: wire_size, compressed_size, fields: None };
         }
-        let Content { digester, size, decodes, .. } = &mut self.content;
-        let fields = if *decodes { digester.finish().ok() } else { None };
+        let Content { plan, digester, size, decodes } = &mut self.content;
+        let fields = plan.as_ref().filter(|_| *decodes).and_then(|plan| digester.finish(plan).ok());
         Digest { size: *size, compressed_size, fields }
     }
 }

@@ -1,17 +1,18 @@
 //! Reduces one message to a digest, from pieces of any size.
 
+use super::any::OpenAny;
 use super::keys::{self, Key, KeyedEntry};
 use super::plan::{FieldPlan, Kind, Plan};
-use super::token::{Token, WireType};
+use super::token::{Token, WireType, write_number};
 use super::totals::Totals;
 use super::{Limits, MAX_DEPTH, code, expand};
-use crate::IntEncoding;
-use crate::binary::{Fault, Input, Output, unzigzag};
+use crate::binary::{Fault, Input, Output};
 
 /// The number of the key in an entry of a map.
 const KEY_NUMBER: u32 = 1;
 
-/// A push parser. Between pieces it holds at most one cut token, never a payload.
+/// A push parser. Between pieces it holds at most one cut token, and no payload but that of an
+/// `Any` whose type is still to come.
 pub(super) struct Digester {
     limits: Limits,
     digest: Vec<u8>,
@@ -26,6 +27,10 @@ pub(super) struct Digester {
     next: Next,
     /// The start of a token that the last piece did not finish.
     cut: Vec<u8>,
+    /// How many messages may be open at once.
+    max_levels: usize,
+    /// An `Any` has no inner levels but skipped groups, so at most one is open.
+    any: Option<Box<OpenAny>>,
 }
 
 /// What the coming bytes are.
@@ -48,6 +53,13 @@ enum Next {
         end: u64,
         field: usize,
         wire: WireType,
+    },
+    TypeUrl {
+        end: u64,
+        is_kept: bool,
+    },
+    Payload {
+        end: u64,
     },
 }
 
@@ -99,7 +111,16 @@ impl Digester {
             position: 0,
             next: Next::Tag,
             cut: Vec::new(),
+            max_levels: MAX_DEPTH + 1,
+            any: None,
         }
+    }
+
+    /// Starts on a message of the type `shape` that lies within `depth` others.
+    pub(super) fn nested(plan: &Plan, shape: usize, depth: usize, limits: Limits) -> Self {
+        let mut digester = Self { max_levels: MAX_DEPTH + 1 - depth, ..Self::new(limits) };
+        digester.push_level(plan, Some(shape), None, u64::MAX, None);
+        digester
     }
 
     /// Starts on a new message.
@@ -109,8 +130,8 @@ impl Digester {
         self.counts.clear();
         self.keyed.clear();
         self.cut.clear();
-        (self.position, self.next) = (0, Next::Tag);
-        self.push_level(plan, Some(0), None, u64::MAX, None);
+        (self.position, self.next, self.any) = (0, Next::Tag, None);
+        self.push_level(plan, Some(plan.root), None, u64::MAX, None);
     }
 
     /// Takes the message's next bytes. After a fault, only [`Self::begin`] may follow.
@@ -133,10 +154,25 @@ impl Digester {
                     self.digest.extend_from_slice(text);
                     text.len()
                 }
+                Next::TypeUrl { end, is_kept } => {
+                    let text = self.advance(bytes, end);
+                    self.open_any().extend_url(text);
+                    self.digest.extend_from_slice(if is_kept { text } else { &[] });
+                    text.len()
+                }
+                Next::Payload { end } => {
+                    let payload = self.advance(bytes, end);
+                    self.open_any().extend_payload(plan, payload);
+                    payload.len()
+                }
             };
             bytes = &bytes[used..];
+            // Before an empty message is closed again, as no reader would take its digest.
+            if self.levels.len() > self.max_levels {
+                return Err(Fault::Invalid);
+            }
             self.close_finished(plan)?;
-            if self.digest.len() > self.limits.max_bytes || self.levels.len() > MAX_DEPTH + 1 {
+            if self.digest.len() > self.limits.max_bytes {
                 return Err(Fault::Invalid);
             }
         }
@@ -144,11 +180,11 @@ impl Digester {
     }
 
     /// The digest, if the bytes so far were a whole message.
-    pub(super) fn finish(&mut self) -> Result<&[u8], Fault> {
+    pub(super) fn finish(&mut self, plan: &Plan) -> Result<&[u8], Fault> {
         if self.levels.len() != 1 || !self.cut.is_empty() || !matches!(self.next, Next::Tag) {
             return Err(Fault::Short);
         }
-        self.pop_level();
+        self.pop_level(plan);
         Ok(&self.digest)
     }
 
@@ -158,6 +194,14 @@ impl Digester {
 
     fn level_mut(&mut self) -> &mut Level {
         self.levels.last_mut().expect("the root stays open")
+    }
+
+    /// The `Any` that the innermost level is.
+    fn open_any(&mut self) -> &mut OpenAny {
+        let shape = self.level().shape.expect("only typed levels have fields");
+        let depth = MAX_DEPTH + 1 - self.max_levels + self.levels.len();
+        let limits = self.limits.after(self.digest.len());
+        self.any.get_or_insert_with(|| Box::new(OpenAny::new(shape, depth, limits)))
     }
 
     fn extend_key(&mut self, text: &[u8]) {
@@ -293,13 +337,25 @@ impl Digester {
                     self.level_mut().role = Role::MapEntry(Key::default());
                 }
             }
-            Kind::Text if token.bits > self.limits.max_text => return Err(Fault::Invalid),
+            Kind::Text | Kind::TypeUrl { is_kept: true } if token.bits > self.limits.max_text => {
+                return Err(Fault::Invalid);
+            }
             Kind::Text => {
                 self.next = Next::Text { end, entry: self.open_entry(field, position), is_key };
                 self.digest.varint(token.bits);
             }
             Kind::Length => {
                 self.next = if is_key { Next::Key { end } } else { Next::Skipped { end } };
+                self.number(plan, position, token.bits)?;
+            }
+            Kind::TypeUrl { is_kept } => {
+                self.next = Next::TypeUrl { end, is_kept };
+                self.open_any().begin_url();
+                self.number(plan, position, token.bits)?;
+            }
+            Kind::Payload => {
+                self.next = Next::Payload { end };
+                self.open_any().begin_payload(plan, token.bits);
                 self.number(plan, position, token.bits)?;
             }
             _ => self.number(plan, position, token.bits)?,
@@ -355,7 +411,11 @@ impl Digester {
     fn close_finished(&mut self, plan: &Plan) -> Result<(), Fault> {
         match self.next {
             Next::Tag => {}
-            Next::Skipped { end } | Next::Key { end } | Next::Packed { end, .. }
+            Next::Skipped { end }
+            | Next::Key { end }
+            | Next::Packed { end, .. }
+            | Next::TypeUrl { end, .. }
+            | Next::Payload { end }
                 if end == self.position => {}
             Next::Text { end, entry, .. } if end == self.position => {
                 self.close_entry(plan, entry)?
@@ -398,7 +458,7 @@ impl Digester {
     }
 
     fn close_level(&mut self, plan: &Plan, end: u64) -> Result<(), Fault> {
-        let level = self.pop_level();
+        let level = self.pop_level(plan);
         let Some(entry) = level.entry else { return Ok(()) };
         self.digest.varint(code::END as u64);
         self.digest.varint(end - level.start);
@@ -416,9 +476,12 @@ impl Digester {
         self.close_entry(plan, entry)
     }
 
-    fn pop_level(&mut self) -> Level {
+    fn pop_level(&mut self, plan: &Plan) -> Level {
         let level = self.levels.pop().expect("the root is closed last");
         self.counts.truncate(level.first_count);
+        if let Some(any) = self.any.take_if(|_| level.shape.is_some()) {
+            any.close(plan, &mut self.digest);
+        }
         if self.keyed.len() > level.first_keyed {
             keys::remove_replaced(&mut self.keyed[level.first_keyed..], &mut self.digest);
             self.keyed.truncate(level.first_keyed);
@@ -429,20 +492,5 @@ impl Digester {
             totals.write(&mut self.digest);
         }
         level
-    }
-}
-
-fn write_number(digest: &mut Vec<u8>, kind: &Kind, bits: u64) {
-    use IntEncoding::{Int32, Int64, Sfixed32, Sfixed64, Sint32, Uint32};
-    match kind {
-        Kind::Bool => digest.push(u8::from(bits != 0)),
-        Kind::Float => digest.extend_from_slice(&(bits as u32).to_le_bytes()),
-        Kind::Double => digest.extend_from_slice(&bits.to_le_bytes()),
-        Kind::Enum(_) | Kind::Int(Int32 | Sfixed32) => digest.signed((bits as i32).into()),
-        Kind::Int(Int64 | Sfixed64) => digest.signed(bits as i64),
-        Kind::Int(Sint32) => digest.signed(unzigzag((bits as u32).into())),
-        Kind::Int(Uint32) => digest.varint((bits as u32).into()),
-        // Lengths and unsigned numbers stay as they are, and a `sint64` is zigzag already.
-        _ => digest.varint(bits),
     }
 }

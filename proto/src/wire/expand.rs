@@ -1,15 +1,16 @@
 //! Expands a digest into a value, by protobuf's rules for defaults and repeated tags.
 
-use super::plan::{FieldPlan, Kind, Plan, TypePlan};
+use super::plan::{Cases, FieldPlan, Kind, Plan, TypePlan};
 use super::totals::{CappedList, Totals};
 use super::{MAX_DEPTH, code};
 use crate::binary::{Fault, Input};
+use crate::schema::TYPE_ONEOF;
 use crate::{Message, Name, Value};
 
 /// The message of `size` bytes that has this digest.
 pub(super) fn message(plan: &Plan, digest: &[u8], size: u64) -> Result<Message, Fault> {
     let mut reader = Reader { plan, input: Input(digest), depth: 0 };
-    let mut draft = Draft::new(&plan.types[0]);
+    let mut draft = Draft::new(&plan.types[plan.root]);
     while !reader.input.is_empty() {
         let code = reader.input.narrow()?;
         reader.entry(&mut draft, code)?;
@@ -30,7 +31,19 @@ struct Draft<'p> {
     slots: Vec<Slot<'p>>,
     /// Per oneof, the field that was set last.
     cases: Vec<Option<usize>>,
+    packed: Option<Box<Packed>>,
 }
+
+/// What an `Any` holds.
+#[derive(Default)]
+struct Packed {
+    /// The name of a case, or of an unknown type.
+    name: Name,
+    message: Option<Value>,
+}
+
+/// The position of `value` in an `Any`.
+const PAYLOAD: usize = 1;
 
 enum Slot<'p> {
     Absent,
@@ -47,6 +60,17 @@ struct Reader<'p, 'd> {
 
 impl<'p> Reader<'p, '_> {
     fn entry(&mut self, draft: &mut Draft<'p>, code: usize) -> Result<(), Fault> {
+        if let Some(cases) = &draft.shape.cases {
+            if code == code::TYPE_NAME || code >= code::FIRST_CASE {
+                return self.packed_entry(draft, cases, code);
+            }
+            // Payloads are bytes, so a later one replaces an earlier one and does not merge.
+            if let Some(packed) = &mut draft.packed
+                && code == code::FIRST_FIELD + PAYLOAD
+            {
+                packed.message = None;
+            }
+        }
         let position = match code {
             code::END => return Err(Fault::Invalid),
             code::TOTALS => self.input.narrow()?,
@@ -70,6 +94,32 @@ impl<'p> Reader<'p, '_> {
             (slot, Kind::Message(shape)) => *slot = Slot::Message(Box::new(self.draft(*shape)?)),
             (slot, kind) => *slot = Slot::Value(self.value(kind)?),
         }
+        Ok(())
+    }
+
+    fn packed_entry(
+        &mut self,
+        any: &mut Draft<'p>,
+        cases: &Cases,
+        code: usize,
+    ) -> Result<(), Fault> {
+        let packed = any.packed.get_or_insert_default();
+        if code == code::TYPE_NAME {
+            let name = String::from_utf8_lossy(self.input.delimited()?).into();
+            **packed = Packed { name, message: None };
+            return Ok(());
+        }
+        let case = cases.list.get(code - code::FIRST_CASE).ok_or(Fault::Invalid)?;
+        let message = self.draft(case.shape.ok_or(Fault::Invalid)?)?;
+        // An `Any` that merges into an earlier one may bring a URL alone, and leave the payload.
+        let has_earlier_payload =
+            message.size == 0 && matches!(any.slots[PAYLOAD], Slot::Value(Value::Length(1..)));
+        if !has_earlier_payload {
+            packed.message = Some(message.into_value());
+        } else if packed.name != case.name {
+            packed.message = None;
+        }
+        packed.name = case.name.clone();
         Ok(())
     }
 
@@ -104,8 +154,12 @@ impl<'p> Reader<'p, '_> {
             Kind::Float => Value::Float(f32::from_le_bytes(input.array()?).into()),
             Kind::Double => Value::Float(f64::from_le_bytes(input.array()?)),
             Kind::Enum(shape) => Value::Category(shape.name_of(input.signed()? as i32)),
-            Kind::Length => Value::Length(input.varint()?),
-            Kind::Text => Value::Category(String::from_utf8_lossy(input.delimited()?).into()),
+            Kind::Length | Kind::Payload | Kind::TypeUrl { is_kept: false } => {
+                Value::Length(input.varint()?)
+            }
+            Kind::Text | Kind::TypeUrl { is_kept: true } => {
+                Value::Category(String::from_utf8_lossy(input.delimited()?).into())
+            }
             Kind::Message(shape) => self.draft(*shape)?.into_value(),
         })
     }
@@ -118,7 +172,7 @@ impl<'p> Draft<'p> {
             if field.is_list { Slot::List(CappedList::new(usize::MAX)) } else { Slot::Absent }
         };
         let slots = shape.fields.iter().map(empty).collect();
-        Self { shape, size: 0, slots, cases: vec![None; shape.oneofs.len()] }
+        Self { shape, size: 0, slots, cases: vec![None; shape.oneofs.len()], packed: None }
     }
 
     fn into_value(self) -> Value {
@@ -132,8 +186,12 @@ impl<'p> Draft<'p> {
         Value::Float(part(0) + part(1) / 1e9)
     }
 
-    fn into_message(self) -> Message {
+    fn into_message(mut self) -> Message {
         let shape = self.shape;
+        if self.packed.as_ref().is_some_and(|packed| packed.message.is_some()) {
+            // The message stands for these bytes, which must not count twice.
+            self.slots[PAYLOAD] = Slot::Absent;
+        }
         let mut fields = Vec::with_capacity(shape.fields.len() + shape.oneofs.len());
         for (field, slot) in shape.fields.iter().zip(self.slots).filter(|(field, _)| !field.dropped)
         {
@@ -148,6 +206,11 @@ impl<'p> Draft<'p> {
         for (oneof, case) in shape.oneofs.iter().zip(self.cases) {
             let case = case.map_or_else(Name::default, |at| shape.fields[at].name.clone());
             fields.push((oneof.clone(), Value::Category(case)));
+        }
+        if shape.cases.is_some() {
+            let Packed { name, message } = *self.packed.unwrap_or_default();
+            fields.extend(message.map(|message| (name.clone(), message)));
+            fields.push((TYPE_ONEOF.into(), Value::Category(name)));
         }
         Message::new(self.size, fields)
     }

@@ -4,11 +4,13 @@
 //! [`Digest`]: its fields in wire order, with text replaced by its length. Whoever reads the trace
 //! expands digests into [`Value`]s, and only then pays for defaults, merging and allocation.
 
+mod any;
 mod body;
 mod digester;
 mod expand;
 mod keys;
 mod plan;
+mod shared;
 #[cfg(test)]
 pub(crate) mod tests;
 mod token;
@@ -33,6 +35,10 @@ mod code {
     pub(super) const END: usize = 0;
     pub(super) const TOTALS: usize = 1;
     pub(super) const FIRST_FIELD: usize = 2;
+    /// In an `Any`, which has no list to total: the name of a type that was not decoded.
+    pub(super) const TYPE_NAME: usize = TOTALS;
+    /// The cases of an `Any` follow its two declared fields.
+    pub(super) const FIRST_CASE: usize = FIRST_FIELD + 2;
 }
 
 /// What a trace stores of one message.
@@ -87,6 +93,17 @@ impl Limits {
         max_totals: usize::MAX,
         max_text: u64::MAX,
     };
+
+    /// The limits for a digest that is to go into one that has `used` bytes.
+    fn after(self, used: usize) -> Self {
+        /// More than the codes and lengths around the inner digest take.
+        const MARGIN: usize = 64;
+        Self {
+            roomy_bytes: self.roomy_bytes.saturating_sub(used),
+            max_bytes: self.max_bytes.saturating_sub(used + MARGIN),
+            ..self
+        }
+    }
 }
 
 impl Schema {
@@ -105,6 +122,6 @@ impl Plan {
         let mut digester = Digester::new(limits);
         digester.begin(self);
         digester.feed(self, bytes)?;
-        expand::message(self, digester.finish()?, bytes.len() as u64)
+        expand::message(self, digester.finish(self)?, bytes.len() as u64)
     }
 }

@@ -1,15 +1,20 @@
 //! A message type, compiled so that reading it needs no look-up by name.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
+use super::shared::SharedTypes;
 use crate::{EnumShape, Field, IntEncoding, Label, MessageShape, Name, Schema, Shape, Value};
 
 /// How to read one message type and all that it contains.
 #[derive(Debug)]
 pub struct Plan {
-    /// The root first.
-    pub(super) types: Vec<TypePlan>,
+    pub(super) types: Arc<[TypePlan]>,
+    /// A position in `types`.
+    pub(super) root: usize,
     is_stream: bool,
+    /// Keeps `types` on offer to other plans.
+    _shared: Option<Arc<SharedTypes>>,
 }
 
 #[derive(Debug)]
@@ -21,6 +26,24 @@ pub(super) struct TypePlan {
     pub(super) is_time: bool,
     /// Field numbers and positions, sorted.
     by_number: Vec<(u32, usize)>,
+    /// Those of an `Any`. They are not among `fields`, as a message pays for each of those.
+    pub(super) cases: Option<Box<Cases>>,
+}
+
+/// The types that an `Any` may hold.
+#[derive(Debug)]
+pub(super) struct Cases {
+    /// In the schema's order.
+    pub(super) list: Vec<Case>,
+    /// By a type's full name, its position in `list`.
+    pub(super) by_type: HashMap<Box<str>, usize>,
+}
+
+#[derive(Debug)]
+pub(super) struct Case {
+    pub(super) name: Name,
+    /// A position in [`Plan::types`]; none if the message is not recorded.
+    pub(super) shape: Option<usize>,
 }
 
 #[derive(Debug)]
@@ -48,6 +71,12 @@ pub(super) enum Kind {
     Length,
     /// A string that is kept.
     Text,
+    /// The `type_url` of an `Any`.
+    TypeUrl {
+        is_kept: bool,
+    },
+    /// The `value` of an `Any`.
+    Payload,
     /// A position in [`Plan::types`].
     Message(usize),
 }
@@ -56,13 +85,13 @@ impl Plan {
     /// The plan for a type, or for each message of a `stream T`; none if the schema lacks it.
     pub fn compile(schema: &Schema, message_type: &str) -> Option<Self> {
         let streamed = schema.messages.get(message_type)?.streamed_type();
-        let mut compiler = Compiler { schema, queue: Vec::new(), positions: HashMap::new() };
-        compiler.position(Source::Named(streamed.map_or(message_type, |name| name)));
-        let mut types = Vec::new();
-        while let Some(&source) = compiler.queue.get(types.len()) {
-            types.push(compiler.compile(source)?);
+        let (name, is_stream) = (streamed.map_or(message_type, |name| name), streamed.is_some());
+        if let Some(types) = compile_types(schema, [name], Reach::UpToAny) {
+            return Some(Self { types, root: 0, is_stream, _shared: None });
         }
-        Some(Self { types, is_stream: streamed.is_some() })
+        let shared = SharedTypes::of(schema)?;
+        let (types, root) = shared.find(name)?;
+        Some(Self { types, root, is_stream, _shared: Some(shared) })
     }
 
     /// Whether the type is a `stream T`.
@@ -85,6 +114,31 @@ impl TypePlan {
     }
 }
 
+/// What to do on meeting an `Any`, which leads to every type of the schema.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Reach {
+    /// Give up.
+    UpToAny,
+    Everything,
+}
+
+/// The plans of `roots` in their order, then those of the types that they reach.
+pub(super) fn compile_types<'a>(
+    schema: &'a Schema,
+    roots: impl IntoIterator<Item = &'a str>,
+    reach: Reach,
+) -> Option<Arc<[TypePlan]>> {
+    let mut compiler = Compiler { schema, reach, queue: Vec::new(), positions: HashMap::new() };
+    for root in roots {
+        compiler.position(Source::Named(root));
+    }
+    let mut types = Vec::new();
+    while let Some(&source) = compiler.queue.get(types.len()) {
+        types.push(compiler.compile(source)?);
+    }
+    Some(types.into())
+}
+
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Source<'a> {
     Named(&'a str),
@@ -93,6 +147,7 @@ enum Source<'a> {
 
 struct Compiler<'a> {
     schema: &'a Schema,
+    reach: Reach,
     queue: Vec<Source<'a>>,
     positions: HashMap<Source<'a>, usize>,
 }
@@ -108,8 +163,32 @@ impl<'a> Compiler<'a> {
     fn compile(&mut self, source: Source<'a>) -> Option<TypePlan> {
         let Source::Named(name) = source else { return Some(time_plan()) };
         let shape = self.schema.messages.get(name)?;
-        let kinds = shape.fields.iter().map(|field| self.kind(&field.shape));
-        Some(type_plan(shape, kinds.collect::<Option<_>>()?))
+        let (declared, _) = shape.split_cases();
+        let kinds = declared.iter().map(|field| self.kind(&field.shape));
+        let mut plan =
+            type_plan(&MessageShape { fields: declared.into() }, kinds.collect::<Option<_>>()?);
+        if shape.records_type() {
+            plan.cases = Some(Box::new(self.cases(shape)?));
+            plan.fields[0].kind = Kind::TypeUrl { is_kept: declared[0].shape == Shape::KeptText };
+            plan.fields[1].kind = Kind::Payload;
+        }
+        Some(plan)
+    }
+
+    fn cases(&mut self, any: &'a MessageShape) -> Option<Cases> {
+        if self.reach == Reach::UpToAny {
+            return None;
+        }
+        let mut cases = Cases { list: Vec::new(), by_type: HashMap::new() };
+        for field in any.split_cases().1 {
+            let shape = match self.kind(&field.shape)? {
+                Kind::Message(shape) if any.records_payload() && !field.dropped => Some(shape),
+                _ => None,
+            };
+            cases.by_type.insert(field.packed_type()?.into(), cases.list.len());
+            cases.list.push(Case { name: field.name.clone(), shape });
+        }
+        Some(cases)
     }
 
     fn kind(&mut self, shape: &'a Shape) -> Option<Kind> {
@@ -141,7 +220,7 @@ fn type_plan(shape: &MessageShape, kinds: Vec<Kind>) -> TypePlan {
     });
     let mut by_number: Vec<_> = shape.fields.iter().map(|field| field.number).zip(0..).collect();
     by_number.sort_unstable();
-    TypePlan { fields: fields.collect(), oneofs, is_time: false, by_number }
+    TypePlan { fields: fields.collect(), oneofs, is_time: false, by_number, cases: None }
 }
 
 fn time_plan() -> TypePlan {
@@ -165,8 +244,8 @@ fn absent(field: &Field, kind: &Kind) -> Value {
         Kind::Enum(shape) => {
             Value::Category(shape.name_of(shape.values.first().map_or(0, |v| v.1)))
         }
-        Kind::Length => Value::Length(0),
-        Kind::Text => Value::Category("".into()),
+        Kind::Length | Kind::Payload | Kind::TypeUrl { is_kept: false } => Value::Length(0),
+        Kind::Text | Kind::TypeUrl { is_kept: true } => Value::Category("".into()),
         Kind::Message(_) => Value::Unset,
     })
 }

@@ -1,4 +1,5 @@
 mod agreement;
+mod any;
 mod rules;
 
 use std::io::Write;
@@ -79,7 +80,7 @@ fn text_reaches_a_digest_only_where_it_is_kept() {
     digester
         .feed(&plan, &[field(1, b"gold"), field(2, b"private"), field(9, b"unknown")].concat())
         .unwrap();
-    assert_eq!(digester.finish().unwrap(), b"\x02\x04gold\x03\x07");
+    assert_eq!(digester.finish(&plan).unwrap(), b"\x02\x04gold\x03\x07");
 }
 
 #[test]
@@ -135,6 +136,7 @@ fn what_does_not_decode_is_opaque() {
         &overlong_inner,
     ] {
         assert_eq!(message(&schema, bytes), Message::opaque(bytes.len() as u64));
+        assert!(messages(&schema, "identity", &framed(0, bytes), 7)[0].opaque);
     }
 }
 

@@ -1,8 +1,8 @@
 //! The smallest pieces of protobuf's wire format.
 
 use super::plan::{FieldPlan, Kind};
-use crate::IntEncoding::{Fixed32, Fixed64, Sfixed32, Sfixed64};
-use crate::binary::{Fault, Input};
+use crate::IntEncoding::{Fixed32, Fixed64, Int32, Int64, Sfixed32, Sfixed64, Sint32, Uint32};
+use crate::binary::{Fault, Input, Output, unzigzag};
 
 /// How the value behind a tag is laid out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,7 +23,9 @@ impl WireType {
             Kind::Double | Kind::Int(Fixed64 | Sfixed64) => Self::Fixed64,
             Kind::Bool | Kind::Int(_) | Kind::Enum(_) => Self::Varint,
             Kind::Message(_) if field.is_group => Self::GroupStart,
-            Kind::Length | Kind::Text | Kind::Message(_) => Self::Delimited,
+            Kind::Length | Kind::Text | Kind::TypeUrl { .. } | Kind::Payload | Kind::Message(_) => {
+                Self::Delimited
+            }
         }
     }
 
@@ -74,4 +76,20 @@ fn read_tag(input: &mut Input) -> Result<(u32, WireType), Fault> {
         _ => return Err(Fault::Invalid),
     };
     if tag >> 3 == 0 { Err(Fault::Invalid) } else { Ok((tag >> 3, wire)) }
+}
+
+/// Writes a token's bits as a digest holds them.
+#[inline]
+pub(super) fn write_number(digest: &mut Vec<u8>, kind: &Kind, bits: u64) {
+    match kind {
+        Kind::Bool => digest.push(u8::from(bits != 0)),
+        Kind::Float => digest.extend_from_slice(&(bits as u32).to_le_bytes()),
+        Kind::Double => digest.extend_from_slice(&bits.to_le_bytes()),
+        Kind::Enum(_) | Kind::Int(Int32 | Sfixed32) => digest.signed((bits as i32).into()),
+        Kind::Int(Int64 | Sfixed64) => digest.signed(bits as i64),
+        Kind::Int(Sint32) => digest.signed(unzigzag((bits as u32).into())),
+        Kind::Int(Uint32) => digest.varint((bits as u32).into()),
+        // Lengths and unsigned numbers stay as they are, and a `sint64` is zigzag already.
+        _ => digest.varint(bits),
+    }
 }

@@ -1,15 +1,35 @@
-//! Describes one method and the types that it reaches.
+//! Describes methods and the types that they reach.
 
 use std::collections::HashSet;
 
 use super::default::default_text;
 use super::format::{self, Dialect, MessageType, Method, Type};
 use super::index::{Definition, Index};
-use crate::schema::STREAM_FIELD;
+use crate::schema::any::{ANY, is_full_name};
 use crate::schema::privacy::is_secret;
+use crate::schema::{MAX_FIELD_NUMBER, STREAM_FIELD};
 use crate::{EnumShape, Field, IntEncoding, Label, MessageShape, MethodShape, Name, Schema, Shape};
 
-const MAX_FIELD_NUMBER: u32 = (1 << 29) - 1;
+/// The types of `google.protobuf` that hold data. The others describe schemas.
+const WELL_KNOWN_DATA: [&str; 17] = [
+    "Any",
+    "BoolValue",
+    "BytesValue",
+    "DoubleValue",
+    "Duration",
+    "Empty",
+    "FieldMask",
+    "FloatValue",
+    "Int32Value",
+    "Int64Value",
+    "ListValue",
+    "StringValue",
+    "Struct",
+    "Timestamp",
+    "UInt32Value",
+    "UInt64Value",
+    "Value",
+];
 
 /// Adds a method of `service` to the schema; or leaves the schema as it was, and says why.
 pub(super) fn add_method(
@@ -18,12 +38,42 @@ pub(super) fn add_method(
     service: &str,
     method: &Method,
 ) -> Result<(), String> {
+    let shape = add_types(schema, index, |describer| {
+        Ok(MethodShape {
+            request: describer.body(service, &method.input_type, method.client_streaming)?,
+            reply: describer.body(service, &method.output_type, method.server_streaming)?,
+        })
+    })?;
+    schema.methods.insert(format!("{service}/{}", method.name).into(), shape);
+    Ok(())
+}
+
+/// If a method reaches an `Any`, adds every usable message type, and makes each a case of it.
+pub(super) fn add_packed_types(schema: &mut Schema, index: &Index) {
+    if !schema.messages.contains_key(ANY) {
+        return;
+    }
+    let is_data = |name: &&str| {
+        let well_known = name.strip_prefix("google.protobuf.");
+        is_full_name(name) && well_known.is_none_or(|name| WELL_KNOWN_DATA.contains(&name))
+    };
+    let usable = index.messages().into_iter().filter(is_data).filter_map(|name| {
+        let shape = add_types(schema, index, |describer| describer.named_shape("", name));
+        Some((name, shape.ok()?))
+    });
+    let types = usable.collect();
+    schema.messages.entry(ANY.into()).or_default().add_cases(types);
+}
+
+/// Adds the types that `start` names and those that they reach, all or none.
+fn add_types<T>(
+    schema: &mut Schema,
+    index: &Index,
+    start: impl FnOnce(&mut Describer) -> Result<T, String>,
+) -> Result<T, String> {
     let mut describer =
         Describer { index, known: schema, added: Schema::default(), pending: Vec::new() };
-    let shape = MethodShape {
-        request: describer.body(service, &method.input_type, method.client_streaming)?,
-        reply: describer.body(service, &method.output_type, method.server_streaming)?,
-    };
+    let outcome = start(&mut describer)?;
     while let Some((name, message, dialect)) = describer.pending.pop() {
         let shape = describer.message(&name, message, dialect)?;
         describer.added.messages.insert(name, shape);
@@ -31,8 +81,7 @@ pub(super) fn add_method(
     let Schema { messages, enums, .. } = describer.added;
     schema.messages.extend(messages);
     schema.enums.extend(enums);
-    schema.methods.insert(format!("{service}/{}", method.name).into(), shape);
-    Ok(())
+    Ok(outcome)
 }
 
 struct Describer<'a> {

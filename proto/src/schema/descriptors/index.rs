@@ -54,6 +54,17 @@ impl<'f> Index<'f> {
         *known = known.filter(|known| known.agrees_with(definition));
     }
 
+    /// The full names of the messages that are not entries of maps, sorted.
+    pub(super) fn messages(&self) -> Vec<&str> {
+        let names = self.0.iter().filter_map(|(name, definition)| match definition {
+            Some(Definition::Message(message, _)) if !message.options.map_entry => Some(&**name),
+            _ => None,
+        });
+        let mut names: Vec<&str> = names.collect();
+        names.sort_unstable();
+        names
+    }
+
     /// The full name and definition of the type that `name` means within `scope`.
     ///
     /// protoc writes full names with a leading dot, but some servers send them as declared.

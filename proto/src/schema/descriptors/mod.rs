@@ -62,6 +62,7 @@ impl Schema {
                 }
             }
         }
+        describe::add_packed_types(&mut schema, &index);
         let losses = lost.iter().map(|(cause, methods)| explain_loss(cause, methods));
         (schema, warnings.into_iter().chain(losses).collect())
     }

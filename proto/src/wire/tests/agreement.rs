@@ -14,7 +14,7 @@ use crate::schema::tests::source;
 use crate::trace::{Encoder, Event, Side};
 use crate::{CallId, List};
 
-const TYPES: [&str; 19] = [
+const TYPES: [&str; 21] = [
     "double",
     "float",
     "int32",
@@ -34,6 +34,8 @@ const TYPES: [&str; 19] = [
     "M",
     "N",
     "google.protobuf.Duration",
+    "google.protobuf.Any",
+    "google.protobuf.Any",
 ];
 
 fn random_fields(rng: &mut Pcg64, syntax: &str) -> String {
@@ -104,8 +106,34 @@ fn random_value(rng: &mut Pcg64, kind: &Kind, depth: u32) -> Reflected {
             span.set_field_by_number(2, Reflected::I32(rng.random_range(1..1_000_000_000)));
             Reflected::Message(span)
         }
+        Kind::Message(inner) if inner.name() == "Any" => {
+            let name = *["t.M", "t.N", "t.Apart", "google.protobuf.Duration"].choose(rng).unwrap();
+            let kind = Kind::Message(inner.parent_pool().get_message_by_name(name).unwrap());
+            let mut any = DynamicMessage::new(inner.clone());
+            any.set_field_by_number(1, Reflected::String(format!("type.googleapis.com/{name}")));
+            pack(&mut any, &random_value(rng, &kind, depth));
+            Reflected::Message(any)
+        }
         Kind::Message(inner) => Reflected::Message(random_message(rng, inner, depth + 1)),
     }
+}
+
+/// An empty message gets an unknown field, or a merge would leave it an earlier payload.
+fn pack(any: &mut DynamicMessage, message: &Reflected) {
+    let mut bytes = message.as_message().unwrap().encode_to_vec();
+    if bytes.is_empty() {
+        bytes = field(999, b"");
+    }
+    any.set_field_by_number(2, Reflected::Bytes(bytes.into()));
+}
+
+/// The URL and the message of an `Any`.
+fn unpack(any: &DynamicMessage) -> (String, DynamicMessage) {
+    let [url, payload] = [1, 2].map(|number| any.get_field_by_number(number).unwrap());
+    let url = url.as_str().unwrap();
+    let name = url.rsplit('/').next().unwrap();
+    let descriptor = any.descriptor().parent_pool().get_message_by_name(name).unwrap();
+    (url.to_owned(), DynamicMessage::decode(descriptor, &payload.as_bytes().unwrap()[..]).unwrap())
 }
 
 /// The characterisation of a decoded message, as [`normal`] would leave it.
@@ -152,6 +180,17 @@ fn expected_value(value: &Reflected, kind: &Kind) -> Value {
                 part(1).as_i64().unwrap() as f64 + f64::from(part(2).as_i32().unwrap()) / 1e9,
             )
         }
+        Reflected::Message(any) if any.descriptor().name() == "Any" => {
+            let (url, packed) = unpack(any);
+            let case = packed.descriptor().full_name().replace('.', "_");
+            let fields = [
+                ("type_url", Value::Length(url.len() as u64)),
+                ("value", Value::Length(0)),
+                (&case, expected_value(&Reflected::Message(packed), kind)),
+                ("type", Value::Category(case.as_str().into())),
+            ];
+            Value::Message(Message::new(0, fields.map(|(name, v)| (name.into(), v)).into()))
+        }
         Reflected::Message(message) => expected_message(message),
         Reflected::List(items) => {
             Value::List(List::new(items.iter().map(|item| expected_value(item, kind)).collect()))
@@ -196,9 +235,10 @@ fn normal(mut value: Value) -> Value {
 
 fn random_schema(rng: &mut Pcg64) -> (Schema, MessageDescriptor) {
     let syntax = *["proto2", "proto3"].choose(rng).unwrap();
-    let (m, n) = (random_fields(rng, syntax), random_fields(rng, syntax));
+    let [m, n, apart] = [(); 3].map(|()| random_fields(rng, syntax));
     let body = format!(
-        "import 'google/protobuf/duration.proto';
+        "import 'google/protobuf/duration.proto'; import 'google/protobuf/any.proto';
+         message Apart {{ {apart} }}
          enum E {{ A = 0; B = 1; C = -1; }} message M {{ {m} }} message N {{ {n} }}"
     );
     let folder = tempfile::tempdir().unwrap();
@@ -210,6 +250,7 @@ fn random_schema(rng: &mut Pcg64) -> (Schema, MessageDescriptor) {
 
 #[test]
 fn wire_and_json_agree_with_prost_reflect() {
+    let mut packed = 0;
     for seed in 0..150 {
         let rng = &mut Pcg64::seed_from_u64(seed);
         let (schema, descriptor) = random_schema(rng);
@@ -227,6 +268,7 @@ fn wire_and_json_agree_with_prost_reflect() {
             assert_eq!(normal(Value::Message(found)), expected, "seed {seed}");
 
             let json = serde_json::to_string(&decoded).unwrap();
+            packed += json.matches("@type").count();
             assert_eq!(
                 normal(schema.characterise_json("t.M", &json).unwrap()),
                 expected,
@@ -234,6 +276,7 @@ fn wire_and_json_agree_with_prost_reflect() {
             );
         }
     }
+    assert!(packed > 500, "{packed}");
 }
 
 /// Gives each string and bytes field other content of its length, and counts the bytes.
@@ -246,6 +289,14 @@ fn rewrite_text(value: &mut Reflected) -> usize {
         Reflected::Bytes(bytes) => {
             *bytes = vec![b'b'; bytes.len()].into();
             bytes.len()
+        }
+        Reflected::Message(any) if any.descriptor().name() == "Any" => {
+            let (url, packed) = unpack(any);
+            let mut packed = Reflected::Message(packed);
+            let count = rewrite_text(&mut packed);
+            any.set_field_by_number(1, Reflected::String(url.replace("googleapis", "other-host")));
+            pack(any, &packed);
+            count
         }
         Reflected::Message(message) => message.fields_mut().map(|(_, v)| rewrite_text(v)).sum(),
         Reflected::List(items) => items.iter_mut().map(rewrite_text).sum(),

@@ -19,7 +19,7 @@ fn show(value: &Value) -> String {
 }
 
 #[track_caller]
-fn check(schema: &Schema, pieces: &[&[u8]], expected: &str) {
+pub(super) fn check(schema: &Schema, pieces: &[&[u8]], expected: &str) {
     let bytes = pieces.concat();
     assert_eq!(show(&schema.characterise("t.M", &bytes)), expected);
     assert_eq!(messages(schema, "identity", &framed(0, &bytes), 1), [message(schema, &bytes)]);
@@ -109,16 +109,6 @@ fn scalars_are_replaced_messages_merged_and_oneofs_cleared() {
         &[&first, &[0x10, 1], &second],
         "{n: {a: 4, b: 0, c: [5]}, other: Unset, o: 'n'}",
     );
-}
-
-#[test]
-fn an_any_is_a_length_and_on_request_a_type() {
-    let body = "import 'google/protobuf/any.proto'; message M { google.protobuf.Any a = 1; }";
-    let mut schema = schema("proto3", body);
-    let any = field(1, &[field(1, b"x/t.M"), field(2, &[0x08, 1])].concat());
-    check(&schema, &[&any], "{a: {type_url: Length(5), value: Length(2)}}");
-    schema.keep_text("google.protobuf.Any.type_url").unwrap();
-    check(&schema, &[&any], "{a: {type_url: 'x/t.M', value: Length(2)}}");
 }
 
 #[test]
