@@ -42,7 +42,7 @@ enum Payload {
     Read {
         case: usize,
         size: u64,
-        digester: Digester,
+        digester: Box<Digester>,
     },
     Skipped,
 }
@@ -87,7 +87,7 @@ impl OpenAny {
     }
 
     /// Writes the packed message, or else the name of its type.
-    pub(super) fn close(mut self: Box<Self>, plan: &Plan, digest: &mut Vec<u8>) {
+    pub(super) fn close(mut self, plan: &Plan, digest: &mut Vec<u8>) {
         match &mut self.payload {
             Payload::Empty => self.payload = self.reader(plan, 0),
             Payload::Held(held) => {
@@ -127,7 +127,7 @@ impl OpenAny {
         let case = self.case(plan).filter(|_| self.depth <= MAX_DEPTH);
         match case.map(|case| (case, self.cases(plan).list[case].shape)) {
             Some((case, Some(shape))) => {
-                let digester = Digester::nested(plan, shape, self.depth, self.limits);
+                let digester = Box::new(Digester::nested(plan, shape, self.depth, self.limits));
                 Payload::Read { case, size, digester }
             }
             _ => Payload::Skipped,
