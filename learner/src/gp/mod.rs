@@ -24,6 +24,7 @@ mod polish;
 mod result;
 mod run;
 mod search;
+mod simd;
 mod study;
 mod tree;
 
@@ -35,6 +36,8 @@ use crate::Table;
 use run::Search;
 use search::Depth;
 pub use study::{Study, Trial, study};
+#[doc(hidden)]
+pub use tree::workload;
 
 /// How many bits a formula must save, against having none, to be believed.
 const SIGNIFICANCE: f64 = 3.0;

@@ -1,5 +1,7 @@
 //! What an expression comes to.
 
+mod elementary;
+
 use seffer_proto::{Scalar, Variable};
 
 use super::{Binary, Expr, Unary};
@@ -24,7 +26,7 @@ impl<F: Fn(&Variable) -> Scalar> Scope for F {
 
 impl Unary {
     /// The function's value, the same on every machine. Conditions are 0 and 1.
-    #[inline]
+    #[inline(always)]
     pub fn apply(self, x: f64) -> f64 {
         match self {
             Self::Neg => -x,
@@ -33,9 +35,9 @@ impl Unary {
             Self::Floor => x.floor(),
             Self::Ceil => x.ceil(),
             Self::Sqrt => x.sqrt(),
-            Self::Exp => libm::exp(x),
-            Self::Ln => libm::log(x),
-            Self::Log2 => libm::log2(x),
+            Self::Exp => elementary::exp(x),
+            Self::Ln => elementary::ln(x),
+            Self::Log2 => elementary::log2(x),
             Self::Hinge => Binary::Max.apply(0.0, x),
         }
     }
@@ -43,7 +45,7 @@ impl Unary {
 
 impl Binary {
     /// The operator's value, the same on every machine. Conditions are 0 and 1.
-    #[inline]
+    #[inline(always)]
     pub fn apply(self, a: f64, b: f64) -> f64 {
         match self {
             Self::Add => a + b,
@@ -54,6 +56,7 @@ impl Binary {
                 let rest = a % b;
                 if rest != 0.0 && (rest < 0.0) != (b < 0.0) { rest + b } else { rest }
             }
+            Self::Pow if b == 2.0 => a * a,
             Self::Pow => libm::pow(a, b),
             // Unlike `f64::min`, these hand on an undefined operand instead of hiding it.
             Self::Min if a < b || a.is_nan() => a,

@@ -66,6 +66,37 @@ fn a_sum_ranges_over_its_innermost_list() {
     assert_eq!(term.ranges_over().unwrap().to_string(), "orders[].items");
 }
 
+#[test]
+fn exp_and_logarithms_are_within_one_unit_in_the_last_place() {
+    use rand::{RngExt, SeedableRng};
+    let mut rng = rand_pcg::Pcg64Mcg::seed_from_u64(1);
+    let edges = [0.0, 5e-324, f64::MIN_POSITIVE, 709.78, 709.79, 745.1, 745.2, f64::MAX];
+    let mut inputs = [&edges[..], &[f64::INFINITY, f64::NAN]].concat();
+    for _ in 0..50_000 {
+        inputs.extend([0.0..2.0, 0.999..1.001, 0.0..750.0].map(|range| rng.random_range(range)));
+        inputs.extend([0, 12].map(|shift| f64::from_bits(rng.random::<u64>() >> shift)));
+    }
+    for x in inputs.into_iter().flat_map(|x| [x, -x]) {
+        let references = [libm::exp(x), libm::log(x), libm::log2(x)];
+        for (op, wanted) in [Unary::Exp, Unary::Ln, Unary::Log2].into_iter().zip(references) {
+            let found = op.apply(x);
+            let close = found.to_bits().abs_diff(wanted.to_bits()) <= u64::from(wanted.is_finite());
+            assert!(close || found.is_nan() && wanted.is_nan(), "{op:?}({x:e}) = {found:e}");
+        }
+    }
+}
+
+#[test]
+fn whole_results_are_exact() {
+    assert_eq!([Unary::Exp.apply(0.0), Unary::Ln.apply(1.0)], [1.0, 0.0]);
+    for exponent in -1074..1024 {
+        assert_eq!(Unary::Log2.apply(libm::scalbn(1.0, exponent)), f64::from(exponent));
+    }
+    for (base, exponent) in (-20..=20i64).flat_map(|base| (0..12).map(move |n| (base, n))) {
+        assert_eq!(Binary::Pow.apply(base as f64, f64::from(exponent)), base.pow(exponent) as f64);
+    }
+}
+
 fn expressions() -> impl Strategy<Value = Expr> {
     let leaf = prop_oneof![
         (-1e20..1e20).prop_map(Expr::Number),

@@ -1,8 +1,13 @@
 //! Description length: how many bits the target takes once a formula's values are known.
 
-use std::f64::consts::{LN_2, PI};
+use std::f64::consts::LN_2;
+
+use seffer_model::Unary;
 
 use super::Target;
+use super::information::{log2, log2_gamma, sequence_bits};
+use super::listing::Listing;
+use crate::gp::simd::{self, Arch};
 use crate::gp::tree::Kind;
 
 /// What it costs to say whether a formula is exact.
@@ -75,32 +80,18 @@ impl Target {
         }
     }
 
-    /// The bits of the target given `values`. `tally` is scratch space.
-    pub(super) fn misfit(&self, loss: Loss, values: &[f64], tally: &mut Vec<Counts>) -> f64 {
-        if values.iter().any(|value| !value.is_finite()) {
-            return f64::INFINITY;
-        }
-        match loss {
-            Loss::Exceptions => self.exception_bits(values, tally),
-            Loss::Scatter => self.scatter_bits(values),
-            Loss::Odds => self.odds_bits(values),
-        }
-    }
-
     /// The bits of the target with no formula at all.
     pub(in crate::gp) fn unexplained_bits(&self) -> f64 {
         let rows = self.values.len();
         if self.kind == Kind::Flag {
             return self.cells(&vec![0.0; rows])[0].bits(self.worth);
         }
-        let mut tally = Vec::new();
-        self.tally(|_| false, &mut tally);
-        let listed = VERDICT + self.listing_bits(&tally, 0);
+        let listed = || VERDICT + Listing::new(self).unexplained_bits(self);
         if self.kind == Kind::Category {
-            return listed;
+            return listed();
         }
-        let scattered = self.scatter_bits(&vec![self.median(); rows]);
-        if self.continuous { scattered } else { listed.min(scattered) }
+        let scattered = self.scatter_bits(Arch::new(), &vec![self.median(); rows]);
+        if self.continuous { scattered } else { listed().min(scattered) }
     }
 
     /// The binary logarithm of the number of orders that the flags could have come in.
@@ -112,15 +103,25 @@ impl Target {
 
     /// The flags where a condition fails, and where it holds.
     pub(in crate::gp) fn cells(&self, condition: &[f64]) -> [Counts; 2] {
-        let mut cells = [Counts::default(); 2];
-        for (holds, flag) in condition.iter().zip(&self.values) {
-            cells[usize::from(*holds != 0.0)].0[usize::from(*flag != 0.0)] += 1;
-        }
-        cells
+        self.cells_with(Arch::new(), condition)
     }
 
-    fn odds_bits(&self, condition: &[f64]) -> f64 {
-        let [fails, holds] = self.cells(condition);
+    fn cells_with(&self, arch: Arch, condition: &[f64]) -> [Counts; 2] {
+        let [holds, yes, both] = arch.dispatch(
+            #[inline(always)]
+            || {
+                [
+                    simd::count(condition, &self.values, |holds, _| holds != 0.0),
+                    simd::count(condition, &self.values, |_, flag| flag != 0.0),
+                    simd::count(condition, &self.values, |a, b| (a != 0.0) & (b != 0.0)),
+                ]
+            },
+        );
+        [Counts([condition.len() + both - holds - yes, yes - both]), Counts([holds - both, both])]
+    }
+
+    pub(super) fn odds_bits(&self, arch: Arch, condition: &[f64]) -> f64 {
+        let [fails, holds] = self.cells_with(arch, condition);
         if fails.0[1] + holds.0[0] == 0 {
             return VERDICT;
         }
@@ -129,83 +130,65 @@ impl Target {
         VERDICT + fails.bits(self.worth) + holds.bits(self.worth) + backwards
     }
 
-    fn exception_bits(&self, values: &[f64], tally: &mut Vec<Counts>) -> f64 {
-        self.tally(|row| self.is_hit(row, values[row]), tally);
-        let hits: usize = tally.iter().map(|class| class.0[1]).sum();
-        if hits == values.len() {
+    pub(super) fn exception_bits(
+        &self,
+        values: &[f64],
+        misses: usize,
+        listing: &mut Option<Listing>,
+    ) -> f64 {
+        if misses == 0 {
             return VERDICT;
         }
         let places =
-            sequence_bits(hits as f64 * self.worth, (values.len() - hits) as f64 * self.worth);
-        VERDICT + places + self.listing_bits(tally, hits)
+            sequence_bits((values.len() - misses) as f64 * self.worth, misses as f64 * self.worth);
+        let listing = listing.get_or_insert_with(|| Listing::new(self));
+        VERDICT + places + listing.bits(self, values, misses)
     }
 
-    /// Counts, for each different value, the rows that are missed and those that are hit.
-    fn tally(&self, is_hit: impl Fn(usize) -> bool, tally: &mut Vec<Counts>) {
-        tally.clear();
-        tally.resize(self.literals.len(), Counts::default());
-        for (row, &class) in self.classes.iter().enumerate() {
-            tally[class].0[usize::from(is_hit(row))] += 1;
-        }
+    /// The sum of the sizes of the residuals.
+    pub(super) fn deviation(&self, arch: Arch, values: &[f64]) -> f64 {
+        let scale = self.scale;
+        arch.dispatch(
+            #[inline(always)]
+            || {
+                simd::sum(
+                    values,
+                    &self.warped,
+                    #[inline(always)]
+                    |value, warped| (warped - scale.warp(value)).abs(),
+                )
+            },
+        )
     }
 
-    /// The bits of the missed values: each spelled out, or only the first of its kind and the
-    /// others by reference. A value that also occurs among the `hits` can be pointed to there.
-    fn listing_bits(&self, tally: &[Counts], hits: usize) -> f64 {
-        let (mut novel, mut again, mut firsts, mut repeats, mut orders) = (0.0, 0.0, 0.0, 0.0, 0.0);
-        for (&Counts([missed, hit]), &literal) in tally.iter().zip(&self.literals) {
-            if missed == 0 {
-                continue;
-            }
-            novel += 1.0;
-            firsts += if hit == 0 {
-                literal
-            } else {
-                literal.min(1.0 + libm::log2(hits as f64 / hit as f64))
-            };
-            if missed > 1 {
-                let copies = (missed - 1) as f64 * self.worth;
-                again += copies;
-                repeats += copies * literal;
-                orders += log2_gamma(copies + 1.0);
-            }
-        }
-        let references = log2_gamma(again + novel) - log2_gamma(novel) - orders;
-        firsts + repeats.min(sequence_bits(novel - 1.0, again) + references)
-    }
-
-    fn scatter_bits(&self, values: &[f64]) -> f64 {
-        let (mut rows, mut deviation, mut widths, mut impossible) = (0.0, 0.0, 0.0, 0.0);
-        for (row, &value) in values.iter().enumerate() {
-            // Any multiple of 0 is 0, so there the target is either free or needs a correction.
-            if value == 0.0 && self.values[row] == 0.0 {
-                continue;
-            }
-            impossible += f64::from(value == 0.0);
-            rows += 1.0;
-            deviation += self.residual(row, value).abs();
-            widths += self.widths[row];
-        }
+    pub(super) fn scatter_bits(&self, arch: Arch, values: &[f64]) -> f64 {
+        let deviation = self.deviation(arch, values);
         if deviation == 0.0 {
             return VERDICT;
         }
+        // Any multiple of 0 is 0, so there the target is either free or needs a correction.
+        let (zeros, mut widths) = arch.dispatch(
+            #[inline(always)]
+            || {
+                let zeros = simd::count(values, values, |value, _| value == 0.0);
+                (zeros, simd::sum(&self.widths, &self.widths, |width, _| width))
+            },
+        );
+        let mut free = 0;
+        if zeros > 0 {
+            free = arch.dispatch(
+                #[inline(always)]
+                || simd::count(values, &self.values, |a, b| (a == 0.0) & (b == 0.0)),
+            );
+            widths -= free as f64 * self.scale.log2_width(0.0);
+        }
+        let rows = (values.len() - free) as f64;
         // The entropy of a two-sided geometric distribution with this mean number of steps.
         let steps = deviation / rows / libm::exp2(widths / rows);
         let per_row =
             (libm::log1p(steps) + steps * libm::log1p(1.0 / steps)) / LN_2 + (2.0 * steps).min(1.0);
-        let corrections = impossible * libm::log2(2.0 * values.len() as f64);
-        let spread = 0.5 * libm::log2(1.0 + rows * self.worth);
+        let corrections = (zeros - free) as f64 * (1.0 + log2(values.len()));
+        let spread = 0.5 * Unary::Log2.apply(1.0 + rows * self.worth);
         VERDICT + spread + self.worth * (rows * per_row + corrections)
     }
-}
-
-/// The Krichevsky-Trofimov code of a binary sequence, which includes learning its probability.
-fn sequence_bits(zeros: f64, ones: f64) -> f64 {
-    log2_gamma(zeros + ones + 1.0) + libm::log2(PI)
-        - log2_gamma(zeros + 0.5)
-        - log2_gamma(ones + 0.5)
-}
-
-fn log2_gamma(x: f64) -> f64 {
-    libm::lgamma(x) / LN_2
 }

@@ -2,8 +2,12 @@
 
 mod catalog;
 mod code;
+mod information;
+mod listing;
 mod sample;
 mod target;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 
@@ -12,8 +16,10 @@ pub(super) use code::{Counts, Loss, Score};
 pub(super) use sample::Split;
 pub(super) use target::Target;
 
+use super::simd::Arch;
 use super::tree::{Evaluator, Kind, Tree};
 use crate::Table;
+use listing::Listing;
 
 /// Some rows of a table. Each subproblem is one of these, with fewer rows or another target.
 #[derive(Clone)]
@@ -28,7 +34,9 @@ pub(super) struct Data {
 pub(super) struct Judge<'a> {
     pub data: &'a Data,
     evaluator: Evaluator,
-    tally: Vec<Counts>,
+    arch: Arch,
+    /// Made when it is first needed.
+    listing: Option<Listing>,
 }
 
 impl Data {
@@ -81,7 +89,9 @@ impl Data {
     }
 
     pub(super) fn values(&self, tree: &Tree) -> Vec<f64> {
-        Evaluator::default().run(tree, self).to_vec()
+        let mut evaluator = Evaluator::default();
+        evaluator.run(tree, self);
+        evaluator.into_values()
     }
 
     /// For each row, whether `tree` gives its target.
@@ -92,7 +102,7 @@ impl Data {
     }
 
     pub(super) fn judge(&self) -> Judge<'_> {
-        Judge { data: self, evaluator: Evaluator::default(), tally: Vec::new() }
+        Judge { data: self, evaluator: Evaluator::default(), arch: Arch::new(), listing: None }
     }
 }
 
@@ -111,12 +121,16 @@ impl Judge<'_> {
         }
         let formula = tree.bits(catalog);
         let values = self.evaluator.run(tree, self.data);
-        let misses = target.misses(values);
+        let Some(misses) = target.misses_if_finite(self.arch, values) else { return best };
         for &loss in losses {
             if loss == Loss::Scatter && (kind == Some(Kind::Identifier) || best.is_exact()) {
                 continue;
             }
-            let misfit = target.misfit(loss, values, &mut self.tally);
+            let misfit = match loss {
+                Loss::Exceptions => target.exception_bits(values, misses, &mut self.listing),
+                Loss::Scatter => target.scatter_bits(self.arch, values),
+                Loss::Odds => target.odds_bits(self.arch, values),
+            };
             let score = Score { formula, misfit, loss, misses };
             if score.cost() < best.cost() {
                 best = score;

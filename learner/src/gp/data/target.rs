@@ -2,8 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use seffer_model::Unary;
+
 use super::{distinct, pick};
 use crate::gp::number;
+use crate::gp::simd::{self, Arch};
 use crate::gp::tree::{Kind, Node};
 
 /// The share of a fractional value that rounding errors may change.
@@ -60,18 +63,23 @@ impl Scale {
     }
 
     /// A logarithm that is defined for 0 and for either sign.
+    #[inline(always)]
     pub(in crate::gp) fn warp(self, value: f64) -> f64 {
-        libm::log(1.0 + value.abs() / self.knee).copysign(value)
+        Unary::Ln.apply(1.0 + value.abs() / self.knee).copysign(value)
     }
 
     fn width(self, value: f64) -> f64 {
         self.step / (value.abs() + self.knee)
     }
 
+    pub(super) fn log2_width(self, value: f64) -> f64 {
+        Unary::Log2.apply(self.width(value))
+    }
+
     /// Codes values as evenly spread over their range, or over its logarithm if that is shorter.
     fn literals(self, values: &[f64]) -> Vec<f64> {
         let (low, high) = (values[0], values[values.len() - 1]);
-        let bits = |cells: f64| libm::log2(cells.min(1e300) + 1.0);
+        let bits = |cells: f64| Unary::Log2.apply(cells.min(1e300) + 1.0);
         let even = bits((high - low) / self.step);
         let span = self.warp(high) - self.warp(low);
         let by_size: Vec<_> = values.iter().map(|value| bits(span / self.width(*value))).collect();
@@ -90,7 +98,7 @@ impl Target {
             pick(&different.iter().map(|value| of(*value)).collect::<Vec<_>>(), &classes)
         };
         let warped = per_row(&|value| scale.warp(value));
-        let widths = per_row(&|value| libm::log2(scale.width(value)));
+        let widths = per_row(&|value| scale.log2_width(value));
         let literals = match kind {
             Kind::Number => scale.literals(&different),
             _ => vec![libm::log2(different.len() as f64); different.len()],
@@ -116,12 +124,23 @@ impl Target {
 
     pub(super) fn select(&self, rows: &[usize]) -> Self {
         let groups = pick(&self.groups, rows);
+        let mut classes = pick(&self.classes, rows);
+        // A sample of a long table must not carry all of that table's values.
+        let literals = if self.literals.len() > 4 * rows.len() {
+            let mut kept = classes.clone();
+            kept.sort_unstable();
+            kept.dedup();
+            classes.iter_mut().for_each(|class| *class = kept.partition_point(|c| c < class));
+            pick(&self.literals, &kept)
+        } else {
+            self.literals.clone()
+        };
         Self {
             values: pick(&self.values, rows),
             worth: worth(&groups, self.agreement),
             groups,
-            classes: pick(&self.classes, rows),
-            literals: self.literals.clone(),
+            classes,
+            literals,
             warped: pick(&self.warped, rows),
             widths: pick(&self.widths, rows),
             ..*self
@@ -130,14 +149,32 @@ impl Target {
 
     #[inline]
     pub(in crate::gp) fn is_hit(&self, row: usize, value: f64) -> bool {
-        let wanted = self.values[row];
-        value == wanted
-            || !self.scale.whole
-                && (value - wanted).abs() <= TOLERANCE * (wanted.abs() + self.scale.typical)
+        self.gives(self.values[row], value)
+    }
+
+    #[inline(always)]
+    pub(super) fn gives(&self, wanted: f64, value: f64) -> bool {
+        let tolerance = if self.scale.whole { 0.0 } else { TOLERANCE };
+        (value - wanted).abs() <= tolerance * wanted.abs() + tolerance * self.scale.typical
     }
 
     pub(in crate::gp) fn misses(&self, values: &[f64]) -> usize {
-        values.iter().enumerate().filter(|(row, value)| !self.is_hit(*row, **value)).count()
+        Arch::new().dispatch(
+            #[inline(always)]
+            || simd::count(&self.values, values, |wanted, value| !self.gives(wanted, value)),
+        )
+    }
+
+    pub(super) fn misses_if_finite(&self, arch: Arch, values: &[f64]) -> Option<usize> {
+        arch.dispatch(
+            #[inline(always)]
+            || {
+                if simd::count(values, values, |value, _| !value.is_finite()) > 0 {
+                    return None;
+                }
+                Some(simd::count(&self.values, values, |wanted, value| !self.gives(wanted, value)))
+            },
+        )
     }
 
     /// The logarithm of observed over predicted.

@@ -4,6 +4,7 @@ mod eval;
 mod length;
 mod simplify;
 mod typing;
+mod workload;
 
 use std::ops::Deref;
 
@@ -11,6 +12,7 @@ use seffer_model::{Binary, Expr, Unary};
 
 pub(super) use eval::Evaluator;
 pub(super) use typing::Kind;
+pub use workload::workload;
 
 use super::data::Catalog;
 
