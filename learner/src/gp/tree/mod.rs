@@ -57,6 +57,13 @@ impl From<Node> for Tree {
     }
 }
 
+/// The nodes must be one whole tree, in prefix order.
+impl From<Vec<Node>> for Tree {
+    fn from(nodes: Vec<Node>) -> Self {
+        Self(nodes)
+    }
+}
+
 impl Tree {
     pub(super) fn number(value: f64) -> Self {
         Node::Number(value).into()
