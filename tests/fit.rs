@@ -174,6 +174,61 @@ fn the_plot_shows_each_row_and_keeps_names_as_text() {
     assert!(svg.contains(">&lt;a&amp;b&gt;</text>") && !svg.contains("NaN"));
 }
 
+#[test]
+fn the_plot_has_a_curve_for_each_case_and_spreads_sizes_out() {
+    let row = |at: u32| {
+        let (size, mode) = (1 << (at / 2 % 20), ["read", "write"][at as usize % 2]);
+        format!("{size},{mode},{}\n", if mode == "read" { size } else { 3 * size + 5 })
+    };
+    let folder = Folder::new();
+    folder.write("t.csv", "size,mode,cost\n".to_owned() + &(0..4000).map(row).collect::<String>());
+    folder.run(&["fit", "t.csv", "--target=cost", "--effort=0", "--plot=t.svg"]).succeeds();
+    let svg = String::from_utf8(folder.read("t.svg")).unwrap();
+    for text in ["read", "write", "size (log scale)", "cost (log scale)"] {
+        assert!(svg.contains(&format!(">{text}</text>")), "{text}");
+    }
+    assert_eq!(svg.matches(r#"stroke-width="1.5""#).count(), 2);
+}
+
+fn preset(table: &str, options: &[&str]) -> Run {
+    let folder = Folder::new();
+    folder.write("t.csv", table);
+    let small = ["--preset=paper", "--parameter=population=200", "--parameter=generations=8"];
+    folder.run(&[&["fit", "t.csv", "--target=cost"], &small[..], options].concat())
+}
+
+#[test]
+fn the_preset_validates_and_predicts_alike_on_any_number_of_threads() {
+    let json = |threads| {
+        let run = preset(&timings(), &["--json", "--predict=t.csv", threads]).succeeds();
+        serde_json::from_str::<Value>(&run.stdout).unwrap()
+    };
+    let found = json("--threads=1");
+    assert_eq!(found, json("--threads=3"));
+    assert_eq!(
+        (&found["validation"]["error"]["rows"], &found["held_out"]),
+        (&json!(20), &Value::Null)
+    );
+    assert!(found["error"]["mean"].as_f64().unwrap() < 0.15, "{found}");
+    assert_eq!(found["predictions"].as_array().unwrap().len(), 100);
+    assert!(preset(&timings(), &[]).succeeds().stdout.contains("\nvalidation mean "));
+}
+
+#[test]
+fn what_the_preset_cannot_do_is_named() {
+    for (option, message) in [
+        ("--parameter=size=5", "NAME is one of population, generations"),
+        ("--parameter=population=1e3", "`population` must be a whole number from 2 to"),
+        ("--parameter=crossover=NaN", "`crossover` must be a number from 0 to 1"),
+        ("--parameter=mutation", "`mutation` must be one of gaussian, local"),
+        ("--effort=0", "turns evolution off"),
+    ] {
+        preset(&timings(), &[option]).refuses(message);
+    }
+    preset("n,cost\n1,true\n2,false\n", &[]).refuses("needs a target of numbers");
+    fit(timings(), &["--parameter=population=5"]).refuses("--preset");
+}
+
 #[cfg(unix)]
 #[test]
 fn ctrl_c_gives_the_best_so_far_for_a_table_on_standard_input() {

@@ -13,6 +13,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use clap::value_parser;
+use seffer_learner::gp::paper::{self, Evolved, Parameters};
 use seffer_learner::gp::{self, Settings, Study};
 use serde_json::json;
 
@@ -42,6 +43,12 @@ pub(crate) struct Args {
     /// Multiplies the budget of evolution; with 0, only the cheap searches run
     #[arg(long, value_name = "N", default_value_t = 1)]
     effort: u32,
+    /// Search by another method than seffer's own
+    #[arg(long, value_name = "NAME")]
+    preset: Option<Preset>,
+    /// Change a parameter of the preset, as in population=500; may be repeated
+    #[arg(long, value_name = "NAME=VALUE", requires = "preset")]
+    parameter: Vec<String>,
     /// How many threads search; the result is the same for any number [default: one per core]
     #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..=256))]
     threads: Option<u16>,
@@ -59,8 +66,15 @@ pub(crate) struct Args {
     json: bool,
 }
 
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Preset {
+    /// Plain genetic programming, as Faber and Happe (2012) set it up
+    Paper,
+}
+
 pub(crate) fn run(args: Args) -> Result<()> {
     check_files(&args)?;
+    let parameters = args.preset.map(|Preset::Paper| parameters(&args)).transpose()?;
     let data = Data::read(&args)?;
     ensure!(
         args.plot.is_none() || data.target.kind == Kind::Number,
@@ -69,8 +83,9 @@ pub(crate) fn run(args: Args) -> Result<()> {
     );
     let interrupted = interrupt::catch().context("cannot listen for Ctrl-C")?;
     data.warnings.iter().for_each(warn);
-    let study = search(&data, &args, interrupted)?;
-    let report = Report::new(&study, &data);
+    let (study, generation) = search(&data, &args, parameters.as_ref(), interrupted)?;
+    let mut report = Report::new(&study, &data);
+    report.validated = parameters.is_some();
     let expr = &report.winner.expr;
     if let Some(path) = &args.plot {
         Pending::create(path)?.fill(&plot::svg(expr, &data))?.commit()?;
@@ -78,6 +93,10 @@ pub(crate) fn run(args: Args) -> Result<()> {
     let predict = |path| Predictions::new(path, args.decimal, expr, &data);
     let text = if args.json {
         let mut object = report.to_json();
+        if let Some(generation) = generation {
+            object["validation"] = object["held_out"].take();
+            object["generation"] = json!(generation);
+        }
         if let Some(path) = &args.predict {
             object["predictions"] = json!(predict(path)?.values);
         }
@@ -110,7 +129,21 @@ fn check_files(args: &Args) -> Result<()> {
     Ok(())
 }
 
-fn search(data: &Data, args: &Args, interrupted: impl Fn() -> bool + Sync) -> Result<Study> {
+fn parameters(args: &Args) -> Result<Parameters> {
+    ensure!(args.effort > 0, "--effort 0 turns evolution off, and the preset has nothing else");
+    let change = |parameters: Parameters, setting: &String| {
+        parameters.with(setting).with_context(|| format!("--parameter {setting}"))
+    };
+    Ok(args.parameter.iter().try_fold(Parameters::default(), change)?.repeated(args.effort))
+}
+
+/// With the `parameters` of the paper's method, the result comes with its generation.
+fn search(
+    data: &Data,
+    args: &Args,
+    parameters: Option<&Parameters>,
+    interrupted: impl Fn() -> bool + Sync,
+) -> Result<(Study, Option<usize>)> {
     let mut settings = Settings::for_models(args.seed);
     settings.evaluations *= u64::from(args.effort);
     let threads = rayon::ThreadPoolBuilder::new().num_threads(args.threads.map_or(0, usize::from));
@@ -120,5 +153,11 @@ fn search(data: &Data, args: &Args, interrupted: impl Fn() -> bool + Sync) -> Re
         bar.set_position((100.0 * share) as u64);
         if interrupted() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     };
-    Ok(pool.install(|| gp::study(&table, &settings, watch)))
+    let Some(parameters) = parameters else {
+        return Ok((pool.install(|| gp::study(&table, &settings, watch)), None));
+    };
+    let Evolved { study, generation, .. } = pool
+        .install(|| paper::evolve(&table, parameters, args.seed, watch))
+        .with_context(|| format!("cannot fit `{}`", data.target.name))?;
+    Ok((study, Some(generation)))
 }

@@ -20,6 +20,7 @@ mod data;
 mod evolve;
 mod front;
 mod number;
+pub mod paper;
 mod polish;
 mod result;
 mod run;

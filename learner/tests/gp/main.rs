@@ -5,5 +5,6 @@ mod evolution;
 mod exact;
 mod input;
 mod noise;
+mod paper;
 mod study;
 mod tables;

@@ -22,6 +22,8 @@ pub(super) struct Report<'a> {
     trial: Option<Scored>,
     /// Each is smaller and less accurate than the one before it.
     runners_up: Vec<Scored>,
+    /// Whether the rows of the trial are a validation set, which had a say in the formula.
+    pub validated: bool,
 }
 
 pub(super) struct Scored {
@@ -52,7 +54,8 @@ impl<'a> Report<'a> {
         let trial = (study.trial.as_ref())
             .map(|trial| Scored::new(expression(&trial.rule), data, trial.unseen.iter().copied()));
         let (formula, stop) = (&study.fit.formula, study.fit.stop);
-        Self { data, formula, stop, winner: on_all(expression(&formula.rule)), trial, runners_up }
+        let winner = on_all(expression(&formula.rule));
+        Self { data, formula, stop, winner, trial, runners_up, validated: false }
     }
 
     pub(super) fn to_json(&self) -> Value {
@@ -108,6 +111,7 @@ impl<'a> Report<'a> {
         let mut facts =
             vec![("rule", format!("{rule}: {meaning}")), ("error", error(&self.winner))];
         match &self.trial {
+            trial if self.validated => facts.extend(trial.iter().map(|t| ("validation", error(t)))),
             None => facts.push(("held out", "nothing, as there are too few rows".into())),
             Some(trial) if trial.expr == self.winner.expr => facts.push(("held out", error(trial))),
             Some(trial) => {
