@@ -87,15 +87,12 @@ fn for_requests(
         "{} was recorded without a schema; give its size with --set 'encoded_size()=BYTES'",
         question.operation.method
     );
-    let requests = split_requests(&text).map_err(|cause| anyhow!("{}, {cause}", path.display()))?;
-    ensure!(
-        !requests.is_empty(),
-        "{} holds no request; write one as JSON on each line",
-        path.display()
-    );
+    let file = if path == Path::new("-") { Path::new("standard input") } else { path }.display();
+    let requests = split_requests(&text).map_err(|cause| anyhow!("{file}, {cause}"))?;
+    ensure!(!requests.is_empty(), "{file} holds no request; write one as JSON on each line");
     let bar = console::progress("predicting", requests.len() as u64);
     let answer = |(line, json)| {
-        let place = || format!("{}, line {line}", path.display());
+        let place = || format!("{file}, line {line}");
         let request = model.schema.characterise_json(message, json).with_context(place)?;
         Ok((
             Some(line),
