@@ -10,9 +10,11 @@ mod sheet;
 
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use clap::value_parser;
+use indicatif::{ProgressBar, ProgressStyle};
 use seffer_learner::gp::paper::{self, Evolved, Parameters};
 use seffer_learner::gp::{self, Settings, Study};
 use serde_json::json;
@@ -137,6 +139,16 @@ fn parameters(args: &Args) -> Result<Parameters> {
     Ok(args.parameter.iter().try_fold(Parameters::default(), change)?.repeated(args.effort))
 }
 
+/// Its clock shows that work goes on during the cheap searches, which report no progress.
+fn progress() -> Result<ProgressBar> {
+    let style = ProgressStyle::with_template("{msg} {wide_bar} {percent:>3}% {elapsed:>3}")?;
+    let bar = console::progress("searching (Ctrl-C gives the best so far)", 100).with_style(style);
+    if !bar.is_hidden() {
+        bar.enable_steady_tick(Duration::from_millis(250));
+    }
+    Ok(bar)
+}
+
 /// With the `parameters` of the paper's method, the result comes with its generation.
 fn search(
     data: &Data,
@@ -148,7 +160,7 @@ fn search(
     settings.evaluations *= u64::from(args.effort);
     let threads = rayon::ThreadPoolBuilder::new().num_threads(args.threads.map_or(0, usize::from));
     let (table, pool) = (data.table()?, threads.build().context("cannot start the threads")?);
-    let bar = console::progress("searching", 100);
+    let bar = progress()?;
     let watch = |share: f64| {
         bar.set_position((100.0 * share) as u64);
         if interrupted() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
