@@ -5,6 +5,7 @@ use std::ops::ControlFlow;
 use seffer_learner::Table;
 use seffer_learner::gp::Stop;
 use seffer_learner::gp::paper::{self, Evolved, Parameters};
+use seffer_model::Rule;
 use seffer_proto::Scalar;
 
 use crate::tables::{Draw, Rows};
@@ -60,6 +61,14 @@ fn an_interruption_gives_the_best_so_far() {
     let found = paper::evolve(&table, &Parameters::default(), 1, watch).unwrap();
     assert_eq!((found.study.fit.stop, shares), (Stop::Interrupted, vec![1.0 / 102.0, 2.0 / 102.0]));
     assert!(found.study.fit.formula.rule.expr().is_some());
+}
+
+#[test]
+fn the_scatter_is_that_around_the_formula() {
+    let rows = Rows::new(1, 100, &[("n", Draw::Whole(1, 99))]);
+    let found = evolve(&rows.table(&rows.truth("if n > 95 then 1000000 else n")), &[]);
+    let Rule::Noisy { ratio, .. } = found.study.fit.formula.rule else { panic!("{found:?}") };
+    assert!((ratio.quantile(0.5).number() - 1.0).abs() < 0.1);
 }
 
 #[test]

@@ -15,6 +15,8 @@ use std::ops::ControlFlow;
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64Mcg;
 use rayon::prelude::*;
+use seffer_model::{Distribution, Rule};
+use seffer_proto::Scalar;
 
 use super::data::{Data, Loss};
 use super::front::Candidate;
@@ -88,11 +90,24 @@ pub fn evolve(
         Candidate { tree: best.formula.clone(), score }
     });
     let observed = Observed { data: &data, weights: &table.weights, depth: Depth::Quick };
-    let (formula, bits) = observed.conclude(winner.as_ref());
+    let (mut formula, bits) = observed.conclude(winner.as_ref());
+    if let (Rule::Noisy { ratio, .. }, Some(best)) = (&mut formula.rule, &best)
+        && let Some(plain) = ratios(&best.formula, &data, &table.weights)
+    {
+        *ratio = plain;
+    }
     let trial = (!rows.kept_back.is_empty())
         .then(|| Trial { rule: formula.rule.clone(), unseen: rows.kept_back });
     let study = Study { fit: Fit { formula, bits, stop }, trial, runners_up: Vec::new() };
     Ok(Evolved { study, generation: best.map_or(0, |best| best.generation) })
+}
+
+/// Observed over predicted. Scaled to keep the mean, as for a model, these would say little of a
+/// formula that is far off for the largest values, which relative errors allow.
+fn ratios(formula: &Tree, data: &Data, weights: &[f64]) -> Option<Distribution> {
+    let ratios = data.target.values.iter().zip(data.values(formula)).map(|(a, b)| a / b);
+    let weighted = ratios.zip(weights).filter(|(ratio, _)| ratio.is_finite());
+    Distribution::of(weighted.map(|(ratio, weight)| (Scalar::Number(ratio), *weight)))
 }
 
 /// Runs every evolution. They keep in step, so that an exact fit ends them all at the same point
