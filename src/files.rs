@@ -1,7 +1,9 @@
 //! Reads the files that users name, and writes results whole or not at all.
 
+pub(crate) mod text;
+
 use std::fs;
-use std::io::{self, Read, Write};
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -10,26 +12,7 @@ use tempfile::NamedTempFile;
 
 /// The text of a file in UTF-8, or in UTF-16 as Windows tools write it; `-` is standard input.
 pub(crate) fn read_text(path: &Path) -> Result<String> {
-    let mut bytes = Vec::new();
-    let read = match path.to_str() {
-        Some("-") => io::stdin().read_to_end(&mut bytes),
-        _ => fs::File::open(path).and_then(|mut file| file.read_to_end(&mut bytes)),
-    };
-    read.with_context(|| format!("cannot read {}", path.display()))?;
-    let utf16 = |units: &[u8], unit: fn([u8; 2]) -> u16| {
-        let units: Vec<u16> = units.as_chunks().0.iter().copied().map(unit).collect();
-        String::from_utf16(&units).ok()
-    };
-    let text = match &bytes[..] {
-        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
-        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
-        [0xef, 0xbb, 0xbf, rest @ ..] | rest => str::from_utf8(rest).ok().map(str::to_owned),
-    };
-    text.with_context(|| {
-        let valid = str::from_utf8(&bytes).err().map_or(0, |error| error.valid_up_to());
-        let line = 1 + bytes[..valid].iter().filter(|&&byte| byte == b'\n').count();
-        format!("cannot read {}: line {line} is not UTF-8 text", path.display())
-    })
+    text::read(path, None).with_context(|| format!("cannot read {}", path.display()))
 }
 
 pub(crate) fn read_model(path: &Path) -> Result<Model> {

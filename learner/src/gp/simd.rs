@@ -9,6 +9,13 @@ pub(super) use pulp::Arch;
 /// How many partial sums there are, whatever the width of a vector.
 const LANES: usize = 64;
 
+/// Runs `work` as compiled for `arch`. Unless a closure is declared `FnOnce`, as it is here, it is
+/// called through a shim that is not inlined.
+#[inline(always)]
+pub(super) fn run<T>(arch: Arch, work: impl FnOnce() -> T) -> T {
+    arch.dispatch(work)
+}
+
 /// The sum of `term` over two columns, in one order at every width.
 #[inline(always)]
 pub(super) fn sum(a: &[f64], b: &[f64], term: impl Fn(f64, f64) -> f64) -> f64 {

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use rayon::prelude::*;
 use seffer_model::Expr;
 use seffer_model::units::{number, percent};
 use seffer_proto::Scalar;
@@ -12,6 +13,8 @@ use super::sheet::Kind;
 
 /// A smaller relative error is one of floating-point arithmetic.
 const ROUNDING: f64 = 1e-12;
+/// Fewer rows are not worth another thread.
+const BLOCK: usize = 4096;
 
 pub(super) struct Accuracy {
     pub rows: usize,
@@ -27,15 +30,18 @@ impl Accuracy {
     /// The accuracy of `expr` on `rows`, of which there is at least one.
     pub(super) fn of(expr: &Expr, data: &Data, rows: impl Iterator<Item = usize>) -> Self {
         let inputs = data.read_by(expr);
-        let error = |row| error(&evaluate(expr, &inputs, row), &data.target.cells[row]);
-        let mut errors: Vec<_> = rows.map(error).collect();
-        errors.sort_unstable_by(f64::total_cmp);
+        let error =
+            |&row: &usize| error(&evaluate(expr, &inputs, row), &data.target.cells.scalar(row));
+        let rows: Vec<_> = rows.collect();
+        let mut errors: Vec<_> =
+            data.threads.install(|| rows.par_iter().with_min_len(BLOCK).map(error).collect());
         let rows = errors.len();
         Self {
             rows,
             mean: errors.iter().sum::<f64>() / rows as f64,
-            median: (data.target.kind == Kind::Number).then(|| errors[rows / 2]),
-            exact: errors.partition_point(|error| *error == 0.0) as f64 / rows as f64,
+            exact: errors.iter().filter(|error| **error == 0.0).count() as f64 / rows as f64,
+            median: (data.target.kind == Kind::Number)
+                .then(|| *errors.select_nth_unstable_by(rows / 2, f64::total_cmp).1),
         }
     }
 

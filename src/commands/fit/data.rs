@@ -1,13 +1,17 @@
 //! The complete rows of the chosen columns.
 
-use anyhow::{Result, ensure};
-use seffer_learner::{Column, Table, Values};
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
+use rayon::prelude::*;
+use rayon::{ThreadPool, ThreadPoolBuilder};
+use seffer_learner::{Column, Table};
 use seffer_model::units::count;
 use seffer_model::{Expr, Rule};
 use seffer_proto::{Scalar, Variable};
 
 use super::Args;
-use super::sheet::{Kind, Sheet};
+use super::sheet::{Cells, Kind, Sheet};
 
 const MAX_COLUMNS: usize = 1000;
 
@@ -17,6 +21,8 @@ pub(super) struct Data {
     /// How many rows lack a cell.
     pub left_out: usize,
     pub warnings: Vec<String>,
+    /// As many as `--threads` allows.
+    pub threads: Arc<ThreadPool>,
 }
 
 /// A column with its name.
@@ -25,11 +31,17 @@ pub(super) struct Series {
     /// How formulas write it.
     pub source: Expr,
     pub kind: Kind,
-    pub cells: Vec<Scalar>,
+    pub cells: Cells,
 }
 
 impl Data {
     pub(super) fn read(args: &Args) -> Result<Self> {
+        let threads = ThreadPoolBuilder::new().num_threads(args.threads.map_or(0, usize::from));
+        let threads = Arc::new(threads.build().context("cannot start the threads")?);
+        threads.install(|| Self::read_on(Arc::clone(&threads), args))
+    }
+
+    fn read_on(threads: Arc<ThreadPool>, args: &Args) -> Result<Self> {
         let mut sheet = Sheet::read(&args.table, Some(&args.target), args.decimal)?;
         let totals = sheet.remove_totals();
         let mut warnings: Vec<_> =
@@ -37,10 +49,12 @@ impl Data {
         let target = sheet.find(&args.target)?;
         let categories: Vec<_> =
             args.categories.iter().map(|name| sheet.find(name)).collect::<Result<_>>()?;
-        let mut read = |column: usize| {
+        let with_kind = |column: usize| {
             let (name, told) = (sheet.header.cell(column), categories.contains(&column));
             let kind = if told { Kind::Category } else { sheet.kind(column) };
-            if let Some(cell) = sheet.quantity(column).filter(|_| kind == Kind::Category && !told) {
+            if let Some(cell) =
+                (kind == Kind::Category && !told).then(|| sheet.quantity(column)).flatten()
+            {
                 ensure!(
                     column != target,
                     "{}, column `{name}`: {cell} is not a number; remove the units, or name the \
@@ -49,11 +63,16 @@ impl Data {
                 );
                 warnings.push(format!("`{name}` is read as categories, as {cell} is no number"));
             }
-            Ok(Series::new(name, kind, sheet.cells(column, kind)?))
+            Ok((column, kind))
         };
         let inputs = input_columns(&sheet, target, &args.columns)?;
-        let inputs = inputs.into_iter().map(&mut read).collect::<Result<_>>()?;
-        let mut data = Self { target: read(target)?, inputs, left_out: 0, warnings };
+        let wanted: Vec<_> =
+            inputs.into_iter().chain([target]).map(with_kind).collect::<Result<_>>()?;
+        let mut inputs: Vec<_> = (wanted.iter().zip(sheet.columns(&wanted)?))
+            .map(|(&(column, kind), cells)| Series::new(sheet.header.cell(column), kind, cells))
+            .collect();
+        let target = inputs.pop().expect("the target was read last");
+        let mut data = Self { target, inputs, left_out: 0, warnings, threads };
         if args.columns.is_empty() {
             data.drop_sparse_inputs();
         }
@@ -68,8 +87,9 @@ impl Data {
 
     /// The table for the engine. Its name is fixed, so that no spelling changes the search.
     pub(super) fn table(&self) -> Result<Table> {
-        let column = |input: &Series| Column::new(input.source.clone(), input.values());
-        Ok(Table::new("fit", self.inputs.iter().map(column).collect(), self.target.values())?)
+        let column = |input: &Series| Column::new(input.source.clone(), input.cells.values());
+        let columns = self.threads.install(|| self.inputs.par_iter().map(column).collect());
+        Ok(Table::new("fit", columns, self.target.cells.values())?)
     }
 
     /// The inputs that `expr` reads.
@@ -80,30 +100,23 @@ impl Data {
 
     /// A column of remarks would otherwise take most rows with it.
     fn drop_sparse_inputs(&mut self) {
-        let is_sparse = |input: &mut Series| {
-            2 * input.cells.iter().filter(|cell| **cell == Scalar::Unset).count()
-                > input.cells.len()
-        };
+        let is_sparse = |input: &mut Series| 2 * input.cells.missing().count() > input.cells.len();
         for Series { name, .. } in self.inputs.extract_if(.., is_sparse) {
             self.warnings.push(format!("left out `{name}`, as most of its cells are missing"));
         }
     }
 
     fn drop_incomplete_rows(&mut self, sheet: &Sheet) {
-        let is_complete = |row: usize| {
-            self.inputs
-                .iter()
-                .chain([&self.target])
-                .all(|series| series.cells[row] != Scalar::Unset)
-        };
-        let complete: Vec<_> = (0..self.rows()).map(is_complete).collect();
+        let mut complete = vec![true; self.rows()];
+        for series in self.inputs.iter().chain([&self.target]) {
+            series.cells.missing().for_each(|row| complete[row] = false);
+        }
         let Some(first) = complete.iter().position(|complete| !complete) else { return };
         for series in self.inputs.iter_mut().chain([&mut self.target]) {
-            let mut keep = complete.iter();
-            series.cells.retain(|_| keep.next() == Some(&true));
+            series.cells.retain(&complete);
         }
         self.left_out = complete.len() - self.rows();
-        let (rows, line) = (count(self.left_out as u64, "row"), sheet.rows[first].line);
+        let (rows, line) = (count(self.left_out as u64, "row"), sheet.rows.row(first).line);
         self.warnings.push(format!("left out {rows} with missing cells, the first in line {line}"));
     }
 }
@@ -130,21 +143,12 @@ fn input_columns(sheet: &Sheet, target: usize, wanted: &[String]) -> Result<Vec<
 }
 
 impl Series {
-    pub(super) fn new(name: &str, kind: Kind, cells: Vec<Scalar>) -> Self {
+    pub(super) fn new(name: &str, kind: Kind, cells: Cells) -> Self {
         Self { name: name.to_owned(), source: Expr::named(name), kind, cells }
     }
 
     fn is(&self, variable: &Variable) -> bool {
         matches!(&self.source, Expr::Variable(own) if own == variable)
-    }
-
-    fn values(&self) -> Values {
-        let cells = self.cells.iter();
-        match self.kind {
-            Kind::Number => Values::Numbers(cells.map(Scalar::number).collect()),
-            Kind::Flag => Values::Flags(cells.map(Scalar::is_true).collect()),
-            Kind::Category => Values::Categories(cells.map(|c| c.category().into()).collect()),
-        }
     }
 }
 
@@ -152,7 +156,7 @@ impl Series {
 pub(super) fn evaluate(expr: &Expr, inputs: &[&Series], row: usize) -> Scalar {
     expr.evaluate(&|variable: &Variable| {
         let input = inputs.iter().find(|input| input.is(variable));
-        input.map_or(Scalar::Unset, |input| input.cells[row].clone())
+        input.map_or(Scalar::Unset, |input| input.cells.scalar(row))
     })
 }
 

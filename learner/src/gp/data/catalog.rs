@@ -2,15 +2,18 @@
 
 use std::collections::HashMap;
 
+use rayon::prelude::*;
 use seffer_model::Expr;
 use seffer_proto::Name;
 
 use super::{distinct, spread, varies};
 use crate::gp::tree::Kind;
-use crate::{Table, Values};
+use crate::{Column, Table, Values};
 
 /// How many rows are looked at to estimate a column's number of different values.
 const PROBE: usize = 128;
+/// From so many rows on, columns are copied side by side.
+const MANY_ROWS: usize = 50_000;
 
 #[derive(Default)]
 pub(in crate::gp) struct Catalog {
@@ -35,11 +38,20 @@ impl Catalog {
     /// The catalog, the cells of its inputs, and the target's kind and cells.
     pub(super) fn encode(table: &Table) -> (Self, Vec<Vec<f64>>, Kind, Vec<f64>) {
         let (mut catalog, mut codes) = (Self::default(), HashMap::new());
-        let (target_kind, target) = catalog.cells(&table.target, &mut codes);
+        let (target_kind, target) =
+            catalog.cells(&table.target, uncoded(&table.target), &mut codes);
         catalog.label_bits = libm::log2(catalog.labels.len() as f64 + 1.0);
         let mut columns: Vec<Vec<f64>> = Vec::new();
-        for column in table.columns.iter().filter(|c| c.values.first_undefined().is_none()) {
-            let (kind, cells) = match catalog.cells(&column.values, &mut codes) {
+        let copy = |column: &Column| {
+            column.values.first_undefined().is_none().then(|| uncoded(&column.values))
+        };
+        let copies: Vec<_> = match target.len() {
+            ..MANY_ROWS => table.columns.iter().map(copy).collect(),
+            _ => table.columns.par_iter().map(copy).collect(),
+        };
+        for (column, copy) in table.columns.iter().zip(copies) {
+            let Some(copy) = copy else { continue };
+            let (kind, cells) = match catalog.cells(&column.values, copy, &mut codes) {
                 (Kind::Number, cells) if column.identifier => (Kind::Identifier, cells),
                 plain => plain,
             };
@@ -60,6 +72,7 @@ impl Catalog {
     fn cells<'a>(
         &mut self,
         values: &'a Values,
+        uncoded: Vec<f64>,
         codes: &mut HashMap<&'a str, usize>,
     ) -> (Kind, Vec<f64>) {
         let code = |name: &'a Name| {
@@ -69,9 +82,8 @@ impl Catalog {
             }) as f64
         };
         match values {
-            // Adding 0 turns -0 into 0, so that equal cells also sort together.
-            Values::Numbers(cells) => (Kind::Number, cells.iter().map(|x| x + 0.0).collect()),
-            Values::Flags(cells) => (Kind::Flag, cells.iter().map(|x| f64::from(*x)).collect()),
+            Values::Numbers(_) => (Kind::Number, uncoded),
+            Values::Flags(_) => (Kind::Flag, uncoded),
             Values::Categories(cells) => (Kind::Category, cells.iter().map(code).collect()),
         }
     }
@@ -86,6 +98,16 @@ impl Catalog {
             let prior = 0.5 / count + 0.5 / (f64::from(rank) * harmonic);
             input.bits = 0.25 * (input.source.nodes() - 1) as f64 - libm::log2(prior);
         }
+    }
+}
+
+/// The cells that need no catalog.
+fn uncoded(values: &Values) -> Vec<f64> {
+    match values {
+        // Adding 0 turns -0 into 0, so that equal cells also sort together.
+        Values::Numbers(cells) => cells.iter().map(|x| x + 0.0).collect(),
+        Values::Flags(cells) => cells.iter().map(|x| f64::from(*x)).collect(),
+        Values::Categories(_) => Vec::new(),
     }
 }
 

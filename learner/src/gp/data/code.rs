@@ -107,7 +107,8 @@ impl Target {
     }
 
     fn cells_with(&self, arch: Arch, condition: &[f64]) -> [Counts; 2] {
-        let [holds, yes, both] = arch.dispatch(
+        let [holds, yes, both] = simd::run(
+            arch,
             #[inline(always)]
             || {
                 [
@@ -148,7 +149,8 @@ impl Target {
     /// The sum of the sizes of the residuals.
     pub(super) fn deviation(&self, arch: Arch, values: &[f64]) -> f64 {
         let scale = self.scale;
-        arch.dispatch(
+        simd::run(
+            arch,
             #[inline(always)]
             || {
                 simd::sum(
@@ -167,7 +169,8 @@ impl Target {
             return VERDICT;
         }
         // Any multiple of 0 is 0, so there the target is either free or needs a correction.
-        let (zeros, mut widths) = arch.dispatch(
+        let (zeros, mut widths) = simd::run(
+            arch,
             #[inline(always)]
             || {
                 let zeros = simd::count(values, values, |value, _| value == 0.0);
@@ -176,7 +179,8 @@ impl Target {
         );
         let mut free = 0;
         if zeros > 0 {
-            free = arch.dispatch(
+            free = simd::run(
+                arch,
                 #[inline(always)]
                 || simd::count(values, &self.values, |a, b| (a == 0.0) & (b == 0.0)),
             );

@@ -90,10 +90,8 @@ impl Scale {
 
 impl Target {
     pub(super) fn new(kind: Kind, values: Vec<f64>, groups: &[u32], measured: bool) -> Self {
-        let different = distinct(values.iter().copied());
+        let (different, classes) = classify(&values);
         let scale = Scale::of(&different);
-        let class = |value: &f64| different.partition_point(|other| other < value);
-        let classes: Vec<_> = values.iter().map(class).collect();
         let per_row = |of: &dyn Fn(f64) -> f64| {
             pick(&different.iter().map(|value| of(*value)).collect::<Vec<_>>(), &classes)
         };
@@ -159,14 +157,16 @@ impl Target {
     }
 
     pub(in crate::gp) fn misses(&self, values: &[f64]) -> usize {
-        Arch::new().dispatch(
+        simd::run(
+            Arch::new(),
             #[inline(always)]
             || simd::count(&self.values, values, |wanted, value| !self.gives(wanted, value)),
         )
     }
 
     pub(super) fn misses_if_finite(&self, arch: Arch, values: &[f64]) -> Option<usize> {
-        arch.dispatch(
+        simd::run(
+            arch,
             #[inline(always)]
             || {
                 if simd::count(values, values, |value, _| !value.is_finite()) > 0 {
@@ -209,6 +209,20 @@ impl Target {
         let mut values = self.values.clone();
         *values.select_nth_unstable_by(self.values.len() / 2, f64::total_cmp).1
     }
+}
+
+/// The different values, ascending, and each row's place among them.
+fn classify(values: &[f64]) -> (Vec<f64>, Vec<usize>) {
+    let mut sorted: Vec<_> = values.iter().copied().zip(0..).collect();
+    sorted.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
+    let (mut different, mut classes) = (Vec::new(), vec![0; values.len()]);
+    for (value, row) in sorted {
+        if different.last() != Some(&value) {
+            different.push(value);
+        }
+        classes[row] = different.len() - 1;
+    }
+    (different, classes)
 }
 
 /// The intraclass correlation: the share of the variance that lies between groups.

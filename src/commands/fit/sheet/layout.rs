@@ -1,67 +1,68 @@
 //! Finds the delimiter, the header and the rows in the text of a table.
 
 use anyhow::{Context, Result, bail, ensure};
-use csv::{ReaderBuilder, StringRecord};
+
+use super::grid::{Grid, Row};
 
 /// In order of preference: a comma is the likeliest to be part of a cell.
 const DELIMITERS: [u8; 4] = *b"\t;|,";
 /// The header is looked for among so many records.
 const PROBE: usize = 100;
 
-/// A record that is not blank.
-pub(crate) struct Row {
-    pub line: u64,
-    cells: StringRecord,
+/// The row that names the columns.
+pub(crate) struct Header {
+    line: u64,
+    names: Vec<String>,
 }
 
 pub(super) struct Layout {
     pub delimiter: u8,
-    pub header: Row,
-    pub rows: Vec<Row>,
+    pub header: Header,
+    pub rows: Grid,
 }
 
-impl Row {
-    /// The cell without the spaces around it; empty if the row ends before it.
+impl Header {
+    fn of(row: Row) -> Self {
+        Self { line: row.line, names: row.cells().map(str::to_owned).collect() }
+    }
+
     pub(crate) fn cell(&self, column: usize) -> &str {
-        let cell = self.cells.get(column).unwrap_or("").trim();
-        // A space before the opening quote hides the quotes from the parser.
-        cell.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).unwrap_or(cell)
+        &self.names[column]
     }
 
     pub(crate) fn cells(&self) -> impl Iterator<Item = &str> {
-        (0..self.cells.len()).map(|column| self.cell(column))
+        self.names.iter().map(String::as_str)
     }
 
-    pub(super) fn filled(&self) -> impl Iterator<Item = &str> {
-        self.cells().filter(|cell| !cell.is_empty())
-    }
-
-    fn is_comment(&self, header: &Row) -> bool {
-        self.cell(0).starts_with('#') && self.cells.len() != header.cells.len()
+    /// Whether `row` lies below this header, and is neither a comment nor the header again.
+    fn heads(&self, row: Row) -> bool {
+        let first = row.cell(0);
+        let is_comment = first.starts_with('#') && row.width() != self.names.len();
+        let is_repeat = first == self.names[0] && row.cells().eq(self.cells());
+        row.line > self.line && !is_comment && !is_repeat
     }
 }
 
 impl Layout {
     /// The header is the first row that names the column `key`, so any title may stand above it.
-    pub(super) fn find(text: &str, key: Option<&str>) -> Result<Self> {
-        let probes = DELIMITERS.map(|delimiter| {
-            (delimiter, records(text, delimiter).take(PROBE).flatten().collect::<Vec<_>>())
-        });
+    pub(super) fn find(text: String, key: Option<&str>) -> Result<Self> {
+        let grids = DELIMITERS.iter().map(|delimiter| Grid::parse(&text, *delimiter, PROBE));
+        let grids: Vec<_> = grids.collect::<Result<_>>()?;
+        let probes: Vec<Vec<_>> = grids.iter().map(|grid| grid.iter().collect()).collect();
         let best = |key: Option<&str>| {
-            let found = probes.iter().filter_map(|(delimiter, rows)| {
-                header(rows, key).map(|at| (*delimiter, at, regularity(&rows[at..]), &rows[at]))
+            let found = DELIMITERS.iter().zip(&probes).filter_map(|(delimiter, rows)| {
+                header(rows, key).map(|at| (*delimiter, regularity(&rows[at..]), rows[at]))
             });
-            found.rev().max_by_key(|(_, _, regularity, _)| *regularity)
+            let best = found.rev().max_by_key(|(_, regularity, _)| *regularity);
+            best.map(|(delimiter, _, row)| (delimiter, Header::of(row)))
         };
-        let (.., likeliest) = best(None).context("it is empty")?;
-        let Some((delimiter, at, ..)) = best(key) else {
-            bail!(no_such_column(key.unwrap_or_default(), likeliest));
+        let (_, likeliest) = best(None).context("it is empty")?;
+        let Some((delimiter, header)) = best(key) else {
+            bail!(no_such_column(key.unwrap_or_default(), &likeliest));
         };
-        let mut records = records(text, delimiter).skip(at);
-        let header = records.next().context("it is empty")??;
-        let mut rows = records.collect::<Result<Vec<_>>>()?;
-        rows.retain(|row| !row.is_comment(&header) && !row.cells().eq(header.cells()));
-        ensure!(!rows.is_empty(), "there are no rows below the header in line {}", header.line);
+        let mut rows = Grid::new(text, delimiter)?;
+        rows.retain(|row| header.heads(row));
+        ensure!(rows.len() > 0, "there are no rows below the header in line {}", header.line);
         rows.iter().try_for_each(|row| check(row, &header))?;
         Ok(Self { delimiter, header, rows })
     }
@@ -71,8 +72,9 @@ pub(super) fn same_name(a: &str, b: &str) -> bool {
     a.to_lowercase() == b.trim().to_lowercase()
 }
 
-pub(super) fn no_such_column(name: &str, header: &Row) -> String {
-    let names: Vec<_> = header.filled().take(40).map(excerpt).collect();
+pub(super) fn no_such_column(name: &str, header: &Header) -> String {
+    let names: Vec<_> =
+        header.cells().filter(|name| !name.is_empty()).take(40).map(excerpt).collect();
     format!("there is no column `{name}`; line {} names {}", header.line, names.join(", "))
 }
 
@@ -80,22 +82,6 @@ pub(super) fn no_such_column(name: &str, header: &Row) -> String {
 pub(super) fn excerpt(cell: &str) -> String {
     let start: String = cell.chars().take_while(|c| !c.is_control()).take(40).collect();
     format!("`{start}{}`", if start.len() < cell.len() { "…" } else { "" })
-}
-
-fn records(text: &str, delimiter: u8) -> impl Iterator<Item = Result<Row>> {
-    let mut builder = ReaderBuilder::new();
-    builder.delimiter(delimiter).has_headers(false).flexible(true);
-    let row = move |record: csv::Result<StringRecord>| {
-        let cells = record?;
-        // A record's position lies before the empty lines that precede it.
-        let line = cells.position().map_or(0, |start| {
-            let rest = text.bytes().skip(start.byte() as usize);
-            start.line() + rest.take_while(|byte| *byte == b'\n').count() as u64
-        });
-        Ok(Row { line, cells })
-    };
-    let rows = builder.from_reader(text.as_bytes()).into_records().map(row);
-    rows.filter(|row| !row.as_ref().is_ok_and(|row| row.filled().next().is_none()))
 }
 
 /// The first row that names `key`, or else is nearly full. A title of one cell is neither.
@@ -114,20 +100,20 @@ fn header(rows: &[Row], key: Option<&str>) -> Option<usize> {
 
 /// Whether the first of `rows` has several cells, and how many rows have just as many.
 fn regularity(rows: &[Row]) -> (bool, usize) {
-    let width = rows[0].cells.len();
-    (width > 1, rows.iter().filter(|row| row.cells.len() == width).count())
+    let width = rows[0].width();
+    (width > 1, rows.iter().filter(|row| row.width() == width).count())
 }
 
-fn check(row: &Row, header: &Row) -> Result<()> {
-    let (line, width) = (row.line, header.cells.len());
+fn check(row: Row, header: &Header) -> Result<()> {
+    let (line, width) = (row.line, header.names.len());
     ensure!(
-        row.cells().skip(width).all(str::is_empty),
+        (width..row.width()).all(|column| row.cell(column).is_empty()),
         "line {line} has {} cells, but the header has {width}; put quotes around a cell that \
          holds the delimiter",
-        row.cells.len()
+        row.width()
     );
     // Such a quote takes the rest of the text into its cell.
-    let last = row.cells.iter().next_back().unwrap_or("");
+    let last = row.raw(row.width() - 1);
     ensure!(!last.ends_with('\n'), "line {line} opens a quote that is never closed");
     Ok(())
 }

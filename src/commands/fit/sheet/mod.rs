@@ -1,16 +1,20 @@
 //! Tables as people and their spreadsheets save them.
 
+mod cells;
+mod grid;
 mod layout;
 mod number;
-mod text;
+mod read;
 
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
-use seffer_proto::Scalar;
+use encoding_rs::WINDOWS_1252;
 
-pub(super) use layout::Row;
-use layout::{Layout, excerpt, no_such_column, same_name};
+use crate::files::text;
+pub(super) use cells::Cells;
+use grid::{Grid, Row};
+use layout::{Header, Layout, excerpt, no_such_column, same_name};
 pub(super) use number::Decimal;
 
 /// What stands for a missing number or flag. Among categories, these are names like any other.
@@ -22,8 +26,8 @@ const PROBE: usize = 1000;
 pub(super) struct Sheet {
     /// What messages call the file.
     pub name: String,
-    pub header: Row,
-    pub rows: Vec<Row>,
+    pub header: Header,
+    pub rows: Grid,
     delimiter: u8,
     decimal: Option<Decimal>,
 }
@@ -43,7 +47,7 @@ impl Sheet {
             Some("-") => "standard input".to_owned(),
             _ => path.display().to_string(),
         };
-        let layout = text::read(path).and_then(|text| Layout::find(&text, key));
+        let layout = text::read(path, Some(WINDOWS_1252)).and_then(|text| Layout::find(text, key));
         let Layout { delimiter, header, rows } =
             layout.with_context(|| format!("cannot read {name}"))?;
         Ok(Self { name, header, rows, delimiter, decimal })
@@ -51,11 +55,12 @@ impl Sheet {
 
     /// Removes a last row that sums up the others, and gives its line.
     pub(super) fn remove_totals(&mut self) -> Option<u64> {
-        let (last, others) = self.rows.split_last()?;
-        let label = last.cell(0);
+        let others = self.rows.len().checked_sub(1)?;
+        let last = self.rows.row(others);
+        let (label, line) = (last.cell(0), last.line);
         let is_total = TOTALS.iter().any(|word| same_name(label.trim_end_matches(':'), word))
-            && others.iter().all(|row| row.cell(0) != label);
-        self.rows.pop_if(|_| is_total).map(|row| row.line)
+            && self.texts(0).take(others).all(|cell| cell != label);
+        is_total.then(|| self.rows.pop()).map(|()| line)
     }
 
     /// The column called `name`: in that letter case if there is one, or else in any.
@@ -92,28 +97,6 @@ impl Sheet {
         }
     }
 
-    /// The cells of a column, `Unset` where they are missing.
-    pub(super) fn cells(&self, column: usize, kind: Kind) -> Result<Vec<Scalar>> {
-        let decimal = if kind == Kind::Number { self.decimal(column)? } else { Decimal::Point };
-        let read = |row: &Row| {
-            let cell = row.cell(column);
-            let (value, wanted) = match kind {
-                Kind::Category if !cell.is_empty() => return Ok(Scalar::Category(cell.into())),
-                _ if is_missing(cell) => return Ok(Scalar::Unset),
-                Kind::Flag => (flag(cell).map(Scalar::Bool), "true or false"),
-                _ => (decimal.parse(cell).map(Scalar::Number), "a number"),
-            };
-            value.with_context(|| {
-                let place = self.place(row, column);
-                format!(
-                    "{place} is not {wanted} like the rest of its column; correct or empty the \
-                     cell, or name the column in --categories"
-                )
-            })
-        };
-        self.rows.iter().map(read).collect()
-    }
-
     /// A cell that looks like a quantity, if the whole column does.
     pub(super) fn quantity(&self, column: usize) -> Option<String> {
         let starts_as_number = |cell: &str| {
@@ -131,16 +114,17 @@ impl Sheet {
 
     /// The mark that the column shows, or else the one that all other columns agree on.
     fn decimal(&self, column: usize) -> Result<Decimal> {
-        if let Some(decimal) = self.decimal.or_else(|| self.shown_decimal(column)) {
+        if let Some(decimal) = self.decimal.or_else(|| self.shown_decimal(column, usize::MAX)) {
             return Ok(decimal);
         }
-        let is_ambiguous = |row: &&Row| {
+        let is_ambiguous = |row: &Row| {
             let cell = row.cell(column);
             cell.contains(['.', ',']) && Decimal::Point.parse(cell) != Decimal::Comma.parse(cell)
         };
         let Some(row) = self.rows.iter().find(is_ambiguous) else { return Ok(Decimal::Point) };
         let numeric = (0..self.header.cells().count()).filter(|&at| self.kind(at) == Kind::Number);
-        let mut shown: Vec<_> = numeric.filter_map(|at| self.shown_decimal(at)).collect();
+        let mut shown: Vec<_> =
+            numeric.filter_map(|at| self.shown_decimal(at, usize::MAX)).collect();
         shown.dedup();
         if let [agreed] = shown[..] {
             return Ok(agreed);
@@ -154,17 +138,17 @@ impl Sheet {
         Ok(Decimal::Point)
     }
 
-    /// The convention under which more cells of the column are numbers.
-    fn shown_decimal(&self, column: usize) -> Option<Decimal> {
+    /// The convention under which more cells are numbers, in so many `rows` of the column.
+    fn shown_decimal(&self, column: usize, rows: usize) -> Option<Decimal> {
         let [point, comma] = Decimal::BOTH.map(|decimal| {
-            let marked = self.texts(column).filter(|cell| cell.contains(['.', ',']));
+            let marked = self.texts(column).take(rows).filter(|cell| cell.contains(['.', ',']));
             marked.filter_map(|cell| decimal.parse(cell)).count()
         });
         (point != comma).then_some(if point > comma { Decimal::Point } else { Decimal::Comma })
     }
 
-    fn place(&self, row: &Row, column: usize) -> String {
-        let [cell, name] = [row, &self.header].map(|row| excerpt(row.cell(column)));
+    fn place(&self, row: Row, column: usize) -> String {
+        let [cell, name] = [row.cell(column), self.header.cell(column)].map(excerpt);
         format!("{}, line {}, column {name}: {cell}", self.name, row.line)
     }
 }

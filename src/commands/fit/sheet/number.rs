@@ -11,9 +11,38 @@ pub(crate) enum Decimal {
 
 /// Marks that group digits under either convention.
 const SPACERS: [char; 6] = [' ', '\u{a0}', '\u{2009}', '\u{202f}', '\'', '’'];
+/// So many digits make a whole number that a float holds exactly.
+const SHORT: usize = 15;
+const POWERS: [f64; SHORT + 1] =
+    [1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15];
 
 impl Decimal {
     pub(super) const BOTH: [Self; 2] = [Self::Point, Self::Comma];
+
+    /// A quick way for the usual cell of a sign, a few digits and the mark: its value, and whether
+    /// it has the mark.
+    #[inline]
+    pub(super) fn parse_short(self, cell: &str) -> Option<(f64, bool)> {
+        let (sign, size) = match cell.as_bytes() {
+            [b'-', size @ ..] => (-1.0, size),
+            size => (1.0, size),
+        };
+        if size.len() > SHORT || !size.first()?.is_ascii_digit() {
+            return None;
+        }
+        let (mut digits, mut decimals) = (0, None);
+        for (at, byte) in size.iter().enumerate() {
+            match (byte, self, decimals) {
+                (b'0'..=b'9', ..) => digits = 10 * digits + i64::from(byte - b'0'),
+                (b'.', Self::Point, None) | (b',', Self::Comma, None) => {
+                    decimals = Some(size.len() - 1 - at);
+                }
+                _ => return None,
+            }
+        }
+        let whole = sign * digits as f64;
+        Some(decimals.map_or((whole, false), |decimals| (whole / POWERS[decimals], true)))
+    }
 
     /// The finite number that `cell` spells under this convention.
     pub(super) fn parse(self, cell: &str) -> Option<f64> {
@@ -53,6 +82,24 @@ fn are_thousands(groups: &[&str]) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_quick_way_gives_the_same_numbers() {
+        for (at, decimal) in (0..50_000u64).flat_map(|at| Decimal::BOTH.map(|mark| (at, mark))) {
+            let mut cell = (at.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (at % 64)).to_string();
+            cell.insert_str(
+                at as usize % 17 % (cell.len() + 1),
+                ["", ".", ",", "-"][at as usize % 11 % 4],
+            );
+            if let Some((value, marked)) = decimal.parse_short(&cell) {
+                assert_eq!(
+                    (Some(value), marked),
+                    (decimal.parse(&cell), cell.contains(['.', ',']))
+                );
+            }
+        }
+        assert_eq!(Decimal::Comma.parse_short("-12,5"), Some((-12.5, true)));
+    }
 
     #[test]
     fn each_convention_reads_only_its_own_spellings() {
