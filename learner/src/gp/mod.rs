@@ -19,6 +19,7 @@
 mod data;
 mod evolve;
 mod front;
+mod long;
 mod number;
 pub mod paper;
 mod polish;

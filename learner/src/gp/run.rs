@@ -10,7 +10,7 @@ use super::polish::{polish, with_flat_arms, without_anecdotes};
 use super::result::Observed;
 use super::search::{self, Depth};
 use super::tree::{Kind, Tree};
-use super::{Fit, SIGNIFICANCE, Settings, Stop, Watch};
+use super::{Fit, SIGNIFICANCE, Settings, Stop, Watch, long};
 
 /// How often a search is repeated with rows that its result got wrong.
 const MAX_REFUTATIONS: usize = 3;
@@ -54,6 +54,14 @@ pub(super) struct Outcome {
 impl Search<'_> {
     /// Searches `data`, beginning with the trees in `starts`.
     pub(super) fn run(self, data: &Data, starts: &[Tree]) -> Outcome {
+        if data.rows() > long::MAX_ROWS {
+            return long::search(self, data, starts);
+        }
+        self.run_on_all(data, starts)
+    }
+
+    /// As `run`, with every candidate judged on all rows.
+    pub(super) fn run_on_all(self, data: &Data, starts: &[Tree]) -> Outcome {
         let Self { name, settings, watch } = self;
         if !varies(&data.target.values) {
             let tree = Tree::from(data.target.constant(0));

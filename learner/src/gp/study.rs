@@ -7,13 +7,13 @@ use rand::seq::SliceRandom;
 use rand_pcg::Pcg64Mcg;
 use seffer_model::{Expr, Rule};
 
-use super::data::{Data, Loss, distinct};
+use super::data::{Data, Loss, distinct, spread};
 use super::front::Candidate;
 use super::polish::{polish, with_flat_arms};
 use super::run::{Outcome, Search};
 use super::search;
 use super::tree::{Kind, Tree};
-use super::{Fit, SIGNIFICANCE, Settings, Stop, Watch};
+use super::{Fit, SIGNIFICANCE, Settings, Stop, Watch, long};
 use crate::Table;
 
 /// With fewer groups, none can be spared for a trial.
@@ -64,6 +64,7 @@ pub fn study(
 ) -> Study {
     let data = Data::new(table);
     let (unseen, seen) = spare(&table.groups, settings.seed);
+    let seen: Vec<_> = spread(seen.len(), long::MAX_ROWS).map(|at| seen[at]).collect();
     let finish = Settings { evaluations: settings.evaluations / FINISH_SHARE, ..settings.clone() };
     let budget = settings.evaluations.saturating_add(finish.evaluations).max(1);
     let mut spent = 0;

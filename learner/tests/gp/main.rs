@@ -4,6 +4,7 @@ mod evidence;
 mod evolution;
 mod exact;
 mod input;
+mod long;
 mod noise;
 mod paper;
 mod study;

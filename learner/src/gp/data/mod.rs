@@ -13,7 +13,7 @@ use std::sync::Arc;
 
 pub(super) use catalog::Catalog;
 pub(super) use code::{Counts, Loss, Score};
-pub(super) use sample::Split;
+pub(super) use sample::{Split, representative};
 pub(super) use target::Target;
 
 use super::simd::Arch;

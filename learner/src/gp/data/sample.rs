@@ -1,9 +1,7 @@
 //! Which rows the searches see.
 
-use std::collections::BTreeSet;
-
-use rand::Rng;
 use rand::seq::SliceRandom;
+use rand::{Rng, RngExt};
 
 use super::Data;
 
@@ -11,6 +9,8 @@ use super::Data;
 const MIN_GROUPS: usize = 40;
 /// Each of at most so many different target values gets rows in the sample, however rare it is.
 const MAX_STRATA: usize = 16;
+/// How many rows each of them gets in the sample of a long table.
+const STRATUM: usize = 32;
 
 pub(in crate::gp) struct Split {
     /// The rows to search on, in random order.
@@ -27,9 +27,10 @@ impl Split {
         groups.dedup();
         groups.shuffle(rng);
         let spared = if groups.len() < MIN_GROUPS { 0 } else { groups.len() / 4 };
-        let spared: BTreeSet<_> = groups[..spared].iter().collect();
+        let spared = &mut groups[..spared];
+        spared.sort_unstable();
         let (held_out, mut sample): (Vec<_>, Vec<_>) =
-            (0..data.rows()).partition(|&row| spared.contains(&target.groups[row]));
+            (0..data.rows()).partition(|&row| spared.binary_search(&target.groups[row]).is_ok());
         sample.shuffle(rng);
         if sample.len() > limit && target.literals.len() <= MAX_STRATA {
             let mut room = vec![limit / 2 / target.literals.len(); target.literals.len()];
@@ -43,4 +44,19 @@ impl Split {
         sample.shuffle(rng);
         Self { sample, held_out }
     }
+}
+
+/// About `count` random rows, ascending, and some for each of a target's few values.
+pub(in crate::gp) fn representative(data: &Data, count: usize, rng: &mut impl Rng) -> Vec<usize> {
+    let mut rows: Vec<_> = (0..count).map(|_| rng.random_range(0..data.rows())).collect();
+    if data.target.literals.len() <= MAX_STRATA {
+        let mut seen = [0; MAX_STRATA];
+        rows.extend((0..data.rows()).filter(|&row| {
+            seen[data.target.classes[row]] += 1;
+            seen[data.target.classes[row]] <= STRATUM
+        }));
+    }
+    rows.sort_unstable();
+    rows.dedup();
+    rows
 }

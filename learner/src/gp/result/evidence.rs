@@ -111,6 +111,10 @@ impl Observed<'_> {
 impl Sides {
     /// The greatest of `cells` on the lower side and the least on the upper, if they do not overlap.
     fn gap(&self, cells: &[f64]) -> Option<(f64, f64)> {
+        let mut first_rows = self.lower.iter().zip(&self.upper).take(PROBE);
+        if first_rows.any(|(&lower, &upper)| cells[lower] >= cells[upper]) {
+            return None;
+        }
         let below = self.lower.iter().map(|&row| cells[row]).reduce(f64::max)?;
         let above = self.upper.iter().map(|&row| cells[row]).reduce(f64::min)?;
         (below < above && below.is_finite() && above.is_finite()).then_some((below, above))

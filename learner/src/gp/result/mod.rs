@@ -3,6 +3,8 @@
 mod chance;
 mod evidence;
 
+use std::borrow::Cow;
+
 use seffer_model::{Distribution, Formula, Rule};
 use seffer_proto::Scalar;
 
@@ -26,8 +28,10 @@ impl Observed<'_> {
             return self.conclude_chance(winner.map(|winner| &winner.tree));
         }
         // The model draws each row on its own, so its code cannot gain from rows that agree.
-        let mut independent = self.data.clone();
-        independent.target.worth = 1.0;
+        let mut independent = Cow::Borrowed(self.data);
+        if independent.target.worth != 1.0 {
+            independent.to_mut().target.worth = 1.0;
+        }
         let Some(Candidate { tree, score }) = winner else {
             let rule = Rule::Random(self.distribution(|_| 1.0));
             return (
@@ -51,7 +55,12 @@ impl Observed<'_> {
             Node::Label(label) => Scalar::Category(self.data.catalog.labels[label].clone()),
             _ => Scalar::Number(self.data.target.values[row]),
         };
-        let rows = (0..self.data.rows()).map(|row| (scalar(row), self.weights[row] * share(row)));
+        // A row of each value stands for all of them.
+        let mut values = vec![(0, 0.0); self.data.target.literals.len()];
+        for (row, &class) in self.data.target.classes.iter().enumerate() {
+            values[class] = (row, values[class].1 + self.weights[row] * share(row));
+        }
+        let rows = values.into_iter().map(|(row, weight)| (scalar(row), weight));
         Distribution::of(rows).unwrap_or_else(|| Distribution::certain(scalar(0)))
     }
 
@@ -60,19 +69,22 @@ impl Observed<'_> {
     fn mostly(&self, tree: &Tree) -> Rule {
         let (hits, classes) = (self.data.hits(tree), &self.data.target.classes);
         let total: f64 = self.weights.iter().sum();
-        let mut exceptional: Vec<_> = hits.iter().map(|hit| f64::from(!hit)).collect();
-        let mut share = 1.0;
+        // For each value, the share of the rows that miss it and of those that hit it.
+        let mut masses = vec![[0.0; 2]; self.data.target.literals.len()];
+        for (row, hit) in hits.iter().enumerate() {
+            masses[classes[row]][usize::from(*hit)] += self.weights[row] / total;
+        }
+        let missed: Vec<_> = (0..masses.len()).filter(|&class| masses[class][0] > 0.0).collect();
+        let (mut unseen, mut share) = (vec![0.0; masses.len()], 1.0);
         for _ in 0..50 {
-            let mut mass = vec![0.0; self.data.target.literals.len()];
-            for (row, part) in exceptional.iter().enumerate() {
-                mass[classes[row]] += part * self.weights[row] / total;
-            }
-            share = (1.0 - mass.iter().sum::<f64>()).max(0.0);
-            for row in (0..hits.len()).filter(|&row| hits[row] && mass[classes[row]] > 0.0) {
-                exceptional[row] = mass[classes[row]] / (mass[classes[row]] + share);
+            let mass = |class: usize, unseen: f64| masses[class][0] + unseen * masses[class][1];
+            share = (1.0 - missed.iter().map(|&c| mass(c, unseen[c])).sum::<f64>()).max(0.0);
+            for &class in &missed {
+                let mass = mass(class, unseen[class]);
+                unseen[class] = mass / (mass + share);
             }
         }
-        let otherwise = self.distribution(|row| exceptional[row]);
+        let otherwise = self.distribution(|row| if hits[row] { unseen[classes[row]] } else { 1.0 });
         Rule::Mostly { usually: tree.to_expr(&self.data.catalog), share, otherwise }
     }
 
@@ -88,8 +100,11 @@ impl Observed<'_> {
             total(&|row| observed[row] * typical[row].signum()) / total(&|row| typical[row].abs());
         let correction = wanted / (total(&ratio) / total(&|_| 1.0));
         let correction = if correction.is_normal() { correction } else { 1.0 };
-        let ratios =
-            rows.iter().map(|&row| (Scalar::Number(ratio(row) * correction), self.weights[row]));
+        let mut ratios: Vec<_> =
+            rows.iter().map(|&row| (ratio(row) * correction, self.weights[row])).collect();
+        // Plain numbers sort many times faster than scalars do.
+        ratios.sort_by(|a, b| a.0.total_cmp(&b.0));
+        let ratios = ratios.into_iter().map(|(ratio, weight)| (Scalar::Number(ratio), weight));
         let ratio = Distribution::of(ratios).unwrap_or(Distribution::certain(Scalar::Number(1.0)));
         Rule::Noisy { typical: tree.to_expr(&self.data.catalog), ratio }
     }

@@ -1,0 +1,89 @@
+//! Long tables: a sample is searched, and the other rows can only refute or sharpen its result.
+
+use rand::SeedableRng;
+use rand_pcg::Pcg64Mcg;
+
+use super::Stop;
+use super::data::{Data, Loss, representative, spread};
+use super::front::Candidate;
+use super::polish::{outcomes, polish};
+use super::run::{Outcome, Search};
+use super::tree::Tree;
+
+/// A table with more rows is long.
+pub(super) const MAX_ROWS: usize = 2 * SAMPLE;
+const SAMPLE: usize = 12_000;
+/// How often a sample is searched, each time with the rows that refuted the result before.
+const MAX_SEARCHES: usize = 4;
+/// How many such rows are added, and how many next to each threshold.
+const WITNESSES: usize = 256;
+/// So few misses in the sample may be a rare case, which more of its rows would explain.
+const STRAYS: usize = 8;
+
+pub(super) fn search(search: Search, data: &Data, starts: &[Tree]) -> Outcome {
+    let Search { name, settings, watch } = search;
+    let mut rows = representative(data, SAMPLE, &mut Pcg64Mcg::seed_from_u64(settings.seed));
+    let (mut starts, mut searches, mut judge) = (starts.to_vec(), 0, data.judge());
+    loop {
+        let outcome = Search { name, settings, watch }.run_on_all(&data.select(&rows), &starts);
+        searches += 1;
+        let Some(found) = &outcome.winner else { return outcome };
+        let (mut tree, mut score) = (found.tree.clone(), judge.score(&found.tree));
+        if !score.is_exact() && found.score.loss != Loss::Scatter {
+            add(&mut rows, near_thresholds(&tree, data));
+            let sharper = polish(&tree, &data.select(&rows)).tree;
+            let new_score = judge.score(&sharper);
+            if new_score.cost() < score.cost() {
+                (tree, score) = (sharper, new_score);
+            }
+        }
+        let is_defined = score.misfit.is_finite();
+        let is_refuted =
+            !is_defined || found.score.misses <= STRAYS && score.misses > found.score.misses;
+        if !is_refuted || searches == MAX_SEARCHES || outcome.stop == Stop::Interrupted {
+            let stop = match outcome.stop {
+                _ if score.is_exact() => Stop::ExactFit,
+                Stop::ExactFit => Stop::Stalled,
+                stop => stop,
+            };
+            let winner = is_defined.then_some(Candidate { tree, score });
+            return Outcome { winner, stop, ..outcome };
+        }
+        let values = data.values(&tree);
+        let refutes = |&row: &usize| {
+            if is_defined {
+                !data.target.is_hit(row, values[row])
+            } else {
+                !values[row].is_finite()
+            }
+        };
+        let wrong: Vec<_> = (0..data.rows()).filter(refutes).collect();
+        add(&mut rows, spread(wrong.len(), WITNESSES).map(|at| wrong[at]));
+        starts = [vec![tree], outcome.trees()].concat();
+    }
+}
+
+fn add(rows: &mut Vec<usize>, more: impl IntoIterator<Item = usize>) {
+    rows.extend(more);
+    rows.sort_unstable();
+    rows.dedup();
+}
+
+/// For each threshold, the closest of the rows that it decides, on either side.
+fn near_thresholds(tree: &Tree, data: &Data) -> Vec<usize> {
+    let mut near = Vec::new();
+    for (at, (_, limit)) in (0..tree.len()).filter_map(|at| Some((at, tree.threshold(at)?))) {
+        let ([fails, holds], input) =
+            (outcomes(tree, at, data), data.values(&tree.subtree(at + 1)));
+        let decided = (0..data.rows()).filter(|&row| fails[row] != holds[row]);
+        let (upper, lower): (Vec<_>, Vec<_>) = decided.partition(|&row| input[row] > limit);
+        for mut side in [upper, lower] {
+            if side.len() > WITNESSES {
+                let distance = |row: usize| (input[row] - limit).abs().to_bits();
+                side.select_nth_unstable_by_key(WITNESSES, |&row| (distance(row), row));
+            }
+            near.extend(side.into_iter().take(WITNESSES));
+        }
+    }
+    near
+}
