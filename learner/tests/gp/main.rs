@@ -9,3 +9,4 @@ mod noise;
 mod paper;
 mod study;
 mod tables;
+mod threads;
