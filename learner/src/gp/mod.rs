@@ -16,6 +16,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod curve;
 mod data;
 mod evolve;
 mod front;
@@ -37,7 +38,7 @@ use seffer_model::Formula;
 use crate::Table;
 use run::Search;
 use search::Depth;
-pub use study::{Study, Trial, study};
+pub use study::{Pole, Study, Trial, study};
 #[doc(hidden)]
 pub use tree::workload;
 
@@ -108,5 +109,6 @@ impl Default for Settings {
 pub fn fit(table: &Table, settings: &Settings) -> Fit {
     let data = data::Data::new(table);
     let search = Search { name: &table.name, settings, watch: &mut |_| ControlFlow::Continue(()) };
-    search.run(&data, &[]).conclude(&data, &table.weights, settings)
+    let outcome = curve::rule_or_curve(search, &data, &[], curve::Purpose::Explaining);
+    outcome.conclude(&data, &table.weights, settings)
 }

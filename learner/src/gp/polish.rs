@@ -131,27 +131,8 @@ impl Polisher<'_> {
         value
     }
 
-    /// Moves a threshold to the simplest number in the gap that suits the rows best.
     fn place_threshold(&mut self, at: usize) {
         let Some((constant, _)) = self.tree.threshold(at) else { return };
-        let mut stakes = self.stakes(at);
-        stakes.sort_by(|a, b| a.0.total_cmp(&b.0));
-        let (mut saved, mut best) = (0.0, None);
-        for pair in stakes.windows(2) {
-            saved += pair[0].1;
-            if pair[0].0 < pair[1].0 && best.is_none_or(|(most, _)| saved > most) {
-                best = Some((saved, (pair[0].0, pair[1].0)));
-            }
-        }
-        if let Some((_, (below, above))) = best {
-            let limit = Node::Number(number::simplest(below, above));
-            self.attempt(self.tree.with_node(constant, limit), 1e-9);
-        }
-    }
-
-    /// For each row that the comparison at `at` matters to: its left side, and what the row gains
-    /// by lying below the threshold.
-    fn stakes(&self, at: usize) -> Vec<(f64, f64)> {
         let data = self.judge.data;
         let target = &data.target;
         let odds = target.cells(&data.values(&self.tree)).map(|cell| cell.share());
@@ -161,14 +142,37 @@ impl Polisher<'_> {
             Loss::Scatter => target.residual(row, value).abs().min(1e3),
             Loss::Odds => flag_bits[usize::from(value != 0.0)][target.values[row] as usize],
         };
-        let [mut lower, mut upper] = outcomes(&self.tree, at, data);
-        if self.tree[at] != Node::Binary(Binary::Greater) {
-            std::mem::swap(&mut lower, &mut upper);
+        if let Some(limit) = best_limit(&self.tree, at, data, cost) {
+            self.attempt(self.tree.with_node(constant, Node::Number(limit)), 1e-9);
         }
-        let sides = data.values(&self.tree.subtree(at + 1)).into_iter().enumerate();
-        sides
-            .map(|(row, side)| (side, cost(row, upper[row]) - cost(row, lower[row])))
-            .filter(|(side, gain)| side.is_finite() && *gain != 0.0)
-            .collect()
     }
+}
+
+/// For the threshold at `at`, the simplest number in the gap that suits the rows best, given the
+/// `cost` of a value in a row.
+pub(super) fn best_limit(
+    tree: &Tree,
+    at: usize,
+    data: &Data,
+    cost: impl Fn(usize, f64) -> f64,
+) -> Option<f64> {
+    let [mut lower, mut upper] = outcomes(tree, at, data);
+    if tree[at] != Node::Binary(Binary::Greater) {
+        std::mem::swap(&mut lower, &mut upper);
+    }
+    // For each row that the comparison matters to: its left side, and what it gains by lying below.
+    let sides = data.values(&tree.subtree(at + 1)).into_iter().enumerate();
+    let mut stakes: Vec<_> = (sides.filter(|(row, _)| upper[*row] != lower[*row]))
+        .map(|(row, side)| (side, cost(row, upper[row]) - cost(row, lower[row])))
+        .filter(|(side, gain)| side.is_finite() && *gain != 0.0)
+        .collect();
+    stakes.sort_by(|a, b| a.0.total_cmp(&b.0));
+    let (mut saved, mut best) = (0.0, None);
+    for pair in stakes.windows(2) {
+        saved += pair[0].1;
+        if pair[0].0 < pair[1].0 && best.is_none_or(|(most, _)| saved > most) {
+            best = Some((saved, (pair[0].0, pair[1].0)));
+        }
+    }
+    best.map(|(_, (below, above))| number::simplest(below, above))
 }

@@ -7,12 +7,12 @@ use rand::seq::SliceRandom;
 use rand_pcg::Pcg64Mcg;
 use seffer_model::{Expr, Rule};
 
-use super::data::{Data, Loss, distinct, spread};
+use super::curve::{Hazards, Purpose, rule_or_curve};
+use super::data::{Data, distinct, spread};
 use super::front::Candidate;
 use super::polish::{polish, with_flat_arms};
 use super::run::{Outcome, Search};
-use super::search;
-use super::tree::{Kind, Tree};
+use super::tree::Kind;
 use super::{Fit, SIGNIFICANCE, Settings, Stop, Watch, long};
 use crate::Table;
 
@@ -24,12 +24,8 @@ const SPARED: usize = 5;
 const FINISH_SHARE: u64 = 4;
 /// Runners-up are polished on so many rows.
 const POLISH_ROWS: usize = 256;
-/// Products are fitted to so many rows.
-const PRODUCT_ROWS: usize = 512;
-/// A curve is charged only this share of its length against a product, as it extrapolates better.
-const CURVE_CHARGE: f64 = 0.25;
-/// The bits that a product must save besides, as its constants are fitted free of charge.
-const PRODUCT_MARGIN: f64 = 16.0;
+/// The bits by which a guard must beat chance.
+const GUARD_SURPRISE: f64 = 8.0;
 
 /// A formula, with what a reader needs to judge it.
 #[derive(Clone, Debug, PartialEq)]
@@ -41,6 +37,18 @@ pub struct Study {
     pub trial: Option<Trial>,
     /// Smaller expressions that still beat having none, the smallest first.
     pub runners_up: Vec<Expr>,
+    /// Where the formula grows without bound, within or just beyond the ranges of its inputs.
+    pub poles: Vec<Pole>,
+}
+
+/// A value of an input at which a formula divides by 0.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Pole {
+    /// The input.
+    pub input: Expr,
+    /// Its value. If that depends on other inputs, this is the nearest one that was found.
+    pub at: f64,
 }
 
 /// A rule, and rows that had no part in finding it.
@@ -73,19 +81,30 @@ pub fn study(
         watch((spent as f64 / budget as f64).min(1.0))
     };
     let part = data.select(&seen);
-    let mut outcome = rule_or_curve(Search { name: &table.name, settings, watch }, &part, &[]);
-    try_product(&mut outcome, &part);
+    let search = Search { name: &table.name, settings, watch };
+    let mut outcome = rule_or_curve(search, &part, &[], Purpose::Predicting);
+    drop_lucky_guard(&mut outcome, &part);
     let mut trial = None;
     if !unseen.is_empty() {
         let weights: Vec<_> = seen.iter().map(|&row| table.weights[row]).collect();
         let rule = outcome.conclude(&part, &weights, settings).formula.rule;
         trial = Some(Trial { rule, unseen });
         outcome = finished(outcome, &data, Search { name: &table.name, settings: &finish, watch });
-        try_product(&mut outcome, &data);
+        drop_lucky_guard(&mut outcome, &data);
     }
     let fit = outcome.conclude(&data, &table.weights, settings);
     let nodes = fit.formula.rule.expr().map_or(0, Expr::nodes);
-    Study { runners_up: runners_up(&outcome, nodes, &data), fit, trial }
+    Study {
+        runners_up: runners_up(&outcome, nodes, &data),
+        poles: poles(outcome.winner.as_ref(), &data),
+        fit,
+        trial,
+    }
+}
+
+pub(super) fn poles(winner: Option<&Candidate>, data: &Data) -> Vec<Pole> {
+    let found = winner.iter().flat_map(|winner| Hazards::of(&winner.tree, data).poles);
+    found.map(|(input, at)| Pole { input: data.catalog.inputs[input].source.clone(), at }).collect()
 }
 
 /// The rows that are kept back, and the others.
@@ -99,39 +118,23 @@ fn spare(groups: &[u32], seed: u64) -> (Vec<usize>, Vec<usize>) {
     (0..groups.len()).partition(|&row| names.binary_search(&groups[row]).is_ok())
 }
 
-/// A rule that misses most rows may be the shortest description, but says nothing of those rows.
-/// A curve is preferred to it, if there is one.
-fn rule_or_curve(search: Search, data: &Data, starts: &[Tree]) -> Outcome {
-    let Search { name, settings, watch } = search;
-    let rule = Search { name, settings, watch }.run(data, starts);
-    let misses_most = |Candidate { score, .. }: &Candidate| {
-        score.loss == Loss::Exceptions && 2 * score.misses > data.rows()
-    };
-    if data.target.kind != Kind::Number || !rule.winner.as_ref().is_some_and(misses_most) {
-        return rule;
-    }
-    let curve =
-        Search { name, settings, watch }.run(&data.as_curve(), &[starts, &rule.trees()].concat());
-    if curve.winner.is_some() { curve } else { rule }
-}
-
-/// Replaces a curve, or no formula, by a product of many factors if that is much closer.
-fn try_product(outcome: &mut Outcome, data: &Data) {
-    let is_rule =
-        |winner: &Candidate| winner.score.is_exact() || winner.score.loss != Loss::Scatter;
-    if data.target.kind != Kind::Number || outcome.winner.as_ref().is_some_and(is_rule) {
-        return;
-    }
-    let sample = data.thinned(PRODUCT_ROWS).as_curve();
-    let Some(product) = search::product(&sample) else { return };
-    let bar = outcome.winner.as_ref().map_or(sample.target.unexplained_bits(), |curve| {
-        sample.judge().score(&curve.tree).misfit + CURVE_CHARGE * curve.score.formula
+/// Nothing but its rows speaks for the columns of a lone table, so a guard must be more surprising
+/// than one in a model.
+fn drop_lucky_guard(outcome: &mut Outcome, data: &Data) {
+    let Data { catalog, target, .. } = data;
+    outcome.winner.take_if(|Candidate { tree, score }| {
+        if target.kind != Kind::Flag || tree.inputs().is_empty() {
+            return false;
+        }
+        let choice: f64 = tree.inputs().iter().map(|&input| catalog.inputs[input].bits).sum();
+        let is_plain = score.is_exact() && tree.len() <= 3;
+        let surprise = if is_plain {
+            target.arrangement_bits() - choice
+        } else {
+            target.unexplained_bits() - score.cost()
+        };
+        surprise < GUARD_SURPRISE
     });
-    let cost = sample.judge().score(&product.tree).misfit + product.choice_bits;
-    let score = data.judge().score_among(&product.tree, &[Loss::Scatter]);
-    if cost < bar - PRODUCT_MARGIN && score.misfit.is_finite() {
-        outcome.winner = Some(Candidate { tree: product.tree, score });
-    }
 }
 
 /// The outcome for all rows, given that of the `trial`.
@@ -142,7 +145,7 @@ fn finished(trial: Outcome, data: &Data, search: Search) -> Outcome {
         let winner = Candidate { score: data.judge().score(tree), tree: tree.clone() };
         return Outcome { winner: Some(winner), stop: Stop::ExactFit, ..trial };
     }
-    let outcome = rule_or_curve(search, data, &trial.trees());
+    let outcome = rule_or_curve(search, data, &trial.trees(), Purpose::Predicting);
     match (trial.stop, outcome.stop) {
         // The trial had most of the budget, so it tells better whether more would help.
         (Stop::Stalled | Stop::OutOfBudget, Stop::Stalled | Stop::OutOfBudget) => {

@@ -1,5 +1,6 @@
 //! Tests of the formula engine through its public interface.
 
+mod curves;
 mod evidence;
 mod evolution;
 mod exact;

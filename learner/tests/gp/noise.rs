@@ -9,12 +9,12 @@ use crate::tables::Draw::{Flag, OneOf, Size, Whole};
 use crate::tables::{Rows, text};
 
 /// A factor around 1 with a standard deviation of about `spread`.
-fn jitter(rows: &mut Rows, spread: f64) -> f64 {
+pub(crate) fn jitter(rows: &mut Rows, spread: f64) -> f64 {
     libm::exp(spread * (0..3).map(|_| rows.rng.random_range(-1.0..1.0)).sum::<f64>())
 }
 
 /// `formula` with scatter, and a stall in one row of twenty.
-fn timings(rows: &mut Rows, formula: &str) -> Vec<Scalar> {
+pub(crate) fn timings(rows: &mut Rows, formula: &str) -> Vec<Scalar> {
     let truth = rows.truth(formula);
     let disturb = |(row, value): (usize, Scalar)| {
         let stall = if row % 20 == 7 { rows.rng.random_range(2.0..9.0) } else { 1.0 };
@@ -96,7 +96,7 @@ fn a_compressed_size_is_a_short_ratio() {
 }
 
 #[test]
-fn timings_follow_the_curve_and_keep_their_mean() {
+pub(crate) fn timings_follow_the_curve_and_keep_their_mean() {
     let draws = [("n", Size(10.0, 1e5)), ("m", Whole(1, 32)), ("op", OneOf(&["R", "W", "S"]))];
     for formula in [
         "2.5 + 0.004 * n",

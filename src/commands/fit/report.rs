@@ -2,13 +2,13 @@
 
 use std::fmt;
 
-use seffer_learner::gp::{Stop, Study};
+use seffer_learner::gp::{Pole, Stop, Study};
 use seffer_model::units::{count, number, percent};
 use seffer_model::{Evidence, Expr, Formula, Rule};
 use serde_json::{Value, json};
 
 use super::accuracy::Accuracy;
-use super::data::{Data, expression};
+use super::data::{Data, evaluate, expression};
 use crate::table::Table;
 
 const MAX_RUNNERS_UP: usize = 4;
@@ -17,6 +17,7 @@ pub(super) struct Report<'a> {
     data: &'a Data,
     formula: &'a Formula,
     stop: Stop,
+    poles: &'a [Pole],
     pub winner: Scored,
     /// The formula that was found without some rows, scored on those.
     trial: Option<Scored>,
@@ -55,7 +56,16 @@ impl<'a> Report<'a> {
             .map(|trial| Scored::new(expression(&trial.rule), data, trial.unseen.iter().copied()));
         let (formula, stop) = (&study.fit.formula, study.fit.stop);
         let winner = on_all(expression(&formula.rule));
-        Self { data, formula, stop, winner, trial, runners_up, validated: false }
+        Self {
+            data,
+            formula,
+            stop,
+            poles: &study.poles,
+            winner,
+            trial,
+            runners_up,
+            validated: false,
+        }
     }
 
     pub(super) fn to_json(&self) -> Value {
@@ -70,6 +80,7 @@ impl<'a> Report<'a> {
             "rows_left_out": self.data.left_out,
             "ranges": ranges,
             "thresholds": thresholds,
+            "poles": self.poles.iter().map(|p| json!({"input": p.input, "at": p.at})).collect::<Vec<_>>(),
             "rivals": rivals,
             "stop": self.stop().0,
             "runners_up": self.runners_up.iter().map(Scored::to_json).collect::<Vec<_>>(),
@@ -84,6 +95,9 @@ impl<'a> Report<'a> {
                 let share = percent(self.formula.evidence.explained);
                 ("mostly", format!("it gives {share} of the rows exactly"))
             }
+            Rule::Noisy { .. } if let Some(distance) = self.usual_distance() => {
+                ("noisy", format!("90% of the rows lie within {} of it", number(distance)))
+            }
             Rule::Noisy { ratio, .. } => {
                 let [low, high] = [0.05, 0.95].map(|q| number(ratio.quantile(q).number()));
                 ("noisy", format!("90% of the rows lie within {low} to {high} times it"))
@@ -91,6 +105,18 @@ impl<'a> Report<'a> {
             Rule::Chance(_) => ("chance", "it is the probability of true".into()),
             _ => ("random", "no input explains the target, so this is a typical value".into()),
         }
+    }
+
+    /// How close 90% of the rows come, for a target with both signs, where ratios say little.
+    fn usual_distance(&self) -> Option<f64> {
+        let cells = &self.data.target.cells;
+        let observed = || (0..self.data.rows()).map(|row| cells.scalar(row).number());
+        (observed().any(|y| y < 0.0) && observed().any(|y| y > 0.0)).then_some(())?;
+        let (expr, inputs) = (&self.winner.expr, self.data.read_by(&self.winner.expr));
+        let distance = |(row, y): (usize, f64)| (evaluate(expr, &inputs, row).number() - y).abs();
+        let mut distances: Vec<_> = observed().enumerate().map(distance).collect();
+        let place = distances.len() * 9 / 10;
+        Some(*distances.select_nth_unstable_by(place, f64::total_cmp).1)
     }
 
     /// The name of the reason to stop, and what it means.
@@ -128,6 +154,8 @@ impl<'a> Report<'a> {
         let gaps =
             thresholds.iter().map(|t| format!("{} between {} and {}", t.input, t.below, t.above));
         facts.extend(gaps.map(|text| ("threshold", text)));
+        let poles = self.poles.iter().map(|p| format!("unbounded near {} = {}", p.input, p.at));
+        facts.extend(poles.map(|text| ("pole", text)));
         facts.extend(rivals.iter().map(|rival| ("as good", rival.to_string())));
         facts.push(("stopped", self.stop().1.into()));
         facts

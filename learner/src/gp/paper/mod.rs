@@ -98,7 +98,8 @@ pub fn evolve(
     }
     let trial = (!rows.kept_back.is_empty())
         .then(|| Trial { rule: formula.rule.clone(), unseen: rows.kept_back });
-    let study = Study { fit: Fit { formula, bits, stop }, trial, runners_up: Vec::new() };
+    let poles = super::study::poles(winner.as_ref(), observed.data);
+    let study = Study { fit: Fit { formula, bits, stop }, trial, runners_up: Vec::new(), poles };
     Ok(Evolved { study, generation: best.map_or(0, |best| best.generation) })
 }
 

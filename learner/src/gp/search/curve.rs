@@ -35,7 +35,7 @@ pub(in crate::gp) fn curves(data: &Data, depth: Depth) -> Vec<Tree> {
 }
 
 /// Round values that divide those of `x` into equal parts.
-pub(super) fn knots(x: &Tree, count: usize, data: &Data) -> Vec<f64> {
+pub(in crate::gp) fn knots(x: &Tree, count: usize, data: &Data) -> Vec<f64> {
     let values = distinct(data.values(x));
     let places = (1..=count).map(|nth| nth * values.len() / (count + 1)).filter(|&at| at > 0);
     distinct(places.map(|at| number::simplest(values[at - 1], values[at])))

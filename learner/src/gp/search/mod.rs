@@ -7,15 +7,13 @@ mod guard;
 mod join;
 mod linear;
 mod piece;
-mod product;
-mod regression;
+pub(super) mod regression;
 mod rounding;
-mod terms;
+pub(super) mod terms;
 
-pub(super) use curve::curves;
+pub(super) use curve::{curves, knots};
 pub(super) use exact::rules;
 pub(super) use guard::guard;
-pub(super) use product::product;
 
 /// How far the cheap searches go.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

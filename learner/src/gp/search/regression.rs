@@ -88,6 +88,87 @@ pub(super) fn solve(columns: &[&[f64]], goal: &[f64], scales: &[f64]) -> Option<
     coefficients.iter().all(|coefficient| coefficient.is_finite()).then_some(coefficients)
 }
 
+/// Normal equations, for steps of Levenberg and Marquardt's method.
+pub(in crate::gp) struct Damped {
+    /// The lower triangle of the columns' products.
+    products: Vec<Vec<f64>>,
+    goal: Vec<f64>,
+}
+
+impl Damped {
+    pub(in crate::gp) fn new(columns: &[Vec<f64>], goal: &[f64], scales: &[f64]) -> Self {
+        let columns: Vec<_> = columns.iter().map(|column| scaled(column, scales)).collect();
+        let with = |a: &[f64], count: usize| columns[..count].iter().map(|b| dot(a, b)).collect();
+        let products = columns.iter().enumerate().map(|(at, a)| with(a, at + 1)).collect();
+        Self { products, goal: with(&scaled(goal, scales), columns.len()) }
+    }
+
+    /// The coefficients, by Cholesky's method. More `damping` draws them towards 0.
+    pub(in crate::gp) fn solve(&self, damping: f64) -> Vec<f64> {
+        let (mut lower, mut x) = (self.products.clone(), self.goal.clone());
+        for at in 0..x.len() {
+            let (earlier, rest) = lower.split_at_mut(at);
+            let row = &mut rest[0];
+            for (k, other) in earlier.iter().enumerate() {
+                row[k] = (row[k] - dot(&row[..k], &other[..k])) / other[k];
+            }
+            let left = row[at] * (1.0 + damping) - dot(&row[..at], &row[..at]);
+            // A column that adds nothing gets the coefficient 0.
+            row[at] = if left > 0.0 { left.sqrt() } else { f64::INFINITY };
+            x[at] = (x[at] - dot(&row[..at], &x[..at])) / row[at];
+        }
+        for (at, row) in lower.iter().enumerate().rev() {
+            x[at] /= row[at];
+            (0..at).for_each(|k| x[k] -= row[k] * x[at]);
+        }
+        x
+    }
+}
+
+/// Orthonormal axes for some columns, and what they leave of a goal.
+pub(in crate::gp) struct Basis {
+    axes: Vec<Vec<f64>>,
+    scales: Vec<f64>,
+    goal: Vec<f64>,
+    goal_size: f64,
+}
+
+impl Basis {
+    pub(in crate::gp) fn new(columns: &[Vec<f64>], goal: &[f64], scales: &[f64]) -> Self {
+        let mut goal = scaled(goal, scales);
+        let empty =
+            Self { axes: Vec::new(), scales: scales.to_vec(), goal: Vec::new(), goal_size: 0.0 };
+        let axes = empty.new_axes(columns);
+        for axis in &axes {
+            project_out(&mut goal, axis, 1.0);
+        }
+        Self { axes, goal_size: dot(&goal, &goal).max(f64::MIN_POSITIVE), goal, ..empty }
+    }
+
+    /// The share of what is left of the goal that further `columns` would explain.
+    pub(in crate::gp) fn share_explained(&self, columns: &[Vec<f64>]) -> f64 {
+        let along = self.new_axes(columns).into_iter().map(|axis| dot(&axis, &self.goal));
+        along.map(|length| length * length).sum::<f64>() / self.goal_size
+    }
+
+    fn new_axes(&self, columns: &[Vec<f64>]) -> Vec<Vec<f64>> {
+        let mut axes: Vec<Vec<f64>> = Vec::new();
+        for mut rest in columns.iter().map(|column| scaled(column, &self.scales)) {
+            let before = dot(&rest, &rest);
+            for axis in self.axes.iter().chain(&axes) {
+                project_out(&mut rest, axis, 1.0);
+            }
+            let size = dot(&rest, &rest);
+            if size > DEPENDENT * before {
+                let shrink = size.sqrt().recip();
+                rest.iter_mut().for_each(|cell| *cell *= shrink);
+                axes.push(rest);
+            }
+        }
+        axes
+    }
+}
+
 /// Makes `column` orthogonal to `direction`, and says what multiple of it was taken away.
 fn project_out(column: &mut [f64], direction: &[f64], size: f64) -> f64 {
     let share = dot(column, direction) / size;

@@ -8,13 +8,13 @@ use super::regression::Selection;
 use crate::gp::data::{Data, varies};
 use crate::gp::tree::{Evaluator, Kind, Tree};
 
-pub(super) struct Term {
+pub(in crate::gp) struct Term {
     pub tree: Tree,
     pub values: Vec<f64>,
 }
 
 /// The different, finite and varying ones among `trees`.
-pub(super) fn evaluate(trees: impl IntoIterator<Item = Tree>, data: &Data) -> Vec<Term> {
+pub(in crate::gp) fn evaluate(trees: impl IntoIterator<Item = Tree>, data: &Data) -> Vec<Term> {
     let mut evaluator = Evaluator::default();
     let (mut terms, mut places) = (Vec::<Term>::new(), HashMap::new());
     for tree in trees {
@@ -48,7 +48,7 @@ pub(super) fn plain(data: &Data) -> Vec<Tree> {
 
 /// The `limit` numbers that seem to bear most on the target, in that order: those that a linear
 /// fit takes first, then those that go with the target on their own.
-pub(super) fn relevant(data: &Data, limit: usize) -> Vec<Tree> {
+pub(in crate::gp) fn relevant(data: &Data, limit: usize) -> Vec<Tree> {
     let inputs = data.inputs(Kind::Number);
     let columns: Vec<_> = inputs.iter().map(|&input| &data.columns[input][..]).collect();
     // Values far above the median would otherwise decide alone.
@@ -69,13 +69,13 @@ pub(super) fn relevant(data: &Data, limit: usize) -> Vec<Tree> {
 }
 
 /// Squares and products of two.
-pub(super) fn products(factors: &[Tree]) -> Vec<Tree> {
+pub(in crate::gp) fn products(factors: &[Tree]) -> Vec<Tree> {
     let squares = factors.iter().map(|a| (a, a));
     squares.chain(pairs(factors)).map(|(a, b)| Tree::binary(Binary::Mul, a, b)).collect()
 }
 
 /// The usual orders of growth other than the square.
-pub(super) fn growths(x: &Tree) -> [Tree; 5] {
+pub(in crate::gp) fn growths(x: &Tree) -> [Tree; 5] {
     let log = Tree::unary(Unary::Log2, x);
     [
         Tree::binary(Binary::Mul, x, &log),
@@ -87,7 +87,7 @@ pub(super) fn growths(x: &Tree) -> [Tree; 5] {
 }
 
 /// `a op b` for each two of `operands`, in both orders where that matters.
-pub(super) fn combinations(operands: &[Tree], ops: &[Binary]) -> Vec<Tree> {
+pub(in crate::gp) fn combinations(operands: &[Tree], ops: &[Binary]) -> Vec<Tree> {
     let mut trees = Vec::new();
     for (a, b) in pairs(operands) {
         for &op in ops {

@@ -1,0 +1,169 @@
+//! The last word on a number that scatters: the curve is tuned, grown and checked for hazards.
+
+mod grow;
+mod hazard;
+mod moves;
+mod scatter;
+mod slopes;
+
+use grow::{Grower, Priced};
+pub(super) use hazard::Hazards;
+use moves::Style;
+use scatter::Scatter;
+
+use super::Stop;
+use super::data::{Data, Loss};
+use super::front::Candidate;
+use super::polish::without_anecdotes;
+use super::run::{Outcome, Search};
+use super::search::{Depth, curves};
+use super::tree::{Kind, Tree};
+
+/// Curves are grown on so many rows, and their constants finally tuned on so many.
+const GROWTH_ROWS: usize = 400;
+const TUNING_ROWS: usize = 4096;
+/// With fewer rows, a curve is only checked for hazards.
+const MIN_ROWS: usize = 12;
+/// So many of the trees that other searches found are tuned.
+const STARTS: usize = 8;
+/// The bits that a curve must save against a constant where the other searches found none.
+const DISCOVERY: f64 = 10.0;
+/// The bits by which noise must look added rather than multiplied.
+const ADDITIVE: f64 = 10.0;
+
+pub(super) fn knob(name: &str, default: f64) -> f64 {
+    static K: std::sync::LazyLock<Vec<(String, f64)>> = std::sync::LazyLock::new(|| {
+        std::env::vars()
+            .filter_map(|(k, v)| Some((k.strip_prefix("K_")?.to_string(), v.parse().ok()?)))
+            .collect()
+    });
+    K.iter().find(|k| k.0 == name).map_or(default, |k| k.1)
+}
+
+/// What a curve is for.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Purpose {
+    /// To be read and extrapolated as part of a model.
+    Explaining,
+    /// To be close to new rows, with a long formula where no short one is.
+    Predicting,
+}
+
+/// The outcome of `search`, with the best curve in place of anything but a rule that mostly holds.
+pub(super) fn rule_or_curve(
+    search: Search,
+    data: &Data,
+    starts: &[Tree],
+    purpose: Purpose,
+) -> Outcome {
+    let depth = search.settings.depth;
+    let mut outcome = search.run(data, starts);
+    // A rule that misses most rows may be the shortest description, but says nothing of those rows.
+    let is_rule = |Candidate { score, .. }: &Candidate| {
+        score.is_exact() || score.loss != Loss::Scatter && 2 * score.misses <= data.rows()
+    };
+    if data.target.kind != Kind::Number
+        || data.columns.is_empty()
+        || outcome.winner.as_ref().is_some_and(is_rule)
+    {
+        return outcome;
+    }
+    let known = outcome.winner.as_ref().filter(|winner| winner.score.loss == Loss::Scatter);
+    let may_grow = data.rows() >= MIN_ROWS
+        && outcome.stop != Stop::Interrupted
+        && (depth == Depth::Deep || purpose == Purpose::Predicting);
+    if !may_grow && known.is_none_or(|known| Hazards::of(&known.tree, data).are_mild()) {
+        return outcome;
+    }
+    let margin = if known.is_some() { 0.0 } else { DISCOVERY };
+    let mut starts: Vec<_> = outcome.trees().into_iter().take(STARTS).collect();
+    if known.is_none() {
+        starts.extend(curves(&data.thinned(GROWTH_ROWS).as_curve(), Depth::Quick));
+    }
+    let rounds = if may_grow { 24 } else { 0 };
+    match best_curve(data, &starts, rounds, margin, purpose) {
+        Some(curve) => {
+            outcome.stop = if curve.score.is_exact() { Stop::ExactFit } else { outcome.stop };
+            outcome.winner = Some(curve);
+        }
+        None if known.is_some() => outcome.winner = None,
+        None => {}
+    }
+    outcome
+}
+
+/// The curve that grows from `starts`, if it beats a constant by `margin`.
+fn best_curve(
+    data: &Data,
+    starts: &[Tree],
+    rounds: usize,
+    margin: f64,
+    purpose: Purpose,
+) -> Option<Candidate> {
+    let (sample, constant) = (data.thinned(GROWTH_ROWS), Tree::number(data.target.median()));
+    let short = |scatter| Grower {
+        scatter,
+        price: knob("PRICE", 1.0),
+        max_nodes: 60,
+        rounds,
+        width: knob("W1", 1.0) as usize,
+        style: Style::Law,
+    };
+    let scales = scales(&sample);
+    let mut scatter = &scales[0];
+    let mut best = short(scatter).grow_twice(starts)?;
+    let misfit = |scale: &Scatter| {
+        scale.tuned(best.curve.tree.clone(), 8).map_or(f64::INFINITY, |curve| curve.misfit)
+    };
+    let other = scales[1..].iter().map(|scale| (misfit(scale), scale));
+    if let Some((least, other)) = other.min_by(|a, b| a.0.total_cmp(&b.0))
+        && least < best.curve.misfit - ADDITIVE
+    {
+        scatter = other;
+        best = short(scatter).grow_twice(&[starts, &[best.curve.tree]].concat())?;
+    }
+    let flat = short(scatter).priced(scatter.tuned(constant, 8)?);
+    if best.cost >= flat.cost - margin {
+        best = flat;
+    }
+    let mut grower = short(scatter);
+    if purpose == Purpose::Predicting && rounds > 0 {
+        let probe =
+            Grower { price: knob("STRICT", 0.5), max_nodes: 100, style: Style::Cases, ..grower };
+        let bar = probe.priced(best.curve.clone()).cost - knob("SAVED", 8.0) - margin;
+        let longer = probe.grow_twice(std::slice::from_ref(&best.curve.tree));
+        if let Some(longer) = longer.filter(|longer| {
+            longer.cost < bar || best.curve.tree.len() as f64 > knob("NOLAW", 99.0)
+        }) {
+            grower = Grower { price: knob("LONG", 0.3), width: knob("W2", 2.0) as usize, ..probe };
+            best = grower.grow_twice(&[longer.curve.tree])?;
+        }
+    }
+    finished(&best.curve.tree, &grower, data)
+}
+
+/// The scales that noise may be even on, the likeliest first: as ratios, as ratios only for large
+/// values, and as differences.
+fn scales(data: &Data) -> [Scatter<'_>; 3] {
+    let (values, ratios) = (&data.target.values, data.target.scale.knee);
+    let typical =
+        ratios + values.iter().map(|value| value.abs()).sum::<f64>() / values.len() as f64;
+    let mut knees = [ratios, typical / 2.0, 100.0 * typical];
+    if values.iter().any(|value| *value < 0.0) && values.iter().any(|value| *value > 0.0) {
+        knees.reverse();
+    }
+    knees.map(|knee| Scatter::new(data, knee))
+}
+
+/// `tree` with thresholds and round constants that suit all rows.
+fn finished(tree: &Tree, grower: &Grower, data: &Data) -> Option<Candidate> {
+    let rows = data.thinned(TUNING_ROWS);
+    let scatter = Scatter::new(&rows, grower.scatter.knee);
+    let curve = scatter.tuned(without_anecdotes(tree, data), 8)?;
+    let curve = Grower { scatter: &scatter, ..*grower }.placed(curve);
+    let tree = scatter.rounded(curve, knob("DIGIT", 0.6) * grower.price).tree.simplified();
+    let mut judge = data.judge();
+    let exact = Some(judge.score(&tree)).filter(|score| score.is_exact());
+    let score = exact.unwrap_or_else(|| judge.score_among(&tree, &[Loss::Scatter]));
+    (score.misfit.is_finite() && !tree.inputs().is_empty()).then_some(Candidate { tree, score })
+}
