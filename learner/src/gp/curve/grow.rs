@@ -57,13 +57,7 @@ impl Grower<'_> {
     /// The better of what grows from `starts` and from a constant, which shares none of their faults.
     pub(super) fn grow_twice(&self, starts: &[Tree]) -> Option<Priced> {
         let constant = Tree::number(self.scatter.data.target.median());
-        let starts =
-            if self.style == Style::Cases && self.price < 0.45 && super::knob("ONWARD", 1.0) == 0.0
-            {
-                &[]
-            } else {
-                starts
-            };
+
         let grown = [self.grow(&[constant]), self.grow(starts)];
         grown.into_iter().flatten().min_by(|a, b| a.cost.total_cmp(&b.cost))
     }
@@ -93,9 +87,7 @@ impl Grower<'_> {
 
     /// The cost without hazards, which take longer to find.
     fn cost(&self, Curve { tree, misfit, .. }: &Curve) -> f64 {
-        misfit
-            + self.price * self.scatter.length(tree)
-            + super::knob("OPT", 1.0) * self.scatter.optimism(tree)
+        misfit + self.price * self.scatter.length(tree) + self.scatter.optimism(tree)
     }
 
     pub(super) fn priced(&self, curve: Curve) -> Priced {

@@ -6,7 +6,7 @@ mod moves;
 mod scatter;
 mod slopes;
 
-use grow::{Grower, Priced};
+use grow::Grower;
 pub(super) use hazard::Hazards;
 use moves::Style;
 use scatter::Scatter;
@@ -30,15 +30,13 @@ const STARTS: usize = 8;
 const DISCOVERY: f64 = 10.0;
 /// The bits by which noise must look added rather than multiplied.
 const ADDITIVE: f64 = 10.0;
-
-pub(super) fn knob(name: &str, default: f64) -> f64 {
-    static K: std::sync::LazyLock<Vec<(String, f64)>> = std::sync::LazyLock::new(|| {
-        std::env::vars()
-            .filter_map(|(k, v)| Some((k.strip_prefix("K_")?.to_string(), v.parse().ok()?)))
-            .collect()
-    });
-    K.iter().find(|k| k.0 == name).map_or(default, |k| k.1)
-}
+/// What a bit of length costs in a long formula, and in the search that tells whether one is due.
+const LONG_PRICE: f64 = 0.2;
+const PROBE_PRICE: f64 = 0.3;
+/// The bits that this search must save against the short curve.
+const LAWLESS: f64 = 12.0;
+/// A digit is charged this share of its bits: at full price, constants stray beyond their errors.
+const DIGIT_PRICE: f64 = 0.6;
 
 /// What a curve is for.
 #[derive(Clone, Copy, PartialEq)]
@@ -103,10 +101,10 @@ fn best_curve(
     let (sample, constant) = (data.thinned(GROWTH_ROWS), Tree::number(data.target.median()));
     let short = |scatter| Grower {
         scatter,
-        price: knob("PRICE", 1.0),
+        price: 1.0,
         max_nodes: 60,
         rounds,
-        width: knob("W1", 1.0) as usize,
+        width: 1,
         style: Style::Law,
     };
     let scales = scales(&sample);
@@ -128,14 +126,11 @@ fn best_curve(
     }
     let mut grower = short(scatter);
     if purpose == Purpose::Predicting && rounds > 0 {
-        let probe =
-            Grower { price: knob("STRICT", 0.5), max_nodes: 100, style: Style::Cases, ..grower };
-        let bar = probe.priced(best.curve.clone()).cost - knob("SAVED", 8.0) - margin;
+        let probe = Grower { price: PROBE_PRICE, max_nodes: 100, style: Style::Cases, ..grower };
+        let bar = probe.priced(best.curve.clone()).cost - LAWLESS - margin;
         let longer = probe.grow_twice(std::slice::from_ref(&best.curve.tree));
-        if let Some(longer) = longer.filter(|longer| {
-            longer.cost < bar || best.curve.tree.len() as f64 > knob("NOLAW", 99.0)
-        }) {
-            grower = Grower { price: knob("LONG", 0.3), width: knob("W2", 2.0) as usize, ..probe };
+        if let Some(longer) = longer.filter(|longer| longer.cost < bar) {
+            grower = Grower { price: LONG_PRICE, width: 2, ..probe };
             best = grower.grow_twice(&[longer.curve.tree])?;
         }
     }
@@ -161,7 +156,7 @@ fn finished(tree: &Tree, grower: &Grower, data: &Data) -> Option<Candidate> {
     let scatter = Scatter::new(&rows, grower.scatter.knee);
     let curve = scatter.tuned(without_anecdotes(tree, data), 8)?;
     let curve = Grower { scatter: &scatter, ..*grower }.placed(curve);
-    let tree = scatter.rounded(curve, knob("DIGIT", 0.6) * grower.price).tree.simplified();
+    let tree = scatter.rounded(curve, DIGIT_PRICE * grower.price).tree.simplified();
     let mut judge = data.judge();
     let exact = Some(judge.score(&tree)).filter(|score| score.is_exact());
     let score = exact.unwrap_or_else(|| judge.score_among(&tree, &[Loss::Scatter]));

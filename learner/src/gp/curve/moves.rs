@@ -18,6 +18,8 @@ const CUTS: usize = 11;
 const MAX_GUARDS: usize = 64;
 /// A part with more constants than this is not copied for the two sides of a condition.
 const MAX_COPIED: usize = 3;
+/// The fewest rows that get a constant of their own.
+const MIN_SIDE: usize = 2;
 /// So many extensions of a kind are tried at a time.
 const EACH: usize = 2;
 /// Nearly 1, but free to be tuned.
@@ -137,7 +139,7 @@ impl Parts {
             let inside: Vec<_> = inside.map(|(_, pull)| pull).collect();
             for Part { tree: guard, values, bits } in &guards {
                 let fewer = smaller_side(&pull, values);
-                if fewer < super::knob("MINROWS", 3.0) as usize {
+                if fewer < MIN_SIDE {
                     continue;
                 } else if is_constant {
                     offer(Move::Branch(guard), *bits, &[times(&pull, values)]);
@@ -164,14 +166,11 @@ impl Parts {
                 continue;
             }
             if role == Role::Term && !is_constant {
-                if self.style == Style::Law || super::knob("OFFSET", 1.0) > 0.0 {
-                    offer(Move::Offset, 0.0, std::slice::from_ref(&pull));
-                }
+                offer(Move::Offset, 0.0, std::slice::from_ref(&pull));
                 for (op, limit) in caps(slopes.value(at), &pull) {
                     let cut = slopes.value(at).iter().map(|value| op.apply(*value, limit) - value);
-                    if self.style == Style::Law || super::knob("CAP", 1.0) > 0.0 {
-                        offer(Move::Cap(op, limit), 0.0, &[times(&pull, &cut.collect::<Vec<_>>())]);
-                    }
+
+                    offer(Move::Cap(op, limit), 0.0, &[times(&pull, &cut.collect::<Vec<_>>())]);
                 }
             }
             if self.style == Style::Cases {

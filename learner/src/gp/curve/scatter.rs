@@ -10,7 +10,7 @@ use crate::gp::tree::{Node, Tree};
 
 /// Residuals follow Student's distribution with so many degrees of freedom. It loses little
 /// against least squares where noise is normal, and a far outlier has almost no pull.
-static FREEDOM: std::sync::LazyLock<f64> = std::sync::LazyLock::new(|| super::knob("NU", 4.0));
+const FREEDOM: f64 = 6.0;
 /// Tuning ends when a step saves fewer bits than this.
 const CONVERGED: f64 = 0.05;
 /// The bits of a tuned constant beyond those of a single digit.
@@ -58,7 +58,7 @@ impl<'a> Scatter<'a> {
         let spread = self.spread(&telling.map(|row| residuals[row]).collect::<Vec<_>>());
         let odds = |block: &[f64]| block.iter().map(|r| rarity(*r, spread)).product::<f64>();
         let tails = residuals.chunks(4).map(|block| libm::log2(odds(block))).sum::<f64>();
-        let bits = values.len() as f64 * libm::log2(spread) + (*FREEDOM + 1.0) / 2.0 * tails;
+        let bits = values.len() as f64 * libm::log2(spread) + (FREEDOM + 1.0) / 2.0 * tails;
         let misfit = self.data.target.worth * (bits + self.stretch);
         misfit.is_finite().then_some(Curve { tree, misfit, residuals, spread })
     }
@@ -202,5 +202,5 @@ fn warp(value: f64, knee: f64) -> f64 {
 
 /// The density of a residual is a negative power of this.
 fn rarity(residual: f64, spread: f64) -> f64 {
-    1.0 + residual * residual * (1.0 / (*FREEDOM * spread * spread))
+    1.0 + residual * residual * (1.0 / (FREEDOM * spread * spread))
 }
