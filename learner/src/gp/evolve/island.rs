@@ -13,7 +13,7 @@ use crate::gp::tree::Tree;
 const POPULATION: usize = 64;
 const ELITE: usize = 8;
 const TOURNAMENT: usize = 3;
-const MAX_NODES: usize = 48;
+const MAX_NODES: usize = 64;
 /// Length weighs less in breeding than in the final choice, so that a part can be tried before it
 /// pays for itself.
 const PARSIMONY: f64 = 0.3;
@@ -60,8 +60,9 @@ impl<'a> Island<'a> {
         }
         // A tree that explains next to nothing has no sound part to build on.
         let promising = |tree: &Candidate| tree.score.misfit < 0.9 * data.target.unexplained_bits();
-        if directed && self.loss != Loss::Scatter && self.population.first().is_some_and(promising)
-        {
+        let seeks_rule =
+            self.loss != Loss::Scatter || data.target.scale.whole && !data.target.measured;
+        if directed && seeks_rule && self.population.first().is_some_and(promising) {
             let patient = self.select().min(self.select());
             self.arrivals.extend(repair::repairs(
                 &self.population[patient].tree,
@@ -72,7 +73,7 @@ impl<'a> Island<'a> {
         }
         if let Some(champion) = self.champion() {
             self.spent += POLISH_COST * champion.len() as u64;
-            let polished = self.evaluate(polish(&champion, data).tree);
+            let polished = self.evaluate(polish(&champion.factored(), data).tree);
             self.arrivals.push(polished.tree);
         }
         self.spent

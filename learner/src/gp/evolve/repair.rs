@@ -10,24 +10,62 @@ use crate::gp::tree::{Kind, Node, Tree};
 
 /// How many rows a repair looks at.
 const ROWS: usize = 128;
+/// In how many regions a repair looks for polynomial pieces.
+const REGIONS: usize = 12;
 /// Stands for a row where any value will do, or none.
 const FREE: f64 = f64::NAN;
 
-/// `tree` with one of its subtrees solved anew.
+/// `tree` with one of its subtrees solved anew, or with a solved term added to one.
 pub(super) fn repairs(tree: &Tree, data: &Data, rng: &mut impl Rng) -> Vec<Tree> {
-    // The root is left out, since the searches have tried the whole problem already.
-    let at = rng.random_range(0..tree.len()).max(1).min(tree.len() - 1);
-    let problem = match tree.kind(at, &data.catalog).map(Kind::general) {
-        _ if at == 0 => None,
-        Some(Kind::Flag) => data.aiming_at(Kind::Flag, &wanted_truths(tree, at, data)),
-        Some(kind) if kind == data.target.kind => {
-            wanted_values(tree, at, data).and_then(|wanted| data.aiming_at(kind, &wanted))
-        }
-        _ => None,
+    let at = if rng.random_ratio(1, 4) { 0 } else { rng.random_range(0..tree.len()) };
+    let Some(kind) = tree.kind(at, &data.catalog).map(Kind::general) else { return Vec::new() };
+    let part = tree.subtree(at);
+    let grafts = match kind {
+        Kind::Flag if at > 0 => solved(data, kind, &wanted_truths(tree, at, data), &[], rng),
+        _ if kind != data.target.kind || kind == Kind::Flag => Vec::new(),
+        _ => wanted_values(tree, at, data).map_or(Vec::new(), |wanted| {
+            match rng.random_range(0..4) {
+                0 if kind == Kind::Number => added(&part, &wanted, data, rng),
+                1 if kind == Kind::Number => (data.aiming_at(kind, &wanted))
+                    .and_then(|problem| search::trend(&problem.thinned(ROWS)))
+                    .map_or(Vec::new(), |trend| added(&trend, &wanted, data, rng)),
+                _ => solved(data, kind, &wanted, &pieces_of(&part), rng),
+            }
+        }),
     };
-    let grafts =
-        problem.map_or(Vec::new(), |problem| search::rules(&problem.thinned(ROWS), Depth::Quick));
     grafts.iter().map(|graft| tree.splice(at, graft)).collect()
+}
+
+/// `base`, plus what it lacks of the `wanted` values.
+fn added(base: &Tree, wanted: &[f64], data: &Data, rng: &mut impl Rng) -> Vec<Tree> {
+    let rest: Vec<_> = wanted.iter().zip(data.values(base)).map(|(y, base)| y - base).collect();
+    let terms = solved(data, Kind::Number, &rest, &[], rng);
+    terms.iter().map(|term| Tree::binary(Binary::Add, base, term).simplified()).collect()
+}
+
+fn solved(
+    data: &Data,
+    kind: Kind,
+    wanted: &[f64],
+    known: &[Tree],
+    rng: &mut impl Rng,
+) -> Vec<Tree> {
+    let Some(problem) = data.aiming_at(kind, wanted) else { return Vec::new() };
+    if kind != Kind::Number {
+        return search::rules(&problem.thinned(ROWS), Depth::Quick);
+    }
+    let known = [known, &search::pieces(&problem, REGIONS, rng)].concat();
+    search::piecewise(&problem, &known, Depth::Quick)
+}
+
+/// The formulas without choices among which `tree` chooses at its top.
+fn pieces_of(tree: &Tree) -> Vec<Tree> {
+    let conditions = match tree[0] {
+        Node::If => 1,
+        Node::Binary(Binary::Min | Binary::Max) => 0,
+        _ => return vec![tree.clone()],
+    };
+    tree.operands(0).skip(conditions).flat_map(|at| pieces_of(&tree.subtree(at))).collect()
 }
 
 fn wanted_truths(tree: &Tree, at: usize, data: &Data) -> Vec<f64> {

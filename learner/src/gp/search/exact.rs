@@ -1,38 +1,45 @@
 //! Covers the rows with exact pieces and joins them.
 
+use rand::SeedableRng;
+use rand_pcg::Pcg64Mcg;
 use seffer_model::Binary;
 
-use super::{Depth, guard, join, piece, terms};
+use super::{Depth, guard, join, piece, regions, terms};
 use crate::gp::data::Data;
 use crate::gp::number;
 use crate::gp::tree::{Kind, Tree};
+
+/// In how many regions a deep search looks for polynomial pieces.
+const REGIONS: usize = 60;
 
 /// Formulas that are exact on all or many of the rows.
 pub(in crate::gp) fn rules(data: &Data, depth: Depth) -> Vec<Tree> {
     if data.target.kind == Kind::Flag {
         return guard(data, depth).into_iter().collect();
     }
-    let mut rules = piecewise(data, depth);
-    let solved = || rules.iter().any(|rule| !data.hits(rule).contains(&false));
-    if depth == Depth::Deep && data.target.kind == Kind::Number && !solved() {
+    let is_deep = depth == Depth::Deep && data.target.kind == Kind::Number;
+    let rng = &mut Pcg64Mcg::seed_from_u64(0);
+    let known = if is_deep { regions::pieces(data, REGIONS, rng) } else { Vec::new() };
+    let mut rules = piecewise(data, &known, depth);
+    if is_deep && rules.iter().all(|rule| data.hits(rule).contains(&false)) {
         rules.extend(peeled(&data.thinned(128)));
     }
     rules
 }
 
 /// The piece that hits most rows may do so by bending towards a plateau, so a large plateau is also
-/// tried first.
-fn piecewise(data: &Data, depth: Depth) -> Vec<Tree> {
+/// tried first. Pieces that are `known` from elsewhere are used where they help.
+pub(in crate::gp) fn piecewise(data: &Data, known: &[Tree], depth: Depth) -> Vec<Tree> {
     let plateau = Tree::from(data.target.mode());
-    let first = piece::best(data, depth).unwrap_or_else(|| plateau.clone());
+    let first = piece::best(data, known, depth).unwrap_or_else(|| plateau.clone());
     let is_large = 5 * data.hits(&plateau).iter().filter(|hit| **hit).count() > data.rows();
     let is_rival = is_large && first != plateau && data.hits(&first).contains(&false);
     let starts = [first].into_iter().chain(is_rival.then_some(plateau));
-    starts.flat_map(|start| join::joined(cover(start, data, depth), data, depth)).collect()
+    starts.flat_map(|start| join::joined(cover(start, known, data, depth), data, depth)).collect()
 }
 
 /// `piece`, and then again and again the best piece for the rows that are left.
-fn cover(mut piece: Tree, data: &Data, depth: Depth) -> Vec<Tree> {
+fn cover(mut piece: Tree, known: &[Tree], data: &Data, depth: Depth) -> Vec<Tree> {
     let (mut pieces, mut rest) = (Vec::<Tree>::new(), data.clone());
     loop {
         let hits = rest.hits(&piece);
@@ -47,7 +54,8 @@ fn cover(mut piece: Tree, data: &Data, depth: Depth) -> Vec<Tree> {
         }
         // Where constants keep winning, the target is a lookup or noise.
         let constants = pieces.iter().filter(|piece| piece.inputs().is_empty()).count();
-        let computed = if constants < depth.pick(4, 7) { piece::best(&rest, depth) } else { None };
+        let computed =
+            if constants < depth.pick(4, 7) { piece::best(&rest, known, depth) } else { None };
         piece = computed.unwrap_or_else(|| rest.target.mode().into());
     }
 }
@@ -65,7 +73,7 @@ fn peeled(data: &Data) -> Vec<Tree> {
             let fractions = rest.iter().filter(|x| x.is_finite() && !number::is_whole(**x)).count();
             let plausible = !data.target.scale.whole || fractions <= rest.len() / 8;
             if plausible && let Some(inner) = data.aiming_at(Kind::Number, &rest) {
-                let solved = piecewise(&inner, Depth::Quick);
+                let solved = piecewise(&inner, &[], Depth::Quick);
                 rules.extend(solved.iter().map(|inner| Tree::binary(op, inner, &outer)));
             }
         }

@@ -2,7 +2,7 @@
 
 use seffer_model::Binary;
 
-use super::{Depth, guard};
+use super::{Depth, guard, nest};
 use crate::gp::data::Data;
 use crate::gp::tree::{Kind, Tree};
 
@@ -17,6 +17,10 @@ pub(super) fn joined(trees: Vec<Tree>, data: &Data, depth: Depth) -> Vec<Tree> {
     let mut formulas: Vec<_> = trees.iter().take(2).cloned().collect();
     let mut pieces: Vec<_> = trees.into_iter().map(|tree| Piece::new(tree, data)).collect();
     drop_redundant(&mut pieces);
+    if pieces.len() > 2 {
+        let trees: Vec<_> = pieces.iter().map(|piece| piece.tree.clone()).collect();
+        formulas.extend(nest::nested(&trees, data, depth));
+    }
     while let Some((first, second, merged)) = envelope(&pieces, data) {
         formulas.push(merged.tree.clone());
         pieces[first] = merged;

@@ -89,7 +89,7 @@ fn solved(terms: &[&Term], scales: &[f64], data: &Data) -> Vec<Tree> {
 }
 
 /// A sum without the solver's rounding errors: with decimals, and over a common denominator.
-fn spellings(parts: &[(f64, &Tree)], offset: f64, data: &Data) -> Vec<Tree> {
+pub(super) fn spellings(parts: &[(f64, &Tree)], offset: f64, data: &Data) -> Vec<Tree> {
     let offset = if offset.abs() < 1e-7 * data.target.scale.knee { 0.0 } else { offset };
     let spelled = |clean: &dyn Fn(f64) -> f64| {
         let parts: Vec<_> = parts.iter().map(|(factor, term)| (clean(*factor), *term)).collect();

@@ -6,14 +6,18 @@ mod exact;
 mod guard;
 mod join;
 mod linear;
+mod nest;
 mod piece;
+mod polynomial;
+mod regions;
 pub(super) mod regression;
 mod rounding;
 pub(super) mod terms;
 
 pub(super) use curve::{curves, knots};
-pub(super) use exact::rules;
+pub(super) use exact::{piecewise, rules};
 pub(super) use guard::guard;
+pub(super) use regions::{pieces, trend};
 
 /// How far the cheap searches go.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -28,7 +28,9 @@ struct Contest<'a> {
 }
 
 /// The piece that describes `data` most briefly; none if even that does not pay for itself.
-pub(super) fn best(data: &Data, depth: Depth) -> Option<Tree> {
+///
+/// `known` pieces compete too. They have been confirmed on rows of their own.
+pub(super) fn best(data: &Data, known: &[Tree], depth: Depth) -> Option<Tree> {
     let mode = Tree::from(data.target.mode());
     let (evaluator, cost) = (Evaluator::default(), f64::INFINITY);
     let mut contest = Contest { data, evaluator, best: mode.clone(), cost, misses: usize::MAX };
@@ -37,6 +39,13 @@ pub(super) fn best(data: &Data, depth: Depth) -> Option<Tree> {
     if data.target.kind == Kind::Number && contest.misses > 0 {
         contest.enter(pairings(data));
         contest.compute(&data.thinned(depth.pick(48, 96)), depth);
+    }
+    contest.enter(known.iter().cloned());
+    // A long piece that gives many more rows beats short ones that meet it here and there.
+    let hits = |tree: &Tree| data.rows() - data.target.misses(&data.values(tree));
+    let widest = known.iter().rev().max_by_key(|tree| hits(tree));
+    if widest.is_some_and(|tree| 2 * hits(tree) > 3 * (data.rows() - contest.misses) + 6) {
+        return widest.cloned();
     }
     (contest.misses == 0 || contest.cost < contest.miss_bits(data.rows())).then_some(contest.best)
 }

@@ -67,24 +67,7 @@ impl Selection {
 
 /// The coefficients of `columns` that come closest to `goal`; none if the columns are dependent.
 pub(super) fn solve(columns: &[&[f64]], goal: &[f64], scales: &[f64]) -> Option<Vec<f64>> {
-    let mut basis: Vec<(Vec<f64>, f64)> = Vec::new();
-    let mut shares: Vec<Vec<f64>> = Vec::new();
-    for (at, column) in columns.iter().chain([&goal]).enumerate() {
-        let mut rest = scaled(column, scales);
-        let before = dot(&rest, &rest);
-        shares.push(basis.iter().map(|(axis, size)| project_out(&mut rest, axis, *size)).collect());
-        let size = dot(&rest, &rest);
-        if at < columns.len() && size <= DEPENDENT * before {
-            return None;
-        }
-        basis.push((rest, size));
-    }
-    let mut coefficients = shares.pop()?;
-    for (at, shares) in shares.iter().enumerate().rev() {
-        for (earlier, share) in shares.iter().enumerate() {
-            coefficients[earlier] -= share * coefficients[at];
-        }
-    }
+    let coefficients = Factors::new(columns, goal, scales)?.coefficients(|_, exact| exact);
     coefficients.iter().all(|coefficient| coefficient.is_finite()).then_some(coefficients)
 }
 
@@ -166,6 +149,66 @@ impl Basis {
             }
         }
         axes
+    }
+}
+
+/// Columns and a goal, each as multiples of what is new in the columns before it.
+pub(super) struct Factors {
+    shares: Vec<Vec<f64>>,
+    /// The square sum of what is new in each.
+    sizes: Vec<f64>,
+}
+
+impl Factors {
+    /// None if the columns are dependent.
+    pub(super) fn new(columns: &[&[f64]], goal: &[f64], scales: &[f64]) -> Option<Self> {
+        let mut basis: Vec<(Vec<f64>, f64)> = Vec::new();
+        let mut shares: Vec<Vec<f64>> = Vec::new();
+        for (at, column) in columns.iter().chain([&goal]).enumerate() {
+            let mut rest = scaled(column, scales);
+            let before = dot(&rest, &rest);
+            let along = basis.iter().map(|(axis, size)| project_out(&mut rest, axis, *size));
+            shares.push(along.collect());
+            let size = dot(&rest, &rest);
+            if at < columns.len() && size <= DEPENDENT * before {
+                return None;
+            }
+            basis.push((rest, size));
+        }
+        Some(Self { shares, sizes: basis.into_iter().map(|(_, size)| size).collect() })
+    }
+
+    /// Solves from the last column to the first. `settle` may move each coefficient, and the
+    /// earlier ones then make up for that as far as they can.
+    pub(super) fn coefficients(&self, settle: impl Fn(usize, f64) -> f64) -> Vec<f64> {
+        self.solved(self.shares[self.shares.len() - 1].clone(), settle)
+    }
+
+    /// The square sum of the residuals.
+    pub(super) fn misfit(&self) -> f64 {
+        self.sizes[self.sizes.len() - 1]
+    }
+
+    /// Each coefficient's variance, for residuals of variance 1.
+    pub(super) fn variances(&self) -> Vec<f64> {
+        let mut variances = vec![0.0; self.shares.len() - 1];
+        for axis in 0..variances.len() {
+            let unit = (0..=axis).map(|at| f64::from(at == axis)).collect();
+            for (variance, part) in variances.iter_mut().zip(self.solved(unit, |_, exact| exact)) {
+                *variance += part * part / self.sizes[axis];
+            }
+        }
+        variances
+    }
+
+    fn solved(&self, mut parts: Vec<f64>, settle: impl Fn(usize, f64) -> f64) -> Vec<f64> {
+        for at in (0..parts.len()).rev() {
+            parts[at] = settle(at, parts[at]);
+            for (earlier, share) in self.shares[at].iter().enumerate() {
+                parts[earlier] -= share * parts[at];
+            }
+        }
+        parts
     }
 }
 

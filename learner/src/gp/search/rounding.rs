@@ -12,10 +12,10 @@ use crate::gp::tree::Tree;
 
 /// The values of a constant that suit most rows.
 #[derive(Clone, Copy)]
-struct Agreement {
+pub(super) struct Agreement {
     rows: usize,
-    low: f64,
-    high: f64,
+    pub low: f64,
+    pub high: f64,
 }
 
 /// `unit * round((term + shift) / divisor) + offset` for the likely constants of a whole target.
@@ -71,7 +71,7 @@ fn shifted(term: &Term, steps: &[f64], divisor: f64) -> Option<Tree> {
 }
 
 /// The bounded stretch that lies within most of the `intervals`.
-fn agreement(intervals: impl Iterator<Item = (f64, f64)>) -> Option<Agreement> {
+pub(super) fn agreement(intervals: impl Iterator<Item = (f64, f64)>) -> Option<Agreement> {
     let (mut starts, mut ends): (Vec<_>, Vec<_>) = intervals.unzip();
     starts.sort_unstable_by(f64::total_cmp);
     ends.sort_unstable_by(f64::total_cmp);

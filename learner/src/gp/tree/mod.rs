@@ -1,6 +1,7 @@
 //! Formulas as the engine holds them: flat, so that a subtree is a slice and crossover a splice.
 
 mod eval;
+mod factor;
 mod length;
 mod simplify;
 mod typing;
