@@ -226,7 +226,7 @@ fn what_the_preset_cannot_do_is_named() {
         preset(&timings(), &[option]).refuses(message);
     }
     preset("n,cost\n1,true\n2,false\n", &[]).refuses("needs a target of numbers");
-    fit(timings(), &["--parameter=population=5"]).refuses("--preset");
+    fit(timings(), &["--parameter=generations=5"]).refuses("NAME is one of seeding, population");
 }
 
 #[cfg(unix)]

@@ -12,7 +12,7 @@ use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use clap::value_parser;
 use indicatif::{ProgressBar, ProgressStyle};
 use seffer_learner::gp::paper::{self, Evolved, Parameters};
@@ -48,8 +48,8 @@ pub(crate) struct Args {
     /// Search by another method than seffer's own
     #[arg(long, value_name = "NAME")]
     preset: Option<Preset>,
-    /// Change a parameter of the preset, as in population=500; may be repeated
-    #[arg(long, value_name = "NAME=VALUE", requires = "preset")]
+    /// Change a parameter of the search, as in population=500; may be repeated
+    #[arg(long, value_name = "NAME=VALUE")]
     parameter: Vec<String>,
     /// How many threads search; the result is the same for any number [default: one per core]
     #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..=256))]
@@ -76,7 +76,7 @@ enum Preset {
 
 pub(crate) fn run(args: Args) -> Result<()> {
     check_files(&args)?;
-    let parameters = args.preset.map(|Preset::Paper| parameters(&args)).transpose()?;
+    let method = Method::of(&args)?;
     let data = Data::read(&args)?;
     ensure!(
         args.plot.is_none() || data.target.kind == Kind::Number,
@@ -85,9 +85,9 @@ pub(crate) fn run(args: Args) -> Result<()> {
     );
     let interrupted = interrupt::catch().context("cannot listen for Ctrl-C")?;
     data.warnings.iter().for_each(warn);
-    let (study, generation) = search(&data, &args, parameters.as_ref(), interrupted)?;
+    let (study, generation) = search(&data, &args, &method, interrupted)?;
     let mut report = Report::new(&study, &data);
-    report.validated = parameters.is_some();
+    report.validated = matches!(method, Method::Paper(_));
     let expr = &report.winner.expr;
     if let Some(path) = &args.plot {
         Pending::create(path)?.fill(&plot::svg(expr, &data))?.commit()?;
@@ -131,12 +131,9 @@ fn check_files(args: &Args) -> Result<()> {
     Ok(())
 }
 
-fn parameters(args: &Args) -> Result<Parameters> {
-    ensure!(args.effort > 0, "--effort 0 turns evolution off, and the preset has nothing else");
-    let change = |parameters: Parameters, setting: &String| {
-        parameters.with(setting).with_context(|| format!("--parameter {setting}"))
-    };
-    Ok(args.parameter.iter().try_fold(Parameters::default(), change)?.repeated(args.effort))
+enum Method {
+    Own(Settings),
+    Paper(Parameters),
 }
 
 /// Its clock shows that work goes on during the cheap searches, which report no progress.
@@ -149,15 +146,39 @@ fn progress() -> Result<ProgressBar> {
     Ok(bar)
 }
 
-/// With the `parameters` of the paper's method, the result comes with its generation.
+impl Method {
+    fn of(args: &Args) -> Result<Self> {
+        let start = match args.preset {
+            Some(Preset::Paper) if args.effort == 0 => {
+                bail!("--effort 0 turns evolution off, and the preset has nothing else")
+            }
+            Some(Preset::Paper) => Self::Paper(Parameters::default()),
+            None => Self::Own(Settings::for_models(args.seed)),
+        };
+        let change = |method: Self, setting: &String| {
+            let changed = match method {
+                Self::Own(settings) => settings.with(setting).map(Self::Own),
+                Self::Paper(parameters) => parameters.with(setting).map(Self::Paper),
+            };
+            changed.with_context(|| format!("--parameter {setting}"))
+        };
+        Ok(match args.parameter.iter().try_fold(start, change)? {
+            Self::Own(mut settings) => {
+                settings.evaluations *= u64::from(args.effort);
+                Self::Own(settings)
+            }
+            Self::Paper(parameters) => Self::Paper(parameters.repeated(args.effort)),
+        })
+    }
+}
+
+/// By the paper's method, the result comes with its generation.
 fn search(
     data: &Data,
     args: &Args,
-    parameters: Option<&Parameters>,
+    method: &Method,
     interrupted: impl Fn() -> bool + Sync,
 ) -> Result<(Study, Option<usize>)> {
-    let mut settings = Settings::for_models(args.seed);
-    settings.evaluations *= u64::from(args.effort);
     let threads = rayon::ThreadPoolBuilder::new().num_threads(args.threads.map_or(0, usize::from));
     let (table, pool) = (data.table()?, threads.build().context("cannot start the threads")?);
     let bar = progress()?;
@@ -165,8 +186,11 @@ fn search(
         bar.set_position((100.0 * share) as u64);
         if interrupted() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     };
-    let Some(parameters) = parameters else {
-        return Ok((pool.install(|| gp::study(&table, &settings, watch)), None));
+    let parameters = match method {
+        Method::Own(settings) => {
+            return Ok((pool.install(|| gp::study(&table, settings, watch)), None));
+        }
+        Method::Paper(parameters) => parameters,
     };
     let Evolved { study, generation, .. } = pool
         .install(|| paper::evolve(&table, parameters, args.seed, watch))

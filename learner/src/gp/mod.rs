@@ -23,6 +23,7 @@ mod front;
 mod long;
 mod number;
 pub mod paper;
+mod parameter;
 mod polish;
 mod result;
 mod run;
@@ -36,6 +37,9 @@ use std::ops::ControlFlow;
 use seffer_model::Formula;
 
 use crate::Table;
+use evolve::Breeding;
+pub use parameter::ParameterError;
+use parameter::{FLAGS, Setter, changed, choice, share, whole};
 use run::Search;
 use search::Depth;
 pub use study::{Pole, Study, Trial, study};
@@ -59,7 +63,19 @@ pub struct Settings {
     /// How many formulas evolution may evaluate. With 0, only the cheap searches run.
     pub evaluations: u64,
     depth: Depth,
+    breeding: Breeding,
 }
+
+const SETTERS: [(&str, Setter<Settings>); 8] = [
+    ("seeding", |s, text| choice(&mut s.seeding, text, FLAGS)),
+    ("population", |s, text| whole(&mut s.breeding.population, text, 8..=512)),
+    ("tournament", |s, text| whole(&mut s.breeding.tournament, text, 1..=100)),
+    ("crossover", |s, text| share(&mut s.breeding.crossover, text, 0.0..=1.0)),
+    ("migration", |s, text| choice(&mut s.breeding.migration, text, FLAGS)),
+    ("fresh-islands", |s, text| choice(&mut s.breeding.fresh_islands, text, FLAGS)),
+    ("repairs", |s, text| choice(&mut s.breeding.repairs, text, FLAGS)),
+    ("tuning", |s, text| choice(&mut s.breeding.tuning, text, FLAGS)),
+];
 
 /// The outcome of a search.
 #[derive(Clone, Debug, PartialEq)]
@@ -90,12 +106,21 @@ pub enum Stop {
 impl Settings {
     /// The cheap searches alone, for ranking many tables.
     pub fn quick(seed: u64) -> Self {
-        Self { seed, seeding: true, evaluations: 0, depth: Depth::Quick }
+        Self { evaluations: 0, depth: Depth::Quick, ..Self::for_models(seed) }
     }
 
     /// Deeper searches and a short evolution, for the formulas that go into a model.
     pub fn for_models(seed: u64) -> Self {
-        Self { seed, seeding: true, evaluations: 24_000, depth: Depth::Deep }
+        let breeding = Breeding::default();
+        Self { seed, seeding: true, evaluations: 24_000, depth: Depth::Deep, breeding }
+    }
+
+    /// These settings with one changed by a text such as `population=128`.
+    ///
+    /// # Errors
+    /// If there is no such parameter, or it cannot have that value.
+    pub fn with(self, setting: &str) -> Result<Self, ParameterError> {
+        changed(self, &SETTERS, setting)
     }
 }
 

@@ -141,8 +141,9 @@ impl Run<'_> {
     /// Evolves on the sample, and again with counterexamples while a rule holds there but not on all.
     fn evolve(&mut self, settings: &Settings, watch: Watch, rng: &mut Pcg64Mcg) -> Stop {
         let share = if self.data.target.measured { MEASURED_SHARE } else { 1 };
-        let mut plan =
-            Plan { evaluations: settings.evaluations / share, directed: settings.seeding, watch };
+        let mut breeding = settings.breeding;
+        breeding.repairs &= settings.seeding;
+        let mut plan = Plan { evaluations: settings.evaluations / share, breeding, watch };
         let mut stop = Stop::OutOfBudget;
         while plan.evaluations > 0 && !self.is_settled() {
             let seeds: Vec<_> = self.front.ranked().iter().map(|seed| seed.tree.clone()).collect();

@@ -100,3 +100,17 @@ fn quick_searches_give_formulas_that_hold_for_larger_inputs() {
     ];
     assert_eq!(failures(&formulas, &Settings::quick(1), extrapolates), [""; 0]);
 }
+
+#[test]
+fn deep_searches_recover_polynomials_under_rounding_and_choices() {
+    let formulas = [
+        "ceil(n * a * a / 100) + 8 * n",
+        "ceil((3 * n + a + b + 98) / 70)",
+        "ceil(2 * n * n / 25)",
+        "if found then n else ceil(limit * n / 7) * limit",
+        "(if kind == \"ZIP\" then (limit + 7) * a else 9 * b) * n",
+        "max(if found then limit + 84 else n, 3 * limit + a)",
+        "(n + 81) * n * a + ceil(b / 12)",
+    ];
+    assert_eq!(failures(&formulas, &Settings::for_models(1), extrapolates), [""; 0]);
+}

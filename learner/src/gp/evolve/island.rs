@@ -4,15 +4,15 @@ use rand::RngExt;
 use rand_pcg::Pcg64Mcg;
 
 use super::genes::Genes;
-use super::{repair, variation};
+use super::tune::tuned;
+use super::{Breeding, repair, variation};
 use crate::gp::data::{Data, Judge, Loss};
 use crate::gp::front::{Candidate, Front};
 use crate::gp::polish::polish;
 use crate::gp::tree::Tree;
 
-const POPULATION: usize = 64;
+/// One tree in so many lives on into the next generation.
 const ELITE: usize = 8;
-const TOURNAMENT: usize = 3;
 const MAX_NODES: usize = 64;
 /// Length weighs less in breeding than in the final choice, so that a part can be tried before it
 /// pays for itself.
@@ -31,6 +31,7 @@ pub(super) struct Island<'a> {
     genes: Genes<'a>,
     judge: Judge<'a>,
     loss: Loss,
+    breeding: Breeding,
     spent: u64,
 }
 
@@ -39,12 +40,18 @@ fn fitness(candidate: &Candidate) -> f64 {
 }
 
 impl<'a> Island<'a> {
-    pub(super) fn new(data: &'a Data, loss: Loss, seeds: &[Tree], rng: Pcg64Mcg) -> Self {
+    pub(super) fn new(
+        data: &'a Data,
+        loss: Loss,
+        breeding: Breeding,
+        seeds: &[Tree],
+        rng: Pcg64Mcg,
+    ) -> Self {
         let mut genes = Genes::new(data, rng);
-        let random = (0..POPULATION).map(|at| genes.tree(data.target.kind, at % 3));
+        let random = (0..breeding.population).map(|at| genes.tree(data.target.kind, at % 3));
         let arrivals = seeds.iter().cloned().chain(random).collect();
         let (front, population) = (Front::default(), Vec::new());
-        Self { arrivals, front, population, genes, judge: data.judge(), loss, spent: 0 }
+        Self { arrivals, front, population, genes, judge: data.judge(), loss, breeding, spent: 0 }
     }
 
     pub(super) fn champion(&self) -> Option<Tree> {
@@ -52,7 +59,7 @@ impl<'a> Island<'a> {
     }
 
     /// Breeds for about so many evaluations, and says how many it took.
-    pub(super) fn advance(&mut self, evaluations: u64, directed: bool) -> u64 {
+    pub(super) fn advance(&mut self, evaluations: u64) -> u64 {
         self.spent = 0;
         let data = self.judge.data;
         while self.spent < evaluations {
@@ -62,18 +69,17 @@ impl<'a> Island<'a> {
         let promising = |tree: &Candidate| tree.score.misfit < 0.9 * data.target.unexplained_bits();
         let seeks_rule =
             self.loss != Loss::Scatter || data.target.scale.whole && !data.target.measured;
-        if directed && seeks_rule && self.population.first().is_some_and(promising) {
+        if self.breeding.repairs && seeks_rule && self.population.first().is_some_and(promising) {
             let patient = self.select().min(self.select());
-            self.arrivals.extend(repair::repairs(
-                &self.population[patient].tree,
-                data,
-                &mut self.genes.rng,
-            ));
+            for tree in repair::repairs(&self.population[patient].tree, data, &mut self.genes.rng) {
+                self.front.offer(&tree, self.judge.score(&tree));
+                self.arrivals.push(tree);
+            }
             self.spent += REPAIR_COST;
         }
-        if let Some(champion) = self.champion() {
+        if let Some(champion) = self.champion().filter(|_| self.breeding.tuning) {
             self.spent += POLISH_COST * champion.len() as u64;
-            let polished = self.evaluate(polish(&champion.factored(), data).tree);
+            let polished = self.evaluate(polish(&tuned(&champion, data).factored(), data).tree);
             self.arrivals.push(polished.tree);
         }
         self.spent
@@ -81,10 +87,11 @@ impl<'a> Island<'a> {
 
     fn breed(&mut self) {
         let mut trees = std::mem::take(&mut self.arrivals);
-        while trees.len() < POPULATION - ELITE {
+        let elite = self.breeding.population / ELITE;
+        while trees.len() < self.breeding.population - elite {
             trees.push(self.offspring());
         }
-        self.population.truncate(ELITE);
+        self.population.truncate(elite);
         for tree in trees {
             let child = self.evaluate(tree);
             self.population.push(child);
@@ -111,7 +118,10 @@ impl<'a> Island<'a> {
         if !self.population.is_empty() {
             let (mother, father) = (self.select(), self.select());
             let (mother, father) = (&self.population[mother].tree, &self.population[father].tree);
-            let child = variation::child(mother, father, &mut self.genes);
+            let child = match self.genes.rng.random_bool(self.breeding.crossover) {
+                true => variation::crossed(mother, father, &mut self.genes),
+                false => variation::mutated(mother, &mut self.genes),
+            };
             if child.len() <= MAX_NODES && child != *mother {
                 return child;
             }
@@ -121,8 +131,8 @@ impl<'a> Island<'a> {
 
     /// The winner of a tournament. The population is sorted, so that is the least index.
     fn select(&mut self) -> usize {
-        let entrants =
-            (0..TOURNAMENT).map(|_| self.genes.rng.random_range(0..self.population.len()));
+        let entrants = (0..self.breeding.tournament)
+            .map(|_| self.genes.rng.random_range(0..self.population.len()));
         entrants.min().unwrap_or(0)
     }
 }

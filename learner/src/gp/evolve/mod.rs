@@ -5,6 +5,7 @@ mod island;
 mod repair;
 #[cfg(test)]
 mod tests;
+mod tune;
 mod variation;
 
 use rand::{RngExt, SeedableRng};
@@ -28,9 +29,39 @@ const PROGRESS: f64 = 2.0;
 pub(super) struct Plan<'a> {
     /// What is left of the budget.
     pub evaluations: u64,
-    /// Whether the cheap searches repair subtrees.
-    pub directed: bool,
+    pub breeding: Breeding,
     pub watch: Watch<'a>,
+}
+
+/// What `bench/mechanisms.py` varies.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Breeding {
+    /// Of one island.
+    pub population: usize,
+    pub tournament: usize,
+    /// The share of children that have two parents.
+    pub crossover: f64,
+    pub migration: bool,
+    /// Whether half of the islands start without seeds, which might be a dead end.
+    pub fresh_islands: bool,
+    /// Whether the cheap searches repair subtrees.
+    pub repairs: bool,
+    /// Whether champions are pruned and have their constants tuned.
+    pub tuning: bool,
+}
+
+impl Default for Breeding {
+    fn default() -> Self {
+        Self {
+            population: 64,
+            tournament: 3,
+            crossover: 0.35,
+            migration: true,
+            fresh_islands: true,
+            repairs: true,
+            tuning: true,
+        }
+    }
 }
 
 /// The Pareto front that evolves from `seeds`, best first.
@@ -40,12 +71,12 @@ pub(super) fn evolve(
     plan: &mut Plan,
     rng: &mut Pcg64Mcg,
 ) -> (Vec<Tree>, Stop) {
-    let losses = data.target.losses();
-    // Islands differ in their loss, so that near misses and partial hits both have a home. Half
-    // start without seeds, which might be a dead end.
+    let (losses, breeding) = (data.target.losses(), plan.breeding);
+    // Islands differ in their loss, so that near misses and partial hits both have a home.
     let settle = |at: usize| {
-        let seeds = if at < ISLANDS / 2 { seeds } else { &[] };
-        Island::new(data, losses[at % losses.len()], seeds, Pcg64Mcg::seed_from_u64(rng.random()))
+        let seeds = if at < ISLANDS / 2 || !breeding.fresh_islands { seeds } else { &[] };
+        let rng = Pcg64Mcg::seed_from_u64(rng.random());
+        Island::new(data, losses[at % losses.len()], breeding, seeds, rng)
     };
     let mut islands: Vec<_> = (0..ISLANDS).map(settle).collect();
     let (mut front, mut judge) = (Front::default(), data.judge());
@@ -55,8 +86,8 @@ pub(super) fn evolve(
     let mut progressed_at = plan.evaluations;
     let stop = loop {
         let share = EPOCH.min(plan.evaluations.div_ceil(ISLANDS as u64));
-        let advance = |island: &mut Island| island.advance(share, plan.directed);
-        let spent: u64 = islands.par_iter_mut().map(advance).sum();
+        let advance = |island: &mut Island| island.advance(share);
+        let spent: u64 = islands.par_iter_mut().with_max_len(1).map(advance).sum();
         plan.evaluations = plan.evaluations.saturating_sub(spent);
         for found in islands.iter().flat_map(|island| island.front.ranked()) {
             front.offer(&found.tree, judge.score(&found.tree));
@@ -76,7 +107,9 @@ pub(super) fn evolve(
         if plan.evaluations == 0 {
             break Stop::OutOfBudget;
         }
-        migrate(&mut islands);
+        if breeding.migration {
+            migrate(&mut islands);
+        }
     };
     (front.ranked().iter().map(|found| found.tree.clone()).collect(), stop)
 }

@@ -35,7 +35,8 @@ fn for_random_trees(check: impl Fn(&Tree, &Data)) {
         let data = Data::new(&Table::new("y", columns.to_vec(), target).unwrap());
         let mut genes = Genes::new(&data, Pcg64Mcg::seed_from_u64(1));
         for _ in 0..3000 {
-            let tree = variation::child(&genes.tree(kind, 3), &genes.tree(kind, 2), &mut genes);
+            let tree = variation::crossed(&genes.tree(kind, 3), &genes.tree(kind, 1), &mut genes);
+            let tree = variation::mutated(&tree, &mut genes);
             assert_eq!(tree.kind(0, &data.catalog), Some(kind), "{tree:?}");
             check(&tree, &data);
         }
@@ -58,7 +59,7 @@ fn the_evaluator_agrees_with_the_interpreter() {
 fn simplifying_keeps_values() {
     for_random_trees(|tree, data| {
         let is_moderate = |at| data.values(&tree.subtree(at)).iter().all(|value| value.abs() < 1e6);
-        let simple = tree.simplified();
+        let simple = tree.simplified().factored();
         let close = |(a, b): (f64, f64)| (a - b).abs() < 1e-6;
         let kept = data.values(tree).into_iter().zip(data.values(&simple)).all(close);
         let [before, after] = [tree, &simple].map(|tree| tree.to_expr(&data.catalog));

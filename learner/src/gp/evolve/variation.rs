@@ -8,23 +8,31 @@ use crate::gp::tree::{Kind, Node, Tree};
 /// How many places of a donor are looked at for a subtree of the right kind.
 const TRIES: usize = 8;
 
-pub(super) fn child(mother: &Tree, father: &Tree, genes: &mut Genes) -> Tree {
-    let at = genes.rng.random_range(0..mother.len());
-    let Some(kind) = mother.kind(at, &genes.data.catalog).map(Kind::general) else {
-        return mother.clone();
-    };
-    let graft = match genes.rng.random_range(0..20) {
-        0..4 => donation(father, kind, genes),
-        4..7 => genes.tree(kind, 2),
-        7..12 => return point_mutation(mother, at, genes),
-        12..16 => {
+/// `mother` with a subtree of `father`, or both below a new root.
+pub(super) fn crossed(mother: &Tree, father: &Tree, genes: &mut Genes) -> Tree {
+    match place(mother, genes).filter(|_| genes.rng.random_ratio(4, 7)) {
+        Some((at, kind)) => mother.splice(at, &donation(father, kind, genes)),
+        None => genes.combine(genes.data.target.kind, mother, father),
+    }
+}
+
+pub(super) fn mutated(tree: &Tree, genes: &mut Genes) -> Tree {
+    let Some((at, kind)) = place(tree, genes) else { return tree.clone() };
+    let graft = match genes.rng.random_range(0..13) {
+        0..3 => genes.tree(kind, 2),
+        3..8 => return point_mutation(tree, at, genes),
+        8..12 => {
             let other = genes.tree(kind, 0);
-            genes.combine(kind, &mother.subtree(at), &other)
+            genes.combine(kind, &tree.subtree(at), &other)
         }
-        16..19 => return genes.combine(genes.data.target.kind, mother, father),
-        _ => donation(&mother.subtree(at), kind, genes),
+        _ => donation(&tree.subtree(at), kind, genes),
     };
-    mother.splice(at, &graft)
+    tree.splice(at, &graft)
+}
+
+fn place(tree: &Tree, genes: &mut Genes) -> Option<(usize, Kind)> {
+    let at = genes.rng.random_range(0..tree.len());
+    Some((at, tree.kind(at, &genes.data.catalog)?.general()))
 }
 
 fn donation(donor: &Tree, kind: Kind, genes: &mut Genes) -> Tree {

@@ -26,7 +26,7 @@ use super::tree::{Kind, Tree};
 use super::{Fit, Stop, Study, Trial};
 use crate::Table;
 use breed::Breeder;
-pub use parameters::{ParameterError, Parameters};
+pub use parameters::Parameters;
 use rows::Rows;
 
 /// As many evolutions run side by side as have about so many individuals, which bounds memory.

@@ -1,8 +1,6 @@
 //! What Faber and Happe varied, with the values that they settled on.
 
-use std::fmt::Display;
-use std::ops::RangeInclusive;
-use std::str::FromStr;
+use crate::gp::parameter::{Choices, FLAGS, ParameterError, Setter, changed, choice, share, whole};
 
 /// The settings of the paper's method. The default is its final configuration.
 #[derive(Clone, Debug, PartialEq)]
@@ -67,15 +65,7 @@ pub(super) enum Fitness {
     Absolute,
 }
 
-/// A parameter that does not exist, or a value that it cannot have.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{0}")]
-pub struct ParameterError(String);
-
-/// Stores a value, or says what it must be.
-type Setter = fn(&mut Parameters, &str) -> Result<(), String>;
-
-const SETTERS: [(&str, Setter); 20] = [
+const SETTERS: [(&str, Setter<Parameters>); 20] = [
     ("population", |p, text| whole(&mut p.population, text, 2..=100_000)),
     ("generations", |p, text| whole(&mut p.generations, text, 1..=100_000)),
     ("restarts", |p, text| whole(&mut p.restarts, text, 1..=100_000)),
@@ -98,9 +88,6 @@ const SETTERS: [(&str, Setter); 20] = [
     ("subset-rows", |p, text| whole(&mut p.subset_rows, text, 1..=100_000)),
 ];
 
-type Choices<T> = &'static [(&'static str, T)];
-
-const FLAGS: Choices<bool> = &[("true", true), ("false", false)];
 const FUNCTIONS: Choices<&[Functions]> = &[
     ("both", &[Functions::Basic, Functions::Extended]),
     ("basic", &[Functions::Basic]),
@@ -153,16 +140,8 @@ impl Parameters {
     ///
     /// # Errors
     /// If there is no such parameter, or it cannot have that value.
-    pub fn with(mut self, setting: &str) -> Result<Self, ParameterError> {
-        let (name, value) = setting.split_once('=').unwrap_or((setting, ""));
-        let spelling = name.trim().to_ascii_lowercase().replace('_', "-");
-        let Some((name, set)) = SETTERS.iter().find(|(known, _)| *known == spelling) else {
-            let known = SETTERS.map(|(known, _)| known).join(", ");
-            return Err(ParameterError(format!("write NAME=VALUE, where NAME is one of {known}")));
-        };
-        set(&mut self, value.trim())
-            .map_err(|wanted| ParameterError(format!("`{name}` must be {wanted}")))?;
-        Ok(self)
+    pub fn with(self, setting: &str) -> Result<Self, ParameterError> {
+        changed(self, &SETTERS, setting)
     }
 
     /// These parameters with `factor` times as many restarts, and at least one.
@@ -170,28 +149,4 @@ impl Parameters {
     pub fn repeated(self, factor: u32) -> Self {
         Self { restarts: self.restarts.saturating_mul(factor as usize).max(1), ..self }
     }
-}
-
-fn whole(place: &mut usize, text: &str, range: RangeInclusive<usize>) -> Result<(), String> {
-    bounded(place, text, &range).map_err(|limits| format!("a whole number {limits}"))
-}
-
-fn share(place: &mut f64, text: &str, range: RangeInclusive<f64>) -> Result<(), String> {
-    bounded(place, text, &range).map_err(|limits| format!("a number {limits}"))
-}
-
-fn bounded<T>(place: &mut T, text: &str, range: &RangeInclusive<T>) -> Result<(), String>
-where
-    T: FromStr + PartialOrd + Display,
-{
-    let value = text.parse().ok().filter(|value| range.contains(value));
-    *place = value.ok_or_else(|| format!("from {} to {}", range.start(), range.end()))?;
-    Ok(())
-}
-
-fn choice<T: Copy>(place: &mut T, text: &str, choices: &[(&str, T)]) -> Result<(), String> {
-    let names = || choices.iter().map(|(name, _)| *name).collect::<Vec<_>>().join(", ");
-    let chosen = choices.iter().find(|(name, _)| name.eq_ignore_ascii_case(text));
-    *place = chosen.ok_or_else(|| format!("one of {}", names()))?.1;
-    Ok(())
 }

@@ -1,0 +1,77 @@
+#!/usr/bin/env python3
+"""Compares the default engine with itself, less one mechanism or with one parameter changed.
+
+All variants meet the same random nested formulas, so the tests are paired. The formulas are larger
+than those of composed.py, which the cheap searches mostly solve before evolution begins.
+"""
+
+import argparse
+import json
+import statistics
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import comparison
+import composed
+from learners import from_text, relative_errors
+from score import EXACT, cpu_seconds, read_csv
+from suite import write_problem
+
+NODES = range(31, 51)
+VARIANTS = {
+    "default": "",
+    "no evolution": "--effort=0",
+    "no seeding": "--parameter=seeding=false",
+    "no repairs": "--parameter=repairs=false",
+    "no tuning": "--parameter=tuning=false",
+    "no crossover": "--parameter=crossover=0",
+    "no migration": "--parameter=migration=false",
+    "no fresh islands": "--parameter=fresh-islands=false",
+    "population 256": "--parameter=population=256",
+    "tournament 7": "--parameter=tournament=7",
+    "effort 4": "--effort=4",
+}
+
+
+def run(seffer: str, train: Path, test: Path, seed: int, flags: str) -> tuple[float, float]:
+    """The percentage of test rows that the formula gets wrong, and the CPU seconds."""
+    command = [seffer, "fit", str(train), "--target=y", "--json", "--threads=1", f"--seed={seed}"]
+    start = cpu_seconds()
+    found = json.loads(subprocess.check_output(command + flags.split()))
+    cpu = cpu_seconds() - start
+    columns, y = read_csv(test)
+    wrong = relative_errors(y, from_text(found["formula"]).predict(columns)) > EXACT
+    return 100 * float(wrong.mean()), cpu
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seffer", default="seffer", help="path of the executable")
+    parser.add_argument("--seeds", type=int, nargs="+", default=[11, 12], help="40 formulas each")
+    parser.add_argument("--only", nargs="+", choices=VARIANTS, default=VARIANTS)
+    options = parser.parse_args()
+    runs: dict[str, list[tuple[float, float]]] = {name: [] for name in ["default", *options.only]}
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        for seed in options.seeds:
+            print(f"seed {seed}", file=sys.stderr)
+            for problem in composed.problems(seed, NODES):
+                files = write_problem(problem, folder, seed)
+                train, test = folder / files["train"], folder / files["test"]
+                for variant, outcomes in runs.items():
+                    outcomes.append(run(options.seffer, train, test, seed, VARIANTS[variant]))
+    wrong = {name: [share for share, _ in outcomes] for name, outcomes in runs.items()}
+    print(f"Kruskal-Wallis p = {comparison.overall(wrong):.3g}\n")
+    rows: list[list[object]] = [["variant", "exact", "wrong rows %", "CPU s", "p", "adjusted p"]]
+    tests = [None, *comparison.pairs(wrong, paired=True, against="default")]
+    for (name, outcomes), test_of_pair in zip(runs.items(), tests, strict=True):
+        means = [statistics.mean(column) for column in zip(*outcomes, strict=True)]
+        ps = [test_of_pair.p, test_of_pair.adjusted] if test_of_pair else ["", ""]
+        rows.append([name, wrong[name].count(0), *means, *ps])
+    print(comparison.table(rows))
+
+
+if __name__ == "__main__":
+    main()
