@@ -55,6 +55,24 @@ fn predict_changes_the_recorded_requests_and_warns_of_extrapolation() {
 }
 
 #[test]
+fn predict_sweeps_a_range_and_sizes_a_rate() {
+    let folder = folder();
+    let sweep = ["--set", "len(files)=1..4", "--set", "existing_files.reply.found=true"];
+    let rows = predictions(&folder, &[&sweep[..], &["--rate", "10"]].concat());
+    let hashed: Vec<_> = rows.iter().map(|row| &row["per_second"]["Hashing"]["calls"]).collect();
+    assert_eq!(hashed, [10.0, 20.0, 30.0, 40.0]);
+    assert!(rows.iter().all(|row| calls(row, "CopyrightedFiles/Contains") == 0.0));
+    assert!(
+        rows[3]["value"] == 4.0
+            && rows[3]["percentiles"]["99"].as_f64() > rows[3]["seconds"].as_f64()
+    );
+
+    let table = folder.run(&[&["predict", "model.json", UPLOAD], &sweep[..]].concat()).succeeds();
+    assert!(table.stdout.starts_with("len(files)  mean time") && table.stdout.lines().count() == 6);
+    folder.run(&["predict", "model.json", UPLOAD, "--rate", "0"]).refuses("requests per second");
+}
+
+#[test]
 fn bad_requests_are_refused_with_their_line() {
     let folder = folder();
     for (content, expected) in [

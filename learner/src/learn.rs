@@ -100,11 +100,13 @@ impl Learner {
             }
         }
         let (schema, total, done) = (&observations.schema, operations.len(), AtomicUsize::new(0));
+        let cpu_shares = observations.cpu.shares();
         progress(0, total);
         let drafts = operations.into_par_iter().map(|(operation, seen)| {
             let from_outside = traffic.requests.get(&operation).map_or(0, Vec::len);
             let mut draft = draft(schema, operation, seen, seed);
             draft.behaviour.outside_rate = observations.rate(from_outside as u64);
+            draft.behaviour.cpu_share = cpu_shares.get(&draft.behaviour.operation).copied();
             let Behaviour { operation, warnings, .. } = &mut draft.behaviour;
             for (_, stray) in observations.strays.iter().filter(|(of, _)| of == operation) {
                 warnings.push(format!(

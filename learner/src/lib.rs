@@ -7,6 +7,7 @@
 
 mod attribution;
 mod audit;
+mod cpu;
 mod execution;
 mod finish;
 pub mod gp;

@@ -7,6 +7,7 @@ use seffer_model::Background;
 use seffer_proto::{Call, Name, OperationId, Recording, Schema, Value};
 
 use crate::attribution::{Attribution, Cause, attribute, strays};
+use crate::cpu::CpuLedger;
 use crate::execution::{Exchange, Execution, seconds};
 
 /// What was seen of a system.
@@ -14,6 +15,7 @@ use crate::execution::{Exchange, Execution, seconds};
 pub(crate) struct Observations {
     pub(crate) schema: Schema,
     pub(crate) operations: BTreeMap<OperationId, Seen>,
+    pub(crate) cpu: CpuLedger,
     /// Operations, each with one that it seems to call and that a timer may be calling instead.
     pub(crate) strays: BTreeSet<(OperationId, OperationId)>,
     /// How often each caller made each background call.
@@ -48,6 +50,7 @@ impl Observations {
         self.seconds +=
             active_seconds(&recording.calls, &causes) * recording.sample_rate.unwrap_or(1.0);
 
+        let instances: Vec<_> = recording.calls.iter().map(|call| call.instance.clone()).collect();
         let mut prompted = Vec::with_capacity(causes.len());
         let mut executions: Vec<Execution> = Vec::with_capacity(causes.len());
         for (call, cause) in recording.calls.into_iter().zip(&causes) {
@@ -71,6 +74,10 @@ impl Observations {
             });
             self.calls += 1;
         }
+        // Dropped executions are left to the noise, as their calls are unknown.
+        let working = (0..executions.len())
+            .filter(|&at| !matches!(causes[at], Cause::Standing | Cause::Dropped));
+        self.cpu.add(&recording.cpu, working.map(|at| (instances[at].as_ref(), &executions[at])));
         for (at, execution) in executions.into_iter().enumerate() {
             if matches!(causes[at], Cause::Standing | Cause::Dropped) {
                 continue;

@@ -16,7 +16,7 @@ pub(crate) struct Args {
     /// The project's folder. Its other files, such as diagrams, are kept
     #[arg(short, long, value_name = "DIR")]
     output: PathBuf,
-    /// What a component's own time is exported as
+    /// What own time is exported as where its CPU time was not read
     #[arg(long, value_enum, default_value_t = Resource::Delay)]
     own_time: Resource,
 }

@@ -1,16 +1,21 @@
 //! `seffer predict`.
 
+mod report;
+mod requests;
+mod sweep;
+
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
-use seffer_model::units::{bytes, count, number, percent, seconds};
-use seffer_model::{Model, Prediction, Question};
-use serde_json::{Map, Value, json};
+use anyhow::{Context, Result, anyhow, ensure};
+use seffer_model::units::count;
+use seffer_model::{Model, Prediction, Question, Setting};
+use serde_json::json;
 
+use self::report::Report;
+use self::sweep::Sweep;
 use crate::console::{self, warn};
 use crate::files;
-use crate::table::Table;
 
 /// Further warnings, over all requests, are only counted.
 const MAX_WARNINGS: usize = 8;
@@ -22,12 +27,19 @@ pub(crate) struct Args {
     /// The operation that is called, written [Component:][pkg.]Service/Method
     operation: String,
     /// A file with a protobuf-JSON request on each line, or - for standard input
-    #[arg(long, value_name = "FILE", conflicts_with = "set")]
+    #[arg(long, value_name = "FILE", conflicts_with = "scale")]
     requests: Option<PathBuf>,
-    /// Change one figure of the recorded requests, as in 'len(files)=500'; may be repeated
+    /// Change a figure of the requests ('len(files)=500'), a reply ('get.reply.found=false') or a
+    /// chance ('chance(fetch)=0.1'). A range ('len(files)=1..1000') prints a table. May be repeated
     #[arg(long, value_name = "FIELD=VALUE")]
     set: Vec<String>,
-    /// Print a JSON line per request
+    /// Multiply a figure of the recorded requests, as in 'len(files[])=10'; may be repeated
+    #[arg(long, value_name = "FIELD=FACTOR")]
+    scale: Vec<String>,
+    /// Also give each component's calls, bytes and CPU cores at this many requests a second
+    #[arg(long, value_name = "R", value_parser = rate)]
+    rate: Option<f64>,
+    /// Print a JSON line per request, or per value of a range
     #[arg(long)]
     json: bool,
     /// Seeds the sampling, where there is too much chance to enumerate
@@ -41,20 +53,52 @@ pub(crate) fn run(args: Args) -> Result<()> {
         model.find(&args.operation).with_context(|| args.model.display().to_string())?;
     let mut question = Question::new(behaviour.operation.clone());
     question.seed = args.seed;
-    question.settings = args.set.iter().map(|text| text.parse()).collect::<Result<_, _>>()?;
-    let answers = match &args.requests {
-        Some(path) => for_requests(&model, &question, path)?,
-        None => vec![(None, model.predict(&question)?)],
-    };
-
-    let texts = answers.iter().map(|(line, prediction)| match (args.json, line) {
-        (true, _) => format!("{}\n", to_json(&model, prediction)),
-        (false, Some(line)) if answers.len() > 1 => {
-            format!("line {line}: {}\n", to_text(&model, prediction))
+    for text in &args.scale {
+        question.settings.push(Setting::scale(text)?);
+    }
+    let mut sweep = None;
+    for text in &args.set {
+        match Sweep::parse(text)? {
+            Some(range) => ensure!(
+                sweep.replace(range).is_none() && args.requests.is_none(),
+                "cannot set `{text}`: there can be one range, and none with --requests"
+            ),
+            None => question.settings.push(text.parse()?),
         }
-        (false, _) => to_text(&model, prediction),
-    });
-    console::print(texts.collect::<String>())?;
+    }
+
+    let report = Report { model: &model, operation: &question.operation, rate: args.rate };
+    let answers = match (&args.requests, &sweep) {
+        (Some(path), _) => for_requests(&model, &question, path)?,
+        (_, Some(sweep)) => for_values(&model, &question, sweep)?,
+        _ => vec![(None, model.predict(&question)?)],
+    };
+    let text = |(nth, (line, prediction)): (usize, &(Option<usize>, Prediction))| match line {
+        _ if args.json => {
+            let mut object = report.json(prediction);
+            sweep.iter().for_each(|sweep| object["value"] = json!(sweep.values[nth]));
+            format!("{object}\n")
+        }
+        Some(line) if answers.len() > 1 => format!("line {line}: {}\n", report.text(prediction)),
+        _ => report.text(prediction),
+    };
+    console::print(match &sweep {
+        Some(Sweep { target, values }) if !args.json => {
+            let rows = values.iter().copied().zip(answers.iter().map(|(_, answer)| answer));
+            report.sweep(target, &rows.collect::<Vec<_>>())
+        }
+        _ => answers.iter().enumerate().map(text).collect(),
+    })?;
+    warn_once_each(&answers);
+    Ok(())
+}
+
+fn rate(text: &str) -> Result<f64, &'static str> {
+    let rate = text.parse().ok().filter(|rate: &f64| *rate > 0.0 && rate.is_finite());
+    rate.ok_or("expected requests per second, such as 200")
+}
+
+fn warn_once_each(answers: &[(Option<usize>, Prediction)]) {
     let mut seen = BTreeSet::new();
     let warnings = answers
         .iter()
@@ -72,7 +116,20 @@ pub(crate) fn run(args: Args) -> Result<()> {
             count(more as u64, "more warning")
         ));
     }
-    Ok(())
+}
+
+fn for_values(
+    model: &Model,
+    question: &Question,
+    sweep: &Sweep,
+) -> Result<Vec<(Option<usize>, Prediction)>> {
+    let answer = |value: &f64| {
+        let mut question = question.clone();
+        question.settings.push(format!("{}={value}", sweep.target).parse()?);
+        Ok((None, model.predict(&question)?))
+    };
+    let bar = console::progress("predicting", sweep.values.len() as u64);
+    bar.wrap_iter(sweep.values.iter()).map(answer).collect()
 }
 
 /// An answer for each request of a file, with its line. Nothing is printed if one is broken.
@@ -88,7 +145,7 @@ fn for_requests(
         question.operation.method
     );
     let file = if path == Path::new("-") { Path::new("standard input") } else { path }.display();
-    let requests = split_requests(&text).map_err(|cause| anyhow!("{file}, {cause}"))?;
+    let requests = requests::split(&text).map_err(|cause| anyhow!("{file}, {cause}"))?;
     ensure!(!requests.is_empty(), "{file} holds no request; write one as JSON on each line");
     let bar = console::progress("predicting", requests.len() as u64);
     let answer = |(line, json)| {
@@ -100,71 +157,4 @@ fn for_requests(
         ))
     };
     bar.wrap_iter(requests.into_iter()).map(answer).collect()
-}
-
-/// Each JSON value with the line on which it starts; one may also span lines, as tools print it.
-fn split_requests(text: &str) -> Result<Vec<(usize, &str)>> {
-    let (mut requests, mut rest, mut line) = (Vec::new(), text, 1);
-    loop {
-        let trimmed = rest.trim_start();
-        line += rest[..rest.len() - trimmed.len()].matches('\n').count();
-        let mut values = serde_json::Deserializer::from_str(trimmed).into_iter::<Value>();
-        match values.next() {
-            None => return Ok(requests),
-            Some(Ok(_)) => {}
-            Some(Err(error)) => {
-                let (cause, at) = (error.to_string(), line + error.line() - 1);
-                let cause = cause.rsplit_once(" at line ").map_or(&*cause, |(cause, _)| cause);
-                bail!(
-                    "line {line}: the request is not JSON: {cause} at line {at}, column {}",
-                    error.column()
-                );
-            }
-        }
-        let (request, after) = trimmed.split_at(values.byte_offset());
-        requests.push((line, request));
-        (rest, line) = (after, line + request.matches('\n').count());
-    }
-}
-
-fn to_json(model: &Model, prediction: &Prediction) -> Value {
-    let operations = prediction.operations.iter().map(|(operation, load)| {
-        let figures = json!({"calls": load.calls, "request_bytes": load.request_bytes, "reply_bytes": load.reply_bytes});
-        (model.label(operation), figures)
-    });
-    json!({
-        "seconds": prediction.seconds,
-        "operations": operations.collect::<Map<_, _>>(),
-        "statuses": prediction.statuses,
-        "warnings": prediction.warnings,
-    })
-}
-
-fn to_text(model: &Model, prediction: &Prediction) -> String {
-    let mut text =
-        format!("mean response time {}, at the recorded load", seconds(prediction.seconds));
-    if let Some(runs) = prediction.samples {
-        text += &format!(" (means of {runs} sampled runs)");
-    }
-    if prediction.statuses.keys().any(|status| **status != *"OK") {
-        let shares = prediction
-            .statuses
-            .iter()
-            .map(|(status, share)| format!("{status} {}", percent(*share)));
-        text += &format!("\nends with {}", shares.collect::<Vec<_>>().join(", "));
-    }
-    if prediction.operations.is_empty() {
-        return text + "\nit causes no calls\n";
-    }
-    let mut table = Table::new(1);
-    table.row(["operation", "calls", "requests", "replies"]);
-    for (operation, load) in &prediction.operations {
-        table.row([
-            model.label(operation),
-            number(load.calls),
-            bytes(load.request_bytes),
-            bytes(load.reply_bytes),
-        ]);
-    }
-    format!("{text}\n{table}")
 }

@@ -42,6 +42,7 @@ pub use parameter::ParameterError;
 use parameter::{FLAGS, Setter, changed, choice, share, whole};
 use run::Search;
 use search::Depth;
+pub(crate) use search::regression::Factors;
 pub use study::{Pole, Study, Trial, study};
 #[doc(hidden)]
 pub use tree::workload;

@@ -8,6 +8,7 @@ use super::lower::{MAX_RECURSION, MAX_TURNS};
 pub(super) enum Assumption {
     TimeAsDelay,
     TimeAsCpu,
+    TimeAsMeasured,
     FreeNetwork,
     PoissonArrivals,
     NoRecordedRate,
@@ -54,6 +55,10 @@ impl Assumption {
         let fixed = match self {
             Self::TimeAsDelay => "own time is a delay, so it does not grow under load",
             Self::TimeAsCpu => "own time is CPU demand, on one core per component",
+            Self::TimeAsMeasured => {
+                "where CPU time was read, own time is that share of CPU demand, up to all of it, \
+                 and else a delay; each component has one core"
+            }
             Self::FreeNetwork => {
                 "each component has a host of its own, on a network that takes no time"
             }

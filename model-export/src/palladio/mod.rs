@@ -22,7 +22,7 @@ use seffer_proto::OperationId;
 pub struct Options {
     /// The name of the Eclipse project, and the stem of its files' names.
     pub name: String,
-    /// What a component's own time becomes.
+    /// What own time becomes where the model has no share of CPU for it.
     pub own_time: OwnTime,
 }
 

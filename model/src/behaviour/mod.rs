@@ -28,6 +28,10 @@ pub struct Behaviour {
     pub left_out: u64,
     /// The mean recorded response time.
     pub mean_seconds: f64,
+    /// The CPU seconds per second of own time, if the component's CPU time was read. The rest is
+    /// waiting; above 1, several threads work at once.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cpu_share: Option<f64>,
     /// Reasons not to rely on this behaviour, worded for the user.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
@@ -58,6 +62,7 @@ impl Behaviour {
             executions: 0,
             left_out: 0,
             mean_seconds: 0.0,
+            cpu_share: None,
             warnings: Vec::new(),
             unkept_text: Vec::new(),
         }

@@ -40,6 +40,12 @@ pub(crate) trait World {
     /// The position of the outcome that comes true, among outcomes of these probabilities.
     fn choose(&mut self, die: Die, probabilities: impl Iterator<Item = f64> + Clone) -> usize;
 
+    /// Whether times are drawn from their distributions. Otherwise each is its mean.
+    fn draws_times(&self) -> bool;
+
+    /// `operation` has spent own time.
+    fn worked(&mut self, operation: &OperationId, seconds: f64);
+
     /// `formula` is about to be evaluated in `scope`.
     fn consult(&mut self, formula: &Formula, scope: &dyn Scope);
 
@@ -71,6 +77,8 @@ pub(crate) struct Run<'a, W> {
     world: &'a mut W,
     stack: Vec<&'a OperationId>,
     effort: u64,
+    /// Whether it has waited for the slowest of several threads.
+    pub(crate) has_joined: bool,
 }
 
 /// One thread of an execution.
@@ -83,7 +91,7 @@ struct Thread {
 
 impl<'a, W: World> Run<'a, W> {
     pub(crate) fn new(model: &'a Model, world: &'a mut W) -> Self {
-        Self { model, world, stack: Vec::new(), effort: 0 }
+        Self { model, world, stack: Vec::new(), effort: 0, has_joined: false }
     }
 
     /// The steps and list elements so far.
@@ -131,7 +139,11 @@ impl<'a, W: World> Run<'a, W> {
         let numbered = |index, turn| frame.with_scalar(index, Scalar::Number(turn as f64));
         match action {
             Action::Call(call) => self.call(call, thread)?,
-            Action::Work { seconds } => thread.seconds += self.seconds(seconds, &frame),
+            Action::Work { seconds } => {
+                let seconds = self.seconds(seconds, &frame);
+                self.stack.last().inspect(|own| self.world.worked(own, seconds));
+                thread.seconds += seconds;
+            }
             Action::Let { name, value } => {
                 thread.frame = frame.with_scalar(name, self.draw(value, &frame));
             }
@@ -208,6 +220,7 @@ impl<'a, W: World> Run<'a, W> {
             Turns::AtOnce => usize::MAX,
             Turns::AtMost(limit) => limit.max(1) as usize,
         };
+        self.has_joined |= workers > 1 && count > 1;
         let start = thread.seconds;
         // Times are never negative, so their bits are ordered as they are.
         let mut busy_until = BinaryHeap::new();
@@ -235,6 +248,7 @@ impl<'a, W: World> Run<'a, W> {
         for steps in detached {
             self.block(steps, &mut thread.clone())?;
         }
+        self.has_joined |= joined.len() > 1;
         // No branch reads what another binds, so they can share one growing frame.
         let (start, mut end) = (thread.seconds, thread.seconds);
         for steps in joined {

@@ -30,11 +30,12 @@ impl<W: World> Run<'_, W> {
         }
     }
 
-    /// The mean of a time. No step depends on a time, so drawing it would only add scatter.
+    /// A time. No step depends on one, so for totals its mean will do and scatters less.
     pub(super) fn seconds(&mut self, formula: &Formula, scope: &dyn Scope) -> f64 {
         self.world.consult(formula, scope);
         let part = formula.rule.expr().map_or(0.0, |expr| expr.evaluate(scope).number());
-        let mean = match &formula.rule {
+        let seconds = match &formula.rule {
+            rule if self.world.draws_times() => self.apply(rule, scope).number(),
             Rule::Exact(_) | Rule::Chance(_) => part,
             Rule::Mostly { share, otherwise, .. } => {
                 share * part + (1.0 - share) * otherwise.mean()
@@ -42,7 +43,7 @@ impl<W: World> Run<'_, W> {
             Rule::Noisy { ratio, .. } => part * ratio.mean(),
             Rule::Random(values) => values.mean(),
         };
-        if mean > 0.0 { mean } else { 0.0 }
+        if seconds > 0.0 { seconds } else { 0.0 }
     }
 
     fn happens(&mut self, die: Die, chance: f64) -> bool {

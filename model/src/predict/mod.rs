@@ -1,22 +1,27 @@
 //! What a request will cause: calls, bytes and time.
 
 mod chance;
+mod demand;
 mod doubts;
 mod setting;
+mod tally;
 #[cfg(test)]
 mod tests;
+mod what_if;
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use seffer_proto::{Aspect, Name, OperationId, Value};
+use seffer_proto::{Name, OperationId, Value};
 
 use chance::{Chance, Enumeration, Sampling};
-use doubts::Doubts;
+pub use demand::Demand;
 pub use setting::Setting;
+use tally::{Tally, tidy};
 
-use crate::interpret::{Die, MAX_EFFORT, Outcome, Run, TooLarge, World};
-use crate::{Behaviour, Formula, Frame, Model, Payload, RequestClass, Scope};
+use crate::interpret::{Die, MAX_EFFORT, Run, TooLarge};
+use crate::{Behaviour, Model, Payload, RequestClass};
 
 /// The steps that one prediction may take over all its runs.
 const BUDGET: u64 = 300_000;
@@ -24,8 +29,8 @@ const BUDGET: u64 = 300_000;
 const FEW_RUNS: u64 = 31;
 /// With more ways than this, sampling is about as good and much quicker.
 const MAX_WAYS: u64 = 5000;
-/// A warning is given if it applies with at least this probability.
-const WORTH_A_WARNING: f64 = 0.05;
+/// A percentile is given if at least so many runs lie above it.
+const TAIL_RUNS: usize = 3;
 
 /// What to predict.
 #[derive(Clone, Debug)]
@@ -35,7 +40,7 @@ pub struct Question {
     pub operation: OperationId,
     /// Its request; without one, requests as recorded.
     pub request: Option<Value>,
-    /// Changes to the recorded requests.
+    /// Changes to the recorded requests, to replies and to chances.
     pub settings: Vec<Setting>,
     /// Seeds the sampling, where there is too much chance to enumerate.
     pub seed: u64,
@@ -62,6 +67,13 @@ impl Question {
 pub struct Prediction {
     /// The mean response time, at the load that was recorded.
     pub seconds: f64,
+    /// The response time that 50, 90 and 99 percent of such requests stay under. The higher ones
+    /// are missing if a request is too large for enough runs.
+    pub percentiles: BTreeMap<u8, f64>,
+    /// The request itself.
+    pub entry: Load,
+    /// The total own time of each operation, the one that is asked about too.
+    pub own_seconds: BTreeMap<OperationId, f64>,
     /// The totals of the calls that it causes, at any depth.
     pub operations: BTreeMap<OperationId, Load>,
     /// The probability of each status that it may end with.
@@ -91,7 +103,7 @@ pub enum PredictError {
     /// The model has no such behaviour.
     #[error("the model has no operation {0}")]
     Operation(OperationId),
-    /// A setting does not fit the request's type.
+    /// A setting does not fit the model.
     #[error("cannot set `{setting}`: {cause}")]
     Setting {
         /// The setting.
@@ -121,37 +133,64 @@ impl Model {
     /// # Errors
     /// If the question does not fit the model, or is far too large.
     pub fn predict(&self, question: &Question) -> Result<Prediction, PredictError> {
-        let behaviour = (self.behaviour(&question.operation))
-            .ok_or_else(|| PredictError::Operation(question.operation.clone()))?;
-        let mut classes = behaviour.requests.clone();
+        let mut model = Cow::Borrowed(self);
+        let mut classes = self.asked(question)?.requests.clone();
         if classes.is_empty() {
             classes.push(RequestClass::new(1.0, Payload::default()));
         }
-        for (class, setting) in
-            (0..classes.len()).flat_map(|c| question.settings.iter().map(move |s| (c, s)))
-        {
-            let message = self.types(&question.operation).0;
-            setting.apply(&self.schema, message, &mut classes[class].request)?;
+        for setting in &question.settings {
+            what_if::apply(setting, question, &mut model, &mut classes)?;
         }
         let given = question.request.clone().map(Arc::new);
-        let subject = Subject { model: self, behaviour, given, classes };
-
+        let subject = Subject { model: &model, behaviour: model.asked(question)?, given, classes };
         if question.single_run {
-            return Ok(subject.sample(Sampling::new(1, question.seed))?);
+            return Ok(subject.sample(Sampling::new(1, question.seed), false)?.into_prediction());
         }
+
         let mut ways = Tally::new(Enumeration::default());
-        let prediction = loop {
+        let is_enumerated = loop {
             subject.run(&mut ways)?;
             let hopeless = ways.chance.estimate() > MAX_WAYS as f64;
-            if !ways.finish_run() {
-                break ways.into_prediction();
-            } else if hopeless || ways.runs >= MAX_WAYS || ways.effort > BUDGET {
-                let effort = (ways.effort / ways.runs).max(1);
-                let affordable = (BUDGET / effort).max(FEW_RUNS.min(MAX_EFFORT / 4 / effort));
-                break subject.sample(Sampling::new(affordable, question.seed))?;
+            let is_done = !ways.finish_run();
+            if is_done || hopeless || ways.runs >= MAX_WAYS || ways.effort > BUDGET {
+                break is_done;
             }
         };
+        let effort = (ways.effort / ways.runs).max(1);
+        let affordable = (BUDGET / effort).max(FEW_RUNS.min(MAX_EFFORT / 4 / effort));
+        let sampling = || Sampling::new(affordable, question.seed);
+        let mut prediction = match is_enumerated {
+            true => ways.into_prediction(),
+            false => Prediction {
+                samples: Some(sampling().runs()),
+                ..subject.sample(sampling(), false)?.into_prediction()
+            },
+        };
+        prediction.add_spread(subject.sample(sampling(), true)?);
         if prediction.seconds.is_finite() { Ok(prediction) } else { Err(PredictError::Undefined) }
+    }
+
+    fn asked(&self, question: &Question) -> Result<&Behaviour, PredictError> {
+        let operation = &question.operation;
+        self.behaviour(operation).ok_or_else(|| PredictError::Operation(operation.clone()))
+    }
+}
+
+impl Prediction {
+    /// Takes from runs with drawn times what means cannot tell.
+    fn add_spread(&mut self, timed: Tally<Sampling>) {
+        let mut times = timed.times.unwrap_or_default();
+        times.sort_by(f64::total_cmp);
+        for percent in [50, 90, 99] {
+            let at = times.len() * usize::from(percent) / 100;
+            if times.len() - at >= TAIL_RUNS {
+                self.percentiles.insert(percent, tidy(times[at]));
+            }
+        }
+        // The slowest of several threads takes longer than the greatest of their means.
+        if timed.has_joined {
+            self.seconds = self.seconds.max(tidy(times.iter().sum::<f64>() / times.len() as f64));
+        }
     }
 }
 
@@ -175,107 +214,25 @@ impl Subject<'_> {
                 )
             }
         };
-        let outcome = run.execute(self.behaviour, request)?;
-        tally.effort += run.effort();
+        let outcome = run.execute(self.behaviour, request.clone())?;
+        let (effort, has_joined) = (run.effort(), run.has_joined);
+        tally.effort += effort;
+        tally.has_joined |= has_joined;
+        tally.current.entry = Load::of(&request, &outcome);
         tally.runs += 1;
         tally.current.seconds = outcome.seconds;
         tally.current.statuses.insert(outcome.status, 1.0);
         Ok(())
     }
 
-    fn sample(&self, sampling: Sampling) -> Result<Prediction, TooLarge> {
+    fn sample(&self, sampling: Sampling, draws_times: bool) -> Result<Tally<Sampling>, TooLarge> {
         let mut samples = Tally::new(sampling);
+        samples.times = draws_times.then(Vec::new);
         loop {
             self.run(&mut samples)?;
             if !samples.finish_run() {
-                let runs = Some(samples.chance.runs());
-                return Ok(Prediction { samples: runs, ..samples.into_prediction() });
+                return Ok(samples);
             }
         }
-    }
-}
-
-/// Adds up runs by their weights.
-struct Tally<C> {
-    chance: C,
-    current: Prediction,
-    doubts: Doubts,
-    total: Prediction,
-    /// Each warning's text and weight, by what it is about.
-    warnings: BTreeMap<String, (String, f64)>,
-    weight: f64,
-    runs: u64,
-    effort: u64,
-}
-
-impl<C: Chance> Tally<C> {
-    fn new(chance: C) -> Self {
-        let (current, total, doubts, warnings) = Default::default();
-        Self { chance, current, doubts, total, warnings, weight: 0.0, runs: 0, effort: 0 }
-    }
-
-    /// Whether another run follows.
-    fn finish_run(&mut self) -> bool {
-        let (weight, more) = self.chance.finish_run();
-        self.weight += weight;
-        self.total.add(std::mem::take(&mut self.current), |figure| figure * weight);
-        for (subject, text) in std::mem::take(&mut self.doubts).texts {
-            self.warnings.entry(subject).or_insert((text, 0.0)).1 += weight;
-        }
-        more
-    }
-
-    fn into_prediction(self) -> Prediction {
-        let likely =
-            self.warnings.into_values().filter(|(_, w)| *w >= WORTH_A_WARNING * self.weight);
-        let mut mean =
-            Prediction { warnings: likely.map(|(text, _)| text).collect(), ..Default::default() };
-        mean.add(self.total, |figure| tidy(figure / self.weight));
-        mean
-    }
-}
-
-/// Removes the rounding error of a weighted sum, so that a certain 3 is not 2.9999999999999996.
-fn tidy(figure: f64) -> f64 {
-    format!("{figure:.11e}").parse().unwrap_or(figure)
-}
-
-impl Prediction {
-    fn add(&mut self, other: Self, scaled: impl Fn(f64) -> f64) {
-        self.seconds += scaled(other.seconds);
-        for (operation, load) in other.operations {
-            let total = self.operations.entry(operation).or_default();
-            total.calls += scaled(load.calls);
-            total.request_bytes += scaled(load.request_bytes);
-            total.reply_bytes += scaled(load.reply_bytes);
-        }
-        for (status, share) in other.statuses {
-            *self.statuses.entry(status).or_default() += scaled(share);
-        }
-    }
-}
-
-impl<C: Chance> World for Tally<C> {
-    fn choose(&mut self, die: Die, probabilities: impl Iterator<Item = f64> + Clone) -> usize {
-        self.chance.choose(die, probabilities)
-    }
-
-    fn consult(&mut self, formula: &Formula, scope: &dyn Scope) {
-        self.doubts.check(formula, scope);
-    }
-
-    fn enter(&mut self, behaviour: &Behaviour, frame: &Frame) {
-        self.doubts.enter(behaviour, frame);
-    }
-
-    fn called(&mut self, operation: &OperationId, request: &Value, outcome: &Outcome) {
-        let load = self.current.operations.entry(operation.clone()).or_default();
-        load.calls += 1.0;
-        load.request_bytes += request.aspect(Aspect::Size).number();
-        load.reply_bytes += outcome.reply.aspect(Aspect::Size).number();
-    }
-
-    fn cut_off(&mut self, operation: &OperationId) {
-        self.doubts.cut_off(operation);
     }
 }

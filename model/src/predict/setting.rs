@@ -1,54 +1,152 @@
-//! `--set 'len(files)=500'`: one figure of a request, with the others as recorded.
+//! `--set 'len(files)=500'`: one figure of a message, with the others as recorded.
 
+use std::fmt;
 use std::str::FromStr;
 
+use seffer_proto::trace::Side;
 use seffer_proto::{
-    Aspect, IntEncoding, Label, Path, Scalar, Schema, Segment, Shape, Variable, nearest,
+    Aspect, IntEncoding, Label, Name, Path, Scalar, Schema, Segment, Shape, Variable, nearest,
 };
 
 use super::PredictError;
 use crate::storage::{Kind, kind_of};
-use crate::{Assignment, Expr, Payload, Rule, parse_variable};
+use crate::{Assignment, Distribution, Expr, Payload, Rule, parse_variable};
 
-/// A value for one figure of a request.
+const UNHELD: &str = "the model holds no recorded values of it; fix it with --set";
+
+/// A change to a model: to a figure of the request or of a reply, or to a chance.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Setting {
-    target: Variable,
-    value: Scalar,
+pub struct Setting(pub(super) Change);
+
+#[derive(Clone, Debug, PartialEq)]
+pub(super) enum Change {
+    Set(Figure),
+    /// The value is a factor for the recorded values.
+    Scale(Figure),
+    /// How likely it is that the unexplained branch before a call leads to it.
+    Chance {
+        call: Name,
+        probability: f64,
+    },
+}
+
+/// A figure of a message, and a value for it.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Figure {
+    pub(super) target: Variable,
+    pub(super) value: Scalar,
 }
 
 impl FromStr for Setting {
     type Err = PredictError;
 
-    /// Reads `VARIABLE=VALUE`. A category needs no quotes.
+    /// Reads `VARIABLE=VALUE` or `chance(CALL)=PROBABILITY`. A category needs no quotes.
     fn from_str(text: &str) -> Result<Self, PredictError> {
         let bad = |cause: String| PredictError::Setting { setting: text.to_owned(), cause };
         let (target, value) = (text.split_once('='))
             .ok_or_else(|| bad("expected a field and a value, as in len(files)=500".into()))?;
-        let target = parse_variable(target).map_err(|error| bad(error.to_string()))?;
         let value = match value.parse::<Expr>() {
             Ok(expr) if expr.variables().is_empty() => expr.evaluate(&|_: &Variable| Scalar::Unset),
             _ => Scalar::Category(value.trim().into()),
         };
-        Ok(Self { target, value })
+        let Some(call) = target.trim().strip_prefix("chance(").and_then(|t| t.strip_suffix(')'))
+        else {
+            let target = parse_variable(target).map_err(|error| bad(error.to_string()))?;
+            return Ok(Self(Change::Set(Figure { target, value })));
+        };
+        match value {
+            Scalar::Number(probability @ 0.0..=1.0) => {
+                Ok(Self(Change::Chance { call: call.trim().into(), probability }))
+            }
+            _ => Err(bad("a chance is a number from 0 to 1".into())),
+        }
+    }
+}
+
+impl fmt::Display for Setting {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.0 {
+            Change::Set(Figure { target, value }) | Change::Scale(Figure { target, value }) => {
+                write!(f, "{}={}", Expr::Variable(target.clone()), Expr::from(value.clone()))
+            }
+            Change::Chance { call, probability } => write!(f, "chance({call})={probability}"),
+        }
     }
 }
 
 impl Setting {
-    /// Makes `request`, of the type `message`, have this value.
-    pub(super) fn apply(
+    /// Reads `VARIABLE=FACTOR`, which multiplies a figure of the recorded requests.
+    ///
+    /// # Errors
+    /// If the text has another form, or the factor is negative.
+    pub fn scale(text: &str) -> Result<Self, PredictError> {
+        match text.parse()? {
+            Self(Change::Set(
+                figure @ Figure { value: Scalar::Number(0.0..f64::INFINITY), .. },
+            )) => Ok(Self(Change::Scale(figure))),
+            _ => Err(PredictError::Setting {
+                setting: text.to_owned(),
+                cause: "expected a field and a factor, as in len(files)=10".into(),
+            }),
+        }
+    }
+}
+
+impl Figure {
+    /// Multiplies the figure in `request`, of the type `message`, by this value.
+    pub(super) fn scale(
         &self,
         schema: &Schema,
         message: &str,
         request: &mut Payload,
-    ) -> Result<(), PredictError> {
-        self.check(schema, message).map_err(|cause| {
-            let (target, value) =
-                (Expr::Variable(self.target.clone()), Expr::from(self.value.clone()));
-            PredictError::Setting { setting: format!("{target}={value}"), cause }
-        })?;
+    ) -> Result<(), String> {
+        let Variable { path, aspect } = &self.target;
+        if kind_of(schema, message, path.segments(), *aspect)? != Kind::Number {
+            return Err("only a number or a length can be scaled".into());
+        }
+        let field = request.fields.iter_mut().find(|field| field.target == self.target);
+        let Assignment { value, stand_in: false, .. } = field.ok_or(UNHELD)? else {
+            return Err(UNHELD.into());
+        };
+        let times = |number: f64| number * self.value.number();
+        value.rule = match &value.rule {
+            // It always equals another, which takes it along.
+            Rule::Exact(Expr::Variable(original)) => {
+                return Self { target: original.clone(), ..self.clone() }
+                    .scale(schema, message, request);
+            }
+            Rule::Exact(Expr::Number(number)) => Rule::Exact(Expr::Number(times(*number))),
+            Rule::Random(values) => {
+                let scaled =
+                    values.outcomes().iter().map(|(x, p)| (Scalar::Number(times(x.number())), *p));
+                Rule::Random(Distribution::of(scaled).ok_or("the factor is too large")?)
+            }
+            _ => return Err(UNHELD.into()),
+        };
+        Ok(())
+    }
+
+    /// Makes `payload`, of the type `message`, have this value.
+    pub(super) fn set(
+        &self,
+        schema: &Schema,
+        message: &str,
+        payload: &mut Payload,
+        side: Side,
+    ) -> Result<(), String> {
+        if let Scalar::Number(chance @ 0.0..=1.0) = self.value
+            && kind_of(schema, message, self.target.path.segments(), self.target.aspect)?
+                == Kind::Flag
+        {
+            Self { value: Scalar::Bool(true), ..self.clone() }
+                .set(schema, message, payload, side)?;
+            let flags = payload.fields.iter_mut().filter(|field| field.target == self.target);
+            flags.for_each(|flag| flag.value = Rule::Chance(Expr::Number(chance)).into());
+            return Ok(());
+        }
+        self.check(schema, message)?;
         if self.target == Variable::new(Path::default(), Aspect::Size) {
-            request.other_bytes = Some(Expr::from(self.value.clone()).into());
+            payload.other_bytes = Some(Expr::from(self.value.clone()).into());
             return Ok(());
         }
         let segments = self.target.path.segments();
@@ -67,9 +165,9 @@ impl Setting {
                 ),
                 None => (Variable::new(segments[..end].into(), Aspect::Has), Expr::Bool(true)),
             };
-            assign(request, &target, &value);
+            assign(payload, &target, &value, side);
         }
-        assign(request, &self.target, &self.value.clone().into());
+        assign(payload, &self.target, &self.value.clone().into(), side);
         Ok(())
     }
 
@@ -137,16 +235,18 @@ fn cases<'a>(schema: &'a Schema, message: &'a str, path: &[Segment]) -> Option<V
     Some(members.map(|field| &*field.name).chain([""]).collect())
 }
 
-/// A field that always equalled another, as the lengths of lists side by side do, takes it along.
-fn assign(request: &mut Payload, target: &Variable, value: &Expr) {
-    let Some(assignment) = request.fields.iter_mut().find(|field| field.target == *target) else {
-        return request.fields.push(Assignment::new(target.clone(), value.clone()));
+/// A request's field that always equalled another, as the lengths of lists side by side do, takes it along.
+fn assign(payload: &mut Payload, target: &Variable, value: &Expr, side: Side) {
+    let Some(assignment) = payload.fields.iter_mut().find(|field| field.target == *target) else {
+        return payload.fields.push(Assignment::new(target.clone(), value.clone()));
     };
     let replaced = std::mem::replace(&mut assignment.value, value.clone().into());
-    if let Rule::Exact(Expr::Variable(original)) = replaced.rule {
+    if let Rule::Exact(Expr::Variable(original)) = replaced.rule
+        && side == Side::Request
+    {
         let unset = |field: &Assignment| field.target == original && field.value.evidence.rows > 0;
-        if request.fields.iter().any(unset) {
-            assign(request, &original, value);
+        if payload.fields.iter().any(unset) {
+            assign(payload, &original, value, side);
         }
     }
 }

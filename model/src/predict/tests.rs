@@ -73,3 +73,78 @@ fn an_endless_repeat_is_refused() {
         Action::Repeat { index: "i".into(), body: vec![], until: formula("false"), at_most: None };
     assert_eq!(ask(&shop(vec![endless.into()]), &[]), Err(PredictError::TooLarge));
 }
+
+fn cached() -> Model {
+    let on_miss = vec![times("len(a.reply.parts) + 1", Turns::InOrder, vec![call("B", &[])])];
+    shop(vec![call("A", &[]), branch("a.reply.found or a.status != \"OK\"", vec![], on_miss)])
+}
+
+#[test]
+fn replies_and_statuses_can_be_set() {
+    let calls = |settings: &[&str]| load(&ask(&cached(), settings).unwrap(), "B").calls;
+    assert_eq!(calls(&["a.reply.found=false", "len(a.reply.parts)=49"]), 50.0);
+    assert_eq!(calls(&["a.reply.found=0.9"]), 0.1);
+    assert_eq!(calls(&["a.status=NOT_FOUND"]), 0.0);
+    for (setting, cause) in [
+        ("c.reply.found=true", "no call is named `c`"),
+        ("a.reply.fond=true", "did you mean `found`?"),
+        ("a.reply.found=2", "the value must be"),
+        ("a.status=GONE", "a gRPC code"),
+        ("chance(b)=0.5", "set the reply that its guard reads"),
+        ("chance(b)=50", "from 0 to 1"),
+    ] {
+        let error = ask(&cached(), &[setting]).unwrap_err().to_string();
+        assert!(error.contains(cause), "{setting}: {error}");
+    }
+}
+
+#[test]
+fn the_chance_of_either_arm_of_an_unexplained_branch_can_be_set() {
+    let model = shop(vec![branch("chance 0.5", vec![call("A", &[])], vec![call("B", &[])])]);
+    for setting in ["chance(a)=0.75", "chance(b)=0.25"] {
+        assert_eq!(load(&ask(&model, &[setting]).unwrap(), "A").calls, 0.75);
+    }
+}
+
+#[test]
+fn the_recorded_workload_can_be_scaled() {
+    let scaled = |text| {
+        let mut question = Question::new(operation("Buy"));
+        question.settings.push(Setting::scale(text)?);
+        upload().predict(&question).map(|prediction| load(&prediction, "B").calls)
+    };
+    assert_eq!([scaled("len(files[])=1"), scaled("len(files[])=10")], [Ok(1.0), Ok(2.0)]);
+    assert_eq!(scaled("len(kinds)=2"), Ok(2.0));
+    for (text, cause) in
+        [("n=2", "no recorded values"), ("kinds[]=2", "only a number"), ("n=-1", "a factor")]
+    {
+        assert!(scaled(text).unwrap_err().to_string().contains(cause), "{text}");
+    }
+}
+
+#[test]
+fn percentiles_follow_branches_and_the_spread_of_times() {
+    let slow = branch("chance 0.05", vec![work("100")], vec![]);
+    let prediction = ask(&shop(vec![work("random 1 1 1 3"), slow]), &[]).unwrap();
+    assert_eq!(prediction.seconds, 6.5);
+    assert_eq!([prediction.percentiles[&50], prediction.percentiles[&90]], [1.0, 3.0]);
+    assert!(prediction.percentiles[&99] > 100.0);
+}
+
+#[test]
+fn a_fan_out_waits_for_its_slowest_turn() {
+    let fan_out = times("3", Turns::AtOnce, vec![work("random 1 3")]);
+    let seconds = ask(&shop(vec![fan_out]), &[]).unwrap().seconds;
+    assert!((seconds - 2.75).abs() < 0.05, "{seconds}");
+}
+
+#[test]
+fn a_rate_gives_cores_where_cpu_time_was_read() {
+    let mut model = cached();
+    let demands = |model: &Model| model.demands(&operation("Buy"), &ask(model, &[]).unwrap(), 10.0);
+    let back = demands(&model)["Back"];
+    assert_eq!((back.load.calls, back.busy, back.cores), (17.5, 25.0, None));
+    (model.behaviours[0].cpu_share, model.behaviours[1].cpu_share) = (Some(0.5), Some(0.2));
+    assert_eq!(demands(&model)["Back"].cores, Some(8.0));
+    assert_eq!(demands(&model)["Front"].load.calls, 10.0);
+}

@@ -71,6 +71,9 @@ impl Model {
                 &[],
             );
         }
+        if let Some(share) = behaviour.cpu_share {
+            page.write(1, &format!("(own time uses {} of a core)", units::percent(share)), &[]);
+        }
         if !behaviour.unkept_text.is_empty() {
             let fields = behaviour.unkept_text.join(", ");
             page.write(1, &format!("hint: keep_text might explain more; not kept: {fields}"), &[]);

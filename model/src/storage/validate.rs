@@ -59,6 +59,10 @@ impl<'a> Check<'a> {
         let whole = (shares - 1.0).abs() < 1e-6 && requests.iter().all(|class| class.share >= 0.0);
         require(requests.is_empty() || whole, "the shares of its requests do not sum to 1")?;
         require(*outside_rate >= 0.0, "its rate is negative")?;
+        require(
+            self.behaviour.cpu_share.is_none_or(|share| share >= 0.0),
+            "its CPU share is negative",
+        )?;
         for class in requests {
             self.payload(self.request_type(), &class.request, &Names::default())?;
         }

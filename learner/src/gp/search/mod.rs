@@ -10,7 +10,7 @@ mod nest;
 mod piece;
 mod polynomial;
 mod regions;
-pub(super) mod regression;
+pub(crate) mod regression;
 mod rounding;
 pub(super) mod terms;
 

@@ -153,7 +153,7 @@ impl Basis {
 }
 
 /// Columns and a goal, each as multiples of what is new in the columns before it.
-pub(super) struct Factors {
+pub(crate) struct Factors {
     shares: Vec<Vec<f64>>,
     /// The square sum of what is new in each.
     sizes: Vec<f64>,
@@ -161,7 +161,7 @@ pub(super) struct Factors {
 
 impl Factors {
     /// None if the columns are dependent.
-    pub(super) fn new(columns: &[&[f64]], goal: &[f64], scales: &[f64]) -> Option<Self> {
+    pub(crate) fn new(columns: &[&[f64]], goal: &[f64], scales: &[f64]) -> Option<Self> {
         let mut basis: Vec<(Vec<f64>, f64)> = Vec::new();
         let mut shares: Vec<Vec<f64>> = Vec::new();
         for (at, column) in columns.iter().chain([&goal]).enumerate() {
@@ -180,17 +180,17 @@ impl Factors {
 
     /// Solves from the last column to the first. `settle` may move each coefficient, and the
     /// earlier ones then make up for that as far as they can.
-    pub(super) fn coefficients(&self, settle: impl Fn(usize, f64) -> f64) -> Vec<f64> {
+    pub(crate) fn coefficients(&self, settle: impl Fn(usize, f64) -> f64) -> Vec<f64> {
         self.solved(self.shares[self.shares.len() - 1].clone(), settle)
     }
 
     /// The square sum of the residuals.
-    pub(super) fn misfit(&self) -> f64 {
+    pub(crate) fn misfit(&self) -> f64 {
         self.sizes[self.sizes.len() - 1]
     }
 
     /// Each coefficient's variance, for residuals of variance 1.
-    pub(super) fn variances(&self) -> Vec<f64> {
+    pub(crate) fn variances(&self) -> Vec<f64> {
         let mut variances = vec![0.0; self.shares.len() - 1];
         for axis in 0..variances.len() {
             let unit = (0..=axis).map(|at| f64::from(at == axis)).collect();

@@ -27,7 +27,7 @@ use seffer_proto::{Name, OperationId};
 
 use super::assumption::{Assumption, Assumptions};
 use super::routine::{Purpose, Routine};
-use super::tree::{Action, Architecture, Resource, Scenario, callees};
+use super::tree::{Action, Architecture, Scenario, callees};
 use super::{ExportError, OwnTime};
 use builder::Builder;
 use cycles::Cycles;
@@ -52,7 +52,7 @@ type Site = (OperationId, Name, OperationId);
 /// What the lowerings of all SEFFs share.
 struct Lowering<'m> {
     model: &'m Model,
-    own_time: Resource,
+    own_time: OwnTime,
     cycles: Cycles<'m>,
     needs: Needs,
     seffs: BTreeMap<Routine, Vec<Action>>,
@@ -66,10 +66,6 @@ pub(super) fn lower(
     model: &Model,
     own_time: OwnTime,
 ) -> Result<(Architecture, Assumptions), ExportError> {
-    let (own_time, assumption) = match own_time {
-        OwnTime::Delay => (Resource::Delay, Assumption::TimeAsDelay),
-        OwnTime::Cpu => (Resource::Cpu, Assumption::TimeAsCpu),
-    };
     let mut lowering = Lowering {
         model,
         own_time,
@@ -79,7 +75,6 @@ pub(super) fn lower(
         assumptions: Assumptions::default(),
         refusal: None,
     };
-    lowering.assumptions.note(assumption);
     lowering.assumptions.note(Assumption::FreeNetwork);
     loop {
         let known = lowering.needs.clone();

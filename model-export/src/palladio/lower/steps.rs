@@ -6,14 +6,16 @@
 use seffer_model::{Action as Does, Formula, Payload, Step, Walk};
 use seffer_proto::Name;
 
+use super::Lowering;
 use super::builder::{Binding, Builder, recursion_depth, returned};
 use super::figure::{Figure, MessageType};
 use super::tidy::{sets_results, tidy};
+use crate::OwnTime;
 use crate::palladio::assumption::Assumption;
 use crate::palladio::id::Id;
 use crate::palladio::routine::{Host, Purpose};
 use crate::palladio::stoex::{Characterisation, Key, RETURN, Term};
-use crate::palladio::tree::{Action, Kind, Usage};
+use crate::palladio::tree::{Action, Kind, Resource, Usage};
 
 const OK: &str = "OK";
 
@@ -94,10 +96,23 @@ impl<'m> Builder<'_, 'm> {
         }
     }
 
+    /// With a measured share of CPU, the time is drawn once for each part. That keeps the means.
     fn work(&mut self, seconds: &Formula) {
-        if !self.mode.replaying {
-            let seconds = self.seconds(seconds);
-            self.emit("work", Kind::Demand { resource: self.lowering.own_time, seconds });
+        let Lowering { own_time, assumptions, .. } = &mut *self.lowering;
+        let (cpu, assumption) = match (self.behaviour.cpu_share, own_time) {
+            (Some(share), _) => (share.min(1.0), Assumption::TimeAsMeasured),
+            (None, OwnTime::Cpu) => (1.0, Assumption::TimeAsCpu),
+            (None, OwnTime::Delay) => (0.0, Assumption::TimeAsDelay),
+        };
+        assumptions.note(assumption);
+        let first = if cpu > 0.0 && cpu < 1.0 { "compute" } else { "work" };
+        for (name, resource, share) in
+            [(first, Resource::Cpu, cpu), ("work", Resource::Delay, 1.0 - cpu)]
+        {
+            if share > 0.0 && !self.mode.replaying {
+                let seconds = self.seconds(seconds).map(|seconds| seconds * share);
+                self.emit(name, Kind::Demand { resource, seconds });
+            }
         }
     }
 

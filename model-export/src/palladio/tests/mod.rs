@@ -67,6 +67,16 @@ fn a_project_has_five_models_and_a_description() {
 }
 
 #[test]
+fn own_time_is_split_by_its_measured_share_of_cpu() {
+    let mut model = model(vec![entry(BUY, &[], vec![work("4")])]);
+    model.behaviours[0].cpu_share = Some(0.25);
+    let project = export(&model);
+    let tag = Some("specification_ParametericResourceDemand");
+    assert_eq!(values(&project, tag, "specification"), ["1", "3"]);
+    assert!(project.assumptions[0].starts_with("where CPU time was read"));
+}
+
+#[test]
 fn a_changed_model_keeps_its_ids() {
     let before = ids(&export(&upload(vec![], "len(files[]) > 5")));
     let more = vec![call("Audit:aaa.Audit/Check", &[]), call("First", &[])];

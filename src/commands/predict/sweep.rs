@@ -1,0 +1,64 @@
+//! `--set 'len(files)=1..1000'`: a setting with a range of values.
+
+use anyhow::{Result, bail, ensure};
+
+/// A range with more whole numbers than this is thinned.
+const MAX_STEPS: f64 = 20.0;
+
+pub(super) struct Sweep<'a> {
+    pub(super) target: &'a str,
+    pub(super) values: Vec<f64>,
+}
+
+impl<'a> Sweep<'a> {
+    /// None if the setting has a single value.
+    pub(super) fn parse(setting: &'a str) -> Result<Option<Self>> {
+        let Some((target, range)) = setting.split_once('=') else { return Ok(None) };
+        let Some((low, high)) = range.split_once("..") else { return Ok(None) };
+        let number = |text: &str| text.trim().parse().ok().filter(|n: &f64| n.abs() < 1e15);
+        let (low, high) = match (number(low), number(high)) {
+            (Some(low), Some(high)) => (low, high),
+            (None, None) => return Ok(None),
+            _ => bail!("cannot set `{setting}`: a range has a number at each end, as in 1..1000"),
+        };
+        ensure!(low < high, "cannot set `{setting}`: the range is empty");
+        // Between 0 and 1 lie chances.
+        let is_whole = low.fract() == 0.0
+            && high.fract() == 0.0
+            && !(range.contains(".0") && high <= 1.0)
+            && !target.trim().starts_with("chance(");
+        Ok(Some(Self { target: target.trim(), values: values(low, high, is_whole) }))
+    }
+}
+
+/// Both ends, and round numbers between them: evenly spaced, or 1, 2, 5, 10 over a wide range.
+fn values(low: f64, high: f64, is_whole: bool) -> Vec<f64> {
+    let round = (if is_whole { 0 } else { -9 }..16).flat_map(|power| {
+        [1, 2, 5].map(|digit| format!("{digit}e{power}").parse().unwrap_or(f64::MAX))
+    });
+    let inner: Vec<f64> = if low > 0.0 && high / low >= 100.0 {
+        round.collect()
+    } else {
+        let step = { round }.find(|step| (high - low) / step <= MAX_STEPS).unwrap_or(high - low);
+        let multiple = |nth: u8| ((low / step).floor() + f64::from(nth)) * step;
+        (1..=MAX_STEPS as u8 + 1).map(|nth| (multiple(nth) * 1e9).round() / 1e9).collect()
+    };
+    let inner = inner.into_iter().filter(|value| low < *value && *value < high);
+    [low].into_iter().chain(inner).chain([high]).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_range_has_its_ends_and_round_numbers_between() {
+        let of = |text| Sweep::parse(text).unwrap().map(|sweep| sweep.values);
+        assert_eq!(of("n=3..6").unwrap(), [3.0, 4.0, 5.0, 6.0]);
+        assert_eq!(of("n=1..120").unwrap(), [1.0, 2.0, 5.0, 10.0, 20.0, 50.0, 100.0, 120.0]);
+        assert_eq!(of("n=-7..44").unwrap()[..3], [-7.0, -5.0, 0.0]);
+        assert_eq!(of("chance(a)=0..1").unwrap()[..4], [0.0, 0.05, 0.1, 0.15]);
+        assert_eq!([of("n=3"), of("name=a..b")], [None, None]);
+        assert!(Sweep::parse("n=5..5").is_err() && Sweep::parse("n=5..").is_err());
+    }
+}
