@@ -19,7 +19,7 @@ from learners import from_text, relative_errors
 from score import EXACT, cpu_seconds, read_csv
 from suite import write_problem
 
-NODES = range(31, 51)
+NODES = range(24, 41)
 VARIANTS = {
     "default": "",
     "no evolution": "--effort=0",

@@ -179,8 +179,7 @@ fn search(
     method: &Method,
     interrupted: impl Fn() -> bool + Sync,
 ) -> Result<(Study, Option<usize>)> {
-    let threads = rayon::ThreadPoolBuilder::new().num_threads(args.threads.map_or(0, usize::from));
-    let (table, pool) = (data.table()?, threads.build().context("cannot start the threads")?);
+    let (table, pool) = (data.table()?, &data.threads);
     let bar = progress()?;
     let watch = |share: f64| {
         bar.set_position((100.0 * share) as u64);

@@ -115,3 +115,22 @@ fn random_flags_in_a_short_table_get_no_guard() {
     let fooled = (0..300).filter(is_fooled).count();
     assert!(fooled <= 1, "{fooled} of 300");
 }
+
+#[test]
+fn few_rows_of_a_system_without_a_short_law_predict_other_settings() {
+    let formula = "(if op == \"A\" then 2 * n^0.9 else if op == \"B\" then 11 * n^0.4 \
+         else if op == \"C\" then 40 * n^0.15 else if op == \"D\" then 0.7 * n^1.1 else 6 * n^0.5) \
+         * (if disk == \"SSD\" then 1 else if op == \"B\" then 3.5 else 1.8)";
+    let draws = [
+        ("n", Size(30.0, 600.0)),
+        ("op", OneOf(&["A", "B", "C", "D", "E"])),
+        ("disk", OneOf(&["SSD", "HDD"])),
+    ];
+    let mut rows = Rows::new(6, 40, &draws);
+    let observed = rows.truth(formula);
+    let disturb = |y: &Scalar| Scalar::Number(y.number() * jitter(&mut rows, 0.05));
+    let observed: Vec<_> = observed.iter().map(disturb).collect();
+    let found = study(&rows, &observed).fit.formula.rule.expr().unwrap().clone();
+    let error = error(&Rows::new(7, 300, &draws), &found, formula);
+    assert!(error < 0.15 && found.nodes() <= 100, "{found} is off by {error}");
+}

@@ -168,6 +168,12 @@ pub(super) fn expression(rule: &Rule) -> Expr {
     let commonest = values.outcomes().iter().max_by(|a, b| a.1.total_cmp(&b.1));
     match commonest {
         Some((name @ Scalar::Category(_), _)) => name.clone().into(),
-        _ => values.quantile(0.5).clone().into(),
+        _ => match *values.quantile(0.5) {
+            // A summary's value is a mean of neighbours, with digits that no row had.
+            Scalar::Number(median) => {
+                Expr::Number(format!("{median:.9e}").parse().unwrap_or(median))
+            }
+            ref other => other.clone().into(),
+        },
     }
 }

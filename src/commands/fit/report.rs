@@ -11,6 +11,9 @@ use super::accuracy::Accuracy;
 use super::data::{Data, evaluate, expression};
 use crate::table::Table;
 
+/// The scatter around a formula is measured on at most so many rows.
+const SPREAD_ROWS: usize = 20_000;
+
 const MAX_RUNNERS_UP: usize = 4;
 
 pub(super) struct Report<'a> {
@@ -95,28 +98,29 @@ impl<'a> Report<'a> {
                 let share = percent(self.formula.evidence.explained);
                 ("mostly", format!("it gives {share} of the rows exactly"))
             }
-            Rule::Noisy { .. } if let Some(distance) = self.usual_distance() => {
-                ("noisy", format!("90% of the rows lie within {} of it", number(distance)))
-            }
-            Rule::Noisy { ratio, .. } => {
-                let [low, high] = [0.05, 0.95].map(|q| number(ratio.quantile(q).number()));
-                ("noisy", format!("90% of the rows lie within {low} to {high} times it"))
+            Rule::Noisy { .. } => {
+                ("noisy", format!("90% of the rows lie within {}", self.spread()))
             }
             Rule::Chance(_) => ("chance", "it is the probability of true".into()),
             _ => ("random", "no input explains the target, so this is a typical value".into()),
         }
     }
 
-    /// How close 90% of the rows come, for a target with both signs, where ratios say little.
-    fn usual_distance(&self) -> Option<f64> {
-        let cells = &self.data.target.cells;
-        let observed = || (0..self.data.rows()).map(|row| cells.scalar(row).number());
-        (observed().any(|y| y < 0.0) && observed().any(|y| y > 0.0)).then_some(())?;
-        let (expr, inputs) = (&self.winner.expr, self.data.read_by(&self.winner.expr));
-        let distance = |(row, y): (usize, f64)| (evaluate(expr, &inputs, row).number() - y).abs();
-        let mut distances: Vec<_> = observed().enumerate().map(distance).collect();
-        let place = distances.len() * 9 / 10;
-        Some(*distances.select_nth_unstable_by(place, f64::total_cmp).1)
+    /// How close 90% of the rows come: as ratios, or as a distance where those say little.
+    fn spread(&self) -> String {
+        let (expr, rows) = (&self.winner.expr, self.data.rows());
+        let (inputs, cells) = (self.data.read_by(expr), &self.data.target.cells);
+        let pair = |row| (cells.scalar(row).number(), evaluate(expr, &inputs, row).number());
+        let pairs: Vec<_> = (0..rows).step_by(rows.div_ceil(SPREAD_ROWS)).map(pair).collect();
+        let quantile = |of: fn(&(f64, f64)) -> f64, percent: usize| {
+            let mut values: Vec<_> = pairs.iter().map(of).collect();
+            number(*values.select_nth_unstable_by(pairs.len() * percent / 100, f64::total_cmp).1)
+        };
+        let [low, high] = [5, 95].map(|percent| quantile(|(y, typical)| y / typical, percent));
+        if low != high && pairs.iter().all(|(y, typical)| y / typical >= 0.0 && *typical != 0.0) {
+            return format!("{low} to {high} times it");
+        }
+        format!("{} of it", quantile(|(y, typical)| (y - typical).abs(), 90))
     }
 
     /// The name of the reason to stop, and what it means.

@@ -1,5 +1,6 @@
 //! A beam search that extends curves one step at a time and prunes what no longer pays.
 
+use rayon::prelude::*;
 use seffer_model::{Binary, Unary};
 
 use super::hazard::Hazards;
@@ -57,14 +58,13 @@ impl Grower<'_> {
     /// The better of what grows from `starts` and from a constant, which shares none of their faults.
     pub(super) fn grow_twice(&self, starts: &[Tree]) -> Option<Priced> {
         let constant = Tree::number(self.scatter.data.target.median());
-
-        let grown = [self.grow(&[constant]), self.grow(starts)];
-        grown.into_iter().flatten().min_by(|a, b| a.cost.total_cmp(&b.cost))
+        let (fresh, grown) = rayon::join(|| self.grow(&[constant]), || self.grow(starts));
+        [fresh, grown].into_iter().flatten().min_by(|a, b| a.cost.total_cmp(&b.cost))
     }
 
     /// The best of `trees` once they are tuned and pruned, without those whose cost was `seen`.
     fn select(&self, trees: Vec<Tree>, seen: &mut Vec<f64>) -> Vec<Priced> {
-        let tuned = trees.into_iter().filter_map(|tree| self.scatter.tuned(tree, GLANCE));
+        let tuned = trees.into_par_iter().filter_map(|tree| self.scatter.tuned(tree, GLANCE));
         let mut tuned: Vec<_> =
             tuned.map(|curve| self.placed(curve)).map(|curve| (self.cost(&curve), curve)).collect();
         tuned.sort_by(|a, b| a.0.total_cmp(&b.0));
@@ -121,7 +121,7 @@ impl Grower<'_> {
                 Some((self.cost(&curve), curve))
             };
             let mut reduced: Vec<_> =
-                reductions(&best.curve.tree).into_iter().filter_map(glance).collect();
+                reductions(&best.curve.tree).into_par_iter().filter_map(glance).collect();
             reduced.sort_by(|a, b| a.0.total_cmp(&b.0));
             let settled = (reduced.into_iter().take(2))
                 .filter_map(|(_, curve)| self.scatter.tuned(curve.tree, SETTLE))

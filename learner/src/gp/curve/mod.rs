@@ -2,14 +2,17 @@
 
 mod grow;
 mod hazard;
+mod lesson;
 mod moves;
 mod scatter;
 mod slopes;
+mod smoother;
 
 use grow::Grower;
 pub(super) use hazard::Hazards;
+use lesson::Teacher;
 use moves::Style;
-use scatter::Scatter;
+use scatter::{Curve, Scatter};
 
 use super::Stop;
 use super::data::{Data, Loss};
@@ -33,8 +36,11 @@ const ADDITIVE: f64 = 10.0;
 /// What a bit of length costs in a long formula, and in the search that tells whether one is due.
 const LONG_PRICE: f64 = 0.2;
 const PROBE_PRICE: f64 = 0.3;
-/// The bits that this search must save against the short curve.
+/// The bits that this search must save against the short curve, or else the smoother.
 const LAWLESS: f64 = 12.0;
+const LEAD: f64 = 4.0;
+/// What a bit of length costs on the smoother's rows, which are more than were measured.
+const LESSON_PRICE: f64 = 0.5;
 /// A digit is charged this share of its bits: at full price, constants stray beyond their errors.
 const DIGIT_PRICE: f64 = 0.6;
 
@@ -124,17 +130,38 @@ fn best_curve(
     if best.cost >= flat.cost - margin {
         best = flat;
     }
-    let mut grower = short(scatter);
-    if purpose == Purpose::Predicting && rounds > 0 {
-        let probe = Grower { price: PROBE_PRICE, max_nodes: 100, style: Style::Cases, ..grower };
-        let bar = probe.priced(best.curve.clone()).cost - LAWLESS - margin;
-        let longer = probe.grow_twice(std::slice::from_ref(&best.curve.tree));
-        if let Some(longer) = longer.filter(|longer| longer.cost < bar) {
-            grower = Grower { price: LONG_PRICE, width: 2, ..probe };
-            best = grower.grow_twice(&[longer.curve.tree])?;
-        }
+    let grower = short(scatter);
+    if purpose == Purpose::Predicting
+        && rounds > 0
+        && let Some(long) = long_curve(&best.curve, &grower, margin, data)
+    {
+        return Some(long);
     }
-    finished(&best.curve.tree, &grower, data)
+    finished(&best.curve.tree, &grower, &data.thinned(TUNING_ROWS), data)
+}
+
+/// A long formula, if the rows clearly hold more than the `short` curve does.
+fn long_curve(short: &Curve, grower: &Grower, margin: f64, data: &Data) -> Option<Candidate> {
+    let probe = Grower { price: PROBE_PRICE, max_nodes: 100, style: Style::Cases, ..*grower };
+    let (teacher, mut start) = (Teacher::new(grower.scatter), short.tree.clone());
+    if !teacher.as_ref().is_some_and(|teacher| teacher.lead_over(short) > LEAD + margin) {
+        let bar = probe.priced(short.clone()).cost - LAWLESS - margin;
+        start = probe.grow_twice(&[start]).filter(|longer| longer.cost < bar)?.curve.tree;
+    }
+    let Some(teacher) = teacher else {
+        let grower = Grower { price: LONG_PRICE, width: 2, ..probe };
+        let tree = grower.grow_twice(&[start])?.curve.tree;
+        return finished(&tree, &grower, &data.thinned(TUNING_ROWS), data);
+    };
+    let lesson = teacher.lesson(GROWTH_ROWS)?;
+    let scatter = Scatter::new(&lesson, grower.scatter.knee);
+    let pupil = Grower { scatter: &scatter, price: LESSON_PRICE, rounds: 40, ..probe };
+    finished(
+        &pupil.grow_twice(std::slice::from_ref(&short.tree))?.curve.tree,
+        &pupil,
+        &lesson,
+        data,
+    )
 }
 
 /// The scales that noise may be even on, the likeliest first: as ratios, as ratios only for large
@@ -150,10 +177,9 @@ fn scales(data: &Data) -> [Scatter<'_>; 3] {
     knees.map(|knee| Scatter::new(data, knee))
 }
 
-/// `tree` with thresholds and round constants that suit all rows.
-fn finished(tree: &Tree, grower: &Grower, data: &Data) -> Option<Candidate> {
-    let rows = data.thinned(TUNING_ROWS);
-    let scatter = Scatter::new(&rows, grower.scatter.knee);
+/// `tree` with thresholds and round constants that suit `rows`, scored on `data`.
+fn finished(tree: &Tree, grower: &Grower, rows: &Data, data: &Data) -> Option<Candidate> {
+    let scatter = Scatter::new(rows, grower.scatter.knee);
     let curve = scatter.tuned(without_anecdotes(tree, data), 8)?;
     let curve = Grower { scatter: &scatter, ..*grower }.placed(curve);
     let tree = scatter.rounded(curve, DIGIT_PRICE * grower.price).tree.simplified();

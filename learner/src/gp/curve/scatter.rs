@@ -21,7 +21,8 @@ pub(super) struct Scatter<'a> {
     pub data: &'a Data,
     /// Above this size errors count as ratios, below it as differences.
     pub knee: f64,
-    warped: Vec<f64>,
+    /// The target on that scale.
+    pub warped: Vec<f64>,
     /// The bits that make misfits on different scales comparable.
     stretch: f64,
     /// The spread that rounding the target causes on its own.
@@ -61,6 +62,10 @@ impl<'a> Scatter<'a> {
         let bits = values.len() as f64 * libm::log2(spread) + (FREEDOM + 1.0) / 2.0 * tails;
         let misfit = self.data.target.worth * (bits + self.stretch);
         misfit.is_finite().then_some(Curve { tree, misfit, residuals, spread })
+    }
+
+    pub(super) fn unwarp(&self, warped: f64) -> f64 {
+        (libm::expm1(warped.abs()) * self.knee).copysign(warped)
     }
 
     fn residual(&self, row: usize, value: f64) -> f64 {

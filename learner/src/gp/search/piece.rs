@@ -41,11 +41,17 @@ pub(super) fn best(data: &Data, known: &[Tree], depth: Depth) -> Option<Tree> {
         contest.compute(&data.thinned(depth.pick(48, 96)), depth);
     }
     contest.enter(known.iter().cloned());
-    // A long piece that gives many more rows beats short ones that meet it here and there.
-    let hits = |tree: &Tree| data.rows() - data.target.misses(&data.values(tree));
-    let widest = known.iter().rev().max_by_key(|tree| hits(tree));
-    if widest.is_some_and(|tree| 2 * hits(tree) > 3 * (data.rows() - contest.misses) + 6) {
-        return widest.cloned();
+    // A long piece beats a short one that only meets it, or that rounding errors make miss a row.
+    let found = data.hits(&contest.best);
+    let count = |hits: &[bool]| hits.iter().filter(|hit| **hit).count();
+    let is_wider = |hits: &Vec<bool>| {
+        let covers = hits.iter().zip(&found).all(|(ours, theirs)| ours >= theirs);
+        2 * count(hits) > 3 * count(&found) + 6
+            || covers && count(hits) > count(&found).max(ROWS_WEIGHED / 2)
+    };
+    let wider = known.iter().map(|tree| (data.hits(tree), tree)).filter(|(hits, _)| is_wider(hits));
+    if let Some((_, widest)) = wider.rev().max_by_key(|(hits, _)| count(hits)) {
+        return Some(widest.clone());
     }
     (contest.misses == 0 || contest.cost < contest.miss_bits(data.rows())).then_some(contest.best)
 }

@@ -86,25 +86,47 @@ impl Damped {
         Self { products, goal: with(&scaled(goal, scales), columns.len()) }
     }
 
-    /// The coefficients, by Cholesky's method. More `damping` draws them towards 0.
+    /// The coefficients. More `damping` draws them towards 0.
     pub(in crate::gp) fn solve(&self, damping: f64) -> Vec<f64> {
-        let (mut lower, mut x) = (self.products.clone(), self.goal.clone());
-        for at in 0..x.len() {
+        let mut lower = self.products.clone();
+        lower.iter_mut().enumerate().for_each(|(at, row)| row[at] *= 1.0 + damping);
+        Cholesky::new(lower).solve(&self.goal)
+    }
+}
+
+/// The triangular root of a symmetric matrix.
+pub(in crate::gp) struct Cholesky(Vec<Vec<f64>>);
+
+impl Cholesky {
+    /// Takes the matrix's lower triangle. A row that adds nothing gets the coefficient 0.
+    pub(in crate::gp) fn new(mut lower: Vec<Vec<f64>>) -> Self {
+        for at in 0..lower.len() {
             let (earlier, rest) = lower.split_at_mut(at);
             let row = &mut rest[0];
             for (k, other) in earlier.iter().enumerate() {
                 row[k] = (row[k] - dot(&row[..k], &other[..k])) / other[k];
             }
-            let left = row[at] * (1.0 + damping) - dot(&row[..at], &row[..at]);
-            // A column that adds nothing gets the coefficient 0.
+            let left = row[at] - dot(&row[..at], &row[..at]);
             row[at] = if left > 0.0 { left.sqrt() } else { f64::INFINITY };
+        }
+        Self(lower)
+    }
+
+    pub(in crate::gp) fn solve(&self, goal: &[f64]) -> Vec<f64> {
+        let mut x = goal.to_vec();
+        for (at, row) in self.0.iter().enumerate() {
             x[at] = (x[at] - dot(&row[..at], &x[..at])) / row[at];
         }
-        for (at, row) in lower.iter().enumerate().rev() {
+        for (at, row) in self.0.iter().enumerate().rev() {
             x[at] /= row[at];
             (0..at).for_each(|k| x[k] -= row[k] * x[at]);
         }
         x
+    }
+
+    /// The binary logarithm of the root's determinant.
+    pub(in crate::gp) fn log2_volume(&self) -> f64 {
+        self.0.iter().enumerate().map(|(at, row)| libm::log2(row[at])).sum()
     }
 }
 
@@ -225,7 +247,7 @@ fn scaled(column: &[f64], scales: &[f64]) -> Vec<f64> {
     column.iter().zip(scales).map(|(cell, scale)| cell * scale).collect()
 }
 
-fn dot(a: &[f64], b: &[f64]) -> f64 {
+pub(in crate::gp) fn dot(a: &[f64], b: &[f64]) -> f64 {
     let ((a_blocks, a_rest), (b_blocks, b_rest)) = (a.as_chunks::<4>(), b.as_chunks::<4>());
     let mut lanes = [0.0; 4];
     for (a, b) in a_blocks.iter().zip(b_blocks) {
