@@ -24,10 +24,10 @@ struct Cli {
 /// The exit status for bad input. clap uses the same for bad usage.
 const BAD_INPUT: u8 = 2;
 
-/// Ends the program with the status of a command that it ran for the user.
+/// Ends the program with a status and a reason, where the input is not at fault.
 #[derive(Debug, thiserror::Error)]
-#[error("the command ended with status {0}")]
-struct Exit(u8);
+#[error("{1}")]
+struct Exit(u8, String);
 
 fn main() -> ExitCode {
     match Cli::parse().command.run() {
@@ -35,7 +35,7 @@ fn main() -> ExitCode {
         Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {
             console::note(format_args!("seffer: {error:#}"));
-            ExitCode::from(error.downcast_ref().map_or(BAD_INPUT, |Exit(status)| *status))
+            ExitCode::from(error.downcast_ref().map_or(BAD_INPUT, |Exit(status, _)| *status))
         }
     }
 }

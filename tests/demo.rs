@@ -57,6 +57,30 @@ fn nineteen_uploads_give_the_business_logic_as_in_the_paper() {
 }
 
 #[test]
+fn check_passes_a_fresh_recording_and_names_a_change() {
+    let folder = Folder::new();
+    for seed in ["1", "2"] {
+        folder.run(&["demo", "--uploads", "40", "--seed", seed, "-o", seed]).succeeds();
+    }
+    let check = |args: &[&str]| folder.run(&[&["check"], args].concat());
+    assert!(check(&["1/model.json", "2/calls.trace"]).succeeds().stdout.contains("passed, on"));
+
+    let model = String::from_utf8(folder.read("1/model.json")).unwrap();
+    folder.write("older.json", model.replace("size > 200000", "size > 50000"));
+    let run = check(&["older.json", "2/calls.trace", "--allow-fewer"]);
+    assert_eq!(run.status, Some(1));
+    assert!(run.stdout.contains("fewer: calls of fileshare.LargeStorage/Store: was"), "{run:?}");
+    assert!(run.stdout.contains("changed: calls of fileshare.SmallStorage/Store"), "{run:?}");
+
+    folder.write("other.trace", include_bytes!("../proto/samples/version-1.trace"));
+    let run = check(&["1/model.json", "other.trace", "--json"]);
+    assert!(
+        run.stdout.starts_with(r#"{"passed":false"#) && run.stderr.contains("nothing could be")
+    );
+    check(&["1/model.json", "2/calls.trace", "--time-tolerance=-1"]).refuses("--time-tolerance");
+}
+
+#[test]
 fn an_output_folder_that_cannot_be_made_is_refused() {
     let folder = Folder::new();
     folder.write("taken", "");

@@ -55,7 +55,7 @@ impl CpuLedger {
             let Some(windows) = replicas.get_mut(&(&operation.component, instance)) else {
                 continue;
             };
-            for stretch in own_stretches(execution) {
+            for stretch in execution.own_stretches() {
                 let first = windows.partition_point(|window| window.time.end <= stretch.start);
                 for window in windows[first..].iter_mut().take_while(|w| w.time.start < stretch.end)
                 {
@@ -74,19 +74,6 @@ impl CpuLedger {
     pub(crate) fn shares(&self) -> BTreeMap<OperationId, f64> {
         self.0.values().flat_map(|windows| shares(windows)).collect()
     }
-}
-
-/// The times in which an execution waits for none of its calls.
-fn own_stretches(execution: &Execution) -> impl Iterator<Item = Range<u64>> {
-    let (mut free, end) = (execution.call.start, execution.call.end);
-    let calls =
-        execution.children.iter().map(|call| call.start..call.end).chain(std::iter::once(end..end));
-    let stretches = calls.map(move |call| {
-        let stretch = free..call.start.min(end);
-        free = free.max(call.end);
-        stretch
-    });
-    stretches.filter(|stretch| !stretch.is_empty())
 }
 
 /// Least squares without negative shares. What the component uses while idle has a column too.

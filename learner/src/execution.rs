@@ -1,5 +1,6 @@
 //! One call of an operation, with the calls that it made.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use seffer_proto::{Name, OperationId, Value};
@@ -27,6 +28,21 @@ pub(crate) struct Exchange {
     pub(crate) status: Name,
     pub(crate) start: u64,
     pub(crate) end: u64,
+}
+
+impl Execution {
+    /// The times in which it waits for none of its calls.
+    pub(crate) fn own_stretches(&self) -> impl Iterator<Item = Range<u64>> {
+        let (mut free, end) = (self.call.start, self.call.end);
+        let calls =
+            self.children.iter().map(|call| call.start..call.end).chain(std::iter::once(end..end));
+        let stretches = calls.map(move |call| {
+            let stretch = free..call.start.min(end);
+            free = free.max(call.end);
+            stretch
+        });
+        stretches.filter(|stretch| !stretch.is_empty())
+    }
 }
 
 impl Exchange {

@@ -38,8 +38,8 @@ type Progress<'a> = dyn Fn(usize, usize) + Sync + 'a;
 /// # Ok::<(), seffer_learner::LearnError>(())
 /// ```
 pub struct Learner {
-    seed: u64,
-    observations: Observations,
+    pub(crate) seed: u64,
+    pub(crate) observations: Observations,
 }
 
 /// Why there is no model.

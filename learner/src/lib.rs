@@ -7,6 +7,7 @@
 
 mod attribution;
 mod audit;
+pub mod check;
 mod cpu;
 mod execution;
 mod finish;

@@ -19,10 +19,21 @@ pub(crate) fn sample(executions: Vec<Execution>, seed: u64) -> Vec<Execution> {
     kept.into_iter().zip(0..).map(|(execution, number)| Execution { number, ..execution }).collect()
 }
 
-fn stratified(executions: Vec<Execution>, seed: u64) -> Vec<Execution> {
+/// A seeded sample in which each execution is as likely as any other.
+pub(crate) fn evenly(executions: &[Execution], seed: u64) -> Vec<&Execution> {
+    let mut kept = Vec::from_iter(executions);
+    kept.sort_by_key(|execution| scramble(seed, execution.number.into()));
+    kept.truncate(room_for(executions));
+    kept
+}
+
+fn room_for(executions: &[Execution]) -> usize {
     let calls: usize = executions.iter().map(|execution| execution.children.len()).sum();
-    let affordable = MAX_CALLS * executions.len() / calls.max(1);
-    let mut room = affordable.clamp(MIN_EXECUTIONS, MAX_EXECUTIONS);
+    (MAX_CALLS * executions.len() / calls.max(1)).clamp(MIN_EXECUTIONS, MAX_EXECUTIONS)
+}
+
+fn stratified(executions: Vec<Execution>, seed: u64) -> Vec<Execution> {
+    let mut room = room_for(&executions);
     if executions.len() <= room {
         return executions;
     }

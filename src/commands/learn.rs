@@ -44,20 +44,7 @@ pub(super) fn learn(traces: &[PathBuf], output: &Path, seed: u64) -> Result<Mode
         output.display()
     );
     drop(Pending::create(output)?);
-    let mut learner = Learner::new(seed);
-    let mut earlier = Vec::new();
-    for trace in traces {
-        let recording = Recording::read(trace)?;
-        let source = Source {
-            trace,
-            schema: recording.schema.clone(),
-            first_call: recording.calls.first().map(|call| call.id),
-        };
-        earlier.iter().try_for_each(|other| source.fits_with(other))?;
-        earlier.push(source);
-        warn_of_losses(trace, &recording);
-        learner.add(recording);
-    }
+    let learner = read(traces, seed)?;
     let bar = console::progress("learning", 0);
     let model = learner.learn(|done, total| {
         bar.set_length(total as u64);
@@ -81,6 +68,25 @@ pub(super) fn learn(traces: &[PathBuf], output: &Path, seed: u64) -> Result<Mode
         }
     }
     Ok(model)
+}
+
+/// A learner that has all of `traces`, with warnings of what they lack.
+pub(super) fn read(traces: &[PathBuf], seed: u64) -> Result<Learner> {
+    let mut learner = Learner::new(seed);
+    let mut earlier = Vec::new();
+    for trace in traces {
+        let recording = Recording::read(trace)?;
+        let source = Source {
+            trace,
+            schema: recording.schema.clone(),
+            first_call: recording.calls.first().map(|call| call.id),
+        };
+        earlier.iter().try_for_each(|other| source.fits_with(other))?;
+        earlier.push(source);
+        warn_of_losses(trace, &recording);
+        learner.add(recording);
+    }
+    Ok(learner)
 }
 
 /// What decides whether traces can be learned together.

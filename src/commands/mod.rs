@@ -1,5 +1,6 @@
 //! One module per command, each with its `Args` and a `run`.
 
+mod check;
 mod demo;
 mod export;
 mod fit;
@@ -23,6 +24,8 @@ pub(crate) enum Command {
     Show(show::Args),
     /// Predict the calls, bytes and time that a request causes
     Predict(predict::Args),
+    /// Compare a model with fresh traces, and fail if behaviour has changed
+    Check(check::Args),
     /// Write a model as a Palladio project
     Export(export::Args),
     /// Learn a formula for one column of a CSV table
@@ -38,6 +41,7 @@ impl Command {
             Self::Learn(args) => learn::run(args),
             Self::Show(args) => show::run(args),
             Self::Predict(args) => predict::run(args),
+            Self::Check(args) => check::run(args),
             Self::Export(args) => export::run(args),
             Self::Fit(args) => fit::run(args),
         }

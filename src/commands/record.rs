@@ -9,7 +9,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use seffer_agent::{Agent, Config, Options, SampleRate};
 
@@ -125,7 +125,8 @@ async fn record(config: Config, trace: &Path, args: &Args) -> Result<()> {
         note(format_args!("waiting up to 5 s for {}", count(open, "open call")));
     }
     report::closing(&agent.stop().await?, trace);
-    if status == 0 { Ok(()) } else { Err(Exit(status).into()) }
+    ensure!(status == 0, Exit(status, format!("the command ended with status {status}")));
+    Ok(())
 }
 
 /// Waits for a reason to stop. Ending a workload at a limit is what was asked for, so no failure.

@@ -3,6 +3,7 @@
 #![allow(clippy::needless_update, reason = "`m!` fills in the fields that a test leaves out")]
 
 mod branches;
+mod check;
 mod loops;
 mod overlap;
 mod rig;

@@ -240,12 +240,12 @@ pub(crate) fn learn(service: impl Fn(&M, &mut Env) + 'static) -> Learned {
 
 pub(crate) fn learn_replying(service: impl Fn(&M, &mut Env) -> M + 'static) -> Learned {
     let mut learner = Learner::new(1);
-    learner.add(record(250, &service));
+    learner.add(record(7, 250, &service));
     Learned { model: learner.learn(|_, _| {}).unwrap(), service: Box::new(service) }
 }
 
-pub(crate) fn record(executions: usize, service: &Service) -> Recording {
-    let mut env = Env::new(7);
+pub(crate) fn record(seed: u64, executions: usize, service: &Service) -> Recording {
+    let mut env = Env::new(seed);
     for _ in 0..executions {
         let request = any_request(&mut env.rng, 1);
         env.serve(&request, service);

@@ -70,7 +70,7 @@ fn values_that_nothing_depends_on_stay_out_of_the_model() {
 #[test]
 fn a_large_recording_keeps_its_rare_paths_and_their_chances() {
     let mut learner = Learner::new(1);
-    learner.add(record(8000, &|_, env| {
+    learner.add(record(7, 8000, &|_, env| {
         if env.chance(0.01) {
             env.call("A", m! {});
         }

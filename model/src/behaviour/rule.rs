@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Distribution, Expr};
+use crate::{Distribution, Expr, Scope};
 
 /// A rule with its evidence.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -154,5 +154,10 @@ impl Threshold {
     /// A threshold on `input` lies between `below` and `above`.
     pub fn new(input: Expr, below: f64, above: f64) -> Self {
         Self { input, below, above }
+    }
+
+    /// The input's value, if it lies in the gap.
+    pub(crate) fn holds(&self, scope: &dyn Scope) -> Option<f64> {
+        Some(self.input.evaluate(scope).number()).filter(|x| self.below < *x && *x < self.above)
     }
 }

@@ -52,6 +52,11 @@ pub(crate) trait World {
     /// An execution of `behaviour` begins.
     fn enter(&mut self, behaviour: &Behaviour, frame: &Frame);
 
+    /// How a call ends, if the world knows. Otherwise the callee's behaviour is run.
+    fn answer(&mut self, _call: &Call, _request: &Value) -> Option<Outcome> {
+        None
+    }
+
     /// One component has called another.
     fn called(&mut self, operation: &OperationId, request: &Value, outcome: &Outcome);
 
@@ -198,7 +203,10 @@ impl<'a, W: World> Run<'a, W> {
         let request_type = self.model.types(&call.operation).0;
         let request = Arc::new(self.message(request_type, &call.arguments, &thread.frame)?);
         let transit = call.transit.as_ref().map_or(0.0, |time| self.seconds(time, &thread.frame));
-        let outcome = self.execute(callee, request.clone())?;
+        let outcome = match self.world.answer(call, &request) {
+            Some(known) => known,
+            None => self.execute(callee, request.clone())?,
+        };
         self.world.called(&call.operation, &request, &outcome);
         thread.seconds += transit + outcome.seconds;
         thread.frame = thread.frame.with_call(&call.name, outcome.status, outcome.reply);

@@ -40,9 +40,7 @@ impl Doubts {
             }
         }
         for threshold in &formula.evidence.thresholds {
-            let value = threshold.input.evaluate(scope).number();
-            if threshold.below < value
-                && value < threshold.above
+            if let Some(value) = threshold.holds(scope)
                 && self.heard.insert(Die::of(threshold))
             {
                 self.texts.entry(format!("threshold on {}", threshold.input)).or_insert_with(|| {

@@ -3,6 +3,7 @@
 mod chance;
 mod demand;
 mod doubts;
+mod replay;
 mod setting;
 mod tally;
 #[cfg(test)]
@@ -17,6 +18,7 @@ use seffer_proto::{Name, OperationId, Value};
 
 use chance::{Chance, Enumeration, Sampling};
 pub use demand::Demand;
+pub use replay::{Answer, Replay, Replayed};
 pub use setting::Setting;
 use tally::{Tally, tidy};
 

@@ -15,6 +15,12 @@ pub(super) fn text(rule: &Rule) -> String {
     }
 }
 
+impl std::fmt::Display for Rule {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&text(self))
+    }
+}
+
 fn random(values: &Distribution) -> String {
     let mut outcomes = values.outcomes().to_vec();
     let (least, most) = (values.quantile(0.0), values.quantile(1.0));

@@ -1,0 +1,126 @@
+//! Fresh recordings against a model: the same service passes, and a changed one is named.
+
+use rand::RngExt;
+use seffer_learner::Learner;
+use seffer_learner::check::{Change, Judgement};
+use seffer_model::Model;
+
+use crate::rig::*;
+
+/// Services with a constant `k` in one loop, guard or argument.
+const SERVICES: [fn(&M, &mut Env, i64); 10] = [
+    |r, env, k| (0..(r.m + 10 * k - 1) / (10 * k)).for_each(|_| env.call("A", m! {})),
+    |r, env, k| {
+        for batch in r.files.chunks(k as usize) {
+            env.call("A", m! { files: batch.to_vec() });
+        }
+    },
+    |r, env, k| env.call(if r.data > 1000 * k as u64 { "A" } else { "B" }, m! { data: r.data }),
+    |r, env, k| env.call("A", m! { data: r.data + 8 * k as u64, id: env_id(k) }),
+    |r, env, k| {
+        for item in r.items.iter().filter(|item| item.m > 15 * k) {
+            env.call("A", m! { data: item.data });
+        }
+    },
+    |_, env, k| _ = (0..k).any(|_| env.attempt("A", m! {}, 0.5)),
+    |r, env, k| {
+        let flag = env.chance(0.4);
+        if !env.ask("A", m! {}, m! { flag }).flag {
+            (0..r.n.min(k)).for_each(|_| env.call("B", m! {}));
+        }
+    },
+    |r, env, k| {
+        if env.chance(if k == 2 { 0.3 } else { 0.8 }) {
+            env.call("A", m! { data: r.data });
+        }
+    },
+    |r, env, k| if r.n < k { _ = env.fail() } else { env.call("A", m! {}) },
+    |r, env, k| {
+        let ratio = env.rng.random_range(0.9..1.1) * k as f64 / 5.0;
+        env.spread(3, &r.files, |env, file| {
+            env.call("A", m! { data: (*file as f64 * ratio) as u64 })
+        });
+    },
+];
+
+/// Like a cluster's id, it differs between deployments and nothing depends on it.
+fn env_id(deployment: i64) -> i64 {
+    (1 << 40) + deployment
+}
+
+fn model(service: fn(&M, &mut Env, i64)) -> Model {
+    learn(move |r, env| service(r, env, 2)).model
+}
+
+fn check(model: &Model, seed: u64, service: impl Fn(&M, &mut Env) + 'static) -> Vec<Judgement> {
+    let mut learner = Learner::new(1);
+    learner.add(record(seed, 200, &move |r, env| {
+        service(r, env);
+        M::default()
+    }));
+    learner.check(model, |_, _| {}).unwrap().operations
+}
+
+fn changes(judgements: Vec<Judgement>) -> Vec<Change> {
+    judgements.into_iter().flat_map(|judgement| judgement.changes).collect()
+}
+
+#[test]
+fn unchanged_services_pass_and_changed_ones_fail() {
+    for (nth, service) in SERVICES.into_iter().enumerate() {
+        let model = model(service);
+        for seed in 100..105 {
+            let same = changes(check(&model, seed, move |r, env| service(r, env, 2)));
+            assert!(same.is_empty(), "service {nth}, seed {seed}: {same:?}");
+        }
+        let changed = changes(check(&model, 99, move |r, env| service(r, env, 3)));
+        assert!(
+            changed.iter().any(|change| change.was != change.now),
+            "service {nth}: {changed:?}"
+        );
+    }
+}
+
+#[test]
+fn a_change_has_both_formulas_and_says_whether_calls_are_fewer() {
+    let model = model(SERVICES[1]);
+    for (size, now, is_fewer) in [(1, "len(files)", false), (4, "ceil(len(files) / 4)", true)] {
+        let found = changes(check(&model, 1, move |r, env| SERVICES[1](r, env, size)));
+        let [change] = &found[..] else { panic!("{found:?}") };
+        assert_eq!(
+            [&change.subject, &change.was, &change.now],
+            ["calls of t.S/A", "ceil(len(files) / 2)", now]
+        );
+        assert_eq!(change.is_fewer, is_fewer);
+    }
+}
+
+#[test]
+fn a_new_id_is_no_change_and_a_new_callee_is_one() {
+    let model = model(SERVICES[3]);
+    let send = |r: &M, env: &mut Env| env.call("A", m! { data: r.data + 16, id: env_id(9) });
+    assert!(changes(check(&model, 1, send)).is_empty());
+    let found = changes(check(&model, 1, move |r, env| {
+        send(r, env);
+        env.call("B", m! {});
+    }));
+    assert!(
+        matches!(&found[..], [new] if new.was == "never called" && new.now == "1"),
+        "{found:?}"
+    );
+}
+
+#[test]
+fn what_was_not_exercised_and_slower_work_are_told() {
+    let model = model(SERVICES[6]);
+    let entry = check(&model, 1, |_, env| {
+        env.work(1.0);
+        env.ask("A", m! {}, m! { flag: true });
+    })
+    .remove(0);
+    assert!(entry.changes.is_empty() && entry.seconds > 5.0 * entry.expected_seconds, "{entry:?}");
+    assert!(
+        matches!(&entry.not_exercised[..], [only] if only.contains("a.reply.flag")),
+        "{entry:?}"
+    );
+}
