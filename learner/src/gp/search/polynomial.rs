@@ -6,11 +6,13 @@
 use seffer_model::{Binary, Unary};
 
 use super::regression::{Factors, Selection};
-use super::{linear, rounding};
+use super::{linear, rounding, terms};
 use crate::gp::data::Data;
 use crate::gp::number;
 use crate::gp::tree::Tree;
 
+const LEADING_INPUTS: usize = 4;
+const MAX_INPUTS: usize = 16;
 const MAX_TERMS: usize = 12;
 const MAX_DIVISOR: u32 = 1024;
 /// The mean square of what rounding up changes is 1/12, or 1/4 with a few rows' bad luck.
@@ -21,10 +23,12 @@ const NEEDED: f64 = 9.0;
 /// Places in the list of inputs, ascending.
 type Product = Vec<usize>;
 
-/// All products of a few inputs, with their values.
+/// All products of the most relevant inputs, and some further inputs alone, with their values.
 pub(super) struct Dictionary<'a> {
     data: &'a Data,
     inputs: Vec<Tree>,
+    /// So many inputs, the first, form products.
+    leading: usize,
     /// The shorter first; the inputs alone lead.
     products: Vec<Product>,
     columns: Vec<Vec<f64>>,
@@ -41,31 +45,37 @@ pub(super) struct Sum {
 }
 
 impl<'a> Dictionary<'a> {
-    pub(super) fn new(data: &'a Data, mut inputs: Vec<Tree>) -> Self {
+    pub(super) fn new(data: &'a Data) -> Self {
+        let mut inputs = terms::relevant(data, LEADING_INPUTS);
         inputs.sort_by_key(Tree::inputs);
+        let leading = inputs.len();
+        // A small summand seems irrelevant beside a large product.
+        let others = terms::relevant(data, MAX_INPUTS).into_iter();
+        inputs.extend(others.filter(|other| !inputs.contains(other)).collect::<Vec<_>>());
         let mut products: Vec<Product> = (0..inputs.len()).map(|at| vec![at]).collect();
         let mut columns: Vec<_> = inputs.iter().map(|input| data.values(input)).collect();
         let mut next = 0;
         while products.get(next).is_some_and(|product| product.len() < 3) {
-            for input in products[next][products[next].len() - 1]..inputs.len() {
+            for input in products[next][products[next].len() - 1]..leading {
                 products.push([&products[next][..], &[input]].concat());
                 columns
                     .push(columns[next].iter().zip(&columns[input]).map(|(a, b)| a * b).collect());
             }
             next += 1;
         }
-        Self { data, inputs, products, columns }
+        Self { data, inputs, leading, products, columns }
     }
 
+    /// The cells of the inputs that form products.
     pub(super) fn inputs(&self) -> &[Vec<f64>] {
-        &self.columns[..self.inputs.len()]
+        &self.columns[..self.leading]
     }
 
     /// The closest sum on `rows`, and the formulas that are exact there.
     pub(super) fn solve(&self, rows: &[usize]) -> (Sum, Vec<Tree>) {
         let sum = self.closest(rows.to_vec(), None);
         let mut trees = self.spellings(&sum);
-        for factor in (0..self.inputs.len()).filter(|_| self.data.target.scale.whole) {
+        for factor in (0..self.leading).filter(|_| self.data.target.scale.whole) {
             let (x, y) = (&self.columns[factor], &self.data.target.values);
             let divisible =
                 rows.iter().copied().filter(|&row| x[row] != 0.0 && y[row] % x[row] == 0.0);

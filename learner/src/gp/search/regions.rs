@@ -4,11 +4,9 @@ use rand::seq::IndexedRandom;
 use rand::{Rng, RngExt};
 
 use super::polynomial::Dictionary;
-use super::terms;
 use crate::gp::data::{Data, distinct, spread, varies};
 use crate::gp::tree::{Kind, Tree};
 
-const INPUTS: usize = 4;
 /// A region has so many rows, if there are that many.
 const ROWS: std::ops::RangeInclusive<usize> = 14..=64;
 /// How often the worst quarter of a region's rows is given up.
@@ -16,7 +14,7 @@ const TRIMS: usize = 2;
 
 /// The exact formulas of all rows, and of up to `attempts` random regions that those do not cover.
 pub(in crate::gp) fn pieces(data: &Data, attempts: usize, rng: &mut impl Rng) -> Vec<Tree> {
-    let dictionary = Dictionary::new(data, terms::relevant(data, INPUTS));
+    let dictionary = Dictionary::new(data);
     let (mut pieces, mut open) = (Vec::new(), Vec::from_iter(0..data.rows()));
     for attempt in 0..=attempts {
         if open.len() < *ROWS.start() || dictionary.inputs().is_empty() {
@@ -34,7 +32,7 @@ pub(in crate::gp) fn pieces(data: &Data, attempts: usize, rng: &mut impl Rng) ->
 
 /// The polynomial with whole factors that dominates the target, if there is one.
 pub(in crate::gp) fn trend(data: &Data) -> Option<Tree> {
-    let dictionary = Dictionary::new(data, terms::relevant(data, INPUTS));
+    let dictionary = Dictionary::new(data);
     let rows = Vec::from_iter(0..data.rows());
     (rows.len() >= *ROWS.start()).then(|| dictionary.whole_part(&dictionary.solve(&rows).0))?
 }

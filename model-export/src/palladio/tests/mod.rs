@@ -72,7 +72,7 @@ fn own_time_is_split_by_its_measured_share_of_cpu() {
     model.behaviours[0].cpu_share = Some(0.25);
     let project = export(&model);
     let tag = Some("specification_ParametericResourceDemand");
-    assert_eq!(values(&project, tag, "specification"), ["1", "3"]);
+    assert_eq!(values(&project, tag, "specification"), ["1.0", "3.0"]);
     assert!(project.assumptions[0].starts_with("where CPU time was read"));
 }
 
