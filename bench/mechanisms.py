@@ -48,12 +48,15 @@ def run(seffer: str, train: Path, test: Path, seed: int, flags: str) -> tuple[fl
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("results", type=Path, help="keeps the runs, so that none is made twice")
     parser.add_argument("--seffer", default="seffer", help="path of the executable")
-    parser.add_argument("--seeds", type=int, nargs="+", default=[11, 12], help="40 formulas each")
+    parser.add_argument("--seeds", type=int, nargs="+", default=[11], help="40 formulas each")
     parser.add_argument("--only", nargs="+", choices=VARIANTS, default=VARIANTS)
     options = parser.parse_args()
     runs: dict[str, list[tuple[float, float]]] = {name: [] for name in ["default", *options.only]}
-    with tempfile.TemporaryDirectory() as name:
+    lines = options.results.read_text().splitlines() if options.results.exists() else []
+    known = dict(map(json.loads, lines))
+    with tempfile.TemporaryDirectory() as name, options.results.open("a") as log:
         folder = Path(name)
         for seed in options.seeds:
             print(f"seed {seed}", file=sys.stderr)
@@ -61,7 +64,11 @@ def main() -> None:
                 files = write_problem(problem, folder, seed)
                 train, test = folder / files["train"], folder / files["test"]
                 for variant, outcomes in runs.items():
-                    outcomes.append(run(options.seffer, train, test, seed, VARIANTS[variant]))
+                    key = f"{seed} {problem.name} {variant}"
+                    if key not in known:
+                        known[key] = run(options.seffer, train, test, seed, VARIANTS[variant])
+                        print(json.dumps([key, known[key]]), file=log, flush=True)
+                    outcomes.append(known[key])
     wrong = {name: [share for share, _ in outcomes] for name, outcomes in runs.items()}
     print(f"Kruskal-Wallis p = {comparison.overall(wrong):.3g}\n")
     rows: list[list[object]] = [["variant", "exact", "wrong rows %", "CPU s", "p", "adjusted p"]]

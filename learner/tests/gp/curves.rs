@@ -134,3 +134,15 @@ fn few_rows_of_a_system_without_a_short_law_predict_other_settings() {
     let error = error(&Rows::new(7, 300, &draws), &found, formula);
     assert!(error < 0.15 && found.nodes() <= 100, "{found} is off by {error}");
 }
+
+#[test]
+fn six_clean_measurements_give_a_curve() {
+    let sizes = [10.0, 20.0, 50.0, 100.0, 200.0, 500.0];
+    let mut rows = Rows::new(8, 6, &[]).with_column("x", sizes.into_iter().map(Scalar::Number));
+    let formula = "0.3 * x^1.5";
+    let truth = rows.truth(formula);
+    let disturb = |y: &Scalar| Scalar::Number(y.number() * jitter(&mut rows, 0.02));
+    let observed: Vec<_> = truth.iter().map(disturb).collect();
+    let found = study(&rows, &observed).fit.formula.rule.expr().expect("a curve").clone();
+    assert!(error(&rows, &found, formula) < 0.05, "{found}");
+}

@@ -1,7 +1,8 @@
 //! Dependencies without noise come out exactly, as a person would write them.
 
-use seffer_learner::gp::{Settings, Stop};
+use seffer_learner::gp::{self, Settings, Stop};
 use seffer_model::Rule;
+use seffer_proto::Scalar;
 
 use crate::tables::Draw::{Flag, OneOf, Size, Whole};
 use crate::tables::{Rows, text};
@@ -113,4 +114,31 @@ fn deep_searches_recover_polynomials_under_rounding_and_choices() {
         "(n + 81) * n * a + ceil(b / 12)",
     ];
     assert_eq!(failures(&formulas, &Settings::for_models(1), extrapolates), [""; 0]);
+}
+
+#[test]
+fn deep_searches_recover_back_offs_digits_hashes_and_weighted_guards() {
+    let rows =
+        Rows::new(1, 400, &[("k", Whole(0, 9)), ("t", Whole(1, 20_000)), ("b", Whole(1, 90))]);
+    for formula in [
+        "b * 3^k",
+        "min(100 * 2^k, 30000)",
+        "2^ceil(log2(t))",
+        "floor(t / 60) % 60",
+        "(7 * t + 3) % 31",
+        "b + 4 * k > 70",
+    ] {
+        let fit = rows.fit(formula, &Settings::for_models(1));
+        assert!(extrapolates(&rows, formula, &fit.formula.rule), "{formula} gave {}", text(&fit));
+    }
+}
+
+#[test]
+fn each_of_many_categories_may_have_its_own_value() {
+    let cells = |of: fn(u32) -> Scalar| (0..300).map(move |row| of(row % 40));
+    let rows = Rows::new(1, 300, &[("n", Whole(0, 99))])
+        .with_column("region", cells(|nth| Scalar::Category(format!("R{nth}").into())));
+    let target: Vec<_> = cells(|nth| Scalar::Number(f64::from(nth * nth * 37 % 1009))).collect();
+    let fit = gp::fit(&rows.table(&target), &Settings::for_models(1));
+    assert_eq!(fit.stop, Stop::ExactFit, "{}", text(&fit));
 }

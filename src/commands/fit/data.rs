@@ -170,8 +170,8 @@ pub(super) fn expression(rule: &Rule) -> Expr {
         Some((name @ Scalar::Category(_), _)) => name.clone().into(),
         _ => match *values.quantile(0.5) {
             // A summary's value is a mean of neighbours, with digits that no row had.
-            Scalar::Number(median) => {
-                Expr::Number(format!("{median:.9e}").parse().unwrap_or(median))
+            Scalar::Number(median) if median.fract() != 0.0 => {
+                Expr::Number(format!("{median:.4e}").parse().unwrap_or(median))
             }
             ref other => other.clone().into(),
         },

@@ -26,7 +26,9 @@ use super::tree::{Kind, Tree};
 const GROWTH_ROWS: usize = 400;
 const TUNING_ROWS: usize = 4096;
 /// With fewer rows, a curve is only checked for hazards.
-const MIN_ROWS: usize = 12;
+const MIN_ROWS: usize = 5;
+/// With fewer rows, it stays short.
+const LONG_ROWS: usize = 12;
 /// So many of the trees that other searches found are tuned.
 const STARTS: usize = 8;
 /// The bits that a curve must save against a constant where the other searches found none.
@@ -90,8 +92,7 @@ pub(super) fn rule_or_curve(
             outcome.stop = if curve.score.is_exact() { Stop::ExactFit } else { outcome.stop };
             outcome.winner = Some(curve);
         }
-        None if known.is_some() => outcome.winner = None,
-        None => {}
+        None => outcome.winner = None,
     }
     outcome
 }
@@ -132,6 +133,7 @@ fn best_curve(
     }
     let grower = short(scatter);
     if purpose == Purpose::Predicting
+        && data.rows() >= LONG_ROWS
         && rounds > 0
         && let Some(long) = long_curve(&best.curve, &grower, margin, data)
     {
@@ -146,7 +148,13 @@ fn long_curve(short: &Curve, grower: &Grower, margin: f64, data: &Data) -> Optio
     let (teacher, mut start) = (Teacher::new(grower.scatter), short.tree.clone());
     if !teacher.as_ref().is_some_and(|teacher| teacher.lead_over(short) > LEAD + margin) {
         let bar = probe.priced(short.clone()).cost - LAWLESS - margin;
-        start = probe.grow_twice(&[start]).filter(|longer| longer.cost < bar)?.curve.tree;
+        let longer = probe.grow_twice(&[start])?;
+        // Among many inputs some fit by luck, so choosing a new one gets no discount.
+        let (known, inputs) = (short.tree.inputs(), &data.catalog.inputs);
+        let new = longer.curve.tree.inputs().into_iter().filter(|input| !known.contains(input));
+        let choice: f64 = new.map(|input| inputs[input].bits + inputs[input].cut_bits).sum();
+        (longer.cost + (1.0 - PROBE_PRICE) * choice < bar).then_some(())?;
+        start = longer.curve.tree;
     }
     let Some(teacher) = teacher else {
         let grower = Grower { price: LONG_PRICE, width: 2, ..probe };

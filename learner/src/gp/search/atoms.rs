@@ -2,13 +2,15 @@
 
 use seffer_model::Binary;
 
-use super::{Depth, terms};
+use super::{Depth, linear, terms};
 use crate::gp::data::{Counts, Data, distinct};
 use crate::gp::number;
 use crate::gp::tree::{Kind, Node, Tree};
 
 /// Inputs with more different values than this are not compared for equality with a constant.
 const MAX_CASES: usize = 32;
+/// Of one number in a sum with another, as in `a + 2 * b > 140`.
+const WEIGHTS: [f64; 8] = [2.0, 3.0, 4.0, 5.0, 8.0, 10.0, -2.0, -3.0];
 
 /// What is shared by all holes of one search.
 pub(super) struct Atoms<'a> {
@@ -200,6 +202,11 @@ impl Scan<'_> {
     fn compounds(&mut self, leads: &[Tree]) {
         let data = self.atoms.data;
         let trees = terms::combinations(leads, &[Binary::Add, Binary::Sub, Binary::Mul]);
+        if let (Depth::Deep, [a, b, ..]) = (self.atoms.depth, leads) {
+            for (weight, [a, b]) in WEIGHTS.iter().flat_map(|w| [(*w, [a, b]), (*w, [b, a])]) {
+                self.thresholds(&Sorted::new(linear::sum(&[(1.0, a), (weight, b)], 0.0), data));
+            }
+        }
         for term in terms::evaluate(trees, data) {
             for other in leads {
                 let limits = data.values(other);

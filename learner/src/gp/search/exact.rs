@@ -5,12 +5,14 @@ use rand_pcg::Pcg64Mcg;
 use seffer_model::Binary;
 
 use super::{Depth, guard, join, piece, regions, terms};
-use crate::gp::data::Data;
+use crate::gp::data::{Data, distinct};
 use crate::gp::number;
-use crate::gp::tree::{Kind, Tree};
+use crate::gp::tree::{Kind, Node, Tree};
 
 /// In how many regions a deep search looks for polynomial pieces.
 const REGIONS: usize = 60;
+/// How many categories a lookup has. Each is a level of nesting.
+const LOOKUP: std::ops::RangeInclusive<usize> = 9..=64;
 
 /// Formulas that are exact on all or many of the rows.
 pub(in crate::gp) fn rules(data: &Data, depth: Depth) -> Vec<Tree> {
@@ -21,6 +23,7 @@ pub(in crate::gp) fn rules(data: &Data, depth: Depth) -> Vec<Tree> {
     let rng = &mut Pcg64Mcg::seed_from_u64(0);
     let known = if is_deep { regions::pieces(data, REGIONS, rng) } else { Vec::new() };
     let mut rules = piecewise(data, &known, depth);
+    rules.extend(data.inputs(Kind::Category).into_iter().filter_map(|at| lookup(at, data)));
     if is_deep && rules.iter().all(|rule| data.hits(rule).contains(&false)) {
         rules.extend(peeled(&data.thinned(128)));
     }
@@ -36,6 +39,22 @@ pub(in crate::gp) fn piecewise(data: &Data, known: &[Tree], depth: Depth) -> Vec
     let is_rival = is_large && first != plateau && data.hits(&first).contains(&false);
     let starts = [first].into_iter().chain(is_rival.then_some(plateau));
     starts.flat_map(|start| join::joined(cover(start, known, data, depth), data, depth)).collect()
+}
+
+/// A constant for each of more categories than pieces could cover, if that gives most rows.
+fn lookup(input: usize, data: &Data) -> Option<Tree> {
+    let labels = distinct(data.columns[input].iter().copied());
+    (LOOKUP.contains(&labels.len()) && data.rows() >= 2 * labels.len()).then_some(())?;
+    let value =
+        |label: f64| Tree::from(data.filter(|row| data.columns[input][row] == label).target.mode());
+    let case = |rest: Tree, label: &f64| {
+        let is =
+            Tree::binary(Binary::Equal, &Tree::input(input), &Node::Label(*label as usize).into());
+        Tree::choose(&is, &value(*label), &rest)
+    };
+    let (last, others) = labels.split_last()?;
+    let tree = others.iter().rev().fold(value(*last), case);
+    (4 * data.target.misses(&data.values(&tree)) < data.rows()).then_some(tree)
 }
 
 /// `piece`, and then again and again the best piece for the rows that are left.

@@ -134,6 +134,13 @@ impl Contest<'_> {
             }
             self.enter(plain.iter().flat_map(|term| rounding::remainders(term, probe)));
         }
+        if self.misses > 0 && depth == Depth::Deep {
+            let powers = terms::evaluate(powers(&relevant, probe), probe);
+            self.enter(powers.iter().flat_map(|term| linear::line(term, &order, probe)));
+            for term in plain.iter().filter(|_| probe.target.scale.whole) {
+                self.enter(rounding::cycles(term, self.data));
+            }
+        }
         if self.misses > 0 {
             let products = terms::products(&relevant);
             let polynomial = terms::evaluate(relevant.iter().cloned().chain(products), probe);
@@ -159,6 +166,16 @@ fn compounds(relevant: &[Tree], depth: Depth) -> Vec<Tree> {
         trees.extend(leading.iter().map(|outer| Tree::binary(Mul, &inner, outer)));
     }
     trees
+}
+
+/// Powers that stay exact, alone and times an input.
+fn powers(relevant: &[Tree], data: &Data) -> Vec<Tree> {
+    let leading = &relevant[..relevant.len().min(4)];
+    let mut powers: Vec<_> = leading.iter().flat_map(terms::powers).collect();
+    powers.retain(|power| data.values(power).iter().all(|value| *value < 1e15));
+    let products =
+        leading.iter().flat_map(|x| powers.iter().map(move |p| Tree::binary(Binary::Mul, x, p)));
+    powers.iter().cloned().chain(products).collect()
 }
 
 /// The unrounded terms that go most closely with the target.

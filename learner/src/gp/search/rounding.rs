@@ -10,6 +10,9 @@ use crate::gp::data::{Data, distinct, spread};
 use crate::gp::number;
 use crate::gp::tree::Tree;
 
+/// The greatest modulus whose factors are all tried.
+const MAX_CYCLE: f64 = 2048.0;
+
 /// The values of a constant that suit most rows.
 #[derive(Clone, Copy)]
 pub(super) struct Agreement {
@@ -121,4 +124,36 @@ pub(super) fn remainders(term: &Term, data: &Data) -> Vec<Tree> {
         }
     }
     moduli.into_iter().map(|modulus| term.tree.with(Binary::Mod, modulus)).collect()
+}
+
+/// `floor(term / k) % m` and `(a * term + b) % m`, as for a digit and a hash, where the target's
+/// values run from 0 to just below `m`. Each is tried on a few rows first.
+pub(super) fn cycles(term: &Term, data: &Data) -> Vec<Tree> {
+    let probe = data.thinned(10);
+    let (x, y) = (probe.values(&term.tree), &probe.target.values);
+    let top = data.target.values.iter().fold(0.0, |top, value| value.max(top));
+    if top > MAX_CYCLE
+        || y.iter().any(|value| *value < 0.0)
+        || distinct(y.iter().copied()).len() < 3
+    {
+        return Vec::new();
+    }
+    let mut trees = Vec::new();
+    for modulus in distinct([top + 1.0, top + 2.0, number::simplest(top + 1.0, 1.1 * top + 2.0)]) {
+        let gives = |inner: &dyn Fn(f64) -> f64| {
+            let misses = x.iter().zip(y).filter(|(x, y)| inner(**x).rem_euclid(modulus) != **y);
+            { misses }.nth(1).is_none()
+        };
+        let powers = (2..9).flat_map(|n| [10.0, 16.0, 60.0].map(|base| libm::pow(base, n.into())));
+        let divisors = (2..=1024).map(f64::from).chain(powers).chain([86_400.0]);
+        let quotients = divisors.filter(|k| gives(&|x| (x / k).floor())).take(2);
+        let quotients =
+            quotients.map(|k| Tree::unary(Unary::Floor, &term.tree.with(Binary::Div, k)));
+        let lines =
+            (1..modulus as u32).map(f64::from).map(|a| (a, (y[0] - a * x[0]).rem_euclid(modulus)));
+        let lines = lines.filter(|(a, b)| gives(&|x| a * x + b)).take(2);
+        let lines = lines.map(|(a, b)| linear::sum(&[(a, &term.tree)], b));
+        trees.extend(quotients.chain(lines).map(|inner| inner.with(Binary::Mod, modulus)));
+    }
+    trees
 }

@@ -86,6 +86,16 @@ pub(in crate::gp) fn growths(x: &Tree) -> [Tree; 5] {
     ]
 }
 
+/// The usual bases to the power of `x`, as in a back-off, and the powers of two next to `x`.
+pub(super) fn powers(x: &Tree) -> Vec<Tree> {
+    let power =
+        |base: f64, exponent: &Tree| Tree::binary(Binary::Pow, &Tree::number(base), exponent);
+    let levels =
+        [Unary::Ceil, Unary::Floor].map(|op| Tree::unary(op, &Tree::unary(Unary::Log2, x)));
+    let usual = [2.0, 3.0, 4.0, 5.0, 10.0, 1.5].map(|base| power(base, x));
+    usual.into_iter().chain(levels.iter().map(|level| power(2.0, level))).collect()
+}
+
 /// `a op b` for each two of `operands`, in both orders where that matters.
 pub(in crate::gp) fn combinations(operands: &[Tree], ops: &[Binary]) -> Vec<Tree> {
     let mut trees = Vec::new();
