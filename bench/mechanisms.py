@@ -28,7 +28,6 @@ VARIANTS = {
     "no tuning": "--parameter=tuning=false",
     "no crossover": "--parameter=crossover=0",
     "no migration": "--parameter=migration=false",
-    "no fresh islands": "--parameter=fresh-islands=false",
     "population 256": "--parameter=population=256",
     "tournament 7": "--parameter=tournament=7",
     "effort 4": "--effort=4",

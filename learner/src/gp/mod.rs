@@ -67,13 +67,12 @@ pub struct Settings {
     breeding: Breeding,
 }
 
-const SETTERS: [(&str, Setter<Settings>); 8] = [
+const SETTERS: [(&str, Setter<Settings>); 7] = [
     ("seeding", |s, text| choice(&mut s.seeding, text, FLAGS)),
     ("population", |s, text| whole(&mut s.breeding.population, text, 8..=512)),
     ("tournament", |s, text| whole(&mut s.breeding.tournament, text, 1..=100)),
     ("crossover", |s, text| share(&mut s.breeding.crossover, text, 0.0..=1.0)),
     ("migration", |s, text| choice(&mut s.breeding.migration, text, FLAGS)),
-    ("fresh-islands", |s, text| choice(&mut s.breeding.fresh_islands, text, FLAGS)),
     ("repairs", |s, text| choice(&mut s.breeding.repairs, text, FLAGS)),
     ("tuning", |s, text| choice(&mut s.breeding.tuning, text, FLAGS)),
 ];

@@ -29,6 +29,7 @@ const TUNING_ROWS: usize = 4096;
 const MIN_ROWS: usize = 5;
 /// With fewer rows, it stays short.
 const LONG_ROWS: usize = 12;
+const FEW_ROWS_PRICE: f64 = 0.4;
 /// So many of the trees that other searches found are tuned.
 const STARTS: usize = 8;
 /// The bits that a curve must save against a constant where the other searches found none.
@@ -62,7 +63,7 @@ pub(super) fn rule_or_curve(
     starts: &[Tree],
     purpose: Purpose,
 ) -> Outcome {
-    let depth = search.settings.depth;
+    let (depth, is_directed) = (search.settings.depth, search.settings.seeding);
     let mut outcome = search.run(data, starts);
     // A rule that misses most rows may be the shortest description, but says nothing of those rows.
     let is_rule = |Candidate { score, .. }: &Candidate| {
@@ -75,7 +76,8 @@ pub(super) fn rule_or_curve(
         return outcome;
     }
     let known = outcome.winner.as_ref().filter(|winner| winner.score.loss == Loss::Scatter);
-    let may_grow = data.rows() >= MIN_ROWS
+    let may_grow = is_directed
+        && data.rows() >= MIN_ROWS
         && outcome.stop != Stop::Interrupted
         && (depth == Depth::Deep || purpose == Purpose::Predicting);
     if !may_grow && known.is_none_or(|known| Hazards::of(&known.tree, data).are_mild()) {
@@ -128,10 +130,14 @@ fn best_curve(
         best = short(scatter).grow_twice(&[starts, &[best.curve.tree]].concat())?;
     }
     let flat = short(scatter).priced(scatter.tuned(constant, 8)?);
+    let mut grower = short(scatter);
     if best.cost >= flat.cost - margin {
         best = flat;
+    } else if rounds > 0 && data.rows() < LONG_ROWS {
+        // So few rows can show that there is a law, but hardly pay for its constants.
+        (grower.price, grower.width) = (FEW_ROWS_PRICE, 4);
+        best = grower.grow_twice(&[best.curve.tree])?;
     }
-    let grower = short(scatter);
     if purpose == Purpose::Predicting
         && data.rows() >= LONG_ROWS
         && rounds > 0

@@ -42,8 +42,6 @@ pub(super) struct Breeding {
     /// The share of children that have two parents.
     pub crossover: f64,
     pub migration: bool,
-    /// Whether half of the islands start without seeds, which might be a dead end.
-    pub fresh_islands: bool,
     /// Whether the cheap searches repair subtrees.
     pub repairs: bool,
     /// Whether champions are pruned and have their constants tuned.
@@ -57,7 +55,6 @@ impl Default for Breeding {
             tournament: 3,
             crossover: 0.35,
             migration: true,
-            fresh_islands: true,
             repairs: true,
             tuning: true,
         }
@@ -74,7 +71,6 @@ pub(super) fn evolve(
     let (losses, breeding) = (data.target.losses(), plan.breeding);
     // Islands differ in their loss, so that near misses and partial hits both have a home.
     let settle = |at: usize| {
-        let seeds = if at < ISLANDS / 2 || !breeding.fresh_islands { seeds } else { &[] };
         let rng = Pcg64Mcg::seed_from_u64(rng.random());
         Island::new(data, losses[at % losses.len()], breeding, seeds, rng)
     };
