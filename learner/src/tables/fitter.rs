@@ -18,6 +18,8 @@ const FEW_ROWS: usize = 4;
 const SHORT_CURVE: usize = 5;
 /// The bits that a row saves when its scatter shrinks by about 30%.
 const CLEAR_GAIN: f64 = 0.5;
+/// A time is unexplained if a tenth of its values lie below this share of the curve.
+const LOOSE_RATIO: f64 = 0.1;
 
 /// How hard to search.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -163,7 +165,11 @@ impl Slot {
     /// With the sheet's columns and no others.
     pub(super) fn fit_alone(&self, fitter: &Fitter, effort: Effort) -> Formula {
         let (formula, bits) = fitter.fit(&self.sheet, &self.target, effort);
-        let Rule::Noisy { typical, .. } = &formula.rule else { return formula };
+        let Rule::Noisy { typical, ratio } = &formula.rule else { return formula };
+        // Such a curve is no law of the time, and would grow without reason beyond the rows.
+        if effort == Effort::Timed && ratio.quantile(0.1).number() < LOOSE_RATIO {
+            return unexplained(&self.sheet, &self.target);
+        }
         if effort == Effort::Full && typical.nodes() > SHORT_CURVE {
             // With many rows, description length pays for any bend. A model is read and extrapolated, so it
             // takes a longer curve only for a clearly narrower scatter.

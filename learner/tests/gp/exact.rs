@@ -142,3 +142,9 @@ fn each_of_many_categories_may_have_its_own_value() {
     let fit = gp::fit(&rows.table(&target), &Settings::for_models(1));
     assert_eq!(fit.stop, Stop::ExactFit, "{}", text(&fit));
 }
+
+#[test]
+fn a_cap_near_the_end_of_the_range_is_no_staircase() {
+    let fit = Rows::new(1, 200, &[("n", Whole(0, 7))]).fit("min(n, 6)", &Settings::for_models(1));
+    assert_eq!(text(&fit), "min(n, 6)");
+}

@@ -2,7 +2,7 @@
 
 use rand::SeedableRng;
 use rand_pcg::Pcg64Mcg;
-use seffer_model::Binary;
+use seffer_model::{Binary, Unary};
 
 use super::{Depth, guard, join, piece, regions, terms};
 use crate::gp::data::{Data, distinct};
@@ -37,7 +37,11 @@ pub(in crate::gp) fn piecewise(data: &Data, known: &[Tree], depth: Depth) -> Vec
     let first = piece::best(data, known, depth).unwrap_or_else(|| plateau.clone());
     let is_large = 5 * data.hits(&plateau).iter().filter(|hit| **hit).count() > data.rows();
     let is_rival = is_large && first != plateau && data.hits(&first).contains(&false);
-    let starts = [first].into_iter().chain(is_rival.then_some(plateau));
+    // A staircase can give all rows of a capped input, and would then climb on beyond them.
+    let is_stair = first.iter().any(|node| matches!(node, Node::Unary(Unary::Ceil | Unary::Floor)));
+    let is_often = |copy: &Tree| 2 * data.target.misses(&data.values(copy)) < data.rows();
+    let copy = piece::copies(data).filter(|_| is_stair).find(is_often);
+    let starts = [first].into_iter().chain(is_rival.then_some(plateau)).chain(copy);
     starts.flat_map(|start| join::joined(cover(start, known, data, depth), data, depth)).collect()
 }
 

@@ -57,7 +57,7 @@ pub(super) fn best(data: &Data, known: &[Tree], depth: Depth) -> Option<Tree> {
 }
 
 /// Each input that could be the target.
-fn copies(data: &Data) -> impl Iterator<Item = Tree> {
+pub(super) fn copies(data: &Data) -> impl Iterator<Item = Tree> {
     let is_alike = |at: &usize| data.catalog.inputs[*at].kind.general() == data.target.kind;
     (0..data.columns.len()).filter(is_alike).map(Tree::input)
 }
