@@ -19,8 +19,12 @@ use super::{Stop, Watch};
 use island::Island;
 
 const ISLANDS: usize = 4;
-/// The evaluations of one island between two migrations.
-const EPOCH: u64 = 512;
+/// The evaluations of one island between two repairs.
+const STINT: u64 = 512;
+/// Islands meet about so often at most, since each meeting leaves threads waiting.
+const EPOCHS: u64 = 24;
+/// Ctrl-C is noticed only between epochs.
+const MAX_EPOCH: u64 = 32 * STINT;
 /// Evolution is given up after this part of its budget has passed without progress.
 const PATIENCE: u64 = 2;
 /// Fewer bits than this are no progress.
@@ -77,16 +81,26 @@ pub(super) fn evolve(
     let mut islands: Vec<_> = (0..ISLANDS).map(settle).collect();
     let (mut front, mut judge) = (Front::default(), data.judge());
     let patience = plan.evaluations / PATIENCE;
+    let epoch = (plan.evaluations / EPOCHS / ISLANDS as u64).min(MAX_EPOCH);
     let seed_costs = seeds.iter().map(|seed| judge.score(seed).cost());
     let mut record = seed_costs.fold(data.target.unexplained_bits(), f64::min);
     let mut progressed_at = plan.evaluations;
     let stop = loop {
-        let share = EPOCH.min(plan.evaluations.div_ceil(ISLANDS as u64));
-        let advance = |island: &mut Island| island.advance(share);
-        let spent: u64 = islands.par_iter_mut().with_max_len(1).map(advance).sum();
+        let share = STINT.min(plan.evaluations.div_ceil(ISLANDS as u64));
+        let advance = |island: &mut Island| {
+            let (mut spent, mut judge) = (island.advance(share), data.judge());
+            while spent < epoch {
+                spent += island.advance(share);
+            }
+            let found = island.front.ranked().iter();
+            (spent, found.map(|found| (found.tree.clone(), judge.score(&found.tree))).collect())
+        };
+        let reports: Vec<(u64, Vec<_>)> =
+            islands.par_iter_mut().with_max_len(1).map(advance).collect();
+        let spent = reports.iter().map(|(spent, _)| spent).sum();
         plan.evaluations = plan.evaluations.saturating_sub(spent);
-        for found in islands.iter().flat_map(|island| island.front.ranked()) {
-            front.offer(&found.tree, judge.score(&found.tree));
+        for (tree, score) in reports.iter().flat_map(|(_, found)| found) {
+            front.offer(tree, *score);
         }
         if (plan.watch)(spent).is_break() {
             break Stop::Interrupted;
