@@ -1,16 +1,21 @@
 //! Reads the files that users name, and writes results whole or not at all.
 
+mod kind;
+mod output;
+mod seal;
 pub(crate) mod text;
 
 use std::fs;
-use std::io::{self, Write};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use seffer_learner::Shard;
 use seffer_model::Model;
 use seffer_proto::trace::Form;
-use tempfile::{NamedTempFile, TempPath};
+
+pub(crate) use self::kind::Kind;
+pub(crate) use self::output::{Output, Staged};
 
 /// The text of a file in UTF-8, or in UTF-16 as Windows tools write it; `-` is standard input.
 pub(crate) fn read_text(path: &Path) -> Result<String> {
@@ -43,78 +48,55 @@ pub(crate) fn quoted(path: &Path) -> String {
     shlex::try_quote(&text).unwrap_or_default().into_owned()
 }
 
-/// Fails if `output` is one of the files that it is made from.
+/// Superseded by [`Output::claim`].
+#[allow(dead_code, reason = "its callers are moving to `Output`")]
 pub(crate) fn refuse_to_replace<'a>(
     output: &Path,
     inputs: impl IntoIterator<Item = &'a PathBuf>,
 ) -> Result<()> {
-    let Ok(real) = output.canonicalize() else { return Ok(()) };
-    let is_input =
-        inputs.into_iter().any(|input| input.canonicalize().is_ok_and(|input| input == real));
-    ensure!(!is_input, "{} is read by this command; name another file to write", output.display());
-    Ok(())
+    Output::check(output, Kind::Trace, true, inputs)
 }
 
-/// A file that takes the place of `path` only once it is complete.
+/// Superseded by [`Output`].
+#[allow(dead_code, reason = "its callers are moving to `Output`")]
 pub(crate) struct Pending {
     path: PathBuf,
-    file: NamedTempFile,
+    staged: Option<Staged>,
 }
 
+#[allow(dead_code, reason = "its callers are moving to `Output`")]
 impl Pending {
-    /// Fails at once if `path` cannot be written, before any long work is done for it.
     pub(crate) fn create(path: &Path) -> Result<Self> {
-        let name = path.display();
-        // The file that a link leads to is replaced, not the link.
-        let path = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
-        ensure!(!path.exists() || path.is_file(), "cannot write {name}: it is not a regular file");
-        let folder =
-            path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
-        ensure!(folder.is_dir(), "cannot write {name}: there is no folder {}", folder.display());
-        let mut builder = tempfile::Builder::new();
-        #[cfg(unix)]
-        builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
-        let file = builder
-            .prefix(".seffer-")
-            .tempfile_in(folder)
-            .map_err(|error| io::Error::from(error.kind()));
-        Ok(Self { file: file.with_context(|| format!("cannot write {name}"))?, path })
+        Output::check(path, Kind::Trace, true, None::<&Path>)?;
+        Ok(Self { path: path.to_owned(), staged: None })
     }
 
     pub(crate) fn fill(mut self, text: &str) -> Result<Self> {
-        self.write_with(|file| file.write_all(text.as_bytes())).map(|()| self)
+        let output = Output::claim(&self.path, Kind::Plot, true, None::<&Path>)?;
+        self.staged = Some(output.stage(text)?);
+        Ok(self)
     }
 
     pub(crate) fn write_with<T>(
         &mut self,
         write: impl FnOnce(&mut fs::File) -> io::Result<T>,
     ) -> Result<T> {
-        let file = self.file.as_file_mut();
-        let written = write(file).and_then(|outcome| file.sync_all().map(|()| outcome));
-        written.with_context(|| format!("cannot write {}", self.path.display()))
+        let output = Output::claim(&self.path, Kind::Trace, true, None::<&Path>)?;
+        let (staged, written) = output.stage_with(write)?;
+        self.staged = Some(staged);
+        Ok(written)
     }
 
     pub(crate) fn commit(self) -> Result<()> {
-        self.close().commit()
-    }
-
-    /// For where so many files wait that they cannot all be open.
-    pub(crate) fn close(self) -> Closed {
-        Closed { path: self.path, file: self.file.into_temp_path() }
+        self.staged.map_or(Ok(()), Staged::commit)
     }
 }
 
-/// A [`Pending`] file that is complete.
-pub(crate) struct Closed {
-    path: PathBuf,
-    file: TempPath,
-}
-
-impl Closed {
-    pub(crate) fn commit(self) -> Result<()> {
-        let persisted = self.file.persist(&self.path).map_err(|error| error.error);
-        persisted.with_context(|| format!("cannot write {}", self.path.display()))
-    }
+/// The same for every spelling of a path, even if the file does not exist yet.
+pub(crate) fn location(path: &Path) -> PathBuf {
+    let folder = Path::new(".").join(path.parent().unwrap_or(path)).canonicalize();
+    let unborn = |_| folder.unwrap_or_default().join(path.file_name().unwrap_or_default());
+    path.canonicalize().unwrap_or_else(unborn)
 }
 
 pub(crate) fn create_folder(path: &Path) -> Result<()> {

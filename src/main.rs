@@ -1,10 +1,13 @@
 //! The `seffer` command: flags, messages and exit codes.
 
+mod children;
 mod commands;
 mod console;
 mod files;
 mod flags;
+mod open_files;
 mod runtime;
+mod signals;
 mod table;
 mod traces;
 mod units;

@@ -1,28 +1,7 @@
-//! The runtime of the commands that use sockets, and the signals that end them.
+//! The runtime of the commands that use sockets.
 
-use std::io;
-
-#[cfg(unix)]
-pub(crate) fn interruption() -> io::Result<impl Future<Output = ()>> {
-    use tokio::signal::unix::{SignalKind, signal};
-
-    // With a handler, a limit on file sizes fails a write, and does not kill the taps.
-    drop(signal(SignalKind::from_raw(libc::SIGXFSZ))?);
-    let (mut interrupt, mut terminate) =
-        (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
-    Ok(async move {
-        tokio::select! {
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
-        }
-    })
-}
-
-#[cfg(windows)]
-pub(crate) fn interruption() -> io::Result<impl Future<Output = ()>> {
-    let mut interrupt = tokio::signal::windows::ctrl_c()?;
-    Ok(async move { interrupt.recv().await.unwrap_or_default() })
-}
+#[allow(unused_imports, reason = "its callers are moving to `signals`")]
+pub(crate) use crate::signals::interruption;
 
 /// Runs `work` on this thread, which spends the least CPU on a call and leaves the other cores to
 /// the services.

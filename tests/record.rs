@@ -130,8 +130,8 @@ fn bad_input_is_named() {
     let (folder, _upstream) = shop("127.0.0.1:0");
     let record = |config, trace| folder.run(&["record", config, "-o", trace, "--force"]);
     record("seffer.toml", "gone/calls.trace")
-        .refuses("cannot create gone/calls.trace: No such file");
-    record("seffer.toml", ".").refuses("cannot create .: is a directory");
+        .refuses("cannot write gone/calls.trace: there is no folder gone");
+    record("seffer.toml", ".").refuses("cannot write .: it must be a regular file");
     record("gone.toml", "calls.trace").refuses("cannot read gone.toml: No such file");
     folder.write("typo.toml", "\nprotso = []");
     record("typo.toml", "calls.trace")

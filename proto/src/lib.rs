@@ -29,7 +29,7 @@ pub use call::{Call, CallId, CpuUse, Gap, OperationId, Recording};
 pub use json::RequestError;
 pub use path::{Aspect, Path, Segment, Variable};
 pub use schema::{
-    EnumShape, Field, FieldError, IntEncoding, Label, MessageShape, MethodShape, Schema,
+    EnumShape, Field, FieldError, IntEncoding, Label, Loaded, MessageShape, MethodShape, Schema,
     SchemaError, Shape,
 };
 pub use status::Status;

@@ -1,19 +1,22 @@
 //! `seffer demo`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use seffer_model::units::{bytes, count, number, seconds};
 use seffer_model::{Detail, Model, Prediction, Question};
+use seffer_output::Scratch;
 use seffer_proto::Recording;
+use seffer_proto::trace::Reader;
 use seffer_testbed::demo::{Measured, record};
 use seffer_testbed::fileshare::{FileShare, Workload};
 
-use super::export::export;
+use super::export::{Target, export};
 use super::learn::learn;
 use super::report::report;
 use crate::console::{self, note};
-use crate::files;
+use crate::files::{self, Kind, Output};
+use crate::signals;
 use crate::table::Table;
 
 /// The files in the upload that is predicted; the recorded ones have 1 to 8.
@@ -21,9 +24,12 @@ const LARGE_UPLOAD: usize = 200;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// The folder for calls.trace, model.json, pcm/ and report.html, which are replaced
+    /// The folder for calls.trace, model.json, pcm/ and report.html
     #[arg(short, long, value_name = "DIR", default_value = "seffer-demo")]
     output: PathBuf,
+    /// Replace those files even if they are not from an earlier demo, or have been edited
+    #[arg(long)]
+    force: bool,
     /// How many uploads to record
     #[arg(long, value_name = "N", default_value_t = 400, value_parser = clap::value_parser!(u32).range(1..=100_000))]
     uploads: u32,
@@ -36,7 +42,19 @@ pub(crate) fn run(args: Args) -> Result<()> {
     let [trace, model_file, project, page] =
         ["calls.trace", "model.json", "pcm", "report.html"].map(|name| args.output.join(name));
     files::create_folder(&args.output)?;
-    let scratch = tempfile::tempdir().context("cannot make a temporary folder")?;
+    let no_inputs = None::<&Path>;
+    Output::check(&trace, Kind::RepeatableTrace, args.force, no_inputs)?;
+    let model_output = Output::claim(&model_file, Kind::Model, args.force, no_inputs)?;
+    let page_output = Output::claim(&page, Kind::Report, args.force, no_inputs)?;
+    for path in [&trace, &model_file] {
+        ensure!(
+            args.force || !is_of_another_service(path),
+            "{} is not from an earlier demo; choose another folder, or replace it with --force",
+            path.display()
+        );
+    }
+    signals::clean_up_before_dying()?;
+    let scratch = Scratch::new().context("cannot make a temporary folder")?;
     let runtime = tokio::runtime::Runtime::new()?;
     let mut workload = Workload::new(args.seed);
 
@@ -47,9 +65,10 @@ pub(crate) fn run(args: Args) -> Result<()> {
     let uploads = console::progress("uploading", args.uploads.into()).wrap_iter(0..args.uploads);
     runtime.block_on(record(scratch.path(), &trace, uploads.map(|_| workload.upload())))?;
     note("learning its behaviour from the calls alone");
-    let model = learn(std::slice::from_ref(&trace), &model_file, args.seed)?;
-    export(&model, &Default::default(), &project)?;
-    report(&model, &model_file, &page, args.seed)?;
+    let model = learn(std::slice::from_ref(&trace), model_output, args.seed)?;
+    let target = Target { path: &project, source: &model_file, force: args.force };
+    export(&model, &Default::default(), &target)?;
+    report(&model, &model_file, page_output, args.seed)?;
     console::print(format_args!("\n{}\n", model.show(Detail::Outline)))?;
 
     // A fresh start of the services knows none of the recorded files, so neither may the upload.
@@ -77,6 +96,16 @@ pub(crate) fn run(args: Args) -> Result<()> {
         FileShare::METHOD
     ));
     Ok(console::print(format_args!("\nthe report, for a browser: {}\n", page.display()))?)
+}
+
+/// The demo's files have the names that users give to their own traces and models.
+fn is_of_another_service(path: &Path) -> bool {
+    let Ok(mut trace) = Reader::open(path) else {
+        return files::read_model(path).is_ok_and(|model| model.find(FileShare::METHOD).is_err());
+    };
+    // The taps are declared before the first call.
+    trace.next();
+    trace.taps().first().is_none_or(|tap| *tap.callee != *FileShare::NAME)
 }
 
 fn side_by_side(model: &Model, prediction: &Prediction, measured: &Measured) -> Table {

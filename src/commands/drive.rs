@@ -13,7 +13,7 @@ use serde_json::{Map, Value, json};
 use crate::console::{note, print, warn};
 use crate::table::Table;
 use crate::units::{count, number};
-use crate::{Exit, files, runtime};
+use crate::{Exit, files, runtime, signals};
 
 const PERCENTILES: [f64; 5] = [50.0, 90.0, 99.0, 99.9, 100.0];
 
@@ -100,7 +100,7 @@ async fn drive(args: &Args) -> Result<Report> {
         (args.rate, args.concurrency.into(), args.connections.into());
     (load.calls, load.duration, load.seed) = (args.calls, args.duration, args.seed);
     load.warm_up = args.warm_up.unwrap_or_default();
-    let interruption = runtime::interruption().context("cannot handle signals")?;
+    let interruption = signals::interruption()?;
     let driver = Driver::connect(setup, load, |text| note(text)).await?;
 
     let line =

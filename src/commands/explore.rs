@@ -1,5 +1,7 @@
 //! `seffer explore`.
 
+use std::fs::File;
+use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering;
 
@@ -9,11 +11,12 @@ use seffer_learner::explore::Exploration;
 use seffer_model::{Action, Model};
 use seffer_testbed::Setup;
 use seffer_testbed::explore::{self, Ending, Fault, Incident, Limits, Outcome};
+use tokio::runtime::Runtime;
 
 use crate::console::{note, warn};
-use crate::files::{self, Pending};
+use crate::files::{self, Kind, Output};
 use crate::units::count;
-use crate::{Exit, runtime};
+use crate::{Exit, signals};
 
 #[derive(clap::Args)]
 #[command(after_help = "Example: seffer explore seffer.toml -o model.json --calls 200")]
@@ -29,7 +32,7 @@ pub(crate) struct Args {
     /// The trace to write [default: beside the model, as NAME.explore.trace, which is replaced]
     #[arg(long, value_name = "TRACE")]
     trace: Option<PathBuf>,
-    /// Replace the file that --trace names, if it exists
+    /// Replace the file that --trace names if it exists, and the others whatever they hold
     #[arg(long)]
     force: bool,
     /// Seeds the requests and the searches
@@ -38,23 +41,26 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args) -> Result<()> {
-    let (output, trace) = (
-        &args.output,
-        args.trace.clone().unwrap_or_else(|| args.output.with_extension("explore.trace")),
-    );
+    // The taps and stubs must go on while this thread learns.
+    let threads =
+        tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
+    let setup = threads.block_on(Setup::load(&args.config, None, None))?;
+    setup.warnings.iter().for_each(warn);
+    let (trace, kind) = match &args.trace {
+        Some(trace) => (trace.clone(), Kind::Trace),
+        None => (args.output.with_extension("explore.trace"), Kind::RepeatableTrace),
+    };
+    Output::check(&trace, kind, args.force, setup.inputs())?;
+    let output = Output::claim(&args.output, Kind::Model, args.force, setup.inputs())?;
+    let name = args.output.display();
     ensure!(
-        !files::is_trace(output) && trace != *output,
-        "{} is a trace; name another file for the model",
-        output.display()
+        files::location(&trace) != files::location(&args.output),
+        "{name} is the trace; name another file for the model"
     );
-    [output, &trace]
-        .into_iter()
-        .try_for_each(|path| files::refuse_to_replace(path, [&args.config]))?;
-    drop(Pending::create(output)?);
-    let Outcome { model, requests, ending, .. } = explore(&args, &trace)?;
-    let (sent, name) = (count(requests as u64, "request"), output.display());
+    let Outcome { model, requests, ending, .. } = explore(threads, setup, &args, &trace)?;
+    let sent = count(requests as u64, "request");
     if let Some(model) = &model {
-        Pending::create(output)?.fill(&model.to_json())?.commit()?;
+        output.write(&model.to_json())?;
         warn_of_refusals(model);
     }
     match ending {
@@ -75,25 +81,17 @@ pub(crate) fn run(args: Args) -> Result<()> {
     Ok(())
 }
 
-fn explore(args: &Args, trace: &Path) -> Result<Outcome> {
-    // The taps and stubs must go on while this thread learns.
-    let threads =
-        tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
-    let setup = threads.block_on(Setup::load(&args.config, None, None))?;
-    setup.warnings.iter().for_each(warn);
+fn explore(threads: Runtime, setup: Setup, args: &Args, trace: &Path) -> Result<Outcome> {
     let mut limits = Limits::default();
     (limits.calls, limits.seed) = (args.calls as usize, args.seed);
-    let (stop, interruption) =
-        (limits.stop.clone(), threads.block_on(async { runtime::interruption() }));
-    let interruption = interruption.context("cannot handle signals")?;
+    let stop = limits.stop.clone();
+    let interruption = threads.block_on(async { signals::interruption() })?;
     threads.spawn(async move {
         interruption.await;
         note("stopping once this request is answered, or `drive.timeout` is over");
         stop.store(true, Ordering::Relaxed);
     });
-    let options = Options::default()
-        .overwrite(args.force || args.trace.is_none())
-        .on_warning(|text| warn(text));
+    let options = Options::default().overwrite(true).on_warning(|text| warn(text));
     let outcome = explore::run(
         &threads,
         setup,
@@ -131,11 +129,23 @@ fn warn_of_refusals(model: &Model) {
     }
 }
 
+/// Nothing marks a file as a saved request, so none is replaced: the name gets a number instead.
+fn save_request(model: &Path, body: &[u8]) -> Result<PathBuf> {
+    let (mut path, mut number) = (model.with_extension("request.bin"), 1);
+    loop {
+        match File::create_new(&path).and_then(|mut file| file.write_all(body)) {
+            Ok(()) => return Ok(path),
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => number += 1,
+            Err(error) => return Err(error).context(format!("cannot write {}", path.display())),
+        }
+        path = model.with_extension(format!("request-{number}.bin"));
+    }
+}
+
 fn report(incident: &Incident, nth: usize, args: &Args, has_model: bool) -> Result<()> {
     let (output, config) = (&args.output, args.config.display());
     let Incident { fault, component, method, description, body, .. } = incident;
-    let saved = output.with_extension("request.bin");
-    std::fs::write(&saved, body).with_context(|| format!("cannot write {}", saved.display()))?;
+    let saved = save_request(output, body)?;
     let what = match fault {
         Fault::Crashed => "crashed",
         Fault::Hung => "gave no answer within the `timeout` of [drive]",

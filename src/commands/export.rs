@@ -7,7 +7,7 @@ use seffer_model::Model;
 use seffer_model_export::{File, Notation, Options, OwnTime, Project, diagram, diagrams, palladio};
 
 use crate::console::{self, note};
-use crate::files::{self, Closed, Pending};
+use crate::files::{self, Kind, Output, Staged};
 use crate::units::count;
 
 #[derive(clap::Args)]
@@ -24,6 +24,9 @@ pub(crate) struct Args {
     /// What own time is exported as where its CPU time was not read
     #[arg(long, value_enum, default_value_t = Resource::Delay)]
     own_time: Resource,
+    /// Replace files even if they have been edited, or are not from an export
+    #[arg(long)]
+    force: bool,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -50,53 +53,65 @@ const DIAGRAM_ENDINGS: [&str; 4] = ["dot", "gv", "mmd", "mermaid"];
 pub(crate) fn run(args: Args) -> Result<()> {
     let model = files::read_model(&args.model)?;
     let output = args.output.as_deref().filter(|path| *path != Path::new("-"));
+    let target = |path| Target { path, source: &args.model, force: args.force };
     match args.format {
-        Format::Dot => draw(&model, Notation::Dot, output),
-        Format::Mermaid => draw(&model, Notation::Mermaid, output),
+        Format::Dot => draw(&model, Notation::Dot, Kind::Dot, output.map(target)),
+        Format::Mermaid => draw(&model, Notation::Mermaid, Kind::Mermaid, output.map(target)),
         Format::Palladio => {
             let folder = output.context("a Palladio project is a folder; name it with -o")?;
-            write_project(&model, args.own_time, folder)
+            write_project(&model, args.own_time, &target(folder))
         }
     }
 }
 
-fn draw(model: &Model, notation: Notation, output: Option<&Path>) -> Result<()> {
-    let Some(path) = output else { return Ok(console::print(diagram(model, notation))?) };
+/// Where an export goes.
+pub(super) struct Target<'a> {
+    pub(super) path: &'a Path,
+    /// The model's file.
+    pub(super) source: &'a Path,
+    pub(super) force: bool,
+}
+
+fn draw(model: &Model, notation: Notation, kind: Kind, target: Option<Target>) -> Result<()> {
+    let Some(target) = target else { return Ok(console::print(diagram(model, notation))?) };
+    let path = target.path;
     if !path.is_dir()
         && path
             .extension()
             .is_some_and(|ending| DIAGRAM_ENDINGS.iter().any(|known| ending == *known))
     {
-        return Pending::create(path)?.fill(&diagram(model, notation))?.commit();
+        return Output::claim(path, kind, target.force, [target.source])?
+            .write(&diagram(model, notation));
     }
     let diagrams = diagrams(model, notation);
-    write_all(&diagrams, path)?;
+    write_all(&diagrams, kind, &target)?;
     note(format_args!("wrote {} to {}", count(diagrams.len() as u64, "diagram"), path.display()));
     Ok(())
 }
 
-fn write_project(model: &Model, own_time: Resource, folder: &Path) -> Result<()> {
+fn write_project(model: &Model, own_time: Resource, target: &Target) -> Result<()> {
     let mut options = Options::default();
     options.own_time = match own_time {
         Resource::Delay => OwnTime::Delay,
         Resource::Cpu => OwnTime::Cpu,
     };
-    let project = export(model, &options, folder)?;
+    let (project, folder) = (export(model, &options, target)?, target.path);
     note(format_args!("wrote a Palladio project to {}; its assumptions:", folder.display()));
     project.assumptions.iter().for_each(|assumption| note(format_args!("- {assumption}")));
     Ok(())
 }
 
-pub(super) fn export(model: &Model, options: &Options, folder: &Path) -> Result<Project> {
+pub(super) fn export(model: &Model, options: &Options, target: &Target) -> Result<Project> {
     let project = palladio(model, options)?;
-    write_all(&project.files, folder).map(|()| project)
+    write_all(&project.files, Kind::Palladio, target).map(|()| project)
 }
 
 /// Writes every file before it replaces any, so that a failure leaves an earlier export whole.
-fn write_all(all: &[File], folder: &Path) -> Result<()> {
-    files::create_folder(folder)?;
-    let written = all.iter().map(|file| {
-        Pending::create(&folder.join(&file.name))?.fill(&file.text).map(Pending::close)
+fn write_all(all: &[File], kind: Kind, target: &Target) -> Result<()> {
+    files::create_folder(target.path)?;
+    let staged = all.iter().map(|file| {
+        let path = target.path.join(&file.name);
+        Output::claim(&path, kind, target.force, [target.source])?.stage(&file.text)
     });
-    written.collect::<Result<Vec<_>>>()?.into_iter().try_for_each(Closed::commit)
+    staged.collect::<Result<Vec<_>>>()?.into_iter().try_for_each(Staged::commit)
 }

@@ -2,13 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use seffer_learner::{LearnError, Learner, Share};
 use seffer_model::Model;
 use seffer_model::units::count;
 
 use crate::console::{self, note, warn};
-use crate::files::{self, Pending};
+use crate::files::{self, Kind, Output};
 use crate::traces;
 
 #[derive(clap::Args)]
@@ -19,6 +19,9 @@ pub(crate) struct Args {
     /// The model to write
     #[arg(short, long, value_name = "MODEL")]
     output: PathBuf,
+    /// Replace the file even if it is not a model
+    #[arg(long)]
+    force: bool,
     /// Learn only share K of N of the operations, with K from 0, for `seffer merge`
     #[arg(long, value_name = "K/N")]
     shard: Option<Share>,
@@ -28,14 +31,15 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args) -> Result<()> {
+    let kind = if args.shard.is_some() { Kind::Shard } else { Kind::Model };
+    let output = Output::claim(&args.output, kind, args.force, &args.traces)?;
     let Some(share) = args.shard else {
-        return learn(&args.traces, &args.output, args.seed)
-            .map(|model| conclude(&model, &args.output));
+        return learn(&args.traces, output, args.seed).map(|model| conclude(&model, &args.output));
     };
-    let shard = with_learner(&args.traces, &args.output, args.seed, |learner, progress| {
+    let shard = with_learner(&args.traces, args.seed, |learner, progress| {
         learner.learn_shard(share, progress)
     })?;
-    Pending::create(&args.output)?.fill(&shard.to_json())?.commit()?;
+    output.write(&shard.to_json())?;
     let operations = count(shard.operations().len() as u64, "operation");
     note(format_args!(
         "learned {operations} as the shard {share}; join all shards with `seffer merge`"
@@ -44,18 +48,16 @@ pub(crate) fn run(args: Args) -> Result<()> {
 }
 
 /// Learns a model and saves it.
-pub(super) fn learn(traces: &[PathBuf], output: &Path, seed: u64) -> Result<Model> {
-    let model = with_learner(traces, output, seed, |learner, progress| learner.learn(progress))?;
+pub(super) fn learn(traces: &[PathBuf], output: Output, seed: u64) -> Result<Model> {
+    let model = with_learner(traces, seed, |learner, progress| learner.learn(progress))?;
     save(&model, output).map(|()| model)
 }
 
 fn with_learner<T>(
     traces: &[PathBuf],
-    output: &Path,
     seed: u64,
     work: impl FnOnce(Learner, &(dyn Fn(usize, usize) + Sync)) -> Result<T, LearnError>,
 ) -> Result<T> {
-    check_output(output)?;
     let learner = traces::read(traces, seed)?;
     let bar = console::progress("learning", 0);
     let learned = work(learner, &|done, total| {
@@ -66,19 +68,9 @@ fn with_learner<T>(
     learned.with_context(|| format!("cannot learn from {}", names.join(", ")))
 }
 
-/// Fails if no model should be written to `output`, before any long work is done for it.
-pub(super) fn check_output(output: &Path) -> Result<()> {
-    ensure!(
-        !files::is_trace(output),
-        "{} is a trace; name another file for the model",
-        output.display()
-    );
-    Pending::create(output).map(drop)
-}
-
 /// Writes a model, and warns of what weakens it.
-pub(super) fn save(model: &Model, output: &Path) -> Result<()> {
-    Pending::create(output)?.fill(&model.to_json())?.commit()?;
+pub(super) fn save(model: &Model, output: Output) -> Result<()> {
+    output.write(&model.to_json())?;
     for behaviour in &model.behaviours {
         let label = model.label(&behaviour.operation);
         behaviour.warnings.iter().for_each(|warning| warn(format_args!("{label}: {warning}")));

@@ -3,12 +3,14 @@
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use seffer_testbed::measure::{self, Experiment, Progress};
 
+use crate::children::Children;
 use crate::console::{self, note, warn};
+use crate::files::{Kind, Output};
 use crate::units::count;
-use crate::{Exit, files, runtime};
+use crate::{Exit, runtime, signals};
 
 /// Where there is no terminal for a bar, a line is printed this often.
 const NOTICE: Duration = Duration::from_secs(10);
@@ -30,13 +32,18 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args) -> Result<()> {
-    files::refuse_to_replace(&args.output, [&args.experiment])?;
     runtime::block_on(async {
         let (experiment, name) = (Experiment::load(&args.experiment).await?, args.output.display());
-        let interruption = runtime::interruption().context("cannot handle signals")?;
+        for path in [&args.output, &measure::subject_file(&args.output)] {
+            Output::check(path, Kind::Table, args.force, experiment.inputs())?;
+        }
+        let children = Children::adopt();
+        let interruption = signals::interruption()?;
         let (bar, mut last_notice, mut has_warned) =
             (console::progress("measuring", 0), Instant::now(), false);
         let show = |Progress { runs, done, failed, first_failure, .. }: &Progress| {
+            // No run is under way, so this takes no exit status that one waits for.
+            children.reap().for_each(drop);
             bar.set_length(*runs);
             bar.set_position(*done);
             if let Some(cause) =
@@ -49,10 +56,18 @@ pub(crate) fn run(args: Args) -> Result<()> {
                 last_notice = Instant::now();
             }
         };
-        let Progress { done, resumed, failed, missing_points, other_rows, .. } = tokio::select! {
+        let progress = tokio::select! {
             biased;
-            () = interruption => bail!(Exit(130, format!("interrupted; the same command goes on with {name} where this left off"))),
-            progress = measure::run(&experiment, &args.output, args.seed, args.force, show) => progress?,
+            () = interruption => None,
+            progress = measure::run(&experiment, &args.output, args.seed, args.force, show) => Some(progress?),
+        };
+        let Some(Progress { done, resumed, failed, missing_points, other_rows, .. }) = progress
+        else {
+            children.end(None, Duration::ZERO).await;
+            bail!(Exit(
+                130,
+                format!("interrupted; the same command goes on with {name} where this left off")
+            ));
         };
         drop(bar);
         if missing_points > 0 {
@@ -67,7 +82,7 @@ pub(crate) fn run(args: Args) -> Result<()> {
                 count(other_rows, "row")
             ));
         } else if resumed == done {
-            warn("nothing was left to run; if the subject has changed, begin anew with --force");
+            warn("nothing was left to run; to measure again, begin anew with --force");
         }
         let earlier =
             if resumed > 0 { format!(", {resumed} of them from before") } else { String::new() };

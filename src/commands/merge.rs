@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use anyhow::{Context, Error, Result};
 use seffer_learner::{Shard, ShardError};
 
-use super::learn::{check_output, conclude, save};
-use crate::files;
+use super::learn::{conclude, save};
+use crate::files::{self, Kind, Output};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -16,11 +16,13 @@ pub(crate) struct Args {
     /// The model to write
     #[arg(short, long, value_name = "MODEL")]
     output: PathBuf,
+    /// Replace the file even if it is not a model
+    #[arg(long)]
+    force: bool,
 }
 
 pub(crate) fn run(args: Args) -> Result<()> {
-    files::refuse_to_replace(&args.output, &args.shards)?;
-    check_output(&args.output)?;
+    let output = Output::claim(&args.output, Kind::Model, args.force, &args.shards)?;
     let failure = |path: &PathBuf| format!("cannot merge {}", path.display());
     let read =
         |path: &PathBuf| Shard::from_json(&files::read_text(path)?).with_context(|| failure(path));
@@ -31,5 +33,5 @@ pub(crate) fn run(args: Args) -> Result<()> {
         }
         _ => Error::new(error).context("cannot merge"),
     })?;
-    save(&model, &args.output).map(|()| conclude(&model, &args.output))
+    save(&model, output).map(|()| conclude(&model, &args.output))
 }

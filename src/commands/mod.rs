@@ -19,6 +19,8 @@ mod report;
 mod show;
 mod stub;
 
+use crate::open_files;
+
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
     /// Run the file-sharing case study: record it, learn it, and test a prediction
@@ -90,6 +92,10 @@ pub(crate) enum Command {
 
 impl Command {
     pub(crate) fn run(self) -> anyhow::Result<()> {
+        // An experiment opens few files, and its subject must run under the user's own limit.
+        if !matches!(self, Self::Measure(_)) {
+            open_files::raise_limit();
+        }
         match self {
             Self::Demo(args) => demo::run(args),
             Self::Record(args) => record::run(args),

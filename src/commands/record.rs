@@ -5,7 +5,7 @@ mod size;
 mod workload;
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
@@ -16,8 +16,9 @@ use seffer_testbed::stub::{Place, Stubs};
 
 use self::workload::Workload;
 use crate::console::{self, note, print, warn};
+use crate::files::{Kind, Output};
 use crate::units::count;
-use crate::{Exit, flags, runtime};
+use crate::{Exit, flags, runtime, signals};
 
 /// How often the status is drawn and the limits are looked at.
 const TICK: Duration = Duration::from_millis(100);
@@ -78,15 +79,25 @@ pub(crate) struct Args {
 pub(crate) fn run(args: Args) -> Result<()> {
     runtime::block_on(async {
         let (mut config, mut _stubs) = (args.config()?, None);
+        let mut inputs = config.inputs().to_vec();
         if let Some(path) = &args.config
             && config.edges().iter().any(|edge| edge.upstream.is_none())
         {
             let mut setup = Setup::load(path, None, None).await?;
             setup.warnings.iter().for_each(warn);
+            inputs = setup.inputs().to_vec();
             _stubs = Some(Stubs::start(&mut setup, Place::BehindTaps, None, 1).await?);
             config = setup.into_taps();
         }
-        if args.dry_run { list_kept_values(&config).await } else { record(config, &args).await }
+        if args.dry_run {
+            return list_kept_values(&config).await;
+        }
+        inputs.extend(args.otlp_ca.clone());
+        inputs.extend(Workload::program(&args.command)?);
+        if let Some(trace) = &args.output {
+            check_output(trace, args.force, &inputs)?;
+        }
+        record(config, &args).await
     })
 }
 
@@ -114,6 +125,15 @@ impl Args {
     }
 }
 
+fn check_output(trace: &Path, force: bool, inputs: &[PathBuf]) -> Result<()> {
+    // A recording needs no seeking, so it can go to a pipe or a device.
+    if trace.metadata().is_ok_and(|found| !found.is_file() && !found.is_dir()) {
+        ensure!(force, "{} is not a regular file; write to it with --force", trace.display());
+        return Ok(());
+    }
+    Output::check(trace, Kind::Trace, force, inputs)
+}
+
 async fn list_kept_values(config: &Config) -> Result<()> {
     let paths = config.kept_values(&Options::default().on_warning(|text| warn(text))).await?;
     note(format_args!("{} would be stored by value", count(paths.len() as u64, "field")));
@@ -121,16 +141,15 @@ async fn list_kept_values(config: &Config) -> Result<()> {
 }
 
 async fn record(config: Config, args: &Args) -> Result<()> {
-    Workload::check(&args.command)?;
     // Before any tap listens, as whoever sees an open port may send a signal at once.
-    let interruption = runtime::interruption().context("cannot handle signals")?;
+    let interruption = signals::interruption()?;
     let (status_line, destination) = (args.status_line(), args.destination()?);
     let places = args.output.iter().map(|path| path.display().to_string());
     let places =
         Vec::from_iter(places.chain(destination.iter().map(Destination::to_string))).join(" and ");
     let line = status_line.clone();
     let options = Options::default()
-        .overwrite(args.force)
+        .overwrite(true)
         .max_size(args.max_size)
         .sample(args.sample)
         .send_to(destination)
@@ -183,8 +202,10 @@ async fn supervise(
         return tokio::select! { () = interruption => Ok(0), () = limit => Ok(0) };
     };
     let status = tokio::select! {
-        status = workload.wait() => status,
+        // Ctrl-C ends the command too, but perhaps not all that it has started.
+        biased;
         () = interruption => workload.stop().await,
+        status = workload.wait() => status,
         () = limit => workload.stop().await.map(|_| 0),
     };
     status.context("cannot end the command")

@@ -2,11 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use seffer_model::Model;
 
 use crate::console::{self, note};
-use crate::files::{self, Pending};
+use crate::files::{self, Kind, Output};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -15,26 +15,26 @@ pub(crate) struct Args {
     /// The page to write; it needs no other file and no network
     #[arg(short, long, value_name = "FILE")]
     output: PathBuf,
+    /// Replace the file even if it is not an unedited report
+    #[arg(long)]
+    force: bool,
     /// Seeds the predictions of the what-if panel, as for `predict`
     #[arg(long, default_value_t = 1)]
     seed: u64,
 }
 
 pub(crate) fn run(args: Args) -> Result<()> {
-    let name = args.output.display();
-    files::refuse_to_replace(&args.output, [&args.model])?;
-    ensure!(!files::is_trace(&args.output), "{name} is a trace; name another file for the report");
-    report(&files::read_model(&args.model)?, &args.model, &args.output, args.seed)?;
-    note(format_args!("wrote {name}; open it in a browser"));
+    let output = Output::claim(&args.output, Kind::Report, args.force, [&args.model])?;
+    report(&files::read_model(&args.model)?, &args.model, output, args.seed)?;
+    note(format_args!("wrote {}; open it in a browser", args.output.display()));
     Ok(())
 }
 
 /// Writes the page of a model that is stored at `source`.
-pub(super) fn report(model: &Model, source: &Path, output: &Path, seed: u64) -> Result<()> {
-    drop(Pending::create(output)?);
+pub(super) fn report(model: &Model, source: &Path, output: Output, seed: u64) -> Result<()> {
     let bar = console::progress("predicting", model.behaviours.len() as u64);
     // Without its folders, as the page is handed on.
     let name = source.file_name().unwrap_or_default().to_string_lossy();
     let page = seffer_model_export::report(model, &name, seed, || bar.inc(1));
-    Pending::create(output)?.fill(&page)?.commit()
+    output.write(&page)
 }

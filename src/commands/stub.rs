@@ -2,13 +2,13 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use seffer_testbed::Setup;
 use seffer_testbed::stub::{Place, Stubs};
 
 use crate::console::{note, warn};
 use crate::units::count;
-use crate::{files, runtime};
+use crate::{files, runtime, signals};
 
 #[derive(clap::Args)]
 #[command(after_help = "Example: seffer stub seffer.toml --model model.json")]
@@ -32,7 +32,7 @@ pub(crate) fn run(args: Args) -> Result<()> {
         let modelled: Option<Vec<_>> = model
             .as_ref()
             .map(|m| m.behaviours.iter().map(|b| b.operation.component.clone()).collect());
-        let interruption = runtime::interruption().context("cannot handle signals")?;
+        let interruption = signals::interruption()?;
         let stubs = Stubs::start(&mut setup, Place::InPlaceOfTaps, model, args.seed).await?;
         ensure!(
             !stubs.addresses.is_empty(),

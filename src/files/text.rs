@@ -7,7 +7,7 @@ use std::path::Path;
 use anyhow::{Result, bail, ensure};
 use encoding_rs::{DecoderResult, Encoding, UTF_8, UTF_16BE, UTF_16LE};
 
-const MAX_BYTES: u64 = 256 << 20;
+pub(super) const MAX_BYTES: u64 = 256 << 20;
 
 /// The text of a file, or of standard input for `-`, with `\n` for any line ending. It is in UTF-8
 /// or UTF-16, or else in `legacy`. Errors do not name the file.

@@ -83,7 +83,7 @@ fn values_reach_a_command_as_they_are() {
     let (folder, word) = (Folder::new(), "a \"b\", $(touch made); *");
     let command = "[command]\nrun = ['touch', './{word}']";
     measure(&folder, &format!("[parameters]\nword = ['{word}']\n{command}")).succeeds();
-    assert_eq!(folder.names(), [word, "experiment.toml", "table.csv"]);
+    assert_eq!(folder.names(), [word, "experiment.toml", "table.csv", "table.csv.subject"]);
     assert_eq!(rows(&folder)[0][0], word);
 }
 
@@ -117,6 +117,31 @@ fn an_interrupted_experiment_goes_on_where_it_was() {
     folder
         .run(&["measure", "experiment.toml", "-o", "/dev/null"])
         .refuses("must be a regular file");
+}
+
+#[test]
+fn only_the_same_subject_is_resumed() {
+    let folder = Folder::new();
+    let experiment = |head: &str, most: u32, factor: u32| {
+        let run = format!("['sh', '-c', 'echo >>log; sh times.sh {{n}} {factor}']");
+        format!("{head}\n[parameters]\nn = {{ min = 1, max = {most} }}\n[command]\nrun = {run}")
+    };
+    folder.write("times.sh", "echo $(($1 * $2))");
+    folder.write("log", "the command's own output is no part of the subject");
+    measure(&folder, &experiment("", 2, 2)).succeeds();
+    let said = measure(&folder, &experiment("# wider", 3, 2)).succeeds().stderr;
+    assert!(said.contains("3 runs, 2 of them from before"), "{said}");
+
+    let table = folder.read("table.csv");
+    measure(&folder, &experiment("", 4, 100)).refuses("the command, the operation or the warm-up");
+    measure(&folder, &experiment("warm_up = 1", 4, 2)).refuses("has changed");
+    folder.write("times.sh", "echo $(($1 + $2))");
+    measure(&folder, &experiment("", 4, 2)).refuses("times.sh has changed");
+    std::fs::remove_file(folder.path("table.csv.subject")).unwrap();
+    folder.run(&MEASURE).refuses("table.csv.subject is missing");
+    assert_eq!(folder.read("table.csv"), table);
+    folder.run(&[&MEASURE[..], &["--force"]].concat()).succeeds();
+    assert_eq!(rows(&folder).len(), 4);
 }
 
 #[test]

@@ -124,12 +124,7 @@ impl Dialer {
 
     /// The service's schema, by server reflection; none if it offers none.
     pub async fn reflect(&self) -> Result<Option<Schema>, Error> {
-        let config = Config {
-            schema: Schema::default(),
-            reflection: Some(super::FieldRules::default()),
-            taps: vec![TapConfig::clone(&self.0)],
-            warnings: Vec::new(),
-        };
+        let config = Config::of_tap(TapConfig::clone(&self.0));
         let Some(reflector) = Reflector::new(&config, &Options::default().warn) else {
             return Ok(None);
         };

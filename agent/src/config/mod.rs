@@ -14,7 +14,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use http::uri::{Authority, Scheme};
-use seffer_proto::{Name, Schema, did_you_mean, nearest};
+use seffer_proto::{Loaded, Name, Schema, did_you_mean, nearest};
 use toml::Spanned;
 
 pub(crate) use self::address::Address;
@@ -45,6 +45,7 @@ pub struct Config {
     pub(crate) taps: Vec<TapConfig>,
     /// What is allowed but may not be meant.
     pub(crate) warnings: Vec<String>,
+    inputs: Vec<PathBuf>,
 }
 
 #[derive(Clone, Debug)]
@@ -89,7 +90,8 @@ impl Config {
     pub fn load_any(path: &Path) -> Result<Self, ConfigError> {
         let source = Source::read(path)?;
         let file = source.parse()?;
-        let mut checker = Checker { source, file: &file, warnings: Vec::new() };
+        let mut checker =
+            Checker { source, file: &file, warnings: Vec::new(), inputs: vec![path.to_owned()] };
         checker.check_addresses()?;
         replicas::check_instances(&checker.source, &file.tap)?;
         let reflection = checker.reflects()?.then(|| checker.field_rules());
@@ -101,6 +103,7 @@ impl Config {
             schema,
             reflection,
             warnings: checker.warnings,
+            inputs: checker.inputs,
         })
     }
 
@@ -114,12 +117,22 @@ impl Config {
             return Err(ConfigError(cause));
         }
         let tap = TapConfig::plain(listen, upstream, component_name(callee).map_err(ConfigError)?);
-        Ok(Self {
+        Ok(Self::of_tap(tap))
+    }
+
+    fn of_tap(tap: TapConfig) -> Self {
+        Self {
             schema: Schema::default(),
             reflection: Some(FieldRules::default()),
             taps: vec![tap],
             warnings: Vec::new(),
-        })
+            inputs: Vec::new(),
+        }
+    }
+
+    /// The files that it is made of: its own, the schemas, the certificates and keys, the pid files.
+    pub fn inputs(&self) -> &[PathBuf] {
+        &self.inputs
     }
 
     /// The fields that a recording would store by value. With reflection, the services must be up.
@@ -187,6 +200,7 @@ struct Checker<'a> {
     source: Source<'a>,
     file: &'a File,
     warnings: Vec<String>,
+    inputs: Vec<PathBuf>,
 }
 
 impl<'a> Checker<'a> {
@@ -227,9 +241,10 @@ impl<'a> Checker<'a> {
         let mut roots: Vec<_> =
             file.include.iter().map(|entry| self.root(entry)).collect::<Result<_, _>>()?;
         roots.push(self.source.folder().to_owned());
-        let (mut schema, warnings) = Schema::load_with_warnings(&protos, &roots)
+        let Loaded { mut schema, warnings, files, .. } = Schema::load_in_full(&protos, &roots)
             .map_err(|error| ConfigError(error.to_string()))?;
         self.warnings.extend(warnings);
+        self.inputs.extend(files);
         if let Some(first) = file.protos.first().filter(|_| schema.methods.is_empty()) {
             self.warn(
                 first,
@@ -343,6 +358,12 @@ impl<'a> Checker<'a> {
             self.warn_of_misspelling(caller, &callee);
         }
         let (source, folder) = (&self.source, self.source.folder());
+        let cpu = replicas::cpu_source(source, tap)?;
+        if let Some(CpuSource::PidFile(path)) = &cpu {
+            self.inputs.push(path.clone());
+        }
+        self.inputs.extend(tap.listen_tls.iter().flat_map(|tls| tls.get_ref().files(folder)));
+        self.inputs.extend(tap.upstream_tls.iter().flat_map(|tls| tls.get_ref().files(folder)));
         Ok(TapConfig {
             place: self.source.place(tap.listen.span()),
             listen: tap.listen.get_ref().clone(),
@@ -359,7 +380,7 @@ impl<'a> Checker<'a> {
             callee,
             caller_instance: source.convert(&tap.caller_instance, |name| component_name(name))?,
             instance: source.convert(&tap.instance, |name| component_name(name))?,
-            cpu: replicas::cpu_source(source, tap)?,
+            cpu,
             one_at_a_time: tap.one_at_a_time,
             gate_wait: tap
                 .gate_wait

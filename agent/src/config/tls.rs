@@ -26,6 +26,11 @@ pub struct UpstreamTls {
 }
 
 impl ListenTls {
+    pub(super) fn files(&self, folder: &Path) -> Vec<PathBuf> {
+        let paths = [&self.cert, &self.key].into_iter().chain(&self.client_ca);
+        paths.map(|path| folder.join(path)).collect()
+    }
+
     pub(super) fn load(&self, folder: &Path) -> Result<Server, String> {
         let identity = Identity { cert: &folder.join(&self.cert), key: &folder.join(&self.key) };
         Server::new(identity, self.client_ca.as_ref().map(|ca| folder.join(ca)).as_deref())
@@ -33,6 +38,12 @@ impl ListenTls {
 }
 
 impl UpstreamTls {
+    /// The certificates and the key that it names, which are relative to `folder`.
+    pub fn files(&self, folder: &Path) -> Vec<PathBuf> {
+        let paths = [&self.ca, &self.cert, &self.key].into_iter().flatten();
+        paths.map(|path| folder.join(path)).collect()
+    }
+
     pub(super) fn load(&self, folder: &Path, upstream: &Address) -> Result<Client, String> {
         let [ca, cert, key] =
             [&self.ca, &self.cert, &self.key].map(|path| Some(folder.join(path.as_ref()?)));

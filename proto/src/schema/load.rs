@@ -22,42 +22,51 @@ const MAX_BRACE_DEPTH: usize = 100;
 #[error("{0}")]
 pub struct SchemaError(pub(super) String);
 
+/// What [`Schema::load_in_full`] gives.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Loaded {
+    /// The services.
+    pub schema: Schema,
+    /// About services that are left out.
+    pub warnings: Vec<String>,
+    /// Every file that was read, imports included.
+    pub files: Vec<PathBuf>,
+}
+
 impl Schema {
-    /// [`Self::load_with_warnings`], without the warnings.
+    /// The schema of [`Self::load_in_full`].
     pub fn load(files: &[PathBuf], roots: &[PathBuf]) -> Result<Self, SchemaError> {
-        Self::load_with_warnings(files, roots).map(|(schema, _)| schema)
+        Self::load_in_full(files, roots).map(|loaded| loaded.schema)
     }
 
-    /// The services of `files` and of their imports, and warnings about those that are left out.
+    /// The services of `files` and of their imports.
     ///
     /// Each of `files` is a `.proto` file, a descriptor set, a folder of `.proto` files or a glob.
     /// Imports are looked up in `roots`, then beside the files, then among protobuf's own types.
     /// Fields marked `debug_redact` and numbers named like secrets are [dropped](super::Field::dropped).
-    pub fn load_with_warnings(
-        files: &[PathBuf],
-        roots: &[PathBuf],
-    ) -> Result<(Self, Vec<String>), SchemaError> {
+    pub fn load_in_full(files: &[PathBuf], roots: &[PathBuf]) -> Result<Loaded, SchemaError> {
         let sources = Sources::find(files)?;
         let mut warnings = Vec::new();
-        let mut descriptors = compile(&sources, roots, &mut warnings)?;
+        let finder = Finder::new(&sources, roots);
+        let mut descriptors = compile(&sources, &finder, &mut warnings)?;
         for path in &sources.descriptor_sets {
             descriptors.extend(read_descriptor_set(path)?);
         }
         let (schema, losses) = Self::from_descriptors(&descriptors);
-        Ok((schema, [warnings, losses].concat()))
+        let mut files = sources.descriptor_sets;
+        files.extend(finder.paths.take().into_values());
+        files.sort();
+        Ok(Loaded { schema, warnings: [warnings, losses].concat(), files })
     }
 }
 
 /// The encoded descriptors of the `.proto` files and their imports.
 fn compile(
     sources: &Sources,
-    roots: &[PathBuf],
+    finder: &Finder,
     warnings: &mut Vec<String>,
 ) -> Result<Vec<Vec<u8>>, SchemaError> {
-    let folders = sources.protos.iter().filter_map(|file| file.parent().map(Path::to_owned));
-    let mut roots: Vec<_> = roots.iter().chain(&sources.roots).cloned().chain(folders).collect();
-    roots.dedup();
-    let finder = Finder { roots, paths: Rc::default(), first_names: Rc::default() };
     let mut compiler = Compiler::with_file_resolver(finder.clone());
     for file in &sources.protos {
         match compiler.open_file(finder.name(file)?) {
@@ -95,6 +104,13 @@ struct Finder {
 }
 
 impl Finder {
+    fn new(sources: &Sources, roots: &[PathBuf]) -> Self {
+        let folders = sources.protos.iter().filter_map(|file| file.parent().map(Path::to_owned));
+        let mut roots = Vec::from_iter(roots.iter().chain(&sources.roots).cloned().chain(folders));
+        roots.dedup();
+        Self { roots, paths: Rc::default(), first_names: Rc::default() }
+    }
+
     /// Names a file relative to the first root that leads to it, or else by its whole path.
     fn name(&self, file: &Path) -> Result<String, SchemaError> {
         let real = fs::canonicalize(file)

@@ -14,7 +14,7 @@ use std::collections::{BTreeMap, HashSet};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::any::{TYPE_ONEOF, is_full_name};
-pub use self::load::SchemaError;
+pub use self::load::{Loaded, SchemaError};
 pub use self::privacy::FieldError;
 use crate::{Name, Segment, Value};
 

@@ -23,7 +23,8 @@ fn load_with_warnings(
     let paths = |names: &[&str]| {
         names.iter().map(|name| folder.path().join(name)).collect::<Vec<PathBuf>>()
     };
-    Schema::load_with_warnings(&paths(listed), &paths(&[roots, &[""]].concat()))
+    Schema::load_in_full(&paths(listed), &paths(&[roots, &[""]].concat()))
+        .map(|loaded| (loaded.schema, loaded.warnings))
         .map_err(|error| error.to_string())
 }
 

@@ -2,90 +2,92 @@
 
 use std::ffi::OsString;
 use std::io::{self, IsTerminal};
-use std::path::Path;
-use std::process::{ExitStatus, Stdio};
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, ExitStatus, Stdio};
+use std::time::Duration;
 
 use anyhow::{Context, Result};
-#[cfg(unix)]
-use rustix::process::{Pid, Signal, kill_process, kill_process_group};
-use tokio::process::{Child, Command};
+
+use crate::children::{Children, POLL};
+use crate::open_files;
 
 /// How long a command gets to end by itself, once it is asked to.
-#[cfg(unix)]
-const PATIENCE: std::time::Duration = std::time::Duration::from_secs(5);
+const PATIENCE: Duration = Duration::from_secs(5);
 
 pub(super) struct Workload {
     child: Child,
-    /// The process group of the command and its children, if they have one of their own.
-    #[cfg(unix)]
-    group: Option<Pid>,
+    children: Children,
+    /// Whether it leads a process group of its own.
+    has_group: bool,
+    /// Set once it has ended, after which its id may be another process's.
+    status: Option<ExitStatus>,
 }
 
 impl Workload {
-    /// Fails for a misspelt program, so that no trace is replaced for it.
-    pub(super) fn check(words: &[OsString]) -> Result<()> {
-        let Some(program) = words.first().map(Path::new) else { return Ok(()) };
+    /// The program's file. Fails for a misspelt one, so that no trace is replaced for it.
+    pub(super) fn program(words: &[OsString]) -> Result<Option<PathBuf>> {
+        let Some(program) = words.first().map(Path::new) else { return Ok(None) };
         let cause = || format!("cannot run {}: there is no such program", program.display());
-        which::which(program).ok().map(drop).with_context(cause)
+        which::which(program).ok().map(Some).with_context(cause)
     }
 
-    /// Only a group of its own lets us end a command's children, but it cannot read the terminal.
-    /// So without a limit the command stays in the terminal's group, where Ctrl-C reaches them all.
+    /// A group of its own is the surest way to end a command's children, but it cannot read the
+    /// terminal. So without a limit the command stays in the terminal's group.
     pub(super) fn spawn(words: &[OsString], has_limit: bool) -> Result<Option<Self>> {
         let Some((program, arguments)) = words.split_first() else { return Ok(None) };
         let (mut command, at_terminal) = (Command::new(program), io::stdin().is_terminal());
-        command.args(arguments).kill_on_drop(true);
+        command.args(arguments);
         if has_limit && at_terminal {
             command.stdin(Stdio::null());
         }
+        let has_group = has_limit || !at_terminal;
         #[cfg(unix)]
-        let is_apart = has_limit || !at_terminal;
-        #[cfg(unix)]
-        if is_apart {
-            command.process_group(0);
+        if has_group {
+            std::os::unix::process::CommandExt::process_group(&mut command, 0);
         }
-        let child = command.spawn().with_context(|| format!("cannot run {}", program.display()))?;
-        Ok(Some(Self {
-            #[cfg(unix)]
-            group: pid(&child).filter(|_| is_apart),
-            child,
-        }))
+        let children = Children::adopt();
+        let child = open_files::with_original_limit(|| command.spawn());
+        let child = child.with_context(|| format!("cannot run {}", program.display()))?;
+        Ok(Some(Self { child, children, has_group, status: None }))
     }
 
-    /// Its exit status, as a shell reports it.
+    /// Its exit status, as a shell reports it. If a signal has ended it, what it started is ended too.
     pub(super) async fn wait(&mut self) -> io::Result<u8> {
-        self.child.wait().await.map(shell_status)
-    }
-
-    #[cfg(unix)]
-    pub(super) async fn stop(&mut self) -> io::Result<u8> {
-        self.signal(Signal::TERM)?;
-        if tokio::time::timeout(PATIENCE, self.child.wait()).await.is_err() {
-            self.signal(Signal::KILL)?;
+        let status = self.status().await?;
+        if status.code().is_none() {
+            self.end_all().await;
         }
-        self.wait().await
+        Ok(shell_status(status))
     }
 
-    #[cfg(not(unix))]
+    /// Ends it, with all that it has started.
     pub(super) async fn stop(&mut self) -> io::Result<u8> {
-        self.child.start_kill()?;
-        self.wait().await
+        self.end_all().await;
+        if self.status.is_none() {
+            // Where descendants cannot be listed, one without a group has had no signal yet.
+            self.child.kill()?;
+        }
+        self.status().await.map(shell_status)
     }
 
-    #[cfg(unix)]
-    fn signal(&self, signal: Signal) -> io::Result<()> {
-        Ok(match (self.group, pid(&self.child)) {
-            (Some(group), Some(_)) => kill_process_group(group, signal),
-            (None, Some(pid)) => kill_process(pid, signal),
-            (_, None) => Ok(()),
-        }?)
+    async fn end_all(&self) {
+        self.children.end(self.has_group.then(|| self.child.id()), PATIENCE).await;
     }
-}
 
-/// None once the child has been waited for.
-#[cfg(unix)]
-fn pid(child: &Child) -> Option<Pid> {
-    Pid::from_raw(child.id()?.cast_signed())
+    async fn status(&mut self) -> io::Result<ExitStatus> {
+        loop {
+            if self.status.is_none() {
+                self.status = self.child.try_wait()?;
+            }
+            // It may end between the two looks.
+            let own = self.children.reap().filter(|(id, _)| *id == self.child.id()).last();
+            self.status = self.status.or(own.map(|(_, status)| status));
+            match self.status {
+                Some(status) => return Ok(status),
+                None => tokio::time::sleep(POLL).await,
+            }
+        }
+    }
 }
 
 fn shell_status(status: ExitStatus) -> u8 {

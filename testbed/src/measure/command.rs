@@ -1,16 +1,18 @@
 //! A command as the subject of an experiment. No shell is involved.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::{Duration, Instant};
 
 use seffer_agent::{ConfigError, ConfigText, Wait};
+use seffer_proto::Scalar;
 use serde::Deserialize;
 use tokio::io::{AsyncRead, AsyncReadExt};
 use toml::Spanned;
 
 use super::Outcome;
-use super::parameters::{Parameters, Point, cells};
+use super::parameters::{Domain, Parameters, Point, cells};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
 /// So many of the last bytes of a command's output are kept.
@@ -40,6 +42,8 @@ pub(super) struct Command {
     arguments: Vec<Vec<Part>>,
     folder: PathBuf,
     timeout: Duration,
+    /// The program and the files that its arguments name, each by the word that names it.
+    pub(super) files: BTreeMap<String, PathBuf>,
     /// It prints its figure, and is not timed.
     pub(super) prints: bool,
 }
@@ -66,7 +70,10 @@ impl CommandTable {
         let found = which::which_in(program, std::env::var_os("PATH"), &folder).map_err(|_| {
             blame(format!("there is no program `{program}` that can be run; no shell reads this, so give each argument on its own"))
         })?;
+        let mut files = named_files(arguments, parameters, &folder);
+        files.insert(program.clone(), found.clone());
         Ok(Command {
+            files,
             program: found,
             arguments: arguments
                 .iter()
@@ -77,6 +84,26 @@ impl CommandTable {
             prints: self.result == Figure::Output,
         })
     }
+}
+
+/// Finds `bench.py` in `["python", "bench.py"]`, `--script=bench.py` and `sh -c './bench.py {n}'`,
+/// and among the listed values of parameters.
+fn named_files(
+    arguments: &[String],
+    parameters: &Parameters,
+    folder: &Path,
+) -> BTreeMap<String, PathBuf> {
+    let values = parameters.all.iter().flat_map(|parameter| match &parameter.domain {
+        Domain::Listed(values) => &values[..],
+        Domain::Between { .. } => &[],
+    });
+    let texts = arguments.iter().map(String::as_str).chain(values.map(Scalar::category));
+    let is_separator = |c: char| c.is_whitespace() || "=;&|<>()'\"".contains(c);
+    let words = texts.flat_map(|text| text.split(is_separator).chain([text]));
+    // Files such as those in /proc have no length, and may have no end.
+    let has_content = |path: &Path| path.metadata().is_ok_and(|f| f.is_file() && f.len() > 0);
+    let files = words.map(|word| (word.to_owned(), folder.join(word)));
+    files.filter(|(_, path)| has_content(path)).collect()
 }
 
 /// `{name}` is a parameter's value, and `{{name}}` is `{name}`. Other braces are text.

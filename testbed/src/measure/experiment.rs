@@ -1,11 +1,11 @@
 //! Reads an experiment's file.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use seffer_agent::ConfigText;
 use serde::Deserialize;
-use toml::{Spanned, Value};
+use toml::{Spanned, Table, Value};
 
 use super::command::{Command, CommandTable};
 use super::design::{Design, Kind};
@@ -18,6 +18,9 @@ const MAX_REPEATS: u64 = 10_000;
 
 /// What is run, and at which points. `docs/measure.md` lists the keys.
 pub struct Experiment {
+    path: PathBuf,
+    /// The settings that decide what a run at a point measures, as normalised TOML.
+    pub(super) settings: String,
     pub(super) parameters: Parameters,
     pub(super) design: Design,
     pub(super) repeats: u64,
@@ -94,6 +97,48 @@ impl Experiment {
                 ))
                 .into());
         }
-        Ok(Self { parameters, design, repeats, warm_up: file.warm_up, subject, column })
+        let (path, settings) = (path.to_owned(), settings(text.deserialize()?));
+        Ok(Self {
+            path,
+            settings,
+            parameters,
+            design,
+            repeats,
+            warm_up: file.warm_up,
+            subject,
+            column,
+        })
     }
+
+    /// The experiment's file, and every file that it names.
+    pub fn inputs(&self) -> Vec<PathBuf> {
+        let mut inputs = Vec::from_iter(self.subject_files().into_values());
+        inputs.push(self.path.clone());
+        if let Subject::Operation(operation) = &self.subject {
+            inputs.extend_from_slice(&operation.certificates);
+        }
+        inputs
+    }
+
+    /// The files whose content is part of what is measured, by names that do not depend on the
+    /// working folder.
+    pub(super) fn subject_files(&self) -> BTreeMap<String, PathBuf> {
+        let folder = self.path.parent().unwrap_or(Path::new(""));
+        let named = |path: &PathBuf| {
+            (path.strip_prefix(folder).unwrap_or(path).display().to_string(), path.clone())
+        };
+        match &self.subject {
+            Subject::Command(command) => command.files.clone(),
+            Subject::Operation(operation) => operation.protos.iter().map(named).collect(),
+        }
+    }
+}
+
+/// The design only chooses points, and a timeout only ends runs. Earlier rows stay true without them.
+fn settings(mut file: Table) -> String {
+    file.retain(|key, _| ["command", "grpc", "warm_up"].contains(&key));
+    for subject in file.iter_mut().filter_map(|(_, value)| value.as_table_mut()) {
+        subject.remove("timeout");
+    }
+    file.to_string()
 }

@@ -3,6 +3,7 @@
 mod command;
 mod design;
 mod experiment;
+mod fingerprint;
 mod operation;
 mod parameters;
 mod table;
@@ -15,9 +16,11 @@ use rand::seq::SliceRandom;
 use rand_pcg::Pcg64Mcg;
 
 pub use experiment::Experiment;
+pub use fingerprint::subject_file;
 
 use crate::Error;
 use experiment::Subject;
+use fingerprint::Fingerprint;
 use parameters::Point;
 use table::Table;
 
@@ -56,7 +59,7 @@ pub async fn run(
     anew: bool,
     mut report: impl FnMut(&Progress),
 ) -> Result<Progress, Error> {
-    let Experiment { parameters, design, repeats, warm_up, subject, column } = experiment;
+    let Experiment { parameters, design, repeats, warm_up, subject, column, .. } = experiment;
     let mut rng = Pcg64Mcg::seed_from_u64(seed);
     let mut plan = design.plan(parameters, &mut rng).map_err(Error::Input)?;
     let mut runner = match subject {
@@ -65,7 +68,12 @@ pub async fn run(
             Runner::Operation(Box::new(operation.connect(seed).await?))
         }
     };
+    let fingerprint = Fingerprint::of(experiment, output, anew)?;
     let mut table = Table::open(output, parameters.names().chain([&**column]), anew)?;
+    if table.untaken() > 0 {
+        fingerprint.check()?;
+    }
+    let mut unsaved = Some(fingerprint);
     let mut progress = Progress { runs: plan.size() as u64 * repeats, ..Progress::default() };
     progress.missing_points = design.points().saturating_sub(plan.size());
     if let Runner::Operation(caller) = &mut runner {
@@ -90,6 +98,9 @@ pub async fn run(
                         let _ = runner.run(point).await;
                     }
                     let outcome = runner.run(point).await;
+                    if let Some(fingerprint) = unsaved.take() {
+                        fingerprint.save()?;
+                    }
                     table.append(&cells, &outcome)?;
                     outcome
                 }

@@ -46,6 +46,9 @@ pub(super) struct Operation {
     /// Its formulas read the parameters.
     space: Space,
     parameters: Vec<Name>,
+    /// The files of its schema.
+    pub(super) protos: Vec<PathBuf>,
+    pub(super) certificates: Vec<PathBuf>,
 }
 
 /// An operation, connected.
@@ -68,14 +71,14 @@ impl OperationTable {
         let dialer = client.target.take().ok_or_else(|| text.fault("[grpc] needs a `target`"))?;
         let within =
             |paths: &[PathBuf]| Vec::from_iter(paths.iter().map(|path| text.folder().join(path)));
-        let schema = Arc::new(match protos.is_empty() {
-            true => crate::setup::reflect(text, [&dialer].into_iter()).await?,
-            false => Schema::load(
-                &within(&protos),
-                &[within(&include), vec![text.folder().into()]].concat(),
-            )
-            .map_err(|error| text.fault(error))?,
-        });
+        let (schema, protos) = if protos.is_empty() {
+            (crate::setup::reflect(text, [&dialer].into_iter()).await?, Vec::new())
+        } else {
+            let roots = [within(&include), vec![text.folder().into()]].concat();
+            let loaded = Schema::load_in_full(&within(&protos), &roots);
+            loaded.map(|loaded| (loaded.schema, loaded.files)).map_err(|error| text.fault(error))?
+        };
+        let schema = Arc::new(schema);
         let method = crate::setup::method(&schema, operation.get_ref())
             .map_err(|cause| text.error(operation.span(), cause))?;
         let space = ranges::space(
@@ -86,6 +89,8 @@ impl OperationTable {
             Some(&|v| parameters.kind(v)),
         )?;
         Ok(Operation {
+            protos,
+            certificates: client.tls.iter().flat_map(|tls| tls.files(text.folder())).collect(),
             dialer,
             client,
             schema,

@@ -35,9 +35,9 @@ impl Table {
         }
         let mut file =
             OpenOptions::new().read(true).append(true).create(true).open(path).map_err(unusable)?;
-        file.try_lock().map_err(|_| {
+        seffer_output::lock(&file).map_err(|_| {
             Error::Input(format!(
-                "another experiment is writing {name}; wait for it, or name another file"
+                "another seffer is writing {name}; wait for it, or name another file"
             ))
         })?;
         let mut content = Vec::new();

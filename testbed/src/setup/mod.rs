@@ -33,6 +33,7 @@ pub struct Setup {
     /// For every method of the schema.
     pub(crate) replies: Vec<Replies>,
     pub(crate) client: Client,
+    inputs: Vec<PathBuf>,
     /// What is allowed but may not be meant.
     pub warnings: Vec<String>,
 }
@@ -96,8 +97,13 @@ impl Setup {
         }
         let schema = Arc::new(agent.schema().cloned().unwrap_or_default());
         let workloads = file.workload.iter().map(|table| table.checked(&text, &schema, &edges));
+        let mut inputs = agent.inputs().to_vec();
+        inputs.extend(client.tls.iter().flat_map(|tls| tls.files(text.folder())));
+        let requests = file.workload.iter().filter_map(|table| table.requests.as_ref());
+        inputs.extend(requests.map(|path| text.folder().join(path.get_ref())));
         Ok(Self {
             path: path.to_owned(),
+            inputs,
             workloads: workloads.collect::<Result<_, _>>()?,
             replies: replies::of_all_methods(&text, &schema, &file.stub)?,
             warnings: agent.take_warnings(),
@@ -106,6 +112,11 @@ impl Setup {
             schema,
             client,
         })
+    }
+
+    /// The config, and every file that it names.
+    pub fn inputs(&self) -> &[PathBuf] {
+        &self.inputs
     }
 
     /// Has `drive` send the requests in a file, of which `text` is the content.
