@@ -240,7 +240,8 @@ impl State {
     }
 
     fn has_room_for(&self, event: &Event) -> bool {
-        let size = self.taken + (self.encoder.backlog() + event.digest_len()) as u64;
+        let added = self.encoder.extra_bytes(event) + event.digest_len();
+        let size = self.taken + (self.encoder.backlog() + added) as u64;
         // Closing writes gaps, so they must always fit.
         size + CLOSING_BYTES <= self.max_size || matches!(event, Event::Gap { .. })
     }

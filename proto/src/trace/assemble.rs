@@ -128,6 +128,14 @@ impl Assembler {
         Ok(())
     }
 
+    /// Adds gaps whose times count from 1970, to a trace whose clock began at `zero`.
+    pub(super) fn add_gaps(&mut self, gaps: &[Gap], zero: u64) {
+        self.ready.extend(gaps.iter().map(|gap| {
+            let [start, end] = [gap.start, gap.end].map(|time| time.saturating_sub(zero));
+            Entry::Gap(Gap { start, end, ..gap.clone() })
+        }));
+    }
+
     /// Ends the open calls as unfinished, and returns their number.
     pub(super) fn finish(&mut self) -> usize {
         let mut open: Vec<OpenCall> = self.open.drain().map(|(_, open)| open).collect();

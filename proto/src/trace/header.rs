@@ -1,7 +1,7 @@
 //! The first bytes of a trace, and why a file is none.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader};
+use std::io::{self, BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 
 use super::block;
@@ -82,7 +82,7 @@ pub(super) fn open(path: &Path) -> Result<(BufReader<File>, Form), TraceError> {
 
 pub(super) fn read(source: &mut impl BufRead, path: &Path) -> Result<Form, TraceError> {
     let mut header = Vec::new();
-    block::read_up_to(source, BYTES, &mut header).map_err(TraceError::io(path))?;
+    source.take(BYTES).read_to_end(&mut header).map_err(TraceError::io(path))?;
     let version = header.strip_prefix(MAGIC).and_then(|rest| rest.try_into().ok());
     match version.map(u16::from_le_bytes) {
         Some(VERSION) => {}

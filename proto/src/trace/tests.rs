@@ -4,6 +4,8 @@ use std::sync::Arc;
 
 use rand::{RngExt, SeedableRng};
 
+mod damage;
+
 use super::*;
 use crate::schema::tests::schema;
 use crate::wire::{BodyDigester, MAX_ELEMENTS, Plan};
@@ -186,21 +188,6 @@ fn a_torn_file_keeps_every_whole_record() {
         kept_before = kept;
     }
     assert_eq!(kept_before, 40);
-}
-
-#[test]
-fn damage_is_reported_and_never_misread() {
-    let bytes = many_calls(100);
-    let whole = read(&bytes).unwrap().calls;
-    for at in (HEADER_BYTES..bytes.len()).step_by(5) {
-        let mut damaged = bytes.clone();
-        damaged[at] ^= 0x40;
-        let recording = read(&damaged).unwrap();
-        let kept = recording.calls.iter().take_while(|call| call.status.is_some()).count();
-        assert_eq!(recording.calls[..kept], whole[..kept]);
-        assert!(at < 2200 || kept > 0, "earlier blocks are kept");
-        assert!(recording.problems[0].contains("is damaged at byte"), "{:?}", recording.problems);
-    }
 }
 
 #[test]

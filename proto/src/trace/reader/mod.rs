@@ -1,13 +1,20 @@
-//! Reads a trace file, up to any place where it is torn or damaged.
+//! Reads a trace file. Damage costs the blocks that it touches, and the calls that are open there.
+
+mod damage;
+mod declarations;
+mod repair;
+mod salvage;
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Take};
 use std::path::{Path, PathBuf};
 
+use self::damage::Damage;
+use self::repair::Repair;
+use self::salvage::Salvage;
 use super::assemble::Assembler;
-use super::block::{self, Block};
-use super::record::each_event;
-use super::{Form, Joiner, Tap, TraceError, header};
+use super::block::{Block, Blocks, Found};
+use super::{Event, Form, Joiner, Tap, TraceError, header};
 use crate::binary::Fault;
 use crate::{Call, CpuUse, Gap, Recording, Schema};
 
@@ -42,12 +49,15 @@ pub enum Detail {
 /// Yields each call as it ends, and the unfinished ones last. It holds only the open calls.
 pub struct Reader {
     path: PathBuf,
-    file: BufReader<Take<File>>,
+    blocks: Blocks<BufReader<Take<File>>>,
     /// No byte from here on is read.
     limit: u64,
-    /// Where the next block begins.
+    /// Where the latest block begins.
     offset: u64,
-    records: Vec<u8>,
+    repair: Repair,
+    damage: Damage,
+    /// Where joined spans may be missing, in nanoseconds since 1970.
+    lost_spans: Vec<Gap>,
     assembler: Assembler,
     problems: Vec<String>,
     /// So many of the problems were found before the first block.
@@ -67,22 +77,21 @@ impl Reader {
         let (limit, offset) = (u64::MAX, header::BYTES);
         let mut file = BufReader::with_capacity(1 << 16, file.take(limit));
         if header::read(&mut file, path)? == Form::Collected {
-            return Self::joining(path, |joiner| {
-                joiner.add_blocks(&mut file, Form::Collected, path)
-            });
+            return Self::joining(path, [(file, Form::Collected, path)]);
         }
-        let (path, (records, assembler, problems)) = (path.to_owned(), Default::default());
-        let (exhausted, from_joining) = (false, 0);
+        let (repair, damage, lost_spans, assembler, problems) = Default::default();
         Ok(Self {
-            path,
-            file,
+            path: path.to_owned(),
+            blocks: Blocks::new(file),
             limit,
             offset,
-            records,
+            repair,
+            damage,
+            lost_spans,
             assembler,
             problems,
-            from_joining,
-            exhausted,
+            from_joining: 0,
+            exhausted: false,
         })
     }
 
@@ -91,30 +100,33 @@ impl Reader {
     pub fn join(paths: &[&Path]) -> Result<Self, TraceError> {
         let names = Vec::from_iter(paths.iter().map(|path| path.display().to_string()));
         let files = paths.iter().map(|path| header::open(path)).collect::<Result<Vec<_>, _>>()?;
-        Self::joining(names.join(" + ").as_ref(), |joiner| {
-            let mut files = files.into_iter().zip(paths);
-            files.try_for_each(|((mut file, form), path)| joiner.add_blocks(&mut file, form, path))
-        })
+        let traces = files.into_iter().zip(paths).map(|((file, form), path)| (file, form, *path));
+        Self::joining(names.join(" + ").as_ref(), traces)
     }
 
-    fn joining(
+    fn joining<'a>(
         name: &Path,
-        fill: impl FnOnce(&mut Joiner) -> io::Result<()>,
+        traces: impl IntoIterator<Item = (impl Read, Form, &'a Path)>,
     ) -> Result<Self, TraceError> {
+        let (mut problems, mut lost_spans) = (Vec::new(), Vec::new());
         let join = || {
             let (mut joiner, mut file) = (Joiner::default(), tempfile::tempfile()?);
-            fill(&mut joiner)?;
-            let problems = joiner.write(&mut file)?.problems;
-            file.rewind().map(|()| (file, problems))
+            for (source, form, path) in traces {
+                let mut salvage = Salvage::new(source, form);
+                joiner.add_blocks(&mut salvage, form, path)?;
+                problems.extend(salvage.problems(path));
+                lost_spans.extend(salvage.gaps());
+            }
+            problems.extend(joiner.write(&mut file)?.problems);
+            file.rewind().map(|()| file)
         };
-        let (file, problems) =
-            join().map_err(|cause| TraceError::Join { path: name.to_owned(), cause })?;
-        Ok(Self { from_joining: problems.len(), problems, ..Self::new(file, name)? })
+        let file = join().map_err(|cause| TraceError::Join { path: name.to_owned(), cause })?;
+        Ok(Self { from_joining: problems.len(), problems, lost_spans, ..Self::new(file, name)? })
     }
 
     /// How many bytes there are to read, where that is known.
     pub fn length(&self) -> u64 {
-        self.file.get_ref().get_ref().metadata().map_or(0, |metadata| metadata.len())
+        self.blocks.source().get_ref().get_ref().metadata().map_or(0, |metadata| metadata.len())
     }
 
     /// Goes back to the first call, and from now on yields [`Entry::Begun`] too. Once a trace has
@@ -123,15 +135,17 @@ impl Reader {
     /// # Errors
     /// If the file is a pipe.
     pub fn rewind(&mut self, detail: Detail) -> Result<(), TraceError> {
+        let buffered = self.blocks.restart();
         if self.exhausted {
-            self.limit -= self.file.get_ref().limit();
+            self.limit -= buffered.get_ref().limit();
         }
-        self.file.consume(self.file.buffer().len());
-        let file = self.file.get_mut();
+        buffered.consume(buffered.buffer().len());
+        let file = buffered.get_mut();
         file.set_limit(self.limit - header::BYTES);
         let sought = file.get_mut().seek(SeekFrom::Start(header::BYTES));
         sought.map_err(|cause| TraceError::Io { path: self.path.clone(), cause })?;
         (self.offset, self.exhausted) = (header::BYTES, false);
+        (self.repair, self.damage) = Default::default();
         self.assembler = Assembler::with_beginnings(detail);
         self.problems.truncate(self.from_joining);
         Ok(())
@@ -168,29 +182,37 @@ impl Reader {
     }
 
     fn read_block(&mut self) -> io::Result<()> {
-        let block = block::read(&mut self.file, &mut self.records)?;
-        let was_closed = self.assembler.closed;
-        let found = match (block, if was_closed { Ok(()) } else { self.apply_records() }) {
-            (Block::Missing, _) => Block::Missing,
+        let Found { block, records, skipped } = self.blocks.next()?;
+        if self.assembler.closed {
             // Whatever follows the closing record belongs to no call of this recording.
-            _ if was_closed => Block::Damaged,
-            (Block::Torn, Ok(()) | Err(Fault::Short)) => Block::Torn,
-            (Block::Whole, Ok(())) => Block::Whole,
-            _ => Block::Damaged,
+            self.offset = skipped.start;
+            self.stop(block);
+            return Ok(());
+        }
+        self.offset = skipped.end;
+        let sink = &mut |event: Event| {
+            if let Event::Clock(clock) = &event {
+                self.assembler.add_gaps(&self.lost_spans, clock.unix_nanos);
+            }
+            self.assembler.apply(event)
         };
-        match found {
-            Block::Whole => self.offset += (block::HEADER_BYTES + self.records.len()) as u64,
-            _ => self.stop(found),
+        let mut applied = Ok(());
+        if self.damage.add(&skipped) {
+            applied = self.repair.note_damage(sink);
+        }
+        match (block, applied.and_then(|()| self.repair.add(records, sink))) {
+            (Block::Whole, Ok(())) => {}
+            (Block::Torn | Block::Missing, Ok(()) | Err(Fault::Short)) => self.stop(block),
+            _ => self.stop(Block::Damaged),
         }
         Ok(())
     }
 
-    fn apply_records(&mut self) -> Result<(), Fault> {
-        each_event(&self.records, |event| self.assembler.apply(event))
-    }
-
     fn stop(&mut self, found: Block) {
         self.exhausted = true;
+        // A gap refers to nothing but taps that have been declared.
+        let _ = self.repair.finish(&mut |event: Event| self.assembler.apply(event));
+        self.problems.extend(self.damage.problem(&self.path));
         let unfinished = self.assembler.finish();
         let (offset, unread) = (self.offset, self.length().saturating_sub(self.offset));
         let what = match found {
