@@ -49,7 +49,8 @@ async fn fetch(tap: &TapConfig) -> Result<(Schema, Vec<String>), Failure> {
 
 async fn download(tap: &TapConfig) -> Result<Vec<Vec<u8>>, Failure> {
     let socket = connect(tap, Protocol::Http2).await.map_err(Failure::Unreachable)?;
-    let sender = handshake(socket, || true).await.map_err(broken)?;
+    let (sender, connection) = handshake(socket, || true).await.map_err(broken)?;
+    tokio::spawn(connection);
     let first = match download_by("v1", tap, sender.clone()).await {
         Ok(files) => return Ok(files),
         Err(failure) => failure,

@@ -109,11 +109,16 @@ async fn serve_http2(
         .max_local_error_reset_streams(None)
         .handshake(socket)
         .await?;
-    let upstream = Arc::new(Upstream::new(tap.clone()));
+    let upstream = Upstream::new(tap.clone());
     // Each open call has a handle of its own.
     let has_calls = || Arc::strong_count(&upstream) > 1;
     let mut frozen = std::pin::pin!(peer_freezes(connection.ping_pong(), has_calls));
-    let mut retirement = std::pin::pin!(tap.retirement(&mut phase));
+    let mut retirement = std::pin::pin!(async {
+        tokio::select! {
+            () = tap.retirement(&mut phase) => {}
+            () = upstream.dismissal() => {}
+        }
+    });
     let mut retired = false;
     loop {
         tokio::select! {

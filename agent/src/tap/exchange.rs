@@ -55,6 +55,8 @@ pub(super) async fn exchange(
     });
     let (response, service) = match sent {
         Ok(streams) => streams,
+        // The call has crossed the GOAWAY, and the caller can safely try it elsewhere.
+        Err(_) if upstream.is_dismissed() => return Ending::Reset(Reason::REFUSED_STREAM),
         Err(cause) => return Ending::Unavailable(cause),
     };
     let request = (!is_empty).then(|| Pump::new(body));

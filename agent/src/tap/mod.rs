@@ -68,6 +68,8 @@ pub(crate) struct Tap {
     /// The components by which a call of the callee can come back through this tap.
     way_back: HashSet<Name>,
     upstream_is_down: AtomicBool,
+    /// Whether the service has sent a GOAWAY, and taken no connection since.
+    upstream_has_left: AtomicBool,
     handshake_failed: Once,
     recorder: Arc<Recorder>,
     warn: Warn,
@@ -93,6 +95,7 @@ impl Tap {
             callers_gate: tap.calling().and_then(|caller| gates.get(&caller)).cloned(),
             way_back: gate::way_back(tap, &taps),
             upstream_is_down: AtomicBool::new(false),
+            upstream_has_left: AtomicBool::new(false),
             handshake_failed: Once::new(),
             recorder: recorder.clone(),
             warn: warn.clone(),

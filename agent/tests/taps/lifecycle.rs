@@ -39,7 +39,7 @@ async fn after_a_services_goaway_begun_calls_finish_and_others_may_be_retried() 
     old.go_away(3).await;
     assert_eq!(refused.response.await.unwrap_err().reason(), Some(Reason::REFUSED_STREAM));
 
-    let later = client.call("t.S/Poll", &[]);
+    let later = rig.client(FRONT).await.call("t.S/Poll", &[]);
     let incoming = rig.service.next().await;
     assert_eq!(incoming.request.uri().path(), "/t.S/Poll");
     incoming.reply();
@@ -55,10 +55,44 @@ async fn after_a_services_goaway_begun_calls_finish_and_others_may_be_retried() 
 }
 
 #[tokio::test]
+async fn a_services_goaway_reaches_its_caller_whether_busy_or_idle() {
+    for is_busy in [true, false] {
+        let rig = Rig::new("").await;
+        let mut caller = Peer::caller(&rig).await;
+        let mut service = Peer::service(&rig).await;
+        if is_busy {
+            caller.open(1, None).await;
+            service.next(HEADERS).await;
+        }
+        service.go_away(is_busy.into()).await;
+        assert_eq!(caller.next(GOAWAY).await.payload, b"\x7f\xff\xff\xff\0\0\0\0");
+        if is_busy {
+            service.succeed(1).await;
+            assert_eq!(caller.next(HEADERS).await.flags, END_HEADERS | END_STREAM);
+        }
+    }
+}
+
+#[tokio::test]
+async fn while_a_service_drains_its_callers_are_sent_elsewhere() {
+    let mut rig = Rig::new("").await;
+    let mut caller = Peer::caller(&rig).await;
+    let mut service = Peer::service(&rig).await;
+    // The service stops listening.
+    rig.service = Service::new(tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap());
+    service.go_away(0).await;
+    caller.next(GOAWAY).await;
+    caller.open(1, None).await;
+    let refused = u32::from(Reason::REFUSED_STREAM).to_be_bytes();
+    assert_eq!(caller.next(RESET).await.payload, refused);
+    Peer::caller(&rig).await.next(GOAWAY).await;
+}
+
+#[tokio::test]
 async fn a_reply_outlives_a_service_that_exits_right_after_it() {
     let rig = Rig::new("").await;
-    let client = rig.client(FRONT).await;
     for half_closes in [true, false] {
+        let client = rig.client(FRONT).await;
         let mut call = client.open("t.S/Chat", &[]);
         call.body.send_data(MESSAGE, half_closes).unwrap();
         let mut service = Peer::service(&rig).await;
