@@ -16,6 +16,7 @@ use std::io;
 use std::process::ExitCode;
 
 use clap::Parser;
+use seffer_proto::printable;
 
 use crate::commands::Command;
 
@@ -40,8 +41,12 @@ fn main() -> ExitCode {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {
-            console::note(format_args!("seffer: {error:#}"));
-            ExitCode::from(error.downcast_ref().map_or(BAD_INPUT, |Exit(status, _)| *status))
+            if let Some(Exit(status, reason)) = error.downcast_ref() {
+                console::note(format_args!("seffer: {reason}"));
+                return ExitCode::from(*status);
+            }
+            console::note(format_args!("seffer: {}", printable(&format!("{error:#}"))));
+            ExitCode::from(BAD_INPUT)
         }
     }
 }

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use seffer_proto::printable;
+
 /// Rows of cells. The first few columns are names, aligned left; the rest are figures, aligned right.
 pub(crate) struct Table {
     name_columns: usize,
@@ -14,7 +16,8 @@ impl Table {
     }
 
     pub(crate) fn row(&mut self, cells: impl IntoIterator<Item = impl Into<String>>) {
-        self.rows.push(cells.into_iter().map(Into::into).collect());
+        self.rows
+            .push(cells.into_iter().map(|cell| printable(&cell.into()).into_owned()).collect());
     }
 
     fn width(&self, column: usize) -> usize {

@@ -21,6 +21,7 @@ mod path;
 mod schema;
 mod status;
 mod suggest;
+mod text;
 pub mod trace;
 mod value;
 pub mod wire;
@@ -30,10 +31,11 @@ pub use json::RequestError;
 pub use path::{Aspect, Path, Segment, Variable};
 pub use schema::{
     EnumShape, Field, FieldError, IntEncoding, Label, Loaded, MessageShape, MethodShape, Schema,
-    SchemaError, Shape,
+    SchemaError, Shape, sounds_secret,
 };
 pub use status::Status;
 pub use suggest::{did_you_mean, nearest};
+pub use text::{is_unprintable, printable};
 pub use trace::TraceError;
 pub use value::{List, Message, Overflow, Scalar, Value};
 

@@ -9,6 +9,7 @@ use anyhow::{Context, Result, bail, ensure};
 use seffer_agent::Options;
 use seffer_learner::explore::Exploration;
 use seffer_model::{Action, Model};
+use seffer_proto::printable;
 use seffer_testbed::Setup;
 use seffer_testbed::explore::{self, Ending, Fault, Incident, Limits, Outcome};
 use tokio::runtime::Runtime;
@@ -155,10 +156,12 @@ fn report(incident: &Incident, nth: usize, args: &Args, has_model: bool) -> Resu
     } else {
         "there is no model yet".into()
     };
+    let request = format!("{component} {what} on request {nth}: {method} {description}");
+    let request = printable(&request);
     bail!(Exit(
         1,
         format!(
-            "{component} {what} on request {nth}: {method} {description}\n\
+            "{request}\n\
              send it again with `seffer drive {config} --requests {}`; {model}",
             saved.display()
         )

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use seffer_model::Model;
 use seffer_model_export::{File, Notation, Options, OwnTime, Project, diagram, diagrams, palladio};
+use seffer_proto::printable;
 
 use crate::console::{self, note};
 use crate::files::{self, Kind, Output, Staged};
@@ -102,7 +103,9 @@ fn write_project(model: &Model, own_time: Resource, target: &Target) -> Result<(
 }
 
 pub(super) fn export(model: &Model, options: &Options, target: &Target) -> Result<Project> {
-    let project = palladio(model, options)?;
+    let mut project = palladio(model, options)?;
+    // They hold names, and each is printed as one line.
+    project.assumptions.iter_mut().for_each(|text| *text = printable(text).into_owned());
     write_all(&project.files, Kind::Palladio, target).map(|()| project)
 }
 

@@ -8,8 +8,8 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
-use seffer_proto::Gap;
 use seffer_proto::trace::{Entry, Reader};
+use seffer_proto::{Gap, printable};
 
 use self::summary::Summary;
 use crate::console::{self, warn};
@@ -52,14 +52,19 @@ pub(crate) fn run(args: Args) -> Result<()> {
 }
 
 fn warn_of_gap(gap: &Gap) {
-    let (tap, lost) = (tap_name(gap.caller.as_deref(), &gap.callee), count(gap.lost, "call"));
+    let tap = tap_name(gap.caller.as_deref(), &gap.callee);
+    // How many calls were in a damaged block is not known.
+    let lost = match gap.lost {
+        0 => "may have lost calls".to_owned(),
+        calls => format!("lost {}", count(calls, "call")),
+    };
     warn(format_args!(
-        "the tap {tap} lost {lost} between {} and {}",
+        "the tap {tap} {lost} between {} and {}",
         duration(gap.start),
         duration(gap.end)
     ));
 }
 
 fn tap_name(caller: Option<&str>, callee: &str) -> String {
-    format!("{} -> {callee}", caller.unwrap_or("(outside)"))
+    format!("{} -> {}", printable(caller.unwrap_or("(outside)")), printable(callee))
 }

@@ -9,13 +9,12 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use indicatif::ProgressBar;
 use seffer_agent::{Agent, Config, Destination, Options, SampleRate};
 use seffer_testbed::Setup;
 use seffer_testbed::stub::{Place, Stubs};
 
 use self::workload::Workload;
-use crate::console::{self, note, print, warn};
+use crate::console::{self, Status, note, print, warn};
 use crate::files::{Kind, Output};
 use crate::units::count;
 use crate::{Exit, flags, runtime, signals};
@@ -111,8 +110,8 @@ impl Args {
     }
 
     /// Drawn on a terminal only, and never across a command's output.
-    fn status_line(&self) -> ProgressBar {
-        if self.command.is_empty() { console::status_line() } else { ProgressBar::hidden() }
+    fn status_line(&self) -> Status {
+        if self.command.is_empty() { console::status_line() } else { Status::hidden() }
     }
 
     fn destination(&self) -> Result<Option<Destination>> {
@@ -212,7 +211,7 @@ async fn supervise(
 }
 
 /// Keeps the status line fresh until the time is up or the trace is full.
-async fn until_limit(agent: &Agent, args: &Args, status_line: &ProgressBar) {
+async fn until_limit(agent: &Agent, args: &Args, status_line: &Status) {
     let mut next_notice = NOTICE;
     loop {
         let summary = agent.summary();

@@ -1,5 +1,7 @@
 //! Graphs as text. No label can end its quotes or become markup.
 
+use seffer_proto::is_unprintable;
+
 use super::{Graph, Shape};
 
 /// A language for graphs.
@@ -39,7 +41,7 @@ impl Notation {
 
 fn dot((at, graph): (usize, &Graph)) -> String {
     let quoted = |text: &str| {
-        let text = text.replace(char::is_control, " ").replace('&', "&amp;");
+        let text = text.replace(is_unprintable, " ").replace('&', "&amp;");
         format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\""))
     };
     let mut text = format!("  subgraph cluster_{at} {{\n    label={};\n", quoted(&graph.title));
@@ -65,7 +67,7 @@ fn mermaid((at, graph): (usize, &Graph)) -> String {
     let quoted = |text: &str| {
         let escape = |c: char| match c {
             _ if c.is_alphanumeric() || " .,/=+-()[]?×…".contains(c) => c.to_string(),
-            _ if c.is_control() => " ".into(),
+            _ if is_unprintable(c) => " ".into(),
             _ => format!("#{};", u32::from(c)),
         };
         format!("\"{}\"", String::from_iter(text.chars().map(escape)))
@@ -91,6 +93,14 @@ fn mermaid((at, graph): (usize, &Graph)) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn control_characters_become_spaces() {
+        let graph = [Graph { title: "a\x1b\u{9b}\u{202e}\u{2028}b".into(), ..Graph::default() }];
+        for notation in [Notation::Dot, Notation::Mermaid] {
+            assert!(notation.write(&graph).contains("\"a    b\""));
+        }
+    }
 
     #[test]
     fn labels_stay_text() {

@@ -4,6 +4,7 @@ mod any;
 mod descriptors;
 mod load;
 mod privacy;
+mod secrets;
 mod size;
 mod sources;
 #[cfg(test)]
@@ -16,6 +17,7 @@ use serde::{Deserialize, Serialize};
 pub(crate) use self::any::{TYPE_ONEOF, is_full_name};
 pub use self::load::{Loaded, SchemaError};
 pub use self::privacy::FieldError;
+pub use self::secrets::sounds_secret;
 use crate::{Name, Segment, Value};
 
 /// The one field of a stream's type.

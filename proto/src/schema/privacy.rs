@@ -3,46 +3,10 @@
 use std::collections::HashSet;
 
 use super::any::{ANY, TYPE_ONEOF};
+use super::secrets::{completes_secret, is_attribute, names_secret, sounds_secret};
 use super::{Field, Label, MessageShape, Schema, Shape};
+use crate::Name;
 use crate::suggest::did_you_mean;
-
-/// How the name of a secret number ends. `pin_count` and `pinned` are thus no secrets.
-const SECRET_ENDINGS: &[&str] = &[
-    "access code",
-    "access token",
-    "account number",
-    "api key",
-    "auth code",
-    "auth token",
-    "card code",
-    "card no",
-    "card number",
-    "cvc",
-    "cvv",
-    "expiration month",
-    "expiration year",
-    "expiry month",
-    "expiry year",
-    "mfa code",
-    "otp",
-    "passcode",
-    "passwd",
-    "password",
-    "pin",
-    "pincode",
-    "private key",
-    "secret",
-    "secret key",
-    "security code",
-    "security number",
-    "session token",
-    "ssn",
-    "totp",
-    "verification code",
-];
-
-/// Words that may follow such an ending, as in `pin_code`.
-const FILLERS: &[&str] = &["code", "number", "value"];
 
 /// A path such as `shop.Order.user` names no field that can be treated as asked.
 #[derive(Debug, thiserror::Error)]
@@ -90,10 +54,56 @@ impl Schema {
         paths.collect()
     }
 
+    /// Drops the numbers that are named like secrets or personal data.
+    pub(super) fn drop_secrets(&mut self) {
+        self.drop_where(|_, message, field| {
+            // One `tokens` is a count, but a list of them is not.
+            let is_list_of_secrets =
+                field.label.is_list() && names_secret(field.name.trim_end_matches('s'));
+            is_number(&field.shape) && (sounds_secret(message, &field.name) || is_list_of_secrets)
+        });
+        // A type such as `Money` is harmless elsewhere, so the field `salary` goes as a whole.
+        self.drop_where(|schema, _, field| schema.holds_secret(field));
+    }
+
+    /// `is_secret` gets the name of the field's message without its package.
+    fn drop_where(&mut self, is_secret: impl Fn(&Self, &str, &Field) -> bool) {
+        let mut found = Vec::new();
+        for (name, shape) in
+            self.messages.iter().filter(|(_, shape)| shape.streamed_type().is_none())
+        {
+            let message = name.rsplit('.').next().unwrap_or(name);
+            let fields = shape.split_cases().0.iter().enumerate();
+            let secrets = fields.filter(|(_, field)| is_secret(self, message, field));
+            found.extend(secrets.map(|(at, _)| (name.clone(), at)));
+        }
+        for (name, at) in found {
+            self.messages.entry(name).and_modify(|shape| shape.fields[at].dropped = true);
+        }
+    }
+
+    /// Whether the name of a message field makes a secret of a number that is recorded below it.
+    fn holds_secret(&self, field: &Field) -> bool {
+        let Shape::Message(inner) = &field.shape else { return false };
+        let numbers = |name: &str| {
+            let fields = self.messages.get(name).into_iter().flat_map(recorded_fields);
+            fields.filter(|field| is_number(&field.shape) && !is_attribute(&field.name))
+        };
+        if names_secret(&field.name) {
+            self.types_below([inner]).into_iter().any(|name| numbers(name).next().is_some())
+        } else {
+            numbers(inner).any(|number| completes_secret(&field.name, &number.name))
+        }
+    }
+
     /// The message types that some method reaches without passing a dropped field.
     fn recorded_types(&self) -> HashSet<&str> {
-        let bodies = self.methods.values().flat_map(|method| [&method.request, &method.reply]);
-        let (mut pending, mut reached) = (bodies.collect::<Vec<_>>(), HashSet::new());
+        self.types_below(self.methods.values().flat_map(|method| [&method.request, &method.reply]))
+    }
+
+    /// `roots`, and the types that they reach without passing a dropped field.
+    fn types_below<'a>(&'a self, roots: impl IntoIterator<Item = &'a Name>) -> HashSet<&'a str> {
+        let (mut pending, mut reached) = (Vec::from_iter(roots), HashSet::new());
         while let Some(name) = pending.pop() {
             let unseen = self.messages.get(name).filter(|_| reached.insert(&**name));
             for field in unseen.into_iter().flat_map(recorded_fields) {
@@ -129,41 +139,14 @@ fn recorded_fields(shape: &MessageShape) -> impl Iterator<Item = &Field> {
     fields.iter().filter(|field| !field.dropped)
 }
 
-/// Whether a field of `message` is named like a secret, and is an integer or may pack one.
-pub(super) fn is_secret(message: &str, field: &Field) -> bool {
-    let is_integer = match &field.shape {
+/// A wrapper counts as its number, and an `Any` may hold one.
+fn is_number(shape: &Shape) -> bool {
+    match shape {
         Shape::Message(name) if **name == *ANY => true,
         Shape::Message(wrapper) => matches!(
-            wrapper.strip_prefix("google.protobuf."),
-            Some("Int32Value" | "Int64Value" | "UInt32Value" | "UInt64Value")
+            wrapper.strip_prefix("google.protobuf.").and_then(|name| name.strip_suffix("Value")),
+            Some("Int32" | "Int64" | "UInt32" | "UInt64" | "Float" | "Double")
         ),
-        shape => matches!(shape, Shape::Int(_)),
-    };
-    is_integer && sounds_secret(message, &field.name)
-}
-
-/// The message's name counts too, for `Card.number`.
-pub(super) fn sounds_secret(message: &str, field: &str) -> bool {
-    let is_listed = |words: &[String]| {
-        let name = format!(" {}", words.join(" "));
-        let before = |ending| name.strip_suffix(ending);
-        SECRET_ENDINGS.iter().copied().filter_map(before).any(|rest| rest.ends_with(' '))
-    };
-    let words = [words(message), words(field)].concat();
-    is_listed(&words)
-        || words
-            .split_last()
-            .is_some_and(|(last, rest)| FILLERS.contains(&&**last) && is_listed(rest))
-}
-
-/// The lower-case words of a name in snake or camel case, without digits.
-fn words(name: &str) -> Vec<String> {
-    let mut spaced = String::new();
-    for (before, letter) in " ".chars().chain(name.chars()).zip(name.chars()) {
-        if before.is_lowercase() && letter.is_uppercase() {
-            spaced.push(' ');
-        }
-        spaced.push(if letter.is_alphabetic() { letter.to_ascii_lowercase() } else { ' ' });
+        _ => matches!(shape, Shape::Int(_) | Shape::Float | Shape::Double | Shape::Timestamp),
     }
-    spaced.split_whitespace().map(str::to_owned).collect()
 }

@@ -1,7 +1,6 @@
 use std::fs;
 use std::path::PathBuf;
 
-use super::privacy::sounds_secret;
 use super::*;
 
 /// Loads the `listed` ones of some files, with the folder itself as the last import root.
@@ -153,26 +152,32 @@ fn errors_name_the_file_the_line_and_the_cause() {
 }
 
 #[test]
-fn secrets_are_told_from_names_that_resemble_them() {
-    for field in
-        ["pin", "pin_code", "userPIN", "credit_card_cvv", "cvv2", "card_number", "otp_value"]
-    {
-        assert!(sounds_secret("Request", field), "{field}");
+fn secret_numbers_are_dropped_in_any_container() {
+    let mut schema = schema(
+        "proto3",
+        "import 'google/protobuf/wrappers.proto'; import 'google/protobuf/timestamp.proto';
+         message M {
+           double latitude = 1; float pin = 2; google.protobuf.DoubleValue income = 3;
+           repeated fixed64 tokens = 4; map<string, sint32> salaries = 5; Money salary = 6;
+           google.protobuf.Timestamp date_of_birth = 7; Reference session = 8;
+           Money price = 9; Place location = 10; repeated Phone phones = 11; Reference order = 12;
+           int32 max_tokens = 13; bool has_pin = 14; map<string, string> secrets = 15;
+         }
+         message Money { int64 units = 1; }
+         message Reference { int64 id = 1; }
+         message Place { double lat = 1; double lng = 2; int32 floor = 3; }
+         message Phone { int64 digits = 1; int32 type = 2; }",
+    );
+    let dropped = |schema: &Schema| Vec::from_iter(schema.dropped_fields()).join(" ");
+    assert_eq!(
+        dropped(&schema).replace("t.", ""),
+        "M.latitude M.pin M.income M.tokens M.salaries M.salary M.date_of_birth M.session \
+         Phone.digits Place.lat Place.lng"
+    );
+    for path in Vec::from_iter(schema.dropped_fields()) {
+        schema.keep_text(&path).unwrap();
     }
-    for field in [
-        "key",
-        "page_token",
-        "pinned",
-        "spin",
-        "pin_count",
-        "password_length",
-        "code",
-        "max_tokens",
-    ] {
-        assert!(!sounds_secret("Request", field), "{field}");
-    }
-    assert!(sounds_secret("CreditCard", "number"));
-    assert!(!sounds_secret("Secret", "version"));
+    assert_eq!(dropped(&schema), "");
 }
 
 #[test]

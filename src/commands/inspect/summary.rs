@@ -5,7 +5,7 @@ use std::io::{self, Write};
 
 use hdrhistogram::Histogram;
 use seffer_proto::trace::{Reader, Tap};
-use seffer_proto::{Call, CpuUse, Name, OperationId, Path, Status};
+use seffer_proto::{Call, CpuUse, Name, OperationId, Path, Status, printable};
 
 use super::ranges::Ranges;
 use super::tap_name;
@@ -68,7 +68,8 @@ impl Summary {
         for ((component, instance), (used, covered)) in &self.cpu {
             let instance = instance.as_ref().map(|name| format!("[{name}]")).unwrap_or_default();
             let cores = number(*used as f64 / (*covered).max(1) as f64);
-            writeln!(out, "{component}{instance} used {} of CPU, {cores} cores", duration(*used))?;
+            let name = format!("{component}{instance}");
+            writeln!(out, "{} used {} of CPU, {cores} cores", printable(&name), duration(*used))?;
         }
         for tap in trace.taps().iter().filter(|tap| self.is_silent(tap)) {
             writeln!(
@@ -79,7 +80,7 @@ impl Summary {
         }
         for (id, operation) in &self.operations {
             let kind = if operation.background { " (background)" } else { "" };
-            write!(out, "\n{id}{kind}\n{}", operation.details())?;
+            write!(out, "\n{}{kind}\n{}", printable(&id.to_string()), operation.details())?;
         }
         Ok(())
     }

@@ -6,7 +6,6 @@ use super::default::default_text;
 use super::format::{self, Dialect, MessageType, Method, Type};
 use super::index::{Definition, Index};
 use crate::schema::any::{ANY, is_full_name};
-use crate::schema::privacy::is_secret;
 use crate::schema::{MAX_FIELD_NUMBER, STREAM_FIELD};
 use crate::{EnumShape, Field, IntEncoding, Label, MessageShape, MethodShape, Name, Schema, Shape};
 
@@ -165,7 +164,7 @@ impl<'a> Describer<'a> {
         field.oneof = oneof.map(|at| parent.oneofs[at as usize].name.as_str().into());
         field.group = declared.kind() == Type::Group
             || (dialect.groups && is_message && !is_map && !parent.options.map_entry);
-        field.dropped = declared.options.debug_redact || is_secret(&parent.name, &field);
+        field.dropped = declared.options.debug_redact;
         if !declared.json_name.is_empty() && *field.json_name() != *declared.json_name {
             field.json_name = Some(declared.json_name.as_str().into());
         }

@@ -63,6 +63,7 @@ impl Schema {
             }
         }
         describe::add_packed_types(&mut schema, &index);
+        schema.drop_secrets();
         let losses = lost.iter().map(|(cause, methods)| explain_loss(cause, methods));
         (schema, warnings.into_iter().chain(losses).collect())
     }
