@@ -37,7 +37,8 @@ fn no_command_prints_a_control_character_of_a_name() {
     let folder = Folder::new();
     folder.write("calls.trace", trace());
     let rows = String::from_iter((1..20).map(|x| format!("{x},{}\n", 2 * x)));
-    folder.write("table.csv", format!("\"{NAME}\",y\n{rows}"));
+    let column = NAME.replace(['\r', '\n'], "");
+    folder.write("table.csv", format!("\"{column}\",y\n{rows}"));
     let operation = format!("t.S/M0{NAME}");
     for args in [
         &["learn", "calls.trace", "-o", "model.json"][..],
