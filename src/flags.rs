@@ -3,6 +3,7 @@
 use anyhow::{Context, Result};
 use seffer_agent::{SampleRate, SpanOptions};
 use seffer_proto::trace::Side;
+use seffer_proto::trace::naming::Template;
 
 /// What is kept of spans.
 #[derive(clap::Args)]
@@ -13,7 +14,13 @@ pub(crate) struct SpanFlags {
     /// Likewise for one that is known only afterwards, as a field of the reply
     #[arg(long, value_name = "KEY", value_delimiter = ',')]
     reply_attribute: Vec<String>,
-    /// Name HTTP calls that have no route by their whole path, less what looks like an id
+    /// Store this attribute's values although it is named like a secret or like personal data
+    #[arg(long, value_name = "KEY", value_delimiter = ',')]
+    keep_text: Vec<String>,
+    /// Name the paths or destinations that match this by it, such as '/users/{name}/feed'; repeat it for several
+    #[arg(long, value_name = "TEMPLATE")]
+    route: Vec<Template>,
+    /// Keep every segment of a path that does not look like an id, user names included
     #[arg(long)]
     keep_paths: bool,
     /// The share of traces that sampling kept, such as 0.1 or 10%; by default as the spans say
@@ -26,10 +33,13 @@ impl SpanFlags {
         let sides = [(Side::Request, &self.attribute), (Side::Reply, &self.reply_attribute)];
         let keys =
             sides.into_iter().flat_map(|(side, keys)| keys.iter().map(move |key| (side, key)));
-        keys.fold(
-            SpanOptions::default().sampled(self.sampled).keep_paths(self.keep_paths),
-            |options, (side, key)| options.attribute(side, key.trim()),
-        )
+        let options = SpanOptions::default()
+            .sampled(self.sampled)
+            .routes(self.route.clone())
+            .keep_paths(self.keep_paths);
+        let options =
+            keys.fold(options, |options, (side, key)| options.attribute(side, key.trim()));
+        self.keep_text.iter().fold(options, |options, key| options.keep_text(key.trim()))
     }
 }
 

@@ -90,7 +90,8 @@ pub struct Call {
     pub caller_time: Option<std::ops::Range<u64>>,
     /// The calls that it made are not all known.
     pub incomplete: bool,
-    /// How many calls it stands for in a rate, beyond what the trace's own sample rate says.
+    /// How many calls it stands for, beyond what the trace's own sample rate says. All calls of one
+    /// request have the same weight.
     pub weight: f64,
 }
 

@@ -3,13 +3,15 @@
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use seffer_agent::{Collected, Collector, CollectorOptions};
 
+use super::import::list_routes;
 use crate::console::{self, note, warn};
+use crate::files::{Kind, Output};
 use crate::flags::{self, SpanFlags};
-use crate::runtime;
 use crate::units::count;
+use crate::{runtime, signals};
 
 /// How often the status is drawn.
 const TICK: Duration = Duration::from_millis(200);
@@ -42,6 +44,12 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args) -> Result<()> {
+    Output::check(
+        &args.output,
+        Kind::Collected,
+        args.force,
+        args.tls_cert.iter().chain(&args.tls_key),
+    )?;
     let status_line = console::status_line();
     let line = status_line.clone();
     let mut options = CollectorOptions::default()
@@ -55,7 +63,7 @@ pub(crate) fn run(args: Args) -> Result<()> {
     }
     let name = args.output.display();
     runtime::block_on(async {
-        let interruption = runtime::interruption().context("cannot handle signals")?;
+        let interruption = signals::interruption()?;
         let collector = Collector::start(&args.output, options).await?;
         for address in collector.addresses() {
             note(format_args!("listening on {address} for OTLP by gRPC and by HTTP"));
@@ -77,6 +85,7 @@ pub(crate) fn run(args: Args) -> Result<()> {
         let collected = collector.stop().await;
         collected.warnings.iter().for_each(warn);
         note(format_args!("wrote to {name}: {}", status(&collected)));
+        list_routes(collected.routes.iter(), &collected.hiding_words);
         if collected.spans + collected.refused == 0 {
             warn(
                 "nothing arrived; check the senders' OTEL_EXPORTER_OTLP_ENDPOINT, or the agents' --otlp",

@@ -1,5 +1,7 @@
 //! `seffer import`.
 
+use std::collections::BTreeSet;
+use std::fmt::Display;
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
@@ -9,13 +11,13 @@ use seffer_agent::{Imported, Importer};
 use seffer_model::units::percent;
 
 use crate::console::{self, note, warn};
-use crate::files::{self, Pending};
+use crate::files::{self, Kind, Output};
 use crate::flags::SpanFlags;
 use crate::units::{count, duration};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// OTLP (JSON, JSON lines or protobuf), Jaeger JSON or Zipkin v2, gzipped or not; - is standard input
+    /// OTLP (JSON, JSON lines or protobuf), Jaeger JSON or Zipkin v2, plain or in gzip or zstd; - is standard input
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
     /// The trace to write
@@ -30,31 +32,29 @@ pub(crate) struct Args {
 
 pub(crate) fn run(args: Args) -> Result<()> {
     let name = args.output.display();
-    files::refuse_to_replace(&args.output, &args.files)?;
-    drop(Pending::create(&args.output)?);
-    ensure!(
-        args.force || !args.output.exists(),
-        "{name} exists already; choose another name, or replace it with --force"
-    );
+    let output = Output::claim(&args.output, Kind::Trace, args.force, &args.files)?;
 
     let bar =
         console::byte_progress(args.files.iter().map(|path| length(path)).sum::<Result<_>>()?);
     let (mut importer, mut empty) = (Importer::new(args.spans.options()), Vec::new());
     for path in &args.files {
         bar.set_message(format!("reading {}", path.display()));
-        let spans = match path == Path::new("-") {
-            true => importer.read(bar.wrap_read(io::stdin().lock()), "standard input".as_ref())?,
-            false => importer
-                .read(bar.wrap_read(File::open(path).with_context(|| unreadable(path))?), path)?,
+        let spans = if path == Path::new("-") {
+            importer.read(bar.wrap_read(io::stdin().lock()), "standard input".as_ref())?
+        } else {
+            importer
+                .read(bar.wrap_read(File::open(path).with_context(|| unreadable(path))?), path)?
         };
-        empty.extend((spans == 0).then(|| {
-            format!("{} holds no span in OTLP, Jaeger JSON or Zipkin v2", path.display())
-        }));
+        if spans == 0 {
+            empty.push(format!(
+                "{} holds no span in OTLP, Jaeger JSON or Zipkin v2",
+                path.display()
+            ));
+        }
     }
     ensure!(empty.len() < args.files.len(), "{}", empty[0]);
     bar.set_message("joining spans");
-    let mut trace = Pending::create(&args.output)?;
-    let Imported { spans, joined, .. } = trace.write_with(|file| {
+    let (trace, Imported { spans, joined, hiding_words, .. }) = output.stage_with(|file| {
         let mut out = BufWriter::new(file);
         importer.write(&mut out).and_then(|imported| out.flush().map(|()| imported))
     })?;
@@ -70,17 +70,39 @@ pub(crate) fn run(args: Args) -> Result<()> {
         count(spans, "span"),
         duration(joined.nanoseconds)
     ));
+    let routes =
+        joined.routes.iter().map(|route| format!("{}: {}", route.component, route.short_method()));
+    list_routes(routes, &hiding_words);
     if joined.duplicates > 0 {
         note(format_args!("{} counted once", count(joined.duplicates, "repeated span")));
     }
     if let Some(rate) = joined.sample_rate {
         note(format_args!(
-            "they are a sample of {}, and rates are corrected for that",
+            "they are a sample of {}, and each trace is weighted by its chance of being kept",
             percent(rate)
         ));
     }
     note(format_args!("next: seffer learn {} -o model.json", files::quoted(&args.output)));
     Ok(())
+}
+
+/// Shows what was stored of paths, as a rare user name may have passed for a word.
+pub(super) fn list_routes(
+    routes: impl Iterator<Item = impl Display>,
+    hiding_words: &BTreeSet<String>,
+) {
+    for (at, route) in routes.enumerate() {
+        if at == 0 {
+            note("stored these routes; if one holds a name or a secret, replace it with --route:");
+        }
+        note(format_args!("  {route}"));
+    }
+    if !hiding_words.is_empty() {
+        let patterns = Vec::from_iter(hiding_words.iter().map(String::as_str)).join(", ");
+        note(format_args!(
+            "took words for values at the end of {patterns}; if they are fixed words, name their routes with --route"
+        ));
+    }
 }
 
 /// Fails at once for a file that will not be read.

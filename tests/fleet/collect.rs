@@ -1,5 +1,7 @@
+use std::os::unix::fs::PermissionsExt;
+
 use crate::common::{Folder, Running};
-use crate::rig::{calls, http, shop};
+use crate::rig::{USERS, assert_holds_no_user, calls, http, operations, shop, visits};
 
 const COLLECT: [&str; 5] = ["collect", "-o", "calls.trace", "--listen", "127.0.0.1:0"];
 const POST: &str = "POST /v1/traces";
@@ -13,7 +15,7 @@ fn what_is_acknowledged_outlives_a_kill_and_counts_once() {
         http(collector.address(), POST, JSON, shop(2, "/", |_| 1).as_bytes()),
         (200, "{}".into())
     );
-    folder.run(&COLLECT).refuses("is being written by another collector");
+    folder.run(&COLLECT).refuses("is being written by another seffer");
     collector.stop("KILL");
     assert_eq!(calls(&folder, "calls.trace"), 4);
 
@@ -77,4 +79,23 @@ fn bad_settings_change_no_file() {
         .refuses("cannot read absent.pem");
     collect(&["--force", "--listen", "4317"]).refuses("--listen: `4317` lacks a host");
     assert_eq!(folder.read("calls.trace"), b"precious");
+}
+
+#[test]
+fn its_trace_is_private_and_holds_only_the_fixed_words_of_paths() {
+    let folder = Folder::new();
+    let collector = Running::start(&folder, &COLLECT);
+    for user in 0..USERS.len() {
+        assert_eq!(http(collector.address(), POST, JSON, visits(user).as_bytes()).0, 200);
+    }
+    let early = folder.run(&["inspect", "calls.trace"]).succeeds().stderr;
+    assert!(early.contains("had not yet settled the routes"), "{early}");
+
+    assert!(collector.stop("HUP").succeeds().stderr.contains("  GET /hangar/refuel\n"));
+    assert_eq!(
+        operations(&folder, "calls.trace"),
+        ["airport/GET /hangar/refuel", "airport/GET /hangar/wash", "git/GET /*/stars"]
+    );
+    assert_holds_no_user(&folder, "calls.trace");
+    assert_eq!(folder.path("calls.trace").metadata().unwrap().permissions().mode() & 0o777, 0o600);
 }

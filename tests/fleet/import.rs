@@ -1,7 +1,7 @@
 use serde_json::Value;
 
 use crate::common::Folder;
-use crate::rig::{QUERY, learn, shop};
+use crate::rig::{QUERY, USERS, assert_holds_no_user, learn, operations, shop, visits};
 
 #[test]
 fn a_loop_over_an_attribute_is_learned_and_a_query_per_item_is_noticed() {
@@ -37,6 +37,20 @@ fn a_loop_over_an_attribute_is_learned_and_a_query_per_item_is_noticed() {
     let run = folder.run(&["check", "batched.json", "single.trace"]);
     let change = format!("{QUERY}: was ceil(cart_items / 5), now cart_items");
     assert!(run.status == Some(1) && run.stdout.contains(&change), "{run:?}");
+}
+
+#[test]
+fn the_routes_that_are_stored_are_listed_and_can_be_settled() {
+    let folder = Folder::new();
+    folder.write("spans.jsonl", Vec::from_iter((0..USERS.len()).map(visits)).join("\n"));
+    let said = folder.run(&["import", "spans.jsonl", "-o", "guessed"]).succeeds().stderr;
+    let routes =
+        "  airport: GET /hangar/refuel\n  airport: GET /hangar/wash\n  git: GET /*/stars\n";
+    assert!(said.contains(routes) && said.contains("at the end of /*;"), "{said}");
+    assert_holds_no_user(&folder, "guessed");
+
+    folder.run(&["import", "spans.jsonl", "-o", "settled", "--route", "/hangar/{job}"]).succeeds();
+    assert_eq!(operations(&folder, "settled"), ["airport/GET /hangar/{job}", "git/GET /*/stars"]);
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! Spans of a shop, and a plain HTTP client.
 
+use std::collections::BTreeSet;
 use std::io::{Read, Write};
 use std::net::TcpStream;
 
@@ -35,6 +36,39 @@ pub(crate) fn shop(orders: u64, route: &str, queries: fn(u64) -> u64) -> String 
         }
     }
     json!({"resourceSpans": [{"resource": {"attributes": [text("service.name", "shop")]}, "scopeSpans": [{"spans": spans}]}]}).to_string()
+}
+
+pub(crate) const USERS: [&str; 14] = [
+    "alice", "bernard", "carol", "david", "esther", "frank", "grace", "heidi", "ingrid", "judith",
+    "mallory", "oscar", "peggy", "walter",
+];
+
+/// Spans without routes, of one user's page on one site and of two fixed pages on another.
+pub(crate) fn visits(user: usize) -> String {
+    let urls = [
+        format!("http://git/{}/stars", USERS[user]),
+        "http://airport/hangar/refuel".into(),
+        "http://airport/hangar/wash".into(),
+    ];
+    let span = |(url, nth): (&String, usize)| {
+        json!({"traceId": format!("{nth:x}"), "id": "1", "kind": "CLIENT", "name": "GET", "timestamp": 1000 * nth, "duration": 5,
+            "localEndpoint": {"serviceName": "app"}, "tags": {"http.method": "GET", "http.url": url}})
+    };
+    Value::from_iter(urls.iter().cycle().take(30).zip(30 * user + 1..).map(span)).to_string()
+}
+
+pub(crate) fn assert_holds_no_user(folder: &Folder, trace: &str) {
+    let bytes = folder.read(trace);
+    let text = String::from_utf8_lossy(&bytes);
+    assert_eq!(USERS.iter().find(|user| text.contains(**user)), None);
+}
+
+pub(crate) fn operations(folder: &Folder, trace: &str) -> Vec<String> {
+    let listed = folder.run(&["inspect", trace, "--calls"]).succeeds().stdout;
+    let operation = |line| {
+        serde_json::from_str::<Value>(line).unwrap()["operation"].as_str().unwrap().to_owned()
+    };
+    BTreeSet::from_iter(listed.lines().map(operation)).into_iter().collect()
 }
 
 /// Imports `spans` to `NAME.trace`, and learns `NAME.json`.

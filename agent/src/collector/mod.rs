@@ -2,12 +2,17 @@
 
 mod grpc;
 mod http;
+mod names;
 mod receiver;
 mod store;
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
+
+use seffer_proto::Name;
+use tokio::task::{JoinSet, spawn_blocking};
 
 use self::receiver::Receiver;
 use self::store::Store;
@@ -18,6 +23,8 @@ use crate::{Acceptor, Error, SpanOptions};
 
 /// How long open requests get when it stops.
 const GRACE: Duration = Duration::from_secs(5);
+/// How often the names of routes are settled while it runs.
+const SETTLING_PERIOD: Duration = Duration::from_secs(20);
 /// OTLP's ports for gRPC and for HTTP.
 const USUAL_ADDRESSES: [&str; 2] = ["127.0.0.1:4317", "127.0.0.1:4318"];
 
@@ -77,6 +84,8 @@ impl CollectorOptions {
 pub struct Collector {
     server: Server,
     receiver: Arc<Receiver>,
+    /// Settles the names of routes until it is dropped.
+    settling: JoinSet<()>,
     addresses: Vec<String>,
     is_resumed: bool,
 }
@@ -91,6 +100,10 @@ pub struct Collected {
     pub refused: u64,
     /// What was left out or not found, worded for the user.
     pub warnings: Vec<String>,
+    /// Once it has stopped, the routes and hosts that it judged by their frequency, as it stored them.
+    pub routes: BTreeSet<Name>,
+    /// Likewise, as [`Imported::hiding_words`](crate::Imported::hiding_words).
+    pub hiding_words: BTreeSet<String>,
 }
 
 impl Collector {
@@ -99,9 +112,9 @@ impl Collector {
         let tls =
             options.tls.as_ref().map(|(cert, key)| tls::Server::new(Identity { cert, key }, None));
         let tls = tls.transpose().map_err(Error::Setting)?;
-        let usual = USUAL_ADDRESSES.into_iter().filter(|_| options.listen.is_empty());
+        let usual: &[&str] = if options.listen.is_empty() { &USUAL_ADDRESSES } else { &[] };
         let mut acceptors = Vec::new();
-        for address in options.listen.iter().map(String::as_str).chain(usual) {
+        for address in options.listen.iter().map(String::as_str).chain(usual.iter().copied()) {
             acceptors.push(Acceptor::of_flag(address, tls.clone(), "--listen").await?);
         }
         let (store, is_resumed) = Store::open(trace, options.overwrite)?;
@@ -125,7 +138,9 @@ impl Collector {
             let receiver = receiver.clone();
             server.serve(acceptor, move |request| http::answer(receiver.clone(), request));
         }
-        Ok(Self { server, receiver, addresses, is_resumed })
+        let mut settling = JoinSet::new();
+        settling.spawn(settle_periodically(receiver.clone()));
+        Ok(Self { server, receiver, settling, addresses, is_resumed })
     }
 
     /// Where it listens; this tells what port 0 became.
@@ -145,7 +160,17 @@ impl Collector {
 
     /// Answers the open requests, and ends.
     pub async fn stop(self) -> Collected {
+        drop(self.settling);
         self.server.stop(GRACE).await;
-        self.receiver.collected()
+        self.receiver.finish()
+    }
+}
+
+async fn settle_periodically(receiver: Arc<Receiver>) {
+    loop {
+        tokio::time::sleep(SETTLING_PERIOD).await;
+        let receiver = receiver.clone();
+        // Names that cannot be written now are still due in the next period.
+        let _ = spawn_blocking(move || receiver.settle(false)).await;
     }
 }

@@ -1,7 +1,8 @@
 //! What becomes of a request, by whichever protocol it came.
 
-use std::collections::HashSet;
-use std::io::Read;
+use std::collections::{BTreeSet, HashSet};
+use std::hash::{BuildHasher, RandomState};
+use std::io::{self, Read};
 use std::mem::{Discriminant, discriminant};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
@@ -14,12 +15,14 @@ use opentelemetry_proto::tonic::collector::trace::v1::{
     ExportTracePartialSuccess, ExportTraceServiceResponse,
 };
 use seffer_proto::trace::Delivery;
+use seffer_proto::trace::naming::Namer;
 use subtle::ConstantTimeEq;
 use tokio::sync::Semaphore;
 
+use super::names::Names;
 use super::{Collected, CollectorOptions, Store};
 use crate::spans::formats::{Failure, json, protobuf};
-use crate::spans::{Intake, Item, Tally};
+use crate::spans::{Intake, Item, Tally, line};
 
 /// No request is larger, packed or unpacked.
 pub(super) const MAX_REQUEST: usize = 32 << 20;
@@ -54,6 +57,8 @@ pub(super) struct Receiver {
     options: CollectorOptions,
     turns: Semaphore,
     store: Mutex<Store>,
+    namer: Mutex<Namer>,
+    names: Mutex<Names>,
     seen: Mutex<Seen>,
 }
 
@@ -67,7 +72,11 @@ struct Seen {
 
 impl Receiver {
     pub(super) fn new(store: Store, options: CollectorOptions) -> Self {
+        // The numbers of other runs, in this file or in one that is joined with it, must differ.
+        let first_number = RandomState::new().hash_one(()) >> 1 | 1;
         Self {
+            namer: Mutex::new(options.spans.namer(first_number)),
+            names: Mutex::default(),
             options,
             turns: Semaphore::new(AT_ONCE),
             store: Mutex::new(store),
@@ -80,8 +89,38 @@ impl Receiver {
         Collected {
             spans: tally.spans,
             refused: *refused,
-            warnings: tally.warnings(&self.options.spans),
+            warnings: tally.warnings(&self.options.spans, &lock(&self.namer)),
+            routes: BTreeSet::new(),
+            hiding_words: BTreeSet::new(),
         }
+    }
+
+    /// Writes the final names of routes that are due, or all of them if this `is_last`. Returns the
+    /// patterns that hide words.
+    pub(super) fn settle(&self, is_last: bool) -> io::Result<BTreeSet<String>> {
+        let mut names = lock(&self.names);
+        let verdicts = lock(&self.namer).verdicts();
+        let due = names.due(verdicts.names, is_last);
+        if !due.is_empty() {
+            let mut delivery = Delivery::default();
+            due.iter().for_each(|(number, name)| delivery.add_name(*number, &line(name)));
+            lock(&self.store).append(&delivery.into_bytes())?;
+            names.note_written(due);
+        }
+        Ok(verdicts.hiding_words)
+    }
+
+    /// Settles all routes, and says what was received.
+    pub(super) fn finish(&self) -> Collected {
+        let mut collected = self.collected();
+        match self.settle(true) {
+            Ok(hiding_words) => collected.hiding_words = hiding_words,
+            Err(cause) => {
+                collected.warnings.push(format!("cannot write the names of routes: {cause}"))
+            }
+        }
+        collected.routes = lock(&self.names).written().map(|name| line(name)).collect();
+        collected
     }
 
     pub(super) fn admit(&self, headers: &HeaderMap) -> Result<(), Refusal> {
@@ -130,16 +169,21 @@ impl Receiver {
         encoding: Encoding,
     ) -> Result<ExportTraceServiceResponse, Refusal> {
         let (mut delivery, mut tally) = (Delivery::default(), Tally::default());
-        let store = &mut |item| {
+        let store = &mut |item: Item| {
             Ok(match item {
                 Item::Span(span) => {
-                    delivery.add_span(&span);
+                    delivery.add_span(span);
                     true
                 }
-                Item::Parcel(bytes) => delivery.add_parcel(&bytes),
+                Item::Parcel(bytes) => delivery.add_parcel(bytes),
             })
         };
-        let intake = &mut Intake { options: &self.options.spans, tally: &mut tally, store };
+        let intake = &mut Intake {
+            options: &self.options.spans,
+            namer: &self.namer,
+            tally: &mut tally,
+            store,
+        };
         let read = match encoding {
             Encoding::Protobuf => protobuf::read(body, intake),
             Encoding::Json => json::read(body, intake),
@@ -155,7 +199,7 @@ impl Receiver {
         lock(&self.seen).tally.add(tally);
         let partial_success = (rejected > 0).then(|| ExportTracePartialSuccess {
             rejected_spans: rejected as i64,
-            error_message: "they lack an id or a time, or their records are damaged".into(),
+            error_message: "they lack an id or a start, or their records are damaged".into(),
         });
         Ok(ExportTraceServiceResponse { partial_success })
     }

@@ -1,9 +1,10 @@
 //! The collector's file, which only ever ends after a whole request.
 
-use std::fs::{File, TryLockError};
+use std::fs::File;
 use std::io::{self, Seek, SeekFrom, Write};
 use std::path::Path;
 
+use seffer_output::lock;
 use seffer_proto::TraceError;
 use seffer_proto::trace::{Delivery, Resumption};
 
@@ -26,10 +27,10 @@ impl Store {
             Ok(_) => Some(File::options().write(true).open(path).map_err(failed)?),
             Err(_) => None,
         };
-        if let Some(Err(TryLockError::WouldBlock)) = earlier.as_ref().map(File::try_lock) {
-            return Err(refused("is being written by another collector; give each its own"));
-        }
-        if let Some(file) = earlier.filter(|_| !overwrite) {
+        earlier.as_ref().map_or(Ok(()), lock).map_err(failed)?;
+        if let Some(file) = earlier
+            && !overwrite
+        {
             let length = match Resumption::of(path) {
                 Ok(Resumption::At(length)) => length,
                 Ok(Resumption::Damaged(at)) => {
@@ -47,8 +48,7 @@ impl Store {
         }
         let header = Delivery::empty_trace();
         let file = create_trace(path, &header, overwrite)?;
-        // Not every file system has locks, or can flush a folder.
-        let _ = file.try_lock();
+        // Not every file system can flush a folder.
         let _ = path
             .canonicalize()
             .and_then(|path| File::open(path.parent().unwrap_or(&path))?.sync_all());

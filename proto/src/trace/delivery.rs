@@ -6,7 +6,8 @@ use super::block::{self, Block};
 use super::parcel::{self, Head};
 use super::record::{self, kind};
 use super::{Form, Span, TraceError, header};
-use crate::binary::{Fault, Input};
+use crate::Name;
+use crate::binary::{Fault, Input, Output};
 
 /// Spans go into blocks of about this size.
 const BLOCK_BYTES: usize = 4096;
@@ -34,6 +35,8 @@ pub enum Resumption {
 pub(super) enum Item<'a> {
     Span(Span),
     Parcel(Head, &'a [u8]),
+    /// The final name for the provisional ones of this number.
+    Name(u64, Name),
 }
 
 impl Delivery {
@@ -46,10 +49,23 @@ impl Delivery {
 
     /// Adds a span.
     pub fn add_span(&mut self, span: &Span) {
-        record::append(&mut self.records, |body| {
+        self.add_record(|body| {
             span.write(body);
             kind::SPAN
         });
+    }
+
+    /// Adds the final name for the [provisional](Span::name_number) ones of this number. The last counts.
+    pub fn add_name(&mut self, number: u64, name: &str) {
+        self.add_record(|body| {
+            body.varint(number);
+            body.delimited(name.as_bytes());
+            kind::NAME
+        });
+    }
+
+    fn add_record(&mut self, write: impl FnOnce(&mut Vec<u8>) -> u8) {
+        record::append(&mut self.records, write);
         if self.records.len() >= BLOCK_BYTES {
             self.seal();
         }
@@ -92,8 +108,13 @@ pub(super) fn items(records: &[u8]) -> Result<Vec<Item<'_>>, Fault> {
     }
     let (mut input, mut items) = (Input(records), Vec::new());
     while !input.is_empty() {
-        if let (kind::SPAN, body) = (input.byte()?, input.delimited()?) {
-            items.push(Item::Span(Span::read(body)?));
+        match (input.byte()?, input.delimited()?) {
+            (kind::SPAN, body) => items.push(Item::Span(Span::read(body)?)),
+            (kind::NAME, body) => {
+                let mut body = Input(body);
+                items.push(Item::Name(body.varint()?, body.name()?));
+            }
+            _ => {}
         }
     }
     Ok(items)

@@ -7,12 +7,14 @@
 //! a [`Delivery`], and a [`Joiner`] makes one trace of them.
 
 mod assemble;
+mod attribute;
 mod block;
 mod delivery;
 mod encoder;
 mod event;
 mod header;
 mod join;
+pub mod naming;
 mod parcel;
 mod reader;
 mod record;
@@ -20,6 +22,7 @@ mod span;
 #[cfg(test)]
 mod tests;
 
+pub use self::attribute::{Attribute, Number};
 pub use self::delivery::{Delivery, Resumption};
 pub use self::encoder::Encoder;
 pub use self::event::{Clock, Event, Route, Side, Start, Tap};
@@ -27,4 +30,4 @@ pub use self::header::{Form, TraceError};
 pub use self::join::{Joined, Joiner, groups};
 pub use self::parcel::{Contents, Packer, Parcel};
 pub use self::reader::{Detail, Entry, Reader};
-pub use self::span::{Attribute, Protocol, Span, SpanKind};
+pub use self::span::{Protocol, Sampling, Span, SpanKind};

@@ -23,6 +23,7 @@ pub(super) mod kind {
     pub(crate) const COLLECTED: u8 = 12;
     pub(crate) const SPAN: u8 = 13;
     pub(crate) const PARCEL: u8 = 14;
+    pub(crate) const NAME: u8 = 15;
 
     /// A message's kind is this plus the three flags below.
     pub(super) const MESSAGE: u8 = 16;

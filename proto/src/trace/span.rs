@@ -1,6 +1,7 @@
 //! What is kept of a span of a tracing system, and its record.
 
-use super::Side;
+use super::attribute::list;
+use super::{Attribute, Side};
 use crate::binary::{Fault, Input, Output};
 use crate::{Name, Status};
 
@@ -20,20 +21,28 @@ pub struct Span {
     pub protocol: Protocol,
     /// The component that reported it.
     pub service: Name,
+    /// What tells that component from another of its name.
+    pub namespace: Option<Name>,
     /// `pkg.Service/Method` for an RPC; otherwise a route, a query or the like.
     pub name: Name,
     /// What a client called, should that report no span.
     pub peer: Option<Name>,
+    /// If `name` is [provisional](super::naming::Provisional), the number of the final one.
+    pub name_number: Option<u64>,
+    /// Likewise for `peer`.
+    pub peer_number: Option<u64>,
     /// Nanoseconds since 1970, by the clock of its host.
     pub start: u64,
     /// Likewise.
     pub end: u64,
+    /// It states no duration, as the span of a one-way message does, and `end` is its start.
+    pub is_endless: bool,
     /// How it ended.
     pub status: Status,
     /// The bytes of the request and of the reply.
     pub sizes: [Option<u64>; 2],
-    /// The share of such traces that sampling kept.
-    pub sample_rate: Option<f64>,
+    /// Why its trace was kept.
+    pub sampling: Sampling,
     /// The attributes that become fields of the request or the reply.
     pub attributes: Vec<(Side, Name, Attribute)>,
 }
@@ -70,20 +79,19 @@ pub enum Protocol {
     Messaging,
 }
 
-/// The value of an attribute.
-#[derive(Clone, Debug, PartialEq)]
+/// Why a span's trace was kept.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[non_exhaustive]
-pub enum Attribute {
-    /// A number.
-    Number(f64),
-    /// A truth value.
-    Flag(bool),
-    /// Text, which becomes a category.
-    Text(Name),
-    /// A list of numbers.
-    Numbers(Vec<f64>),
-    /// Any other list, by the lengths of its elements.
-    Lengths(Vec<u64>),
+pub enum Sampling {
+    /// The span does not say.
+    #[default]
+    Unstated,
+    /// By chance, with this probability: above 0 and at most 1.
+    Probability(f64),
+    /// Chance had rejected it, and it was kept to reach a least rate of traces.
+    LowerBound,
+    /// By a sampler that states no probability, such as a rate limit.
+    NoProbability,
 }
 
 /// In the order of their codes.
@@ -112,13 +120,17 @@ impl Span {
             kind,
             protocol: Protocol::Unknown,
             service: Name::default(),
+            namespace: None,
             name,
             peer: None,
+            name_number: None,
+            peer_number: None,
             start: time.start,
             end: time.end.max(time.start),
+            is_endless: false,
             status: Status::OK,
             sizes: [None; 2],
-            sample_rate: None,
+            sampling: Sampling::Unstated,
             attributes: Vec::new(),
         }
     }
@@ -141,13 +153,24 @@ impl Span {
         }
         let [request, reply] = self.sizes.map(|size| size.map_or(0, |size| size.saturating_add(1)));
         out.varints(&[self.start, self.duration(), self.status.0.into(), request, reply]);
-        out.extend(self.sample_rate.unwrap_or(0.0).to_le_bytes());
+        let (probability, sampler) = match self.sampling {
+            Sampling::Unstated => (0.0, 0),
+            Sampling::Probability(probability) => (probability, 0),
+            Sampling::LowerBound => (0.0, 1),
+            Sampling::NoProbability => (0.0, 2),
+        };
+        out.extend(f64::to_le_bytes(probability));
         out.varint(self.attributes.len() as u64);
         for (side, name, value) in &self.attributes {
             out.push(u8::from(*side == Side::Reply));
             out.delimited(name.as_bytes());
             value.write(out);
         }
+        out.delimited(self.namespace.as_deref().unwrap_or_default().as_bytes());
+        let [name, peer] = [self.name_number, self.peer_number].map(Option::unwrap_or_default);
+        out.varints(&[sampler, self.is_endless.into(), name, peer]);
+        let numbers = self.attributes.iter().flat_map(|(_, _, value)| value.numbers());
+        numbers.filter(|number| number.is_wide()).for_each(|number| out.signed(number.remainder));
     }
 
     pub(super) fn read(body: &[u8]) -> Result<Self, Fault> {
@@ -158,61 +181,48 @@ impl Span {
         let protocol = *PROTOCOLS.get(usize::from(input.byte()?)).unwrap_or(&Protocol::Unknown);
         let [service, name, peer] = [input.name()?, input.name()?, input.name()?];
         let [start, duration, status, request, reply] = input.varints()?;
-        let sample_rate = Some(input.double()?).filter(|rate| *rate > 0.0 && *rate <= 1.0);
+        let sampling = match input.double()? {
+            probability if probability > 0.0 && probability <= 1.0 => {
+                Sampling::Probability(probability)
+            }
+            _ => Sampling::Unstated,
+        };
         let attribute = |input: &mut Input| {
             let side = if input.byte()? == 0 { Side::Request } else { Side::Reply };
             Ok((side, input.name()?, Attribute::read(input)?))
         };
-        Ok(Self {
+        let mut span = Self {
             parent: (parent != 0).then_some(parent),
             protocol,
             service,
             peer: (!peer.is_empty()).then_some(peer),
             status: Status(status.try_into().map_err(|_| Fault::Invalid)?),
             sizes: [request, reply].map(|size| size.checked_sub(1)),
-            sample_rate,
+            sampling,
             attributes: list(input, attribute)?,
             ..Self::new(trace, id, kind, name, start..start.saturating_add(duration))
-        })
-    }
-}
-
-impl Attribute {
-    fn write(&self, out: &mut Vec<u8>) {
-        match self {
-            Self::Flag(flag) => out.push(u8::from(*flag)),
-            Self::Number(number) => out.extend([2].into_iter().chain(number.to_le_bytes())),
-            Self::Text(text) => {
-                out.push(3);
-                out.delimited(text.as_bytes());
-            }
-            Self::Numbers(numbers) => {
-                out.varints(&[4, numbers.len() as u64]);
-                out.extend(numbers.iter().flat_map(|number| number.to_le_bytes()));
-            }
-            Self::Lengths(lengths) => {
-                out.varints(&[5, lengths.len() as u64]);
-                out.varints(lengths);
-            }
+        };
+        // The records of seffer 0.1 end here.
+        if !input.is_empty() {
+            span.read_rest(input)?;
         }
+        Ok(span)
     }
 
-    fn read(input: &mut Input) -> Result<Self, Fault> {
-        Ok(match input.byte()? {
-            flag @ (0 | 1) => Self::Flag(flag == 1),
-            2 => Self::Number(input.double()?),
-            3 => Self::Text(input.name()?),
-            4 => Self::Numbers(list(input, Input::double)?),
-            5 => Self::Lengths(list(input, Input::varint)?),
-            _ => return Err(Fault::Invalid),
-        })
+    fn read_rest(&mut self, input: &mut Input) -> Result<(), Fault> {
+        self.namespace = Some(input.name()?).filter(|name| !name.is_empty());
+        let [sampler, is_endless, name, peer] = input.varints()?;
+        self.is_endless = is_endless == 1;
+        self.sampling = match sampler {
+            0 => self.sampling,
+            1 => Sampling::LowerBound,
+            _ => Sampling::NoProbability,
+        };
+        [self.name_number, self.peer_number] = [name, peer].map(|n| (n != 0).then_some(n));
+        let numbers = self.attributes.iter_mut().flat_map(|(_, _, value)| value.numbers_mut());
+        for number in numbers.filter(|number| number.is_wide()) {
+            number.remainder = input.signed()?;
+        }
+        Ok(())
     }
-}
-
-/// Elements behind their number.
-fn list<'a, T>(
-    input: &mut Input<'a>,
-    element: impl Fn(&mut Input<'a>) -> Result<T, Fault>,
-) -> Result<Vec<T>, Fault> {
-    (0..input.varint()?).map(|_| element(input)).collect()
 }

@@ -2,53 +2,75 @@
 
 use seffer_proto::trace::Protocol;
 
-use super::{RawSpan, Reading, literals, named_peer, sql};
+use super::{Label, RawSpan, Reading, names, peer, sql};
 
-/// A statement that begins with one of these is taken as SQL, whatever its system.
-const VERBS: [&str; 13] = [
-    "SELECT", "INSERT", "UPDATE", "DELETE", "WITH", "MERGE", "UPSERT", "REPLACE", "CALL", "EXEC",
-    "CREATE", "ALTER", "DROP",
-];
 /// Their keys and values have no quotes, so only the command is kept.
 const KEY_STORES: [&str; 4] = ["redis", "valkey", "memcached", "etcd"];
+const STATEMENT_KEYS: [&str; 5] =
+    ["db.query.text", "db.statement", "sql.query", "jdbc.query[0]", "r2dbc.query[0]"];
+const COLLECTION_KEYS: [&str; 4] =
+    ["db.collection.name", "db.sql.table", "db.mongodb.collection", "db.cassandra.table"];
 
 pub(super) fn read(raw: &RawSpan) -> Option<Reading> {
-    let text = |keys| raw.attributes.text(keys);
-    let statement = text(&["db.query.text", "db.statement", "sql.query"]);
-    let system = text(&["db.system.name", "db.system", "db.type"]);
-    let system =
-        system.or_else(|| statement.map(|_| named_peer(raw).unwrap_or("sql")))?.to_lowercase();
-    let is_key_store = KEY_STORES.iter().any(|store| system.contains(store));
+    let system = system(raw)?;
+    let name = if is_key_store(&system) {
+        Label::Fixed(key_command(raw))
+    } else {
+        query(raw, &system).map_or_else(|| names::of_span(&raw.name), Label::Fixed)
+    };
+    Some(Reading {
+        protocol: Protocol::Database,
+        name,
+        peer: Some(Label::Fixed(system)),
+        status: None,
+    })
+}
 
-    let as_query = |text: &str| {
-        let is_sql =
-            |query: &String| VERBS.iter().any(|verb| verb.eq_ignore_ascii_case(first_word(query)));
-        Some(sql::normalise(text, &system)).filter(is_sql)
+fn system(raw: &RawSpan) -> Option<String> {
+    if let Some(system) = raw.attributes.text(&["db.system.name", "db.system", "db.type"]) {
+        return Some(system.to_lowercase());
+    }
+    let peer = peer::named(raw).map(|peer| peer.to_lowercase());
+    if raw.attributes.text(&STATEMENT_KEYS).is_some() {
+        return Some(peer.unwrap_or_else(|| "sql".into()));
+    }
+    peer.filter(|peer| KEY_STORES.contains(&&**peer))
+}
+
+fn is_key_store(system: &str) -> bool {
+    KEY_STORES.iter().any(|store| system.contains(store))
+}
+
+fn key_command(raw: &RawSpan) -> String {
+    let stated = operation(raw).or_else(|| raw.attributes.text(&STATEMENT_KEYS).map(first_word));
+    names::mask(stated.filter(|word| !word.is_empty()).unwrap_or_else(|| first_word(&raw.name)))
+}
+
+/// By the most telling attribute that the span has.
+fn query(raw: &RawSpan, system: &str) -> Option<String> {
+    let text = |keys| raw.attributes.text(keys);
+    if let Some(procedure) = text(&["db.stored_procedure.name"]) {
+        return Some(names::mask(&format!("{} {procedure}", operation(raw).unwrap_or("CALL"))));
+    }
+    let statement = text(&STATEMENT_KEYS);
+    let by_statement = statement
+        .and_then(|text| sql::name(text, system).or_else(|| sql::bare_procedure(text, system)));
+    let by_summary = || {
+        let summary = text(&["db.query.summary"])?;
+        Some(sql::name(summary, system).unwrap_or_else(|| names::mask(summary)))
     };
-    let query = statement.filter(|_| !is_key_store).and_then(as_query);
-    let operation =
-        || {
-            let command = || statement.map(first_word).filter(|word| !word.is_empty());
-            let action = text(&["db.operation.name", "db.operation"]).or_else(command)?;
-            let table = text(&[
-                "db.collection.name",
-                "db.sql.table",
-                "db.mongodb.collection",
-                "db.cassandra.table",
-            ]);
-            Some(table.map_or(action.to_owned(), |table| {
-                format!("{action} {}", literals::from_words(table))
-            }))
-        };
-    let named = || match is_key_store {
-        true => first_word(&raw.name).to_owned(),
-        false => {
-            let name = text(&["db.query.summary"]).unwrap_or(&raw.name);
-            as_query(name).unwrap_or_else(|| literals::from_words(name))
-        }
+    let by_operation = || {
+        let is_keyword = |word: &&str| !word.is_empty() && !word.contains(char::is_lowercase);
+        let action = operation(raw).or_else(|| statement.map(first_word).filter(is_keyword))?;
+        Some(names::mask(
+            &text(&COLLECTION_KEYS).map_or(action.to_owned(), |table| format!("{action} {table}")),
+        ))
     };
-    let name = query.or_else(operation).unwrap_or_else(named);
-    Some(Reading { protocol: Protocol::Database, name, peer: Some(system), status: None })
+    by_statement.or_else(by_summary).or_else(by_operation).or_else(|| sql::name(&raw.name, system))
+}
+
+fn operation(raw: &RawSpan) -> Option<&str> {
+    raw.attributes.text(&["db.operation.name", "db.operation"])
 }
 
 fn first_word(text: &str) -> &str {

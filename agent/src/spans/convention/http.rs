@@ -3,79 +3,106 @@
 use seffer_proto::Status;
 use seffer_proto::trace::{Protocol, SpanKind};
 
-use super::{RawSpan, Reading, has_failed, host, literals, named_peer};
+use super::url::Url;
+use super::{Label, RawSpan, Reading, names, peer};
 
-const METHODS: [&str; 7] = ["GET", "POST", "PUT", "DELETE", "PATCH", "HEAD", "OPTIONS"];
-const URL_KEYS: [&str; 2] = ["url.full", "http.url"];
-const PATH_KEYS: [&str; 5] =
-    ["url.path", "http.target", "http.path", "http.uri", "http.uri.client"];
-const STATUS_KEYS: [&str; 2] = ["http.response.status_code", "http.status_code"];
+const METHODS: [&str; 10] =
+    ["GET", "POST", "PUT", "DELETE", "PATCH", "HEAD", "OPTIONS", "CONNECT", "TRACE", "QUERY"];
+const WEBDAV_METHODS: [&str; 9] =
+    ["PROPFIND", "PROPPATCH", "MKCOL", "COPY", "MOVE", "LOCK", "UNLOCK", "REPORT", "PURGE"];
+const TARGET_KEYS: [&str; 7] =
+    ["url.path", "http.target", "http.path", "http.uri", "http.uri.client", "url.full", "http.url"];
 
-pub(super) fn read(raw: &RawSpan, kind: SpanKind, keeps_paths: bool) -> Option<Reading> {
-    let code = raw.attributes.count(&STATUS_KEYS);
-    let template = raw.attributes.text(&["http.route", "url.template"]);
-    let (method, path) = (method(raw), path(raw));
-    if template.or(path).is_none() && code.is_none() && method.is_none() {
+pub(super) fn read(raw: &RawSpan) -> Option<Reading> {
+    let (method, route, target) = (method(raw), route(raw), target(raw));
+    let status = status(raw);
+    if method.or(route).or(target).is_none() && status.is_none() {
         return None;
     }
-    let route = match (template, path) {
-        (Some(template), _) => Some(template.to_owned()),
-        (None, Some(path)) if keeps_paths => Some(literals::from_words(path)),
-        (None, Some(path)) if kind == SpanKind::Client => Some(literals::from_path(path)),
-        _ => None,
+    let prefix = method.map(|method| format!("{method} ")).unwrap_or_default();
+    let in_name = names::split_target(&raw.name).map(|(_, target)| target);
+    // A name such as `GET /users/{id}` states the route too, unless it only repeats the path.
+    let route = route.or(in_name.filter(|route| names::is_template(route) && in_name != target));
+    let name = match (route, target.or(in_name)) {
+        (Some(route), _) if target.is_none() || !matches_all(route) => {
+            names::of_route(&prefix, route)
+        }
+        (_, Some(path)) => names::of_path(prefix, path),
+        _ if raw.name.to_ascii_uppercase().contains(prefix.trim_end()) => names::of_span(&raw.name),
+        _ => names::of_span(&format!("{prefix}{}", raw.name)),
     };
-    let name = match (method, route) {
-        (Some(method), Some(route)) => format!("{method} {route}"),
-        (None, Some(route)) => route,
-        (_, None) => literals::from_words(&raw.name),
-    };
-    let in_url = || raw.attributes.text(&URL_KEYS).and_then(|url| split(url).0);
-    let peer = named_peer(raw).or_else(|| host(raw)).or_else(in_url).unwrap_or("http");
-    let status = code.map(status).filter(|status| *status != Status::OK || !has_failed(raw));
-    Some(Reading { protocol: Protocol::Http, name, peer: Some(peer.to_owned()), status })
+    let peer = peer::named(raw).map(Label::Fixed).or_else(|| peer::host(raw).map(peer::of_host));
+    let peer = peer.unwrap_or_else(|| Label::Fixed("http".into()));
+    Some(Reading { protocol: Protocol::Http, name, peer: Some(peer), status })
 }
 
 /// Whether a span's name, such as `HTTP GET`, says nothing of its route.
 pub(in crate::spans) fn is_bare_method(name: &str) -> bool {
-    METHODS.iter().any(|method| method.eq_ignore_ascii_case(name.trim_start_matches("HTTP ")))
+    known_method(name.rsplit(' ').next().unwrap_or_default()).is_some()
 }
 
-pub(super) fn method(raw: &RawSpan) -> Option<&str> {
-    // Zipkin has it in the name, where a cache's `get` looks the same.
-    let named = || {
-        let word = raw.name.split(' ').next().filter(|_| path(raw).is_some())?;
-        METHODS.into_iter().find(|method| method.eq_ignore_ascii_case(word))
-    };
-    raw.attributes.text(&["http.request.method", "http.method"]).or_else(named)
+fn known_method(word: &str) -> Option<&'static str> {
+    METHODS.into_iter().chain(WEBDAV_METHODS).find(|method| method.eq_ignore_ascii_case(word))
 }
 
-pub(super) fn path(raw: &RawSpan) -> Option<&str> {
-    let url = raw.attributes.text(&PATH_KEYS).or_else(|| raw.attributes.text(&URL_KEYS))?;
-    Some(split(url).1)
-}
-
-/// The host and the path of a URL, without a user, a port or a query.
-fn split(url: &str) -> (Option<&str>, &str) {
-    let url = url.split(['?', '#']).next().unwrap_or_default();
-    let rest =
-        url.split_once("://").filter(|_| !url.starts_with('/')).map_or(url, |(_, rest)| rest);
-    let (authority, path) = rest.find('/').map_or((rest, "/"), |at| rest.split_at(at));
-    let host = without_port(authority.rsplit('@').next().unwrap_or_default());
-    ((!host.is_empty()).then_some(host), path)
-}
-
-pub(super) fn without_port(host: &str) -> &str {
-    match host.strip_prefix('[').and_then(|rest| rest.split_once(']')) {
-        Some((address, _)) => address,
-        None => host
-            .split_once(':')
-            .filter(|(_, port)| !port.contains(':'))
-            .map_or(host, |(host, _)| host),
+/// One that is not known is `HTTP`, as anybody can send any text there.
+pub(super) fn method(raw: &RawSpan) -> Option<&'static str> {
+    if let Some(method) = raw.attributes.text(&["http.request.method", "http.method"]) {
+        return Some(known_method(method).unwrap_or("HTTP"));
     }
+    if let Some(method) = micrometer_tag(raw, "method") {
+        return known_method(method);
+    }
+    // Zipkin has it in the name, where a cache's `get` looks the same.
+    target(raw)?;
+    raw.name.split(' ').take(2).find_map(known_method)
+}
+
+/// Micrometer's tags have plain names, which mean this only together.
+fn micrometer_tag<'a>(raw: &'a RawSpan, key: &str) -> Option<&'a str> {
+    known_method(raw.attributes.text(&["method"])?)?;
+    raw.attributes.text(&["uri", "outcome"])?;
+    raw.attributes.text(&[key])
+}
+
+fn route(raw: &RawSpan) -> Option<&str> {
+    if let Some(route) = raw.attributes.text(&["http.route", "url.template"]) {
+        return Some(route);
+    }
+    // A client's `uri` is the raw path unless the code used a template. `none` and the like are neither.
+    let uri = micrometer_tag(raw, "uri").filter(|uri| uri.contains('/'))?;
+    let path = Url::parse(uri).path;
+    (raw.stated_kind() == Some(SpanKind::Server) || names::is_template(path)).then_some(path)
+}
+
+/// Whether a route such as `/*`, `/**` or `/{*path}` takes every request.
+fn matches_all(route: &str) -> bool {
+    let route = route.trim_start_matches('/');
+    !route.contains('/') && route.trim_start_matches(['{', '(', '.']).starts_with('*')
+}
+
+/// The path, or the whole URL.
+pub(super) fn target(raw: &RawSpan) -> Option<&str> {
+    let in_uri = || micrometer_tag(raw, "uri").filter(|uri| uri.contains('/'));
+    raw.attributes.text(&TARGET_KEYS).or_else(in_uri)
+}
+
+pub(super) fn status(raw: &RawSpan) -> Option<Status> {
+    if let Some(code) = raw.attributes.count(&["http.response.status_code", "http.status_code"]) {
+        return Some(status_of(code));
+    }
+    micrometer_tag(raw, "method")?;
+    raw.attributes.count(&["status"]).map(status_of).or_else(|| {
+        match raw.attributes.text(&["status"])? {
+            "IO_ERROR" => Some(Status::UNAVAILABLE),
+            "CLIENT_ERROR" => Some(Status::UNKNOWN),
+            _ => None,
+        }
+    })
 }
 
 /// The gRPC status that means the same.
-fn status(code: u64) -> Status {
+fn status_of(code: u64) -> Status {
     let name = match code {
         100..400 => "OK",
         400 | 422 => "INVALID_ARGUMENT",

@@ -3,67 +3,153 @@
 use seffer_proto::Status;
 use seffer_proto::trace::{Protocol, SpanKind};
 
-use super::{RawSpan, Reading, Value, host, http, literals, named_peer};
+use super::url::Url;
+use super::{Label, RawSpan, Reading, Value, http, names, peer};
 
-const STATUS_KEYS: [&str; 6] = [
+const STATUS_KEYS: [&str; 7] = [
     "rpc.grpc.status_code",
     "rpc.response.status_code",
     "rpc.connect_rpc.error_code",
+    "rpc.jsonrpc.error_code",
     "grpc.status_code",
     "grpc.status",
     "grpc.code",
 ];
+/// OpenCensus gave every span one of gRPC's codes, and its exporters put that here.
+const CENSUS_KEYS: [&str; 3] = ["opencensus.status_code", "census.status_code", "status.code"];
+/// How gRPC's own tracing (gRFC A72) and OpenCensus begin the names of spans.
+const NAME_PREFIXES: [(&str, SpanKind); 3] =
+    [("Sent.", SpanKind::Client), ("Attempt.", SpanKind::Client), ("Recv.", SpanKind::Server)];
 
 pub(super) fn read(raw: &RawSpan, kind: SpanKind) -> Option<Reading> {
     let text = |keys| raw.attributes.text(keys);
-    let stated = STATUS_KEYS.iter().find_map(|key| raw.attributes.get(key));
-    let is_declared = text(&["rpc.system.name", "rpc.system"]).is_some()
+    let is_declared = system(raw).is_some()
         || text(&["component"]).is_some_and(|name| name.to_ascii_lowercase().contains("grpc"))
-        || stated.is_some();
+        || STATUS_KEYS.iter().any(|key| raw.attributes.get(key).is_some());
     let name = match (text(&["rpc.service"]), text(&["rpc.method"])) {
         (_, Some(method)) if method.contains('/') => method.trim_start_matches('/').to_owned(),
         (Some(service), Some(method)) => format!("{service}/{method}"),
+        (None, Some(method)) if is_json_rpc(raw) => format!("rpc/{}", names::mask(method)),
         _ if is_declared => {
-            let mut names =
-                [text(&["grpc.path", "grpc.method"]), Some(&raw.name), http::path(raw)].into_iter();
-            let method = names.find_map(|name| method(name?));
-            method.unwrap_or_else(|| format!("rpc/{}", literals::from_words(&raw.name)))
+            let in_path = http::target(raw).map(|target| Url::parse(target).path);
+            let places = [text(&["grpc.path", "grpc.method"]), Some(&raw.name), in_path];
+            let method = places.into_iter().find_map(|name| method(name?));
+            method.unwrap_or_else(|| format!("rpc/{}", names::mask(&raw.name)))
         }
+        // OpenCensus for Go writes `pkg.Service.Method`, and marks it with this attribute.
+        _ if raw.attributes.get("FailFast").is_some() => {
+            method(&raw.name).or_else(|| dotted(&raw.name))?
+        }
+        _ if kind_by_name(&raw.name).is_some() => method(&raw.name)?,
         // A bare name says it too, if it has a package.
-        _ if kind == SpanKind::Internal || http::method(raw).is_some() => return None,
+        _ if kind == SpanKind::Internal || http::method(raw).or(http::target(raw)).is_some() => {
+            return None;
+        }
         _ => method(&raw.name).filter(|name| name.contains('.'))?,
     };
-    // An address names a replica, and the service's own name is better than that.
-    let is_name = |host: &&str| host.parse::<std::net::IpAddr>().is_err() && *host != "localhost";
-    let peer = named_peer(raw).or_else(|| host(raw).filter(is_name)).map(str::to_owned);
-    Some(Reading { protocol: Protocol::Rpc, name, peer, status: stated.and_then(status) })
+    // The RPC service's own name is better than a replica's address.
+    let host = || peer::host(raw).filter(|host| !peer::is_address(host)).map(peer::of_host);
+    let peer = peer::named(raw).map(Label::Fixed).or_else(host);
+    Some(Reading { protocol: Protocol::Rpc, name: Label::Fixed(name), peer, status: status(raw) })
+}
+
+/// gRPC for Java states no kind, but its names tell.
+pub(super) fn kind_by_name(name: &str) -> Option<SpanKind> {
+    let (prefix, kind) = NAME_PREFIXES.into_iter().find(|(prefix, _)| name.starts_with(prefix))?;
+    dotted(&name[prefix.len()..]).map(|_| kind)
+}
+
+fn system(raw: &RawSpan) -> Option<&str> {
+    raw.attributes.text(&["rpc.system.name", "rpc.system"])
+}
+
+fn is_json_rpc(raw: &RawSpan) -> bool {
+    system(raw) == Some("jsonrpc") || raw.attributes.get("rpc.jsonrpc.error_code").is_some()
 }
 
 /// `pkg.Service/Method` from the ways in which libraries name a span.
 fn method(name: &str) -> Option<String> {
-    let (service, method) = match ["Sent.", "Recv."].iter().find_map(|lead| name.strip_prefix(lead))
-    {
-        Some(name) => name.rsplit_once(['/', '.'])?,
-        None => name.trim_start_matches('/').split_once('/')?,
-    };
-    // Node's library puts `grpc.` before every name, and gRPC's own packages have a version.
-    let service = service
-        .strip_prefix("grpc.")
-        .filter(|rest| !rest.starts_with("health.") && !rest.starts_with("reflection."))
-        .unwrap_or(service);
+    if let Some(name) = NAME_PREFIXES.iter().find_map(|(prefix, _)| name.strip_prefix(prefix)) {
+        return dotted(name);
+    }
+    let (service, method) = name.trim_start_matches('/').split_once('/')?;
+    // Node's library puts `grpc.` before every name, but never a slash.
+    let is_grpc_s_own = name.starts_with('/')
+        || ["grpc.health.", "grpc.reflection."].iter().any(|own| name.starts_with(own));
+    joined(
+        if is_grpc_s_own { service } else { service.strip_prefix("grpc.").unwrap_or(service) },
+        method,
+    )
+}
+
+/// From `pkg.Service.Method`.
+fn dotted(name: &str) -> Option<String> {
+    let (service, method) = name.trim_start_matches('/').rsplit_once(['/', '.'])?;
+    joined(service, method)
+}
+
+fn joined(service: &str, method: &str) -> Option<String> {
     let is_word = |word: &str| {
-        !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+        word.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
+            && word.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
     };
     (service.split('.').all(is_word) && is_word(method)).then(|| format!("{service}/{method}"))
 }
 
-/// A code, `NOT_FOUND`, `NotFound` or `not_found`.
-fn status(value: &Value) -> Option<Status> {
-    if let Some(code) = value.count() {
-        return code.try_into().ok().map(Status);
+fn status(raw: &RawSpan) -> Option<Status> {
+    let first = |keys: &[&str]| keys.iter().find_map(|key| raw.attributes.get(key));
+    if is_json_rpc(raw) {
+        let code = first(&STATUS_KEYS).or_else(|| first(&["error.type"])).and_then(Value::number);
+        return code.map(json_rpc_status).or_else(|| http::status(raw));
     }
+    let stated = first(&STATUS_KEYS).or_else(|| first(&CENSUS_KEYS));
+    let in_message = || {
+        let message = raw.attributes.text(&[
+            "error.type",
+            "rpc.error_code",
+            "otel.status_description",
+            "error",
+        ]);
+        [message.unwrap_or_default(), &raw.status_message].into_iter().find_map(status_in_message)
+    };
+    match stated {
+        Some(value) => match value.count() {
+            Some(code) => Some(code.try_into().map_or(Status::UNKNOWN, Status)),
+            // Other systems have names of their own, as Dubbo's `SERVER_ERROR`.
+            None => value
+                .text()
+                .filter(|name| !name.is_empty())
+                .map(|name| status_named(name).unwrap_or(Status::UNKNOWN)),
+        },
+        None => in_message().or_else(|| http::status(raw)),
+    }
+}
+
+/// From `NOT_FOUND: no such item`, or Go's `rpc error: code = NotFound desc = no such item`.
+fn status_in_message(message: &str) -> Option<Status> {
+    let name = match message.strip_prefix("rpc error: code = ") {
+        Some(rest) => rest.split(' ').next(),
+        None => message.split([':', ',']).next(),
+    };
+    status_named(name?)
+}
+
+/// `NOT_FOUND`, `NotFound` or `not_found`.
+fn status_named(name: &str) -> Option<Status> {
     let letters =
         |name: &str| name.replace('_', "").to_ascii_uppercase().replace("CANCELED", "CANCELLED");
-    let wanted = letters(value.text()?);
+    let wanted = Some(letters(name)).filter(|wanted| !wanted.is_empty())?;
     (0..=16).map(Status).find(|status| letters(&status.to_string()) == wanted)
+}
+
+/// Only an error has a code, and none of them is gRPC's.
+fn json_rpc_status(code: f64) -> Status {
+    match code as i64 {
+        -32700 | -32600 | -32602 => {
+            Status::from_name("INVALID_ARGUMENT").unwrap_or(Status::UNKNOWN)
+        }
+        -32601 => Status::UNIMPLEMENTED,
+        -32603 => Status::INTERNAL,
+        _ => Status::UNKNOWN,
+    }
 }

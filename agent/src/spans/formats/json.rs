@@ -8,20 +8,18 @@ use std::collections::HashMap;
 use std::fmt;
 use std::io::{self, BufReader, Read};
 
-use seffer_proto::Name;
 use serde::de::{DeserializeSeed, Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
-use super::json_values::{Described, Id, Reference, Status, Ticks};
-use super::{
-    BUFFER, Failure, MAX_SPAN, Waiting, protobuf, service, service_of_resource, too_large,
-    unreadable,
-};
-use crate::spans::raw::{RawSpan, Value};
-use crate::spans::{Intake, Item, convention};
+use super::json_values::{Annotation, Described, Id, Reference, Status, Ticks};
+use super::{BUFFER, Failure, MAX_SPAN, Waiting, text, too_large, unreadable};
+use crate::spans::convention::{self, Service};
+use crate::spans::raw::{self, Event, RawSpan, Value};
+use crate::spans::{Intake, Pending};
 
 pub(crate) fn read(source: impl Read, intake: &mut Intake) -> Result<(), Failure> {
     let (taken, mark) = (Cell::new(0), Cell::new(0));
+    let source = text::mended(source);
     let source = BufReader::with_capacity(BUFFER, Guard { source, taken: &taken, mark: &mark });
     let mut json = serde_json::Deserializer::from_reader(source);
     let mut walk = Walk { intake, taken: &taken, mark: &mark, failure: None };
@@ -54,7 +52,7 @@ fn describe(error: serde_json::Error, taken: u64) -> String {
             "this is neither JSON nor OTLP in protobuf".into()
         }
         // It may quote the input.
-        _ => convention::name(cause),
+        _ => convention::line(cause),
     };
     format!("line {line}, column {column}: {cause}")
 }
@@ -84,7 +82,7 @@ struct Walk<'a, 'b> {
 }
 
 impl Walk<'_, '_> {
-    fn put<E: Error>(&mut self, item: Item, service: &Name) -> Result<(), E> {
+    fn put<E: Error>(&mut self, item: Pending, service: &Service) -> Result<(), E> {
         self.failure = self.intake.put(item, service).err();
         self.failure.as_ref().map_or(Ok(()), |cause| Err(E::custom(cause)))
     }
@@ -94,13 +92,16 @@ impl Walk<'_, '_> {
 #[derive(Default)]
 struct Owner {
     /// By a span's `processID`, which is empty in OTLP.
-    services: HashMap<String, Name>,
+    services: HashMap<String, Service>,
     waiting: Waiting,
 }
 
 impl Owner {
     fn release<E: Error>(&mut self, walk: &mut Walk) -> Result<(), E> {
-        let unknown = service(None);
+        if self.waiting.0.is_empty() {
+            return Ok(());
+        }
+        let unknown = Service::unknown();
         let mut waiting = self.waiting.0.drain(..);
         waiting
             .try_for_each(|(item, key)| walk.put(item, self.services.get(&key).unwrap_or(&unknown)))
@@ -151,6 +152,7 @@ enum Key {
     Attributes,
     #[serde(alias = "logs")]
     Events,
+    Annotations,
     #[serde(rename = "processID")]
     ProcessId,
     #[serde(alias = "process")]
@@ -208,7 +210,7 @@ impl<'de> Visitor<'de> for Node<'_, '_, '_> {
                 }
                 Key::Resource if !is_span => {
                     let resource = map.next_value::<Option<Described>>()?.unwrap_or_default();
-                    owner.services.insert(String::new(), service_of_resource(&resource.attributes));
+                    owner.services.insert(String::new(), resource.service());
                     is_owner = true;
                 }
                 Key::Processes if !is_span => {
@@ -216,9 +218,7 @@ impl<'de> Visitor<'de> for Node<'_, '_, '_> {
                         .next_value::<Option<HashMap<String, Described>>>()?
                         .into_iter()
                         .flatten();
-                    owner.services.extend(
-                        all.map(|(key, process)| (key, service(process.service.as_deref()))),
-                    );
+                    owner.services.extend(all.map(|(key, process)| (key, process.service())));
                     is_owner = true;
                 }
                 key => draft.read(key, &mut map)?,
@@ -244,7 +244,10 @@ struct Draft {
     references: Vec<Reference>,
     nanoseconds: Option<u64>,
     process: String,
-    service: Option<String>,
+    /// Zipkin's endpoint, or Jaeger's process where each span has its own.
+    endpoint: Option<Described>,
+    /// The times of the first and the last of Zipkin's annotations.
+    annotated: Option<[u64; 2]>,
 }
 
 impl Draft {
@@ -257,38 +260,51 @@ impl Draft {
             Key::References => self.references = or_default(map)?,
             Key::Name => raw.name = or_default(map)?,
             Key::Kind => {
-                raw.kind = match map.next_value()? {
-                    Value::Nothing => None,
-                    Value::Integer(code) => Some(protobuf::kind(code)),
-                    other => {
-                        let kind = other.text().and_then(convention::kind_named);
-                        Some(kind.ok_or_else(|| {
-                            A::Error::custom("this is no kind of span, such as 2 or \"SERVER\"")
-                        })?)
+                let kind: Value = map.next_value()?;
+                raw.kind = match (kind.count(), kind.text()) {
+                    (None, Some(name)) if !name.is_empty() => {
+                        let unknown =
+                            || A::Error::custom("this is no kind of span, such as 2 or \"SERVER\"");
+                        Some(raw::kind_named(name).ok_or_else(unknown)?)
                     }
+                    (number, _) => number.and_then(raw::kind_numbered),
                 }
             }
             Key::StartTimeUnixNano => raw.start = nanoseconds(map, 1)?,
             Key::EndTimeUnixNano => raw.end = nanoseconds(map, 1)?,
             Key::StartTime => raw.start = nanoseconds(map, 1000)?,
-            Key::Duration => self.nanoseconds = nanoseconds(map, 1000)?,
+            // A clock that was set back leaves a negative duration, which Jaeger wraps around.
+            Key::Duration => {
+                self.nanoseconds =
+                    map.next_value::<Value>()?.count().and_then(|micros| micros.checked_mul(1000));
+            }
             Key::TraceState => raw.trace_state = or_default(map)?,
             Key::Status => {
-                let Status { code } = or_default(map)?;
-                raw.is_error = code.count() == Some(2) || code.text() == Some("STATUS_CODE_ERROR");
+                let Status { code, message } = or_default(map)?;
+                let name = code.text().unwrap_or_default().trim_start_matches("STATUS_CODE_");
+                raw.is_error =
+                    code.count() == Some(raw::ERROR) || name.eq_ignore_ascii_case("error");
+                raw.status_message = message.text().unwrap_or_default().to_owned();
             }
             Key::Attributes => raw.attributes = map.next_value()?,
             Key::Events => {
-                raw.events = or_default::<Vec<Described>, _>(map)?
-                    .into_iter()
-                    .map(|event| event.attributes)
-                    .collect();
+                let event = |Described { name, attributes, .. }| Event {
+                    name: name.unwrap_or_default(),
+                    attributes,
+                };
+                raw.events = or_default::<Vec<Described>, _>(map)?.into_iter().map(event).collect();
+            }
+            Key::Annotations => {
+                let annotations: Vec<Annotation> = or_default(map)?;
+                let times = || annotations.iter().filter_map(Annotation::nanoseconds);
+                self.annotated = times().min().zip(times().max()).map(Into::into);
+                raw.events = annotations.iter().filter_map(Annotation::event).collect();
             }
             Key::ProcessId => self.process = or_default(map)?,
-            Key::LocalEndpoint => self.service = or_default::<Described, _>(map)?.service,
+            Key::LocalEndpoint => self.endpoint = map.next_value()?,
             Key::RemoteEndpoint => {
                 raw.remote =
-                    or_default::<Described, _>(map)?.service.filter(|name| !name.is_empty())
+                    or_default::<Described, _>(map)?.service_name.filter(|name| !name.is_empty())
             }
             Key::BinaryAnnotations => {
                 return Err(A::Error::custom(
@@ -301,7 +317,10 @@ impl Draft {
     }
 
     fn finish<E: Error>(self, walk: &mut Walk, owner: &mut Owner) -> Result<(), E> {
-        let Self { mut raw, references, nanoseconds, process, service: own } = self;
+        let Self { mut raw, references, nanoseconds, process, endpoint, annotated } = self;
+        if let (None, Some([first, last])) = (raw.start, annotated) {
+            (raw.start, raw.end) = (Some(first), Some(last));
+        }
         raw.end = raw.end.or_else(|| raw.start?.checked_add(nanoseconds?));
         let references =
             references.iter().filter(|to| to.trace.is_none_or(|trace| trace.0 == raw.trace));
@@ -310,10 +329,18 @@ impl Draft {
         {
             raw.parent = reference.span.short();
         }
+        // Zipkin has a resource's attributes among the tags of each span.
+        let own = endpoint.filter(|endpoint| endpoint.service_name.is_some()).map(|endpoint| {
+            let attributes = if endpoint.attributes.0.is_empty() {
+                &raw.attributes
+            } else {
+                &endpoint.attributes
+            };
+            Service::new(endpoint.service_name.as_deref(), attributes)
+        });
         let Some(item) = walk.intake.convert(raw) else { return Ok(()) };
-        match own.map(|name| service(Some(&name))).or_else(|| owner.services.get(&process).cloned())
-        {
-            Some(name) => walk.put(item, &name),
+        match own.or_else(|| owner.services.get(&process).cloned()) {
+            Some(service) => walk.put(item, &service),
             None => owner.waiting.push(item, process).map_err(E::custom),
         }
     }

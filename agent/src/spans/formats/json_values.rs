@@ -2,21 +2,49 @@
 
 use std::fmt;
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
-use serde::de::{Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use serde::de::{IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
-use crate::spans::raw::{Attributes, Value};
+use crate::spans::convention::Service;
+use crate::spans::raw::{Attributes, Event, Value, from_base64};
 
 /// A resource, an event, a log or a process: anything with attributes.
 #[derive(Default, Deserialize)]
 #[serde(default, expecting = "an object")]
 pub(super) struct Described {
-    #[serde(alias = "fields")]
+    #[serde(alias = "fields", alias = "tags")]
     pub(super) attributes: Attributes,
     #[serde(rename = "serviceName")]
-    pub(super) service: Option<String>,
+    pub(super) service_name: Option<String>,
+    pub(super) name: Option<String>,
+}
+
+impl Described {
+    pub(super) fn service(&self) -> Service {
+        Service::new(self.service_name.as_deref(), &self.attributes)
+    }
+}
+
+/// Zipkin's event.
+#[derive(Default, Deserialize)]
+#[serde(default, expecting = "an annotation")]
+pub(super) struct Annotation {
+    timestamp: Value,
+    value: Value,
+}
+
+impl Annotation {
+    pub(super) fn nanoseconds(&self) -> Option<u64> {
+        self.timestamp.count()?.checked_mul(1000)
+    }
+
+    /// OpenTelemetry's exporters write an event with attributes as `"name":{"key":1}`.
+    pub(super) fn event(&self) -> Option<Event> {
+        let (name, rest) = self.value.text()?.split_at(self.value.text()?.find('{')?);
+        let attributes =
+            Attributes::deserialize(&mut serde_json::Deserializer::from_str(rest)).ok()?;
+        Some(Event { name: name.trim_matches(['"', ':', '|', ' ']).to_owned(), attributes })
+    }
 }
 
 /// Jaeger's way to name a parent.
@@ -35,6 +63,7 @@ pub(super) struct Reference {
 #[serde(default, expecting = "a status, such as {\"code\": 2}")]
 pub(super) struct Status {
     pub(super) code: Value,
+    pub(super) message: Value,
 }
 
 /// Hexadecimal, or in Base64 as protobuf's own JSON has it. An empty one is 0.
@@ -50,7 +79,7 @@ impl TryFrom<String> for Id {
         if digits.len() <= 32 && digits.chars().all(|c| c.is_ascii_hexdigit()) {
             return Ok(Self(u128::from_str_radix(digits, 16).unwrap_or(0)));
         }
-        let bytes = STANDARD.decode(&text).ok().filter(|bytes| matches!(bytes.len(), 8 | 16));
+        let bytes = from_base64(&text).filter(|bytes| matches!(bytes.len(), 8 | 16));
         let bytes = bytes.ok_or("an id must have up to 32 hexadecimal digits")?;
         Ok(Self(bytes.iter().fold(0, |id, byte| id << 8 | u128::from(*byte))))
     }
@@ -100,13 +129,13 @@ impl<'de> Visitor<'de> for AttributesVisitor {
         #[serde(expecting = "an attribute with a key and a value")]
         struct Pair {
             #[serde(default)]
-            key: String,
+            key: Option<String>,
             #[serde(default)]
             value: Value,
         }
         let pairs = std::iter::from_fn(|| seq.next_element::<Pair>().transpose());
         pairs
-            .map(|pair| pair.map(|pair| (pair.key, pair.value)))
+            .map(|pair| pair.map(|pair| (pair.key.unwrap_or_default(), pair.value)))
             .collect::<Result<_, _>>()
             .map(Attributes)
     }
@@ -133,8 +162,9 @@ enum Wrapper {
     #[serde(alias = "int_value", alias = "doubleValue", alias = "double_value")]
     IntValue,
     #[serde(alias = "string_value", alias = "boolValue", alias = "bool_value", alias = "values")]
-    #[serde(alias = "bytesValue", alias = "bytes_value")]
     StringValue,
+    #[serde(alias = "bytes_value")]
+    BytesValue,
     #[serde(alias = "array_value")]
     ArrayValue,
     #[serde(other)]
@@ -189,11 +219,15 @@ impl<'de> Visitor<'de> for ValueVisitor {
                     list => list,
                 },
                 Wrapper::IntValue => match map.next_value()? {
-                    Value::Text(text) => Value::Number(
-                        text.parse().map_err(|_| A::Error::custom("this is no number"))?,
-                    ),
+                    Value::Text(text) => {
+                        let integer = text.parse().map(Value::Integer);
+                        integer.or_else(|_| text.parse().map(Value::Number)).unwrap_or_default()
+                    }
                     number => number,
                 },
+                Wrapper::BytesValue => {
+                    map.next_value::<Value>()?.bytes().map(Value::Bytes).unwrap_or_default()
+                }
             };
         }
         Ok(value)

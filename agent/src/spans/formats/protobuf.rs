@@ -2,16 +2,12 @@
 
 use std::io::{self, BufRead, Read};
 
-use opentelemetry_proto::tonic::common::v1::{AnyValue, KeyValue, any_value};
-use opentelemetry_proto::tonic::resource::v1::Resource;
-use opentelemetry_proto::tonic::trace::v1 as otlp;
+use bytes::Bytes;
 use prost::Message;
-use seffer_proto::Name;
-use seffer_proto::trace::SpanKind;
 
-use super::{Failure, MAX_SPAN, Waiting, service, service_of_resource, too_large, unreadable};
+use super::{Failure, MAX_SPAN, Waiting, otlp, too_large, unreadable};
 use crate::spans::Intake;
-use crate::spans::raw::{Attributes, RawSpan, Value};
+use crate::spans::convention::Service;
 
 /// The number that a resource's scopes had before OTLP 0.15.
 const OLD_SCOPES: u64 = 1000;
@@ -45,20 +41,21 @@ impl<R: BufRead> Walker<R> {
     }
 
     fn resource(&mut self, end: u64, intake: &mut Intake) -> Result<(), Failure> {
-        let (mut name, mut waiting) = (None::<Name>, Waiting::default());
+        let (mut service, mut waiting) = (None, Waiting::default());
         while let Some((number, length)) = self.field(Some(end), &[1, 2, OLD_SCOPES])? {
             if number == 1 {
-                name = Some(service_of_resource(&attributes(
-                    self.decode::<Resource>(length)?.attributes,
-                )));
+                let attributes = self.decode::<otlp::Resource>(length)?.into_attributes();
+                service = Some(Service::new(None, &attributes));
                 continue;
             }
             let scope_end = self.at + length;
             while let Some((_, length)) = self.field(Some(scope_end), &[2])? {
                 let start = self.at;
-                let raw = span(self.decode(length)?).map_err(|cause| fault(start, cause))?;
-                match (intake.convert(raw), &name) {
-                    (Some(item), Some(name)) => intake.put(item, name).map_err(Failure::Store)?,
+                let raw = self.decode::<otlp::Span>(length)?.into_raw();
+                match (intake.convert(raw.map_err(|cause| fault(start, cause))?), &service) {
+                    (Some(item), Some(service)) => {
+                        intake.put(item, service).map_err(Failure::Store)?
+                    }
                     (Some(item), None) => {
                         waiting.push(item, String::new()).map_err(|cause| fault(start, cause))?
                     }
@@ -66,11 +63,11 @@ impl<R: BufRead> Walker<R> {
                 }
             }
         }
-        let name = name.unwrap_or_else(|| service(None));
+        let service = service.unwrap_or_else(Service::unknown);
         waiting
             .0
             .into_iter()
-            .try_for_each(|(item, _)| intake.put(item, &name).map_err(Failure::Store))
+            .try_for_each(|(item, _)| intake.put(item, &service).map_err(Failure::Store))
     }
 
     /// The number and length of the next of the `wanted` fields of the message that ends at `end`.
@@ -132,7 +129,7 @@ impl<R: BufRead> Walker<R> {
 
     fn decode<M: Message + Default>(&mut self, length: u64) -> Result<M, Failure> {
         let start = self.at;
-        M::decode(&*self.bytes(length)?)
+        M::decode(Bytes::from(self.bytes(length)?))
             .map_err(|cause| fault(start, format!("these are no OTLP traces: {cause}")))
     }
 
@@ -154,62 +151,4 @@ impl<R: BufRead> Walker<R> {
 
 fn fault(at: u64, cause: impl std::fmt::Display) -> Failure {
     Failure::Input(format!("byte {at}: {cause}"))
-}
-
-fn span(span: otlp::Span) -> Result<RawSpan, String> {
-    let id = |bytes: &[u8], most: usize| match bytes.len() {
-        length if length <= most => {
-            Ok(bytes.iter().fold(0, |id, byte| id << 8 | u128::from(*byte)))
-        }
-        length => Err(format!("an id has {length} bytes, where OTLP traces have {most}")),
-    };
-    Ok(RawSpan {
-        trace: id(&span.trace_id, 16)?,
-        id: id(&span.span_id, 8)? as u64,
-        parent: id(&span.parent_span_id, 8)? as u64,
-        name: span.name,
-        kind: Some(kind(span.kind.into())),
-        start: Some(span.start_time_unix_nano),
-        end: Some(span.end_time_unix_nano),
-        is_error: span
-            .status
-            .is_some_and(|status| status.code() == otlp::status::StatusCode::Error),
-        trace_state: span.trace_state,
-        remote: None,
-        attributes: attributes(span.attributes),
-        events: span.events.into_iter().map(|event| attributes(event.attributes)).collect(),
-    })
-}
-
-pub(super) fn kind(code: i128) -> SpanKind {
-    match code {
-        2 => SpanKind::Server,
-        3 => SpanKind::Client,
-        4 => SpanKind::Producer,
-        5 => SpanKind::Consumer,
-        _ => SpanKind::Internal,
-    }
-}
-
-fn attributes(pairs: Vec<KeyValue>) -> Attributes {
-    Attributes(
-        pairs
-            .into_iter()
-            .map(|pair| (pair.key, pair.value.map(value).unwrap_or_default()))
-            .collect(),
-    )
-}
-
-fn value(any: AnyValue) -> Value {
-    match any.value {
-        Some(any_value::Value::StringValue(text)) => Value::Text(text),
-        Some(any_value::Value::BoolValue(flag)) => Value::Flag(flag),
-        Some(any_value::Value::IntValue(number)) => Value::Integer(number.into()),
-        Some(any_value::Value::DoubleValue(number)) => Value::Number(number),
-        Some(any_value::Value::BytesValue(bytes)) => Value::Bytes(bytes),
-        Some(any_value::Value::ArrayValue(list)) => {
-            Value::List(list.values.into_iter().map(value).collect())
-        }
-        _ => Value::Nothing,
-    }
 }

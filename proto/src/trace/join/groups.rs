@@ -89,6 +89,7 @@ impl Outline {
                     self.runs.insert(head.run);
                     widen(&mut self.time, head.time);
                 }
+                Item::Name(..) => {}
             }
         }
         Ok(())

@@ -11,6 +11,7 @@ mod spans;
 mod tests;
 mod timeline;
 
+use std::collections::BTreeSet;
 use std::io::{self, Read, Write};
 use std::path::Path;
 
@@ -20,6 +21,7 @@ use super::block::{self, Block};
 use super::delivery::{Item, items};
 use super::parcel::{self, Head};
 use super::{Form, Packer, Parcel, Span};
+use crate::{Name, OperationId};
 use runs::Runs;
 use spans::Spans;
 use timeline::Timeline;
@@ -54,6 +56,8 @@ pub struct Joined {
     pub calls: u64,
     /// Of how many operations.
     pub operations: usize,
+    /// Those operations that are routes of HTTP or destinations of messages.
+    pub routes: BTreeSet<OperationId>,
     /// From the first call's start to the last one's end.
     pub nanoseconds: u64,
     /// The share of requests that sampling kept; none if all were.
@@ -71,6 +75,11 @@ impl Joiner {
     /// Here and below: if a temporary file cannot be written.
     pub fn add_span(&mut self, span: &Span) -> io::Result<()> {
         self.spans.add(span)
+    }
+
+    /// Adds the final name for the [provisional](Span::name_number) ones of this number.
+    pub fn add_name(&mut self, number: u64, name: Name) {
+        self.spans.add_name(number, name);
     }
 
     /// Adds the [bytes](Parcel::bytes) of a parcel, and says whether they are whole.
@@ -125,6 +134,7 @@ impl Joiner {
             match item {
                 Item::Span(span) => self.spans.add(&span)?,
                 Item::Parcel(head, rest) => self.runs.add(head, rest)?,
+                Item::Name(number, name) => self.add_name(number, name),
             }
         }
         Ok(true)

@@ -2,11 +2,11 @@ use std::fs;
 
 use super::*;
 use crate::trace::{
-    Attribute, Clock, Delivery, Encoder, Event, Protocol, Resumption, Route, Side, SpanKind, Start,
-    Tap,
+    Attribute, Clock, Delivery, Encoder, Event, Protocol, Resumption, Route, Sampling, Side,
+    SpanKind, Start, Tap,
 };
-use crate::{Call, CallId, Recording, Status};
-use SpanKind::{Client, Internal, Server};
+use crate::{Call, CallId, Recording, Status, Value};
+use SpanKind::{Client, Consumer, Internal, Producer, Server};
 
 const EPOCH: u64 = 1_700_000_000_000_000_000;
 
@@ -50,8 +50,8 @@ fn request() -> Vec<Span> {
         span([4, 3], Server, "cart", "a.Cart/Get", [90_000, 90_200]),
         span([5, 2], Client, "shop", "SELECT ?", [500, 800]),
     ];
-    spans[1].attributes.push((Side::Request, "items".into(), Attribute::Number(3.0)));
-    (spans[0].sample_rate, spans[4].peer) = (Some(0.5), Some("sqlite".into()));
+    spans[1].attributes.push((Side::Request, "items".into(), Attribute::Number(3.0.into())));
+    (spans[0].sampling, spans[4].peer) = (Sampling::Probability(0.5), Some("sqlite".into()));
     spans
 }
 
@@ -143,23 +143,166 @@ fn an_orphan_on_a_skewed_clock_is_no_request_from_outside() {
 }
 
 #[test]
-fn stray_values_uneven_sampling_and_one_slow_call_are_not_misread() {
-    let spans = [(1, 1.0, 11_000_000_000), (2, 0.01, 5), (3, 0.01, 5)].map(|(trace, rate, end)| {
+fn stray_values_and_one_slow_call_are_not_misread() {
+    let spans = [(1, 11_000_000_000), (2, 5), (3, 5)].map(|(trace, end)| {
         let mut span = span([1, 0], Server, "shop", "a.Shop/Buy", [0, end]);
-        let value = if trace == 1 { Attribute::Text("n/a".into()) } else { Attribute::Number(3.0) };
-        (span.trace, span.sample_rate, span.attributes) =
-            (trace, Some(rate), vec![(Side::Request, "n".into(), value)]);
+        let value =
+            if trace == 1 { Attribute::Text("n/a".into()) } else { Attribute::Number(3.0.into()) };
+        (span.trace, span.attributes) = (trace, vec![(Side::Request, "n".into(), value)]);
         span
     });
     let (calls, joined) = join(&spans, &[]);
     assert_eq!(format!("{calls:?}").matches("Float(3.0)").count(), 2);
     assert!(calls.iter().all(|call| !call.background));
-    let said = joined.problems.join("\n");
-    assert!(
-        said.contains("another type than usual in 1 span")
-            && said.contains("from 1 in 1 to 1 in 100"),
-        "{said}"
+    assert!(joined.problems[0].contains("another type than usual in 1 span"));
+}
+
+#[test]
+fn integers_keep_all_their_digits() {
+    let (id, largest) = (-(1_i64 << 60) - 1, u64::MAX - 1);
+    let mut root = span([1, 0], Server, "shop", "buy", [0, 9]);
+    root.attributes = vec![
+        (Side::Request, "id".into(), Attribute::Number(i128::from(id).into())),
+        (
+            Side::Request,
+            "ids".into(),
+            Attribute::Numbers(vec![7.0.into(), i128::from(largest).into()]),
+        ),
+    ];
+    let Value::Message(request) = &join(&[root], &[]).0[0].request else { panic!("no request") };
+    let Value::List(ids) = &request.fields[1].1 else { panic!("no list") };
+    assert_eq!(request.fields[0].1, Value::Int(id));
+    assert_eq!(ids.items, [Value::Uint(7), Value::Uint(largest)]);
+}
+
+/// For one request with each sampling, what each of its calls stands for; and the warnings.
+fn weights(samplings: &[Sampling]) -> (Vec<f64>, String) {
+    let mut spans = Vec::new();
+    for (trace, sampling) in (1..).zip(samplings) {
+        for mut span in request() {
+            (span.trace, span.start, span.end) =
+                (trace, span.start + 1_000_000 * trace as u64, span.end + 1_000_000 * trace as u64);
+            span.sampling = if span.parent.is_none() { *sampling } else { Sampling::Unstated };
+            spans.push(span);
+        }
+    }
+    let (calls, joined) = join(&spans, &[]);
+    let weight = |call: &Call| (call.weight / joined.sample_rate.unwrap_or(1.0)).round();
+    assert!(calls.chunks(3).all(|trace| trace.iter().all(|call| call.weight == trace[0].weight)));
+    (calls.iter().step_by(3).map(weight).collect(), joined.problems.join("\n"))
+}
+
+#[test]
+fn every_call_has_the_weight_of_its_own_trace() {
+    let samplings = [1.0, 0.02, 0.25].map(Sampling::Probability);
+    assert_eq!(weights(&samplings), (vec![1.0, 50.0, 4.0], String::new()));
+}
+
+#[test]
+fn a_lower_bound_adds_nothing_to_the_estimated_total() {
+    let samplings =
+        [vec![Sampling::Probability(0.01); 30], vec![Sampling::LowerBound; 70]].concat();
+    assert_eq!(weights(&samplings), (vec![30.0; 100], String::new()));
+    assert!(weights(&samplings[28..]).1.contains("a rough estimate"));
+}
+
+#[test]
+fn an_unknown_probability_is_said_and_not_guessed() {
+    for sampling in [Sampling::LowerBound, Sampling::NoProbability] {
+        let (weights, said) = weights(&[sampling; 2]);
+        assert!(
+            weights == [1.0; 2] && said.contains("kept 2 traces, so the true rate is unknown"),
+            "{said}"
+        );
+    }
+    let said = weights(&[Sampling::Unstated, Sampling::Probability(0.5)]).1;
+    assert!(said.contains("no sampling is stated for 1 trace"), "{said}");
+}
+
+#[test]
+fn a_span_without_a_kind_below_another_service_is_a_call() {
+    let mut spans = vec![
+        span([1, 0], Internal, "shop", "buy", [0, 1000]),
+        span([2, 1], Internal, "shop", "helper", [100, 500]),
+        span([3, 2], Internal, "stock", "take", [200, 400]),
+    ];
+    assert_eq!(names(&join(&spans, &[]).0), [" > shop:shop/buy", "shop > stock:stock/take"]);
+    // The client span shows that both names are of one process.
+    spans.push(span([4, 2], Client, "stock", "a.Cart/Get", [410, 490]));
+    assert_eq!(names(&join(&spans, &[]).0), [" > shop:shop/buy", "shop > Cart:a.Cart/Get"]);
+}
+
+#[test]
+fn a_span_without_a_duration_lasts_as_the_spans_around_it() {
+    let mut spans = vec![
+        span([1, 0], Server, "shop", "buy", [0, 1000]),
+        span([1, 0], Internal, "shop", "late tags", [0, 0]),
+        span([2, 1], Client, "shop", "take", [100, 300]),
+        span([2, 1], Server, "stock", "take", [100, 100]),
+        span([3, 1], Producer, "shop", "send", [900, 900]),
+        span([4, 3], Consumer, "mailer", "poll", [2000, 2000]),
+        span([5, 4], Internal, "mailer", "handle", [2100, 2500]),
+    ];
+    spans[4].peer = Some("kafka".into());
+    spans.iter_mut().for_each(|span| span.is_endless = span.start == span.end);
+    let calls = join(&spans, &[]).0;
+    assert_eq!(names(&calls[2..]), ["shop > kafka:kafka/send", "kafka > mailer:mailer/poll"]);
+    assert_eq!(Vec::from_iter(calls.iter().map(|call| call.end - call.start)), [1000, 200, 0, 500]);
+    assert!(calls.iter().all(|call| !call.incomplete));
+}
+
+#[test]
+fn receiving_is_a_call_to_the_broker_unless_it_continues_a_message() {
+    let mut spans = vec![
+        span([1, 0], Server, "shop", "buy", [0, 1000]),
+        span([2, 1], Client, "shop", "receive", [100, 200]),
+        span([3, 1], Internal, "shop", "create", [300, 310]),
+        span([4, 1], Internal, "shop", "create", [400, 410]),
+        span([5, 4], Client, "mailer", "receive", [2000, 2100]),
+    ];
+    for span in &mut spans[1..] {
+        (span.protocol, span.peer) = (Protocol::Messaging, Some("mq".into()));
+    }
+    assert_eq!(
+        names(&join(&spans, &[]).0[1..]),
+        ["shop > mq:mq/receive", "shop > mq:mq/create", "mq > mailer:mailer/receive"]
     );
+}
+
+#[test]
+fn a_reply_s_size_is_taken_from_the_span_around_the_attempts() {
+    let mut spans = vec![
+        span([1, 0], Server, "shop", "buy", [0, 1000]),
+        span([2, 1], Client, "shop", "a.Cart/Get", [100, 400]),
+        span([3, 2], Client, "shop", "a.Cart/Get", [110, 390]),
+    ];
+    spans[1].sizes = [None, Some(77)];
+    let calls = join(&spans, &[]).0;
+    assert!(matches!(&calls[1..], [Call { reply: Value::Message(reply), .. }] if reply.size == 77));
+}
+
+#[test]
+fn only_services_of_one_name_are_told_apart_by_their_namespaces() {
+    let mut spans = request();
+    spans.iter_mut().for_each(|span| span.namespace = Some("eu".into()));
+    assert_is_the_request(&join(&spans, &[]).0);
+    (spans[3].service, spans[3].namespace) = ("shop".into(), Some("us".into()));
+    assert_eq!(names(&join(&spans, &[]).0)[1], "eu/shop > us/shop:a.Cart/Get");
+}
+
+#[test]
+fn a_provisional_name_is_replaced_by_the_last_record_that_settles_it() {
+    let mut root = span([1, 0], Server, "shop", "GET *", [0, 9]);
+    root.name_number = Some(5);
+    let named = |records: &[&str]| {
+        let mut delivery = Delivery::default();
+        delivery.add_span(&root);
+        records.iter().for_each(|name| delivery.add_name(5, name));
+        let recording = read(&[Delivery::empty_trace(), delivery.into_bytes()].concat());
+        (recording.calls[0].operation.short_method().to_owned(), recording.problems.len())
+    };
+    assert_eq!(named(&[]), ("GET *".into(), 1));
+    assert_eq!(named(&["GET a", "GET b"]), ("GET b".into(), 0));
 }
 
 /// An agent's calls of one method, each with its id, its parent and its time.

@@ -13,8 +13,8 @@ use crate::{CallId, Name, Schema};
 /// A pause that is longer than this, and than all the rest, is taken for one between recordings.
 const PAUSE: u64 = 60_000_000_000;
 
-/// Sample rates that differ by more than this factor may prefer some requests.
-const UNEVEN: f64 = 1.5;
+/// Each weight of a route's calls is a route of its own. Beyond this many, weights keep two digits.
+const MAX_EXACT_ROUTES: usize = 10_000;
 /// Begins the name of a joined trace's clock.
 pub(super) const JOINED: &str = "joined-";
 
@@ -24,20 +24,16 @@ pub(super) struct Timeline {
     pub(super) schemas: Vec<Schema>,
     taps: Vec<Tap>,
     tap_numbers: HashMap<Tap, u32>,
-    routes: Vec<(Route, Sampled)>,
-    route_numbers: HashMap<(u32, Name, Option<u32>, bool), u32>,
+    /// Each with the number of calls that one of its calls stands for.
+    routes: Vec<(Route, f64)>,
+    route_numbers: HashMap<(u32, Name, Option<u32>, bool, u64), u32>,
+    /// How many calls sampling kept.
+    kept: u64,
+    /// How many calls they stand for.
+    represented: f64,
     events: Sorter,
     earliest: Option<u64>,
     first_call: Option<CallId>,
-}
-
-/// How many calls were kept, and how many they stand for.
-#[derive(Clone, Copy, Default)]
-struct Sampled {
-    kept: f64,
-    all: f64,
-    /// The least and the greatest weight of a request from outside.
-    weights: Option<(f64, f64)>,
 }
 
 impl Timeline {
@@ -56,23 +52,21 @@ impl Timeline {
         })
     }
 
-    pub(super) fn route(&mut self, route: Route) -> u32 {
-        let key = (route.tap, route.method.clone(), route.schema, route.background);
+    /// The number for the calls of `route` that each stand for `weight` calls.
+    pub(super) fn route(&mut self, route: Route, weight: f64) -> u32 {
+        let weight = if self.routes.len() < MAX_EXACT_ROUTES { weight } else { rounded(weight, 2) };
+        let key =
+            (route.tap, route.method.clone(), route.schema, route.background, weight.to_bits());
         *self.route_numbers.entry(key).or_insert_with(|| {
-            self.routes.push((route, Sampled::default()));
+            self.routes.push((route, weight));
             self.routes.len() as u32 - 1
         })
     }
 
-    /// Begins a call that stands for `weight` calls.
-    pub(super) fn start(&mut self, start: Start, weight: f64) -> io::Result<()> {
-        let (_, sampled) = &mut self.routes[start.route as usize];
+    pub(super) fn start(&mut self, start: Start) -> io::Result<()> {
         if !start.dropped {
-            (sampled.kept, sampled.all) = (sampled.kept + 1.0, sampled.all + weight);
-        }
-        if start.parent.is_none() {
-            let (least, most) = sampled.weights.unwrap_or((weight, weight));
-            sampled.weights = Some((least.min(weight), most.max(weight)));
+            self.kept += 1;
+            self.represented += self.routes[start.route as usize].1;
         }
         self.first_call.get_or_insert(start.call);
         self.push(&Event::Start(start))
@@ -121,33 +115,24 @@ impl Timeline {
         self.schemas.iter().for_each(|schema| encoder.push(&Event::Schema(Cow::Borrowed(schema))));
         self.taps.iter().for_each(|tap| encoder.push(&Event::Tap(tap.clone())));
 
-        let total = |of: fn(&Sampled) -> f64| {
-            self.routes.iter().map(|(_, sampled)| of(sampled)).sum::<f64>()
-        };
-        let rate = Some(rounded(total(|s| s.kept) / total(|s| s.all)))
+        let rate = Some(rounded(self.kept as f64 / self.represented, 6))
             .filter(|rate| *rate > 0.0 && *rate < 1.0);
         rate.into_iter().for_each(|rate| encoder.push(&Event::Sampling { rate }));
-        for (route, Sampled { kept, all, weights }) in &self.routes {
-            if let Some((least, most)) = weights.filter(|(least, most)| *most > UNEVEN * least) {
-                joined.problems.push(format!(
-                    "{} was sampled unevenly, from 1 in {least:.0} to 1 in {most:.0}; its rate is corrected, but its chances, times and arguments are those of the kept requests",
-                    route.method
-                ));
-            }
-            let weight = rounded(all / kept * rate.unwrap_or(1.0));
+        for (route, weight) in &self.routes {
+            let weight = rounded(weight * rate.unwrap_or(1.0), 6);
             let weight =
                 Some(weight).filter(|weight| weight.is_finite() && (weight - 1.0).abs() > 1e-4);
             encoder.push(&Event::Route(Route { weight, ..route.clone() }));
         }
-        let operation = |(route, _): &(Route, Sampled)| {
+        let operation = |(route, _): &(Route, f64)| {
             (self.taps[route.tap as usize].callee.clone(), route.method.clone())
         };
         joined.operations = BTreeSet::from_iter(self.routes.iter().map(operation)).len();
-        (joined.calls, joined.sample_rate) = (total(|s| s.kept) as u64, rate);
+        (joined.calls, joined.sample_rate) = (self.kept, rate);
     }
 }
 
-/// To six digits, which undoes the rounding errors of a sum.
-fn rounded(number: f64) -> f64 {
-    format!("{number:.5e}").parse().unwrap_or(number)
+/// To this many significant digits. Six undo the rounding errors of a sum.
+fn rounded(number: f64, digits: usize) -> f64 {
+    format!("{number:.*e}", digits - 1).parse().unwrap_or(number)
 }

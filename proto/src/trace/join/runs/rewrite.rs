@@ -100,7 +100,9 @@ impl Writer<'_> {
             }
         }
         let tap = self.timeline.tap(tap);
-        (start.route, self.now) = (self.timeline.route(Route { tap, ..route.clone() }), start.time);
-        self.timeline.start(start, route.weight.unwrap_or(1.0) / run.sample_rate.unwrap_or(1.0))
+        let weight = route.weight.unwrap_or(1.0) / run.sample_rate.unwrap_or(1.0);
+        start.route = self.timeline.route(Route { tap, ..route.clone() }, weight);
+        self.now = start.time;
+        self.timeline.start(start)
     }
 }

@@ -2,16 +2,32 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
+use super::MAX_ENTRIES;
 use super::tree::Node;
 use crate::Name;
 use crate::trace::{Protocol, Span, SpanKind};
 
-/// Each of its tables stops growing here.
-const MAX_ENTRIES: usize = 100_000;
 /// An RPC method whose calls nearly all last longer, and call nothing, is a standing stream.
 const STANDING: u64 = 10_000_000_000;
-const PROBES: [&str; 7] =
-    ["/health", "/healthz", "/livez", "/readyz", "/ready", "/ping", "/metrics"];
+/// How the paths of health checks and scrapes end.
+const PROBES: [&str; 15] = [
+    "/health",
+    "/healthcheck",
+    "/healthy",
+    "/healthz",
+    "/health/live",
+    "/liveness",
+    "/livez",
+    "/readiness",
+    "/ready",
+    "/readyz",
+    "/health/started",
+    "/ping",
+    "/metrics",
+    "/prometheus",
+    "/actuator/info",
+];
+const PROBE_PACKAGES: [&str; 3] = ["grpc.health.", "grpc.reflection.", "grpc.channelz."];
 
 /// A client span's service, peer and name.
 type Site = (Name, Option<Name>, Name);
@@ -121,7 +137,7 @@ impl Directory {
         let Span { name, protocol, .. } = node.span();
         let is_probe = match protocol {
             Protocol::Rpc => {
-                name.starts_with("grpc.")
+                PROBE_PACKAGES.iter().any(|package| name.starts_with(package))
                     || self.lengths.get(name).is_some_and(|(all, long)| 10 * long >= 9 * all)
             }
             _ => {

@@ -1,8 +1,9 @@
 //! The spans of one trace, each once, with their parents and parts.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{HashMap, HashSet};
 
+use super::repair;
 use crate::trace::{Protocol, Span, SpanKind};
 
 pub(super) const MILLISECOND: u64 = 1_000_000;
@@ -24,19 +25,28 @@ pub(super) struct Family {
     pub(super) roles: Vec<Role>,
 }
 
-fn is_serving(span: &Span) -> bool {
+pub(super) fn is_serving(span: &Span) -> bool {
     matches!(span.kind, SpanKind::Server | SpanKind::Consumer)
 }
 
-fn is_calling(span: &Span) -> bool {
+pub(super) fn is_calling(span: &Span) -> bool {
     matches!(span.kind, SpanKind::Client | SpanKind::Producer)
+}
+
+/// In Zipkin, tags that come late are sent as a span of the same id, without a kind or a duration.
+fn is_fragment(span: &Span) -> bool {
+    span.kind == SpanKind::Internal && span.is_endless
 }
 
 impl Family {
     pub(super) fn new(mut spans: Vec<Span>) -> Self {
         // In Zipkin both ends of a call have one id, and a span may be reported again when it is complete.
-        spans.sort_by_key(|span| (span.id, is_serving(span), Reverse(span.duration())));
-        spans.dedup_by_key(|span| (span.id, is_serving(span)));
+        spans.sort_by_key(|span| {
+            (span.id, is_fragment(span), is_serving(span), Reverse(span.duration()))
+        });
+        spans.dedup_by(|later, first| {
+            later.id == first.id && (is_fragment(later) || is_serving(later) == is_serving(first))
+        });
         spans.sort_by_key(|span| (span.start, Reverse(span.end)));
         let ids: HashMap<_, _> =
             spans.iter().map(|span| (span.id, is_serving(span))).zip(0..).collect();
@@ -55,36 +65,13 @@ impl Family {
         for (child, parent) in parents.iter().enumerate() {
             parent.iter().for_each(|&parent| children[parent].push(child));
         }
-        children.iter().for_each(|siblings| undo_rounding(&mut spans, siblings));
-        let roles = roles(&spans, &parents);
+        repair::all(&mut spans, &parents, &children);
+        let roles = roles(&spans, &parents, &children);
         Self { spans, parents, children, roles }
     }
 }
 
-/// Node's library rounds a start down to a millisecond, and so calls in turn seem to overlap. Each
-/// is moved behind the siblings that end within its first millisecond.
-fn undo_rounding(spans: &mut [Span], siblings: &[usize]) {
-    if siblings.len() < 2 || siblings.iter().any(|&at| !spans[at].start.is_multiple_of(MILLISECOND))
-    {
-        return;
-    }
-    let groups = Vec::from_iter(siblings.chunk_by(|&a, &b| spans[a].start == spans[b].start));
-    // By its reported end, where each earlier one ends now.
-    let mut ends = BTreeMap::new();
-    for group in groups {
-        let start = spans[group[0]].start;
-        let last = ends.range(..start.saturating_add(MILLISECOND)).next_back();
-        let delay =
-            last.map_or(0, |(_, &end): (_, &u64)| end.saturating_sub(start).min(MILLISECOND));
-        for &at in group {
-            let span = &mut spans[at];
-            ends.insert(span.end, span.end.saturating_add(delay));
-            [span.start, span.end] = [span.start, span.end].map(|time| time.saturating_add(delay));
-        }
-    }
-}
-
-fn roles(spans: &[Span], parents: &[Option<usize>]) -> Vec<Role> {
+fn roles(spans: &[Span], parents: &[Option<usize>], children: &[Vec<usize>]) -> Vec<Role> {
     // A client span that only wraps others, as a library's around its retries, is no call itself.
     // For each span, a bit for the protocol of each call below it.
     let (mut below, bit) = (vec![0_u8; spans.len()], |span: &Span| 1 << span.protocol as u8);
@@ -98,10 +85,20 @@ fn roles(spans: &[Span], parents: &[Option<usize>]) -> Vec<Role> {
         Protocol::Unknown => below[at] != 0,
         _ => below[at] & bit(&spans[at]) != 0,
     };
+    // A service that makes calls directly below another's span runs in that one's process.
+    let mut shares_process = HashSet::new();
+    for (parent, children) in children.iter().enumerate() {
+        let callers = children.iter().map(|&child| &spans[child]).filter(|child| is_calling(child));
+        let foreign = callers.filter(|child| child.service != spans[parent].service);
+        shares_process.extend(foreign.map(|child| (parent, &child.service)));
+    }
     let role = |(at, span): (usize, &Span)| {
         let parent = parents[at].map(|parent| &spans[parent]);
-        let is_called =
-            parent.is_some_and(|parent| is_calling(parent) && parent.service != span.service);
+        let is_called = parents[at].is_some_and(|parent| {
+            spans[parent].service != span.service
+                && (is_calling(&spans[parent])
+                    || !shares_process.contains(&(parent, &span.service)))
+        });
         let is_repeated = parent.is_some_and(|parent| {
             (parent.kind, &parent.service, &parent.name) == (span.kind, &span.service, &span.name)
         });

@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::binary::Output;
 use crate::trace::join::count;
 use crate::trace::parcel::run_of;
-use crate::trace::{Attribute, Side, Span};
+use crate::trace::{Attribute, Number, Side, Span};
 use crate::wire::code::FIRST_FIELD;
-use crate::{Field, Label, MessageShape, MethodShape, Name, Schema, Shape};
+use crate::{Field, IntEncoding, Label, MessageShape, MethodShape, Name, Schema, Shape};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Kind {
@@ -26,14 +26,19 @@ pub(super) struct Fields {
     methods: BTreeMap<Name, [Vec<Name>; 2]>,
 }
 
-/// In the order of [`Kind`].
 #[derive(Default)]
-struct Counts([u64; 5]);
+struct Counts {
+    /// In the order of [`Kind`].
+    kinds: [u64; 5],
+    has_wide: bool,
+    /// Whether any of its numbers does not fit an `i64`, and a `u64`.
+    misfits: [bool; 2],
+}
 
 impl Fields {
     pub(super) fn note(&mut self, span: &Span) {
         for (_, name, value) in &span.attributes {
-            self.kinds.entry(name.clone()).or_default().0[Kind::of(value) as usize] += 1;
+            self.kinds.entry(name.clone()).or_default().add(value);
         }
     }
 
@@ -55,7 +60,7 @@ impl Fields {
                 fields.push(name.clone());
                 fields.len() - 1
             });
-            write((FIRST_FIELD + position) as u64, self.kinds[name].kind(), value, &mut digest);
+            write((FIRST_FIELD + position) as u64, &self.kinds[name], value, &mut digest);
         }
         digest
     }
@@ -67,8 +72,7 @@ impl Fields {
         let mut schema = Schema::default();
         for (method, [request, reply]) in &self.methods {
             let [request, reply] = [("request", request), ("reply", reply)].map(|(side, names)| {
-                let fields =
-                    names.iter().map(|name| field(name, self.kinds[name].kind())).collect();
+                let fields = names.iter().map(|name| field(name, &self.kinds[name])).collect();
                 let name = Name::from(format!("{method} {side}"));
                 schema.messages.insert(name.clone(), MessageShape { fields, attributes: true });
                 name
@@ -80,9 +84,27 @@ impl Fields {
 }
 
 impl Counts {
+    fn add(&mut self, value: &Attribute) {
+        self.kinds[Kind::of(value) as usize] += 1;
+        for number in value.numbers() {
+            self.has_wide |= number.is_wide();
+            self.misfits[0] |= number.integer().is_none_or(|n| i64::try_from(n).is_err());
+            self.misfits[1] |= number.integer().is_none_or(|n| u64::try_from(n).is_err());
+        }
+    }
+
+    /// Numbers are doubles, unless they are integers that a double would round.
+    fn number_shape(&self) -> Shape {
+        match self.misfits {
+            [false, _] if self.has_wide => Shape::Int(IntEncoding::Int64),
+            [_, false] if self.has_wide => Shape::Int(IntEncoding::Uint64),
+            _ => Shape::Double,
+        }
+    }
+
     /// A few stray values do not make a category of a number.
     fn kind(&self) -> Kind {
-        match self.0 {
+        match self.kinds {
             [0, 0, 0, _, 0] => Kind::Numbers,
             [.., numbers, lengths] if numbers + lengths > 0 => Kind::Lengths,
             [numbers, flags, texts, ..] if numbers > flags + texts => Kind::Number,
@@ -92,13 +114,13 @@ impl Counts {
     }
 
     fn doubt(&self) -> Option<String> {
-        let (kind, single) = (self.kind(), self.0[..3].iter().sum::<u64>());
-        let strays = count(single.saturating_sub(self.0[kind as usize]), "span");
+        let (kind, single) = (self.kind(), self.kinds[..3].iter().sum::<u64>());
+        let strays = count(single.saturating_sub(self.kinds[kind as usize]), "span");
         match kind {
             Kind::Lengths if single > 0 => Some(
                 "is a list in some spans only; in the others it counts as a list of one".into(),
             ),
-            Kind::Number | Kind::Flag if single > self.0[kind as usize] => {
+            Kind::Number | Kind::Flag if single > self.kinds[kind as usize] => {
                 Some(format!("has another type than usual in {strays}, where it counts as absent"))
             }
             _ => None,
@@ -121,9 +143,10 @@ impl Kind {
     }
 }
 
-fn field(name: &str, kind: Kind) -> Field {
+fn field(name: &str, counts: &Counts) -> Field {
+    let kind = counts.kind();
     let shape = match kind {
-        Kind::Number | Kind::Numbers => Shape::Double,
+        Kind::Number | Kind::Numbers => counts.number_shape(),
         Kind::Flag => Shape::Bool,
         Kind::Text => Shape::KeptText,
         Kind::Lengths => Shape::Text,
@@ -133,18 +156,22 @@ fn field(name: &str, kind: Kind) -> Field {
     Field::new(name, number, shape, if kind.is_list() { Label::Repeated } else { Label::Optional })
 }
 
-fn write(code: u64, kind: Kind, value: &Attribute, digest: &mut Vec<u8>) {
+fn write(code: u64, counts: &Counts, value: &Attribute, digest: &mut Vec<u8>) {
     let text = || match value {
         Attribute::Number(number) => number.to_string(),
         Attribute::Flag(flag) => flag.to_string(),
         Attribute::Text(text) => text.to_string(),
         Attribute::Numbers(_) | Attribute::Lengths(_) => String::new(),
     };
-    let mut number = |number: &f64| {
+    let mut number = |number: &Number| {
         digest.varint(code);
-        digest.extend(number.to_le_bytes());
+        match (counts.number_shape(), number.integer()) {
+            (Shape::Int(IntEncoding::Int64), Some(integer)) => digest.signed(integer as i64),
+            (Shape::Int(_), Some(integer)) => digest.varint(integer as u64),
+            _ => digest.extend(number.double.to_le_bytes()),
+        }
     };
-    match (kind, value) {
+    match (counts.kind(), value) {
         (Kind::Number, Attribute::Number(one)) => number(one),
         (Kind::Numbers, Attribute::Numbers(all)) => all.iter().for_each(number),
         (Kind::Flag, Attribute::Flag(flag)) => digest.varints(&[code, (*flag).into()]),

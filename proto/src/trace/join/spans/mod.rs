@@ -3,7 +3,10 @@
 mod directory;
 mod family;
 mod fields;
+mod names;
+mod repair;
 mod tree;
+mod weights;
 
 use std::collections::{BTreeMap, HashMap};
 use std::io;
@@ -11,13 +14,15 @@ use std::io;
 use super::sorter::Sorter;
 use super::timeline::Timeline;
 use super::{Joined, count};
-use crate::trace::{Event, Route, Side, Span, Start, Tap};
+use crate::trace::{Event, Protocol, Route, Sampling, Side, Span, Start, Tap};
 use crate::wire::Digest;
 use crate::{CallId, Name, OperationId, Status};
 use directory::{Directory, Target};
 use family::Family;
 use fields::Fields;
+use names::Names;
 use tree::Node;
+use weights::Weights;
 
 /// A trace is joined in pieces of so many spans, or bytes of their records.
 const MAX_SPANS: usize = 250_000;
@@ -26,6 +31,8 @@ const MAX_BYTES: usize = 48 << 20;
 const MAX_OPERATIONS: usize = 500;
 /// There can be so many components, likewise.
 const MAX_COMPONENTS: usize = 2000;
+/// Each table of what all traces have in common stops growing here.
+const MAX_ENTRIES: usize = 100_000;
 const OTHERS: &str = "(others)";
 
 #[derive(Default)]
@@ -33,35 +40,68 @@ pub(super) struct Spans {
     by_trace: Sorter,
     fields: Fields,
     directory: Directory,
+    names: Names,
+    has_lower_bound: bool,
 }
 
 impl Spans {
     pub(super) fn add(&mut self, span: &Span) -> io::Result<()> {
         self.fields.note(span);
         self.directory.note_span(span);
+        self.names.note(span);
+        self.has_lower_bound |= span.sampling == Sampling::LowerBound;
         file(span, &mut self.by_trace)
     }
 
+    pub(super) fn add_name(&mut self, number: u64, name: Name) {
+        self.names.settle(number, name);
+    }
+
     pub(super) fn write(self, timeline: &mut Timeline, joined: &mut Joined) -> io::Result<()> {
-        let Self { mut by_trace, fields, mut directory } = self;
-        if directory.needs_calls() {
-            each_trace(std::mem::take(&mut by_trace), |spans| {
-                spans.iter().try_for_each(|span| file(span, &mut by_trace))?;
-                tree::calls(&Family::new(spans))
-                    .0
-                    .iter()
-                    .for_each(|node| directory.note_call(node));
-                Ok(())
+        let Self { mut by_trace, fields, mut directory, names, has_lower_bound } = self;
+        if names.has_namesakes() {
+            // It has taken the namesakes for one service.
+            directory = Directory::default();
+            by_trace = survey(by_trace, &names, |spans| {
+                spans.iter().for_each(|span| directory.note_span(span));
             })?;
         }
-        let (operations, next_id, orphans) = Default::default();
-        let schema = timeline.schemas.len() as u32;
-        let mut writer =
-            Writer { timeline, joined, schema, fields, directory, operations, next_id, orphans };
-        let is_cut = each_trace(by_trace, |spans| writer.write(spans))?;
+        let mut weights = Weights::default();
+        if directory.needs_calls() || has_lower_bound {
+            by_trace = survey(by_trace, &names, |spans| {
+                let family = Family::new(spans);
+                weights.note(&family);
+                tree::calls(&family).0.iter().for_each(|node| directory.note_call(node));
+            })?;
+        }
+        let mut writer = Writer {
+            schema: timeline.schemas.len() as u32,
+            timeline,
+            joined,
+            fields,
+            directory,
+            weights,
+            written: Weights::default(),
+            operations: BTreeMap::new(),
+            next_id: None,
+            orphans: 0,
+            unsettled: 0,
+        };
+        let is_cut = each_trace(by_trace, &names, |spans| writer.write(spans))?;
         writer.finish(is_cut);
         Ok(())
     }
+}
+
+/// Gives `look` each trace, and returns them all for the next pass.
+fn survey(by_trace: Sorter, names: &Names, mut look: impl FnMut(Vec<Span>)) -> io::Result<Sorter> {
+    let mut next = Sorter::default();
+    each_trace(by_trace, names, |spans| {
+        spans.iter().try_for_each(|span| file(span, &mut next))?;
+        look(spans);
+        Ok(())
+    })?;
+    Ok(next)
 }
 
 fn file(span: &Span, by_trace: &mut Sorter) -> io::Result<()> {
@@ -71,11 +111,13 @@ fn file(span: &Span, by_trace: &mut Sorter) -> io::Result<()> {
 /// Says whether any trace had to be given in pieces.
 fn each_trace(
     by_trace: Sorter,
+    names: &Names,
     mut found: impl FnMut(Vec<Span>) -> io::Result<()>,
 ) -> io::Result<bool> {
     let (mut trace, mut is_cut, mut bytes) = (Vec::<Span>::new(), false, 0);
     by_trace.drain(|_, record| {
-        let span = Span::read(record)?;
+        let mut span = Span::read(record)?;
+        names.apply(&mut span);
         let is_same = trace.last().is_some_and(|last| last.trace == span.trace);
         if !is_same || trace.len() >= MAX_SPANS || bytes >= MAX_BYTES {
             (is_cut, bytes) = (is_cut || is_same, 0);
@@ -95,11 +137,17 @@ struct Writer<'a> {
     schema: u32,
     fields: Fields,
     directory: Directory,
+    /// Of all traces, if they were surveyed.
+    weights: Weights,
+    /// Of the traces so far.
+    written: Weights,
     /// By component and name, the method.
     operations: BTreeMap<Name, HashMap<Name, Name>>,
     /// Counts up from the first trace's id.
     next_id: Option<u64>,
     orphans: u64,
+    /// The calls whose names stay provisional.
+    unsettled: u64,
 }
 
 impl Writer<'_> {
@@ -113,7 +161,8 @@ impl Writer<'_> {
         self.orphans += orphans;
         let first = *self.next_id.get_or_insert(trace.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 1);
         self.next_id = Some(first + nodes.len() as u64);
-        let weight = family.spans.iter().find_map(|span| span.sample_rate).map_or(1.0, f64::recip);
+        let weight = self.weights.of(&family);
+        self.written.note(&family);
 
         let mut callees: Vec<Name> = Vec::with_capacity(nodes.len());
         for (node, id) in nodes.iter().zip(first..) {
@@ -127,17 +176,31 @@ impl Writer<'_> {
                 node.parent.is_none() && (caller.is_some() || self.directory.is_standing(node));
             route.tap = self.timeline.tap(Tap::new(caller, operation.component.clone()));
             route.schema = Some(self.schema);
-            let mut start = Start::new(CallId(id), node.time.start, self.timeline.route(route));
+            let mut start =
+                Start::new(CallId(id), node.time.start, self.timeline.route(route, weight));
             start.parent = node.parent.map(|parent| CallId(first + parent as u64));
             (start.trace_id, start.caller_time) = (Some(trace), node.caller_time);
             // The callee reports spans, so the calls that it made here are lost with its own.
             start.incomplete = node.is_incomplete
                 || is_served && node.server.is_none() && node.status() == Status::OK;
-            self.timeline.start(start, weight)?;
+            self.timeline.start(start)?;
             self.finish_call(node, start.call, &operation.method)?;
+            self.note_name(node.span(), &operation);
             callees.push(operation.component);
         }
         Ok(())
+    }
+
+    fn note_name(&mut self, span: &Span, operation: &OperationId) {
+        self.unsettled += u64::from(span.name_number.or(span.peer_number).is_some());
+        let is_route = match span.protocol {
+            Protocol::Http | Protocol::Messaging => true,
+            Protocol::Unknown => span.name.contains('/'),
+            Protocol::Rpc | Protocol::Database => false,
+        };
+        if is_route {
+            self.joined.routes.insert(operation.clone());
+        }
     }
 
     fn finish_call(&mut self, node: &Node, call: CallId, method: &Name) -> io::Result<()> {
@@ -167,10 +230,12 @@ impl Writer<'_> {
         let methods = self.operations.entry(component.clone()).or_default();
         let has_room = methods.len() < MAX_OPERATIONS || methods.contains_key(&name);
         let name = if has_room { name } else { OTHERS.into() };
-        let method = methods.entry(name).or_insert_with_key(|name| match is_rpc && has_room {
-            true => name.clone(),
+        let method = methods.entry(name).or_insert_with_key(|name| {
+            if is_rpc && has_room {
+                return name.clone();
+            }
             // A slash would end the service's name, and a dot its package.
-            false => format!("{}/{name}", component.replace(['/', '.', ' '], "_")).into(),
+            format!("{}/{name}", component.replace(['/', '.', ' '], "_")).into()
         });
         (OperationId::new(component.clone(), method.clone()), is_traced)
     }
@@ -190,6 +255,13 @@ impl Writer<'_> {
                 count(self.orphans, "span")
             ));
         }
+        if self.unsettled > 0 {
+            problems.push(format!(
+                "the collector had not yet settled the routes of {}, so their words are `*` and different routes may count as one; stop it with Ctrl-C or SIGTERM before learning, or give it --route",
+                count(self.unsettled, "call")
+            ));
+        }
+        problems.extend(self.written.doubts());
         if is_cut {
             problems.push(format!("a trace of over {MAX_SPANS} spans is joined in pieces, between which parents are missing"));
         }

@@ -138,11 +138,10 @@ impl<'a> Tree<'a> {
         pair(all, &mut clients, &mut loose);
         for (client, servers) in clients {
             let client = &all[client];
+            let waits = client.kind == SpanKind::Client && client.protocol != Protocol::Messaging;
             match servers[..] {
-                [server] if client.kind == SpanKind::Client => {
-                    self.add_served(parent, Some(client), server, Some(client))
-                }
-                [_, ..] if client.kind == SpanKind::Client => {
+                [server] if waits => self.add_served(parent, Some(client), server, Some(client)),
+                [_, ..] if waits => {
                     servers
                         .iter()
                         .for_each(|&server| self.add_served(parent, None, server, Some(client)));

@@ -1,0 +1,177 @@
+//! A trie of the paths seen, whose nodes collapse once they prove to hold values.
+
+use std::collections::BTreeMap;
+
+use super::{ANY, Counters, Layout, Syntax, Verdict, Verdicts, vocabulary, words};
+
+/// A position with more distinct values than this holds no fixed words, beyond the common ones.
+const MAX_DISTINCT: usize = 12;
+/// From this many distinct values on, it tells something if they hardly ever repeat.
+const MIN_DISTINCT: usize = 4;
+
+/// A segment, as far as its own text tells.
+pub(super) enum Segment {
+    /// A common word, or `*` for a number or an id.
+    Fixed(String),
+    /// It looks like a word, as many user names do.
+    Candidate(String),
+    /// It is no word, but may be a name like the candidates beside it. This is its hash.
+    Other(u32),
+}
+
+impl Segment {
+    pub(super) fn of(text: &str) -> Self {
+        if words::is_numeric_id(text) {
+            return Self::Fixed(ANY.into());
+        }
+        let masked = words::mask_ids(text);
+        if words::is_common(&masked) {
+            Self::Fixed(masked)
+        } else if words::looks_like_words(&masked) {
+            Self::Candidate(masked)
+        } else {
+            Self::Other(crc32fast::hash(text.as_bytes()))
+        }
+    }
+
+    pub(super) fn provisional(&self) -> &str {
+        match self {
+            Self::Fixed(text) => text,
+            Self::Candidate(_) | Self::Other(_) => ANY,
+        }
+    }
+}
+
+/// What has been seen after one sequence of segments.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Position {
+    fixed: BTreeMap<String, Position>,
+    candidates: BTreeMap<String, Position>,
+    /// By the hash of each candidate or other value, the last request that had it.
+    values: BTreeMap<u32, u64>,
+    /// How many requests had one of `values`.
+    requests: u64,
+    holds_values: bool,
+    hides_words: bool,
+    /// The names that end here, by their prefix.
+    endings: BTreeMap<String, Ending>,
+}
+
+#[derive(Clone, Debug, Default)]
+struct Ending {
+    /// Several, once positions have been merged.
+    numbers: Vec<u64>,
+    count: u64,
+}
+
+impl Position {
+    /// Enters a path, and returns its number if it has a candidate.
+    pub(super) fn add(
+        &mut self,
+        segments: &[Segment],
+        prefix: &str,
+        request: u64,
+        counters: &mut Counters,
+    ) -> Option<u64> {
+        let (mut position, mut has_candidate) = (self, false);
+        for segment in segments {
+            position.observe(segment, request);
+            position = match segment {
+                Segment::Candidate(word) if !position.holds_values => {
+                    has_candidate = true;
+                    counters.entry(&mut position.candidates, word.clone())?
+                }
+                _ => counters.entry(&mut position.fixed, segment.provisional().to_owned())?,
+            };
+        }
+        if !has_candidate {
+            return None;
+        }
+        let ending = counters.entry(&mut position.endings, prefix.to_owned())?;
+        ending.count += 1;
+        if ending.numbers.is_empty() {
+            ending.numbers.push(counters.take_number());
+        }
+        Some(ending.numbers[0])
+    }
+
+    fn observe(&mut self, segment: &Segment, request: u64) {
+        let hash = match segment {
+            Segment::Fixed(_) => return,
+            Segment::Candidate(word) => crc32fast::hash(word.as_bytes()),
+            Segment::Other(hash) => *hash,
+        };
+        if !self.holds_values {
+            self.requests += u64::from(self.values.insert(hash, request) != Some(request));
+            self.collapse_if_crowded();
+        }
+        self.hides_words |= self.holds_values && matches!(segment, Segment::Candidate(_));
+    }
+
+    fn collapse_if_crowded(&mut self) {
+        if self.holds_values || self.values.len() > MAX_DISTINCT {
+            self.collapse();
+        }
+    }
+
+    /// Takes the candidates for values, so that what follows any of them follows `*`.
+    fn collapse(&mut self) {
+        self.holds_values = true;
+        self.values.clear();
+        for next in std::mem::take(&mut self.candidates).into_values() {
+            self.hides_words = true;
+            self.fixed.entry(ANY.into()).or_default().merge(next);
+        }
+    }
+
+    fn merge(&mut self, other: Self) {
+        for (ours, theirs) in
+            [(&mut self.fixed, other.fixed), (&mut self.candidates, other.candidates)]
+        {
+            for (text, next) in theirs {
+                ours.entry(text).or_default().merge(next);
+            }
+        }
+        for (prefix, theirs) in other.endings {
+            let ours = self.endings.entry(prefix).or_default();
+            ours.numbers.extend(theirs.numbers);
+            ours.count += theirs.count;
+        }
+        self.values.extend(other.values);
+        self.requests += other.requests;
+        self.holds_values |= other.holds_values;
+        self.hides_words |= other.hides_words;
+        self.collapse_if_crowded();
+    }
+
+    /// Adds the verdicts on all names that begin with `path`, which leads here.
+    pub(super) fn judge(mut self, layout: &Layout, path: &mut Vec<String>, out: &mut Verdicts) {
+        let follows_collection = path.last().is_some_and(|word| match layout.syntax {
+            Syntax::Path => vocabulary::is_private(word) || vocabulary::is_plural(word),
+            // In `orders.created` an event follows the plural, and no element.
+            Syntax::Destination | Syntax::Host => vocabulary::is_private(word),
+        });
+        if follows_collection || self.seems_variable() {
+            self.collapse();
+        }
+        if self.hides_words {
+            out.hiding_words.insert(layout.join(&[&path[..], &[ANY.into()]].concat()));
+        }
+        for (prefix, Ending { numbers, count }) in self.endings {
+            let verdict = Verdict { name: format!("{prefix}{}", layout.join(path)).into(), count };
+            out.names.extend(numbers.into_iter().map(|number| (number, verdict.clone())));
+        }
+        for (text, next) in self.fixed.into_iter().chain(self.candidates) {
+            path.push(text);
+            next.judge(layout, path, out);
+            path.pop();
+        }
+    }
+
+    /// Whether its few values hardly repeat, or most of them are no words.
+    fn seems_variable(&self) -> bool {
+        let (distinct, words) = (self.values.len(), self.candidates.len());
+        let hardly_repeat = distinct >= MIN_DISTINCT && self.requests < 2 * distinct as u64;
+        hardly_repeat || distinct > 2 * words
+    }
+}

@@ -1,0 +1,53 @@
+//! Routes that the user states.
+
+use std::fmt;
+use std::str::FromStr;
+
+use super::{RawName, segments, separator};
+
+/// A route such as `/users/{name}/feed`, or a destination or host such as `orders.*`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Template(String);
+
+impl Template {
+    /// The template that matches `raw`. Of several, the one whose first differing segment is a word.
+    pub(super) fn best<'a>(templates: &'a [Self], raw: &RawName) -> Option<&'a Self> {
+        let separator = separator(raw);
+        let parts = |template: &'a Self| segments(&template.0, separator);
+        let matches = |template: &&'a Self| {
+            let mut given = segments(&raw.text, separator);
+            let agrees =
+                |part: &str| given.next().is_some_and(|text| is_placeholder(part) || text == part);
+            template.0.starts_with('/') == raw.text.starts_with('/')
+                && parts(template).all(agrees)
+                && given.next().is_none()
+        };
+        let placeholders =
+            |template: &&'a Self| Vec::from_iter(parts(template).map(is_placeholder));
+        templates.iter().filter(matches).min_by_key(placeholders)
+    }
+}
+
+/// Whether a segment of a route stands for values: `*`, `{id}`, `:id`, `<int:id>`, `[id]` or `(\d+)`.
+pub fn is_placeholder(segment: &str) -> bool {
+    segment.starts_with(':') || segment.contains(['*', '{', '<', '[', '('])
+}
+
+impl FromStr for Template {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        if text.is_empty()
+            || text.contains(|c: char| c.is_whitespace() || c.is_control() || c == '?')
+        {
+            return Err("write a route without its method and query, such as /users/{name}/feed");
+        }
+        Ok(Self(text.to_owned()))
+    }
+}
+
+impl fmt::Display for Template {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
