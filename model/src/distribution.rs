@@ -3,9 +3,6 @@
 use seffer_proto::Scalar;
 use serde::{Deserialize, Serialize};
 
-/// More different numbers than this are summarised.
-const MAX_POINTS: usize = 64;
-
 /// Values with their probabilities. There is at least one, and the probabilities sum to 1.
 ///
 /// Many different numbers are summarised by the means of equally likely slices, which keeps the
@@ -15,6 +12,9 @@ const MAX_POINTS: usize = 64;
 pub struct Distribution(Vec<(Scalar, f64)>);
 
 impl Distribution {
+    /// More different numbers than this are summarised.
+    pub const MAX_POINTS: usize = 64;
+
     /// Always `value`.
     pub fn certain(value: Scalar) -> Self {
         Self(vec![(value, 1.0)])
@@ -22,19 +22,30 @@ impl Distribution {
 
     /// The distribution of weighted observations of one type; none if there are none.
     pub fn of(observations: impl IntoIterator<Item = (Scalar, f64)>) -> Option<Self> {
+        Some(Self::in_full(observations)?.summarised(Self::MAX_POINTS))
+    }
+
+    /// As [`of`](Self::of), with every value however many there are.
+    pub fn in_full(observations: impl IntoIterator<Item = (Scalar, f64)>) -> Option<Self> {
         let usable = |(value, weight): &(Scalar, f64)| *weight > 0.0 && value.number().is_finite();
         let mut sorted: Vec<_> = observations.into_iter().filter(usable).collect();
-        sorted.sort_by(|(a, _), (b, _)| {
-            let by_name = (a.is_true(), a.category()).cmp(&(b.is_true(), b.category()));
-            a.number().total_cmp(&b.number()).then(by_name)
-        });
+        sorted.sort_by(|(a, _), (b, _)| a.total_cmp(b));
         let total: f64 = sorted.iter().map(|(_, weight)| weight).sum();
         let points: Vec<_> = sorted
             .chunk_by(|a, b| a.0 == b.0)
             .map(|run| (run[0].0.clone(), run.iter().map(|(_, w)| w).sum::<f64>() / total))
             .collect();
-        let many = matches!(points.first()?.0, Scalar::Number(_)) && points.len() > MAX_POINTS;
-        Some(Self(if many { summarise(&points) } else { points }))
+        (!points.is_empty()).then_some(Self(points))
+    }
+
+    /// Of more different numbers than `slices`, the means of about that many slices.
+    #[must_use]
+    pub fn summarised(self, slices: usize) -> Self {
+        if self.0[0].0.is_number() && self.0.len() > slices {
+            Self(summarise(&self.0, slices))
+        } else {
+            self
+        }
     }
 
     /// Each value with its probability, in ascending order.
@@ -59,16 +70,21 @@ impl Distribution {
 }
 
 /// A value that fills a slice alone keeps its own place, so that a common 0 stays 0.
-fn summarise(points: &[(Scalar, f64)]) -> Vec<(Scalar, f64)> {
+fn summarise(points: &[(Scalar, f64)], slices: usize) -> Vec<(Scalar, f64)> {
     let whole = points.iter().all(|(value, _)| value.number().fract() == 0.0);
-    let slice = 1.0 / MAX_POINTS as f64;
+    let slice = 1.0 / slices as f64;
     let mut summary = Vec::new();
     let (mut moment, mut mass) = (0.0, 0.0);
     for (at, (value, p)) in points.iter().enumerate() {
         moment += p * value.number();
         mass += p;
         if mass >= slice || points.get(at + 1).is_none_or(|(_, next)| *next >= slice) {
-            let mean = if mass == *p { value.number() } else { moment / mass };
+            // Rounding must not carry a mean past the slice's end, which may be the greatest float.
+            let mean = if mass == *p {
+                value.number()
+            } else {
+                (moment / mass).clamp(f64::MIN, value.number())
+            };
             summary.push((Scalar::Number(if whole { mean.round() } else { mean }), mass));
             (moment, mass) = (0.0, 0.0);
         }
@@ -106,7 +122,7 @@ mod tests {
     fn a_summary_keeps_the_mean_of_a_heavy_tail() {
         let numbers = (1..=5000).map(|n| 1e4 / f64::from(n));
         let summary = of(numbers.clone());
-        assert!(summary.outcomes().len() <= MAX_POINTS);
+        assert!(summary.outcomes().len() <= Distribution::MAX_POINTS);
         assert!((summary.mean() - numbers.sum::<f64>() / 5000.0).abs() < 1e-9);
     }
 

@@ -18,6 +18,7 @@ mod call;
 mod fill;
 mod json;
 mod path;
+mod scalar;
 mod schema;
 mod status;
 mod suggest;
@@ -29,6 +30,7 @@ pub mod wire;
 pub use call::{Call, CallId, CpuUse, Gap, OperationId, Recording};
 pub use json::RequestError;
 pub use path::{Aspect, Path, Segment, Variable};
+pub use scalar::{Integer, Scalar};
 pub use schema::{
     EnumShape, Field, FieldError, IntEncoding, Label, Loaded, MessageShape, MethodShape, Schema,
     SchemaError, Shape, sounds_secret,
@@ -37,7 +39,7 @@ pub use status::Status;
 pub use suggest::{did_you_mean, nearest};
 pub use text::{is_unprintable, printable};
 pub use trace::TraceError;
-pub use value::{List, Message, Overflow, Scalar, Value};
+pub use value::{List, Message, Overflow, Value};
 
 /// A name that is cheap to clone: of a field, type, component or category.
 pub type Name = std::sync::Arc<str>;

@@ -1,8 +1,19 @@
 //! Characterisations: what is kept of a message.
 
+use std::cell::Cell;
+
 use serde::{Deserialize, Serialize};
 
-use crate::{Aspect, Name, Segment, Variable};
+use crate::{Aspect, Name, Scalar, Segment, Variable};
+
+/// A message with more fields than this is not searched from its start each time.
+const WIDE: usize = 32;
+
+thread_local! {
+    /// Where a field of a wide message was last found. Readers go through the fields in order, or
+    /// take one field from many messages, so the next is at this place or just after it.
+    static LAST_FOUND: Cell<usize> = const { Cell::new(0) };
+}
 
 /// What is kept of one field. Unset differs from zero, and 64-bit integers stay exact.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -64,53 +75,6 @@ pub struct Overflow {
     pub counts: Vec<(Variable, Scalar, u64)>,
 }
 
-/// What a [`Variable`] or a formula comes to.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(untagged)]
-#[non_exhaustive]
-pub enum Scalar {
-    /// A field that is not set, or lies in a message that is not: it counts as 0, false or `""`.
-    Unset,
-    /// A truth value.
-    Bool(bool),
-    /// A number.
-    Number(f64),
-    /// One of a few names.
-    Category(Name),
-}
-
-impl Scalar {
-    /// The number, or 0 for anything else.
-    pub fn number(&self) -> f64 {
-        if let Self::Number(number) = self { *number } else { 0.0 }
-    }
-
-    /// As [`number`](Self::number), but `true` counts as 1.
-    pub fn as_number(&self) -> f64 {
-        self.number() + f64::from(self.is_true())
-    }
-
-    /// Whether this is `true`.
-    pub fn is_true(&self) -> bool {
-        matches!(self, Self::Bool(true))
-    }
-
-    /// The category's name, or `""` for anything else.
-    pub fn category(&self) -> &str {
-        if let Self::Category(name) = self { name } else { "" }
-    }
-
-    /// Equality as formulas see it, where unset equals 0, false and `""`.
-    pub fn same(&self, other: &Self) -> bool {
-        match (self, other) {
-            (Self::Unset, value) | (value, Self::Unset) => {
-                value.number() == 0.0 && !value.is_true() && value.category().is_empty()
-            }
-            _ => self == other,
-        }
-    }
-}
-
 impl Value {
     /// The value at `path[from..]` below this one; `Unset` if nothing is there.
     ///
@@ -139,8 +103,8 @@ impl Value {
             (Aspect::Size, Self::Message(message)) => Scalar::Number(message.size as f64),
             (Aspect::Len | Aspect::Size, _) => Scalar::Number(0.0),
             (Aspect::Value, Self::Bool(flag)) => Scalar::Bool(*flag),
-            (Aspect::Value, Self::Int(number)) => Scalar::Number(*number as f64),
-            (Aspect::Value, Self::Uint(number)) => Scalar::Number(*number as f64),
+            (Aspect::Value, Self::Int(number)) => Scalar::from_integer((*number).into()),
+            (Aspect::Value, Self::Uint(number)) => Scalar::from_integer((*number).into()),
             (Aspect::Value, Self::Float(number)) => Scalar::Number(*number),
             (Aspect::Value, Self::Category(name)) => Scalar::Category(name.clone()),
             (Aspect::Value, _) => Scalar::Unset,
@@ -171,7 +135,14 @@ impl Message {
 
     /// The field, or oneof's case, of this name.
     pub fn field(&self, name: &str) -> Option<&Value> {
-        self.fields.iter().find(|(known, _)| **known == *name).map(|(_, value)| value)
+        let (len, is_named) = (self.fields.len(), |at: &usize| *self.fields[*at].0 == *name);
+        if len <= WIDE {
+            return (0..len).find(is_named).map(|at| &self.fields[at].1);
+        }
+        let start = LAST_FOUND.get().min(len);
+        let at = (start..len).chain(0..start).find(is_named)?;
+        LAST_FOUND.set(at);
+        Some(&self.fields[at].1)
     }
 }
 

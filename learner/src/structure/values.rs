@@ -24,6 +24,10 @@ pub(super) fn key(scalar: &Scalar) -> f64 {
         Scalar::Category(name) => {
             (name.bytes().fold(0, |hash, byte| scramble(hash, byte.into())) >> 12) as f64
         }
+        // Its low bits are hashed into those of the nearest float, which keeps its size.
+        Scalar::Integer(integer) => {
+            f64::from_bits(scalar.number().to_bits() ^ (scramble(0, integer.get() as u64) >> 32))
+        }
         other => other.as_number(),
     }
 }

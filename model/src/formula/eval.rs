@@ -41,6 +41,18 @@ impl Unary {
             Self::Hinge => Binary::Max.apply(0.0, x),
         }
     }
+
+    /// As [`apply`](Self::apply), but an integer that only keeps or changes its sign stays exact.
+    pub(super) fn apply_exactly(self, x: &Scalar) -> Scalar {
+        let Scalar::Integer(integer) = x else { return Scalar::Number(self.apply(x.number())) };
+        match self {
+            Self::Neg => Scalar::from_integer(-integer.get()),
+            Self::Abs => Scalar::from_integer(integer.get().abs()),
+            Self::Hinge => Scalar::from_integer(integer.get().max(0)),
+            Self::Floor | Self::Ceil => x.clone(),
+            _ => Scalar::Number(self.apply(x.number())),
+        }
+    }
 }
 
 impl Binary {
@@ -73,6 +85,54 @@ impl Binary {
         }
     }
 
+    /// As [`apply`](Self::apply), but exact where it adds, subtracts, compares or takes the
+    /// remainder of 64-bit integers.
+    #[inline]
+    pub fn apply_exactly(self, a: &Scalar, b: &Scalar) -> Scalar {
+        let (x, y) = (a.number(), b.number());
+        // Below this size not even a sum can be rounded.
+        if x.abs().max(y.abs()) >= Scalar::FLOAT_INTEGERS / 2.0
+            && let Some((a, b)) = a.integer().zip(b.integer())
+            && let Some(exact) = self.apply_to_integers(a, b)
+        {
+            return exact;
+        }
+        let value = self.apply(x, y);
+        if self.is_comparison() { Scalar::Bool(value != 0.0) } else { Scalar::Number(value) }
+    }
+
+    fn apply_to_integers(self, a: i128, b: i128) -> Option<Scalar> {
+        Some(Scalar::from_integer(match self {
+            Self::Add => a + b,
+            Self::Sub => a - b,
+            Self::Mod if b != 0 => (a % b + b) % b,
+            Self::Min => a.min(b),
+            Self::Max => a.max(b),
+            _ if self.is_comparison() => {
+                return Some(Scalar::Bool(self.apply((a - b) as f64, 0.0) != 0.0));
+            }
+            _ => return None,
+        }))
+    }
+
+    /// Whether this is one of `< <= > >=`, none of which holds for a NaN.
+    pub fn is_ordering(self) -> bool {
+        self.is_comparison() && !matches!(self, Self::Equal | Self::NotEqual)
+    }
+
+    /// The comparison that holds where this one does not, NaNs aside.
+    pub fn opposite(self) -> Option<Self> {
+        Some(match self {
+            Self::Equal => Self::NotEqual,
+            Self::NotEqual => Self::Equal,
+            Self::Less => Self::GreaterEqual,
+            Self::GreaterEqual => Self::Less,
+            Self::Greater => Self::LessEqual,
+            Self::LessEqual => Self::Greater,
+            _ => return None,
+        })
+    }
+
     /// Whether this is one of `< <= > >= == !=`.
     pub fn is_comparison(self) -> bool {
         use Binary::{Equal, Greater, GreaterEqual, Less, LessEqual, NotEqual};
@@ -83,24 +143,21 @@ impl Binary {
 impl Expr {
     /// The value in `scope`. Arithmetic is unprotected: `1 / 0` is infinite.
     pub fn evaluate(&self, scope: &(impl Scope + ?Sized)) -> Scalar {
-        let number = |operand: &Self| operand.evaluate(scope).number();
         let holds = |operand: &Self| operand.evaluate(scope).is_true();
         match self {
             Self::Number(number) => Scalar::Number(*number),
+            Self::Integer(integer) => Scalar::Integer(*integer),
             Self::Bool(flag) => Scalar::Bool(*flag),
             Self::Category(name) => Scalar::Category(name.clone()),
             Self::Variable(variable) => scope.read(variable),
             Self::Unary(Unary::Not, a) => Scalar::Bool(!holds(a)),
-            Self::Unary(op, a) => Scalar::Number(op.apply(number(a))),
+            Self::Unary(op, a) => op.apply_exactly(&a.evaluate(scope)),
             Self::Binary(Binary::And, a, b) => Scalar::Bool(holds(a) && holds(b)),
             Self::Binary(Binary::Or, a, b) => Scalar::Bool(holds(a) || holds(b)),
             Self::Binary(op @ (Binary::Equal | Binary::NotEqual), a, b) => {
                 Scalar::Bool(a.evaluate(scope).same(&b.evaluate(scope)) == (*op == Binary::Equal))
             }
-            Self::Binary(op, a, b) => match op.apply(number(a), number(b)) {
-                truth if op.is_comparison() => Scalar::Bool(truth != 0.0),
-                value => Scalar::Number(value),
-            },
+            Self::Binary(op, a, b) => op.apply_exactly(&a.evaluate(scope), &b.evaluate(scope)),
             Self::If(condition, a, b) => if holds(condition) { a } else { b }.evaluate(scope),
             Self::Sum(term) | Self::Count(term) => Scalar::Number(scope.total(term)),
         }

@@ -6,7 +6,7 @@ mod print;
 #[cfg(test)]
 mod tests;
 
-use seffer_proto::{Aspect, Name, Path, Scalar, Variable};
+use seffer_proto::{Aspect, Integer, Name, Path, Scalar, Variable};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 pub use eval::Scope;
@@ -24,6 +24,8 @@ pub use parse::{ParseError, parse_variable};
 pub enum Expr {
     /// A finite number.
     Number(f64),
+    /// A 64-bit integer that a float would round.
+    Integer(Integer),
     /// `true` or `false`.
     Bool(bool),
     /// `"TEXT"`.
@@ -113,10 +115,30 @@ impl Expr {
     /// The operands, left to right.
     pub fn children(&self) -> Vec<&Self> {
         match self {
-            Self::Number(_) | Self::Bool(_) | Self::Category(_) | Self::Variable(_) => Vec::new(),
+            Self::Number(_)
+            | Self::Integer(_)
+            | Self::Bool(_)
+            | Self::Category(_)
+            | Self::Variable(_) => Vec::new(),
             Self::Unary(_, a) | Self::Sum(a) | Self::Count(a) => vec![a],
             Self::Binary(_, a, b) => vec![a, b],
             Self::If(a, b, c) => vec![a, b, c],
+        }
+    }
+
+    /// This expression and all that is inside it, outer parts first.
+    pub fn parts(&self) -> Vec<&Self> {
+        std::iter::once(self).chain(self.children().into_iter().flat_map(Self::parts)).collect()
+    }
+
+    /// The value, if this is a literal.
+    pub fn literal(&self) -> Option<Scalar> {
+        match self {
+            Self::Number(number) => Some(Scalar::Number(*number)),
+            Self::Integer(integer) => Some(Scalar::Integer(*integer)),
+            Self::Bool(flag) => Some(Scalar::Bool(*flag)),
+            Self::Category(name) => Some(Scalar::Category(name.clone())),
+            _ => None,
         }
     }
 
@@ -161,9 +183,16 @@ impl Expr {
     }
 }
 
+impl From<Variable> for Expr {
+    fn from(variable: Variable) -> Self {
+        Self::Variable(variable)
+    }
+}
+
 impl From<Scalar> for Expr {
     fn from(scalar: Scalar) -> Self {
         match scalar {
+            Scalar::Integer(integer) => Self::Integer(integer),
             Scalar::Bool(flag) => Self::Bool(flag),
             Scalar::Category(name) => Self::Category(name),
             other => Self::Number(other.number()),

@@ -2,7 +2,7 @@
 
 use std::str::FromStr;
 
-use seffer_proto::{Aspect, Path, Variable};
+use seffer_proto::{Aspect, Path, Scalar, Variable};
 
 use super::print::{FUNCTIONS, KEYWORDS, NEGATION, NOT, OPERATORS, is_name_part, is_name_start};
 use super::{Binary, Expr, Unary};
@@ -109,9 +109,10 @@ impl<'a> Parser<'a> {
         } else if self.eat("not") {
             Ok(Expr::unary(Unary::Not, self.expression(NOT)?))
         } else if self.eat("-") {
-            Ok(match self.expression(NEGATION)? {
-                Expr::Number(number) => Expr::Number(-number),
-                other => Expr::unary(Unary::Neg, other),
+            let operand = self.expression(NEGATION)?;
+            Ok(match operand.literal().filter(Scalar::is_number) {
+                Some(number) => Unary::Neg.apply_exactly(&number).into(),
+                None => Expr::unary(Unary::Neg, operand),
             })
         } else if self.eat("(") {
             self.closed()
@@ -145,8 +146,8 @@ impl<'a> Parser<'a> {
         let length = (0..bytes.len()).take_while(continues).count();
         let number = self.rest[..length].parse().ok().filter(|number: &f64| number.is_finite());
         let number = number.ok_or_else(|| self.error("not a finite number".into()))?;
-        self.take(length);
-        Ok(Expr::Number(number))
+        let integer = self.take(length).parse().map(Scalar::from_integer);
+        Ok(integer.map_or(Expr::Number(number), Expr::from))
     }
 
     fn category(&mut self) -> Parsed {

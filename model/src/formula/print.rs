@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use seffer_proto::{Segment, Variable};
+use seffer_proto::{Scalar, Segment, Variable};
 
 use super::{Binary, Expr, Unary};
 
@@ -51,6 +51,7 @@ fn binding(expr: &Expr) -> u8 {
         Expr::Unary(Unary::Not, _) => NOT,
         Expr::Unary(Unary::Neg, _) => NEGATION,
         Expr::Number(number) if *number < 0.0 => NEGATION,
+        Expr::Integer(integer) if integer.get() < 0 => NEGATION,
         Expr::Binary(op, ..) => operator(*op).map_or(ATOM, |(_, binding)| binding),
         _ => ATOM,
     }
@@ -70,7 +71,10 @@ impl Display for Expr {
         match self {
             Self::Number(n) if *n == 0.0 => f.write_str("0"),
             Self::Number(n) if (1e-5..1e15).contains(&n.abs()) => write!(f, "{n}"),
+            // The shortest digits that give this float back would spell another integer.
+            Self::Number(n) if is_long_integer(*n) => write!(f, "{n:.0}"),
             Self::Number(n) => write!(f, "{n:e}"),
+            Self::Integer(integer) => integer.fmt(f),
             Self::Bool(flag) => write!(f, "{flag}"),
             Self::Category(name) => write!(f, "{}", serde_json::Value::from(&**name)),
             Self::Variable(variable) => write_variable(f, variable),
@@ -94,6 +98,12 @@ impl Display for Expr {
             Self::Count(term) => write!(f, "count({term})"),
         }
     }
+}
+
+/// Whether `number` is a 64-bit integer with more significant digits than a float is sure to keep.
+fn is_long_integer(number: f64) -> bool {
+    let digits = |integer: i128| integer.unsigned_abs().to_string().trim_end_matches('0').len();
+    Scalar::Number(number).integer().is_some_and(|integer| digits(integer) > f64::DIGITS as usize)
 }
 
 pub(super) fn is_name_start(c: char) -> bool {

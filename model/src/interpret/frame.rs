@@ -41,6 +41,10 @@ impl Frame {
     pub fn with_scalar(&self, name: &Name, scalar: Scalar) -> Self {
         let value = match scalar {
             Scalar::Number(number) => Value::Float(number),
+            Scalar::Integer(integer) => {
+                let integer = integer.get();
+                u64::try_from(integer).map_or(Value::Int(integer as i64), Value::Uint)
+            }
             Scalar::Bool(flag) => Value::Bool(flag),
             Scalar::Category(category) => Value::Category(category),
             _ => Value::Unset,

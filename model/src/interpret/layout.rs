@@ -1,5 +1,7 @@
 //! Which assignment of a payload goes to which place in a message.
 
+use std::collections::BTreeMap;
+
 use seffer_proto::{Aspect, Field, Name, Schema, Segment, Shape};
 
 use crate::Payload;
@@ -46,15 +48,21 @@ impl Layout {
         let Some(shape) = schema.messages.get(name).filter(|_| layout.is_assigned) else {
             return layout;
         };
-        let named = |name: &Name| inside(targets, |s| matches!(s, Segment::Field(n) if n == name));
+        let mut by_name: BTreeMap<&Name, Vec<Target>> = BTreeMap::new();
+        for &(at, aspect, path) in targets {
+            if let [Segment::Field(name), rest @ ..] = path {
+                by_name.entry(name).or_default().push((at, aspect, rest));
+            }
+        }
+        let named = |name: &Name| by_name.get(name).map_or(&[][..], Vec::as_slice);
         for oneof in shape.oneofs() {
-            let case = Self::plain(&named(oneof)).own(Aspect::Value);
+            let case = Self::plain(named(oneof)).own(Aspect::Value);
             layout.oneofs.extend(case.map(|at| (oneof.clone(), at)));
         }
         for (at, field) in shape.fields.iter().enumerate() {
             let (targets, oneof) = (named(&field.name), field.oneof.as_ref());
             if !targets.is_empty() || layout.oneofs.iter().any(|(name, _)| Some(name) == oneof) {
-                layout.fields.push((at, Self::field(schema, field, &targets)));
+                layout.fields.push((at, Self::field(schema, field, targets)));
             }
         }
         layout
@@ -68,14 +76,13 @@ impl Layout {
         if !field.label.is_list() {
             return single(targets);
         }
-        let element = single(&inside(targets, |segment| *segment == Segment::Each));
+        let element = single(&in_elements(targets));
         Self { element: Some(Box::new(element)), ..Self::plain(targets) }
     }
 }
 
-fn inside<'a>(targets: &[Target<'a>], is_next: impl Fn(&Segment) -> bool) -> Vec<Target<'a>> {
-    let within = |&(at, aspect, path): &Target<'a>| {
-        path.split_first().filter(|(next, _)| is_next(next)).map(|(_, rest)| (at, aspect, rest))
-    };
+fn in_elements<'a>(targets: &[Target<'a>]) -> Vec<Target<'a>> {
+    let within =
+        |&(at, aspect, path): &Target<'a>| Some((at, aspect, path.strip_prefix(&[Segment::Each])?));
     targets.iter().filter_map(within).collect()
 }

@@ -162,12 +162,23 @@ impl<S: Source> Builder<'_, S> {
         Ok(match shape {
             Shape::Text | Shape::Bytes => Value::Length(whole(&scalar)),
             Shape::Bool => Value::Bool(scalar.is_true()),
-            Shape::Int(encoding) if encoding.is_unsigned() => Value::Uint(whole(&scalar)),
-            Shape::Int(_) => Value::Int(scalar.number().round() as i64),
+            Shape::Int(encoding) if encoding.is_unsigned() => {
+                Value::Uint(clamped(&scalar, 0, u64::MAX) as u64)
+            }
+            Shape::Int(_) => Value::Int(clamped(&scalar, i64::MIN, i64::MAX) as i64),
             Shape::Enum(_) | Shape::KeptText => Value::Category(scalar.category().into()),
             _ => Value::Float(scalar.number()),
         })
     }
+}
+
+/// The nearest integer from `least` to `most`; 0 if undefined.
+fn clamped<T: Into<i128>>(scalar: &Scalar, least: T, most: T) -> i128 {
+    let integer = match scalar {
+        Scalar::Integer(integer) => integer.get(),
+        other => other.number().round() as i128,
+    };
+    integer.clamp(least.into(), most.into())
 }
 
 /// A length or count: rounded, and 0 if negative or undefined.

@@ -212,6 +212,11 @@ impl Figure {
                     _ => Ok(()),
                 }
             }
+            // Rounded towards 0, as the greatest integer of a type would otherwise lie beyond it.
+            (Kind::Number, Scalar::Integer(integer)) => {
+                let value = Scalar::from_integer(integer.get() / 2048 * 2048);
+                Self { value, ..self.clone() }.check(schema, message)
+            }
             (Kind::Number, Scalar::Number(_)) | (Kind::Flag, Scalar::Bool(_)) => Ok(()),
             (Kind::Category, Scalar::Category(name)) => match cases(schema, message, segments) {
                 Some(cases) if !cases.contains(&&**name) => Err(match nearest(name, &cases) {

@@ -2,8 +2,8 @@
 
 use seffer_proto::Scalar;
 
-use super::units::{count, number, percent};
-use crate::{Assignment, Distribution, Expr, Formula, Rule};
+use super::units::{apart, count, number, percent};
+use crate::{Assignment, Distribution, Expr, Formula, Rule, Threshold};
 
 /// The rule in the formula language, with `chance(…)` and `random(…)` for what is unexplained.
 pub(super) fn text(rule: &Rule) -> String {
@@ -27,8 +27,8 @@ fn random(values: &Distribution) -> String {
     match least {
         _ if outcomes.len() == 1 => Expr::from(least.clone()).to_string(),
         Scalar::Bool(_) => format!("chance({})", number(values.mean())),
-        Scalar::Number(least) if outcomes.len() > 3 => {
-            let [least, most, mean] = [*least, most.number(), values.mean()].map(number);
+        _ if least.is_number() && outcomes.len() > 3 => {
+            let [least, most, mean] = apart([least.number(), most.number(), values.mean()]);
             format!("random({least} to {most}, mean {mean})")
         }
         _ => {
@@ -43,9 +43,20 @@ fn random(values: &Distribution) -> String {
 }
 
 pub(super) fn assignment(assignment: &Assignment) -> String {
-    let value =
-        if assignment.stand_in { "(not kept)".into() } else { text(&assignment.value.rule) };
+    let value = match &assignment.value.rule {
+        rule if assignment.stand_in && rule.is_independent() => "(not kept)".into(),
+        Rule::Exact(expr) if assignment.stand_in => format!("about {expr}"),
+        rule => text(rule),
+    };
     format!("{} = {value}", Expr::Variable(assignment.target.clone()))
+}
+
+/// The ends of the gap around a threshold, told apart from each other and from the threshold.
+fn ends(gap: &Threshold, rule: &Rule) -> [String; 2] {
+    let literals = rule.expr().into_iter().flat_map(Expr::parts).filter_map(Expr::literal);
+    let limit = literals.map(|limit| limit.number()).find(|x| (gap.below..gap.above).contains(x));
+    let [below, _, above] = apart([gap.below, limit.unwrap_or(gap.below), gap.above]);
+    [below, above]
 }
 
 /// The remarks for the margin.
@@ -53,14 +64,14 @@ pub(super) fn notes(formula: &Formula) -> Vec<String> {
     let Formula { rule, evidence } = formula;
     let mut notes = Vec::new();
     for threshold in &evidence.thresholds {
-        let (below, above) = (number(threshold.below), number(threshold.above));
+        let [below, above] = ends(threshold, rule);
         let about = if evidence.thresholds.len() > 1 {
             format!("{} ", threshold.input)
         } else {
             String::new()
         };
         // Between two neighbouring whole numbers there is nothing left to know.
-        if threshold.above - threshold.below != 1.0 {
+        if threshold.above - threshold.below != 1.0 || threshold.below.fract() != 0.0 {
             notes.push(format!("{about}between {below} and {above}"));
         }
     }

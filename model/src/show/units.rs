@@ -2,13 +2,33 @@
 
 /// A whole number in full, and any other to three significant digits.
 pub fn number(value: f64) -> String {
+    with_digits(value, 3)
+}
+
+fn with_digits(value: f64, digits: usize) -> String {
+    let scientific = format!("{value:.*e}", digits - 1);
     if value.abs() >= 1e15 || (value != 0.0 && value.abs() < 1e-5) {
-        format!("{value:.2e}")
-    } else if value.fract() == 0.0 || value.abs() >= 100.0 {
+        scientific
+    } else if value.fract() == 0.0 || value.abs() >= 10f64.powi(digits as i32 - 1) {
         format!("{:.0}", value + 0.0)
     } else {
-        format!("{value:.2e}").parse().unwrap_or(value).to_string()
+        scientific.parse().unwrap_or(value).to_string()
     }
+}
+
+/// As [`number`], with as many more digits as it takes to tell different values apart.
+///
+/// ```
+/// assert_eq!(seffer_model::units::apart([0.12341, 0.12348]), ["0.1234", "0.1235"]);
+/// ```
+pub fn apart<const N: usize>(values: [f64; N]) -> [String; N] {
+    let are_apart = |texts: &[String; N]| {
+        let read = texts.each_ref().map(|text| text.parse::<f64>().ok());
+        (0..N).all(|a| (0..a).all(|b| read[a] != read[b] || values[a] == values[b]))
+    };
+    let longer = (4..=17).map(|digits| values.map(|value| with_digits(value, digits)));
+    let mut texts = std::iter::once(values.map(number)).chain(longer);
+    texts.find(are_apart).unwrap_or_else(|| values.map(number))
 }
 
 /// A time in µs, ms or s.
@@ -54,5 +74,14 @@ mod tests {
         assert_eq!([0.0000421, 0.0123456, 75.0].map(seconds), ["42 µs", "12.3 ms", "75 s"]);
         assert_eq!([12.0, 1234.0, 5.6e9].map(bytes), ["12 B", "1.23 kB", "5.6 GB"]);
         assert_eq!([0.3, 0.9996, 0.002, 1.0].map(percent), ["30%", "99.96%", "0.2%", "100%"]);
+    }
+
+    #[test]
+    fn close_figures_get_the_digits_that_tell_them_apart() {
+        assert_eq!(apart([0.25, 7.126]), ["0.25", "7.13"]);
+        assert_eq!(apart([1000.21, 1000.27, 1000.3]), ["1000.21", "1000.27", "1000.3"]);
+        assert_eq!(apart([1.7000001e18, 1.7000002e18]), ["1.7000001e18", "1.7000002e18"]);
+        assert_eq!(apart([0.1, 0.1f64.next_up()]), ["0.1", "0.10000000000000002"]);
+        assert_eq!(apart([0.5, 0.5]), ["0.5", "0.5"]);
     }
 }

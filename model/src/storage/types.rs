@@ -52,7 +52,7 @@ impl Kind {
     /// The kind of a value that is set.
     pub fn of(scalar: &Scalar) -> Option<Self> {
         match scalar {
-            Scalar::Number(_) => Some(Self::Number),
+            Scalar::Number(_) | Scalar::Integer(_) => Some(Self::Number),
             Scalar::Bool(_) => Some(Self::Flag),
             Scalar::Category(_) => Some(Self::Category),
             _ => None,
@@ -150,7 +150,7 @@ pub(super) fn infer(expr: &Expr, lookup: Lookup) -> Result<Kind, String> {
     let both = |a, b, kind| expect(a, kind, lookup).and(expect(b, kind, lookup));
     match expr {
         Expr::Number(number) if !number.is_finite() => Err("a number is not finite".into()),
-        Expr::Number(_) => Ok(Kind::Number),
+        Expr::Number(_) | Expr::Integer(_) => Ok(Kind::Number),
         Expr::Bool(_) => Ok(Kind::Flag),
         Expr::Category(_) => Ok(Kind::Category),
         Expr::Variable(variable) => lookup(variable).map_err(|cause| format!("`{expr}`: {cause}")),

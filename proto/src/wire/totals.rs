@@ -102,7 +102,7 @@ impl Totals {
     fn add_scalar(&mut self, path: &[Segment], aspect: Aspect, value: Scalar, times: u64) {
         let (figure, each) = match value {
             Scalar::Unset => return,
-            Scalar::Number(number) => (Figure::Sum, number),
+            Scalar::Number(_) | Scalar::Integer(_) => (Figure::Sum, value.number()),
             Scalar::Bool(flag) => (Figure::CountOfBool(flag), 1.0),
             Scalar::Category(name) => (Figure::CountOfCategory(name), 1.0),
         };

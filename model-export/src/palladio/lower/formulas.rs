@@ -63,6 +63,7 @@ impl<'m> Builder<'_, 'm> {
     pub(super) fn expr(&mut self, expr: &Expr) -> Term {
         match expr {
             Expr::Number(number) => (*number).into(),
+            Expr::Integer(integer) => Term::Constant(seffer_proto::Scalar::Integer(*integer)),
             Expr::Bool(truth) => (*truth).into(),
             Expr::Category(name) => Term::text(name),
             Expr::Variable(Variable { path, aspect }) => self.read(path, *aspect),

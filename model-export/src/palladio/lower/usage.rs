@@ -1,8 +1,9 @@
 //! The recorded workload as one usage scenario.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use seffer_model::{Behaviour, Formula, Model, Payload, Rule};
+use seffer_model::{Behaviour, Distribution, Formula, Model, Payload, Rule};
+use seffer_proto::Scalar;
 
 use super::Lowering;
 use super::builder::Builder;
@@ -36,7 +37,7 @@ impl<'m> Lowering<'m> {
             visits.extend((1..).zip(classes).map(|(number, (share, request))| Visit {
                 id: id.child(&format!("class-{number}")),
                 share: share * own_rate / rate,
-                actions: self.visit(behaviour, request),
+                actions: self.visit(behaviour, &within_doubles(request)),
             }));
         }
         self.assumptions.note(Assumption::PoissonArrivals);
@@ -73,6 +74,39 @@ impl<'m> Lowering<'m> {
         });
         tidy(&Host::Workload, actions)
     }
+}
+
+/// `request`, with its large integers moved down to where doubles tell them apart. Their order and
+/// their small differences stay, which is all that a behaviour asks of them.
+fn within_doubles(request: &Payload) -> Payload {
+    const MAX_GAP: i128 = 1 << 44;
+    let values = |formula: &Formula| match &formula.rule {
+        Rule::Random(values) => values.outcomes().to_vec(),
+        Rule::Exact(expr) => Vec::from_iter(expr.literal().map(|value| (value, 1.0))),
+        _ => Vec::new(),
+    };
+    let all = Vec::from_iter(request.formulas().flat_map(values).map(|(value, _)| value));
+    let mut request = request.clone();
+    if !all.iter().any(|value| matches!(value, Scalar::Integer(_))) {
+        return request;
+    }
+    let start = Scalar::FLOAT_INTEGERS as i128 / 2;
+    let large = all.iter().filter_map(Scalar::integer).filter(|integer| *integer > start);
+    let (mut moved, mut last) = (BTreeMap::new(), (start, start));
+    for integer in BTreeSet::from_iter(large) {
+        last = (integer, last.1 + (integer - last.0).min(MAX_GAP));
+        moved.insert(integer, Scalar::from_integer(last.1));
+    }
+    let move_down = |(value, p): (Scalar, f64)| {
+        (value.integer().and_then(|integer| moved.get(&integer).cloned()).unwrap_or(value), p)
+    };
+    for field in &mut request.fields {
+        if let Some(values) = Distribution::in_full(values(&field.value).into_iter().map(move_down))
+        {
+            field.value.rule = Rule::Random(values);
+        }
+    }
+    request
 }
 
 /// The behaviours that no other calls, or all if there is none.

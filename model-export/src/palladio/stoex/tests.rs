@@ -65,8 +65,11 @@ fn in_palladio(expr: &Expr, inputs: &Inputs) -> Scalar {
     scalar(Stoex::parse(&term(expr).to_stoex()).evaluate(inputs))
 }
 
+/// Whether each part has a value that a finite double holds.
 fn is_finite_throughout(expr: &Expr, inputs: &Inputs) -> bool {
-    in_model(expr, inputs).number().is_finite()
+    let value = in_model(expr, inputs);
+    value.number().is_finite()
+        && !matches!(value, Scalar::Integer(_))
         && expr.children().into_iter().all(|child| is_finite_throughout(child, inputs))
 }
 

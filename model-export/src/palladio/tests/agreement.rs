@@ -75,6 +75,22 @@ fn an_element_and_a_let_read_the_same_each_time() {
 }
 
 #[test]
+fn large_ids_in_the_workload_stay_apart() {
+    let request = [
+        ("id", "288230376151711744"),
+        (
+            "delta",
+            "one of 288230376151711743 288230376151711744 288230376151711745 288230376151711750",
+        ),
+    ];
+    let steps = ["id != delta", "id > delta", "delta - id > 5"].into_iter().zip(["A", "B", "C"]);
+    on_average(vec![buy(
+        &request,
+        steps.map(|(guard, method)| when(guard, vec![call(method, &[])])).collect(),
+    )]);
+}
+
+#[test]
 fn the_iterator_fixes_an_element_too() {
     let large = when("len(files[]) > 200", vec![call("A", &[("len(data)", "len(files[])")])]);
     on_average(vec![buy(FILES, vec![each(&["files"], InOrder, vec![large])])]);
