@@ -1,13 +1,16 @@
 //! Observations of one value beside everything that might explain it.
 
 use seffer_model::Expr;
-use seffer_proto::Name;
+use seffer_proto::{Name, Scalar};
 
 /// The cells of a column or target, one per row.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Values {
     /// Numbers.
     Numbers(Vec<f64>),
+    /// Whole numbers, of which some may be too large for a float. They are compared, copied and
+    /// subtracted exactly.
+    Integers(Vec<i128>),
     /// Truth values.
     Flags(Vec<bool>),
     /// Names from a small set.
@@ -20,6 +23,8 @@ pub struct Column {
     pub(crate) source: Expr,
     pub(crate) values: Values,
     pub(crate) identifier: bool,
+    /// The bits that it costs to read, beyond those that tell it from the table's other columns.
+    pub(crate) extra_bits: f64,
 }
 
 /// A target and the columns that might explain it. Earlier columns are preferred to later ones.
@@ -43,9 +48,37 @@ pub struct TableError {
 }
 
 impl Values {
-    fn len(&self) -> usize {
+    /// The cells for values of one type, which is that of the first.
+    pub fn of(values: &[Scalar]) -> Self {
+        let name = |value: &Scalar| match value {
+            Scalar::Category(name) => name.clone(),
+            _ => "".into(),
+        };
+        match values.first() {
+            Some(Scalar::Bool(_)) => Self::Flags(values.iter().map(Scalar::is_true).collect()),
+            Some(Scalar::Category(_)) => Self::Categories(values.iter().map(name).collect()),
+            _ if values.iter().any(|value| matches!(value, Scalar::Integer(_)))
+                && let Some(integers) = values.iter().map(Scalar::integer).collect() =>
+            {
+                Self::Integers(integers)
+            }
+            _ => Self::Numbers(values.iter().map(Scalar::number).collect()),
+        }
+    }
+
+    pub(crate) fn scalar(&self, row: usize) -> Scalar {
+        match self {
+            Self::Numbers(cells) => Scalar::Number(cells[row]),
+            Self::Integers(cells) => Scalar::from_integer(cells[row]),
+            Self::Flags(cells) => Scalar::Bool(cells[row]),
+            Self::Categories(cells) => Scalar::Category(cells[row].clone()),
+        }
+    }
+
+    pub(crate) fn len(&self) -> usize {
         match self {
             Self::Numbers(cells) => cells.len(),
+            Self::Integers(cells) => cells.len(),
             Self::Flags(cells) => cells.len(),
             Self::Categories(cells) => cells.len(),
         }
@@ -60,7 +93,7 @@ impl Values {
 impl Column {
     /// A column that formulas write as `source`. One with a non-finite cell is never used.
     pub fn new(source: Expr, values: Values) -> Self {
-        Self { source, values, identifier: false }
+        Self { source, values, identifier: false, extra_bits: 0.0 }
     }
 
     /// Marks an id, counter or timestamp. It may be copied, subtracted, or compared for equality

@@ -145,10 +145,13 @@ impl<'m> Decision<'m> {
 impl Constant<'_> {
     /// The least and the greatest value that it could have, and the step between its values, given
     /// the `terms` that were seen.
-    pub(super) fn interval(&self, terms: impl Iterator<Item = f64>) -> (f64, f64, f64) {
+    pub(super) fn interval(&self, mut terms: impl Iterator<Item = f64>) -> (f64, f64, f64) {
         match self.role {
             Role::Threshold(&Threshold { below, above, .. }) => {
-                let is_whole = below.fract() == 0.0 && above.fract() == 0.0;
+                // The ends of a gap are rounded, so they alone do not show that a term is whole.
+                let is_whole = below.fract() == 0.0
+                    && above.fract() == 0.0
+                    && terms.all(|term| term.fract() == 0.0);
                 let step = if is_whole { 1.0 } else { PRECISION * above.abs().max(below.abs()) };
                 (below, below + step * ((above - below) / step - 1.0).floor().max(0.0), step)
             }

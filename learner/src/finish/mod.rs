@@ -1,22 +1,26 @@
 //! Turns skeletons into behaviours: fits their formulas, and keeps only what is needed.
 
+mod decisions;
 mod fit;
 mod names;
 mod needs;
+mod privacy;
 mod tidy;
 mod times;
 mod workload;
 
-use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use rayon::prelude::*;
 use seffer_model::{Behaviour, Payload};
-use seffer_proto::{Aspect, OperationId, Schema, Value};
+use seffer_proto::{Aspect, OperationId, Schema};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use needs::Needs;
 pub(crate) use workload::recorded_requests;
 
+use self::tidy::Nan;
+use self::workload::Request;
 use crate::structure::Node;
 use crate::tables::{Fitter, MessageSlot, Remainder};
 
@@ -27,7 +31,8 @@ pub(crate) struct Draft {
     pub(crate) behaviour: Behaviour,
     /// For each call and return, in the order of the text, unless its other bytes are fitted.
     remainders: Vec<Option<Remainder>>,
-    requests: Vec<Arc<Value>>,
+    requests: Vec<Request>,
+    nan: Nan,
 }
 
 impl Draft {
@@ -35,7 +40,7 @@ impl Draft {
         schema: &Schema,
         operation: OperationId,
         mut nodes: Vec<Node>,
-        requests: Vec<Arc<Value>>,
+        requests: Vec<Request>,
         fitter: &Fitter,
     ) -> Self {
         let slowdowns = times::set_apart(&mut nodes, fitter);
@@ -56,12 +61,13 @@ impl Draft {
             messages.par_iter().zip(&payloads).map(rest).unzip();
         let mut fitted = fitted.into_iter();
         each_payload(&mut behaviour, |payload| payload.other_bytes = fitted.next().flatten());
-        Self { behaviour, remainders, requests }
+        let nan = if fitter.has_read_nan.load(Ordering::Relaxed) { Nan::Seen } else { Nan::Absent };
+        Self { behaviour, remainders, requests, nan }
     }
 
-    /// The behaviour with only the values that `needs` asks for, and with names to read.
+    /// The behaviour with only the values that `needs` asks for, fit to be shared, and with names to read.
     pub(crate) fn finish(self, schema: &Schema, needs: &Needs, seed: u64) -> Behaviour {
-        let Self { mut behaviour, remainders, requests } = self;
+        let Self { mut behaviour, remainders, requests, nan } = self;
         let fitter = Fitter::new(behaviour.operation.to_string(), seed);
         needs.prune(&mut behaviour);
         let mut remainders = remainders.into_iter();
@@ -73,7 +79,8 @@ impl Draft {
         behaviour.requests =
             workload::classes(schema, &behaviour.operation, requests, needs, &fitter);
 
-        tidy::tidy(&mut behaviour);
+        privacy::conceal(&mut behaviour, needs);
+        tidy::tidy(&mut behaviour, nan);
         behaviour.unkept_text = tidy::unkept_text(schema, &behaviour);
         names::give_names(schema, &mut behaviour);
         behaviour

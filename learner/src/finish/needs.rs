@@ -1,13 +1,14 @@
 //! Which recorded values a model may hold: only those that a behaviour depends on.
 //!
-//! Lengths and presence are always kept. A number that is only handed on keeps its encoded size.
+//! Lengths and presence are always kept.
 
 use std::collections::BTreeMap;
 
-use seffer_model::{
-    Action, Assignment, Behaviour, Distribution, Expr, Formula, Model, Payload, Rule,
-};
-use seffer_proto::{Aspect, Name, OperationId, Path, Scalar, Schema, Variable};
+use seffer_model::{Action, Assignment, Behaviour, Expr, Formula, Model, Payload, Rule};
+use seffer_proto::{Aspect, Field, Name, OperationId, Path, Schema, Variable};
+
+use super::decisions::Decisions;
+use super::privacy::StandIns;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Need {
@@ -19,11 +20,25 @@ enum Need {
 
 /// Where a variable is set.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Holder {
+pub(super) enum Holder {
     Request(OperationId),
     Reply(OperationId),
     /// By a `let` or a loop of this operation.
     Local(OperationId),
+}
+
+impl Holder {
+    /// Where the message goes that a step of `own` sends, if it sends one.
+    pub(super) fn of_message<'a>(
+        own: &OperationId,
+        action: &'a Action,
+    ) -> Option<(Self, &'a Payload)> {
+        match action {
+            Action::Call(call) => Some((Self::Request(call.operation.clone()), &call.arguments)),
+            Action::Return { reply, .. } => Some((Self::Reply(own.clone()), reply)),
+            _ => None,
+        }
+    }
 }
 
 /// What the formulas of all behaviours read, directly or through each other.
@@ -31,6 +46,8 @@ pub(crate) struct Needs<'a> {
     schema: &'a Schema,
     needs: BTreeMap<(Holder, Variable), Need>,
     behaviours: Vec<Behaviour>,
+    pub(super) decisions: Decisions,
+    pub(super) stand_ins: StandIns,
 }
 
 impl<'a> Needs<'a> {
@@ -42,11 +59,14 @@ impl<'a> Needs<'a> {
             schema,
             needs: BTreeMap::new(),
             behaviours: behaviours.clone().cloned().collect(),
+            decisions: Decisions::of(behaviours.clone()),
+            stand_ins: StandIns::default(),
         };
         loop {
             let before = all.needs.clone();
             behaviours.clone().for_each(|behaviour| all.add(behaviour));
             if all.needs == before {
+                all.stand_ins = StandIns::new(&all, &all.behaviours);
                 return all;
             }
         }
@@ -61,6 +81,21 @@ impl<'a> Needs<'a> {
     pub(super) fn depends_on(&self, operation: &OperationId, figure: &Variable) -> bool {
         let need = self.need(&Holder::Request(operation.clone()), figure);
         need.is_some_and(|need| need == Need::Decisive || figure.aspect != Aspect::Value)
+    }
+
+    /// Whether something is computed from a figure. Otherwise it is at most handed on.
+    pub(super) fn is_decisive(&self, holder: &Holder, figure: &Variable) -> bool {
+        self.need(holder, figure) == Some(Need::Decisive)
+    }
+
+    /// The field that a figure is of. A oneof, a `let` value and a loop's index have none.
+    pub(super) fn field(&self, holder: &Holder, figure: &Variable) -> Option<&'a Field> {
+        let message = match holder {
+            Holder::Request(operation) => &self.schema.methods.get(&operation.method)?.request,
+            Holder::Reply(operation) => &self.schema.methods.get(&operation.method)?.reply,
+            Holder::Local(_) => return None,
+        };
+        self.schema.field_at(message, figure.path.segments())
     }
 
     fn need(&self, holder: &Holder, variable: &Variable) -> Option<Need> {
@@ -137,42 +172,25 @@ impl<'a> Needs<'a> {
     }
 
     fn prune_fields(&self, holder: &Holder, payload: &mut Payload) {
-        payload.fields.retain_mut(|field| {
-            let need = self.need(holder, &field.target);
-            let kept = need.is_some() || self.is_kept_anyway(holder, field);
-            if field.target.aspect == Aspect::Value && need != Some(Need::Decisive) {
-                hide_numbers(field);
-            }
-            kept
+        payload.fields.retain(|field| {
+            self.need(holder, &field.target).is_some() || self.is_kept_anyway(holder, field)
         });
     }
 
     /// Whether a field is kept although nothing reads it: it gives the message its form, or it
     /// shows where data flows.
     fn is_kept_anyway(&self, holder: &Holder, field: &Assignment) -> bool {
-        let message = match holder {
-            Holder::Request(operation) => {
-                self.schema.methods.get(&operation.method).map(|m| &m.request)
-            }
-            Holder::Reply(operation) => {
-                self.schema.methods.get(&operation.method).map(|m| &m.reply)
-            }
-            Holder::Local(_) => None,
-        };
-        let Variable { path, aspect } = &field.target;
-        let is_oneof =
-            message.is_some_and(|message| self.schema.field_at(message, path.segments()).is_none());
         let flows = matches!(&field.value.rule, rule @ Rule::Exact(_) if !rule.is_independent());
-        *aspect != Aspect::Value || is_oneof || flows
+        field.target.aspect != Aspect::Value || flows || self.field(holder, &field.target).is_none()
     }
 }
 
-fn local(name: &Name) -> Variable {
+pub(super) fn local(name: &Name) -> Variable {
     Variable::new(Path::named(name.clone()), Aspect::Value)
 }
 
 /// Where a variable that `behaviour` reads is set, and what it is called there.
-fn resolve(behaviour: &Behaviour, variable: Variable) -> (Holder, Variable) {
+pub(super) fn resolve(behaviour: &Behaviour, variable: Variable) -> (Holder, Variable) {
     let (root, segments) = (variable.path.root(), variable.path.segments());
     let moved = |path| Variable::new(path, variable.aspect);
     for step in behaviour.walk() {
@@ -190,36 +208,4 @@ fn resolve(behaviour: &Behaviour, variable: Variable) -> (Holder, Variable) {
         }
     }
     (Holder::Request(behaviour.operation.clone()), variable)
-}
-
-/// Replaces each recorded number by the least that takes as many bytes as a varint.
-fn hide_numbers(field: &mut Assignment) {
-    let stand_in = |number: f64| match number {
-        ..0.0 => -1.0,
-        0.0 => 0.0,
-        _ => libm::exp2(7.0 * (libm::log2(number) / 7.0).floor().clamp(0.0, 9.0)),
-    };
-    let Formula { rule, evidence, .. } = &mut field.value;
-    evidence.sample = None;
-    if matches!(rule.expr(), None | Some(Expr::Variable(_) | Expr::Number(_))) {
-        evidence.ranges.clear();
-        evidence.rivals.clear();
-    }
-    match rule {
-        Rule::Exact(Expr::Number(number)) => *number = stand_in(*number),
-        Rule::Noisy { typical: Expr::Number(number), .. }
-        | Rule::Mostly { usually: Expr::Number(number), .. } => {
-            *rule = Rule::Exact(Expr::Number(stand_in(*number)));
-        }
-        Rule::Random(values) | Rule::Mostly { otherwise: values, .. }
-            if matches!(values.quantile(0.0), Scalar::Number(_)) =>
-        {
-            let hidden =
-                values.outcomes().iter().map(|(v, p)| (Scalar::Number(stand_in(v.number())), *p));
-            *values =
-                Distribution::of(hidden).unwrap_or(Distribution::certain(Scalar::Number(0.0)));
-        }
-        _ => return,
-    }
-    field.stand_in = rule.is_independent();
 }

@@ -4,16 +4,26 @@ use std::collections::BTreeSet;
 
 use seffer_model::{Action, Behaviour, Binary, Expr, Formula, Rule, Step, Unary, Walk};
 use seffer_proto::{Name, Path, Schema, Shape, Variable};
+use serde::{Deserialize, Serialize};
 
-pub(super) fn tidy(behaviour: &mut Behaviour) {
-    behaviour.steps = block(std::mem::take(&mut behaviour.steps));
+/// Whether the formulas of a behaviour read a NaN in the recording.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub(super) enum Nan {
+    Absent,
+    /// `x <= 5` is then not the opposite of `x > 5`.
+    Seen,
 }
 
-fn block(steps: Vec<Step>) -> Vec<Step> {
+pub(super) fn tidy(behaviour: &mut Behaviour, nan: Nan) {
+    behaviour.steps = block(std::mem::take(&mut behaviour.steps), nan);
+}
+
+fn block(steps: Vec<Step>, nan: Nan) -> Vec<Step> {
+    let negated = |condition: &Expr| negated(condition, nan);
     let mut tidied = Vec::new();
     for mut step in steps {
         for inner in step.action.blocks_mut() {
-            *inner = block(std::mem::take(inner));
+            *inner = block(std::mem::take(inner), nan);
         }
         let mut following = Vec::new();
         match &mut step.action {
@@ -22,7 +32,7 @@ fn block(steps: Vec<Step>) -> Vec<Step> {
                 let both_call = makes_calls(then) && makes_calls(otherwise);
                 let leaves = |steps: &[Step]| !makes_calls(steps) && returns(steps);
                 let flipped = match &guard.rule {
-                    Rule::Exact(condition) if both_call => positive(condition),
+                    Rule::Exact(condition) if both_call => positive(condition, nan),
                     Rule::Exact(condition) if leaves(otherwise) && !leaves(then) => {
                         Some(negated(condition))
                     }
@@ -44,19 +54,19 @@ fn block(steps: Vec<Step>) -> Vec<Step> {
             }
             _ => {}
         }
-        tidied.push(guard_outside(guard_from_count(step)));
+        tidied.push(guard_outside(guard_from_count(step, nan)));
         tidied.append(&mut following);
     }
     tidied
 }
 
 /// Turns `repeat if C then N else 0 times` into a guard around the loop.
-fn guard_from_count(mut step: Step) -> Step {
+fn guard_from_count(mut step: Step, nan: Nan) -> Step {
     let Action::Loop { count, .. } = &mut step.action else { return step };
     let Rule::Exact(Expr::If(condition, then, otherwise)) = &count.rule else { return step };
     let (condition, turns) = match (&**then, &**otherwise) {
         (turns, Expr::Number(0.0)) => ((**condition).clone(), turns.clone()),
-        (Expr::Number(0.0), turns) => (negated(condition), turns.clone()),
+        (Expr::Number(0.0), turns) => (negated(condition, nan), turns.clone()),
         _ => return step,
     };
     let [mut guard, mut turns] = [condition, turns].map(|expr| {
@@ -112,27 +122,29 @@ fn returns(steps: &[Step]) -> bool {
 }
 
 /// The opposite of a condition that is put negatively.
-fn positive(condition: &Expr) -> Option<Expr> {
-    let negative = matches!(
-        condition,
-        Expr::Unary(Unary::Not, _) | Expr::Binary(Binary::NotEqual | Binary::LessEqual, ..)
-    );
-    negative.then(|| negated(condition))
+fn positive(condition: &Expr, nan: Nan) -> Option<Expr> {
+    let negative = match condition {
+        Expr::Unary(Unary::Not, _) | Expr::Binary(Binary::NotEqual, ..) => true,
+        Expr::Binary(Binary::LessEqual, ..) => nan == Nan::Absent,
+        _ => false,
+    };
+    negative.then(|| negated(condition, nan))
 }
 
-fn negated(condition: &Expr) -> Expr {
-    use Binary::{And, Equal, Greater, GreaterEqual, Less, LessEqual, NotEqual, Or};
-    const OPPOSITES: [(Binary, Binary); 4] =
-        [(Equal, NotEqual), (Less, GreaterEqual), (Greater, LessEqual), (And, Or)];
+fn negated(condition: &Expr, nan: Nan) -> Expr {
     match condition {
         Expr::Unary(Unary::Not, inner) => (**inner).clone(),
-        Expr::Binary(op, a, b) => {
-            let mut pairs = OPPOSITES.iter().flat_map(|&(x, y)| [(x, y), (y, x)]);
-            match pairs.find(|(known, _)| known == op) {
-                Some((_, op @ (And | Or))) => Expr::binary(op, negated(a), negated(b)),
-                Some((_, op)) => Expr::Binary(op, a.clone(), b.clone()),
-                None => Expr::unary(Unary::Not, condition.clone()),
-            }
+        Expr::Binary(Binary::And, a, b) => {
+            Expr::binary(Binary::Or, negated(a, nan), negated(b, nan))
+        }
+        Expr::Binary(Binary::Or, a, b) => {
+            Expr::binary(Binary::And, negated(a, nan), negated(b, nan))
+        }
+        Expr::Binary(op, a, b)
+            if let Some(opposite) = op.opposite()
+                && (nan == Nan::Absent || !op.is_ordering()) =>
+        {
+            Expr::Binary(opposite, a.clone(), b.clone())
         }
         _ => Expr::unary(Unary::Not, condition.clone()),
     }

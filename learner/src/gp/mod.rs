@@ -20,6 +20,7 @@ mod curve;
 mod data;
 mod evolve;
 mod front;
+mod integers;
 mod long;
 mod number;
 pub mod paper;
@@ -38,6 +39,7 @@ use seffer_model::Formula;
 
 use crate::Table;
 use evolve::Breeding;
+pub(crate) use number::{gcd, magnitude, rounded, rounded_at};
 pub use parameter::ParameterError;
 use parameter::{FLAGS, Setter, changed, choice, share, whole};
 use run::Search;
@@ -132,6 +134,10 @@ impl Default for Settings {
 
 /// The best rule for the target of `table`. It depends on nothing but the two arguments.
 pub fn fit(table: &Table, settings: &Settings) -> Fit {
+    integers::search(table, settings, |table| fit_floats(table, settings))
+}
+
+fn fit_floats(table: &Table, settings: &Settings) -> Fit {
     let data = data::Data::new(table);
     let search = Search { name: &table.name, settings, watch: &mut |_| ControlFlow::Continue(()) };
     let outcome = curve::rule_or_curve(search, &data, &[], curve::Purpose::Explaining);

@@ -33,7 +33,7 @@ pub(super) fn bits(value: f64) -> f64 {
 }
 
 /// `value` to so many significant digits.
-pub(super) fn rounded(value: f64, digits: i32) -> f64 {
+pub(crate) fn rounded(value: f64, digits: i32) -> f64 {
     if value.is_normal() { rounded_at(value, digits - 1 - magnitude(value.abs())) } else { value }
 }
 
@@ -52,7 +52,7 @@ pub(super) fn simplest(low: f64, high: f64) -> f64 {
 }
 
 /// The greatest common divisor of whole numbers.
-pub(super) fn gcd(a: f64, b: f64) -> f64 {
+pub(crate) fn gcd(a: f64, b: f64) -> f64 {
     let (mut a, mut b) = (a.abs() as u64, b.abs() as u64);
     while b != 0 {
         (a, b) = (b, a % b);
@@ -64,7 +64,8 @@ pub(super) fn is_whole(value: f64) -> bool {
     value as i64 as f64 == value || value.abs() > 1e18
 }
 
-fn magnitude(size: f64) -> i32 {
+/// The exponent of the greatest power of ten that `size` reaches.
+pub(crate) fn magnitude(size: f64) -> i32 {
     match size {
         1.0..1e22 => POWERS.partition_point(|power| *power <= size) as i32 - 1,
         1e-9..1.0 => FRACTIONS.partition_point(|power| *power <= size) as i32 - 10,
@@ -92,7 +93,7 @@ fn digits(size: f64, magnitude: i32) -> i32 {
 }
 
 /// Powers of ten up to 22 are exact, so this gives the number that the decimal text parses to.
-fn rounded_at(value: f64, decimals: i32) -> f64 {
+pub(crate) fn rounded_at(value: f64, decimals: i32) -> f64 {
     let zeros = decimals.unsigned_abs().min(300) as usize;
     let beyond = || (22..zeros).fold(1e22, |power, _| power * 10.0);
     let scale = POWERS.get(zeros).copied().unwrap_or_else(beyond);

@@ -13,7 +13,7 @@ use super::front::Candidate;
 use super::polish::{polish, with_flat_arms};
 use super::run::{Outcome, Search};
 use super::tree::Kind;
-use super::{Fit, SIGNIFICANCE, Settings, Stop, Watch, long};
+use super::{Fit, SIGNIFICANCE, Settings, Stop, Watch, integers, long};
 use crate::Table;
 
 /// With fewer groups, none can be spared for a trial.
@@ -66,6 +66,26 @@ pub struct Trial {
 /// `watch` is called now and then with the share of the budget that is spent. If it breaks, the
 /// best formula so far is the result.
 pub fn study(
+    table: &Table,
+    settings: &Settings,
+    mut watch: impl FnMut(f64) -> ControlFlow<()>,
+) -> Study {
+    integers::search(table, settings, |table| study_floats(table, settings, &mut watch))
+}
+
+impl integers::Outcome for Study {
+    fn fit(&self) -> &Fit {
+        &self.fit
+    }
+
+    fn decode(&mut self, decoder: &integers::Decoder) {
+        self.fit.decode(decoder);
+        self.trial.iter_mut().for_each(|trial| decoder.rule(&mut trial.rule));
+        self.runners_up.iter_mut().for_each(|expr| *expr = decoder.result(expr));
+    }
+}
+
+fn study_floats(
     table: &Table,
     settings: &Settings,
     mut watch: impl FnMut(f64) -> ControlFlow<()>,

@@ -1,5 +1,6 @@
 //! What is in scope at a step, and the columns that this gives.
 
+use std::collections::HashMap;
 use std::iter::successors;
 use std::sync::Arc;
 
@@ -16,13 +17,15 @@ const MAX_COUNTED: usize = 8;
 pub(crate) struct Input {
     pub(crate) source: Expr,
     pub(crate) kind: Kind,
+    /// What it costs to read, if it was chosen from more inputs than a table has room for.
+    pub(super) extra_bits: f64,
     /// Its value in each execution, if the request alone decides it.
     fixed: Option<Arc<[Scalar]>>,
 }
 
 impl Input {
     pub(super) fn new(source: Expr, kind: Kind) -> Self {
-        Self { source, kind, fixed: None }
+        Self { source, kind, extra_bits: 0.0, fixed: None }
     }
 
     pub(crate) fn at(&self, point: &Point) -> Scalar {
@@ -70,6 +73,8 @@ pub(crate) struct Context {
     current: Vec<Path>,
     /// The inputs at the start, which every later table has too.
     fixed: Arc<[Input]>,
+    /// Their positions, by the variable that each reads.
+    readers: Arc<HashMap<Variable, Vec<usize>>>,
 }
 
 impl Context {
@@ -81,7 +86,12 @@ impl Context {
             message: None,
             outer: None,
         };
-        Self { newest: Arc::new(layer), current: Vec::new(), fixed: Arc::new([]) }
+        Self {
+            newest: Arc::new(layer),
+            current: Vec::new(),
+            fixed: Arc::new([]),
+            readers: Arc::default(),
+        }
     }
 
     /// At the start of executions, each of which is at its own number in `starts`.
@@ -92,7 +102,14 @@ impl Context {
             fixed: Some(starts.iter().map(|start| input.at(start)).collect()),
             ..input
         };
-        Self { fixed: context.inputs(Purpose::Time).into_iter().map(fix).collect(), ..context }
+        let fixed: Arc<[Input]> = context.inputs(Purpose::Time).into_iter().map(fix).collect();
+        let mut readers: HashMap<Variable, Vec<usize>> = HashMap::new();
+        for (at, input) in fixed.iter().enumerate() {
+            for variable in input.source.variables() {
+                readers.entry(variable.clone()).or_default().push(at);
+            }
+        }
+        Self { fixed, readers: Arc::new(readers), ..context }
     }
 
     /// After the call `name`, which ended with one of `statuses`.
@@ -203,6 +220,16 @@ impl Context {
         self.figures().filter(single).map(Input::from).collect()
     }
 
+    fn fixed_values(&self, source: &Expr) -> Option<Arc<[Scalar]>> {
+        let readers = self.readers.get(*source.variables().first()?)?;
+        readers
+            .iter()
+            .map(|&at| &self.fixed[at])
+            .find(|known| known.source == *source)?
+            .fixed
+            .clone()
+    }
+
     /// All that a formula may read here, most wanted first.
     pub(crate) fn inputs(&self, purpose: Purpose) -> Vec<Input> {
         let mut inputs = self.single_inputs();
@@ -228,11 +255,7 @@ impl Context {
         for input in &mut inputs {
             let mut paths = input.source.variables().into_iter().map(|variable| &variable.path);
             if paths.all(|path| self.free_lists(path).len() == path.lists().count()) {
-                input.fixed = self
-                    .fixed
-                    .iter()
-                    .find(|known| known.source == input.source)
-                    .and_then(|known| known.fixed.clone());
+                input.fixed = self.fixed_values(&input.source);
             }
         }
         // A total over a list is the same inside a loop over that list.

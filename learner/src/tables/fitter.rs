@@ -2,12 +2,13 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use seffer_model::{Distribution, Expr, Formula, Rule};
 use seffer_proto::{Aspect, Scalar};
 
-use super::sheet::{Cells, pick, varies};
+use super::cells::Cells;
+use super::sheet::{pick, varies};
 use super::{Figure, Sheet};
 use crate::gp::{self, Settings};
 
@@ -43,7 +44,7 @@ pub(crate) enum Effort {
 }
 
 impl Effort {
-    fn is_timed(self) -> bool {
+    pub(super) fn is_timed(self) -> bool {
         matches!(self, Self::Timed | Self::Glance)
     }
 }
@@ -66,11 +67,14 @@ pub(crate) struct Fitter {
     work: usize,
     /// Counts the tables that the engine has been given, to show progress.
     pub(crate) fitted: Arc<AtomicUsize>,
+    /// Whether a formula was fitted to a column with a NaN or an infinity.
+    pub(crate) has_read_nan: AtomicBool,
 }
 
 impl Fitter {
     pub(crate) fn new(name: String, seed: u64) -> Self {
-        Self { name, seed, verdicts: HashMap::new(), work: 0, fitted: Arc::default() }
+        let (verdicts, fitted, has_read_nan) = Default::default();
+        Self { name, seed, verdicts, work: 0, fitted, has_read_nan }
     }
 
     /// A measure of the judging so far, in rows. A row that is searched counts more.
@@ -152,18 +156,37 @@ impl Fitter {
         target: &[Scalar],
         effort: Effort,
     ) -> (Formula, f64) {
+        Search { fitter: self, sheet, target, effort }.among_all(cells)
+    }
+}
+
+/// The search for one target. It narrows a table in three steps before the engine sees it: to the
+/// columns that may matter, to those that spell out no id, and to the rows that are defined.
+#[derive(Clone, Copy)]
+pub(super) struct Search<'a> {
+    pub(super) fitter: &'a Fitter,
+    pub(super) sheet: &'a Sheet,
+    /// For every row of the sheet.
+    pub(super) target: &'a [Scalar],
+    pub(super) effort: Effort,
+}
+
+impl Search<'_> {
+    /// What the engine makes of `cells` as they are.
+    pub(super) fn run(&self, cells: &Cells) -> (Formula, f64) {
+        let Self { fitter, sheet, target, effort } = *self;
         let settings = match effort {
-            Effort::Ranking | Effort::Quick | Effort::Glance => Settings::quick(self.seed),
-            Effort::Full | Effort::Timed => Settings::for_models(self.seed),
+            Effort::Ranking | Effort::Quick | Effort::Glance => Settings::quick(fitter.seed),
+            Effort::Full | Effort::Timed => Settings::for_models(fitter.seed),
         };
-        let Some(table) = cells.table(&self.name, sheet, target) else {
+        let Some(table) = cells.table(&fitter.name, sheet, target) else {
             return (unexplained(sheet, target), 64.0 * target.len() as f64);
         };
         let fit = gp::fit(
             &if effort.is_timed() { table.measured() } else { table.programmed() },
             &settings,
         );
-        self.fitted.fetch_add(1, Ordering::Relaxed);
+        fitter.fitted.fetch_add(1, Ordering::Relaxed);
         let exact = matches!(fit.formula.rule, Rule::Exact(_));
         let scale = if exact { 1.0 } else { target.len() as f64 / cells.rows.len() as f64 };
         // A rule that fails more often than it holds only restates which values are common.
@@ -178,8 +201,8 @@ fn has_choice(expr: &Expr) -> bool {
 
 /// The target as a distribution.
 fn unexplained(sheet: &Sheet, target: &[Scalar]) -> Formula {
-    let weighted = target.iter().cloned().zip(sheet.points.iter().map(|point| point.weight));
-    let values = Distribution::of(weighted).unwrap_or(Distribution::certain(Scalar::Number(0.0)));
+    let values = Distribution::of(sheet.weighted(target))
+        .unwrap_or(Distribution::certain(Scalar::Number(0.0)));
     let mut formula = Formula::from(Rule::Random(values));
     formula.evidence.rows = target.len() as u64;
     formula
@@ -203,7 +226,7 @@ impl Slot {
             .points
             .iter()
             .zip(&self.target)
-            .all(|(point, value)| input.at(point) == *value);
+            .all(|(point, value)| input.at(point).is_identical(value));
         (equal && field.variable.aspect != Aspect::Has && !varies(&self.target)).then(|| {
             let mut formula = Formula::from(input.source.clone());
             (formula.evidence.rows, formula.evidence.explained) = (self.target.len() as u64, 1.0);

@@ -6,7 +6,7 @@ use seffer_model::{Expr, Formula, Frame, Payload, Rule};
 use seffer_proto::{Aspect, Name, Scalar, Schema, Value};
 use serde::{Deserialize, Serialize};
 
-use super::sheet::Cells;
+use super::cells::Cells;
 use super::{Effort, Fitter, Input, Kind, MessageSlot, Point, Purpose, Sheet, Slot};
 
 /// The most rows of a [`Remainder`].
@@ -51,7 +51,7 @@ impl MessageSlot {
     pub(crate) fn remainder(&self) -> Remainder {
         let whole = self.whole_rows();
         let points = whole.iter().map(|&at| self.points[at].clone()).collect();
-        let Cells { rows, columns } =
+        let Cells { rows, columns, .. } =
             Sheet::new(self.context.inputs(Purpose::Bytes), points).cells(MAX_ROWS);
         let row = |at: usize| {
             (self.values[at].clone(), self.points[at].execution, self.points[at].weight)
@@ -90,7 +90,7 @@ impl Remainder {
             .columns
             .into_iter()
             .map(|(source, values)| (Input::new(source, Kind::Number), values));
-        let cells = Cells { rows: (0..target.len()).collect(), columns: columns.collect() };
+        let cells = Cells::new((0..target.len()).collect(), columns.collect());
         Some(unbounded(fitter.fit_cells(&cells, &sheet, &target, Effort::Quick).0))
     }
 }

@@ -1,17 +1,15 @@
 //! Rows of what was in scope at a step.
 
 use std::collections::BTreeMap;
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::OnceLock;
 
 use seffer_model::{Expr, Frame};
 use seffer_proto::Scalar;
 
-use super::{Input, Kind};
+use super::Input;
+use super::cells::Cells;
 use crate::execution::scramble;
-use crate::{Column, Table, Values};
 
-const MAX_COLUMNS: usize = 80;
 /// Skeletons are ranked on about this many rows of a table.
 const RANKED_ROWS: usize = 600;
 /// A table is uneven if the execution of a typical row is this many times as long as the mean one.
@@ -54,11 +52,16 @@ impl Sheet {
         Self::new(self.inputs.clone(), pick(&self.points, rows))
     }
 
+    /// Each value of `target`, with the weight of its row.
+    pub(super) fn weighted(&self, target: &[Scalar]) -> impl Iterator<Item = (Scalar, f64)> {
+        target.iter().cloned().zip(self.points.iter().map(|point| point.weight))
+    }
+
     /// The first input that varies and equals `target`, as far as a sample of the rows shows.
     pub(crate) fn copy_of(&self, target: &[Scalar]) -> Option<&Expr> {
-        let Cells { rows, columns } = self.ranked();
+        let Cells { rows, columns, .. } = self.ranked();
         let equal = |values: &Vec<Scalar>| {
-            rows.iter().zip(values).all(|(&row, value)| target[row] == *value)
+            rows.iter().zip(values).all(|(&row, value)| target[row].is_identical(value))
         };
         columns.iter().find(|(_, values)| equal(values)).map(|(input, _)| &input.source)
     }
@@ -82,8 +85,8 @@ impl Sheet {
             let values: Vec<_> = rows.iter().map(|&row| input.at(&self.points[row])).collect();
             varies(&values).then(|| (input.clone(), values))
         };
-        let columns = self.inputs.iter().filter_map(column).take(MAX_COLUMNS).collect();
-        Cells { rows, columns }
+        let columns = self.inputs.iter().filter_map(column).collect();
+        Cells::new(rows, columns)
     }
 
     /// If a few executions have far more rows than the others: some rows of each, with its first
@@ -107,7 +110,8 @@ impl Sheet {
             Scalar::Category(name) => {
                 name.bytes().fold(0, |hash, byte| scramble(hash, byte.into()))
             }
-            other => (other.number() as i64 + i64::from(other.is_true())) as u64,
+            Scalar::Integer(integer) => integer.get() as u64,
+            other => other.as_number() as i128 as u64,
         };
         let mut surplus: BTreeMap<u32, u64> = BTreeMap::new();
         for (point, wanted) in self.points.iter().zip(target) {
@@ -118,57 +122,10 @@ impl Sheet {
     }
 }
 
-/// The values of a sheet's inputs in some of its rows.
-#[derive(Clone, Debug)]
-pub(super) struct Cells {
-    pub(super) rows: Vec<usize>,
-    /// Only those that vary.
-    pub(super) columns: Vec<(Input, Vec<Scalar>)>,
-}
-
-impl Cells {
-    /// `target` has a value for every row of `sheet`.
-    pub(super) fn table(&self, name: &str, sheet: &Sheet, target: &[Scalar]) -> Option<Table> {
-        let columns = self.columns.iter().map(|(input, values)| {
-            let column = Column::new(input.source.clone(), typed(values));
-            if input.kind == Kind::Identifier { column.identifier() } else { column }
-        });
-        let points = || self.rows.iter().map(|&row| &sheet.points[row]);
-        let table = Table::new(name, columns.collect(), typed(&pick(target, &self.rows))).ok()?;
-        let table = table.with_weights(points().map(|point| point.weight).collect()).ok()?;
-        table.with_groups(points().map(|point| point.execution).collect()).ok()
-    }
-
-    /// Equal for tables that differ in their columns' names at most.
-    pub(super) fn digest(&self, sheet: &Sheet, target: &[Scalar]) -> u64 {
-        let mut hasher = DefaultHasher::new();
-        for value in self.columns.iter().flat_map(|(_, values)| values).chain(target) {
-            match value {
-                Scalar::Category(name) => name.hash(&mut hasher),
-                other => (other.number().to_bits() ^ u64::from(other.is_true())).hash(&mut hasher),
-            }
-        }
-        sheet.points.iter().for_each(|point| (point.execution, point.certain).hash(&mut hasher));
-        hasher.finish()
-    }
-}
-
-pub(super) fn varies(values: &[Scalar]) -> bool {
-    values.iter().any(|value| *value != values[0])
+pub(crate) fn varies(values: &[Scalar]) -> bool {
+    values.iter().any(|value| !value.is_identical(&values[0]))
 }
 
 pub(super) fn pick<T: Clone>(values: &[T], rows: &[usize]) -> Vec<T> {
     rows.iter().map(|&row| values[row].clone()).collect()
-}
-
-fn typed(values: &[Scalar]) -> Values {
-    let name = |value: &Scalar| match value {
-        Scalar::Category(name) => name.clone(),
-        _ => "".into(),
-    };
-    match values.first() {
-        Some(Scalar::Bool(_)) => Values::Flags(values.iter().map(Scalar::is_true).collect()),
-        Some(Scalar::Category(_)) => Values::Categories(values.iter().map(name).collect()),
-        _ => Values::Numbers(values.iter().map(Scalar::number).collect()),
-    }
 }

@@ -5,9 +5,11 @@ use std::collections::BTreeSet;
 use seffer_model::Expr;
 use seffer_proto::{Aspect, Field, Label, Name, Path, Scalar, Schema, Shape, Value, Variable};
 
+use super::naming::{is_personal_text, names_id, names_time};
+
 /// Recursive types are followed through this many fields.
 const MAX_DEPTH: usize = 6;
-/// Of one message type, as far down as that.
+/// From so many figures on, a message is no longer followed into its own type.
 const MAX_FIGURES: usize = 300;
 /// Numbers that are mostly this large are ids or times since 1970, not amounts.
 const HUGE: f64 = 1e12;
@@ -19,7 +21,7 @@ pub(crate) enum Kind {
     /// A number that names something: an id, a counter, a timestamp.
     Identifier,
     Flag,
-    /// One of these names.
+    /// One of these names. None is listed if they tell who someone is.
     Category(Vec<Name>),
 }
 
@@ -27,6 +29,7 @@ impl Kind {
     /// A value as this kind reads it, which is its default if unset.
     pub(crate) fn coerce(&self, scalar: Scalar) -> Scalar {
         match (self, scalar) {
+            (Self::Number | Self::Identifier, integer @ Scalar::Integer(_)) => integer,
             (Self::Number | Self::Identifier, scalar) => Scalar::Number(scalar.number()),
             (Self::Flag, scalar) => Scalar::Bool(scalar.is_true()),
             (Self::Category(_), name @ Scalar::Category(_)) => name,
@@ -75,7 +78,7 @@ impl Survey {
     ) -> Self {
         let mut survey = Self { of_replies: root.root().is_some(), ..Self::default() };
         let messages: Vec<_> = messages.into_iter().collect();
-        survey.message(schema, message, root, &messages, MAX_DEPTH);
+        survey.message(schema, message, root, &messages, &[]);
         survey
     }
 
@@ -83,15 +86,21 @@ impl Survey {
         self.figures.push(Figure { variable: Variable::new(path.clone(), aspect), kind });
     }
 
+    /// `around` has the types of the messages that these are inside of.
     fn message(
         &mut self,
         schema: &Schema,
         name: &str,
         path: &Path,
         values: &[&Value],
-        depth: usize,
+        around: &[&str],
     ) {
-        let Some(shape) = schema.messages.get(name).filter(|_| depth > 0) else { return };
+        let Some(shape) = schema.messages.get(name) else { return };
+        let has_room = self.figures.len() < MAX_FIGURES && around.len() < MAX_DEPTH;
+        if around.contains(&name) && !has_room {
+            return;
+        }
+        let around = [around, &[name]].concat();
         let inside = |name: &str| -> Vec<&Value> {
             values.iter().filter_map(|value| value.as_message()?.field(name)).collect()
         };
@@ -102,15 +111,13 @@ impl Survey {
             }
         }
         for field in shape.fields.iter().filter(|field| !field.dropped) {
-            if self.figures.len() < MAX_FIGURES {
-                self.field(
-                    schema,
-                    field,
-                    &path.field(field.name.clone()),
-                    inside(&field.name),
-                    depth,
-                );
-            }
+            self.field(
+                schema,
+                field,
+                &path.field(field.name.clone()),
+                inside(&field.name),
+                &around,
+            );
         }
     }
 
@@ -120,7 +127,7 @@ impl Survey {
         field: &Field,
         path: &Path,
         mut values: Vec<&Value>,
-        depth: usize,
+        around: &[&str],
     ) {
         let mut path = path.clone();
         if field.label.is_list() {
@@ -141,19 +148,31 @@ impl Survey {
         }
         let any = |aspect| values.iter().any(|value| !value.aspect(aspect).same(&Scalar::Unset));
         match &field.shape {
-            Shape::Message(name) => self.message(schema, name, &path, &values, depth - 1),
+            Shape::Message(name) => self.message(schema, name, &path, &values, around),
             Shape::Text | Shape::Bytes if any(Aspect::Len) => {
                 self.add(&path, Aspect::Len, Kind::Number)
             }
             _ if !any(Aspect::Value) => {}
             Shape::Bool => self.add(&path, Aspect::Value, Kind::Flag),
             Shape::Enum(_) | Shape::KeptText => {
-                self.add(&path, Aspect::Value, Kind::Category(categories(&values)));
+                let mut names = categories(&values);
+                let texts = names.iter().map(|name| &**name);
+                if field.shape == Shape::KeptText && is_personal_text(&field.name, texts) {
+                    names.clear();
+                }
+                self.add(&path, Aspect::Value, Kind::Category(names));
             }
-            _ if is_identifier(field, &values) || (self.of_replies && is_counter(&values)) => {
-                self.add(&path, Aspect::Value, Kind::Identifier)
+            _ => {
+                let numbers = values.iter().map(|value| value.aspect(Aspect::Value).number());
+                let numbers = Vec::from_iter(numbers.filter(|number| number.is_finite()));
+                let names_something =
+                    is_identifier(field, &numbers) || (self.of_replies && is_counter(&numbers));
+                self.add(
+                    &path,
+                    Aspect::Value,
+                    if names_something { Kind::Identifier } else { Kind::Number },
+                );
             }
-            _ => self.add(&path, Aspect::Value, Kind::Number),
         }
     }
 }
@@ -167,23 +186,23 @@ fn categories(values: &[&Value]) -> Vec<Name> {
 }
 
 /// Whether values, in the order of the recording, take many steps and never come back.
-fn is_counter(values: &[&Value]) -> bool {
-    let numbers: Vec<f64> =
-        values.iter().map(|value| value.aspect(Aspect::Value).number()).collect();
+fn is_counter(numbers: &[f64]) -> bool {
     let third = numbers.len() / 3;
     let early = numbers[..third].iter().copied().fold(f64::MIN, f64::max);
     let rises = numbers.windows(2).filter(|pair| pair[0] < pair[1]).count();
     rises >= 10 && third >= 10 && numbers[numbers.len() - third..].iter().all(|&late| late > early)
 }
 
-fn is_identifier(field: &Field, values: &[&Value]) -> bool {
-    let name = field.name.strip_suffix('s').unwrap_or(&field.name);
-    let named = ["id", "ID", "timestamp"].contains(&name)
-        || ["_id", "Id", "ID", "_at", "_timestamp"].iter().any(|ending| name.ends_with(ending));
-    let numbers = || values.iter().map(|value| value.aspect(Aspect::Value).number().abs());
-
-    let huge = 2 * numbers().filter(|&number| number >= HUGE).count() > values.len();
+/// Whether a field with these values holds ids or times, not amounts.
+pub(crate) fn is_identifier(field: &Field, numbers: &[f64]) -> bool {
+    let sizes = || numbers.iter().map(|number| number.abs());
+    let huge = 2 * sizes().filter(|&size| size >= HUGE).count() > numbers.len();
     // Seconds since 1970 are smaller, but all of a recording's lie close together.
-    let (least, most) = (numbers().fold(f64::MAX, f64::min), numbers().fold(0.0, f64::max));
-    named || huge || field.shape == Shape::Timestamp || (least >= 1e9 && most < 1.05 * least)
+    let (least, most) = (sizes().fold(f64::MAX, f64::min), sizes().fold(0.0, f64::max));
+    let is_recent = (1e9..=most).contains(&least) && most < 1.05 * least;
+    names_id(&field.name)
+        || names_time(&field.name)
+        || field.shape == Shape::Timestamp
+        || huge
+        || is_recent
 }

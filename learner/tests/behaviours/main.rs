@@ -4,8 +4,12 @@
 
 mod branches;
 mod check;
+mod extremes;
 mod loops;
 mod overlap;
+mod plain;
+mod privacy;
+mod relations;
 mod rig;
 mod times;
 mod values;

@@ -98,9 +98,35 @@ impl Member {
 }
 
 impl Class {
-    pub(super) fn of_all(requests: usize) -> Self {
-        let member = |row| Member { row, weight: 1.0, narrowed: Vec::new() };
-        Self { members: (0..requests).map(member).collect() }
+    pub(super) fn of_all(requests: &MessageSlot) -> Self {
+        let member = |(row, point): (usize, &Point)| Member {
+            row,
+            weight: point.weight,
+            narrowed: Vec::new(),
+        };
+        Self { members: requests.points.iter().enumerate().map(member).collect() }
+    }
+
+    /// Each request and position at which it has a value of `column`, with its weight.
+    pub(super) fn places<'r>(
+        &self,
+        column: Column,
+        requests: &'r MessageSlot,
+    ) -> Vec<(&'r Value, usize, f64)> {
+        let mut places = Vec::new();
+        for member in &self.members {
+            let request = &*requests.values[member.row];
+            let Some(list) = column.list else {
+                places.push((request, 0, member.weight));
+                continue;
+            };
+            let weight =
+                |position| member.element_weight(list, position, held(column.figure, request));
+            places.extend(
+                column.positions(member, request).into_iter().map(|at| (request, at, weight(at))),
+            );
+        }
+        places
     }
 
     pub(super) fn is_narrowed(&self) -> bool {
@@ -128,18 +154,27 @@ impl Class {
 
     /// The members for which `cut` does not hold, and those for which it does.
     pub(super) fn part(&self, cut: &Cut, requests: &MessageSlot) -> [Self; 2] {
-        let holds = |member: &Member, position| {
-            let value = cut.column.read(&requests.values[member.row], position);
-            value.is_some_and(|value| cut.test.holds(&value))
-        };
-        let Some(list) = cut.column.list else {
+        self.part_by(cut.column, requests, |request, position| {
+            cut.column.read(request, position).is_some_and(|value| cut.test.holds(&value))
+        })
+    }
+
+    /// Likewise for any test of a request, or of each element if `column` is in a list.
+    pub(super) fn part_by(
+        &self,
+        column: Column,
+        requests: &MessageSlot,
+        test: impl Fn(&Value, usize) -> bool,
+    ) -> [Self; 2] {
+        let holds = |member: &Member, position| test(&requests.values[member.row], position);
+        let Some(list) = column.list else {
             let (yes, no) = self.members.iter().cloned().partition(|member| holds(member, 0));
             return [no, yes].map(|members| Self { members });
         };
         let mut parts = [(); 2].map(|()| Self { members: Vec::new() });
         let mut without_elements = Vec::new();
         for member in &self.members {
-            let all = cut.column.positions(member, &requests.values[member.row]);
+            let all = column.positions(member, &requests.values[member.row]);
             let (yes, no): (Vec<_>, Vec<_>) = all.iter().partition(|&&at| holds(member, at));
             for (part, left) in parts.iter_mut().zip([no, yes]).filter(|(_, left)| !left.is_empty())
             {

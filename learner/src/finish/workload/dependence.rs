@@ -91,12 +91,10 @@ impl<'w> Tested<'w> {
 }
 
 fn tests(mut values: Vec<&Scalar>) -> Vec<Test> {
-    values.sort_by(|a, b| {
-        let by_name = (a.is_true(), a.category()).cmp(&(b.is_true(), b.category()));
-        a.number().total_cmp(&b.number()).then(by_name)
-    });
+    values.retain(|value| !value.number().is_nan());
+    values.sort_by(|a, b| a.total_cmp(b));
     let mut runs: Vec<_> = values.chunk_by(|a, b| a == b).collect();
-    if let Some(Scalar::Number(_)) = values.first() {
+    if values.first().is_some_and(|value| value.is_number()) {
         let mut limits: Vec<f64> = match runs.len() {
             few if few <= QUANTILES.len() + 1 => runs.iter().map(|run| run[0].number()).collect(),
             _ => QUANTILES.map(|q| values[(q * values.len() as f64) as usize].number()).into(),

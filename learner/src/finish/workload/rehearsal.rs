@@ -1,10 +1,11 @@
 //! Judges a description of requests by the calls that it leads to.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
 use seffer_model::{Load, Model, Question, RequestClass};
-use seffer_proto::{OperationId, Value};
+use seffer_proto::OperationId;
+
+use crate::tables::MessageSlot;
 
 /// No further request is followed after this many calls.
 const MAX_CALLS: f64 = 200_000.0;
@@ -23,18 +24,21 @@ pub(super) struct Rehearsal<'a> {
 
 impl<'a> Rehearsal<'a> {
     /// `requests` are in random order.
-    pub(super) fn new(model: Model, operation: &'a OperationId, requests: &[Arc<Value>]) -> Self {
+    pub(super) fn new(model: Model, operation: &'a OperationId, requests: &MessageSlot) -> Self {
         let (mut wanted, mut followed, mut calls) = (Means::new(), 0.0, 0.0);
-        for (request, seed) in requests.iter().zip(0..) {
+        for ((request, point), seed) in requests.values.iter().zip(&requests.points).zip(0..) {
             let mut question = Question::new(operation.clone()).with_request((**request).clone());
             (question.seed, question.single_run) = (seed, true);
             let Ok(run) = model.predict(&question) else { break };
             for (callee, load) in run.operations {
                 let total = wanted.entry(callee).or_default();
-                *total = [total[0] + load.calls, total[1] + load.request_bytes];
+                *total = [
+                    total[0] + point.weight * load.calls,
+                    total[1] + point.weight * load.request_bytes,
+                ];
                 calls += load.calls;
             }
-            followed += 1.0;
+            followed += point.weight;
             if calls > MAX_CALLS {
                 break;
             }

@@ -1,11 +1,16 @@
 //! Parts classes, the one with the strongest dependence first.
 
+use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
-use super::class::{Class, Column, Cut, Member};
+use seffer_proto::{Scalar, Value, Variable};
+
+use super::class::{Class, Column, Cut, Member, Test};
 use super::dependence::{Cells, Dependence, strongest};
 use super::describe::Workload;
+use super::relation::{Relation, Term, mean};
 use crate::execution::scramble;
+use crate::finish::decisions::Role;
 
 /// Each level adds at most so many classes.
 const MAX_CUTS: usize = 7;
@@ -14,6 +19,11 @@ const MAX_COLUMNS: usize = 40;
 /// About the most elements of a list that are compared.
 const MAX_ELEMENTS: usize = 4000;
 
+/// Relations part requests into at most so many classes.
+const MAX_RELATED: usize = 32;
+/// A class is not parted by an anchor's size if a part would have fewer members.
+const LEAST_MEMBERS: usize = 5;
+
 /// What is parted.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Level {
@@ -21,6 +31,84 @@ pub(super) enum Level {
     Requests,
     /// The elements of a list, by one of their figures that goes with another.
     Elements,
+}
+
+/// Classes in which the anchors of `relations` can be fixed: they meet the same conditions in all
+/// members, and vary little.
+pub(super) fn for_relations(workload: &Workload, relations: &[Relation]) -> Vec<Class> {
+    let mut classes = vec![Class::of_all(workload.requests)];
+    for relation in relations {
+        let last = &relation.terms[relation.anchors().len()];
+        for condition in
+            relation.decisions.iter().filter(|decision| decision.role == Role::Condition)
+        {
+            let variables = condition.variables();
+            let reads_last = variables.contains(last.variable());
+            // Terms in a list come last.
+            let Some(innermost) =
+                relation.terms.iter().rfind(|term| variables.contains(term.variable()))
+            else {
+                continue;
+            };
+            // The last term's own distribution keeps these. Others part whole requests, so that the
+            // fields that go with a condition stay with it.
+            if reads_last && (variables.len() == 1 || last.column.list.is_some()) {
+                continue;
+            }
+            let holds = |request: &Value, position| {
+                let read = |variable: &Variable| {
+                    let term = relation.terms.iter().find(|term| term.variable() == variable);
+                    term.and_then(|term| term.column.read(request, position))
+                        .unwrap_or(Scalar::Unset)
+                };
+                condition.outcome(&read) != 0.0
+            };
+            let parts = classes
+                .iter()
+                .flat_map(|class| class.part_by(innermost.column, workload.requests, holds));
+            let parts = Vec::from_iter(parts.filter(|part| part.weight() > 0.0));
+            if (1..=MAX_RELATED).contains(&parts.len()) {
+                classes = parts;
+            }
+        }
+    }
+    let anchors = relations.iter().flat_map(Relation::anchors);
+    let anchors = Vec::from_iter(
+        anchors.filter(|term| term.column.list.is_none() && !term.disguise.nature.is_relative()),
+    );
+    while classes.len() < MAX_RELATED {
+        let pairs = (0..classes.len()).flat_map(|at| anchors.iter().map(move |term| (at, term)));
+        let cuts =
+            pairs.filter_map(|(at, term)| Some((at, at_mean(&classes[at], term, workload)?)));
+        let Some((at, (parts, _))) = cuts.max_by(|(_, a), (_, b)| a.1.total_cmp(&b.1)) else {
+            break;
+        };
+        classes.splice(at..=at, parts);
+    }
+    // A prediction takes its evidence from the first.
+    classes.sort_by_key(|class| Reverse(class.members.len()));
+    classes
+}
+
+/// `class` parted at the mean of an anchor, and how much that anchor varies in it.
+fn at_mean(
+    class: &Class,
+    Term { column, range: [min, max], .. }: &Term,
+    workload: &Workload,
+) -> Option<([Class; 2], f64)> {
+    let places = class.places(*column, workload.requests).into_iter();
+    let values =
+        Vec::from_iter(places.filter_map(|(request, at, weight)| {
+            Some((column.read(request, at)?.number(), weight))
+        }));
+    let middle = mean(values.iter().copied());
+    let variance =
+        mean(values.iter().map(|(x, weight)| (((x - middle) / (max - min)).powi(2), *weight)));
+    let parts = class.part(&Cut { column: *column, test: Test::Above(middle) }, workload.requests);
+    parts
+        .iter()
+        .all(|part| part.members.len() >= LEAST_MEMBERS)
+        .then(|| (parts, variance * class.weight()))
 }
 
 pub(super) fn refine(

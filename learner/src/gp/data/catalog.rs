@@ -64,7 +64,13 @@ impl Catalog {
                 twin.twins.push(source);
             } else if varies(&cells) {
                 let cut_bits = cut_bits(&cells);
-                catalog.inputs.push(Input { source, twins: Vec::new(), kind, bits: 0.0, cut_bits });
+                catalog.inputs.push(Input {
+                    source,
+                    twins: Vec::new(),
+                    kind,
+                    bits: column.extra_bits,
+                    cut_bits,
+                });
                 columns.push(cells);
             }
         }
@@ -85,7 +91,7 @@ impl Catalog {
             }) as f64
         };
         match values {
-            Values::Numbers(_) => (Kind::Number, uncoded),
+            Values::Numbers(_) | Values::Integers(_) => (Kind::Number, uncoded),
             Values::Flags(_) => (Kind::Flag, uncoded),
             Values::Categories(cells) => (Kind::Category, cells.iter().map(code).collect()),
         }
@@ -99,7 +105,7 @@ impl Catalog {
         let harmonic: f64 = (1..=peers.len()).map(|rank| 1.0 / rank as f64).sum();
         for (rank, input) in (1..).zip(peers) {
             let prior = 0.5 / count + 0.5 / (f64::from(rank) * harmonic);
-            input.bits = 0.25 * (input.source.nodes() - 1) as f64 - libm::log2(prior);
+            input.bits += 0.25 * (input.source.nodes() - 1) as f64 - libm::log2(prior);
         }
     }
 }
@@ -109,6 +115,7 @@ fn uncoded(values: &Values) -> Vec<f64> {
     match values {
         // Adding 0 turns -0 into 0, so that equal cells also sort together.
         Values::Numbers(cells) => cells.iter().map(|x| x + 0.0).collect(),
+        Values::Integers(cells) => cells.iter().map(|x| *x as f64).collect(),
         Values::Flags(cells) => cells.iter().map(|x| f64::from(*x)).collect(),
         Values::Categories(_) => Vec::new(),
     }

@@ -1,0 +1,187 @@
+//! Makes a behaviour fit to be shared: it then holds no recorded id and no single person's value.
+//!
+//! Lengths, sizes and counts stay exact, and so do the thresholds in its formulas. The workload
+//! disguises its own values, as it has to keep those of several fields in step.
+
+mod disguise;
+mod evidence;
+mod rounding;
+mod stand_ins;
+
+use seffer_model::{Action, Assignment, Behaviour, Binary, Distribution, Expr, Formula, Rule};
+use seffer_proto::{Aspect, Scalar};
+
+pub(super) use disguise::{Disguise, Nature};
+pub(super) use rounding::widened;
+pub(super) use stand_ins::StandIns;
+
+use super::needs::{Holder, Needs, local, resolve};
+use crate::gp::rounded;
+use crate::tables::is_round;
+use crate::tables::naming::{is_personal_text, names_id};
+
+/// The digits of a ratio, which would otherwise give a value back from its typical one.
+const RATIO_DIGITS: i32 = 3;
+
+/// Replaces the recorded values in the steps of `behaviour`, whose names are still provisional.
+pub(super) fn conceal(behaviour: &mut Behaviour, needs: &Needs) {
+    let original = behaviour.clone();
+    let is_public = |expr: &Expr| is_public(expr, &original, needs);
+    behaviour.visit_mut(&mut |step| {
+        let holder =
+            Holder::of_message(&original.operation, &step.action).map(|(holder, _)| holder);
+        if let Some((holder, payload)) = holder.zip(step.action.payload_mut()) {
+            for field in &mut payload.fields {
+                let nature = conceal_field(field, &holder, needs);
+                let is_derived = field.target.aspect == Aspect::Value
+                    && !field.value.rule.expr().is_none_or(is_public);
+                if nature != Nature::Public || is_derived {
+                    evidence::round_results(&mut field.value);
+                }
+            }
+        } else if let Action::Let { name, value } = &mut step.action {
+            let holder = Holder::Local(original.operation.clone());
+            let disguise = Disguise::new(needs, &holder, &local(name), &[]);
+            if replace_values(&mut value.rule, &disguise, &is_round) {
+                loosen(&mut value.rule);
+            }
+        }
+        for formula in step.action.formulas_mut() {
+            evidence::round_inputs(formula, &is_public);
+        }
+    });
+}
+
+/// Whether `expr` reads only lengths, counts, flags and cases.
+fn is_public(expr: &Expr, behaviour: &Behaviour, needs: &Needs) -> bool {
+    let is_public = |expr: &Expr| is_public(expr, behaviour, needs);
+    match expr {
+        Expr::Count(_) => true,
+        Expr::Variable(variable) => {
+            let (holder, figure) = resolve(behaviour, variable.clone());
+            let mut values = behaviour.walk().filter_map(|step| match &step.action {
+                Action::Let { name, value } if local(name) == figure => value.rule.expr(),
+                _ => None,
+            });
+            let is_constant_or_public =
+                |value: &Expr| value.literal().is_none_or(|v| is_round(&v)) && is_public(value);
+            matches!(Nature::of(needs, &holder, &figure, &[]), Nature::Public | Nature::Text)
+                || matches!(holder, Holder::Local(_)) && values.all(is_constant_or_public)
+        }
+        _ => expr.children().into_iter().all(is_public),
+    }
+}
+
+fn conceal_field(field: &mut Assignment, holder: &Holder, needs: &Needs) -> Nature {
+    let Formula { rule, evidence, .. } = &mut field.value;
+    let values = constants(rule);
+    let disguise = Disguise::new(needs, holder, &field.target, &values);
+    let name = field.target.path.leaf().map_or("", |name| name);
+    let is_independent = rule.is_independent();
+    // A constant in a formula is the program's own, unless it looks like someone's.
+    let is_from_code = |constant: &Scalar| match disguise.nature {
+        Nature::Text => !is_personal_text(name, values.iter().map(Scalar::category)),
+        Nature::Public => true,
+        Nature::Id => false,
+        Nature::Unused => !is_independent && !names_id(name) && is_round(constant),
+        _ => is_round(constant),
+    };
+    let has_changed = replace_values(rule, &disguise, &is_from_code);
+
+    if field.target.aspect == Aspect::Value && !needs.is_decisive(holder, &field.target) {
+        if matches!(rule.expr(), None | Some(Expr::Variable(_))) || is_independent {
+            evidence.ranges.clear();
+            evidence.rivals.clear();
+        }
+        evidence.sample = None;
+        field.stand_in = has_changed || (is_independent && disguise.nature == Nature::Unused);
+    } else if has_changed {
+        loosen(rule);
+    }
+    if has_changed {
+        evidence.rivals.clear();
+    }
+    if disguise.nature.is_relative() {
+        evidence.sample = None;
+    }
+    disguise.nature
+}
+
+/// The values that a rule spells out as its results.
+fn constants(rule: &Rule) -> Vec<Scalar> {
+    let mut found = Vec::new();
+    if let Rule::Random(values) | Rule::Mostly { otherwise: values, .. } = rule {
+        found.extend(values.outcomes().iter().map(|(value, _)| value.clone()));
+    }
+    if let Some(expr) = rule.expr() {
+        with_results(expr, &mut |constant| {
+            found.push(constant.clone());
+            constant
+        });
+    }
+    found
+}
+
+/// Disguises the values of `rule`, but for constants that are kept. Gives whether its expression
+/// has changed.
+fn replace_values(rule: &mut Rule, disguise: &Disguise, is_kept: &dyn Fn(&Scalar) -> bool) -> bool {
+    match rule {
+        Rule::Random(values) | Rule::Mostly { otherwise: values, .. } => {
+            *values =
+                disguise.distribution(values.outcomes()).expect("a distribution has an outcome");
+        }
+        Rule::Noisy { ratio, .. } if disguise.nature != Nature::Public => {
+            let round = |(ratio, p): &(Scalar, f64)| {
+                (Scalar::Number(rounded(ratio.number(), RATIO_DIGITS)), *p)
+            };
+            *ratio = Distribution::of(ratio.outcomes().iter().map(round))
+                .unwrap_or(Distribution::certain(Scalar::Number(1.0)));
+        }
+        _ => {}
+    }
+    let (Rule::Exact(expr)
+    | Rule::Mostly { usually: expr, .. }
+    | Rule::Noisy { typical: expr, .. }) = rule
+    else {
+        return false;
+    };
+    let replaced = with_results(expr, &mut |constant| {
+        if is_kept(&constant) { constant } else { disguise.value(&constant) }
+    });
+    std::mem::replace(expr, replaced) != *expr
+}
+
+/// `expr` with `change` applied to each constant that is its value, or a large part of it.
+fn with_results(expr: &Expr, change: &mut dyn FnMut(Scalar) -> Scalar) -> Expr {
+    match expr {
+        Expr::If(condition, a, b) => {
+            Expr::choose((**condition).clone(), with_results(a, change), with_results(b, change))
+        }
+        // `523417 - amount` holds a balance, but `id + 1` holds no id.
+        Expr::Binary(op @ (Binary::Add | Binary::Sub), a, b) => {
+            let [a, b] = [a, b].map(|side| {
+                with_results(side, &mut |constant| {
+                    if is_round(&constant) { constant } else { change(constant) }
+                })
+            });
+            Expr::binary(*op, a, b)
+        }
+        _ => expr.literal().map_or_else(|| expr.clone(), |constant| change(constant).into()),
+    }
+}
+
+/// Takes back the claim that an expression with disguised constants gives the recorded values.
+fn loosen(rule: &mut Rule) {
+    let is_text = constants(rule).iter().any(|constant| !constant.is_number());
+    let Rule::Exact(expr) = rule else { return };
+    *rule = match expr.literal() {
+        Some(constant) => Rule::Random(Distribution::certain(constant)),
+        None if is_text => {
+            let otherwise = Distribution::certain(Scalar::Category("".into()));
+            Rule::Mostly { usually: expr.clone(), share: 1.0, otherwise }
+        }
+        None => {
+            Rule::Noisy { typical: expr.clone(), ratio: Distribution::certain(Scalar::Number(1.0)) }
+        }
+    };
+}

@@ -1,0 +1,70 @@
+//! Rounds numbers to few digits, in a given direction.
+
+use crate::gp::{magnitude, rounded_at};
+
+/// A rounded number has so many significant digits, unless a behaviour needs more.
+pub(super) const DIGITS: i32 = 2;
+
+/// The numbers of so many significant digits next to `value`, the nearer first.
+pub(super) fn neighbours(value: f64, digits: i32) -> [f64; 2] {
+    let [down, up] = around(value, decimals(value, digits));
+    if value - down < up - value { [down, up] } else { [up, down] }
+}
+
+pub(super) fn nearest(value: f64) -> f64 {
+    neighbours(value, DIGITS)[0]
+}
+
+/// The narrowest range with rounded ends that holds `min` and `max`.
+pub(super) fn outwards(min: f64, max: f64) -> (f64, f64) {
+    (around(min, decimals(min, DIGITS))[0], around(max, decimals(max, DIGITS))[1])
+}
+
+/// The gap around a threshold with its ends rounded outwards, no more coarsely than it is wide.
+/// One between neighbouring whole numbers thus stays as it is.
+pub(in crate::finish) fn widened(below: f64, above: f64) -> (f64, f64) {
+    // A gap between fractions never closes, so exploring must be able to tell a narrow one.
+    let is_whole = below.fract() == 0.0 && above.fract() == 0.0;
+    let of_width = decimals(above - below, if is_whole { 1 } else { 2 });
+    let end = |end: f64| around(end, of_width.max(decimals(end, DIGITS)));
+    (end(below)[0], end(above)[1])
+}
+
+/// The decimals that so many significant digits of `value` take; negative for tens and up.
+fn decimals(value: f64, digits: i32) -> i32 {
+    if value.is_normal() { digits - 1 - magnitude(value.abs()) } else { 0 }
+}
+
+/// The greatest number with so many decimals that is at most `value`, and the least at least.
+fn around(value: f64, decimals: i32) -> [f64; 2] {
+    let (near, step) = (rounded_at(value, decimals), libm::pow(10.0, f64::from(-decimals)));
+    let ends = match near.total_cmp(&value) {
+        std::cmp::Ordering::Less => [near, rounded_at(near + step, decimals)],
+        std::cmp::Ordering::Equal => [near, near],
+        std::cmp::Ordering::Greater => [rounded_at(near - step, decimals), near],
+    };
+    // At the ends of the floats a neighbour may not exist.
+    let [down, up] = ends.map(|end| if end.is_finite() { end } else { value });
+    [down.min(value), up.max(value)]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn ranges_and_gaps_only_grow() {
+        assert_eq!(outwards(30_417.0, 199_871.0), (30_000.0, 200_000.0));
+        assert_eq!(outwards(-13.404_954, 52.520_008), (-14.0, 53.0));
+        assert_eq!(outwards(0.0, 37.0), (0.0, 37.0));
+        assert_eq!(outwards(f64::MIN, f64::MAX), (f64::MIN, f64::MAX));
+        assert_eq!(widened(99_871.0, 100_154.0), (99_800.0, 100_200.0));
+        assert_eq!(widened(3.0, 98_765.0), (3.0, 99_000.0));
+        assert_eq!(widened(0.499_712, 0.500_381), (0.499_71, 0.500_39));
+    }
+
+    #[test]
+    fn a_gap_that_is_closed_stays_exact() {
+        assert_eq!(widened(123_456.0, 123_457.0), (123_456.0, 123_457.0));
+    }
+}
