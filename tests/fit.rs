@@ -175,6 +175,73 @@ fn the_plot_shows_each_row_and_keeps_names_as_text() {
 }
 
 #[test]
+fn a_plot_replaces_no_table_and_no_foreign_file() {
+    let folder = Folder::new();
+    folder.write("t.svg", timings());
+    folder.write("logo.svg", "<svg/>");
+    let run = |more: &[&str]| {
+        folder.run(&[&["fit", "t.svg", "--target=cost", "--effort=0"], more].concat())
+    };
+    run(&["--plot=t.svg", "--force"]).refuses("read by this command");
+    run(&["--plot=logo.svg"]).refuses("is not a plot");
+    assert_eq!(
+        (folder.read("t.svg"), folder.read("logo.svg")),
+        (timings().into(), "<svg/>".into())
+    );
+    run(&["--plot=logo.svg", "--force"]).succeeds();
+    run(&["--plot=logo.svg"]).succeeds();
+}
+
+/// Times in nanoseconds, over ten years, and a `cost` that follows from them.
+fn spans(cost: impl Fn(u64, u64) -> String) -> String {
+    let row = |at: u64| {
+        let start = 1_400_000_000_000_000_001 + at.pow(3) * 7919 % 10_007 * 31_000_000_000_037;
+        let end = start + at * at * 31 % 97;
+        format!("{start},{end},{}\n", cost(start, end))
+    };
+    "start,end,cost\n".to_owned() + &(0..200).map(row).collect::<String>()
+}
+
+#[test]
+fn integers_beyond_floats_are_exact() {
+    let found = |cost: fn(u64, u64) -> String| {
+        let result = result(spans(cost), &[]);
+        assert_eq!((&result["rule"], &result["error"]["exact"]), (&json!("exact"), &json!(1.0)));
+        result["formula"].clone()
+    };
+    assert_eq!(found(|start, end| (end - start).to_string()), "end - start");
+    assert_eq!(found(|start, end| (start != end).to_string()), "start < end");
+    assert_eq!(found(|start, end| (end - start > 40).to_string()), "end - start > 40");
+    assert_eq!(found(|_, end| end.to_string()), "end");
+    assert_eq!(found(|start, _| (start + 1000).to_string()), "start + 1000");
+
+    let ids = (0..100).map(|at| format!("{},{}\n", 18_000_000_000_000_000_000u64 + at, at > 37));
+    let table = "id,cost\n".to_owned() + &ids.collect::<String>();
+    assert_eq!(result(table, &[])["formula"], "id > 18000000000000000037");
+}
+
+#[test]
+fn predictions_keep_every_digit() {
+    let folder = Folder::new();
+    folder.write("t.csv", spans(|start, _| (start + 1000).to_string()));
+    folder.write("new.csv", "start\n1500000000000000001\n");
+    let run = folder.run(&["fit", "t.csv", "--target=cost", "--effort=0", "--predict=new.csv"]);
+    assert!(run.succeeds().stdout.ends_with(",1500000000000001001\n"));
+}
+
+#[test]
+fn a_number_that_is_not_finite_costs_its_row() {
+    let mut cells = cells();
+    for (row, text) in
+        ["inf", "-Infinity", "NaN", "-nan", "1e999", "#DIV/0!"].into_iter().enumerate()
+    {
+        cells[1 + row][[0, 3, 4][row % 3]] = text.into();
+    }
+    let result = result(joined(&cells, ","), &[]);
+    assert_eq!((&result["formula"], &result["rows_left_out"]), (&json!(COST), &json!(6)));
+}
+
+#[test]
 fn the_plot_has_a_curve_for_each_case_and_spreads_sizes_out() {
     let row = |at: u32| {
         let (size, mode) = (1 << (at / 2 % 20), ["read", "write"][at as usize % 2]);

@@ -20,7 +20,7 @@ use seffer_learner::gp::{self, Settings, Study};
 use serde_json::json;
 
 use crate::console::{self, note, warn};
-use crate::files::Pending;
+use crate::files::{self, Output};
 use data::Data;
 use predict::Predictions;
 use report::Report;
@@ -63,6 +63,9 @@ pub(crate) struct Args {
     /// Draw the rows and the formula
     #[arg(long, value_name = "FILE.svg")]
     plot: Option<PathBuf>,
+    /// Replace the file of --plot even if it is not an unedited plot
+    #[arg(long, requires = "plot")]
+    force: bool,
     /// Print one JSON object
     #[arg(long)]
     json: bool,
@@ -75,7 +78,7 @@ enum Preset {
 }
 
 pub(crate) fn run(args: Args) -> Result<()> {
-    check_files(&args)?;
+    let plot = check_files(&args)?;
     let method = Method::of(&args)?;
     let data = Data::read(&args)?;
     ensure!(
@@ -89,8 +92,8 @@ pub(crate) fn run(args: Args) -> Result<()> {
     let mut report = Report::new(&study, &data);
     report.validated = matches!(method, Method::Paper(_));
     let expr = &report.winner.expr;
-    if let Some(path) = &args.plot {
-        Pending::create(path)?.fill(&plot::svg(expr, &data))?.commit()?;
+    if let Some(output) = plot {
+        output.write(&plot::svg(expr, &data))?;
     }
     let predict = |path| Predictions::new(path, args.decimal, expr, &data);
     let text = if args.json {
@@ -112,13 +115,8 @@ pub(crate) fn run(args: Args) -> Result<()> {
     Ok(console::print(text)?)
 }
 
-/// Finds what is wrong with the names of files before the search, not after it.
-fn check_files(args: &Args) -> Result<()> {
-    if let Some(path) = &args.plot {
-        let is_svg = path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("svg"));
-        ensure!(is_svg, "the plot is SVG, so {} must end in .svg", path.display());
-        drop(Pending::create(path)?);
-    }
+/// Finds what is wrong with the names of files before the search, not after it. Gives the plot's.
+fn check_files(args: &Args) -> Result<Option<Output>> {
     match args.predict.as_deref() {
         Some(path) if path == Path::new("-") => {
             ensure!(args.table != path, "only one of the two tables can be standard input");
@@ -128,7 +126,11 @@ fn check_files(args: &Args) -> Result<()> {
         }
         None => {}
     }
-    Ok(())
+    let Some(path) = &args.plot else { return Ok(None) };
+    let is_svg = path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("svg"));
+    ensure!(is_svg, "the plot is SVG, so {} must end in .svg", path.display());
+    let inputs = args.predict.iter().chain([&args.table]);
+    Output::claim(path, files::Kind::Plot, args.force, inputs).map(Some)
 }
 
 enum Method {

@@ -3,8 +3,8 @@
 use std::fmt;
 
 use rayon::prelude::*;
-use seffer_model::Expr;
 use seffer_model::units::{number, percent};
+use seffer_model::{Binary, Expr};
 use seffer_proto::Scalar;
 use serde_json::{Value, json};
 
@@ -54,9 +54,11 @@ fn error(predicted: &Scalar, observed: &Scalar) -> f64 {
     match (predicted, observed) {
         (Scalar::Number(predicted), _) if !predicted.is_finite() => f64::INFINITY,
         (Scalar::Number(chance), Scalar::Bool(flag)) => f64::from((*chance > 0.5) != *flag),
-        (Scalar::Number(predicted), Scalar::Number(observed)) => {
-            let size = if *observed == 0.0 { 1.0 } else { observed.abs() };
-            Some((predicted - observed).abs() / size).filter(|e| *e > ROUNDING).unwrap_or(0.0)
+        _ if predicted.is_number() && observed.is_number() => {
+            let size = if observed.number() == 0.0 { 1.0 } else { observed.number().abs() };
+            let error = Binary::Sub.apply_exactly(predicted, observed).number().abs() / size;
+            let is_exact = matches!(observed, Scalar::Integer(_));
+            if is_exact || error > ROUNDING { error } else { 0.0 }
         }
         _ => f64::from(predicted != observed),
     }

@@ -55,6 +55,11 @@ impl Predictions {
         writer.write_record(self.sheet.header.cells().chain([&*format!("predicted {target}")]))?;
         for (row, value) in self.sheet.rows.iter().zip(&self.values) {
             let text = match value {
+                _ if value.is_number()
+                    && let Some(integer) = value.integer() =>
+                {
+                    integer.to_string()
+                }
                 Scalar::Number(number) => (number + 0.0).to_string(),
                 Scalar::Bool(flag) => flag.to_string(),
                 other => other.category().to_owned(),
@@ -67,11 +72,14 @@ impl Predictions {
 
 /// A test for whether a cell lies beyond the range, or is none of the categories, of `known`.
 fn novelty(known: &Series) -> impl Fn(&Scalar) -> bool {
-    let numbers = known.cells.iter().map(Scalar::number);
-    let range = numbers.clone().fold(f64::MAX, f64::min)..=numbers.fold(f64::MIN, f64::max);
+    let least = known.cells.iter().min_by(|a, b| a.total_cmp(b));
+    let most = known.cells.iter().max_by(|a, b| a.total_cmp(b));
     let names: HashSet<_> = known.cells.iter().map(Scalar::category).collect();
     move |cell| match known.kind {
-        Kind::Number => !range.contains(&cell.number()),
+        Kind::Number => {
+            least.is_some_and(|least| cell.total_cmp(least).is_lt())
+                || most.is_some_and(|most| cell.total_cmp(most).is_gt())
+        }
         _ => !names.contains(cell.category()),
     }
 }

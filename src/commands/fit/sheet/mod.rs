@@ -18,7 +18,10 @@ use layout::{Header, Layout, excerpt, no_such_column, same_name};
 pub(super) use number::Decimal;
 
 /// What stands for a missing number or flag. Among categories, these are names like any other.
-const MISSING: [&str; 11] = ["", "na", "n/a", "#n/a", "nan", "null", "none", "\\n", "-", "–", "?"];
+const MISSING: [&str; 10] = ["", "na", "n/a", "#n/a", "null", "none", "\\n", "-", "–", "?"];
+/// How programs and spreadsheets write a number that is not finite, without its sign.
+const UNDEFINED: [&str; 8] =
+    ["nan", "inf", "infinity", "∞", "#div/0!", "#num!", "1.#inf", "1.#ind"];
 const TOTALS: [&str; 4] = ["total", "totals", "grand total", "sum"];
 /// So many rows decide what kind a column is.
 const PROBE: usize = 1000;
@@ -154,7 +157,10 @@ impl Sheet {
 }
 
 fn is_missing(cell: &str) -> bool {
+    let size = cell.strip_prefix(['+', '-', '−']).unwrap_or(cell);
     MISSING.iter().any(|word| cell.eq_ignore_ascii_case(word))
+        || UNDEFINED.iter().any(|word| size.eq_ignore_ascii_case(word))
+        || size.contains(['e', 'E']) && size.parse() == Ok(f64::INFINITY)
 }
 
 fn flag(cell: &str) -> Option<bool> {

@@ -1,5 +1,9 @@
 //! Numbers as they are written in different countries.
 
+use std::borrow::Cow;
+
+use seffer_proto::Scalar;
+
 /// What stands between the whole part of a number and its fraction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub(crate) enum Decimal {
@@ -46,26 +50,44 @@ impl Decimal {
 
     /// The finite number that `cell` spells under this convention.
     pub(super) fn parse(self, cell: &str) -> Option<f64> {
+        let (sign, size) = self.plain(cell)?;
+        let value: f64 = size.parse().ok()?;
+        value.is_finite().then_some(f64::from(sign) * value)
+    }
+
+    /// The exact whole number that `cell` spells, if it has 64 bits at most.
+    pub(super) fn parse_integer(self, cell: &str) -> Option<i128> {
+        let (sign, size) = self.plain(cell)?;
+        let (whole, fraction) = size.split_once('.').unwrap_or((&size, ""));
+        match whole.parse::<u64>() {
+            Ok(size) if fraction.bytes().all(|digit| digit == b'0') => {
+                Some(i128::from(sign) * i128::from(size))
+            }
+            _ => Scalar::Number(self.parse(cell)?).integer(),
+        }
+    }
+
+    /// The sign of `cell`, and the rest of it with a decimal point and without groups.
+    fn plain(self, cell: &str) -> Option<(i8, Cow<'_, str>)> {
         let (mark, grouper) = if self == Self::Point { ('.', ',') } else { (',', '.') };
         let (sign, size) = match cell.strip_prefix(['-', '−']) {
-            Some(size) => (-1.0, size),
-            None => (1.0, cell.strip_prefix('+').unwrap_or(cell)),
+            Some(size) => (-1, size),
+            None => (1, cell.strip_prefix('+').unwrap_or(cell)),
         };
         if !size.starts_with(|first: char| first.is_ascii_digit() || first == mark) {
             return None;
         }
         let is_grouper = |c: char| c == grouper || SPACERS.contains(&c);
         let (whole, fraction) = size.split_once(mark).unwrap_or((size, ""));
-        let value: f64 = if whole.contains(is_grouper) {
+        let size = if whole.contains(is_grouper) {
             let groups: Vec<_> = whole.split(is_grouper).collect();
-            are_thousands(&groups).then(|| format!("{}.{fraction}", groups.concat()))?.parse()
+            are_thousands(&groups).then(|| format!("{}.{fraction}", groups.concat()))?.into()
         } else if self == Self::Comma && whole != size {
-            format!("{whole}.{fraction}").parse()
+            format!("{whole}.{fraction}").into()
         } else {
-            size.parse()
-        }
-        .ok()?;
-        value.is_finite().then_some(sign * value)
+            size.into()
+        };
+        Some((sign, size))
     }
 }
 

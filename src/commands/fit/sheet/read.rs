@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use anyhow::{Context, Result};
 use rayon::prelude::*;
+use seffer_proto::Scalar;
 
 use super::{Cells, Decimal, Kind, PROBE, Row, Sheet, flag, is_missing};
 
@@ -47,7 +48,7 @@ impl Sheet {
             .collect();
         let read = |(column, kind, draft): (usize, Kind, Option<Draft>)| -> Result<Cells> {
             let codes = match (kind, draft) {
-                (_, Some(draft)) => self.numbers(draft)?,
+                (_, Some(draft)) => return self.numbers(draft),
                 (Kind::Flag, _) => {
                     self.codes(column, "true or false", |c| flag(c).map(f64::from))?
                 }
@@ -89,16 +90,24 @@ impl Sheet {
     }
 
     /// The draft's numbers if all rows bear it out, or else those of another reading.
-    fn numbers(&self, Draft { column, decimal: guess, numbers, notes }: Draft) -> Result<Vec<f64>> {
+    fn numbers(&self, Draft { column, decimal: guess, numbers, notes }: Draft) -> Result<Cells> {
         let shows_mark = |cell: &str| {
             Decimal::BOTH.iter().any(|decimal| decimal.parse(cell).is_none()) && !is_missing(cell)
         };
         let is_sure = !notes.failed && (!notes.marked || self.texts(column).any(shows_mark));
         let decimal = if is_sure { guess } else { self.decimal(column)? };
-        if decimal == guess && !notes.failed {
-            return Ok(numbers);
+        let numbers = if decimal == guess && !notes.failed {
+            numbers
+        } else {
+            self.codes(column, "a number", |cell| decimal.parse(cell))?
+        };
+        let is_rounded = numbers.iter().any(|number| number.abs() >= Scalar::FLOAT_INTEGERS);
+        let cells = Cells::new(Kind::Number, numbers, Vec::new());
+        let integer = |cell| if is_missing(cell) { Some(0) } else { decimal.parse_integer(cell) };
+        if is_rounded && let Some(integers) = self.texts(column).map(integer).collect() {
+            return Ok(cells.with_integers(integers));
         }
-        self.codes(column, "a number", |cell| decimal.parse(cell))
+        Ok(cells)
     }
 
     fn codes(
