@@ -17,7 +17,6 @@ use crate::tables::naming::{may_name_time, names_count, names_id};
 const TIME_DIGITS: i32 = 6;
 /// A distribution gets more digits while its mean, or its chance of a tie, moves by this much.
 const MAX_DRIFT: f64 = 0.01;
-const MAX_EXTRA_DIGITS: i32 = 2;
 /// A whole number is moved by up to this much to keep a remainder, as in `n % 2 == 0`.
 const MAX_NUDGE: u32 = 1024;
 
@@ -135,7 +134,9 @@ impl<'n> Disguise<'n> {
             Distribution::in_full(points.iter().map(point))
         };
         let exact = Distribution::in_full(points.iter().map(|(value, _, p)| (value.clone(), *p)))?;
-        let most = if self.nature == Nature::Amount { MAX_EXTRA_DIGITS } else { 0 };
+        // Only means of several values may have four digits.
+        let are_means = points.iter().any(|(value, example, _)| value != example);
+        let most = if self.nature == Nature::Amount { 1 + i32::from(are_means) } else { 0 };
         let mut rough = (0..most).filter_map(disguised);
         rough.find(|rounded| self.is_close(rounded, &exact)).or_else(|| disguised(most))
     }
@@ -156,46 +157,33 @@ impl<'n> Disguise<'n> {
     ///
     /// No mean is taken across a threshold, so each condition keeps its chance.
     fn summary(&self, values: &[(Scalar, f64)]) -> Vec<(Scalar, Scalar, f64)> {
-        let groups = self.by_conditions(values);
-        let weight =
-            |values: &[(Scalar, f64)]| values.iter().map(|(_, weight)| weight).sum::<f64>();
-        let groups = Vec::from_iter(
-            groups
-                .into_values()
-                .filter_map(|group| Some((weight(&group), Distribution::in_full(group)?))),
-        );
+        let weight = |values: &[(Scalar, f64)]| -> f64 { values.iter().map(|(_, w)| w).sum() };
+        let weighed = |group: Vec<_>| Some((weight(&group), Distribution::in_full(group)?));
+        let groups = Vec::from_iter(self.by_conditions(values).into_values().filter_map(weighed));
         let different: usize = groups.iter().map(|(_, group)| group.outcomes().len()).sum();
         let is_averaged = different > Distribution::MAX_POINTS
             && matches!(self.nature, Nature::Public | Nature::Amount | Nature::Time);
 
         let mut points = Vec::new();
         for (mass, group) in groups {
-            let example = group.quantile(0.5);
-            let offsets =
-                group.outcomes().iter().map(|(value, p)| (Scalar::Number(self.offset(value)), *p));
-            if is_averaged
-                && example.is_number()
-                && let Some(offsets) = Distribution::in_full(offsets)
-            {
-                let slices =
-                    (Distribution::MAX_POINTS as f64 * mass / weight(values)).round().max(1.0);
-                let means = offsets.summarised(slices as usize);
-                points.extend(
-                    means
-                        .outcomes()
-                        .iter()
-                        .map(|(mean, p)| (self.at(mean.number()), example.clone(), p * mass)),
-                );
+            let (outcomes, example) = (group.outcomes().iter(), group.quantile(0.5));
+            if is_averaged && example.is_number() {
+                let means = self.means(&group, mass / weight(values)).into_iter();
+                points.extend(means.map(|(mean, p)| (mean, example.clone(), p * mass)));
             } else {
-                points.extend(
-                    group
-                        .outcomes()
-                        .iter()
-                        .map(|(value, p)| (value.clone(), value.clone(), p * mass)),
-                );
+                points.extend(outcomes.map(|(value, p)| (value.clone(), value.clone(), p * mass)));
             }
         }
         points
+    }
+
+    /// The means of slices of `group`, which gets its `share` of a distribution's points.
+    fn means(&self, group: &Distribution, share: f64) -> Vec<(Scalar, f64)> {
+        let slices = (Distribution::MAX_POINTS as f64 * share).round().max(1.0) as usize;
+        let offsets = group.outcomes().iter().map(|(x, p)| (Scalar::Number(self.offset(x)), *p));
+        let Some(offsets) = Distribution::in_full(offsets) else { return Vec::new() };
+        let means = offsets.summarised(slices);
+        means.outcomes().iter().map(|(mean, p)| (self.at(mean.number()), *p)).collect()
     }
 
     /// `values` by the conditions that they meet. A model holds no NaN or infinity, so one of those
