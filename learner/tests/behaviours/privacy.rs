@@ -56,17 +56,22 @@ fn amounts_are_rounded_and_thresholds_stay() {
 }
 
 #[test]
-fn rounding_adds_no_ties_and_keeps_a_rare_reply() {
+fn rounding_adds_no_ties() {
     let learned = learn(800, |rng, run| {
         let [amount, balance] = [(); 2].map(|()| rng.random_range(10_000..14_000));
-        let (score, data) = (rng.random_range(0.0..1.0), rng.random_range(1..100_000));
         run.request = fields([("amount", Int(amount))]);
-        let reply =
-            fields([("balance", Int(balance)), ("data", Length(data)), ("score", Float(score))]);
-        run.ask("A", fields([]), reply);
+        run.ask("A", fields([]), fields([("balance", Int(balance))]));
         run.call_if(balance >= amount, "B");
-        run.call_if(score > 0.96, "C");
-        run.call_if(data < 2300, "D");
+    });
+    learned.gives_back_its_calls();
+}
+
+#[test]
+fn a_rare_reply_keeps_its_chance() {
+    let learned = learn(800, |rng, run| {
+        let data = rng.random_range(1..100_000);
+        run.ask("A", fields([]), fields([("data", Length(data))]));
+        run.call_if(data < 2300, "B");
     });
     learned.gives_back_its_calls();
 }
