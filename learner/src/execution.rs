@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 pub(crate) struct Execution {
     /// Tells executions apart, and seeds what is guessed about this one.
     pub(crate) number: u32,
-    /// How many recorded executions this one stands for.
+    /// How many executions this one stands for, by the sampling of its trace and of the learner.
     pub(crate) weight: f64,
     pub(crate) call: Exchange,
     /// By start.
@@ -49,6 +49,10 @@ impl Execution {
 }
 
 impl Exchange {
+    pub(crate) fn seconds(&self) -> f64 {
+        seconds(self.end.saturating_sub(self.start))
+    }
+
     pub(crate) fn failed(&self) -> bool {
         *self.status != *"OK"
     }

@@ -14,8 +14,8 @@
 //! ```
 
 mod attribution;
-mod audit;
 pub mod check;
+mod comparison;
 mod cpu;
 mod execution;
 pub mod explore;

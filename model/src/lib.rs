@@ -15,6 +15,7 @@
 
 mod behaviour;
 mod distribution;
+mod doubt;
 mod formula;
 mod interpret;
 mod model;
@@ -26,16 +27,17 @@ mod testing;
 mod text_form;
 
 pub use behaviour::{
-    Action, Assignment, Behaviour, Call, Evidence, Formula, InputRange, Payload, RequestClass,
-    Rule, Sample, Stalls, Step, StepId, Threshold, Turns, Walk, WarmUp,
+    Action, Assignment, Behaviour, Call, Coverage, Evidence, Formula, Holder, InputRange, Overlap,
+    Payload, RequestClass, Rule, Sample, Stalls, Step, StepId, Threshold, Turns, Walk, WarmUp,
 };
 pub use distribution::Distribution;
+pub use doubt::{Doubt, Topic};
 pub use formula::{Binary, Expr, ParseError, Scope, Unary, parse_variable};
 pub use interpret::{Frame, Layout};
 pub use model::{Background, Model, UnknownOperation};
 pub use predict::{
-    Answer, Demand, Load, Performance, PredictError, Prediction, Question, Replay, Replayed,
-    Setting, Spectator,
+    Answer, Demand, Load, Percentile, Performance, PredictError, Prediction, Question, Recorded,
+    Replay, Replayed, Setting, Spectator,
 };
 pub use show::{Detail, units};
 pub use storage::{Kind, ModelError};

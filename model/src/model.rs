@@ -139,6 +139,9 @@ fn name_steps(steps: &mut [Step], following: &str, taken: &mut BTreeMap<String, 
         let step = &mut steps[at];
         let name = match &step.action {
             Action::Call(_) => format!("call-{anchor}"),
+            Action::Work { seconds } if seconds.rule.stall_chance().is_some() => {
+                format!("stall-before-{anchor}")
+            }
             Action::Work { .. } => format!("work-before-{anchor}"),
             Action::Let { name, .. } => format!("let-{name}"),
             Action::Branch { .. } => format!("branch-{anchor}"),

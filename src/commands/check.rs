@@ -3,12 +3,13 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
-use seffer_learner::check::{Change, Comparison, Judgement};
+use seffer_learner::check::{Change, Judgement, Outcome};
 use seffer_model::Model;
 use seffer_model::units::{count, number, seconds};
 use serde_json::{Value, json};
 
-use crate::{Exit, console, files, traces};
+use crate::console::{self, warn};
+use crate::{Exit, files, traces};
 
 const FAILED: u8 = 1;
 /// Without a tolerance, own time that is off by this share is reported.
@@ -45,17 +46,19 @@ pub(crate) fn run(args: Args) -> Result<()> {
     let model = files::read_model(&args.model)?;
     let learner = traces::read(&args.traces, args.seed)?;
     let bar = console::progress("checking", 0);
-    let comparison = learner.check(&model, |done, total| {
+    let outcome = learner.check(&model, |done, total| {
         bar.set_length(total as u64);
         bar.set_position(done as u64);
     })?;
     drop(bar);
-    let verdict = Verdict { args: &args, model: &model, comparison: &comparison };
+    let verdict = Verdict { args: &args, model: &model, outcome: &outcome };
     let failure = verdict.failure();
-    let printed = console::print(match args.json {
-        true => format!("{}\n", verdict.json(failure.is_none())),
-        false => verdict.text(failure.is_none()),
+    let printed = console::print(if args.json {
+        format!("{}\n", verdict.json(failure.as_deref()))
+    } else {
+        verdict.text(failure.is_none())
     });
+    verdict.warnings().iter().for_each(warn);
     // A reader that has left must not turn a failure into a pass.
     ensure!(failure.is_none(), Exit(FAILED, failure.unwrap_or_default()));
     Ok(printed?)
@@ -64,12 +67,12 @@ pub(crate) fn run(args: Args) -> Result<()> {
 struct Verdict<'a> {
     args: &'a Args,
     model: &'a Model,
-    comparison: &'a Comparison,
+    outcome: &'a Outcome,
 }
 
 impl Verdict<'_> {
     fn executions(&self) -> u64 {
-        self.comparison.operations.iter().map(|judgement| judgement.executions).sum()
+        self.outcome.operations.iter().map(|judgement| judgement.executions).sum()
     }
 
     fn fails(&self, change: &Change) -> bool {
@@ -84,26 +87,64 @@ impl Verdict<'_> {
         (off.abs() > limit).then_some(!is_allowed)
     }
 
-    fn failure(&self) -> Option<String> {
-        if self.executions() == 0 {
-            return Some("nothing could be judged: no execution of the model's operations is in the traces with its calls known; record with the model's taps, and send requests through them".into());
+    fn warnings(&self) -> Vec<String> {
+        let mut warnings = Vec::new();
+        for judgement in &self.outcome.operations {
+            let label = self.model.label(&judgement.operation);
+            warnings.extend(judgement.warnings.iter().map(|text| format!("{label}: {text}")));
         }
+        warnings
+    }
+
+    fn failure(&self) -> Option<String> {
         let fails = |judgement: &&Judgement| {
             judgement.changes.iter().any(|change| self.fails(change))
                 || self.drift(judgement) == Some(true)
         };
-        let changed = self.comparison.operations.iter().filter(fails).count() as u64;
-        (changed > 0).then(|| {
-            format!(
-                "{} changed; if that is intended, learn the model anew",
-                count(changed, "operation")
+        let changed = self.outcome.operations.iter().filter(fails).count() as u64;
+        if changed > 0 {
+            let changed = count(changed, "operation");
+            return Some(format!("{changed} changed; if that is intended, learn the model anew"));
+        }
+        self.lack_of_evidence()
+    }
+
+    /// Why the traces cannot show that nothing has changed, if they cannot.
+    fn lack_of_evidence(&self) -> Option<String> {
+        let all = &self.outcome.operations;
+        let mut entries: Vec<&Judgement> =
+            all.iter().filter(|judgement| judgement.is_entry).collect();
+        // A system that only timers drive has no entry.
+        if entries.is_empty() {
+            entries.extend(all);
+        }
+        let recorded: u64 = entries.iter().map(|entry| entry.recorded).sum();
+        let left_out: u64 = entries.iter().map(|entry| entry.left_out).sum();
+        if recorded == 0 {
+            Some(
+                "nothing could be judged: the traces have no request to the model's operations; \
+                 record with the model's taps, and send requests through them"
+                    .into(),
             )
-        })
+        } else if 2 * left_out > recorded {
+            let recorded = count(recorded, "request");
+            Some(format!(
+                "too little could be judged: {left_out} of {recorded} were left out, as the warnings say"
+            ))
+        } else if !entries.iter().any(|entry| entry.is_conclusive()) {
+            Some(
+                "too little could be judged: no entry operation has enough executions to show a \
+                 doubling of its calls; record more requests"
+                    .into(),
+            )
+        } else {
+            None
+        }
     }
 
     fn text(&self, passed: bool) -> String {
         let mut text = String::new();
-        for judgement in &self.comparison.operations {
+        for judgement in &self.outcome.operations {
             let lines = self.lines(judgement);
             if !lines.is_empty() {
                 text += &format!(
@@ -113,7 +154,7 @@ impl Verdict<'_> {
                 );
             }
         }
-        for operation in &self.comparison.unknown {
+        for operation in &self.outcome.unknown {
             text += &format!("{}\n  not in the model\n", self.model.label(operation));
         }
         if passed {
@@ -124,10 +165,16 @@ impl Verdict<'_> {
 
     fn lines(&self, judgement: &Judgement) -> Vec<String> {
         let Judgement { executions, expected_seconds, .. } = *judgement;
-        if executions == 0 {
+        if judgement.recorded == 0 {
             return vec!["not exercised".into()];
         }
         let mut lines = Vec::new();
+        if !judgement.is_conclusive() && judgement.changes.is_empty() {
+            lines.push(format!("not judged: {}", shortfall(judgement)));
+        }
+        if executions == 0 {
+            return lines;
+        }
         for change @ Change { subject, was, now, .. } in &judgement.changes {
             let verdict = if self.fails(change) { "changed" } else { "fewer" };
             lines.push(format!("{verdict}: {subject}: was {was}, now {now}"));
@@ -147,7 +194,7 @@ impl Verdict<'_> {
         lines
     }
 
-    fn json(&self, passed: bool) -> Value {
+    fn json(&self, failure: Option<&str>) -> Value {
         let change = |change: &Change| {
             let Change { subject, was, now, expected, seen, differing, .. } = change;
             json!({"subject": subject, "was": was, "now": now, "expected": expected, "seen": seen, "differing": differing, "fails": self.fails(change)})
@@ -157,16 +204,35 @@ impl Verdict<'_> {
             json!({
                 "operation": self.model.label(&judgement.operation),
                 "executions": judgement.executions,
+                "left_out": judgement.left_out,
+                "judged": judgement.is_conclusive(),
+                "needed": judgement.needed,
                 "changes": judgement.changes.iter().map(change).collect::<Value>(),
                 "not_exercised": judgement.not_exercised,
                 "own_time": {"expected": judgement.expected_seconds, "seen": judgement.seconds, "fails": fails},
             })
         };
-        let Comparison { operations, unknown, .. } = self.comparison;
+        let Outcome { operations, unknown, .. } = self.outcome;
         json!({
-            "passed": passed,
+            "passed": failure.is_none(),
+            "reason": failure,
+            "warnings": self.warnings(),
             "operations": operations.iter().map(operation).collect::<Value>(),
             "not_in_model": unknown.iter().map(|id| self.model.label(id)).collect::<Value>(),
         })
+    }
+}
+
+/// Why an operation's executions cannot show a doubling.
+fn shortfall(judgement: &Judgement) -> String {
+    let executions = count(judgement.executions, "execution");
+    match judgement.needed {
+        _ if judgement.executions == 0 => "all its executions were left out".to_owned(),
+        Some(needed) => {
+            format!("it has {executions}, and needs {needed} to show a doubling of its calls")
+        }
+        None => format!(
+            "its {executions} cannot show a doubling, as too few of them or of the model's make calls"
+        ),
     }
 }

@@ -18,7 +18,7 @@ use crate::console::{self, warn};
 use crate::files;
 
 /// Further warnings, over all requests, are only counted.
-const MAX_WARNINGS: usize = 8;
+const MAX_WARNINGS: usize = 20;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -53,6 +53,7 @@ pub(crate) fn run(args: Args) -> Result<()> {
         model.find(&args.operation).with_context(|| args.model.display().to_string())?;
     let mut question = Question::new(behaviour.operation.clone());
     question.seed = args.seed;
+    question.rate = args.rate;
     for text in &args.scale {
         question.settings.push(Setting::scale(text)?);
     }

@@ -9,7 +9,7 @@ use super::census::Findings;
 use super::routes::{Route, Routes, slot};
 use super::survey::Survey;
 use super::tracker::{Tracked, Tracker};
-use super::{Attributed, Cause};
+use super::{Attributed, Cause, Flaw};
 use crate::execution::{Exchange, Execution};
 
 /// An execution in doubt holds calls of so many bytes at most. One that never ends would otherwise
@@ -108,12 +108,19 @@ impl<'a> Gatherer<'a> {
         // Where time decides, every execution that overlaps another is in doubt, whether or not it
         // made a call: keeping those that made none would make calls look rarer than they are.
         let overlaps = before.running > 1 || now.begun > before.begun;
-        let doubtful = cause != Cause::Standing
-            && (overlaps && self.findings.relies_on_time(replica)
-                || now.guesses > before.guesses
-                || self.survey.meets_gap(&call) || call.incomplete
-                // Reading stopped earlier than in the survey, at a message that is damaged.
-                || call.status.is_none());
+        let is_guessed = now.guesses > before.guesses;
+        let flaw = if cause == Cause::Standing {
+            None
+        } else if is_guessed || overlaps && self.findings.relies_on_time(replica) {
+            Some(Flaw::Overlap)
+        } else if self.survey.meets_gap(&call) || call.status.is_none() {
+            // Without a status, reading stopped earlier than in the survey, at a damaged message.
+            Some(Flaw::Gap)
+        } else if call.incomplete {
+            Some(Flaw::Incomplete)
+        } else {
+            None
+        };
 
         let name = || call.status.map(|status| status.to_string()).unwrap_or_default().into();
         let exchange = Exchange {
@@ -139,7 +146,7 @@ impl<'a> Gatherer<'a> {
         }
         let execution = Execution {
             number: exchange.number as u32,
-            weight: 1.0,
+            weight: call.weight,
             call: exchange,
             children: Vec::new(),
         };
@@ -148,11 +155,11 @@ impl<'a> Gatherer<'a> {
             bytes,
             cause,
             prompted,
-            doubtful,
+            flaw,
+            names_parent: call.parent.is_some(),
             caller: call.caller,
             instance: call.instance,
             is_drawn: !call.dropped && !call.surplus,
-            weight: call.weight,
         });
     }
 
@@ -160,7 +167,7 @@ impl<'a> Gatherer<'a> {
         let Tracked { notes, route, dropped, .. } = self.tracker.get(number);
         let is_guessed = || {
             let running = || self.counts[route.serving.replica].guesses > notes.counts.guesses;
-            notes.ended.as_ref().map_or_else(running, |ended| ended.doubtful)
+            notes.ended.as_ref().map_or_else(running, |ended| ended.flaw.is_some())
         };
         let is_full = notes.child_bytes > MAX_GUESSED_BYTES && is_guessed();
         if !*dropped && !is_full {

@@ -59,6 +59,19 @@ impl Cause {
     }
 }
 
+/// Why an execution cannot be learned from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Flaw {
+    /// It overlaps another execution, and no context says whose their calls are.
+    Overlap,
+    /// The trace lacks calls from its time.
+    Gap,
+    /// Spans or recordings of its calls are missing.
+    Incomplete,
+    /// Its request does not fit the schema.
+    Undecoded,
+}
+
 /// A call with its own calls, and what was decided for it.
 pub(crate) struct Attributed {
     pub(crate) execution: Execution,
@@ -67,15 +80,15 @@ pub(crate) struct Attributed {
     pub(crate) cause: Cause,
     /// It came from outside, or was caused by a call that did, at any depth.
     pub(crate) prompted: bool,
-    /// Its own calls are not known for sure.
-    pub(crate) doubtful: bool,
+    /// Why its own calls are not known for sure, if they are not.
+    pub(crate) flaw: Option<Flaw>,
+    /// It carried the id of another call.
+    pub(crate) names_parent: bool,
     pub(crate) caller: Option<Name>,
     /// The replica that served it.
     pub(crate) instance: Option<Name>,
     /// Sampling kept it for its own sake, so that it counts towards a rate.
     pub(crate) is_drawn: bool,
-    /// How much it counts there.
-    pub(crate) weight: f64,
 }
 
 /// A recording that has been surveyed.
@@ -97,6 +110,11 @@ impl<'a> Attribution<'a> {
 
     pub(crate) fn schema(&self) -> &Schema {
         self.timeline.source.schema()
+    }
+
+    /// The share of executions that the recording kept.
+    pub(crate) fn sample_rate(&self) -> f64 {
+        self.timeline.source.sample_rate().unwrap_or(1.0)
     }
 
     /// The operations that are called.

@@ -23,6 +23,8 @@ pub(crate) struct Survey {
     pub(crate) first_call: Option<CallId>,
     /// How many calls the gaps lack.
     pub(crate) lost: u64,
+    /// How many of them came from outside, by the component that they went to.
+    pub(crate) lost_requests: BTreeMap<Name, f64>,
     /// The caller and callee of each tap that a kept call passed.
     pub(crate) taps: BTreeSet<(Option<Name>, Name)>,
     pub(crate) cpu: CpuWindows,
@@ -172,6 +174,9 @@ impl Survey {
 
     fn add_gap(&mut self, gap: Gap) {
         self.lost = self.lost.saturating_add(gap.lost);
+        if gap.caller.is_none() {
+            *self.lost_requests.entry(gap.callee.clone()).or_default() += gap.lost as f64;
+        }
         for component in gap.caller.into_iter().chain([gap.callee]) {
             self.gaps.entry(component).or_default().push(gap.start..gap.end);
         }

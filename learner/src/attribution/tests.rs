@@ -25,7 +25,7 @@ fn attribute(recording: &Recording) -> Decisions {
     assert_eq!(calls.len(), recording.calls.len());
     Decisions {
         causes: calls.iter().map(|call| call.cause).collect(),
-        doubtful: calls.iter().map(|call| call.doubtful).collect(),
+        doubtful: calls.iter().map(|call| call.flaw.is_some()).collect(),
         children: calls.iter().map(|call| call.execution.children.len()).collect(),
         strays: strays.unwrap(),
     }

@@ -1,28 +1,47 @@
 //! Fits a formula to each table of a skeleton.
 
+mod overfit;
+
 use rayon::prelude::*;
-use seffer_model::{Action, Call, Formula, Step};
+use seffer_model::{Action, Call, Formula, Payload, Step, Walk};
 use seffer_proto::Schema;
 
 use crate::structure::{Node, Over};
 use crate::tables::{Effort, Fitter, MessageSlot, Slot};
 
+/// The steps of a whole behaviour.
 pub(super) fn steps(nodes: &[Node], schema: &Schema, fitter: &Fitter) -> Vec<Step> {
+    let mut steps = block(nodes, schema, fitter);
+    let mut tables = Vec::new();
+    collect_decisions(nodes, &mut tables);
+    let formulas = Walk::new(&steps).filter_map(|step| step.action.decision());
+    if overfit::are_a_table(&Vec::from_iter(formulas.zip(tables))) {
+        mark_decisions(&mut steps);
+    }
+    steps
+}
+
+fn block(nodes: &[Node], schema: &Schema, fitter: &Fitter) -> Vec<Step> {
     nodes.par_iter().map(|node| action(node, schema, fitter).into()).collect()
 }
 
 fn action(node: &Node, schema: &Schema, fitter: &Fitter) -> Action {
-    let block = |nodes: &Vec<Node>| steps(nodes, schema, fitter);
-    let fit = |slot: &Slot| slot.illustrated(slot.fit(fitter, Effort::Full));
+    let block = |nodes: &Vec<Node>| block(nodes, schema, fitter);
+    let fit = |slot: &Slot| {
+        let mut formula = slot.illustrated(slot.fit(fitter, Effort::Full));
+        formula.evidence.is_overfit = overfit::is_overfit(&formula, slot, fitter);
+        formula
+    };
     let time = |slot: &Slot| slot.illustrated(slot.fit(fitter, Effort::Timed));
     match node {
         Node::Call { name, operation, arguments, transit } => {
             let mut call =
-                Call::new(name.clone(), operation.clone(), arguments.fit(schema, fitter));
+                Call::new(name.clone(), operation.clone(), payload(arguments, schema, fitter));
             call.transit = transit.as_deref().map(time);
             Action::Call(call)
         }
         Node::Work(slot) => Action::Work { seconds: time(slot) },
+        Node::Stall(seconds) => Action::Work { seconds: seconds.clone() },
         Node::Let { name, value, rows } => {
             let mut value = Formula::from(value.clone());
             (value.evidence.rows, value.evidence.explained) = (*rows, 1.0);
@@ -57,8 +76,56 @@ fn action(node: &Node, schema: &Schema, fitter: &Fitter) -> Action {
             detached: detached.iter().map(block).collect(),
         },
         Node::Return { status, reply } => {
-            Action::Return { status: fit(status), reply: reply.fit(schema, fitter) }
+            Action::Return { status: fit(status), reply: payload(reply, schema, fitter) }
         }
+    }
+}
+
+fn payload(messages: &MessageSlot, schema: &Schema, fitter: &Fitter) -> Payload {
+    let mut payload = messages.fit(schema, fitter);
+    for field in payload.fields.iter_mut().filter(|field| overfit::is_suspect(&field.value)) {
+        let mut figures = messages.figures(schema).into_iter();
+        if let Some(figure) = figures.find(|figure| figure.variable == field.target) {
+            let slot = messages.slot(&figure);
+            field.value.evidence.is_overfit = overfit::is_overfit(&field.value, &slot, fitter);
+        }
+    }
+    payload
+}
+
+/// The tables of the guards, counts and statuses, in the order of the text.
+fn collect_decisions<'a>(nodes: &'a [Node], tables: &mut Vec<&'a Slot>) {
+    for node in nodes {
+        let blocks = match node {
+            Node::Call { .. } | Node::Work(_) | Node::Stall(_) | Node::Let { .. } => continue,
+            Node::Return { status, .. } => {
+                tables.push(status);
+                continue;
+            }
+            Node::Loop { over, body, .. } => {
+                if let Over::Count(table) | Over::Until { done: table, .. } = over {
+                    tables.push(table);
+                }
+                vec![body]
+            }
+            Node::Branch { guard, then, otherwise } => {
+                tables.push(guard);
+                vec![then, otherwise]
+            }
+            Node::Fork { joined, detached } => joined.iter().chain(detached).collect(),
+        };
+        blocks.into_iter().for_each(|block| collect_decisions(block, tables));
+    }
+}
+
+/// Marks the decisions with a fitted constant as overfit.
+fn mark_decisions(steps: &mut [Step]) {
+    for Step { action, .. } in steps {
+        if action.decision().is_some_and(|formula| overfit::tuned_constants(formula) > 0) {
+            // A step's decision is the first of its formulas.
+            action.formulas_mut()[0].evidence.is_overfit = true;
+        }
+        action.blocks_mut().into_iter().for_each(|block| mark_decisions(block));
     }
 }
 
@@ -70,7 +137,7 @@ pub(super) fn collect_messages(nodes: Vec<Node>, messages: &mut Vec<MessageSlot>
                 messages.push(slot);
                 continue;
             }
-            Node::Work(_) | Node::Let { .. } => continue,
+            Node::Work(_) | Node::Stall(_) | Node::Let { .. } => continue,
             Node::Loop { body, .. } => vec![body],
             Node::Branch { then, otherwise, .. } => vec![then, otherwise],
             Node::Fork { joined, detached } => joined.into_iter().chain(detached).collect(),

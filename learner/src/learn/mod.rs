@@ -2,6 +2,7 @@
 
 mod piece;
 mod shard;
+mod validate;
 mod workers;
 
 use std::cmp::Reverse;
@@ -128,7 +129,7 @@ impl Learner {
     fn fingerprint(&self) -> u64 {
         let figures = self.observations.operations.iter().flat_map(|(operation, seen)| {
             let name = operation.to_string().into_bytes().into_iter().map(u64::from);
-            name.chain([seen.known().seen, seen.known().time as u64, seen.caused])
+            name.chain([seen.known().seen, seen.totals().mean_seconds().to_bits()])
         });
         figures.fold(self.seed, scramble)
     }
@@ -147,13 +148,12 @@ impl Learner {
         });
         let operations = Vec::from_iter(share.of(operations));
         progress.operations_left.store(operations.len(), Ordering::Relaxed);
-        let cpu_shares = observations.cpu.shares();
+        let cpu = observations.cpu.demands();
         let pieces = operations.into_par_iter().map(|(operation, seen)| {
             let mut fitter = Fitter::new(operation.to_string(), seed);
             fitter.fitted = progress.tables.clone();
-            let mut piece = Piece::learn(&observations, operation, seen, fitter, seed);
-            let behaviour = &mut piece.draft.behaviour;
-            behaviour.cpu_share = cpu_shares.get(&behaviour.operation).copied();
+            let cpu = cpu.get(&operation).cloned();
+            let piece = Piece::learn(&observations, operation, seen, cpu, fitter, seed);
             progress.operations_left.fetch_sub(1, Ordering::Relaxed);
             piece
         });

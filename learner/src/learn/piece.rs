@@ -3,14 +3,15 @@
 use std::collections::BTreeMap;
 
 use rayon::prelude::*;
-use seffer_model::{Background, Behaviour, Model};
+use seffer_model::{Background, Coverage, Doubt, Model, Topic};
 use seffer_proto::{OperationId, Schema};
 use serde::{Deserialize, Serialize};
 
 use super::LearnError;
-use crate::audit::{Traffic, audit};
-use crate::check::{Specimens, contradictions};
-use crate::execution::{Execution, seconds};
+use super::validate::{Reference, validate};
+use crate::comparison::Recorded;
+use crate::cpu::CpuDemand;
+use crate::execution::Execution;
 use crate::finish::{Draft, Needs, recorded_requests};
 use crate::observations::{Basis, Observations, Seen};
 use crate::sample::{Sample, in_order};
@@ -21,8 +22,7 @@ use crate::tables::Fitter;
 #[derive(Serialize, Deserialize)]
 pub(super) struct Piece {
     pub(super) draft: Draft,
-    specimens: Specimens,
-    traffic: Traffic,
+    reference: Reference,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -38,44 +38,45 @@ impl Piece {
     pub(super) fn learn(
         all: &Observations,
         operation: OperationId,
-        mut seen: Seen,
+        seen: Seen,
+        cpu: Option<CpuDemand>,
         mut fitter: Fitter,
         seed: u64,
     ) -> Self {
-        let traffic = std::mem::take(&mut seen.from_outside).into_traffic(seen.caused);
         let outside_rate = all.rate(seen.outside_weight);
+        let mut doubts = all.doubts(&operation, &seen);
+        let (totals, has_guesses) = (seen.totals(), seen.has_guesses());
         let Basis { known, guesses, requests, left_out } = seen.into_basis();
-        let requests = recorded_requests(requests.executions(), seed);
         let guessed = guesses.is_some();
         let samples = Vec::from_iter([known].into_iter().chain(guesses));
         let count: u64 = samples.iter().map(|sample| sample.seen).sum();
-        let time: u128 = samples.iter().map(|sample| sample.time).sum();
-        let makes_calls = samples.iter().any(|sample| sample.makes_calls);
+        if left_out.executions > 0 && !guessed {
+            doubts.insert(0, left_out.doubt(count));
+        } else if guessed && samples.iter().any(|sample| sample.makes_calls) {
+            let text = format!("its calls are guessed, because {}", left_out.reason());
+            doubts.insert(0, Doubt::new(Topic::Steps, text));
+        }
 
         let executions = in_order(samples.into_iter().flat_map(Sample::weighted).collect());
+        let sample_size = Some(executions.len()).filter(|&size| (size as u64) < count);
+        let recorded = Recorded::new(totals, requests.executions(), sample_size);
         let nodes = search(&all.schema, &executions, &mut fitter, guessed);
+        let requests = recorded_requests(requests.executions(), seed);
         let mut draft = Draft::new(&all.schema, operation, nodes, requests, &fitter);
+
         let behaviour = &mut draft.behaviour;
-        (behaviour.executions, behaviour.left_out, behaviour.outside_rate) =
-            (count, left_out, outside_rate);
-        behaviour.mean_seconds = time as f64 / 1e9 / count as f64;
-        (behaviour.percentiles, behaviour.mean_calls) =
-            (percentiles(&executions), mean_calls(&executions));
-        if guessed && makes_calls {
-            behaviour.warnings.push(
-                "unreliable: nearly all executions overlap others without context, so their calls are \
-                 guessed; record with one_at_a_time, or have the service hand on `baggage`"
-                    .to_owned(),
-            );
+        if let Some(method) = all.schema.methods.get(&behaviour.operation.method) {
+            let requests = executions.iter().map(|execution| &*execution.call.request);
+            behaviour.coverage = Coverage::of(&all.schema, &method.request, requests);
         }
-        for (_, stray) in all.strays.iter().filter(|(of, _)| *of == behaviour.operation) {
-            behaviour.warnings.push(format!(
-                "calls of {} never carry `baggage`, though other calls do, so time alone \
-                 places them; if no request causes them, list the method in `background`",
-                stray.method
-            ));
-        }
-        Self { draft, specimens: Specimens::of(&executions), traffic }
+        behaviour.executions = count;
+        behaviour.left_out = if guessed { 0 } else { left_out.executions };
+        behaviour.outside_rate = outside_rate;
+        behaviour.mean_seconds = recorded.totals.mean_seconds();
+        behaviour.percentiles = recorded.percentiles();
+        behaviour.mean_calls = mean_calls(&executions);
+        behaviour.warnings = doubts;
+        Self { draft, reference: Reference::new(&executions, recorded, cpu, has_guesses) }
     }
 }
 
@@ -83,11 +84,8 @@ impl Pieces {
     pub(super) fn into_model(self) -> Result<Model, LearnError> {
         let Self { mut pieces, schema, background, seed, is_audited } = self;
         pieces.sort_by(|a, b| a.draft.behaviour.operation.cmp(&b.draft.behaviour.operation));
-        let parts = pieces.into_iter().map(|Piece { draft, specimens, traffic }| {
-            ((draft.behaviour.operation.clone(), traffic), draft, specimens)
-        });
-        let (traffic, drafts, specimens): (BTreeMap<_, _>, Vec<Draft>, Vec<Specimens>) =
-            parts.collect();
+        let (drafts, references): (Vec<Draft>, Vec<Reference>) =
+            pieces.into_iter().map(|piece| (piece.draft, piece.reference)).unzip();
         let needs = Needs::of(&schema, drafts.iter().map(|draft| &draft.behaviour));
         let behaviours =
             drafts.into_par_iter().map(|draft| draft.finish(&schema, &needs, seed)).collect();
@@ -95,37 +93,9 @@ impl Pieces {
         let mut model = Model::new(schema, behaviours);
         model.background = background;
         model.validate()?;
-        let warn = |(behaviour, specimens): (&Behaviour, &Specimens)| {
-            (behaviour.warnings.is_empty())
-                .then(|| contradictions(&model, behaviour, specimens, seed))
-        };
-        let warnings: Vec<_> = model.behaviours.par_iter().zip(&specimens).map(warn).collect();
-        for (behaviour, warnings) in model.behaviours.iter_mut().zip(warnings) {
-            behaviour.warnings.extend(warnings.into_iter().flatten());
-        }
-        if is_audited {
-            audit(&mut model, &traffic, seed);
-        }
+        validate(&mut model, &references, is_audited, seed);
         Ok(model)
     }
-}
-
-/// Only those that enough executions lie beyond.
-fn percentiles(executions: &[Execution]) -> BTreeMap<u8, f64> {
-    let mut times =
-        Vec::from_iter(executions.iter().map(|e| (e.call.end - e.call.start, e.weight)));
-    times.sort_by_key(|(time, _)| *time);
-    let total: f64 = times.iter().map(|(_, weight)| weight).sum();
-    let percentile = |percent: u8| {
-        let mut left = total * f64::from(percent) / 100.0;
-        let (time, _) = times.iter().find(|(_, weight)| {
-            left -= weight;
-            left <= 1e-9
-        })?;
-        (percent == 50 || times.len() * usize::from(100 - percent) >= 100)
-            .then(|| (percent, seconds(*time)))
-    };
-    [50, 90, 99].into_iter().filter_map(percentile).collect()
 }
 
 fn mean_calls(executions: &[Execution]) -> Vec<(OperationId, f64)> {

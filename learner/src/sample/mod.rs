@@ -37,8 +37,9 @@ impl Kept {
         self.execution.call.number
     }
 
-    fn with_weight(&self, weight: f64) -> Execution {
-        Execution { weight, ..Execution::clone(&self.execution) }
+    /// The execution, standing for `count` recorded ones of its own weight.
+    fn with_weight(&self, count: f64) -> Execution {
+        Execution { weight: count * self.execution.weight, ..Execution::clone(&self.execution) }
     }
 }
 
@@ -46,8 +47,6 @@ impl Kept {
 #[derive(Default)]
 pub(crate) struct Sample {
     pub(crate) seen: u64,
-    /// Their response times together, in nanoseconds.
-    pub(crate) time: u128,
     pub(crate) makes_calls: bool,
     first: First,
     /// Of all others.
@@ -69,9 +68,8 @@ struct First {
 
 impl Sample {
     pub(crate) fn add(&mut self, kept: Kept, room: Room) {
-        let Execution { call, children, .. } = &*kept.execution;
+        let children = &kept.execution.children;
         self.seen += 1;
-        self.time += u128::from(call.end - call.start);
         self.makes_calls |= !children.is_empty();
         self.even.add(&kept, room);
 
@@ -93,7 +91,7 @@ impl Sample {
         }
     }
 
-    /// The executions to learn from. Their weights add up to the number that were seen.
+    /// The executions to learn from. Their weights add up to that of all that were seen.
     ///
     /// The first and the extreme ones were not drawn, so they stand for themselves alone. That
     /// gives them to formulas and ranges, and keeps them from bending a probability.

@@ -3,7 +3,7 @@
 //! Names are provisional. Each is made from the number of a recorded call at its step, which makes
 //! it unique and the same in rival skeletons.
 
-use seffer_model::{Expr, Turns};
+use seffer_model::{Expr, Formula, Turns};
 use seffer_proto::{Name, OperationId, Path};
 
 use crate::tables::{MessageSlot, Slot};
@@ -17,6 +17,8 @@ pub(crate) enum Node {
         transit: Option<Box<Slot>>,
     },
     Work(Slot),
+    /// The rare stalls of the work before it.
+    Stall(Formula),
     /// Kept only if a formula comes to read it.
     Let {
         name: Name,
@@ -42,6 +44,22 @@ pub(crate) enum Node {
         status: Slot,
         reply: MessageSlot,
     },
+}
+
+impl Node {
+    /// The sequences directly inside this node.
+    pub(crate) fn blocks_mut(&mut self) -> Vec<&mut Vec<Self>> {
+        match self {
+            Self::Loop { body, .. } => vec![body],
+            Self::Branch { then, otherwise, .. } => vec![then, otherwise],
+            Self::Fork { joined, detached } => joined.iter_mut().chain(detached).collect(),
+            Self::Call { .. }
+            | Self::Work(_)
+            | Self::Stall(_)
+            | Self::Let { .. }
+            | Self::Return { .. } => Vec::new(),
+        }
+    }
 }
 
 /// What decides a loop's turns.

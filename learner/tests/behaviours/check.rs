@@ -16,7 +16,7 @@ const SERVICES: [fn(&M, &mut Env, i64); 10] = [
         }
     },
     |r, env, k| env.call(if r.data > 1000 * k as u64 { "A" } else { "B" }, m! { data: r.data }),
-    |r, env, k| env.call("A", m! { data: r.data + 8 * k as u64, id: env_id(k) }),
+    |r, env, k| env.call("A", m! { data: r.data + 900 * k as u64, id: env_id(k) }),
     |r, env, k| {
         for item in r.items.iter().filter(|item| item.m > 15 * k) {
             env.call("A", m! { data: item.data });
@@ -99,7 +99,7 @@ fn a_change_has_both_formulas_and_says_whether_calls_are_fewer() {
 #[test]
 fn a_new_id_is_no_change_and_a_new_callee_is_one() {
     let model = model(SERVICES[3]);
-    let send = |r: &M, env: &mut Env| env.call("A", m! { data: r.data + 16, id: env_id(9) });
+    let send = |r: &M, env: &mut Env| env.call("A", m! { data: r.data + 1800, id: env_id(9) });
     assert!(changes(check(&model, 1, send)).is_empty());
     let found = changes(check(&model, 1, move |r, env| {
         send(r, env);
@@ -124,4 +124,48 @@ fn what_was_not_exercised_and_slower_work_are_told() {
         matches!(&entry.not_exercised[..], [only] if only.contains("a.reply.flag")),
         "{entry:?}"
     );
+}
+
+#[test]
+fn a_concurrent_loop_or_a_fork_that_turns_serial_is_a_change() {
+    let services: [fn(&M, &mut Env, usize); 2] = [
+        |r, env, width| env.spread(width, &r.files, |env, file| env.call("A", m! { data: *file })),
+        |_, env, width| env.spread(width, ["A", "B"], |env, method| env.call(method, m! {})),
+    ];
+    for service in services {
+        let model = learn(move |r, env| service(r, env, 8)).model;
+        assert!(changes(check(&model, 1, move |r, env| service(r, env, 8))).is_empty());
+        let found = changes(check(&model, 1, move |r, env| service(r, env, 1)));
+        let [change] = &found[..] else { panic!("{found:?}") };
+        assert!(change.subject.starts_with("concurrency of t.S/A") && !change.is_fewer);
+        assert_eq!(change.now, "one after another");
+    }
+}
+
+#[test]
+fn sizes_are_judged_by_a_messages_bytes() {
+    let sending = |bytes| move |_: &M, env: &mut Env| env.call("A", m! { data: bytes });
+    let model = learn(sending(12)).model;
+    assert!(changes(check(&model, 1, sending(10))).is_empty());
+    assert_eq!(changes(check(&model, 1, sending(120)))[0].subject, "bytes sent to t.S/A");
+}
+
+#[test]
+fn too_few_executions_are_not_judged() {
+    let service = |_: &M, env: &mut Env| {
+        env.call("B", m! {});
+        (0..env.rng.random_range(1..10)).for_each(|_| env.call("A", m! {}));
+    };
+    let model = learn(service).model;
+    let judge = |executions| {
+        let mut learner = Learner::new(1);
+        learner.add(record(1, executions, &move |r, env| {
+            service(r, env);
+            M::default()
+        }));
+        learner.check(&model, |_, _| {}).unwrap().operations.remove(0)
+    };
+    let (few, many) = (judge(4), judge(60));
+    assert!(!few.is_conclusive() && (10..60).contains(&few.needed.unwrap()), "{few:?}");
+    assert!(many.is_conclusive() && many.warnings[0].contains("not fully explained"), "{many:?}");
 }

@@ -5,6 +5,7 @@
 mod branches;
 mod check;
 mod extremes;
+mod doubts;
 mod loops;
 mod overlap;
 mod plain;

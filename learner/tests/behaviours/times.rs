@@ -1,4 +1,4 @@
-//! A warm-up and rare stalls are reported apart from own time.
+//! A warm-up and rare stalls bend no formula. Stalls count in predictions.
 
 use std::cell::Cell;
 
@@ -60,9 +60,31 @@ fn a_warm_up_and_stalls_are_measured_and_leave_the_formula_alone() {
     assert_near(stalls.share, 0.01);
     assert_near(stalls.seconds, 0.3);
     let prediction = predict(&model, "m=50");
-    assert_near(prediction.seconds, 0.007);
-    assert_near(prediction.percentiles[&99], 0.007);
+    assert_near(prediction.seconds, 0.01);
+    assert_near(prediction.percentiles[&90].seconds, 0.007);
     assert_near(prediction.stall_seconds, 0.003);
+}
+
+#[test]
+fn a_rare_slow_path_is_in_the_tail_and_does_not_grow_with_the_request() {
+    let model = timed(2000, sized, |r, _, env| {
+        2.0 + 0.1 * r.m as f64 + f64::from(env.chance(0.02)) * 500.0
+    });
+    let (usual, large) = (predict(&model, "m=50"), predict(&model, "m=5000"));
+    assert_near(usual.percentiles[&99].seconds, 0.5);
+    assert_near(usual.seconds, entry(&model).mean_seconds);
+    assert_near(large.seconds, 0.512);
+    assert_eq!(usual.warnings, [""; 0]);
+}
+
+#[test]
+fn stalls_that_hit_long_steps_more_often_grow_with_them() {
+    let skewed = |rng: &mut Pcg64| m! { m: rng.random_range(1..=10_i64).pow(2) };
+    let model = timed(3000, skewed, |r, _, env| {
+        0.1 * r.m as f64 + f64::from(env.chance(0.0005 * r.m as f64)) * 200.0
+    });
+    let stalls = |setting| predict(&model, setting).stall_seconds;
+    assert!((5.0..15.0).contains(&(stalls("m=1000") / stalls("m=100"))));
 }
 
 #[test]

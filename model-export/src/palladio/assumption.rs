@@ -9,7 +9,9 @@ pub(super) enum Assumption {
     TimeAsDelay,
     TimeAsCpu,
     TimeAsMeasured,
-    SteadyTimes,
+    NoWarmUp,
+    CappedCpu,
+    IdleCpu,
     FreeNetwork,
     PoissonArrivals,
     IndependentFields,
@@ -61,7 +63,14 @@ impl Assumption {
                 "where CPU time was read, own time is that share of CPU demand, up to all of it, \
                  and else a delay; each component has one core"
             }
-            Self::SteadyTimes => "own time is without warm-up and rare stalls, as in `predict`",
+            Self::NoWarmUp => "own time is without the warm-up, as in `predict`",
+            Self::IdleCpu => {
+                "CPU demand includes what a component uses when idle, where it was never seen idle"
+            }
+            Self::CappedCpu => {
+                "CPU demand is too low where more CPU time was read than there is own time, as a \
+                 step runs on one core"
+            }
             Self::FreeNetwork => {
                 "each component has a host of its own, on a network that takes no time"
             }

@@ -17,7 +17,7 @@ use std::collections::BTreeMap;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 use rayon::prelude::*;
 use seffer_model::units::{count, number};
-use seffer_model::{Behaviour, Model};
+use seffer_model::{Behaviour, Doubt, Model};
 use seffer_proto::OperationId;
 
 /// With more operations, the graph is of components and fewer cases are predicted.
@@ -35,7 +35,7 @@ pub fn report(model: &Model, name: &str, seed: u64, progress: impl Fn() + Sync) 
     let anchors = behaviours.iter().enumerate().map(|(at, behaviour)| {
         (&behaviour.operation, (format!("op-{at}"), model.short_label(&behaviour.operation)))
     });
-    let page = Page { model, name, seed, anchors: anchors.collect() };
+    let page = Page { model, name, seed, anchors: anchors.collect(), doubts: model.doubts() };
     let section = |behaviour: &&Behaviour| {
         let section = operation::section(&page, behaviour);
         progress();
@@ -82,6 +82,7 @@ struct Page<'a> {
     seed: u64,
     /// The id of each operation's section, and its label.
     anchors: BTreeMap<&'a OperationId, (String, String)>,
+    doubts: Vec<(&'a OperationId, Doubt)>,
 }
 
 impl Page<'_> {
@@ -107,7 +108,7 @@ impl Page<'_> {
         let executions =
             all.iter().map(|behaviour| behaviour.executions).fold(0, u64::saturating_add);
         let explained = all.iter().filter(|behaviour| behaviour.is_explained()).count();
-        let warned = Vec::from_iter(all.iter().filter(|behaviour| !behaviour.warnings.is_empty()));
+        let warned = self.doubts.chunk_by(|a, b| a.0 == b.0).count();
         html! {
             header {
                 h1 { (self.name) }
@@ -115,10 +116,10 @@ impl Page<'_> {
                     (count(all.len() as u64, "operation")) " of " (count(components as u64, "component"))
                     ", learned from " (count(executions, "execution")) "; " (explained) " fully explained."
                 }
-                @if !warned.is_empty() {
+                @if warned > 0 {
                     details.warning {
-                        summary { "Warnings for " (count(warned.len() as u64, "operation")) }
-                        ul { @for behaviour in warned { li { (self.link(&behaviour.operation)) ": " (behaviour.warnings.join("; ")) } } }
+                        summary { "Warnings for " (count(warned as u64, "operation")) }
+                        ul { @for (operation, doubt) in &self.doubts { li { (self.link(operation)) ": " (doubt) } } }
                     }
                 }
             }
@@ -151,12 +152,12 @@ fn tiles(figures: impl IntoIterator<Item = (String, String)>) -> Markup {
 }
 
 /// The mean and the percentiles of a response time, for [`tiles`].
-fn latencies(mean: f64, percentiles: &BTreeMap<u8, f64>) -> impl Iterator<Item = (String, String)> {
-    let percentiles = percentiles.iter().map(|(percent, time)| (format!("p{percent}"), *time));
-    [("mean time".to_owned(), mean)]
-        .into_iter()
-        .chain(percentiles)
-        .map(|(name, time)| (name, seffer_model::units::seconds(time)))
+fn latencies(
+    mean: f64,
+    percentiles: impl Iterator<Item = (u8, String)>,
+) -> impl Iterator<Item = (String, String)> {
+    let percentiles = percentiles.map(|(percent, time)| (format!("p{percent}"), time));
+    [("mean time".to_owned(), seffer_model::units::seconds(mean))].into_iter().chain(percentiles)
 }
 
 /// `text`, cut to so many characters.

@@ -21,6 +21,9 @@ pub(super) fn section(page: &Page, behaviour: &Behaviour) -> Markup {
     let rate = (behaviour.outside_rate > 0.0)
         .then(|| ("from outside".into(), format!("{}/s", number(behaviour.outside_rate))));
     let cpu = behaviour.cpu_share.map(|share| ("of a core in own time".into(), percent(share)));
+    let doubts = page.doubts.iter().filter(|(of, _)| *of == operation);
+    let percentiles =
+        behaviour.percentiles.iter().map(|(percent, time)| (*percent, seconds(*time)));
     html! {
         details.operation id=(page.anchor(operation)) data-name=(operation) open[is_open] {
             summary {
@@ -29,8 +32,8 @@ pub(super) fn section(page: &Page, behaviour: &Behaviour) -> Markup {
                 span.verdict.open[!behaviour.is_explained()] { (verdict) }
             }
             div.body {
-                @for warning in &behaviour.warnings { p.warning { "Warning: " (warning) } }
-                (tiles(latencies(behaviour.mean_seconds, &behaviour.percentiles).chain(rate).chain(cpu)))
+                @for (_, doubt) in doubts { p.warning { "Warning: " (doubt) } }
+                (tiles(latencies(behaviour.mean_seconds, percentiles).chain(rate).chain(cpu)))
                 @if !callees.is_empty() {
                     p.links { b { "Calls per request " } @for (callee, calls) in callees { span { (page.link(callee)) " " (times(calls)) } } }
                 }

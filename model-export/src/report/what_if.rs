@@ -11,7 +11,7 @@ use super::{Page, latencies, tiles};
 
 /// The callees with the most calls are listed, and the first warnings.
 const MAX_ROWS: usize = 40;
-const MAX_WARNINGS: usize = 4;
+const MAX_WARNINGS: usize = 8;
 
 /// How many levers an operation gets, and how many values each.
 fn allowance(page: &Page, behaviour: &Behaviour) -> (usize, usize) {
@@ -130,8 +130,10 @@ impl Asker<'_> {
         // In one order for all values, so that rows stay in place while the slider moves.
         rows.sort_by_key(|(operation, _)| *operation);
         let warnings = &prediction.warnings;
+        let percentiles =
+            prediction.percentiles.iter().map(|(percent, time)| (*percent, time.to_string()));
         html! {
-            (tiles(totals.into_iter().chain(latencies(prediction.seconds, &prediction.percentiles)).chain(errors)))
+            (tiles(totals.into_iter().chain(latencies(prediction.seconds, percentiles)).chain(errors)))
             @if !rows.is_empty() {
                 table {
                     thead { tr { th { "At any depth" } th { "Calls" } th { "Sent" } th { "Received" } } }

@@ -1,17 +1,24 @@
 //! What one operation does, as a small program.
 
+mod coverage;
+mod dataflow;
 mod rule;
-mod slowdown;
+
 mod step;
+mod timing;
 
 use std::collections::BTreeMap;
 
 use seffer_proto::{Name, OperationId};
 use serde::{Deserialize, Serialize};
 
+use crate::Doubt;
+
+pub use coverage::Coverage;
+pub use dataflow::Holder;
 pub use rule::{Evidence, Formula, InputRange, Rule, Sample, Threshold};
-pub use slowdown::{Stalls, WarmUp};
 pub use step::{Action, Assignment, Call, Payload, Step, StepId, Turns, Walk};
+pub use timing::{Overlap, Stalls, WarmUp};
 
 /// The learned behaviour of one operation.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -24,13 +31,16 @@ pub struct Behaviour {
     pub steps: Vec<Step>,
     /// The requests that it was recorded with.
     pub requests: Vec<RequestClass>,
+    /// How far those requests went in each field.
+    #[serde(default, skip_serializing_if = "Coverage::is_any")]
+    pub coverage: Coverage,
     /// Recorded calls per second that came from outside; 0 for an inner operation.
     pub outside_rate: f64,
     /// The executions that it was learned from.
     pub executions: u64,
     /// The executions that were left out, as their calls could not be told from others'.
     pub left_out: u64,
-    /// The mean recorded response time.
+    /// The mean response time of all recorded executions, also of those that were left out.
     pub mean_seconds: f64,
     /// The recorded response time that 50, 90 and 99 percent of the executions stayed under.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
@@ -42,15 +52,22 @@ pub struct Behaviour {
     /// waiting; above 1, several threads work at once.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cpu_share: Option<f64>,
+    /// Its component was never seen idle, so that share includes what it uses without requests.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub cpu_includes_idling: bool,
     /// A slow start, which the steps' times leave out.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub warm_up: Option<WarmUp>,
-    /// Rare pauses, which the steps' times leave out.
+    /// A summary of the rare pauses in its steps.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub stalls: Option<Stalls>,
-    /// Reasons not to rely on this behaviour, worded for the user.
+    /// How reliably the calls that its steps run concurrently were seen to overlap.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub warnings: Vec<String>,
+    pub overlaps: Vec<Overlap>,
+    /// The doubts that its recording raised. [`Model::doubts`](crate::Model::doubts) adds those
+    /// that follow from its steps.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<Doubt>,
     /// The string fields in scope that were kept by length only, and might explain what is not.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unkept_text: Vec<Name>,
@@ -78,6 +95,7 @@ impl Behaviour {
             operation,
             steps,
             requests: Vec::new(),
+            coverage: Coverage::Any,
             outside_rate: 0.0,
             executions: 0,
             left_out: 0,
@@ -85,8 +103,10 @@ impl Behaviour {
             percentiles: BTreeMap::new(),
             mean_calls: Vec::new(),
             cpu_share: None,
+            cpu_includes_idling: false,
             warm_up: None,
             stalls: None,
+            overlaps: Vec::new(),
             warnings: Vec::new(),
             unkept_text: Vec::new(),
         }
@@ -106,11 +126,6 @@ impl Behaviour {
             }
         }
         visit(&mut self.steps, change);
-    }
-
-    /// The mean time of the stalls that come with so much own time.
-    pub(crate) fn stall_seconds(&self, own_seconds: f64) -> f64 {
-        self.stalls.map_or(0.0, |stalls| stalls.overhead * own_seconds)
     }
 
     /// Every call site, in the order of the text.

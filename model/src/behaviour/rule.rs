@@ -63,6 +63,10 @@ pub struct Evidence {
     /// Other expressions that fit as well and are about as short.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub rivals: Vec<Expr>,
+    /// It is exact, but may only memorise the observations: it is long for the number of different
+    /// inputs that it fits, or the largest of them could not have been foreseen from the others.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_overfit: bool,
     /// A few of the observations, to plot.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub sample: Option<Box<Sample>>,
@@ -127,6 +131,11 @@ impl Formula {
     /// `rule`, as supported by `evidence`.
     pub fn new(rule: Rule, evidence: Evidence) -> Self {
         Self { rule, evidence }
+    }
+
+    /// Whether it gave every recorded value, and not by memorising them.
+    pub fn is_explained(&self) -> bool {
+        matches!(self.rule, Rule::Exact(_)) && !self.evidence.is_overfit
     }
 
     /// Every expression in the rule and in the evidence, to change them.

@@ -1,27 +1,35 @@
-//! Notices where a prediction leaves the evidence behind.
+//! Collects the doubts that touch one prediction.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use seffer_proto::OperationId;
+use seffer_proto::{OperationId, Scalar, Value};
 
+use super::setting::Change;
+use super::{Prediction, Question};
+use crate::doubt::{Effect, Unexplained, first_of_each_effect};
 use crate::interpret::{Die, MAX_RECURSION};
 use crate::units::{count, number};
-use crate::{Behaviour, Formula, Scope};
+use crate::{Behaviour, Formula, Model, Rule, Scope, Topic};
 
 /// A drawn value may stray this share of a range past its ends before that is worth a word.
 const SLACK: f64 = 0.05;
+/// A doubt about a callee's time is passed on if the callee has this share of the response time.
+const MUCH_TIME: f64 = 0.1;
+/// A rate that differs from the recorded one by this share is still that rate.
+const SAME_RATE: f64 = 0.25;
 
-/// The warnings of one run, by what they are about.
+/// Where one run leaves the evidence behind.
 #[derive(Default)]
-pub(super) struct Doubts {
+pub(super) struct Excursions {
+    /// The warnings, by what they are about.
     pub(super) texts: BTreeMap<String, String>,
-    /// The ranges and thresholds that have had their say, which a long loop need not repeat.
-    heard: HashSet<Die>,
+    /// The parts of the evidence that have been warned of, which a long loop need not repeat.
+    stated: HashSet<Die>,
 }
 
-impl Doubts {
+impl Excursions {
     pub(super) fn check(&mut self, formula: &Formula, scope: &dyn Scope) {
-        if formula.evidence.is_thin() && self.heard.insert(Die::of(&formula.evidence)) {
+        if formula.evidence.is_thin() && self.stated.insert(Die::of(&formula.evidence)) {
             self.texts.entry("thin evidence".to_owned()).or_insert_with(|| {
                 format!(
                     "a step on this request's way was seen in only {}; record more such requests",
@@ -33,7 +41,7 @@ impl Doubts {
             let value = range.input.evaluate(scope).number();
             let slack = SLACK * (range.max - range.min);
             if (value < range.min - slack || value > range.max + slack)
-                && self.heard.insert(Die::of(range))
+                && self.stated.insert(Die::of(range))
             {
                 self.texts.entry(format!("range of {}", range.input)).or_insert_with(|| {
                     format!(
@@ -49,7 +57,7 @@ impl Doubts {
         }
         for threshold in &formula.evidence.thresholds {
             if let Some(value) = threshold.holds(scope)
-                && self.heard.insert(Die::of(threshold))
+                && self.stated.insert(Die::of(threshold))
             {
                 self.texts.entry(format!("threshold on {}", threshold.input)).or_insert_with(|| {
                     format!(
@@ -65,14 +73,30 @@ impl Doubts {
         }
     }
 
+    /// Warns if a formula that fits the recording equally well gives another value here.
+    pub(super) fn check_rivals(&mut self, formula: &Formula, scope: &dyn Scope) {
+        let Rule::Exact(expr) = &formula.rule else { return };
+        for rival in &formula.evidence.rivals {
+            // A model does not hold the values that only a rival reads.
+            let is_known = || rival.variables().iter().all(|v| scope.read(v) != Scalar::Unset);
+            if !rival.evaluate(scope).same(&expr.evaluate(scope))
+                && is_known()
+                && self.stated.insert(Die::of(&formula.rule))
+            {
+                self.texts.entry(format!("two formulas {expr}")).or_insert_with(|| {
+                    format!(
+                        "`{expr}` and `{rival}` both fit the recording, and differ for this \
+                         request; record such requests to tell them apart"
+                    )
+                });
+            }
+        }
+    }
+
     pub(super) fn enter(&mut self, behaviour: &Behaviour, scope: &dyn Scope) {
         // Each class has the ranges of all.
         if let Some(class) = behaviour.requests.first() {
             class.request.formulas().for_each(|formula| self.check(formula, scope));
-        }
-        for warning in &behaviour.warnings {
-            let text = format!("{}: {warning}", behaviour.operation.method);
-            self.texts.insert(text.clone(), text);
         }
     }
 
@@ -82,5 +106,105 @@ impl Doubts {
             operation.method
         );
         self.texts.insert(text.clone(), text);
+    }
+}
+
+/// The warnings about what the question puts into the request, by what they are about.
+pub(super) fn of_request(behaviour: &Behaviour, question: &Question) -> BTreeMap<String, String> {
+    let mut fields = BTreeMap::new();
+    for setting in &question.settings {
+        if let Change::Set(figure) = &setting.0 {
+            fields.extend(behaviour.coverage.check_setting(&figure.target, &figure.value));
+        }
+    }
+    if let Some(request) = &question.request {
+        fields.extend(behaviour.coverage.check_request(request));
+    }
+    let mut warnings: BTreeMap<String, String> =
+        fields.into_iter().map(|(name, text)| (format!("range of {name}"), text)).collect();
+    if question.request.as_ref().is_some_and(is_capped) {
+        let text = "a list in the request is too long to follow each element, so its later \
+                    elements are taken to be like the first";
+        warnings.insert("long list".to_owned(), text.to_owned());
+    }
+    warnings
+}
+
+/// The warnings about the operations that `prediction` reaches. `consulted` has the unexplained
+/// formulas that any of its runs evaluated.
+pub(super) fn of_operations(
+    model: &Model,
+    question: &Question,
+    prediction: &Prediction,
+    consulted: &HashSet<Die>,
+) -> Vec<String> {
+    let callees = prediction.operations.keys().filter(|callee| **callee != question.operation);
+    let reached = [&question.operation].into_iter().chain(callees);
+    let reached: Vec<&Behaviour> = reached.filter_map(|id| model.behaviour(id)).collect();
+
+    // A value that only scatters decides nothing if it stays clear of every threshold.
+    let is_one_outcome = prediction.statuses.len() == 1
+        && prediction.operations.values().all(|load| load.calls.fract() == 0.0);
+    let matters = |step: &&Unexplained| {
+        let scatters = matches!(step.formula.rule, Rule::Noisy { .. });
+        let is_harmless = step.effect == Effect::FeedsDecision && scatters && is_one_outcome;
+        consulted.contains(&Die::of(step.formula)) && !is_harmless
+    };
+
+    let mut warnings = Vec::new();
+    for (behaviour, steps) in reached.iter().zip(&Unexplained::find(model, &reached)) {
+        let stored = behaviour.warnings.iter();
+        let stored = stored.filter(|doubt| touches(doubt.about, behaviour, question, prediction));
+        let mut doubts: Vec<_> = stored.cloned().collect();
+        if behaviour.operation == question.operation {
+            doubts.extend(behaviour.too_few_executions());
+        }
+        doubts.extend(first_of_each_effect(steps.iter().filter(matters)));
+        warnings.extend(doubts.iter().map(|doubt| model.warning(&behaviour.operation, doubt)));
+    }
+    warnings.extend(idle_cpu(&reached, question));
+    warnings
+}
+
+/// CPU time that includes idling is right at the recorded rate only. `reached` begins with the
+/// operation that is asked about.
+fn idle_cpu(reached: &[&Behaviour], question: &Question) -> Option<String> {
+    let (rate, recorded) = (question.rate?, reached.first()?.outside_rate);
+    let unsure = reached.iter().filter(|behaviour| behaviour.cpu_includes_idling);
+    let components: BTreeSet<&str> =
+        unsure.map(|behaviour| &*behaviour.operation.component).collect();
+    if components.is_empty() || (rate - recorded).abs() <= SAME_RATE * recorded {
+        return None;
+    }
+    Some(format!(
+        "the recording never showed {} idle, so the cores of each are scaled as if requests caused \
+         all its CPU time; record a few idle seconds too",
+        Vec::from_iter(components).join(", ")
+    ))
+}
+
+fn touches(
+    topic: Topic,
+    behaviour: &Behaviour,
+    question: &Question,
+    prediction: &Prediction,
+) -> bool {
+    let is_asked = behaviour.operation == question.operation;
+    match topic {
+        Topic::Steps => true,
+        Topic::Workload => is_asked && question.request.is_none(),
+        Topic::Load => question.rate.is_some(),
+        Topic::Time => {
+            let calls = prediction.operations.get(&behaviour.operation).map_or(0.0, |l| l.calls);
+            is_asked || calls * behaviour.mean_seconds >= MUCH_TIME * prediction.seconds
+        }
+    }
+}
+
+fn is_capped(value: &Value) -> bool {
+    match value {
+        Value::List(list) => list.overflow.is_some() || list.items.iter().any(is_capped),
+        Value::Message(message) => message.fields.iter().any(|(_, field)| is_capped(field)),
+        _ => false,
     }
 }

@@ -3,6 +3,7 @@
 mod chance;
 mod demand;
 mod doubts;
+mod percentile;
 mod perform;
 mod replay;
 mod setting;
@@ -21,11 +22,12 @@ use seffer_proto::{Name, OperationId, Value};
 
 use chance::{Chance, Enumeration, Sampling};
 pub use demand::Demand;
+pub use percentile::Percentile;
 pub use perform::Performance;
-pub use replay::{Answer, Replay, Replayed};
+pub use replay::{Answer, Recorded, Replay, Replayed};
 pub use setting::Setting;
 use spread::Spread;
-use tally::{Tally, Totals, tidy};
+use tally::{Tally, Totals};
 pub use watch::Spectator;
 
 use crate::interpret::{Die, MAX_EFFORT, Run, TooLarge};
@@ -55,13 +57,23 @@ pub struct Question {
     /// Make no runs with drawn times. That is far quicker, but gives no percentiles, and a fork
     /// takes as long as its slowest mean.
     pub means_only: bool,
+    /// The requests per second for which the answer will be turned into [demands](Model::demands).
+    /// Doubts about CPU time and rates then touch it too.
+    pub rate: Option<f64>,
 }
 
 impl Question {
     /// What does a request like the recorded ones cause?
     pub fn new(operation: OperationId) -> Self {
-        let (single_run, means_only) = (false, false);
-        Self { operation, request: None, settings: Vec::new(), seed: 1, single_run, means_only }
+        Self {
+            operation,
+            request: None,
+            settings: Vec::new(),
+            seed: 1,
+            single_run: false,
+            means_only: false,
+            rate: None,
+        }
     }
 
     /// What does this request cause?
@@ -75,25 +87,27 @@ impl Question {
 #[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Prediction {
-    /// The mean response time, at the load that was recorded, without warm-up and stalls.
+    /// The mean response time, at the load that was recorded, without the warm-up.
     pub seconds: f64,
-    /// The mean time of the rare stalls in all executions. They add as much to the mean response
-    /// time, or less where calls overlap.
+    /// The mean time of the rare stalls in all executions. It is a part of the mean response time,
+    /// unless calls overlap.
     pub stall_seconds: f64,
     /// The response time that 50, 90 and 99 percent of such requests stay under. The higher ones
     /// are missing if a request is too large for enough runs.
-    pub percentiles: BTreeMap<u8, f64>,
+    pub percentiles: BTreeMap<u8, Percentile>,
     /// The request itself.
     pub entry: Load,
     /// The total own time of each operation, the one that is asked about too.
     pub own_seconds: BTreeMap<OperationId, f64>,
     /// The totals of the calls that it causes, at any depth.
     pub operations: BTreeMap<OperationId, Load>,
+    /// The totals of the calls that the operation makes itself.
+    pub direct: BTreeMap<OperationId, Load>,
     /// The probability of each status that it may end with.
     pub statuses: BTreeMap<Name, f64>,
     /// The number of sampled runs; none if all chance was enumerated.
     pub samples: Option<u64>,
-    /// Where the prediction goes beyond the evidence, worded for the user.
+    /// Each doubt that touches the prediction, worded for the user.
     pub warnings: Vec<String>,
 }
 
@@ -163,6 +177,7 @@ impl Model {
             given: given.clone(),
             classes,
             kinds: &kinds,
+            is_novel: question.request.is_some() || !question.settings.is_empty(),
         };
         if question.single_run {
             let run = subject(&classes).sample(Sampling::new(1, question.seed), false)?;
@@ -193,14 +208,14 @@ impl Model {
                 spread.include(subject.sample(sampling(), true)?, share);
             }
         }
+        totals.warn(doubts::of_request(behaviour, question));
+        let consulted = std::mem::take(&mut totals.consulted);
         let mut prediction = Prediction { samples, ..totals.into_prediction() };
         spread.complete(&mut prediction);
         let doubt = |setting| what_if::doubt(setting, &question.operation, self);
         prediction.warnings.extend(question.settings.iter().filter_map(doubt));
-        let stalls = prediction.own_seconds.iter().filter_map(|(operation, seconds)| {
-            Some(self.behaviour(operation)?.stall_seconds(*seconds))
-        });
-        prediction.stall_seconds = tidy(stalls.fold(0.0, |total, seconds| total + seconds));
+        let doubts = doubts::of_operations(&model, question, &prediction, &consulted);
+        prediction.warnings.extend(doubts);
         if prediction.seconds.is_finite() { Ok(prediction) } else { Err(PredictError::Undefined) }
     }
 
@@ -217,11 +232,14 @@ struct Subject<'a> {
     classes: &'a [RequestClass],
     /// The classes whose lists have one kind of element each.
     kinds: &'a [&'a RequestClass],
+    /// The request may be unlike the recorded ones.
+    is_novel: bool,
 }
 
 impl Subject<'_> {
     fn run<C: Chance>(&self, tally: &mut Tally<C>) -> Result<(), TooLarge> {
         let is_timed = tally.times.is_some();
+        tally.checks_rivals = self.is_novel;
         let mut run = Run::new(self.model, tally);
         let request = match &self.given {
             Some(request) => request.clone(),

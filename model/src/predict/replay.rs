@@ -1,5 +1,6 @@
 //! Runs one behaviour on a recorded request, with the replies that were recorded for it.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use seffer_proto::{Name, OperationId, Value};
@@ -12,6 +13,15 @@ use crate::{Behaviour, Call, Formula, Frame, Model, Scope};
 /// A status and a reply.
 pub type Answer = (Name, Arc<Value>);
 
+/// How a recorded call ended.
+#[derive(Clone, Debug)]
+pub struct Recorded {
+    /// Its status and reply.
+    pub answer: Answer,
+    /// How long it took.
+    pub seconds: f64,
+}
+
 /// What a behaviour did in one run.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
@@ -22,8 +32,12 @@ pub struct Replay {
     pub status: Name,
     /// Its reply.
     pub reply: Option<Arc<Value>>,
-    /// Its mean own time on this path, with its share of rare stalls.
+    /// Its mean own time on this path.
     pub own_seconds: f64,
+    /// When it replied, in seconds from its start.
+    pub seconds: f64,
+    /// Chance had a say, so that another seed may give another run.
+    pub is_random: bool,
     /// An input fell into the gap that the model's evidence leaves around a threshold.
     pub is_in_doubt: bool,
 }
@@ -38,6 +52,8 @@ pub struct Replayed {
     pub operation: OperationId,
     /// The request.
     pub request: Value,
+    /// When it ran, in seconds from the start of the execution.
+    pub time: Range<f64>,
 }
 
 struct Stage<A> {
@@ -46,6 +62,8 @@ struct Stage<A> {
     replay: Replay,
     /// How many of the model's executions are running; the replayed one is the first.
     depth: usize,
+    /// When the latest call was sent.
+    sent: f64,
 }
 
 impl Model {
@@ -59,19 +77,19 @@ impl Model {
         behaviour: &Behaviour,
         request: Arc<Value>,
         seed: u64,
-        answer: impl FnMut(&Call, &Value) -> Option<Answer>,
+        answer: impl FnMut(&Call, &Value) -> Option<Recorded>,
     ) -> Result<Replay, PredictError> {
-        let mut stage =
-            Stage { chance: Sampling::new(1, seed), answer, replay: Replay::default(), depth: 1 };
-        let Outcome { status, reply, .. } =
+        let (chance, replay) = (Sampling::new(1, seed), Replay::default());
+        let mut stage = Stage { chance, answer, replay, depth: 1, sent: 0.0 };
+        let Outcome { status, reply, seconds } =
             Run::new(self, &mut stage).execute(behaviour, request)?;
-        stage.replay.own_seconds += behaviour.stall_seconds(stage.replay.own_seconds);
-        Ok(Replay { status, reply: Some(reply), ..stage.replay })
+        Ok(Replay { status, reply: Some(reply), seconds, ..stage.replay })
     }
 }
 
-impl<A: FnMut(&Call, &Value) -> Option<Answer>> World for Stage<A> {
+impl<A: FnMut(&Call, &Value) -> Option<Recorded>> World for Stage<A> {
     fn choose(&mut self, die: Die, probabilities: impl Iterator<Item = f64> + Clone) -> usize {
+        self.replay.is_random = true;
         self.chance.choose(die, probabilities)
     }
 
@@ -90,16 +108,30 @@ impl<A: FnMut(&Call, &Value) -> Option<Answer>> World for Stage<A> {
             decides && formula.evidence.thresholds.iter().any(|gap| gap.holds(scope).is_some());
     }
 
-    fn answer(&mut self, call: &Call, request: &Value) -> Option<Outcome> {
-        self.depth += 1;
-        (self.depth == 2).then_some(())?;
-        let (site, operation) = (call.name.clone(), call.operation.clone());
-        self.replay.calls.push(Replayed { site, operation, request: request.clone() });
-        (self.answer)(call, request).map(|(status, reply)| Outcome { status, reply, seconds: 0.0 })
+    fn send(&mut self, seconds: f64) {
+        self.sent = seconds;
     }
 
-    fn called(&mut self, _: &OperationId, _: &Value, _: &Outcome) {
+    fn answer(&mut self, call: &Call, request: &Value) -> Option<Outcome> {
+        self.depth += 1;
+        if self.depth > 2 {
+            return None;
+        }
+        self.replay.calls.push(Replayed {
+            site: call.name.clone(),
+            operation: call.operation.clone(),
+            request: request.clone(),
+            time: self.sent..self.sent,
+        });
+        let Recorded { answer: (status, reply), seconds } = (self.answer)(call, request)?;
+        Some(Outcome { status, reply, seconds })
+    }
+
+    fn called(&mut self, _: &OperationId, _: &Value, outcome: &Outcome) {
         self.depth -= 1;
+        if let (1, Some(call)) = (self.depth, self.replay.calls.last_mut()) {
+            call.time.end += outcome.seconds;
+        }
     }
 
     fn enter(&mut self, _: &Behaviour, _: &Frame) {}

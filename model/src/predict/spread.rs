@@ -2,13 +2,13 @@
 
 use seffer_proto::Value;
 
-use super::Prediction;
 use super::chance::Sampling;
 use super::tally::{Tally, tidy};
+use super::{Percentile, Prediction};
 use crate::RequestClass;
 use crate::interpret::{Die, Run, TooLarge, World};
 
-/// A percentile is given if at least so many runs lie above it.
+/// A percentile is given if at least so many runs reach it.
 const TAIL_RUNS: usize = 3;
 
 #[derive(Default)]
@@ -27,15 +27,16 @@ impl Spread {
     }
 
     pub(super) fn complete(mut self, prediction: &mut Prediction) {
+        if self.times.is_empty() {
+            return;
+        }
         self.times.sort_by(|a, b| a.0.total_cmp(&b.0));
         for percent in [50, 90, 99] {
-            let mut below = 0.0;
-            let at = self.times.iter().position(|(_, weight)| {
-                below += weight;
-                below > f64::from(percent) / 100.0
-            });
-            if let Some(at) = at.filter(|at| self.times.len() - at >= TAIL_RUNS) {
-                prediction.percentiles.insert(percent, tidy(self.times[at].0));
+            let percentile = Percentile::of(&self.times, percent);
+            let beyond =
+                self.times.iter().rev().take_while(|(time, _)| tidy(*time) >= percentile.seconds);
+            if beyond.take(TAIL_RUNS).count() == TAIL_RUNS {
+                prediction.percentiles.insert(percent, percentile);
             }
         }
         // The slowest of several threads takes longer than the greatest of their means.

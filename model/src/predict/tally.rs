@@ -1,16 +1,16 @@
 //! Adds up runs by their weights.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use seffer_proto::{Aspect, OperationId, Value};
 
 use super::chance::Chance;
-use super::doubts::Doubts;
+use super::doubts::Excursions;
 use super::{Load, Prediction};
 use crate::interpret::{Die, Outcome, World};
 use crate::{Behaviour, Formula, Frame, Scope};
 
-/// A warning is given if it applies with at least this probability.
+/// Leaving the evidence behind is warned of if it happens with at least this probability.
 const WORTH_A_WARNING: f64 = 0.05;
 
 pub(super) struct Tally<C> {
@@ -22,7 +22,12 @@ pub(super) struct Tally<C> {
     pub(super) has_joined: bool,
     /// If times are drawn, the response time of each run.
     pub(super) times: Option<Vec<f64>>,
-    doubts: Doubts,
+    pub(super) checks_rivals: bool,
+    /// How many calls are open.
+    depth: usize,
+    /// Whether the formula that was consulted last is that of a stall.
+    is_stall: bool,
+    excursions: Excursions,
     pub(super) totals: Totals,
 }
 
@@ -33,21 +38,35 @@ pub(super) struct Totals {
     /// Each warning's text and weight, by what it is about.
     warnings: BTreeMap<String, (String, f64)>,
     weight: f64,
+    /// The unexplained formulas that any run has evaluated.
+    pub(super) consulted: HashSet<Die>,
 }
 
 impl<C: Chance> Tally<C> {
     pub(super) fn new(chance: C) -> Self {
-        let (current, runs, effort, has_joined, times, doubts, totals) = Default::default();
-        Self { chance, current, runs, effort, has_joined, times, doubts, totals }
+        Self {
+            chance,
+            current: Prediction::default(),
+            runs: 0,
+            effort: 0,
+            has_joined: false,
+            times: None,
+            checks_rivals: false,
+            depth: 0,
+            is_stall: false,
+            excursions: Excursions::default(),
+            totals: Totals::default(),
+        }
     }
 
     /// Whether another run follows.
     pub(super) fn finish_run(&mut self) -> bool {
         self.times.iter_mut().for_each(|times| times.push(self.current.seconds));
         let (weight, more) = self.chance.finish_run();
-        let doubts = std::mem::take(&mut self.doubts).texts.into_iter();
-        let warnings = doubts.map(|(subject, text)| (subject, (text, 1.0))).collect();
-        let run = Totals { sum: std::mem::take(&mut self.current), warnings, weight: 1.0 };
+        let texts = std::mem::take(&mut self.excursions).texts.into_iter();
+        let warnings = texts.map(|(subject, text)| (subject, (text, 1.0))).collect();
+        let sum = std::mem::take(&mut self.current);
+        let run = Totals { sum, warnings, weight: 1.0, consulted: HashSet::new() };
         self.totals.include(run, weight);
         more
     }
@@ -59,8 +78,16 @@ impl Totals {
         let factor = weight / other.weight;
         self.weight += weight;
         self.sum.add(other.sum, |figure| figure * factor);
+        self.consulted.extend(other.consulted);
         for (subject, (text, weight)) in other.warnings {
             self.warnings.entry(subject).or_insert((text, 0.0)).1 += weight * factor;
+        }
+    }
+
+    /// Adds warnings that hold for every run, where there is none on the same subject yet.
+    pub(super) fn warn(&mut self, warnings: BTreeMap<String, String>) {
+        for (subject, text) in warnings {
+            self.warnings.entry(subject).or_insert((text, 0.0)).1 = self.weight;
         }
     }
 
@@ -82,9 +109,13 @@ pub(super) fn tidy(figure: f64) -> f64 {
 impl Prediction {
     fn add(&mut self, other: Self, scaled: impl Fn(f64) -> f64) {
         self.seconds += scaled(other.seconds);
+        self.stall_seconds += scaled(other.stall_seconds);
         self.entry.add(other.entry, &scaled);
         for (operation, load) in other.operations {
             self.operations.entry(operation).or_default().add(load, &scaled);
+        }
+        for (operation, load) in other.direct {
+            self.direct.entry(operation).or_default().add(load, &scaled);
         }
         for (operation, seconds) in other.own_seconds {
             *self.own_seconds.entry(operation).or_default() += scaled(seconds);
@@ -109,6 +140,7 @@ impl Load {
     }
 }
 
+/// Runs with drawn times are made for their response times alone, so nothing else of them is noted.
 impl<C: Chance> World for Tally<C> {
     fn choose(&mut self, die: Die, probabilities: impl Iterator<Item = f64> + Clone) -> usize {
         self.chance.choose(die, probabilities)
@@ -119,23 +151,52 @@ impl<C: Chance> World for Tally<C> {
     }
 
     fn worked(&mut self, operation: &OperationId, seconds: f64) {
+        if self.draws_times() {
+            return;
+        }
         *self.current.own_seconds.entry(operation.clone()).or_default() += seconds;
+        if self.is_stall {
+            self.current.stall_seconds += seconds;
+        }
     }
 
     fn consult(&mut self, formula: &Formula, scope: &dyn Scope) {
-        self.doubts.check(formula, scope);
+        if self.draws_times() {
+            return;
+        }
+        self.is_stall = formula.rule.stall_chance().is_some();
+        if formula.is_in_doubt() {
+            self.totals.consulted.insert(Die::of(formula));
+        }
+        self.excursions.check(formula, scope);
+        if self.checks_rivals && self.depth == 0 {
+            self.excursions.check_rivals(formula, scope);
+        }
     }
 
     fn enter(&mut self, behaviour: &Behaviour, frame: &Frame) {
-        self.doubts.enter(behaviour, frame);
+        if !self.draws_times() {
+            self.excursions.enter(behaviour, frame);
+        }
+    }
+
+    fn send(&mut self, _: f64) {
+        self.depth += 1;
     }
 
     fn called(&mut self, operation: &OperationId, request: &Value, outcome: &Outcome) {
-        let load = self.current.operations.entry(operation.clone()).or_default();
-        load.add(Load::of(request, outcome), |figure| figure);
+        self.depth -= 1;
+        if self.draws_times() {
+            return;
+        }
+        let load = Load::of(request, outcome);
+        self.current.operations.entry(operation.clone()).or_default().add(load, |figure| figure);
+        if self.depth == 0 {
+            self.current.direct.entry(operation.clone()).or_default().add(load, |figure| figure);
+        }
     }
 
     fn cut_off(&mut self, operation: &OperationId) {
-        self.doubts.cut_off(operation);
+        self.excursions.cut_off(operation);
     }
 }

@@ -127,8 +127,11 @@ fn percentiles_follow_branches_and_the_spread_of_times() {
     let slow = branch("chance 0.05", vec![work("100")], vec![]);
     let prediction = ask(&shop(vec![work("random 1 1 1 3"), slow]), &[]).unwrap();
     assert_eq!(prediction.seconds, 6.5);
-    assert_eq!([prediction.percentiles[&50], prediction.percentiles[&90]], [1.0, 3.0]);
-    assert!(prediction.percentiles[&99] > 100.0);
+    assert_eq!(
+        [prediction.percentiles[&50].seconds, prediction.percentiles[&90].seconds],
+        [1.0, 3.0]
+    );
+    assert!(prediction.percentiles[&99].seconds > 100.0);
 }
 
 #[test]
@@ -150,11 +153,11 @@ fn a_rate_gives_cores_where_cpu_time_was_read() {
 }
 
 #[test]
-fn stalls_are_given_apart_and_grow_with_own_time() {
-    let mut model = shop(vec![times("n", Turns::InOrder, vec![call("A", &[]), call("B", &[])])]);
-    model.behaviours[1].stalls = Some(Stalls::new(0.01, 50.0, 0.25));
-    let prediction = ask(&model, &["n=10"]).unwrap();
-    assert_eq!((prediction.seconds, prediction.stall_seconds), (30.0, 5.0));
+fn stalls_count_in_the_mean_and_the_tail() {
+    let stall = format!("random 100{}", " 0".repeat(49));
+    let prediction = ask(&shop(vec![work("1"), work(&stall)]), &[]).unwrap();
+    assert_eq!((prediction.seconds, prediction.stall_seconds), (3.0, 2.0));
+    assert_eq!([90, 99].map(|percent| prediction.percentiles[&percent].seconds), [1.0, 101.0]);
 }
 
 #[test]
@@ -176,7 +179,9 @@ fn a_rare_class_of_large_requests_gets_its_exact_share() {
     model.behaviours[2].requests = [(0.98, "1"), (0.0, "1e9"), (0.02, "1000")].map(class).into();
     let prediction = ask(&model, &[]).unwrap();
     assert_eq!(load(&prediction, "A").calls, 20.98);
-    assert!(prediction.percentiles[&90] == 3.0 && prediction.percentiles[&99] > 1000.0);
+    assert!(
+        prediction.percentiles[&90].seconds == 3.0 && prediction.percentiles[&99].seconds > 1000.0
+    );
 }
 
 #[test]

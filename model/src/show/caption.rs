@@ -16,7 +16,7 @@ impl Model {
     pub(super) fn caption_with(&self, action: &Action, index: &str) -> String {
         match action {
             Action::Call(call) => self.short_label(&call.operation),
-            Action::Work { seconds } => format!("work {}", time::text(&seconds.rule)),
+            Action::Work { seconds } => time::caption(&seconds.rule),
             Action::Let { name, value } => format!("let {name} = {}", value.rule),
             Action::Loop { count, turns, .. } => {
                 format!("repeat {} times{index}{}", count.rule, overlap(*turns))
@@ -60,7 +60,12 @@ impl Model {
 impl Formula {
     /// What `show` says of its evidence in the margin.
     pub fn remarks(&self) -> Vec<String> {
-        rule::notes(self)
+        let mut remarks = Vec::new();
+        if self.evidence.is_overfit {
+            remarks.push("may only memorise the recording".to_owned());
+        }
+        remarks.extend(rule::notes(self));
+        remarks
     }
 }
 

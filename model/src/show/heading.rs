@@ -6,9 +6,6 @@ use super::is_open;
 use super::units::count;
 use crate::{Action, Behaviour, Payload, Walk};
 
-/// Nearly anything explains fewer executions than this.
-const FEW_EXECUTIONS: u64 = 10;
-
 const EXPLAINED: &str = "all explained";
 
 impl Behaviour {
@@ -45,7 +42,7 @@ fn verdict(behaviour: &Behaviour) -> String {
     }
     match Vec::from_iter(open).join(" and ") {
         _ if !behaviour.warnings.is_empty() => "see the warning".to_owned(),
-        _ if behaviour.executions < FEW_EXECUTIONS => "too few to rely on".to_owned(),
+        _ if behaviour.executions < Behaviour::FEW_EXECUTIONS => "too few to rely on".to_owned(),
         open if open.is_empty()
             && behaviour.walk().any(|step| thin_note(&step.action).is_some()) =>
         {

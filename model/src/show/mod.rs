@@ -72,7 +72,9 @@ impl Model {
             );
         }
         if let Some(share) = behaviour.cpu_share {
-            page.write(1, &format!("(own time uses {} of a core)", units::percent(share)), &[]);
+            let idling = if behaviour.cpu_includes_idling { ", with any idle use" } else { "" };
+            let share = units::percent(share);
+            page.write(1, &format!("(own time uses {share} of a core{idling})"), &[]);
         }
         for remark in slowdowns(behaviour) {
             page.write(1, &remark, &[]);
@@ -119,7 +121,7 @@ fn is_constant(field: &Assignment) -> bool {
 }
 
 fn is_open(formula: &Formula) -> bool {
-    !matches!(formula.rule, Rule::Exact(_))
+    !formula.is_explained()
 }
 
 fn roots_read(action: &Action) -> Vec<&Name> {
@@ -148,7 +150,7 @@ impl Page<'_> {
     }
 
     fn notes(&self, formula: &Formula) -> Vec<String> {
-        let mut notes = rule::notes(formula);
+        let mut notes = formula.remarks();
         if self.detail == Detail::All {
             notes.extend(formula.evidence.rivals.iter().map(|rival| format!("or {rival}")));
         }
@@ -191,6 +193,9 @@ impl Page<'_> {
         let (index, mut notes, body) = match action {
             _ if !self.is_shown(action) => return,
             Action::Call(call) => return self.call(call, depth),
+            Action::Work { seconds } if seconds.rule.stall_chance().is_some() => {
+                (None, Vec::new(), &[][..])
+            }
             Action::Work { seconds } => {
                 let notes = time::spread(&seconds.rule).into_iter().chain(self.notes(seconds));
                 (None, notes.collect(), &[][..])
@@ -256,6 +261,10 @@ impl Page<'_> {
 
     /// Whether a stretch of own time reaches a fifth of the mean response time.
     fn is_prominent(&self, time: &Formula) -> bool {
+        // The remark below the steps sums up the stalls.
+        if time.rule.stall_chance().is_some() {
+            return false;
+        }
         let ranges = &time.evidence.ranges;
         let at_middle = |part: &Expr| {
             let range = ranges.iter().find(|range| range.input == *part)?;

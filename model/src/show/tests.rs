@@ -48,6 +48,6 @@ fn a_time_has_its_spread_and_what_it_leaves_out() {
     shop.Front/Buy                                         10 executions, all explained
       work 3 ms                                            90% within 1 ms to 6 ms
       (warm-up, left out: the first 5 executions took 40 ms longer each)
-      (stalls, left out: 1% of executions lost 150 ms, or 50% on top of own time)
+      (stalls: 1% of executions lost 150 ms, or 50% on top of own time)
     ");
 }

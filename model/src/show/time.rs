@@ -1,8 +1,21 @@
-//! Writes own time, its spread, and what it leaves out.
+//! Writes own time, its spread, and its warm-up and stalls.
 
 use super::rule;
-use super::units::{percent, seconds};
+use super::units::{number, percent, seconds};
 use crate::{Behaviour, Expr, Rule, Stalls, WarmUp};
+
+/// A step of own time: `work 2 ms`, or `stall 500 ms in 2% of cases`.
+pub(super) fn caption(time: &Rule) -> String {
+    let Some(chance) = time.stall_chance() else { return format!("work {}", text(time)) };
+    let length = match time {
+        Rule::Noisy { typical, ratio } => {
+            format!("{} * ({typical}) s", number(ratio.mean() / chance))
+        }
+        Rule::Random(delays) => seconds(delays.mean() / chance),
+        _ => text(time),
+    };
+    format!("stall {length} in {} of cases", percent(chance))
+}
 
 /// A time, with its unit.
 pub(super) fn text(time: &Rule) -> String {
@@ -32,7 +45,7 @@ pub(super) fn slowdowns(behaviour: &Behaviour) -> impl Iterator<Item = String> {
     });
     let stalls = behaviour.stalls.map(|Stalls { share, seconds: lost, overhead }| {
         let (share, lost, overhead) = (percent(share), seconds(lost), percent(overhead));
-        format!("(stalls, left out: {share} of executions lost {lost}, or {overhead} on top of own time)")
+        format!("(stalls: {share} of executions lost {lost}, or {overhead} on top of own time)")
     });
     warm_up.into_iter().chain(stalls)
 }

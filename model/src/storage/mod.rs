@@ -1,5 +1,6 @@
 //! `model.json`.
 
+mod migrate;
 #[cfg(test)]
 mod tests;
 mod types;
@@ -8,13 +9,14 @@ mod validate;
 use serde::{Deserialize, Serialize};
 use serde_json::error::Category;
 
+pub(crate) use migrate::StoredDoubt;
 pub use types::Kind;
 pub(crate) use types::kind_of;
 
 use crate::{Background, Behaviour, Model};
 
 const FORMAT: &str = "seffer-model";
-const VERSION: u64 = 1;
+const VERSION: u64 = 2;
 /// Of JSON arrays and objects; a nested step takes three levels.
 const MAX_NESTING: usize = 400;
 
@@ -104,13 +106,16 @@ impl Model {
         let heading: Heading = parse(text)?;
         match (heading.format.is_some_and(|format| format == FORMAT), heading.version) {
             (true, Some(version)) if version > VERSION => return Err(ModelError::Newer(version)),
-            (true, Some(VERSION)) => {}
+            (true, Some(1..)) => {}
             _ => return Err(ModelError::NotAModel),
         }
         let file: File<Vec<Behaviour>, Vec<Background>, _> = parse(text)?;
-        let model =
+        let mut model =
             Self { behaviours: file.behaviours, background: file.background, schema: file.schema };
         model.validate()?;
+        if file.version == 1 {
+            migrate::from_version_1(&mut model);
+        }
         Ok(model)
     }
 }

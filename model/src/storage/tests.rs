@@ -20,7 +20,7 @@ fn other_files_and_newer_versions_are_refused() {
     assert!(error("").contains("not a seffer model"));
     assert!(error("{\"a\": 1}").contains("not a seffer model"));
     assert!(
-        error("{\"format\": \"seffer-model\", \"version\": 2, \"new\": 1}").contains("version 2")
+        error("{\"format\": \"seffer-model\", \"version\": 3, \"new\": 1}").contains("version 3")
     );
     assert!(error(&"{\"a\":".repeat(100_000)).contains("levels deep"));
     assert!(error(&upload().to_json()[..900]).contains("cut off"));
@@ -65,4 +65,22 @@ fn a_warm_up_and_stalls_are_stored_and_checked() {
     assert_eq!(Model::from_json(&model.to_json()).unwrap(), model);
     assert!(error(&model.to_json().replace("0.015", "1.5")).contains("a share from 0 to 1"));
     assert!(error(&model.to_json().replace("0.125", "-1")).contains("a negative time"));
+}
+
+#[test]
+fn format_1_gets_its_stalls_as_a_step_and_its_losses_as_doubts() {
+    let mut model = shop(vec![work("1")]);
+    let buy = &mut model.behaviours[2];
+    (buy.stalls, buy.left_out) = (Some(Stalls::new(0.02, 50.0, 1.0)), 5);
+    model.background.push(Background::new(Some("Front".into()), operation("A"), 7, 1.0));
+    let text = model.to_json().replace("\"version\": 2", "\"version\": 1");
+    let text = text.replace("\"left_out\": 5,", "\"left_out\": 5, \"warnings\": [\"guessed\"],");
+
+    let migrated = Model::from_json(&text).unwrap();
+    let Prediction { seconds, warnings, .. } = ask(&migrated, &[]).unwrap();
+    assert_eq!((seconds, warnings.len()), (2.0, 3));
+    for (warning, words) in warnings.iter().zip(["guessed", "5 of 15", "7 calls of shop.Back/A"]) {
+        assert!(warning.contains(words), "{warning}");
+    }
+    assert_eq!(Model::from_json(&migrated.to_json()).unwrap(), migrated);
 }

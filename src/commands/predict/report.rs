@@ -21,13 +21,16 @@ impl Report<'_> {
         let figures = |load: &Load| json!({"calls": load.calls, "request_bytes": load.request_bytes, "reply_bytes": load.reply_bytes});
         let operations =
             prediction.operations.iter().map(|(id, load)| (self.model.label(id), figures(load)));
+        let percentiles = prediction.percentiles.iter();
+        let percentiles =
+            percentiles.map(|(percent, time)| (percent.to_string(), json!(time.seconds)));
         let mut object = json!({
             "seconds": prediction.seconds,
             "stall_seconds": prediction.stall_seconds,
             "operations": operations.collect::<Map<_, _>>(),
             "statuses": prediction.statuses,
             "warnings": prediction.warnings,
-            "percentiles": prediction.percentiles,
+            "percentiles": percentiles.collect::<Map<_, _>>(),
             "recorded_rate": self.recorded_rate(),
         });
         for (component, demand) in self.demands(prediction) {
@@ -41,7 +44,7 @@ impl Report<'_> {
     pub(super) fn text(&self, prediction: &Prediction) -> String {
         let mut text = format!("mean response time {}", seconds(prediction.seconds));
         for (percent, time) in &prediction.percentiles {
-            text += &format!(", p{percent} {}", seconds(*time));
+            text += &format!(", p{percent} {time}");
         }
         text += &format!(", {}", self.load());
         if let Some(runs) = prediction.samples {
@@ -49,7 +52,7 @@ impl Report<'_> {
         }
         if prediction.stall_seconds > 0.0 {
             let added = seconds(prediction.stall_seconds);
-            text += &format!("\nrare stalls are left out, and would add up to {added} to the mean");
+            text += &format!("\nrare stalls make up {added} of the mean");
         }
         if prediction.statuses.keys().any(|status| **status != *"OK") {
             let shares = prediction
@@ -63,10 +66,12 @@ impl Report<'_> {
         for (operation, load) in &prediction.operations {
             table.row([self.model.label(operation)].into_iter().chain(cells(load)));
         }
-        let calls = if prediction.operations.is_empty() {
+        let calls = if !prediction.operations.is_empty() {
+            table.to_string()
+        } else if prediction.warnings.is_empty() {
             "it causes no calls\n".into()
         } else {
-            table.to_string()
+            "the model has no call for it, but see the warnings\n".into()
         };
         format!("{text}\n{calls}{}", self.demand_text(prediction))
     }
@@ -84,14 +89,14 @@ impl Report<'_> {
         table.row(
             [target, "mean time", "p90", "bytes sent"]
                 .into_iter()
-                .chain(has_stalls.then_some("stalls add"))
+                .chain(has_stalls.then_some("of it stalls"))
                 .chain(has_errors.then_some("errors"))
                 .map(String::from)
                 .chain(operations.iter().map(|id| self.model.label(id)))
                 .chain(components.iter().map(|component| format!("{component} cores"))),
         );
         for (value, row) in rows {
-            let p90 = row.percentiles.get(&90).map_or("-".into(), |time| seconds(*time));
+            let p90 = row.percentiles.get(&90).map_or("-".into(), ToString::to_string);
             let sent = bytes(row.operations.values().map(|load| load.request_bytes).sum());
             let errors = has_errors.then(|| percent(1.0 - row.statuses.get("OK").unwrap_or(&0.0)));
             let calls = operations

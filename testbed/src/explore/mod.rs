@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use seffer_agent::Options;
 use seffer_learner::explore::{Exploration, Terrain};
-use seffer_model::{Action, Expr, Model};
+use seffer_model::{Action, Doubt, Expr, Model, Topic};
 use seffer_proto::{Name, OperationId, Shape};
 use tokio::runtime::Runtime;
 
@@ -179,9 +179,8 @@ fn mark_stubs(mut model: Model, stubbed: &[Name], free: &[Name]) -> Model {
                 *status = Expr::Category("OK".into()).into();
             }
         });
-        behaviour.warnings = vec![
-            "a stub answered, so these replies and times are not the real service's".to_owned(),
-        ];
+        let text = "a stub answered, so these replies and times are not the real service's";
+        behaviour.warnings = vec![Doubt::new(Topic::Steps, text)];
     }
     model
 }

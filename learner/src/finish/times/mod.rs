@@ -1,4 +1,5 @@
-//! Takes a warm-up and rare stalls out of the rows that own time is fitted to.
+//! Takes a warm-up and rare stalls out of the rows that own time is fitted to. The stalls become a
+//! step of their own, so that they count in means and percentiles and bend no formula.
 //!
 //! Each step is judged on its own, against a rough formula for its usual time.
 
@@ -10,7 +11,7 @@ mod warm_up;
 use std::collections::BTreeMap;
 
 use rayon::prelude::*;
-use seffer_model::{Stalls, WarmUp};
+use seffer_model::{Formula, Stalls, WarmUp};
 
 use crate::structure::Node;
 use crate::tables::{Effort, Fitter, Slot};
@@ -35,37 +36,48 @@ struct Stretch {
 
 /// The rows of a step, by kind.
 struct Sorted {
+    /// The step for its stalls.
+    stall: Option<Formula>,
     cold: Vec<Stretch>,
     stalled: Vec<Stretch>,
     steady: Vec<Stretch>,
 }
 
 /// Leaves only steady rows in the tables of own time, and sums up the others.
-pub(super) fn set_apart(nodes: &mut [Node], fitter: &Fitter) -> (Option<WarmUp>, Option<Stalls>) {
+pub(super) fn set_apart(
+    nodes: &mut Vec<Node>,
+    fitter: &Fitter,
+) -> (Option<WarmUp>, Option<Stalls>) {
     let mut slots = Vec::new();
     collect_times(nodes, &mut slots);
     let steps: Vec<Sorted> = slots.into_par_iter().map(|slot| sort_out(slot, fitter)).collect();
+    insert_stalls(nodes, &mut steps.iter().map(|step| step.stall.clone()));
     (sum_warm_up(&steps), sum_stalls(&steps))
+}
+
+/// `stalls` has an entry for each step of own time, in the order of the text.
+fn insert_stalls(nodes: &mut Vec<Node>, stalls: &mut impl Iterator<Item = Option<Formula>>) {
+    for mut node in std::mem::take(nodes) {
+        node.blocks_mut().into_iter().for_each(|block| insert_stalls(block, stalls));
+        let stall = if matches!(node, Node::Work(_)) { stalls.next().flatten() } else { None };
+        nodes.push(node);
+        nodes.extend(stall.map(Node::Stall));
+    }
 }
 
 fn collect_times<'a>(nodes: &'a mut [Node], slots: &mut Vec<&'a mut Slot>) {
     for node in nodes {
-        let blocks = match node {
-            Node::Work(slot) => {
-                slots.push(slot);
-                continue;
-            }
-            Node::Call { .. } | Node::Let { .. } | Node::Return { .. } => continue,
-            Node::Loop { body, .. } => vec![body],
-            Node::Branch { then, otherwise, .. } => vec![then, otherwise],
-            Node::Fork { joined, detached } => joined.iter_mut().chain(detached).collect(),
-        };
-        blocks.into_iter().for_each(|block| collect_times(block, slots));
+        match node {
+            Node::Work(slot) => slots.push(slot),
+            _ => node.blocks_mut().into_iter().for_each(|block| collect_times(block, slots)),
+        }
     }
 }
 
 fn sort_out(slot: &mut Slot, fitter: &Fitter) -> Sorted {
-    let mut steady = stretches(slot, fitter);
+    // The engine's loss is robust, so the rows in question hardly bend this formula.
+    let rough = slot.fit(fitter, Effort::Ranking);
+    let mut steady = stretches(slot, &rough);
     let suspects = warm_up::find(&steady);
     let mut cold = explained::without_cause(slot, fitter, &suspects);
     // Where the messages explain most of a slow start, the workload began differently.
@@ -75,13 +87,14 @@ fn sort_out(slot: &mut Slot, fitter: &Fitter) -> Sorted {
     remove(&mut steady, &cold);
     let stalled = explained::without_cause(slot, fitter, &stalls::find(&steady));
     remove(&mut steady, &stalled);
+    let stall = stalls::formula(slot, &rough, &stalled, &steady);
 
     if steady.len() < slot.target.len() {
         let rows: Vec<usize> = steady.iter().map(|stretch| stretch.row).collect();
         slot.sheet = slot.sheet.select(&rows);
         slot.target = rows.iter().map(|&row| slot.target[row].clone()).collect();
     }
-    Sorted { cold, stalled, steady }
+    Sorted { stall, cold, stalled, steady }
 }
 
 /// `unwanted` is in the order of the rows.
@@ -89,9 +102,7 @@ fn remove(stretches: &mut Vec<Stretch>, unwanted: &[Stretch]) {
     stretches.retain(|stretch| unwanted.binary_search_by_key(&stretch.row, |s| s.row).is_err());
 }
 
-fn stretches(slot: &Slot, fitter: &Fitter) -> Vec<Stretch> {
-    // The engine's loss is robust, so the rows in question hardly bend this formula.
-    let rough = slot.fit(fitter, Effort::Ranking);
+fn stretches(slot: &Slot, rough: &Formula) -> Vec<Stretch> {
     let rows = slot.sheet.points.iter().zip(&slot.target).enumerate();
     let stretch = rows.map(|(row, (point, time))| {
         let shape = rough.rule.expr().map_or(1.0, |expr| point.value(expr).number());

@@ -1,7 +1,11 @@
-//! Finds the few times that a gap parts from all others.
+//! Finds the few times that a gap parts from all others, and describes them.
+
+use seffer_model::{Distribution, Formula, Rule};
+use seffer_proto::Scalar;
 
 use super::tail::Tail;
 use super::{LEAST_DELAY, Stretch, executions, total_weight};
+use crate::tables::Slot;
 
 /// With fewer rows, nothing is known to be rare.
 const FEW_ROWS: usize = 50;
@@ -12,6 +16,8 @@ const FAR: f64 = 4.0;
 const GAP: f64 = 2.0;
 /// How often a step with a regular heavy tail is said to stall.
 const FALSE_ALARMS: f64 = 0.002;
+/// Stalls are taken to grow with their step if that makes them so much likelier, in nats.
+const GROWTH_EVIDENCE: f64 = 2.0;
 
 /// The stalls among `stretches`, in the order of the rows.
 pub(super) fn find(stretches: &[Stretch]) -> Vec<Stretch> {
@@ -39,4 +45,44 @@ pub(super) fn find(stretches: &[Stretch]) -> Vec<Stretch> {
     slowest.retain(|stretch| stretch.delay() >= LEAST_DELAY);
     slowest.sort_by_key(|stretch| stretch.row);
     slowest
+}
+
+/// The time that stalls add to a step whose usual time is `rough`: mostly none.
+///
+/// A miss in a local cache costs the same whatever the request, while a garbage collection hits long
+/// steps more often. So the time grows with the step only if the stalled rows are the long ones.
+pub(super) fn formula(
+    slot: &Slot,
+    rough: &Formula,
+    stalled: &[Stretch],
+    steady: &[Stretch],
+) -> Option<Formula> {
+    let all = || stalled.iter().chain(steady);
+    let mean = |of: &dyn Fn(&Stretch) -> f64| {
+        all().map(|row| row.weight * of(row)).sum::<f64>()
+            / all().map(|row| row.weight).sum::<f64>()
+    };
+    let delays = Distribution::of(stalled.iter().map(|s| (Scalar::Number(s.delay()), s.weight)))?;
+    let weight = |rows: &[Stretch]| rows.iter().map(|row| row.weight).sum::<f64>();
+    let chance = weight(stalled) / (weight(stalled) + weight(steady));
+    let rare = |unit: f64| {
+        let outcomes = delays.outcomes().iter();
+        let outcomes =
+            outcomes.map(|(delay, p)| (Scalar::Number(delay.number() / unit), p * chance));
+        let none = (Scalar::Number(0.0), 1.0 - chance);
+        Distribution::try_from(Vec::from_iter([none].into_iter().chain(outcomes))).ok()
+    };
+
+    let usual = mean(&|row| row.usual);
+    let growth: f64 = stalled.iter().map(|row| libm::log(row.usual / usual)).sum();
+    let rule = match rough.rule.expr() {
+        Some(typical) if growth > GROWTH_EVIDENCE => {
+            let unit = mean(&|row| slot.sheet.points[row.row].value(typical).number().max(0.0));
+            Rule::Noisy { typical: typical.clone(), ratio: rare(unit)? }
+        }
+        _ => Rule::Random(rare(1.0)?),
+    };
+    let mut formula = Formula::from(rule);
+    formula.evidence.rows = all().count() as u64;
+    Some(formula)
 }

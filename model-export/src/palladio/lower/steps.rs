@@ -105,8 +105,14 @@ impl<'m> Builder<'_, 'm> {
             (None, OwnTime::Delay) => (0.0, Assumption::TimeAsDelay),
         };
         assumptions.note(assumption);
-        if self.behaviour.warm_up.is_some() || self.behaviour.stalls.is_some() {
-            self.assume(Assumption::SteadyTimes);
+        if self.behaviour.warm_up.is_some() {
+            self.assume(Assumption::NoWarmUp);
+        }
+        if self.behaviour.cpu_includes_idling {
+            self.assume(Assumption::IdleCpu);
+        }
+        if self.behaviour.cpu_share.is_some_and(|share| share > 1.0) {
+            self.assume(Assumption::CappedCpu);
         }
         let first = if cpu > 0.0 && cpu < 1.0 { "compute" } else { "work" };
         for (name, resource, share) in

@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 
 use quick_xml::events::Event;
 use quick_xml::{Reader, XmlVersion};
-use seffer_model::{Model, RequestClass, Stalls, Step, Turns};
+use seffer_model::{Model, RequestClass, Step, Turns, WarmUp};
 use seffer_proto::Schema;
 
 use super::*;
@@ -184,15 +184,15 @@ fn what_cannot_be_exported_is_refused_with_its_cause() {
 }
 
 #[test]
-fn stalls_and_correlations_are_listed_where_they_are_lost() {
+fn a_warm_up_and_correlations_are_listed_where_they_are_lost() {
     let listed = |model: &Model| {
         let assumptions = export(model).assumptions;
-        ["rare stalls", "correlations within a class"]
+        ["the warm-up", "correlations within a class"]
             .map(|words| assumptions.iter().any(|text| text.contains(words)))
     };
     let mut model = model(vec![entry(BUY, &[("n", "one of 1 2")], vec![work("1")])]);
     assert_eq!(listed(&model), [false; 2]);
-    model.behaviours[0].stalls = Some(Stalls::new(0.01, 50.0, 0.5));
+    model.behaviours[0].warm_up = Some(WarmUp::new(5, 0.5));
     model.behaviours[0].requests[0].request.fields.extend(payload(&[("id", "one of 1 2")]).fields);
     assert_eq!(listed(&model), [true; 2]);
 }

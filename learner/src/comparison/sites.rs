@@ -1,42 +1,75 @@
 //! Where a behaviour calls and returns, and under which loops and guards.
 
-use seffer_model::{Action, Behaviour, Call, Expr, Formula, Payload, Rule, Step, StepId, Walk};
-use seffer_proto::{Name, OperationId};
+use seffer_model::{
+    Action, Assignment, Behaviour, Call, Expr, Formula, Payload, Rule, Step, StepId, Walk,
+};
+use seffer_proto::{Aspect, Name, OperationId};
+
+use super::executions::FEW_BYTES;
 
 /// What stands between the start of a behaviour and a step.
 #[derive(Clone, Default)]
-pub(super) struct Way<'a> {
+pub(crate) struct Way<'a> {
     counts: Vec<String>,
     conditions: Vec<String>,
     /// The loops and arms around the step, outermost first, each with its description.
-    pub(super) around: Vec<(&'a StepId, String)>,
+    pub(crate) around: Vec<(&'a StepId, String)>,
     /// Chance has a say in whether and how often the step runs.
-    pub(super) is_open: bool,
+    pub(crate) is_open: bool,
 }
 
 #[derive(Default)]
-pub(super) struct Sites<'a> {
-    pub(super) calls: Vec<(&'a Call, Way<'a>)>,
-    pub(super) returns: Vec<(&'a Formula, &'a Payload, Way<'a>)>,
+pub(crate) struct Sites<'a> {
+    pub(crate) calls: Vec<(&'a Call, Way<'a>)>,
+    pub(crate) returns: Vec<(&'a Formula, &'a Payload, Way<'a>)>,
     /// The `let`s and calls so far whose values or existence are up to chance.
     open_names: Vec<&'a Name>,
 }
 
 impl<'a> Sites<'a> {
-    pub(super) fn of(behaviour: &'a Behaviour) -> Self {
+    pub(crate) fn of(behaviour: &'a Behaviour) -> Self {
         let mut sites = Self::default();
         sites.visit(&behaviour.steps, Way::default());
         sites
     }
 
     /// Whether the request and the recorded replies give a formula's value.
-    pub(super) fn decides(&self, formula: &Formula) -> bool {
+    pub(crate) fn decides(&self, formula: &Formula) -> bool {
         let Rule::Exact(expr) = &formula.rule else { return false };
         let mut roots = expr.variables().into_iter().filter_map(|variable| variable.path.root());
         !roots.any(|root| self.open_names.contains(&root))
     }
 
-    pub(super) fn of_callee(
+    /// A model holds a value only where a behaviour depends on it; others have stand-ins.
+    pub(super) fn is_certain(&self, field: &Assignment) -> bool {
+        !field.stand_in && self.decides(&field.value)
+    }
+
+    pub(super) fn certain_fields<'p>(
+        &self,
+        payload: &'p Payload,
+    ) -> impl Iterator<Item = &'p Assignment> {
+        payload.fields.iter().filter(|field| self.is_certain(field))
+    }
+
+    /// Whether the request and the recorded replies give a message's size, but for a few bytes.
+    pub(super) fn decides_size(&self, payload: &Payload) -> bool {
+        let is_near_enough = |size: &Formula| match &size.rule {
+            Rule::Random(bytes) => {
+                bytes.quantile(1.0).number() - bytes.quantile(0.0).number() <= FEW_BYTES
+            }
+            _ => self.decides(size),
+        };
+        let mut sizes = payload.fields.iter().filter(|field| field.target.aspect != Aspect::Value);
+        sizes.all(|field| self.decides(&field.value))
+            && payload.other_bytes.iter().all(is_near_enough)
+    }
+
+    pub(super) fn decides_status(&self) -> bool {
+        self.returns.iter().all(|(status, _, way)| !way.is_open && self.decides(status))
+    }
+
+    pub(crate) fn of_callee(
         &self,
         callee: &OperationId,
     ) -> impl Iterator<Item = &(&'a Call, Way<'a>)> {
@@ -44,7 +77,7 @@ impl<'a> Sites<'a> {
     }
 
     /// How often `callee` is called, such as `len(docs) if not cached`.
-    pub(super) fn count(&self, callee: &OperationId) -> String {
+    pub(crate) fn count(&self, callee: &OperationId) -> String {
         let text = |(_, way): &(&Call, Way)| {
             way.qualify(if way.counts.is_empty() { "1".into() } else { way.counts.join(" * ") })
         };
@@ -52,7 +85,7 @@ impl<'a> Sites<'a> {
     }
 
     /// The statuses other than a plain OK, with their conditions.
-    pub(super) fn statuses(&self) -> String {
+    pub(crate) fn statuses(&self) -> String {
         let is_ok = |status: &Formula| status.rule == Rule::Exact(Expr::Category("OK".into()));
         let failing = self.returns.iter().filter(|(status, ..)| !is_ok(status));
         listed(
@@ -121,7 +154,7 @@ impl<'a> Sites<'a> {
 }
 
 impl Way<'_> {
-    pub(super) fn repeats(&self) -> bool {
+    pub(crate) fn repeats(&self) -> bool {
         !self.counts.is_empty()
     }
 
@@ -138,6 +171,6 @@ fn is_return(step: &Step) -> bool {
     matches!(step.action, Action::Return { .. })
 }
 
-pub(super) fn listed(texts: impl Iterator<Item = String>, joint: &str, none: &str) -> String {
+pub(crate) fn listed(texts: impl Iterator<Item = String>, joint: &str, none: &str) -> String {
     texts.reduce(|all, next| all + joint + &next).unwrap_or_else(|| none.to_owned())
 }

@@ -1,0 +1,276 @@
+//! Whether fresh recordings still behave as a model says.
+//!
+//! Each execution is replayed through its behaviour, with the replies that it really got. So the
+//! workload and the callees' answers may differ from those that the model was learned from.
+
+use std::collections::BTreeSet;
+
+use rayon::prelude::*;
+use seffer_model::{Action, Behaviour, Doubt, Expr, Model, Payload, Topic};
+use seffer_proto::{Aspect, Name, OperationId, Schema, Variable};
+
+use crate::comparison::sites::{Sites, listed};
+use crate::comparison::{Comparison, Deviation, Quantity, Replays, Trace};
+use crate::observations::Observations;
+use crate::{LearnError, Learner};
+
+/// The outcome of a check.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Outcome {
+    /// One for each of the model's behaviours.
+    pub operations: Vec<Judgement>,
+    /// The recorded operations that the model lacks.
+    pub unknown: Vec<OperationId>,
+}
+
+/// How one behaviour compares.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Judgement {
+    /// Whose behaviour it is.
+    pub operation: OperationId,
+    /// Whether it is called from outside, in the model or in the recordings.
+    pub is_entry: bool,
+    /// How many executions were judged.
+    pub executions: u64,
+    /// How many could not be, among all that were recorded.
+    pub left_out: u64,
+    /// How many were recorded.
+    pub recorded: u64,
+    /// How many executions it takes to show a doubling of its calls. None if no number would do,
+    /// because the model has seen too few, or these requests lead to no call.
+    pub needed: Option<u64>,
+    /// What is no longer so.
+    pub changes: Vec<Change>,
+    /// The loops and branches that no execution was seen in, worded for the user.
+    pub not_exercised: Vec<String>,
+    /// The doubts of the model and of the recordings that weaken this judgement.
+    pub warnings: Vec<String>,
+    /// The mean own time that the model gives these executions.
+    pub expected_seconds: f64,
+    /// The mean own time that they took.
+    pub seconds: f64,
+}
+
+/// Something that a behaviour does differently now.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Change {
+    /// Such as `calls of db.Store/Put`.
+    pub subject: String,
+    /// The model's formula for it.
+    pub was: String,
+    /// The formula that is learned from the recordings.
+    pub now: String,
+    /// The mean per execution, by the model.
+    pub expected: f64,
+    /// The mean that was recorded.
+    pub seen: f64,
+    /// How many executions contradict the model; 0 if only the mean does.
+    pub differing: u64,
+    /// Whether there are fewer calls, bytes or errors than there were, and in no execution more.
+    pub is_fewer: bool,
+}
+
+impl Judgement {
+    /// Whether there were enough executions to show a doubling.
+    pub fn is_conclusive(&self) -> bool {
+        self.needed.is_some_and(|needed| self.executions >= needed)
+    }
+}
+
+impl Learner {
+    /// Compares the recordings with `model`. If something has changed, a model is learned from them
+    /// to say what, and `progress` is told as by [`Learner::learn`].
+    ///
+    /// # Errors
+    /// If that model cannot be learned, or the recordings lack attributes that `model` reads.
+    pub fn check(
+        self,
+        model: &Model,
+        progress: impl Fn(usize, usize) + Sync,
+    ) -> Result<Outcome, LearnError> {
+        let seen = &self.observations.operations;
+        let recorded = model.behaviours.iter().filter(|b| seen.contains_key(&b.operation));
+        let lacking = lacking_attributes(model, recorded, &self.observations.schema);
+        if !lacking.is_empty() {
+            return Err(LearnError::Attributes(lacking));
+        }
+        let unknown = seen.keys().filter(|id| model.behaviour(id).is_none()).cloned().collect();
+        let doubts = model.doubts();
+        let judge = |behaviour| judge(model, behaviour, &doubts, &self.observations, self.seed);
+        let (mut operations, comparisons): (Vec<Judgement>, Vec<Comparison>) =
+            model.behaviours.par_iter().map(judge).unzip();
+
+        if comparisons.iter().any(|comparison| !comparison.significant().is_empty()) {
+            let fresh = self.without_audit().learn(progress)?;
+            let compared = model.behaviours.iter().zip(&comparisons);
+            for (judgement, (behaviour, comparison)) in operations.iter_mut().zip(compared) {
+                let now = fresh.behaviour(&behaviour.operation).unwrap_or(behaviour);
+                let sites = [behaviour, now].map(Sites::of);
+                let changes = comparison.significant().into_iter();
+                judgement.changes = changes.map(|found| change(model, &sites, found)).collect();
+            }
+        }
+        Ok(Outcome { operations, unknown })
+    }
+}
+
+/// The judgement without its changes, which take a second model to word.
+fn judge(
+    model: &Model,
+    behaviour: &Behaviour,
+    doubts: &[(&OperationId, Doubt)],
+    observations: &Observations,
+    seed: u64,
+) -> (Judgement, Comparison) {
+    let operation = &behaviour.operation;
+    let seen = observations.operations.get(operation);
+    let sample = seen.map(|seen| seen.known().even.executions()).unwrap_or_default();
+    let replays = Replays::of(model, behaviour, sample.iter().copied(), seed);
+    let comparison = replays.comparison(Trace::Fresh { learned: behaviour.executions });
+
+    let known = seen.map_or(0, |seen| seen.known().seen);
+    let flawed = seen.map_or(0, |seen| seen.left_out.executions);
+    let skipped = known * (sample.len() as u64 - replays.judged()) / sample.len().max(1) as u64;
+    let mut warnings = Vec::new();
+    if let Some(seen) = seen {
+        let mut fresh = observations.doubts(operation, seen);
+        if flawed > 0 {
+            fresh.insert(0, seen.left_out.doubt(known));
+        }
+        if skipped > 0 {
+            let reason =
+                "an input lies in the gap around a threshold, or a list was too long to record";
+            fresh.push(Doubt::left_out(skipped, known + flawed, reason));
+        }
+        fresh.retain(|doubt| doubt.about == Topic::Steps);
+        warnings.extend(fresh.iter().map(|doubt| format!("in these traces, {doubt}")));
+        let ours =
+            doubts.iter().filter(|(of, doubt)| *of == operation && doubt.about == Topic::Steps);
+        warnings.extend(ours.map(|(_, doubt)| format!("in the model, {doubt}")));
+    }
+
+    let own_time = replays.own_time();
+    let judgement = Judgement {
+        operation: operation.clone(),
+        is_entry: behaviour.outside_rate > 0.0
+            || seen.is_some_and(|seen| seen.outside_weight > 0.0),
+        executions: replays.judged(),
+        left_out: flawed + skipped,
+        recorded: known + flawed,
+        needed: needed(behaviour, &comparison),
+        changes: Vec::new(),
+        not_exercised: not_exercised(&replays, &comparison),
+        warnings,
+        expected_seconds: own_time.expected,
+        seconds: own_time.seen,
+    };
+    (judgement, comparison)
+}
+
+/// The executions that show a doubling in the callees that get most of the calls.
+fn needed(behaviour: &Behaviour, comparison: &Comparison) -> Option<u64> {
+    if behaviour.calls().next().is_none() {
+        return Some(1);
+    }
+    let counts = comparison.iter().filter(|(quantity, _)| matches!(quantity, Quantity::Calls(_)));
+    let mut counts: Vec<&Deviation> = counts.map(|(_, deviation)| deviation).collect();
+    counts.sort_by_key(|count| count.needed.unwrap_or(u64::MAX));
+    let all: f64 = counts.iter().map(|count| count.expected).sum();
+    let mut covered = 0.0;
+    let median = counts.into_iter().find(|count| {
+        covered += count.expected;
+        covered > all / 2.0
+    });
+    median?.needed
+}
+
+/// The attributes of spans that decide what `behaviours` call, and that `recorded` has nowhere.
+fn lacking_attributes<'a>(
+    model: &Model,
+    behaviours: impl Iterator<Item = &'a Behaviour>,
+    recorded: &Schema,
+) -> Vec<String> {
+    fn attributes(schema: &Schema) -> BTreeSet<&Name> {
+        let messages = schema.messages.values().filter(|shape| shape.attributes);
+        messages.flat_map(|shape| &shape.fields).map(|field| &field.name).collect()
+    }
+    let lacking = &attributes(&model.schema) - &attributes(recorded);
+    let controls = behaviours.flat_map(Behaviour::walk).map(|step| &step.action);
+    let controls = controls.filter(|action| !matches!(action, Action::Return { .. }));
+    let read = controls.flat_map(Action::deciding_variables);
+    let read: BTreeSet<Name> = read.filter_map(|variable| variable.path.leaf().cloned()).collect();
+    lacking.into_iter().filter(|name| read.contains(*name)).map(Name::to_string).collect()
+}
+
+/// `sites` are of the model's behaviour and of the one that was learned anew.
+fn change(
+    model: &Model,
+    sites: &[Sites; 2],
+    (quantity, deviation): (&Quantity, &Deviation),
+) -> Change {
+    let [was, now] = match quantity {
+        Quantity::Overlap(_, None) => ["not waited for", "waited for"].map(String::from),
+        Quantity::Overlap(..) => ["at the same time", "one after another"].map(String::from),
+        _ => sites.each_ref().map(|sites| formula(quantity, sites)),
+    };
+    let is_amount = match quantity {
+        Quantity::Argument(_, target) | Quantity::Reply(target) => target.aspect == Aspect::Len,
+        Quantity::Overlap(..) => false,
+        _ => true,
+    };
+    let Deviation { expected, seen, contradictions, excesses, .. } = *deviation;
+    Change {
+        subject: quantity.describe(model),
+        was,
+        now,
+        expected,
+        seen,
+        differing: contradictions,
+        is_fewer: is_amount && seen < expected && excesses == 0,
+    }
+}
+
+fn formula(quantity: &Quantity, sites: &Sites) -> String {
+    let rules = |payloads: Vec<&Payload>, wanted: Option<&Variable>| {
+        let fields = payloads.into_iter().flat_map(|payload| &payload.fields);
+        let texts = fields.filter_map(|field| match wanted {
+            Some(target) => (field.target == *target).then(|| field.value.rule.to_string()),
+            None => (field.target.aspect == Aspect::Len).then(|| {
+                format!("{} = {}", Expr::Variable(field.target.clone()), field.value.rule)
+            }),
+        });
+        listed(texts.collect::<BTreeSet<_>>().into_iter(), "; ", "not modelled")
+    };
+    let arguments = |callee| sites.of_callee(callee).map(|(call, _)| &call.arguments).collect();
+    let replies = || sites.returns.iter().map(|(_, reply, _)| *reply).collect();
+    match quantity {
+        Quantity::Calls(callee) => sites.count(callee),
+        Quantity::Status(_) => sites.statuses(),
+        Quantity::Argument(callee, target) => rules(arguments(callee), Some(target)),
+        Quantity::RequestBytes(callee) => rules(arguments(callee), None),
+        Quantity::Reply(target) => rules(replies(), Some(target)),
+        Quantity::ReplyBytes => rules(replies(), None),
+        Quantity::Overlap(..) | Quantity::MeanTime | Quantity::Percentile(_) => String::new(),
+    }
+}
+
+/// The outermost loops and arms in which no call was paired and no error was seen.
+fn not_exercised(Replays { sites, visited, .. }: &Replays, comparison: &Comparison) -> Vec<String> {
+    let calls = sites.calls.iter().map(|(call, way)| (way, visited.contains(&call.name)));
+    let errors = sites.returns.iter().filter_map(|(status, _, way)| match status.rule.expr()? {
+        Expr::Category(code) if **code != *"OK" => {
+            let deviation = comparison.get(&Quantity::Status(code.clone()));
+            Some((way, deviation.is_some_and(|deviation| deviation.seen > 0.0)))
+        }
+        _ => None,
+    });
+    let places: Vec<_> = calls.chain(errors).collect();
+    let entered: BTreeSet<_> =
+        places.iter().filter(|place| place.1).flat_map(|place| &place.0.around).collect();
+    let missed =
+        places.iter().filter_map(|(way, _)| way.around.iter().find(|part| !entered.contains(part)));
+    missed.collect::<BTreeSet<_>>().into_iter().map(|(_, text)| text.clone()).collect()
+}

@@ -1,0 +1,253 @@
+//! The one test of whether a recording differs from a model by more than chance.
+
+use serde::{Deserialize, Serialize};
+
+/// A mean differs if it is off by so many standard errors, and by more than its tolerance.
+const STANDARD_ERRORS: f64 = 4.5;
+/// The usual tolerance, as a share of the expected mean.
+pub(super) const TOLERANCE: f64 = 0.1;
+/// The scatter of fewer executions than this is not known.
+const FEW_EXECUTIONS: u64 = 10;
+/// In its own trace, a model may be contradicted by this share of the executions.
+const STRAY_CONTRADICTIONS: f64 = 0.01;
+/// In a fresh trace, contradictions count if luck would give them less often than this.
+const LUCK: f64 = 0.01;
+/// No trace is asked to be longer than this.
+const MAX_EXECUTIONS: u64 = 1 << 20;
+
+/// Which recording a model is compared with.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Trace {
+    /// The one that it was learned from.
+    Own,
+    /// Another one. The behaviour was learned from so many executions.
+    Fresh { learned: u64 },
+}
+
+/// How far the recorded values of one quantity are from the predicted ones, per execution.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Deviation {
+    pub(crate) expected: f64,
+    pub(crate) seen: f64,
+    /// Of `seen - expected`; infinite if it is not known.
+    pub(super) standard_error: f64,
+    /// A smaller difference does not matter, however certain it is.
+    pub(super) tolerance: f64,
+    /// The executions that contradict a value that the model is sure of.
+    pub(crate) contradictions: u64,
+    /// Those of them with more than the model gives.
+    pub(crate) excesses: u64,
+    /// So many contradictions are too many.
+    pub(super) too_many: u64,
+    /// How many executions it takes to show a doubling; none if no number would do.
+    pub(crate) needed: Option<u64>,
+}
+
+impl Deviation {
+    /// A difference between two means.
+    pub(super) fn of_means(expected: f64, seen: f64, standard_error: f64, tolerance: f64) -> Self {
+        Self { expected, seen, standard_error, tolerance, ..Self::default() }
+    }
+
+    pub(crate) fn is_significant(&self) -> bool {
+        let is_contradicted = self.contradictions >= self.too_many.max(1);
+        let limit = self.tolerance.max(STANDARD_ERRORS * self.standard_error);
+        is_contradicted || (self.seen - self.expected).abs() > limit
+    }
+}
+
+/// The weighted mean and variance of some values.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Moments {
+    sum: f64,
+    squares: f64,
+}
+
+impl Moments {
+    pub(super) fn add(&mut self, value: f64, weight: f64) {
+        self.sum += weight * value;
+        self.squares += weight * value * value;
+    }
+
+    pub(super) fn include(&mut self, other: Self) {
+        self.sum += other.sum;
+        self.squares += other.squares;
+    }
+
+    /// Values that were not added count as 0.
+    pub(super) fn mean(&self, all: Weights) -> f64 {
+        self.sum / all.total()
+    }
+
+    pub(super) fn variance(&self, all: Weights) -> f64 {
+        (self.squares / all.total() - self.mean(all).powi(2)).max(0.0)
+    }
+}
+
+/// The weights of some executions.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Weights {
+    pub(super) count: u64,
+    /// Of the weights themselves.
+    moments: Moments,
+}
+
+impl Weights {
+    pub(super) fn add(&mut self, weight: f64) {
+        self.count += 1;
+        self.moments.add(weight, 1.0);
+    }
+
+    pub(super) fn include(&mut self, other: Self) {
+        self.count += other.count;
+        self.moments.include(other.moments);
+    }
+
+    fn total(&self) -> f64 {
+        self.moments.sum.max(f64::MIN_POSITIVE)
+    }
+
+    /// How many executions of equal weight would tell as much (Kish's effective sample size).
+    pub(super) fn effective(&self) -> f64 {
+        if self.count == 0 { 0.0 } else { self.moments.sum.powi(2) / self.moments.squares }
+    }
+}
+
+/// Collects one quantity over replayed executions.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Observations {
+    expected: Moments,
+    seen: Moments,
+    /// Where the model is sure: the executions in which it expects anything at all, those that
+    /// contradict it, and those that exceed it.
+    exercised: u64,
+    contradictions: u64,
+    excesses: u64,
+    /// Where it is not: seen less expected, and the variance that the model itself gives.
+    residuals: Moments,
+    variances: Moments,
+    is_random: bool,
+    /// A difference that does not matter, beside the usual tolerance.
+    slack: Moments,
+}
+
+impl Observations {
+    /// An execution of whose value the model is sure.
+    pub(super) fn add_certain(&mut self, expected: f64, seen: f64, differs: bool, weight: f64) {
+        self.expected.add(expected, weight);
+        self.seen.add(seen, weight);
+        self.exercised += u64::from(expected != 0.0);
+        self.contradictions += u64::from(differs);
+        self.excesses += u64::from(differs && seen >= expected);
+    }
+
+    /// An execution whose value the model leaves to chance, with what it gave in some `runs`.
+    pub(super) fn add_random(&mut self, runs: &[f64], seen: f64, weight: f64) {
+        let mean = runs.iter().sum::<f64>() / runs.len() as f64;
+        let squares: f64 = runs.iter().map(|run| (run - mean).powi(2)).sum();
+        self.expected.add(mean, weight);
+        self.seen.add(seen, weight);
+        self.residuals.add(seen - mean, weight);
+        self.variances.add(squares / runs.len() as f64, weight);
+        self.is_random = true;
+    }
+
+    pub(super) fn allow(&mut self, slack: f64, weight: f64) {
+        self.slack.add(slack, weight);
+    }
+
+    pub(super) fn deviation(&self, all: Weights, trace: Trace) -> Deviation {
+        let expected = self.expected.mean(all);
+        // Where the model thinks less of chance than the recording shows, the recording counts.
+        let variance = self.variances.mean(all).max(self.residuals.variance(all));
+        let standard_error = |executions: f64| match trace {
+            Trace::Own => (variance / executions).sqrt(),
+            Trace::Fresh { learned } => {
+                (variance / executions + variance / learned.max(1) as f64).sqrt()
+            }
+        };
+        let efficiency = all.effective() / all.count as f64;
+        let shows_doubling = |executions: u64| {
+            if self.is_random {
+                // One more standard error leaves room for the doubled mean to scatter.
+                let error = standard_error(efficiency * executions as f64);
+                executions >= FEW_EXECUTIONS && expected > (STANDARD_ERRORS + 1.0) * error
+            } else {
+                executions * self.exercised / all.count.max(1) >= trace.too_many(executions)
+            }
+        };
+        let is_testable = self.is_random && all.count >= FEW_EXECUTIONS;
+        Deviation {
+            expected,
+            seen: self.seen.mean(all),
+            standard_error: if is_testable {
+                standard_error(all.effective())
+            } else {
+                f64::INFINITY
+            },
+            tolerance: TOLERANCE * expected.abs() + self.slack.mean(all),
+            contradictions: self.contradictions,
+            excesses: self.excesses,
+            too_many: trace.too_many(all.count),
+            needed: least(shows_doubling),
+        }
+    }
+}
+
+impl Trace {
+    /// The least number of contradictions among so many executions that luck does not explain.
+    ///
+    /// If the model merely missed a rare case, each one falls into the fresh trace with that
+    /// trace's share of all executions. For equally long traces this gives seven.
+    fn too_many(self, executions: u64) -> u64 {
+        let executions = executions as f64;
+        let bound = match self {
+            Self::Own => STRAY_CONTRADICTIONS * executions,
+            Self::Fresh { learned } => {
+                libm::log(LUCK) / libm::log(executions / (executions + learned.max(1) as f64))
+            }
+        };
+        bound as u64 + 1
+    }
+}
+
+/// About the least number of executions that is enough: exact up to 20, then within a tenth.
+fn least(is_enough: impl Fn(u64) -> bool) -> Option<u64> {
+    let sizes = std::iter::successors(Some(1), |size| Some(size + (size / 10).max(1)));
+    sizes.take_while(|&size| size <= MAX_EXECUTIONS).find(|&size| is_enough(size))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const FRESH: Trace = Trace::Fresh { learned: 300 };
+
+    fn deviation(executions: u64, mut add: impl FnMut(&mut Observations, u64)) -> Deviation {
+        let (mut observations, mut all) = (Observations::default(), Weights::default());
+        for nth in 0..executions {
+            all.add(1.0);
+            add(&mut observations, nth);
+        }
+        observations.deviation(all, FRESH)
+    }
+
+    #[test]
+    fn seven_contradictions_are_too_many_in_an_equally_long_trace() {
+        let with = |wrong| deviation(300, |o, nth| o.add_certain(1.0, 2.0, nth < wrong, 1.0));
+        assert_eq!([6, 7].map(|wrong| with(wrong).is_significant()), [false, true]);
+    }
+
+    #[test]
+    fn a_doubling_shows_in_as_many_executions_as_are_said_to_be_needed() {
+        let counts = [1.0, 2.0, 3.0, 4.0, 9.0];
+        let scaled = |executions, factor: f64| {
+            deviation(executions, |o, nth| {
+                o.add_random(&counts, factor * counts[nth as usize % 5], 1.0)
+            })
+        };
+        assert!(scaled(5, 2.0).needed.unwrap() > 10 && !scaled(5, 2.0).is_significant());
+        let needed = scaled(100, 2.0).needed.unwrap();
+        assert!(scaled(needed, 2.0).is_significant() && !scaled(needed, 1.0).is_significant());
+    }
+}

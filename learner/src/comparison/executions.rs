@@ -1,0 +1,283 @@
+//! Compares single executions with their replays.
+//!
+//! What the request and the recorded replies decide must come out the same in each execution. What
+//! the model leaves to chance must come out the same on average.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use seffer_model::{Behaviour, Model, Overlap, Payload};
+use seffer_proto::{Aspect, Name, OperationId, Scalar, Segment, Value, Variable};
+
+use super::deviation::{Observations, TOLERANCE, Weights};
+use super::overlap::Overlaps;
+use super::replay::{Run, agree, is_capped, values};
+use super::sites::Sites;
+use super::{Comparison, Deviation, Quantity, Trace};
+use crate::execution::{Execution, scramble, seconds};
+
+/// The runs that give the mean and variance of what is up to chance.
+const RUNS: u64 = 12;
+/// A message may differ by so many bytes beyond the usual tolerance, as names and ids do.
+pub(super) const FEW_BYTES: f64 = 16.0;
+
+/// The replays of some executions of one operation.
+pub(crate) struct Replays<'a> {
+    model: &'a Model,
+    behaviour: &'a Behaviour,
+    pub(crate) sites: Sites<'a>,
+    /// The call sites that a recorded call was paired with.
+    pub(crate) visited: BTreeSet<Name>,
+    judged: Weights,
+    quantities: BTreeMap<Quantity, Observations>,
+    own_time: Observations,
+    overlaps: Overlaps,
+}
+
+impl<'a> Replays<'a> {
+    /// An execution is skipped if an input lies inside a threshold's interval, or if a list in its
+    /// request was not recorded whole.
+    pub(crate) fn of<'e>(
+        model: &'a Model,
+        behaviour: &'a Behaviour,
+        executions: impl IntoIterator<Item = &'e Execution>,
+        seed: u64,
+    ) -> Self {
+        let mut replays = Self {
+            model,
+            behaviour,
+            sites: Sites::of(behaviour),
+            visited: BTreeSet::new(),
+            judged: Weights::default(),
+            quantities: BTreeMap::new(),
+            own_time: Observations::default(),
+            overlaps: Overlaps::default(),
+        };
+        for execution in executions {
+            if let Some(runs) = replays.run(execution, seed) {
+                replays.add(execution, &runs);
+            }
+        }
+        replays
+    }
+
+    /// How many executions were compared.
+    pub(crate) fn judged(&self) -> u64 {
+        self.judged.count
+    }
+
+    pub(crate) fn own_time(&self) -> Deviation {
+        self.own_time.deviation(self.judged, Trace::Own)
+    }
+
+    pub(crate) fn overlaps(&self) -> Vec<Overlap> {
+        self.overlaps.shares()
+    }
+
+    pub(crate) fn comparison(&self, trace: Trace) -> Comparison {
+        let deviation = |(quantity, seen): (&Quantity, &Observations)| {
+            (quantity.clone(), seen.deviation(self.judged, trace))
+        };
+        let mut deviations: BTreeMap<_, _> = self.quantities.iter().map(deviation).collect();
+        // A model's own trace is what its overlaps are taken from.
+        if matches!(trace, Trace::Fresh { .. }) {
+            deviations.extend(self.overlaps.deviations(self.behaviour));
+        }
+        Comparison(deviations)
+    }
+
+    fn run(&self, execution: &Execution, seed: u64) -> Option<Vec<Run>> {
+        if is_capped(&execution.call.request) {
+            return None;
+        }
+        let mut runs: Vec<Run> = Vec::new();
+        for nth in 0..RUNS {
+            let seed = scramble(seed, u64::from(execution.number) * RUNS + nth);
+            let run = Run::of(self.model, self.behaviour, &self.sites, execution, seed)?;
+            if run.replay.is_in_doubt {
+                return None;
+            }
+            let is_random = run.replay.is_random;
+            runs.push(run);
+            if !is_random {
+                break;
+            }
+        }
+        Some(runs)
+    }
+
+    fn add(&mut self, execution: &Execution, runs: &[Run]) {
+        self.judged.add(execution.weight);
+        let own_time = execution.own_stretches().map(|time| seconds(time.end - time.start)).sum();
+        let expected: Vec<f64> = runs.iter().map(|run| run.replay.own_seconds).collect();
+        self.own_time.add_random(&expected, own_time, execution.weight);
+        for Run { replay, partners } in runs {
+            let paired = replay.calls.iter().zip(partners).filter(|(_, partner)| partner.is_some());
+            self.visited.extend(paired.map(|(call, _)| call.site.clone()));
+        }
+        // Calls that were not made cannot overlap.
+        if let Some(run) = runs.iter().find(|run| run.partners.iter().all(Option::is_some)) {
+            self.overlaps.add(&run.replay, execution);
+        }
+
+        let modelled = self.sites.calls.iter().map(|(call, _)| &call.operation);
+        let recorded = execution.children.iter().map(|call| &call.operation);
+        for callee in modelled.chain(recorded).collect::<BTreeSet<_>>() {
+            self.add_calls(callee, execution, runs);
+            self.add_arguments(callee, execution, &runs[0]);
+        }
+        self.add_status(execution, runs);
+        self.add_reply(execution, runs);
+    }
+
+    fn observations(&mut self, quantity: Quantity) -> &mut Observations {
+        self.quantities.entry(quantity).or_default()
+    }
+
+    fn add_calls(&mut self, callee: &OperationId, execution: &Execution, runs: &[Run]) {
+        let recorded = execution.children.iter().filter(|call| call.operation == *callee);
+        let seen = Sent::of(recorded.map(|call| &*call.request));
+        let replayed = |run: &Run| {
+            let calls = run.replay.calls.iter().filter(|call| call.operation == *callee);
+            Sent::of(calls.map(|call| &call.request))
+        };
+        let runs: Vec<Sent> = runs.iter().map(replayed).collect();
+        let sites = || self.sites.of_callee(callee);
+        let is_certain = sites().all(|(_, way)| !way.is_open);
+        let is_size_certain = sites().all(|(call, _)| self.sites.decides_size(&call.arguments));
+
+        let counts: Vec<f64> = runs.iter().map(|run| run.messages).collect();
+        let calls = self.observations(Quantity::Calls(callee.clone()));
+        add_count(calls, &counts, seen.messages, is_certain, execution.weight);
+        let bytes = self.observations(Quantity::RequestBytes(callee.clone()));
+        add_bytes(bytes, &runs, seen, is_certain && is_size_certain, execution.weight);
+    }
+
+    fn add_arguments(&mut self, callee: &OperationId, execution: &Execution, run: &Run) {
+        let sites: Vec<_> = self.sites.of_callee(callee).collect();
+        // Calls that are up to chance can be paired only if there is no choice.
+        let is_only_call = matches!(sites[..], [(_, way)] if !way.repeats());
+        if !is_only_call && sites.iter().any(|(_, way)| way.is_open) {
+            return;
+        }
+        let message = self.model.types(callee).0;
+        let mut pairs: BTreeMap<&Variable, Vec<[&Value; 2]>> = BTreeMap::new();
+        for (call, partner) in run.replay.calls.iter().zip(&run.partners) {
+            let site = sites.iter().find(|(site, _)| site.name == call.site);
+            let (Some((site, _)), Some(partner)) = (site, partner) else { continue };
+            for target in self.judged_fields(message, &site.arguments) {
+                let recorded = &execution.children[*partner].request;
+                pairs.entry(target).or_default().push([&call.request, recorded]);
+            }
+        }
+        for (target, pairs) in pairs {
+            let argument = self.observations(Quantity::Argument(callee.clone(), target.clone()));
+            add_field(argument, target, &pairs, execution.weight);
+        }
+    }
+
+    fn add_status(&mut self, execution: &Execution, runs: &[Run]) {
+        let (seen, is_certain) = (&execution.call.status, self.sites.decides_status());
+        let statuses = runs.iter().map(|run| &run.replay.status).chain([seen]);
+        for error in statuses.filter(|status| ***status != *"OK").collect::<BTreeSet<_>>() {
+            let expected: Vec<f64> =
+                runs.iter().map(|run| f64::from(run.replay.status == *error)).collect();
+            let status = self.observations(Quantity::Status(error.clone()));
+            add_count(status, &expected, f64::from(seen == error), is_certain, execution.weight);
+        }
+    }
+
+    /// A reply that comes from hidden state, as a database's does, is not judged.
+    fn add_reply(&mut self, execution: &Execution, runs: &[Run]) {
+        let (seen, replay) = (&execution.call, &runs[0].replay);
+        let Some(reply) = &replay.reply else { return };
+        if !self.sites.decides_status() || seen.failed() || replay.status != seen.status {
+            return;
+        }
+        // Which return was taken is not known, so a field must be certain in all that have it.
+        let message = self.model.types(&self.behaviour.operation).1;
+        let replies: Vec<&Payload> =
+            self.sites.returns.iter().map(|(_, reply, _)| *reply).collect();
+        let mut targets = BTreeSet::new();
+        for reply in &replies {
+            targets.extend(self.judged_fields(message, reply));
+        }
+        for field in replies.iter().flat_map(|reply| &reply.fields) {
+            if !self.sites.is_certain(field) {
+                targets.remove(&field.target);
+            }
+        }
+        for target in targets {
+            let field = self.observations(Quantity::Reply(target.clone()));
+            add_field(field, target, &[[reply, &seen.reply]], execution.weight);
+        }
+        if replies.iter().all(|reply| self.sites.decides_size(reply)) {
+            let [expected, seen] = [reply, &seen.reply].map(|reply| Sent::of([&**reply]));
+            let bytes = self.observations(Quantity::ReplyBytes);
+            add_bytes(bytes, &[expected], seen, true, execution.weight);
+        }
+    }
+
+    /// The certain fields of a message, but for the lengths of strings, which count as bytes.
+    fn judged_fields(&self, message: &str, payload: &'a Payload) -> Vec<&'a Variable> {
+        let is_byte_count = |Variable { path, aspect }: &Variable| {
+            let field = self.model.schema.field_at(message, path.segments());
+            let is_list = field.is_some_and(|field| field.label.is_list())
+                && path.segments().last() != Some(&Segment::Each);
+            *aspect == Aspect::Size || *aspect == Aspect::Len && !is_list
+        };
+        let targets = self.sites.certain_fields(payload).map(|field| &field.target);
+        targets.filter(|target| !is_byte_count(target)).collect()
+    }
+}
+
+/// Some messages of one execution.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Sent {
+    pub(super) messages: f64,
+    pub(super) bytes: f64,
+}
+
+impl Sent {
+    fn of<'v>(messages: impl IntoIterator<Item = &'v Value>) -> Self {
+        let mut sent = Self::default();
+        messages.into_iter().for_each(|message| sent.add(message));
+        sent
+    }
+
+    pub(super) fn add(&mut self, message: &Value) {
+        self.messages += 1.0;
+        self.bytes += message.aspect(Aspect::Size).number();
+    }
+}
+
+fn add_count(to: &mut Observations, runs: &[f64], seen: f64, is_certain: bool, weight: f64) {
+    if is_certain {
+        to.add_certain(runs[0], seen, runs[0] != seen, weight);
+    } else {
+        to.add_random(runs, seen, weight);
+    }
+}
+
+fn add_bytes(to: &mut Observations, runs: &[Sent], seen: Sent, is_certain: bool, weight: f64) {
+    let slack = FEW_BYTES * seen.messages;
+    if is_certain {
+        let expected = runs[0].bytes;
+        let differs = (seen.bytes - expected).abs() > TOLERANCE * expected + slack;
+        to.add_certain(expected, seen.bytes, differs, weight);
+    } else {
+        to.add_random(&Vec::from_iter(runs.iter().map(|run| run.bytes)), seen.bytes, weight);
+        to.allow(slack, weight);
+    }
+}
+
+/// `pairs` are of a replayed and a recorded message.
+fn add_field(to: &mut Observations, target: &Variable, pairs: &[[&Value; 2]], weight: f64) {
+    let pairs: Vec<[Vec<Scalar>; 2]> =
+        pairs.iter().map(|pair| pair.map(|message| values(message, target))).collect();
+    let total = |side: usize| {
+        let numbers = pairs.iter().flat_map(|pair| &pair[side]).map(Scalar::number);
+        numbers.filter(|number| number.is_finite()).sum()
+    };
+    let differs = pairs.iter().any(|[replayed, recorded]| !agree(replayed, recorded));
+    to.add_certain(total(0), total(1), differs, weight);
+}

@@ -1,0 +1,100 @@
+//! The time over which requests arrived, which their rate is taken over.
+//!
+//! A recording also runs before and after its workload, and may join several sittings. So the time
+//! runs from the first request to the last, without a few long pauses.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use crate::execution::seconds;
+
+/// A silence is a pause if it has this binary logarithm in nanoseconds (about a second) or more,
+const LEAST_PAUSE: u32 = 30;
+/// and is so many times the mean time between requests. Random arrivals stay below 20 times.
+const LONG: f64 = 30.0;
+/// With fewer requests between two pauses, the pauses are the usual time between requests.
+const FEW_REQUESTS: u64 = 10;
+/// More pauses than this are the rhythm of the workload, and count towards its time.
+const MAX_PAUSES: u64 = 3;
+
+/// The requests from outside in one recording.
+#[derive(Default)]
+pub(crate) struct Arrivals {
+    requests: u64,
+    /// From the first start to the last end.
+    span: Option<Range<u64>>,
+    /// The number and total length of the silences, by the binary logarithm of their length.
+    silences: BTreeMap<u32, (u64, u64)>,
+}
+
+/// The seconds in which requests arrived.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct Duration {
+    pub(crate) seconds: f64,
+    /// The part of them between the bursts, if requests came in bursts.
+    pub(crate) between_bursts: f64,
+}
+
+impl Arrivals {
+    /// Requests come in about the order of their ends.
+    pub(crate) fn add(&mut self, time: Range<u64>) {
+        self.requests += 1;
+        let span = self.span.get_or_insert(time.clone());
+        let silence = time.start.saturating_sub(span.end);
+        if let Some(size @ LEAST_PAUSE..) = silence.checked_ilog2() {
+            let (count, length) = self.silences.entry(size).or_default();
+            (*count, *length) = (*count + 1, *length + silence);
+        }
+        *span = span.start.min(time.start)..span.end.max(time.end);
+    }
+
+    pub(crate) fn duration(&self) -> Duration {
+        let span = self.span.as_ref().map_or(0, |span| span.end - span.start);
+        let (mut count, mut length, mut pauses) = (0, 0, (0, 0));
+        for (&size, silences) in self.silences.iter().rev() {
+            (count, length) = (count + silences.0, length + silences.1);
+            let usual = span.saturating_sub(length) as f64 / self.requests as f64;
+            if (1_u64 << size) as f64 >= LONG * usual && self.requests >= FEW_REQUESTS * (count + 1)
+            {
+                pauses = (count, length);
+            }
+        }
+        match pauses {
+            (..=MAX_PAUSES, length) => {
+                Duration { seconds: seconds(span.saturating_sub(length)), between_bursts: 0.0 }
+            }
+            (_, length) => Duration { seconds: seconds(span), between_bursts: seconds(length) },
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Bursts of 100 requests in a second, which begin at these seconds.
+    fn duration(starts: &[u64]) -> [f64; 2] {
+        let mut arrivals = Arrivals::default();
+        for start in starts.iter().flat_map(|start| (0..100).map(move |nth| 100 * start + nth)) {
+            arrivals.add(start * 10_000_000..(start + 1) * 10_000_000);
+        }
+        let Duration { seconds, between_bursts } = arrivals.duration();
+        [seconds, between_bursts]
+    }
+
+    #[test]
+    fn a_few_pauses_are_left_out_and_many_are_a_rhythm() {
+        assert_eq!(duration(&[5, 6, 7]), [3.0, 0.0]);
+        assert_eq!(duration(&[5, 6, 3600, 3660]), [4.0, 0.0]);
+        assert_eq!(duration(&[0, 10, 20, 30, 40]), [41.0, 36.0]);
+    }
+
+    #[test]
+    fn slow_requests_have_no_pauses() {
+        let mut arrivals = Arrivals::default();
+        for start in (0..50).map(|nth| nth * 60_000_000_000) {
+            arrivals.add(start..start + 1_000_000_000);
+        }
+        assert_eq!(arrivals.duration().seconds, 49.0 * 60.0 + 1.0);
+    }
+}

@@ -1,0 +1,208 @@
+//! A model is tested against its own trace, and says what it does not give back.
+
+use rand::RngExt;
+use rand_pcg::Pcg64;
+use seffer_learner::Learner;
+use seffer_model::{Model, Prediction, Question};
+use seffer_proto::{Call, CallId, Gap, Recording};
+
+use crate::rig::*;
+
+const MS: u64 = 1_000_000;
+
+fn model_of(recording: Recording) -> Model {
+    let mut learner = Learner::new(1);
+    learner.add(recording);
+    learner.learn(|_, _| {}).unwrap()
+}
+
+fn as_recorded(model: &Model) -> Prediction {
+    model.predict(&Question::new(operation("Run"))).unwrap()
+}
+
+fn is_explained(model: &Model) -> bool {
+    model.find("Front/Run").unwrap().is_explained()
+}
+
+#[track_caller]
+fn assert_warns(model: &Model, words: &str) {
+    let warnings = as_recorded(model).warnings;
+    assert!(warnings.iter().any(|text| text.contains(words)), "{warnings:?}");
+    assert!(!is_explained(model));
+}
+
+/// Adds a request without context, and `calls` calls of `A` at its start.
+fn serve(recording: &mut Recording, start: u64, length: u64, calls: u64) -> &mut Call {
+    for nth in 1..=calls {
+        call_a(recording, start + nth * MS / 10);
+    }
+    let id = CallId(recording.calls.len() as u64);
+    recording.calls.push(Call::new(id, operation("Run"), start, start + length));
+    recording.calls.last_mut().unwrap()
+}
+
+fn call_a(recording: &mut Recording, start: u64) {
+    let mut call =
+        Call::new(CallId(recording.calls.len() as u64), operation("A"), start, start + MS / 20);
+    call.caller = Some("Front".into());
+    recording.calls.push(call);
+}
+
+#[test]
+fn a_right_and_certain_answer_carries_no_warning() {
+    let learned = learn(|r, env| {
+        r.files.chunks(3).for_each(|batch| env.call("A", m! { files: batch.to_vec() }));
+        if r.flag {
+            env.call("B", m! { data: r.data });
+        }
+    });
+    assert_eq!(learned.model.doubts(), []);
+    assert_eq!(as_recorded(&learned.model).warnings, [""; 0]);
+    let request =
+        m! { files: vec![3000; 5], kinds: vec![0; 5], flag: true, data: 2000, kind: Some(0) };
+    assert_eq!(learned.predict(&request).warnings, [""; 0]);
+}
+
+#[test]
+fn left_out_executions_are_told_with_the_time_that_they_hide() {
+    let mut recording = Recording::default();
+    for nth in 0..100 {
+        serve(&mut recording, 1000 * MS * nth, 10 * MS, 1);
+        for start in [100, 101] {
+            serve(&mut recording, MS * (1000 * nth + start), 100 * MS, 1);
+        }
+    }
+    let model = model_of(recording);
+    assert_warns(&model, "200 of 300 executions were left out, because requests overlap");
+    assert_warns(&model, "mean 10 ms (recorded 70 ms)");
+}
+
+#[test]
+fn calls_after_the_reply_are_told() {
+    let mut recording = Recording::default();
+    for nth in 0..50 {
+        serve(&mut recording, 100 * MS * nth, 10 * MS, 0);
+        call_a(&mut recording, MS * (100 * nth + 20));
+    }
+    assert_warns(&model_of(recording), "calls of t.S/A outside any request");
+}
+
+#[test]
+fn calls_before_the_first_request_and_after_the_last_are_no_doubt() {
+    let mut recording = Recording::default();
+    call_a(&mut recording, 0);
+    call_a(&mut recording, 9000 * MS);
+    (1..=50).for_each(|nth| _ = serve(&mut recording, 100 * MS * nth, 100 * MS - 1, 1));
+    let model = model_of(recording);
+    assert_eq!(model.doubts(), []);
+    assert!((model.find("Front/Run").unwrap().outside_rate - 10.0).abs() < 0.01);
+}
+
+#[test]
+fn neither_lost_requests_nor_a_pause_lower_the_rate() {
+    let mut recording = Recording::default();
+    for nth in (0..100).chain(200..300).chain(36_000..36_100) {
+        serve(&mut recording, 5 * MS * nth, 4 * MS, 0);
+    }
+    recording.gaps.push(Gap::new(None, "Front".into(), 500 * MS..999 * MS, 100));
+    let rate = model_of(recording).find("Front/Run").unwrap().outside_rate;
+    assert!((rate - 200.0).abs() < 1.0, "{rate}");
+}
+
+#[test]
+fn bursts_are_a_doubt_about_load() {
+    let mut recording = Recording::default();
+    for nth in (0..8).flat_map(|burst| 1000 * burst..1000 * burst + 50) {
+        serve(&mut recording, 10 * MS * nth, 9 * MS, 0);
+    }
+    let model = model_of(recording);
+    assert!(model.doubts()[0].1.text.contains("bursts of 100 a second"), "{:?}", model.doubts());
+    assert_eq!(as_recorded(&model).warnings, [""; 0]);
+}
+
+#[test]
+fn stated_sampling_weights_chances_and_times() {
+    let mut recording = Recording::default();
+    for nth in 0..600 {
+        let (start, is_slow) = (2000 * MS * nth, nth % 3 == 0);
+        let call = serve(&mut recording, start, if is_slow { 1000 * MS } else { 10 * MS }, 0);
+        call.weight = if is_slow { 1.0 } else { 49.5 };
+        call.status = Some(seffer_proto::Status(if is_slow { 13 } else { 0 }));
+    }
+    let model = model_of(recording);
+    let prediction = as_recorded(&model);
+    assert!((prediction.statuses["INTERNAL"] - 0.01).abs() < 0.002, "{prediction:?}");
+    assert!((prediction.seconds - 0.0199).abs() < 0.002, "{prediction:?}");
+    assert!((model.behaviours[0].mean_seconds - 0.0199).abs() < 1e-6);
+    assert!(model.behaviours[0].warnings.is_empty(), "{:?}", model.doubts());
+}
+
+#[test]
+fn steps_that_are_slow_together_are_a_doubt_about_the_tail() {
+    let model = learn(|_, env| {
+        let slowness = if env.chance(0.06) { 20.0 } else { 1.0 };
+        for _ in 0..30 {
+            env.work(slowness);
+            env.call("A", m! {});
+        }
+    })
+    .model;
+    assert_warns(&model, "p99");
+}
+
+fn with_n(most: i64) -> impl FnMut(&mut Pcg64) -> M {
+    move |rng| m! { n: rng.random_range(1..=most) }
+}
+
+#[test]
+fn a_memorised_table_is_not_explained() {
+    let counts = learn_from(with_n(7), |r, env| {
+        (0..[0, 4, 1, 6, 2, 9, 3, 7][r.n as usize]).for_each(|_| env.call("A", m! {}));
+        m! {}
+    });
+    let indices = learn_from(with_n(24), |r, env| {
+        if [2, 7, 13, 23].contains(&r.n) {
+            env.call("A", m! {});
+        }
+        m! {}
+    });
+    for learned in [counts, indices] {
+        assert!(!is_explained(&learned.model), "{}", learned.text());
+        assert_ne!(learned.predict(&m! { n: 5 }).warnings, [""; 0]);
+    }
+}
+
+#[test]
+fn a_long_law_with_a_high_threshold_is_explained() {
+    let learned = learn_from(with_n(120), |r, env| {
+        let calls = if r.n > 100 { 1 } else { (r.n + 24) / 25 + 1 };
+        (0..calls).for_each(|_| env.call("A", m! {}));
+        m! {}
+    });
+    assert!(is_explained(&learned.model), "{}", learned.model.show(Default::default()));
+}
+
+#[test]
+fn a_field_that_no_formula_reads_is_warned_of_beyond_its_recorded_values() {
+    let draw =
+        |rng: &mut Pcg64| m! { n: rng.random_range(1..=50), kind: Some(rng.random_range(0..2)) };
+    let learned = learn_from(draw, |r, env| {
+        (0..(r.n + 99) / 100).for_each(|_| env.call("A", m! {}));
+        m! {}
+    });
+    let warnings =
+        |request: M| learned.predict(&M { kind: request.kind.or(Some(0)), ..request }).warnings;
+    assert_eq!(warnings(m! { n: 50 }), [""; 0]);
+    for (request, words) in [
+        (m! { n: 500 }, "n = 500, and no recorded request had more than 50"),
+        (m! { kind: Some(2) }, "kind = \"VIDEO\", and no recorded request had that value"),
+        (m! { flag: true }, "flag = true"),
+        (m! { files: vec![7] }, "len(files) = 1"),
+    ] {
+        let warnings = warnings(request);
+        assert!(matches!(&warnings[..], [only] if only.starts_with(words)), "{warnings:?}");
+    }
+    let mut question = Question::new(operation("Run"));
+    question.settings.push("n=500".parse().unwrap());
+    assert_eq!(learned.model.predict(&question).unwrap().warnings, warnings(m! { n: 500 }));
+}

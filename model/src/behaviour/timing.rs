@@ -1,0 +1,73 @@
+//! What a recording shows of an operation's timing, beside the formulas for its usual own time.
+
+use seffer_proto::{OperationId, Scalar};
+use serde::{Deserialize, Serialize};
+
+use super::Rule;
+
+/// The first executions of a recording, which took much longer than later ones.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct WarmUp {
+    /// How many they were.
+    pub executions: u64,
+    /// The own time that each took beyond the usual, on average.
+    pub seconds: f64,
+}
+
+/// Rare stretches of own time far above all others, which nothing in the messages explains.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Stalls {
+    /// The share of executions that had one.
+    pub share: f64,
+    /// The time that such an execution lost, on average.
+    pub seconds: f64,
+    /// The seconds of stalls per second of other own time.
+    pub overhead: f64,
+}
+
+/// Two kinds of calls that a concurrent loop or a fork runs at the same time.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Overlap {
+    /// What one of them calls.
+    pub callee: OperationId,
+    /// What the other calls; none for the caller's own reply, which does not wait for the call.
+    pub beside: Option<OperationId>,
+    /// The share of executions in which they really overlapped, of those in which they could.
+    /// Brief calls often end before the next has begun.
+    pub share: f64,
+}
+
+impl Rule {
+    /// Own time is a stall if it is none at all in this share of cases, or more.
+    const WITHOUT_STALL: f64 = 0.9;
+
+    /// For a time that is a rare stall: the chance that there is one.
+    pub fn stall_chance(&self) -> Option<f64> {
+        let (Self::Random(values) | Self::Noisy { ratio: values, .. }) = self else { return None };
+        match values.outcomes() {
+            [(Scalar::Number(0.0), none), _, ..] if *none >= Self::WITHOUT_STALL => {
+                Some(1.0 - none)
+            }
+            _ => None,
+        }
+    }
+}
+
+impl WarmUp {
+    /// The first `executions` took `seconds` longer each.
+    pub fn new(executions: u64, seconds: f64) -> Self {
+        Self { executions, seconds }
+    }
+}
+
+impl Stalls {
+    /// A `share` of executions lost `seconds` each, which is `overhead` times all other own time.
+    pub fn new(share: f64, seconds: f64, overhead: f64) -> Self {
+        Self { share, seconds, overhead }
+    }
+}

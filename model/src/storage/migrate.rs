@@ -1,0 +1,51 @@
+//! Brings a model of format 1 up to date.
+
+use seffer_proto::Scalar;
+use serde::Deserialize;
+
+use crate::{Action, Distribution, Doubt, Model, Rule, Step, StepId, Topic};
+
+/// Format 1 stored a doubt as its text alone.
+#[derive(Deserialize)]
+#[serde(untagged)]
+pub(crate) enum StoredDoubt {
+    Text(String),
+    Whole { about: Topic, text: String },
+}
+
+impl From<StoredDoubt> for Doubt {
+    fn from(stored: StoredDoubt) -> Self {
+        match stored {
+            StoredDoubt::Text(text) => Self::new(Topic::Steps, text),
+            StoredDoubt::Whole { about, text } => Self::new(about, text),
+        }
+    }
+}
+
+/// Format 1 counted stalls, left-out executions and unattributed calls, and let no answer know.
+pub(super) fn from_version_1(model: &mut Model) {
+    for behaviour in &mut model.behaviours {
+        if let Some(stalls) = behaviour.stalls {
+            let outcomes = [(0.0, 1.0 - stalls.share), (stalls.seconds, stalls.share)];
+            let delays = Distribution::of(outcomes.map(|(time, p)| (Scalar::Number(time), p)));
+            let step = delays.map(|delays| Step {
+                id: StepId("stall".to_owned()),
+                action: Action::Work { seconds: Rule::Random(delays).into() },
+            });
+            behaviour.steps.splice(0..0, step);
+        }
+        if behaviour.left_out > 0 {
+            let all = behaviour.executions.saturating_add(behaviour.left_out);
+            let doubt = Doubt::left_out(behaviour.left_out, all, "their calls were not known");
+            behaviour.warnings.push(doubt);
+        }
+        let component = &behaviour.operation.component;
+        for traffic in &model.background {
+            let is_probe = traffic.operation.method.starts_with("grpc.");
+            if traffic.caller.as_ref() == Some(component) && !is_probe {
+                let doubt = Doubt::unattributed(component, &traffic.operation, traffic.calls);
+                behaviour.warnings.push(doubt);
+            }
+        }
+    }
+}
