@@ -154,6 +154,22 @@ fn an_edited_export_stops_the_next_one_before_any_file_changes() {
 }
 
 #[test]
+fn an_edited_model_is_replaced_only_by_force() {
+    let folder = folder();
+    for _ in 0..2 {
+        run(&folder, "learn calls.trace -o model.json").succeeds();
+    }
+    let model = String::from_utf8(folder.read("model.json")).unwrap();
+    let reformatted = serde_json::from_str::<serde_json::Value>(&model).unwrap().to_string();
+    for edited in [model.replace("Back", "Store"), reformatted] {
+        folder.write("model.json", &edited);
+        run(&folder, "learn calls.trace -o model.json").refuses("has been edited");
+        assert_eq!(folder.read("model.json"), edited.as_bytes());
+    }
+    run(&folder, "learn calls.trace -o model.json --force").succeeds();
+}
+
+#[test]
 fn the_demo_leaves_a_users_own_trace_and_model_alone() {
     let folder = folder();
     run(&folder, "demo -o .").refuses("calls.trace is not from an earlier demo");

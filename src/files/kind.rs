@@ -59,17 +59,17 @@ impl Kind {
         matches!(self, Self::Trace | Self::Collected | Self::RepeatableTrace)
     }
 
-    /// Other programs write these formats too, and users edit them.
+    /// Users edit these outputs, and other programs write most of their formats too.
     pub(super) fn seal(self) -> Option<Seal> {
-        let (label, open, close) = match self {
-            Self::Report => ("report", "<!--", " -->"),
-            Self::Plot => ("plot", "<!--", " -->"),
-            Self::Palladio => ("export", "<!--", " -->"),
-            Self::Dot => ("diagram", "//", ""),
-            Self::Mermaid => ("diagram", "%%", ""),
+        Some(match self {
+            Self::Model => Seal::json(),
+            Self::Report => Seal::comment("report", "<!--", " -->"),
+            Self::Plot => Seal::comment("plot", "<!--", " -->"),
+            Self::Palladio => Seal::comment("export", "<!--", " -->"),
+            Self::Dot => Seal::comment("diagram", "//", ""),
+            Self::Mermaid => Seal::comment("diagram", "%%", ""),
             _ => return None,
-        };
-        Some(Seal { label, open, close })
+        })
     }
 
     fn noun(self) -> &'static str {
