@@ -2,12 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use seffer_model::Model;
 use seffer_model_export::{File, Notation, Options, OwnTime, Project, diagram, diagrams, palladio};
 use seffer_proto::printable;
+use serde_json::json;
 
-use crate::console::{self, note};
+use crate::console::{self, note, warn};
 use crate::files::{self, Kind, Output, Staged};
 use crate::units::count;
 
@@ -28,6 +29,9 @@ pub(crate) struct Args {
     /// Replace files even if they have been edited, or are not from an export
     #[arg(long)]
     force: bool,
+    /// Print the export's assumptions and warnings as one JSON object
+    #[arg(long, requires = "output")]
+    json: bool,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -55,14 +59,25 @@ pub(crate) fn run(args: Args) -> Result<()> {
     let model = files::read_model(&args.model)?;
     let output = args.output.as_deref().filter(|path| *path != Path::new("-"));
     let target = |path| Target { path, source: &args.model, force: args.force };
+    ensure!(!args.json || output.is_some(), "--json needs standard output; name a file with -o");
+    let mut assumptions = Vec::new();
     match args.format {
-        Format::Dot => draw(&model, Notation::Dot, Kind::Dot, output.map(target)),
-        Format::Mermaid => draw(&model, Notation::Mermaid, Kind::Mermaid, output.map(target)),
+        Format::Dot => draw(&model, Notation::Dot, Kind::Dot, output.map(target))?,
+        Format::Mermaid => draw(&model, Notation::Mermaid, Kind::Mermaid, output.map(target))?,
         Format::Palladio => {
             let folder = output.context("a Palladio project is a folder; name it with -o")?;
-            write_project(&model, args.own_time, &target(folder))
+            assumptions = write_project(&model, args.own_time, &target(folder))?.assumptions;
         }
     }
+    let warnings = model.warnings();
+    warnings.iter().for_each(warn);
+    if args.json {
+        console::print(format_args!(
+            "{}\n",
+            json!({"assumptions": assumptions, "warnings": warnings})
+        ))?;
+    }
+    Ok(())
 }
 
 /// Where an export goes.
@@ -90,7 +105,7 @@ fn draw(model: &Model, notation: Notation, kind: Kind, target: Option<Target>) -
     Ok(())
 }
 
-fn write_project(model: &Model, own_time: Resource, target: &Target) -> Result<()> {
+fn write_project(model: &Model, own_time: Resource, target: &Target) -> Result<Project> {
     let mut options = Options::default();
     options.own_time = match own_time {
         Resource::Delay => OwnTime::Delay,
@@ -99,7 +114,7 @@ fn write_project(model: &Model, own_time: Resource, target: &Target) -> Result<(
     let (project, folder) = (export(model, &options, target)?, target.path);
     note(format_args!("wrote a Palladio project to {}; its assumptions:", folder.display()));
     project.assumptions.iter().for_each(|assumption| note(format_args!("- {assumption}")));
-    Ok(())
+    Ok(project)
 }
 
 pub(super) fn export(model: &Model, options: &Options, target: &Target) -> Result<Project> {

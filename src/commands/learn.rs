@@ -19,7 +19,7 @@ pub(crate) struct Args {
     /// The model to write
     #[arg(short, long, value_name = "MODEL")]
     output: PathBuf,
-    /// Replace the file even if it is not a model
+    /// Replace the file even if it has been edited, or is not a model
     #[arg(long)]
     force: bool,
     /// Learn only share K of N of the operations, with K from 0, for `seffer merge`
@@ -72,18 +72,8 @@ fn with_learner<T>(
 pub(super) fn save(model: &Model, output: Output) -> Result<()> {
     output.write(&model.to_json())?;
     for behaviour in &model.behaviours {
-        let label = model.label(&behaviour.operation);
-        behaviour.warnings.iter().for_each(|warning| warn(format_args!("{label}: {warning}")));
-        if behaviour.left_out * 10 > behaviour.executions {
-            let (left_out, all) =
-                (behaviour.left_out, count(behaviour.left_out + behaviour.executions, "execution"));
-            let reason = match model.is_of_spans(&behaviour.operation) {
-                true => "spans of theirs are missing; export whole traces, from every service",
-                false => {
-                    "they overlap others without context or a gap in the trace; set one_at_a_time on its tap, or have the service hand on `baggage`"
-                }
-            };
-            warn(format_args!("{label}: {left_out} of {all} were left out, as {reason}"));
+        for doubt in &behaviour.doubts {
+            warn(model.warning(&behaviour.operation, doubt));
         }
     }
     Ok(())

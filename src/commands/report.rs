@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use seffer_model::Model;
 
-use crate::console::{self, note};
+use crate::console::{self, note, warn};
 use crate::files::{self, Kind, Output};
 
 #[derive(clap::Args)]
@@ -25,7 +25,9 @@ pub(crate) struct Args {
 
 pub(crate) fn run(args: Args) -> Result<()> {
     let output = Output::claim(&args.output, Kind::Report, args.force, [&args.model])?;
-    report(&files::read_model(&args.model)?, &args.model, output, args.seed)?;
+    let model = files::read_model(&args.model)?;
+    report(&model, &args.model, output, args.seed)?;
+    model.warnings().iter().for_each(warn);
     note(format_args!("wrote {}; open it in a browser", args.output.display()));
     Ok(())
 }

@@ -27,6 +27,8 @@ pub(crate) struct Survey {
     pub(crate) lost_requests: BTreeMap<Name, f64>,
     /// The caller and callee of each tap that a kept call passed.
     pub(crate) taps: BTreeSet<(Option<Name>, Name)>,
+    /// When they did; in order, and apart from each other.
+    pub(crate) request_gaps: Vec<Range<u64>>,
     pub(crate) cpu: CpuWindows,
     /// Whether any call is left to time.
     pub(super) lacks_context: bool,
@@ -77,6 +79,7 @@ impl Survey {
         survey.abandoned.extend(open.map(|(number, ..)| number));
         survey.lacks_context |= !survey.abandoned.is_empty();
         survey.gaps.values_mut().for_each(join);
+        join(&mut survey.request_gaps);
         let taken = routes.all.iter().zip(recent.taken).filter(|(_, is_taken)| *is_taken);
         survey.taps =
             taken.map(|(r, _)| (r.caller.clone(), r.operation.component.clone())).collect();
@@ -176,6 +179,7 @@ impl Survey {
         self.lost = self.lost.saturating_add(gap.lost);
         if gap.caller.is_none() {
             *self.lost_requests.entry(gap.callee.clone()).or_default() += gap.lost as f64;
+            self.request_gaps.push(gap.start..gap.end);
         }
         for component in gap.caller.into_iter().chain([gap.callee]) {
             self.gaps.entry(component).or_default().push(gap.start..gap.end);

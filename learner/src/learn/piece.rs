@@ -75,7 +75,7 @@ impl Piece {
         behaviour.mean_seconds = recorded.totals.mean_seconds();
         behaviour.percentiles = recorded.percentiles();
         behaviour.mean_calls = mean_calls(&executions);
-        behaviour.warnings = doubts;
+        behaviour.doubts = doubts;
         Self { draft, reference: Reference::new(&executions, recorded, cpu, has_guesses) }
     }
 }

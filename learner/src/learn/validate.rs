@@ -73,7 +73,7 @@ pub(super) fn validate(model: &mut Model, references: &[Reference], is_workload:
     for ((behaviour, reference), findings) in
         model.behaviours.iter_mut().zip(references).zip(findings)
     {
-        behaviour.warnings.extend(findings.doubts);
+        behaviour.doubts.extend(findings.doubts);
         behaviour.overlaps = findings.overlaps;
         behaviour.cpu_share = findings.cpu_share;
         behaviour.cpu_includes_idling = findings.cpu_share.is_some()

@@ -25,6 +25,8 @@ pub(crate) struct Arrivals {
     span: Option<Range<u64>>,
     /// The number and total length of the silences, by the binary logarithm of their length.
     silences: BTreeMap<u32, (u64, u64)>,
+    /// Likewise for those that meet a gap in the trace. They are no pauses.
+    in_gaps: (u64, u64),
 }
 
 /// The seconds in which requests arrived.
@@ -36,16 +38,30 @@ pub(crate) struct Duration {
 }
 
 impl Arrivals {
-    /// Requests come in about the order of their ends.
-    pub(crate) fn add(&mut self, time: Range<u64>) {
+    /// Requests come in about the order of their ends. `gaps` are in order, and apart.
+    pub(crate) fn add(&mut self, time: Range<u64>, gaps: &[Range<u64>]) {
         self.requests += 1;
         let span = self.span.get_or_insert(time.clone());
         let silence = time.start.saturating_sub(span.end);
-        if let Some(size @ LEAST_PAUSE..) = silence.checked_ilog2() {
+        let next_gap = gaps.get(gaps.partition_point(|gap| gap.end < span.end));
+        if next_gap.is_some_and(|gap| gap.start <= time.start) {
+            self.in_gaps = (self.in_gaps.0 + 1, self.in_gaps.1 + time.end.saturating_sub(span.end));
+        } else if let Some(size @ LEAST_PAUSE..) = silence.checked_ilog2() {
             let (count, length) = self.silences.entry(size).or_default();
             (*count, *length) = (*count + 1, *length + silence);
         }
         *span = span.start.min(time.start)..span.end.max(time.end);
+    }
+
+    /// How many requests each recorded one stands for, if they came in the gaps as they did outside.
+    /// A damaged trace cannot say how many it lost.
+    pub(crate) fn gap_factor(&self) -> f64 {
+        let (all, outside) = (self.duration().seconds, self.requests - self.in_gaps.0);
+        let time_outside = all - seconds(self.in_gaps.1);
+        if outside < FEW_REQUESTS || time_outside <= 0.0 {
+            return 1.0;
+        }
+        outside as f64 / time_outside * all / self.requests as f64
     }
 
     pub(crate) fn duration(&self) -> Duration {
@@ -76,7 +92,7 @@ mod tests {
     fn duration(starts: &[u64]) -> [f64; 2] {
         let mut arrivals = Arrivals::default();
         for start in starts.iter().flat_map(|start| (0..100).map(move |nth| 100 * start + nth)) {
-            arrivals.add(start * 10_000_000..(start + 1) * 10_000_000);
+            arrivals.add(start * 10_000_000..(start + 1) * 10_000_000, &[]);
         }
         let Duration { seconds, between_bursts } = arrivals.duration();
         [seconds, between_bursts]
@@ -93,7 +109,7 @@ mod tests {
     fn slow_requests_have_no_pauses() {
         let mut arrivals = Arrivals::default();
         for start in (0..50).map(|nth| nth * 60_000_000_000) {
-            arrivals.add(start..start + 1_000_000_000);
+            arrivals.add(start..start + 1_000_000_000, &[]);
         }
         assert_eq!(arrivals.duration().seconds, 49.0 * 60.0 + 1.0);
     }

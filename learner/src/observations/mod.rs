@@ -104,6 +104,7 @@ impl Observations {
         let mut cpu = std::mem::take(&mut attribution.survey.cpu);
         let (mut start, mut end) = (u64::MAX, 0);
         let (mut arrivals, mut requests) = (Arrivals::default(), BTreeMap::new());
+        let gaps = std::mem::take(&mut attribution.survey.request_gaps);
         let sample_rate = attribution.sample_rate();
 
         let strays = attribution.run(self.calls, &mut |call| {
@@ -114,7 +115,7 @@ impl Observations {
             }
             (start, end) = (start.min(exchange.start), end.max(exchange.end));
             if matches!(cause, Cause::Outside | Cause::Dropped) && call.caller.is_none() {
-                arrivals.add(exchange.start..exchange.end);
+                arrivals.add(exchange.start..exchange.end, &gaps);
             }
             if *cause == Cause::Outside && *is_drawn {
                 *requests.entry(exchange.operation.clone()).or_default() += execution.weight;
@@ -129,7 +130,7 @@ impl Observations {
         })?;
 
         let survey = attribution.survey;
-        self.add_requests(&requests, &survey.lost_requests);
+        self.add_requests(&requests, &survey.lost_requests, arrivals.gap_factor());
         self.unattributed.end_recording();
         self.strays.extend(strays);
         self.cpu.add(cpu, sample_rate < 1.0);
@@ -174,8 +175,13 @@ impl Observations {
     }
 
     /// Counts one recording's requests from outside. Those that a component's taps `lost` are
-    /// taken to be like its recorded ones.
-    fn add_requests(&mut self, recorded: &BTreeMap<OperationId, f64>, lost: &BTreeMap<Name, f64>) {
+    /// taken to be like its recorded ones. That count may be too low, and `gap_factor` is another estimate.
+    fn add_requests(
+        &mut self,
+        recorded: &BTreeMap<OperationId, f64>,
+        lost: &BTreeMap<Name, f64>,
+        gap_factor: f64,
+    ) {
         let mut by_component: BTreeMap<&Name, f64> = BTreeMap::new();
         for (operation, weight) in recorded {
             *by_component.entry(&operation.component).or_default() += weight;
@@ -183,7 +189,7 @@ impl Observations {
         for (operation, weight) in recorded {
             let lost = lost.get(&operation.component).unwrap_or(&0.0);
             self.operations.entry(operation.clone()).or_default().outside_weight +=
-                weight * (1.0 + lost / by_component[&operation.component]);
+                weight * gap_factor.max(1.0 + lost / by_component[&operation.component]);
         }
     }
 

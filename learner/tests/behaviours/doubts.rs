@@ -100,13 +100,16 @@ fn calls_before_the_first_request_and_after_the_last_are_no_doubt() {
 
 #[test]
 fn neither_lost_requests_nor_a_pause_lower_the_rate() {
-    let mut recording = Recording::default();
-    for nth in (0..100).chain(200..300).chain(36_000..36_100) {
-        serve(&mut recording, 5 * MS * nth, 4 * MS, 0);
+    // A damaged trace does not know how many it lost.
+    for lost in [1000, 0] {
+        let mut recording = Recording::default();
+        for nth in (0..100).chain(1100..1200).chain(36_000..36_100) {
+            serve(&mut recording, 5 * MS * nth, 4 * MS, 0);
+        }
+        recording.gaps.push(Gap::new(None, "Front".into(), 500 * MS..5499 * MS, lost));
+        let rate = model_of(recording).find("Front/Run").unwrap().outside_rate;
+        assert!((rate - 200.0).abs() < 1.0, "{lost}: {rate}");
     }
-    recording.gaps.push(Gap::new(None, "Front".into(), 500 * MS..999 * MS, 100));
-    let rate = model_of(recording).find("Front/Run").unwrap().outside_rate;
-    assert!((rate - 200.0).abs() < 1.0, "{rate}");
 }
 
 #[test]
@@ -134,7 +137,7 @@ fn stated_sampling_weights_chances_and_times() {
     assert!((prediction.statuses["INTERNAL"] - 0.01).abs() < 0.002, "{prediction:?}");
     assert!((prediction.seconds - 0.0199).abs() < 0.002, "{prediction:?}");
     assert!((model.behaviours[0].mean_seconds - 0.0199).abs() < 1e-6);
-    assert!(model.behaviours[0].warnings.is_empty(), "{:?}", model.doubts());
+    assert!(model.behaviours[0].doubts.is_empty(), "{:?}", model.doubts());
 }
 
 #[test]

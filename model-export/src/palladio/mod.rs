@@ -106,5 +106,8 @@ pub fn palladio(model: &Model, options: &Options) -> Result<Project, ExportError
     }
     model.validate()?;
     let (architecture, assumptions) = lower::lower(model, options.own_time)?;
-    Ok(Project { files: xml::files(name, &architecture), assumptions: assumptions.worded() })
+    Ok(Project {
+        files: xml::files(name, &architecture, &model.warnings()),
+        assumptions: assumptions.worded(),
+    })
 }

@@ -73,7 +73,7 @@ pub fn report(model: &Model, name: &str, seed: u64, progress: impl Fn() + Sync) 
             }
         }
     };
-    page.into_string().replace(|c: char| c.is_control() && c != '\n', "\u{fffd}")
+    page.into_string().replace(|c: char| seffer_proto::is_unprintable(c) && c != '\n', "\u{fffd}")
 }
 
 struct Page<'a> {

@@ -66,8 +66,8 @@ pub struct Behaviour {
     pub overlaps: Vec<Overlap>,
     /// The doubts that its recording raised. [`Model::doubts`](crate::Model::doubts) adds those
     /// that follow from its steps.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub warnings: Vec<Doubt>,
+    #[serde(default, alias = "warnings", skip_serializing_if = "Vec::is_empty")]
+    pub doubts: Vec<Doubt>,
     /// The string fields in scope that were kept by length only, and might explain what is not.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unkept_text: Vec<Name>,
@@ -107,7 +107,7 @@ impl Behaviour {
             warm_up: None,
             stalls: None,
             overlaps: Vec::new(),
-            warnings: Vec::new(),
+            doubts: Vec::new(),
             unkept_text: Vec::new(),
         }
     }

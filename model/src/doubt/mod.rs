@@ -82,11 +82,16 @@ impl Model {
         let mut doubts = Vec::new();
         for (behaviour, steps) in behaviours.into_iter().zip(unexplained) {
             let operation = &behaviour.operation;
-            doubts.extend(behaviour.warnings.iter().map(|doubt| (operation, doubt.clone())));
+            doubts.extend(behaviour.doubts.iter().map(|doubt| (operation, doubt.clone())));
             let derived = behaviour.thin_evidence().into_iter().chain(first_of_each_effect(&steps));
             doubts.extend(derived.map(|doubt| (operation, doubt)));
         }
         doubts
+    }
+
+    /// [Every doubt](Self::doubts) as a warning.
+    pub fn warnings(&self) -> Vec<String> {
+        self.doubts().iter().map(|(operation, doubt)| self.warning(operation, doubt)).collect()
     }
 
     /// A doubt as a warning that names its operation.

@@ -62,7 +62,7 @@ fn a_stored_doubt_touches_the_answers_of_its_topic() {
     let topics = [Topic::Steps, Topic::Time, Topic::Workload, Topic::Load];
     for behaviour in &mut model.behaviours {
         behaviour.mean_seconds = 2.0;
-        behaviour.warnings = topics.map(|topic| Doubt::new(topic, format!("{topic:?}"))).into();
+        behaviour.doubts = topics.map(|topic| Doubt::new(topic, format!("{topic:?}"))).into();
     }
     let ask = |question: &Question| {
         model.predict(question).unwrap().warnings.join(" ").replace("shop.", "")

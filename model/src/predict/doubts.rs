@@ -153,7 +153,7 @@ pub(super) fn of_operations(
 
     let mut warnings = Vec::new();
     for (behaviour, steps) in reached.iter().zip(&Unexplained::find(model, &reached)) {
-        let stored = behaviour.warnings.iter();
+        let stored = behaviour.doubts.iter();
         let stored = stored.filter(|doubt| touches(doubt.about, behaviour, question, prediction));
         let mut doubts: Vec<_> = stored.cloned().collect();
         if behaviour.operation == question.operation {

@@ -41,7 +41,7 @@ fn verdict(behaviour: &Behaviour) -> String {
         }
     }
     match Vec::from_iter(open).join(" and ") {
-        _ if !behaviour.warnings.is_empty() => "see the warning".to_owned(),
+        _ if !behaviour.doubts.is_empty() => "see the warning".to_owned(),
         _ if behaviour.executions < Behaviour::FEW_EXECUTIONS => "too few to rely on".to_owned(),
         open if open.is_empty()
             && behaviour.walk().any(|step| thin_note(&step.action).is_some()) =>

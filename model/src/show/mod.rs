@@ -83,7 +83,7 @@ impl Model {
             let fields = behaviour.unkept_text.join(", ");
             page.write(1, &format!("hint: keep_text might explain more; not kept: {fields}"), &[]);
         }
-        for warning in &behaviour.warnings {
+        for warning in &behaviour.doubts {
             page.write(1, &format!("warning: {warning}"), &[]);
         }
         page.text

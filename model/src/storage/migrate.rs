@@ -37,14 +37,14 @@ pub(super) fn from_version_1(model: &mut Model) {
         if behaviour.left_out > 0 {
             let all = behaviour.executions.saturating_add(behaviour.left_out);
             let doubt = Doubt::left_out(behaviour.left_out, all, "their calls were not known");
-            behaviour.warnings.push(doubt);
+            behaviour.doubts.push(doubt);
         }
         let component = &behaviour.operation.component;
         for traffic in &model.background {
             let is_probe = traffic.operation.method.starts_with("grpc.");
             if traffic.caller.as_ref() == Some(component) && !is_probe {
                 let doubt = Doubt::unattributed(component, &traffic.operation, traffic.calls);
-                behaviour.warnings.push(doubt);
+                behaviour.doubts.push(doubt);
             }
         }
     }

@@ -6,6 +6,7 @@ mod tests;
 mod types;
 mod validate;
 
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::error::Category;
 
@@ -81,13 +82,23 @@ struct File<Behaviours, Backgrounds, Schema> {
     behaviours: Behaviours,
     background: Backgrounds,
     schema: Schema,
+    /// The command adds it, to notice edits before it replaces the file.
+    #[serde(default, skip_serializing, rename = "seffer_checksum")]
+    _checksum: IgnoredAny,
 }
 
 impl Model {
     /// The text of `model.json`.
     pub fn to_json(&self) -> String {
         let Self { behaviours, background, schema } = self;
-        let file = File { format: FORMAT.into(), version: VERSION, behaviours, background, schema };
+        let file = File {
+            format: FORMAT.into(),
+            version: VERSION,
+            behaviours,
+            background,
+            schema,
+            _checksum: IgnoredAny,
+        };
         let text = serde_json::to_string_pretty(&file).expect("every key of a model is a string");
         join_short_lines(&text)
     }

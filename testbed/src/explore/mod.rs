@@ -180,7 +180,7 @@ fn mark_stubs(mut model: Model, stubbed: &[Name], free: &[Name]) -> Model {
             }
         });
         let text = "a stub answered, so these replies and times are not the real service's";
-        behaviour.warnings = vec![Doubt::new(Topic::Steps, text)];
+        behaviour.doubts = vec![Doubt::new(Topic::Steps, text)];
     }
     model
 }

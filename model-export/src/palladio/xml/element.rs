@@ -6,6 +6,7 @@ use std::io;
 
 use quick_xml::Writer;
 use quick_xml::events::{BytesDecl, BytesText, Event};
+use seffer_proto::is_unprintable;
 
 pub(super) struct Element {
     tag: &'static str,
@@ -70,5 +71,5 @@ impl Element {
 
 /// XML 1.0 has no way to write most control characters, not even escaped.
 fn legal(text: &str) -> String {
-    text.replace(|c: char| c.is_control() || matches!(c, '\u{FFFE}' | '\u{FFFF}'), "\u{FFFD}")
+    text.replace(|c: char| is_unprintable(c) || matches!(c, '\u{FFFE}' | '\u{FFFF}'), "\u{FFFD}")
 }

@@ -15,8 +15,8 @@ use element::Element;
 const PCM: &str = "http://palladiosimulator.org/PalladioComponentModel";
 const RESOURCE_TYPES: &str = "pathmap://PCM_MODELS/Palladio.resourcetype";
 
-/// The files of the project `name`.
-pub(super) fn files(name: &str, architecture: &Architecture) -> Vec<File> {
+/// The files of the project `name`. The `warnings` travel with it, as its comment.
+pub(super) fn files(name: &str, architecture: &Architecture, warnings: &[String]) -> Vec<File> {
     let project = Writer { name, architecture };
     let models = [
         ("repository", project.repository()),
@@ -26,7 +26,7 @@ pub(super) fn files(name: &str, architecture: &Architecture) -> Vec<File> {
         ("usagemodel", project.usage_model()),
     ];
     let models = models.map(|(kind, root)| (format!("{name}.{kind}"), root));
-    let files = models.into_iter().chain([(".project".to_owned(), project.description())]);
+    let files = models.into_iter().chain([(".project".to_owned(), project.description(warnings))]);
     files.map(|(name, root)| File { name, text: root.to_document() }).collect()
 }
 
@@ -42,10 +42,11 @@ impl Writer<'_> {
     }
 
     /// What Eclipse needs to import the folder.
-    fn description(&self) -> Element {
+    fn description(&self, warnings: &[String]) -> Element {
         Element::new("projectDescription")
             .child(Element::new("name").text(self.name))
-            .children(["comment", "projects", "buildSpec", "natures"].map(Element::new))
+            .child(Element::new("comment").text(&warnings.join(". ")))
+            .children(["projects", "buildSpec", "natures"].map(Element::new))
     }
 }
 
