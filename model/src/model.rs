@@ -88,7 +88,9 @@ impl Model {
             .filter(|b| component.is_none_or(|component| *b.operation.component == *component))
             .filter(|b| {
                 let package = b.operation.method.strip_suffix(method);
-                let span = b.operation.short_method().strip_suffix(written);
+                // Some tracers name a span `HTTP GET /x`, and others `GET /x`.
+                let name = written.strip_prefix("HTTP ").unwrap_or(written);
+                let span = b.operation.short_method().strip_suffix(name);
                 package.is_some_and(|package| package.is_empty() || package.ends_with('.'))
                     || span.is_some_and(|start| ["", "HTTP "].contains(&start))
                         && self.is_of_spans(&b.operation)

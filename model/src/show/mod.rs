@@ -10,7 +10,7 @@ pub mod units;
 
 use std::collections::BTreeSet;
 
-use seffer_proto::{Aspect, Name};
+use seffer_proto::{Aspect, Name, is_unprintable};
 
 use crate::{Action, Assignment, Behaviour, Call, Expr, Formula, Model, Payload, Rule, Step};
 use heading::thin_note;
@@ -113,7 +113,7 @@ fn line(text: &str, notes: &[String]) -> String {
     } else {
         format!("{text:<0$}  {1}", MARGIN - 2, notes.join(", "))
     };
-    line.replace(char::is_control, "\u{fffd}") + "\n"
+    line.replace(is_unprintable, "\u{fffd}") + "\n"
 }
 
 fn is_constant(field: &Assignment) -> bool {

@@ -10,8 +10,6 @@ use crate::trace::record::{Codec, each_event};
 use crate::trace::{Clock, Encoder, Event, Route, Start, Tap};
 use crate::{CallId, Name, Schema};
 
-/// A pause that is longer than this, and than all the rest, is taken for one between recordings.
-const PAUSE: u64 = 60_000_000_000;
 
 /// Each weight of a route's calls is a route of its own. Beyond this many, weights keep two digits.
 const MAX_EXACT_ROUTES: usize = 10_000;
@@ -88,9 +86,9 @@ impl Timeline {
     pub(super) fn write(self, out: &mut impl Write, joined: &mut Joined) -> io::Result<()> {
         let (mut encoder, zero) = (Encoder::default(), self.earliest.unwrap_or(0));
         self.declare(&mut encoder, zero, joined);
-        let (mut now, mut pause) = (zero, 0);
+        let mut now = zero;
         self.events.drain(|[time, ..], record| {
-            (pause, now) = (pause.max(time.saturating_sub(now)), time);
+            now = time;
             each_event(record, |mut event| {
                 event.retime(|time| time.saturating_sub(zero));
                 encoder.push(&event);
@@ -98,13 +96,6 @@ impl Timeline {
             })
         })?;
         joined.nanoseconds = now - zero;
-        if pause > PAUSE && pause > joined.nanoseconds / 2 {
-            joined.problems.push(format!(
-                "nothing happens for {} s of {} s, which lowers all rates; make a trace of each period",
-                pause / 1_000_000_000,
-                joined.nanoseconds / 1_000_000_000
-            ));
-        }
         encoder.push(&Event::Close { time: joined.nanoseconds });
         out.write_all(&encoder.take())
     }
