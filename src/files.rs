@@ -6,7 +6,6 @@ mod seal;
 pub(crate) mod text;
 
 use std::fs;
-use std::io;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -46,50 +45,6 @@ pub(crate) fn is_trace(path: &Path) -> bool {
 pub(crate) fn quoted(path: &Path) -> String {
     let text = path.to_string_lossy();
     shlex::try_quote(&text).unwrap_or_default().into_owned()
-}
-
-/// Superseded by [`Output::claim`].
-#[allow(dead_code, reason = "its callers are moving to `Output`")]
-pub(crate) fn refuse_to_replace<'a>(
-    output: &Path,
-    inputs: impl IntoIterator<Item = &'a PathBuf>,
-) -> Result<()> {
-    Output::check(output, Kind::Trace, true, inputs)
-}
-
-/// Superseded by [`Output`].
-#[allow(dead_code, reason = "its callers are moving to `Output`")]
-pub(crate) struct Pending {
-    path: PathBuf,
-    staged: Option<Staged>,
-}
-
-#[allow(dead_code, reason = "its callers are moving to `Output`")]
-impl Pending {
-    pub(crate) fn create(path: &Path) -> Result<Self> {
-        Output::check(path, Kind::Trace, true, None::<&Path>)?;
-        Ok(Self { path: path.to_owned(), staged: None })
-    }
-
-    pub(crate) fn fill(mut self, text: &str) -> Result<Self> {
-        let output = Output::claim(&self.path, Kind::Plot, true, None::<&Path>)?;
-        self.staged = Some(output.stage(text)?);
-        Ok(self)
-    }
-
-    pub(crate) fn write_with<T>(
-        &mut self,
-        write: impl FnOnce(&mut fs::File) -> io::Result<T>,
-    ) -> Result<T> {
-        let output = Output::claim(&self.path, Kind::Trace, true, None::<&Path>)?;
-        let (staged, written) = output.stage_with(write)?;
-        self.staged = Some(staged);
-        Ok(written)
-    }
-
-    pub(crate) fn commit(self) -> Result<()> {
-        self.staged.map_or(Ok(()), Staged::commit)
-    }
 }
 
 /// The same for every spelling of a path, even if the file does not exist yet.

@@ -1,8 +1,5 @@
 //! The runtime of the commands that use sockets.
 
-#[allow(unused_imports, reason = "its callers are moving to `signals`")]
-pub(crate) use crate::signals::interruption;
-
 /// Runs `work` on this thread, which spends the least CPU on a call and leaves the other cores to
 /// the services.
 pub(crate) fn block_on<T>(work: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {

@@ -22,7 +22,7 @@ impl Distribution {
 
     /// The distribution of weighted observations of one type; none if there are none.
     pub fn of(observations: impl IntoIterator<Item = (Scalar, f64)>) -> Option<Self> {
-        Some(Self::in_full(observations)?.summarised(Self::MAX_POINTS))
+        Some(Self::in_full(observations)?.summarise(Self::MAX_POINTS, Tail::Fine))
     }
 
     /// As [`of`](Self::of), with every value however many there are.
@@ -41,8 +41,12 @@ impl Distribution {
     /// Of more different numbers than `slices`, the means of about that many slices.
     #[must_use]
     pub fn summarised(self, slices: usize) -> Self {
+        self.summarise(slices, Tail::Even)
+    }
+
+    fn summarise(self, slices: usize, tail: Tail) -> Self {
         if self.0[0].0.is_number() && self.0.len() > slices {
-            Self(summarise(&self.0, slices))
+            Self(summarise(&self.0, slices, tail))
         } else {
             self
         }
@@ -69,16 +73,27 @@ impl Distribution {
     }
 }
 
+/// How the greatest values are sliced.
+#[derive(Clone, Copy, PartialEq)]
+enum Tail {
+    Even,
+    /// Fractions such as times get narrower slices there, or one outlier would raise the 99th
+    /// percentile.
+    Fine,
+}
+
 /// A value that fills a slice alone keeps its own place, so that a common 0 stays 0.
-fn summarise(points: &[(Scalar, f64)], slices: usize) -> Vec<(Scalar, f64)> {
+fn summarise(points: &[(Scalar, f64)], slices: usize, tail: Tail) -> Vec<(Scalar, f64)> {
     let whole = points.iter().all(|(value, _)| value.number().fract() == 0.0);
     let slice = 1.0 / slices as f64;
     let mut summary = Vec::new();
-    let (mut moment, mut mass) = (0.0, 0.0);
+    let (mut moment, mut mass, mut left) = (0.0, 0.0, 1.0_f64);
     for (at, (value, p)) in points.iter().enumerate() {
         moment += p * value.number();
         mass += p;
-        if mass >= slice || points.get(at + 1).is_none_or(|(_, next)| *next >= slice) {
+        let is_fine = tail == Tail::Fine && !whole;
+        let width = if is_fine { (left / 3.0).clamp(slice / 8.0, slice) } else { slice };
+        if mass >= width || points.get(at + 1).is_none_or(|(_, next)| *next >= slice) {
             // Rounding must not carry a mean past the slice's end, which may be the greatest float.
             let mean = if mass == *p {
                 value.number()
@@ -86,7 +101,7 @@ fn summarise(points: &[(Scalar, f64)], slices: usize) -> Vec<(Scalar, f64)> {
                 (moment / mass).clamp(f64::MIN, value.number())
             };
             summary.push((Scalar::Number(if whole { mean.round() } else { mean }), mass));
-            (moment, mass) = (0.0, 0.0);
+            (moment, mass, left) = (0.0, 0.0, left - mass);
         }
     }
     summary
@@ -122,8 +137,14 @@ mod tests {
     fn a_summary_keeps_the_mean_of_a_heavy_tail() {
         let numbers = (1..=5000).map(|n| 1e4 / f64::from(n));
         let summary = of(numbers.clone());
-        assert!(summary.outcomes().len() <= Distribution::MAX_POINTS);
+        assert!(summary.outcomes().len() <= Distribution::MAX_POINTS + 8);
         assert!((summary.mean() - numbers.sum::<f64>() / 5000.0).abs() < 1e-9);
+    }
+
+    #[test]
+    fn an_outlier_does_not_raise_the_99th_percentile() {
+        let summary = of((0..2000).map(|n| 1.0 + f64::from(n) / 2000.0).chain([900.0]));
+        assert!(summary.quantile(0.99).number() < 2.0);
     }
 
     #[test]

@@ -111,6 +111,15 @@ impl Value {
         }
     }
 
+    /// Whether a list in it has more elements than are held one by one.
+    pub fn is_capped(&self) -> bool {
+        match self {
+            Self::List(list) => list.overflow.is_some() || list.items.iter().any(Self::is_capped),
+            Self::Message(message) => message.fields.iter().any(|(_, field)| field.is_capped()),
+            _ => false,
+        }
+    }
+
     /// The list, if this is one.
     pub fn as_list(&self) -> Option<&List> {
         if let Self::List(list) = self { Some(list) } else { None }

@@ -15,7 +15,6 @@ pub(crate) enum Kind {
     /// A recording cannot be made again, so even an earlier trace is replaced only by force.
     Trace,
     /// A collector's trace, which is continued.
-    #[allow(dead_code, reason = "for `collect`")]
     Collected,
     /// The trace of a command that makes its own calls, and can make them again.
     RepeatableTrace,

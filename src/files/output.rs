@@ -85,8 +85,9 @@ impl Output {
         write: impl FnOnce(&mut File) -> io::Result<T>,
     ) -> Result<(Staged, T)> {
         signals::clean_up_before_dying()?;
-        // Only an earlier trace can have been shared on purpose.
-        let is_private = self.kind.is_trace() && !is_trace(&self.path);
+        // Only an earlier trace can have been shared on purpose. A shard holds recorded calls too.
+        let is_private = self.kind.is_trace() && !is_trace(&self.path)
+            || matches!(self.kind, Kind::Shard) && !self.path.exists();
         let access = if is_private { Access::Private } else { Access::Usual };
         let mut draft = Draft::new(&self.path, access).with_context(|| self.failure())?;
         let written = write(draft.file()).with_context(|| self.failure())?;

@@ -10,7 +10,7 @@ use seffer_proto::{Aspect, Name, OperationId, Scalar, Segment, Value, Variable};
 
 use super::deviation::{Observations, TOLERANCE, Weights};
 use super::overlap::Overlaps;
-use super::replay::{Run, agree, is_capped, values};
+use super::replay::{Run, agree, values};
 use super::sites::Sites;
 use super::{Comparison, Deviation, Quantity, Trace};
 use crate::execution::{Execution, scramble, seconds};
@@ -86,7 +86,7 @@ impl<'a> Replays<'a> {
     }
 
     fn run(&self, execution: &Execution, seed: u64) -> Option<Vec<Run>> {
-        if is_capped(&execution.call.request) {
+        if execution.call.request.is_capped() {
             return None;
         }
         let mut runs: Vec<Run> = Vec::new();

@@ -18,9 +18,10 @@ mod totals;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use seffer_model::{Expr, Model};
+use seffer_model::{Expr, Load, Model};
 use seffer_proto::{Name, OperationId, Variable};
 
+use deviation::TOLERANCE;
 pub(crate) use deviation::{Deviation, Trace};
 pub(crate) use executions::Replays;
 pub(crate) use totals::{Recorded, Totals};
@@ -75,6 +76,37 @@ impl Quantity {
 pub(crate) struct Comparison(BTreeMap<Quantity, Deviation>);
 
 impl Comparison {
+    /// Of the mean calls and bytes of two predictions, the second of which is taken as right.
+    pub(crate) fn of_loads(
+        expected: &BTreeMap<OperationId, Load>,
+        seen: &BTreeMap<OperationId, Load>,
+    ) -> Self {
+        let mut deviations = BTreeMap::new();
+        for (callee, seen) in seen {
+            let expected = expected.get(callee).copied().unwrap_or_default();
+            for (quantity, expected, seen) in [
+                (Quantity::Calls(callee.clone()), expected.calls, seen.calls),
+                (
+                    Quantity::RequestBytes(callee.clone()),
+                    expected.request_bytes,
+                    seen.request_bytes,
+                ),
+            ] {
+                deviations
+                    .insert(quantity, Deviation::of_means(expected, seen, 0.0, TOLERANCE * seen));
+            }
+        }
+        Self(deviations)
+    }
+
+    /// The sum of the relative differences, to rank two models of one recording.
+    pub(crate) fn distance(&self) -> f64 {
+        let relative = |&Deviation { expected, seen, .. }: &Deviation| {
+            (expected - seen).abs() / expected.max(seen).max(f64::MIN_POSITIVE)
+        };
+        self.0.values().map(relative).sum()
+    }
+
     pub(crate) fn get(&self, quantity: &Quantity) -> Option<&Deviation> {
         self.0.get(quantity)
     }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use seffer_model::{Assignment, Behaviour, Call, Model, Recorded, Replay};
+use seffer_model::{Assignment, Behaviour, Binary, Call, Model, Recorded, Replay};
 use seffer_proto::{OperationId, Scalar, Segment, Value, Variable};
 
 use super::sites::Sites;
@@ -78,20 +78,12 @@ pub(super) fn values(message: &Value, target: &Variable) -> Vec<Scalar> {
 /// field reads as its default.
 pub(super) fn agree(predicted: &[Scalar], recorded: &[Scalar]) -> bool {
     predicted.iter().zip(recorded).all(|(a, b)| {
-        let is_close = (a.number() - b.number()).abs() <= 1e-6 * a.number().abs().min(1e5)
+        let is_close = Binary::Sub.apply_exactly(a, b).number().abs()
+            <= 1e-6 * a.number().abs().min(1e5)
             || !a.number().is_finite()
             || !b.number().is_finite();
         is_close
             && a.is_true() == b.is_true()
             && (a.category() == b.category() || *a == Scalar::Unset)
     })
-}
-
-/// Whether a list has more elements than were recorded one by one, so that it cannot be replayed.
-pub(super) fn is_capped(value: &Value) -> bool {
-    match value {
-        Value::List(list) => list.overflow.is_some() || list.items.iter().any(is_capped),
-        Value::Message(message) => message.fields.iter().any(|(_, field)| is_capped(field)),
-        _ => false,
-    }
 }

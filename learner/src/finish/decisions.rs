@@ -5,10 +5,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use seffer_model::{Action, Behaviour, Binary, Call, Expr, Formula, Rule, Scope, Threshold};
+use seffer_model::{
+    Action, Behaviour, Binary, Call, Expr, Formula, Holder, Rule, Scope, Threshold,
+};
 use seffer_proto::{Aspect, Name, Scalar, Variable};
 
-use super::needs::{Holder, local, resolve};
+use super::needs::local;
 use super::privacy::widened;
 
 /// A decision is followed back through so many calls and `let`s.
@@ -163,7 +165,7 @@ impl Decisions {
         {
             return false;
         }
-        let place = |variable: &Variable| resolve(behaviour, variable.clone());
+        let place = |variable: &Variable| behaviour.resolve(variable.clone());
         let holders = BTreeSet::from_iter(decision.variables().into_iter().map(|v| place(v).0));
         let is_local = matches!(holders.last(), Some(Holder::Local(_)));
         let is_spread = match decision.role {

@@ -4,7 +4,7 @@
 
 use std::collections::BTreeMap;
 
-use seffer_model::{Action, Assignment, Behaviour, Expr, Formula, Model, Payload, Rule};
+use seffer_model::{Action, Assignment, Behaviour, Expr, Formula, Holder, Model, Payload, Rule};
 use seffer_proto::{Aspect, Field, Name, OperationId, Path, Schema, Variable};
 
 use super::decisions::Decisions;
@@ -16,29 +16,6 @@ enum Need {
     Copied,
     /// A count, guard, time or other value is computed from it.
     Decisive,
-}
-
-/// Where a variable is set.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Holder {
-    Request(OperationId),
-    Reply(OperationId),
-    /// By a `let` or a loop of this operation.
-    Local(OperationId),
-}
-
-impl Holder {
-    /// Where the message goes that a step of `own` sends, if it sends one.
-    pub(super) fn of_message<'a>(
-        own: &OperationId,
-        action: &'a Action,
-    ) -> Option<(Self, &'a Payload)> {
-        match action {
-            Action::Call(call) => Some((Self::Request(call.operation.clone()), &call.arguments)),
-            Action::Return { reply, .. } => Some((Self::Reply(own.clone()), reply)),
-            _ => None,
-        }
-    }
 }
 
 /// What the formulas of all behaviours read, directly or through each other.
@@ -141,7 +118,7 @@ impl<'a> Needs<'a> {
             let Some(expr) = formula.rule.expr() else { continue };
             let need = if matches!(expr, Expr::Variable(_)) { of_result } else { Need::Decisive };
             for variable in expr.variables() {
-                let known = self.needs.entry(resolve(behaviour, variable.clone())).or_insert(need);
+                let known = self.needs.entry(behaviour.resolve(variable.clone())).or_insert(need);
                 *known = need.max(*known);
             }
         }
@@ -187,25 +164,4 @@ impl<'a> Needs<'a> {
 
 pub(super) fn local(name: &Name) -> Variable {
     Variable::new(Path::named(name.clone()), Aspect::Value)
-}
-
-/// Where a variable that `behaviour` reads is set, and what it is called there.
-pub(super) fn resolve(behaviour: &Behaviour, variable: Variable) -> (Holder, Variable) {
-    let (root, segments) = (variable.path.root(), variable.path.segments());
-    let moved = |path| Variable::new(path, variable.aspect);
-    for step in behaviour.walk() {
-        match &step.action {
-            Action::Call(call) if Some(&call.name) == root => {
-                return (Holder::Reply(call.operation.clone()), moved(segments[2..].into()));
-            }
-            Action::ForEachBatch { batch, list, .. } if Some(batch) == root => {
-                return resolve(behaviour, moved(list.join(&segments[1..])));
-            }
-            Action::Let { name, .. } if Some(name) == root => {
-                return (Holder::Local(behaviour.operation.clone()), variable);
-            }
-            _ => {}
-        }
-    }
-    (Holder::Request(behaviour.operation.clone()), variable)
 }

@@ -10,7 +10,7 @@ use super::case::Item;
 use crate::execution::scramble;
 use crate::tables::{Context, Figure, Input, Kind, Point, Purpose, Survey};
 
-/// Only the first figures of a request are traced.
+/// Only so many of the figures that vary in a request are traced.
 const MAX_FIGURES: usize = 24;
 /// A relation is voted on by so many calls, each with so many of the values in its scope.
 pub(super) const VOTERS: usize = 48;
@@ -63,7 +63,7 @@ impl Sent {
             let first = known.next()?;
             known.any(|value| value != first).then_some(Self { kind, values })
         };
-        figures.into_iter().take(MAX_FIGURES).filter_map(column).collect()
+        figures.into_iter().filter_map(column).take(MAX_FIGURES).collect()
     }
 }
 

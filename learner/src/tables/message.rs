@@ -130,7 +130,7 @@ impl MessageSlot {
 
     /// A row for each place at which the interpreter will ask for `figure`: in each element of the
     /// lists around it, and only where the fields around it are set.
-    fn slot(&self, figure: &Figure) -> Slot {
+    pub(crate) fn slot(&self, figure: &Figure) -> Slot {
         let places = self.places(figure);
         let inputs = self.inputs(&figure.variable.path, &places);
         places.into_slot(figure, inputs)

@@ -4,8 +4,8 @@
 
 mod branches;
 mod check;
-mod extremes;
 mod doubts;
+mod extremes;
 mod loops;
 mod overlap;
 mod plain;

@@ -1,7 +1,7 @@
 //! A card for each formula that is no constant: its text, its plot and its evidence.
 
 use maud::{Markup, html};
-use seffer_model::units::{count, number, percent};
+use seffer_model::units::{apart, count, percent};
 use seffer_model::{Action, Behaviour, Expr, Formula, Model, Payload, Rule, Step, Walk};
 
 use super::plot::{self, Unit};
@@ -99,16 +99,16 @@ impl Card<'_> {
             Rule::Chance(_) if !rule.is_independent() => "only the chance is explained".to_owned(),
             _ => "all unexplained".to_owned(),
         };
-        let is_open = !matches!(rule, Rule::Exact(_)) || evidence.is_thin();
+        let is_open = !self.formula.is_explained() || evidence.is_thin();
         html! {
             figure.card {
                 figcaption { (self.title) }
                 code { @if self.unit == Unit::Seconds { (rule.as_time()) } @else { (rule) } }
                 (plot.unwrap_or_default())
                 ul.note {
-                    li.open[is_open] { (count(evidence.rows, "case")) ", " (unexplained) @if evidence.is_thin() { "; thin evidence" } }
-                    @for range in &evidence.ranges { li { (range.input) " recorded from " (number(range.min)) " to " (number(range.max)) } }
-                    @for gap in &evidence.thresholds { li { "threshold on " (gap.input) " between " (number(gap.below)) " and " (number(gap.above)) } }
+                    li.open[is_open] { (count(evidence.rows, "case")) ", " (unexplained) @if evidence.is_thin() { "; thin evidence" } @if evidence.is_overfit { "; may only memorise the recording" } }
+                    @for range in &evidence.ranges { li { (range.input) " recorded from " (apart([range.min, range.max]).join(" to ")) } }
+                    @for gap in &evidence.thresholds { li { "threshold on " (gap.input) " between " (apart([gap.below, gap.above]).join(" and ")) } }
                     @if matches!(rule, Rule::Noisy { .. }) { li { (self.formula.remarks().pop().unwrap_or_default()) } }
                     @for rival in &evidence.rivals { li { "fits as well: " (rival) } }
                 }

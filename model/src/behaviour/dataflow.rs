@@ -15,6 +15,17 @@ pub enum Holder {
     Local(OperationId),
 }
 
+impl Holder {
+    /// Where the message goes that a step of `own` sends, if it sends one.
+    pub fn of_message<'a>(own: &OperationId, action: &'a Action) -> Option<(Self, &'a Payload)> {
+        match action {
+            Action::Call(call) => Some((Self::Request(call.operation.clone()), &call.arguments)),
+            Action::Return { reply, .. } => Some((Self::Reply(own.clone()), reply)),
+            _ => None,
+        }
+    }
+}
+
 impl Action {
     /// The step's guard, count or status.
     pub fn decision(&self) -> Option<&Formula> {
@@ -47,30 +58,18 @@ impl Action {
     /// What this step of `operation` sets, and by which formula. A message's other bytes count as
     /// its `encoded_size()`. Stand-ins are left out, as nothing depends on them.
     pub(crate) fn assignments(&self, operation: &OperationId) -> Vec<(Holder, Variable, &Formula)> {
-        fn of_message(holder: Holder, message: &Payload) -> Vec<(Holder, Variable, &Formula)> {
-            let fields = message.fields.iter().filter(|field| !field.stand_in);
-            let fields = fields.map(|field| (field.target.clone(), &field.value));
-            let size = || Variable::new(Path::default(), Aspect::Size);
-            let all = fields.chain(message.other_bytes.iter().map(|bytes| (size(), bytes)));
-            all.map(|(target, formula)| (holder.clone(), target, formula)).collect()
+        if let Self::Let { name, value } = self {
+            let target = Variable::new(Path::named(name.clone()), Aspect::Value);
+            return vec![(Holder::Local(operation.clone()), target, value)];
         }
-        match self {
-            Self::Call(call) => {
-                of_message(Holder::Request(call.operation.clone()), &call.arguments)
-            }
-            Self::Return { reply, .. } => of_message(Holder::Reply(operation.clone()), reply),
-            Self::Let { name, value } => {
-                let target = Variable::new(Path::named(name.clone()), Aspect::Value);
-                vec![(Holder::Local(operation.clone()), target, value)]
-            }
-            Self::Work { .. }
-            | Self::Loop { .. }
-            | Self::ForEach { .. }
-            | Self::ForEachBatch { .. }
-            | Self::Repeat { .. }
-            | Self::Branch { .. }
-            | Self::Fork { .. } => Vec::new(),
-        }
+        let Some((holder, message)) = Holder::of_message(operation, self) else {
+            return Vec::new();
+        };
+        let fields = message.fields.iter().filter(|field| !field.stand_in);
+        let fields = fields.map(|field| (field.target.clone(), &field.value));
+        let size = || Variable::new(Path::default(), Aspect::Size);
+        let all = fields.chain(message.other_bytes.iter().map(|bytes| (size(), bytes)));
+        all.map(|(target, formula)| (holder.clone(), target, formula)).collect()
     }
 }
 

@@ -8,7 +8,7 @@ use super::setting::Change;
 use super::{Prediction, Question};
 use crate::doubt::{Effect, Unexplained, first_of_each_effect};
 use crate::interpret::{Die, MAX_RECURSION};
-use crate::units::{count, number};
+use crate::units::{apart, count};
 use crate::{Behaviour, Formula, Model, Rule, Scope, Topic};
 
 /// A drawn value may stray this share of a range past its ends before that is worth a word.
@@ -44,13 +44,11 @@ impl Excursions {
                 && self.stated.insert(Die::of(range))
             {
                 self.texts.entry(format!("range of {}", range.input)).or_insert_with(|| {
+                    let [value, min, max] = apart([value, range.min, range.max]);
                     format!(
-                        "{} = {} lies outside the recorded {} to {}, so this is an extrapolation; \
-                         record such requests to be sure",
+                        "{} = {value} lies outside the recorded {min} to {max}, so this is an \
+                         extrapolation; record such requests to be sure",
                         range.input,
-                        number(value),
-                        number(range.min),
-                        number(range.max),
                     )
                 });
             }
@@ -59,16 +57,17 @@ impl Excursions {
             if let Some(value) = threshold.holds(scope)
                 && self.stated.insert(Die::of(threshold))
             {
-                self.texts.entry(format!("threshold on {}", threshold.input)).or_insert_with(|| {
-                    format!(
-                        "{} = {} could be on either side of a threshold that lies between {} and \
-                         {}; record requests in between to narrow it",
-                        threshold.input,
-                        number(value),
-                        number(threshold.below),
-                        number(threshold.above),
-                    )
-                });
+                self.texts.entry(format!("threshold on {}", threshold.input)).or_insert_with(
+                    || {
+                        let [value, below, above] =
+                            apart([value, threshold.below, threshold.above]);
+                        format!(
+                            "{} = {value} could be on either side of a threshold that lies between \
+                         {below} and {above}; record requests in between to narrow it",
+                            threshold.input,
+                        )
+                    },
+                );
             }
         }
     }
@@ -122,7 +121,7 @@ pub(super) fn of_request(behaviour: &Behaviour, question: &Question) -> BTreeMap
     }
     let mut warnings: BTreeMap<String, String> =
         fields.into_iter().map(|(name, text)| (format!("range of {name}"), text)).collect();
-    if question.request.as_ref().is_some_and(is_capped) {
+    if question.request.as_ref().is_some_and(Value::is_capped) {
         let text = "a list in the request is too long to follow each element, so its later \
                     elements are taken to be like the first";
         warnings.insert("long list".to_owned(), text.to_owned());
@@ -198,13 +197,5 @@ fn touches(
             let calls = prediction.operations.get(&behaviour.operation).map_or(0.0, |l| l.calls);
             is_asked || calls * behaviour.mean_seconds >= MUCH_TIME * prediction.seconds
         }
-    }
-}
-
-fn is_capped(value: &Value) -> bool {
-    match value {
-        Value::List(list) => list.overflow.is_some() || list.items.iter().any(is_capped),
-        Value::Message(message) => message.fields.iter().any(|(_, field)| is_capped(field)),
-        _ => false,
     }
 }

@@ -149,7 +149,8 @@ fn inputs(expr: &Expr) -> Vec<&Expr> {
 fn digest(exprs: &[&Expr], point: &Point, seed: u64) -> u64 {
     exprs.iter().fold(seed, |hash, expr| {
         let value = point.value(expr);
-        let hash = scramble(hash, value.as_number().to_bits());
+        let bits = value.integer().map_or(value.as_number().to_bits(), |integer| integer as u64);
+        let hash = scramble(hash, bits);
         value.category().bytes().fold(hash, |hash, byte| scramble(hash, byte.into()))
     })
 }

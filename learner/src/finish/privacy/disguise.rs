@@ -2,14 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use seffer_model::{Binary, Distribution, Expr};
+use seffer_model::{Binary, Distribution, Expr, Holder};
 use seffer_proto::{Aspect, Scalar, Shape, Variable};
 
 use super::StandIns;
 use super::rounding::{DIGITS, neighbours};
 use super::stand_ins::least_of_size;
 use crate::finish::decisions::{Decision, Decisions, Role};
-use crate::finish::needs::{Holder, Needs};
+use crate::finish::needs::Needs;
 use crate::tables::is_identifier;
 use crate::tables::naming::{may_name_time, names_count, names_id};
 

@@ -8,14 +8,16 @@ mod evidence;
 mod rounding;
 mod stand_ins;
 
-use seffer_model::{Action, Assignment, Behaviour, Binary, Distribution, Expr, Formula, Rule};
+use seffer_model::{
+    Action, Assignment, Behaviour, Binary, Distribution, Expr, Formula, Holder, Rule,
+};
 use seffer_proto::{Aspect, Scalar};
 
 pub(super) use disguise::{Disguise, Nature};
 pub(super) use rounding::widened;
 pub(super) use stand_ins::StandIns;
 
-use super::needs::{Holder, Needs, local, resolve};
+use super::needs::{Needs, local};
 use crate::gp::rounded;
 use crate::tables::is_round;
 use crate::tables::naming::{is_personal_text, names_id};
@@ -58,7 +60,7 @@ fn is_public(expr: &Expr, behaviour: &Behaviour, needs: &Needs) -> bool {
     match expr {
         Expr::Count(_) => true,
         Expr::Variable(variable) => {
-            let (holder, figure) = resolve(behaviour, variable.clone());
+            let (holder, figure) = behaviour.resolve(variable.clone());
             let mut values = behaviour.walk().filter_map(|step| match &step.action {
                 Action::Let { name, value } if local(name) == figure => value.rule.expr(),
                 _ => None,

@@ -1,11 +1,11 @@
 //! Values that take the place of ids and of kept text, and are as long on the wire.
 
-use seffer_model::Behaviour;
+use seffer_model::{Behaviour, Holder};
 use seffer_proto::Scalar;
 
 use super::constants;
 use super::disguise::Nature;
-use crate::finish::needs::{Holder, Needs};
+use crate::finish::needs::Needs;
 
 /// The ids and texts that the steps of all behaviours hold, in order.
 ///

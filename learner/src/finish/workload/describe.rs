@@ -3,14 +3,15 @@
 use std::collections::BTreeMap;
 
 use seffer_model::{
-    Assignment, Distribution, Evidence, Expr, Formula, InputRange, Payload, RequestClass, Rule,
+    Assignment, Distribution, Evidence, Expr, Formula, Holder, InputRange, Payload, RequestClass,
+    Rule,
 };
 use seffer_proto::{Aspect, Path, Scalar, Schema, Segment, Variable};
 
 use super::class::{Class, Column, held};
 use super::relation::{Relation, Term};
 use crate::finish::decisions::Decision;
-use crate::finish::needs::{Holder, Needs};
+use crate::finish::needs::Needs;
 use crate::finish::privacy::{Disguise, Nature};
 use crate::tables::{Figure, Kind, MessageSlot, varies};
 

@@ -13,11 +13,11 @@ mod split;
 
 use std::sync::Arc;
 
-use seffer_model::{Frame, RequestClass};
+use seffer_model::{Frame, Holder, RequestClass};
 use seffer_proto::{OperationId, Schema, Value};
 use serde::{Deserialize, Serialize};
 
-use super::needs::{Holder, Needs};
+use super::needs::Needs;
 use crate::execution::{Execution, scramble};
 use crate::tables::{Context, Fitter, MessageSlot, Point};
 use class::Class;

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use seffer_model::{Load, Model, Question, RequestClass};
 use seffer_proto::OperationId;
 
+use crate::comparison::Comparison;
 use crate::tables::MessageSlot;
 
 /// No further request is followed after this many calls.
@@ -13,7 +14,7 @@ const MAX_CALLS: f64 = 200_000.0;
 const WORTHWHILE: f64 = 0.03;
 
 /// Each operation's mean calls and request bytes.
-type Means = BTreeMap<OperationId, [f64; 2]>;
+type Means = BTreeMap<OperationId, Load>;
 
 pub(super) struct Rehearsal<'a> {
     model: Model,
@@ -32,10 +33,8 @@ impl<'a> Rehearsal<'a> {
             let Ok(run) = model.predict(&question) else { break };
             for (callee, load) in run.operations {
                 let total = wanted.entry(callee).or_default();
-                *total = [
-                    total[0] + point.weight * load.calls,
-                    total[1] + point.weight * load.request_bytes,
-                ];
+                total.calls += point.weight * load.calls;
+                total.request_bytes += point.weight * load.request_bytes;
                 calls += load.calls;
             }
             followed += point.weight;
@@ -43,7 +42,10 @@ impl<'a> Rehearsal<'a> {
                 break;
             }
         }
-        wanted.values_mut().flatten().for_each(|total| *total /= followed);
+        for total in wanted.values_mut() {
+            total.calls /= followed;
+            total.request_bytes /= followed;
+        }
         Self { model, operation, wanted }
     }
 
@@ -60,11 +62,6 @@ impl<'a> Rehearsal<'a> {
         let mut question = Question::new(self.operation.clone());
         question.means_only = true;
         let loads = self.model.predict(&question).ok()?.operations;
-        let error = |(callee, wanted): (&OperationId, &[f64; 2])| {
-            let Load { calls, request_bytes, .. } = loads.get(callee).copied().unwrap_or_default();
-            let off = |a: f64, b: f64| (a - b).abs() / a.max(b).max(f64::MIN_POSITIVE);
-            off(calls, wanted[0]) + off(request_bytes, wanted[1])
-        };
-        Some(self.wanted.iter().map(error).sum())
+        Some(Comparison::of_loads(&loads, &self.wanted).distance())
     }
 }

@@ -10,7 +10,6 @@ use crate::trace::record::{Codec, each_event};
 use crate::trace::{Clock, Encoder, Event, Route, Start, Tap};
 use crate::{CallId, Name, Schema};
 
-
 /// Each weight of a route's calls is a route of its own. Beyond this many, weights keep two digits.
 const MAX_EXACT_ROUTES: usize = 10_000;
 /// Begins the name of a joined trace's clock.

@@ -151,6 +151,7 @@ fn first_line(text: &str, letters: usize, is_last: bool) -> (String, &str) {
 
 /// `text` as XML character data, which has no way to write control characters.
 fn escaped(text: &str) -> String {
-    let is_unwritable = |c: char| c.is_control() || matches!(c, '\u{fffe}' | '\u{ffff}');
+    let is_unwritable =
+        |c: char| seffer_proto::is_unprintable(c) || matches!(c, '\u{fffe}' | '\u{ffff}');
     text.replace(is_unwritable, " ").replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
 }
