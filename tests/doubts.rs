@@ -65,7 +65,7 @@ fn every_answer_states_an_unexplained_step_in_text_and_json() {
 #[test]
 fn check_fails_on_too_few_executions_and_says_how_many_it_needs() {
     let folder = learned();
-    import(&folder, "few.trace", counts(5).map(|count| 2 * count));
+    import(&folder, "few.trace", counts(5));
     let run = folder.run(&["check", "model.json", "few.trace"]);
     assert_eq!(run.status, Some(1));
     assert!(run.stdout.contains("not judged: it has 5 executions, and needs "), "{}", run.stdout);

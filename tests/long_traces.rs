@@ -72,6 +72,8 @@ fn a_file_a_pipe_and_a_recording_in_memory_give_the_same_model() {
 
     let mut learner = Learner::new(1);
     learner.add(Recording::read(&folder.path("calls.trace")).unwrap());
-    assert!(learner.learn(|_, _| {}).unwrap().to_json().as_bytes() == folder.read("file.json"));
+    let stored = String::from_utf8(folder.read("file.json")).unwrap();
+    let (without_checksum, _) = stored.split_once(",\n  \"seffer_checksum\"").unwrap();
+    assert!(learner.learn(|_, _| {}).unwrap().to_json() == format!("{without_checksum}\n}}\n"));
     folder.run(&["learn", "/dev/zero", "-o", "no.json"]).refuses("does not begin as a trace");
 }

@@ -6,6 +6,7 @@
 use std::collections::BTreeSet;
 
 use rayon::prelude::*;
+use seffer_model::units::count;
 use seffer_model::{Action, Behaviour, Doubt, Expr, Model, Payload, Topic};
 use seffer_proto::{Aspect, Name, OperationId, Schema, Variable};
 
@@ -38,9 +39,11 @@ pub struct Judgement {
     pub left_out: u64,
     /// How many were recorded.
     pub recorded: u64,
-    /// How many executions it takes to show a doubling of its calls. None if no number would do,
-    /// because the model has seen too few, or these requests lead to no call.
+    /// How many executions it takes to show a doubling of its calls, or that they run in turn.
+    /// None if these requests lead to no call.
     pub needed: Option<u64>,
+    /// The model would have to be learned from that many as well.
+    pub needs_larger_model: bool,
     /// What is no longer so.
     pub changes: Vec<Change>,
     /// The loops and branches that no execution was seen in, worded for the user.
@@ -76,7 +79,7 @@ pub struct Change {
 impl Judgement {
     /// Whether there were enough executions to show a doubling.
     pub fn is_conclusive(&self) -> bool {
-        self.needed.is_some_and(|needed| self.executions >= needed)
+        !self.needs_larger_model && self.needed.is_some_and(|needed| self.executions >= needed)
     }
 }
 
@@ -110,14 +113,14 @@ impl Learner {
                 let now = fresh.behaviour(&behaviour.operation).unwrap_or(behaviour);
                 let sites = [behaviour, now].map(Sites::of);
                 let changes = comparison.significant().into_iter();
-                judgement.changes = changes.map(|found| change(model, &sites, found)).collect();
+                judgement.changes.extend(changes.map(|found| change(model, &sites, found)));
             }
         }
         Ok(Outcome { operations, unknown })
     }
 }
 
-/// The judgement without its changes, which take a second model to word.
+/// The judgement without those changes that take a second model to word.
 fn judge(
     model: &Model,
     behaviour: &Behaviour,
@@ -152,6 +155,20 @@ fn judge(
         warnings.extend(ours.map(|(_, doubt)| format!("in the model, {doubt}")));
     }
 
+    for (quantity, deviation) in comparison.iter() {
+        if matches!(quantity, Quantity::Calls(_) | Quantity::Status(_))
+            && deviation.contradictions > 0
+            && !deviation.is_significant()
+        {
+            let (differing, all) = (deviation.contradictions, count(replays.judged(), "execution"));
+            warnings.push(format!(
+                "{differing} of {all} contradict the model on {}, which is too few to be a change",
+                quantity.describe(model)
+            ));
+        }
+    }
+
+    let (needed, needs_larger_model) = needed(behaviour, &comparison);
     let own_time = replays.own_time();
     let judgement = Judgement {
         operation: operation.clone(),
@@ -160,8 +177,9 @@ fn judge(
         executions: replays.judged(),
         left_out: flawed + skipped,
         recorded: known + flawed,
-        needed: needed(behaviour, &comparison),
-        changes: Vec::new(),
+        needed,
+        needs_larger_model,
+        changes: new_unattributed(model, operation, observations),
         not_exercised: not_exercised(&replays, &comparison),
         warnings,
         expected_seconds: own_time.expected,
@@ -170,21 +188,54 @@ fn judge(
     (judgement, comparison)
 }
 
-/// The executions that show a doubling in the callees that get most of the calls.
-fn needed(behaviour: &Behaviour, comparison: &Comparison) -> Option<u64> {
+/// Calls that the component of `operation` now makes outside any request, for most of its requests.
+fn new_unattributed(model: &Model, operation: &OperationId, seen: &Observations) -> Vec<Change> {
+    let component = &operation.component;
+    let served = seen.operations.iter().filter(|(served, _)| served.component == *component);
+    let executions =
+        served.map(|(served, seen)| (seen.known().seen + seen.left_out.executions, served));
+    // The change is told once, under the component's busiest operation.
+    if executions.clone().max().is_none_or(|(_, busiest)| busiest != operation) {
+        return Vec::new();
+    }
+    let executions: u64 = executions.map(|(executions, _)| executions).sum();
+    let is_new = |callee: &OperationId| {
+        let mut known = model.background.iter();
+        !known.any(|known| known.caller.as_ref() == Some(component) && known.operation == *callee)
+    };
+    let frequent = seen.unattributed.calls(component).filter(|(_, calls)| 2 * calls > executions);
+    let change = |(callee, calls): (&OperationId, u64)| Change {
+        subject: format!("calls of {} outside any request", model.label(callee)),
+        was: "none".to_owned(),
+        now: calls.to_string(),
+        expected: 0.0,
+        seen: calls as f64 / executions as f64,
+        differing: 0,
+        is_fewer: false,
+    };
+    frequent.filter(|(callee, _)| is_new(callee)).map(change).collect()
+}
+
+/// The executions that show a doubling in the callees that get most of the calls, and a loss of
+/// concurrency; and whether the model needs as many.
+fn needed(behaviour: &Behaviour, comparison: &Comparison) -> (Option<u64>, bool) {
     if behaviour.calls().next().is_none() {
-        return Some(1);
+        return (Some(1), false);
     }
     let counts = comparison.iter().filter(|(quantity, _)| matches!(quantity, Quantity::Calls(_)));
     let mut counts: Vec<&Deviation> = counts.map(|(_, deviation)| deviation).collect();
-    counts.sort_by_key(|count| count.needed.unwrap_or(u64::MAX));
+    counts.sort_by_key(|count| (count.needs_larger_model, count.needed.unwrap_or(u64::MAX)));
     let all: f64 = counts.iter().map(|count| count.expected).sum();
     let mut covered = 0.0;
     let median = counts.into_iter().find(|count| {
         covered += count.expected;
         covered > all / 2.0
     });
-    median?.needed
+    let Some(median) = median else { return (None, false) };
+    let overlaps =
+        comparison.iter().filter(|(quantity, _)| matches!(quantity, Quantity::Overlap(..)));
+    let for_overlaps = overlaps.filter_map(|(_, overlap)| overlap.needed).max().unwrap_or(1);
+    (median.needed.map(|needed| needed.max(for_overlaps)), median.needs_larger_model)
 }
 
 /// The attributes of spans that decide what `behaviours` call, and that `recorded` has nowhere.

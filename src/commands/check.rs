@@ -134,7 +134,7 @@ impl Verdict<'_> {
         } else if !entries.iter().any(|entry| entry.is_conclusive()) {
             Some(
                 "too little could be judged: no entry operation has enough executions to show a \
-                 doubling of its calls; record more requests"
+                 doubling of its calls; see how many each needs"
                     .into(),
             )
         } else {
@@ -228,11 +228,13 @@ fn shortfall(judgement: &Judgement) -> String {
     let executions = count(judgement.executions, "execution");
     match judgement.needed {
         _ if judgement.executions == 0 => "all its executions were left out".to_owned(),
+        Some(needed) if judgement.needs_larger_model => format!(
+            "to show a doubling of its calls it needs {needed} executions, in the model as well; learn \
+             that from a longer recording"
+        ),
         Some(needed) => {
             format!("it has {executions}, and needs {needed} to show a doubling of its calls")
         }
-        None => format!(
-            "its {executions} cannot show a doubling, as too few of them or of the model's make calls"
-        ),
+        None => format!("none of its {executions} should make a call; send requests that do"),
     }
 }

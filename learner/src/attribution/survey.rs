@@ -80,6 +80,9 @@ impl Survey {
         survey.lacks_context |= !survey.abandoned.is_empty();
         survey.gaps.values_mut().for_each(join);
         join(&mut survey.request_gaps);
+        for (component, gaps) in &survey.gaps {
+            survey.cpu.drop_gaps(component, gaps);
+        }
         let taken = routes.all.iter().zip(recent.taken).filter(|(_, is_taken)| *is_taken);
         survey.taps =
             taken.map(|(r, _)| (r.caller.clone(), r.operation.component.clone())).collect();

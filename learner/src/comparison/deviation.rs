@@ -6,8 +6,11 @@ use serde::{Deserialize, Serialize};
 const STANDARD_ERRORS: f64 = 4.5;
 /// The usual tolerance, as a share of the expected mean.
 pub(super) const TOLERANCE: f64 = 0.1;
-/// The scatter of fewer executions than this is not known.
+/// The scatter of fewer executions than this is known only roughly, and of fewer than three not at all.
 const FEW_EXECUTIONS: u64 = 10;
+const LEAST_EXECUTIONS: u64 = 3;
+/// A doubled count has at most so many times the variance.
+const DOUBLED_VARIANCE: f64 = 4.0;
 /// In its own trace, a model may be contradicted by this share of the executions.
 const STRAY_CONTRADICTIONS: f64 = 0.01;
 /// In a fresh trace, contradictions count if luck would give them less often than this.
@@ -41,6 +44,8 @@ pub(crate) struct Deviation {
     pub(super) too_many: u64,
     /// How many executions it takes to show a doubling; none if no number would do.
     pub(crate) needed: Option<u64>,
+    /// The model would have to be learned from that many as well.
+    pub(crate) needs_larger_model: bool,
 }
 
 impl Deviation {
@@ -127,8 +132,9 @@ pub(super) struct Observations {
     residuals: Moments,
     variances: Moments,
     is_random: bool,
-    /// A difference that does not matter, beside the usual tolerance.
-    slack: Moments,
+    /// A difference that does not matter, beside the usual tolerance. Only amounts have one: calls
+    /// and bytes add up, and the values of a field do not.
+    slack: Option<Moments>,
 }
 
 impl Observations {
@@ -153,48 +159,68 @@ impl Observations {
     }
 
     pub(super) fn allow(&mut self, slack: f64, weight: f64) {
-        self.slack.add(slack, weight);
+        self.slack.get_or_insert_default().add(slack, weight);
     }
 
     pub(super) fn deviation(&self, all: Weights, trace: Trace) -> Deviation {
         let expected = self.expected.mean(all);
         // Where the model thinks less of chance than the recording shows, the recording counts.
         let variance = self.variances.mean(all).max(self.residuals.variance(all));
-        let standard_error = |executions: f64| match trace {
-            Trace::Own => (variance / executions).sqrt(),
-            Trace::Fresh { learned } => {
-                (variance / executions + variance / learned.max(1) as f64).sqrt()
-            }
+        let standard_error = if self.is_random && all.count >= LEAST_EXECUTIONS {
+            let roughness = (FEW_EXECUTIONS as f64 / all.count as f64).max(1.0);
+            (roughness * variance * trace.scatter(all.effective())).sqrt()
+        } else if !self.is_random && self.slack.is_some() && self.contradictions > 1 {
+            // Few contradictions are still a change if they move the mean: an N+1 in rare requests.
+            0.0
+        } else {
+            f64::INFINITY
         };
-        let efficiency = all.effective() / all.count as f64;
-        let shows_doubling = |executions: u64| {
-            if self.is_random {
-                // One more standard error leaves room for the doubled mean to scatter.
-                let error = standard_error(efficiency * executions as f64);
-                executions >= FEW_EXECUTIONS && expected > (STANDARD_ERRORS + 1.0) * error
-            } else {
-                executions * self.exercised / all.count.max(1) >= trace.too_many(executions)
-            }
-        };
-        let is_testable = self.is_random && all.count >= FEW_EXECUTIONS;
+        let needed = self.needed(all, |_| trace);
         Deviation {
             expected,
             seen: self.seen.mean(all),
-            standard_error: if is_testable {
-                standard_error(all.effective())
-            } else {
-                f64::INFINITY
-            },
-            tolerance: TOLERANCE * expected.abs() + self.slack.mean(all),
+            standard_error,
+            tolerance: TOLERANCE * expected.abs() + self.slack.unwrap_or_default().mean(all),
             contradictions: self.contradictions,
             excesses: self.excesses,
             too_many: trace.too_many(all.count),
-            needed: least(shows_doubling),
+            needed: needed.or_else(|| self.needed(all, |learned| Trace::Fresh { learned })),
+            needs_larger_model: needed.is_none(),
         }
+    }
+
+    /// How many executions like these would show a doubling, in the `trace` of that length.
+    fn needed(&self, all: Weights, trace: impl Fn(u64) -> Trace) -> Option<u64> {
+        let (modelled, recorded) = (self.variances.mean(all), self.residuals.variance(all));
+        let variance = if modelled > 0.0 {
+            recorded.clamp(modelled, DOUBLED_VARIANCE * modelled)
+        } else {
+            recorded
+        };
+        let efficiency = all.effective() / all.count as f64;
+        least(|executions| {
+            let trace = trace(executions);
+            if !self.is_random {
+                return executions * self.exercised / all.count.max(1)
+                    >= trace.too_many(executions);
+            }
+            // One more standard error leaves room for the doubled mean to scatter.
+            let error = (variance * trace.scatter(efficiency * executions as f64)).sqrt();
+            executions >= FEW_EXECUTIONS
+                && self.expected.mean(all) > (STANDARD_ERRORS + 1.0) * error
+        })
     }
 }
 
 impl Trace {
+    /// The variance of the difference between its mean and the model's, for values of variance 1.
+    fn scatter(self, executions: f64) -> f64 {
+        match self {
+            Self::Own => 1.0 / executions,
+            Self::Fresh { learned } => 1.0 / executions + 1.0 / learned.max(1) as f64,
+        }
+    }
+
     /// The least number of contradictions among so many executions that luck does not explain.
     ///
     /// If the model merely missed a rare case, each one falls into the fresh trace with that

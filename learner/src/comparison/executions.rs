@@ -19,6 +19,8 @@ use crate::execution::{Execution, scramble, seconds};
 const RUNS: u64 = 12;
 /// A message may differ by so many bytes beyond the usual tolerance, as names and ids do.
 pub(super) const FEW_BYTES: f64 = 16.0;
+/// A certain count may be off by so much per execution, as a few calls always fail or are retried.
+const RARE_EVENT: f64 = 0.02;
 
 /// The replays of some executions of one operation.
 pub(crate) struct Replays<'a> {
@@ -80,7 +82,7 @@ impl<'a> Replays<'a> {
         let mut deviations: BTreeMap<_, _> = self.quantities.iter().map(deviation).collect();
         // A model's own trace is what its overlaps are taken from.
         if matches!(trace, Trace::Fresh { .. }) {
-            deviations.extend(self.overlaps.deviations(self.behaviour));
+            deviations.extend(self.overlaps.deviations(self.behaviour, self.judged()));
         }
         Comparison(deviations)
     }
@@ -126,7 +128,8 @@ impl<'a> Replays<'a> {
             self.add_arguments(callee, execution, &runs[0]);
         }
         self.add_status(execution, runs);
-        self.add_reply(execution, runs);
+        self.add_reply_fields(execution, runs);
+        self.add_reply_bytes(execution, runs);
     }
 
     fn observations(&mut self, quantity: Quantity) -> &mut Observations {
@@ -186,8 +189,7 @@ impl<'a> Replays<'a> {
         }
     }
 
-    /// A reply that comes from hidden state, as a database's does, is not judged.
-    fn add_reply(&mut self, execution: &Execution, runs: &[Run]) {
+    fn add_reply_fields(&mut self, execution: &Execution, runs: &[Run]) {
         let (seen, replay) = (&execution.call, &runs[0].replay);
         let Some(reply) = &replay.reply else { return };
         if !self.sites.decides_status() || seen.failed() || replay.status != seen.status {
@@ -210,10 +212,32 @@ impl<'a> Replays<'a> {
             let field = self.observations(Quantity::Reply(target.clone()));
             add_field(field, target, &[[reply, &seen.reply]], execution.weight);
         }
-        if replies.iter().all(|reply| self.sites.decides_size(reply)) {
-            let [expected, seen] = [reply, &seen.reply].map(|reply| Sent::of([&**reply]));
-            let bytes = self.observations(Quantity::ReplyBytes);
-            add_bytes(bytes, &[expected], seen, true, execution.weight);
+    }
+
+    /// A reply from hidden state, as a database's is, may differ between recordings. Its size is
+    /// judged only where it leaves the system, and only a doubling counts.
+    fn add_reply_bytes(&mut self, execution: &Execution, runs: &[Run]) {
+        let replies = runs.iter().filter(|run| run.replay.status == execution.call.status);
+        let replies = replies.filter_map(|run| run.replay.reply.as_deref());
+        let expected: Vec<Sent> = replies.map(|reply| Sent::of([reply])).collect();
+        let is_certain = self.sites.decides_status()
+            && self.sites.returns.iter().all(|(_, reply, _)| self.sites.decides_size(reply));
+        let is_judged = is_certain || self.behaviour.outside_rate > 0.0;
+        if !is_judged || expected.is_empty() || execution.call.failed() {
+            return;
+        }
+        let bytes = self.observations(Quantity::ReplyBytes);
+        add_bytes(
+            bytes,
+            &expected,
+            Sent::of([&*execution.call.reply]),
+            is_certain,
+            execution.weight,
+        );
+        if !is_certain {
+            let mean =
+                expected.iter().map(|reply| reply.bytes).sum::<f64>() / expected.len() as f64;
+            bytes.allow(mean, execution.weight);
         }
     }
 
@@ -253,6 +277,7 @@ impl Sent {
 fn add_count(to: &mut Observations, runs: &[f64], seen: f64, is_certain: bool, weight: f64) {
     if is_certain {
         to.add_certain(runs[0], seen, runs[0] != seen, weight);
+        to.allow(RARE_EVENT, weight);
     } else {
         to.add_random(runs, seen, weight);
     }
@@ -266,8 +291,8 @@ fn add_bytes(to: &mut Observations, runs: &[Sent], seen: Sent, is_certain: bool,
         to.add_certain(expected, seen.bytes, differs, weight);
     } else {
         to.add_random(&Vec::from_iter(runs.iter().map(|run| run.bytes)), seen.bytes, weight);
-        to.allow(slack, weight);
     }
+    to.allow(slack, weight);
 }
 
 /// `pairs` are of a replayed and a recorded message.

@@ -15,7 +15,7 @@ use crate::execution::{Execution, seconds};
 /// The share that is assumed where a behaviour has none stored.
 const USUAL_SHARE: f64 = 0.5;
 /// No stored share is believed beyond this, as a fresh trace may come from a faster machine.
-const MOST_RELIABLE: f64 = 0.8;
+const MOST_RELIABLE: f64 = 0.97;
 /// Calls run in turn if they overlap less than this part as often as they did,
 const SELDOM: f64 = 0.1;
 /// and if luck would give so few overlaps less often than this.
@@ -59,16 +59,23 @@ impl Overlaps {
     }
 
     /// The shares of executions with an overlap. Only its loss can be significant.
-    pub(super) fn deviations(&self, behaviour: &Behaviour) -> Vec<(Quantity, Deviation)> {
+    pub(super) fn deviations(
+        &self,
+        behaviour: &Behaviour,
+        judged: u64,
+    ) -> Vec<(Quantity, Deviation)> {
         let deviation = |((callee, beside), &[could, did]): (&Pair, &[u64; 2])| {
             let mut stored = behaviour.overlaps.iter();
             let stored = stored.find(|known| known.callee == *callee && known.beside == *beside);
             let expected = stored.map_or(USUAL_SHARE, |known| known.share);
             let seen = did as f64 / could as f64;
-            let chance = libm::pow(1.0 - expected.min(MOST_RELIABLE), (could - did) as f64);
-            let is_lost = seen < SELDOM * expected && chance < LUCK;
+            let enough =
+                (libm::log(LUCK) / libm::log(1.0 - expected.min(MOST_RELIABLE))).abs().ceil();
+            let is_lost = seen < SELDOM * expected && (could - did) as f64 >= enough;
+            let is_open = did == 0 && expected >= USUAL_SHARE;
             let deviation = Deviation {
                 contradictions: if is_lost { could - did } else { 0 },
+                needed: Some(if is_open { (enough as u64 * judged).div_ceil(could) } else { 1 }),
                 ..Deviation::of_means(expected, seen, f64::INFINITY, 0.0)
             };
             (Quantity::Overlap(callee.clone(), beside.clone()), deviation)

@@ -20,6 +20,8 @@ const FEW_EVENTS: f64 = 2.0;
 const MEAN_TOLERANCE: (f64, f64) = (0.15, 5e-5);
 /// Likewise a percentile, beyond its interval. Steps that are slow together lengthen real tails.
 const PERCENTILE_TOLERANCE: (f64, f64) = (0.5, 1e-3);
+/// A percentile is compared if so many recorded executions lie beyond it.
+const TAIL_EXECUTIONS: usize = 2;
 
 /// Weighted sums over all executions of an operation.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -134,8 +136,11 @@ impl Recorded {
         let warm = sorted(&self.times[(cold * self.times.len() as f64).ceil() as usize..]);
         let all = sorted(&self.times);
         let warm = if warm.is_empty() { &all } else { &warm };
-        deviations.insert(Quantity::MeanTime, self.compare_mean(prediction.seconds, warm, scatter));
+        deviations.insert(Quantity::MeanTime, self.compare_mean(prediction.seconds, warm, sampled));
         for (&percent, predicted) in &prediction.percentiles {
+            if warm.len() * usize::from(100 - percent) < 100 * TAIL_EXECUTIONS {
+                continue;
+            }
             let recorded = [warm, &all].map(|times| Percentile::of(times, percent));
             deviations
                 .insert(Quantity::Percentile(percent), compare_percentile(predicted, recorded));
@@ -144,7 +149,7 @@ impl Recorded {
     }
 
     /// Any time between the mean of the warm executions and that of all is right.
-    fn compare_mean(&self, expected: f64, warm: &[(f64, f64)], scatter: f64) -> Deviation {
+    fn compare_mean(&self, expected: f64, warm: &[(f64, f64)], sampled: f64) -> Deviation {
         let all = self.totals.mean_seconds();
         let mean: f64 = warm.iter().map(|(time, weight)| time * weight).sum();
         let variance: f64 = warm.iter().map(|(time, weight)| weight * (time - mean).powi(2)).sum();
@@ -152,6 +157,9 @@ impl Recorded {
         let is_between = (mean.min(all)..=mean.max(all)).contains(&expected);
         let tolerance =
             if is_between { f64::INFINITY } else { MEAN_TOLERANCE.0 * seen + MEAN_TOLERANCE.1 };
+        // Times are fitted robustly, so a few slow executions do move the recorded mean alone.
+        let scatter =
+            warm.iter().map(|(_, weight)| weight * weight).sum::<f64>() + FITTED_VARIANCE * sampled;
         Deviation::of_means(expected, seen, (scatter * variance).sqrt(), tolerance)
     }
 }

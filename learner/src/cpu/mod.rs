@@ -30,6 +30,9 @@ const CLOSE_FIT: f64 = 0.8;
 /// An operation's own coefficient is used if its standard error is below this share of it, or of
 /// the component's mean.
 const PRECISION: f64 = 0.25;
+/// Past this variance inflation factor the mix of operations hardly varies, and only the noise in
+/// their own times tells them apart.
+const MAX_INFLATION: f64 = 30.0;
 /// Idle use is worth a doubt from this share of all use.
 const MUCH_IDLING: f64 = 0.15;
 
@@ -159,8 +162,12 @@ fn divide(own_times: &[Vec<f64>], used: &[f64]) -> Vec<(f64, bool)> {
     if let Some(fit) = regress(&columns, used) {
         let noise = fit.misfit() / (used.len() - columns.len()) as f64;
         let estimates = fit.coefficients(|_, exact| exact).into_iter().zip(fit.variances());
-        for (share, (estimate, variance)) in shares.iter_mut().zip(estimates) {
-            if (variance * noise).sqrt() < PRECISION * estimate.max(mean_share) {
+        for ((share, column), (estimate, variance)) in
+            shares.iter_mut().zip(&columns).zip(estimates)
+        {
+            let inflation = variance * column.iter().map(|time| time * time).sum::<f64>();
+            let is_precise = (variance * noise).sqrt() < PRECISION * estimate.max(mean_share);
+            if is_precise && inflation < MAX_INFLATION {
                 *share = Some(estimate.max(0.0));
             }
         }

@@ -99,3 +99,43 @@ fn idle_use_is_left_out_where_it_was_seen_and_either_way_is_told() {
         );
     }
 }
+
+/// Each 20 ms a request of `Hash` with 8 ms of CPU time; with `is_mixed`, one of `Get` without any too.
+fn steady(is_mixed: bool, gap: std::ops::Range<u64>) -> seffer_model::Model {
+    let mut recording = Recording::default();
+    for slot in 0..1000 {
+        let start = 20 * MS * slot;
+        recording.cpu.push(CpuUse::new("Front".into(), start..start + 20 * MS, 8 * MS));
+        for (method, id) in
+            ["f.F/Hash", "f.F/Get"].into_iter().zip(2 * slot..).take(1 + usize::from(is_mixed))
+        {
+            if !gap.contains(&start) {
+                let end = start + 9 * MS + scramble(4, id) % (2 * MS);
+                recording.calls.push(Call::new(
+                    CallId(id),
+                    OperationId::new("Front", method),
+                    start,
+                    end,
+                ));
+            }
+        }
+    }
+    let lost = (gap.end - gap.start) / (20 * MS);
+    recording.gaps.push(seffer_proto::Gap::new(None, "Front".into(), gap, lost));
+    let mut learner = Learner::new(1);
+    learner.add(recording);
+    learner.learn(|_, _| {}).unwrap()
+}
+
+#[test]
+fn a_gap_is_no_idle_time() {
+    let share = steady(false, 5000 * MS..9000 * MS).behaviours[0].cpu_share.unwrap();
+    assert!((share - 0.8).abs() < 0.02, "{share}");
+}
+
+#[test]
+fn operations_in_a_fixed_mix_are_not_told_apart() {
+    for behaviour in steady(true, 0..0).behaviours {
+        assert!(behaviour.doubts.iter().any(|doubt| doubt.text.contains("could not be told")));
+    }
+}

@@ -59,6 +59,17 @@ impl CpuWindows {
         append(windows, window, WINDOW << self.doublings);
     }
 
+    /// Drops the windows of `component` that meet `gaps`, as the work in them is not known. The
+    /// gaps are in order, and apart.
+    pub(crate) fn drop_gaps(&mut self, component: &Name, gaps: &[Range<u64>]) {
+        for (_, windows) in self.replicas.iter_mut().filter(|((of, _), _)| of == component) {
+            windows.retain(|window| {
+                let next = gaps.get(gaps.partition_point(|gap| gap.end < window.time.start));
+                next.is_none_or(|gap| gap.start > window.time.end)
+            });
+        }
+    }
+
     /// Enters an execution in the replica `instance`, as if there were `weight` like it.
     pub(crate) fn add_work(&mut self, instance: Option<&Name>, execution: &Execution, weight: f64) {
         let call = &execution.call;

@@ -3,7 +3,7 @@
 mod overfit;
 
 use rayon::prelude::*;
-use seffer_model::{Action, Call, Formula, Payload, Step, Walk};
+use seffer_model::{Action, Binary, Call, Expr, Formula, Payload, Rule, Step, Unary, Walk};
 use seffer_proto::Schema;
 
 use crate::structure::{Node, Over};
@@ -50,7 +50,9 @@ fn action(node: &Node, schema: &Schema, fitter: &Fitter) -> Action {
         Node::Loop { name, over, turns, body } => {
             let (index, turns, body) = (name.clone(), *turns, block(body));
             match over {
-                Over::Count(count) => Action::Loop { index, count: fit(count), turns, body },
+                Over::Count(count) => {
+                    Action::Loop { index, count: with_roundings(fit(count)), turns, body }
+                }
                 Over::Elements(lists) => {
                     Action::ForEach { index, lists: lists.clone(), turns, body }
                 }
@@ -79,6 +81,26 @@ fn action(node: &Node, schema: &Schema, fitter: &Fitter) -> Action {
             Action::Return { status: fit(status), reply: payload(reply, schema, fitter) }
         }
     }
+}
+
+/// `n / 25` fits if only multiples of 25 were recorded, and then either rounding fits as well.
+fn with_roundings(mut count: Formula) -> Formula {
+    fn divides(expr: &Expr) -> bool {
+        match expr {
+            Expr::Unary(Unary::Ceil | Unary::Floor, _) => false,
+            Expr::Binary(Binary::Div, ..) => true,
+            Expr::Number(factor) => factor.fract() != 0.0,
+            Expr::If(_, then, otherwise) => divides(then) || divides(otherwise),
+            _ => expr.children().into_iter().any(divides),
+        }
+    }
+    if let Rule::Exact(expr) = &count.rule
+        && divides(expr)
+    {
+        let rounded = [Unary::Ceil, Unary::Floor].map(|op| Expr::unary(op, expr.clone()));
+        count.evidence.rivals.splice(0..0, rounded);
+    }
+    count
 }
 
 fn payload(messages: &MessageSlot, schema: &Schema, fitter: &Fitter) -> Payload {

@@ -17,6 +17,7 @@ use crate::observations::{Basis, Observations, Seen};
 use crate::sample::{Sample, in_order};
 use crate::structure::search;
 use crate::tables::Fitter;
+use crate::tables::naming::names_id;
 
 /// One operation, with the recorded executions that the whole model will be tried on.
 #[derive(Serialize, Deserialize)]
@@ -67,7 +68,7 @@ impl Piece {
         let behaviour = &mut draft.behaviour;
         if let Some(method) = all.schema.methods.get(&behaviour.operation.method) {
             let requests = executions.iter().map(|execution| &*execution.call.request);
-            behaviour.coverage = Coverage::of(&all.schema, &method.request, requests);
+            behaviour.coverage = Coverage::of(&all.schema, &method.request, requests, names_id);
         }
         behaviour.executions = count;
         behaviour.left_out = if guessed { 0 } else { left_out.executions };

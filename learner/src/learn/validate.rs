@@ -17,6 +17,8 @@ const MAX_EXECUTIONS: usize = 300;
 const MAX_CALLS: usize = 20_000;
 /// A behaviour gets so many doubts about its steps, and as many about its workload.
 const MAX_DOUBTS: usize = 3;
+/// A warm-up is a doubt from this share of the executions, if it makes up a third of their time.
+const LONG_WARM_UP: f64 = 0.15;
 
 /// What a behaviour is tested against.
 #[derive(Serialize, Deserialize)]
@@ -139,10 +141,26 @@ fn test_totals(
             format!("for its recorded requests, {text}; ask about given ones with --requests");
         findings.doubts.push(Doubt::new(Topic::Workload, text));
     }
+    findings.doubts.extend(long_warm_up(behaviour));
     if !times.is_empty() {
         let text = format!("the model does not give back its response time: {}", times.join(", "));
         findings.doubts.push(Doubt::new(Topic::Time, text));
     }
+}
+
+/// A long slow start may be how the service often is, and no warm-up.
+fn long_warm_up(behaviour: &Behaviour) -> Option<Doubt> {
+    let warm_up = behaviour.warm_up?;
+    let share = warm_up.executions as f64 / behaviour.executions as f64;
+    if share < LONG_WARM_UP || share * warm_up.seconds < behaviour.mean_seconds / 3.0 {
+        return None;
+    }
+    let (share, mean) = (percent(share), seconds(behaviour.mean_seconds));
+    let text = format!(
+        "its times leave out the first {share} of its executions as a warm-up; with them the mean \
+         is {mean}"
+    );
+    Some(Doubt::new(Topic::Time, text))
 }
 
 /// How many executions of `behaviour` its own warm-up or a callee's may have slowed.

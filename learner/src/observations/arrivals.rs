@@ -16,6 +16,7 @@ const LONG: f64 = 30.0;
 const FEW_REQUESTS: u64 = 10;
 /// More pauses than this are the rhythm of the workload, and count towards its time.
 const MAX_PAUSES: u64 = 3;
+const SECOND: u64 = 1_000_000_000;
 
 /// The requests from outside in one recording.
 #[derive(Default)]
@@ -27,20 +28,21 @@ pub(crate) struct Arrivals {
     silences: BTreeMap<u32, (u64, u64)>,
     /// Likewise for those that meet a gap in the trace. They are no pauses.
     in_gaps: (u64, u64),
-}
-
-/// The seconds in which requests arrived.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(crate) struct Duration {
-    pub(crate) seconds: f64,
-    /// The part of them between the bursts, if requests came in bursts.
-    pub(crate) between_bursts: f64,
+    /// The latest second, and the requests so far that ended in it.
+    second: (u64, u64),
+    /// For each request, the others in its second.
+    neighbours: u64,
 }
 
 impl Arrivals {
     /// Requests come in about the order of their ends. `gaps` are in order, and apart.
     pub(crate) fn add(&mut self, time: Range<u64>, gaps: &[Range<u64>]) {
         self.requests += 1;
+        if time.end / SECOND > self.second.0 {
+            self.second = (time.end / SECOND, 0);
+        }
+        self.neighbours += 2 * self.second.1;
+        self.second.1 += 1;
         let span = self.span.get_or_insert(time.clone());
         let silence = time.start.saturating_sub(span.end);
         let next_gap = gaps.get(gaps.partition_point(|gap| gap.end < span.end));
@@ -56,7 +58,7 @@ impl Arrivals {
     /// How many requests each recorded one stands for, if they came in the gaps as they did outside.
     /// A damaged trace cannot say how many it lost.
     pub(crate) fn gap_factor(&self) -> f64 {
-        let (all, outside) = (self.duration().seconds, self.requests - self.in_gaps.0);
+        let (all, outside) = (self.seconds(), self.requests - self.in_gaps.0);
         let time_outside = all - seconds(self.in_gaps.1);
         if outside < FEW_REQUESTS || time_outside <= 0.0 {
             return 1.0;
@@ -64,7 +66,14 @@ impl Arrivals {
         outside as f64 / time_outside * all / self.requests as f64
     }
 
-    pub(crate) fn duration(&self) -> Duration {
+    /// The rate that a request met in its second, over the mean rate. It is 1 for steady or random
+    /// arrivals, and for too few to tell.
+    pub(crate) fn burstiness(&self) -> f64 {
+        let met = self.neighbours as f64 / self.requests.max(1) as f64;
+        if met < FEW_REQUESTS as f64 { 1.0 } else { met * self.seconds() / self.requests as f64 }
+    }
+
+    pub(crate) fn seconds(&self) -> f64 {
         let span = self.span.as_ref().map_or(0, |span| span.end - span.start);
         let (mut count, mut length, mut pauses) = (0, 0, (0, 0));
         for (&size, silences) in self.silences.iter().rev() {
@@ -75,12 +84,8 @@ impl Arrivals {
                 pauses = (count, length);
             }
         }
-        match pauses {
-            (..=MAX_PAUSES, length) => {
-                Duration { seconds: seconds(span.saturating_sub(length)), between_bursts: 0.0 }
-            }
-            (_, length) => Duration { seconds: seconds(span), between_bursts: seconds(length) },
-        }
+        let (count, length) = pauses;
+        seconds(if count > MAX_PAUSES { span } else { span.saturating_sub(length) })
     }
 }
 
@@ -94,15 +99,14 @@ mod tests {
         for start in starts.iter().flat_map(|start| (0..100).map(move |nth| 100 * start + nth)) {
             arrivals.add(start * 10_000_000..(start + 1) * 10_000_000, &[]);
         }
-        let Duration { seconds, between_bursts } = arrivals.duration();
-        [seconds, between_bursts]
+        [arrivals.seconds(), arrivals.burstiness().round()]
     }
 
     #[test]
     fn a_few_pauses_are_left_out_and_many_are_a_rhythm() {
-        assert_eq!(duration(&[5, 6, 7]), [3.0, 0.0]);
-        assert_eq!(duration(&[5, 6, 3600, 3660]), [4.0, 0.0]);
-        assert_eq!(duration(&[0, 10, 20, 30, 40]), [41.0, 36.0]);
+        assert_eq!(duration(&[5, 6, 7]), [3.0, 1.0]);
+        assert_eq!(duration(&[5, 6, 3600, 3660]), [4.0, 1.0]);
+        assert_eq!(duration(&[0, 10, 20, 30, 40]), [41.0, 8.0]);
     }
 
     #[test]
@@ -111,6 +115,6 @@ mod tests {
         for start in (0..50).map(|nth| nth * 60_000_000_000) {
             arrivals.add(start..start + 1_000_000_000, &[]);
         }
-        assert_eq!(arrivals.duration().seconds, 49.0 * 60.0 + 1.0);
+        assert_eq!(arrivals.seconds(), 49.0 * 60.0 + 1.0);
     }
 }

@@ -15,7 +15,7 @@ use crate::comparison::Totals;
 use crate::cpu::CpuReadings;
 use crate::execution::seconds;
 use crate::sample::{Kept, Reservoir, Room, Sample};
-use arrivals::{Arrivals, Duration};
+use arrivals::Arrivals;
 use left_out::LeftOut;
 use unattributed::Unattributed;
 
@@ -25,6 +25,8 @@ const TOO_FEW: u64 = 10;
 const MAX_REQUESTS: usize = 4000;
 /// No rate is taken over less time.
 const LEAST_SECONDS: f64 = 1e-6;
+/// Requests come in bursts if each meets this many times the mean rate.
+const BURSTY: f64 = 2.0;
 
 /// What was seen of a system.
 #[derive(Default)]
@@ -36,11 +38,13 @@ pub(crate) struct Observations {
     strays: BTreeSet<(OperationId, OperationId)>,
     /// How often each caller made each background call, and their weight.
     background: BTreeMap<(Option<Name>, OperationId), (u64, f64)>,
-    unattributed: Unattributed,
+    pub(crate) unattributed: Unattributed,
     /// The time in which there were calls, over all recordings, times the share that was kept.
     seconds: f64,
     /// Likewise the time in which requests arrived.
-    arrivals: Duration,
+    arrival_seconds: f64,
+    /// The greatest [burstiness](Arrivals::burstiness) of any recording.
+    burstiness: f64,
     calls: usize,
 }
 
@@ -135,8 +139,8 @@ impl Observations {
         self.strays.extend(strays);
         self.cpu.add(cpu, sample_rate < 1.0);
         self.seconds += seconds(end.saturating_sub(start)) * sample_rate;
-        self.arrivals.seconds += arrivals.duration().seconds * sample_rate;
-        self.arrivals.between_bursts += arrivals.duration().between_bursts * sample_rate;
+        self.arrival_seconds += arrivals.seconds() * sample_rate;
+        self.burstiness = self.burstiness.max(arrivals.burstiness());
         self.calls += survey.calls;
         Ok(Contents { first_call: survey.first_call, lost: survey.lost, used_taps: survey.taps })
     }
@@ -195,7 +199,7 @@ impl Observations {
 
     /// Requests per second, for this many requests.
     pub(crate) fn rate(&self, requests: f64) -> f64 {
-        requests / self.arrivals.seconds.max(LEAST_SECONDS)
+        requests / self.arrival_seconds.max(LEAST_SECONDS)
     }
 
     /// The doubts of an operation that do not come from its own executions.
@@ -210,10 +214,9 @@ impl Observations {
             );
             doubts.push(Doubt::new(Topic::Steps, text));
         }
-        let Duration { seconds, between_bursts } = self.arrivals;
-        if seen.outside_weight > 0.0 && between_bursts > seconds / 2.0 {
+        if seen.outside_weight > 0.0 && self.burstiness > BURSTY {
             let mean = self.rate(seen.outside_weight);
-            let [mean, peak] = [mean, mean * seconds / (seconds - between_bursts)].map(number);
+            let [mean, peak] = [mean, mean * self.burstiness].map(number);
             let text = format!(
                 "its requests came in bursts of {peak} a second, and the model has only their mean \
                  rate of {mean}"

@@ -18,7 +18,7 @@ const MAX_CALLEES: usize = 3;
 type Counts = BTreeMap<OperationId, u64>;
 
 #[derive(Default)]
-pub(super) struct Unattributed {
+pub(crate) struct Unattributed {
     /// By calling component.
     counted: BTreeMap<Name, Counts>,
     /// Those since the latest request, for each component that has served one in this recording.
@@ -42,13 +42,18 @@ impl Unattributed {
         self.recent.clear();
     }
 
+    /// How often `component` called each operation.
+    pub(crate) fn calls(&self, component: &Name) -> impl Iterator<Item = (&OperationId, u64)> {
+        self.counted.get(component).into_iter().flatten().map(|(callee, calls)| (callee, *calls))
+    }
+
     /// The doubts of an operation of `component` that has so many executions.
     pub(super) fn doubts(&self, component: &Name, executions: u64) -> Vec<Doubt> {
         let least = FEW_CALLS.max((FEW_PER_EXECUTION * executions as f64) as u64);
-        let mut callees: Vec<_> = self.counted.get(component).into_iter().flatten().collect();
-        callees.retain(|(_, calls)| **calls >= least);
-        callees.sort_by_key(|(_, calls)| std::cmp::Reverse(**calls));
-        let doubt = |(callee, calls): (_, &u64)| Doubt::unattributed(component, callee, *calls);
+        let mut callees: Vec<_> = self.calls(component).collect();
+        callees.retain(|(_, calls)| *calls >= least);
+        callees.sort_by_key(|(_, calls)| std::cmp::Reverse(*calls));
+        let doubt = |(callee, calls)| Doubt::unattributed(component, callee, calls);
         callees.into_iter().take(MAX_CALLEES).map(doubt).collect()
     }
 }

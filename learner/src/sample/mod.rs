@@ -37,6 +37,12 @@ impl Kept {
         self.execution.call.number
     }
 
+    /// Response times within a factor of four have the same class.
+    fn time_class(&self) -> u32 {
+        let call = &self.execution.call;
+        call.end.saturating_sub(call.start).max(1).ilog2() / 2
+    }
+
     /// The execution, standing for `count` recorded ones of its own weight.
     fn with_weight(&self, count: f64) -> Execution {
         Execution { weight: count * self.execution.weight, ..Execution::clone(&self.execution) }
@@ -102,12 +108,11 @@ impl Sample {
             let extreme = self.extremes.on_path(at);
             let numbers: BTreeSet<_> = extreme.iter().map(|kept| kept.number()).collect();
             let drawn: Vec<_> = path.kept().filter(|k| !numbers.contains(&k.number())).collect();
-            let (own, rest) = match drawn.len() {
-                0 => (path.seen() / extreme.len() as f64, 0.0),
-                count => (1.0, (path.seen() - extreme.len() as f64) / count as f64),
-            };
+            let own = if drawn.is_empty() { path.seen() / extreme.len() as f64 } else { 1.0 };
             executions.extend(extreme.iter().map(|kept| kept.with_weight(own)));
-            executions.extend(drawn.iter().map(|kept| kept.with_weight(rest)));
+            let weights = path.weights(&drawn, &extreme);
+            executions
+                .extend(drawn.iter().zip(weights).map(|(kept, count)| kept.with_weight(count)));
         }
         executions
     }

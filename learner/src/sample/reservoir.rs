@@ -56,6 +56,8 @@ pub(crate) struct Reservoir {
     bound: Option<u64>,
     /// The executions that were seen, their calls and their bytes.
     totals: [f64; 3],
+    /// How many were offered, by [`Kept::time_class`].
+    by_time: BTreeMap<u32, f64>,
 }
 
 impl Reservoir {
@@ -81,7 +83,21 @@ impl Reservoir {
     /// Gives whether it is kept, until the next [`trim`].
     pub(super) fn offer(&mut self, kept: &Kept) -> bool {
         self.count(kept.execution.children.len(), kept.bytes);
+        *self.by_time.entry(kept.time_class()).or_default() += 1.0;
         self.admits(kept) && self.kept.insert(kept.rank, kept.clone()).is_none()
+    }
+
+    /// How many executions each of `drawn` stands for, if `others` stand for themselves alone.
+    ///
+    /// This is post-stratification by response time: 1.3% of slow executions stay 1.3%, although a
+    /// sample of 1,500 may hold 13 or 26 of them.
+    pub(super) fn weights(&self, drawn: &[&Kept], others: &[&Kept]) -> Vec<f64> {
+        let (mut seen, mut kept) = (self.by_time.clone(), BTreeMap::<u32, f64>::new());
+        others.iter().for_each(|other| *seen.entry(other.time_class()).or_default() -= 1.0);
+        drawn.iter().for_each(|one| *kept.entry(one.time_class()).or_default() += 1.0);
+        let covered: f64 = kept.keys().map(|class| seen[class]).sum();
+        let scale = (self.seen() - others.len() as f64) / covered;
+        drawn.iter().map(|one| scale * seen[&one.time_class()] / kept[&one.time_class()]).collect()
     }
 
     pub(crate) fn seen(&self) -> f64 {

@@ -5,7 +5,32 @@ const ID_WORDS: [&str; 4] = ["id", "uid", "uuid", "guid"];
 /// Each names an id as a whole name. In the plural, or after `per`, it would name a count.
 const HOLDERS: [&str; 5] = ["user", "customer", "account", "tenant", "owner"];
 /// Each names a text that tells who someone is.
-const PERSONAL_WORDS: [&str; 4] = ["email", "login", "phone", "username"];
+const PERSONAL_WORDS: [&str; 19] = [
+    "addr",
+    "address",
+    "author",
+    "device",
+    "email",
+    "firstname",
+    "iban",
+    "ip",
+    "lastname",
+    "login",
+    "nickname",
+    "phone",
+    "plate",
+    "postcode",
+    "recipient",
+    "sender",
+    "street",
+    "surname",
+    "username",
+];
+/// Each makes `name` that of a person, if it comes before it.
+const PERSONS: [&str; 8] =
+    ["display", "family", "first", "full", "given", "last", "middle", "real"];
+/// A field is personal if one in so many of its values looks so.
+const ONE_IN: usize = 4;
 const TIME_WORDS: [&str; 2] = ["at", "timestamp"];
 /// Each names a time where the values are too large for a duration.
 const CLOCK_WORDS: [&str; 10] =
@@ -28,14 +53,32 @@ pub(crate) fn may_name_time(name: &str) -> bool {
     names_time(name) || ends_with(name, &CLOCK_WORDS)
 }
 
-/// `page_size`, `num_items`, `limit`; but not `credit_limit`.
+/// `page_size`, `num_items`; but not `limit`, which may be an amount.
 pub(crate) fn names_count(name: &str) -> bool {
-    ends_with(name, &COUNT_WORDS) || name.starts_with("num_") || name == "limit"
+    ends_with(name, &COUNT_WORDS) || name.starts_with("num_")
 }
 
 /// Whether a field that is kept as text, and has these values, tells who someone is.
-pub(crate) fn is_personal_text<'v>(name: &str, mut values: impl Iterator<Item = &'v str>) -> bool {
-    names_id(name) || ends_with(name, &PERSONAL_WORDS) || values.any(|text| text.contains('@'))
+pub(crate) fn is_personal_text<'v>(name: &str, values: impl Iterator<Item = &'v str>) -> bool {
+    let owner = name.strip_suffix("name").or(name.strip_suffix("Name"));
+    let names_person = owner.map(|owner| owner.trim_end_matches(['_', '.'])).is_some_and(|owner| {
+        owner.is_empty() || ends_with(owner, &PERSONS) || ends_with(owner, &HOLDERS)
+    });
+    let values: Vec<&str> = values.collect();
+    names_id(name)
+        || names_person
+        || ends_with(name, &PERSONAL_WORDS)
+        || values.iter().any(|text| text.contains('@'))
+        || ONE_IN * values.iter().filter(|text| looks_personal(text)).count() >= values.len().max(1)
+}
+
+/// `Ada Meyer`, `203.0.113.7`, `/users/83749274`, `x?token=abc`; but not `USD`, `v1.2` or `eu-west-1`.
+fn looks_personal(text: &str) -> bool {
+    let is_capitalised =
+        |word: &&str| word.starts_with(char::is_uppercase) && word.ends_with(char::is_lowercase);
+    text.chars().filter(char::is_ascii_digit).count() > 4
+        || text.contains('=')
+        || text.split(' ').filter(is_capitalised).count() > 1
 }
 
 /// Whether the last word of a name in snake or camel case is one of `words`.
@@ -53,11 +96,21 @@ mod tests {
     use super::*;
 
     #[test]
+    fn text_is_personal_by_its_name_or_its_looks() {
+        let by_name = |name| is_personal_text(name, ["bstone"].into_iter());
+        assert!(["name", "first_name", "userName", "client_ip"].into_iter().all(by_name));
+        assert!(!["table_name", "currency", "zip_level"].into_iter().any(by_name));
+        let by_looks = |text| is_personal_text("kind", [text, "b", "c"].into_iter());
+        assert!(["Ada Meyer", "203.0.113.7", "x?token=abc"].into_iter().all(by_looks));
+        assert!(!["USD", "v1.2", "eu-west-1", "NOT FOUND"].into_iter().any(by_looks));
+    }
+
+    #[test]
     fn only_whole_words_count() {
         assert!(["id", "ID", "user_ids", "orderId", "userIDs", "owner"].into_iter().all(names_id));
         assert!(!["paid", "grid", "users", "per_user", "", "größe"].into_iter().any(names_id));
-        assert!(["page_size", "itemCount", "num_items", "limit"].into_iter().all(names_count));
-        assert!(!["discount", "credit_limit", "number"].into_iter().any(names_count));
+        assert!(["page_size", "itemCount", "num_items"].into_iter().all(names_count));
+        assert!(!["discount", "limit", "number"].into_iter().any(names_count));
         assert!(names_time("createdAt") && !names_time("format") && may_name_time("start_ns"));
     }
 }

@@ -169,3 +169,31 @@ fn too_few_executions_are_not_judged() {
     assert!(!few.is_conclusive() && (10..60).contains(&few.needed.unwrap()), "{few:?}");
     assert!(many.is_conclusive() && many.warnings[0].contains("not fully explained"), "{many:?}");
 }
+
+#[test]
+fn a_few_executions_with_many_more_calls_are_a_change_and_with_one_more_a_warning() {
+    let model = learn(|_, env| env.call("A", m! {})).model;
+    let with_extra = |calls| {
+        let nth = std::cell::Cell::new(0);
+        check(&model, 1, move |_, env| {
+            let extra = if nth.replace(nth.get() + 1) % 70 == 5 { calls } else { 0 };
+            (0..=extra).for_each(|_| env.call("A", m! {}));
+        })
+        .remove(0)
+    };
+    assert_eq!(with_extra(50).changes[0].differing, 3);
+    let few = with_extra(1);
+    assert!(few.changes.is_empty() && few.warnings[0].starts_with("3 of 200"), "{few:?}");
+}
+
+#[test]
+fn a_reply_of_unexplained_size_may_not_grow_severalfold() {
+    let replying = |bytes: u64| move |_: &M, env: &mut Env| m! { data: env.rng.random_range(bytes..2 * bytes) };
+    let model = learn_replying(replying(500)).model;
+    let changed = |bytes| {
+        let mut learner = Learner::new(1);
+        learner.add(record(1, 100, &replying(bytes)));
+        changes(learner.check(&model, |_, _| {}).unwrap().operations).len()
+    };
+    assert_eq!([650, 5000].map(changed), [0, 1]);
+}

@@ -119,7 +119,7 @@ fn bursts_are_a_doubt_about_load() {
         serve(&mut recording, 10 * MS * nth, 9 * MS, 0);
     }
     let model = model_of(recording);
-    assert!(model.doubts()[0].1.text.contains("bursts of 100 a second"), "{:?}", model.doubts());
+    assert!(model.doubts()[0].1.text.contains("bursts of 49 a second"), "{:?}", model.doubts());
     assert_eq!(as_recorded(&model).warnings, [""; 0]);
 }
 
@@ -208,4 +208,55 @@ fn a_field_that_no_formula_reads_is_warned_of_beyond_its_recorded_values() {
     let mut question = Question::new(operation("Run"));
     question.settings.push("n=500".parse().unwrap());
     assert_eq!(learned.model.predict(&question).unwrap().warnings, warnings(m! { n: 500 }));
+}
+
+#[test]
+fn a_count_that_was_only_seen_to_divide_is_a_doubt_where_it_does_not() {
+    let draw = |rng: &mut Pcg64| m! { n: 25 << rng.random_range(0..4) };
+    let learned = learn_from(draw, |r, env| {
+        (0..(r.n + 24) / 25).for_each(|_| env.call("A", m! {}));
+        m! {}
+    });
+    assert_eq!(learned.predict(&m! { n: 75 }).warnings, [""; 0]);
+    assert!(learned.predict(&m! { n: 60 }).warnings[0].contains("both fit"), "{}", learned.text());
+}
+
+#[test]
+fn setting_one_of_two_related_fields_is_a_doubt() {
+    let draw = |rng: &mut Pcg64| {
+        let n = rng.random_range(1..40);
+        m! { n, m: if rng.random_bool(0.7) { n } else { rng.random_range(1..40) } }
+    };
+    let learned = learn_from(draw, |r, env| {
+        env.call(if r.n == r.m { "A" } else { "B" }, m! {});
+        m! {}
+    });
+    let warnings = |settings: &[&str]| {
+        let mut question = Question::new(operation("Run"));
+        question.settings.extend(settings.iter().map(|text| text.parse().unwrap()));
+        learned.model.predict(&question).unwrap().warnings
+    };
+    assert!(warnings(&["n=7"])[0].contains("set that too"));
+    assert_eq!(warnings(&["n=7", "m=9"]), [""; 0]);
+}
+
+#[test]
+fn the_share_of_slow_executions_is_that_of_the_whole_trace() {
+    let mut recording = Recording::default();
+    for nth in 0..20_000 {
+        let length = if nth % 77 == 50 { 1000 * MS } else { 7 * MS + nth % 100 };
+        serve(&mut recording, 2000 * MS * nth, length, 0);
+    }
+    let prediction = as_recorded(&model_of(recording));
+    assert!((prediction.seconds - 0.0199).abs() < 0.0004, "{prediction:?}");
+    assert!(prediction.percentiles[&99].seconds > 0.9);
+}
+
+#[test]
+fn a_long_warm_up_is_a_doubt() {
+    let mut recording = Recording::default();
+    for nth in 0..1000 {
+        serve(&mut recording, 1000 * MS * nth, if nth < 250 { 200 * MS } else { 5 * MS } + nth, 0);
+    }
+    assert_warns(&model_of(recording), "the first 25% of its executions as a warm-up");
 }

@@ -37,15 +37,33 @@ pub enum Coverage {
 }
 
 impl Coverage {
-    /// Of `requests` of the type `message`.
+    /// Of `requests` of the type `message`. A field that `is_id` by its name may have any value.
     pub fn of<'a>(
         schema: &Schema,
         message: &Name,
         requests: impl Iterator<Item = &'a Value>,
+        is_id: fn(&str) -> bool,
     ) -> Self {
         let (mut coverage, shape) = (Self::Unset, Shape::Message(message.clone()));
         requests.for_each(|request| coverage.add(schema, &shape, request, 0));
+        coverage.forget_ids(is_id);
         coverage
+    }
+
+    fn forget_ids(&mut self, is_id: fn(&str) -> bool) {
+        match self {
+            Self::List(_, elements) => elements.forget_ids(is_id),
+            Self::Fields(fields) => {
+                for (name, covered) in fields {
+                    match covered {
+                        Self::UpTo(_) if is_id(name) => *covered = Self::Any,
+                        Self::List(_, ids) if is_id(name) => **ids = Self::Any,
+                        _ => covered.forget_ids(is_id),
+                    }
+                }
+            }
+            Self::Any | Self::Unset | Self::UpTo(_) | Self::OneOf(_) => {}
+        }
     }
 
     pub(crate) fn is_any(&self) -> bool {

@@ -2,14 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use seffer_proto::{OperationId, Scalar, Value};
+use seffer_proto::{OperationId, Scalar, Value, Variable};
 
 use super::setting::Change;
 use super::{Prediction, Question};
 use crate::doubt::{Effect, Unexplained, first_of_each_effect};
 use crate::interpret::{Die, MAX_RECURSION};
 use crate::units::{apart, count};
-use crate::{Behaviour, Formula, Model, Rule, Scope, Topic};
+use crate::{Behaviour, Binary, Expr, Formula, Model, Rule, Scope, Topic};
 
 /// A drawn value may stray this share of a range past its ends before that is worth a word.
 const SLACK: f64 = 0.05;
@@ -17,6 +17,8 @@ const SLACK: f64 = 0.05;
 const MUCH_TIME: f64 = 0.1;
 /// A rate that differs from the recorded one by this share is still that rate.
 const SAME_RATE: f64 = 0.25;
+/// Own time with this share of CPU time is a good measure of it.
+const MOSTLY_CPU: f64 = 0.7;
 
 /// Where one run leaves the evidence behind.
 #[derive(Default)]
@@ -73,11 +75,14 @@ impl Excursions {
     }
 
     /// Warns if a formula that fits the recording equally well gives another value here.
-    pub(super) fn check_rivals(&mut self, formula: &Formula, scope: &dyn Scope) {
+    pub(super) fn check_rivals(&mut self, formula: &Formula, scope: &dyn Scope, is_asked: bool) {
         let Rule::Exact(expr) = &formula.rule else { return };
         for rival in &formula.evidence.rivals {
-            // A model does not hold the values that only a rival reads.
-            let is_known = || rival.variables().iter().all(|v| scope.read(v) != Scalar::Unset);
+            // A model does not hold the values that only a rival reads, but a question may.
+            let is_known = || {
+                let is_given = |read| is_asked && scope.read(read) != Scalar::Unset;
+                rival.variables().into_iter().all(|v| expr.variables().contains(&v) || is_given(v))
+            };
             if !rival.evaluate(scope).same(&expr.evaluate(scope))
                 && is_known()
                 && self.stated.insert(Die::of(&formula.rule))
@@ -110,10 +115,11 @@ impl Excursions {
 
 /// The warnings about what the question puts into the request, by what they are about.
 pub(super) fn of_request(behaviour: &Behaviour, question: &Question) -> BTreeMap<String, String> {
-    let mut fields = BTreeMap::new();
+    let (mut fields, mut set) = (BTreeMap::new(), Vec::new());
     for setting in &question.settings {
         if let Change::Set(figure) = &setting.0 {
             fields.extend(behaviour.coverage.check_setting(&figure.target, &figure.value));
+            set.push(&figure.target);
         }
     }
     if let Some(request) = &question.request {
@@ -121,6 +127,9 @@ pub(super) fn of_request(behaviour: &Behaviour, question: &Question) -> BTreeMap
     }
     let mut warnings: BTreeMap<String, String> =
         fields.into_iter().map(|(name, text)| (format!("range of {name}"), text)).collect();
+    if !set.is_empty() {
+        warnings.extend(set_alone(behaviour, &set).map(|text| ("set alone".to_owned(), text)));
+    }
     if question.request.as_ref().is_some_and(Value::is_capped) {
         let text = "a list in the request is too long to follow each element, so its later \
                     elements are taken to be like the first";
@@ -147,7 +156,8 @@ pub(super) fn of_operations(
     let matters = |step: &&Unexplained| {
         let scatters = matches!(step.formula.rule, Rule::Noisy { .. });
         let is_harmless = step.effect == Effect::FeedsDecision && scatters && is_one_outcome;
-        consulted.contains(&Die::of(step.formula)) && !is_harmless
+        // One memorised formula may stand in for a wrong structure around it.
+        step.effect == Effect::Overfit || consulted.contains(&Die::of(step.formula)) && !is_harmless
     };
 
     let mut warnings = Vec::new();
@@ -162,6 +172,7 @@ pub(super) fn of_operations(
         warnings.extend(doubts.iter().map(|doubt| model.warning(&behaviour.operation, doubt)));
     }
     warnings.extend(idle_cpu(&reached, question));
+    warnings.extend(scaled_cpu(&reached, question));
     warnings
 }
 
@@ -170,16 +181,64 @@ pub(super) fn of_operations(
 fn idle_cpu(reached: &[&Behaviour], question: &Question) -> Option<String> {
     let (rate, recorded) = (question.rate?, reached.first()?.outside_rate);
     let unsure = reached.iter().filter(|behaviour| behaviour.cpu_includes_idling);
-    let components: BTreeSet<&str> =
-        unsure.map(|behaviour| &*behaviour.operation.component).collect();
-    if components.is_empty() || (rate - recorded).abs() <= SAME_RATE * recorded {
+    let components = components(unsure.copied())?;
+    if (rate - recorded).abs() <= SAME_RATE * recorded {
         return None;
     }
     Some(format!(
-        "the recording never showed {} idle, so the cores of each are scaled as if requests caused \
-         all its CPU time; record a few idle seconds too",
-        Vec::from_iter(components).join(", ")
+        "the recording never showed {components} idle, so the cores of each are scaled as if requests caused \
+         all its CPU time; record a few idle seconds too"
     ))
+}
+
+/// Readings give the CPU time of the recorded mix. Where own time is mostly waiting, it says little
+/// of how that CPU time is spread over requests.
+fn scaled_cpu(reached: &[&Behaviour], question: &Question) -> Option<String> {
+    let waits =
+        |behaviour: &&&Behaviour| behaviour.cpu_share.is_some_and(|share| share < MOSTLY_CPU);
+    let components = components(reached.iter().filter(waits).copied())?;
+    if question.rate.is_none() || !question.is_novel() {
+        return None;
+    }
+    Some(format!(
+        "the CPU time of {components} was read for the recorded requests, and is taken to grow with \
+         own time, of which much is waiting; record such requests alone to be sure"
+    ))
+}
+
+/// Their components as a list in a sentence; none if there is none.
+fn components<'a>(behaviours: impl Iterator<Item = &'a Behaviour>) -> Option<String> {
+    let names: BTreeSet<&str> =
+        behaviours.map(|behaviour| &*behaviour.operation.component).collect();
+    (!names.is_empty()).then(|| Vec::from_iter(names).join(", "))
+}
+
+/// Request classes keep how two fields compare by fixing one of them, so one cannot be set alone.
+fn set_alone(behaviour: &Behaviour, set: &[&Variable]) -> Option<String> {
+    let fields = || behaviour.requests.iter().flat_map(|class| &class.request.fields);
+    let is_field = |variable: &Variable| fields().any(|field| field.target == *variable);
+    let is_fixed = |variable: &Variable| {
+        let mut own = fields().filter(|field| field.target == *variable);
+        own.all(
+            |field| matches!(&field.value.rule, Rule::Exact(value) if value.literal().is_some()),
+        )
+    };
+    let formulas = behaviour.walk().filter_map(|step| step.action.decision()?.rule.expr());
+    formulas.flat_map(Expr::parts).find_map(|part| {
+        if !matches!(part, Expr::Binary(op, ..) if op.is_comparison() || *op == Binary::Sub) {
+            return None;
+        }
+        let read: Vec<&Variable> = part.variables().into_iter().filter(|v| is_field(v)).collect();
+        let other = read.iter().find(|variable| !set.contains(variable))?;
+        if !read.iter().any(|v| set.contains(v)) || !read.iter().any(|v| is_fixed(v)) {
+            return None;
+        }
+        let other = Expr::Variable((*other).clone());
+        Some(format!(
+            "the model keeps how `{part}` came out in the recording, and not the values of {other}; \
+             set that too"
+        ))
+    })
 }
 
 fn touches(

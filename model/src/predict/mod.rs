@@ -76,6 +76,11 @@ impl Question {
         }
     }
 
+    /// Whether it is about anything but the requests as they were recorded.
+    fn is_novel(&self) -> bool {
+        self.request.is_some() || !self.settings.is_empty()
+    }
+
     /// What does this request cause?
     #[must_use]
     pub fn with_request(self, request: Value) -> Self {
@@ -177,7 +182,7 @@ impl Model {
             given: given.clone(),
             classes,
             kinds: &kinds,
-            is_novel: question.request.is_some() || !question.settings.is_empty(),
+            is_novel: question.is_novel(),
         };
         if question.single_run {
             let run = subject(&classes).sample(Sampling::new(1, question.seed), false)?;

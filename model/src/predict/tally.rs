@@ -169,8 +169,8 @@ impl<C: Chance> World for Tally<C> {
             self.totals.consulted.insert(Die::of(formula));
         }
         self.excursions.check(formula, scope);
-        if self.checks_rivals && self.depth == 0 {
-            self.excursions.check_rivals(formula, scope);
+        if self.checks_rivals {
+            self.excursions.check_rivals(formula, scope, self.depth == 0);
         }
     }
 

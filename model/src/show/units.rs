@@ -34,7 +34,7 @@ pub fn apart<const N: usize>(values: [f64; N]) -> [String; N] {
 /// A time in µs, ms or s.
 pub fn seconds(value: f64) -> String {
     match value.abs() {
-        size if size < 1e-3 => format!("{} µs", number((value * 1e6).round())),
+        size if size < 0.9995e-3 => format!("{} µs", number((value * 1e6).round())),
         size if size < 1.0 => format!("{} ms", number(value * 1e3)),
         _ => format!("{} s", number(value)),
     }

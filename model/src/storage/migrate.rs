@@ -39,6 +39,11 @@ pub(super) fn from_version_1(model: &mut Model) {
             let doubt = Doubt::left_out(behaviour.left_out, all, "their calls were not known");
             behaviour.doubts.push(doubt);
         }
+        if behaviour.cpu_share.is_some() {
+            let text = "its CPU time was estimated in a way that is far too low under a steady \
+                        load; learn the model again";
+            behaviour.doubts.push(Doubt::new(Topic::Load, text));
+        }
         let component = &behaviour.operation.component;
         for traffic in &model.background {
             let is_probe = traffic.operation.method.starts_with("grpc.");

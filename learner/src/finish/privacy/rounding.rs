@@ -15,9 +15,12 @@ pub(super) fn nearest(value: f64) -> f64 {
     neighbours(value, DIGITS)[0]
 }
 
-/// The narrowest range with rounded ends that holds `min` and `max`.
+/// The narrowest range with rounded ends that holds `min` and `max`. Ends keep more digits where
+/// the range is narrow, or 2001 to 2020 would become 2000 to 2100.
 pub(super) fn outwards(min: f64, max: f64) -> (f64, f64) {
-    (around(min, decimals(min, DIGITS))[0], around(max, decimals(max, DIGITS))[1])
+    let of_width = if (max - min).is_normal() { decimals(max - min, 1) } else { i32::MIN };
+    let end = |end: f64| around(end, of_width.max(decimals(end, DIGITS)));
+    (end(min)[0], end(max)[1])
 }
 
 /// The gap around a threshold with its ends rounded outwards, no more coarsely than it is wide.
@@ -56,6 +59,7 @@ mod tests {
     fn ranges_and_gaps_only_grow() {
         assert_eq!(outwards(30_417.0, 199_871.0), (30_000.0, 200_000.0));
         assert_eq!(outwards(-13.404_954, 52.520_008), (-14.0, 53.0));
+        assert_eq!(outwards(2001.0, 2018.0), (2000.0, 2020.0));
         assert_eq!(outwards(0.0, 37.0), (0.0, 37.0));
         assert_eq!(outwards(f64::MIN, f64::MAX), (f64::MIN, f64::MAX));
         assert_eq!(widened(99_871.0, 100_154.0), (99_800.0, 100_200.0));
