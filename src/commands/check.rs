@@ -233,7 +233,7 @@ fn shortfall(judgement: &Judgement) -> String {
              that from a longer recording"
         ),
         Some(needed) => {
-            format!("it has {executions}, and needs {needed} to show a doubling of its calls")
+            format!("it has {executions}, and needs {needed} to show a regression")
         }
         None => format!("none of its {executions} should make a call; send requests that do"),
     }

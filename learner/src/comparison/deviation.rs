@@ -9,6 +9,8 @@ pub(super) const TOLERANCE: f64 = 0.1;
 /// The scatter of fewer executions than this is known only roughly, and of fewer than three not at all.
 const FEW_EXECUTIONS: u64 = 10;
 const LEAST_EXECUTIONS: u64 = 3;
+/// By chance, an execution exceeds all its runs at most once in 13 times; so many seldom do.
+const FEW_OUTLIERS: u64 = 5;
 /// A doubled count has at most so many times the variance.
 const DOUBLED_VARIANCE: f64 = 4.0;
 /// In its own trace, a model may be contradicted by this share of the executions.
@@ -132,6 +134,8 @@ pub(super) struct Observations {
     residuals: Moments,
     variances: Moments,
     is_random: bool,
+    /// The executions with more than twice what any run gave.
+    outliers: u64,
     /// A difference that does not matter, beside the usual tolerance. Only amounts have one: calls
     /// and bytes add up, and the values of a field do not.
     slack: Option<Moments>,
@@ -156,6 +160,7 @@ impl Observations {
         self.residuals.add(seen - mean, weight);
         self.variances.add(squares / runs.len() as f64, weight);
         self.is_random = true;
+        self.outliers += u64::from(runs.iter().all(|run| seen > 2.0 * run));
     }
 
     pub(super) fn allow(&mut self, slack: f64, weight: f64) {
@@ -166,7 +171,10 @@ impl Observations {
         let expected = self.expected.mean(all);
         // Where the model thinks less of chance than the recording shows, the recording counts.
         let variance = self.variances.mean(all).max(self.residuals.variance(all));
-        let standard_error = if self.is_random && all.count >= LEAST_EXECUTIONS {
+        let standard_error = if self.outliers >= FEW_OUTLIERS && 2 * self.outliers > all.count {
+            // Their own wide scatter must not hide that most executions are far beyond the model.
+            0.0
+        } else if self.is_random && all.count >= LEAST_EXECUTIONS {
             let roughness = (FEW_EXECUTIONS as f64 / all.count as f64).max(1.0);
             (roughness * variance * trace.scatter(all.effective())).sqrt()
         } else if !self.is_random && self.slack.is_some() && self.contradictions > 1 {
@@ -262,6 +270,14 @@ mod tests {
     fn seven_contradictions_are_too_many_in_an_equally_long_trace() {
         let with = |wrong| deviation(300, |o, nth| o.add_certain(1.0, 2.0, nth < wrong, 1.0));
         assert_eq!([6, 7].map(|wrong| with(wrong).is_significant()), [false, true]);
+    }
+
+    #[test]
+    fn a_tenfold_count_shows_in_a_few_executions() {
+        let seen = [10.0, 60.0, 20.0, 90.0, 10.0, 70.0, 30.0, 90.0];
+        let tenfold =
+            deviation(8, |o, nth| o.add_random(&[1.0, 3.0, 9.0], seen[nth as usize], 1.0));
+        assert!(tenfold.is_significant());
     }
 
     #[test]

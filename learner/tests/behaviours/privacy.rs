@@ -88,7 +88,7 @@ fn a_recorded_request_is_no_extrapolation() {
         assert!(!warnings.iter().any(|warning| warning.contains("extrapolation")), "{warnings:?}");
     }
     assert!(
-        learned.predict(&fields([("pay", Int(20_000))])).warnings[0].contains("10000 to 12000")
+        learned.predict(&fields([("pay", Int(20_000))])).warnings[0].contains("10400 to 11100")
     );
 }
 

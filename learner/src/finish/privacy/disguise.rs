@@ -6,7 +6,7 @@ use seffer_model::{Binary, Distribution, Expr, Holder};
 use seffer_proto::{Aspect, Scalar, Shape, Variable};
 
 use super::StandIns;
-use super::rounding::{DIGITS, neighbours};
+use super::rounding::{DIGITS, digits_within, neighbours};
 use super::stand_ins::least_of_size;
 use crate::finish::decisions::{Decision, Decisions, Role};
 use crate::finish::needs::Needs;
@@ -83,6 +83,8 @@ pub(in crate::finish) struct Disguise<'n> {
     decisions: Vec<Decision>,
     /// Numbers are rounded as distances from this one.
     origin: Scalar,
+    /// The significant digits of an amount.
+    digits: i32,
     all: &'n Decisions,
     stand_ins: &'n StandIns,
 }
@@ -95,7 +97,10 @@ impl<'n> Disguise<'n> {
         values: &[Scalar],
     ) -> Self {
         let decisions = needs.decisions.on(holder, figure).iter();
+        let numbers = || values.iter().map(Scalar::number).filter(|number| number.is_finite());
+        let (min, max) = (numbers().reduce(f64::min), numbers().reduce(f64::max));
         Self {
+            digits: min.zip(max).map_or(DIGITS, |(min, max)| digits_within(min, max)),
             nature: Nature::of(needs, holder, figure, values),
             decisions: decisions.filter(|d| d.variables().len() == 1).cloned().collect(),
             origin: Scalar::Number(0.0),
@@ -112,7 +117,8 @@ impl<'n> Disguise<'n> {
             Nature::Text => (Nature::Public, &self.origin),
             nature => (nature, &self.origin),
         };
-        Self { nature, decisions, origin: origin.clone(), ..*self }
+        let digits = if self.nature.is_relative() { DIGITS } else { self.digits };
+        Self { nature, decisions, origin: origin.clone(), digits, ..*self }
     }
 
     /// For values that are disguised already.
@@ -219,7 +225,7 @@ impl<'n> Disguise<'n> {
             Nature::Id => return self.stand_ins.id(value),
             Nature::Public if value == example => return value.clone(),
             Nature::Public => f64::DIGITS as i32,
-            Nature::Amount => DIGITS + extra_digits,
+            Nature::Amount => self.digits + extra_digits,
             Nature::Time => TIME_DIGITS,
         };
         let wanted =

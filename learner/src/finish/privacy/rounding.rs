@@ -18,9 +18,14 @@ pub(super) fn nearest(value: f64) -> f64 {
 /// The narrowest range with rounded ends that holds `min` and `max`. Ends keep more digits where
 /// the range is narrow, or 2001 to 2020 would become 2000 to 2100.
 pub(super) fn outwards(min: f64, max: f64) -> (f64, f64) {
-    let of_width = if (max - min).is_normal() { decimals(max - min, 1) } else { i32::MIN };
-    let end = |end: f64| around(end, of_width.max(decimals(end, DIGITS)));
+    let end = |end: f64| around(end, decimals(end, digits_within(min, max)));
     (end(min)[0], end(max)[1])
+}
+
+/// The significant digits that keep a rounded number near a range: enough to tell its ends apart.
+pub(super) fn digits_within(min: f64, max: f64) -> i32 {
+    let (size, width) = (min.abs().max(max.abs()), max - min);
+    if width.is_normal() { DIGITS.max(1 + magnitude(size) - magnitude(width)) } else { DIGITS }
 }
 
 /// The gap around a threshold with its ends rounded outwards, no more coarsely than it is wide.
