@@ -1,7 +1,7 @@
 //! Takes data out of span names, so that one call site has one name and no name holds data.
 
 use seffer_proto::Name;
-use seffer_proto::trace::naming::{RawName, Syntax, is_placeholder, mask_ids};
+use seffer_proto::trace::naming::{RawName, Syntax, is_placeholder, mask_ids, mask_people};
 
 use super::url::Url;
 use super::{Label, http, sql};
@@ -112,7 +112,7 @@ pub(super) fn is_template(path: &str) -> bool {
     !path.contains('=') && path.split('/').any(|segment| segment.starts_with(['{', ':', '<', '[']))
 }
 
-/// `text` with `*` for what is in quotes, follows `=`, or looks like an id.
+/// `text` with `*` for what is in quotes, follows `=`, or looks like an id or a person.
 pub(super) fn mask(text: &str) -> String {
     let is_mark = |c: char| c.is_whitespace() || "/:=,;?()[]{}<>#&".contains(c);
     let (mut kept, mut rest) = (String::new(), text);
@@ -124,7 +124,7 @@ pub(super) fn mask(text: &str) -> String {
         };
         let (word, after) = rest.split_at(length);
         let is_value = quote.is_some() || !word.is_empty() && kept.trim_end().ends_with('=');
-        kept += &if is_value { "*".to_owned() } else { mask_ids(word) };
+        kept += &if is_value { "*".to_owned() } else { mask_people(&mask_ids(word)) };
         let marks;
         (marks, rest) = after.split_at(after.find(|c| !is_mark(c)).unwrap_or(after.len()));
         kept += marks;

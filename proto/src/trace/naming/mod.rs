@@ -6,8 +6,9 @@
 //! later gives the final name for each number.
 //!
 //! A segment is kept if it is a common word of routes, or if it looks like a word, its position
-//! has few distinct values, and it does not follow the name of a collection.
+//! has few distinct values, it does not follow the name of a collection, and it is nobody's name.
 
+mod people;
 mod position;
 mod template;
 #[cfg(test)]
@@ -17,6 +18,7 @@ mod words;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+pub use self::people::mask_people;
 use self::position::{Position, Segment};
 pub use self::template::{Template, is_placeholder};
 pub use self::words::{is_uuid, mask_ids};

@@ -2,12 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use super::{ANY, Counters, Layout, Syntax, Verdict, Verdicts, vocabulary, words};
+use super::{ANY, Counters, Layout, Syntax, Verdict, Verdicts, people, vocabulary, words};
 
 /// A position with more distinct values than this holds no fixed words, beyond the common ones.
 const MAX_DISTINCT: usize = 12;
 /// From this many distinct values on, it tells something if they hardly ever repeat.
 const MIN_DISTINCT: usize = 4;
+/// So many words before the same noun are taken for its owners, as in `/quillon/stars`.
+const MIN_OWNERS: usize = 3;
 
 /// A segment, as far as its own text tells.
 pub(super) enum Segment {
@@ -119,9 +121,14 @@ impl Position {
         self.holds_values = true;
         self.values.clear();
         for next in std::mem::take(&mut self.candidates).into_values() {
-            self.hides_words = true;
-            self.fixed.entry(ANY.into()).or_default().merge(next);
+            self.hide(next);
         }
+    }
+
+    /// Puts what followed a candidate after `*`.
+    fn hide(&mut self, next: Self) {
+        self.hides_words = true;
+        self.fixed.entry(ANY.into()).or_default().merge(next);
     }
 
     fn merge(&mut self, other: Self) {
@@ -151,8 +158,15 @@ impl Position {
             // In `orders.created` an event follows the plural, and no element.
             Syntax::Destination | Syntax::Host => vocabulary::is_private(word),
         });
-        if follows_collection || self.seems_variable() {
+        let users = self.users(layout.syntax);
+        // Where a third of the words are users, the others will be too.
+        if follows_collection || self.seems_variable() || 3 * users.len() >= self.candidates.len() {
             self.collapse();
+        }
+        for user in users {
+            if let Some(next) = self.candidates.remove(&user) {
+                self.hide(next);
+            }
         }
         if self.hides_words {
             out.hiding_words.insert(layout.join(&[&path[..], &[ANY.into()]].concat()));
@@ -166,6 +180,27 @@ impl Position {
             next.judge(layout, path, out);
             path.pop();
         }
+    }
+
+    /// The candidates that hold a given name, or that own the same things as several others.
+    fn users(&self, syntax: Syntax) -> Vec<String> {
+        // Topics share their endings anyway, as `flight.booking` and `hotel.booking` do.
+        let may_own = |word: &str| syntax == Syntax::Path && !vocabulary::is_plural(word);
+        let mut owners = BTreeMap::<&str, usize>::new();
+        for (_, next) in self.candidates.iter().filter(|(word, _)| may_own(word)) {
+            next.nouns().for_each(|noun| *owners.entry(noun).or_default() += 1);
+        }
+        let is_user = |(word, next): &(&String, &Self)| {
+            people::has_given_name(word)
+                || next.nouns().any(|noun| owners.get(noun).is_some_and(|n| *n >= MIN_OWNERS))
+        };
+        self.candidates.iter().filter(is_user).map(|(word, _)| word.clone()).collect()
+    }
+
+    /// The words here, without the common ones that follow anything, such as `list` and `status`.
+    fn nouns(&self) -> impl Iterator<Item = &str> {
+        let common = self.fixed.keys().filter(|word| vocabulary::is_noun(word));
+        common.chain(self.candidates.keys()).map(String::as_str)
     }
 
     /// Whether its few values hardly repeat, or most of them are no words.

@@ -3,9 +3,10 @@ use rand_pcg::Pcg64;
 
 use super::*;
 
-const PEOPLE: [&str; 16] = [
-    "alice", "bob", "carol", "david", "erin", "frank", "grace", "heidi", "ivan", "judy", "james",
-    "mallory", "oscar", "peggy", "trent", "walter",
+/// Users without a given name, so that only their number gives them away.
+const UNLISTED: [&str; 13] = [
+    "badger", "comet", "dingo", "ember", "falcon", "gecko", "heron", "jaguar", "koala", "lemur",
+    "marmot", "otter", "zorro",
 ];
 
 /// The distinct final names of `texts`, each of which comes `times` times.
@@ -54,9 +55,32 @@ fn a_path_keeps_its_words_and_loses_its_values() {
 
 #[test]
 fn a_position_with_many_values_holds_no_words() {
-    let mut paths = PEOPLE.map(|person| format!("/{person}/stars")).to_vec();
-    paths.extend(["/login".into(), "/alice/sponsors".into()]);
-    assert_eq!(routes(&paths, 9), ["/*/sponsors", "/*/stars", "/login"]);
+    let mut paths = UNLISTED.map(|person| format!("/{person}")).to_vec();
+    paths.extend(["/login".into(), "/zorro/sponsors".into()]);
+    assert_eq!(routes(&paths, 9), ["/*", "/*/sponsors", "/login"]);
+}
+
+#[test]
+fn a_few_users_are_values_however_often_they_come() {
+    for (paths, expected) in [
+        (&["/alice/stars"][..], &["/*/stars"][..]),
+        (&["/wiki/john.smith", "/wiki/MaryJones", "/wiki/quillon"], &["/wiki/*"]),
+        (&["/avatar/bob42.png"], &["/avatar/*"]),
+        (&["/quillon/stars", "/maverick/stars", "/tinker/stars", "/zorro"], &["/*", "/*/stars"]),
+        (&["/erin", "/hangar", "/runway", "/tower"], &["/*", "/hangar", "/runway", "/tower"]),
+    ] {
+        assert_eq!(routes(paths, 50), expected);
+    }
+}
+
+#[test]
+fn fixed_words_may_share_what_follows_them() {
+    for ending in ["/list", "/status", "/17", "s/reviews"] {
+        let paths = ["/hangar", "/runway", "/tower"].map(|word| format!("{word}{ending}"));
+        assert_eq!(routes(&paths, 9).len(), 3, "{ending}");
+    }
+    let topics = ["flight.booking", "hotel.booking", "train.booking"];
+    assert_eq!(names_with(Namer::new(1), Syntax::Destination, &topics, 9), topics);
 }
 
 #[test]
@@ -68,7 +92,7 @@ fn a_few_values_are_words_only_if_they_repeat() {
 
 #[test]
 fn a_word_among_values_that_are_no_words_is_a_value() {
-    assert_eq!(routes(&["/alice", "/xkqzvw", "/b0b_1x"], 9), ["/*"]);
+    assert_eq!(routes(&["/quillon", "/xkqzvw", "/b0b_1x"], 9), ["/*"]);
     assert_eq!(routes(&["/hangar", "/17", "/18", "/19"], 9), ["/*", "/hangar"]);
 }
 
@@ -88,7 +112,7 @@ fn destinations_and_hosts_lose_their_values() {
         names_with(Namer::new(1), Syntax::Destination, &topics, 3),
         ["devices/*/state", "orders.packed", "orders.shipped", "users.*.inbox"]
     );
-    let mut hosts = PEOPLE.map(|person| format!("{person}.blog.example")).to_vec();
+    let mut hosts = UNLISTED.map(|person| format!("{person}.blog.example")).to_vec();
     hosts.push("billing-eu.shop.example".into());
     assert_eq!(
         names_with(Namer::new(1), Syntax::Host, &hosts, 3),

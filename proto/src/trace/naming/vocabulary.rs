@@ -48,6 +48,11 @@ pub(super) fn has(word: &str) -> bool {
     any_number(word, |word| COMMON.contains(word))
 }
 
+/// Whether `segment` is a common noun, such as `profile` or `orders`.
+pub(super) fn is_noun(segment: &str) -> bool {
+    any_number(segment, |word| is_listed(NOUNS, word))
+}
+
 /// Whether `segment` ends in a word such as `user` or `tokens`.
 pub(super) fn is_private(segment: &str) -> bool {
     any_number(last_word(segment), |word| is_listed(PRIVATE, word))

@@ -3,7 +3,7 @@
 use super::{ANY, vocabulary};
 
 /// What separates the parts of `send-order_v2.json`.
-const MARKS: [char; 4] = ['-', '_', '.', ':'];
+pub(super) const MARKS: [char; 4] = ['-', '_', '.', ':'];
 /// No fixed word of a route is longer, with all its parts.
 const MAX_WORD: usize = 48;
 /// Shorter text is not taken for a random token by its letters alone.
