@@ -32,6 +32,8 @@ pub(super) struct Dialect {
     pub(super) has_bracket_names: bool,
     /// In Cypher `:User` is a label, and no parameter.
     pub(super) is_cypher: bool,
+    /// Whether `INSERT` is followed by values without quotes, as in InfluxDB's `INSERT cpu,user=ann`.
+    pub(super) inserts_bare_values: bool,
 }
 
 impl Dialect {
@@ -45,6 +47,7 @@ impl Dialect {
             has_hash_comments: false,
             has_bracket_names: false,
             is_cypher: false,
+            inserts_bare_values: is_among(&["influx"]),
         };
         let either = Self { double_quotes: DoubleQuotes::Either, ..standard };
         let escaped = Self { double_quotes: DoubleQuotes::Text, has_escapes: true, ..standard };

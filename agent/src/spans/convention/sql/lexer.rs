@@ -74,6 +74,12 @@ fn first_token(text: &str, dialect: Dialect) -> (Kind, usize) {
     let through = |from: usize, end: &str| {
         text[from..].find(end).map_or(text.len(), |at| from + at + end.len())
     };
+    // Elsewhere these marks are operators, and a text may then begin on their line and go on.
+    let doubtful_comment = || {
+        let line = &text[..through(1, "\n")];
+        let opens_text = ['\'', '"'].iter().any(|quote| line.matches(*quote).count() % 2 == 1);
+        (Kind::Space, if opens_text { text.len() } else { line.len() })
+    };
     // Oracle's `q'[it's]'`, whose bracket is at `at`.
     let bracketed = |at: usize, open: char| {
         let close = "([{<".find(open).map_or(open, |at| char::from(b")]}>"[at]));
@@ -85,9 +91,10 @@ fn first_token(text: &str, dialect: Dialect) -> (Kind, usize) {
         [first, ..] if first.is_ascii_hexdigit() && text.get(..36).is_some_and(is_uuid) => {
             (Kind::Literal, 36)
         }
-        ['-', '-', ..] if !dialect.is_cypher => (Kind::Space, through(2, "\n")),
-        ['/', '/', ..] => (Kind::Space, through(2, "\n")),
-        ['#', ..] if dialect.has_hash_comments => (Kind::Space, through(1, "\n")),
+        ['-', '-', ' ', _] if !dialect.is_cypher => (Kind::Space, through(2, "\n")),
+        ['-', '-', ..] if !dialect.is_cypher => doubtful_comment(),
+        ['/', '/', ..] => doubtful_comment(),
+        ['#', ..] if dialect.has_hash_comments => doubtful_comment(),
         ['/', '*', ..] => (Kind::Space, comment(text)),
         ['\'', '\'', '\'', _] | ['"', '"', '"', _] if dialect.has_triple_quotes => {
             (Kind::Literal, through(3, &text[..3]))

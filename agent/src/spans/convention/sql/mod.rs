@@ -89,7 +89,10 @@ pub(super) fn name(text: &str, system: &str) -> Option<String> {
         if !first.is(&ROWS) {
             lexer = ahead;
         }
-        let name = if first.is(&ROWS) || lexer.dialect.is_cypher && first.is(&CYPHER) {
+        let name = if lexer.dialect.inserts_bare_values && first.is(&["INSERT"]) {
+            lexer.rest = "";
+            "INSERT".to_owned()
+        } else if first.is(&ROWS) || lexer.dialect.is_cypher && first.is(&CYPHER) {
             query::normalise(&mut lexer)
         } else if first.is(&CALLS) {
             call(&mut lexer, system)
@@ -151,14 +154,18 @@ fn command(lexer: &mut Lexer) -> String {
 }
 
 /// Passes on to the next statement, which T-SQL and PL/SQL may begin without a semicolon. Returns
-/// the call in PL/SQL's `BEGIN name(:1); END;`.
+/// the call in PL/SQL's `BEGIN name(:1); END;`, `BEGIN :1 := name(:2); END;` or `BEGIN a.b; END;`.
 fn frame(lexer: &mut Lexer) -> Option<String> {
     let is_block = lexer.next_solid()?.is(&["BEGIN"]);
     let mut ahead = *lexer;
+    let mut assigned = ahead;
+    if assigned.next_solid().is_some() && assigned.accept(&[":"]) && assigned.accept(&["="]) {
+        ahead = assigned;
+    }
     if is_block
         && !ahead.peek()?.is(&ROWS)
         && let Some(procedure) = qualified_name(&mut ahead)
-        && ahead.accept(&["("])
+        && (ahead.accept(&["("]) || procedure.contains(['.', '_']) && ahead.accept(&[";"]))
     {
         skip_statement(lexer);
         return Some(format!("CALL {procedure}"));

@@ -10,7 +10,8 @@ const LONG_QUERY: usize = 120;
 /// So much of a statement's result is kept.
 const MAX_QUERY: usize = 4096;
 /// They begin a statement whose values may have no quotes. T-SQL needs no semicolon before it.
-const OTHER_STATEMENTS: [&str; 6] = ["ALTER", "DENY", "EXEC", "EXECUTE", "GRANT", "IDENTIFIED"];
+const OTHER_STATEMENTS: [&str; 8] =
+    ["ALTER", "DENY", "DROP", "EXEC", "EXECUTE", "GRANT", "IDENTIFIED", "REVOKE"];
 
 /// Reads a statement up to its semicolon. Lists of literals become one, and comments go.
 pub(super) fn normalise(lexer: &mut Lexer) -> String {
@@ -18,8 +19,14 @@ pub(super) fn normalise(lexer: &mut Lexer) -> String {
     while query.text.len() < MAX_QUERY {
         let before = *lexer;
         let Some(token) = lexer.next() else { break };
-        if token.is(&[";"]) || token.is(&OTHER_STATEMENTS) && !query.expects_column() {
+        let begins_other =
+            token.is(&OTHER_STATEMENTS) || token.is(&["CREATE"]) && !lexer.dialect.is_cypher;
+        if token.is(&[";"]) || begins_other && !query.expects_column() {
             *lexer = before;
+            break;
+        }
+        if query.is_before_data(token, *lexer) {
+            lexer.rest = "";
             break;
         }
         query.push(token, *lexer);
@@ -41,7 +48,9 @@ pub(super) fn identifier(text: &str) -> String {
         return "?".into();
     }
     let bare = text.trim_matches(['"', '`', '[', ']']);
-    let has_id = bare.split(|c: char| !c.is_ascii_digit()).any(|digits| digits.len() >= 4);
+    let is_hash = |part: &str| part.len() >= 8 && part.chars().all(|c| c.is_ascii_hexdigit());
+    let has_id = bare.split(|c: char| !c.is_ascii_digit()).any(|digits| digits.len() >= 4)
+        || bare.split('_').any(is_hash);
     if has_id { text.replacen(bare, &mask_ids(bare), 1) } else { text.to_owned() }
 }
 
@@ -80,6 +89,18 @@ impl Query {
         self.text.trim_end().ends_with(['.', ',', '('])
             || self.is_after_word
                 && ["SELECT", "SET", "WHERE", "AND", "OR", "BY"].contains(&&*self.word)
+    }
+
+    /// Whether `token` is the `FORMAT` of ClickHouse's `INSERT INTO t FORMAT CSV ann,17`.
+    fn is_before_data(&self, token: Token, rest: Lexer) -> bool {
+        let is_insert = self.text.get(..6).is_some_and(|verb| verb.eq_ignore_ascii_case("INSERT"));
+        let is_table = self.is_after_word && self.word == "INTO";
+        token.is(&["FORMAT"])
+            && is_insert
+            && self.open.is_empty()
+            && !is_table
+            && !self.expects_column()
+            && rest.peek().is_some_and(|name| name.kind == Kind::Word)
     }
 
     /// Whether the token between the text so far and `rest` can only be a name.

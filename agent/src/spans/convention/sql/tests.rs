@@ -78,6 +78,28 @@ fn what_may_be_text_is_left_out() {
 }
 
 #[test]
+fn values_without_quotes_are_left_out() {
+    check("clickhouse", "INSERT INTO t FORMAT CSV ann,tiger; SELECT bob", "INSERT INTO t");
+    check(
+        "clickhouse",
+        "insert into t (a) format JSONEachRow {\"a\":\"ann\"}",
+        "insert into t (a)",
+    );
+    check("h2", "INSERT INTO t SELECT format FROM u", "INSERT INTO t SELECT format FROM u");
+    check("influxdb", "INSERT cpu,user=ann load=1", "INSERT");
+    check("mssql", "SELECT 1 CREATE LOGIN ann WITH PASSWORD = 'x'", "SELECT ?; CREATE LOGIN");
+    check("neo4j", "MATCH (a) CREATE (b)", "MATCH (a) CREATE (b)");
+    check("postgresql", "SELECT a FROM tenant_8f3a9c2b7d.t", "SELECT a FROM tenant_*.t");
+}
+
+#[test]
+fn an_operator_that_looks_like_a_comment_uncovers_no_text() {
+    check("mysql", "SELECT a--1 FROM t WHERE b = 'x\nann'", "SELECT a");
+    check("other_sql", "SELECT a #> 'x\nann'", "SELECT a");
+    check("mysql", "SELECT a -- ann's\nFROM t", "SELECT a FROM t");
+}
+
+#[test]
 fn other_statements_keep_only_their_keywords() {
     check("oracle", "ALTER USER app IDENTIFIED BY tiger", "ALTER USER");
     check("postgresql", "create or replace view ann as select 1", "CREATE VIEW");
@@ -93,6 +115,9 @@ fn calls_are_named_by_their_procedure() {
     check("oracle", "{call read_cart(?)}", "CALL read_cart");
     check("oracle", "{ ? = call shop.total(?, 'ann') }", "CALL shop.total");
     check("oracle", "BEGIN shop.close_books(:1); END;", "CALL shop.close_books");
+    check("oracle", "BEGIN :1 := shop.total(:2); END;", "CALL shop.total");
+    check("oracle", "BEGIN close_books; END;", "CALL close_books");
+    check("sqlite", "BEGIN IMMEDIATE;", "BEGIN");
     check("mssql", "exec @status = [dbo].[Read Cart] ann", "EXEC [dbo].[Read Cart]");
     check(
         "mssql",
