@@ -67,7 +67,9 @@ fn micrometer_tag<'a>(raw: &'a RawSpan, key: &str) -> Option<&'a str> {
 
 fn route(raw: &RawSpan) -> Option<&str> {
     if let Some(route) = raw.attributes.text(&["http.route", "url.template"]) {
-        return Some(route);
+        // A pattern of Go's `ServeMux` may begin with its method.
+        let after_method = route.split_once(' ').filter(|(word, _)| known_method(word).is_some());
+        return Some(after_method.map_or(route, |(_, path)| path));
     }
     // A client's `uri` is the raw path unless the code used a template. `none` and the like are neither.
     let uri = micrometer_tag(raw, "uri").filter(|uri| uri.contains('/'))?;

@@ -23,7 +23,8 @@ const TEMPORARY_KEYS: [&str; 3] = [
 pub(super) fn read(raw: &RawSpan) -> Option<Reading> {
     let text = |keys| raw.attributes.text(keys);
     let system = text(&["messaging.system"]).or_else(|| {
-        text(&["message_bus.destination", "kafka.topic"])?;
+        // Spring's spans of RabbitMQ name only their destination.
+        text(&DESTINATION_KEYS)?;
         Some(raw.remote.as_deref().or(text(&["peer.service"])).unwrap_or("broker"))
     })?;
     let action =

@@ -69,7 +69,7 @@ pub(super) fn read(raw: &RawSpan, options: &SpanOptions) -> Option<Unnamed> {
     span.is_endless = raw.end.unwrap_or(0) == 0;
     span.parent = (raw.parent != 0).then_some(raw.parent);
     span.protocol = protocol;
-    span.status = match status.unwrap_or(Status::OK) {
+    span.status = match status.or_else(|| rpc::status_of_any(raw)).unwrap_or(Status::OK) {
         Status::OK if has_failed(raw) => Status::UNKNOWN,
         status => status,
     };

@@ -4,7 +4,7 @@ use seffer_proto::Status;
 use seffer_proto::trace::{Protocol, SpanKind};
 
 use super::url::Url;
-use super::{Label, RawSpan, Reading, Value, http, names, peer};
+use super::{Label, RawSpan, Reading, Value, has_failed, http, names, peer};
 
 const STATUS_KEYS: [&str; 7] = [
     "rpc.grpc.status_code",
@@ -41,6 +41,7 @@ pub(super) fn read(raw: &RawSpan, kind: SpanKind) -> Option<Reading> {
             method(&raw.name).or_else(|| dotted(&raw.name))?
         }
         _ if kind_by_name(&raw.name).is_some() => method(&raw.name)?,
+        _ if has_lowered_prefix(&raw.name, kind) => dotted(raw.name.split_once('.')?.1)?,
         // A bare name says it too, if it has a package.
         _ if kind == SpanKind::Internal || http::method(raw).or(http::target(raw)).is_some() => {
             return None;
@@ -57,6 +58,11 @@ pub(super) fn read(raw: &RawSpan, kind: SpanKind) -> Option<Reading> {
 pub(super) fn kind_by_name(name: &str) -> Option<SpanKind> {
     let (prefix, kind) = NAME_PREFIXES.into_iter().find(|(prefix, _)| name.starts_with(prefix))?;
     dotted(&name[prefix.len()..]).map(|_| kind)
+}
+
+/// Zipkin stores names in lower case. `sent.` may begin any name, so the kind must agree.
+fn has_lowered_prefix(name: &str, kind: SpanKind) -> bool {
+    NAME_PREFIXES.iter().any(|(prefix, of)| *of == kind && name.starts_with(&prefix.to_lowercase()))
 }
 
 fn system(raw: &RawSpan) -> Option<&str> {
@@ -102,17 +108,7 @@ fn status(raw: &RawSpan) -> Option<Status> {
         let code = first(&STATUS_KEYS).or_else(|| first(&["error.type"])).and_then(Value::number);
         return code.map(json_rpc_status).or_else(|| http::status(raw));
     }
-    let stated = first(&STATUS_KEYS).or_else(|| first(&CENSUS_KEYS));
-    let in_message = || {
-        let message = raw.attributes.text(&[
-            "error.type",
-            "rpc.error_code",
-            "otel.status_description",
-            "error",
-        ]);
-        [message.unwrap_or_default(), &raw.status_message].into_iter().find_map(status_in_message)
-    };
-    match stated {
+    match first(&STATUS_KEYS) {
         Some(value) => match value.count() {
             Some(code) => Some(code.try_into().map_or(Status::UNKNOWN, Status)),
             // Other systems have names of their own, as Dubbo's `SERVER_ERROR`.
@@ -121,8 +117,34 @@ fn status(raw: &RawSpan) -> Option<Status> {
                 .filter(|name| !name.is_empty())
                 .map(|name| status_named(name).unwrap_or(Status::UNKNOWN)),
         },
-        None => in_message().or_else(|| http::status(raw)),
+        None => census_status(raw).or_else(|| described_status(raw)).or_else(|| http::status(raw)),
     }
+}
+
+/// One of gRPC's codes on a span that need not be an RPC.
+pub(super) fn status_of_any(raw: &RawSpan) -> Option<Status> {
+    if has_failed(raw) {
+        census_status(raw).or_else(|| described_status(raw))
+    } else {
+        census_status(raw)
+    }
+}
+
+fn census_status(raw: &RawSpan) -> Option<Status> {
+    let value = CENSUS_KEYS.iter().find_map(|key| raw.attributes.get(key))?;
+    match value.count() {
+        // Early exporters of OpenTelemetry wrote their own code here, in which 1 is a success.
+        Some(1) if raw.attributes.get("status.code").is_some() && !has_failed(raw) => None,
+        Some(code @ ..=16) => code.try_into().ok().map(Status),
+        Some(_) => None,
+        None => status_named(value.text()?),
+    }
+}
+
+fn described_status(raw: &RawSpan) -> Option<Status> {
+    let keys = ["error.type", "rpc.error_code", "otel.status_description", "error"];
+    let messages = keys.iter().filter_map(|key| raw.attributes.text(&[key]));
+    messages.chain([&*raw.status_message]).find_map(status_in_message)
 }
 
 /// From `NOT_FOUND: no such item`, or Go's `rpc error: code = NotFound desc = no such item`.

@@ -9,6 +9,8 @@ const COUNT_KEYS: [&str; 4] =
     ["SampleRate", "sampleRate", "sampler.adjusted_count", "sampling.adjusted_count"];
 /// They hold a probability.
 const PROBABILITY_KEYS: [&str; 3] = ["sampling.probability", "sentry.sample_rate", "_dd.rule_psr"];
+/// Azure Monitor's samplers state a percentage.
+const PERCENT_KEYS: [&str; 2] = ["microsoft.sample_rate", "_MS.sampleRate"];
 /// The samplers whose `sampler.param` is a probability.
 const BY_CHANCE: [&str; 3] = ["probabilistic", "traceidratio", "parentbased_traceidratio"];
 
@@ -20,6 +22,7 @@ pub(in crate::spans) fn read(attributes: &Attributes, trace_state: &str) -> Samp
         of_state(attributes.text(&["w3c.tracestate"]).unwrap_or(trace_state)),
         number(&COUNT_KEYS).map(|count| probability(count.recip())),
         number(&PROBABILITY_KEYS).map(probability),
+        number(&PERCENT_KEYS).map(|percent| probability(percent / 100.0)),
     ];
     let rank = |sampling: &Sampling| match sampling {
         Sampling::Probability(probability) => *probability,

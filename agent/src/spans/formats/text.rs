@@ -12,6 +12,10 @@ use super::BUFFER;
 const REPLACEMENT: &[u8] = "\u{fffd}".as_bytes();
 /// The length of `\ud83d\ude00`, the longest escape.
 const LONGEST_ESCAPE: usize = 12;
+/// Python writes these, which JSON lacks. Each becomes an absent value that is as long, so that the
+/// columns in errors stay true.
+const NOT_FINITE: [(&[u8], &[u8]); 3] =
+    [(b"NaN", b"{ }"), (b"Infinity", b"{      }"), (b"-Infinity", b"{       }")];
 
 /// `source` in UTF-8, with U+FFFD for each stray byte, lone surrogate, bad escape and control
 /// character in a string. A line feed stays an error, as it shows that a line was cut off.
@@ -26,7 +30,7 @@ pub(super) fn mended(source: impl Read) -> impl Read {
 
 struct Mender<R> {
     source: R,
-    /// Between reads, the start of an escape.
+    /// Between reads, the start of an escape or of a number.
     input: Vec<u8>,
     output: io::Cursor<Vec<u8>>,
     is_in_string: bool,
@@ -49,19 +53,31 @@ impl<R> Mender<R> {
         output.clear();
         let (mut copied, mut at) = (0, 0);
         while let Some(&byte) = input.get(at) {
+            let mut replacement = REPLACEMENT;
             let (length, is_sound) = match byte {
                 b'"' => {
                     self.is_in_string = !self.is_in_string;
                     (1, true)
                 }
-                b'\\' if !is_last && input.len() - at < LONGEST_ESCAPE => break,
+                b'\\' | b'N' | b'I' | b'-' if !is_last && input.len() - at < LONGEST_ESCAPE => {
+                    break;
+                }
                 b'\\' if self.is_in_string => escape(&input[at..]),
                 ..b' ' if self.is_in_string => (1, byte == b'\n'),
+                b'N' | b'I' | b'-' if !self.is_in_string => {
+                    match NOT_FINITE.iter().find(|(word, _)| input[at..].starts_with(word)) {
+                        Some((word, absent)) => {
+                            replacement = absent;
+                            (word.len(), false)
+                        }
+                        None => (1, true),
+                    }
+                }
                 _ => (1, true),
             };
             if !is_sound {
                 output.extend_from_slice(&input[copied..at]);
-                output.extend_from_slice(REPLACEMENT);
+                output.extend_from_slice(replacement);
                 copied = at + length;
             }
             at += length;

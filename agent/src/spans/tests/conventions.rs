@@ -63,6 +63,24 @@ fn each_rpc_system_has_its_own_statuses() {
 }
 
 #[test]
+fn opencensus_gives_any_span_a_status() {
+    for (tags, expected) in [
+        (json!({"census.status_code": "NOT_FOUND"}), "NOT_FOUND"),
+        (json!({"status.code": "14", "db.system": "redis"}), "UNAVAILABLE"),
+        (json!({"error": "ABORTED"}), "ABORTED"),
+        (json!({"status.code": "1", "error": "true"}), "CANCELLED"),
+        (json!({"status.code": "1"}), "OK"),
+        (json!({"status.code": "1", "rpc.system": "grpc"}), "OK"),
+        (json!({"status.code": "200"}), "OK"),
+    ] {
+        assert_eq!(one("CLIENT", "a", tags.clone()).status.to_string(), expected, "{tags}");
+    }
+    check("CLIENT", "sent.a.b.c", json!({"error": "NOT_FOUND"}), "a.b/c NOT_FOUND");
+    check("SERVER", "recv.a.b.c", json!({}), "a.b/c OK");
+    check("SERVER", "sent.mail.count", json!({}), "sent.mail.count OK");
+}
+
+#[test]
 fn grpc_s_own_spans_have_a_kind_sizes_and_a_status() {
     let event = |name, size| json!({"name": name, "attributes": [{"key": "message-size", "value": {"intValue": size}}]});
     let events = json!([
@@ -122,6 +140,8 @@ fn http_calls_are_named_by_their_route_or_else_their_path() {
         "GET /users/*/* OK",
     );
     check("SERVER", "GET /u/{id}", json!({"http.method": "GET"}), "GET /u/{id} OK");
+    let pattern = json!({"http.method": "GET", "http.route": "GET /u/{id}"});
+    check("SERVER", "x", pattern, "GET /u/{id} OK");
     check("SERVER", "ingress", json!({"http.method": "PUT"}), "PUT ingress OK");
     check(
         "CLIENT",
@@ -209,6 +229,12 @@ fn messages_are_named_by_their_destination() {
     let tags =
         |destination| json!({"messaging.system": "mq", "messaging.destination.name": destination});
     check("PRODUCER", "x", tags("orders"), "mq send orders OK");
+    check(
+        "PRODUCER",
+        "x",
+        json!({"messaging.destination.name": "orders"}),
+        "broker send orders OK",
+    );
     check("CONSUMER", "x", tags("users.ann.inbox-17"), "mq process users.*.inbox-* OK");
     check("PRODUCER", "x", tags("https://me:pw@sqs.test/123456/orders"), "mq send /*/orders OK");
     check(
@@ -241,6 +267,8 @@ fn a_span_s_own_name_loses_its_data() {
         ("select a from t where b = 'ann/x/y'", "select a from t where b = ?"),
         ("alter user ann identified by tiger", "ALTER USER"),
         ("SET user:ann tiger", "SET"),
+        ("greet Alice, user:bob7 and john.smith", "greet *, user:* and *"),
+        ("com.martin.Cart.add", "com.*.Cart.add"),
         ("greet 'ann o'hara' as=ann, ann@example.org", "greet * as=*, *"),
         ("get cache-20150901 sha256 xQwTzPxYnLmVbRsJ", "get cache-* sha256 *"),
         ("load job-1f0e3dad-abcd-4f89-9a0c-0305e82c3301.json", "load job-*.json"),
@@ -322,6 +350,7 @@ fn each_sampler_states_what_it_knows() {
         (state("ot=rv:1"), Unstated),
         (json!({"SampleRate": "50", "w3c.tracestate": "ot=th:0"}), Probability(0.02)),
         (json!({"sampling.probability": "0.5"}), Probability(0.5)),
+        (json!({"_MS.sampleRate": "25"}), Probability(0.25)),
     ] {
         assert_eq!(one("SERVER", "a", tags.clone()).sampling, expected, "{tags}");
     }

@@ -160,6 +160,8 @@ fn a_broken_attribute_costs_nothing_else() {
         b"{\"stringValue\": \"a\tb\\x\"}",
         br#"{"intValue": "many"}"#,
         br#"{"doubleValue": "NaN"}"#,
+        br#"{"doubleValue": NaN}"#,
+        br#"{"arrayValue": {"values": [Infinity, {"doubleValue": -Infinity}]}}"#,
         br#"{"bytesValue": "?"}"#,
         b"null",
     ] {
