@@ -54,6 +54,20 @@ fn the_routes_that_are_stored_are_listed_and_can_be_settled() {
 }
 
 #[test]
+fn whoever_reads_an_import_hears_that_its_rate_is_unknown() {
+    let folder = Folder::new();
+    let tag = r#""sampler.type":"ratelimiting","http.method""#;
+    folder.write("spans.json", visits(0).replace(r#""http.method""#, tag));
+    for command in [&["import", "spans.json", "-o", "calls.trace"][..], &["inspect", "calls.trace"]]
+    {
+        let said = folder.run(command).succeeds().stderr;
+        assert_eq!(said.matches("the true rate is unknown").count(), 3, "{said}");
+    }
+    let said = folder.run(&["learn", "calls.trace", "-o", "model.json"]).stderr;
+    assert_eq!(said.matches("the true rate is unknown").count(), 3, "{said}");
+}
+
+#[test]
 fn a_failed_import_writes_nothing() {
     let (folder, spans) = (Folder::new(), shop(2, "/", |_| 1));
     folder.write("good.json", &spans);

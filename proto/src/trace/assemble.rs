@@ -23,6 +23,8 @@ pub(super) struct Assembler {
     pub(super) now: u64,
     pub(super) closed: bool,
     pub(super) sample_rate: Option<f64>,
+    /// Those that the trace itself states.
+    pub(super) problems: Vec<String>,
     /// Set if calls are reported when they begin, too.
     detail: Option<Detail>,
     ready: VecDeque<Entry>,
@@ -87,6 +89,7 @@ impl Assembler {
             Event::Tap(tap) => self.taps.push(tap),
             Event::Route(route) => self.routes.push(self.resolve(route)?),
             Event::Sampling { rate } => self.sample_rate = Some(rate),
+            Event::Problem(text) => self.problems.push(text.to_string()),
             Event::Cpu { tap, start, end, used } => {
                 let Tap { callee, instance, .. } = declared(&self.taps, tap)?.clone();
                 let reading = CpuUse { instance, ..CpuUse::new(callee, start..end, used) };

@@ -24,6 +24,8 @@ pub enum Event<'a> {
     Route(Route),
     /// Only this share of the executions is kept, above 0 and at most 1.
     Sampling { rate: f64 },
+    /// What was missing or in doubt when the trace was joined, worded for the user.
+    Problem(Name),
     /// A call is passed on.
     Start(Start),
     /// A message of a call has passed.

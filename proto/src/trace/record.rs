@@ -24,6 +24,7 @@ pub(super) mod kind {
     pub(crate) const SPAN: u8 = 13;
     pub(crate) const PARCEL: u8 = 14;
     pub(crate) const NAME: u8 = 15;
+    pub(super) const PROBLEM: u8 = 33;
 
     /// A message's kind is this plus the three flags below.
     pub(super) const MESSAGE: u8 = 16;
@@ -89,6 +90,7 @@ impl Codec {
             Event::Schema(schema) => write_json(kind::SCHEMA, schema, out),
             Event::Tap(tap) => write_json(kind::TAP, tap, out),
             Event::Route(route) => write_json(kind::ROUTE, route, out),
+            Event::Problem(text) => write_json(kind::PROBLEM, text, out),
             Event::Sampling { rate } => {
                 out.extend(rate.to_le_bytes());
                 kind::SAMPLING
@@ -127,6 +129,7 @@ impl Codec {
             kind::SCHEMA => Event::Schema(read_json(body)?),
             kind::TAP => Event::Tap(read_json(body)?),
             kind::ROUTE => Event::Route(read_json(body)?),
+            kind::PROBLEM => Event::Problem(read_json(body)?),
             kind::SAMPLING => match input.double()? {
                 rate if rate > 0.0 && rate <= 1.0 => Event::Sampling { rate },
                 _ => return Err(Fault::Invalid),

@@ -98,6 +98,11 @@ impl Joiner {
         timeline.write(out, &mut joined).map(|()| joined)
     }
 
+    /// Once all spans are added: what a service is called in the trace.
+    pub(super) fn component(&self, service: &Name, namespace: Option<&str>) -> Name {
+        self.spans.component(service, namespace)
+    }
+
     /// Adds a trace whose header has been read.
     pub(super) fn add_blocks(
         &mut self,

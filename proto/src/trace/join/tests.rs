@@ -31,7 +31,9 @@ fn join(spans: &[Span], parcels: &[Parcel]) -> (Vec<Call>, Joined) {
     spans.iter().for_each(|span| joiner.add_span(span).unwrap());
     parcels.iter().for_each(|parcel| assert!(joiner.add_parcel(&parcel.bytes).unwrap()));
     let joined = joiner.write(&mut bytes).unwrap();
-    (read(&bytes).calls, joined)
+    let recording = read(&bytes);
+    assert_eq!(recording.problems, joined.problems, "every reader of the trace hears of them");
+    (recording.calls, joined)
 }
 
 fn names(calls: &[Call]) -> Vec<String> {

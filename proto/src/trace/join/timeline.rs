@@ -85,6 +85,7 @@ impl Timeline {
     pub(super) fn write(self, out: &mut impl Write, joined: &mut Joined) -> io::Result<()> {
         let (mut encoder, zero) = (Encoder::default(), self.earliest.unwrap_or(0));
         self.declare(&mut encoder, zero, joined);
+        joined.problems.iter().for_each(|text| encoder.push(&Event::Problem((&**text).into())));
         let mut now = zero;
         self.events.drain(|[time, ..], record| {
             now = time;

@@ -110,14 +110,18 @@ impl Reader {
     ) -> Result<Self, TraceError> {
         let (mut problems, mut lost_spans) = (Vec::new(), Vec::new());
         let join = || {
+            let mut losses = Vec::new();
             let (mut joiner, mut file) = (Joiner::default(), tempfile::tempfile()?);
             for (source, form, path) in traces {
                 let mut salvage = Salvage::new(source, form);
                 joiner.add_blocks(&mut salvage, form, path)?;
                 problems.extend(salvage.problems(path));
-                lost_spans.extend(salvage.gaps());
+                losses.extend(salvage.losses());
             }
-            problems.extend(joiner.write(&mut file)?.problems);
+            lost_spans.extend(losses.into_iter().map(|((service, namespace), time)| {
+                Gap::new(None, joiner.component(&service, namespace.as_deref()), time, 0)
+            }));
+            joiner.write(&mut file)?;
             file.rewind().map(|()| file)
         };
         let file = join().map_err(|cause| TraceError::Join { path: name.to_owned(), cause })?;
@@ -213,6 +217,7 @@ impl Reader {
         // A gap refers to nothing but taps that have been declared.
         let _ = self.repair.finish(&mut |event: Event| self.assembler.apply(event));
         self.problems.extend(self.damage.problem(&self.path));
+        self.problems.append(&mut self.assembler.problems);
         let unfinished = self.assembler.finish();
         let (offset, unread) = (self.offset, self.length().saturating_sub(self.offset));
         let what = match found {

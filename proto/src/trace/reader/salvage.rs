@@ -7,12 +7,15 @@ use std::path::Path;
 
 use super::damage::Damage;
 use super::repair::Repair;
+use crate::Name;
 use crate::binary::Fault;
 use crate::trace::block::{self, Block, Blocks, Found};
 use crate::trace::delivery::{Item, items};
 use crate::trace::record::Codec;
 use crate::trace::{Event, Form};
-use crate::{Gap, Name};
+
+/// Its name and namespace.
+type Service = (Name, Option<Name>);
 
 /// Reads as the blocks of a trace, without its header.
 pub(super) struct Salvage<R> {
@@ -47,8 +50,8 @@ impl<R: Read> Salvage<R> {
 
     /// Where spans may be missing, in nanoseconds since 1970. Parcels are numbered, so the joiner
     /// finds their gaps itself.
-    pub(super) fn gaps(self) -> Vec<Gap> {
-        self.spans.gaps
+    pub(super) fn losses(self) -> Vec<(Service, Range<u64>)> {
+        self.spans.losses
     }
 
     fn read_block(&mut self) -> io::Result<()> {
@@ -93,19 +96,19 @@ impl<R: Read> Read for Salvage<R> {
 #[derive(Default)]
 struct SpanLosses {
     /// By service: the time that its latest block covers, and how often damage had been met by then.
-    latest: BTreeMap<Name, (Range<u64>, u64)>,
+    latest: BTreeMap<Service, (Range<u64>, u64)>,
     damages: u64,
-    gaps: Vec<Gap>,
+    losses: Vec<(Service, Range<u64>)>,
 }
 
 impl SpanLosses {
     fn add(&mut self, records: &[u8], is_after_damage: bool) -> Result<(), Fault> {
         self.damages += u64::from(is_after_damage);
-        let mut times = BTreeMap::<Name, Range<u64>>::new();
+        let mut times = BTreeMap::<Service, Range<u64>>::new();
         for item in items(records)? {
             if let Item::Span(span) = item {
                 let own = span.start..span.end;
-                let time = times.entry(span.service).or_insert(own.clone());
+                let time = times.entry((span.service, span.namespace)).or_insert(own.clone());
                 *time = hull(time, &own);
             }
         }
@@ -113,7 +116,7 @@ impl SpanLosses {
             let earlier = self.latest.insert(service.clone(), (time.clone(), self.damages));
             let (before, damages) = earlier.unwrap_or((0..0, 0));
             if damages < self.damages {
-                self.gaps.push(Gap::new(None, service, hull(&before, &time), 0));
+                self.losses.push((service, hull(&before, &time)));
             }
         }
         Ok(())

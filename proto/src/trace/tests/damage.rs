@@ -167,3 +167,19 @@ fn executions_that_may_have_lost_spans_lie_in_a_gap() {
     }
     assert_eq!(most_lacking, 10);
 }
+
+#[test]
+fn the_gaps_of_services_with_one_name_are_at_their_components() {
+    let mut bytes = Delivery::empty_trace();
+    for n in 1..=40_u64 {
+        let mut delivery = Delivery::default();
+        let mut span = Span::new(n.into(), 1, SpanKind::Server, "a".into(), n * 100..n * 100 + 9);
+        (span.service, span.namespace) = ("shop".into(), Some(["eu", "us"][n as usize % 2].into()));
+        delivery.add_span(&span);
+        bytes.extend(delivery.into_bytes());
+    }
+    let gaps = read(&flipped(&bytes, bytes.len() / 2)).unwrap().gaps;
+    let mut components = Vec::from_iter(gaps.iter().map(|gap| &*gap.callee));
+    components.sort_unstable();
+    assert_eq!(components, ["eu/shop", "us/shop"]);
+}

@@ -45,6 +45,10 @@ pub(super) struct Spans {
 }
 
 impl Spans {
+    pub(super) fn component(&self, service: &Name, namespace: Option<&str>) -> Name {
+        self.names.component(service, namespace)
+    }
+
     pub(super) fn add(&mut self, span: &Span) -> io::Result<()> {
         self.fields.note(span);
         self.directory.note_span(span);

@@ -46,10 +46,16 @@ impl Names {
         if let Some(peer) = settled(span.peer_number) {
             (span.peer, span.peer_number) = (Some(peer), None);
         }
-        if let Some(namespace) = span.namespace.take()
-            && self.namespaces.get(&span.service) == Some(&None)
-        {
-            span.service = format!("{namespace}/{}", span.service).into();
+        if let Some(namespace) = span.namespace.take() {
+            span.service = self.component(&span.service, Some(&namespace));
+        }
+    }
+
+    /// A service's name, after its namespace if it has namesakes.
+    pub(super) fn component(&self, service: &Name, namespace: Option<&str>) -> Name {
+        match (namespace, self.namespaces.get(service)) {
+            (Some(namespace), Some(None)) => format!("{namespace}/{service}").into(),
+            _ => service.clone(),
         }
     }
 }

@@ -64,7 +64,7 @@ impl Weights {
     pub(super) fn doubts(&self) -> impl Iterator<Item = String> {
         self.0.iter().filter_map(|((service, name), counts)| {
             Some(format!(
-                "{service}/{name}: {}; state the share that was kept with --sampled",
+                "{service}/{name}: {}; give import or collect the share that was kept, with --sampled",
                 counts.doubt()?
             ))
         })
