@@ -145,6 +145,24 @@ fn only_the_same_subject_is_resumed() {
 }
 
 #[test]
+fn a_file_whose_name_holds_a_parameter_is_part_of_the_subject() {
+    let folder = Folder::new();
+    let experiment = "[parameters]\nn = { min = 1, max = 3 }\n\
+                      [command]\nrun = ['sh', '-c', 'cat in-{n}.txt >>out-{n}.txt']";
+    for n in 1..=3 {
+        folder.write(&format!("in-{n}.txt"), "data");
+        folder.write(&format!("out-{n}.txt"), "an output of an earlier experiment");
+    }
+    measure(&folder, experiment).succeeds();
+    measure(&folder, experiment).succeeds();
+    for name in ["in-3.txt", "in-2.txt", "in-1.txt"] {
+        folder.write(name, "other data");
+        measure(&folder, experiment).refuses(&format!("{name} has changed"));
+    }
+    folder.run(&["measure", "experiment.toml", "-o", "in-2.txt", "--force"]).refuses("is read by");
+}
+
+#[test]
 fn an_operation_is_timed() {
     let folder = gallery();
     let replies =

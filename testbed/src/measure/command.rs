@@ -6,19 +6,20 @@ use std::process::Stdio;
 use std::time::{Duration, Instant};
 
 use seffer_agent::{ConfigError, ConfigText, Wait};
-use seffer_proto::Scalar;
 use serde::Deserialize;
 use tokio::io::{AsyncRead, AsyncReadExt};
 use toml::Spanned;
 
 use super::Outcome;
-use super::parameters::{Domain, Parameters, Point, cells};
+use super::parameters::{Parameters, Point, cells};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
 /// So many of the last bytes of a command's output are kept.
 const TAIL: usize = 4096;
 /// Once a command has ended, what it left running gets so long to close its output.
 const LINGER: Duration = Duration::from_millis(200);
+/// So many of the names that a word with parameters can become are looked for as files.
+const MAX_EXPANSIONS: usize = 10_000;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a [command] table")]
@@ -38,6 +39,8 @@ enum Figure {
 }
 
 pub(super) struct Command {
+    /// The program as the experiment names it.
+    name: String,
     program: PathBuf,
     arguments: Vec<Vec<Part>>,
     folder: PathBuf,
@@ -74,6 +77,7 @@ impl CommandTable {
         files.insert(program.clone(), found.clone());
         Ok(Command {
             files,
+            name: program.clone(),
             program: found,
             arguments: arguments
                 .iter()
@@ -87,23 +91,41 @@ impl CommandTable {
 }
 
 /// Finds `bench.py` in `["python", "bench.py"]`, `--script=bench.py` and `sh -c './bench.py {n}'`,
-/// and among the listed values of parameters.
+/// and `data-1.csv` in `data-{n}.csv`.
 fn named_files(
     arguments: &[String],
     parameters: &Parameters,
     folder: &Path,
 ) -> BTreeMap<String, PathBuf> {
-    let values = parameters.all.iter().flat_map(|parameter| match &parameter.domain {
-        Domain::Listed(values) => &values[..],
-        Domain::Between { .. } => &[],
-    });
-    let texts = arguments.iter().map(String::as_str).chain(values.map(Scalar::category));
-    let is_separator = |c: char| c.is_whitespace() || "=;&|<>()'\"".contains(c);
-    let words = texts.flat_map(|text| text.split(is_separator).chain([text]));
+    let templates = arguments.iter().flat_map(|argument| words(argument));
+    let texts = Vec::from_iter(templates.flat_map(|word| expansions(word, parameters)));
     // Files such as those in /proc have no length, and may have no end.
     let has_content = |path: &Path| path.metadata().is_ok_and(|f| f.is_file() && f.len() > 0);
-    let files = words.map(|word| (word.to_owned(), folder.join(word)));
+    let names = texts.iter().flat_map(|text| words(text));
+    let files = names.map(|name| (name.to_owned(), folder.join(name)));
     files.filter(|(_, path)| has_content(path)).collect()
+}
+
+/// `text`, and what a shell would take for its words.
+fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|c: char| c.is_whitespace() || "=;&|<>()'\"".contains(c)).chain([text])
+}
+
+/// What `template` becomes with the values of its parameters, up to a limit.
+fn expansions(template: &str, parameters: &Parameters) -> Vec<String> {
+    let mut texts = vec![String::new()];
+    for part in parts(template, parameters).unwrap_or_default() {
+        let endings = match part {
+            Part::Text(text) => vec![text],
+            Part::Parameter(at) => {
+                cells(&parameters.all[at].domain.values().take(MAX_EXPANSIONS).collect())
+            }
+        };
+        let longer =
+            texts.iter().flat_map(|text| endings.iter().map(move |end| text.clone() + end));
+        texts = longer.take(MAX_EXPANSIONS).collect();
+    }
+    texts
 }
 
 /// `{name}` is a parameter's value, and `{{name}}` is `{name}`. Other braces are text.
@@ -132,7 +154,14 @@ fn parts(mut rest: &str, parameters: &Parameters) -> Result<Vec<Part>, String> {
 }
 
 impl Command {
-    pub(super) async fn run(&self, point: &Point) -> Outcome {
+    /// The keys of the `files` that the run at `point` names.
+    pub(super) fn files_at(&self, point: &Point) -> Vec<String> {
+        let arguments = self.arguments_at(point);
+        let names = arguments.iter().flat_map(|argument| words(argument)).chain([&*self.name]);
+        names.filter(|name| self.files.contains_key(*name)).map(str::to_owned).collect()
+    }
+
+    fn arguments_at(&self, point: &Point) -> Vec<String> {
         let cells = cells(point);
         let word = |parts: &Vec<Part>| -> String {
             parts
@@ -143,8 +172,12 @@ impl Command {
                 })
                 .collect()
         };
+        self.arguments.iter().map(word).collect()
+    }
+
+    pub(super) async fn run(&self, point: &Point) -> Outcome {
         let mut command = tokio::process::Command::new(&self.program);
-        command.args(self.arguments.iter().map(word)).current_dir(&self.folder).kill_on_drop(true);
+        command.args(self.arguments_at(point)).current_dir(&self.folder).kill_on_drop(true);
         command
             .stdin(Stdio::null())
             .stdout(if self.prints { Stdio::piped() } else { Stdio::null() })

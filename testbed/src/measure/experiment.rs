@@ -10,7 +10,7 @@ use toml::{Spanned, Table, Value};
 use super::command::{Command, CommandTable};
 use super::design::{Design, Kind};
 use super::operation::{Operation, OperationTable};
-use super::parameters::Parameters;
+use super::parameters::{Parameters, Point};
 use super::table::STATUS;
 use crate::Error;
 
@@ -118,6 +118,14 @@ impl Experiment {
             inputs.extend_from_slice(&operation.certificates);
         }
         inputs
+    }
+
+    /// The names of those `subject_files` that the run at `point` uses.
+    pub(super) fn files_at(&self, point: &Point) -> Vec<String> {
+        match &self.subject {
+            Subject::Command(command) => command.files_at(point),
+            Subject::Operation(_) => self.subject_files().into_keys().collect(),
+        }
     }
 
     /// The files whose content is part of what is measured, by names that do not depend on the

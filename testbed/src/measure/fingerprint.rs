@@ -22,12 +22,16 @@ pub(super) struct Fingerprint {
     table: PathBuf,
     path: PathBuf,
     files: BTreeMap<String, PathBuf>,
-    now: Checksums,
+    /// The checksums from before the experiment, of the files that no run has used since.
+    unused: BTreeMap<String, u32>,
+    /// Of the table's rows.
+    rows: Checksums,
+    /// What the file at `path` holds.
     saved: Option<Checksums>,
 }
 
 /// The settings themselves are not stored, as metadata may hold a secret.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 struct Checksums {
     settings: u32,
     files: BTreeMap<String, u32>,
@@ -46,39 +50,53 @@ impl Fingerprint {
         }
         let files = experiment.subject_files();
         let settings = crc32fast::hash(experiment.settings.as_bytes());
-        let now = Checksums { settings, files: checksums(&files) };
-        Ok(Self { table: table.to_owned(), path, files, now, saved })
+        let (unused, rows) = (checksums(&files), Checksums { settings, files: BTreeMap::new() });
+        Ok(Self { table: table.to_owned(), path, files, unused, rows, saved })
     }
 
-    /// Fails unless the table's rows were measured on the same subject.
-    pub(super) fn check(&self) -> Result<(), Error> {
-        let Some(difference) = self.difference() else { return Ok(()) };
-        Err(Error::Input(format!(
-            "{} is not this experiment's, as {difference}; name another file, or begin anew with --force",
-            self.table.display()
-        )))
+    /// Takes over the table's earlier rows. Fails unless they were measured on the same subject.
+    pub(super) fn resume(&mut self) -> Result<(), Error> {
+        if let Some(difference) = self.difference() {
+            return Err(Error::Input(format!(
+                "{} is not this experiment's, as {difference}; name another file, or begin anew with --force",
+                self.table.display()
+            )));
+        }
+        self.rows.files.extend(self.saved.iter().flat_map(|saved| saved.files.clone()));
+        Ok(())
     }
 
     fn difference(&self) -> Option<String> {
         let Some(saved) = &self.saved else {
             return Some(format!("{} is missing", self.path.display()));
         };
-        if saved.settings != self.now.settings {
+        if saved.settings != self.rows.settings {
             return Some("the command, the operation or the warm-up has changed".into());
         }
         // A file that is no longer named belonged to a value that the design has dropped.
         let mut files = saved.files.iter();
         let changed =
-            files.find(|(name, sum)| self.now.files.get(*name).is_some_and(|now| now != *sum));
+            files.find(|(name, sum)| self.unused.get(*name).is_some_and(|now| now != *sum));
         changed.map(|(name, _)| format!("{name} has changed"))
     }
 
-    /// Call it after the first run. A file that this run has changed is an output of the command,
-    /// and no part of the subject.
-    pub(super) fn save(mut self) -> Result<(), Error> {
-        let after = checksums(&self.files);
-        self.now.files.retain(|name, before| after.get(name) == Some(before));
-        let text = toml::to_string(&self.now).expect("checksums are plain data");
+    /// Call it after each run, with the files that it named. One that the first such run has
+    /// changed is an output of the command, and no part of the subject.
+    pub(super) fn note_run(&mut self, names: &[String]) -> Result<(), Error> {
+        for (name, before) in names.iter().filter_map(|name| self.unused.remove_entry(name)) {
+            if checksum(&self.files[&name]).is_ok_and(|after| after == before) {
+                self.rows.files.insert(name, before);
+            }
+        }
+        if self.saved.as_ref() != Some(&self.rows) {
+            self.save()?;
+            self.saved = Some(self.rows.clone());
+        }
+        Ok(())
+    }
+
+    fn save(&self) -> Result<(), Error> {
+        let text = toml::to_string(&self.rows).expect("checksums are plain data");
         let written = Draft::new(&self.path, Access::Usual).and_then(|mut draft| {
             write!(draft.file(), "{HEADING}{text}")?;
             draft.install().map(drop)

@@ -68,12 +68,11 @@ pub async fn run(
             Runner::Operation(Box::new(operation.connect(seed).await?))
         }
     };
-    let fingerprint = Fingerprint::of(experiment, output, anew)?;
+    let mut fingerprint = Fingerprint::of(experiment, output, anew)?;
     let mut table = Table::open(output, parameters.names().chain([&**column]), anew)?;
     if table.untaken() > 0 {
-        fingerprint.check()?;
+        fingerprint.resume()?;
     }
-    let mut unsaved = Some(fingerprint);
     let mut progress = Progress { runs: plan.size() as u64 * repeats, ..Progress::default() };
     progress.missing_points = design.points().saturating_sub(plan.size());
     if let Runner::Operation(caller) = &mut runner {
@@ -98,9 +97,7 @@ pub async fn run(
                         let _ = runner.run(point).await;
                     }
                     let outcome = runner.run(point).await;
-                    if let Some(fingerprint) = unsaved.take() {
-                        fingerprint.save()?;
-                    }
+                    fingerprint.note_run(&experiment.files_at(point))?;
                     table.append(&cells, &outcome)?;
                     outcome
                 }

@@ -196,11 +196,21 @@ impl Domain {
         }
     }
 
+    /// None if there is no end to them.
+    pub(super) fn values(&self) -> impl Iterator<Item = Scalar> {
+        let len = self.len().unwrap_or(0);
+        (0..len).map(move |nth| self.nth(nth, len))
+    }
+
     pub(super) fn random(&self, rng: &mut impl Rng) -> Scalar {
         match self.len() {
-            Some(len) => self.at(rng.random_range(0..len) as f64 / (len - 1).max(1) as f64),
+            Some(len) => self.nth(rng.random_range(0..len), len),
             None => self.at(rng.random()),
         }
+    }
+
+    fn nth(&self, nth: u64, len: u64) -> Scalar {
+        self.at(nth as f64 / (len - 1).max(1) as f64)
     }
 }
 
