@@ -1,7 +1,9 @@
 //! Takes data out of span names, so that one call site has one name and no name holds data.
 
 use seffer_proto::Name;
-use seffer_proto::trace::naming::{RawName, Syntax, is_placeholder, mask_ids, mask_people};
+use seffer_proto::trace::naming::{
+    RawName, Syntax, is_owner_in_key, is_placeholder, mask_ids, mask_people,
+};
 
 use super::url::Url;
 use super::{Label, http, sql};
@@ -123,7 +125,9 @@ pub(super) fn mask(text: &str) -> String {
             None => rest.find(is_mark).unwrap_or(rest.len()),
         };
         let (word, after) = rest.split_at(length);
-        let is_value = quote.is_some() || !word.is_empty() && kept.trim_end().ends_with('=');
+        let is_value = quote.is_some()
+            || !word.is_empty() && kept.trim_end().ends_with('=')
+            || is_owner_in_key(&kept, word);
         kept += &if is_value { "*".to_owned() } else { mask_people(&mask_ids(word)) };
         let marks;
         (marks, rest) = after.split_at(after.find(|c| !is_mark(c)).unwrap_or(after.len()));

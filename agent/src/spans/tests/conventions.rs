@@ -268,6 +268,8 @@ fn a_span_s_own_name_loses_its_data() {
         ("alter user ann identified by tiger", "ALTER USER"),
         ("SET user:ann tiger", "SET"),
         ("greet Alice, user:bob7 and john.smith", "greet *, user:* and *"),
+        ("cache.get user:quillon:cart token:tiger", "cache.get user:*:cart token:*"),
+        ("user:create User::enrol", "user:create User::enrol"),
         ("com.martin.Cart.add", "com.*.Cart.add"),
         ("greet 'ann o'hara' as=ann, ann@example.org", "greet * as=*, *"),
         ("get cache-20150901 sha256 xQwTzPxYnLmVbRsJ", "get cache-* sha256 *"),

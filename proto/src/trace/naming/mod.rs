@@ -18,7 +18,7 @@ mod words;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-pub use self::people::mask_people;
+pub use self::people::{is_owner_in_key, mask_people};
 use self::position::{Position, Segment};
 pub use self::template::{Template, is_placeholder};
 pub use self::words::{is_uuid, mask_ids};

@@ -1,10 +1,10 @@
-//! Finds people's names by a list of given names. This works where only one user was recorded.
+//! Finds people's names in a single text, which works where only one user was recorded.
 
 use std::collections::HashSet;
 use std::sync::LazyLock;
 
-use super::ANY;
 use super::words::{MARKS, is_common, pieces};
+use super::{ANY, vocabulary};
 
 /// Frequent ones, without those that are also words or products, such as `mark` and `cassandra`.
 const GIVEN_NAMES: &str = "aaron abdul abdullah abigail adam adrian ahmad ahmed aisha akira alan \
@@ -54,6 +54,11 @@ pub fn mask_people(word: &str) -> String {
         [if is_given_name(part) { ANY } else { part }, &piece[part.len()..]]
     });
     masked.collect()
+}
+
+/// Whether `word` is somebody's name or secret in a key such as `user:quillon`, by what is `before` it.
+pub fn is_owner_in_key(before: &str, word: &str) -> bool {
+    before.strip_suffix(':').is_some_and(vocabulary::is_private) && !is_common(word)
 }
 
 /// Whether a given name is part of `segment`, as of `ann42`, `ann.png` and `AnnSmith`.
