@@ -96,7 +96,8 @@ fn warn_of_losses(name: &str, reader: &Reader, contents: &Contents) {
     reader.problems().iter().for_each(warn);
     if contents.lost > 0 {
         let lost = count(contents.lost, "call");
-        warn(format_args!("{name} lacks {lost}; the executions around them are left out"));
+        let bound = if reader.has_met_damage() { "at least " } else { "" };
+        warn(format_args!("{name} lacks {bound}{lost}; the executions around them are left out"));
     }
     let taps: BTreeSet<_> =
         reader.taps().iter().map(|tap| (tap.caller.clone(), tap.callee.clone())).collect();

@@ -46,6 +46,9 @@ fn executions_at_the_damage_are_left_out_and_the_rest_is_learned() {
         folder.write("calls.trace", bytes);
         let said = folder.run(&["learn", "calls.trace", "-o", "model.json"]).succeeds().stderr;
         assert!(said.contains("the first of 5 places"), "{said}");
+        assert!(said.contains("lacks at least"), "{said}");
+        let listed = folder.run(&["inspect", "calls.trace"]).succeeds().stderr;
+        assert!(listed.contains("lost at least 1 call"), "{listed}");
         let shown = folder.run(&["show", "model.json", "Front/List"]).succeeds().stdout;
         assert!(shown.contains(&format!("repeat {CALLS} times")), "{shown}");
         let model: serde_json::Value = serde_json::from_slice(&folder.read("model.json")).unwrap();

@@ -27,13 +27,13 @@ pub(crate) struct Args {
 pub(crate) fn run(args: Args) -> Result<()> {
     let mut reader = Reader::open(&args.trace)?;
     let (mut out, mut summary, mut has_calls) = (console::results(), Summary::default(), false);
-    for entry in &mut reader {
+    while let Some(entry) = reader.next() {
         let entry = entry?;
         has_calls |= matches!(entry, Entry::Call(_));
         match entry {
             Entry::Call(call) if args.calls => writeln!(out, "{}", json::call(&call))?,
             Entry::Call(call) => summary.add(&call),
-            Entry::Gap(gap) => warn_of_gap(&gap),
+            Entry::Gap(gap) => warn_of_gap(&gap, reader.has_met_damage()),
             Entry::Cpu(reading) => summary.add_cpu(reading),
             _ => {}
         }
@@ -51,11 +51,12 @@ pub(crate) fn run(args: Args) -> Result<()> {
     Ok(out.flush()?)
 }
 
-fn warn_of_gap(gap: &Gap) {
+fn warn_of_gap(gap: &Gap, is_after_damage: bool) {
     let tap = tap_name(gap.caller.as_deref(), &gap.callee);
     // How many calls were in a damaged block is not known.
     let lost = match gap.lost {
         0 => "may have lost calls".to_owned(),
+        calls if is_after_damage => format!("lost at least {}", count(calls, "call")),
         calls => format!("lost {}", count(calls, "call")),
     };
     warn(format_args!(

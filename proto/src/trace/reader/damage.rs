@@ -22,6 +22,10 @@ impl Damage {
         true
     }
 
+    pub(super) fn is_any(&self) -> bool {
+        self.first.is_some()
+    }
+
     pub(super) fn problem(&self, path: &Path) -> Option<String> {
         let (name, first, bytes) = (path.display(), self.first?, self.bytes);
         let others = match self.places {

@@ -60,7 +60,7 @@ pub struct Reader {
     lost_spans: Vec<Gap>,
     assembler: Assembler,
     problems: Vec<String>,
-    /// So many of the problems were found before the first block.
+    /// So many of the problems are damage to the traces that were joined.
     from_joining: usize,
     exhausted: bool,
 }
@@ -178,6 +178,11 @@ impl Reader {
     /// How many nanoseconds of the recording have been read.
     pub fn elapsed(&self) -> u64 {
         self.assembler.now
+    }
+
+    /// Whether damage has been met. Gaps then count only those lost calls that are known of.
+    pub fn has_met_damage(&self) -> bool {
+        self.damage.is_any() || self.from_joining > 0
     }
 
     /// Once all is read: what had to be left out, worded for the user.
