@@ -92,8 +92,14 @@ fn formulas(folder: &Folder, traces: &[&str]) -> Vec<String> {
     let shown = folder.run(&["show", "model.json"]).succeeds().stdout;
     let lines = shown
         .lines()
-        .filter(|line| !line.trim_start().starts_with('(') && !line.contains(" work "));
-    lines.map(|line| line.split("  transit").next().unwrap().trim_end().to_owned()).collect()
+        .filter(|line| !line.trim_start().starts_with('(') && !line.contains(" work "))
+        .filter(|line| !line.contains("give back its response time"));
+    // A warning about times also changes the verdict after the number of executions.
+    let untimed = |line: &str| {
+        let end = line.find("  transit").or(line.find(" executions, ")).unwrap_or(line.len());
+        line[..end].trim_end().to_owned()
+    };
+    lines.map(untimed).collect()
 }
 
 fn metric(agent: &Running, name: &str) -> u64 {
