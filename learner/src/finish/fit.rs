@@ -3,8 +3,10 @@
 mod overfit;
 
 use rayon::prelude::*;
-use seffer_model::{Action, Binary, Call, Expr, Formula, Payload, Rule, Step, Unary, Walk};
-use seffer_proto::Schema;
+use seffer_model::{
+    Action, Binary, Call, Distribution, Expr, Formula, Payload, Rule, Step, Unary, Walk,
+};
+use seffer_proto::{Scalar, Schema};
 
 use crate::structure::{Node, Over};
 use crate::tables::{Effort, Fitter, MessageSlot, Slot};
@@ -32,7 +34,8 @@ fn action(node: &Node, schema: &Schema, fitter: &Fitter) -> Action {
         formula.evidence.is_overfit = overfit::is_overfit(&formula, slot, fitter);
         formula
     };
-    let time = |slot: &Slot| slot.illustrated(slot.fit(fitter, Effort::Timed));
+    let time =
+        |slot: &Slot| slot.illustrated(weighted_by_time(slot.fit(fitter, Effort::Timed), slot));
     match node {
         Node::Call { name, operation, arguments, transit } => {
             let mut call =
@@ -81,6 +84,21 @@ fn action(node: &Node, schema: &Schema, fitter: &Fitter) -> Action {
             Action::Return { status: fit(status), reply: payload(reply, schema, fitter) }
         }
     }
+}
+
+/// Gives each row of a time's scatter the weight of its typical time. Otherwise a millisecond of
+/// scheduling makes a brief row ten times as long, and that factor is then drawn for long ones too.
+fn weighted_by_time(mut time: Formula, slot: &Slot) -> Formula {
+    if let Rule::Noisy { typical, ratio } = &mut time.rule {
+        let rows = slot.sheet.points.iter().zip(&slot.target).map(|(point, seen)| {
+            let typical = point.value(typical).number();
+            (Scalar::Number(seen.number() / typical), point.weight * typical)
+        });
+        if let Some(weighted) = Distribution::of(rows) {
+            *ratio = weighted;
+        }
+    }
+    time
 }
 
 /// `n / 25` fits if only multiples of 25 were recorded, and then either rounding fits as well.

@@ -97,7 +97,10 @@ impl Learner {
         reader: &mut Reader,
         mut progress: impl FnMut(usize, u64),
     ) -> Result<Contents, TraceError> {
-        self.observations.add(&mut TraceSource::new(reader, &mut progress), self.seed)
+        let contents =
+            self.observations.add(&mut TraceSource::new(reader, &mut progress), self.seed)?;
+        self.observations.has_unstated_sampling |= reader.has_unstated_sampling();
+        Ok(contents)
     }
 
     /// Learns every operation, on all cores. `progress` is told how many tables are fitted, and

@@ -45,6 +45,7 @@ pub(crate) struct Observations {
     arrival_seconds: f64,
     /// The greatest [burstiness](Arrivals::burstiness) of any recording.
     burstiness: f64,
+    pub(crate) has_unstated_sampling: bool,
     calls: usize,
 }
 
@@ -213,6 +214,11 @@ impl Observations {
                 stray.method
             );
             doubts.push(Doubt::new(Topic::Steps, text));
+        }
+        if seen.outside_weight > 0.0 && self.has_unstated_sampling {
+            let text = "its rate may be too low, as a sampler did not state what it kept; import \
+                        with --sampled";
+            doubts.push(Doubt::new(Topic::Load, text));
         }
         if seen.outside_weight > 0.0 && self.burstiness > BURSTY {
             let mean = self.rate(seen.outside_weight);

@@ -84,3 +84,14 @@ fn format_1_gets_its_stalls_as_a_step_and_its_losses_as_doubts() {
     }
     assert_eq!(Model::from_json(&migrated.to_json()).unwrap(), migrated);
 }
+
+#[test]
+fn a_sample_of_each_format_opens_whole() {
+    for text in
+        [include_str!("../../samples/version-1.json"), include_str!("../../samples/version-2.json")]
+    {
+        let model = Model::from_json(text).unwrap();
+        assert_eq!(model.find("FileShare/UploadFiles").unwrap().calls().count(), 6);
+        assert_eq!(Model::from_json(&model.to_json()).unwrap(), model);
+    }
+}

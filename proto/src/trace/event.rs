@@ -204,3 +204,7 @@ impl Event<'_> {
         }
     }
 }
+
+/// Ends each [problem](Event::Problem) that is about the share of traces that sampling kept.
+pub(super) const SAMPLING_REMEDY: &str =
+    "give import or collect the share that was kept, with --sampled";

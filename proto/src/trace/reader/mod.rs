@@ -185,6 +185,11 @@ impl Reader {
         self.damage.is_any() || self.from_joining > 0
     }
 
+    /// Once all is read: whether a sampler kept spans without stating their share.
+    pub fn has_unstated_sampling(&self) -> bool {
+        self.problems.iter().any(|problem| problem.ends_with(super::event::SAMPLING_REMEDY))
+    }
+
     /// Once all is read: what had to be left out, worded for the user.
     pub fn problems(&self) -> &[String] {
         &self.problems

@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 use super::MAX_ENTRIES;
 use super::family::Family;
 use crate::Name;
+use crate::trace::event::SAMPLING_REMEDY;
 use crate::trace::join::count;
 use crate::trace::{Sampling, Span};
 
@@ -63,10 +64,7 @@ impl Weights {
     /// Where the weights do not give the true rates, worded for the user.
     pub(super) fn doubts(&self) -> impl Iterator<Item = String> {
         self.0.iter().filter_map(|((service, name), counts)| {
-            Some(format!(
-                "{service}/{name}: {}; give import or collect the share that was kept, with --sampled",
-                counts.doubt()?
-            ))
+            Some(format!("{service}/{name}: {}; {SAMPLING_REMEDY}", counts.doubt()?))
         })
     }
 }
