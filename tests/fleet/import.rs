@@ -65,6 +65,13 @@ fn whoever_reads_an_import_hears_that_its_rate_is_unknown() {
     }
     let said = folder.run(&["learn", "calls.trace", "-o", "model.json"]).stderr;
     assert_eq!(said.matches("the true rate is unknown").count(), 3, "{said}");
+
+    folder.write(
+        "served.json",
+        visits(0).replace(r#""http.method""#, tag).replace("CLIENT", "SERVER"),
+    );
+    folder.run(&["import", "served.json", "-o", "served.trace"]).succeeds();
+    folder.run(&["learn", "served.trace", "-o", "model.json"]).succeeds();
     let said = folder.run(&["export", "model.json", "-o", "pcm"]).succeeds().stderr;
     assert!(said.contains("its rate may be too low"), "{said}");
 }

@@ -3,6 +3,7 @@
 mod chance;
 mod demand;
 mod doubts;
+mod excursions;
 mod percentile;
 mod perform;
 mod replay;

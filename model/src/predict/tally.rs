@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use seffer_proto::{Aspect, OperationId, Value};
 
 use super::chance::Chance;
-use super::doubts::Excursions;
+use super::excursions::Excursions;
 use super::{Load, Prediction};
 use crate::interpret::{Die, Outcome, World};
 use crate::{Behaviour, Formula, Frame, Scope};
