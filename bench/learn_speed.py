@@ -29,7 +29,7 @@ def learn(seffer: Path, trace: Path) -> tuple[float, int]:
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         messages = process.stderr.read() if process.stderr else ""
         _, status, usage = os.wait4(process.pid, 0)
-    if status != 0 or "unreliable" in messages or "not fully explained" in messages:
+    if status != 0 or "are guessed" in messages or "its steps get" in messages:
         sys.exit(f"{trace.name}: {messages}")
     return time.perf_counter() - start, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
 

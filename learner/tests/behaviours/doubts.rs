@@ -260,3 +260,12 @@ fn a_long_warm_up_is_a_doubt() {
     }
     assert_warns(&model_of(recording), "the first 25% of its executions as a warm-up");
 }
+
+#[test]
+fn a_long_formula_with_one_constant_is_explained() {
+    let learned = learn(|r, env| {
+        let calls = r.files.len() + usize::from(r.n <= 5);
+        (0..calls).for_each(|_| env.call("A", m! {}));
+    });
+    assert!(is_explained(&learned.model), "{}", learned.model.show(Default::default()));
+}

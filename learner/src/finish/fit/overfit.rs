@@ -14,6 +14,8 @@ use crate::tables::{Effort, Fitter, Point, Slot};
 
 /// A formula of at most so many nodes, such as `ceil(n / 25) + 1`, has no room to memorise.
 const SHORT: usize = 7;
+/// Nor has one with fewer fitted constants than this.
+const FEW_CONSTANTS: usize = 2;
 /// From this length, a formula needs so many different inputs for each of its nodes.
 const LONG: usize = 12;
 const INPUTS_PER_NODE: usize = 3;
@@ -28,14 +30,14 @@ const INPUTS_PER_CONSTANT: usize = 2;
 /// Whether `formula` is exact and long enough that it may have memorised its rows.
 pub(super) fn is_suspect(formula: &Formula) -> bool {
     matches!(&formula.rule, Rule::Exact(expr) if expr.nodes() > SHORT)
+        && tuned_constants(formula) >= FEW_CONSTANTS
 }
 
 /// Whether `formula`, which was fitted to `slot`, fails either test.
 pub(super) fn is_overfit(formula: &Formula, slot: &Slot, fitter: &Fitter) -> bool {
     let Rule::Exact(expr) = &formula.rule else { return false };
     let numbers: Vec<&Expr> = formula.evidence.ranges.iter().map(|range| &range.input).collect();
-    // A table over flags and categories has no next input.
-    if !is_suspect(formula) || numbers.is_empty() {
+    if !is_suspect(formula) {
         return false;
     }
     let inputs = inputs(expr);
@@ -62,7 +64,8 @@ pub(super) fn are_a_table(decisions: &[(&Formula, &Slot)]) -> bool {
     constants >= MANY_CONSTANTS && distinct.len() < INPUTS_PER_CONSTANT * constants
 }
 
-/// The numbers other than 0 and 1 in a formula over numbers.
+/// The numbers other than 0 and 1 in a formula over numbers. A table over flags and categories has
+/// no next input, so its constants do not count.
 pub(super) fn tuned_constants(formula: &Formula) -> usize {
     fn count(expr: &Expr) -> usize {
         match expr {
