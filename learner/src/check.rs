@@ -146,7 +146,7 @@ fn judge(
         if skipped > 0 {
             let reason =
                 "an input lies in the gap around a threshold, or a list was too long to record";
-            fresh.push(Doubt::left_out(skipped, known + flawed, reason));
+            fresh.push(Doubt::left_out(skipped, seen.executions(), reason));
         }
         fresh.retain(|doubt| doubt.about == Topic::Steps);
         warnings.extend(fresh.iter().map(|doubt| format!("in these traces, {doubt}")));
@@ -192,8 +192,7 @@ fn judge(
 fn new_unattributed(model: &Model, operation: &OperationId, seen: &Observations) -> Vec<Change> {
     let component = &operation.component;
     let served = seen.operations.iter().filter(|(served, _)| served.component == *component);
-    let executions =
-        served.map(|(served, seen)| (seen.known().seen + seen.left_out.executions, served));
+    let executions = served.map(|(served, seen)| (seen.executions(), served));
     // The change is told once, under the component's busiest operation.
     if executions.clone().max().is_none_or(|(_, busiest)| busiest != operation) {
         return Vec::new();

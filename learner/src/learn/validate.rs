@@ -62,12 +62,12 @@ pub(super) fn validate(model: &mut Model, references: &[Reference], is_workload:
         if is_workload {
             // Guesses move calls between the operations of a component.
             let mut all = model.behaviours.iter().zip(references);
-            let is_mixed = all.any(|(other, theirs)| {
-                let (ours, other) = (&behaviour.operation, &other.operation);
-                theirs.has_guesses && other.component == ours.component && other != ours
-            });
-            let knows_calls = !(reference.has_guesses && is_mixed);
-            test_totals(model, behaviour, reference, knows_calls, seed, &mut findings);
+            let is_mixed = reference.has_guesses
+                && all.any(|(other, theirs)| {
+                    let (ours, other) = (&behaviour.operation, &other.operation);
+                    theirs.has_guesses && other.component == ours.component && other != ours
+                });
+            test_totals(model, behaviour, reference, !is_mixed, seed, &mut findings);
         }
         findings
     };

@@ -205,8 +205,7 @@ impl Observations {
 
     /// The doubts of an operation that do not come from its own executions.
     pub(crate) fn doubts(&self, operation: &OperationId, seen: &Seen) -> Vec<Doubt> {
-        let executions = seen.known().seen + seen.left_out.executions;
-        let mut doubts = self.unattributed.doubts(&operation.component, executions);
+        let mut doubts = self.unattributed.doubts(&operation.component, seen.executions());
         for (_, stray) in self.strays.iter().filter(|(of, _)| of == operation) {
             let text = format!(
                 "calls of {} never carry `baggage`, though other calls do, so time alone \
@@ -272,6 +271,11 @@ impl Seen {
     /// The executions whose calls are known.
     pub(crate) fn known(&self) -> &Sample {
         &self.class().sample
+    }
+
+    /// How many were recorded: the known ones and the flawed ones.
+    pub(crate) fn executions(&self) -> u64 {
+        self.known().seen + self.left_out.executions
     }
 
     /// Of the known executions and the flawed ones.
