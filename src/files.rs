@@ -3,22 +3,23 @@
 mod kind;
 mod output;
 mod seal;
-pub(crate) mod text;
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
+use seffer_files::text;
 use seffer_learner::Shard;
 use seffer_model::Model;
-use seffer_proto::trace::Form;
+use seffer_trace::Form;
 
 pub(crate) use self::kind::Kind;
 pub(crate) use self::output::{Output, Staged};
 
-/// The text of a file in UTF-8, or in UTF-16 as Windows tools write it; `-` is standard input.
+/// The text of a file; `-` is standard input.
 pub(crate) fn read_text(path: &Path) -> Result<String> {
-    text::read(path, None).with_context(|| format!("cannot read {}", path.display()))
+    let text = if path == "-" { text::read_from(std::io::stdin()) } else { text::read(path) };
+    text.with_context(|| format!("cannot read {}", path.display()))
 }
 
 pub(crate) fn read_model(path: &Path) -> Result<Model> {

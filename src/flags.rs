@@ -1,9 +1,10 @@
 //! Flags that several commands share.
 
 use anyhow::{Context, Result};
-use seffer_agent::{SampleRate, SpanOptions};
-use seffer_proto::trace::Side;
-use seffer_proto::trace::naming::Template;
+use seffer_proto::Side;
+use seffer_spans::SpanOptions;
+use seffer_trace::SampleRate;
+use seffer_trace::naming::Template;
 
 /// What is kept of spans.
 #[derive(clap::Args)]

@@ -54,7 +54,7 @@ mod unix {
         thread::spawn(move || {
             for number in &mut signals {
                 if number != SIGXFSZ && !IS_AWAITED.load(Ordering::Relaxed) {
-                    let _no_more_files = seffer_output::remove_temporaries();
+                    let _no_more_files = seffer_files::remove_temporaries();
                     let _ = emulate_default_handler(number);
                 }
             }

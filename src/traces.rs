@@ -8,8 +8,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use seffer_learner::{Contents, Learner};
 use seffer_model::units::count;
-use seffer_proto::trace::{Form, Reader, groups};
-use seffer_proto::{CallId, Schema};
+use seffer_proto::Schema;
+use seffer_spans::groups;
+use seffer_trace::CallId;
+use seffer_trace::{Form, Reader};
 
 use crate::console::{self, warn};
 

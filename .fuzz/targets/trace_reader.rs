@@ -8,8 +8,9 @@
 use std::borrow::Cow;
 use std::sync::LazyLock;
 
-use seffer_proto::trace::{Encoder, Event, Route, Start, Tap};
-use seffer_proto::{CallId, Recording, Schema};
+use seffer_trace::{Encoder, Event, Route, Start, Tap};
+use seffer_trace::{CallId, Recording};
+use seffer_proto::Schema;
 use tempfile::NamedTempFile;
 
 static FILE: LazyLock<NamedTempFile> = LazyLock::new(|| NamedTempFile::new().unwrap());

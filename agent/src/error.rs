@@ -1,11 +1,10 @@
-//! Why an agent, a collector or an import could not start, or could not save its trace.
+//! Why an agent or a collector could not start, or could not save its trace.
 
 use std::io;
 use std::path::PathBuf;
 
-/// Why an agent, a collector or an import could not start, or could not save its trace.
+/// Why an agent or a collector could not start, or could not save its trace.
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 #[allow(missing_docs, reason = "the messages explain the fields")]
 pub enum Error {
     #[error("{place}: cannot listen on {address}: {cause}; choose another `listen` address")]
@@ -18,10 +17,6 @@ pub enum Error {
     Reflection { address: String, cause: String },
     #[error("{0}")]
     Setting(String),
-    #[error("cannot import {}: {cause}", path.display())]
-    Spans { path: PathBuf, cause: String },
-    #[error("cannot sort spans in {}: {cause}; set TMPDIR to a folder with room", std::env::temp_dir().display())]
-    Scratch { cause: io::Error },
     #[error("cannot create {}: {cause}", path.display())]
     Create { path: PathBuf, cause: io::Error },
     #[error(

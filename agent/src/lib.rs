@@ -27,7 +27,6 @@ mod options;
 mod recorder;
 mod reflection;
 mod sender;
-mod spans;
 mod summary;
 mod tap;
 
@@ -36,9 +35,7 @@ pub use collector::{Collected, Collector, CollectorOptions};
 pub use config::{Acceptor, Config, ConfigError, ConfigText, Dialer, Edge, UpstreamTls, Wait};
 pub use error::Error;
 pub use options::Options;
-pub use recorder::SampleRate;
 pub use sender::Destination;
-pub use spans::{Imported, Importer, SpanOptions};
 pub use summary::{Counts, Sending, Summary, TapSummary};
 
 /// Begins the message of a call that a tap ends because its service cannot be reached.

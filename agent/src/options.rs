@@ -3,7 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::{Destination, SampleRate};
+use crate::Destination;
+use seffer_trace::SampleRate;
 
 /// Receives warnings, worded for the user.
 pub(crate) type Warn = Arc<dyn Fn(&str) + Send + Sync>;

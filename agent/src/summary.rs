@@ -7,7 +7,6 @@ use seffer_proto::Name;
 
 /// What the taps have seen so far.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Summary {
     /// How long they have run.
     pub elapsed: Duration,
@@ -21,7 +20,6 @@ pub struct Summary {
 
 /// What has become of the calls that are to be sent.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Sending {
     /// Those that the receiver has acknowledged.
     pub sent: u64,
@@ -33,7 +31,6 @@ pub struct Sending {
 
 /// One tap. It prints as `Checkout -> Cart`, or with replicas as `Checkout[a] -> Cart[b]`.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct TapSummary {
     /// The calling component; none for calls from outside.
     pub caller: Option<Name>,
@@ -53,7 +50,6 @@ pub struct TapSummary {
 
 /// What passed a tap.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Counts {
     /// All gRPC calls.
     pub calls: u64,

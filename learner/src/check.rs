@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 use rayon::prelude::*;
 use seffer_model::units::count;
 use seffer_model::{Action, Behaviour, Doubt, Expr, Model, Payload, Topic};
-use seffer_proto::{Aspect, Name, OperationId, Schema, Variable};
+use seffer_proto::{Aspect, Name, OperationId, Schema, Status, Variable};
 
 use crate::comparison::sites::{Sites, listed};
 use crate::comparison::{Comparison, Deviation, Quantity, Replays, Trace};
@@ -17,7 +17,6 @@ use crate::{LearnError, Learner};
 
 /// The outcome of a check.
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct Outcome {
     /// One for each of the model's behaviours.
     pub operations: Vec<Judgement>,
@@ -27,7 +26,6 @@ pub struct Outcome {
 
 /// How one behaviour compares.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Judgement {
     /// Whose behaviour it is.
     pub operation: OperationId,
@@ -58,7 +56,6 @@ pub struct Judgement {
 
 /// Something that a behaviour does differently now.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Change {
     /// Such as `calls of db.Store/Put`.
     pub subject: String,
@@ -107,7 +104,7 @@ impl Learner {
             model.behaviours.par_iter().map(judge).unzip();
 
         if comparisons.iter().any(|comparison| !comparison.significant().is_empty()) {
-            let fresh = self.without_audit().learn(progress)?;
+            let fresh = self.without_validation().learn(progress)?;
             let compared = model.behaviours.iter().zip(&comparisons);
             for (judgement, (behaviour, comparison)) in operations.iter_mut().zip(compared) {
                 let now = fresh.behaviour(&behaviour.operation).unwrap_or(behaviour);
@@ -311,8 +308,9 @@ fn formula(quantity: &Quantity, sites: &Sites) -> String {
 fn not_exercised(Replays { sites, visited, .. }: &Replays, comparison: &Comparison) -> Vec<String> {
     let calls = sites.calls.iter().map(|(call, way)| (way, visited.contains(&call.name)));
     let errors = sites.returns.iter().filter_map(|(status, _, way)| match status.rule.expr()? {
-        Expr::Category(code) if **code != *"OK" => {
-            let deviation = comparison.get(&Quantity::Status(code.clone()));
+        Expr::Category(name) => {
+            let code = Status::from_name(name).filter(|status| !status.is_ok())?;
+            let deviation = comparison.get(&Quantity::Status(code));
             Some((way, deviation.is_some_and(|deviation| deviation.seen > 0.0)))
         }
         _ => None,

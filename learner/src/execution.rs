@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use seffer_proto::{Name, OperationId, Value};
+use seffer_proto::{OperationId, Status, Value};
 use serde::{Deserialize, Serialize};
 
 /// What one call of an operation was seen to do. Times are nanoseconds.
@@ -26,7 +26,7 @@ pub(crate) struct Exchange {
     pub(crate) operation: OperationId,
     pub(crate) request: Arc<Value>,
     pub(crate) reply: Arc<Value>,
-    pub(crate) status: Name,
+    pub(crate) status: Status,
     pub(crate) start: u64,
     pub(crate) end: u64,
     /// Of a call as its caller saw it: how much of its time was not the callee's.
@@ -54,7 +54,7 @@ impl Exchange {
     }
 
     pub(crate) fn failed(&self) -> bool {
-        *self.status != *"OK"
+        !self.status.is_ok()
     }
 
     /// About the bytes of memory that it takes, reckoned alike on every machine.
@@ -83,7 +83,7 @@ pub(crate) fn seconds(nanoseconds: u64) -> f64 {
 }
 
 /// A well-spread number that depends on its arguments alone (SplitMix64's finaliser).
-pub(crate) fn scramble(seed: u64, number: u64) -> u64 {
+pub fn scramble(seed: u64, number: u64) -> u64 {
     let mut mixed = seed.wrapping_mul(0x9e37_79b9_7f4a_7c15).wrapping_add(number).wrapping_add(1);
     mixed = (mixed ^ (mixed >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
     mixed = (mixed ^ (mixed >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);

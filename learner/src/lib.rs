@@ -7,7 +7,7 @@
 //!
 //! ```no_run
 //! let mut learner = seffer_learner::Learner::new(1);
-//! learner.add(seffer_proto::Recording::read("calls.trace".as_ref())?);
+//! learner.add(seffer_trace::Recording::read("calls.trace".as_ref())?);
 //! let model = learner.learn(|done, total| eprintln!("{done} of {total}"))?;
 //! print!("{}", model.show(seffer_model::Detail::Outline));
 //! # Ok::<(), Box<dyn std::error::Error>>(())
@@ -18,17 +18,13 @@ pub mod check;
 mod comparison;
 mod cpu;
 mod execution;
-pub mod explore;
 mod finish;
-pub mod gp;
-pub mod inputs;
 mod learn;
 mod observations;
 mod sample;
 mod structure;
-mod table;
 mod tables;
 
+pub use execution::scramble;
 pub use learn::{LearnError, Learner, Shard, ShardError, Share};
 pub use observations::Contents;
-pub use table::{Column, Table, TableError, Values};

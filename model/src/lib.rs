@@ -36,8 +36,8 @@ pub use formula::{Binary, Expr, ParseError, Scope, Unary, parse_variable};
 pub use interpret::{Frame, Layout};
 pub use model::{Background, Model, UnknownOperation};
 pub use predict::{
-    Answer, Demand, Load, Percentile, Performance, PredictError, Prediction, Question, Recorded,
-    Replay, Replayed, Setting, Spectator,
+    Answer, Demand, Load, Observer, Percentile, PredictError, Prediction, Question, Recorded,
+    Replay, Replayed, Setting, SimulatedCall,
 };
 pub use show::{Detail, units};
 pub use storage::{Kind, ModelError};

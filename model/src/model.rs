@@ -9,7 +9,6 @@ use crate::{Action, Behaviour, Step, StepId, Walk};
 
 /// A system's behaviours, with the schema that their paths refer to.
 #[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
 pub struct Model {
     /// One per operation, ordered by operation. Every operation that is called has one.
     pub behaviours: Vec<Behaviour>,
@@ -22,7 +21,6 @@ pub struct Model {
 /// Calls of one operation that belong to no execution: health checks, watches, timers.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-#[non_exhaustive]
 pub struct Background {
     /// The calling component; none for calls from outside.
     pub caller: Option<Name>,

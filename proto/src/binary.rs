@@ -2,7 +2,7 @@
 
 /// Why bytes could not be read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Fault {
+pub enum Fault {
     /// They end too early.
     Short,
     /// They break the format, or pass a limit.
@@ -16,24 +16,24 @@ impl From<Fault> for std::io::Error {
 }
 
 /// Bytes that are consumed from the front.
-pub(crate) struct Input<'a>(pub(crate) &'a [u8]);
+pub struct Input<'a>(pub &'a [u8]);
 
 impl<'a> Input<'a> {
-    pub(crate) fn is_empty(&self) -> bool {
+    pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 
-    pub(crate) fn array<const N: usize>(&mut self) -> Result<[u8; N], Fault> {
+    pub fn array<const N: usize>(&mut self) -> Result<[u8; N], Fault> {
         let (head, rest) = self.0.split_first_chunk().ok_or(Fault::Short)?;
         self.0 = rest;
         Ok(*head)
     }
 
-    pub(crate) fn byte(&mut self) -> Result<u8, Fault> {
+    pub fn byte(&mut self) -> Result<u8, Fault> {
         self.array().map(|[byte]| byte)
     }
 
-    pub(crate) fn varint(&mut self) -> Result<u64, Fault> {
+    pub fn varint(&mut self) -> Result<u64, Fault> {
         let mut number = 0;
         for shift in (0..64).step_by(7) {
             let byte = self.byte()?;
@@ -46,30 +46,30 @@ impl<'a> Input<'a> {
     }
 
     /// A varint that must fit a narrower type.
-    pub(crate) fn narrow<T: TryFrom<u64>>(&mut self) -> Result<T, Fault> {
+    pub fn narrow<T: TryFrom<u64>>(&mut self) -> Result<T, Fault> {
         self.varint()?.try_into().map_err(|_| Fault::Invalid)
     }
 
-    pub(crate) fn signed(&mut self) -> Result<i64, Fault> {
+    pub fn signed(&mut self) -> Result<i64, Fault> {
         self.varint().map(unzigzag)
     }
 
     /// Bytes behind their length.
-    pub(crate) fn delimited(&mut self) -> Result<&'a [u8], Fault> {
+    pub fn delimited(&mut self) -> Result<&'a [u8], Fault> {
         let length = self.narrow()?;
         self.0.split_off(..length).ok_or(Fault::Short)
     }
 
     /// Text behind its length.
-    pub(crate) fn name(&mut self) -> Result<crate::Name, Fault> {
+    pub fn name(&mut self) -> Result<crate::Name, Fault> {
         str::from_utf8(self.delimited()?).map(Into::into).map_err(|_| Fault::Invalid)
     }
 
-    pub(crate) fn double(&mut self) -> Result<f64, Fault> {
+    pub fn double(&mut self) -> Result<f64, Fault> {
         self.array().map(f64::from_le_bytes)
     }
 
-    pub(crate) fn varints<const N: usize>(&mut self) -> Result<[u64; N], Fault> {
+    pub fn varints<const N: usize>(&mut self) -> Result<[u64; N], Fault> {
         let mut numbers = [0; N];
         for number in &mut numbers {
             *number = self.varint()?;
@@ -79,7 +79,7 @@ impl<'a> Input<'a> {
 }
 
 /// The writing side of [`Input`].
-pub(crate) trait Output {
+pub trait Output {
     fn varint(&mut self, number: u64);
     fn delimited(&mut self, bytes: &[u8]);
 

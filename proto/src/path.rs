@@ -88,7 +88,6 @@ impl fmt::Display for Path {
 
 /// Which figure of a place is meant.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[non_exhaustive]
 pub enum Aspect {
     /// A number, boolean or category itself: `limit`.
     Value,

@@ -10,7 +10,6 @@ use crate::Name;
 /// What a [`Variable`](crate::Variable) or a formula comes to.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(untagged)]
-#[non_exhaustive]
 pub enum Scalar {
     /// A field that is not set, or lies in a message that is not: it counts as 0, false or `""`.
     Unset,

@@ -17,7 +17,6 @@ thread_local! {
 
 /// What is kept of one field. Unset differs from zero, and 64-bit integers stay exact.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub enum Value {
     /// A field with presence that is not set. Other absent fields hold their default.
     Unset,
@@ -41,7 +40,6 @@ pub enum Value {
 
 /// The characterisation of a message.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Message {
     /// Encoded bytes, uncompressed and without gRPC's prefix; for a stream, of all its messages.
     pub size: u64,
@@ -55,7 +53,6 @@ pub struct Message {
 
 /// The characterisation of a list: its first elements one by one, and totals of the others.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct List {
     /// The first elements, in order.
     pub items: Vec<Value>,
@@ -65,7 +62,6 @@ pub struct List {
 
 /// Totals of the elements that a [`List`] does not hold. Variables are relative to an element.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Overflow {
     /// How many elements there are.
     pub len: u64,

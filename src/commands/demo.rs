@@ -3,13 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use seffer_files::Scratch;
 use seffer_model::units::{bytes, count, number, seconds};
 use seffer_model::{Detail, Model, Prediction, Question};
-use seffer_output::Scratch;
-use seffer_proto::Recording;
-use seffer_proto::trace::Reader;
 use seffer_testbed::demo::{Measured, record};
 use seffer_testbed::fileshare::{FileShare, Workload};
+use seffer_trace::Reader;
+use seffer_trace::Recording;
 
 use super::export::{Target, export};
 use super::learn::learn;

@@ -7,10 +7,10 @@ use std::sync::atomic::Ordering;
 
 use anyhow::{Context, Result, bail, ensure};
 use seffer_agent::Options;
-use seffer_learner::explore::Exploration;
 use seffer_model::{Action, Model};
 use seffer_proto::printable;
 use seffer_testbed::Setup;
+use seffer_testbed::explore::strategy::Exploration;
 use seffer_testbed::explore::{self, Ending, Fault, Incident, Limits, Outcome};
 use tokio::runtime::Runtime;
 

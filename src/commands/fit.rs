@@ -15,8 +15,8 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use clap::value_parser;
 use indicatif::{ProgressBar, ProgressStyle};
-use seffer_learner::gp::paper::{self, Evolved, Parameters};
-use seffer_learner::gp::{self, Settings, Study};
+use seffer_gp::paper::{self, Evolved, Parameters};
+use seffer_gp::{self as gp, Settings, Study};
 use serde_json::json;
 
 use crate::console::{self, note, warn};

@@ -7,8 +7,8 @@ use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use seffer_agent::{Imported, Importer};
 use seffer_model::units::percent;
+use seffer_spans::{Imported, Importer};
 
 use crate::console::{self, note, warn};
 use crate::files::{self, Kind, Output};

@@ -8,8 +8,9 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
-use seffer_proto::trace::{Entry, Reader};
-use seffer_proto::{Gap, printable};
+use seffer_proto::printable;
+use seffer_trace::Gap;
+use seffer_trace::{Entry, Reader};
 
 use self::summary::Summary;
 use crate::console::{self, warn};

@@ -9,9 +9,10 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use seffer_agent::{Agent, Config, Destination, Options, SampleRate};
+use seffer_agent::{Agent, Config, Destination, Options};
 use seffer_testbed::Setup;
 use seffer_testbed::stub::{Place, Stubs};
+use seffer_trace::SampleRate;
 
 use self::workload::Workload;
 use crate::console::{self, Status, note, print, warn};

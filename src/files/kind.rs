@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
-use seffer_proto::trace::Form;
+use seffer_trace::Form;
 
 use super::is_trace;
 use super::seal::{Seal, State};

@@ -17,7 +17,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use same_file::Handle;
-use seffer_output::{Access, Draft, lock};
+use seffer_files::{Access, AtomicFile, lock};
 
 use super::{Kind, is_trace, location};
 use crate::signals;
@@ -89,7 +89,7 @@ impl Output {
         let is_private = self.kind.is_trace() && !is_trace(&self.path)
             || matches!(self.kind, Kind::Shard) && !self.path.exists();
         let access = if is_private { Access::Private } else { Access::Usual };
-        let mut draft = Draft::new(&self.path, access).with_context(|| self.failure())?;
+        let mut draft = AtomicFile::new(&self.path, access).with_context(|| self.failure())?;
         let written = write(draft.file()).with_context(|| self.failure())?;
         draft.file().sync_all().with_context(|| self.failure())?;
         Ok((Staged { output: self, draft }, written))
@@ -136,7 +136,7 @@ impl Output {
 #[must_use]
 pub(crate) struct Staged {
     output: Output,
-    draft: Draft,
+    draft: AtomicFile,
 }
 
 impl Staged {

@@ -8,7 +8,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
-use super::text::MAX_BYTES;
+use seffer_files::text::MAX_BYTES;
 
 /// What stands around the checksum.
 pub(super) struct Seal {

@@ -5,13 +5,13 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use seffer_agent::{Agent, Config, ConfigError, Options};
-use seffer_proto::{Aspect, OperationId, Recording};
+use seffer_proto::{Aspect, OperationId};
+use seffer_trace::Recording;
 
 use crate::fileshare::{self, Backend, Backends, Client, FileShare, PROTO, Socket, Upload};
 
 /// The demo could not run.
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum Error {
     /// The config or the schema could not be written.
     #[error("cannot write {}: {cause}", path.display())]
@@ -83,7 +83,6 @@ pub async fn record(
 
 /// What the uploads of a recording caused, to set beside a prediction.
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct Measured {
     /// The time that they took.
     pub seconds: f64,

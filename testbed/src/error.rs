@@ -4,7 +4,6 @@ use std::io;
 
 /// Why the testbed could not do what it was asked to. Each is worded for the user.
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum Error {
     /// A config or an experiment is wrong.
     #[error(transparent)]
@@ -25,7 +24,7 @@ pub enum Error {
     Input(String),
     /// The trace could not be read back.
     #[error(transparent)]
-    Trace(#[from] seffer_proto::TraceError),
+    Trace(#[from] seffer_trace::TraceError),
     /// No model could be learned.
     #[error(transparent)]
     Learn(#[from] seffer_learner::LearnError),

@@ -24,8 +24,8 @@ mod error;
 pub mod explore;
 pub mod fileshare;
 mod grpc;
+pub mod inputs;
 pub mod measure;
-pub mod programs;
 mod setup;
 pub mod stub;
 

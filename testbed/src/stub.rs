@@ -5,12 +5,12 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
+use crate::explore::strategy::{Probe, Terrain};
+use crate::inputs::Draft;
 use bytes::Bytes;
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64Mcg;
 use seffer_agent::Config;
-use seffer_learner::explore::{Probe, Terrain};
-use seffer_learner::inputs::Draft;
 use seffer_model::{Behaviour, Frame, Model};
 use seffer_proto::{Name, Schema, Status, Value};
 use tokio::task::JoinSet;
@@ -125,7 +125,7 @@ impl Component {
         Some((model, own.or(all.first().filter(|_| all.len() == 1))?))
     }
 
-    fn scripted(&self, method: &Name, request: &Value) -> Option<(Name, Value)> {
+    fn scripted(&self, method: &Name, request: &Value) -> Option<(Status, Value)> {
         let mut script = self.shared.script.lock().unwrap_or_else(PoisonError::into_inner);
         let Script { terrain, probe, calls } = script.as_mut()?;
         let calls = calls.entry(method.clone()).or_default();
@@ -166,16 +166,14 @@ impl Service for Component {
             let status = stub
                 .status
                 .as_ref()
-                .map(|status| status.draw(&for_status, Some(&frame)).category().into());
-            let status = status
-                .or(modelled.as_ref().map(|run| run.status.clone()))
-                .unwrap_or_else(|| "OK".into());
+                .map(|status| Status::from_scalar(&status.draw(&for_status, Some(&frame))));
+            let status = status.or(modelled.as_ref().map(|run| run.status)).unwrap_or(Status::OK);
             let reply =
                 modelled.map(|run| run.reply).filter(|reply| !has_fields && *reply != Value::Unset);
             (status, reply.unwrap_or_else(|| stub.reply.draw(&for_reply, Some(&frame))))
         });
         Answer {
-            status: Status::from_name(&status).unwrap_or(Status::UNKNOWN),
+            status,
             body: grpc::fill(schema, &shape.reply, &reply, &mut rng),
             delay: Duration::try_from_secs_f64(seconds).unwrap_or_default(),
         }

@@ -19,7 +19,8 @@ use self::store::Store;
 use crate::net::server::Server;
 use crate::net::tls::{self, Identity};
 use crate::options::Warn;
-use crate::{Acceptor, Error, SpanOptions};
+use crate::{Acceptor, Error};
+use seffer_spans::SpanOptions;
 
 /// How long open requests get when it stops.
 const GRACE: Duration = Duration::from_secs(5);
@@ -92,7 +93,6 @@ pub struct Collector {
 
 /// What a [`Collector`] has received since it started.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Collected {
     /// The spans in the requests that it acknowledged.
     pub spans: u64,

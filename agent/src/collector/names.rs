@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use seffer_proto::Name;
-use seffer_proto::trace::naming::Verdict;
+use seffer_trace::naming::Verdict;
 
 /// A name that has occurred less often waits until the collector stops.
 const FREQUENT: u64 = 20;

@@ -14,15 +14,15 @@ use http::header::AUTHORIZATION;
 use opentelemetry_proto::tonic::collector::trace::v1::{
     ExportTracePartialSuccess, ExportTraceServiceResponse,
 };
-use seffer_proto::trace::Delivery;
-use seffer_proto::trace::naming::Namer;
+use seffer_spans::Delivery;
+use seffer_trace::naming::Namer;
 use subtle::ConstantTimeEq;
 use tokio::sync::Semaphore;
 
 use super::names::Names;
 use super::{Collected, CollectorOptions, Store};
-use crate::spans::formats::{Failure, json, protobuf};
-use crate::spans::{Intake, Item, Tally, line};
+use seffer_spans::formats::{Failure, json, protobuf};
+use seffer_spans::{Intake, Item, Tally, line};
 
 /// No request is larger, packed or unpacked.
 pub(super) const MAX_REQUEST: usize = 32 << 20;
@@ -175,7 +175,7 @@ impl Receiver {
                     delivery.add_span(span);
                     true
                 }
-                Item::Parcel(bytes) => delivery.add_parcel(bytes),
+                Item::RecordBatch(bytes) => delivery.add_batch(bytes),
             })
         };
         let intake = &mut Intake {

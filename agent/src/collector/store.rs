@@ -4,9 +4,9 @@ use std::fs::File;
 use std::io::{self, Seek, SeekFrom, Write};
 use std::path::Path;
 
-use seffer_output::lock;
-use seffer_proto::TraceError;
-use seffer_proto::trace::{Delivery, Resumption};
+use seffer_files::lock;
+use seffer_spans::{Delivery, Resumption};
+use seffer_trace::TraceError;
 
 use crate::Error;
 use crate::recorder::create_trace;

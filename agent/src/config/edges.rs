@@ -15,7 +15,6 @@ use crate::{Error, Options};
 
 /// What a config says of one tap.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Edge {
     /// The file and line of its `listen`.
     pub place: String,

@@ -1,8 +1,10 @@
 //! Records one call.
 
-use seffer_proto::trace::{Event, Side, Start};
+use seffer_proto::Side;
+use seffer_proto::Status;
 use seffer_proto::wire::Digest;
-use seffer_proto::{CallId, Status};
+use seffer_trace::CallId;
+use seffer_trace::{Event, Start};
 
 use super::loss::Loss;
 use super::sampler::Fate;

@@ -4,8 +4,8 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::Path;
 
-use seffer_output::{Access, Draft};
-use seffer_proto::trace::Form;
+use seffer_files::{Access, AtomicFile};
+use seffer_trace::Form;
 
 use crate::Error;
 
@@ -26,7 +26,7 @@ pub(crate) fn create_trace(path: &Path, header: &[u8], overwrite: bool) -> Resul
 fn install(path: &Path, header: &[u8]) -> io::Result<File> {
     // Only an earlier trace can have been shared on purpose.
     let access = if Form::of(path).is_ok() { Access::Usual } else { Access::Private };
-    let mut draft = Draft::new(path, access)?;
+    let mut draft = AtomicFile::new(path, access)?;
     draft.file().write_all(header)?;
     draft.install()
 }

@@ -1,6 +1,6 @@
 //! The calls that a tap has lost since its last gap.
 
-use seffer_proto::trace::Event;
+use seffer_trace::Event;
 
 pub(super) struct Loss {
     start: u64,

@@ -17,15 +17,15 @@ use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant, SystemTime};
 
 use seffer_proto::Schema;
-use seffer_proto::trace::{Clock, Encoder, Event, Route, Tap};
+use seffer_trace::{Clock, Encoder, Event, Route, Tap};
 
 pub(crate) use self::call::{Arrival, CallLog, Span};
 pub(crate) use self::file::create_trace;
 use self::loss::Loss;
-pub use self::sampler::SampleRate;
 use self::sampler::Sampler;
 pub(crate) use self::writer::Writer;
 use crate::{Config, Counts, Options};
+use seffer_trace::SampleRate;
 
 /// The number of the config's schema in the trace.
 pub(crate) const CONFIG_SCHEMA: u32 = 0;
@@ -91,8 +91,10 @@ impl Recorder {
             declaration.instance = tap.instance.clone();
             encoder.push(&Event::Tap(declaration));
         }
-        let rate = options.sample.filter(|rate| rate.0 < 1.0);
-        rate.into_iter().for_each(|SampleRate(rate)| encoder.push(&Event::Sampling { rate }));
+        let rate = options.sample.filter(|rate| rate.share() < 1.0);
+        if let Some(rate) = rate {
+            encoder.push(&Event::Sampling { rate: rate.share() });
+        }
         let (counts, losses) = config.taps.iter().map(|_| (Counts::default(), None)).unzip();
         let state = State {
             encoder,

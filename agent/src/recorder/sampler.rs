@@ -5,33 +5,11 @@
 
 use std::collections::HashMap;
 use std::hash::{BuildHasher, RandomState};
-use std::str::FromStr;
 
-use seffer_proto::CallId;
+use seffer_trace::{CallId, SampleRate};
 
 use super::{Arrival, Span};
 use crate::config::TapConfig;
-
-/// The share of executions to keep. It parses from `0.01` or `1%`.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct SampleRate(pub(crate) f64);
-
-impl SampleRate {
-    /// None unless `share` is above 0 and at most 1.
-    pub fn new(share: f64) -> Option<Self> {
-        (share > 0.0 && share <= 1.0).then_some(Self(share))
-    }
-}
-
-impl FromStr for SampleRate {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let (number, whole) = text.strip_suffix('%').map_or((text, 1.0), |rest| (rest, 100.0));
-        let rate = number.trim().parse().ok().and_then(|share: f64| Self::new(share / whole));
-        rate.ok_or_else(|| "expected a share above 0 and up to 1, such as 0.1 or 10%".into())
-    }
-}
 
 /// The last two bits of a call's id. Every call is `Drawn` with the same chance.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -88,7 +66,8 @@ impl Verdict {
 }
 
 impl Sampler {
-    pub(super) fn new(SampleRate(rate): SampleRate, taps: &[TapConfig], origin: u64) -> Self {
+    pub(super) fn new(rate: SampleRate, taps: &[TapConfig], origin: u64) -> Self {
+        let rate = rate.share();
         let first_to = |replica| taps.iter().position(|tap| tap.serving() == replica);
         let mut replicas = vec![Replica::default(); taps.len()];
         let ends = taps.iter().enumerate().map(|(number, tap)| {
@@ -185,7 +164,7 @@ mod tests {
         let mut taps = Config::single("a:1", "b:1", "Front").unwrap().taps;
         taps.push(TapConfig { caller: Some("Front".into()), ..taps[0].clone() });
         taps[1].callee = "Back".into();
-        let (mut sampler, mut id) = (Sampler::new(SampleRate(0.1), &taps, 0), 0);
+        let (mut sampler, mut id) = (Sampler::new(SampleRate::new(0.1).unwrap(), &taps, 0), 0);
         let mut begin = |sampler: &mut Sampler, tap, trace| {
             let trace_id = propagates_trace_ids.then_some(trace);
             let call = Arrival { tap, trace_id, ..Arrival::default() };

@@ -2,9 +2,10 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::sync::{Arc, mpsc};
 
-use seffer_proto::trace::Side;
+use seffer_proto::Side;
+use seffer_proto::Status;
 use seffer_proto::wire::BodyDigester;
-use seffer_proto::{Recording, Status};
+use seffer_trace::Recording;
 
 use super::*;
 use crate::Error;

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
-use seffer_proto::trace::Parcel;
+use seffer_trace::RecordBatch;
 use tokio::time::{Instant, sleep, timeout};
 
 pub use self::destination::Destination;
@@ -109,7 +109,7 @@ impl Courier {
         }
     }
 
-    async fn send(&mut self, batch: &[Parcel]) -> Result<(), Setback> {
+    async fn send(&mut self, batch: &[RecordBatch]) -> Result<(), Setback> {
         if self.link.as_ref().is_none_or(Link::is_closed) {
             (self.link, self.declared) = (Some(Link::connect(&self.destination).await?), None);
         }

@@ -1,9 +1,9 @@
-//! The parcels that wait to be sent. When it is full, the oldest go.
+//! The batches that wait to be sent. When it is full, the oldest go.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use seffer_proto::trace::{Packer, Parcel};
+use seffer_trace::{Batcher, RecordBatch};
 use tokio::sync::watch;
 
 use crate::Sending;
@@ -12,7 +12,7 @@ use crate::Sending;
 const MAX_BYTES: usize = 64 << 20;
 /// A batch ends once it has this much, well below the 4 MiB at which many receivers stop.
 const BATCH_BYTES: usize = 512 << 10;
-/// What a parcel takes beyond its bytes, in memory and as a span.
+/// What a batch takes beyond its bytes, in memory and as a span.
 const OVERHEAD: usize = 256;
 
 #[derive(Default)]
@@ -20,9 +20,9 @@ pub(crate) struct Outbox(watch::Sender<State>);
 
 #[derive(Default)]
 struct State {
-    parcels: VecDeque<Parcel>,
+    batches: VecDeque<RecordBatch>,
     bytes: usize,
-    declarations: Option<(usize, Parcel)>,
+    declarations: Option<(usize, RecordBatch)>,
     counts: Sending,
     is_closed: bool,
 }
@@ -30,24 +30,24 @@ struct State {
 /// Fills an outbox from a trace's bytes, and closes it when dropped.
 pub(crate) struct Feed {
     outbox: Arc<Outbox>,
-    packer: Packer,
+    batcher: Batcher,
     capacity: usize,
 }
 
 impl Feed {
     pub(crate) fn new(outbox: Arc<Outbox>) -> Self {
-        Self { outbox, packer: Packer::default(), capacity: MAX_BYTES }
+        Self { outbox, batcher: Batcher::default(), capacity: MAX_BYTES }
     }
 
     pub(crate) fn push(&mut self, bytes: &[u8]) {
-        let (parcels, revision) = (self.packer.feed(bytes), self.packer.revision());
+        let (batches, revision) = (self.batcher.feed(bytes), self.batcher.revision());
         self.outbox.0.send_modify(|state| {
             if state.declarations.as_ref().is_none_or(|(known, _)| *known != revision) {
-                state.declarations = Some((revision, self.packer.declarations()));
+                state.declarations = Some((revision, self.batcher.declarations()));
             }
-            state.counts.waiting += calls(&parcels);
-            state.bytes += parcels.iter().map(size).sum::<usize>();
-            state.parcels.extend(parcels);
+            state.counts.waiting += calls(&batches);
+            state.bytes += batches.iter().map(size).sum::<usize>();
+            state.batches.extend(batches);
             while state.bytes > self.capacity {
                 let lost = calls(state.pop().as_slice());
                 (state.counts.waiting, state.counts.lost) =
@@ -69,27 +69,27 @@ impl Outbox {
     }
 
     /// With their revision.
-    pub(super) fn declarations(&self) -> Option<(usize, Parcel)> {
+    pub(super) fn declarations(&self) -> Option<(usize, RecordBatch)> {
         self.0.borrow().declarations.clone()
     }
 
     /// None once it is closed and empty.
-    pub(super) async fn next_batch(&self) -> Option<Vec<Parcel>> {
+    pub(super) async fn next_batch(&self) -> Option<Vec<RecordBatch>> {
         let _ =
-            self.0.subscribe().wait_for(|state| state.is_closed || !state.parcels.is_empty()).await;
+            self.0.subscribe().wait_for(|state| state.is_closed || !state.batches.is_empty()).await;
         let (mut batch, mut bytes) = (Vec::new(), 0);
         self.0.send_modify(|state| {
             while bytes < BATCH_BYTES
-                && let Some(parcel) = state.pop()
+                && let Some(records) = state.pop()
             {
-                bytes += size(&parcel);
-                batch.push(parcel);
+                bytes += size(&records);
+                batch.push(records);
             }
         });
         (!batch.is_empty()).then_some(batch)
     }
 
-    pub(super) fn settle(&self, batch: &[Parcel], is_taken: bool) {
+    pub(super) fn settle(&self, batch: &[RecordBatch], is_taken: bool) {
         self.0.send_modify(|State { counts, .. }| {
             counts.waiting -= calls(batch);
             *(if is_taken { &mut counts.sent } else { &mut counts.lost }) += calls(batch);
@@ -102,23 +102,24 @@ impl Outbox {
 }
 
 impl State {
-    fn pop(&mut self) -> Option<Parcel> {
-        self.parcels.pop_front().inspect(|parcel| self.bytes -= size(parcel))
+    fn pop(&mut self) -> Option<RecordBatch> {
+        self.batches.pop_front().inspect(|batch| self.bytes -= size(batch))
     }
 }
 
-fn size(parcel: &Parcel) -> usize {
-    parcel.bytes.len() + OVERHEAD
+fn size(batch: &RecordBatch) -> usize {
+    batch.bytes.len() + OVERHEAD
 }
 
-fn calls(parcels: &[Parcel]) -> u64 {
-    parcels.iter().filter(|parcel| parcel.call.is_some()).count() as u64
+fn calls(batches: &[RecordBatch]) -> u64 {
+    batches.iter().filter(|batch| batch.call.is_some()).count() as u64
 }
 
 #[cfg(test)]
 mod tests {
-    use seffer_proto::trace::{Clock, Encoder, Event, Route, Start, Tap};
-    use seffer_proto::{CallId, Status};
+    use seffer_proto::Status;
+    use seffer_trace::CallId;
+    use seffer_trace::{Clock, Encoder, Event, Route, Start, Tap};
 
     use super::*;
 

@@ -1,4 +1,4 @@
-//! Parcels as OTLP spans. A call's span reads like any other, and carries its records besides.
+//! Record batches as OTLP spans. A call's span reads like any other, and carries its records besides.
 
 use std::collections::BTreeMap;
 
@@ -9,18 +9,18 @@ use opentelemetry_proto::tonic::resource::v1::Resource;
 use opentelemetry_proto::tonic::trace::v1::span::SpanKind;
 use opentelemetry_proto::tonic::trace::v1::status::StatusCode;
 use opentelemetry_proto::tonic::trace::v1::{ResourceSpans, ScopeSpans, Span, Status};
-use seffer_proto::trace::Parcel;
+use seffer_trace::RecordBatch;
 
-use crate::spans::RECORDS;
+use seffer_spans::RECORDS;
 
 /// The service of the spans that are no calls.
 const AGENT: &str = "seffer-agent";
 
-pub(super) fn request(parcels: &[Parcel]) -> ExportTraceServiceRequest {
+pub(super) fn request(batches: &[RecordBatch]) -> ExportTraceServiceRequest {
     let mut by_service = BTreeMap::<&str, Vec<Span>>::new();
-    for parcel in parcels {
-        let service = parcel.call.as_ref().map_or(AGENT, |call| &call.operation.component);
-        by_service.entry(service).or_default().push(span(parcel));
+    for batch in batches {
+        let service = batch.call.as_ref().map_or(AGENT, |call| &call.operation.component);
+        by_service.entry(service).or_default().push(span(batch));
     }
     let scope = InstrumentationScope {
         name: "seffer".into(),
@@ -38,21 +38,21 @@ pub(super) fn request(parcels: &[Parcel]) -> ExportTraceServiceRequest {
     ExportTraceServiceRequest { resource_spans: by_service.into_iter().map(resource).collect() }
 }
 
-fn span(parcel: &Parcel) -> Span {
+fn span(batch: &RecordBatch) -> Span {
     // Declarations all have the number 0, and differ in their length.
-    let own = if parcel.number == 0 { !(parcel.bytes.len() as u64) } else { parcel.number };
-    let (trace, id) = parcel.call.as_ref().map_or((own, own), |call| (call.root.0, call.id.0));
+    let own = if batch.number == 0 { !(batch.bytes.len() as u64) } else { batch.number };
+    let (trace, id) = batch.call.as_ref().map_or((own, own), |call| (call.root.0, call.id.0));
     let mut span = Span {
-        trace_id: [parcel.run.to_be_bytes(), trace.to_be_bytes()].concat(),
+        trace_id: [batch.run.to_be_bytes(), trace.to_be_bytes()].concat(),
         span_id: id.to_be_bytes().into(),
         name: RECORDS.into(),
         kind: SpanKind::Internal.into(),
-        start_time_unix_nano: parcel.time.start,
-        end_time_unix_nano: parcel.time.end,
-        attributes: vec![attribute(RECORDS, Value::BytesValue(parcel.bytes.clone()))],
+        start_time_unix_nano: batch.time.start,
+        end_time_unix_nano: batch.time.end,
+        attributes: vec![attribute(RECORDS, Value::BytesValue(batch.bytes.clone()))],
         ..Default::default()
     };
-    let Some(call) = &parcel.call else { return span };
+    let Some(call) = &batch.call else { return span };
     let (service, method) = call.operation.method.split_once('/').unwrap_or_default();
     (span.name, span.kind) = (call.operation.method.to_string(), SpanKind::Server.into());
     span.parent_span_id = call.parent.map_or(Vec::new(), |parent| parent.0.to_be_bytes().into());

@@ -4,7 +4,7 @@ use std::io::Write;
 
 use bytes::Bytes;
 use http::{HeaderMap, HeaderName, HeaderValue};
-use seffer_proto::CallId;
+use seffer_trace::CallId;
 
 static BAGGAGE: HeaderName = HeaderName::from_static("baggage");
 static GRPC_TIMEOUT: HeaderName = HeaderName::from_static("grpc-timeout");

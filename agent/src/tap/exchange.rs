@@ -9,7 +9,7 @@ use bytes::Bytes;
 use h2::client::ResponseFuture;
 use h2::{Reason, RecvStream, SendStream};
 use http::{Request, Response, Version};
-use seffer_proto::trace::Side;
+use seffer_proto::Side;
 
 use super::caller::Caller;
 use super::observer::Observer;

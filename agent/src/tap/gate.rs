@@ -4,7 +4,8 @@ use std::collections::HashSet;
 use std::sync::{Arc, Mutex, MutexGuard, Once, PoisonError, Weak};
 use std::time::Duration;
 
-use seffer_proto::{CallId, Name};
+use seffer_proto::Name;
+use seffer_trace::CallId;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use crate::config::TapConfig;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use http::header::{CONTENT_TYPE, HeaderName};
 use http::{HeaderMap, Response, StatusCode};
-use seffer_proto::trace::Side;
+use seffer_proto::Side;
 use seffer_proto::wire::{BodyDigester, Plan};
 
 use super::body::{Body, panics};

@@ -11,7 +11,7 @@ use bytes::Bytes;
 use h2::RecvStream;
 use h2::server::SendResponse;
 use http::Request;
-use seffer_proto::CallId;
+use seffer_trace::CallId;
 
 use super::caller::Caller;
 use super::exchange::exchange;

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, Once, PoisonError};
 
 use seffer_proto::wire::Plan;
-use seffer_proto::{MethodShape, Name, Schema, trace};
+use seffer_proto::{MethodShape, Name, Schema};
 
 use super::Tap;
 use crate::config::is_built_in;
@@ -90,7 +90,7 @@ impl Tap {
             [&shape.request, &shape.reply].map(|name| Plan::compile(schema, name).map(Arc::new))
         });
 
-        let mut declaration = trace::Route::new(self.number, method.into());
+        let mut declaration = seffer_trace::Route::new(self.number, method.into());
         declaration.schema = found.map(|(number, ..)| number);
         declaration.background = is_built_in(method)
             || self.config.background.iter().any(|pattern| pattern.matches(method));

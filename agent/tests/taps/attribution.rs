@@ -169,7 +169,7 @@ async fn a_call_from_a_component_that_is_being_called_passes_the_gate() {
 }
 
 /// 400 executions in turn, each with two calls, of which a quarter are kept.
-async fn sampled(hands_on_baggage: bool) -> seffer_proto::Recording {
+async fn sampled(hands_on_baggage: bool) -> seffer_trace::Recording {
     let options = seffer_agent::Options::default().sample("25%".parse().ok());
     let mut rig = Rig::with("", options, None).await;
     let (front, back) = (rig.client(FRONT).await, rig.client(BACK).await);

@@ -8,7 +8,8 @@ use prost::Message as _;
 use prost::encoding::bytes::encode;
 use protox::file::File;
 use seffer_agent::{Config, Options};
-use seffer_proto::{Message, Recording, Value};
+use seffer_proto::{Message, Value};
+use seffer_trace::Recording;
 
 use crate::rig::*;
 

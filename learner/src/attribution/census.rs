@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use seffer_proto::trace::{Detail, Entry};
-use seffer_proto::{Call, TraceError};
+use seffer_trace::{Call, TraceError};
+use seffer_trace::{Detail, Entry};
 
 use super::Cause;
 use super::routes::{NumberMap, Routes, slot};

@@ -1,9 +1,10 @@
 //! The last pass: joins each execution with its calls, and hands it on.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use seffer_proto::{Call, Name, OperationId, Status};
+use seffer_proto::{OperationId, Status};
+use seffer_trace::Call;
 
 use super::census::Findings;
 use super::routes::{Route, Routes, slot};
@@ -22,7 +23,6 @@ pub(super) struct Gatherer<'a> {
     tracker: Tracker<'a, Notes>,
     /// By replica.
     counts: Vec<Counts>,
-    statuses: BTreeMap<Option<Status>, Name>,
     /// What the calls' numbers start from.
     first_number: usize,
     links: Links,
@@ -63,9 +63,8 @@ impl<'a> Gatherer<'a> {
         routes: &'a mut Routes,
         first_number: usize,
     ) -> Self {
-        let (tracker, (counts, statuses, links)) =
-            (Tracker::new(survey, routes), Default::default());
-        Self { survey, findings, tracker, counts, statuses, first_number, links }
+        let (tracker, (counts, links)) = (Tracker::new(survey, routes), Default::default());
+        Self { survey, findings, tracker, counts, first_number, links }
     }
 
     pub(super) fn begin(&mut self, call: &Call) {
@@ -122,10 +121,9 @@ impl<'a> Gatherer<'a> {
             None
         };
 
-        let name = || call.status.map(|status| status.to_string()).unwrap_or_default().into();
         let exchange = Exchange {
             number: self.first_number + number,
-            status: self.statuses.entry(call.status).or_insert_with(name).clone(),
+            status: call.status.unwrap_or(Status::UNKNOWN),
             operation: call.operation,
             request: Arc::new(call.request),
             reply: Arc::new(call.reply),

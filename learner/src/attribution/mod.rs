@@ -19,8 +19,9 @@ mod tracker;
 
 use std::collections::BTreeSet;
 
-use seffer_proto::trace::{Detail, Entry};
-use seffer_proto::{Name, OperationId, Schema, TraceError};
+use seffer_proto::{Name, OperationId, Schema};
+use seffer_trace::TraceError;
+use seffer_trace::{Detail, Entry};
 
 use crate::execution::Execution;
 use census::Findings;

@@ -4,7 +4,8 @@ use std::collections::HashMap;
 use std::hash::{BuildHasherDefault, Hash, Hasher};
 use std::rc::Rc;
 
-use seffer_proto::{Call, Name, OperationId};
+use seffer_proto::{Name, OperationId};
+use seffer_trace::Call;
 
 use crate::execution::scramble;
 

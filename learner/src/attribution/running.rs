@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use seffer_proto::Call;
+use seffer_trace::Call;
 
 use super::Cause;
 use super::routes::NumberMap;

@@ -3,8 +3,9 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
 
-use seffer_proto::trace::{Detail, Entry, Reader};
-use seffer_proto::{Aspect, Call, CallId, Message, Recording, Schema, TraceError, Value};
+use seffer_proto::{Aspect, Message, Schema, Value};
+use seffer_trace::{Call, CallId, Recording, TraceError};
+use seffer_trace::{Detail, Entry, Reader};
 
 /// Entries that can be gone through more than once, as a rewound [`Reader`] yields them.
 pub(crate) trait Source {

@@ -4,8 +4,9 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::ops::Range;
 use std::rc::Rc;
 
-use seffer_proto::trace::{Detail, Entry};
-use seffer_proto::{Call, CallId, Gap, Name, Schema, Status, TraceError};
+use seffer_proto::{Name, Schema, Status};
+use seffer_trace::{Call, CallId, Gap, TraceError};
+use seffer_trace::{Detail, Entry};
 
 use super::routes::{NumberMap, Route, Routes, slot};
 use super::source::Timeline;

@@ -1,6 +1,7 @@
 use std::cell::Cell;
 
-use seffer_proto::{Call, CallId, Gap, Message, Recording, Status, Value};
+use seffer_proto::{Message, Status, Value};
+use seffer_trace::{Call, CallId, Gap, Recording};
 
 use super::*;
 use crate::execution::scramble;

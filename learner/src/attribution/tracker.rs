@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::rc::Rc;
 
-use seffer_proto::{Call, CallId};
+use seffer_trace::{Call, CallId};
 
 use super::Cause;
 use super::routes::{NumberMap, Route, Routes, slot};

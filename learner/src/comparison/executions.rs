@@ -181,10 +181,10 @@ impl<'a> Replays<'a> {
     fn add_status(&mut self, execution: &Execution, runs: &[Run]) {
         let (seen, is_certain) = (&execution.call.status, self.sites.decides_status());
         let statuses = runs.iter().map(|run| &run.replay.status).chain([seen]);
-        for error in statuses.filter(|status| ***status != *"OK").collect::<BTreeSet<_>>() {
+        for error in statuses.filter(|status| !status.is_ok()).collect::<BTreeSet<_>>() {
             let expected: Vec<f64> =
                 runs.iter().map(|run| f64::from(run.replay.status == *error)).collect();
-            let status = self.observations(Quantity::Status(error.clone()));
+            let status = self.observations(Quantity::Status(*error));
             add_count(status, &expected, f64::from(seen == error), is_certain, execution.weight);
         }
     }

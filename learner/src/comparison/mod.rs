@@ -19,7 +19,7 @@ mod totals;
 use std::collections::{BTreeMap, BTreeSet};
 
 use seffer_model::{Expr, Load, Model};
-use seffer_proto::{Name, OperationId, Variable};
+use seffer_proto::{OperationId, Status, Variable};
 
 use deviation::TOLERANCE;
 pub(crate) use deviation::{Deviation, Trace};
@@ -31,7 +31,7 @@ pub(crate) use totals::{Recorded, Totals};
 pub(crate) enum Quantity {
     Calls(OperationId),
     /// Whether it ends with this error.
-    Status(Name),
+    Status(Status),
     /// A value or the length of a list, in its calls of an operation.
     Argument(OperationId, Variable),
     /// Likewise in its reply.

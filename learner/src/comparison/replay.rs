@@ -48,7 +48,7 @@ impl Run {
             partners.push(partner);
             let recorded = &execution.children[partner?];
             Some(Recorded {
-                answer: (recorded.status.clone(), recorded.reply.clone()),
+                answer: (recorded.status, recorded.reply.clone()),
                 seconds: recorded.seconds(),
             })
         };

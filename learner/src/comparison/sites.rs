@@ -1,9 +1,9 @@
 //! Where a behaviour calls and returns, and under which loops and guards.
 
 use seffer_model::{
-    Action, Assignment, Behaviour, Call, Expr, Formula, Payload, Rule, Step, StepId, Walk,
+    Action, Assignment, Behaviour, Call, Formula, Payload, Rule, Step, StepId, Walk,
 };
-use seffer_proto::{Aspect, Name, OperationId};
+use seffer_proto::{Aspect, Name, OperationId, Status};
 
 use super::executions::FEW_BYTES;
 
@@ -86,7 +86,7 @@ impl<'a> Sites<'a> {
 
     /// The statuses other than a plain OK, with their conditions.
     pub(crate) fn statuses(&self) -> String {
-        let is_ok = |status: &Formula| status.rule == Rule::Exact(Expr::Category("OK".into()));
+        let is_ok = |status: &Formula| status.rule == Rule::Exact(Status::OK.into());
         let failing = self.returns.iter().filter(|(status, ..)| !is_ok(status));
         listed(
             failing.map(|(status, _, way)| way.qualify(status.rule.to_string())),

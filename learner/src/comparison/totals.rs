@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use seffer_model::{Percentile, Prediction};
-use seffer_proto::{Name, OperationId};
+use seffer_proto::{OperationId, Status};
 use serde::{Deserialize, Serialize};
 
 use super::deviation::{Moments, TOLERANCE, Weights};
@@ -28,7 +28,7 @@ const TAIL_EXECUTIONS: usize = 2;
 pub(crate) struct Totals {
     weights: Weights,
     seconds: Moments,
-    errors: BTreeMap<Name, Moments>,
+    errors: BTreeMap<Status, Moments>,
     /// By callee: calls and bytes.
     sent: BTreeMap<OperationId, [Moments; 2]>,
 }
@@ -39,7 +39,7 @@ impl Totals {
         self.weights.add(*weight);
         self.seconds.add(call.seconds(), *weight);
         if call.failed() {
-            self.errors.entry(call.status.clone()).or_default().add(1.0, *weight);
+            self.errors.entry(call.status).or_default().add(1.0, *weight);
         }
         let mut sent: BTreeMap<&OperationId, Sent> = BTreeMap::new();
         for child in children {
@@ -125,11 +125,10 @@ impl Recorded {
             deviations.insert(Quantity::Calls(callee.clone()), calls);
             deviations.insert(Quantity::RequestBytes(callee.clone()), bytes);
         }
-        for status in errors.keys().chain(prediction.statuses.keys()).filter(|s| ***s != *"OK") {
+        for status in errors.keys().chain(prediction.statuses.keys()).filter(|s| !s.is_ok()) {
             let expected = prediction.statuses.get(status).copied().unwrap_or(0.0);
             let seen = errors.get(status).copied().unwrap_or_default();
-            deviations
-                .insert(Quantity::Status(status.clone()), deviation(expected, seen, few_events));
+            deviations.insert(Quantity::Status(*status), deviation(expected, seen, few_events));
         }
 
         let cold = (cold as f64 / weights.count as f64).min(1.0 / 3.0);

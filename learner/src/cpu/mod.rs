@@ -19,7 +19,7 @@ use serde::{Deserialize, Serialize};
 pub(crate) use windows::CpuWindows;
 
 use crate::execution::seconds;
-use crate::gp::Factors;
+use seffer_gp::Factors;
 use windows::Window;
 
 /// Idle use is measured over at least so many windows, and over at most so many at a time.

@@ -1,4 +1,4 @@
-use seffer_proto::{Call, CallId, CpuUse, Recording};
+use seffer_trace::{Call, CallId, CpuUse, Recording};
 
 use super::windows::{MAX_WINDOWS, WINDOW};
 use super::*;
@@ -121,7 +121,7 @@ fn steady(is_mixed: bool, gap: std::ops::Range<u64>) -> seffer_model::Model {
         }
     }
     let lost = (gap.end - gap.start) / (20 * MS);
-    recording.gaps.push(seffer_proto::Gap::new(None, "Front".into(), gap, lost));
+    recording.gaps.push(seffer_trace::Gap::new(None, "Front".into(), gap, lost));
     let mut learner = Learner::new(1);
     learner.add(recording);
     learner.learn(|_, _| {}).unwrap()

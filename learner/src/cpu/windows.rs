@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use seffer_proto::{CpuUse, Name, OperationId};
+use seffer_proto::{Name, OperationId};
+use seffer_trace::CpuUse;
 
 use crate::execution::{Execution, seconds};
 

@@ -10,8 +10,8 @@ use std::sync::atomic::Ordering;
 
 use rayon::prelude::*;
 use seffer_model::{Model, ModelError};
-use seffer_proto::trace::Reader;
-use seffer_proto::{Recording, TraceError};
+use seffer_trace::Reader;
+use seffer_trace::{Recording, TraceError};
 
 pub use shard::{Shard, ShardError, Share};
 
@@ -26,7 +26,8 @@ use workers::Progress;
 ///
 /// ```
 /// use seffer_learner::Learner;
-/// use seffer_proto::{Call, CallId, OperationId, Recording};
+/// use seffer_trace::{Call, CallId, Recording};
+/// use seffer_proto::OperationId;
 ///
 /// let ping = OperationId::new("Server", "net.Echo/Ping");
 /// let mut recording = Recording::default();
@@ -41,12 +42,11 @@ use workers::Progress;
 pub struct Learner {
     pub(crate) seed: u64,
     pub(crate) observations: Observations,
-    is_audited: bool,
+    is_validated: bool,
 }
 
 /// Why there is no model.
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum LearnError {
     /// Nothing was recorded but health checks and unfinished calls.
     #[error(
@@ -69,14 +69,14 @@ pub enum LearnError {
 impl Learner {
     /// The same recordings and seed give the same model, on any machine.
     pub fn new(seed: u64) -> Self {
-        Self { seed, observations: Observations::default(), is_audited: true }
+        Self { seed, observations: Observations::default(), is_validated: true }
     }
 
     /// For calls that are no sample of any workload, as those of an exploration: the model's totals
     /// are not compared with the recorded ones.
     #[must_use]
-    pub fn without_audit(self) -> Self {
-        Self { is_audited: false, ..self }
+    pub fn without_validation(self) -> Self {
+        Self { is_validated: false, ..self }
     }
 
     /// Attributes the calls of one more recording.
@@ -138,7 +138,7 @@ impl Learner {
     }
 
     fn pieces(self, share: Share, progress: &Progress) -> Result<Pieces, LearnError> {
-        let Self { seed, mut observations, is_audited } = self;
+        let Self { seed, mut observations, is_validated } = self;
         if observations.operations.is_empty() {
             return Err(LearnError::NoCalls);
         }
@@ -161,6 +161,6 @@ impl Learner {
             piece
         });
         let (pieces, background) = (pieces.collect(), observations.background());
-        Ok(Pieces { pieces, schema: observations.schema, background, seed, is_audited })
+        Ok(Pieces { pieces, schema: observations.schema, background, seed, is_validated })
     }
 }

@@ -32,7 +32,7 @@ pub(super) struct Pieces {
     pub(super) schema: Schema,
     pub(super) background: Vec<Background>,
     pub(super) seed: u64,
-    pub(super) is_audited: bool,
+    pub(super) is_validated: bool,
 }
 
 impl Piece {
@@ -83,7 +83,7 @@ impl Piece {
 
 impl Pieces {
     pub(super) fn into_model(self) -> Result<Model, LearnError> {
-        let Self { mut pieces, schema, background, seed, is_audited } = self;
+        let Self { mut pieces, schema, background, seed, is_validated } = self;
         pieces.sort_by(|a, b| a.draft.behaviour.operation.cmp(&b.draft.behaviour.operation));
         let (drafts, references): (Vec<Draft>, Vec<Reference>) =
             pieces.into_iter().map(|piece| (piece.draft, piece.reference)).unzip();
@@ -94,7 +94,7 @@ impl Pieces {
         let mut model = Model::new(schema, behaviours);
         model.background = background;
         model.validate()?;
-        validate(&mut model, &references, is_audited, seed);
+        validate(&mut model, &references, is_validated, seed);
         Ok(model)
     }
 }

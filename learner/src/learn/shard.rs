@@ -38,7 +38,6 @@ pub struct Shard {
 
 /// Why shards cannot be read or merged. Numbers are positions among those that were given.
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 #[allow(missing_docs, reason = "the messages explain the fields")]
 pub enum ShardError {
     #[error("expected K/N with K from 0 to N - 1, such as 0/4, and N at most {MAX_SHARES}")]
@@ -111,9 +110,9 @@ impl Shard {
 
     /// The text of its file, which only this version of the crate reads.
     pub fn to_json(&self) -> String {
-        let mut packer = GzEncoder::new(Vec::new(), Compression::fast());
+        let mut batcher = GzEncoder::new(Vec::new(), Compression::fast());
         let bytes = rmp_serde::to_vec_named(&self.pieces).expect("pieces are plain data");
-        let packed = packer.write_all(&bytes).and_then(|()| packer.finish());
+        let packed = batcher.write_all(&bytes).and_then(|()| batcher.finish());
         let file = File {
             format: FORMAT.into(),
             seffer: env!("CARGO_PKG_VERSION").into(),

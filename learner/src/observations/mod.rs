@@ -8,7 +8,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use seffer_model::units::number;
 use seffer_model::{Background, Doubt, Topic};
-use seffer_proto::{CallId, Name, OperationId, Schema, TraceError};
+use seffer_proto::{Name, OperationId, Schema};
+use seffer_trace::{CallId, TraceError};
 
 use crate::attribution::{Attributed, Attribution, Cause, Flaw, Source};
 use crate::comparison::Totals;
@@ -51,7 +52,6 @@ pub(crate) struct Observations {
 
 /// What a trace turned out to hold.
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct Contents {
     /// The call that began first, which tells recordings apart.
     pub first_call: Option<CallId>,

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use seffer_proto::{Name, OperationId};
+use seffer_proto::{OperationId, Status};
 
 use super::reservoir::trim;
 use super::{Kept, Reservoir, Room};
@@ -13,9 +13,9 @@ const MAX_PATHS: usize = 64;
 #[derive(Default)]
 pub(super) struct Paths {
     /// Where each path's reservoir is. The paths for which there is no place share one.
-    places: BTreeMap<Option<(Name, Vec<OperationId>)>, usize>,
+    places: BTreeMap<Option<(Status, Vec<OperationId>)>, usize>,
     reservoirs: Vec<Reservoir>,
-    statuses: BTreeSet<Name>,
+    statuses: BTreeSet<Status>,
     callees: BTreeSet<OperationId>,
 }
 
@@ -37,13 +37,13 @@ impl Paths {
     fn place(&mut self, kept: &Kept) -> usize {
         let mut called = BTreeSet::new();
         called.extend(kept.execution.children.iter().map(|call| &call.operation));
-        let status = &kept.execution.call.status;
-        let path = Some((status.clone(), called.iter().copied().cloned().collect()));
+        let status = kept.execution.call.status;
+        let path = Some((status, called.iter().copied().cloned().collect()));
         if let Some(&at) = self.places.get(&path) {
             return at;
         }
         let known = self.statuses.len() + self.callees.len();
-        self.statuses.insert(status.clone());
+        self.statuses.insert(status);
         self.callees.extend(called.into_iter().cloned());
         let is_news = self.statuses.len() + self.callees.len() > known;
         let has_place = self.places.len() < if is_news { 2 * MAX_PATHS } else { MAX_PATHS };

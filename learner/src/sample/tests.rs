@@ -11,7 +11,7 @@ fn add(sample: &mut Sample, number: usize, n: u64, items: usize, callees: &[u64]
         operation: OperationId::new("S", method),
         request: Arc::new(Value::Message(Message::new(items as u64, fields))),
         reply: Arc::new(Value::Unset),
-        status: "OK".into(),
+        status: seffer_proto::Status::OK,
         start: 0,
         end: 1,
     };

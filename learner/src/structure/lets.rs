@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use seffer_model::{Expr, Frame, Rule};
-use seffer_proto::{Path, Scalar};
+use seffer_proto::{Path, Scalar, Status};
 
 use super::case::{Block, Case, Site, logic};
 use super::draft::provisional;
@@ -180,11 +180,8 @@ impl Search<'_> {
             let other = twin.map(|twin| Expr::Variable(twin.variable.clone()));
             let other = other.or_else(|| self.replaced_argument(outer, &arms[arm].nodes, figure));
             let is_status = figure.variable.path.segments().len() == 2;
-            let default = if is_status {
-                Scalar::Category("OK".into())
-            } else {
-                figure.kind.coerce(Scalar::Unset)
-            };
+            let default =
+                if is_status { Status::OK.into() } else { figure.kind.coerce(Scalar::Unset) };
             let mut values =
                 [Expr::Variable(figure.variable.clone()), other.unwrap_or(default.into())];
             values.rotate_left(arm);

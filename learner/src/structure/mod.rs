@@ -221,7 +221,7 @@ impl Search<'_> {
         nodes.push(node);
         let context = self.after_call(context, &name, &Vec::from_iter(calls()));
         let exits = cases.iter().zip(calls()).map(|(case, call)| {
-            let frame = case.frame.with_call(&name, call.status.clone(), call.reply.clone());
+            let frame = case.frame.with_call(&name, call.status, call.reply.clone());
             Some(Exit { frame, clock: case.clock.max(call.end) })
         });
         Block { nodes, cost, context, exits: exits.collect() }
@@ -232,7 +232,7 @@ impl Search<'_> {
         let (reply, root) =
             (self.types(&calls[0].operation).1, Path::named(name.clone()).field("reply"));
         let survey = Survey::of(self.schema, &reply, &root, calls.iter().map(|call| &*call.reply));
-        let statuses: BTreeSet<_> = calls.iter().map(|call| call.status.clone()).collect();
+        let statuses: BTreeSet<_> = calls.iter().map(|call| call.status.name()).collect();
         context.with_reply(
             name,
             survey,
@@ -271,8 +271,7 @@ impl Search<'_> {
         block.nodes.extend(work(context, &mut cases, |case| {
             case.execution.call.end.saturating_sub(case.clock)
         }));
-        let statuses =
-            cases.iter().map(|c| (c.point(), Scalar::Category(c.execution.call.status.clone())));
+        let statuses = cases.iter().map(|c| (c.point(), c.execution.call.status.into()));
         let status = logic(context, statuses);
         block.cost = Cost::control(status.judge(self.fitter));
         block.nodes.push(Node::Return { status, reply: self.replies(context, &cases) });

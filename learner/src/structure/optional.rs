@@ -3,7 +3,7 @@
 
 use std::collections::BTreeSet;
 
-use seffer_proto::{List, Name, Scalar};
+use seffer_proto::{List, Scalar, Status};
 
 use super::Search;
 use super::case::{Block, Case, Cost, logic};
@@ -32,15 +32,15 @@ impl Search<'_> {
             (self.fitter.judge(&sheet, &target), sides)
         };
         // A status that also comes after calls may be that of a later check, behind empty loops.
-        let statuses = |has_calls: bool| -> BTreeSet<&Name> {
+        let statuses = |has_calls: bool| -> BTreeSet<Status> {
             let failing = cases.iter().filter(|c| c.fails() && c.calls.is_empty() != has_calls);
-            failing.map(|case| &case.execution.call.status).collect()
+            failing.map(|case| case.execution.call.status).collect()
         };
         let (early, late) = (statuses(false), statuses(true));
         // A status that is handed on stands for all errors, also those that were never seen.
         let stops = |case: &Case| case.fails() && case.calls.is_empty();
         let stopping: Vec<usize> = (0..cases.len()).filter(|&row| stops(&cases[row])).collect();
-        let status = |&row: &usize| Scalar::Category(cases[row].execution.call.status.clone());
+        let status = |&row: &usize| Scalar::from(cases[row].execution.call.status);
         if early.len() > 1
             && sheet
                 .select(&stopping)
@@ -52,8 +52,8 @@ impl Search<'_> {
         }
         let refusals = early.iter().map(|&status| {
             let (verdict, sides) =
-                judge(&|c| c.fails() && c.calls.is_empty() && c.execution.call.status == *status);
-            let is_plain = !late.contains(status) || verdict.bits < PLAIN_GUARD;
+                judge(&|c| c.fails() && c.calls.is_empty() && c.execution.call.status == status);
+            let is_plain = !late.contains(&status) || verdict.bits < PLAIN_GUARD;
             (verdict.exact && is_plain).then_some((verdict.bits, sides))
         });
         if let Some((_, sides)) = refusals.flatten().min_by(|a, b| a.0.total_cmp(&b.0)) {

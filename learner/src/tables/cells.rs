@@ -9,7 +9,7 @@ use seffer_proto::Scalar;
 use super::screen::Screen;
 use super::sheet::pick;
 use super::{Input, Kind, Sheet};
-use crate::{Column, Table, Values};
+use seffer_gp::{Column, Table, Values};
 
 /// The values of a sheet's inputs in some of its rows.
 #[derive(Clone, Debug)]

@@ -7,7 +7,7 @@ use super::cells::Cells;
 use super::fitter::Search;
 use super::naming::{may_name_time, names_count};
 use super::{Input, Kind};
-use crate::gp::rounded;
+use seffer_gp::rounded;
 
 /// Whole numbers below this are codes, ports and years as often as they are ids.
 const SHORT: u128 = 10_000;

@@ -10,7 +10,7 @@ use seffer_proto::{Aspect, Scalar};
 use super::cells::Cells;
 use super::sheet::{pick, varies};
 use super::{Figure, Sheet};
-use crate::gp::{self, Settings};
+use seffer_gp::{self as gp, Settings};
 
 /// Formulas are fitted to at most this many rows.
 const FULL_ROWS: usize = 8000;

@@ -8,7 +8,7 @@ use seffer_proto::Scalar;
 
 use super::cells::{Cells, hash};
 use super::sheet::{pick, varies};
-use crate::gp::gcd;
+use seffer_gp::gcd;
 
 /// Many different values are put into about so many bins of equal size.
 const QUANTILES: usize = 8;

@@ -4,7 +4,7 @@ use rand::RngExt;
 use rand_pcg::Pcg64;
 use seffer_learner::Learner;
 use seffer_model::{Model, Prediction, Question};
-use seffer_proto::{Call, CallId, Gap, Recording};
+use seffer_trace::{Call, CallId, Gap, Recording};
 
 use crate::rig::*;
 
@@ -134,7 +134,10 @@ fn stated_sampling_weights_chances_and_times() {
     }
     let model = model_of(recording);
     let prediction = as_recorded(&model);
-    assert!((prediction.statuses["INTERNAL"] - 0.01).abs() < 0.002, "{prediction:?}");
+    assert!(
+        (prediction.statuses[&seffer_proto::Status::INTERNAL] - 0.01).abs() < 0.002,
+        "{prediction:?}"
+    );
     assert!((prediction.seconds - 0.0199).abs() < 0.002, "{prediction:?}");
     assert!((model.behaviours[0].mean_seconds - 0.0199).abs() < 1e-6);
     assert!(model.behaviours[0].doubts.is_empty(), "{:?}", model.doubts());

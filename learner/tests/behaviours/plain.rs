@@ -6,7 +6,8 @@ use rand::SeedableRng;
 use rand_pcg::Pcg64;
 use seffer_learner::Learner;
 use seffer_model::{Detail, Model, Prediction, Question};
-use seffer_proto::{Call, CallId, List, Message, Recording, Schema, Status, Value};
+use seffer_proto::{List, Message, Schema, Status, Value};
+use seffer_trace::{Call, CallId, Recording};
 use serde_json::json;
 
 use crate::rig::operation;

@@ -6,7 +6,7 @@ use rand::RngExt;
 use rand_pcg::Pcg64;
 use seffer_learner::Learner;
 use seffer_model::{Behaviour, Model, Prediction, Question};
-use seffer_proto::Recording;
+use seffer_trace::Recording;
 
 use crate::rig::*;
 

@@ -6,7 +6,6 @@ use super::{Graph, Shape};
 
 /// A language for graphs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Notation {
     /// Graphviz's.
     Dot,

@@ -18,7 +18,6 @@ use seffer_proto::OperationId;
 
 /// How to export.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Options {
     /// The name of the Eclipse project, and the stem of its files' names.
     pub name: String,
@@ -34,7 +33,6 @@ impl Default for Options {
 
 /// What a component's own time becomes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum OwnTime {
     /// A delay, which does not grow under load.
     #[default]
@@ -45,7 +43,6 @@ pub enum OwnTime {
 
 /// A Palladio project.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Project {
     /// The five models and Eclipse's `.project`. They belong in one folder.
     pub files: Vec<File>,
@@ -55,7 +52,6 @@ pub struct Project {
 
 /// A file of a project.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct File {
     /// Its name, without a folder.
     pub name: String,
@@ -65,7 +61,6 @@ pub struct File {
 
 /// Why a model cannot be exported.
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum ExportError {
     /// [`Options::name`] cannot be part of a file's name and of a link to that file.
     #[error(

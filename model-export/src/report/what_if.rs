@@ -122,7 +122,7 @@ impl Asker<'_> {
                 bytes(total(|load| load.request_bytes + load.reply_bytes)),
             ),
         ];
-        let errors = prediction.statuses.iter().filter(|(status, _)| &***status != "OK");
+        let errors = prediction.statuses.iter().filter(|(status, _)| !status.is_ok());
         let errors = errors.map(|(status, share)| (status.to_string(), percent(*share)));
         let mut rows = Vec::from_iter(&prediction.operations);
         rows.sort_by(|a, b| b.1.calls.total_cmp(&a.1.calls));

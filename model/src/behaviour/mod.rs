@@ -23,7 +23,6 @@ pub use timing::{Overlap, Stalls, WarmUp};
 /// The learned behaviour of one operation.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-#[non_exhaustive]
 pub struct Behaviour {
     /// Whose behaviour this is.
     pub operation: OperationId,
@@ -76,7 +75,6 @@ pub struct Behaviour {
 /// A kind of recorded request.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-#[non_exhaustive]
 pub struct RequestClass {
     /// Its share of the operation's requests.
     pub share: f64,

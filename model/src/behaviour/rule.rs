@@ -7,7 +7,6 @@ use crate::{Distribution, Expr, Scope};
 /// A rule with its evidence.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-#[non_exhaustive]
 pub struct Formula {
     /// How the value comes about.
     pub rule: Rule,
@@ -19,7 +18,6 @@ pub struct Formula {
 /// How a count, guard, argument, reply or time comes about.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
-#[non_exhaustive]
 pub enum Rule {
     /// The expression gave every recorded value.
     Exact(Expr),
@@ -48,7 +46,6 @@ pub enum Rule {
 /// What was seen of a formula.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-#[non_exhaustive]
 pub struct Evidence {
     /// The observations that it was fitted to.
     pub rows: u64,
@@ -75,7 +72,6 @@ pub struct Evidence {
 /// Some observations of a formula, along the input that matters most.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-#[non_exhaustive]
 pub struct Sample {
     /// That input.
     pub input: Expr,
@@ -104,7 +100,6 @@ impl Evidence {
 /// The least and the greatest recorded value of an input.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-#[non_exhaustive]
 pub struct InputRange {
     /// The input.
     pub input: Expr,
@@ -117,7 +112,6 @@ pub struct InputRange {
 /// The gap that the observations leave around a threshold.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-#[non_exhaustive]
 pub struct Threshold {
     /// What is compared with the threshold.
     pub input: Expr,

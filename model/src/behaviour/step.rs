@@ -14,7 +14,6 @@ use crate::text_form;
 /// Names a step within its behaviour by what it does, such as `call-compress`, so that it stays
 /// the same when other steps come and go.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct StepId(pub(crate) String);
 
 impl StepId {
@@ -26,7 +25,6 @@ impl StepId {
 
 /// One step of a behaviour.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Step {
     /// Given by [`Model::new`](crate::Model::new).
     pub id: StepId,
@@ -38,7 +36,6 @@ pub struct Step {
 /// What a step does.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
-#[non_exhaustive]
 pub enum Action {
     /// Calls another operation and waits for it.
     Call(Call),
@@ -138,7 +135,6 @@ pub enum Action {
 /// How the turns of a loop relate in time.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum Turns {
     /// Each starts when the one before has ended.
     #[default]
@@ -152,7 +148,6 @@ pub enum Turns {
 /// A call site.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-#[non_exhaustive]
 pub struct Call {
     /// Unique in the behaviour. Later formulas read `NAME.reply.…` and the category `NAME.status`.
     pub name: Name,
@@ -172,7 +167,6 @@ pub struct Call {
 /// bytes of a default value.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-#[non_exhaustive]
 pub struct Payload {
     /// Outer fields come before those inside them.
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -191,7 +185,6 @@ pub struct Payload {
 /// in it is assigned.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-#[non_exhaustive]
 pub struct Assignment {
     /// The figure, relative to the message.
     #[serde(with = "text_form::variable")]

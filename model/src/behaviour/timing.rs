@@ -8,7 +8,6 @@ use super::Rule;
 /// The first executions of a recording, which took much longer than later ones.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-#[non_exhaustive]
 pub struct WarmUp {
     /// How many they were.
     pub executions: u64,
@@ -19,7 +18,6 @@ pub struct WarmUp {
 /// Rare stretches of own time far above all others, which nothing in the messages explains.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-#[non_exhaustive]
 pub struct Stalls {
     /// The share of executions that had one.
     pub share: f64,

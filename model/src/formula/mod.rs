@@ -6,7 +6,7 @@ mod print;
 #[cfg(test)]
 mod tests;
 
-use seffer_proto::{Aspect, Integer, Name, Path, Scalar, Variable};
+use seffer_proto::{Aspect, Integer, Name, Path, Scalar, Status, Variable};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 pub use eval::Scope;
@@ -20,7 +20,6 @@ pub use parse::{ParseError, parse_variable};
 /// # Ok::<(), seffer_model::ParseError>(())
 /// ```
 #[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
 pub enum Expr {
     /// A finite number.
     Number(f64),
@@ -46,7 +45,6 @@ pub enum Expr {
 
 /// The functions of one value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[non_exhaustive]
 #[allow(missing_docs, reason = "named as in formulas")]
 pub enum Unary {
     Neg,
@@ -64,7 +62,6 @@ pub enum Unary {
 
 /// The operators and functions of two values.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[non_exhaustive]
 #[allow(missing_docs, reason = "named as in formulas")]
 pub enum Binary {
     Add,
@@ -186,6 +183,12 @@ impl Expr {
 impl From<Variable> for Expr {
     fn from(variable: Variable) -> Self {
         Self::Variable(variable)
+    }
+}
+
+impl From<Status> for Expr {
+    fn from(status: Status) -> Self {
+        Self::Category(status.name())
     }
 }
 

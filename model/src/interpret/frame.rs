@@ -3,7 +3,7 @@
 use std::iter::successors;
 use std::sync::Arc;
 
-use seffer_proto::{List, Name, Path, Scalar, Segment, Value, Variable};
+use seffer_proto::{List, Name, Path, Scalar, Segment, Status, Value, Variable};
 
 use crate::{Binary, Expr, Scope};
 
@@ -61,8 +61,8 @@ impl Frame {
 
     /// This frame, after the call `name` has ended.
     #[must_use]
-    pub fn with_call(&self, name: &Name, status: Name, reply: Arc<Value>) -> Self {
-        self.with(Entry::Call { name: name.clone(), status: Value::Category(status), reply })
+    pub fn with_call(&self, name: &Name, status: Status, reply: Arc<Value>) -> Self {
+        self.with(Entry::Call { name: name.clone(), status: Value::Category(status.name()), reply })
     }
 
     /// This frame, standing on one element of `list`.

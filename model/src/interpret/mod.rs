@@ -11,7 +11,7 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::sync::Arc;
 
-use seffer_proto::{Aspect, Name, OperationId, Path, Scalar, Value};
+use seffer_proto::{Aspect, OperationId, Path, Scalar, Status, Value};
 
 pub use frame::Frame;
 pub use layout::Layout;
@@ -72,7 +72,7 @@ pub(crate) trait World {
 /// How an execution ended.
 #[derive(Debug)]
 pub(crate) struct Outcome {
-    pub(crate) status: Name,
+    pub(crate) status: Status,
     pub(crate) reply: Arc<Value>,
     pub(crate) seconds: f64,
 }
@@ -96,7 +96,7 @@ pub(crate) struct Run<'a, W> {
 struct Thread {
     frame: Frame,
     seconds: f64,
-    returned: Option<(Name, Value)>,
+    returned: Option<(Status, Value)>,
 }
 
 impl<'a, W: World> Run<'a, W> {
@@ -125,7 +125,7 @@ impl<'a, W: World> Run<'a, W> {
             self.block(&behaviour.steps, &mut thread)?;
             self.stack.pop();
         }
-        let (status, reply) = thread.returned.unwrap_or(("OK".into(), Value::Unset));
+        let (status, reply) = thread.returned.unwrap_or((Status::OK, Value::Unset));
         Ok(Outcome { status, reply: Arc::new(reply), seconds: thread.seconds })
     }
 
@@ -200,8 +200,8 @@ impl<'a, W: World> Run<'a, W> {
             }
             Action::Fork { joined, detached } => self.fork(joined, detached, thread)?,
             Action::Return { status, reply } => {
-                let status: Name = self.draw(status, &frame).category().into();
-                let reply = match self.stack.last().filter(|_| *status == *"OK") {
+                let status = Status::from_scalar(&self.draw(status, &frame));
+                let reply = match self.stack.last().filter(|_| status.is_ok()) {
                     Some(own) => self.message(self.model.types(own).1, reply, &frame)?,
                     None => Value::Unset,
                 };

@@ -9,7 +9,6 @@ use crate::Model;
 
 /// What a component has to do each second.
 #[derive(Clone, Copy, Debug, PartialEq)]
-#[non_exhaustive]
 pub struct Demand {
     /// The calls that it serves.
     pub load: Load,

@@ -19,17 +19,17 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use seffer_proto::{Name, OperationId, Value};
+use seffer_proto::{OperationId, Status, Value};
 
 use chance::{Chance, Enumeration, Sampling};
 pub use demand::Demand;
 pub use percentile::Percentile;
-pub use perform::Performance;
+pub use perform::SimulatedCall;
 pub use replay::{Answer, Recorded, Replay, Replayed};
 pub use setting::Setting;
 use spread::Spread;
 use tally::{Tally, Totals};
-pub use watch::Spectator;
+pub use watch::Observer;
 
 use crate::interpret::{Die, MAX_EFFORT, Run, TooLarge};
 use crate::{Behaviour, Model, Payload, RequestClass};
@@ -43,7 +43,6 @@ const MAX_WAYS: u64 = 5000;
 
 /// What to predict.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Question {
     /// The operation that is called.
     pub operation: OperationId,
@@ -91,7 +90,6 @@ impl Question {
 
 /// The expected effects of one request.
 #[derive(Clone, Debug, Default, PartialEq)]
-#[non_exhaustive]
 pub struct Prediction {
     /// The mean response time, at the load that was recorded, without the warm-up.
     pub seconds: f64,
@@ -110,7 +108,7 @@ pub struct Prediction {
     /// The totals of the calls that the operation makes itself.
     pub direct: BTreeMap<OperationId, Load>,
     /// The probability of each status that it may end with.
-    pub statuses: BTreeMap<Name, f64>,
+    pub statuses: BTreeMap<Status, f64>,
     /// The number of sampled runs; none if all chance was enumerated.
     pub samples: Option<u64>,
     /// Each doubt that touches the prediction, worded for the user.
@@ -119,7 +117,6 @@ pub struct Prediction {
 
 /// The expected totals of the calls of one operation.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-#[non_exhaustive]
 pub struct Load {
     /// How many.
     pub calls: f64,
@@ -131,7 +128,6 @@ pub struct Load {
 
 /// A question that has no answer.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
-#[non_exhaustive]
 pub enum PredictError {
     /// The model has no such behaviour.
     #[error("the model has no operation {0}")]

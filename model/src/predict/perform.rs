@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use seffer_proto::{Name, OperationId, Value};
+use seffer_proto::{OperationId, Status, Value};
 
 use super::PredictError;
 use super::chance::{Chance, Sampling};
@@ -11,8 +11,7 @@ use crate::{Behaviour, Formula, Frame, Model, Scope};
 
 /// One execution in a random run.
 #[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct Performance {
+pub struct SimulatedCall {
     /// What was called.
     pub operation: OperationId,
     /// The seconds from the start of its caller's execution to its own.
@@ -22,17 +21,17 @@ pub struct Performance {
     /// Its request.
     pub request: Value,
     /// The name of its status.
-    pub status: Name,
+    pub status: Status,
     /// Its reply; unset after an error.
     pub reply: Value,
     /// The calls that it made, in the order of the text.
-    pub calls: Vec<Performance>,
+    pub calls: Vec<SimulatedCall>,
 }
 
 struct Stage {
     chance: Sampling,
     /// For each running execution: its start, and its calls so far.
-    running: Vec<(f64, Vec<Performance>)>,
+    running: Vec<(f64, Vec<SimulatedCall>)>,
 }
 
 impl Model {
@@ -45,7 +44,7 @@ impl Model {
         behaviour: &Behaviour,
         request: Value,
         seed: u64,
-    ) -> Result<Performance, PredictError> {
+    ) -> Result<SimulatedCall, PredictError> {
         let mut stage = Stage { chance: Sampling::new(1, seed), running: vec![Default::default()] };
         let request = Arc::new(request);
         let outcome = Run::new(self, &mut stage).execute(behaviour, request.clone())?;
@@ -54,14 +53,14 @@ impl Model {
 }
 
 impl Stage {
-    fn finish(&mut self, operation: &OperationId, request: &Value, end: &Outcome) -> Performance {
+    fn finish(&mut self, operation: &OperationId, request: &Value, end: &Outcome) -> SimulatedCall {
         let (start, calls) = self.running.pop().unwrap_or_default();
-        Performance {
+        SimulatedCall {
             operation: operation.clone(),
             start,
             seconds: end.seconds,
             request: request.clone(),
-            status: end.status.clone(),
+            status: end.status,
             reply: (*end.reply).clone(),
             calls,
         }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use seffer_proto::{Name, OperationId, Value};
+use seffer_proto::{Name, OperationId, Status, Value};
 
 use super::PredictError;
 use super::chance::{Chance, Sampling};
@@ -11,7 +11,7 @@ use crate::interpret::{Die, Outcome, Run, World};
 use crate::{Behaviour, Call, Formula, Frame, Model, Scope};
 
 /// A status and a reply.
-pub type Answer = (Name, Arc<Value>);
+pub type Answer = (Status, Arc<Value>);
 
 /// How a recorded call ended.
 #[derive(Clone, Debug)]
@@ -24,12 +24,11 @@ pub struct Recorded {
 
 /// What a behaviour did in one run.
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct Replay {
     /// Its own calls, in order.
     pub calls: Vec<Replayed>,
     /// Its status.
-    pub status: Name,
+    pub status: Status,
     /// Its reply.
     pub reply: Option<Arc<Value>>,
     /// Its mean own time on this path.
@@ -44,7 +43,6 @@ pub struct Replay {
 
 /// A call of a replayed behaviour.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Replayed {
     /// The name of its site.
     pub site: Name,

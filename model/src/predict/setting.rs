@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use seffer_proto::trace::Side;
+use seffer_proto::Side;
 use seffer_proto::{
     Aspect, IntEncoding, Label, Name, Path, Scalar, Schema, Segment, Shape, Variable, nearest,
 };

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use seffer_proto::{Name, OperationId, Value};
+use seffer_proto::{OperationId, Status, Value};
 
 use super::chance::{Chance, Sampling};
 use super::{Answer, PredictError};
@@ -10,7 +10,7 @@ use crate::interpret::{Die, Outcome, Run, World};
 use crate::{Behaviour, Call, Formula, Frame, Model, Scope};
 
 /// Is shown a run, and may answer its calls.
-pub trait Spectator {
+pub trait Observer {
     /// How a call ends. Without an answer, the callee's behaviour is run.
     fn answer(&mut self, operation: &OperationId, request: &Value) -> Option<Answer>;
 
@@ -18,16 +18,16 @@ pub trait Spectator {
     fn consult(&mut self, formula: &Formula, scope: &dyn Scope);
 
     /// A call has ended, or the request itself.
-    fn called(&mut self, operation: &OperationId, status: &Name);
+    fn called(&mut self, operation: &OperationId, status: Status);
 }
 
 struct Stage<'s, S> {
     chance: Sampling,
-    spectator: &'s mut S,
+    observer: &'s mut S,
 }
 
 impl Model {
-    /// Runs `behaviour` once before `spectator`, and gives the seconds that it typically takes.
+    /// Runs `behaviour` once before `observer`, and gives the seconds that it typically takes.
     ///
     /// # Errors
     /// If the run is far too large.
@@ -36,16 +36,16 @@ impl Model {
         behaviour: &Behaviour,
         request: Value,
         seed: u64,
-        spectator: &mut impl Spectator,
+        observer: &mut impl Observer,
     ) -> Result<f64, PredictError> {
-        let mut stage = Stage { chance: Sampling::new(1, seed), spectator };
+        let mut stage = Stage { chance: Sampling::new(1, seed), observer };
         let outcome = Run::new(self, &mut stage).execute(behaviour, Arc::new(request))?;
-        spectator.called(&behaviour.operation, &outcome.status);
+        observer.called(&behaviour.operation, outcome.status);
         Ok(outcome.seconds)
     }
 }
 
-impl<S: Spectator> World for Stage<'_, S> {
+impl<S: Observer> World for Stage<'_, S> {
     fn choose(&mut self, die: Die, probabilities: impl Iterator<Item = f64> + Clone) -> usize {
         self.chance.choose(die, probabilities)
     }
@@ -55,16 +55,16 @@ impl<S: Spectator> World for Stage<'_, S> {
     }
 
     fn consult(&mut self, formula: &Formula, scope: &dyn Scope) {
-        self.spectator.consult(formula, scope);
+        self.observer.consult(formula, scope);
     }
 
     fn answer(&mut self, call: &Call, request: &Value) -> Option<Outcome> {
-        let (status, reply) = self.spectator.answer(&call.operation, request)?;
+        let (status, reply) = self.observer.answer(&call.operation, request)?;
         Some(Outcome { status, reply, seconds: 0.0 })
     }
 
     fn called(&mut self, operation: &OperationId, _: &Value, outcome: &Outcome) {
-        self.spectator.called(operation, &outcome.status);
+        self.observer.called(operation, outcome.status);
     }
 
     fn worked(&mut self, _: &OperationId, _: f64) {}

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use seffer_proto::trace::Side;
+use seffer_proto::Side;
 use seffer_proto::{Name, OperationId, Scalar, Segment, Status, Variable, did_you_mean};
 
 use super::setting::{Change, Figure};
@@ -122,7 +122,7 @@ fn set_answer(
     let inside =
         Figure { target: Variable::new(path[2..].into(), figure.target.aspect), ..figure.clone() };
     let is_status = path[1] == Segment::Field("status".into());
-    let is_code = |name: &Name| (0..=16).any(|code| Status(code).to_string() == **name);
+    let is_code = |name: &Name| Status::standard().any(|status| status.name() == *name);
     if is_status
         && (path.len() > 2 || !matches!(&figure.value, Scalar::Category(name) if is_code(name)))
     {

@@ -24,7 +24,6 @@ const WIDTH: usize = 100;
 
 /// How much of a behaviour to print.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Detail {
     /// Without constant arguments and brief own time.
     #[default]

@@ -23,7 +23,6 @@ const MAX_NESTING: usize = 400;
 
 /// Text that is no usable model.
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum ModelError {
     /// Not JSON, or not of a model's form.
     #[error("line {line}, column {column}: {cause}")]

@@ -8,7 +8,6 @@ use crate::{Binary, Expr, Unary};
 
 /// What a formula comes to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Kind {
     /// A number or a length.
     Number,
@@ -33,7 +32,7 @@ impl Kind {
     ///
     /// # Errors
     /// Why there is no such figure, worded for the user.
-    pub fn of_figure(schema: &Schema, message: &str, figure: &Variable) -> Result<Self, String> {
+    pub fn of_variable(schema: &Schema, message: &str, figure: &Variable) -> Result<Self, String> {
         kind_of(schema, message, figure.path.segments(), figure.aspect)
     }
 

@@ -24,7 +24,6 @@ pub struct SchemaError(pub(super) String);
 
 /// What [`Schema::load_in_full`] gives.
 #[derive(Debug)]
-#[non_exhaustive]
 pub struct Loaded {
     /// The services.
     pub schema: Schema,

@@ -21,12 +21,11 @@ pub use self::secrets::sounds_secret;
 use crate::{Name, Segment, Value};
 
 /// The one field of a stream's type.
-pub(crate) const STREAM_FIELD: &str = "messages";
+pub const STREAM_FIELD: &str = "messages";
 const MAX_FIELD_NUMBER: u32 = (1 << 29) - 1;
 
 /// The methods of some services, and the types that they use, by full name.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Schema {
     /// By `pkg.Service/Method`.
     pub methods: BTreeMap<Name, MethodShape>,
@@ -41,7 +40,6 @@ pub struct Schema {
 /// A stream of `pkg.T` is the message `stream pkg.T`, whose one field `messages` is a
 /// [`Label::Stream`].
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct MethodShape {
     /// The request's type.
     pub request: Name,
@@ -51,7 +49,6 @@ pub struct MethodShape {
 
 /// A message type.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct MessageShape {
     /// In the order of declaration.
     pub fields: Vec<Field>,
@@ -62,7 +59,6 @@ pub struct MessageShape {
 
 /// An enum type.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct EnumShape {
     /// Names and numbers, the default first.
     pub values: Vec<(Name, i32)>,
@@ -73,7 +69,6 @@ pub struct EnumShape {
 
 /// A field of a message.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Field {
     /// As declared.
     pub name: Name,
@@ -106,7 +101,6 @@ pub struct Field {
 /// How many values a field has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum Label {
     /// One, which is not sent while it is the default.
     Single,
@@ -125,7 +119,6 @@ pub enum Label {
 /// The type of a value.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum Shape {
     /// `bool`.
     Bool,
@@ -183,7 +176,7 @@ impl Label {
 }
 
 impl Field {
-    pub(crate) fn new(name: &str, number: u32, shape: Shape, label: Label) -> Self {
+    pub fn new(name: &str, number: u32, shape: Shape, label: Label) -> Self {
         Self {
             name: name.into(),
             number,
@@ -236,7 +229,7 @@ impl EnumShape {
 }
 
 impl MessageShape {
-    pub(crate) fn new(fields: Vec<Field>) -> Self {
+    pub fn new(fields: Vec<Field>) -> Self {
         Self { fields, attributes: false }
     }
 

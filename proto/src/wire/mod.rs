@@ -8,6 +8,7 @@ mod any;
 mod body;
 mod digester;
 mod expand;
+pub mod frame;
 mod keys;
 mod plan;
 mod shared;
@@ -21,20 +22,20 @@ pub use self::body::BodyDigester;
 use self::digester::Digester;
 pub use self::plan::Plan;
 pub(crate) use self::token::WireType;
-pub(crate) use self::totals::CappedList;
+pub use self::totals::CappedList;
 use crate::binary::Fault;
 use crate::{Message, Schema, Value};
 
 /// How many elements of a list, or messages of a stream, are kept one by one.
-pub(crate) const MAX_ELEMENTS: usize = 4096;
+pub const MAX_ELEMENTS: usize = 4096;
 /// How deep messages may nest; protobuf's C++ and Java parsers stop there too.
 pub(crate) const MAX_DEPTH: usize = 100;
 
 /// The codes that begin a digest's entries. From `FIRST_FIELD` on they are a field's position.
-pub(crate) mod code {
+pub mod code {
     pub(super) const END: usize = 0;
     pub(super) const TOTALS: usize = 1;
-    pub(crate) const FIRST_FIELD: usize = 2;
+    pub const FIRST_FIELD: usize = 2;
     /// In an `Any`, which has no list to total: the name of a type that was not decoded.
     pub(super) const TYPE_NAME: usize = TOTALS;
     /// The cases of an `Any` follow its two declared fields.
@@ -45,16 +46,16 @@ pub(crate) mod code {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Digest<'a> {
     /// The encoded bytes; uncompressed, if the message could be inflated.
-    pub(crate) size: u64,
+    pub size: u64,
     /// The bytes on the wire, if they were compressed.
-    pub(crate) compressed_size: Option<u64>,
+    pub compressed_size: Option<u64>,
     /// None if only the size is known.
-    pub(crate) fields: Option<&'a [u8]>,
+    pub fields: Option<&'a [u8]>,
 }
 
 impl Digest<'_> {
     /// The characterisation, given the plan that the digest was made with.
-    pub(crate) fn expand(&self, plan: Option<&Plan>) -> Result<Message, Fault> {
+    pub fn expand(&self, plan: Option<&Plan>) -> Result<Message, Fault> {
         match (self.fields, plan) {
             (Some(fields), Some(plan)) => expand::message(plan, fields, self.size),
             _ => Ok(Message::opaque(self.size)),

@@ -9,18 +9,18 @@ use crate::{Aspect, List, Name, Overflow, Scalar, Segment, Value, Variable};
 const ASPECTS: [Aspect; 4] = [Aspect::Value, Aspect::Len, Aspect::Has, Aspect::Size];
 
 /// A [`List`] that is being filled.
-pub(crate) struct CappedList {
+pub struct CappedList {
     cap: usize,
     items: Vec<Value>,
     rest: Option<Box<Totals>>,
 }
 
 impl CappedList {
-    pub(crate) fn new(cap: usize) -> Self {
+    pub fn new(cap: usize) -> Self {
         Self { cap, items: Vec::new(), rest: None }
     }
 
-    pub(crate) fn push(&mut self, item: Value) {
+    pub fn push(&mut self, item: Value) {
         if self.rest.is_none() && self.items.len() < self.cap {
             self.items.push(item);
         } else {
@@ -34,7 +34,7 @@ impl CappedList {
         rest.add_overflow(&[], &totals.into_overflow());
     }
 
-    pub(crate) fn into_list(self) -> List {
+    pub fn into_list(self) -> List {
         List { items: self.items, overflow: self.rest.map(|rest| Box::new(rest.into_overflow())) }
     }
 }

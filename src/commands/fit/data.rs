@@ -5,7 +5,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, ensure};
 use rayon::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
-use seffer_learner::{Column, Table};
+use seffer_gp::{Column, Table};
 use seffer_model::units::count;
 use seffer_model::{Expr, Rule};
 use seffer_proto::{Scalar, Variable};

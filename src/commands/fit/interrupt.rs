@@ -33,7 +33,7 @@ pub(super) fn catch() -> Result<impl Fn() -> bool> {
                 second.await;
             }
         });
-        let _no_more_files = seffer_output::remove_temporaries();
+        let _no_more_files = seffer_files::remove_temporaries();
         process::exit(INTERRUPTED);
     });
     Ok(move || pressed.load(Ordering::Relaxed))

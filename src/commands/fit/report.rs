@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use seffer_learner::gp::{Pole, Stop, Study};
+use seffer_gp::{Pole, Stop, Study};
 use seffer_model::units::{count, number, percent};
 use seffer_model::{Evidence, Expr, Formula, Rule};
 use serde_json::{Value, json};

@@ -1,6 +1,7 @@
 //! A call as JSON.
 
-use seffer_proto::{Call, List, Overflow, Value};
+use seffer_proto::{List, Overflow, Value};
+use seffer_trace::Call;
 use serde_json::{Map, Value as Json, json};
 
 pub(super) fn call(call: &Call) -> Json {

@@ -4,8 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
 
 use hdrhistogram::Histogram;
-use seffer_proto::trace::{Reader, Tap};
-use seffer_proto::{Call, CpuUse, Name, OperationId, Path, Status, printable};
+use seffer_proto::{Name, OperationId, Path, Status, printable};
+use seffer_trace::{Call, CpuUse};
+use seffer_trace::{Reader, Tap};
 
 use super::ranges::Ranges;
 use super::tap_name;

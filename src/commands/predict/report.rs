@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use seffer_model::units::{bytes, number, percent, seconds};
 use seffer_model::{Demand, Load, Model, Prediction};
-use seffer_proto::{Name, OperationId};
+use seffer_proto::{Name, OperationId, Status};
 use serde_json::{Map, Value, json};
 
 use crate::table::Table;
@@ -25,14 +25,15 @@ impl Report<'_> {
         let percentiles =
             percentiles.map(|(percent, time)| (percent.to_string(), json!(time.seconds)));
         let mut object = json!({
-            "seconds": prediction.seconds,
-            "stall_seconds": prediction.stall_seconds,
-            "operations": operations.collect::<Map<_, _>>(),
-            "statuses": prediction.statuses,
-            "warnings": prediction.warnings,
-            "percentiles": percentiles.collect::<Map<_, _>>(),
-            "recorded_rate": self.recorded_rate(),
-        });
+                   "seconds": prediction.seconds,
+                   "stall_seconds": prediction.stall_seconds,
+                   "operations": operations.collect::<Map<_, _>>(),
+                   "statuses": Map::from_iter(
+        prediction.statuses.iter().map(|(status, share)| (status.to_string(), json!(share)))),
+                   "warnings": prediction.warnings,
+                   "percentiles": percentiles.collect::<Map<_, _>>(),
+                   "recorded_rate": self.recorded_rate(),
+               });
         for (component, demand) in self.demands(prediction) {
             let mut entry = figures(&demand.load);
             (entry["busy"], entry["cores"]) = (json!(demand.busy), json!(demand.cores));
@@ -54,7 +55,7 @@ impl Report<'_> {
             let added = seconds(prediction.stall_seconds);
             text += &format!("\nrare stalls make up {added} of the mean");
         }
-        if prediction.statuses.keys().any(|status| **status != *"OK") {
+        if prediction.statuses.keys().any(|status| !status.is_ok()) {
             let shares = prediction
                 .statuses
                 .iter()
@@ -81,7 +82,7 @@ impl Report<'_> {
         let operations: BTreeSet<_> =
             rows.iter().flat_map(|(_, row)| row.operations.keys()).collect();
         let has_errors =
-            rows.iter().any(|(_, row)| row.statuses.keys().any(|status| **status != *"OK"));
+            rows.iter().any(|(_, row)| row.statuses.keys().any(|status| !status.is_ok()));
         let has_stalls = rows.iter().any(|(_, row)| row.stall_seconds > 0.0);
         let components: BTreeSet<_> =
             rows.iter().flat_map(|(_, row)| self.demands(row).into_keys()).collect();
@@ -98,7 +99,8 @@ impl Report<'_> {
         for (value, row) in rows {
             let p90 = row.percentiles.get(&90).map_or("-".into(), ToString::to_string);
             let sent = bytes(row.operations.values().map(|load| load.request_bytes).sum());
-            let errors = has_errors.then(|| percent(1.0 - row.statuses.get("OK").unwrap_or(&0.0)));
+            let errors =
+                has_errors.then(|| percent(1.0 - row.statuses.get(&Status::OK).unwrap_or(&0.0)));
             let calls = operations
                 .iter()
                 .map(|id| number(row.operations.get(id).map_or(0.0, |load| load.calls)));

@@ -20,7 +20,6 @@ use source::Source;
 
 /// How requests are sent.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Load {
     /// An open loop: so many a second, whether or not earlier ones are answered.
     pub rate: Option<f64>,

@@ -10,7 +10,6 @@ use crate::grpc::Ending;
 
 /// The calls that ended after the warm-up.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Report {
     /// From the end of the warm-up to that of the last call.
     pub elapsed: Duration,
@@ -20,7 +19,6 @@ pub struct Report {
 
 /// The calls of one workload.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Figures {
     /// As in `pkg.Service/Method`.
     pub method: Name,

@@ -1,9 +1,9 @@
 //! Makes the next request.
 
+use crate::inputs::Draft;
 use bytes::Bytes;
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64Mcg;
-use seffer_learner::inputs::Draft;
 
 use crate::{Setup, grpc};
 

@@ -8,7 +8,6 @@ const SHOWN: usize = 8;
 
 /// A request after which a service was gone, or which it did not answer.
 #[derive(Debug)]
-#[non_exhaustive]
 pub struct Incident {
     /// What happened.
     pub fault: Fault,

@@ -6,13 +6,14 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
+use crate::explore::strategy::{Probe, Subject, Tally, Terrain};
 use rand::SeedableRng;
 use rand_pcg::Pcg64Mcg;
 use seffer_agent::{Agent, Dialer, Options};
 use seffer_learner::Learner;
-use seffer_learner::explore::{Probe, Subject, Tally, Terrain};
 use seffer_model::Model;
-use seffer_proto::{Name, Recording, Status};
+use seffer_proto::{Name, Status};
+use seffer_trace::Recording;
 use tokio::runtime::Runtime;
 
 use super::incident::{Fault, Incident, describe};
@@ -114,7 +115,7 @@ impl<'a> Live<'a> {
     }
 
     fn model(&self, recording: Recording) -> Result<Model, Error> {
-        let mut learner = Learner::new(self.limits.seed).without_audit();
+        let mut learner = Learner::new(self.limits.seed).without_validation();
         learner.add(recording);
         Ok(learner.learn(|_, _| {})?)
     }
@@ -196,8 +197,8 @@ impl Subject for Live<'_> {
     fn tally(&mut self) -> Result<Tally, Halt> {
         let mut tally = Tally::new();
         for call in self.recording()?.calls {
-            let status = call.status.unwrap_or(Status::UNKNOWN).to_string();
-            *tally.entry((call.operation, status.into())).or_default() += 1;
+            let status = call.status.unwrap_or(Status::UNKNOWN);
+            *tally.entry((call.operation, status)).or_default() += 1;
         }
         Ok(tally)
     }

@@ -2,14 +2,15 @@
 
 mod incident;
 mod live;
+pub mod strategy;
 
 use std::path::Path;
 use std::sync::Arc;
 
+use crate::explore::strategy::{Exploration, Terrain};
 use seffer_agent::Options;
-use seffer_learner::explore::{Exploration, Terrain};
 use seffer_model::{Action, Doubt, Expr, Model, Topic};
-use seffer_proto::{Name, OperationId, Shape};
+use seffer_proto::{Name, OperationId, Shape, Status};
 use tokio::runtime::Runtime;
 
 pub use incident::{Fault, Incident};
@@ -19,7 +20,6 @@ use live::{Halt, Live};
 
 /// How far to go.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Limits {
     /// The most requests.
     pub calls: usize,
@@ -37,7 +37,6 @@ impl Default for Limits {
 
 /// How a run ended.
 #[derive(Debug)]
-#[non_exhaustive]
 pub struct Outcome {
     /// None if no request was answered.
     pub model: Option<Model>,
@@ -49,7 +48,6 @@ pub struct Outcome {
 
 /// Why no more requests were sent.
 #[derive(Debug)]
-#[non_exhaustive]
 pub enum Ending {
     /// The model had stopped changing.
     Settled,
@@ -81,7 +79,7 @@ pub fn run(
         (free.map(|replies| replies.stub.method.clone()).collect(), stubbed(&setup));
     let mut live = Live::start(runtime, setup, terrain.clone(), trace, options, limits)?;
     let explored =
-        seffer_learner::explore::explore(&terrain, &mut live, limits.calls, limits.seed, progress);
+        crate::explore::strategy::explore(&terrain, &mut live, limits.calls, limits.seed, progress);
     let (requests, (model, ending)) = (
         live.requests,
         match explored {
@@ -176,7 +174,7 @@ fn mark_stubs(mut model: Model, stubbed: &[Name], free: &[Name]) -> Model {
         let is_free = free.contains(&behaviour.operation.method);
         behaviour.visit_mut(&mut |step| {
             if let (true, Action::Return { status, .. }) = (is_free, &mut step.action) {
-                *status = Expr::Category("OK".into()).into();
+                *status = Expr::from(Status::OK).into();
             }
         });
         let text = "a stub answered, so these replies and times are not the real service's";

@@ -42,7 +42,6 @@ pub const PROTO: &str = include_str!("../../proto/fileshare.proto");
 
 /// The application did not start, or did not take an upload.
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum Error {
     /// A service found no port.
     #[error("cannot listen on a loopback port: {0}")]

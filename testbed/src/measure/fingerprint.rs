@@ -5,7 +5,7 @@ use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
 
-use seffer_output::{Access, Draft};
+use seffer_files::{Access, AtomicFile};
 use serde::{Deserialize, Serialize};
 
 use super::Experiment;
@@ -97,7 +97,7 @@ impl Fingerprint {
 
     fn save(&self) -> Result<(), Error> {
         let text = toml::to_string(&self.rows).expect("checksums are plain data");
-        let written = Draft::new(&self.path, Access::Usual).and_then(|mut draft| {
+        let written = AtomicFile::new(&self.path, Access::Usual).and_then(|mut draft| {
             write!(draft.file(), "{HEADING}{text}")?;
             draft.install().map(drop)
         });

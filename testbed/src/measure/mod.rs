@@ -26,7 +26,6 @@ use table::Table;
 
 /// How far an experiment has come.
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct Progress {
     /// The runs that it has in all.
     pub runs: u64,

@@ -5,10 +5,10 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Instant;
 
+use crate::inputs::{Draft, Space};
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64Mcg;
 use seffer_agent::{ConfigText, Dialer, UpstreamTls, Wait};
-use seffer_learner::inputs::{Draft, Space};
 use seffer_model::Frame;
 use seffer_proto::{Name, Schema, Status, Value};
 use serde::Deserialize;

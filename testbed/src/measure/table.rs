@@ -35,7 +35,7 @@ impl Table {
         }
         let mut file =
             OpenOptions::new().read(true).append(true).create(true).open(path).map_err(unusable)?;
-        seffer_output::lock(&file).map_err(|_| {
+        seffer_files::lock(&file).map_err(|_| {
             Error::Input(format!(
                 "another seffer is writing {name}; wait for it, or name another file"
             ))

@@ -8,9 +8,9 @@ mod replies;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use crate::inputs::Space;
 use bytes::Bytes;
 use seffer_agent::{Config, ConfigText, Dialer, Edge};
-use seffer_learner::inputs::Space;
 use seffer_proto::{Name, Schema, did_you_mean};
 use serde::Deserialize;
 use toml::Spanned;

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::ops::Range as Span;
 use std::sync::Arc;
 
+use crate::inputs::{Lookup, Range, Space};
 use seffer_agent::{ConfigError, ConfigText};
-use seffer_learner::inputs::{Lookup, Range, Space};
 use seffer_model::parse_variable;
 use seffer_proto::{Name, Scalar, Schema, did_you_mean};
 use toml::{Spanned, Table, Value};

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use crate::explore::strategy::Stub;
+use crate::inputs::{Lookup, Range};
 use seffer_agent::{ConfigError, ConfigText};
-use seffer_learner::explore::Stub;
-use seffer_learner::inputs::{Lookup, Range};
 use seffer_model::{Expr, Kind};
 use seffer_proto::{Aspect, Name, Path, Scalar, Schema, Status, Variable, did_you_mean};
 use serde::Deserialize;
@@ -63,7 +63,7 @@ fn replies(
     table: Option<&StubTable>,
 ) -> Result<Replies, ConfigError> {
     let shape = &schema.methods[method];
-    let request = |variable: &Variable| Kind::of_figure(schema, &shape.request, variable);
+    let request = |variable: &Variable| Kind::of_variable(schema, &shape.request, variable);
     let read = |value: Option<&Spanned<Value>>,
                 range: fn(&Value, Lookup) -> Result<Range, String>| {
         value
@@ -116,7 +116,7 @@ fn status(value: &Value, request: Lookup) -> Result<Range, String> {
         .find(|name| !matches!(name, Expr::Category(name) if Status::from_name(name).is_some()))
     {
         Some(name) => {
-            let codes: Vec<String> = (0..=16).map(|code| Status(code).to_string()).collect();
+            let codes: Vec<String> = Status::standard().map(|status| status.to_string()).collect();
             let advice = did_you_mean(
                 name.to_string().trim_matches('"'),
                 &codes,

@@ -18,9 +18,9 @@ pub(super) use rounding::widened;
 pub(super) use stand_ins::StandIns;
 
 use super::needs::{Needs, local};
-use crate::gp::rounded;
 use crate::tables::is_round;
 use crate::tables::naming::{is_personal_text, names_id};
+use seffer_gp::rounded;
 
 /// The digits of a ratio, which would otherwise give a value back from its typical one.
 const RATIO_DIGITS: i32 = 3;

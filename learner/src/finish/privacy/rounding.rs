@@ -1,6 +1,6 @@
 //! Rounds numbers to few digits, in a given direction.
 
-use crate::gp::{magnitude, rounded_at};
+use seffer_gp::{magnitude, rounded_at};
 
 /// A rounded number has so many significant digits, unless a behaviour needs more.
 pub(super) const DIGITS: i32 = 2;

@@ -190,7 +190,7 @@ impl<'a> Loom<'_, 'a> {
                     let Some(Role { turn, mark }) = role else { continue };
                     *mark = scramble(*mark, fingerprint(&call.reply) ^ u64::from(call.failed()));
                     if let Some(frame) = self.grid.frames[case].get_mut(*turn) {
-                        *frame = frame.with_call(&name, call.status.clone(), call.reply.clone());
+                        *frame = frame.with_call(&name, call.status, call.reply.clone());
                     }
                 }
             }

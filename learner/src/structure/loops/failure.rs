@@ -33,7 +33,7 @@ impl Failure {
     /// unless failed calls plainly do.
     pub(super) fn possible(cases: &[Case], has_elements: bool) -> Vec<Self> {
         let failing = cases.iter().filter(|case| case.fails());
-        let all: BTreeSet<Name> = failing.map(|case| case.execution.call.status.clone()).collect();
+        let all: BTreeSet<Name> = failing.map(|case| case.execution.call.status.name()).collect();
         let mut sets = vec![all.clone()];
         for status in all.iter().filter(|_| (2..=MAX_STATUSES).contains(&all.len())) {
             let one = BTreeSet::from([status.clone()]);
@@ -55,7 +55,7 @@ impl Failure {
 
     pub(super) fn breaks_off(&self, case: &Case) -> bool {
         case.fails()
-            && self.statuses.contains(&case.execution.call.status)
+            && self.statuses.contains(&case.execution.call.status.name())
             && (self.place != Place::LastCall || !case.calls.is_empty())
     }
 

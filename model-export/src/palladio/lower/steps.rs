@@ -4,7 +4,7 @@
 //! other arm; after any other step that may return, it is guarded by a flag.
 
 use seffer_model::{Action as Does, Formula, Payload, Step, Walk};
-use seffer_proto::Name;
+use seffer_proto::{Name, Status};
 
 use super::Lowering;
 use super::builder::{Binding, Builder, recursion_depth, returned};
@@ -16,8 +16,6 @@ use crate::palladio::id::Id;
 use crate::palladio::routine::{Host, Purpose};
 use crate::palladio::stoex::{Characterisation, Key, RETURN, Term};
 use crate::palladio::tree::{Action, Kind, Resource, Usage};
-
-const OK: &str = "OK";
 
 impl<'m> Builder<'_, 'm> {
     pub(super) fn seff(mut self) -> Vec<Action> {
@@ -31,7 +29,8 @@ impl<'m> Builder<'_, 'm> {
             None => b.block(&b.behaviour.steps),
         });
         if !sets_results(&actions) {
-            let empty = self.nested(|b| b.give(Term::text(OK), &Payload::default()));
+            let empty =
+                self.nested(|b| b.give(Term::text(&*Status::OK.name()), &Payload::default()));
             actions.splice(..0, empty);
         }
         tidy(&self.routine.host, actions)
@@ -144,7 +143,7 @@ impl<'m> Builder<'_, 'm> {
             let status = self.formula(status);
             let status = self.steady("status", status);
             let failure = Payload::default();
-            match status.clone().equals(OK) {
+            match status.clone().equals(&*Status::OK.name()) {
                 Term::Constant(ok) => {
                     self.give(status, if ok.is_true() { reply } else { &failure })
                 }

@@ -10,9 +10,8 @@ use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64;
 
 use super::*;
+use crate::List;
 use crate::schema::tests::source;
-use crate::trace::{Encoder, Event, Side};
-use crate::{CallId, List};
 
 const TYPES: [&str; 21] = [
     "double",
@@ -337,27 +336,28 @@ fn rewrite_text(value: &mut Reflected) -> usize {
     }
 }
 
-fn trace_of(schema: &Schema, message: &Reflected) -> Vec<u8> {
-    let mut encoder = Encoder::default();
+/// All that a trace would store of the message.
+fn stored(schema: &Schema, message: &Reflected) -> Vec<String> {
+    let mut digests = Vec::new();
     let mut digester = BodyDigester::new(Plan::compile(schema, "t.M").map(Arc::new), None);
     digester.feed(&framed(0, &message.as_message().unwrap().encode_to_vec()), |digest| {
         assert!(digest.fields.is_some());
-        encoder.push(&Event::Message { call: CallId(1), time: 0, side: Side::Request, digest });
+        digests.push(format!("{digest:?}"));
     });
-    encoder.take()
+    digests
 }
 
 #[test]
-fn a_trace_does_not_depend_on_the_content_of_strings_or_bytes() {
+fn a_digest_does_not_depend_on_the_content_of_strings_or_bytes() {
     let mut rewritten = 0;
     for seed in 0..100 {
         let rng = &mut Pcg64::seed_from_u64(seed);
         let (schema, descriptor) = random_schema(rng);
         for _ in 0..10 {
             let mut message = Reflected::Message(random_message(rng, &descriptor, 0));
-            let before = trace_of(&schema, &message);
+            let before = stored(&schema, &message);
             rewritten += rewrite_text(&mut message);
-            assert_eq!(trace_of(&schema, &message), before, "seed {seed}");
+            assert_eq!(stored(&schema, &message), before, "seed {seed}");
         }
     }
     assert!(rewritten > 10_000, "{rewritten}");

@@ -3,7 +3,7 @@
 use std::ops::Deref;
 use std::sync::OnceLock;
 
-use seffer_learner::Values;
+use seffer_gp::Values;
 use seffer_proto::{Name, Scalar};
 
 use super::Kind;

@@ -9,9 +9,8 @@ mod read;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
-use encoding_rs::WINDOWS_1252;
 
-use crate::files::text;
+use crate::files;
 pub(super) use cells::Cells;
 use grid::{Grid, Row};
 use layout::{Header, Layout, excerpt, no_such_column, same_name};
@@ -50,7 +49,7 @@ impl Sheet {
             Some("-") => "standard input".to_owned(),
             _ => path.display().to_string(),
         };
-        let layout = text::read(path, Some(WINDOWS_1252)).and_then(|text| Layout::find(text, key));
+        let layout = Layout::find(files::read_text(path)?, key);
         let Layout { delimiter, header, rows } =
             layout.with_context(|| format!("cannot read {name}"))?;
         Ok(Self { name, header, rows, delimiter, decimal })

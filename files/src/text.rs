@@ -1,0 +1,81 @@
+//! The text of a file, whatever encoding it was saved in.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+
+use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
+
+/// The largest text file that is read.
+pub const MAX_BYTES: u64 = 256 << 20;
+/// Detection is slow, so it sees only so many of the lines that are not plain ASCII.
+const SAMPLED_LINES: usize = 1000;
+
+/// The text of the file at `path`; see [`read_from`].
+pub fn read(path: &Path) -> io::Result<String> {
+    read_from(File::open(path)?)
+}
+
+/// All text of `source`, without a byte-order mark and with `\n` for any line ending.
+///
+/// ```
+/// assert_eq!(seffer_files::text::read_from(&b"caf\xe9\r\n"[..])?, "café\n");
+/// # Ok::<(), std::io::Error>(())
+/// ```
+///
+/// # Errors
+/// If it is too large or no text. Errors do not name the file.
+pub fn read_from(source: impl Read) -> io::Result<String> {
+    let mut bytes = Vec::new();
+    source.take(MAX_BYTES + 1).read_to_end(&mut bytes)?;
+    if bytes.len() as u64 > MAX_BYTES {
+        return Err(io::Error::other("it is larger than 256 MiB; use a part of it"));
+    }
+    let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
+    let lines = bytes.split_inclusive(|byte| *byte == b'\n');
+    for line in lines.filter(|line| !line.is_ascii()).take(SAMPLED_LINES) {
+        detector.feed(line, false);
+    }
+    let (text, encoding, is_malformed) = detector.guess(None, Utf8Detection::Allow).decode(&bytes);
+    if text.contains('\0') {
+        return Err(io::Error::other("it is not text; save it as UTF-8 text, a table as CSV"));
+    }
+    if is_malformed {
+        let line = text.lines().take_while(|line| !line.contains('\u{fffd}')).count() + 1;
+        let name = encoding.name();
+        return Err(io::Error::other(format!(
+            "line {line} is not {name} text; save the file in UTF-8"
+        )));
+    }
+    Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn text(bytes: &[u8]) -> String {
+        read_from(bytes).unwrap_or_else(|error| error.to_string())
+    }
+
+    #[test]
+    fn encodings_and_line_endings_are_recognised() {
+        let utf16 = b"\xfe\xff\0a\0\n\0c\0a\0f\0\xe9";
+        for bytes in [&b"a\r\ncaf\xe9"[..], b"\xef\xbb\xbfa\rcaf\xc3\xa9", utf16] {
+            assert_eq!(text(bytes), "a\ncafé");
+        }
+        assert_eq!(text(b"Gr\xf6\xdfe;Zeit (\xb5s)\n1;2\n"), "Größe;Zeit (µs)\n1;2\n");
+    }
+
+    #[test]
+    fn broken_text_is_refused_with_its_line() {
+        assert!(text(b"\xef\xbb\xbfa\n\xe9").starts_with("line 2 is not UTF-8 text"));
+        assert!(text(b"\xff\xfea\0\n\0b").starts_with("line 2 is not UTF-16LE text"));
+        assert!(text(b"PK\x03\x04\0\0").starts_with("it is not text"));
+    }
+
+    #[test]
+    fn a_huge_file_is_refused() {
+        assert!(read_from(io::repeat(b'a')).unwrap_err().to_string().contains("256 MiB"));
+    }
+}

@@ -1,0 +1,70 @@
+//! Which trees make sense.
+
+use seffer_model::{Binary, Unary};
+
+use super::{Node, Tree};
+use crate::data::Catalog;
+
+/// The type of a value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Kind {
+    Number,
+    /// A number that may only be copied, subtracted, or compared for equality with an input.
+    Identifier,
+    Flag,
+    Category,
+}
+
+impl Kind {
+    /// The kind of a place that can hold this one.
+    pub(crate) fn general(self) -> Self {
+        if self == Self::Identifier { Self::Number } else { self }
+    }
+}
+
+impl Tree {
+    /// The kind of the subtree at `at`; none if it is ill-typed.
+    pub(crate) fn kind(&self, mut at: usize, catalog: &Catalog) -> Option<Kind> {
+        self.check(&mut at, catalog)
+    }
+
+    fn check(&self, next: &mut usize, catalog: &Catalog) -> Option<Kind> {
+        let at = *next;
+        *next += 1;
+        match self[at] {
+            Node::Number(number) => number.is_finite().then_some(Kind::Number),
+            Node::Truth(_) => Some(Kind::Flag),
+            Node::Label(_) => Some(Kind::Category),
+            Node::Input(input) => Some(catalog.inputs[input].kind),
+            Node::Unary(op) => {
+                let kind = if op == Unary::Not { Kind::Flag } else { Kind::Number };
+                (self.check(next, catalog)? == kind).then_some(kind)
+            }
+            Node::Binary(op) => {
+                let operands = (self.check(next, catalog)?, self.check(next, catalog)?);
+                let of_inputs = matches!(self[at + 1..*next], [Node::Input(_), Node::Input(_)]);
+                result(op, operands, of_inputs)
+            }
+            Node::If => {
+                let condition = self.check(next, catalog)?;
+                let (a, b) = (self.check(next, catalog)?, self.check(next, catalog)?);
+                let kind = if a == Kind::Identifier { a } else { b };
+                (condition == Kind::Flag && a.general() == b.general()).then_some(kind)
+            }
+        }
+    }
+}
+
+fn result(op: Binary, (a, b): (Kind, Kind), of_inputs: bool) -> Option<Kind> {
+    let alike = a.general() == b.general();
+    match (op, a, b) {
+        (Binary::And | Binary::Or, ..) => (alike && a == Kind::Flag).then_some(Kind::Flag),
+        (_, Kind::Number, Kind::Number) => Some(if op.is_comparison() { Kind::Flag } else { a }),
+        (Binary::Equal | Binary::NotEqual, ..) => {
+            (alike && (of_inputs || a == Kind::Category)).then_some(Kind::Flag)
+        }
+        (Binary::Sub, Kind::Identifier, Kind::Identifier) => Some(Kind::Number),
+        (Binary::Sub, Kind::Identifier, Kind::Number) if of_inputs => Some(Kind::Identifier),
+        _ => None,
+    }
+}

@@ -1,0 +1,28 @@
+//! The benchmark's way to the evaluator.
+
+use seffer_model::Expr;
+
+use super::{Evaluator, Node, Tree};
+use crate::Table;
+use crate::data::{Catalog, Data};
+
+/// A function that evaluates all `formulas` on `table`; none unless they are arithmetic on its
+/// columns.
+pub fn workload(table: &Table, formulas: &[Expr]) -> Option<impl FnMut() + use<>> {
+    let (data, mut evaluator) = (Data::new(table), Evaluator::default());
+    let trees: Vec<_> = formulas.iter().map(|f| tree(f, &data.catalog)).collect::<Option<_>>()?;
+    Some(move || {
+        for tree in &trees {
+            std::hint::black_box(evaluator.run(tree, &data));
+        }
+    })
+}
+
+fn tree(expr: &Expr, catalog: &Catalog) -> Option<Tree> {
+    Some(match expr {
+        Expr::Number(number) => Node::Number(*number).into(),
+        Expr::Unary(op, a) => Tree::unary(*op, &tree(a, catalog)?),
+        Expr::Binary(op, a, b) => Tree::binary(*op, &tree(a, catalog)?, &tree(b, catalog)?),
+        _ => Tree::input(catalog.inputs.iter().position(|input| input.source == *expr)?),
+    })
+}

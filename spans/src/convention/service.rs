@@ -1,0 +1,61 @@
+//! Which service reported a span. Its replicas are one service.
+
+use seffer_proto::Name;
+use seffer_trace::Sampling;
+
+use super::{Attributes, names, sampling};
+
+/// What OpenTelemetry calls a service without a name. It may append `:` and the executable.
+const UNKNOWN: &str = "unknown_service";
+/// They name a workload, the most telling first.
+const WORKLOAD_KEYS: [&str; 7] = [
+    "k8s.deployment.name",
+    "k8s.statefulset.name",
+    "k8s.daemonset.name",
+    "k8s.cronjob.name",
+    "faas.name",
+    "k8s.container.name",
+    "container.name",
+];
+
+#[derive(Clone)]
+pub(crate) struct Service {
+    pub(crate) name: Name,
+    /// Its environment and namespace, if it states any.
+    pub(crate) namespace: Option<Name>,
+    /// For its spans that state none.
+    pub(crate) sampling: Sampling,
+}
+
+impl Service {
+    /// By the attributes of a resource, and the `name` if the format has a place for it.
+    pub(crate) fn new(name: Option<&str>, attributes: &Attributes) -> Self {
+        let stated = name
+            .filter(|name| !name.trim().is_empty())
+            .or_else(|| attributes.text(&["service.name"]));
+        let name =
+            stated.filter(|name| !is_placeholder(name)).or_else(|| attributes.text(&WORKLOAD_KEYS));
+        let scopes = [
+            attributes.text(&["deployment.environment.name", "deployment.environment"]),
+            attributes.text(&["service.namespace", "k8s.namespace.name"]),
+        ];
+        let namespace = Vec::from_iter(scopes.into_iter().flatten()).join("/");
+        Self {
+            name: names::line(name.or(stated).unwrap_or(UNKNOWN)),
+            namespace: (!namespace.is_empty()).then(|| names::line(&namespace)),
+            sampling: sampling::read(attributes, ""),
+        }
+    }
+
+    pub(crate) fn unknown() -> Self {
+        Self::new(None, &Attributes::default())
+    }
+
+    pub(crate) fn is_unknown(&self) -> bool {
+        is_placeholder(&self.name)
+    }
+}
+
+fn is_placeholder(name: &str) -> bool {
+    name.starts_with(UNKNOWN) || name == "OTLPResourceNoServiceName"
+}

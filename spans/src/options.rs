@@ -1,0 +1,75 @@
+//! What the user wants kept of spans.
+
+use seffer_proto::Side;
+use seffer_proto::{Name, sounds_secret};
+use seffer_trace::naming::{Namer, Template};
+
+use seffer_trace::SampleRate;
+
+/// What is kept of spans beyond their names, times, statuses and sizes.
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct SpanOptions {
+    pub(super) attributes: Vec<WantedAttribute>,
+    pub(super) sampled: Option<SampleRate>,
+    routes: Vec<Template>,
+    keeps_paths: bool,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct WantedAttribute {
+    pub(super) side: Side,
+    pub(super) key: String,
+    pub(super) field: Name,
+    /// It is named like a secret or like personal data, so its value is not stored.
+    pub(super) is_private: bool,
+}
+
+impl SpanOptions {
+    /// Keeps an attribute as a field of the request or the reply: `cart.items` as `cart_items`.
+    pub fn attribute(mut self, side: Side, key: &str) -> Self {
+        let field = key.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
+        let lead = if field.starts_with(|c: char| c.is_ascii_alphabetic()) { "" } else { "a_" };
+        let mut field = format!("{lead}{field}");
+        while self.attributes.iter().any(|other| other.key != key && *other.field == field) {
+            field.push('_');
+        }
+        let is_private = sounds_secret("", key);
+        self.attributes.push(WantedAttribute {
+            side,
+            key: key.to_owned(),
+            field: field.into(),
+            is_private,
+        });
+        self
+    }
+
+    /// Stores an attribute's value although it is named like a secret or like personal data. One
+    /// that has not been asked for yet becomes a field of the request.
+    pub fn keep_text(mut self, key: &str) -> Self {
+        if self.attributes.iter().all(|wanted| wanted.key != key) {
+            self = self.attribute(Side::Request, key);
+        }
+        self.attributes.iter_mut().for_each(|wanted| wanted.is_private &= wanted.key != key);
+        self
+    }
+
+    /// Names the paths, destinations and hosts that match one of `routes` by that.
+    pub fn routes(self, routes: Vec<Template>) -> Self {
+        Self { routes, ..self }
+    }
+
+    /// Keeps every segment of a path that does not look like an id, user names included.
+    pub fn keep_paths(self, keeps_paths: bool) -> Self {
+        Self { keeps_paths, ..self }
+    }
+
+    /// The share of traces that sampling kept. It overrides what the spans say.
+    pub fn sampled(self, sampled: Option<SampleRate>) -> Self {
+        Self { sampled, ..self }
+    }
+
+    pub fn namer(&self, first_number: u64) -> Namer {
+        Namer::new(first_number).with_templates(self.routes.clone()).keeping_words(self.keeps_paths)
+    }
+}

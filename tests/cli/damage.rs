@@ -1,0 +1,58 @@
+//! A damaged trace gives the same behaviour as a whole one.
+
+use crate::common::Folder;
+use seffer_proto::Status;
+use seffer_trace::CallId;
+use seffer_trace::{Encoder, Event, Route, Start, Tap};
+
+const REQUESTS: u64 = 200;
+/// So many that a request's records span whole blocks.
+const CALLS: u64 = 120;
+
+fn trace(has_context: bool) -> Vec<u8> {
+    let mut encoder = Encoder::default();
+    encoder.push(&Event::Tap(Tap::new(None, "Front".into())));
+    encoder.push(&Event::Tap(Tap::new(Some("Front".into()), "Back".into())));
+    encoder.push(&Event::Route(Route::new(0, "t.Front/List".into())));
+    encoder.push(&Event::Route(Route::new(1, "t.Back/Get".into())));
+    for n in 0..REQUESTS {
+        let (request, time) = (CallId(n * 1000), n * 1_000_000);
+        encoder.push(&Event::Start(Start::new(request, time, 0)));
+        for nth in 1..=CALLS {
+            let mut start = Start::new(CallId(request.0 + nth), time + 1000 * nth, 1);
+            start.parent = has_context.then_some(request);
+            encoder.push(&Event::Start(start));
+            encoder.push(&Event::End {
+                call: start.call,
+                time: start.time + 500,
+                status: Status::OK,
+            });
+        }
+        encoder.push(&Event::End { call: request, time: time + 200_000, status: Status::OK });
+    }
+    encoder.push(&Event::Close { time: REQUESTS * 1_000_000 });
+    encoder.take()
+}
+
+#[test]
+fn executions_at_the_damage_are_left_out_and_the_rest_is_learned() {
+    for has_context in [true, false] {
+        let (folder, mut bytes) = (Folder::new(), trace(has_context));
+        for sixth in 1..6 {
+            let at = bytes.len() * sixth / 6 + 700 * sixth;
+            bytes[at] ^= 1;
+        }
+        folder.write("calls.trace", bytes);
+        let said = folder.run(&["learn", "calls.trace", "-o", "model.json"]).succeeds().stderr;
+        assert!(said.contains("the first of 5 places"), "{said}");
+        assert!(said.contains("lacks at least"), "{said}");
+        let listed = folder.run(&["inspect", "calls.trace"]).succeeds().stderr;
+        assert!(listed.contains("lost at least 1 call"), "{listed}");
+        let shown = folder.run(&["show", "model.json", "Front/List"]).succeeds().stdout;
+        assert!(shown.contains(&format!("repeat {CALLS} times")), "{shown}");
+        let model: serde_json::Value = serde_json::from_slice(&folder.read("model.json")).unwrap();
+        let behaviours = model["behaviours"].as_array().unwrap();
+        let front = behaviours.iter().find(|b| b["operation"]["component"] == "Front").unwrap();
+        assert!((185..=195).contains(&front["executions"].as_u64().unwrap()), "{shown}");
+    }
+}

@@ -1,0 +1,16 @@
+//! The built command, run in scratch folders as a user would run it.
+
+mod common;
+mod damage;
+mod demo;
+mod doubts;
+mod fit;
+mod fleet;
+mod inspect;
+mod long_traces;
+mod models;
+mod names;
+mod outputs;
+mod record;
+mod signals;
+mod testbed;

@@ -1,0 +1,9 @@
+//! `seffer stub`, `drive`, `explore` and `measure`, as a user runs them.
+
+#![cfg(unix)]
+
+mod drive;
+mod explore;
+mod measure;
+mod rig;
+mod stub;

@@ -1,0 +1,71 @@
+use super::rig::{ADD, PROTOS, STUB, driven, field, gallery, len};
+use crate::common::Running;
+
+const REPLIES: &str = "[[stub]]\noperation = 'box.Gallery/Add'\n\
+    status = 'if sizes > 15 then \"OUT_OF_RANGE\" else \"OK\"'\n\
+    delay = '0.0002 * sizes'\nfields = { 'len(ids)' = 'min(sizes, 4)', 'len(preview)' = { min = 5, max = 6 } }\n";
+
+fn follows_the_formulas(calls: &[serde_json::Value]) {
+    assert!(calls.iter().any(|call| call["status"] == "OUT_OF_RANGE"));
+    for call in calls {
+        let sizes = field(call, "request", "sizes").as_u64().unwrap();
+        assert_eq!(call["status"], if sizes > 15 { "OUT_OF_RANGE" } else { "OK" });
+        if sizes <= 15 {
+            assert_eq!(len(field(call, "reply", "ids")), sizes.min(4));
+        }
+    }
+}
+
+#[test]
+fn replies_statuses_and_delays_follow_formulas() {
+    let calls = driven(&gallery(), &[REPLIES, ADD].concat(), &[]);
+    follows_the_formulas(&calls);
+    for call in &calls {
+        let [start, end] = ["start_ns", "end_ns"].map(|key| call[key].as_u64().unwrap());
+        assert!(end - start >= 200_000 * field(call, "request", "sizes").as_u64().unwrap());
+    }
+}
+
+#[test]
+fn statuses_have_their_weights() {
+    let replies = "[[stub]]\noperation = 'Gallery/Add'\nstatus = { OK = 3, UNAVAILABLE = 1 }\n";
+    let calls = driven(&gallery(), &[replies, ADD].concat(), &["-n", "400"]);
+    let failed = calls.iter().filter(|call| call["status"] == "UNAVAILABLE").count();
+    assert!((70..130).contains(&failed), "{failed}");
+}
+
+#[test]
+fn a_model_answers_as_the_service_did() {
+    let folder = gallery();
+    driven(&folder, &[REPLIES, ADD].concat(), &["-n", "200"]);
+    folder.run(&["learn", "calls.trace", "-o", "model.json"]).succeeds();
+    // The schema is the model's too.
+    folder.write("stub.toml", STUB.replace("unix:gallery", "unix:modelled"));
+    let _running = Running::start(&folder, &["stub", "stub.toml", "--model", "model.json"]);
+
+    let tap = "[[tap]]\nlisten = 'unix:tap'\nupstream = 'unix:modelled'\ncallee = 'Gallery'\n";
+    folder.write("seffer.toml", [PROTOS, tap, ADD].concat());
+    let drive = [env!("CARGO_BIN_EXE_seffer"), "drive", "seffer.toml", "--seed", "2"];
+    folder
+        .run(&[&["record", "seffer.toml", "-o", "again.trace", "--"], &drive[..]].concat())
+        .succeeds();
+    let lines = folder.run(&["inspect", "again.trace", "--calls"]).succeeds().stdout;
+    follows_the_formulas(&Vec::from_iter(lines.lines().map(|line| line.parse().unwrap())));
+}
+
+#[test]
+fn bad_tables_are_refused() {
+    let folder = gallery();
+    for (table, cause) in [
+        ("operation = 'Gallery/Ad'", "the schema has no method `Gallery/Ad`"),
+        ("operation = 'Gallery/Add'\nstatus = 'NOTFOUND'", "did you mean `NOT_FOUND`"),
+        ("operation = 'Gallery/Add'\ndelay = { min = '2s', max = '1s' }", "the range is empty"),
+        ("operation = 'Gallery/Add'\nfields = { 'len(ids)' = 'size' }", "stub.toml:8"),
+        ("operation = 'Gallery/Add'\nreply = 1", "unknown key `reply`"),
+    ] {
+        folder.write("stub.toml", [PROTOS, STUB, "[[stub]]\n", table].concat());
+        folder.run(&["stub", "stub.toml"]).refuses(cause);
+    }
+    folder.write("stub.toml", PROTOS);
+    folder.run(&["stub", "stub.toml"]).refuses("there is no stub");
+}

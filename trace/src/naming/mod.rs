@@ -1,0 +1,238 @@
+//! Names operations by their paths without storing the values in those paths.
+//!
+//! Nothing in one request tells `/cart/checkout` from `/alice/projects`, but many requests do: a
+//! position that holds values has many different ones. A [`Namer`] therefore answers at once with
+//! a provisional name, in which each unproven segment is `*`, and with a number. [`Namer::verdicts`]
+//! later gives the final name for each number.
+//!
+//! A segment is kept if it is a common word of routes, or if it looks like a word, its position
+//! has few distinct values, it does not follow the name of a collection, and it is nobody's name.
+
+mod people;
+mod position;
+mod template;
+#[cfg(test)]
+mod tests;
+mod vocabulary;
+mod words;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+pub use self::people::{is_owner_in_key, mask_people};
+use self::position::{Position, Segment};
+pub use self::template::{Template, is_placeholder};
+pub use self::words::{is_uuid, mask_ids};
+use seffer_proto::Name;
+
+/// Stands for a value.
+const ANY: &str = "*";
+/// Further segments are left out of a name.
+const MAX_SEGMENTS: usize = 12;
+/// Once a namer has made this many entries, words that are new to it count as values.
+const MAX_ENTRIES: usize = 100_000;
+/// Likewise the words of a name that is longer than this with its scope, which bounds an entry.
+const MAX_KEY: usize = 1024;
+
+/// What kind of text is named.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Syntax {
+    /// The path of a URL, without its query: `/users/alice/feed`.
+    Path,
+    /// A queue or topic: `orders.created`, `devices/17/state`.
+    Destination,
+    /// A host in a domain, of which only the first label can be a value: `alice.blog.example`.
+    Host,
+}
+
+/// A name that may hold values.
+#[derive(Clone, Debug, PartialEq)]
+pub struct RawName {
+    /// The kind of `text`.
+    pub syntax: Syntax,
+    /// What stands before `text` and is kept as it is, such as `GET `.
+    pub prefix: String,
+    /// The path, destination or host.
+    pub text: String,
+}
+
+/// A name that is safe to store.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Provisional {
+    /// With `*` for each segment that is not yet known to be a word.
+    pub name: String,
+    /// The number under which a [`Verdict`] gives the final name; none if `name` is final.
+    pub number: Option<u64>,
+}
+
+/// The final names, by the evidence so far.
+#[derive(Clone, Debug, Default)]
+pub struct Verdicts {
+    /// By the numbers of provisional names.
+    pub names: BTreeMap<u64, Verdict>,
+    /// The patterns, such as `/reports/*`, whose last `*` stands for something that looks like a word.
+    pub hiding_words: BTreeSet<String>,
+}
+
+/// The final name for a provisional one.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Verdict {
+    /// With the segments that have proved to be words.
+    pub name: Name,
+    /// How often the name has occurred.
+    pub count: u64,
+}
+
+/// Gathers the evidence on which segments are fixed words. It holds their text in memory only.
+///
+/// ```
+/// use seffer_trace::naming::{Namer, RawName, Syntax};
+///
+/// let mut namer = Namer::new(1);
+/// let raw = RawName { syntax: Syntax::Path, prefix: "GET ".into(), text: "/hangar/17".into() };
+/// let provisional = namer.name(&raw, "shop", 1);
+/// assert_eq!(provisional.name, "GET /*/*");
+/// assert_eq!(&*namer.verdicts().names[&1].name, "GET /hangar/*");
+/// ```
+#[derive(Clone, Debug)]
+pub struct Namer {
+    templates: Vec<Template>,
+    keeps_words: bool,
+    roots: BTreeMap<(String, Layout), Position>,
+    counters: Counters,
+}
+
+#[derive(Clone, Debug)]
+struct Counters {
+    next_number: u64,
+    entries: usize,
+}
+
+/// How segments are put together again.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+struct Layout {
+    syntax: Syntax,
+    separator: char,
+    is_rooted: bool,
+    suffix: String,
+}
+
+impl Namer {
+    /// Its numbers count up from `first_number`, which is above 0.
+    pub fn new(first_number: u64) -> Self {
+        let counters = Counters { next_number: first_number, entries: 0 };
+        Self { templates: Vec::new(), keeps_words: false, roots: BTreeMap::new(), counters }
+    }
+
+    /// Names what matches one of `templates` by that template.
+    #[must_use]
+    pub fn with_templates(self, templates: Vec<Template>) -> Self {
+        Self { templates, ..self }
+    }
+
+    /// Keeps every segment that does not look like an id, without waiting for evidence.
+    #[must_use]
+    pub fn keeping_words(self, keeps_words: bool) -> Self {
+        Self { keeps_words, ..self }
+    }
+
+    /// Names `raw`, and takes it as evidence. Names share evidence within a `scope`, such as the
+    /// service that they belong to. `request` identifies the request, which counts once.
+    pub fn name(&mut self, raw: &RawName, scope: &str, request: u64) -> Provisional {
+        let (layout, texts) = Layout::split(raw);
+        let prefix = &raw.prefix;
+        if let Some(template) = Template::best(&self.templates, raw) {
+            return Provisional { name: format!("{prefix}{template}"), number: None };
+        }
+        let texts = &texts[..texts.len().min(MAX_SEGMENTS)];
+        if self.keeps_words {
+            let masked = Vec::from_iter(texts.iter().map(|text| mask_ids(text)));
+            return Provisional { name: format!("{prefix}{}", layout.join(&masked)), number: None };
+        }
+        let segments = Vec::from_iter(texts.iter().map(|text| Segment::of(text)));
+        let safe = Vec::from_iter(segments.iter().map(Segment::provisional));
+        let name = format!("{prefix}{}", layout.join(&safe));
+        let is_settled = segments.iter().all(|segment| matches!(segment, Segment::Fixed(_)));
+        if is_settled || scope.len() + name.len() > MAX_KEY {
+            return Provisional { name, number: None };
+        }
+        let root = self.counters.entry(&mut self.roots, (scope.to_owned(), layout));
+        let number = root.and_then(|root| root.add(&segments, prefix, request, &mut self.counters));
+        Provisional { name, number }
+    }
+
+    /// The final name for each number so far. More evidence may change them.
+    pub fn verdicts(&self) -> Verdicts {
+        let mut verdicts = Verdicts::default();
+        for ((_, layout), root) in &self.roots {
+            root.clone().judge(layout, &mut Vec::new(), &mut verdicts);
+        }
+        verdicts
+    }
+
+    /// Whether it has run out of room, and so takes new words for values.
+    pub fn is_full(&self) -> bool {
+        self.counters.entries >= MAX_ENTRIES
+    }
+}
+
+impl Counters {
+    /// The entry for `key`, unless it is new and there is no room.
+    fn entry<'a, K: Ord, V: Default>(
+        &mut self,
+        map: &'a mut BTreeMap<K, V>,
+        key: K,
+    ) -> Option<&'a mut V> {
+        if !map.contains_key(&key) {
+            if self.entries >= MAX_ENTRIES {
+                return None;
+            }
+            self.entries += 1;
+        }
+        Some(map.entry(key).or_default())
+    }
+
+    fn take_number(&mut self) -> u64 {
+        self.next_number += 1;
+        self.next_number - 1
+    }
+}
+
+impl Layout {
+    fn split(raw: &RawName) -> (Self, Vec<&str>) {
+        let RawName { syntax, text, .. } = raw;
+        let (variable, suffix) = match syntax {
+            Syntax::Host => text.split_at(text.find('.').unwrap_or(text.len())),
+            Syntax::Path | Syntax::Destination => (&**text, ""),
+        };
+        let layout = Self {
+            syntax: *syntax,
+            separator: separator(raw),
+            is_rooted: *syntax == Syntax::Path || text.starts_with('/'),
+            suffix: suffix.to_owned(),
+        };
+        let segments = segments(variable, layout.separator).collect();
+        (layout, segments)
+    }
+
+    fn join(&self, segments: &[impl AsRef<str>]) -> String {
+        let segments = Vec::from_iter(segments.iter().map(AsRef::as_ref));
+        let root = if self.is_rooted { "/" } else { "" };
+        format!("{root}{}{}", segments.join(&self.separator.to_string()), self.suffix)
+    }
+}
+
+fn separator(raw: &RawName) -> char {
+    match raw.syntax {
+        Syntax::Path => '/',
+        Syntax::Host => '.',
+        Syntax::Destination => {
+            ['/', ':'].into_iter().find(|c| raw.text.contains(*c)).unwrap_or('.')
+        }
+    }
+}
+
+/// The segments that are not empty, without parameters such as `;jsessionid=…`.
+fn segments(text: &str, separator: char) -> impl Iterator<Item = &str> {
+    let bare = text.split(separator).filter_map(|segment| segment.split(';').next());
+    bare.filter(|segment| !segment.is_empty())
+}
