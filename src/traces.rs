@@ -9,32 +9,32 @@ use anyhow::{Context, Result, bail, ensure};
 use seffer_learner::{Contents, Learner};
 use seffer_model::units::count;
 use seffer_proto::Schema;
-use seffer_spans::groups;
-use seffer_trace::CallId;
-use seffer_trace::{Form, Reader};
+use seffer_trace::file::Scanner;
+use seffer_trace::{CallId, Form, Reader};
 
 use crate::console::{self, warn};
 
-/// A learner that has all of `traces`, with warnings of what they lack.
+/// Reads all `traces` into a learner, and warns of what they lack.
 pub(crate) fn read(traces: &[PathBuf], seed: u64) -> Result<Learner> {
     let (pipes, files): (Vec<&Path>, Vec<_>) =
         traces.iter().map(PathBuf::as_path).partition(|trace| is_pipe(trace));
-    // A misspelt name should not wait for a long trace to be read.
-    files.iter().try_for_each(|trace| Form::of(trace).map(drop))?;
-    let groups = groups(&files)?
-        .into_iter()
-        .map(|group| Vec::from_iter(group.into_iter().map(|at| files[at])));
+    // A misspelt name should be reported before a long trace is read.
+    for file in &files {
+        Form::of(file)?;
+    }
+    let mut groups = seffer_spans::groups(&files)?;
+    groups.extend(pipes.into_iter().map(|pipe| vec![pipe]));
 
-    let (mut learner, mut earlier) = (Learner::new(seed), Vec::new());
-    for group in groups.chain(pipes.into_iter().map(|pipe| vec![pipe])) {
-        let name =
-            Vec::from_iter(group.iter().map(|trace| trace.display().to_string())).join(" + ");
+    let mut learner = Learner::new(seed);
+    let mut earlier = Vec::new();
+    for group in groups {
+        let names: Vec<_> = group.iter().map(|trace| trace.display().to_string()).collect();
+        let name = names.join(" + ");
         let bar = console::byte_progress(0).with_message(format!("opening {name}"));
         bar.tick();
         let mut reader = match group[..] {
             [trace] if is_pipe(trace) => open_pipe(trace)?,
-            [trace] => Reader::open(trace)?,
-            _ => Reader::join(&group)?,
+            _ => seffer_spans::open(&group)?,
         };
         bar.set_length(reader.length());
         let contents = learner.read(&mut reader, |pass, bytes| {
@@ -42,53 +42,60 @@ pub(crate) fn read(traces: &[PathBuf], seed: u64) -> Result<Learner> {
             bar.set_position(bytes);
         })?;
         drop(bar);
-        let source =
-            Source { name, schema: reader.schema().clone(), first_call: contents.first_call };
-        earlier.iter().try_for_each(|other| source.fits_with(other))?;
-        warn_of_losses(&source.name, &reader, &contents);
-        earlier.push(source);
+        let identity = TraceIdentity {
+            name,
+            schema: reader.schema().clone(),
+            first_call: contents.first_call,
+        };
+        earlier.iter().try_for_each(|other| identity.check_compatible(other))?;
+        warn_of_losses(&identity.name, &reader, &contents);
+        earlier.push(identity);
     }
     Ok(learner)
 }
 
 fn is_pipe(trace: &Path) -> bool {
-    trace.metadata().is_ok_and(|about| !about.is_file() && !about.is_dir())
+    trace.metadata().is_ok_and(|metadata| !metadata.is_file() && !metadata.is_dir())
 }
 
 /// A trace is read more than once, so a pipe is copied to a file.
 fn open_pipe(trace: &Path) -> Result<Reader> {
     let failure = || {
-        let (name, folder) = (trace.display(), std::env::temp_dir());
-        format!("cannot copy {name} into {} to read it; name a plain file", folder.display())
+        let folder = std::env::temp_dir();
+        format!(
+            "cannot copy {} into {} to read it; name a plain file",
+            trace.display(),
+            folder.display()
+        )
     };
     let mut pipe = File::open(trace).with_context(|| format!("cannot read {}", trace.display()))?;
     let mut copy = tempfile::tempfile().with_context(failure)?;
-    // What is no trace may never end, so its beginning is checked first.
+    // A pipe that is not a trace may never end, so its beginning is checked first.
     io::copy(&mut (&mut pipe).take(64), &mut copy).with_context(failure)?;
     copy.rewind()?;
-    Reader::new(copy.try_clone()?, trace)?;
+    Scanner::new(copy.try_clone()?, trace)?;
     copy.seek(SeekFrom::End(0))?;
     io::copy(&mut pipe, &mut copy).with_context(failure)?;
     copy.rewind()?;
-    Ok(Reader::new(copy, trace)?)
+    Ok(seffer_spans::open_file(copy, trace)?)
 }
 
 /// What decides whether traces can be learned together.
-struct Source {
+struct TraceIdentity {
     name: String,
     schema: Schema,
     first_call: Option<CallId>,
 }
 
-impl Source {
-    fn fits_with(&self, other: &Self) -> Result<()> {
-        let (ours, theirs) = (&self.name, &other.name);
+impl TraceIdentity {
+    fn check_compatible(&self, other: &Self) -> Result<()> {
+        let both = format!("{} and {}", other.name, self.name);
         ensure!(
             self.first_call.is_none() || self.first_call != other.first_call,
-            "{theirs} and {ours} hold the same recording; name it once"
+            "{both} hold the same recording; name it once"
         );
         if let Some(field) = self.schema.clash(&other.schema) {
-            bail!("{theirs} and {ours} disagree on the field {field}; learn them apart");
+            bail!("{both} disagree on the field {field}; learn them apart");
         }
         Ok(())
     }
@@ -104,7 +111,9 @@ fn warn_of_losses(name: &str, reader: &Reader, contents: &Contents) {
     let taps: BTreeSet<_> =
         reader.taps().iter().map(|tap| (tap.caller.clone(), tap.callee.clone())).collect();
     for (caller, callee) in taps.difference(&contents.used_taps) {
-        if let Some(caller) = caller.as_ref().filter(|_| contents.first_call.is_some()) {
+        if let Some(caller) = caller
+            && contents.first_call.is_some()
+        {
             warn(format_args!(
                 "{name}: the tap {caller} -> {callee} saw no call, so the model has none; check that \
                  {caller} does not go round it"

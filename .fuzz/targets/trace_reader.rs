@@ -8,14 +8,13 @@
 use std::borrow::Cow;
 use std::sync::LazyLock;
 
-use seffer_trace::{Encoder, Event, Route, Start, Tap};
-use seffer_trace::{CallId, Recording};
 use seffer_proto::Schema;
+use seffer_trace::{CallId, Encoder, Event, Recording, Route, Start, Tap};
 use tempfile::NamedTempFile;
 
 static FILE: LazyLock<NamedTempFile> = LazyLock::new(|| NamedTempFile::new().unwrap());
 
-/// Up to the records of a block that claims more bytes than any input has. Call 0 is open.
+/// A trace up to the records of a block that claims more bytes than any input has. Call 0 is open.
 static OPENING: LazyLock<Vec<u8>> = LazyLock::new(|| {
     let file = concat!(env!("CARGO_MANIFEST_DIR"), "/targets/every_kind.proto");
     let schema = Schema::load(&[file.into()], &[]).unwrap();
@@ -37,7 +36,9 @@ static OPENING: LazyLock<Vec<u8>> = LazyLock::new(|| {
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     for bytes in [input, &[&OPENING, input].concat()] {
         std::fs::write(FILE.path(), bytes).unwrap();
-        if let Ok(recording) = Recording::read(FILE.path()) {
+        if let Ok(reader) = seffer_spans::open(&[FILE.path()])
+            && let Ok(recording) = Recording::from_reader(reader)
+        {
             assert!(recording.calls.iter().all(|call| call.start <= call.end));
         }
     }

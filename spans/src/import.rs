@@ -1,18 +1,19 @@
-//! From files of spans to a trace.
+//! Makes a trace of files of spans.
 
 use std::collections::BTreeSet;
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
 
-use seffer_trace::naming::Namer;
-use seffer_trace::{Joined, Joiner};
+use seffer_proto::OperationId;
+use seffer_trace::merge::Merged;
+use seffer_trace::naming::FinalNames;
 
-use super::formats::{self, Failure};
-use super::{Intake, Item, SpanOptions, Tally, line};
+use crate::builder::TraceBuilder;
+use crate::formats::{self, ReadError};
+use crate::{SpanOptions, SpanReader, SpanStatistics};
 
-/// Reads OTLP (JSON, JSON lines or protobuf), Jaeger JSON and Zipkin v2, plain or in gzip or zstd, and makes
-/// one trace of all. Its memory does not grow with the files.
+/// Reads OTLP (JSON, JSON lines or protobuf), Jaeger JSON and Zipkin v2, plain or in gzip or zstd,
+/// and makes one trace of all the files. Its memory does not grow with their size.
 ///
 /// ```
 /// use seffer_spans::{Importer, SpanOptions};
@@ -22,14 +23,13 @@ use super::{Intake, Item, SpanOptions, Tally, line};
 /// let mut importer = Importer::new(SpanOptions::default());
 /// importer.read(zipkin.as_bytes(), "spans.json".as_ref())?;
 /// let mut trace = Vec::new();
-/// assert_eq!(importer.write(&mut trace)?.joined.calls, 1);
+/// assert_eq!(importer.write(&mut trace)?.trace.calls, 1);
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub struct Importer {
-    options: SpanOptions,
-    namer: Mutex<Namer>,
-    tally: Tally,
-    joiner: Joiner,
+    reader: SpanReader,
+    statistics: SpanStatistics,
+    builder: TraceBuilder,
 }
 
 /// What an [`Importer`] has read and written.
@@ -37,8 +37,10 @@ pub struct Importer {
 pub struct Imported {
     /// How many spans the files held.
     pub spans: u64,
-    /// The trace. Its problems include those of reading.
-    pub joined: Joined,
+    /// What was written. The problems include those of reading the files.
+    pub trace: Merged,
+    /// The operations that are HTTP routes or destinations of messages.
+    pub routes: BTreeSet<OperationId>,
     /// The patterns, such as `/reports/*`, whose last `*` stands for something that looks like a word.
     pub hiding_words: BTreeSet<String>,
 }
@@ -54,40 +56,32 @@ pub enum ImportError {
 }
 
 impl Importer {
-    /// One that has read nothing.
+    /// An importer that has read nothing yet.
     pub fn new(options: SpanOptions) -> Self {
-        Self {
-            namer: Mutex::new(options.namer(1)),
-            options,
-            tally: Tally::default(),
-            joiner: Joiner::default(),
-        }
+        let reader = SpanReader::new(options, 1);
+        Self { reader, statistics: SpanStatistics::default(), builder: TraceBuilder::default() }
     }
 
-    /// Reads a file, which errors call `path`, and says how many spans it held.
+    /// Reads a file, and returns how many spans it held. Errors call the file `path`.
     pub fn read(&mut self, mut source: impl Read, path: &Path) -> Result<u64, ImportError> {
-        let (Self { options, namer, tally, joiner }, path) = (self, path.to_owned());
-        let before = tally.spans;
-        let store = &mut |item: Item| match item {
-            Item::Span(span) => joiner.add_span(span).map(|()| true),
-            Item::RecordBatch(bytes) => joiner.add_batch(bytes),
-        };
-        match formats::read(&mut source, &mut Intake { options, namer, tally, store }) {
-            Ok(()) => Ok(tally.spans - before),
-            Err(Failure::Input(cause)) => Err(ImportError::Input { path, cause }),
-            Err(Failure::Store(cause)) => Err(ImportError::Scratch { cause }),
-        }
+        let mut pipeline = self.reader.pipeline(&mut self.builder);
+        formats::read(&mut source, &mut pipeline).map_err(|error| match error {
+            ReadError::Input(cause) => ImportError::Input { path: path.to_owned(), cause },
+            ReadError::Store(cause) => ImportError::Scratch { cause },
+        })?;
+        let spans = pipeline.statistics.spans;
+        self.statistics.add(pipeline.statistics);
+        Ok(spans)
     }
 
     /// Writes the trace.
     pub fn write(mut self, out: &mut impl Write) -> io::Result<Imported> {
-        let namer = self.namer.into_inner().unwrap_or_else(PoisonError::into_inner);
-        let verdicts = namer.verdicts();
-        for (number, verdict) in verdicts.names {
-            self.joiner.add_name(number, line(&verdict.name));
+        let FinalNames { names, hiding_words } = self.reader.final_names();
+        for (number, final_name) in names {
+            self.builder.spans.names.add_final(number, final_name.name);
         }
-        let mut joined = self.joiner.write(out)?;
-        joined.problems.splice(..0, self.tally.warnings(&self.options, &namer));
-        Ok(Imported { spans: self.tally.spans, joined, hiding_words: verdicts.hiding_words })
+        let (mut trace, routes) = self.builder.write(out)?;
+        trace.problems.splice(..0, self.reader.warnings(&self.statistics));
+        Ok(Imported { spans: self.statistics.spans, trace, routes, hiding_words })
     }
 }

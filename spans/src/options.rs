@@ -1,28 +1,26 @@
 //! What the user wants kept of spans.
 
-use seffer_proto::Side;
-use seffer_proto::{Name, sounds_secret};
-use seffer_trace::naming::{Namer, Template};
-
+use seffer_proto::{Name, Side, sounds_secret};
 use seffer_trace::SampleRate;
+use seffer_trace::naming::Template;
 
 /// What is kept of spans beyond their names, times, statuses and sizes.
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct SpanOptions {
-    pub(super) attributes: Vec<WantedAttribute>,
-    pub(super) sampled: Option<SampleRate>,
-    routes: Vec<Template>,
-    keeps_paths: bool,
+    pub(crate) attributes: Vec<WantedAttribute>,
+    pub(crate) sampled: Option<SampleRate>,
+    pub(crate) routes: Vec<Template>,
+    pub(crate) keeps_paths: bool,
 }
 
 #[derive(Clone, Debug)]
-pub(super) struct WantedAttribute {
-    pub(super) side: Side,
-    pub(super) key: String,
-    pub(super) field: Name,
+pub(crate) struct WantedAttribute {
+    pub(crate) side: Side,
+    pub(crate) key: String,
+    pub(crate) field: Name,
     /// It is named like a secret or like personal data, so its value is not stored.
-    pub(super) is_private: bool,
+    pub(crate) is_private: bool,
 }
 
 impl SpanOptions {
@@ -44,17 +42,19 @@ impl SpanOptions {
         self
     }
 
-    /// Stores an attribute's value although it is named like a secret or like personal data. One
-    /// that has not been asked for yet becomes a field of the request.
+    /// Stores an attribute's value even if it is named like a secret or like personal data. If the
+    /// attribute has not been asked for yet, it becomes a field of the request.
     pub fn keep_text(mut self, key: &str) -> Self {
         if self.attributes.iter().all(|wanted| wanted.key != key) {
             self = self.attribute(Side::Request, key);
         }
-        self.attributes.iter_mut().for_each(|wanted| wanted.is_private &= wanted.key != key);
+        for wanted in &mut self.attributes {
+            wanted.is_private &= wanted.key != key;
+        }
         self
     }
 
-    /// Names the paths, destinations and hosts that match one of `routes` by that.
+    /// Paths, destinations and hosts that match one of `routes` are named by that template.
     pub fn routes(self, routes: Vec<Template>) -> Self {
         Self { routes, ..self }
     }
@@ -67,9 +67,5 @@ impl SpanOptions {
     /// The share of traces that sampling kept. It overrides what the spans say.
     pub fn sampled(self, sampled: Option<SampleRate>) -> Self {
         Self { sampled, ..self }
-    }
-
-    pub fn namer(&self, first_number: u64) -> Namer {
-        Namer::new(first_number).with_templates(self.routes.clone()).keeping_words(self.keeps_paths)
     }
 }

@@ -1,6 +1,7 @@
 //! `seffer collect`.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -52,15 +53,14 @@ pub(crate) fn run(args: Args) -> Result<()> {
     )?;
     let status_line = console::status_line();
     let line = status_line.clone();
-    let mut options = CollectorOptions::default()
-        .listen(args.listen)
-        .token(flags::token(args.token_env.as_deref(), "--token-env")?)
-        .spans(args.spans.options())
-        .overwrite(args.force)
-        .on_warning(move |text| line.suspend(|| warn(text)));
-    if let Some((cert, key)) = args.tls_cert.as_ref().zip(args.tls_key.as_ref()) {
-        options = options.tls(cert, key);
-    }
+    let options = CollectorOptions {
+        listen: args.listen,
+        tls: args.tls_cert.zip(args.tls_key),
+        token: flags::token(args.token_env.as_deref(), "--token-env")?,
+        spans: args.spans.options(),
+        overwrite: args.force,
+        warn: Arc::new(move |text| line.suspend(|| warn(text))),
+    };
     let name = args.output.display();
     runtime::block_on(async {
         let interruption = signals::interruption()?;

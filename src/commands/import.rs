@@ -36,14 +36,15 @@ pub(crate) fn run(args: Args) -> Result<()> {
 
     let bar =
         console::byte_progress(args.files.iter().map(|path| length(path)).sum::<Result<_>>()?);
-    let (mut importer, mut empty) = (Importer::new(args.spans.options()), Vec::new());
+    let mut importer = Importer::new(args.spans.options());
+    let mut empty = Vec::new();
     for path in &args.files {
         bar.set_message(format!("reading {}", path.display()));
         let spans = if path == Path::new("-") {
             importer.read(bar.wrap_read(io::stdin().lock()), "standard input".as_ref())?
         } else {
-            importer
-                .read(bar.wrap_read(File::open(path).with_context(|| unreadable(path))?), path)?
+            let file = File::open(path).with_context(|| unreadable(path))?;
+            importer.read(bar.wrap_read(file), path)?
         };
         if spans == 0 {
             empty.push(format!(
@@ -54,29 +55,29 @@ pub(crate) fn run(args: Args) -> Result<()> {
     }
     ensure!(empty.len() < args.files.len(), "{}", empty[0]);
     bar.set_message("joining spans");
-    let (trace, Imported { spans, joined, hiding_words, .. }) = output.stage_with(|file| {
+    let (staged, Imported { spans, trace, routes, hiding_words }) = output.stage_with(|file| {
         let mut out = BufWriter::new(file);
         importer.write(&mut out).and_then(|imported| out.flush().map(|()| imported))
     })?;
     drop(bar);
 
-    empty.iter().chain(&joined.problems).for_each(warn);
-    ensure!(joined.calls > 0, "the spans describe no call, so {name} is not written");
-    trace.commit()?;
-    let (calls, operations) =
-        (count(joined.calls, "call"), count(joined.operations as u64, "operation"));
+    empty.iter().chain(&trace.problems).for_each(warn);
+    ensure!(trace.calls > 0, "the spans describe no call, so {name} is not written");
+    staged.commit()?;
+    let calls = count(trace.calls, "call");
+    let operations = count(trace.operations as u64, "operation");
     note(format_args!(
         "imported {} as {calls} of {operations}, over {}",
         count(spans, "span"),
-        duration(joined.nanoseconds)
+        duration(trace.nanoseconds)
     ));
     let routes =
-        joined.routes.iter().map(|route| format!("{}: {}", route.component, route.short_method()));
+        routes.iter().map(|route| format!("{}: {}", route.component, route.short_method()));
     list_routes(routes, &hiding_words);
-    if joined.duplicates > 0 {
-        note(format_args!("{} counted once", count(joined.duplicates, "repeated span")));
+    if trace.duplicates > 0 {
+        note(format_args!("{} counted once", count(trace.duplicates, "repeated span")));
     }
-    if let Some(rate) = joined.sample_rate {
+    if let Some(rate) = trace.sample_rate {
         note(format_args!(
             "they are a sample of {}, and each trace is weighted by its chance of being kept",
             percent(rate)
@@ -86,7 +87,7 @@ pub(crate) fn run(args: Args) -> Result<()> {
     Ok(())
 }
 
-/// Shows what was stored of paths, as a rare user name may have passed for a word.
+/// Lists the stored routes for the user to check, as a rare user name may have passed for a word.
 pub(super) fn list_routes(
     routes: impl Iterator<Item = impl Display>,
     hiding_words: &BTreeSet<String>,
@@ -98,21 +99,25 @@ pub(super) fn list_routes(
         note(format_args!("  {route}"));
     }
     if !hiding_words.is_empty() {
-        let patterns = Vec::from_iter(hiding_words.iter().map(String::as_str)).join(", ");
+        let patterns = hiding_words.iter().map(String::as_str).collect::<Vec<_>>().join(", ");
         note(format_args!(
             "took words for values at the end of {patterns}; if they are fixed words, name their routes with --route"
         ));
     }
 }
 
-/// Fails at once for a file that will not be read.
+/// The length of a file. It fails early for one that cannot be read.
 fn length(path: &Path) -> Result<u64> {
     if path == Path::new("-") {
         return Ok(0);
     }
-    let about = path.metadata().with_context(|| unreadable(path))?;
-    ensure!(!about.is_dir(), "{0} is a folder; name its files, as in {0}/*.json", path.display());
-    Ok(about.len())
+    let metadata = path.metadata().with_context(|| unreadable(path))?;
+    ensure!(
+        !metadata.is_dir(),
+        "{0} is a folder; name its files, as in {0}/*.json",
+        path.display()
+    );
+    Ok(metadata.len())
 }
 
 fn unreadable(path: &Path) -> String {

@@ -9,8 +9,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use seffer_proto::printable;
-use seffer_trace::Gap;
-use seffer_trace::{Entry, Reader};
+use seffer_trace::{Entry, Gap};
 
 use self::summary::Summary;
 use crate::console::{self, warn};
@@ -26,8 +25,10 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args) -> Result<()> {
-    let mut reader = Reader::open(&args.trace)?;
-    let (mut out, mut summary, mut has_calls) = (console::results(), Summary::default(), false);
+    let mut reader = seffer_spans::open(&[&args.trace])?;
+    let mut out = console::results();
+    let mut summary = Summary::default();
+    let mut has_calls = false;
     while let Some(entry) = reader.next() {
         let entry = entry?;
         has_calls |= matches!(entry, Entry::Call(_));
@@ -36,7 +37,7 @@ pub(crate) fn run(args: Args) -> Result<()> {
             Entry::Call(call) => summary.add(&call),
             Entry::Gap(gap) => warn_of_gap(&gap, reader.has_met_damage()),
             Entry::Cpu(reading) => summary.add_cpu(reading),
-            _ => {}
+            Entry::Dropped(_) | Entry::Begun(_) => {}
         }
     }
     reader.problems().iter().for_each(warn);

@@ -1,15 +1,20 @@
 //! Whole calls, as the learner and `inspect` see them.
 
-use seffer_proto::{Name, OperationId, Schema, Status, Value};
+use std::ops::Range;
 
-/// Names a call. Two runs of an agent use different ids, but for a negligible chance.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+use seffer_proto::{Name, OperationId, Schema, Status, Value};
+use serde::{Deserialize, Serialize};
+
+/// Identifies a call. The chance that two recordings share an id is negligible.
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
 pub struct CallId(pub u64);
 
 /// One call through a tap. Times are nanoseconds since the recording began.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Call {
-    /// What the tap put into `baggage`.
+    /// The id that the tap put into `baggage`.
     pub id: CallId,
     /// The calling component; none for a call from outside.
     pub caller: Option<Name>,
@@ -27,9 +32,9 @@ pub struct Call {
     pub waited: u64,
     /// How it ended; none if it was still open when the recording ended.
     pub status: Option<Status>,
-    /// A [`Value::Message`], shaped as [`MethodShape::request`](seffer_proto::MethodShape::request).
+    /// The characterisation of the request, which is a [`Value::Message`].
     pub request: Value,
-    /// Likewise for the reply; [`Value::Unset`] if a unary call got none.
+    /// The characterisation of the reply; [`Value::Unset`] if a unary call got none.
     pub reply: Value,
     /// The call id that arrived in `baggage`.
     pub parent: Option<CallId>,
@@ -37,18 +42,18 @@ pub struct Call {
     pub trace_id: Option<u64>,
     /// When the caller's `grpc-timeout` runs out.
     pub deadline: Option<u64>,
-    /// A health check, reflection, or a method listed in the config's `background`.
+    /// The call is a health check, reflection, or of a method in the config's `background`.
     pub background: bool,
     /// Sampling dropped the call. Its messages are unknown, and so are the calls that it made.
     pub dropped: bool,
     /// Sampling kept the call only because it may belong to a kept execution. No rate counts it.
     pub surplus: bool,
-    /// When the caller began and ended it, if both ends were observed. What that has beyond the
-    /// callee's time and the wait is transit.
-    pub caller_time: Option<std::ops::Range<u64>>,
-    /// The calls that it made are not all known.
+    /// When the caller began and ended the call, if both sides were observed. The part of this that
+    /// is neither the callee's time nor the wait is transit time.
+    pub caller_time: Option<Range<u64>>,
+    /// Some of the calls that this call caused may be missing.
     pub incomplete: bool,
-    /// How many calls it stands for, beyond what the trace's own sample rate says. All calls of one
+    /// How many calls this one stands for, on top of the trace's own sample rate. All calls of one
     /// request have the same weight.
     pub weight: f64,
 }
@@ -98,41 +103,41 @@ pub struct Gap {
 
 impl Gap {
     /// The tap from `caller` to `callee` lost `lost` calls during `time`.
-    pub fn new(caller: Option<Name>, callee: Name, time: std::ops::Range<u64>, lost: u64) -> Self {
+    pub fn new(caller: Option<Name>, callee: Name, time: Range<u64>, lost: u64) -> Self {
         Self { caller, callee, start: time.start, end: time.end, lost }
     }
 }
 
-/// The CPU time that a component used in an interval. All are nanoseconds.
+/// The CPU time that a component used in an interval. All times are nanoseconds.
 #[derive(Clone, Debug, PartialEq)]
 pub struct CpuUse {
     /// The `callee` of the tap.
     pub component: Name,
     /// Its replica, if the taps name them.
     pub instance: Option<Name>,
-    /// When the reading before was taken.
+    /// When the previous reading was taken.
     pub start: u64,
-    /// When this one was.
+    /// When this reading was taken.
     pub end: u64,
-    /// The time on all cores, in user and kernel mode.
+    /// The time used on all cores together, in user and kernel mode.
     pub used: u64,
 }
 
 impl CpuUse {
     /// A component without replicas used `used` during `time`.
-    pub fn new(component: Name, time: std::ops::Range<u64>, used: u64) -> Self {
+    pub fn new(component: Name, time: Range<u64>, used: u64) -> Self {
         Self { component, instance: None, start: time.start, end: time.end, used }
     }
 }
 
-/// All of one trace, in memory.
+/// A whole trace, in memory.
 #[derive(Clone, Debug, Default)]
 pub struct Recording {
     /// The shapes of the messages.
     pub schema: Schema,
-    /// The caller and callee of each tap, silent ones too.
+    /// The caller and callee of each tap, including the taps that saw no call.
     pub taps: Vec<(Option<Name>, Name)>,
-    /// The calls, by start.
+    /// The calls, sorted by their starts.
     pub calls: Vec<Call>,
     /// The share of executions that were kept; none if all were.
     pub sample_rate: Option<f64>,

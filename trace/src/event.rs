@@ -1,16 +1,17 @@
-//! What a trace consists of.
+//! The events that a trace consists of.
 
 use std::borrow::Cow;
 
-use serde::{Deserialize, Serialize};
-
-use crate::CallId;
 use seffer_proto::wire::Digest;
 use seffer_proto::{Name, Schema, Side, Status};
+use serde::{Deserialize, Serialize};
+
+use crate::{CallId, Problem};
 
 /// One record of a trace. Times are nanoseconds on the trace's [`Clock`].
 ///
-/// Schemas, taps and routes are each numbered from 0 as they appear, at any point before their use.
+/// Schemas, taps and routes are each numbered from 0 in the order of their declarations, which may
+/// come at any point before their first use.
 #[derive(Clone, Debug, PartialEq)]
 #[allow(missing_docs, reason = "the variants' comments explain their fields")]
 pub enum Event<'a> {
@@ -22,10 +23,10 @@ pub enum Event<'a> {
     Tap(Tap),
     /// Declares a method at a tap.
     Route(Route),
-    /// Only this share of the executions is kept, above 0 and at most 1.
+    /// Sampling keeps only this share of the executions, which is above 0 and at most 1.
     Sampling { rate: f64 },
-    /// What was missing or in doubt when the trace was joined, worded for the user.
-    Problem(Name),
+    /// Stores a warning for everyone who reads the trace.
+    Problem(Problem),
     /// A call is passed on.
     Start(Start),
     /// A message of a call has passed.
@@ -34,7 +35,7 @@ pub enum Event<'a> {
     End { call: CallId, time: u64, status: Status },
     /// A call that has started could not be recorded further. A gap counts it.
     Abandon { call: CallId },
-    /// The tap of this number lost calls between two times.
+    /// The tap with this number lost calls between two times.
     Gap { tap: u32, start: u64, end: u64, lost: u64 },
     /// The callee of this tap used this much CPU time between two times.
     Cpu { tap: u32, start: u64, end: u64, used: u64 },
@@ -45,7 +46,7 @@ pub enum Event<'a> {
 /// The monotonic clock that times a trace. Times of different clocks cannot be compared.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Clock {
-    /// Unique to the clock and its zero.
+    /// Identifies the clock and its zero, and with them the recording.
     pub name: Name,
     /// The wall time at its zero, in nanoseconds since 1970.
     pub unix_nanos: u64,
@@ -89,9 +90,9 @@ pub struct Route {
     pub method: Name,
     /// The number of the schema that the calls' digests were made with.
     pub schema: Option<u32>,
-    /// As [`Call::background`](crate::Call::background).
+    /// Whether the calls are [background traffic](crate::Call::background).
     pub background: bool,
-    /// As [`Call::weight`](crate::Call::weight); none for 1.
+    /// The [weight](crate::Call::weight) of each call; none stands for 1.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub weight: Option<f64>,
 }
@@ -103,57 +104,35 @@ impl Route {
     }
 }
 
-/// The beginning of a call.
-#[derive(Clone, Copy, Debug, PartialEq)]
+/// The beginning of a call. Fields without a comment mean the same as in [`Call`](crate::Call).
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[allow(missing_docs, reason = "`Call` explains them")]
 pub struct Start {
-    /// The call.
     pub call: CallId,
-    /// When it was passed on.
+    /// When the tap passed the call on.
     pub time: u64,
-    /// The number of its route.
+    /// The number of the call's route.
     pub route: u32,
-    /// As [`Call::waited`](crate::Call::waited).
     pub waited: u64,
-    /// As [`Call::parent`](crate::Call::parent).
     pub parent: Option<CallId>,
-    /// As [`Call::trace_id`](crate::Call::trace_id).
     pub trace_id: Option<u64>,
-    /// As [`Call::deadline`](crate::Call::deadline).
     pub deadline: Option<u64>,
-    /// As [`Call::dropped`](crate::Call::dropped).
     pub dropped: bool,
-    /// As [`Call::surplus`](crate::Call::surplus).
     pub surplus: bool,
-    /// The ends of [`Call::caller_time`](crate::Call::caller_time).
     pub caller_time: Option<[u64; 2]>,
-    /// As [`Call::incomplete`](crate::Call::incomplete).
     pub incomplete: bool,
 }
 
 impl Start {
     /// A start without waiting or context.
     pub fn new(call: CallId, time: u64, route: u32) -> Self {
-        let (parent, trace_id, deadline, dropped, surplus) = Default::default();
-        let (waited, caller_time, incomplete) = Default::default();
-        Self {
-            call,
-            time,
-            route,
-            waited,
-            parent,
-            trace_id,
-            deadline,
-            dropped,
-            surplus,
-            caller_time,
-            incomplete,
-        }
+        Self { call, time, route, ..Self::default() }
     }
 }
 
 impl Event<'_> {
-    /// When it was recorded; none for a declaration.
-    pub(super) fn time(&self) -> Option<u64> {
+    /// When the event was recorded; none if it has no time.
+    pub(crate) fn time(&self) -> Option<u64> {
         match *self {
             Self::Start(Start { time, .. })
             | Self::Message { time, .. }
@@ -165,19 +144,20 @@ impl Event<'_> {
         }
     }
 
-    /// Puts it on another clock.
-    pub(super) fn retime(&mut self, to: impl Fn(u64) -> u64) {
+    /// Converts all times in the event to another clock.
+    pub(crate) fn map_times(&mut self, convert: impl Fn(u64) -> u64) {
         match self {
             Self::Start(start) => {
-                start.time = to(start.time);
-                start.deadline = start.deadline.map(&to);
-                start.caller_time = start.caller_time.map(|ends| ends.map(&to));
+                start.time = convert(start.time);
+                start.deadline = start.deadline.map(&convert);
+                start.caller_time = start.caller_time.map(|ends| ends.map(&convert));
             }
             Self::Message { time, .. } | Self::End { time, .. } | Self::Close { time } => {
-                *time = to(*time);
+                *time = convert(*time);
             }
             Self::Gap { start, end, .. } | Self::Cpu { start, end, .. } => {
-                (*start, *end) = (to(*start), to(*end));
+                *start = convert(*start);
+                *end = convert(*end);
             }
             _ => {}
         }
@@ -191,7 +171,3 @@ impl Event<'_> {
         }
     }
 }
-
-/// Ends each [problem](Event::Problem) that is about the share of traces that sampling kept.
-pub(super) const SAMPLING_REMEDY: &str =
-    "give import or collect the share that was kept, with --sampled";

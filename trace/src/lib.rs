@@ -1,39 +1,28 @@
-//! The trace file: a header, then checksummed blocks of [`Event`]s.
+//! Recorded calls, and the trace file that holds them.
 //!
-//! An [`Encoder`] turns events into the file's bytes. A [`Reader`] joins them into whole calls
-//! again. `docs/trace-format.md` has the layout.
-//!
-//! Calls also come as [`Span`]s, and from other machines as [`RecordBatch`]s. A collector stores both as
-//! a [`Delivery`], and a [`Joiner`] makes one trace of them.
+//! An [`Encoder`] turns [`Event`]s into the bytes of a trace, and a [`Reader`] turns those bytes
+//! into whole [`Call`]s. A [`Batcher`] cuts a trace into [`RecordBatch`]es that can travel to a
+//! collector, and [`merge`] makes one trace of the recordings of several agents. [`naming`] keeps
+//! private values out of the names of routes and SQL statements.
 
-mod assemble;
-mod attribute;
 mod batch;
-mod block;
 mod call;
-mod delivery;
-mod encoder;
+mod error;
 mod event;
-mod header;
-mod join;
+pub mod file;
+pub mod merge;
 pub mod naming;
+mod problem;
 mod reader;
-mod record;
 mod sample_rate;
-mod span;
 #[cfg(test)]
 mod tests;
 
-use seffer_proto::Side;
-
-pub use self::attribute::{Attribute, Number};
-pub use self::batch::{Batcher, Contents, RecordBatch};
+pub use self::batch::{BatchRecords, BatchedCall, Batcher, RecordBatch};
 pub use self::call::{Call, CallId, CpuUse, Gap, Recording};
-pub use self::delivery::{Delivery, Resumption};
-pub use self::encoder::Encoder;
+pub use self::error::TraceError;
 pub use self::event::{Clock, Event, Route, Start, Tap};
-pub use self::header::{Form, TraceError};
-pub use self::join::{Joined, Joiner, groups};
+pub use self::file::{Encoder, Form};
+pub use self::problem::{Problem, count};
 pub use self::reader::{Detail, Entry, Reader};
 pub use self::sample_rate::SampleRate;
-pub use self::span::{Protocol, Sampling, Span, SpanKind};

@@ -7,12 +7,12 @@ use std::str::FromStr;
 pub struct SampleRate(f64);
 
 impl SampleRate {
-    /// None unless `share` is above 0 and at most 1.
+    /// Returns none unless `share` is above 0 and at most 1.
     pub fn new(share: f64) -> Option<Self> {
         (share > 0.0 && share <= 1.0).then_some(Self(share))
     }
 
-    /// Above 0, and at most 1.
+    /// The rate as a number above 0 and at most 1.
     pub fn share(self) -> f64 {
         self.0
     }

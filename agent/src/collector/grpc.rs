@@ -6,13 +6,14 @@ use std::sync::Arc;
 use bytes::{Buf, Bytes};
 use hyper::body::Incoming;
 use opentelemetry_proto::tonic::collector::trace::v1::ExportTraceServiceResponse;
-use prost::Message;
+use seffer_spans::Encoding;
 use tonic::body::Body;
-use tonic::codec::{Codec, CompressionEncoding, DecodeBuf, Decoder, EncodeBuf, Encoder};
+use tonic::codec::{Codec, CompressionEncoding, DecodeBuf, Decoder};
 use tonic::server::{Grpc, UnaryService};
 use tonic::{Code, Request, Response, Status};
+use tonic_prost::ProstEncoder;
 
-use super::receiver::{Encoding, MAX_REQUEST, Receiver, Refusal};
+use super::receiver::{MAX_REQUEST, Receiver, Refusal};
 use crate::sender::EXPORT_METHOD;
 
 pub(super) async fn answer(
@@ -23,22 +24,22 @@ pub(super) async fn answer(
         return Status::unimplemented("seffer collects traces only").into_http();
     }
     let export = async {
-        receiver.admit(request.headers())?;
+        receiver.authenticate(request.headers())?;
         let mut grpc = Grpc::new(Undecoded)
             .accept_compressed(CompressionEncoding::Gzip)
             .max_decoding_message_size(MAX_REQUEST);
-        let response = receiver.in_turn(grpc.unary(Export(receiver.clone()), request)).await?;
+        let response = receiver.with_permit(grpc.unary(Export(receiver.clone()), request)).await?;
         match Status::from_header_map(response.headers()) {
             Some(status) if status.code() == Code::OutOfRange => Err(Refusal::TooLarge),
             _ => Ok(response),
         }
     };
-    export.await.unwrap_or_else(|refusal| status(&receiver, &refusal).into_http())
+    export.await.unwrap_or_else(|refusal| refuse(&receiver, &refusal).into_http())
 }
 
-/// Senders try again after `UNAVAILABLE`, and after none of the others.
-pub(super) fn status(receiver: &Receiver, refusal: &Refusal) -> Status {
-    receiver.note(refusal);
+/// Counts a refusal, and returns its status. Senders retry only after `UNAVAILABLE`.
+pub(super) fn refuse(receiver: &Receiver, refusal: &Refusal) -> Status {
+    receiver.note_refusal(refusal);
     let code = match refusal {
         Refusal::Token => Code::Unauthenticated,
         Refusal::TooLarge => Code::ResourceExhausted,
@@ -59,36 +60,27 @@ impl UnaryService<Bytes> for Export {
         Box::pin(async move {
             let received =
                 receiver.clone().receive(request.into_inner(), Encoding::Protobuf, false).await;
-            received.map(Response::new).map_err(|refusal| status(&receiver, &refusal))
+            received.map(Response::new).map_err(|refusal| refuse(&receiver, &refusal))
         })
     }
 }
 
-/// Leaves a request as bytes, which are read one span at a time: decoded whole, they take many
-/// times the memory.
+/// A codec that leaves a request as bytes, to be read one span at a time. Decoding it whole would
+/// take many times the memory.
 struct Undecoded;
 
 impl Codec for Undecoded {
     type Encode = ExportTraceServiceResponse;
     type Decode = Bytes;
-    type Encoder = Self;
+    type Encoder = ProstEncoder<Self::Encode>;
     type Decoder = Self;
 
-    fn encoder(&mut self) -> Self {
-        Self
+    fn encoder(&mut self) -> Self::Encoder {
+        ProstEncoder::default()
     }
 
     fn decoder(&mut self) -> Self {
         Self
-    }
-}
-
-impl Encoder for Undecoded {
-    type Item = ExportTraceServiceResponse;
-    type Error = Status;
-
-    fn encode(&mut self, response: Self::Item, out: &mut EncodeBuf<'_>) -> Result<(), Status> {
-        response.encode(out).map_err(|cause| Status::internal(cause.to_string()))
     }
 }
 

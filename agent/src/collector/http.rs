@@ -8,11 +8,12 @@ use http_body_util::{BodyExt, LengthLimitError, Limited};
 use hyper::body::Incoming;
 use opentelemetry_proto::tonic::collector::trace::v1::ExportTraceServiceResponse;
 use prost::Message;
+use seffer_spans::Encoding;
 use serde_json::json;
 use tonic::body::Body;
 
 use super::grpc;
-use super::receiver::{Encoding, MAX_REQUEST, Receiver, Refusal};
+use super::receiver::{MAX_REQUEST, Receiver, Refusal};
 use crate::net::server::{response, text};
 use crate::sender::{EXPORT_PATH, PROTOBUF};
 
@@ -20,7 +21,7 @@ const JSON: &str = "application/json";
 
 /// `google.rpc.Status`, the body of a refusal.
 #[derive(Message)]
-struct Reason {
+struct RpcStatus {
     #[prost(int32, tag = "1")]
     code: i32,
     #[prost(string, tag = "2")]
@@ -48,7 +49,7 @@ pub(super) async fn answer(receiver: Arc<Receiver>, request: Request<Incoming>) 
     }
 }
 
-/// In lower case, and without parameters.
+/// The value of a header in lower case and without parameters; empty if it is absent.
 fn header(request: &Request<Incoming>, name: HeaderName) -> String {
     let value =
         request.headers().get(name).and_then(|value| value.to_str().ok()?.split(';').next());
@@ -60,11 +61,11 @@ async fn export(
     request: Request<Incoming>,
     encoding: Option<Encoding>,
 ) -> Result<ExportTraceServiceResponse, Refusal> {
-    receiver.admit(request.headers())?;
+    receiver.authenticate(request.headers())?;
     let encoding = encoding.ok_or(Refusal::Unsupported(
         "its content type is neither application/x-protobuf nor application/json",
     ))?;
-    let is_packed = match header(&request, CONTENT_ENCODING).as_str() {
+    let is_gzipped = match header(&request, CONTENT_ENCODING).as_str() {
         "" | "identity" => false,
         "gzip" => true,
         _ => return Err(Refusal::Unsupported("it is packed with something other than gzip")),
@@ -74,9 +75,9 @@ async fn export(
         let body = body.map_err(|cause| {
             if cause.is::<LengthLimitError>() { Refusal::TooLarge } else { Refusal::Slow }
         })?;
-        receiver.clone().receive(body.to_bytes(), encoding, is_packed).await
+        receiver.clone().receive(body.to_bytes(), encoding, is_gzipped).await
     };
-    receiver.in_turn(work).await?
+    receiver.with_permit(work).await?
 }
 
 fn accepted(exported: ExportTraceServiceResponse, encoding: Option<Encoding>) -> Response<Body> {
@@ -90,7 +91,8 @@ fn accepted(exported: ExportTraceServiceResponse, encoding: Option<Encoding>) ->
 }
 
 fn refused(receiver: &Receiver, refusal: &Refusal, encoding: Option<Encoding>) -> Response<Body> {
-    let (code, message) = (grpc::status(receiver, refusal).code() as i32, refusal.to_string());
+    let code = grpc::refuse(receiver, refusal).code() as i32;
+    let message = refusal.to_string();
     let status = match refusal {
         Refusal::Token => StatusCode::UNAUTHORIZED,
         Refusal::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
@@ -100,7 +102,7 @@ fn refused(receiver: &Receiver, refusal: &Refusal, encoding: Option<Encoding>) -
     };
     let mut response = match encoding {
         Some(Encoding::Protobuf) => {
-            response(status, PROTOBUF, Reason { code, message }.encode_to_vec())
+            response(status, PROTOBUF, RpcStatus { code, message }.encode_to_vec())
         }
         _ => response(status, JSON, json!({"code": code, "message": message}).to_string()),
     };

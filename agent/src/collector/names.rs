@@ -1,42 +1,41 @@
 //! Decides when the final names of routes go into a collector's trace.
 //!
-//! What is written cannot be taken back, and the first requests may all be one user's. So while
-//! the collector runs, a name is written only once it is frequent and has stood for a whole period.
+//! What is written cannot be erased, and the first requests may all come from one user. So while
+//! the collector runs, a name is written only once it is frequent and unchanged for a whole period.
 
 use std::collections::{BTreeMap, HashMap};
 
 use seffer_proto::Name;
-use seffer_trace::naming::Verdict;
+use seffer_trace::naming::FinalName;
 
 /// A name that has occurred less often waits until the collector stops.
 const FREQUENT: u64 = 20;
 
 #[derive(Default)]
-pub(super) struct Names {
-    /// The verdicts at the end of the last period.
-    previous: BTreeMap<u64, Verdict>,
+pub(super) struct NameSchedule {
+    /// The final names as they were at the end of the previous period.
+    previous: BTreeMap<u64, FinalName>,
     written: HashMap<u64, Name>,
 }
 
-impl Names {
-    /// The names to write at the end of a period, by their numbers. One that has been written is
-    /// corrected at once.
+impl NameSchedule {
+    /// Returns the names to write at the end of a period, with their numbers. A name that has been
+    /// written is corrected as soon as it changes.
     pub(super) fn due(
         &mut self,
-        verdicts: BTreeMap<u64, Verdict>,
+        final_names: BTreeMap<u64, FinalName>,
         is_last: bool,
     ) -> Vec<(u64, Name)> {
-        let is_due = |(number, verdict): &(&u64, &Verdict)| {
-            let has_stood = self.previous.get(number).is_some_and(|last| last.name == verdict.name);
+        let is_due = |(number, latest): &(&u64, &FinalName)| {
+            let is_stable = self.previous.get(number).is_some_and(|last| last.name == latest.name);
             match self.written.get(number) {
-                Some(written) => *written != verdict.name,
-                None => is_last || has_stood && verdict.count >= FREQUENT,
+                Some(written) => *written != latest.name,
+                None => is_last || is_stable && latest.count >= FREQUENT,
             }
         };
-        let due =
-            verdicts.iter().filter(is_due).map(|(number, verdict)| (*number, verdict.name.clone()));
-        let due = due.collect();
-        self.previous = verdicts;
+        let due = final_names.iter().filter(is_due);
+        let due = due.map(|(number, latest)| (*number, latest.name.clone())).collect();
+        self.previous = final_names;
         due
     }
 
@@ -54,13 +53,13 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_name_is_written_once_it_is_frequent_and_has_stood_for_a_period() {
-        let mut names = Names::default();
+    fn a_name_is_written_once_it_is_frequent_and_stable() {
+        let mut names = NameSchedule::default();
         let mut period = |first: &str, is_last| {
-            let verdicts = [(1, first, FREQUENT), (2, "/rare", 1)];
-            let verdicts = verdicts
-                .map(|(number, name, count)| (number, Verdict { name: name.into(), count }));
-            let due = names.due(verdicts.into(), is_last);
+            let final_names = [(1, first, FREQUENT), (2, "/rare", 1)];
+            let final_names = final_names
+                .map(|(number, name, count)| (number, FinalName { name: name.into(), count }));
+            let due = names.due(final_names.into(), is_last);
             names.note_written(due.clone());
             Vec::from_iter(due.into_iter().map(|(_, name)| name.to_string()))
         };

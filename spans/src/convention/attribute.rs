@@ -1,8 +1,7 @@
 //! What is kept of an attribute that the user has asked for.
 
-use seffer_trace::{Attribute, Number};
-
 use super::{Value, names};
+use crate::span::{Attribute, Number};
 
 pub(super) fn read(value: &Value) -> Option<Attribute> {
     Some(match value {
@@ -15,17 +14,17 @@ pub(super) fn read(value: &Value) -> Option<Attribute> {
             Some(numbers) => Attribute::Numbers(numbers),
             None => Attribute::Lengths(all.iter().map(length).collect()),
         },
-        // Zipkin and Jaeger hold as text what they have no type for.
+        // Zipkin and Jaeger write a value as JSON text if they have no type for it.
         Value::Text(text) => match serde_json::from_str(text) {
             Ok(Value::Text(_) | Value::Nothing | Value::Bytes(_)) | Err(_) => {
-                Attribute::Text(names::line(text))
+                Attribute::Text(names::single_line(text))
             }
             Ok(parsed) => read(&parsed)?,
         },
     })
 }
 
-/// Whether it holds a value, as opposed to a truth or lengths.
+/// Whether the attribute could reveal private data, which a flag or a list of lengths cannot.
 pub(super) fn is_revealing(attribute: &Attribute) -> bool {
     !matches!(attribute, Attribute::Flag(_) | Attribute::Lengths(_))
 }

@@ -1,24 +1,25 @@
 //! Spans of queries and commands to a database or a cache.
 
-use seffer_trace::Protocol;
+use seffer_trace::naming::sql;
 
-use super::{Label, RawSpan, Reading, names, peer, sql};
+use super::{Interpretation, Label, RawSpan, names, peer};
+use crate::span::Protocol;
 
-/// Their keys and values have no quotes, so only the command is kept.
+/// The keys and values in their commands have no quotes, so only the command's name is kept.
 const KEY_STORES: [&str; 4] = ["redis", "valkey", "memcached", "etcd"];
 const STATEMENT_KEYS: [&str; 5] =
     ["db.query.text", "db.statement", "sql.query", "jdbc.query[0]", "r2dbc.query[0]"];
 const COLLECTION_KEYS: [&str; 4] =
     ["db.collection.name", "db.sql.table", "db.mongodb.collection", "db.cassandra.table"];
 
-pub(super) fn read(raw: &RawSpan) -> Option<Reading> {
+pub(super) fn read(raw: &RawSpan) -> Option<Interpretation> {
     let system = system(raw)?;
     let name = if is_key_store(&system) {
         Label::Fixed(key_command(raw))
     } else {
         query(raw, &system).map_or_else(|| names::of_span(&raw.name), Label::Fixed)
     };
-    Some(Reading {
+    Some(Interpretation {
         protocol: Protocol::Database,
         name,
         peer: Some(Label::Fixed(system)),
@@ -46,7 +47,7 @@ fn key_command(raw: &RawSpan) -> String {
     names::mask(stated.filter(|word| !word.is_empty()).unwrap_or_else(|| first_word(&raw.name)))
 }
 
-/// By the most telling attribute that the span has.
+/// Names a query by the most informative attribute that the span has.
 fn query(raw: &RawSpan, system: &str) -> Option<String> {
     let text = |keys| raw.attributes.text(keys);
     if let Some(procedure) = text(&["db.stored_procedure.name"]) {

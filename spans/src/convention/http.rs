@@ -1,20 +1,19 @@
 //! Spans of HTTP requests.
 
 use seffer_proto::Status;
-use seffer_trace::{Protocol, SpanKind};
 
+use super::http_method::known_method;
 use super::url::Url;
-use super::{Label, RawSpan, Reading, names, peer};
+use super::{Interpretation, Label, RawSpan, names, peer};
+use crate::span::{Protocol, SpanKind};
 
-const METHODS: [&str; 10] =
-    ["GET", "POST", "PUT", "DELETE", "PATCH", "HEAD", "OPTIONS", "CONNECT", "TRACE", "QUERY"];
-const WEBDAV_METHODS: [&str; 9] =
-    ["PROPFIND", "PROPPATCH", "MKCOL", "COPY", "MOVE", "LOCK", "UNLOCK", "REPORT", "PURGE"];
 const TARGET_KEYS: [&str; 7] =
     ["url.path", "http.target", "http.path", "http.uri", "http.uri.client", "url.full", "http.url"];
 
-pub(super) fn read(raw: &RawSpan) -> Option<Reading> {
-    let (method, route, target) = (method(raw), route(raw), target(raw));
+pub(super) fn read(raw: &RawSpan) -> Option<Interpretation> {
+    let method = method(raw);
+    let route = route(raw);
+    let target = target(raw);
     let status = status(raw);
     if method.or(route).or(target).is_none() && status.is_none() {
         return None;
@@ -31,21 +30,11 @@ pub(super) fn read(raw: &RawSpan) -> Option<Reading> {
         _ if raw.name.to_ascii_uppercase().contains(prefix.trim_end()) => names::of_span(&raw.name),
         _ => names::of_span(&format!("{prefix}{}", raw.name)),
     };
-    let peer = peer::named(raw).map(Label::Fixed).or_else(|| peer::host(raw).map(peer::of_host));
-    let peer = peer.unwrap_or_else(|| Label::Fixed("http".into()));
-    Some(Reading { protocol: Protocol::Http, name, peer: Some(peer), status })
+    let peer = peer::label(raw).unwrap_or_else(|| Label::Fixed("http".into()));
+    Some(Interpretation { protocol: Protocol::Http, name, peer: Some(peer), status })
 }
 
-/// Whether a span's name, such as `HTTP GET`, says nothing of its route.
-pub(crate) fn is_bare_method(name: &str) -> bool {
-    known_method(name.rsplit(' ').next().unwrap_or_default()).is_some()
-}
-
-fn known_method(word: &str) -> Option<&'static str> {
-    METHODS.into_iter().chain(WEBDAV_METHODS).find(|method| method.eq_ignore_ascii_case(word))
-}
-
-/// One that is not known is `HTTP`, as anybody can send any text there.
+/// The request's method. An unknown one becomes `HTTP`, because a client can send any text there.
 pub(super) fn method(raw: &RawSpan) -> Option<&'static str> {
     if let Some(method) = raw.attributes.text(&["http.request.method", "http.method"]) {
         return Some(known_method(method).unwrap_or("HTTP"));
@@ -53,12 +42,12 @@ pub(super) fn method(raw: &RawSpan) -> Option<&'static str> {
     if let Some(method) = micrometer_tag(raw, "method") {
         return known_method(method);
     }
-    // Zipkin has it in the name, where a cache's `get` looks the same.
+    // Zipkin has the method in the name. Without a target, `get` may as well be a cache's command.
     target(raw)?;
     raw.name.split(' ').take(2).find_map(known_method)
 }
 
-/// Micrometer's tags have plain names, which mean this only together.
+/// Micrometer's tags have plain names such as `method`, so they are trusted only in combination.
 fn micrometer_tag<'a>(raw: &'a RawSpan, key: &str) -> Option<&'a str> {
     known_method(raw.attributes.text(&["method"])?)?;
     raw.attributes.text(&["uri", "outcome"])?;
@@ -71,7 +60,7 @@ fn route(raw: &RawSpan) -> Option<&str> {
         let after_method = route.split_once(' ').filter(|(word, _)| known_method(word).is_some());
         return Some(after_method.map_or(route, |(_, path)| path));
     }
-    // A client's `uri` is the raw path unless the code used a template. `none` and the like are neither.
+    // A client's `uri` is the raw path unless its code used a template. It may also be just `none`.
     let uri = micrometer_tag(raw, "uri").filter(|uri| uri.contains('/'))?;
     let path = Url::parse(uri).path;
     (raw.stated_kind() == Some(SpanKind::Server) || names::is_template(path)).then_some(path)
@@ -103,24 +92,23 @@ pub(super) fn status(raw: &RawSpan) -> Option<Status> {
     })
 }
 
-/// The gRPC status that means the same.
+/// The gRPC status that means the same as an HTTP status code.
 fn status_of(code: u64) -> Status {
-    let name = match code {
-        100..400 => "OK",
-        400 | 422 => "INVALID_ARGUMENT",
-        401 => "UNAUTHENTICATED",
-        403 => "PERMISSION_DENIED",
-        404 | 410 => "NOT_FOUND",
-        408 | 504 => "DEADLINE_EXCEEDED",
-        409 => "ABORTED",
-        412 => "FAILED_PRECONDITION",
-        413 | 429 => "RESOURCE_EXHAUSTED",
-        416 => "OUT_OF_RANGE",
-        405 | 501 => "UNIMPLEMENTED",
-        499 => "CANCELLED",
-        500 => "INTERNAL",
-        502 | 503 => "UNAVAILABLE",
-        _ => "UNKNOWN",
-    };
-    Status::from_name(name).unwrap_or(Status::UNKNOWN)
+    match code {
+        100..400 => Status::OK,
+        400 | 422 => Status::INVALID_ARGUMENT,
+        401 => Status::UNAUTHENTICATED,
+        403 => Status::PERMISSION_DENIED,
+        404 | 410 => Status::NOT_FOUND,
+        408 | 504 => Status::DEADLINE_EXCEEDED,
+        409 => Status::ABORTED,
+        412 => Status::FAILED_PRECONDITION,
+        413 | 429 => Status::RESOURCE_EXHAUSTED,
+        416 => Status::OUT_OF_RANGE,
+        405 | 501 => Status::UNIMPLEMENTED,
+        499 => Status::CANCELLED,
+        500 => Status::INTERNAL,
+        502 | 503 => Status::UNAVAILABLE,
+        _ => Status::UNKNOWN,
+    }
 }

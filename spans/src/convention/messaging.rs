@@ -1,10 +1,10 @@
 //! Spans of messages to and from a broker.
 
 use seffer_trace::naming::{RawName, Syntax};
-use seffer_trace::{Protocol, SpanKind};
 
 use super::url::Url;
-use super::{Label, RawSpan, Reading, names};
+use super::{Interpretation, Label, RawSpan, names};
+use crate::span::{Protocol, SpanKind};
 
 const DESTINATION_KEYS: [&str; 5] = [
     "messaging.destination.name",
@@ -20,7 +20,7 @@ const TEMPORARY_KEYS: [&str; 3] = [
     "messaging.temp_destination",
 ];
 
-pub(super) fn read(raw: &RawSpan) -> Option<Reading> {
+pub(super) fn read(raw: &RawSpan) -> Option<Interpretation> {
     let text = |keys| raw.attributes.text(keys);
     let system = text(&["messaging.system"]).or_else(|| {
         // Spring's spans of RabbitMQ name only their destination.
@@ -44,17 +44,17 @@ pub(super) fn read(raw: &RawSpan) -> Option<Reading> {
         names::of_span(&raw.name)
     };
     let peer = Some(Label::Fixed(names::mask(system)));
-    Some(Reading { protocol: Protocol::Messaging, name, peer, status: None })
+    Some(Interpretation { protocol: Protocol::Messaging, name, peer, status: None })
 }
 
-/// The kind by what the span does. Versions of the conventions give one operation different kinds.
+/// Derives the kind from the operation, as versions of the conventions disagree on the stated kind.
 pub(super) fn kind(raw: &RawSpan, stated: SpanKind) -> SpanKind {
     let keys = ["messaging.operation.type", "messaging.operation", "messaging.operation.name"];
     match raw.attributes.text(&keys) {
-        // The `send` of its batch is the call.
+        // The call is the `send` of the batch that the message goes into.
         Some("create") => SpanKind::Internal,
         Some("send" | "publish") => SpanKind::Producer,
-        // Some libraries call the whole handling of a message so, and then it is an execution.
+        // Some libraries use `receive` for the whole handling of a message, which is an execution.
         Some("receive") if stated == SpanKind::Consumer && raw.parent == 0 => stated,
         Some("receive" | "settle") => SpanKind::Client,
         Some("process" | "deliver") => SpanKind::Consumer,
@@ -70,7 +70,7 @@ fn usual_action(raw: &RawSpan) -> &'static str {
     }
 }
 
-/// The path of `https://sqs.example/17/orders`, or the name in `queue://orders`.
+/// Returns the path of `https://sqs.example/17/orders`, or the name in `queue://orders`.
 fn without_server(destination: &str) -> &str {
     let path = Url::parse(destination).path;
     if destination.contains("://") && path != "/" {

@@ -1,9 +1,11 @@
-//! Reads a span's attributes by OpenTelemetry's conventions, old and new, and by those of
-//! OpenTracing, OpenCensus, gRPC, Micrometer and Envoy.
+//! Interprets a span's attributes by OpenTelemetry's semantic conventions, old and new, and by
+//! those of OpenTracing, OpenCensus, gRPC, Micrometer and Envoy. The first convention that applies
+//! gives the span its protocol, name, peer and status.
 
 mod attribute;
 mod database;
 mod http;
+mod http_method;
 mod messaging;
 mod names;
 mod peer;
@@ -11,21 +13,20 @@ mod rpc;
 mod sampling;
 mod service;
 mod sizes;
-mod sql;
 mod url;
 
 use seffer_proto::Status;
 use seffer_trace::naming::RawName;
-use seffer_trace::{Protocol, Span, SpanKind};
 
-pub(super) use self::http::is_bare_method;
-pub use self::names::line;
+pub(super) use self::http_method::is_bare_method;
+pub(super) use self::names::single_line;
 pub(super) use self::service::Service;
-use super::SpanOptions;
-use super::raw::{Attributes, RawSpan, Value};
+use crate::SpanOptions;
+use crate::raw::{Attributes, RawSpan, Value};
+use crate::span::{Protocol, Span, SpanKind};
 
 /// A span that still lacks its service, its name and its peer.
-pub(super) struct Unnamed {
+pub(super) struct UnnamedSpan {
     pub(super) span: Span,
     pub(super) name: Label,
     pub(super) peer: Option<Label>,
@@ -33,28 +34,28 @@ pub(super) struct Unnamed {
 
 /// The name of an operation or a peer.
 pub(super) enum Label {
-    /// It holds no value.
+    /// The name holds no value, so it is final.
     Fixed(String),
     /// Only other spans can tell which of its segments are values.
     Raw(RawName),
 }
 
 /// What one convention makes of a span.
-struct Reading {
+struct Interpretation {
     protocol: Protocol,
     name: Label,
     peer: Option<Label>,
     status: Option<Status>,
 }
 
-/// None if the span lacks an id or a start.
-pub(super) fn read(raw: &RawSpan, options: &SpanOptions) -> Option<Unnamed> {
+/// Interprets a span, or returns none if it lacks an id or a start.
+pub(super) fn read(raw: &RawSpan, options: &SpanOptions) -> Option<UnnamedSpan> {
     let start = raw.start.filter(|start| *start > 0)?;
     if raw.trace == 0 || raw.id == 0 {
         return None;
     }
     let stated = raw.stated_kind().unwrap_or(SpanKind::Internal);
-    let Reading { protocol, name, peer, status } = database::read(raw)
+    let Interpretation { protocol, name, peer, status } = database::read(raw)
         .or_else(|| messaging::read(raw))
         .or_else(|| rpc::read(raw, stated))
         .or_else(|| http::read(raw))
@@ -65,25 +66,32 @@ pub(super) fn read(raw: &RawSpan, options: &SpanOptions) -> Option<Unnamed> {
         _ => stated,
     };
 
-    let mut span = Span::new(raw.trace, raw.id, kind, "".into(), start..raw.end.unwrap_or(start));
-    span.is_endless = raw.end.unwrap_or(0) == 0;
-    span.parent = (raw.parent != 0).then_some(raw.parent);
-    span.protocol = protocol;
-    span.status = match status.or_else(|| rpc::status_of_any(raw)).unwrap_or(Status::OK) {
+    let status = match status.or_else(|| rpc::status_of_any(raw)).unwrap_or(Status::OK) {
         Status::OK if has_failed(raw) => Status::UNKNOWN,
         status => status,
     };
-    span.sizes = sizes::read(raw, kind);
-    span.sampling = sampling::read(&raw.attributes, &raw.trace_state);
     let kept = options.attributes.iter().filter_map(|wanted| {
         let value = attribute::read(raw.attributes.get(&wanted.key)?)?;
         let is_withheld = wanted.is_private && attribute::is_revealing(&value);
         (!is_withheld).then(|| (wanted.side, wanted.field.clone(), value))
     });
-    span.attributes = kept.collect();
-    let may_call =
-        matches!(kind, SpanKind::Client | SpanKind::Producer) || protocol == Protocol::Messaging;
-    Some(Unnamed { span, name, peer: if may_call { peer } else { None } })
+    let span = Span {
+        trace: raw.trace,
+        id: raw.id,
+        parent: (raw.parent != 0).then_some(raw.parent),
+        kind,
+        protocol,
+        start,
+        end: raw.end.unwrap_or(0).max(start),
+        lacks_duration: raw.end.unwrap_or(0) == 0,
+        status,
+        sizes: sizes::read(raw, kind),
+        sampling: sampling::read(&raw.attributes, &raw.trace_state),
+        attributes: kept.collect(),
+        ..Span::default()
+    };
+    let may_call = span.is_calling() || protocol == Protocol::Messaging;
+    Some(UnnamedSpan { span, name, peer: if may_call { peer } else { None } })
 }
 
 /// The kind of a span that states none, or is internal because that is the default.
@@ -97,9 +105,14 @@ fn implied_kind(raw: &RawSpan, protocol: Protocol) -> SpanKind {
     }
 }
 
-fn plain(raw: &RawSpan) -> Reading {
-    let peer = peer::named(raw).map(Label::Fixed).or_else(|| peer::host(raw).map(peer::of_host));
-    Reading { protocol: Protocol::Unknown, name: names::of_span(&raw.name), peer, status: None }
+fn plain(raw: &RawSpan) -> Interpretation {
+    let peer = peer::label(raw);
+    Interpretation {
+        protocol: Protocol::Unknown,
+        name: names::of_span(&raw.name),
+        peer,
+        status: None,
+    }
 }
 
 fn has_failed(raw: &RawSpan) -> bool {
@@ -115,7 +128,8 @@ fn has_failed(raw: &RawSpan) -> bool {
 }
 
 impl Label {
-    /// For a peer, the scope in which its paths share evidence. Addresses are replicas of anything.
+    /// The scope in which the paths of this peer share evidence. All bare addresses share one
+    /// scope, as each may be a replica of anything.
     pub(super) fn scope(&self) -> &str {
         match self {
             Self::Fixed(host) if peer::is_address(host) => "",

@@ -2,24 +2,25 @@
 
 use seffer_proto::Name;
 use seffer_trace::naming::{
-    RawName, Syntax, is_owner_in_key, is_placeholder, mask_ids, mask_people,
+    RawName, Syntax, is_owner_in_key, is_placeholder, mask_ids, mask_people, sql,
 };
 
+use super::Label;
+use super::http_method::is_bare_method;
 use super::url::Url;
-use super::{Label, http, sql};
 
-/// Names and kept text are cut after so many characters.
+/// Names and kept text are cut off after this many characters.
 const MAX_NAME: usize = 200;
-/// Beside a verb of SQL, they show that `select a from t` is a statement and `update cart` is none.
+/// These words show that `select a from t` is a statement, while `update cart` is only a phrase.
 const SQL_WORDS: [&str; 7] = ["from", "into", "set", "values", "where", "identified", "password"];
 /// Commands of key stores, which some libraries put in a span's name with their arguments.
 const KEY_COMMANDS: [&str; 11] =
     ["DEL", "EXPIRE", "GET", "HGET", "HGETALL", "HSET", "INCR", "MGET", "PUBLISH", "SET", "SETEX"];
 
-/// One line of a bounded length. Long texts that differ only at the end stay apart.
-pub fn line(text: &str) -> Name {
+/// Makes one line of bounded length. A hash keeps long texts apart that differ only at the end.
+pub(crate) fn single_line(text: &str) -> Name {
     let words = text.split(|c: char| c.is_whitespace() || c.is_control());
-    let line = Vec::from_iter(words.filter(|word| !word.is_empty())).join(" ");
+    let line = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ");
     match line.char_indices().nth(MAX_NAME) {
         Some((end, _)) => {
             format!("{}… #{:08x}", &line[..end], crc32fast::hash(line.as_bytes())).into()
@@ -29,7 +30,7 @@ pub fn line(text: &str) -> Name {
     }
 }
 
-/// A span's own name, which may be a path, a URL, a statement or a phrase.
+/// Interprets a span's own name, which may be a path, a URL, a statement or a phrase.
 pub(super) fn of_span(name: &str) -> Label {
     if let Some((prefix, target)) = split_target(name) {
         let prefix = mask(prefix);
@@ -39,7 +40,7 @@ pub(super) fn of_span(name: &str) -> Label {
             of_path(prefix, target)
         };
     }
-    let words = Vec::from_iter(name.split_whitespace().take(MAX_NAME));
+    let words: Vec<_> = name.split_whitespace().take(MAX_NAME).collect();
     if is_statement(&words)
         && let Some(statement) = sql::name(name, "")
     {
@@ -64,17 +65,18 @@ fn is_statement(words: &[&str]) -> bool {
     }
 }
 
-/// `GET /cart?id=1` as `GET ` and `/cart?id=1`, if the name has a path or URL among its first words.
+/// Splits `GET /cart?id=1` into `GET ` and `/cart?id=1`, if an early word is a path or URL.
 pub(super) fn split_target(name: &str) -> Option<(&str, &str)> {
     let mut at = 0;
     for piece in name.split_inclusive(' ').take(3) {
-        let (prefix, word) = (&name[..at], piece.trim_end());
+        let prefix = &name[..at];
+        let word = piece.trim_end();
         let is_target = match word.split_once('/') {
             None => false,
             Some((head, _)) if head.contains(['\'', '"', '=']) => return None,
-            // A comment or a division in a statement.
+            // A leading slash may also begin a comment or a division in a statement.
             Some(("", rest)) => !rest.starts_with('*') && (!rest.is_empty() || piece == word),
-            Some((_, rest)) => rest.contains('/') || http::is_bare_method(prefix.trim_end()),
+            Some((_, rest)) => rest.contains('/') || is_bare_method(prefix.trim_end()),
         };
         if is_target {
             return Some((prefix, word));
@@ -87,26 +89,24 @@ pub(super) fn split_target(name: &str) -> Option<(&str, &str)> {
     None
 }
 
-/// By a path or URL as it was requested.
+/// Names a call by the path or URL that was requested.
 pub(super) fn of_path(prefix: String, target: &str) -> Label {
     let head = target.split('/').next().unwrap_or_default();
     let is_relative = !head.is_empty() && !head.contains(['.', ':', '@']);
-    let text = if is_relative {
-        Url::parse(&format!("/{target}")).path.to_owned()
-    } else {
-        Url::parse(target).path.to_owned()
-    };
+    let root = if is_relative { "/" } else { "" };
+    let text = Url::parse(&format!("{root}{target}")).path.to_owned();
     Label::Raw(RawName { syntax: Syntax::Path, prefix, text })
 }
 
-/// By a route from a service's code, which may hold a bot's token. Some libraries put a raw path here.
+/// Names a call by a route from a service's code. Its segments are still masked, because a route
+/// may hold a bot's token, and some libraries report a raw path as the route.
 pub(super) fn of_route(prefix: &str, route: &str) -> Label {
     let route = if route.contains("://") { Url::parse(route).path } else { route };
     let segments = route.split('/').map(|segment| {
         let is_version = segment.len() <= 2;
         if is_version || is_placeholder(segment) { segment.to_owned() } else { mask(segment) }
     });
-    Label::Fixed(format!("{prefix}{}", Vec::from_iter(segments).join("/")))
+    Label::Fixed(format!("{prefix}{}", segments.collect::<Vec<_>>().join("/")))
 }
 
 /// Whether `path` has no query, and a segment such as `{id}`, `:id` or `<int:id>`.
@@ -114,10 +114,11 @@ pub(super) fn is_template(path: &str) -> bool {
     !path.contains('=') && path.split('/').any(|segment| segment.starts_with(['{', ':', '<', '[']))
 }
 
-/// `text` with `*` for what is in quotes, follows `=`, or looks like an id or a person.
+/// Replaces by `*` whatever is in quotes, follows `=`, or looks like an id or a person.
 pub(super) fn mask(text: &str) -> String {
     let is_mark = |c: char| c.is_whitespace() || "/:=,;?()[]{}<>#&".contains(c);
-    let (mut kept, mut rest) = (String::new(), text);
+    let mut kept = String::new();
+    let mut rest = text;
     while !rest.is_empty() {
         let quote = rest.chars().next().filter(|c| matches!(c, '\'' | '"'));
         let length = match quote {
@@ -129,9 +130,8 @@ pub(super) fn mask(text: &str) -> String {
             || !word.is_empty() && kept.trim_end().ends_with('=')
             || is_owner_in_key(&kept, word);
         kept += &if is_value { "*".to_owned() } else { mask_people(&mask_ids(word)) };
-        let marks;
-        (marks, rest) = after.split_at(after.find(|c| !is_mark(c)).unwrap_or(after.len()));
-        kept += marks;
+        rest = after.trim_start_matches(is_mark);
+        kept += &after[..after.len() - rest.len()];
     }
     kept
 }

@@ -1,4 +1,4 @@
-//! What a client span calls the other end.
+//! Finds the name that a client span gives to the other end of its call.
 
 use std::net::IpAddr;
 
@@ -17,6 +17,11 @@ const HOST_KEYS: [&str; 8] = [
     "http.url",
     "client.name",
 ];
+
+/// The service that the span names as its peer, or else the host.
+pub(super) fn label(raw: &RawSpan) -> Option<Label> {
+    named(raw).map(Label::Fixed).or_else(|| host(raw).map(of_host))
+}
 
 /// The service that was called, if the span names it.
 pub(super) fn named(raw: &RawSpan) -> Option<String> {
@@ -47,7 +52,7 @@ pub(super) fn host(raw: &RawSpan) -> Option<String> {
     HOST_KEYS.iter().find_map(|key| in_value(raw.attributes.text(&[key])?))
 }
 
-/// Whether `host` names a replica, and no service.
+/// Whether `host` is the address of a replica, and not the name of a service.
 pub(super) fn is_address(host: &str) -> bool {
     host.parse::<IpAddr>().is_ok() || host == "localhost"
 }
@@ -61,7 +66,7 @@ pub(super) fn of_host(host: String) -> Label {
     else {
         return Label::Fixed(mask_ids(&host));
     };
-    let domain = Vec::from_iter(domain.split('.').map(mask_ids)).join(".");
+    let domain = domain.split('.').map(mask_ids).collect::<Vec<_>>().join(".");
     Label::Raw(RawName {
         syntax: Syntax::Host,
         prefix: String::new(),

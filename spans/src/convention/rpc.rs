@@ -1,10 +1,10 @@
-//! Spans of gRPC and its like.
+//! Spans of gRPC and of similar RPC systems.
 
 use seffer_proto::Status;
-use seffer_trace::{Protocol, SpanKind};
 
 use super::url::Url;
-use super::{Label, RawSpan, Reading, Value, has_failed, http, names, peer};
+use super::{Interpretation, Label, RawSpan, Value, has_failed, http, names, peer};
+use crate::span::{Protocol, SpanKind};
 
 const STATUS_KEYS: [&str; 7] = [
     "rpc.grpc.status_code",
@@ -21,11 +21,11 @@ const CENSUS_KEYS: [&str; 3] = ["opencensus.status_code", "census.status_code", 
 const NAME_PREFIXES: [(&str, SpanKind); 3] =
     [("Sent.", SpanKind::Client), ("Attempt.", SpanKind::Client), ("Recv.", SpanKind::Server)];
 
-pub(super) fn read(raw: &RawSpan, kind: SpanKind) -> Option<Reading> {
+pub(super) fn read(raw: &RawSpan, kind: SpanKind) -> Option<Interpretation> {
     let text = |keys| raw.attributes.text(keys);
     let is_declared = system(raw).is_some()
         || text(&["component"]).is_some_and(|name| name.to_ascii_lowercase().contains("grpc"))
-        || STATUS_KEYS.iter().any(|key| raw.attributes.get(key).is_some());
+        || raw.attributes.first(&STATUS_KEYS).is_some();
     let name = match (text(&["rpc.service"]), text(&["rpc.method"])) {
         (_, Some(method)) if method.contains('/') => method.trim_start_matches('/').to_owned(),
         (Some(service), Some(method)) => format!("{service}/{method}"),
@@ -38,11 +38,11 @@ pub(super) fn read(raw: &RawSpan, kind: SpanKind) -> Option<Reading> {
         }
         // OpenCensus for Go writes `pkg.Service.Method`, and marks it with this attribute.
         _ if raw.attributes.get("FailFast").is_some() => {
-            method(&raw.name).or_else(|| dotted(&raw.name))?
+            method(&raw.name).or_else(|| dotted_method(&raw.name))?
         }
         _ if kind_by_name(&raw.name).is_some() => method(&raw.name)?,
-        _ if has_lowered_prefix(&raw.name, kind) => dotted(raw.name.split_once('.')?.1)?,
-        // A bare name says it too, if it has a package.
+        _ if has_lowered_prefix(&raw.name, kind) => dotted_method(raw.name.split_once('.')?.1)?,
+        // Otherwise the name must have the form `pkg.Service/Method`, on a span that is not HTTP.
         _ if kind == SpanKind::Internal || http::method(raw).or(http::target(raw)).is_some() => {
             return None;
         }
@@ -51,16 +51,21 @@ pub(super) fn read(raw: &RawSpan, kind: SpanKind) -> Option<Reading> {
     // The RPC service's own name is better than a replica's address.
     let host = || peer::host(raw).filter(|host| !peer::is_address(host)).map(peer::of_host);
     let peer = peer::named(raw).map(Label::Fixed).or_else(host);
-    Some(Reading { protocol: Protocol::Rpc, name: Label::Fixed(name), peer, status: status(raw) })
+    Some(Interpretation {
+        protocol: Protocol::Rpc,
+        name: Label::Fixed(name),
+        peer,
+        status: status(raw),
+    })
 }
 
-/// gRPC for Java states no kind, but its names tell.
+/// gRPC for Java states no kind, but the prefix of the name reveals it.
 pub(super) fn kind_by_name(name: &str) -> Option<SpanKind> {
     let (prefix, kind) = NAME_PREFIXES.into_iter().find(|(prefix, _)| name.starts_with(prefix))?;
-    dotted(&name[prefix.len()..]).map(|_| kind)
+    dotted_method(&name[prefix.len()..]).map(|_| kind)
 }
 
-/// Zipkin stores names in lower case. `sent.` may begin any name, so the kind must agree.
+/// Zipkin stores names in lower case. Any name may begin with `sent.`, so the kind must agree too.
 fn has_lowered_prefix(name: &str, kind: SpanKind) -> bool {
     NAME_PREFIXES.iter().any(|(prefix, of)| *of == kind && name.starts_with(&prefix.to_lowercase()))
 }
@@ -73,28 +78,26 @@ fn is_json_rpc(raw: &RawSpan) -> bool {
     system(raw) == Some("jsonrpc") || raw.attributes.get("rpc.jsonrpc.error_code").is_some()
 }
 
-/// `pkg.Service/Method` from the ways in which libraries name a span.
+/// Finds `pkg.Service/Method` in the various names that libraries give a span.
 fn method(name: &str) -> Option<String> {
     if let Some(name) = NAME_PREFIXES.iter().find_map(|(prefix, _)| name.strip_prefix(prefix)) {
-        return dotted(name);
+        return dotted_method(name);
     }
     let (service, method) = name.trim_start_matches('/').split_once('/')?;
     // Node's library puts `grpc.` before every name, but never a slash.
-    let is_grpc_s_own = name.starts_with('/')
+    let is_grpc_package = name.starts_with('/')
         || ["grpc.health.", "grpc.reflection."].iter().any(|own| name.starts_with(own));
-    joined(
-        if is_grpc_s_own { service } else { service.strip_prefix("grpc.").unwrap_or(service) },
-        method,
-    )
+    let unprefixed = service.strip_prefix("grpc.").unwrap_or(service);
+    full_method(if is_grpc_package { service } else { unprefixed }, method)
 }
 
-/// From `pkg.Service.Method`.
-fn dotted(name: &str) -> Option<String> {
+/// Turns `pkg.Service.Method` into `pkg.Service/Method`.
+fn dotted_method(name: &str) -> Option<String> {
     let (service, method) = name.trim_start_matches('/').rsplit_once(['/', '.'])?;
-    joined(service, method)
+    full_method(service, method)
 }
 
-fn joined(service: &str, method: &str) -> Option<String> {
+fn full_method(service: &str, method: &str) -> Option<String> {
     let is_word = |word: &str| {
         word.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
             && word.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
@@ -103,12 +106,12 @@ fn joined(service: &str, method: &str) -> Option<String> {
 }
 
 fn status(raw: &RawSpan) -> Option<Status> {
-    let first = |keys: &[&str]| keys.iter().find_map(|key| raw.attributes.get(key));
+    let stated = raw.attributes.first(&STATUS_KEYS);
     if is_json_rpc(raw) {
-        let code = first(&STATUS_KEYS).or_else(|| first(&["error.type"])).and_then(Value::number);
+        let code = stated.or_else(|| raw.attributes.get("error.type")).and_then(Value::number);
         return code.map(json_rpc_status).or_else(|| http::status(raw));
     }
-    match first(&STATUS_KEYS) {
+    match stated {
         Some(value) => match value.count() {
             Some(code) => Some(code.try_into().map_or(Status::UNKNOWN, Status)),
             // Other systems have names of their own, as Dubbo's `SERVER_ERROR`.
@@ -121,7 +124,7 @@ fn status(raw: &RawSpan) -> Option<Status> {
     }
 }
 
-/// One of gRPC's codes on a span that need not be an RPC.
+/// Finds one of gRPC's status codes on a span that need not be an RPC.
 pub(super) fn status_of_any(raw: &RawSpan) -> Option<Status> {
     if has_failed(raw) {
         census_status(raw).or_else(|| described_status(raw))
@@ -131,12 +134,11 @@ pub(super) fn status_of_any(raw: &RawSpan) -> Option<Status> {
 }
 
 fn census_status(raw: &RawSpan) -> Option<Status> {
-    let value = CENSUS_KEYS.iter().find_map(|key| raw.attributes.get(key))?;
+    let value = raw.attributes.first(&CENSUS_KEYS)?;
     match value.count() {
         // Early exporters of OpenTelemetry wrote their own code here, in which 1 is a success.
         Some(1) if raw.attributes.get("status.code").is_some() && !has_failed(raw) => None,
-        Some(code @ ..=16) => code.try_into().ok().map(Status),
-        Some(_) => None,
+        Some(code) => Status::standard().find(|status| u64::from(status.0) == code),
         None => status_named(value.text()?),
     }
 }
@@ -147,7 +149,7 @@ fn described_status(raw: &RawSpan) -> Option<Status> {
     messages.chain([&*raw.status_message]).find_map(status_in_message)
 }
 
-/// From `NOT_FOUND: no such item`, or Go's `rpc error: code = NotFound desc = no such item`.
+/// Reads `NOT_FOUND: no such item`, or Go's `rpc error: code = NotFound desc = no such item`.
 fn status_in_message(message: &str) -> Option<Status> {
     let name = match message.strip_prefix("rpc error: code = ") {
         Some(rest) => rest.split(' ').next(),
@@ -156,20 +158,18 @@ fn status_in_message(message: &str) -> Option<Status> {
     status_named(name?)
 }
 
-/// `NOT_FOUND`, `NotFound` or `not_found`.
+/// Reads a status that is written as `NOT_FOUND`, `NotFound` or `not_found`.
 fn status_named(name: &str) -> Option<Status> {
     let letters =
         |name: &str| name.replace('_', "").to_ascii_uppercase().replace("CANCELED", "CANCELLED");
-    let wanted = Some(letters(name)).filter(|wanted| !wanted.is_empty())?;
-    (0..=16).map(Status).find(|status| letters(&status.to_string()) == wanted)
+    let wanted = letters(name);
+    Status::standard().find(|status| letters(&status.to_string()) == wanted)
 }
 
-/// Only an error has a code, and none of them is gRPC's.
+/// In JSON-RPC only an error has a code, and the codes differ from gRPC's.
 fn json_rpc_status(code: f64) -> Status {
     match code as i64 {
-        -32700 | -32600 | -32602 => {
-            Status::from_name("INVALID_ARGUMENT").unwrap_or(Status::UNKNOWN)
-        }
+        -32700 | -32600 | -32602 => Status::INVALID_ARGUMENT,
         -32601 => Status::UNIMPLEMENTED,
         -32603 => Status::INTERNAL,
         _ => Status::UNKNOWN,

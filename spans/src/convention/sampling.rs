@@ -1,20 +1,19 @@
-//! Why a sampler kept a trace, where a span states it.
-
-use seffer_trace::Sampling;
+//! Reads why a sampler kept a request, if a span states that.
 
 use super::Attributes;
+use crate::span::Sampling;
 
-/// They hold the number of traces that one stands for.
+/// These attributes hold the number of requests that a kept one stands for.
 const COUNT_KEYS: [&str; 4] =
     ["SampleRate", "sampleRate", "sampler.adjusted_count", "sampling.adjusted_count"];
-/// They hold a probability.
 const PROBABILITY_KEYS: [&str; 3] = ["sampling.probability", "sentry.sample_rate", "_dd.rule_psr"];
 /// Azure Monitor's samplers state a percentage.
 const PERCENT_KEYS: [&str; 2] = ["microsoft.sample_rate", "_MS.sampleRate"];
 /// The samplers whose `sampler.param` is a probability.
 const BY_CHANCE: [&str; 3] = ["probabilistic", "traceidratio", "parentbased_traceidratio"];
+const MAX_THRESHOLD_DIGITS: usize = 14;
 
-/// Where several samplers state a probability the least counts, as a later one includes the earlier.
+/// If several samplers state a probability, the least counts, as a later one includes the earlier.
 pub(crate) fn read(attributes: &Attributes, trace_state: &str) -> Sampling {
     let number = |keys: &[&str]| keys.iter().find_map(|key| attributes.get(key)?.number());
     let stated = [
@@ -57,13 +56,13 @@ fn of_jaeger(attributes: &Attributes) -> Option<Sampling> {
     })
 }
 
-/// From `ot=th:c` (the share that is rejected, as hexadecimal places) or the older `ot=p:2` (a
-/// power of one half, where 63 means that chance had no part).
+/// Reads a W3C trace state. In `ot=th:c`, the value is the rejected share as a hexadecimal
+/// fraction. In the older `ot=p:2` it is a power of one half, and 63 means "not by chance".
 fn of_state(state: &str) -> Option<Sampling> {
     let entries = state.split(',').find_map(|entry| entry.trim().strip_prefix("ot="))?;
     let value = |key: &str| entries.split(';').find_map(|entry| entry.strip_prefix(key));
     let by_threshold = |places: &str| {
-        if places.len() > 14 {
+        if places.len() > MAX_THRESHOLD_DIGITS {
             return None;
         }
         let rejected = u64::from_str_radix(places, 16).ok()?;

@@ -1,13 +1,13 @@
-//! Which service reported a span. Its replicas are one service.
+//! Finds the service that reported a span. All replicas count as one service.
 
 use seffer_proto::Name;
-use seffer_trace::Sampling;
 
 use super::{Attributes, names, sampling};
+use crate::span::Sampling;
 
 /// What OpenTelemetry calls a service without a name. It may append `:` and the executable.
 const UNKNOWN: &str = "unknown_service";
-/// They name a workload, the most telling first.
+/// The attributes that can stand in for a missing service name, the best first.
 const WORKLOAD_KEYS: [&str; 7] = [
     "k8s.deployment.name",
     "k8s.statefulset.name",
@@ -23,12 +23,12 @@ pub(crate) struct Service {
     pub(crate) name: Name,
     /// Its environment and namespace, if it states any.
     pub(crate) namespace: Option<Name>,
-    /// For its spans that state none.
+    /// The sampling of those of its spans that state none.
     pub(crate) sampling: Sampling,
 }
 
 impl Service {
-    /// By the attributes of a resource, and the `name` if the format has a place for it.
+    /// Reads the attributes of a resource. Formats that have a field for the `name` pass that too.
     pub(crate) fn new(name: Option<&str>, attributes: &Attributes) -> Self {
         let stated = name
             .filter(|name| !name.trim().is_empty())
@@ -39,10 +39,10 @@ impl Service {
             attributes.text(&["deployment.environment.name", "deployment.environment"]),
             attributes.text(&["service.namespace", "k8s.namespace.name"]),
         ];
-        let namespace = Vec::from_iter(scopes.into_iter().flatten()).join("/");
+        let namespace = scopes.into_iter().flatten().collect::<Vec<_>>().join("/");
         Self {
-            name: names::line(name.or(stated).unwrap_or(UNKNOWN)),
-            namespace: (!namespace.is_empty()).then(|| names::line(&namespace)),
+            name: names::single_line(name.or(stated).unwrap_or(UNKNOWN)),
+            namespace: (!namespace.is_empty()).then(|| names::single_line(&namespace)),
             sampling: sampling::read(attributes, ""),
         }
     }

@@ -1,9 +1,8 @@
-//! The bytes of a request and its reply.
-
-use seffer_trace::SpanKind;
+//! Reads the sizes of a request and its reply, from a span's events or else from its attributes.
 
 use super::RawSpan;
 use crate::raw::Event;
+use crate::span::SpanKind;
 
 const SIZE_KEYS: [&[&str]; 2] = [
     &[
@@ -64,7 +63,7 @@ pub(super) fn read(raw: &RawSpan, kind: SpanKind) -> [Option<u64>; 2] {
     [0, 1].map(|side| total(directions[side]).or_else(|| raw.attributes.count(SIZE_KEYS[side])))
 }
 
-/// From `SENT`, `received message`, `Inbound message` and the like.
+/// Reads `SENT`, `received message`, `Inbound message` and the like.
 fn direction(event: &Event) -> Option<Direction> {
     let text = event.attributes.text(&DIRECTION_KEYS).unwrap_or(&event.name);
     match text.split(' ').next()?.to_ascii_lowercase().as_str() {

@@ -1,12 +1,13 @@
-//! The parts of a URL or an address that are no credentials. Spans often hold only a piece of one.
+//! Extracts the host and the path of a URL or an address, and never its credentials. Spans often
+//! hold only a part of a URL, or a malformed one, which a strict parser would refuse.
 
 /// Kubernetes appends these to `service.namespace`, which is what Istio calls the service.
 const CLUSTER_DOMAINS: [&str; 2] = [".svc.cluster.local", ".svc"];
 
 pub(super) struct Url<'a> {
-    /// Without a user, a password or a port.
+    /// The host, without a user, a password or a port.
     pub(super) host: Option<&'a str>,
-    /// Without a query.
+    /// The path, without a query.
     pub(super) path: &'a str,
 }
 
@@ -25,7 +26,7 @@ impl<'a> Url<'a> {
     }
 }
 
-/// A password may hold `/`, `?` or `#` unescaped. Then what follows the first colon is no port.
+/// A password may hold an unescaped `/`, `?` or `#`. This shows when the first colon has no port.
 fn without_credentials(rest: &str) -> &str {
     let authority = rest.split(['/', '?', '#']).next().unwrap_or_default();
     let has_password = !authority.starts_with('[')

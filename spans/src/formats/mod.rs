@@ -1,78 +1,76 @@
-//! Parsers that hand on one span at a time, and tell the formats apart.
+//! Recognises the format of a file by its first bytes, and parses it one span at a time.
 
-pub mod json;
-mod json_values;
+mod containers;
+pub(crate) mod json;
 mod otlp;
-mod packing;
-pub mod protobuf;
-mod text;
+pub(crate) mod protobuf;
 
 use std::io::{self, BufReader, Read};
 
 use flate2::read::MultiGzDecoder;
 
-use self::packing::{Records, Zstd};
-use super::{Intake, Pending};
+use self::containers::{LengthPrefixed, ZstdFrames};
+use crate::pipeline::{Pending, Pipeline};
 
-/// No span is larger.
-const MAX_SPAN: u64 = 16 << 20;
-/// So many spans may come before the name of their service.
+const MAX_SPAN_BYTES: u64 = 16 << 20;
+/// At most this many spans may come before the name of their service.
 const MAX_WAITING: usize = 500_000;
-/// A format is told by so many bytes.
-const HEAD: u64 = 512;
-/// As in a gzipped file of the Collector's, whose zstd frames each follow their length.
+/// A format is recognised by this many bytes.
+const HEAD_BYTES: u64 = 512;
+/// The deepest nesting in use is a gzipped Collector file, with a length before each zstd frame.
 const MAX_LAYERS: u8 = 3;
-const BUFFER: usize = 1 << 16;
+const BUFFER_BYTES: usize = 1 << 16;
 
 /// Why reading has ended early.
-#[derive(Debug)]
-pub enum Failure {
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum ReadError {
     /// The place and the cause, worded for the user.
+    #[error("{0}")]
     Input(String),
+    #[error("{0}")]
     Store(io::Error),
 }
 
 /// Reads a file of any format.
-pub(super) fn read(source: &mut dyn Read, intake: &mut Intake) -> Result<(), Failure> {
-    read_layer(source, intake, MAX_LAYERS)
+pub(super) fn read(source: &mut dyn Read, pipeline: &mut Pipeline) -> Result<(), ReadError> {
+    read_layer(source, pipeline, MAX_LAYERS)
 }
 
-/// Reads `source`, which may be wrapped in so many `layers` of compression or framing.
-fn read_layer(source: &mut dyn Read, intake: &mut Intake, layers: u8) -> Result<(), Failure> {
-    let refuse = |cause: &str| Err(Failure::Input(cause.into()));
-    let head = head(source)?;
-    let source = BufReader::with_capacity(BUFFER, head.chain(source));
+/// Reads `source`, which may be wrapped in up to `layers` layers of compression or framing.
+fn read_layer(source: &mut dyn Read, pipeline: &mut Pipeline, layers: u8) -> Result<(), ReadError> {
+    let refuse = |cause: &str| Err(ReadError::Input(cause.into()));
+    let mut head = Vec::new();
+    if let Err(cause) = source.take(HEAD_BYTES).read_to_end(&mut head) {
+        return refuse(&unreadable(&cause));
+    }
+    let source = BufReader::with_capacity(BUFFER_BYTES, head.chain(source));
     // OTLP begins with a line feed, as JSON may, but its ids soon bring other control characters.
     let is_binary = head.iter().any(|byte| *byte < b' ' && !byte.is_ascii_whitespace());
     let mut inner: Box<dyn Read> = match head[..] {
         [] => return refuse("it is empty"),
-        [0x89, b's', b'e', b'f', b'f', b'e', b'r', ..] => {
+        _ if head.starts_with(b"\x89seffer") => {
             return refuse("it is a trace already, which `seffer learn` reads");
         }
+        // These are the magic numbers of zip, xz and bzip2; then of gzip, and of zstd's two frames.
         [b'P', b'K', 3, 4, ..] | [0xfd, b'7', b'z', ..] | [b'B', b'Z', b'h', ..] => {
             return refuse("it is packed with something other than gzip or zstd; unpack it first");
         }
         [0x1f, 0x8b, ..] => Box::new(MultiGzDecoder::new(source)),
         [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => {
-            Box::new(Zstd::new(source))
+            Box::new(ZstdFrames::new(source))
         }
+        // The Collector's file exporter writes a big-endian length before each request.
         [0..=9, _, _, _, 0x28, 0xb5, 0x2f, 0xfd, ..] | [0..=8, _, _, _, b'{', ..] => {
-            Box::new(Records::new(source))
+            Box::new(LengthPrefixed::new(source))
         }
-        [b'\n', ..] if is_binary => return protobuf::read(source, intake),
-        [0..=9, _, _, _, b'\n', ..] if is_binary => return protobuf::read_framed(source, intake),
-        _ => return json::read(source, intake),
+        [b'\n', ..] if is_binary => return protobuf::read(source, pipeline),
+        [0..=9, _, _, _, b'\n', ..] if is_binary => return protobuf::read_framed(source, pipeline),
+        _ => return json::read(source, pipeline),
     };
     if layers == 0 {
         return refuse("it is packed too many times; unpack it first");
     }
-    read_layer(&mut inner, intake, layers - 1)
-}
-
-fn head(source: &mut dyn Read) -> Result<Vec<u8>, Failure> {
-    let mut head = Vec::new();
-    let read = source.take(HEAD).read_to_end(&mut head);
-    read.map(|_| head).map_err(|cause| Failure::Input(unreadable(&cause)))
+    read_layer(&mut inner, pipeline, layers - 1)
 }
 
 fn unreadable(cause: &io::Error) -> String {
@@ -83,21 +81,21 @@ fn unreadable(cause: &io::Error) -> String {
 }
 
 fn too_large() -> String {
-    format!("a span or a value is over {} MiB", MAX_SPAN >> 20)
+    format!("a span or a value is over {} MiB", MAX_SPAN_BYTES >> 20)
 }
 
-/// Spans that came before the name of their service, each with the key of that.
+/// The spans that came before the name of their service, each with the key of that service.
 #[derive(Default)]
 struct Waiting(Vec<(Pending, String)>);
 
 impl Waiting {
-    fn push(&mut self, item: Pending, key: String) -> Result<(), String> {
-        self.0.push((item, key));
-        match self.0.len() {
-            ..=MAX_WAITING => Ok(()),
-            _ => Err(format!(
+    fn push(&mut self, span: Pending, key: String) -> Result<(), String> {
+        if self.0.len() == MAX_WAITING {
+            return Err(format!(
                 "over {MAX_WAITING} spans come before the name of their service; export fewer at once"
-            )),
+            ));
         }
+        self.0.push((span, key));
+        Ok(())
     }
 }

@@ -1,5 +1,5 @@
-//! The messages of OTLP that are decoded whole. Their text is declared as bytes, because SDKs send
-//! invalid UTF-8, for which the published types refuse the whole span.
+//! The OTLP messages that are decoded whole. Their text is declared as bytes, because SDKs send
+//! invalid UTF-8, for which the published types would refuse the whole span.
 
 use bytes::Bytes;
 use prost::Message;
@@ -58,19 +58,19 @@ struct Status {
 struct KeyValue {
     #[prost(bytes = "bytes", tag = "1")]
     key: Bytes,
-    /// An [`AnyValue`]. It is decoded apart, so that a broken one costs only itself.
+    /// An [`AnyValue`], which is decoded separately so that a broken one costs nothing else.
     #[prost(bytes = "bytes", tag = "2")]
     value: Bytes,
 }
 
 #[derive(Message)]
 struct AnyValue {
-    #[prost(oneof = "Case", tags = "1, 2, 3, 4, 5, 7")]
-    case: Option<Case>,
+    #[prost(oneof = "TypedValue", tags = "1, 2, 3, 4, 5, 7")]
+    typed: Option<TypedValue>,
 }
 
 #[derive(prost::Oneof)]
-enum Case {
+enum TypedValue {
     #[prost(bytes = "bytes", tag = "1")]
     Text(Bytes),
     #[prost(bool, tag = "2")]
@@ -140,13 +140,13 @@ fn attributes(pairs: Vec<KeyValue>) -> Attributes {
 }
 
 fn value(any: AnyValue) -> Value {
-    match any.case {
-        Some(Case::Text(bytes)) => Value::Text(text(&bytes)),
-        Some(Case::Flag(flag)) => Value::Flag(flag),
-        Some(Case::Integer(number)) => Value::Integer(number.into()),
-        Some(Case::Number(number)) => Value::Number(number),
-        Some(Case::Bytes(bytes)) => Value::Bytes(bytes),
-        Some(Case::List(list)) => Value::List(list.values.into_iter().map(value).collect()),
+    match any.typed {
+        Some(TypedValue::Text(bytes)) => Value::Text(text(&bytes)),
+        Some(TypedValue::Flag(flag)) => Value::Flag(flag),
+        Some(TypedValue::Integer(number)) => Value::Integer(number.into()),
+        Some(TypedValue::Number(number)) => Value::Number(number),
+        Some(TypedValue::Bytes(bytes)) => Value::Bytes(bytes),
+        Some(TypedValue::List(list)) => Value::List(list.values.into_iter().map(value).collect()),
         None => Value::Nothing,
     }
 }

@@ -1,17 +1,13 @@
-use seffer_proto::Side;
-use seffer_proto::Status;
-use seffer_trace::{Attribute, SpanKind};
-
 use super::*;
 
-fn one(kind: &str, name: &str, tags: Value) -> Span {
+fn parse(kind: &str, name: &str, tags: Value) -> Span {
     read(zipkin(kind, name, tags).to_string()).unwrap().remove(0)
 }
 
-/// `expected` has the peer if there is one, the name and the status.
+/// Checks the peer (if there is one), the name and the status of a Zipkin span.
 #[track_caller]
 fn check(kind: &str, name: &str, tags: Value, expected: &str) {
-    let span = one(kind, name, tags);
+    let span = parse(kind, name, tags);
     let found = format!("{} {} {}", span.peer.unwrap_or_default(), span.name, span.status);
     assert_eq!(found.trim_start(), expected);
 }
@@ -44,7 +40,7 @@ fn rpcs_are_named_by_their_method() {
 #[test]
 fn each_rpc_system_has_its_own_statuses() {
     let status = |system: &str, key: &str, value: &str| {
-        one("CLIENT", "x", json!({"rpc.system.name": system, "rpc.method": "m", key: value}))
+        parse("CLIENT", "x", json!({"rpc.system.name": system, "rpc.method": "m", key: value}))
             .status
             .to_string()
     };
@@ -74,7 +70,7 @@ fn opencensus_gives_any_span_a_status() {
         (json!({"status.code": "1", "rpc.system": "grpc"}), "OK"),
         (json!({"status.code": "200"}), "OK"),
     ] {
-        assert_eq!(one("CLIENT", "a", tags.clone()).status.to_string(), expected, "{tags}");
+        assert_eq!(parse("CLIENT", "a", tags.clone()).status.to_string(), expected, "{tags}");
     }
     check("CLIENT", "sent.a.b.c", json!({"error": "NOT_FOUND"}), "a.b/c NOT_FOUND");
     check("SERVER", "recv.a.b.c", json!({}), "a.b/c OK");
@@ -251,7 +247,7 @@ fn messages_are_named_by_their_destination() {
         ("INTERNAL", "process", SpanKind::Consumer),
     ] {
         let tags = json!({"messaging.system": "mq", "messaging.operation.type": operation});
-        assert_eq!(one(stated, "x", tags).kind, expected);
+        assert_eq!(parse(stated, "x", tags).kind, expected);
     }
 }
 
@@ -276,7 +272,7 @@ fn a_span_s_own_name_loses_its_data() {
         ("get cache-20150901 sha256 xQwTzPxYnLmVbRsJ", "get cache-* sha256 *"),
         ("load job-1f0e3dad-abcd-4f89-9a0c-0305e82c3301.json", "load job-*.json"),
     ] {
-        assert_eq!(&*one("SERVER", name, json!({})).name, expected);
+        assert_eq!(&*parse("SERVER", name, json!({})).name, expected);
     }
     check(
         "SERVER",
@@ -295,7 +291,7 @@ fn a_peer_has_no_credentials() {
             "https://tiger@pay?k=ann@x",
             "pay:80;password=tiger",
         ] {
-            let span = one("CLIENT", "x", json!({key: address}));
+            let span = parse("CLIENT", "x", json!({key: address}));
             assert_eq!(span.peer.as_deref(), Some("pay"), "{key} = {address}");
             assert!(!span.name.contains("ger"), "{}", span.name);
         }
@@ -314,7 +310,7 @@ fn whole_paths_are_kept_only_on_request() {
 }
 
 #[test]
-fn a_service_without_a_name_has_its_workload_s() {
+fn a_service_without_a_name_is_named_after_its_workload() {
     let service = |tags| {
         let mut span = zipkin("SERVER", "a", tags);
         span["localEndpoint"]["serviceName"] = "unknown_service:java".into();
@@ -355,7 +351,7 @@ fn each_sampler_states_what_it_knows() {
         (json!({"sampling.probability": "0.5"}), Probability(0.5)),
         (json!({"_MS.sampleRate": "25"}), Probability(0.25)),
     ] {
-        assert_eq!(one("SERVER", "a", tags.clone()).sampling, expected, "{tags}");
+        assert_eq!(parse("SERVER", "a", tags.clone()).sampling, expected, "{tags}");
     }
     let span =
         read(OTLP.replace("\"status\": {}", "\"traceState\": \"ot=th:8\"")).unwrap().remove(0);

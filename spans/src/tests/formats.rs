@@ -6,7 +6,6 @@ use opentelemetry_proto::tonic::resource::v1::Resource;
 use opentelemetry_proto::tonic::trace::v1 as otlp;
 use prost::Message;
 use ruzstd::encoding::{CompressionLevel, compress_to_vec};
-use seffer_trace::SpanKind;
 
 use super::*;
 
@@ -42,16 +41,25 @@ fn protobuf() -> Vec<u8> {
 }
 
 fn gzip(bytes: &[u8]) -> Vec<u8> {
-    let mut batcher = GzEncoder::new(Vec::new(), Default::default());
-    batcher.write_all(bytes).unwrap();
-    batcher.finish().unwrap()
+    let mut encoder = GzEncoder::new(Vec::new(), Default::default());
+    encoder.write_all(bytes).unwrap();
+    encoder.finish().unwrap()
 }
 
 #[test]
 fn every_format_gives_the_same_span() {
-    let mut expected = Span::new(10, 2, SpanKind::Server, "a.Shop/Buy".into(), 5000..7000);
-    (expected.parent, expected.service, expected.protocol) =
-        (Some(1), "shop".into(), Protocol::Rpc);
+    let expected = Span {
+        trace: 10,
+        id: 2,
+        parent: Some(1),
+        kind: SpanKind::Server,
+        protocol: Protocol::Rpc,
+        service: "shop".into(),
+        name: "a.Shop/Buy".into(),
+        start: 5000,
+        end: 7000,
+        ..Span::default()
+    };
     let zipkin = zipkin("SERVER", "/a.Shop/Buy", json!({}));
     let tempo = OTLP
         .replace("resourceSpans", "batches")
@@ -112,12 +120,12 @@ fn a_malformed_file_gets_its_place_and_cause() {
 
 #[test]
 fn no_changed_byte_causes_a_panic() {
-    for sound in [protobuf(), OTLP.into(), JAEGER.into()] {
-        let changes = (0..sound.len()).flat_map(|at| [0, b'"', b'9', 0xff].map(|byte| (at, byte)));
+    for valid in [protobuf(), OTLP.into(), JAEGER.into()] {
+        let changes = (0..valid.len()).flat_map(|at| [0, b'"', b'9', 0xff].map(|byte| (at, byte)));
         let refused = changes.filter(|&(at, byte)| {
-            read([&sound[..at], &[byte], &sound[at + 1..]].concat()).is_err()
+            read([&valid[..at], &[byte], &valid[at + 1..]].concat()).is_err()
         });
-        assert!(refused.count() > sound.len() / 2);
+        assert!(refused.count() > valid.len() / 2);
     }
 }
 
@@ -130,8 +138,10 @@ fn framed(bytes: &[u8]) -> Vec<u8> {
 }
 
 #[test]
-fn the_collector_s_files_are_read_in_each_packing() {
-    let (json, binary, skippable) = (OTLP.as_bytes(), protobuf(), b"\x50\x2a\x4d\x18\x01\0\0\0x");
+fn the_collector_s_files_are_read_in_each_container() {
+    let json = OTLP.as_bytes();
+    let binary = protobuf();
+    let skippable = b"\x50\x2a\x4d\x18\x01\0\0\0x";
     for request in [
         framed(json),
         framed(&zstd(json)),
@@ -153,7 +163,7 @@ fn the_collector_s_files_are_read_in_each_packing() {
 
 #[test]
 fn a_broken_attribute_costs_nothing_else() {
-    let sound = read(OTLP).unwrap();
+    let valid = read(OTLP).unwrap();
     for value in [
         &br#"{"stringValue": "cut \ud83d"}"#[..],
         b"{\"stringValue\": \"caf\xc3\"}",
@@ -168,15 +178,15 @@ fn a_broken_attribute_costs_nothing_else() {
         let (before, after) = OTLP.split_once("\"status\"").unwrap();
         let key = br#""attributes": [{"key": "note", "value": "#;
         let json = [before.as_bytes(), key, value, b"}], \"status\"", after.as_bytes()].concat();
-        assert_eq!(read(json), Ok(sound.clone()), "{}", String::from_utf8_lossy(value));
+        assert_eq!(read(json), Ok(valid.clone()), "{}", String::from_utf8_lossy(value));
     }
     let mut binary = protobuf();
     let at = binary.windows(4).position(|bytes| bytes == b"cafe").unwrap();
     binary[at + 3] = 0xc3;
-    assert_eq!(read(&binary), Ok(sound.clone()));
+    assert_eq!(read(&binary), Ok(valid.clone()));
     // The value's length, which now passes its end.
     binary[at - 1] = 9;
-    assert_eq!(read(&binary), Ok(sound));
+    assert_eq!(read(&binary), Ok(valid));
 }
 
 #[test]

@@ -1,37 +1,42 @@
+mod assembly;
+mod collected;
 mod conventions;
 mod formats;
 
+use std::io;
+
+use seffer_proto::{Side, Status};
 use serde_json::{Value, json};
 
-use super::formats::Failure;
-use super::*;
+use crate::pipeline::Store;
+use crate::span::{Attribute, Protocol, Sampling, Span, SpanKind};
+use crate::{SpanOptions, SpanReader};
 
-/// The spans with their final names, and the warnings.
-fn read_with(bytes: &[u8], options: &SpanOptions) -> Result<(Vec<Span>, Vec<String>), String> {
-    let (mut spans, mut tally, namer) =
-        (Vec::new(), Tally::default(), Mutex::new(options.namer(1)));
-    let store = &mut |item: Item| {
-        if let Item::Span(span) = item {
-            spans.push(span.clone());
-        }
+impl Store for Vec<Span> {
+    fn add_span(&mut self, span: Span) -> io::Result<()> {
+        self.push(span);
+        Ok(())
+    }
+
+    fn add_batch(&mut self, _: &[u8]) -> io::Result<bool> {
         Ok(true)
-    };
-    match super::formats::read(
-        &mut &*bytes,
-        &mut Intake { options, namer: &namer, tally: &mut tally, store },
-    ) {
-        Ok(()) => {}
-        Err(Failure::Input(cause)) => return Err(cause),
-        Err(Failure::Store(cause)) => panic!("{cause}"),
     }
-    let namer = namer.into_inner().unwrap();
-    let verdicts = namer.verdicts();
-    let settled = |number: Option<u64>| Some(verdicts.names[&number?].name.clone());
+}
+
+/// Returns the spans with their final names, and the warnings.
+fn read_with(mut bytes: &[u8], options: &SpanOptions) -> Result<(Vec<Span>, Vec<String>), String> {
+    let reader = SpanReader::new(options.clone(), 1);
+    let mut spans = Vec::new();
+    let mut pipeline = reader.pipeline(&mut spans);
+    crate::formats::read(&mut bytes, &mut pipeline).map_err(|error| error.to_string())?;
+    let warnings = reader.warnings(&pipeline.statistics);
+    let names = reader.final_names().names;
+    let final_name = |number: Option<u64>| Some(names[&number?].name.clone());
     for span in &mut spans {
-        span.name = settled(span.name_number).unwrap_or(span.name.clone());
-        span.peer = settled(span.peer_number).or(span.peer.clone());
+        span.name = final_name(span.name_number).unwrap_or(span.name.clone());
+        span.peer = final_name(span.peer_number).or(span.peer.clone());
     }
-    Ok((spans, tally.warnings(options, &namer)))
+    Ok((spans, warnings))
 }
 
 fn read(bytes: impl AsRef<[u8]>) -> Result<Vec<Span>, String> {

@@ -5,7 +5,7 @@ use seffer_trace::Call;
 use serde_json::{Map, Value as Json, json};
 
 pub(super) fn call(call: &Call) -> Json {
-    // As text, since many readers of JSON round numbers of 64 bits.
+    // Ids are written as text, because many JSON readers round numbers of 64 bits.
     let hex = |id: u64| format!("{id:016x}");
     json!({
         "id": hex(call.id.0),
@@ -23,7 +23,7 @@ pub(super) fn call(call: &Call) -> Json {
         "parent": call.parent.map(|id| hex(id.0)),
         "trace_id": call.trace_id.map(hex),
         "background": call.background,
-    "surplus": call.surplus,
+        "surplus": call.surplus,
         "weight": call.weight,
         "incomplete": call.incomplete,
         "caller_time_ns": call.caller_time,
@@ -53,7 +53,7 @@ fn value(of: &Value) -> Json {
             }
             object
         }
-        _ => Json::Null,
+        Value::Unset => Json::Null,
     }
 }
 

@@ -19,13 +19,13 @@ pub(super) struct Ranges {
     seen: u64,
     unset: u64,
     opaque: u64,
-    numbers: Option<Numbers>,
+    numbers: Option<NumberRange>,
     categories: BTreeMap<Name, u64>,
     fields: Vec<(Name, Ranges)>,
     elements: Option<Box<Ranges>>,
 }
 
-struct Numbers {
+struct NumberRange {
     aspect: Aspect,
     least: Number,
     most: Number,
@@ -55,21 +55,20 @@ impl Ranges {
             Value::Length(length) => self.add_number(Aspect::Len, Number::Whole((*length).into())),
             Value::List(list) => {
                 self.add_number(Aspect::Len, Number::Whole(list.len().into()));
-                list.items
-                    .iter()
-                    .for_each(|item| self.elements.get_or_insert_default().add_at(item, depth));
+                for item in &list.items {
+                    self.elements.get_or_insert_default().add_at(item, depth);
+                }
             }
             Value::Message(message) => {
                 self.add_number(Aspect::Size, Number::Whole(message.size.into()));
                 self.opaque += u64::from(message.opaque);
                 if depth < MAX_DEPTH {
-                    message
-                        .fields
-                        .iter()
-                        .for_each(|(name, field)| self.field(name).add_at(field, depth + 1));
+                    for (name, field) in &message.fields {
+                        self.field(name).add_at(field, depth + 1);
+                    }
                 }
             }
-            _ => self.unset += 1,
+            Value::Unset => self.unset += 1,
         }
     }
 
@@ -82,8 +81,12 @@ impl Ranges {
     }
 
     fn add_number(&mut self, aspect: Aspect, number: Number) {
-        let numbers =
-            self.numbers.get_or_insert(Numbers { aspect, least: number, most: number, sum: 0.0 });
+        let numbers = self.numbers.get_or_insert(NumberRange {
+            aspect,
+            least: number,
+            most: number,
+            sum: 0.0,
+        });
         if number < numbers.least || numbers.least.to_f64().is_nan() {
             numbers.least = number;
         }
@@ -125,24 +128,28 @@ impl Ranges {
         counts.sort_by_key(|(_, count)| Reverse(**count));
         counts.truncate(SHOWN_CATEGORIES);
         let others = self.seen - self.unset - counts.iter().map(|(_, count)| **count).sum::<u64>();
-        let shown = counts.iter().map(|(name, count)| format!("{} ({count})", quoted_if_odd(name)));
+        let mut shown: Vec<_> = counts
+            .iter()
+            .map(|(name, count)| format!("{} ({count})", quoted_if_odd(name)))
+            .collect();
+        if others > 0 && !shown.is_empty() {
+            shown.push(format!("others ({others})"));
+        }
         shown
-            .chain((others > 0 && !counts.is_empty()).then(|| format!("others ({others})")))
-            .collect()
     }
 }
 
-/// Kept text comes from callers, and must not steer the terminal.
+/// Kept text comes from callers, so anything but a plain word is escaped for the terminal.
 fn quoted_if_odd(name: &str) -> String {
     let is_plain =
         !name.is_empty() && name.chars().all(|letter| letter.is_alphanumeric() || letter == '_');
     if is_plain { name.to_owned() } else { format!("{name:?}") }
 }
 
-impl Numbers {
+impl NumberRange {
     fn describe(&self, count: u64) -> String {
         let unit = if self.aspect == Aspect::Size { " bytes" } else { "" };
-        let (least, most) = (self.least.to_text(), self.most.to_text());
+        let [least, most] = [self.least, self.most].map(Number::to_text);
         if self.least == self.most {
             return format!("{least}{unit}");
         }

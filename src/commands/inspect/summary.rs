@@ -5,8 +5,7 @@ use std::io::{self, Write};
 
 use hdrhistogram::Histogram;
 use seffer_proto::{Name, OperationId, Path, Status, printable};
-use seffer_trace::{Call, CpuUse};
-use seffer_trace::{Reader, Tap};
+use seffer_trace::{Call, CpuUse, Reader, Tap};
 
 use super::ranges::Ranges;
 use super::tap_name;
@@ -17,20 +16,20 @@ const QUANTILES: [(&str, f64); 4] = [("p50", 0.5), ("p90", 0.9), ("p99", 0.99), 
 
 #[derive(Default)]
 pub(super) struct Summary {
-    operations: BTreeMap<OperationId, Operation>,
+    operations: BTreeMap<OperationId, OperationSummary>,
     /// Per replica, the CPU time and the time that its readings cover.
     cpu: BTreeMap<(Name, Option<Name>), (u64, u64)>,
 }
 
-struct Operation {
+struct OperationSummary {
     calls: u64,
     /// How many calls they stand for in a rate.
     weight: f64,
     callers: BTreeSet<Option<Name>>,
     background: bool,
-    /// No status stands for unfinished calls.
-    endings: BTreeMap<Option<Status>, u64>,
-    /// Of the finished calls, in nanoseconds.
+    /// How many calls ended with each status. Unfinished calls have none.
+    statuses: BTreeMap<Option<Status>, u64>,
+    /// The durations of the finished calls, in nanoseconds.
     latencies: Histogram<u64>,
     request: Ranges,
     reply: Ranges,
@@ -38,7 +37,10 @@ struct Operation {
 
 impl Summary {
     pub(super) fn add(&mut self, call: &Call) {
-        self.operations.entry(call.operation.clone()).or_insert_with(Operation::new).add(call);
+        self.operations
+            .entry(call.operation.clone())
+            .or_insert_with(OperationSummary::new)
+            .add(call);
     }
 
     pub(super) fn add_cpu(&mut self, reading: CpuUse) {
@@ -63,7 +65,7 @@ impl Summary {
         );
         for (id, operation) in &self.operations {
             let names = [&id.component, &id.method].map(|name| name.to_string());
-            table.row(names.into_iter().chain(operation.figures(seconds)));
+            table.row(names.into_iter().chain(operation.cells(seconds)));
         }
         write!(out, "{table}")?;
         for ((component, instance), (used, covered)) in &self.cpu {
@@ -92,14 +94,14 @@ impl Summary {
     }
 }
 
-impl Operation {
+impl OperationSummary {
     fn new() -> Self {
         Self {
             calls: 0,
             weight: 0.0,
             callers: BTreeSet::new(),
             background: false,
-            endings: BTreeMap::new(),
+            statuses: BTreeMap::new(),
             latencies: Histogram::new(3).expect("up to five digits are allowed"),
             request: Ranges::default(),
             reply: Ranges::default(),
@@ -111,8 +113,8 @@ impl Operation {
         self.weight += if call.surplus { 0.0 } else { call.weight };
         self.callers.insert(call.caller.clone());
         self.background |= call.background;
-        *self.endings.entry(call.status).or_default() += 1;
-        // Only `record` lets the histogram grow, and it fails for no time below a century.
+        *self.statuses.entry(call.status).or_default() += 1;
+        // Only `record` grows the histogram, and it fails only for times above a century.
         if call.status.is_some() && self.latencies.record(call.end - call.start).is_err() {
             self.latencies.saturating_record(call.end - call.start);
         }
@@ -120,12 +122,14 @@ impl Operation {
         self.reply.add(&call.reply);
     }
 
-    fn figures(&self, seconds: f64) -> impl Iterator<Item = String> {
-        let failed = self
-            .endings
+    fn cells(&self, seconds: f64) -> impl Iterator<Item = String> {
+        let is_error = |status: &Option<Status>| status.is_some_and(|status| !status.is_ok());
+        let errors: u64 = self
+            .statuses
             .iter()
-            .filter(|(status, _)| status.is_some_and(|status| status != Status::OK));
-        let errors: u64 = failed.map(|(_, count)| count).sum();
+            .filter(|(status, _)| is_error(status))
+            .map(|(_, count)| count)
+            .sum();
         let rate = self.weight / seconds;
         let latency = |(_, quantile)| {
             if self.latencies.is_empty() {
@@ -141,13 +145,13 @@ impl Operation {
 
     fn details(&self) -> Table {
         let callers = self.callers.iter().map(|caller| caller.as_deref().unwrap_or("(outside)"));
-        let endings = self.endings.iter().map(|(status, count)| match status {
+        let statuses = self.statuses.iter().map(|(status, count)| match status {
             Some(status) => format!("{status} ({count})"),
             None => format!("unfinished ({count})"),
         });
         let mut table = Table::new(2);
         table.row(["  callers", &callers.collect::<Vec<_>>().join(", ")]);
-        table.row(["  status", &endings.collect::<Vec<_>>().join(", ")]);
+        table.row(["  status", &statuses.collect::<Vec<_>>().join(", ")]);
         self.request.tabulate(&Path::named("request"), &mut table);
         self.reply.tabulate(&Path::named("reply"), &mut table);
         table

@@ -1,36 +1,43 @@
-//! Names operations by their paths without storing the values in those paths.
+//! Names routes and [SQL statements](sql) without storing the values in them.
 //!
-//! Nothing in one request tells `/cart/checkout` from `/alice/projects`, but many requests do: a
-//! position that holds values has many different ones. A [`Namer`] therefore answers at once with
-//! a provisional name, in which each unproven segment is `*`, and with a number. [`Namer::verdicts`]
-//! later gives the final name for each number.
+//! One request cannot tell `/cart/checkout` from `/alice/projects`, but many can: a position that
+//! holds values has many different ones. So a [`Namer`] first answers with a provisional name and a
+//! number, and [`Namer::final_names`] later gives the final name for each number.
+//!
+//! ```text
+//! requested                           provisional   final
+//! /hangar/refuel, many times          /*/*          /hangar/refuel
+//! /ann/stars, /bob/stars, and others  /*/*          /*/stars
+//! ```
 //!
 //! A segment is kept if it is a common word of routes, or if it looks like a word, its position
 //! has few distinct values, it does not follow the name of a collection, and it is nobody's name.
 
 mod people;
-mod position;
+pub mod sql;
 mod template;
 #[cfg(test)]
 mod tests;
+mod trie;
 mod vocabulary;
 mod words;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-pub use self::people::{is_owner_in_key, mask_people};
-use self::position::{Position, Segment};
-pub use self::template::{Template, is_placeholder};
-pub use self::words::{is_uuid, mask_ids};
 use seffer_proto::Name;
+
+pub use self::people::{is_owner_in_key, mask_people};
+pub use self::template::{Template, is_placeholder};
+use self::trie::{Segment, TrieNode};
+pub use self::words::mask_ids;
 
 /// Stands for a value.
 const ANY: &str = "*";
-/// Further segments are left out of a name.
+/// Any further segments are left out of a name.
 const MAX_SEGMENTS: usize = 12;
 /// Once a namer has made this many entries, words that are new to it count as values.
 const MAX_ENTRIES: usize = 100_000;
-/// Likewise the words of a name that is longer than this with its scope, which bounds an entry.
+/// Words also count as values if a name and its scope are longer than this, which bounds memory.
 const MAX_KEY: usize = 1024;
 
 /// What kind of text is named.
@@ -49,7 +56,7 @@ pub enum Syntax {
 pub struct RawName {
     /// The kind of `text`.
     pub syntax: Syntax,
-    /// What stands before `text` and is kept as it is, such as `GET `.
+    /// Text that precedes `text` and is kept as it is, such as `GET `.
     pub prefix: String,
     /// The path, destination or host.
     pub text: String,
@@ -58,46 +65,46 @@ pub struct RawName {
 /// A name that is safe to store.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Provisional {
-    /// With `*` for each segment that is not yet known to be a word.
+    /// The name, with `*` for each segment that is not yet known to be a word.
     pub name: String,
-    /// The number under which a [`Verdict`] gives the final name; none if `name` is final.
+    /// The key of its [`FinalName`]; none if `name` is final already.
     pub number: Option<u64>,
 }
 
 /// The final names, by the evidence so far.
 #[derive(Clone, Debug, Default)]
-pub struct Verdicts {
-    /// By the numbers of provisional names.
-    pub names: BTreeMap<u64, Verdict>,
+pub struct FinalNames {
+    /// The final name for the number of each provisional one.
+    pub names: BTreeMap<u64, FinalName>,
     /// The patterns, such as `/reports/*`, whose last `*` stands for something that looks like a word.
     pub hiding_words: BTreeSet<String>,
 }
 
 /// The final name for a provisional one.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Verdict {
-    /// With the segments that have proved to be words.
+pub struct FinalName {
+    /// The name, with the segments that have proved to be words.
     pub name: Name,
     /// How often the name has occurred.
     pub count: u64,
 }
 
-/// Gathers the evidence on which segments are fixed words. It holds their text in memory only.
+/// Gathers evidence on which segments are fixed words. Unproven segments stay in memory only.
 ///
 /// ```
 /// use seffer_trace::naming::{Namer, RawName, Syntax};
 ///
-/// let mut namer = Namer::new(1);
+/// let mut namer = Namer::new(1, Vec::new(), false);
 /// let raw = RawName { syntax: Syntax::Path, prefix: "GET ".into(), text: "/hangar/17".into() };
 /// let provisional = namer.name(&raw, "shop", 1);
 /// assert_eq!(provisional.name, "GET /*/*");
-/// assert_eq!(&*namer.verdicts().names[&1].name, "GET /hangar/*");
+/// assert_eq!(&*namer.final_names().names[&1].name, "GET /hangar/*");
 /// ```
 #[derive(Clone, Debug)]
 pub struct Namer {
     templates: Vec<Template>,
     keeps_words: bool,
-    roots: BTreeMap<(String, Layout), Position>,
+    roots: BTreeMap<(String, Layout), TrieNode>,
     counters: Counters,
 }
 
@@ -107,7 +114,7 @@ struct Counters {
     entries: usize,
 }
 
-/// How segments are put together again.
+/// How the segments of a name are put together again.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 struct Layout {
     syntax: Syntax,
@@ -117,26 +124,17 @@ struct Layout {
 }
 
 impl Namer {
-    /// Its numbers count up from `first_number`, which is above 0.
-    pub fn new(first_number: u64) -> Self {
+    /// Provisional names are numbered from `first_number`, which must be above 0.
+    ///
+    /// Whatever matches one of `templates` is named by that template. With `keeps_words`, every
+    /// segment that does not look like an id is kept without evidence.
+    pub fn new(first_number: u64, templates: Vec<Template>, keeps_words: bool) -> Self {
         let counters = Counters { next_number: first_number, entries: 0 };
-        Self { templates: Vec::new(), keeps_words: false, roots: BTreeMap::new(), counters }
+        Self { templates, keeps_words, roots: BTreeMap::new(), counters }
     }
 
-    /// Names what matches one of `templates` by that template.
-    #[must_use]
-    pub fn with_templates(self, templates: Vec<Template>) -> Self {
-        Self { templates, ..self }
-    }
-
-    /// Keeps every segment that does not look like an id, without waiting for evidence.
-    #[must_use]
-    pub fn keeping_words(self, keeps_words: bool) -> Self {
-        Self { keeps_words, ..self }
-    }
-
-    /// Names `raw`, and takes it as evidence. Names share evidence within a `scope`, such as the
-    /// service that they belong to. `request` identifies the request, which counts once.
+    /// Names `raw`, and adds it to the evidence. Names share evidence within a `scope`, such as
+    /// their service. A value that occurs several times in the same `request` counts once.
     pub fn name(&mut self, raw: &RawName, scope: &str, request: u64) -> Provisional {
         let (layout, texts) = Layout::split(raw);
         let prefix = &raw.prefix;
@@ -145,11 +143,11 @@ impl Namer {
         }
         let texts = &texts[..texts.len().min(MAX_SEGMENTS)];
         if self.keeps_words {
-            let masked = Vec::from_iter(texts.iter().map(|text| mask_ids(text)));
+            let masked: Vec<_> = texts.iter().map(|text| mask_ids(text)).collect();
             return Provisional { name: format!("{prefix}{}", layout.join(&masked)), number: None };
         }
-        let segments = Vec::from_iter(texts.iter().map(|text| Segment::of(text)));
-        let safe = Vec::from_iter(segments.iter().map(Segment::provisional));
+        let segments: Vec<_> = texts.iter().map(|text| Segment::of(text)).collect();
+        let safe: Vec<_> = segments.iter().map(Segment::provisional).collect();
         let name = format!("{prefix}{}", layout.join(&safe));
         let is_settled = segments.iter().all(|segment| matches!(segment, Segment::Fixed(_)));
         if is_settled || scope.len() + name.len() > MAX_KEY {
@@ -161,22 +159,22 @@ impl Namer {
     }
 
     /// The final name for each number so far. More evidence may change them.
-    pub fn verdicts(&self) -> Verdicts {
-        let mut verdicts = Verdicts::default();
+    pub fn final_names(&self) -> FinalNames {
+        let mut final_names = FinalNames::default();
         for ((_, layout), root) in &self.roots {
-            root.clone().judge(layout, &mut Vec::new(), &mut verdicts);
+            root.clone().decide(layout, &mut Vec::new(), &mut final_names);
         }
-        verdicts
+        final_names
     }
 
-    /// Whether it has run out of room, and so takes new words for values.
+    /// Whether the namer has run out of room, and so treats new words as values.
     pub fn is_full(&self) -> bool {
         self.counters.entries >= MAX_ENTRIES
     }
 }
 
 impl Counters {
-    /// The entry for `key`, unless it is new and there is no room.
+    /// Returns the entry for `key`, unless it would be new and there is no room.
     fn entry<'a, K: Ord, V: Default>(
         &mut self,
         map: &'a mut BTreeMap<K, V>,
@@ -215,7 +213,7 @@ impl Layout {
     }
 
     fn join(&self, segments: &[impl AsRef<str>]) -> String {
-        let segments = Vec::from_iter(segments.iter().map(AsRef::as_ref));
+        let segments: Vec<_> = segments.iter().map(AsRef::as_ref).collect();
         let root = if self.is_rooted { "/" } else { "" };
         format!("{root}{}{}", segments.join(&self.separator.to_string()), self.suffix)
     }
@@ -231,7 +229,7 @@ fn separator(raw: &RawName) -> char {
     }
 }
 
-/// The segments that are not empty, without parameters such as `;jsessionid=…`.
+/// Splits `text` into its non-empty segments, without parameters such as `;jsessionid=…`.
 fn segments(text: &str, separator: char) -> impl Iterator<Item = &str> {
     let bare = text.split(separator).filter_map(|segment| segment.split(';').next());
     bare.filter(|segment| !segment.is_empty())

@@ -1,12 +1,13 @@
-//! Finds people's names in a single text, which works where only one user was recorded.
+//! Recognises people's names without statistics, so that even a lone user's name is hidden.
 
 use std::collections::HashSet;
 use std::sync::LazyLock;
 
-use super::words::{MARKS, is_common, pieces};
-use super::{ANY, vocabulary};
+use super::ANY;
+use super::vocabulary::{self, camel_case_pieces};
+use super::words::{MARKS, is_common};
 
-/// Frequent ones, without those that are also words or products, such as `mark` and `cassandra`.
+/// Frequent given names, without those that are also words or products (`mark`, `cassandra`).
 const GIVEN_NAMES: &str = "aaron abdul abdullah abigail adam adrian ahmad ahmed aisha akira alan \
     albert alberto alejandro alessandro alex alexander alexandra alexei alfred alice alicia \
     alison amanda amelia amir amit amy ana ananya andre andrea andreas andrei andrew andy angela \
@@ -39,8 +40,7 @@ const GIVEN_NAMES: &str = "aaron abdul abdullah abigail adam adrian ahmad ahmed 
 
 static KNOWN: LazyLock<HashSet<&str>> = LazyLock::new(|| GIVEN_NAMES.split_whitespace().collect());
 
-/// `word` with `*` for a given name, and for the surname in `ann.smith`. The rest of
-/// `com.martin.Cart.add` stays.
+/// Masks given names: `com.martin.Cart` becomes `com.*.Cart`, and `ann.smith` becomes `*`.
 pub fn mask_people(word: &str) -> String {
     if let Some((first, last)) = word.split_once(MARKS)
         && is_given_name(first)
@@ -56,14 +56,14 @@ pub fn mask_people(word: &str) -> String {
     masked.collect()
 }
 
-/// Whether `word` is somebody's name or secret in a key such as `user:quillon`, by what is `before` it.
+/// Whether the text `before` a word marks it as somebody's name or secret, as in `user:quillon`.
 pub fn is_owner_in_key(before: &str, word: &str) -> bool {
     before.strip_suffix(':').is_some_and(vocabulary::is_private) && !is_common(word)
 }
 
-/// Whether a given name is part of `segment`, as of `ann42`, `ann.png` and `AnnSmith`.
+/// Whether `segment` contains a given name, as `ann42`, `ann.png` and `AnnSmith` do.
 pub(super) fn has_given_name(segment: &str) -> bool {
-    segment.split(MARKS).flat_map(pieces).any(is_given_name)
+    segment.split(MARKS).flat_map(camel_case_pieces).any(is_given_name)
 }
 
 fn is_given_name(part: &str) -> bool {

@@ -10,7 +10,7 @@ use super::{RawName, segments, separator};
 pub struct Template(String);
 
 impl Template {
-    /// The template that matches `raw`. Of several, the one whose first differing segment is a word.
+    /// Finds the template that matches `raw`. Among several, the earliest fixed word wins.
     pub(super) fn best<'a>(templates: &'a [Self], raw: &RawName) -> Option<&'a Self> {
         let separator = separator(raw);
         let parts = |template: &'a Self| segments(&template.0, separator);
@@ -23,7 +23,7 @@ impl Template {
                 && given.next().is_none()
         };
         let placeholders =
-            |template: &&'a Self| Vec::from_iter(parts(template).map(is_placeholder));
+            |template: &&'a Self| parts(template).map(is_placeholder).collect::<Vec<_>>();
         templates.iter().filter(matches).min_by_key(placeholders)
     }
 }

@@ -9,6 +9,10 @@ const UNLISTED: [&str; 13] = [
     "marmot", "otter", "zorro",
 ];
 
+fn namer(first_number: u64) -> Namer {
+    Namer::new(first_number, Vec::new(), false)
+}
+
 /// The distinct final names of `texts`, each of which comes `times` times.
 fn names_with(
     mut namer: Namer,
@@ -18,17 +22,17 @@ fn names_with(
 ) -> Vec<String> {
     let raw = |text: &str| RawName { syntax, prefix: String::new(), text: text.into() };
     let all = texts.iter().cycle().take(times * texts.len()).zip(1..);
-    let named =
-        Vec::from_iter(all.map(|(text, request)| namer.name(&raw(text.as_ref()), "", request)));
-    let verdicts = namer.verdicts();
+    let named: Vec<_> =
+        all.map(|(text, request)| namer.name(&raw(text.as_ref()), "", request)).collect();
+    let final_names = namer.final_names();
     let last = |Provisional { name, number }| {
-        number.map_or(name, |number| verdicts.names[&number].name.to_string())
+        number.map_or(name, |number| final_names.names[&number].name.to_string())
     };
     BTreeSet::from_iter(named.into_iter().map(last)).into_iter().collect()
 }
 
 fn routes(paths: &[impl AsRef<str>], times: usize) -> Vec<String> {
-    names_with(Namer::new(1), Syntax::Path, paths, times)
+    names_with(namer(1), Syntax::Path, paths, times)
 }
 
 #[test]
@@ -80,7 +84,7 @@ fn fixed_words_may_share_what_follows_them() {
         assert_eq!(routes(&paths, 9).len(), 3, "{ending}");
     }
     let topics = ["flight.booking", "hotel.booking", "train.booking"];
-    assert_eq!(names_with(Namer::new(1), Syntax::Destination, &topics, 9), topics);
+    assert_eq!(names_with(namer(1), Syntax::Destination, &topics, 9), topics);
 }
 
 #[test]
@@ -100,7 +104,7 @@ fn a_word_among_values_that_are_no_words_is_a_value() {
 fn a_provisional_name_has_no_unproven_word() {
     let raw = RawName { syntax: Syntax::Path, prefix: "GET ".into(), text: "/alice/cart".into() };
     assert_eq!(
-        Namer::new(7).name(&raw, "", 1),
+        namer(7).name(&raw, "", 1),
         Provisional { name: "GET /*/cart".into(), number: Some(7) }
     );
 }
@@ -109,13 +113,13 @@ fn a_provisional_name_has_no_unproven_word() {
 fn destinations_and_hosts_lose_their_values() {
     let topics = ["orders.packed", "orders.shipped", "users.alice.inbox", "devices/17/state"];
     assert_eq!(
-        names_with(Namer::new(1), Syntax::Destination, &topics, 3),
+        names_with(namer(1), Syntax::Destination, &topics, 3),
         ["devices/*/state", "orders.packed", "orders.shipped", "users.*.inbox"]
     );
     let mut hosts = UNLISTED.map(|person| format!("{person}.blog.example")).to_vec();
     hosts.push("billing-eu.shop.example".into());
     assert_eq!(
-        names_with(Namer::new(1), Syntax::Host, &hosts, 3),
+        names_with(namer(1), Syntax::Host, &hosts, 3),
         ["*.blog.example", "billing-eu.shop.example"]
     );
 }
@@ -123,7 +127,7 @@ fn destinations_and_hosts_lose_their_values() {
 #[test]
 fn the_most_specific_template_settles_a_route() {
     let templates = ["/reports/{kind}", "/reports/fiscal", "/{user}/stars"];
-    let namer = Namer::new(1).with_templates(templates.map(|text| text.parse().unwrap()).into());
+    let namer = Namer::new(1, templates.map(|text| text.parse().unwrap()).into(), false);
     let paths = ["/reports/fiscal", "/reports/tax", "/alice/stars", "/reports/tax/1"];
     assert_eq!(
         names_with(namer, Syntax::Path, &paths, 1),
@@ -133,7 +137,7 @@ fn the_most_specific_template_settles_a_route() {
 }
 
 #[test]
-fn names_in_code_are_no_tokens() {
+fn names_in_code_are_not_tokens() {
     for name in [
         "getUserByIdOrNull",
         "XMLHttpRequestHandler",
@@ -173,7 +177,7 @@ fn random_tokens_hardly_ever_pass_for_words() {
 
 #[test]
 fn its_memory_is_bounded() {
-    let mut namer = Namer::new(1);
+    let mut namer = namer(1);
     let raw = RawName { syntax: Syntax::Path, prefix: String::new(), text: "/hangar".into() };
     let numbered =
         (0..MAX_ENTRIES).filter_map(|scope| namer.name(&raw, &scope.to_string(), 1).number);

@@ -3,8 +3,6 @@
 use std::collections::HashSet;
 use std::sync::LazyLock;
 
-use super::words::pieces;
-
 const STRUCTURE: &str = "api apis rest rpc grpc graphql http https json xml html csv pdf js css png \
     jpg svg ico txt php sql db ws www web app internal external public private static asset admin \
     oauth oauth2 oidc saml sso auth id url uri ui well known openid index favicon robots sitemap \
@@ -31,11 +29,11 @@ const NOUNS: &str = "account activity address alert analytics article attachment
 const ADJECTIVES: &str = "active cancelled completed created current daily deleted failed featured \
     hourly monthly pending popular recent updated weekly yearly";
 
-/// What follows one of these, in the singular too, is somebody's name or secret.
+/// The segment after one of these words, or after its plural, is somebody's name or secret.
 const PRIVATE: &str = "account author bot by channel client customer email employee hook invitation \
     invite key member org organization owner password patient people person profile reset secret \
     session share team tenant token u user username verify webhook workspace";
-/// They end in `s`, but words follow them, and no elements.
+/// These words end in `s`, but are not the names of collections.
 const NO_COLLECTIONS: &str = "analytics apis aws cms dns js metrics ops settings sms stats tls ws";
 
 static COMMON: LazyLock<HashSet<&str>> = LazyLock::new(|| {
@@ -45,17 +43,17 @@ static COMMON: LazyLock<HashSet<&str>> = LazyLock::new(|| {
 
 /// Whether `word` is common, in any case, in the singular or the plural.
 pub(super) fn has(word: &str) -> bool {
-    any_number(word, |word| COMMON.contains(word))
+    singular_or_plural(word, |word| COMMON.contains(word))
 }
 
 /// Whether `segment` is a common noun, such as `profile` or `orders`.
 pub(super) fn is_noun(segment: &str) -> bool {
-    any_number(segment, |word| is_listed(NOUNS, word))
+    singular_or_plural(segment, |word| is_listed(NOUNS, word))
 }
 
 /// Whether `segment` ends in a word such as `user` or `tokens`.
 pub(super) fn is_private(segment: &str) -> bool {
-    any_number(last_word(segment), |word| is_listed(PRIVATE, word))
+    singular_or_plural(last_word(segment), |word| is_listed(PRIVATE, word))
 }
 
 /// Whether `segment` ends in the plural of a noun.
@@ -68,7 +66,7 @@ pub(super) fn is_plural(segment: &str) -> bool {
 
 fn last_word(segment: &str) -> &str {
     let part = segment.rsplit(|c: char| !c.is_ascii_alphanumeric()).next();
-    part.and_then(|part| pieces(part).last()).unwrap_or_default()
+    part.and_then(|part| camel_case_pieces(part).last()).unwrap_or_default()
 }
 
 fn is_listed(list: &str, word: &str) -> bool {
@@ -76,10 +74,28 @@ fn is_listed(list: &str, word: &str) -> bool {
 }
 
 /// Whether `word` in lower case, or the singular that it is the plural of, passes `test`.
-fn any_number(word: &str, test: impl Fn(&str) -> bool) -> bool {
+fn singular_or_plural(word: &str, test: impl Fn(&str) -> bool) -> bool {
     let word = word.to_ascii_lowercase();
     test(&word)
         || word.strip_suffix('s').is_some_and(&test)
         || word.strip_suffix("ses").is_some_and(|stem| test(&format!("{stem}s")))
         || word.strip_suffix("ies").is_some_and(|stem| test(&format!("{stem}y")))
+}
+
+/// Splits `getXMLFile2` into `get`, `XML`, `File` and `2`.
+pub(super) fn camel_case_pieces(mut text: &str) -> impl Iterator<Item = &str> {
+    std::iter::from_fn(move || {
+        let bytes = text.as_bytes();
+        let begins_piece = |at: &usize| {
+            let before = bytes[at - 1];
+            let here = bytes[*at];
+            let is_last_capital = bytes.get(at + 1).is_some_and(u8::is_ascii_lowercase);
+            before.is_ascii_digit() != here.is_ascii_digit()
+                || here.is_ascii_uppercase() && (!before.is_ascii_uppercase() || is_last_capital)
+        };
+        let end = (1..bytes.len()).find(begins_piece).unwrap_or(bytes.len());
+        let (piece, rest) = text.split_at(end);
+        text = rest;
+        (!piece.is_empty()).then_some(piece)
+    })
 }

@@ -1,6 +1,12 @@
-//! Tells words from ids and random tokens by their spelling.
+//! Tells words from ids and random tokens by their spelling. Text is readable if it has enough
+//! vowels, and few pairs of letters (bigrams) that are rare in English.
+//!
+//! ```text
+//! getUserById  stays      user-17  becomes user-*      xQwTzPxYnLmVbRsJ  becomes *
+//! ```
 
-use super::{ANY, vocabulary};
+use super::ANY;
+use super::vocabulary::{self, camel_case_pieces};
 
 /// What separates the parts of `send-order_v2.json`.
 pub(super) const MARKS: [char; 4] = ['-', '_', '.', ':'];
@@ -8,15 +14,17 @@ pub(super) const MARKS: [char; 4] = ['-', '_', '.', ':'];
 const MAX_WORD: usize = 48;
 /// Shorter text is not taken for a random token by its letters alone.
 const MIN_TOKEN: usize = 12;
+pub(super) const UUID_LENGTH: usize = 36;
 
-/// `word` with `*` for each part that looks like an id or a random token: `user-17` becomes
-/// `user-*`. A UUID, an e-mail address and escaped text become `*` as a whole.
+/// Replaces each part of `word` that looks like an id or a random token by `*`. A UUID, an e-mail
+/// address and percent-encoded text become `*` as a whole.
 pub fn mask_ids(word: &str) -> String {
     if is_uuid(word) || word.contains(['@', '%']) {
         return ANY.into();
     }
     let has_token = word.split(MARKS).any(is_token);
-    let (mut kept, mut after_id) = (String::new(), false);
+    let mut kept = String::new();
+    let mut after_id = false;
     for piece in word.split_inclusive(MARKS) {
         let part = piece.trim_end_matches(MARKS);
         // The short groups inside a UUID may have few digits, or none.
@@ -25,7 +33,8 @@ pub fn mask_ids(word: &str) -> String {
         let is_id =
             continues_id || is_code(part) || is_token(part) || has_token && !looks_like_words(part);
         if is_id && after_id {
-            kept.truncate(kept.len() - 2);
+            // Neighbouring ids share one `*`.
+            kept.truncate(kept.len() - "*-".len());
         }
         kept.extend([if is_id { ANY } else { part }, &piece[part.len()..]]);
         after_id = is_id && piece.len() > part.len();
@@ -35,13 +44,13 @@ pub fn mask_ids(word: &str) -> String {
 }
 
 /// Whether `word` is a UUID with its hyphens.
-pub fn is_uuid(word: &str) -> bool {
-    word.len() == 36
+pub(super) fn is_uuid(word: &str) -> bool {
+    word.len() == UUID_LENGTH
         && word.matches('-').count() == 4
         && word.chars().all(|c| c.is_ascii_hexdigit() || c == '-')
 }
 
-/// A number, a date, a UUID or a hash: nothing that a person has chosen.
+/// Whether `text` is a number, a date, a UUID or a hash, and so nothing that a person has chosen.
 pub(super) fn is_numeric_id(text: &str) -> bool {
     let is_all = |is_digit: fn(&char) -> bool| {
         text.chars().all(|c| is_digit(&c) || MARKS.contains(&c) || c == ',')
@@ -53,8 +62,9 @@ pub(super) fn is_numeric_id(text: &str) -> bool {
 
 /// Whether `text` consists of the vocabulary's words and versions, as `getOrder` and `v2` do.
 pub(super) fn is_common(text: &str) -> bool {
-    let is_known =
-        |part: &str| is_version(part) || vocabulary::has(part) || pieces(part).all(vocabulary::has);
+    let is_known = |part: &str| {
+        is_version(part) || vocabulary::has(part) || camel_case_pieces(part).all(vocabulary::has)
+    };
     text.len() <= MAX_WORD && parts(text).all(is_known)
 }
 
@@ -66,7 +76,7 @@ pub(super) fn looks_like_words(text: &str) -> bool {
         is_common(part)
             || is_spelt
                 && part.len() - letters.len() <= 2
-                && 3 * readable(letters) >= 2 * letters.len()
+                && 3 * readable_length(letters) >= 2 * letters.len()
     };
     text.len() <= MAX_WORD && parts(text).all(is_wordy)
 }
@@ -75,7 +85,7 @@ fn parts(text: &str) -> impl Iterator<Item = &str> {
     text.split(MARKS).filter(|part| !part.is_empty() && *part != ANY)
 }
 
-/// `v1`, `V2` or `v1beta2`.
+/// Whether `part` is a version such as `v1`, `V2` or `v1beta2`.
 fn is_version(part: &str) -> bool {
     let is_digit = |c: char| c.is_ascii_digit();
     part.strip_prefix(['v', 'V']).is_some_and(|rest| {
@@ -85,7 +95,7 @@ fn is_version(part: &str) -> bool {
     })
 }
 
-/// A number, or a long mix of digits and letters such as `OLJCESPC7Z`.
+/// Whether `part` is a number, or a long mix of digits and letters such as `OLJCESPC7Z`.
 fn is_code(part: &str) -> bool {
     let digits = part.chars().filter(char::is_ascii_digit).count();
     let is_mixed = digits >= 3
@@ -94,62 +104,49 @@ fn is_code(part: &str) -> bool {
     digits > 0 && (digits == part.len() || part.len() >= 8 && is_mixed)
 }
 
-/// Whether `text` is long, and less than half of it reads as words. If capitals and small letters
-/// are mixed evenly, as they are by chance and not in camel case, three quarters must.
+/// Whether `text` is long and less than half readable. If capitals and small letters are mixed
+/// evenly, as they are by chance but not in camel case, less than three quarters is enough.
 fn is_token(text: &str) -> bool {
     let runs = || text.split(|c: char| !c.is_ascii_alphanumeric());
     let length: usize = runs().map(str::len).sum();
     let capitals = text.matches(|c: char| c.is_ascii_uppercase()).count();
     let is_mixed = 4 * capitals > length && text.contains(char::is_lowercase);
     let quarters = if is_mixed { 3 } else { 2 };
-    length >= MIN_TOKEN && 4 * runs().map(readable).sum::<usize>() < quarters * length
+    length >= MIN_TOKEN && 4 * runs().map(readable_length).sum::<usize>() < quarters * length
 }
 
 /// How many characters of an ASCII `run` belong to something that reads as a word.
-fn readable(run: &str) -> usize {
-    pieces(run).filter(|piece| is_readable(piece, piece.len() == run.len())).map(str::len).sum()
+fn readable_length(run: &str) -> usize {
+    camel_case_pieces(run)
+        .filter(|piece| is_readable(piece, piece.len() == run.len()))
+        .map(str::len)
+        .sum()
 }
 
-/// `is_alone` if no other piece touches it.
+/// Whether `piece` reads as a word. It `is_alone` if no other piece touches it.
 fn is_readable(piece: &str, is_alone: bool) -> bool {
     if vocabulary::has(piece) {
         return true;
     }
-    // In small letters it may be an abbreviation, or words that meet in a rare pair.
+    // A lone piece in small letters may be an abbreviation, or words that meet in a rare pair.
     let is_plain = is_alone && !piece.contains(char::is_uppercase);
-    let allowed = match (piece.len(), is_plain) {
+    let allowed_rare_pairs = match (piece.len(), is_plain) {
         (..=3, true) => return true,
         (..=2 | 17.., false) => return false,
         (4..=11, true) | (7.., false) => 1,
         (_, true) => 2,
         (_, false) => 0,
     };
-    rare_pairs(piece) <= allowed && has_enough_vowels(piece)
+    rare_pairs(piece) <= allowed_rare_pairs && has_enough_vowels(piece)
 }
 
-/// Only a short word, such as `strengths`, gets by with less than a quarter.
+/// A quarter must be vowels, except in a short word such as `strengths`.
 fn has_enough_vowels(piece: &str) -> bool {
     let vowels = piece.matches(|c| "aeiouyAEIOUY".contains(c)).count();
     piece.len() < MIN_TOKEN || 4 * vowels >= piece.len()
 }
 
-/// `getXMLFile2` as `get`, `XML`, `File` and `2`.
-pub(super) fn pieces(mut text: &str) -> impl Iterator<Item = &str> {
-    std::iter::from_fn(move || {
-        let bytes = text.as_bytes();
-        let begins_piece = |at: &usize| {
-            let (before, here) = (bytes[at - 1], bytes[*at]);
-            let is_last_capital = bytes.get(at + 1).is_some_and(u8::is_ascii_lowercase);
-            before.is_ascii_digit() != here.is_ascii_digit()
-                || here.is_ascii_uppercase() && (!before.is_ascii_uppercase() || is_last_capital)
-        };
-        let piece;
-        (piece, text) = text.split_at((1..bytes.len()).find(begins_piece).unwrap_or(bytes.len()));
-        (!piece.is_empty()).then_some(piece)
-    })
-}
-
-/// How many pairs of neighbouring characters are rare in English. In random letters four in ten are.
+/// Counts the bigrams that are rare in English. In random letters, four in ten are.
 fn rare_pairs(piece: &str) -> usize {
     let is_vowel = |c: u8| b"aeiou".contains(&c);
     let is_usual = |first: u8, second: u8| match first {

@@ -1,28 +1,33 @@
 //! Keeps the numbers of schemas, taps and routes right when some declarations may have been lost.
 //!
-//! They are numbered by their order, so after damage the number of a new one is in doubt. It is held
-//! back until a recap, or the first call of a route, tells.
+//! Declarations are numbered by their order, so the number of one that follows damage is uncertain.
+//! It is held back until a recap, or the first call of a route, reveals the number.
 
 use std::collections::{HashMap, HashSet};
 
-use super::repair::Sink;
-use crate::record::each_event;
-use crate::{Event, Route};
 use seffer_proto::Name;
 use seffer_proto::binary::Fault;
 
-/// What has been passed on. Schemas and taps keep their numbers, and routes are numbered anew.
+use crate::file::record::each_event;
+use crate::{Event, Route};
+
+/// Takes the repaired events.
+pub(crate) trait Sink: FnMut(Event) -> Result<(), Fault> {}
+impl<F: FnMut(Event) -> Result<(), Fault>> Sink for F {}
+
+/// The declarations that were passed on. Schemas and taps keep their numbers; routes get new ones.
 #[derive(Default)]
 pub(super) struct Declarations {
     clock: Option<Name>,
     has_sampling: bool,
     schemas: u32,
     pub(super) taps: u32,
-    /// By their numbers in the file.
+    /// The routes, by their numbers in the file.
     routes: HashMap<u32, KnownRoute>,
-    /// The next route's number in the file; while in doubt, the least that it can be.
+    /// The next route's number in the file. After damage, this is only a lower bound.
     next_route: u32,
-    doubt: Option<Doubt>,
+    /// This is set from damage until the next recap.
+    unnumbered: Option<UnnumberedRoutes>,
 }
 
 #[derive(Clone, Copy)]
@@ -32,44 +37,44 @@ pub(super) struct KnownRoute {
 }
 
 #[derive(Default)]
-struct Doubt {
-    /// The routes whose numbers are not known yet, in order and with none lost between them.
+struct UnnumberedRoutes {
+    /// The consecutive routes whose numbers are not known yet.
     held: Vec<Route>,
-    /// Whether the last event declared one of them.
-    is_fresh: bool,
+    /// Whether a route was declared since the last call started.
+    is_just_declared: bool,
     /// The numbers of unknown routes that calls have used.
     used: HashSet<u32>,
 }
 
 impl Declarations {
     pub(super) fn note_damage(&mut self) {
-        let doubt = self.doubt.get_or_insert_default();
-        self.next_route += doubt.held.len() as u32;
-        doubt.held.clear();
+        let unnumbered = self.unnumbered.get_or_insert_default();
+        self.next_route += unnumbered.held.len() as u32;
+        unnumbered.held.clear();
     }
 
     pub(super) fn add(&mut self, event: Event, sink: &mut impl Sink) -> Result<(), Fault> {
-        match (event, &mut self.doubt) {
-            // Another recording begins, whose numbers mean other things.
+        match (event, &mut self.unnumbered) {
+            // Another recording begins here, whose numbers have other meanings.
             (Event::Clock(_), Some(_)) if self.clock.is_some() => Err(Fault::Invalid),
             (Event::Schema(_) | Event::Tap(_), Some(_)) => Ok(()),
-            (Event::Route(route), Some(doubt)) => {
-                doubt.held.push(route);
-                doubt.is_fresh = true;
+            (Event::Route(route), Some(unnumbered)) => {
+                unnumbered.held.push(route);
+                unnumbered.is_just_declared = true;
                 Ok(())
             }
             (Event::Route(route), None) => {
-                self.next_route += 1;
-                self.add_route(self.next_route - 1, route, sink)
+                let number = take_number(&mut self.next_route);
+                self.add_route(number, route, sink)
             }
             (event, _) => self.pass(event, sink),
         }
     }
 
-    /// The route of a call that starts, if it is known.
+    /// Looks up the route of a starting call by its `number` in the file.
     ///
-    /// An agent declares a route right before its first call. With `may_infer`, that gives the
-    /// number of a held route, and of those before it.
+    /// An agent declares a route right before its first call. With `may_infer`, that call reveals
+    /// the number of the last held route, and so the numbers of those before it.
     pub(super) fn route(
         &mut self,
         number: u32,
@@ -77,16 +82,20 @@ impl Declarations {
         sink: &mut impl Sink,
     ) -> Result<Option<KnownRoute>, Fault> {
         let known = self.routes.get(&number).copied();
-        let Some(doubt) = &mut self.doubt else { return known.map(Some).ok_or(Fault::Invalid) };
-        let is_fresh = std::mem::take(&mut doubt.is_fresh);
-        if known.is_some() || !doubt.used.insert(number) || !is_fresh || !may_infer {
+        let Some(unnumbered) = &mut self.unnumbered else {
+            return known.map(Some).ok_or(Fault::Invalid);
+        };
+        let is_just_declared = std::mem::take(&mut unnumbered.is_just_declared);
+        let is_first_use = known.is_none() && unnumbered.used.insert(number);
+        if !(is_first_use && is_just_declared && may_infer) {
             return Ok(known);
         }
         let next = number.checked_add(1).ok_or(Fault::Invalid)?;
-        let first = next.checked_sub(doubt.held.len() as u32);
-        if let Some(first) = first.filter(|first| *first >= self.next_route) {
+        if let Some(first) = next.checked_sub(unnumbered.held.len() as u32)
+            && first >= self.next_route
+        {
             self.next_route = next;
-            for (number, route) in (first..next).zip(std::mem::take(&mut doubt.held)) {
+            for (number, route) in (first..next).zip(std::mem::take(&mut unnumbered.held)) {
                 if route.tap < self.taps && route.schema.is_none_or(|at| at < self.schemas) {
                     self.add_route(number, route, sink)?;
                 }
@@ -95,12 +104,12 @@ impl Declarations {
         Ok(self.routes.get(&number).copied())
     }
 
-    /// Passes on what is missing of the records of a recap.
+    /// Passes on those declarations in a recap that were lost.
     pub(super) fn recap(&mut self, records: &[u8], sink: &mut impl Sink) -> Result<(), Fault> {
-        if self.doubt.take().is_none() {
+        if self.unnumbered.take().is_none() {
             return Ok(());
         }
-        let (mut schemas, mut taps, mut routes) = (0, 0, 0);
+        let [mut schemas, mut taps, mut routes] = [0; 3];
         each_event(records, |event| {
             let is_missing = match &event {
                 Event::Clock(clock)
@@ -126,8 +135,8 @@ impl Declarations {
     }
 
     fn add_route(&mut self, in_file: u32, route: Route, sink: &mut impl Sink) -> Result<(), Fault> {
-        self.routes
-            .insert(in_file, KnownRoute { number: self.routes.len() as u32, tap: route.tap });
+        let number = self.routes.len() as u32;
+        self.routes.insert(in_file, KnownRoute { number, tap: route.tap });
         sink(Event::Route(route))
     }
 

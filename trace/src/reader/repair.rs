@@ -1,24 +1,24 @@
 //! Makes the events of a damaged trace look like those of a recorder that has lost calls.
 //!
-//! Calls that are open at the damage may lack messages or their end, so they are abandoned. What
-//! remains of calls that began in it is dropped. A gap at every tap covers both.
+//! Calls that are open at the damage may lack messages or their end, so they are abandoned. The
+//! remains of calls that began in the damaged part are dropped. A gap at every tap covers both.
+//!
+//! ```text
+//! in the file:  start A  [damage]  end A  end B  start C  end C
+//! passed on:    start A  abandon A               start C  end C  gap
+//! ```
 
 use std::collections::HashMap;
 
-use super::declarations::Declarations;
-use crate::CallId;
-use crate::encoder::RECAP;
-use crate::record::each_event;
-use crate::{Event, Start};
 use seffer_proto::binary::{Fault, Input};
 
-/// Takes the repaired events.
-pub(super) trait Sink: FnMut(Event) -> Result<(), Fault> {}
-impl<F: FnMut(Event) -> Result<(), Fault>> Sink for F {}
+use super::declarations::{Declarations, Sink};
+use crate::file::record::{each_event, kind};
+use crate::{CallId, Event, Start};
 
-/// Until it is told of damage, it passes every event on as it is.
+/// Passes every event on unchanged, until it is told of damage.
 #[derive(Default)]
-pub(super) struct Repair {
+pub(crate) struct Repair {
     declarations: Declarations,
     open: HashMap<CallId, OpenCall>,
     has_calls: bool,
@@ -36,46 +36,56 @@ struct OpenCall {
     tap: u32,
 }
 
-/// What the next gaps will say.
+/// The interval and the counts of the gaps that are still to be reported.
 struct Loss {
     start: u64,
     end: u64,
     /// The latest time at which a lost call can have begun.
     last_start: u64,
-    /// By tap, the calls that are known to be lost.
+    /// The number of calls that are known to be lost at each tap.
     calls: HashMap<u32, u64>,
 }
 
 impl Repair {
-    /// Says that blocks are missing before the next one.
-    pub(super) fn note_damage(&mut self, sink: &mut impl Sink) -> Result<(), Fault> {
-        self.declarations.note_damage();
-        (self.is_damaged, self.is_resuming) = (true, true);
-        let earliest = self.now.saturating_sub(self.reach());
-        let mut open = Vec::from_iter(self.open.drain());
-        open.sort_by_key(|(call, _)| *call);
-        let loss = self.lose(self.now);
-        open.into_iter().try_for_each(|(call, OpenCall { start, tap })| {
-            loss.start = loss.start.min(start.max(earliest));
-            *loss.calls.entry(tap).or_default() += 1;
-            sink(Event::Abandon { call })
-        })
-    }
-
-    /// Passes on the events in the records of a block.
-    pub(super) fn add(&mut self, records: &[u8], sink: &mut impl Sink) -> Result<(), Fault> {
-        if let [RECAP, rest @ ..] = records {
+    /// Passes the events of a block to `sink`. If it `follows_damage`, blocks are missing before it.
+    pub(crate) fn add(
+        &mut self,
+        records: &[u8],
+        follows_damage: bool,
+        sink: &mut impl Sink,
+    ) -> Result<(), Fault> {
+        if follows_damage {
+            self.abandon_open_calls(sink)?;
+        }
+        if let [kind::RECAP, rest @ ..] = records {
             self.declarations.recap(Input(rest).delimited()?, sink)?;
         }
         each_event(records, |event| self.add_event(event, sink))
     }
 
     /// Passes on the gaps that are still to come.
-    pub(super) fn finish(&mut self, sink: &mut impl Sink) -> Result<(), Fault> {
+    pub(crate) fn finish(&mut self, sink: &mut impl Sink) -> Result<(), Fault> {
         let Some(Loss { start, end, calls, .. }) = self.loss.take() else { return Ok(()) };
-        (0..self.declarations.taps).try_for_each(|tap| {
-            sink(Event::Gap { tap, start, end, lost: calls.get(&tap).copied().unwrap_or(0) })
-        })
+        for tap in 0..self.declarations.taps {
+            sink(Event::Gap { tap, start, end, lost: calls.get(&tap).copied().unwrap_or(0) })?;
+        }
+        Ok(())
+    }
+
+    fn abandon_open_calls(&mut self, sink: &mut impl Sink) -> Result<(), Fault> {
+        self.declarations.note_damage();
+        self.is_damaged = true;
+        self.is_resuming = true;
+        let earliest = self.now.saturating_sub(self.reach());
+        let mut open: Vec<_> = self.open.drain().collect();
+        open.sort_by_key(|(call, _)| *call);
+        let loss = self.note_loss(self.now);
+        for (call, OpenCall { start, tap }) in open {
+            loss.start = loss.start.min(start.max(earliest));
+            *loss.calls.entry(tap).or_default() += 1;
+            sink(Event::Abandon { call })?;
+        }
+        Ok(())
     }
 
     fn add_event(&mut self, event: Event, sink: &mut impl Sink) -> Result<(), Fault> {
@@ -92,7 +102,9 @@ impl Repair {
                 if let Some(open) = self.open.remove(&call) {
                     self.longest = self.longest.max(time.saturating_sub(open.start));
                 } else if self.is_damaged {
-                    self.loss.iter_mut().for_each(|loss| loss.end = loss.end.max(time));
+                    if let Some(loss) = &mut self.loss {
+                        loss.end = loss.end.max(time);
+                    }
                     return Ok(());
                 }
             }
@@ -113,9 +125,9 @@ impl Repair {
 
     fn start(&mut self, start: Start, sink: &mut impl Sink) -> Result<(), Fault> {
         self.advance(start.time, sink)?;
-        // Where all routes are declared before the first call, that call tells nothing of them.
+        // Routes may be declared in advance, so the first call says nothing about their numbers.
         let Some(route) = self.declarations.route(start.route, self.has_calls, sink)? else {
-            self.lose(start.time);
+            self.note_loss(start.time);
             return Ok(());
         };
         self.has_calls = true;
@@ -126,10 +138,10 @@ impl Repair {
     fn advance(&mut self, time: u64, sink: &mut impl Sink) -> Result<(), Fault> {
         self.now = self.now.max(time);
         if std::mem::take(&mut self.is_resuming) {
-            self.lose(self.now);
+            self.note_loss(self.now);
         }
         let is_over = |loss: &Loss| self.now.saturating_sub(loss.last_start) > self.reach();
-        // Without taps, the gap waits for a recap.
+        // If the taps were lost, the gap waits until a recap declares them.
         if self.loss.as_ref().is_some_and(is_over) && self.declarations.taps > 0 {
             self.finish(sink)?;
         }
@@ -137,15 +149,16 @@ impl Repair {
     }
 
     /// Notes that a call may have been lost at `time`.
-    fn lose(&mut self, time: u64) -> &mut Loss {
+    fn note_loss(&mut self, time: u64) -> &mut Loss {
         let new = || Loss { start: time, end: time, last_start: time, calls: HashMap::new() };
         let loss = self.loss.get_or_insert_with(new);
-        (loss.end, loss.last_start) = (loss.end.max(time), loss.last_start.max(time));
+        loss.end = loss.end.max(time);
+        loss.last_start = loss.last_start.max(time);
         loss
     }
 
-    /// How far from the damage a lost call widens the gap. One that lasts longer is taken for a
-    /// standing stream, which would otherwise make a gap of the whole trace.
+    /// How far from the damage a lost call can widen the gap. A longer call is taken to be
+    /// long-lived, such as a stream, and would otherwise turn the whole trace into a gap.
     fn reach(&self) -> u64 {
         self.longest.saturating_mul(2)
     }

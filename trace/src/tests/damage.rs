@@ -3,9 +3,9 @@
 use std::ops::Range;
 
 use super::*;
-use crate::Call;
+use crate::merge::Merger;
 
-/// The calls of a recording, which may lack some of `whole` but only inside its gaps.
+/// Asserts that `recording` has the calls in `whole`, apart from a few that lie in its gaps.
 fn assert_salvaged(recording: &Recording, whole: &[Call], most_lost: usize) {
     let same = |a: &Call, b: &Call| {
         (a.id, &a.operation, &a.request, &a.reply, a.status, a.end - a.start)
@@ -23,20 +23,13 @@ fn assert_salvaged(recording: &Recording, whole: &[Call], most_lost: usize) {
     assert!(recording.problems[0].contains("is damaged at byte"), "{:?}", recording.problems);
 }
 
-/// Through the joiner, as one of several traces would be read.
-fn read_joined(bytes: &[u8]) -> Recording {
-    let file = tempfile::NamedTempFile::new().unwrap();
-    std::fs::write(&file, bytes).unwrap();
-    let mut reader = Reader::join(&[file.path()]).unwrap();
-    let mut recording = Recording::default();
-    for entry in &mut reader {
-        match entry.unwrap() {
-            Entry::Call(call) => recording.calls.push(*call),
-            Entry::Gap(gap) => recording.gaps.push(gap),
-            _ => {}
-        }
-    }
-    Recording { problems: reader.problems().to_vec(), ..recording }
+/// Reads a trace through a merge, as one of several traces would be read.
+fn read_merged(bytes: &[u8]) -> Recording {
+    let mut merger = Merger::default();
+    let problems = merger.add_trace(Scanner::open(save(bytes).path()).unwrap()).unwrap();
+    let mut merged = Vec::new();
+    merger.finish().unwrap().write(&mut merged).unwrap();
+    Recording { problems, ..read(&merged).unwrap() }
 }
 
 fn flipped(bytes: &[u8], at: usize) -> Vec<u8> {
@@ -56,7 +49,7 @@ fn a_flipped_bit_costs_one_block() {
     for at in (1200..bytes.len() - 1200).step_by(37) {
         assert_salvaged(&read(&flipped(&bytes, at)).unwrap(), &whole, 45);
     }
-    assert_salvaged(&read_joined(&flipped(&bytes, bytes.len() / 2)), &whole, 45);
+    assert_salvaged(&read_merged(&flipped(&bytes, bytes.len() / 2)), &whole, 45);
 }
 
 #[test]
@@ -73,33 +66,34 @@ fn bytes_may_be_zeroed_lost_or_added() {
 }
 
 #[test]
-fn a_standing_stream_does_not_stretch_the_gap() {
-    let mut script = Script::new();
-    script.call(Start::new(CallId(999), 0, 1), 0, None);
+fn a_long_lived_stream_does_not_stretch_the_gap() {
+    let mut trace = TestTrace::new();
+    trace.call(Start::new(CallId(999), 0, 1), 0, None);
     for n in 0..300 {
-        script.call(Start::new(CallId(n), n * 100, 0), 1, Some(Status::OK));
+        trace.call(Start::new(CallId(n), n * 100, 0), 1, Some(Status::OK));
     }
-    script.encoder.push(&Event::End { call: CallId(999), time: 30_000, status: Status::OK });
-    let bytes = script.close(30_000);
+    trace.encoder.push(&Event::End { call: CallId(999), time: 30_000, status: Status::OK });
+    let bytes = trace.close(30_000);
     let Recording { gaps, calls, .. } = read(&flipped(&bytes, bytes.len() / 2)).unwrap();
     let [gap] = &gaps[..] else { panic!("{gaps:?}") };
     assert!(gap.end - gap.start < 5000, "{gap:?}");
     assert!(calls.iter().all(|call| call.id != CallId(999) && call.status.is_some()));
 }
 
-/// Two routes are declared on the way, at the calls 100 and 200, and are called in turn with the first.
+/// Two more routes are declared at the calls 100 and 200. From then on the routes take turns.
 fn with_late_routes(calls: u64) -> Vec<u8> {
-    let (mut script, mut routes) = (Script::new(), vec![0]);
+    let mut trace = TestTrace::new();
+    let mut routes = vec![0];
     for n in 0..calls {
         let mut route = routes[n as usize % routes.len()];
         if n == 100 || n == 200 {
-            script.encoder.push(&Event::Route(Route::new(0, format!("t.S/From{n}").into())));
+            trace.encoder.push(&Event::Route(Route::new(0, format!("t.S/From{n}").into())));
             route = routes.len() as u32 + 1;
             routes.push(route);
         }
-        script.call(Start::new(CallId(n), n * 100, route), 1, Some(Status::OK));
+        trace.call(Start::new(CallId(n), n * 100, route), 1, Some(Status::OK));
     }
-    script.close(calls * 100)
+    trace.close(calls * 100)
 }
 
 #[test]
@@ -130,56 +124,4 @@ fn a_second_recording_is_not_taken_for_the_rest_of_the_first() {
     let first = many_calls(100);
     let recording = read(&[&first[..2000], &many_calls(300)].concat()).unwrap();
     assert!(recording.calls.len() < 100);
-}
-
-#[test]
-fn executions_that_may_have_lost_spans_lie_in_a_gap() {
-    let mut bytes = Delivery::empty_trace();
-    // Each request has a call of its own, whose span is sent before the request's.
-    for batch in 0..20_u64 {
-        for kind in [SpanKind::Client, SpanKind::Server] {
-            let mut delivery = Delivery::default();
-            for n in 10 * batch..10 * (batch + 1) {
-                let start = 1_000_000 + 1000 * n;
-                let mut span = Span::new((n + 1).into(), 1, kind, "a".into(), start..start + 900);
-                if kind == SpanKind::Client {
-                    (span.id, span.parent) = (2, Some(1));
-                    (span.start, span.end) = (start + 100, start + 200);
-                }
-                span.service = "shop".into();
-                delivery.add_span(&span);
-            }
-            bytes.extend(delivery.into_bytes());
-        }
-    }
-    let mut most_lacking = 0;
-    for at in (bytes.len() / 3..bytes.len() / 2).step_by(301) {
-        let Recording { calls, gaps, problems, .. } = read(&flipped(&bytes, at)).unwrap();
-        assert!(calls.len() >= 390 && problems[0].contains("is damaged at byte"), "{problems:?}");
-        let [gap] = &gaps[..] else { panic!("{gaps:?}") };
-        let lacks_call = |request: &&Call| {
-            request.caller.is_none() && calls.iter().all(|call| call.parent != Some(request.id))
-        };
-        let lacking = Vec::from_iter(calls.iter().filter(lacks_call));
-        assert!(lacking.iter().all(|request| gap.start <= request.end && request.start <= gap.end));
-        assert!(gap.end - gap.start <= 30_000, "{gap:?}");
-        most_lacking = most_lacking.max(lacking.len());
-    }
-    assert_eq!(most_lacking, 10);
-}
-
-#[test]
-fn the_gaps_of_services_with_one_name_are_at_their_components() {
-    let mut bytes = Delivery::empty_trace();
-    for n in 1..=40_u64 {
-        let mut delivery = Delivery::default();
-        let mut span = Span::new(n.into(), 1, SpanKind::Server, "a".into(), n * 100..n * 100 + 9);
-        (span.service, span.namespace) = ("shop".into(), Some(["eu", "us"][n as usize % 2].into()));
-        delivery.add_span(&span);
-        bytes.extend(delivery.into_bytes());
-    }
-    let gaps = read(&flipped(&bytes, bytes.len() / 2)).unwrap().gaps;
-    let mut components = Vec::from_iter(gaps.iter().map(|gap| &*gap.callee));
-    components.sort_unstable();
-    assert_eq!(components, ["eu/shop", "us/shop"]);
 }

@@ -1,0 +1,39 @@
+//! The warnings that a merged trace stores for everyone who reads it.
+
+use std::fmt;
+
+/// The file stores a problem as plain text, in which this ending marks an unknown sample rate.
+const SAMPLING_ADVICE: &str = "; give import or collect the share that was kept, with --sampled";
+
+/// Something that was missing or uncertain when a trace was merged, worded for the user.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Problem {
+    /// A sampler dropped requests without stating how many, so rates may be too low.
+    UnknownSampleRate(String),
+    /// Any other problem.
+    Other(String),
+}
+
+impl Problem {
+    /// The inverse of `to_string`.
+    pub(crate) fn parse(text: String) -> Self {
+        match text.strip_suffix(SAMPLING_ADVICE) {
+            Some(cause) => Self::UnknownSampleRate(cause.to_owned()),
+            None => Self::Other(text),
+        }
+    }
+}
+
+impl fmt::Display for Problem {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::UnknownSampleRate(cause) => write!(f, "{cause}{SAMPLING_ADVICE}"),
+            Self::Other(text) => f.write_str(text),
+        }
+    }
+}
+
+/// A number with its noun, for a message: `1 call`, `2 calls`.
+pub fn count(number: u64, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}

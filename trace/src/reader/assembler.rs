@@ -1,0 +1,238 @@
+//! Assembles events into whole calls.
+
+use std::collections::{HashMap, VecDeque, hash_map};
+use std::sync::Arc;
+
+use seffer_proto::binary::Fault;
+use seffer_proto::wire::{CappedList, Digest, MAX_ELEMENTS, Plan};
+use seffer_proto::{Message, OperationId, STREAM_FIELD, Schema, Side, Status, Value};
+
+use super::{Detail, Entry};
+use crate::{Call, CallId, CpuUse, Event, Gap, Problem, Route, Start, Tap};
+
+/// At most this many entries queue up behind a begun call that waits for the size of its request.
+const LOOKAHEAD: usize = 256;
+
+/// Holds the declarations and the open calls, and nothing of the calls that have been taken.
+#[derive(Default)]
+pub(super) struct Assembler {
+    /// All schemas so far, merged.
+    pub(super) schema: Schema,
+    pub(super) taps: Vec<Tap>,
+    /// The latest time seen.
+    pub(super) now: u64,
+    pub(super) is_closed: bool,
+    pub(super) sample_rate: Option<f64>,
+    /// The problems that are stored in the trace itself.
+    pub(super) problems: Vec<Problem>,
+    /// If this is set, calls are also reported when they begin.
+    detail: Option<Detail>,
+    ready: VecDeque<Entry>,
+    /// How many entries have left `ready`.
+    taken: u64,
+    schemas: Vec<Schema>,
+    routes: Vec<ResolvedRoute>,
+    open: HashMap<CallId, OpenCall>,
+}
+
+struct ResolvedRoute {
+    tap: Tap,
+    operation: OperationId,
+    background: bool,
+    weight: f64,
+    request: Option<Arc<Plan>>,
+    reply: Option<Arc<Plan>>,
+}
+
+struct OpenCall {
+    call: Call,
+    /// The number of the call's [`Entry::Begun`], until that has got the size of the request.
+    begun_entry: Option<u64>,
+    request: Body,
+    reply: Body,
+}
+
+/// The messages of one direction.
+struct Body {
+    plan: Option<Arc<Plan>>,
+    size: u64,
+    messages: CappedList,
+}
+
+impl Assembler {
+    pub(super) fn with_beginnings(detail: Detail) -> Self {
+        Self { detail: Some(detail), ..Self::default() }
+    }
+
+    /// Whether further events are needed for the next entry.
+    pub(super) fn needs_events(&self) -> bool {
+        match self.ready.front() {
+            Some(Entry::Begun(call)) => {
+                call.request == Value::Unset && self.ready.len() < LOOKAHEAD
+            }
+            front => front.is_none(),
+        }
+    }
+
+    pub(super) fn take(&mut self) -> Option<Entry> {
+        self.ready.pop_front().inspect(|_| self.taken += 1)
+    }
+
+    /// Fails on an event that refers to something undeclared.
+    pub(super) fn apply(&mut self, event: Event) -> Result<(), Fault> {
+        let time = event.time();
+        match event {
+            Event::Clock(_) => {}
+            Event::Schema(schema) => {
+                self.schema.merge(&schema);
+                self.schemas.push(schema.into_owned());
+            }
+            Event::Tap(tap) => self.taps.push(tap),
+            Event::Route(route) => self.routes.push(self.resolve(route)?),
+            Event::Sampling { rate } => self.sample_rate = Some(rate),
+            Event::Problem(problem) => self.problems.push(problem),
+            Event::Cpu { tap, start, end, used } => {
+                let Tap { callee: component, instance, .. } = declared(&self.taps, tap)?.clone();
+                self.ready.push_back(Entry::Cpu(CpuUse { component, instance, start, end, used }));
+            }
+            Event::Start(start) => self.start(start)?,
+            Event::Message { call, side, digest, .. } => self.add_message(call, side, digest)?,
+            Event::End { call, time, status } => {
+                let open = self.open.remove(&call).ok_or(Fault::Invalid)?;
+                self.ready.push_back(open.finish(time, Some(status)));
+            }
+            Event::Abandon { call } => drop(self.open.remove(&call)),
+            Event::Gap { tap, start, end, lost } => {
+                let Tap { caller, callee, .. } = declared(&self.taps, tap)?.clone();
+                let end = end.max(start);
+                self.ready.push_back(Entry::Gap(Gap { caller, callee, start, end, lost }));
+            }
+            Event::Close { .. } => self.is_closed = true,
+        }
+        self.now = self.now.max(time.unwrap_or(0));
+        Ok(())
+    }
+
+    /// Adds gaps whose times count from 1970. The trace's own clock began at `zero`.
+    pub(super) fn add_gaps(&mut self, gaps: &[Gap], zero: u64) {
+        self.ready.extend(gaps.iter().map(|gap| {
+            let [start, end] = [gap.start, gap.end].map(|time| time.saturating_sub(zero));
+            Entry::Gap(Gap { start, end, ..gap.clone() })
+        }));
+    }
+
+    /// Ends the open calls as unfinished, and returns their number.
+    pub(super) fn finish(&mut self) -> usize {
+        let mut open: Vec<OpenCall> = self.open.drain().map(|(_, open)| open).collect();
+        open.sort_by_key(|open| (open.call.start, open.call.id));
+        let count = open.iter().filter(|open| !open.call.dropped).count();
+        self.ready.extend(open.into_iter().map(|open| open.finish(self.now, None)));
+        count
+    }
+
+    fn add_message(&mut self, call: CallId, side: Side, digest: Digest) -> Result<(), Fault> {
+        let open = self.open.get_mut(&call).ok_or(Fault::Invalid)?;
+        let body = if side == Side::Request { &mut open.request } else { &mut open.reply };
+        if self.detail != Some(Detail::Times) {
+            body.push(digest)?;
+        }
+        if side == Side::Request
+            && let Some(entry) = open.begun_entry.take()
+            && let Some(position) = entry.checked_sub(self.taken)
+            && let Entry::Begun(call) = &mut self.ready[position as usize]
+        {
+            call.request = Value::Message(Message::opaque(digest.size));
+        }
+        Ok(())
+    }
+
+    fn resolve(&self, route: Route) -> Result<ResolvedRoute, Fault> {
+        let tap = declared(&self.taps, route.tap)?.clone();
+        let mut request = None;
+        let mut reply = None;
+        if let Some(number) = route.schema {
+            let schema = declared(&self.schemas, number)?;
+            let method = schema.methods.get(&route.method).ok_or(Fault::Invalid)?;
+            request = Plan::compile(schema, &method.request).map(Arc::new);
+            reply = Plan::compile(schema, &method.reply).map(Arc::new);
+        }
+        let operation = OperationId::new(tap.callee.clone(), route.method);
+        let weight = route.weight.unwrap_or(1.0);
+        if !(weight > 0.0 && weight.is_finite()) {
+            return Err(Fault::Invalid);
+        }
+        Ok(ResolvedRoute { tap, operation, background: route.background, weight, request, reply })
+    }
+
+    fn start(&mut self, start: Start) -> Result<(), Fault> {
+        let route = declared(&self.routes, start.route)?;
+        let call = Call {
+            caller: route.tap.caller.clone(),
+            caller_instance: route.tap.caller_instance.clone(),
+            instance: route.tap.instance.clone(),
+            dropped: start.dropped,
+            surplus: start.surplus,
+            waited: start.waited,
+            parent: start.parent,
+            trace_id: start.trace_id,
+            deadline: start.deadline,
+            background: route.background,
+            caller_time: start.caller_time.map(|[start, end]| start..end.max(start)),
+            incomplete: start.incomplete,
+            weight: route.weight,
+            ..Call::new(start.call, route.operation.clone(), start.time, start.time)
+        };
+        let hash_map::Entry::Vacant(slot) = self.open.entry(start.call) else {
+            return Err(Fault::Invalid);
+        };
+        let mut begun_entry = None;
+        if self.detail.is_some() {
+            begun_entry = Some(self.taken + self.ready.len() as u64);
+            let begun = Call { request: Value::Unset, status: None, ..call.clone() };
+            self.ready.push_back(Entry::Begun(Box::new(begun)));
+        }
+        let [request, reply] = [&route.request, &route.reply].map(|plan| Body::new(plan.clone()));
+        slot.insert(OpenCall { call, begun_entry, request, reply });
+        Ok(())
+    }
+}
+
+fn declared<T>(declarations: &[T], number: u32) -> Result<&T, Fault> {
+    declarations.get(number as usize).ok_or(Fault::Invalid)
+}
+
+impl OpenCall {
+    fn finish(self, time: u64, status: Option<Status>) -> Entry {
+        let entry = if self.call.dropped { Entry::Dropped } else { Entry::Call };
+        entry(Box::new(Call {
+            end: time.max(self.call.start),
+            status,
+            request: self.request.into_value().unwrap_or(Value::Message(Message::opaque(0))),
+            reply: self.reply.into_value().unwrap_or(Value::Unset),
+            ..self.call
+        }))
+    }
+}
+
+impl Body {
+    fn new(plan: Option<Arc<Plan>>) -> Self {
+        Self { plan, size: 0, messages: CappedList::new(MAX_ELEMENTS) }
+    }
+
+    fn push(&mut self, digest: Digest) -> Result<(), Fault> {
+        self.messages.push(Value::Message(digest.expand(self.plan.as_deref())?));
+        self.size = self.size.saturating_add(digest.size);
+        Ok(())
+    }
+
+    /// Several messages on a method that is not known to stream become an opaque stream.
+    fn into_value(self) -> Option<Value> {
+        let is_stream = self.plan.is_some_and(|plan| plan.is_stream());
+        let mut messages = self.messages.into_list();
+        if !is_stream && messages.len() <= 1 {
+            return messages.items.pop();
+        }
+        let fields = vec![(STREAM_FIELD.into(), Value::List(messages))];
+        Some(Value::Message(Message { size: self.size, fields, opaque: !is_stream }))
+    }
+}
