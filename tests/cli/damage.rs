@@ -1,12 +1,12 @@
 //! A damaged trace gives the same behaviour as a whole one.
 
-use crate::common::Folder;
 use seffer_proto::Status;
-use seffer_trace::CallId;
-use seffer_trace::{Encoder, Event, Route, Start, Tap};
+use seffer_trace::{CallId, Encoder, Event, Route, Start, Tap};
+
+use crate::common::Folder;
 
 const REQUESTS: u64 = 200;
-/// So many that a request's records span whole blocks.
+/// There are so many calls per request that its records span whole blocks.
 const CALLS: u64 = 120;
 
 fn trace(has_context: bool) -> Vec<u8> {
@@ -16,7 +16,8 @@ fn trace(has_context: bool) -> Vec<u8> {
     encoder.push(&Event::Route(Route::new(0, "t.Front/List".into())));
     encoder.push(&Event::Route(Route::new(1, "t.Back/Get".into())));
     for n in 0..REQUESTS {
-        let (request, time) = (CallId(n * 1000), n * 1_000_000);
+        let request = CallId(n * 1000);
+        let time = n * 1_000_000;
         encoder.push(&Event::Start(Start::new(request, time, 0)));
         for nth in 1..=CALLS {
             let mut start = Start::new(CallId(request.0 + nth), time + 1000 * nth, 1);
@@ -37,7 +38,8 @@ fn trace(has_context: bool) -> Vec<u8> {
 #[test]
 fn executions_at_the_damage_are_left_out_and_the_rest_is_learned() {
     for has_context in [true, false] {
-        let (folder, mut bytes) = (Folder::new(), trace(has_context));
+        let folder = Folder::new();
+        let mut bytes = trace(has_context);
         for sixth in 1..6 {
             let at = bytes.len() * sixth / 6 + 700 * sixth;
             bytes[at] ^= 1;

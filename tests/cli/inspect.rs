@@ -4,12 +4,11 @@ use std::borrow::Cow;
 use std::process::Stdio;
 use std::sync::Arc;
 
+use seffer_proto::wire::{BodyDigester, Plan, frame};
+use seffer_proto::{Schema, Side, Status};
+use seffer_trace::{CallId, Encoder, Event, Route, Start, Tap};
+
 use crate::common::Folder;
-use seffer_proto::Side;
-use seffer_proto::wire::{BodyDigester, Plan};
-use seffer_proto::{Schema, Status};
-use seffer_trace::CallId;
-use seffer_trace::{Encoder, Event, Route, Start, Tap};
 
 const PROTO: &str = "syntax = 'proto3'; package shop; enum Kind { PLAIN = 0; GIFT = 1; }
 message Line { int32 quantity = 1; Kind kind = 2; }
@@ -23,8 +22,7 @@ fn orders(count: u64) -> Folder {
     folder.write("shop.proto", PROTO);
     let schema = Schema::load(&[folder.path("shop.proto")], &[]).unwrap();
     let mut digester = BodyDigester::new(Plan::compile(&schema, "shop.Order").map(Arc::new), None);
-    let mut route = Route::new(0, "shop.Shop/Place".into());
-    route.schema = Some(0);
+    let route = Route { schema: Some(0), ..Route::new(0, "shop.Shop/Place".into()) };
 
     let mut encoder = Encoder::default();
     encoder.push(&Event::Schema(Cow::Borrowed(&schema)));
@@ -32,10 +30,11 @@ fn orders(count: u64) -> Folder {
     encoder.push(&Event::Tap(Tap::new(Some("Shop".into()), "Stock".into())));
     encoder.push(&Event::Route(route));
     for n in 1..=count {
-        let (call, time) = (CallId(n), (n - 1) * 1000 * MILLISECOND);
+        let call = CallId(n);
+        let time = (n - 1) * 1000 * MILLISECOND;
         let order = [0x0a, 4, 0x08, (n % 100) as u8, 0x10, (n % 2) as u8].repeat(n as usize % 3);
         encoder.push(&Event::Start(Start::new(call, time, 0)));
-        digester.feed(&[&[0, 0, 0, 0, order.len() as u8], &order[..]].concat(), |digest| {
+        digester.feed(&[&frame::prefix(order.len() as u32), &order[..]].concat(), |digest| {
             encoder.push(&Event::Message { call, time, side: Side::Request, digest });
         });
         let status = if n % 10 == 0 { Status::INTERNAL } else { Status::OK };
@@ -101,7 +100,7 @@ fn a_torn_trace_is_read_with_a_warning() {
 }
 
 #[test]
-fn what_is_no_trace_is_refused() {
+fn what_is_not_a_trace_is_refused() {
     let folder = orders(0);
     let inspect = |name| folder.run(&["inspect", name]);
     inspect("calls.trace").refuses("calls.trace holds no calls");

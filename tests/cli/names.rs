@@ -1,10 +1,10 @@
 //! Control characters in names reach no terminal.
 
-use crate::common::Folder;
 use seffer_proto::{Status, is_unprintable};
-use seffer_trace::CallId;
-use seffer_trace::{Encoder, Event, Route, Start, Tap};
+use seffer_trace::{CallId, Encoder, Event, Route, Start, Tap};
 use serde_json::Value;
+
+use crate::common::Folder;
 
 const NAME: &str = "a\x1b]0;title\x07\u{9b}2J\u{202e}\r\tb\nforged";
 
@@ -18,10 +18,10 @@ fn trace() -> Vec<u8> {
         encoder.push(&Event::Route(Route::new(tap as u32, format!("t.S/M{tap}{NAME}").into())));
     }
     for n in 0..40 {
-        let (request, call, time) = (CallId(2 * n), CallId(2 * n + 1), n * 1_000_000);
+        let [request, call] = [2 * n, 2 * n + 1].map(CallId);
+        let time = n * 1_000_000;
         encoder.push(&Event::Start(Start::new(request, time, 0)));
-        let mut start = Start::new(call, time + 1000, 1);
-        start.parent = Some(request);
+        let start = Start { parent: Some(request), ..Start::new(call, time + 1000, 1) };
         encoder.push(&Event::Start(start));
         encoder.push(&Event::End { call, time: time + 2000, status: Status::OK });
         encoder.push(&Event::End { call: request, time: time + 3000, status: Status::OK });

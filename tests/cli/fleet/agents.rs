@@ -1,4 +1,7 @@
+//! Several agents that send to a collector.
+
 use std::net::SocketAddr;
+use std::time::Duration;
 
 use seffer_testbed::fileshare::{Backend, Backends, Client, FileShare, PROTO, Workload};
 
@@ -7,7 +10,8 @@ use crate::common::{Folder, Running};
 
 const UPLOADS: usize = 40;
 
-/// An agent, and the addresses of its taps. Each is given by its caller, callee and upstream.
+/// Starts an agent, and returns the addresses of its taps. A tap is a caller, a callee and an
+/// upstream.
 fn agent(
     folder: &Folder,
     taps: &[(Option<&str>, &str, SocketAddr)],
@@ -36,7 +40,8 @@ fn agent(
     (agent, addresses)
 }
 
-/// Runs the case study with an agent beside the service, and with `far` one before the backends.
+/// Runs the case study with an agent beside the service, which gets the flags `near`. With `far`, a
+/// second agent stands before the backends. Returns what the agents printed.
 fn record(
     folder: &Folder,
     near: &[&str],
@@ -71,22 +76,23 @@ fn record(
     let logic = logic.unwrap();
     let service = logic.address();
     runtime.spawn(async move {
-        let (mut from, mut to) =
-            (relay.accept().await?.0, tokio::net::TcpStream::connect(service).await?);
+        let (mut from, _) = relay.accept().await?;
+        let mut to = tokio::net::TcpStream::connect(service).await?;
         from.set_nodelay(true).and(to.set_nodelay(true))?;
         tokio::io::copy_bidirectional(&mut from, &mut to).await
     });
-    let (client, mut workload) = (Client::new(addresses[0]), Workload::new(1));
+    let client = Client::new(addresses[0]);
+    let mut workload = Workload::new(1);
     for nth in 0..UPLOADS {
         before_upload(nth, &near);
         let upload = workload.upload();
         backends.register_copyrights(&upload);
         runtime.block_on(client.upload(&upload)).unwrap();
     }
-    [near].into_iter().chain(far).map(|agent| agent.stop("INT").succeeds().stderr).collect()
+    [near].into_iter().chain(far).map(|agent| agent.stop("TERM").succeeds().stderr).collect()
 }
 
-/// All that a model of these traces says, but for times.
+/// Everything that a model of these traces says, except for times.
 fn formulas(folder: &Folder, traces: &[&str]) -> Vec<String> {
     folder.run(&[&["learn", "-o", "model.json"], traces].concat()).succeeds();
     let shown = folder.run(&["show", "model.json"]).succeeds().stdout;
@@ -106,14 +112,24 @@ fn metric(agent: &Running, name: &str) -> u64 {
     let address = agent.said.split("/metrics on ").nth(1).unwrap().lines().next().unwrap();
     assert_eq!(http(address, "GET /healthz", "", b"").0, 200);
     let page = http(address, "GET /metrics", "", b"").1;
-    page.lines()
-        .find(|line| line.starts_with(name))
-        .unwrap()
-        .rsplit(' ')
-        .next()
-        .unwrap()
-        .parse()
-        .unwrap()
+    let line = page.lines().find(|line| line.starts_with(name)).unwrap();
+    line.rsplit(' ').next().unwrap().parse().unwrap()
+}
+
+fn wait_until_counted(agent: &Running, name: &str) {
+    for _ in 0..1000 {
+        if metric(agent, name) > 0 {
+            return;
+        }
+        std::thread::sleep(Duration::from_millis(20));
+    }
+    panic!("{name} stays 0");
+}
+
+/// Starts a collector that requires `token`.
+fn collector(folder: &Folder, token: &str, flags: &[&str]) -> Running {
+    let args = [&["collect", "--token-env", "TOKEN"], flags].concat();
+    Running::of(folder.command(&args).env("TOKEN", token))
 }
 
 #[test]
@@ -127,20 +143,8 @@ fn two_agents_and_a_collector_that_is_killed_give_the_formulas_of_one_agent() {
     folder.write("cert.pem", identity.cert.pem());
     folder.write("key.pem", identity.signing_key.serialize_pem());
     let collect = |address: &str| {
-        let flags = [
-            "collect",
-            "-o",
-            "both.trace",
-            "--tls-cert",
-            "cert.pem",
-            "--tls-key",
-            "key.pem",
-            "--token-env",
-            "TOKEN",
-            "--listen",
-            address,
-        ];
-        Running::of(folder.command(&flags).env("TOKEN", "right"))
+        let tls = ["--tls-cert", "cert.pem", "--tls-key", "key.pem"];
+        collector(&folder, "right", &[["-o", "both.trace", "--listen", address], tls].concat())
     };
     let mut collector = Some(collect("127.0.0.1:0"));
     let address = collector.as_ref().unwrap().address().to_owned();
@@ -148,22 +152,13 @@ fn two_agents_and_a_collector_that_is_killed_give_the_formulas_of_one_agent() {
     let secure = ["--otlp-ca", "cert.pem", "--otlp-token-env", "TOKEN", "--otlp"];
     let near = [&secure[..], &[&by_grpc, "--metrics", "127.0.0.1:0", "-o", "near.trace"]].concat();
     let far = [&secure[..], &[&by_http, "-o", "far.trace"]].concat();
-    let until = |agent: &Running, name: &str| {
-        let is_counted = |_| {
-            metric(agent, name) > 0 || {
-                std::thread::sleep(std::time::Duration::from_millis(20));
-                false
-            }
-        };
-        assert!((0..1000).any(is_counted), "{name}");
-    };
     let said = record(&folder, &near, Some(&far), |nth, agent| match nth {
         15 => {
-            until(agent, "seffer_otlp_sent_calls_total");
+            wait_until_counted(agent, "seffer_otlp_sent_calls_total");
             collector = None;
         }
         30 => {
-            until(agent, "seffer_otlp_waiting_calls");
+            wait_until_counted(agent, "seffer_otlp_waiting_calls");
             assert_eq!(metric(agent, "seffer_calls_total{caller=\"\""), 30);
             collector = Some(collect(&address));
         }
@@ -181,15 +176,10 @@ fn two_agents_and_a_collector_that_is_killed_give_the_formulas_of_one_agent() {
 #[test]
 fn calls_go_on_while_the_collector_refuses_and_the_loss_is_stated() {
     let folder = Folder::new();
-    let flags = ["collect", "-o", "calls.trace", "--token-env", "TOKEN", "--listen", "127.0.0.1:0"];
-    let collector = Running::of(folder.command(&flags).env("TOKEN", "another"));
-    let said = record(
-        &folder,
-        &["--otlp", collector.address(), "--otlp-token-env", "TOKEN"],
-        None,
-        |_, _| {},
-    )
-    .remove(0);
+    let collector =
+        collector(&folder, "another", &["-o", "calls.trace", "--listen", "127.0.0.1:0"]);
+    let flags = ["--otlp", collector.address(), "--otlp-token-env", "TOKEN"];
+    let said = record(&folder, &flags, None, |_, _| {}).remove(0);
     assert!(
         said.contains("UNAUTHENTICATED") && said.contains("calls did not reach the OTLP receiver"),
         "{said}"

@@ -1,3 +1,5 @@
+//! `seffer collect`.
+
 use std::os::unix::fs::PermissionsExt;
 
 use super::rig::{USERS, assert_holds_no_user, calls, http, operations, shop, visits};
@@ -29,7 +31,8 @@ fn what_is_acknowledged_outlives_a_kill_and_counts_once() {
 
 #[test]
 fn a_bad_request_gets_its_cause_and_leaves_nothing() {
-    let (folder, spans) = (Folder::new(), shop(2, "/", |_| 1));
+    let folder = Folder::new();
+    let spans = shop(2, "/", |_| 1);
     let mut command = folder.command(&[&COLLECT[..], &["--token-env", "TOKEN"]].concat());
     let collector = Running::of(command.env("TOKEN", "right"));
     let send = |request, headers: &[&str], body: &str| {
@@ -91,7 +94,7 @@ fn its_trace_is_private_and_holds_only_the_fixed_words_of_paths() {
     let early = folder.run(&["inspect", "calls.trace"]).succeeds().stderr;
     assert!(early.contains("had not yet settled the routes"), "{early}");
 
-    assert!(collector.stop("HUP").succeeds().stderr.contains("  GET /hangar/refuel\n"));
+    assert!(collector.stop("TERM").succeeds().stderr.contains("  GET /hangar/refuel\n"));
     assert_eq!(
         operations(&folder, "calls.trace"),
         ["airport/GET /hangar/refuel", "airport/GET /hangar/wash", "git/GET /*/stars"]

@@ -1,3 +1,5 @@
+//! `seffer import`, and learning in shards.
+
 use serde_json::Value;
 
 use super::rig::{QUERY, USERS, assert_holds_no_user, learn, operations, shop, visits};
@@ -40,7 +42,7 @@ fn a_loop_over_an_attribute_is_learned_and_a_query_per_item_is_noticed() {
 }
 
 #[test]
-fn the_routes_that_are_stored_are_listed_and_can_be_settled() {
+fn stored_routes_are_listed_and_can_be_overridden() {
     let folder = Folder::new();
     folder.write("spans.jsonl", Vec::from_iter((0..USERS.len()).map(visits)).join("\n"));
     let said = folder.run(&["import", "spans.jsonl", "-o", "guessed"]).succeeds().stderr;
@@ -78,7 +80,8 @@ fn whoever_reads_an_import_hears_that_its_rate_is_unknown() {
 
 #[test]
 fn a_failed_import_writes_nothing() {
-    let (folder, spans) = (Folder::new(), shop(2, "/", |_| 1));
+    let folder = Folder::new();
+    let spans = shop(2, "/", |_| 1);
     folder.write("good.json", &spans);
     folder.write("cut.json", format!("{spans}\n{}", &spans[..50]));
     folder.write("other.json", "{\"resourceLogs\": []}");

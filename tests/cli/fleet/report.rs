@@ -1,3 +1,5 @@
+//! Reports and exports of models.
+
 use super::rig::{learn, shop};
 use crate::common::Folder;
 
@@ -8,7 +10,7 @@ fn text(folder: &Folder, name: &str) -> String {
 }
 
 #[test]
-fn the_what_if_panel_has_the_figures_of_the_commands_that_it_names() {
+fn the_what_if_panel_agrees_with_the_commands_that_it_names() {
     let folder = Folder::new();
     folder.write("model.json", include_str!("../../../model/samples/version-1.json"));
     folder.run(&["report", "model.json", "-o", "report.html"]).succeeds();
@@ -23,8 +25,8 @@ fn the_what_if_panel_has_the_figures_of_the_commands_that_it_names() {
         let words = shlex::split(between("<code class=\"command\">seffer ", "</code>")).unwrap();
         let said = folder.run(&Vec::from_iter(words.iter().map(String::as_str))).succeeds().stdout;
         let hashes = said.lines().find(|line| line.contains("Hashing/Hash")).unwrap();
-        for figure in between("Hashing/Hash</a></td><td>", "</td></tr>").split("</td><td>") {
-            assert!(hashes.contains(figure), "{figure} in {hashes}");
+        for cell in between("Hashing/Hash</a></td><td>", "</td></tr>").split("</td><td>") {
+            assert!(hashes.contains(cell), "{cell} in {hashes}");
         }
         assert!(said.contains(between("mean time</dt><dd>", "</dd>")), "{said}");
     }

@@ -10,12 +10,13 @@ use crate::common::Folder;
 
 pub(crate) const QUERY: &str = "SELECT price FROM items WHERE id = ?";
 
-/// OTLP with `orders` requests, each of which makes `queries(items)` queries. `route` is theirs.
+/// OTLP with `orders` requests to `route`, each of which makes `queries(items)` queries.
 pub(crate) fn shop(orders: u64, route: &str, queries: fn(u64) -> u64) -> String {
     let text = |key: &str, text: &str| json!({"key": key, "value": {"stringValue": text}});
     let mut spans = Vec::new();
     for order in 1..=orders {
-        let (items, zero) = (order * 7 % 23 + 1, 1_700_000_000_000_000_000 + order * 100_000_000);
+        let items = order * 7 % 23 + 1;
+        let zero = 1_700_000_000_000_000_000 + order * 100_000_000;
         let span = |id: u64, kind: u8, [start, end]: [u64; 2], attributes: Value| {
             json!({"traceId": format!("{order:032x}"), "spanId": format!("{id:016x}"), "parentSpanId": if id > 1 { "0000000000000001" } else { "" },
                 "kind": kind, "name": "x", "startTimeUnixNano": zero + start * 100_000, "endTimeUnixNano": zero + end * 100_000, "attributes": attributes})
@@ -85,7 +86,8 @@ pub(crate) fn calls(folder: &Folder, trace: &str) -> usize {
 
 /// The status and the body of the answer to `request`, such as `GET /`.
 pub(crate) fn http(address: &str, request: &str, headers: &str, body: &[u8]) -> (u16, String) {
-    let (mut socket, mut answer) = (TcpStream::connect(address).unwrap(), Vec::new());
+    let mut socket = TcpStream::connect(address).unwrap();
+    let mut answer = Vec::new();
     let head = format!(
         "{request} HTTP/1.1\r\nhost: test\r\nconnection: close\r\ncontent-length: {}\r\n{headers}\r\n",
         body.len()
