@@ -85,16 +85,21 @@ fn refused(path: &Path, cause: &str) -> Error {
     Error::Setting(format!("{} {cause}", path.display()))
 }
 
-#[test]
-fn a_collector_goes_on_after_the_last_whole_block() {
-    let file = tempfile::NamedTempFile::new().unwrap();
-    let length = |bytes: &[u8]| {
-        std::fs::write(&file, bytes).unwrap();
-        resumable_length(file.path())
-    };
-    let empty = Form::Collected.empty_trace();
-    let bytes = [&empty[..], &seffer_spans::name_blocks(&[(1, "a".into())])].concat();
-    assert_eq!(length(&bytes).unwrap(), bytes.len() as u64);
-    assert_eq!(length(&bytes[..bytes.len() - 1]).unwrap(), empty.len() as u64);
-    assert!(matches!(length(&Form::Calls.empty_trace()), Err(Error::TraceExists { .. })));
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_collector_goes_on_after_the_last_whole_block() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let length = |bytes: &[u8]| {
+            std::fs::write(&file, bytes).unwrap();
+            resumable_length(file.path())
+        };
+        let empty = Form::Collected.empty_trace();
+        let bytes = [&empty[..], &seffer_spans::name_blocks(&[(1, "a".into())])].concat();
+        assert_eq!(length(&bytes).unwrap(), bytes.len() as u64);
+        assert_eq!(length(&bytes[..bytes.len() - 1]).unwrap(), empty.len() as u64);
+        assert!(matches!(length(&Form::Calls.empty_trace()), Err(Error::TraceExists { .. })));
+    }
 }
