@@ -1,31 +1,32 @@
-//! What is known of a value that no formula explains.
+//! The empirical distribution of a value that no formula explains.
 
 use seffer_proto::Scalar;
 use serde::{Deserialize, Serialize};
 
-/// Values with their probabilities. There is at least one, and the probabilities sum to 1.
+/// Values with their probabilities. There is at least one value, and the probabilities sum to 1.
 ///
-/// Many different numbers are summarised by the means of equally likely slices, which keeps the
-/// mean (whole numbers stay whole, so theirs moves by less than a half).
+/// Many distinct numbers are summarised: they are sorted into slices of equal probability, and each
+/// slice is replaced by its mean. That keeps the overall mean. Whole numbers stay whole, so their
+/// mean moves by less than a half.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(try_from = "Vec<(Scalar, f64)>", into = "Vec<(Scalar, f64)>")]
+#[serde(try_from = "Vec<(Scalar, f64)>")]
 pub struct Distribution(Vec<(Scalar, f64)>);
 
 impl Distribution {
-    /// More different numbers than this are summarised.
+    /// More distinct numbers than this are summarised.
     pub const MAX_POINTS: usize = 64;
 
-    /// Always `value`.
+    /// The distribution that always gives `value`.
     pub fn certain(value: Scalar) -> Self {
         Self(vec![(value, 1.0)])
     }
 
-    /// The distribution of weighted observations of one type; none if there are none.
+    /// The distribution of weighted observations of one type, if there are any.
     pub fn of(observations: impl IntoIterator<Item = (Scalar, f64)>) -> Option<Self> {
         Some(Self::in_full(observations)?.summarise(Self::MAX_POINTS, Tail::Fine))
     }
 
-    /// As [`of`](Self::of), with every value however many there are.
+    /// Like [`of`](Self::of), but never summarised.
     pub fn in_full(observations: impl IntoIterator<Item = (Scalar, f64)>) -> Option<Self> {
         let usable = |(value, weight): &(Scalar, f64)| *weight > 0.0 && value.number().is_finite();
         let mut sorted: Vec<_> = observations.into_iter().filter(usable).collect();
@@ -38,18 +39,43 @@ impl Distribution {
         (!points.is_empty()).then_some(Self(points))
     }
 
-    /// Of more different numbers than `slices`, the means of about that many slices.
+    /// Summarises the distribution into about `slices` slices, if it has more numbers than that.
     #[must_use]
     pub fn summarised(self, slices: usize) -> Self {
         self.summarise(slices, Tail::Even)
     }
 
     fn summarise(self, slices: usize, tail: Tail) -> Self {
-        if self.0[0].0.is_number() && self.0.len() > slices {
-            Self(summarise(&self.0, slices, tail))
-        } else {
-            self
+        let points = &self.0;
+        if !points[0].0.is_number() || points.len() <= slices {
+            return self;
         }
+        let is_whole = points.iter().all(|(value, _)| value.number().fract() == 0.0);
+        let is_fine = tail == Tail::Fine && !is_whole;
+        let slice = 1.0 / slices as f64;
+        let mut summary = Vec::new();
+        let mut remaining = 1.0_f64;
+        let mut weighted_sum = 0.0;
+        let mut mass = 0.0;
+        for (at, (value, p)) in points.iter().enumerate() {
+            weighted_sum += p * value.number();
+            mass += p;
+            let width = if is_fine { (remaining / 3.0).clamp(slice / 8.0, slice) } else { slice };
+            // A value that fills a slice alone is not merged with others, so a common 0 stays 0.
+            if mass >= width || points.get(at + 1).is_none_or(|(_, next)| *next >= slice) {
+                // Rounding must not carry the mean past the slice's end, which may be `f64::MAX`.
+                let mean = if mass == *p {
+                    value.number()
+                } else {
+                    (weighted_sum / mass).clamp(f64::MIN, value.number())
+                };
+                summary.push((Scalar::Number(if is_whole { mean.round() } else { mean }), mass));
+                remaining -= mass;
+                weighted_sum = 0.0;
+                mass = 0.0;
+            }
+        }
+        Self(summary)
     }
 
     /// Each value with its probability, in ascending order.
@@ -77,34 +103,9 @@ impl Distribution {
 #[derive(Clone, Copy, PartialEq)]
 enum Tail {
     Even,
-    /// Fractions such as times get narrower slices there, or one outlier would raise the 99th
-    /// percentile.
+    /// The slices narrow towards the end, as one outlier would otherwise raise the 99th percentile.
+    /// This applies only to fractional values, such as times.
     Fine,
-}
-
-/// A value that fills a slice alone keeps its own place, so that a common 0 stays 0.
-fn summarise(points: &[(Scalar, f64)], slices: usize, tail: Tail) -> Vec<(Scalar, f64)> {
-    let whole = points.iter().all(|(value, _)| value.number().fract() == 0.0);
-    let slice = 1.0 / slices as f64;
-    let mut summary = Vec::new();
-    let (mut moment, mut mass, mut left) = (0.0, 0.0, 1.0_f64);
-    for (at, (value, p)) in points.iter().enumerate() {
-        moment += p * value.number();
-        mass += p;
-        let is_fine = tail == Tail::Fine && !whole;
-        let width = if is_fine { (left / 3.0).clamp(slice / 8.0, slice) } else { slice };
-        if mass >= width || points.get(at + 1).is_none_or(|(_, next)| *next >= slice) {
-            // Rounding must not carry a mean past the slice's end, which may be the greatest float.
-            let mean = if mass == *p {
-                value.number()
-            } else {
-                (moment / mass).clamp(f64::MIN, value.number())
-            };
-            summary.push((Scalar::Number(if whole { mean.round() } else { mean }), mass));
-            (moment, mass, left) = (0.0, 0.0, left - mass);
-        }
-    }
-    summary
 }
 
 impl TryFrom<Vec<(Scalar, f64)>> for Distribution {
@@ -116,12 +117,6 @@ impl TryFrom<Vec<(Scalar, f64)>> for Distribution {
             return Err("the probabilities of a distribution must sum to 1, and none be negative");
         }
         Ok(Self(outcomes))
-    }
-}
-
-impl From<Distribution> for Vec<(Scalar, f64)> {
-    fn from(distribution: Distribution) -> Self {
-        distribution.0
     }
 }
 

@@ -21,23 +21,22 @@ mod interpret;
 mod model;
 mod predict;
 mod show;
+mod simulate;
 mod storage;
 #[cfg(test)]
 mod testing;
-mod text_form;
+pub mod units;
 
 pub use behaviour::{
-    Action, Assignment, Behaviour, Call, Coverage, Evidence, Formula, Holder, InputRange, Overlap,
-    Payload, RequestClass, Rule, Sample, Stalls, Step, StepId, Threshold, Turns, Walk, WarmUp,
+    Action, Assignment, Behaviour, Call, Coverage, Doubt, Evidence, Formula, Holder, InputRange,
+    Overlap, Payload, RequestClass, Rule, Sample, Stalls, Step, StepId, Threshold, Topic, Turns,
+    Walk, WarmUp,
 };
 pub use distribution::Distribution;
-pub use doubt::{Doubt, Topic};
-pub use formula::{Binary, Expr, ParseError, Scope, Unary, parse_variable};
-pub use interpret::{Frame, Layout};
+pub use formula::{Binary, Expr, Kind, ParseError, Scope, Unary, parse_variable};
+pub use interpret::{Answer, Frame, Layout, Observer, Outcome};
 pub use model::{Background, Model, UnknownOperation};
-pub use predict::{
-    Answer, Demand, Load, Observer, Percentile, PredictError, Prediction, Question, Recorded,
-    Replay, Replayed, Setting, SimulatedCall,
-};
-pub use show::{Detail, units};
-pub use storage::{Kind, ModelError};
+pub use predict::{Demand, Load, Percentile, PredictError, Prediction, Question, Setting};
+pub use show::Detail;
+pub use simulate::{Recorded, Replay, ReplayedCall, SimulatedCall};
+pub use storage::ModelError;

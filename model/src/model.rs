@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use seffer_proto::{Name, OperationId, Schema, nearest};
+use seffer_proto::{Name, OperationId, Schema, did_you_mean};
 use serde::{Deserialize, Serialize};
 
 use crate::{Action, Behaviour, Step, StepId, Walk};
@@ -10,7 +10,7 @@ use crate::{Action, Behaviour, Step, StepId, Walk};
 /// A system's behaviours, with the schema that their paths refer to.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Model {
-    /// One per operation, ordered by operation. Every operation that is called has one.
+    /// One behaviour per operation, sorted by operation. Every operation that is called has one.
     pub behaviours: Vec<Behaviour>,
     /// The calls that no execution caused.
     pub background: Vec<Background>,
@@ -32,7 +32,7 @@ pub struct Background {
     pub rate: f64,
 }
 
-/// A name that stands for no operation of a model, or for several.
+/// A name that matches no operation of a model, or several.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
 pub struct UnknownOperation(String);
@@ -72,45 +72,50 @@ impl Model {
     /// Where several components serve the method, the bare name means the one called from outside.
     ///
     /// # Errors
-    /// If there is none, or it is unclear which.
+    /// If the name matches no operation, or several.
     pub fn find(&self, name: &str) -> Result<&Behaviour, UnknownOperation> {
-        // A route or a query may have colons of its own.
-        let prefixes = self.behaviours.iter().filter_map(|b| {
-            let rest = name.strip_prefix(&*b.operation.component)?.strip_prefix(':')?;
-            Some((Some(&*b.operation.component), rest))
+        // The name is not split at a colon, as a route or a query may have colons of its own.
+        let components = self.behaviours.iter().map(|behaviour| &*behaviour.operation.component);
+        let splits = components.filter_map(|component| {
+            Some((Some(component), name.strip_prefix(component)?.strip_prefix(':')?))
         });
-        let (component, written) =
-            prefixes.min_by_key(|(_, rest)| rest.len()).unwrap_or((None, name));
-        let method = written.trim_start_matches('/');
-        let mut found: Vec<&Behaviour> = (self.behaviours.iter())
-            .filter(|b| component.is_none_or(|component| *b.operation.component == *component))
-            .filter(|b| {
-                let package = b.operation.method.strip_suffix(method);
-                // Some tracers name a span `HTTP GET /x`, and others `GET /x`.
-                let name = written.strip_prefix("HTTP ").unwrap_or(written);
-                let span = b.operation.short_method().strip_suffix(name);
-                package.is_some_and(|package| package.is_empty() || package.ends_with('.'))
-                    || span.is_some_and(|start| ["", "HTTP "].contains(&start))
-                        && self.is_of_spans(&b.operation)
-            })
-            .collect();
-        if found.iter().any(|b| *b.operation.method == *method) {
-            found.retain(|b| *b.operation.method == *method);
+        let (component, rest) = splits.min_by_key(|(_, rest)| rest.len()).unwrap_or((None, name));
+        let method = rest.trim_start_matches('/');
+
+        let mut found: Vec<&Behaviour> = self.behaviours.iter().collect();
+        found.retain(|Behaviour { operation, .. }| {
+            component.is_none_or(|component| *operation.component == *component)
+                && (has_method(operation, method) || self.has_span_name(operation, rest))
+        });
+        let is_exact = |behaviour: &&Behaviour| *behaviour.operation.method == *method;
+        if found.iter().any(is_exact) {
+            found.retain(is_exact);
         }
-        if found.iter().any(|b| b.outside_rate > 0.0) {
-            found.retain(|b| b.outside_rate > 0.0 || component.is_some());
+        let is_entry = |behaviour: &&Behaviour| behaviour.outside_rate > 0.0;
+        if component.is_none() && found.iter().any(is_entry) {
+            found.retain(is_entry);
         }
-        let labels = |behaviours: &mut dyn Iterator<Item = &Behaviour>| -> Vec<String> {
-            behaviours.map(|behaviour| self.label(&behaviour.operation)).collect()
-        };
+
+        let label = |behaviour: &Behaviour| self.label(&behaviour.operation);
         Err(UnknownOperation(match found[..] {
             [only] => return Ok(only),
-            [] => match nearest(name, labels(&mut self.behaviours.iter())) {
-                Some(near) => format!("no operation `{name}`; did you mean `{near}`?"),
-                None => format!("no operation `{name}`; `seffer show` lists the operations"),
-            },
-            _ => format!("`{name}` could be {}", labels(&mut found.into_iter()).join(" or ")),
+            [] => {
+                let labels = self.behaviours.iter().map(label);
+                let advice = did_you_mean(name, labels, "`seffer show` lists the operations");
+                format!("no operation `{name}`; {advice}")
+            }
+            _ => {
+                let labels: Vec<_> = found.into_iter().map(label).collect();
+                format!("`{name}` could be {}", labels.join(" or "))
+            }
         }))
+    }
+
+    /// Some tracers name a span `HTTP GET /x` and others `GET /x`, so either matches both.
+    fn has_span_name(&self, operation: &OperationId, name: &str) -> bool {
+        let name = name.strip_prefix("HTTP ").unwrap_or(name);
+        let prefix = operation.short_method().strip_suffix(name);
+        matches!(prefix, Some("" | "HTTP ")) && self.is_of_spans(operation)
     }
 
     /// Whether an operation is known from spans, whose attributes are its fields.
@@ -125,17 +130,22 @@ impl Model {
     }
 }
 
-/// Names each step after the first call in or after it, which outlasts changes to its formulas.
+/// Whether `method` is the operation's `pkg.Service/Method`, with or without the package.
+fn has_method(operation: &OperationId, method: &str) -> bool {
+    let package = operation.method.strip_suffix(method);
+    package.is_some_and(|package| package.is_empty() || package.ends_with('.'))
+}
+
+/// Names each step after the first call in or after it, so that ids survive changes to formulas.
+/// `following` is the first call after `steps`, and `taken` counts the uses of each id.
 fn name_steps(steps: &mut [Step], following: &str, taken: &mut BTreeMap<String, u32>) {
+    let first_call = |steps: &[Step]| {
+        let call = Walk::new(steps).find_map(|step| step.action.as_call());
+        call.map_or(following, |call| &call.name).to_owned()
+    };
     for at in 0..steps.len() {
-        let next_call = |steps: &[Step]| {
-            let name = Walk::new(steps).find_map(|step| match &step.action {
-                Action::Call(call) => Some(call.name.to_string()),
-                _ => None,
-            });
-            name.unwrap_or_else(|| following.to_owned())
-        };
-        let (anchor, after) = (next_call(&steps[at..]), next_call(&steps[at + 1..]));
+        let anchor = first_call(&steps[at..]);
+        let after = first_call(&steps[at + 1..]);
         let step = &mut steps[at];
         let name = match &step.action {
             Action::Call(_) => format!("call-{anchor}"),

@@ -5,7 +5,7 @@ use serde_json::json;
 
 use crate::*;
 
-/// Every method takes and gives an `Order`.
+/// Every method takes and returns an `Order`.
 fn schema() -> Schema {
     let field = |number: u32, name: &str, shape, label: &str| json!({"name": name, "number": number, "shape": shape, "label": label});
     let method = json!({"request": "shop.Order", "reply": "shop.Order"});
@@ -39,10 +39,13 @@ pub(crate) fn shop(mut steps: Vec<Step>) -> Model {
     let [a, b] = [("A", a), ("B", vec![work("2"), reply(&[])])]
         .map(|(method, steps)| Behaviour::new(operation(method), steps));
     let mut behaviours = vec![buy, a, b];
-    behaviours.iter_mut().for_each(|behaviour| behaviour.executions = 10);
+    for behaviour in &mut behaviours {
+        behaviour.executions = 10;
+    }
     Model::new(schema(), behaviours)
 }
 
+/// Reads an expression, `chance 0.25`, or `random 1 2 3` for equally likely values.
 pub(crate) fn formula(text: &str) -> Formula {
     if let Some(chance) = text.strip_prefix("chance ") {
         Rule::Chance(chance.parse().unwrap()).into()
@@ -82,6 +85,12 @@ pub(crate) fn branch(guard: &str, then: Vec<Step>, otherwise: Vec<Step>) -> Step
 
 pub(crate) fn times(count: &str, turns: Turns, body: Vec<Step>) -> Step {
     Action::Loop { index: "i".into(), count: formula(count), turns, body }.into()
+}
+
+/// Calls `A` until the condition holds.
+pub(crate) fn retry(until: &str, at_most: Option<u64>) -> Step {
+    let body = vec![call("A", &[])];
+    Action::Repeat { index: "i".into(), body, until: formula(until), at_most }.into()
 }
 
 pub(crate) fn each(lists: &[&str], body: Vec<Step>) -> Step {

@@ -1,4 +1,4 @@
-//! How far the recorded requests went in each field, also in those that no formula reads.
+//! The range of values that each field had in the recorded requests, even if no formula reads it.
 //!
 //! A service that sends batches of 100 makes one call for every recorded `n` from 1 to 50, so its
 //! behaviour does not mention `n`. Only the coverage can tell that `n = 500` is an extrapolation.
@@ -11,41 +11,45 @@ use serde::{Deserialize, Serialize};
 use crate::Expr;
 use crate::units::number;
 
-/// Numbers from this size are mostly ids and times, whose order means nothing.
+/// Numbers above this size are mostly ids and timestamps, whose range means nothing.
 const ID_SIZE: f64 = 1e6;
-/// Messages are followed so deep.
+/// Messages that are nested more deeply than this may have any value.
 const MAX_DEPTH: usize = 6;
 
-/// The values that one part of the requests has had. Bounds are rounded up to 1, 2 or 5 times a
-/// power of ten, so that they tell nothing of one request.
+/// The values that one field of the requests has had. Bounds are rounded up to 1, 2 or 5 times a
+/// power of ten, so that they reveal nothing about a single request.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Coverage {
     /// Nothing is known, or any value is as good as another.
     #[default]
     Any,
-    /// It was never set.
+    /// The field was never set.
     Unset,
     /// Numbers up to this magnitude, or strings up to this length.
     UpTo(f64),
     /// These values of a flag or an enum.
     OneOf(BTreeSet<Name>),
-    /// A list of up to so many elements like this.
+    /// A list up to this length, with the coverage of its elements.
     List(f64, Box<Coverage>),
-    /// A message with these fields; its others were never set.
+    /// A message with these fields. Its other fields were never set.
     Fields(BTreeMap<Name, Coverage>),
 }
 
 impl Coverage {
-    /// Of `requests` of the type `message`. A field that `is_id` by its name may have any value.
+    /// The coverage of `requests`, which have the type `message`. A field whose name satisfies
+    /// `is_id` may have any value.
     pub fn of<'a>(
         schema: &Schema,
         message: &Name,
         requests: impl Iterator<Item = &'a Value>,
         is_id: fn(&str) -> bool,
     ) -> Self {
-        let (mut coverage, shape) = (Self::Unset, Shape::Message(message.clone()));
-        requests.for_each(|request| coverage.add(schema, &shape, request, 0));
+        let shape = Shape::Message(message.clone());
+        let mut coverage = Self::Unset;
+        for request in requests {
+            coverage.add(schema, &shape, request, 0);
+        }
         coverage.forget_ids(is_id);
         coverage
     }
@@ -70,6 +74,7 @@ impl Coverage {
         *self == Self::Any
     }
 
+    /// Widens the coverage to include `value`.
     fn add(&mut self, schema: &Schema, shape: &Shape, value: &Value, depth: usize) {
         if *self == Self::Unset {
             *self = match (value, shape) {
@@ -87,12 +92,14 @@ impl Coverage {
             (Self::Any | Self::Unset, _) | (_, Value::Unset) => {}
             (Self::List(most, elements), Value::List(list)) => {
                 raise(most, list.len() as f64);
-                list.items.iter().for_each(|item| elements.add(schema, shape, item, depth));
+                for item in &list.items {
+                    elements.add(schema, shape, item, depth);
+                }
             }
             (Self::Fields(fields), Value::Message(message)) => {
                 let Shape::Message(name) = shape else { return };
                 let declared = schema.messages.get(name).map_or(&[][..], |shape| &shape.fields);
-                // A oneof's case is no field; which of its fields were set says the same.
+                // A oneof's case is skipped, as the coverage of its members says the same.
                 for field in declared {
                     if let Some(value) = message.field(&field.name).filter(|v| **v != Value::Unset)
                     {
@@ -101,7 +108,9 @@ impl Coverage {
                     }
                 }
             }
-            (Self::OneOf(names), _) => drop(names.insert(name_of(&value.aspect(Aspect::Value)))),
+            (Self::OneOf(names), _) => {
+                names.insert(name_of(&value.aspect(Aspect::Value)));
+            }
             (Self::UpTo(most), Value::Length(length)) => raise(most, *length as f64),
             (Self::UpTo(most), _) => {
                 raise(most, value.aspect(Aspect::Value).number().abs());
@@ -113,14 +122,45 @@ impl Coverage {
         }
     }
 
-    /// For each field of `request` that lies beyond this coverage: its name and a warning.
-    pub(crate) fn check_request(&self, request: &Value) -> BTreeMap<String, String> {
-        let mut found = BTreeMap::new();
-        self.check_value(request, &mut Vec::new(), &mut found);
-        found
+    /// Adds a warning for each variable in `value` that lies outside the coverage, under the
+    /// variable's name. `path` leads from the request to `value`.
+    pub(crate) fn check_value(
+        &self,
+        path: &Path,
+        value: &Value,
+        warnings: &mut BTreeMap<String, String>,
+    ) {
+        let aspect = match value {
+            Value::Unset => return,
+            Value::Length(_) | Value::List(_) => Aspect::Len,
+            Value::Message(_) => Aspect::Has,
+            _ => Aspect::Value,
+        };
+        if let Some((name, warning)) = self.check(path, aspect, &value.aspect(aspect)) {
+            warnings.entry(name).or_insert(warning);
+        }
+        match (self, value) {
+            (Self::List(_, elements), Value::List(list)) if **elements != Self::Unset => {
+                let path = path.each();
+                for item in &list.items {
+                    elements.check_value(&path, item, warnings);
+                }
+            }
+            (Self::Fields(fields), Value::Message(message)) => {
+                for (name, value) in &message.fields {
+                    let is_oneof_case = matches!(value, Value::Category(case)
+                        if case.is_empty() || message.field(case).is_some());
+                    if fields.contains_key(name) || !is_oneof_case {
+                        let covered = fields.get(name).unwrap_or(&Self::Unset);
+                        covered.check_value(&path.field(name.clone()), value, warnings);
+                    }
+                }
+            }
+            _ => {}
+        }
     }
 
-    /// Likewise for a request in which `target` is set to `value`.
+    /// The name of `target` and a warning, if setting it to `value` leaves the coverage.
     pub(crate) fn check_setting(
         &self,
         target: &Variable,
@@ -134,45 +174,10 @@ impl Coverage {
                 _ => return None,
             };
         }
-        covered.check(target.path.segments(), target.aspect, value)
+        covered.check(&target.path, target.aspect, value)
     }
 
-    fn check_value(
-        &self,
-        value: &Value,
-        path: &mut Vec<Segment>,
-        found: &mut BTreeMap<String, String>,
-    ) {
-        let aspect = match value {
-            Value::Unset => return,
-            Value::Length(_) | Value::List(_) => Aspect::Len,
-            Value::Message(_) => Aspect::Has,
-            _ => Aspect::Value,
-        };
-        if let Some((name, warning)) = self.check(path, aspect, &value.aspect(aspect)) {
-            found.entry(name).or_insert(warning);
-        }
-        match (self, value) {
-            (Self::List(_, elements), Value::List(list)) if **elements != Self::Unset => {
-                path.push(Segment::Each);
-                list.items.iter().for_each(|item| elements.check_value(item, path, found));
-                path.pop();
-            }
-            (Self::Fields(fields), Value::Message(message)) => {
-                for (name, value) in &message.fields {
-                    let is_oneof = matches!(value, Value::Category(case) if case.is_empty() || message.field(case).is_some());
-                    if fields.contains_key(name) || !is_oneof {
-                        path.push(Segment::Field(name.clone()));
-                        fields.get(name).unwrap_or(&Self::Unset).check_value(value, path, found);
-                        path.pop();
-                    }
-                }
-            }
-            _ => {}
-        }
-    }
-
-    fn check(&self, path: &[Segment], aspect: Aspect, value: &Scalar) -> Option<(String, String)> {
+    fn check(&self, path: &Path, aspect: Aspect, value: &Scalar) -> Option<(String, String)> {
         let recorded = match self {
             Self::UpTo(most) | Self::List(most, _) if value.number().abs() > *most => {
                 format!("no recorded request had more than {}", number(*most))
@@ -183,10 +188,11 @@ impl Coverage {
             Self::Unset if !value.same(&Scalar::Unset) => "no recorded request had it".to_owned(),
             _ => return None,
         };
-        let name = Expr::read(Path::from(path), aspect).to_string();
+        let name = Expr::read(path.clone(), aspect).to_string();
         let value = Expr::from(value.clone());
         let warning = format!(
-            "{name} = {value}, and {recorded}, so this is an extrapolation; record such requests to be sure"
+            "{name} = {value}, and {recorded}, so this is an extrapolation; record such requests \
+             to be sure"
         );
         Some((name, warning))
     }
@@ -195,7 +201,7 @@ impl Coverage {
 fn name_of(value: &Scalar) -> Name {
     match value {
         Scalar::Category(name) => name.clone(),
-        flag => if flag.is_true() { "true" } else { "false" }.into(),
+        flag => flag.is_true().to_string().into(),
     }
 }
 

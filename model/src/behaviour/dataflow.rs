@@ -9,19 +9,26 @@ use super::{Action, Behaviour, Formula, Payload};
 pub enum Holder {
     /// In the request of this operation.
     Request(OperationId),
-    /// In its reply.
+    /// In the reply of this operation.
     Reply(OperationId),
-    /// By one of its `let`s.
+    /// By a `let` of this operation.
     Local(OperationId),
 }
 
 impl Holder {
-    /// Where the message goes that a step of `own` sends, if it sends one.
+    /// The message that a step of the operation `own` sends, if any, with its location.
     pub fn of_message<'a>(own: &OperationId, action: &'a Action) -> Option<(Self, &'a Payload)> {
         match action {
             Action::Call(call) => Some((Self::Request(call.operation.clone()), &call.arguments)),
             Action::Return { reply, .. } => Some((Self::Reply(own.clone()), reply)),
-            _ => None,
+            Action::Work { .. }
+            | Action::Let { .. }
+            | Action::Loop { .. }
+            | Action::ForEach { .. }
+            | Action::ForEachBatch { .. }
+            | Action::Repeat { .. }
+            | Action::Branch { .. }
+            | Action::Fork { .. } => None,
         }
     }
 }
@@ -43,39 +50,44 @@ impl Action {
         }
     }
 
-    /// The variables that its guard, count or status reads, or the lengths of the lists that it
-    /// loops over.
-    pub fn deciding_variables(&self) -> Vec<Variable> {
-        let lists = match self {
-            Self::ForEach { lists, .. } => lists.as_slice(),
+    /// The lists that the step loops over.
+    pub(crate) fn lists(&self) -> &[Path] {
+        match self {
+            Self::ForEach { lists, .. } => lists,
             Self::ForEachBatch { list, .. } => std::slice::from_ref(list),
-            _ => &[],
-        };
-        let lengths = lists.iter().map(|list| Variable::new(list.clone(), Aspect::Len));
+            Self::Call(_)
+            | Self::Work { .. }
+            | Self::Let { .. }
+            | Self::Loop { .. }
+            | Self::Repeat { .. }
+            | Self::Branch { .. }
+            | Self::Fork { .. }
+            | Self::Return { .. } => &[],
+        }
+    }
+
+    /// The variables that the step's guard, count or status reads, or the lengths of the lists that
+    /// it loops over.
+    pub fn deciding_variables(&self) -> Vec<Variable> {
+        let lengths = self.lists().iter().map(|list| Variable::new(list.clone(), Aspect::Len));
         self.decision().into_iter().flat_map(Formula::variables).cloned().chain(lengths).collect()
     }
 
-    /// What this step of `operation` sets, and by which formula. A message's other bytes count as
-    /// its `encoded_size()`. Stand-ins are left out, as nothing depends on them.
-    pub(crate) fn assignments(&self, operation: &OperationId) -> Vec<(Holder, Variable, &Formula)> {
+    /// Each variable that this step of `own` sets, with its location and its formula. A message's
+    /// other bytes count as its `encoded_size()`. Surrogates are left out, as nothing reads them.
+    pub(crate) fn assignments(&self, own: &OperationId) -> Vec<(Holder, Variable, &Formula)> {
         if let Self::Let { name, value } = self {
             let target = Variable::new(Path::named(name.clone()), Aspect::Value);
-            return vec![(Holder::Local(operation.clone()), target, value)];
+            return vec![(Holder::Local(own.clone()), target, value)];
         }
-        let Some((holder, message)) = Holder::of_message(operation, self) else {
-            return Vec::new();
-        };
-        let fields = message.fields.iter().filter(|field| !field.stand_in);
-        let fields = fields.map(|field| (field.target.clone(), &field.value));
-        let size = || Variable::new(Path::default(), Aspect::Size);
-        let all = fields.chain(message.other_bytes.iter().map(|bytes| (size(), bytes)));
-        all.map(|(target, formula)| (holder.clone(), target, formula)).collect()
-    }
-}
-
-impl Formula {
-    pub(crate) fn variables(&self) -> Vec<&Variable> {
-        self.rule.expr().map(|expr| expr.variables()).unwrap_or_default()
+        let Some((location, payload)) = Holder::of_message(own, self) else { return Vec::new() };
+        let fields = payload.fields.iter().filter(|field| !field.stand_in);
+        let mut assignments: Vec<_> =
+            fields.map(|field| (location.clone(), field.target.clone(), &field.value)).collect();
+        if let Some(bytes) = &payload.other_bytes {
+            assignments.push((location, Variable::new(Path::default(), Aspect::Size), bytes));
+        }
+        assignments
     }
 }
 
@@ -83,21 +95,28 @@ impl Behaviour {
     /// Where a variable that this behaviour reads is set, and what it is called there:
     /// `len(get.reply.items)` is `len(items)` in the reply of the operation that `get` calls.
     pub fn resolve(&self, variable: Variable) -> (Holder, Variable) {
-        let (root, segments) = (variable.path.root(), variable.path.segments());
-        let moved = |path| Variable::new(path, variable.aspect);
+        let root = variable.path.root();
+        let segments = variable.path.segments();
+        let with_path = |path| Variable::new(path, variable.aspect);
         for step in self.walk() {
             match &step.action {
                 Action::Call(call) if Some(&call.name) == root => {
-                    let inside = segments.get(2..).unwrap_or_default();
-                    return (Holder::Reply(call.operation.clone()), moved(inside.into()));
+                    let in_reply = segments.get(2..).unwrap_or_default();
+                    return (Holder::Reply(call.operation.clone()), with_path(in_reply.into()));
                 }
                 Action::ForEachBatch { batch, list, .. } if Some(batch) == root => {
-                    return self.resolve(moved(list.join(&segments[1..])));
+                    return self.resolve(with_path(list.join(&segments[1..])));
                 }
                 Action::Let { name, .. } if Some(name) == root => {
                     return (Holder::Local(self.operation.clone()), variable);
                 }
-                _ => {}
+                Action::Call(_) | Action::ForEachBatch { .. } | Action::Let { .. } => {}
+                // An index is set nowhere else, and the other steps bind no name.
+                Action::Loop { .. } | Action::ForEach { .. } | Action::Repeat { .. } => {}
+                Action::Work { .. }
+                | Action::Branch { .. }
+                | Action::Fork { .. }
+                | Action::Return { .. } => {}
             }
         }
         (Holder::Request(self.operation.clone()), variable)

@@ -2,9 +2,10 @@
 
 mod coverage;
 mod dataflow;
+mod doubt;
 mod rule;
-
 mod step;
+mod text_form;
 mod timing;
 
 use std::collections::BTreeMap;
@@ -12,10 +13,9 @@ use std::collections::BTreeMap;
 use seffer_proto::{Name, OperationId};
 use serde::{Deserialize, Serialize};
 
-use crate::Doubt;
-
 pub use coverage::Coverage;
 pub use dataflow::Holder;
+pub use doubt::{Doubt, Topic};
 pub use rule::{Evidence, Formula, InputRange, Rule, Sample, Threshold};
 pub use step::{Action, Assignment, Call, Payload, Step, StepId, Turns, Walk};
 pub use timing::{Overlap, Stalls, WarmUp};
@@ -24,22 +24,22 @@ pub use timing::{Overlap, Stalls, WarmUp};
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Behaviour {
-    /// Whose behaviour this is.
+    /// The operation that behaves like this.
     pub operation: OperationId,
-    /// What it does. Every path through them ends in an [`Action::Return`].
+    /// The program. Every path through it ends in an [`Action::Return`].
     pub steps: Vec<Step>,
-    /// The requests that it was recorded with.
+    /// The workload: the classes of requests that the operation was recorded with.
     pub requests: Vec<RequestClass>,
-    /// How far those requests went in each field.
+    /// The range of values that each field had in those requests.
     #[serde(default, skip_serializing_if = "Coverage::is_any")]
     pub coverage: Coverage,
     /// Recorded calls per second that came from outside; 0 for an inner operation.
     pub outside_rate: f64,
-    /// The executions that it was learned from.
+    /// The number of executions that the behaviour was learned from.
     pub executions: u64,
-    /// The executions that were left out, as their calls could not be told from others'.
+    /// The number of executions that were left out because their calls could not be attributed.
     pub left_out: u64,
-    /// The mean response time of all recorded executions, also of those that were left out.
+    /// The mean response time of all recorded executions, including those that were left out.
     pub mean_seconds: f64,
     /// The recorded response time that 50, 90 and 99 percent of the executions stayed under.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
@@ -51,37 +51,40 @@ pub struct Behaviour {
     /// waiting; above 1, several threads work at once.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cpu_share: Option<f64>,
-    /// Its component was never seen idle, so that share includes what it uses without requests.
+    /// Whether `cpu_share` includes the CPU time that the component uses without requests, because
+    /// the component was never seen idle.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub cpu_includes_idling: bool,
     /// A slow start, which the steps' times leave out.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub warm_up: Option<WarmUp>,
-    /// A summary of the rare pauses in its steps.
+    /// A summary of the stalls, which the steps also contain.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub stalls: Option<Stalls>,
-    /// How reliably the calls that its steps run concurrently were seen to overlap.
+    /// How often the calls of its concurrent steps were seen to overlap.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub overlaps: Vec<Overlap>,
     /// The doubts that its recording raised. [`Model::doubts`](crate::Model::doubts) adds those
     /// that follow from its steps.
     #[serde(default, alias = "warnings", skip_serializing_if = "Vec::is_empty")]
     pub doubts: Vec<Doubt>,
-    /// The string fields in scope that were kept by length only, and might explain what is not.
+    /// The string fields in scope of which only the length was recorded. Their text might explain
+    /// the formulas that are not exact.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unkept_text: Vec<Name>,
 }
 
-/// A kind of recorded request.
+/// A group of similar recorded requests.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct RequestClass {
-    /// Its share of the operation's requests.
+    /// The class's share of the operation's requests.
     pub share: f64,
-    /// Its fields: each a distribution, a constant, or a copy of an earlier field outside lists.
-    /// The ranges in their evidence are those of all classes together.
+    /// The request. Each field is a distribution, a constant, or a copy of an earlier field that
+    /// lies outside lists. The ranges in the fields' evidence cover all classes together.
     pub request: Payload,
-    /// Its lists have one kind of element, and its share is that of the kind among all elements.
+    /// Whether all elements of the request's lists are of one kind. `share` is then the share of
+    /// that kind among all recorded elements.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_of_one_kind: bool,
 }
@@ -110,7 +113,7 @@ impl Behaviour {
         }
     }
 
-    /// Every step, at any depth, in the order of the text.
+    /// Every step at any depth, in pre-order, which is the order in which `show` prints them.
     pub fn walk(&self) -> Walk<'_> {
         Walk::new(&self.steps)
     }
@@ -120,18 +123,17 @@ impl Behaviour {
         fn visit(steps: &mut [Step], change: &mut impl FnMut(&mut Step)) {
             for step in steps {
                 change(step);
-                step.action.blocks_mut().into_iter().for_each(|block| visit(block, change));
+                for block in step.action.blocks_mut() {
+                    visit(block, change);
+                }
             }
         }
         visit(&mut self.steps, change);
     }
 
-    /// Every call site, in the order of the text.
+    /// Every call site, in the order of [`walk`](Self::walk).
     pub fn calls(&self) -> impl Iterator<Item = &Call> {
-        self.walk().filter_map(|step| match &step.action {
-            Action::Call(call) => Some(call),
-            _ => None,
-        })
+        self.walk().filter_map(|step| step.action.as_call())
     }
 }
 

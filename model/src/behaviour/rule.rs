@@ -1,5 +1,6 @@
-//! How a value comes about, and what speaks for that.
+//! Formulas: the rule that gives a value, and the evidence for that rule.
 
+use seffer_proto::Variable;
 use serde::{Deserialize, Serialize};
 
 use crate::{Distribution, Expr, Scope};
@@ -8,24 +9,24 @@ use crate::{Distribution, Expr, Scope};
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Formula {
-    /// How the value comes about.
+    /// The rule that gives the value.
     pub rule: Rule,
-    /// What was seen.
+    /// What the recording says about the rule.
     #[serde(default)]
     pub evidence: Evidence,
 }
 
-/// How a count, guard, argument, reply or time comes about.
+/// How a count, guard, argument, reply or time is computed.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
 pub enum Rule {
     /// The expression gave every recorded value.
     Exact(Expr),
-    /// The expression holds, but for a share of cases that hidden state decides.
+    /// The expression gives the value, except in a share of cases that hidden state decides.
     Mostly {
-        /// The value as a rule.
+        /// The usual value.
         usually: Expr,
-        /// The probability that the rule applies.
+        /// The probability of the usual value.
         share: f64,
         /// The value in the other cases.
         otherwise: Distribution,
@@ -34,7 +35,7 @@ pub enum Rule {
     Noisy {
         /// The typical value.
         typical: Expr,
-        /// Observed over typical.
+        /// The observed value divided by the typical one.
         ratio: Distribution,
     },
     /// A condition that holds with the probability that the expression gives.
@@ -43,39 +44,40 @@ pub enum Rule {
     Random(Distribution),
 }
 
-/// What was seen of a formula.
+/// What the recording says about a formula.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Evidence {
-    /// The observations that it was fitted to.
+    /// The number of rows that the formula was fitted to.
     pub rows: u64,
-    /// The share of them that its expression gives exactly.
+    /// The share of those rows that its expression gives exactly.
     pub explained: f64,
-    /// The recorded range of each number that it reads.
+    /// The recorded range of each numeric feature that it reads.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub ranges: Vec<InputRange>,
-    /// How far each of its thresholds could be moved without contradicting an observation.
+    /// How far each of its thresholds could be moved without contradicting a row.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub thresholds: Vec<Threshold>,
-    /// Other expressions that fit as well and are about as short.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    /// Alternative expressions that fit as well and are about as short.
+    #[serde(rename = "rivals", skip_serializing_if = "Vec::is_empty")]
     pub rivals: Vec<Expr>,
-    /// It is exact, but may only memorise the observations: it is long for the number of different
-    /// inputs that it fits, or the largest of them could not have been foreseen from the others.
+    /// Whether an exact formula may only memorise its rows. Either it is long for the number of
+    /// distinct rows that it fits, or the largest row could not be predicted from the others.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub is_overfit: bool,
-    /// A few of the observations, to plot.
+    /// A few of the rows, for plotting.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub sample: Option<Box<Sample>>,
 }
 
-/// Some observations of a formula, along the input that matters most.
+/// Some rows of a formula, to be plotted against the feature that matters most.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Sample {
-    /// That input.
+    /// The feature on the horizontal axis.
+    #[serde(rename = "input")]
     pub input: Expr,
-    /// Its value, the observed value and the expression's. `true` is 1.
+    /// For each row: the feature's value, the observed value and the expression's. `true` is 1.
     pub points: Vec<[f64; 3]>,
 }
 
@@ -87,21 +89,22 @@ impl Sample {
 }
 
 impl Evidence {
-    /// Nearly any rule fits fewer observations than this.
+    /// Nearly any rule fits fewer rows than this.
     const FEW_ROWS: u64 = 5;
 
-    /// Whether it was fitted to too few observations to rely on. A formula that was written by
-    /// hand has none, and is taken at its word.
+    /// Whether the formula was fitted to too few rows to rely on. A hand-written formula has no
+    /// rows at all, and is trusted.
     pub fn is_thin(&self) -> bool {
         (1..Self::FEW_ROWS).contains(&self.rows)
     }
 }
 
-/// The least and the greatest recorded value of an input.
+/// The least and the greatest recorded value of a feature.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct InputRange {
-    /// The input.
+    /// The feature.
+    #[serde(rename = "input")]
     pub input: Expr,
     /// The least value.
     pub min: f64,
@@ -109,15 +112,16 @@ pub struct InputRange {
     pub max: f64,
 }
 
-/// The gap that the observations leave around a threshold.
+/// The gap between the recorded values on the two sides of a threshold.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Threshold {
-    /// What is compared with the threshold.
+    /// The expression that is compared with the threshold.
+    #[serde(rename = "input")]
     pub input: Expr,
-    /// The greatest input seen on its lower side.
+    /// The greatest value seen on its lower side.
     pub below: f64,
-    /// The least input seen on its upper side.
+    /// The least value seen on its upper side.
     pub above: f64,
 }
 
@@ -132,7 +136,18 @@ impl Formula {
         matches!(self.rule, Rule::Exact(_)) && !self.evidence.is_overfit
     }
 
-    /// Every expression in the rule and in the evidence, to change them.
+    /// Whether it was learned and is not explained. A hand-written formula has no rows, and is
+    /// trusted.
+    pub(crate) fn is_doubtful(&self) -> bool {
+        self.evidence.rows > 0 && !self.is_explained()
+    }
+
+    /// Every variable that the rule reads.
+    pub(crate) fn variables(&self) -> Vec<&Variable> {
+        self.rule.expr().map(Expr::variables).unwrap_or_default()
+    }
+
+    /// Every expression in the rule and in the evidence.
     pub fn exprs_mut(&mut self) -> impl Iterator<Item = &mut Expr> {
         let own = match &mut self.rule {
             Rule::Exact(expr)
@@ -162,7 +177,7 @@ impl From<Expr> for Formula {
 }
 
 impl Rule {
-    /// The part that depends on variables, if the rule has one.
+    /// The rule's expression. Only a random value has none.
     pub fn expr(&self) -> Option<&Expr> {
         match self {
             Self::Exact(expr)
@@ -192,8 +207,9 @@ impl Threshold {
         Self { input, below, above }
     }
 
-    /// The input's value, if it lies in the gap.
-    pub(crate) fn holds(&self, scope: &dyn Scope) -> Option<f64> {
-        Some(self.input.evaluate(scope).number()).filter(|x| self.below < *x && *x < self.above)
+    /// The compared value in `scope`, if it lies in the gap and so could be on either side.
+    pub(crate) fn value_in_gap(&self, scope: &dyn Scope) -> Option<f64> {
+        let value = self.input.evaluate(scope).number();
+        (self.below < value && value < self.above).then_some(value)
     }
 }

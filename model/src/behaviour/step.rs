@@ -1,15 +1,14 @@
 //! The steps that behaviours are made of.
 //!
 //! A path in a formula starts with a name that a step has bound, or else with a field of the
-//! request. A formula reads only names that are bound on every path to it: what a loop's body
-//! binds ends with the turn, and what an arm binds outlives the branch only if every arm that
-//! goes on binds it. No step binds the name of a request's field.
+//! request. A formula may read a name only if every path to the formula binds it. A name that a
+//! loop's body binds is gone after the iteration, and a name that a branch's arm binds outlives the
+//! branch only if every arm that does not return binds it. No name may hide a field of the request.
 
 use seffer_proto::{Name, OperationId, Path, Variable};
 use serde::{Deserialize, Serialize};
 
-use super::Formula;
-use crate::text_form;
+use super::{Formula, text_form};
 
 /// Names a step within its behaviour by what it does, such as `call-compress`, so that it stays
 /// the same when other steps come and go.
@@ -26,7 +25,7 @@ impl StepId {
 /// One step of a behaviour.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Step {
-    /// Given by [`Model::new`](crate::Model::new).
+    /// The id, which [`Model::new`](crate::Model::new) assigns.
     pub id: StepId,
     /// What the step does.
     #[serde(flatten)]
@@ -41,7 +40,7 @@ pub enum Action {
     Call(Call),
     /// Spends time in the component itself.
     Work {
-        /// How long.
+        /// The own time.
         seconds: Formula,
     },
     /// Binds a name to a number or category.
@@ -53,31 +52,32 @@ pub enum Action {
     },
     /// Runs its body a number of times.
     Loop {
-        /// The name of the turn's number, from 0.
+        /// The name that holds the iteration's number, from 0.
         index: Name,
-        /// How often; rounded, and at least 0.
+        /// The number of iterations. It is rounded, and counts as 0 if it is negative.
         count: Formula,
-        /// Whether turns overlap.
-        #[serde(default)]
+        /// How many iterations run at once.
+        #[serde(default, rename = "turns")]
         turns: Turns,
-        /// The steps of a turn.
+        /// The steps of an iteration.
         body: Vec<Step>,
     },
     /// Runs its body for each element of a list, or of several lists side by side.
     ForEach {
-        /// The name of the element's position, from 0.
+        /// The name that holds the element's position, from 0.
         index: Name,
         /// The lists, such as `files`; in the body, `files[]` is the current element. The
-        /// shortest one gives the number of turns.
+        /// shortest one gives the number of iterations.
         #[serde(with = "text_form::paths")]
         lists: Vec<Path>,
-        /// Whether turns overlap.
-        #[serde(default)]
+        /// How many iterations run at once.
+        #[serde(default, rename = "turns")]
         turns: Turns,
-        /// The steps of a turn.
+        /// The steps of an iteration.
         body: Vec<Step>,
     },
-    /// Runs its body for each run of `size` elements of a list, and for the rest.
+    /// Splits a list into batches of `size` elements, and runs its body for each. The last batch
+    /// may be smaller.
     ForEachBatch {
         /// The name of the current batch, which is a list.
         batch: Name,
@@ -86,40 +86,40 @@ pub enum Action {
         list: Path,
         /// The elements in a full batch; at least 1.
         size: u64,
-        /// Whether turns overlap.
-        #[serde(default)]
+        /// How many iterations run at once.
+        #[serde(default, rename = "turns")]
         turns: Turns,
-        /// The steps of a turn.
+        /// The steps of an iteration.
         body: Vec<Step>,
     },
     /// Runs its body once, and again until a condition holds: retries, paging.
     ///
-    /// What the last turn binds outlives the loop.
+    /// The names that the last iteration binds outlive the loop.
     Repeat {
-        /// The name of the turn's number, from 0.
+        /// The name that holds the iteration's number, from 0.
         index: Name,
-        /// The steps of a turn.
+        /// The steps of an iteration.
         body: Vec<Step>,
-        /// Asked after each turn, with what that turn bound.
+        /// The condition. It is evaluated after each iteration, and may read what that one bound.
         until: Formula,
-        /// The most turns, if there is a cap.
+        /// The limit on the number of iterations, if there is one.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         at_most: Option<u64>,
     },
-    /// Takes one of two ways.
+    /// Runs one of two arms.
     Branch {
         /// A condition, or a chance.
         guard: Formula,
-        /// The steps if it holds.
+        /// The steps if the guard holds.
         then: Vec<Step>,
         /// The steps if it does not.
         otherwise: Vec<Step>,
     },
     /// Runs several sequences at once. None of them returns.
     Fork {
-        /// Those that are waited for. What they bind outlives the fork.
+        /// The sequences that the execution waits for. The names that they bind outlive the fork.
         joined: Vec<Vec<Step>>,
-        /// Those that nothing waits for.
+        /// The sequences that nothing waits for.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         detached: Vec<Vec<Step>>,
     },
@@ -132,14 +132,16 @@ pub enum Action {
     },
 }
 
-/// How the turns of a loop relate in time.
+/// How many iterations of a loop run at once.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Turns {
-    /// Each starts when the one before has ended.
+    /// Each iteration starts when the previous one has ended.
     #[default]
+    #[serde(rename = "in_order")]
     InOrder,
-    /// All start at once, and the loop ends with the last.
+    /// All iterations start together, and the loop ends with the slowest.
+    #[serde(rename = "at_once")]
     AtOnce,
     /// At most this many run at a time.
     AtMost(u32),
@@ -149,26 +151,26 @@ pub enum Turns {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Call {
-    /// Unique in the behaviour. Later formulas read `NAME.reply.…` and the category `NAME.status`.
+    /// A name, unique in the behaviour. Later formulas read `NAME.reply.…` and `NAME.status`.
     pub name: Name,
     /// What is called.
     pub operation: OperationId,
     /// The request.
     pub arguments: Payload,
-    /// The seconds that the call spends between the components, where that is known.
+    /// The transit time: the seconds that the call spends between the components, if that is known.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub transit: Option<Formula>,
 }
 
-/// How a message is made.
+/// The formulas that make a request or a reply.
 ///
-/// Its encoded size is that of the assigned fields plus `other_bytes`. A field without an
-/// assignment is absent: it reads as unset, and takes no bytes. An element without one takes the
-/// bytes of a default value.
+/// The message's encoded size is that of the assigned fields plus `other_bytes`. A field without
+/// an assignment is absent: it reads as unset and takes no bytes. A list element without an
+/// assignment takes the bytes of a default value.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Payload {
-    /// Outer fields come before those inside them.
+    /// The assignments. An outer field comes before the fields inside it.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub fields: Vec<Assignment>,
     /// The bytes of the fields that are not modelled one by one.
@@ -176,24 +178,24 @@ pub struct Payload {
     pub other_bytes: Option<Formula>,
 }
 
-/// The formula for one figure of a message.
+/// The formula for one variable of a message.
 ///
-/// A target inside a list, such as `len(docs[])`, is evaluated for each element. A list that the
-/// formula enters, and that no loop stands on, is then read at the same position.
+/// A target inside a list is evaluated once for each element. In `len(docs[]) = len(files[])`,
+/// `files` is read at the same position as `docs`, unless an enclosing loop iterates over `files`.
 ///
-/// An optional field is set if its `has()` says so, or its oneof's case; with neither, if anything
-/// in it is assigned.
+/// An optional field is set if the assignment to its `has()`, or to its oneof's case, says so. If
+/// there is neither, the field is set whenever anything inside it is assigned.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Assignment {
-    /// The figure, relative to the message.
+    /// The variable, relative to the message.
     #[serde(with = "text_form::variable")]
     pub target: Variable,
     /// Its value.
     pub value: Formula,
-    /// The number is only ever handed on, so the model holds other numbers of the same encoded
-    /// size in place of the recorded ones.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    /// Whether the values are surrogates. The number is only ever passed on, so the model holds
+    /// made-up numbers of the same encoded size in place of the recorded ones.
+    #[serde(default, rename = "stand_in", skip_serializing_if = "std::ops::Not::not")]
     pub stand_in: bool,
 }
 
@@ -234,6 +236,11 @@ impl Assignment {
 }
 
 impl Action {
+    /// The call site, if this step is a call.
+    pub(crate) fn as_call(&self) -> Option<&Call> {
+        if let Self::Call(call) = self { Some(call) } else { None }
+    }
+
     /// The sequences of steps directly inside this one.
     pub fn blocks(&self) -> Vec<&Vec<Step>> {
         match self {
@@ -247,7 +254,7 @@ impl Action {
         }
     }
 
-    /// As [`blocks`](Self::blocks), to change them.
+    /// The mutable form of [`blocks`](Self::blocks).
     pub fn blocks_mut(&mut self) -> Vec<&mut Vec<Step>> {
         match self {
             Self::Loop { body, .. }
@@ -276,16 +283,23 @@ impl Action {
         }
     }
 
-    /// The message that a call or a return sends, to change it.
+    /// The message that a call or a return sends.
     pub fn payload_mut(&mut self) -> Option<&mut Payload> {
         match self {
             Self::Call(call) => Some(&mut call.arguments),
             Self::Return { reply, .. } => Some(reply),
-            _ => None,
+            Self::Work { .. }
+            | Self::Let { .. }
+            | Self::Loop { .. }
+            | Self::ForEach { .. }
+            | Self::ForEachBatch { .. }
+            | Self::Repeat { .. }
+            | Self::Branch { .. }
+            | Self::Fork { .. } => None,
         }
     }
 
-    /// As [`formulas`](Self::formulas), to change them.
+    /// The mutable form of [`formulas`](Self::formulas).
     pub fn formulas_mut(&mut self) -> Vec<&mut Formula> {
         match self {
             Self::Call(call) => call.arguments.formulas_mut().chain(&mut call.transit).collect(),
@@ -302,7 +316,7 @@ impl Action {
     }
 }
 
-/// Visits steps at any depth, in the order of the text.
+/// An iterator over steps at any depth, in pre-order.
 #[derive(Debug)]
 pub struct Walk<'a>(Vec<&'a Step>);
 

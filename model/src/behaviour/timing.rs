@@ -1,4 +1,4 @@
-//! What a recording shows of an operation's timing, beside the formulas for its usual own time.
+//! What a recording shows of an operation's timing, apart from its usual own time.
 
 use seffer_proto::{OperationId, Scalar};
 use serde::{Deserialize, Serialize};
@@ -9,7 +9,7 @@ use super::Rule;
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct WarmUp {
-    /// How many they were.
+    /// The number of slow executions.
     pub executions: u64,
     /// The own time that each took beyond the usual, on average.
     pub seconds: f64,
@@ -31,24 +31,25 @@ pub struct Stalls {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Overlap {
-    /// What one of them calls.
+    /// The operation that one of them calls.
     pub callee: OperationId,
-    /// What the other calls; none for the caller's own reply, which does not wait for the call.
+    /// The operation that the other calls. `None` stands for the caller's own reply, which does
+    /// not wait for the first call.
     pub beside: Option<OperationId>,
-    /// The share of executions in which they really overlapped, of those in which they could.
-    /// Brief calls often end before the next has begun.
+    /// Among the executions in which the two could overlap, the share in which they did. It is
+    /// often low, because a brief call ends before the next has begun.
     pub share: f64,
 }
 
 impl Rule {
-    /// Own time is a stall if it is none at all in this share of cases, or more.
-    const WITHOUT_STALL: f64 = 0.9;
+    /// A time is a stall if it is zero in at least this share of cases.
+    const MIN_SHARE_WITHOUT_STALL: f64 = 0.9;
 
-    /// For a time that is a rare stall: the chance that there is one.
-    pub fn stall_chance(&self) -> Option<f64> {
+    /// The chance of a stall, if this rule is the time of one.
+    pub(crate) fn stall_chance(&self) -> Option<f64> {
         let (Self::Random(values) | Self::Noisy { ratio: values, .. }) = self else { return None };
         match values.outcomes() {
-            [(Scalar::Number(0.0), none), _, ..] if *none >= Self::WITHOUT_STALL => {
+            [(Scalar::Number(0.0), none), _, ..] if *none >= Self::MIN_SHARE_WITHOUT_STALL => {
                 Some(1.0 - none)
             }
             _ => None,

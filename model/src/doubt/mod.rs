@@ -1,90 +1,34 @@
-//! Reasons not to rely on a model, and which answers each of them touches.
+//! Collects the reasons not to rely on a model.
 //!
 //! Some doubts are stored with a behaviour, because only its recording shows them: executions that
-//! were left out, or a mean that the model does not give back. The others follow from the steps
-//! themselves, and [`unexplained`] finds those.
+//! were left out, or a mean that the model does not reproduce. The others follow from the steps
+//! themselves, and this module derives them whenever they are needed.
 
-mod flow;
+mod slice;
 #[cfg(test)]
 mod tests;
 mod unexplained;
 
 use std::collections::BTreeSet;
-use std::fmt;
 
 use seffer_proto::OperationId;
-use serde::{Deserialize, Serialize};
 
 pub(crate) use unexplained::{Effect, Unexplained};
 
 use crate::units::count;
-use crate::{Behaviour, Model};
-
-/// A reason not to rely on a behaviour.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(from = "crate::storage::StoredDoubt")]
-pub struct Doubt {
-    /// Which answers it touches.
-    pub about: Topic,
-    /// What was seen and what to do, worded for the user.
-    pub text: String,
-}
-
-/// The part of a behaviour that a doubt is about.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Topic {
-    /// What it does. This touches every answer that involves the operation.
-    Steps,
-    /// How long it takes.
-    Time,
-    /// Its recorded requests. This does not touch an answer about a given request.
-    Workload,
-    /// Its CPU time or its rate. This touches only answers about load.
-    Load,
-}
-
-impl Doubt {
-    /// A doubt `about` one part of a behaviour.
-    pub fn new(about: Topic, text: impl Into<String>) -> Self {
-        Self { about, text: text.into() }
-    }
-
-    /// `left_out` of `all` executions were not learned from. `reason` completes "because".
-    pub fn left_out(left_out: u64, all: u64, reason: &str) -> Self {
-        let (all, were) = (count(all, "execution"), if left_out == 1 { "was" } else { "were" });
-        Self::new(Topic::Steps, format!("{left_out} of {all} {were} left out, because {reason}"))
-    }
-
-    /// `component` made so many calls of `callee` that belong to no request.
-    pub fn unattributed(component: &str, callee: &OperationId, calls: u64) -> Self {
-        let (calls, method) = (count(calls, "call"), &callee.method);
-        let text = format!(
-            "{component} made {calls} of {method} outside any request, and these are not counted; \
-             if requests cause them, have it hand on the trace context, and if not, list the \
-             method in `background`"
-        );
-        Self::new(Topic::Steps, text)
-    }
-}
-
-impl fmt::Display for Doubt {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.text)
-    }
-}
+use crate::{Behaviour, Doubt, Formula, Model, Topic};
 
 impl Model {
     /// Every doubt of the model, with the operation that it is about; callers come first.
     pub fn doubts(&self) -> Vec<(&OperationId, Doubt)> {
         let behaviours = self.callers_first();
-        let unexplained = Unexplained::find(self, &behaviours);
         let mut doubts = Vec::new();
-        for (behaviour, steps) in behaviours.into_iter().zip(unexplained) {
-            let operation = &behaviour.operation;
-            doubts.extend(behaviour.doubts.iter().map(|doubt| (operation, doubt.clone())));
-            let derived = behaviour.thin_evidence().into_iter().chain(first_of_each_effect(&steps));
-            doubts.extend(derived.map(|doubt| (operation, doubt)));
+        for (behaviour, unexplained) in behaviours.iter().zip(Unexplained::find(self, &behaviours))
+        {
+            let mut own = behaviour.doubts.clone();
+            own.extend(behaviour.too_few_executions().or_else(|| behaviour.thin_evidence()));
+            own.extend(first_of_each_effect(&unexplained));
+            doubts.extend(own.into_iter().map(|doubt| (&behaviour.operation, doubt)));
         }
         doubts
     }
@@ -100,20 +44,25 @@ impl Model {
     }
 }
 
-/// One doubt for each kind of effect, so that a behaviour with many such steps does not bury others.
+/// The doubt of the first formula with each effect. The rest would bury other behaviours' doubts.
 pub(crate) fn first_of_each_effect<'a>(
-    steps: impl IntoIterator<Item = &'a Unexplained<'a>>,
+    formulas: impl IntoIterator<Item = &'a Unexplained<'a>>,
 ) -> Vec<Doubt> {
-    let mut stated = BTreeSet::new();
-    steps.into_iter().filter(|step| stated.insert(step.effect)).map(Unexplained::doubt).collect()
+    let mut seen = BTreeSet::new();
+    formulas.into_iter().filter(|it| seen.insert(it.effect)).map(Unexplained::doubt).collect()
+}
+
+/// The least number of rows among those of `formulas` that have thin evidence.
+pub(crate) fn fewest_thin_rows<'a>(formulas: impl Iterator<Item = &'a Formula>) -> Option<u64> {
+    formulas.filter(|formula| formula.evidence.is_thin()).map(|thin| thin.evidence.rows).min()
 }
 
 impl Behaviour {
-    /// Nearly anything explains fewer executions than this.
+    /// Nearly any behaviour fits fewer executions than this.
     pub(crate) const FEW_EXECUTIONS: u64 = 10;
 
-    /// A doubt if the behaviour was learned from too few executions. One that was written by hand
-    /// has none, and is taken at its word.
+    /// A doubt if the behaviour was learned from too few executions. A hand-written behaviour has
+    /// no executions at all, and is trusted.
     pub(crate) fn too_few_executions(&self) -> Option<Doubt> {
         if !(1..Self::FEW_EXECUTIONS).contains(&self.executions) {
             return None;
@@ -122,13 +71,11 @@ impl Behaviour {
         Some(Doubt::new(Topic::Steps, format!("it was learned from only {seen}; record more")))
     }
 
+    /// A doubt if any of the formulas was fitted to too few rows.
     fn thin_evidence(&self) -> Option<Doubt> {
-        self.too_few_executions().or_else(|| {
-            let formulas = self.walk().flat_map(|step| step.action.formulas());
-            let thin = formulas.map(|formula| &formula.evidence).filter(|seen| seen.is_thin());
-            let cases = count(thin.map(|evidence| evidence.rows).min()?, "case");
-            let text = format!("one of its steps was seen in only {cases}; record more requests");
-            Some(Doubt::new(Topic::Steps, text))
-        })
+        let formulas = self.walk().flat_map(|step| step.action.formulas());
+        let cases = count(fewest_thin_rows(formulas)?, "case");
+        let text = format!("one of its steps was seen in only {cases}; record more requests");
+        Some(Doubt::new(Topic::Steps, text))
     }
 }

@@ -7,7 +7,9 @@ use crate::*;
 fn learned(mut model: Model) -> Model {
     for behaviour in &mut model.behaviours {
         behaviour.visit_mut(&mut |step| {
-            step.action.formulas_mut().into_iter().for_each(|formula| formula.evidence.rows = 100);
+            for formula in step.action.formulas_mut() {
+                formula.evidence.rows = 100;
+            }
         });
     }
     model
@@ -18,7 +20,7 @@ fn warnings(model: &Model, settings: &[&str]) -> Vec<String> {
 }
 
 #[test]
-fn an_unexplained_step_touches_only_the_requests_that_reach_it() {
+fn an_unexplained_step_affects_only_the_requests_that_reach_it() {
     let by_chance = branch("chance 0.5", vec![call("B", &[])], vec![]);
     let model = learned(shop(vec![branch("n > 5", vec![by_chance], vec![call("A", &[])])]));
     assert_eq!(warnings(&model, &["n=1"]), [""; 0]);
@@ -29,8 +31,8 @@ fn an_unexplained_step_touches_only_the_requests_that_reach_it() {
 
 #[test]
 fn a_random_reply_is_a_doubt_only_where_a_decision_reads_it() {
-    let reading = branch("a.reply.found", vec![call("B", &[])], vec![]);
-    let model = learned(shop(vec![call("A", &[]), reading]));
+    let guarded = branch("a.reply.found", vec![call("B", &[])], vec![]);
+    let model = learned(shop(vec![call("A", &[]), guarded]));
     assert!(warnings(&model, &[])[0].starts_with("shop.Back/A: `found` in its reply"));
     assert_eq!(warnings(&model, &["a.reply.found=true"]), [""; 0]);
     assert_eq!(warnings(&learned(shop(vec![call("A", &[])])), &[]), [""; 0]);
@@ -57,7 +59,7 @@ fn a_size_is_a_doubt_if_it_varies_much() {
 }
 
 #[test]
-fn a_stored_doubt_touches_the_answers_of_its_topic() {
+fn a_stored_doubt_affects_the_predictions_of_its_topic() {
     let mut model = shop(vec![call("B", &[])]);
     let topics = [Topic::Steps, Topic::Time, Topic::Workload, Topic::Load];
     for behaviour in &mut model.behaviours {

@@ -1,16 +1,15 @@
-//! The formulas that leave an answer to chance, and what each of them affects.
+//! The formulas that leave a prediction to chance, and what each of them affects.
 
 use seffer_proto::{Aspect, Segment, Variable};
 
-use super::flow::Decisive;
-use super::{Doubt, Topic};
-use crate::{Action, Behaviour, Distribution, Expr, Formula, Holder, Model, Rule};
+use super::slice::BackwardSlice;
+use crate::{Action, Behaviour, Distribution, Doubt, Expr, Formula, Holder, Model, Rule, Topic};
 
-/// A size is worth a doubt if its standard deviation is this share of its mean.
+/// A size is worth a doubt if its standard deviation exceeds this share of its mean.
 const WIDE_SPREAD: f64 = 0.1;
-/// For a string it must also be so many bytes, as names and ids vary in length to no effect.
+/// For a string, the deviation must also exceed this many bytes, as names and ids always vary.
 const FEW_BYTES: f64 = 16.0;
-/// A longer caption is cut.
+/// A caption with more characters than this is cut short.
 const MAX_CAPTION: usize = 60;
 
 /// A formula that is not exact, or that is exact by memorising its observations.
@@ -21,7 +20,7 @@ pub(crate) struct Unexplained<'a> {
     subject: String,
 }
 
-/// What an unexplained formula does to an answer.
+/// What an unexplained formula does to a prediction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Effect {
     /// It may be wrong for any input that was not recorded.
@@ -35,38 +34,39 @@ pub(crate) enum Effect {
 }
 
 impl<'a> Unexplained<'a> {
-    /// Those of each behaviour, in the order of its text. Only the decisions of these behaviours
-    /// count.
+    /// The unexplained formulas of each behaviour, in the order of its steps. A value counts as
+    /// feeding a decision only if that decision is in one of `behaviours`.
     pub(crate) fn find(model: &Model, behaviours: &[&'a Behaviour]) -> Vec<Vec<Self>> {
-        let decisive = Decisive::of(behaviours);
-        behaviours.iter().map(|behaviour| Self::of(model, behaviour, &decisive)).collect()
+        let slice = BackwardSlice::of(behaviours);
+        behaviours.iter().map(|behaviour| Self::of(model, behaviour, &slice)).collect()
     }
 
-    fn of(model: &Model, behaviour: &'a Behaviour, decisive: &Decisive) -> Vec<Self> {
+    fn of(model: &Model, behaviour: &'a Behaviour, slice: &BackwardSlice) -> Vec<Self> {
         let mut found = Vec::new();
         for step in behaviour.walk() {
-            if let Some(formula) = step.action.decision().filter(|formula| formula.is_in_doubt()) {
-                let subject = match step.action {
-                    Action::Return { .. } => "its status".to_owned(),
-                    _ => quoted(&model.caption(&step.action)),
+            if let Some(formula) = step.action.decision().filter(|formula| formula.is_doubtful()) {
+                let subject = if matches!(step.action, Action::Return { .. }) {
+                    "its status".to_owned()
+                } else {
+                    quoted(&model.caption(&step.action))
                 };
                 let effect =
                     if formula.evidence.is_overfit { Effect::Overfit } else { Effect::Decides };
                 found.push(Self { formula, effect, subject });
             }
-            for (holder, target, formula) in step.action.assignments(&behaviour.operation) {
-                let effect = if !formula.is_in_doubt() {
+            for (location, target, formula) in step.action.assignments(&behaviour.operation) {
+                let effect = if !formula.is_doubtful() {
                     continue;
                 } else if formula.evidence.is_overfit {
                     Effect::Overfit
-                } else if decisive.includes(&holder, &target) {
+                } else if slice.includes(&location, &target) {
                     Effect::FeedsDecision
-                } else if is_uncertain_size(model, &holder, &target, &formula.rule) {
+                } else if is_uncertain_size(model, &location, &target, &formula.rule) {
                     Effect::Sizes
                 } else {
                     continue;
                 };
-                found.push(Self { formula, effect, subject: describe(model, &holder, target) });
+                found.push(Self { formula, effect, subject: describe(model, &location, target) });
             }
         }
         found
@@ -95,15 +95,9 @@ impl<'a> Unexplained<'a> {
     }
 }
 
-impl Formula {
-    /// A formula that was written or set by hand has no evidence, and is taken at its word.
-    pub(crate) fn is_in_doubt(&self) -> bool {
-        self.evidence.rows > 0 && !self.is_explained()
-    }
-}
-
-fn is_uncertain_size(model: &Model, holder: &Holder, target: &Variable, rule: &Rule) -> bool {
-    let message = match holder {
+/// Whether `target` is a length or a size, and `rule` lets it vary enough to matter.
+fn is_uncertain_size(model: &Model, location: &Holder, target: &Variable, rule: &Rule) -> bool {
+    let message = match location {
         Holder::Request(operation) => model.types(operation).0,
         Holder::Reply(operation) => model.types(operation).1,
         Holder::Local(_) => return false,
@@ -111,11 +105,9 @@ fn is_uncertain_size(model: &Model, holder: &Holder, target: &Variable, rule: &R
     if !matches!(target.aspect, Aspect::Len | Aspect::Size) {
         return false;
     }
-    let is_list = target.path.segments().last() != Some(&Segment::Each)
-        && model
-            .schema
-            .field_at(message, target.path.segments())
-            .is_some_and(|f| f.label.is_list());
+    let path = target.path.segments();
+    let is_list = path.last() != Some(&Segment::Each)
+        && model.schema.field_at(message, path).is_some_and(|field| field.label.is_list());
     let least = if is_list { 0.0 } else { FEW_BYTES };
     match rule {
         Rule::Random(sizes) => standard_deviation(sizes) > least.max(WIDE_SPREAD * sizes.mean()),
@@ -130,13 +122,13 @@ fn standard_deviation(values: &Distribution) -> f64 {
     squares.sum::<f64>().sqrt()
 }
 
-fn describe(model: &Model, holder: &Holder, target: Variable) -> String {
+fn describe(model: &Model, location: &Holder, target: Variable) -> String {
     let name = if target.aspect == Aspect::Size && target.path.segments().is_empty() {
         "the size of the other fields".to_owned()
     } else {
         quoted(&Expr::Variable(target).to_string())
     };
-    match holder {
+    match location {
         Holder::Request(callee) => format!("{name} in its calls of {}", model.short_label(callee)),
         Holder::Reply(_) => format!("{name} in its reply"),
         Holder::Local(_) => name,

@@ -1,4 +1,4 @@
-//! What an expression comes to.
+//! Evaluates expressions.
 
 mod elementary;
 
@@ -42,7 +42,7 @@ impl Unary {
         }
     }
 
-    /// As [`apply`](Self::apply), but an integer that only keeps or changes its sign stays exact.
+    /// Like [`apply`](Self::apply), but an integer that only keeps or changes its sign stays exact.
     pub(super) fn apply_exactly(self, x: &Scalar) -> Scalar {
         let Scalar::Integer(integer) = x else { return Scalar::Number(self.apply(x.number())) };
         match self {
@@ -70,7 +70,7 @@ impl Binary {
             }
             Self::Pow if b == 2.0 => a * a,
             Self::Pow => libm::pow(a, b),
-            // Unlike `f64::min`, these hand on an undefined operand instead of hiding it.
+            // Unlike `f64::min`, these propagate an undefined operand instead of hiding it.
             Self::Min if a < b || a.is_nan() => a,
             Self::Max if a > b || a.is_nan() => a,
             Self::Min | Self::Max => b,
@@ -85,12 +85,12 @@ impl Binary {
         }
     }
 
-    /// As [`apply`](Self::apply), but exact where it adds, subtracts, compares or takes the
+    /// Like [`apply`](Self::apply), but exact where it adds, subtracts, compares or takes the
     /// remainder of 64-bit integers.
     #[inline]
     pub fn apply_exactly(self, a: &Scalar, b: &Scalar) -> Scalar {
         let (x, y) = (a.number(), b.number());
-        // Below this size not even a sum can be rounded.
+        // Below this size, floats are exact even for a sum.
         if x.abs().max(y.abs()) >= Scalar::FLOAT_INTEGERS / 2.0
             && let Some((a, b)) = a.integer().zip(b.integer())
             && let Some(exact) = self.apply_to_integers(a, b)
@@ -120,7 +120,7 @@ impl Binary {
         self.is_comparison() && !matches!(self, Self::Equal | Self::NotEqual)
     }
 
-    /// The comparison that holds where this one does not, NaNs aside.
+    /// The comparison that holds exactly where this one does not, unless an operand is NaN.
     pub fn opposite(self) -> Option<Self> {
         Some(match self {
             Self::Equal => Self::NotEqual,
@@ -158,7 +158,8 @@ impl Expr {
                 Scalar::Bool(a.evaluate(scope).same(&b.evaluate(scope)) == (*op == Binary::Equal))
             }
             Self::Binary(op, a, b) => op.apply_exactly(&a.evaluate(scope), &b.evaluate(scope)),
-            Self::If(condition, a, b) => if holds(condition) { a } else { b }.evaluate(scope),
+            Self::If(condition, then, _) if holds(condition) => then.evaluate(scope),
+            Self::If(_, _, otherwise) => otherwise.evaluate(scope),
             Self::Sum(term) | Self::Count(term) => Scalar::Number(scope.total(term)),
         }
     }

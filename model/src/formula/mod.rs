@@ -1,16 +1,20 @@
-//! Expressions over the figures of messages, and their one text form.
+//! Expressions over the variables of messages, and their text form.
 
 mod eval;
 mod parse;
 mod print;
+mod syntax;
 #[cfg(test)]
 mod tests;
+mod types;
 
 use seffer_proto::{Aspect, Integer, Name, Path, Scalar, Status, Variable};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 pub use eval::Scope;
 pub use parse::{ParseError, parse_variable};
+pub(crate) use types::FieldType;
+pub use types::Kind;
 
 /// An expression. It parses from text and prints back to it.
 ///
@@ -29,7 +33,7 @@ pub enum Expr {
     Bool(bool),
     /// `"TEXT"`.
     Category(Name),
-    /// A figure of a message, a `let` value, a loop's index or a table's column.
+    /// A variable of a message, a `let` value, a loop's index or a table's column.
     Variable(Variable),
     /// A function of one value.
     Unary(Unary, Box<Expr>),
@@ -39,7 +43,7 @@ pub enum Expr {
     If(Box<Expr>, Box<Expr>, Box<Expr>),
     /// `sum(len(files[].data))`: adds a number over the list that [`Expr::ranges_over`] gives.
     Sum(Box<Expr>),
-    /// `count(files[].type == "TEXT")`: counts likewise where a condition holds.
+    /// `count(files[].type == "TEXT")`: counts the elements for which a condition holds.
     Count(Box<Expr>),
 }
 
@@ -89,7 +93,7 @@ impl Expr {
         Self::read(Path::named(name), Aspect::Value)
     }
 
-    /// One aspect of a place.
+    /// The variable that reads `aspect` of the field at `path`.
     pub fn read(path: Path, aspect: Aspect) -> Self {
         Self::Variable(Variable::new(path, aspect))
     }
@@ -123,7 +127,7 @@ impl Expr {
         }
     }
 
-    /// This expression and all that is inside it, outer parts first.
+    /// This expression and all its subexpressions, in pre-order.
     pub fn parts(&self) -> Vec<&Self> {
         std::iter::once(self).chain(self.children().into_iter().flat_map(Self::parts)).collect()
     }
@@ -152,7 +156,7 @@ impl Expr {
         }
     }
 
-    /// A copy in which each outermost part that `replace` answers for is replaced.
+    /// A copy in which each outermost subexpression for which `replace` gives a value is replaced.
     #[must_use]
     pub fn rewrite(&self, replace: &mut impl FnMut(&Self) -> Option<Self>) -> Self {
         if let Some(replacement) = replace(self) {
@@ -169,10 +173,11 @@ impl Expr {
         }
     }
 
-    /// The list that a `sum` or `count` of this expression runs over: the innermost that it enters.
+    /// The list that a `sum` or `count` of this expression runs over: the innermost list that its
+    /// variables enter. For `orders[].items[].price`, that is `orders[].items`.
     ///
-    /// Other lists of the same depth are read side by side with it. Lists further out stay at
-    /// their current element; where they have none, they are run over too.
+    /// Other lists of the same depth are read at the same position. A list further out stays at its
+    /// current element inside a loop over it, and is otherwise run over too.
     pub fn ranges_over(&self) -> Option<Path> {
         let paths = self.variables().into_iter().map(|variable| &variable.path);
         let deepest = paths.rev().max_by_key(|path| path.lists().count())?;

@@ -1,16 +1,23 @@
-//! Reads the text form of expressions.
+//! Parses expressions by precedence climbing, straight from the text and without a tokeniser.
+//!
+//! `expression(floor)` reads an operand, and then each operator with a precedence above `floor`. It
+//! reads an operator's right side by calling itself with that operator's precedence as the floor.
+//!
+//! ```text
+//! 1 + 2 * 3 - 4    after `+`, the inner call takes `2 * 3` and stops at `-`: (1 + (2 * 3)) - 4
+//! ```
 
 use std::str::FromStr;
 
 use seffer_proto::{Aspect, Path, Scalar, Variable};
 
-use super::print::{FUNCTIONS, KEYWORDS, NEGATION, NOT, OPERATORS, is_name_part, is_name_start};
+use super::syntax::{FUNCTIONS, KEYWORDS, NEGATION, NOT, OPERATORS, is_name_part, is_name_start};
 use super::{Binary, Expr, Unary};
 
 /// Expressions are walked by recursion, so their depth is bounded.
 const MAX_DEPTH: usize = 200;
 
-/// Text that is no formula.
+/// Why a text is not a formula, and where.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{cause} at character {position} of the formula")]
 pub struct ParseError {
@@ -59,11 +66,15 @@ impl<'a> Parser<'a> {
         self.error(format!("expected {what}, found {found}"))
     }
 
+    /// Consumes `token` if it comes next. A keyword does not match the start of a longer name.
     fn eat(&mut self, token: &str) -> bool {
         self.rest = self.rest.trim_start();
-        let whole =
-            |rest: &&str| !(token.ends_with(is_name_part) && rest.starts_with(is_name_part));
-        self.rest.strip_prefix(token).filter(whole).inspect(|rest| self.rest = rest).is_some()
+        let Some(rest) = self.rest.strip_prefix(token) else { return false };
+        if token.ends_with(is_name_part) && rest.starts_with(is_name_part) {
+            return false;
+        }
+        self.rest = rest;
+        true
     }
 
     fn expect(&mut self, token: &str) -> Parsed<()> {
@@ -84,16 +95,18 @@ impl<'a> Parser<'a> {
         Ok(())
     }
 
-    /// Operands joined by operators that bind more tightly than `floor`.
+    /// Reads operands that are joined by operators with a precedence above `floor`.
     fn expression(&mut self, floor: u8) -> Parsed {
         let outside = self.depth;
         self.deepen()?;
         let mut left = self.operand()?;
-        while let Some(&(_, op, binding)) =
-            OPERATORS.iter().find(|(text, _, binding)| *binding > floor && self.eat(text))
+        while let Some(&(_, op, precedence)) =
+            OPERATORS.iter().find(|(text, _, precedence)| *precedence > floor && self.eat(text))
         {
             self.deepen()?;
-            left = Expr::binary(op, left, self.expression(binding - u8::from(op == Binary::Pow))?);
+            // Only `^` associates to the right.
+            let floor = if op == Binary::Pow { precedence - 1 } else { precedence };
+            left = Expr::binary(op, left, self.expression(floor)?);
         }
         self.depth = outside;
         Ok(left)
@@ -115,9 +128,11 @@ impl<'a> Parser<'a> {
                 None => Expr::unary(Unary::Neg, operand),
             })
         } else if self.eat("(") {
-            self.closed()
-        } else if let Some(flag) = [true, false].into_iter().find(|b| self.eat(&b.to_string())) {
-            Ok(Expr::Bool(flag))
+            self.parenthesised()
+        } else if self.eat("true") {
+            Ok(Expr::Bool(true))
+        } else if self.eat("false") {
+            Ok(Expr::Bool(false))
         } else if self.rest.starts_with(|c: char| c.is_ascii_digit() || c == '.') {
             self.number()
         } else if self.rest.starts_with('"') {
@@ -129,7 +144,8 @@ impl<'a> Parser<'a> {
         }
     }
 
-    fn closed(&mut self) -> Parsed {
+    /// Reads the rest of an expression in parentheses, after the opening one.
+    fn parenthesised(&mut self) -> Parsed {
         let inner = self.expression(0)?;
         self.expect(")")?;
         Ok(inner)
@@ -158,11 +174,13 @@ impl<'a> Parser<'a> {
         Ok(Expr::Category(name.into()))
     }
 
+    /// The unquoted name that comes next, without consuming it; empty if there is none.
     fn word(&self) -> &'a str {
         let length = self.rest.find(|c| !is_name_part(c)).unwrap_or(self.rest.len());
         if self.rest.starts_with(is_name_start) { &self.rest[..length] } else { "" }
     }
 
+    /// Reads a function call, if one comes next.
     fn call(&mut self) -> Parsed<Option<Expr>> {
         let name = self.word();
         if name.is_empty() || !self.rest[name.len()..].trim_start().starts_with('(') {
@@ -181,18 +199,19 @@ impl<'a> Parser<'a> {
             return Ok(Some(Expr::read(path, aspect)));
         }
         Ok(Some(match name {
-            "min" => self.extreme(Binary::Min)?,
-            "max" => self.extreme(Binary::Max)?,
-            "sum" => Expr::Sum(Box::new(self.closed()?)),
-            "count" => Expr::Count(Box::new(self.closed()?)),
+            "min" => self.min_or_max(Binary::Min)?,
+            "max" => self.min_or_max(Binary::Max)?,
+            "sum" => Expr::Sum(Box::new(self.parenthesised()?)),
+            "count" => Expr::Count(Box::new(self.parenthesised()?)),
             _ => {
                 let (_, op) = FUNCTIONS.iter().find(|(known, _)| *known == name).ok_or(unknown)?;
-                Expr::unary(*op, self.closed()?)
+                Expr::unary(*op, self.parenthesised()?)
             }
         }))
     }
 
-    fn extreme(&mut self, op: Binary) -> Parsed {
+    /// Reads the two or more arguments of `min` or `max`.
+    fn min_or_max(&mut self, op: Binary) -> Parsed {
         let mut result = self.expression(0)?;
         loop {
             self.expect(",")?;
@@ -223,15 +242,16 @@ impl<'a> Parser<'a> {
         }
     }
 
+    /// Reads a name, which may be in backticks. Inside those, two backticks stand for one.
     fn name(&mut self) -> Parsed<String> {
-        let mut pieces = Vec::new();
+        let mut parts = Vec::new();
         while let Some(quoted) = self.rest.strip_prefix('`') {
             let length =
                 quoted.find('`').ok_or_else(|| self.error("an unclosed backtick".into()))?;
-            pieces.push(&self.take(length + 2)[1..=length]);
+            parts.push(&self.take(length + 2)[1..=length]);
         }
         match self.word() {
-            _ if !pieces.is_empty() => Ok(pieces.join("`")),
+            _ if !parts.is_empty() => Ok(parts.join("`")),
             "" => Err(self.expected("a value")),
             word => Ok(self.take(word.len()).to_owned()),
         }

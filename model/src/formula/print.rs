@@ -4,65 +4,37 @@ use std::fmt::{self, Display, Formatter};
 
 use seffer_proto::{Scalar, Segment, Variable};
 
+use super::syntax::{
+    ATOM, COMPARISON, FUNCTIONS, KEYWORDS, NEGATION, NOT, OPERATORS, is_name_part, is_name_start,
+};
 use super::{Binary, Expr, Unary};
 
-pub(super) const KEYWORDS: [&str; 8] = ["if", "then", "else", "and", "or", "not", "true", "false"];
-
-pub(super) const FUNCTIONS: [(&str, Unary); 8] = [
-    ("abs", Unary::Abs),
-    ("floor", Unary::Floor),
-    ("ceil", Unary::Ceil),
-    ("sqrt", Unary::Sqrt),
-    ("exp", Unary::Exp),
-    ("ln", Unary::Ln),
-    ("log2", Unary::Log2),
-    ("hinge", Unary::Hinge),
-];
-
-/// Each operator with its text and how tightly it binds.
-pub(super) const OPERATORS: [(&str, Binary, u8); 14] = [
-    ("or", Binary::Or, 1),
-    ("and", Binary::And, 2),
-    ("<=", Binary::LessEqual, COMPARISON),
-    (">=", Binary::GreaterEqual, COMPARISON),
-    ("<", Binary::Less, COMPARISON),
-    (">", Binary::Greater, COMPARISON),
-    ("==", Binary::Equal, COMPARISON),
-    ("!=", Binary::NotEqual, COMPARISON),
-    ("+", Binary::Add, 5),
-    ("-", Binary::Sub, 5),
-    ("*", Binary::Mul, 6),
-    ("/", Binary::Div, 6),
-    ("%", Binary::Mod, 6),
-    ("^", Binary::Pow, 8),
-];
-pub(super) const NOT: u8 = 3;
-pub(super) const COMPARISON: u8 = 4;
-pub(super) const NEGATION: u8 = 7;
-const ATOM: u8 = 9;
-
+/// The text and precedence of an infix operator. `min` and `max` are written as functions.
 fn operator(op: Binary) -> Option<(&'static str, u8)> {
-    OPERATORS.iter().find(|(_, known, _)| *known == op).map(|&(text, _, binding)| (text, binding))
+    OPERATORS
+        .iter()
+        .find(|(_, known, _)| *known == op)
+        .map(|&(text, _, precedence)| (text, precedence))
 }
 
-fn binding(expr: &Expr) -> u8 {
+fn precedence(expr: &Expr) -> u8 {
     match expr {
         Expr::If(..) => 0,
         Expr::Unary(Unary::Not, _) => NOT,
         Expr::Unary(Unary::Neg, _) => NEGATION,
         Expr::Number(number) if *number < 0.0 => NEGATION,
         Expr::Integer(integer) if integer.get() < 0 => NEGATION,
-        Expr::Binary(op, ..) => operator(*op).map_or(ATOM, |(_, binding)| binding),
+        Expr::Binary(op, ..) => operator(*op).map_or(ATOM, |(_, precedence)| precedence),
         _ => ATOM,
     }
 }
 
-/// An operand, in parentheses unless it binds at least as tightly as the number says.
+/// An operand, which is put in parentheses if its precedence is below the given one.
 struct Operand<'a>(&'a Expr, u8);
 
 impl Display for Operand<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        if binding(self.0) < self.1 { write!(f, "({})", self.0) } else { self.0.fmt(f) }
+        if precedence(self.0) < self.1 { write!(f, "({})", self.0) } else { self.0.fmt(f) }
     }
 }
 
@@ -89,6 +61,7 @@ impl Display for Expr {
                 None => write!(f, "max({a}, {b})"),
                 Some(("^", own)) => write!(f, "{}^{}", Operand(a, own + 1), Operand(b, own)),
                 Some((text, own)) => {
+                    // Comparisons do not chain, so one on the left keeps its parentheses too.
                     let left = own + u8::from(own == COMPARISON);
                     write!(f, "{} {text} {}", Operand(a, left), Operand(b, own + 1))
                 }
@@ -106,32 +79,27 @@ fn is_long_integer(number: f64) -> bool {
     Scalar::Number(number).integer().is_some_and(|integer| digits(integer) > f64::DIGITS as usize)
 }
 
-pub(super) fn is_name_start(c: char) -> bool {
-    c.is_alphabetic() || c == '_'
-}
-
-pub(super) fn is_name_part(c: char) -> bool {
-    is_name_start(c) || c.is_ascii_digit()
-}
-
+/// Writes a variable. A name that would not parse as one is quoted in backticks.
 fn write_variable(f: &mut Formatter<'_>, variable: &Variable) -> fmt::Result {
     let function = variable.aspect.function();
-    function.map_or(Ok(()), |function| write!(f, "{function}("))?;
+    if let Some(function) = function {
+        write!(f, "{function}(")?;
+    }
     for (at, segment) in variable.path.segments().iter().enumerate() {
         let Segment::Field(name) = segment else {
             f.write_str("[]")?;
             continue;
         };
-        let reserved = KEYWORDS.contains(&&**name)
+        let is_reserved = KEYWORDS.contains(&&**name)
             || ["min", "max"].contains(&&**name)
             || FUNCTIONS.iter().any(|(function, _)| **function == **name);
-        let plain = name.starts_with(is_name_start) && name.chars().all(is_name_part);
-        f.write_str(if at > 0 { "." } else { "" })?;
-        if plain && (at > 0 || !reserved) {
-            f.write_str(name)?;
+        let is_plain = name.starts_with(is_name_start) && name.chars().all(is_name_part);
+        let dot = if at > 0 { "." } else { "" };
+        if is_plain && (at > 0 || !is_reserved) {
+            write!(f, "{dot}{name}")?;
         } else {
-            write!(f, "`{}`", name.replace('`', "``"))?;
+            write!(f, "{dot}`{}`", name.replace('`', "``"))?;
         }
     }
-    function.map_or(Ok(()), |_| f.write_str(")"))
+    if function.is_some() { f.write_str(")") } else { Ok(()) }
 }

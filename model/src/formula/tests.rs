@@ -2,7 +2,7 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use seffer_proto::{Scalar, Variable};
 
-use super::print::{FUNCTIONS, OPERATORS};
+use super::syntax::{FUNCTIONS, OPERATORS};
 use super::*;
 
 fn value(text: &str) -> Scalar {

@@ -1,4 +1,4 @@
-//! Which assignment of a payload goes to which place in a message.
+//! Sorts a payload's flat list of assignments into a tree with the shape of the message.
 
 use std::collections::BTreeMap;
 
@@ -6,48 +6,51 @@ use seffer_proto::{Aspect, Field, Name, Schema, Segment, Shape};
 
 use crate::Payload;
 
-/// A payload's assignments, sorted into the places of one message type. To make many messages
-/// from one payload, work it out once.
+/// The assignments to a message or to one of its fields, each given by its index in the payload.
+/// To build many messages from one payload, make the layout once.
 #[derive(Clone, Debug, Default)]
 pub struct Layout {
-    /// The positions of the assignments to this place itself.
+    /// The assignments to this field itself, by the aspect that they set.
     own: Vec<(Aspect, usize)>,
-    /// Whether anything here or inside is assigned.
+    /// Whether anything is assigned to this field or inside it.
     pub(super) is_assigned: bool,
-    /// Of a message: the oneofs whose case is assigned, each with the assignment's position.
+    /// For a message: each oneof whose case is assigned, with that assignment.
     pub(super) oneofs: Vec<(Name, usize)>,
-    /// Of a message: the fields that may be set, by their positions in its type.
+    /// For a message: each field that may be set, with its index in the message's type.
     pub(super) fields: Vec<(usize, Layout)>,
-    /// Of a list.
+    /// For a list: the layout of its elements.
     pub(super) element: Option<Box<Layout>>,
 }
 
-/// An assignment's position and aspect, and the rest of its path from some place on.
+/// An assignment's index and aspect, and the part of its path that has not been followed yet.
 type Target<'a> = (usize, Aspect, &'a [Segment]);
 
 impl Layout {
-    /// For `payload` as a message of the type `message`.
+    /// The layout of `payload` as a message of the type `message`.
     pub fn new(schema: &Schema, message: &str, payload: &Payload) -> Self {
         let targets = payload.fields.iter().map(|field| &field.target).enumerate();
-        let targets = Vec::from_iter(targets.map(|(at, of)| (at, of.aspect, of.path.segments())));
+        let targets: Vec<_> = targets.map(|(at, to)| (at, to.aspect, to.path.segments())).collect();
         Self::message(schema, message, &targets)
     }
 
-    pub(super) fn own(&self, aspect: Aspect) -> Option<usize> {
+    /// The assignment to one aspect of this field.
+    pub(super) fn assignment(&self, aspect: Aspect) -> Option<usize> {
         self.own.iter().find(|(known, _)| *known == aspect).map(|(_, at)| *at)
     }
 
-    fn plain(targets: &[Target]) -> Self {
+    /// A layout that has only the assignments whose path ends here.
+    fn leaf(targets: &[Target]) -> Self {
         let own = targets.iter().filter(|(.., rest)| rest.is_empty());
         let own = own.map(|&(at, aspect, _)| (aspect, at)).collect();
         Self { own, is_assigned: !targets.is_empty(), ..Self::default() }
     }
 
     fn message(schema: &Schema, name: &str, targets: &[Target]) -> Self {
-        let mut layout = Self::plain(targets);
-        let Some(shape) = schema.messages.get(name).filter(|_| layout.is_assigned) else {
+        let mut layout = Self::leaf(targets);
+        let Some(shape) = schema.messages.get(name) else { return layout };
+        if targets.is_empty() {
             return layout;
-        };
+        }
         let mut by_name: BTreeMap<&Name, Vec<Target>> = BTreeMap::new();
         for &(at, aspect, path) in targets {
             if let [Segment::Field(name), rest @ ..] = path {
@@ -56,12 +59,13 @@ impl Layout {
         }
         let named = |name: &Name| by_name.get(name).map_or(&[][..], Vec::as_slice);
         for oneof in shape.oneofs() {
-            let case = Self::plain(named(oneof)).own(Aspect::Value);
+            let case = Self::leaf(named(oneof)).assignment(Aspect::Value);
             layout.oneofs.extend(case.map(|at| (oneof.clone(), at)));
         }
         for (at, field) in shape.fields.iter().enumerate() {
-            let (targets, oneof) = (named(&field.name), field.oneof.as_ref());
-            if !targets.is_empty() || layout.oneofs.iter().any(|(name, _)| Some(name) == oneof) {
+            let targets = named(&field.name);
+            let has_case = layout.oneofs.iter().any(|(name, _)| field.oneof.as_ref() == Some(name));
+            if has_case || !targets.is_empty() {
                 layout.fields.push((at, Self::field(schema, field, targets)));
             }
         }
@@ -71,18 +75,15 @@ impl Layout {
     fn field(schema: &Schema, field: &Field, targets: &[Target]) -> Self {
         let single = |targets: &[Target]| match &field.shape {
             Shape::Message(name) => Self::message(schema, name, targets),
-            _ => Self::plain(targets),
+            _ => Self::leaf(targets),
         };
         if !field.label.is_list() {
             return single(targets);
         }
-        let element = single(&in_elements(targets));
-        Self { element: Some(Box::new(element)), ..Self::plain(targets) }
+        let in_elements = targets.iter().filter_map(|&(at, aspect, path)| {
+            Some((at, aspect, path.strip_prefix(&[Segment::Each])?))
+        });
+        let element = single(&in_elements.collect::<Vec<_>>());
+        Self { element: Some(Box::new(element)), ..Self::leaf(targets) }
     }
-}
-
-fn in_elements<'a>(targets: &[Target<'a>]) -> Vec<Target<'a>> {
-    let within =
-        |&(at, aspect, path): &Target<'a>| Some((at, aspect, path.strip_prefix(&[Segment::Each])?));
-    targets.iter().filter_map(within).collect()
 }

@@ -1,39 +1,15 @@
-//! Makes the characterisation of a message from a [`Payload`].
-
-use std::convert::Infallible;
+//! Builds the characterisation of a message from the values of a [`Payload`]'s assignments.
 
 use seffer_proto::{
     Aspect, Field, Label, List, Message, Name, Scalar, Schema, Segment, Shape, Value,
 };
 
-use super::Layout;
-use crate::{Assignment, Payload};
-
-/// Gives the value of an assignment, at the given position in each list around its target.
-pub(super) trait Source {
-    type Error;
-
-    fn value(&mut self, assignment: &Assignment, at: &[usize]) -> Result<Scalar, Self::Error>;
-
-    /// Called before a list of `len` elements is made.
-    fn reserve(&mut self, len: usize) -> Result<(), Self::Error>;
-}
-
-/// The message of the type `message` that has the payload's fields, without its other bytes.
-pub(super) fn build<S: Source>(
-    schema: &Schema,
-    message: &str,
-    payload: &Payload,
-    source: &mut S,
-) -> Result<Message, S::Error> {
-    let layout = Layout::new(schema, message, payload);
-    Builder { schema, payload, source, positions: Vec::new() }.message(message, &layout)
-}
+use super::{Effort, Layout, TooLarge};
+use crate::Payload;
 
 impl Payload {
-    /// The message of the type `message` that has these fields, for which `layout` was made.
-    /// `value` is given the position of a field in the payload, and its position in each list around
-    /// it; formulas are not evaluated.
+    /// Builds a message of the type `message` by its `layout`. No formula is evaluated: `value` is
+    /// given an assignment's index, and its target's position in each list around it.
     pub fn build(
         &self,
         schema: &Schema,
@@ -41,87 +17,68 @@ impl Payload {
         layout: &Layout,
         value: impl FnMut(usize, &[usize]) -> Scalar,
     ) -> Value {
-        struct Given<'a, F>(&'a Payload, F);
-
-        impl<F: FnMut(usize, &[usize]) -> Scalar> Source for Given<'_, F> {
-            type Error = Infallible;
-
-            fn value(&mut self, of: &Assignment, at: &[usize]) -> Result<Scalar, Infallible> {
-                Ok(self.0.fields.element_offset(of).map_or(Scalar::Unset, |nth| self.1(nth, at)))
-            }
-
-            fn reserve(&mut self, _: usize) -> Result<(), Infallible> {
-                Ok(())
-            }
-        }
-
-        let source = &mut Given(self, value);
-        let mut builder = Builder { schema, payload: self, source, positions: Vec::new() };
-        let Ok(built) = builder.message(message, layout);
-        Value::Message(built)
+        let mut unlimited = Effort { spent: 0, limit: u64::MAX };
+        let built = Builder::new(schema, &mut unlimited, value).message(message, layout);
+        Value::Message(built.expect("the effort has no limit"))
     }
 
     /// The bytes that the assigned fields take in `recorded`, a message of the type `message`.
     /// The rest of its size is what `other_bytes` has to explain.
     pub fn assigned_bytes(&self, schema: &Schema, message: &str, recorded: &Value) -> u64 {
-        struct Recorded<'a>(&'a Value);
-
-        impl Source for Recorded<'_> {
-            type Error = Infallible;
-
-            fn value(&mut self, of: &Assignment, at: &[usize]) -> Result<Scalar, Infallible> {
-                let element = |list: &[Segment]| {
-                    at.get(list.iter().filter(|segment| **segment == Segment::Each).count())
-                        .copied()
-                };
-                let value = self.0.descend(of.target.path.segments(), 0, &element);
-                Ok(match value {
-                    Value::List(list) => Scalar::Number(list.items.len() as f64),
-                    _ => value.aspect(of.target.aspect),
-                })
+        let layout = Layout::new(schema, message, self);
+        let built = self.build(schema, message, &layout, |index, at| {
+            let target = &self.fields[index].target;
+            let position = |list: &[Segment]| {
+                at.get(list.iter().filter(|segment| **segment == Segment::Each).count()).copied()
+            };
+            match recorded.descend(target.path.segments(), 0, &position) {
+                Value::List(list) => Scalar::Number(list.items.len() as f64),
+                value => value.aspect(target.aspect),
             }
-
-            fn reserve(&mut self, _: usize) -> Result<(), Infallible> {
-                Ok(())
-            }
-        }
-
-        let Ok(built) = build(schema, message, self, &mut Recorded(recorded));
-        built.size
+        });
+        built.as_message().map_or(0, |built| built.size)
     }
 }
 
-struct Builder<'a, S> {
+/// Walks a [`Layout`], and asks `value` for each assignment that it meets.
+pub(super) struct Builder<'a, F> {
     schema: &'a Schema,
-    payload: &'a Payload,
-    source: &'a mut S,
+    /// Is charged for a list before the list is allocated.
+    effort: &'a mut Effort,
+    value: F,
+    /// The current position in each list that has been entered, the outermost first.
     positions: Vec<usize>,
 }
 
-impl<S: Source> Builder<'_, S> {
-    fn value(&mut self, assignment: usize) -> Result<Scalar, S::Error> {
-        self.source.value(&self.payload.fields[assignment], &self.positions)
+impl<'a, F: FnMut(usize, &[usize]) -> Scalar> Builder<'a, F> {
+    pub(super) fn new(schema: &'a Schema, effort: &'a mut Effort, value: F) -> Self {
+        Self { schema, effort, value, positions: Vec::new() }
     }
 
-    fn ask(&mut self, place: &Layout, aspect: Aspect) -> Result<Option<Scalar>, S::Error> {
-        place.own(aspect).map(|own| self.value(own)).transpose()
+    /// The value of the assignment to one aspect of a field, if there is such an assignment.
+    fn assigned(&mut self, layout: &Layout, aspect: Aspect) -> Option<Scalar> {
+        Some((self.value)(layout.assignment(aspect)?, &self.positions))
     }
 
-    fn message(&mut self, name: &str, place: &Layout) -> Result<Message, S::Error> {
-        let Some(shape) = self.schema.messages.get(name).filter(|_| place.is_assigned) else {
+    /// Builds a message of the type `name`. Its size does not include the payload's other bytes.
+    pub(super) fn message(&mut self, name: &str, layout: &Layout) -> Result<Message, TooLarge> {
+        let Some(shape) = self.schema.messages.get(name) else { return Ok(Message::default()) };
+        if !layout.is_assigned {
             return Ok(Message::default());
-        };
-        let mut cases: Vec<(Name, Value)> = Vec::new();
-        for (oneof, assignment) in &place.oneofs {
-            cases
-                .push((oneof.clone(), Value::Category(self.value(*assignment)?.category().into())));
         }
-        let (mut fields, mut size) = (Vec::with_capacity(place.fields.len() + cases.len()), 0u64);
-        for (at, inside) in &place.fields {
-            let field = &shape.fields[*at];
+        let mut cases: Vec<(Name, Value)> = Vec::new();
+        for (oneof, assignment) in &layout.oneofs {
+            let case = (self.value)(*assignment, &self.positions);
+            cases.push((oneof.clone(), Value::Category(case.category().into())));
+        }
+        let mut fields = Vec::with_capacity(layout.fields.len() + cases.len());
+        let mut size = 0u64;
+        for (index, inside) in &layout.fields {
+            let field = &shape.fields[*index];
             let case = cases.iter().find(|(oneof, _)| Some(oneof) == field.oneof.as_ref());
             if case.is_none_or(|(_, case)| *case == Value::Category(field.name.clone())) {
                 let value = self.field(field, inside)?;
+                // A span's attributes are not sent anywhere, so they have no size.
                 if !shape.attributes {
                     size = size.saturating_add(self.schema.field_size(field, &value));
                 }
@@ -132,10 +89,10 @@ impl<S: Source> Builder<'_, S> {
         Ok(Message::new(size, fields))
     }
 
-    fn field(&mut self, field: &Field, place: &Layout) -> Result<Value, S::Error> {
-        if let Some(element) = &place.element {
-            let len = self.ask(place, Aspect::Len)?.map_or(0, |len| whole(&len) as usize);
-            self.source.reserve(len)?;
+    fn field(&mut self, field: &Field, layout: &Layout) -> Result<Value, TooLarge> {
+        if let Some(element) = &layout.element {
+            let len = self.assigned(layout, Aspect::Len).map_or(0, |len| to_count(&len) as usize);
+            self.effort.spend(len as u64)?;
             let mut items = Vec::with_capacity(len);
             for position in 0..len {
                 self.positions.push(position);
@@ -144,23 +101,23 @@ impl<S: Source> Builder<'_, S> {
             }
             return Ok(Value::List(List::new(items)));
         }
-        let has = if field.label == Label::Optional { self.ask(place, Aspect::Has)? } else { None };
-        if has.is_none_or(|has| has.is_true()) {
-            self.single(&field.shape, place)
-        } else {
-            Ok(Value::Unset)
+        if field.label == Label::Optional
+            && self.assigned(layout, Aspect::Has).is_some_and(|has| !has.is_true())
+        {
+            return Ok(Value::Unset);
         }
+        self.single(&field.shape, layout)
     }
 
-    fn single(&mut self, shape: &Shape, place: &Layout) -> Result<Value, S::Error> {
+    fn single(&mut self, shape: &Shape, layout: &Layout) -> Result<Value, TooLarge> {
         let aspect = match shape {
-            Shape::Message(name) => return self.message(name, place).map(Value::Message),
+            Shape::Message(name) => return self.message(name, layout).map(Value::Message),
             Shape::Text | Shape::Bytes => Aspect::Len,
             _ => Aspect::Value,
         };
-        let scalar = self.ask(place, aspect)?.unwrap_or(Scalar::Unset);
+        let scalar = self.assigned(layout, aspect).unwrap_or(Scalar::Unset);
         Ok(match shape {
-            Shape::Text | Shape::Bytes => Value::Length(whole(&scalar)),
+            Shape::Text | Shape::Bytes => Value::Length(to_count(&scalar)),
             Shape::Bool => Value::Bool(scalar.is_true()),
             Shape::Int(encoding) if encoding.is_unsigned() => {
                 Value::Uint(clamped(&scalar, 0, u64::MAX) as u64)
@@ -181,7 +138,7 @@ fn clamped<T: Into<i128>>(scalar: &Scalar, least: T, most: T) -> i128 {
     integer.clamp(least.into(), most.into())
 }
 
-/// A length or count: rounded, and 0 if negative or undefined.
-pub(super) fn whole(scalar: &Scalar) -> u64 {
+/// A value as a length or a count. It is rounded, and 0 if it is negative or undefined.
+pub(super) fn to_count(scalar: &Scalar) -> u64 {
     scalar.number().round() as u64
 }

@@ -1,8 +1,20 @@
-//! The one interpreter of behaviours.
+//! The only interpreter of behaviours. It walks the tree of steps, and follows calls into callees.
+//!
+//! A [`Chance`] makes its random choices, and an [`Observer`] is told what happens. Concurrent
+//! steps are run one after the other, each on a thread with a simulated clock of its own:
+//!
+//! ```text
+//! work 1 s                        the clock goes from 0 to 1
+//! repeat 3 times, 2 at a time     the iterations run from 1 to 3, from 1 to 3, and from 3 to 5
+//!   Store/Put()                   which takes 2 s
+//! return OK                       the response time is 5 s
+//! ```
 
+mod chance;
 mod frame;
 mod layout;
 mod message;
+mod observer;
 #[cfg(test)]
 mod tests;
 mod values;
@@ -13,81 +25,58 @@ use std::sync::Arc;
 
 use seffer_proto::{Aspect, OperationId, Path, Scalar, Status, Value};
 
+pub(crate) use chance::{Chance, ChoicePoint, Enumeration, Sampling};
 pub use frame::Frame;
 pub use layout::Layout;
-use message::whole;
+use message::to_count;
+pub use observer::{Answer, Observer, Outcome};
 
-use crate::{Action, Behaviour, Call, Formula, Model, Scope, Step, Turns};
+use crate::{Action, Behaviour, Call, Model, Step, Turns};
 
-/// How often one operation may be running inside itself before its calls are cut off.
+/// How many executions of one operation may be nested before its calls are cut off.
 pub(crate) const MAX_RECURSION: usize = 8;
-/// How deeply calls may nest in all.
+/// How many executions may be nested in all.
 const MAX_DEPTH: usize = 64;
-/// The most steps and list elements in one run.
+/// The limit on the [`Effort`] of one run.
 pub(crate) const MAX_EFFORT: u64 = 20_000_000;
 
-/// Tells apart the places in a model at which chance decides.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Die(usize);
-
-impl Die {
-    /// The die of a part of the model, which stays where it is while it is run.
-    pub(crate) fn of<T>(part: &T) -> Self {
-        Self(std::ptr::from_ref(part).addr())
-    }
+/// How the interpreter evaluates times.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Times {
+    /// Each time is its mean. No step depends on a time, so totals are right and scatter less.
+    Mean,
+    /// Each time is drawn from its distribution.
+    Drawn,
 }
 
-/// Decides what a model leaves to chance, and is told what happens.
-pub(crate) trait World {
-    /// The position of the outcome that comes true, among outcomes of these probabilities.
-    fn choose(&mut self, die: Die, probabilities: impl Iterator<Item = f64> + Clone) -> usize;
-
-    /// Whether times are drawn from their distributions. Otherwise each is its mean.
-    fn draws_times(&self) -> bool;
-
-    /// `operation` has spent own time.
-    fn worked(&mut self, operation: &OperationId, seconds: f64);
-
-    /// `formula` is about to be evaluated in `scope`.
-    fn consult(&mut self, formula: &Formula, scope: &dyn Scope);
-
-    /// An execution of `behaviour` begins.
-    fn enter(&mut self, behaviour: &Behaviour, frame: &Frame);
-
-    /// A call reaches its callee, so many seconds after the caller's execution began.
-    fn send(&mut self, _seconds: f64) {}
-
-    /// How a call ends, if the world knows. Otherwise the callee's behaviour is run.
-    fn answer(&mut self, _call: &Call, _request: &Value) -> Option<Outcome> {
-        None
-    }
-
-    /// One component has called another.
-    fn called(&mut self, operation: &OperationId, request: &Value, outcome: &Outcome);
-
-    /// A call was not followed, as calls nest too deeply there.
-    fn cut_off(&mut self, operation: &OperationId);
+/// Counts the steps, iterations and list elements of a run, up to a limit.
+#[derive(Clone, Copy)]
+pub(crate) struct Effort {
+    pub(crate) spent: u64,
+    limit: u64,
 }
 
-/// How an execution ended.
-#[derive(Debug)]
-pub(crate) struct Outcome {
-    pub(crate) status: Status,
-    pub(crate) reply: Arc<Value>,
-    pub(crate) seconds: f64,
-}
-
-/// A run took more than [`MAX_EFFORT`].
+/// A run took more effort than its limit.
 #[derive(Debug)]
 pub(crate) struct TooLarge;
 
-/// One request on its way through a model.
-pub(crate) struct Run<'a, W> {
+impl Effort {
+    fn spend(&mut self, effort: u64) -> Result<(), TooLarge> {
+        self.spent = self.spent.saturating_add(effort);
+        if self.spent > self.limit { Err(TooLarge) } else { Ok(()) }
+    }
+}
+
+/// The state of one run, which follows one request through a model.
+pub(crate) struct Interpreter<'a, C, O> {
     model: &'a Model,
-    world: &'a mut W,
+    pub(crate) chance: &'a mut C,
+    times: Times,
+    observer: &'a mut O,
+    /// The operations that are running, the innermost last.
     stack: Vec<&'a OperationId>,
-    effort: u64,
-    /// Whether it has waited for the slowest of several threads.
+    pub(crate) effort: Effort,
+    /// Whether the run has waited for the slowest of several threads.
     pub(crate) has_joined: bool,
 }
 
@@ -95,20 +84,23 @@ pub(crate) struct Run<'a, W> {
 #[derive(Clone)]
 struct Thread {
     frame: Frame,
+    /// The thread's clock, which counts from the start of the execution.
     seconds: f64,
     returned: Option<(Status, Value)>,
 }
 
-impl<'a, W: World> Run<'a, W> {
-    pub(crate) fn new(model: &'a Model, world: &'a mut W) -> Self {
-        Self { model, world, stack: Vec::new(), effort: 0, has_joined: false }
+impl<'a, C: Chance, O: Observer> Interpreter<'a, C, O> {
+    pub(crate) fn new(
+        model: &'a Model,
+        chance: &'a mut C,
+        times: Times,
+        observer: &'a mut O,
+    ) -> Self {
+        let effort = Effort { spent: 0, limit: MAX_EFFORT };
+        Self { model, chance, times, observer, stack: Vec::new(), effort, has_joined: false }
     }
 
-    /// The steps and list elements so far.
-    pub(crate) fn effort(&self) -> u64 {
-        self.effort
-    }
-
+    /// Runs `behaviour` on `request`. An execution that is nested too deeply succeeds at once.
     pub(crate) fn execute(
         &mut self,
         behaviour: &'a Behaviour,
@@ -118,9 +110,9 @@ impl<'a, W: World> Run<'a, W> {
         let operation = &behaviour.operation;
         let nested = self.stack.iter().filter(|running| **running == operation).count();
         if nested >= MAX_RECURSION || self.stack.len() >= MAX_DEPTH {
-            self.world.cut_off(operation);
+            self.observer.cut_off(operation);
         } else {
-            self.world.enter(behaviour, &thread.frame);
+            self.observer.entered(behaviour, &thread.frame);
             self.stack.push(operation);
             self.block(&behaviour.steps, &mut thread)?;
             self.stack.pop();
@@ -129,15 +121,15 @@ impl<'a, W: World> Run<'a, W> {
         Ok(Outcome { status, reply: Arc::new(reply), seconds: thread.seconds })
     }
 
-    fn spend(&mut self, effort: u64) -> Result<(), TooLarge> {
-        self.effort = self.effort.saturating_add(effort);
-        if self.effort > MAX_EFFORT { Err(TooLarge) } else { Ok(()) }
+    /// The operation whose step is being run.
+    fn current(&self) -> &'a OperationId {
+        self.stack.last().expect("steps run inside an execution")
     }
 
     fn block(&mut self, steps: &'a [Step], thread: &mut Thread) -> Result<(), TooLarge> {
         for step in steps {
             if thread.returned.is_none() {
-                self.spend(1)?;
+                self.effort.spend(1)?;
                 self.step(&step.action, thread)?;
             }
         }
@@ -146,50 +138,49 @@ impl<'a, W: World> Run<'a, W> {
 
     fn step(&mut self, action: &'a Action, thread: &mut Thread) -> Result<(), TooLarge> {
         let frame = thread.frame.clone();
-        let numbered = |index, turn| frame.with_scalar(index, Scalar::Number(turn as f64));
+        let with_index = |index, nth: usize| frame.with_scalar(index, Scalar::Number(nth as f64));
+        let len = |list: &Path| to_count(&frame.value(list).aspect(Aspect::Len));
         match action {
             Action::Call(call) => self.call(call, thread)?,
-            Action::Work { seconds } => {
-                let seconds = self.seconds(seconds, &frame);
-                self.stack.last().inspect(|own| self.world.worked(own, seconds));
+            Action::Work { seconds: time } => {
+                let seconds = self.seconds(time, &frame);
+                self.observer.worked(self.current(), time, seconds);
                 thread.seconds += seconds;
             }
             Action::Let { name, value } => {
                 thread.frame = frame.with_scalar(name, self.draw(value, &frame));
             }
             Action::Loop { index, count, turns, body } => {
-                let count = whole(&self.draw(count, &frame));
-                self.turns(count, *turns, body, thread, |turn| numbered(index, turn))?;
+                let count = to_count(&self.draw(count, &frame));
+                self.iterate(count, *turns, body, thread, |nth| with_index(index, nth))?;
             }
             Action::ForEach { index, lists, turns, body } => {
-                let len = |list: &Path| whole(&frame.value(list).aspect(Aspect::Len));
                 let count = lists.iter().map(len).min().unwrap_or(0);
-                self.turns(count, *turns, body, thread, |turn| {
-                    // The recorded elements stand in for those past a list's cap.
-                    lists.iter().fold(numbered(index, turn), |inside, list| {
-                        inside.with_element(list, turn % held(&frame, list).len().max(1))
+                self.iterate(count, *turns, body, thread, |nth| {
+                    // Past a list's cap, the recorded elements are used again.
+                    lists.iter().fold(with_index(index, nth), |inside, list| {
+                        inside.with_element(list, nth % recorded_items(&frame, list).len().max(1))
                     })
                 })?;
             }
             Action::ForEachBatch { batch, list, size, turns, body } => {
-                let (items, len) =
-                    (held(&frame, list), whole(&frame.value(list).aspect(Aspect::Len)));
+                let items = recorded_items(&frame, list);
+                let len = len(list);
                 let size = (*size).max(1);
-                let bind = |turn: usize| {
-                    let from = turn as u64 * size;
-                    let taken = items.iter().cycle().skip(from as usize % items.len().max(1));
-                    let taken = taken.take(size.min(len - from) as usize);
-                    frame.with_batch(batch, &Vec::from_iter(taken.cloned()))
-                };
-                self.turns(len.div_ceil(size), *turns, body, thread, bind)?;
+                self.iterate(len.div_ceil(size), *turns, body, thread, |nth| {
+                    let from = nth as u64 * size;
+                    let rest = items.iter().cycle().skip(from as usize % items.len().max(1));
+                    let taken: Vec<_> = rest.take(size.min(len - from) as usize).cloned().collect();
+                    frame.with_batch(batch, &taken)
+                })?;
             }
             Action::Repeat { index, body, until, at_most } => {
-                for turn in 0.. {
-                    self.spend(1)?;
-                    thread.frame = numbered(index, turn);
+                for nth in 0.. {
+                    self.effort.spend(1)?;
+                    thread.frame = with_index(index, nth);
                     self.block(body, thread)?;
-                    let last = thread.returned.is_some() || *at_most == Some(turn as u64 + 1);
-                    if last || self.draw(until, &thread.frame).is_true() {
+                    let is_last = thread.returned.is_some() || *at_most == Some(nth as u64 + 1);
+                    if is_last || self.draw(until, &thread.frame).is_true() {
                         break;
                     }
                 }
@@ -201,9 +192,10 @@ impl<'a, W: World> Run<'a, W> {
             Action::Fork { joined, detached } => self.fork(joined, detached, thread)?,
             Action::Return { status, reply } => {
                 let status = Status::from_scalar(&self.draw(status, &frame));
-                let reply = match self.stack.last().filter(|_| status.is_ok()) {
-                    Some(own) => self.message(self.model.types(own).1, reply, &frame)?,
-                    None => Value::Unset,
+                let reply = if status.is_ok() {
+                    self.message(self.model.types(self.current()).1, reply, &frame)?
+                } else {
+                    Value::Unset
                 };
                 thread.returned = Some((status, reply));
             }
@@ -216,45 +208,45 @@ impl<'a, W: World> Run<'a, W> {
         let request_type = self.model.types(&call.operation).0;
         let request = Arc::new(self.message(request_type, &call.arguments, &thread.frame)?);
         let transit = call.transit.as_ref().map_or(0.0, |time| self.seconds(time, &thread.frame));
-        self.world.send(thread.seconds + transit / 2.0);
-        let outcome = match self.world.answer(call, &request) {
-            Some(known) => known,
+        let outcome = match self.observer.calling(call, &request, thread.seconds + transit / 2.0) {
+            Some(answered) => answered,
             None => self.execute(callee, request.clone())?,
         };
-        self.world.called(&call.operation, &request, &outcome);
+        self.observer.returned(&call.operation, &request, &outcome);
         thread.seconds += transit + outcome.seconds;
         thread.frame = thread.frame.with_call(&call.name, outcome.status, outcome.reply);
         Ok(())
     }
 
-    /// Each turn goes to the worker that is free first.
-    fn turns(
+    /// Runs `count` iterations of a loop. Each goes to the worker that is free first.
+    fn iterate(
         &mut self,
         count: u64,
-        turns: Turns,
+        concurrency: Turns,
         body: &'a [Step],
         thread: &mut Thread,
         frame_of: impl Fn(usize) -> Frame,
     ) -> Result<(), TooLarge> {
-        self.spend(count)?;
-        let workers = match turns {
+        self.effort.spend(count)?;
+        let workers = match concurrency {
             Turns::InOrder => 1,
             Turns::AtOnce => usize::MAX,
             Turns::AtMost(limit) => limit.max(1) as usize,
         };
         self.has_joined |= workers > 1 && count > 1;
         let start = thread.seconds;
-        // Times are never negative, so their bits are ordered as they are.
+        // The heap holds the bits of times, which sort like the times as those are never negative.
         let mut busy_until = BinaryHeap::new();
-        for turn in 0..count as usize {
+        for nth in 0..count as usize {
             let freed = if busy_until.len() < workers { None } else { busy_until.pop() };
             let seconds = freed.map_or(start, |Reverse(bits)| f64::from_bits(bits));
-            let mut worker = Thread { frame: frame_of(turn), seconds, returned: None };
+            let mut worker = Thread { frame: frame_of(nth), seconds, returned: None };
             self.block(body, &mut worker)?;
             busy_until.push(Reverse(worker.seconds.to_bits()));
             thread.seconds = thread.seconds.max(worker.seconds);
             thread.returned = thread.returned.take().or(worker.returned);
-            if thread.returned.is_some() && turns != Turns::AtOnce {
+            // A return cannot stop iterations that have all started together.
+            if thread.returned.is_some() && concurrency != Turns::AtOnce {
                 break;
             }
         }
@@ -271,8 +263,9 @@ impl<'a, W: World> Run<'a, W> {
             self.block(steps, &mut thread.clone())?;
         }
         self.has_joined |= joined.len() > 1;
-        // No branch reads what another binds, so they can share one growing frame.
-        let (start, mut end) = (thread.seconds, thread.seconds);
+        // No sequence reads what another binds, so they can share one growing frame.
+        let start = thread.seconds;
+        let mut end = start;
         for steps in joined {
             thread.seconds = start;
             self.block(steps, thread)?;
@@ -283,7 +276,7 @@ impl<'a, W: World> Run<'a, W> {
     }
 }
 
-/// The elements of a list that were recorded.
-fn held<'f>(frame: &'f Frame, list: &Path) -> &'f [Value] {
+/// The elements of a list up to its cap, past which a recording keeps only totals.
+fn recorded_items<'f>(frame: &'f Frame, list: &Path) -> &'f [Value] {
     frame.value(list).as_list().map_or(&[], |list| &list.items)
 }

@@ -31,9 +31,9 @@ fn a_sum_covers_the_current_outer_element_or_all_of_them() {
 
 #[test]
 fn a_sum_includes_the_elements_past_the_cap() {
-    let (mut files, mut rest) = (lengths(&[1, 2]), Overflow::default());
-    (rest.len, rest.sums) = (3, vec![(Variable::new(Path::default(), Aspect::Len), 100.0)]);
-    files.overflow = Some(Box::new(rest));
+    let sums = vec![(Variable::new(Path::default(), Aspect::Len), 100.0)];
+    let mut files = lengths(&[1, 2]);
+    files.overflow = Some(Box::new(Overflow { len: 3, sums, ..Overflow::default() }));
     let frame = Frame::new(Arc::new(message(vec![("files", Value::List(files))])));
     assert_eq!(value("sum(len(files[])) + len(files)", &frame), 108.0);
     assert_eq!(value("n + 1", &frame.with_scalar(&"n".into(), Scalar::Number(2.0))), 3.0);
@@ -47,11 +47,11 @@ fn encoded_sizes_follow_from_the_fields() {
 }
 
 #[test]
-fn turns_overlap_as_far_as_their_limit_allows() {
-    for (turns, seconds) in [(Turns::InOrder, 10.0), (Turns::AtMost(2), 6.0), (Turns::AtOnce, 2.0)]
+fn iterations_overlap_as_far_as_their_limit_allows() {
+    for (limit, seconds) in [(Turns::InOrder, 10.0), (Turns::AtMost(2), 6.0), (Turns::AtOnce, 2.0)]
     {
         let prediction =
-            ask(&shop(vec![times("n", turns, vec![call("B", &[])])]), &["n=5"]).unwrap();
+            ask(&shop(vec![times("n", limit, vec![call("B", &[])])]), &["n=5"]).unwrap();
         assert_eq!((prediction.seconds, load(&prediction, "B").calls), (seconds, 5.0));
     }
 }
@@ -66,10 +66,9 @@ fn a_fork_waits_for_its_joined_branches_only() {
 
 #[test]
 fn a_repeat_stops_at_its_condition_or_its_cap() {
-    let (body, until) = (vec![call("A", &[])], formula("a.reply.found"));
-    let retry = Action::Repeat { index: "i".into(), body, until, at_most: Some(3) };
+    let retry = retry("a.reply.found", Some(3));
     let after = branch("a.reply.found", vec![call("B", &[])], vec![]);
-    let prediction = ask(&shop(vec![retry.into(), after]), &[]).unwrap();
+    let prediction = ask(&shop(vec![retry, after]), &[]).unwrap();
     assert_eq!(load(&prediction, "A").calls, 1.0 + 0.75 + 0.5625);
     assert_eq!(load(&prediction, "B").calls, 1.0 - 0.421875);
 }
@@ -77,8 +76,9 @@ fn a_repeat_stops_at_its_condition_or_its_cap() {
 #[test]
 fn batches_split_a_list() {
     let body = vec![call("B", &[("len(files)", "len(batch)"), ("len(files[])", "len(batch[])")])];
-    let (batch, list) = ("batch".into(), Path::named("files"));
-    let batches = Action::ForEachBatch { batch, list, size: 25, turns: Turns::InOrder, body };
+    let list = Path::named("files");
+    let batches =
+        Action::ForEachBatch { batch: "batch".into(), list, size: 25, turns: Turns::InOrder, body };
     let prediction =
         ask(&shop(vec![batches.into()]), &["len(files)=51", "len(files[])=8"]).unwrap();
     assert_eq!((load(&prediction, "B").calls, load(&prediction, "B").request_bytes), (3.0, 510.0));

@@ -12,14 +12,14 @@ use crate::Model;
 pub struct Demand {
     /// The calls that it serves.
     pub load: Load,
-    /// Its own time: how many executions work in it at once, on average.
+    /// Its own time per second, which is the mean number of executions that work in it at once.
     pub busy: f64,
-    /// The CPU cores that this takes; none unless the model has a CPU share for all of its work.
+    /// The CPU cores that this takes, if the model has a CPU share for all of its operations.
     pub cores: Option<f64>,
 }
 
 impl Model {
-    /// The demands of `rate` requests a second, if `prediction` is that for one call of `operation`.
+    /// The demands of `rate` requests a second, given the `prediction` for one call of `operation`.
     /// Background traffic is left out.
     pub fn demands(
         &self,
@@ -33,7 +33,7 @@ impl Model {
             prediction.operations.iter().chain([(operation, &prediction.entry)])
         {
             let demand = demands.entry(operation.component.clone()).or_insert(idle);
-            demand.load.add(*load, |figure| rate * figure);
+            demand.load.add(*load, |value| rate * value);
         }
         for (operation, seconds) in &prediction.own_seconds {
             let demand = demands.entry(operation.component.clone()).or_insert(idle);

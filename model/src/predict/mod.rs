@@ -1,18 +1,27 @@
-//! What a request will cause: calls, bytes and time.
+//! Predicts the calls, bytes and time that a request causes.
+//!
+//! Each request class is estimated on its own (stratified sampling), so that a rare class is known
+//! as well as a common one. The interpreter first tries exact enumeration: one run for every
+//! combination of random choices, weighted by its probability. If that takes too many runs, Monte
+//! Carlo sampling gives the means instead. Percentiles always come from sampled runs.
+//!
+//! ```text
+//! get = Cache/Get()           takes 1 s; found = chance(0.25)
+//! if not get.reply.found
+//!   Store/Load()              takes 2 s
+//!
+//! two runs: 0.25 * 1 s + 0.75 * 3 s = 2.5 s, with 0.75 calls of Store/Load
+//! ```
 
-mod chance;
 mod demand;
-mod doubts;
-mod excursions;
+mod extrapolation;
 mod percentile;
-mod perform;
-mod replay;
-mod setting;
-mod spread;
-mod tally;
+mod response_times;
+mod runner;
 #[cfg(test)]
 mod tests;
-mod watch;
+mod totals;
+mod warnings;
 mod what_if;
 
 use std::borrow::Cow;
@@ -21,49 +30,46 @@ use std::sync::Arc;
 
 use seffer_proto::{OperationId, Status, Value};
 
-use chance::{Chance, Enumeration, Sampling};
 pub use demand::Demand;
 pub use percentile::Percentile;
-pub use perform::SimulatedCall;
-pub use replay::{Answer, Recorded, Replay, Replayed};
-pub use setting::Setting;
-use spread::Spread;
-use tally::{Tally, Totals};
-pub use watch::Observer;
+use response_times::ResponseTimes;
+use runner::{Requests, Runner};
+use totals::Totals;
+pub use what_if::Setting;
 
-use crate::interpret::{Die, MAX_EFFORT, Run, TooLarge};
+use crate::interpret::{MAX_EFFORT, Sampling, TooLarge};
 use crate::{Behaviour, Model, Payload, RequestClass};
 
-/// The steps that one prediction may take over all its runs.
+/// The effort that each pass of a prediction may take over all its runs.
 const BUDGET: u64 = 300_000;
-/// So many runs are made even over the budget, unless each is huge.
-const FEW_RUNS: u64 = 31;
-/// With more ways than this, sampling is about as good and much quicker.
-const MAX_WAYS: u64 = 5000;
+/// This many runs are sampled even if they exceed the budget.
+const MIN_RUNS: u64 = 31;
+/// The effort that even [`MIN_RUNS`] may not exceed.
+const HARD_BUDGET: u64 = MAX_EFFORT / 4;
 
 /// What to predict.
 #[derive(Clone, Debug)]
 pub struct Question {
     /// The operation that is called.
     pub operation: OperationId,
-    /// Its request; without one, requests as recorded.
+    /// The request. Without one, requests are drawn from the recorded workload.
     pub request: Option<Value>,
     /// Changes to the recorded requests, to replies and to chances.
     pub settings: Vec<Setting>,
     /// Seeds the sampling, where there is too much chance to enumerate.
     pub seed: u64,
-    /// Follow one random run, and give what happened in it instead of a mean.
+    /// Whether to make just one random run (of each request class), and give no means or doubts.
     pub single_run: bool,
-    /// Make no runs with drawn times. That is far quicker, but gives no percentiles, and a fork
-    /// takes as long as its slowest mean.
+    /// Whether to skip the runs with drawn times. That is far quicker, but there are then no
+    /// percentiles, and a fork takes as long as the greatest mean of its sequences.
     pub means_only: bool,
-    /// The requests per second for which the answer will be turned into [demands](Model::demands).
-    /// Doubts about CPU time and rates then touch it too.
+    /// The requests per second, if the prediction will be turned into [demands](Model::demands).
+    /// Doubts about CPU time and rates then affect it too.
     pub rate: Option<f64>,
 }
 
 impl Question {
-    /// What does a request like the recorded ones cause?
+    /// Asks what a request like the recorded ones causes.
     pub fn new(operation: OperationId) -> Self {
         Self {
             operation,
@@ -81,7 +87,7 @@ impl Question {
         self.request.is_some() || !self.settings.is_empty()
     }
 
-    /// What does this request cause?
+    /// Asks about `request` instead.
     #[must_use]
     pub fn with_request(self, request: Value) -> Self {
         Self { request: Some(request), ..self }
@@ -99,9 +105,9 @@ pub struct Prediction {
     /// The response time that 50, 90 and 99 percent of such requests stay under. The higher ones
     /// are missing if a request is too large for enough runs.
     pub percentiles: BTreeMap<u8, Percentile>,
-    /// The request itself.
+    /// The totals of the request itself.
     pub entry: Load,
-    /// The total own time of each operation, the one that is asked about too.
+    /// The total own time of each operation, including the one that is asked about.
     pub own_seconds: BTreeMap<OperationId, f64>,
     /// The totals of the calls that it causes, at any depth.
     pub operations: BTreeMap<OperationId, Load>,
@@ -109,16 +115,16 @@ pub struct Prediction {
     pub direct: BTreeMap<OperationId, Load>,
     /// The probability of each status that it may end with.
     pub statuses: BTreeMap<Status, f64>,
-    /// The number of sampled runs; none if all chance was enumerated.
+    /// The number of sampled runs, or `None` if the means are exact.
     pub samples: Option<u64>,
-    /// Each doubt that touches the prediction, worded for the user.
+    /// Each reason not to rely on the prediction, worded for the user.
     pub warnings: Vec<String>,
 }
 
 /// The expected totals of the calls of one operation.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Load {
-    /// How many.
+    /// The number of calls.
     pub calls: f64,
     /// The encoded bytes of their requests.
     pub request_bytes: f64,
@@ -126,7 +132,7 @@ pub struct Load {
     pub reply_bytes: f64,
 }
 
-/// A question that has no answer.
+/// Why a question has no answer.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum PredictError {
     /// The model has no such behaviour.
@@ -150,6 +156,12 @@ pub enum PredictError {
     Undefined,
 }
 
+impl PredictError {
+    fn setting(setting: impl ToString, cause: impl ToString) -> Self {
+        Self::Setting { setting: setting.to_string(), cause: cause.to_string() }
+    }
+}
+
 impl From<TooLarge> for PredictError {
     fn from(_: TooLarge) -> Self {
         Self::TooLarge
@@ -157,139 +169,77 @@ impl From<TooLarge> for PredictError {
 }
 
 impl Model {
-    /// Answers a question. Chance is enumerated where it can be, else sampled.
+    /// Answers a question, exactly where that is feasible and otherwise by sampling.
     ///
     /// # Errors
     /// If the question does not fit the model, or is far too large.
     pub fn predict(&self, question: &Question) -> Result<Prediction, PredictError> {
         let mut model = Cow::Borrowed(self);
-        let mut classes = self.asked(question)?.requests.clone();
+        let mut classes = self.entry(question)?.requests.clone();
         if classes.is_empty() {
             classes.push(RequestClass::new(1.0, Payload::default()));
         }
         for setting in &question.settings {
-            what_if::apply(setting, question, &mut model, &mut classes)?;
+            what_if::apply(setting, question, &mut model, &mut classes)
+                .map_err(|cause| PredictError::setting(setting, cause))?;
         }
-        let given = question.request.clone().map(Arc::new);
-        let behaviour = model.asked(question)?;
-        let kinds: Vec<_> = classes.iter().filter(|class| class.is_of_one_kind).collect();
-        let subject = |classes| Subject {
-            model: &model,
-            behaviour,
-            given: given.clone(),
-            classes,
-            kinds: &kinds,
-            is_novel: question.is_novel(),
+        let behaviour = model.entry(question)?;
+        let element_kinds: Vec<_> = classes.iter().filter(|class| class.is_of_one_kind).collect();
+        let occurring = classes.iter().filter(|class| class.share > 0.0);
+        let strata = match &question.request {
+            Some(request) => vec![(Requests::Given(Arc::new(request.clone())), 1.0)],
+            None => occurring.map(|class| (Requests::Drawn(class), class.share)).collect(),
         };
-        if question.single_run {
-            let run = subject(&classes).sample(Sampling::new(1, question.seed), false)?;
-            return Ok(run.totals.into_prediction());
-        }
 
-        // Each class has runs of its own, so that a rare one is known as well as a common one.
-        let classes = if given.is_some() { &[] } else { &classes[..] };
-        let mut strata: Vec<_> = classes.chunks(1).filter(|class| class[0].share > 0.0).collect();
-        strata.extend(given.is_some().then_some(classes));
-        let (mut totals, mut spread, mut samples) = (Totals::default(), Spread::default(), None);
-        for class in &strata {
-            let (subject, parts) = (subject(class), strata.len() as u64);
-            let share = class.first().map_or(1.0, |class| class.share);
-            let (ways, effort) = subject.enumerate(BUDGET / parts)?;
-            let affordable =
-                (BUDGET / parts / effort).max(FEW_RUNS.min(MAX_EFFORT / 4 / parts / effort));
-            let sampling = || Sampling::new(affordable, question.seed);
-            let means = match ways {
-                Some(ways) => ways,
-                None => {
-                    *samples.get_or_insert(0) += sampling().runs();
-                    subject.sample(sampling(), false)?.totals
-                }
+        let mut totals = Totals::default();
+        let mut response_times = ResponseTimes::default();
+        let mut samples = None;
+        let parts = strata.len() as u64;
+        let is_novel = question.is_novel();
+        for (requests, share) in strata {
+            let runner = Runner {
+                model: &model,
+                behaviour,
+                requests,
+                element_kinds: &element_kinds,
+                is_novel,
             };
-            totals.include(means, share);
+            if question.single_run {
+                totals.include(runner.sample(Sampling::new(1, question.seed))?, share);
+                continue;
+            }
+            let (exact, effort) = runner.enumerate(BUDGET / parts)?;
+            let runs = (BUDGET / parts / effort).max(MIN_RUNS.min(HARD_BUDGET / parts / effort));
+            let sampling = || Sampling::new(runs, question.seed);
+            if let Some(exact) = exact {
+                totals.include(exact, share);
+            } else {
+                *samples.get_or_insert(0) += sampling().runs;
+                totals.include(runner.sample(sampling())?, share);
+            }
             if !question.means_only {
-                spread.include(subject.sample(sampling(), true)?, share);
+                runner.sample_times(sampling(), share, &mut response_times)?;
             }
         }
-        totals.warn(doubts::of_request(behaviour, question));
-        let consulted = std::mem::take(&mut totals.consulted);
+        if question.single_run {
+            return Ok(totals.into_prediction());
+        }
+
+        totals.warn(warnings::about_request(behaviour, question));
+        let evaluated = std::mem::take(&mut totals.evaluated);
         let mut prediction = Prediction { samples, ..totals.into_prediction() };
-        spread.complete(&mut prediction);
-        let doubt = |setting| what_if::doubt(setting, &question.operation, self);
-        prediction.warnings.extend(question.settings.iter().filter_map(doubt));
-        let doubts = doubts::of_operations(&model, question, &prediction, &consulted);
+        response_times.complete(&mut prediction);
+        for setting in &question.settings {
+            prediction.warnings.extend(what_if::unseen_status(setting, &question.operation, self));
+        }
+        let doubts = warnings::about_operations(&model, question, &prediction, &evaluated);
         prediction.warnings.extend(doubts);
         if prediction.seconds.is_finite() { Ok(prediction) } else { Err(PredictError::Undefined) }
     }
 
-    fn asked(&self, question: &Question) -> Result<&Behaviour, PredictError> {
+    /// The behaviour that `question` asks about.
+    fn entry(&self, question: &Question) -> Result<&Behaviour, PredictError> {
         let operation = &question.operation;
         self.behaviour(operation).ok_or_else(|| PredictError::Operation(operation.clone()))
-    }
-}
-
-struct Subject<'a> {
-    model: &'a Model,
-    behaviour: &'a Behaviour,
-    given: Option<Arc<Value>>,
-    classes: &'a [RequestClass],
-    /// The classes whose lists have one kind of element each.
-    kinds: &'a [&'a RequestClass],
-    /// The request may be unlike the recorded ones.
-    is_novel: bool,
-}
-
-impl Subject<'_> {
-    fn run<C: Chance>(&self, tally: &mut Tally<C>) -> Result<(), TooLarge> {
-        let is_timed = tally.times.is_some();
-        tally.checks_rivals = self.is_novel;
-        let mut run = Run::new(self.model, tally);
-        let request = match &self.given {
-            Some(request) => request.clone(),
-            None => {
-                let class = &self.classes[run.choose(
-                    Die::of(&self.classes[0]),
-                    self.classes.iter().map(|class| class.share),
-                )];
-                let message = self.model.types(&self.behaviour.operation).0;
-                let mut request = run.request(message, &class.request)?;
-                if is_timed && class.is_of_one_kind {
-                    spread::mix(&mut run, message, &mut request, self.kinds)?;
-                }
-                Arc::new(request)
-            }
-        };
-        let outcome = run.execute(self.behaviour, request.clone())?;
-        let (effort, has_joined) = (run.effort(), run.has_joined);
-        tally.effort += effort;
-        tally.has_joined |= has_joined;
-        tally.current.entry = Load::of(&request, &outcome);
-        tally.runs += 1;
-        tally.current.seconds = outcome.seconds;
-        tally.current.statuses.insert(outcome.status, 1.0);
-        Ok(())
-    }
-
-    /// The totals of all ways, unless they are too many; and the steps that a run takes.
-    fn enumerate(&self, budget: u64) -> Result<(Option<Totals>, u64), TooLarge> {
-        let mut ways = Tally::new(Enumeration::default());
-        loop {
-            self.run(&mut ways)?;
-            let hopeless = ways.chance.estimate() > MAX_WAYS as f64;
-            let is_done = !ways.finish_run();
-            if is_done || hopeless || ways.runs >= MAX_WAYS || ways.effort > budget {
-                return Ok((is_done.then_some(ways.totals), (ways.effort / ways.runs).max(1)));
-            }
-        }
-    }
-
-    fn sample(&self, sampling: Sampling, draws_times: bool) -> Result<Tally<Sampling>, TooLarge> {
-        let mut samples = Tally::new(sampling);
-        samples.times = draws_times.then(Vec::new);
-        loop {
-            self.run(&mut samples)?;
-            if !samples.finish_run() {
-                return Ok(samples);
-            }
-        }
     }
 }

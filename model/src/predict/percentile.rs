@@ -2,29 +2,30 @@
 
 use std::fmt;
 
-use super::tally::tidy;
+use super::totals::round_off;
 use crate::units::seconds;
 
-/// A percentile's interval reaches so many standard errors to either side.
+/// A percentile's interval reaches this many standard errors to either side.
 const STANDARD_ERRORS: f64 = 2.0;
-/// The interval is printed too if its upper end is so many times its lower.
-const WIDE: f64 = 2.0;
+/// The interval is printed too if its upper end is more than this many times its lower.
+const WIDE_RATIO: f64 = 2.0;
 
 /// A response time that some share of requests stays under.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Percentile {
     /// The estimate.
     pub seconds: f64,
-    /// The lower end of what other samples give, about 19 times in 20.
+    /// The lower end of a confidence interval of about 95%.
     pub low: f64,
-    /// The upper end.
+    /// The upper end of that interval.
     pub high: f64,
 }
 
 impl Percentile {
-    /// `runs` are times in ascending order, with weights that sum to 1. There is at least one.
+    /// Estimates a percentile from one or more `runs`, each a time with a weight. The times are in
+    /// ascending order, and the weights sum to 1.
     ///
-    /// The interval comes from the binomial scatter of the share of runs below the percentile.
+    /// The interval follows from the binomial variance of the share of runs below the percentile.
     pub fn of(runs: &[(f64, f64)], percent: u8) -> Self {
         let position = |share: f64| {
             let mut below = 0.0;
@@ -38,7 +39,7 @@ impl Percentile {
         let squares: f64 = runs.iter().map(|(_, weight)| weight * weight).sum();
         let margin = STANDARD_ERRORS * (share * (1.0 - share) * squares).sqrt();
         let [low, seconds, high] =
-            [share - margin, share, share + margin].map(|share| tidy(runs[position(share)].0));
+            [share - margin, share, share + margin].map(|share| round_off(runs[position(share)].0));
         Self { seconds, low, high }
     }
 
@@ -50,19 +51,19 @@ impl Percentile {
         }
         let power_of_ten = |exponent: f64| libm::pow(10.0, exponent);
         let first_digit = power_of_ten(libm::log10(self.seconds).floor());
-        // Rounding 14 to 10 would err by more than most seeds do, so a low first digit keeps halves.
+        // Rounding 14 to 10 would err by more than seeds differ, so a low first digit keeps halves.
         let coarsest =
             if self.seconds < 3.0 * first_digit { first_digit / 2.0 } else { first_digit };
         let unit = power_of_ten(libm::log10(margin).ceil());
         let unit = if unit >= 4.0 * margin { unit / 2.0 } else { unit }.min(coarsest);
-        tidy((self.seconds / unit).round() * unit)
+        round_off((self.seconds / unit).round() * unit)
     }
 }
 
 impl fmt::Display for Percentile {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&seconds(self.rounded()))?;
-        if self.high > WIDE * self.low {
+        if self.high > WIDE_RATIO * self.low {
             let one_digit = |time: f64| seconds(format!("{time:.0e}").parse().unwrap_or(time));
             write!(f, " ({} to {})", one_digit(self.low), one_digit(self.high))?;
         }

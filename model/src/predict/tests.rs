@@ -57,13 +57,9 @@ fn a_bad_setting_names_its_cause() {
 
 #[test]
 fn a_repeat_without_a_cap_is_sampled() {
-    for (until, turns) in [("a.reply.found", 4.0), ("not a.reply.found", 4.0 / 3.0)] {
-        let (body, until) = (vec![call("A", &[])], formula(until));
-        let retry = Action::Repeat { index: "i".into(), body, until, at_most: None };
-        assert!(
-            (load(&ask(&shop(vec![retry.into()]), &[]).unwrap(), "A").calls / turns - 1.0).abs()
-                < 0.05
-        );
+    for (until, iterations) in [("a.reply.found", 4.0), ("not a.reply.found", 4.0 / 3.0)] {
+        let prediction = ask(&shop(vec![retry(until, None)]), &[]).unwrap();
+        assert!((load(&prediction, "A").calls / iterations - 1.0).abs() < 0.05);
     }
 }
 
@@ -135,7 +131,7 @@ fn percentiles_follow_branches_and_the_spread_of_times() {
 }
 
 #[test]
-fn a_fan_out_waits_for_its_slowest_turn() {
+fn a_fan_out_waits_for_its_slowest_iteration() {
     let fan_out = times("3", Turns::AtOnce, vec![work("random 1 3")]);
     let seconds = ask(&shop(vec![fan_out]), &[]).unwrap().seconds;
     assert!((seconds - 2.75).abs() < 0.05, "{seconds}");
@@ -147,7 +143,8 @@ fn a_rate_gives_cores_where_cpu_time_was_read() {
     let demands = |model: &Model| model.demands(&operation("Buy"), &ask(model, &[]).unwrap(), 10.0);
     let back = demands(&model)["Back"];
     assert_eq!((back.load.calls, back.busy, back.cores), (17.5, 25.0, None));
-    (model.behaviours[0].cpu_share, model.behaviours[1].cpu_share) = (Some(0.5), Some(0.2));
+    model.behaviours[0].cpu_share = Some(0.5);
+    model.behaviours[1].cpu_share = Some(0.2);
     assert_eq!(demands(&model)["Back"].cores, Some(8.0));
     assert_eq!(demands(&model)["Front"].load.calls, 10.0);
 }
@@ -173,8 +170,8 @@ fn a_call_is_found_in_any_spelling() {
 
 #[test]
 fn a_rare_class_of_large_requests_gets_its_exact_share() {
-    let turn = vec![call("A", &[]), branch("a.reply.found", vec![call("B", &[])], vec![])];
-    let mut model = shop(vec![times("n", Turns::InOrder, turn)]);
+    let body = vec![call("A", &[]), branch("a.reply.found", vec![call("B", &[])], vec![])];
+    let mut model = shop(vec![times("n", Turns::InOrder, body)]);
     let class = |(share, n)| RequestClass::new(share, payload(&[("n", n)]));
     model.behaviours[2].requests = [(0.98, "1"), (0.0, "1e9"), (0.02, "1000")].map(class).into();
     let prediction = ask(&model, &[]).unwrap();

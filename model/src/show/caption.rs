@@ -2,8 +2,8 @@
 
 use seffer_proto::OperationId;
 
-use super::{rule, time};
-use crate::{Action, Expr, Formula, Model, Rule, Turns};
+use super::time;
+use crate::{Action, Expr, Model, Rule, Turns};
 
 impl Model {
     /// One line for a step, without its arguments and the steps inside it. A branch or a repeat is
@@ -12,21 +12,21 @@ impl Model {
         self.caption_with(action, "")
     }
 
-    /// `index` introduces a loop's index.
+    /// Like [`caption`](Self::caption), with the words `index` that introduce a loop's index.
     pub(super) fn caption_with(&self, action: &Action, index: &str) -> String {
         match action {
             Action::Call(call) => self.short_label(&call.operation),
             Action::Work { seconds } => time::caption(&seconds.rule),
             Action::Let { name, value } => format!("let {name} = {}", value.rule),
             Action::Loop { count, turns, .. } => {
-                format!("repeat {} times{index}{}", count.rule, overlap(*turns))
+                format!("repeat {} times{index}{}", count.rule, concurrency_text(*turns))
             }
             Action::ForEach { lists, turns, .. } => {
                 let lists: Vec<_> = lists.iter().map(|list| list.each().to_string()).collect();
-                format!("for each {}{index}{}", lists.join(", "), overlap(*turns))
+                format!("for each {}{index}{}", lists.join(", "), concurrency_text(*turns))
             }
             Action::ForEachBatch { batch, list, size, turns, .. } => {
-                format!("for each {batch} of {size} from {list}{}", overlap(*turns))
+                format!("for each {batch} of {size} from {list}{}", concurrency_text(*turns))
             }
             Action::Repeat { until, .. } => format!("until {}", until.rule),
             Action::Branch { guard, .. } => format!("if {}", guard.rule),
@@ -38,46 +38,27 @@ impl Model {
         }
     }
 
-    /// `Service/Method`, or as much more as tells it from the model's other operations.
+    /// `Service/Method`, with the component or the package where that would be ambiguous.
     pub fn short_label(&self, operation: &OperationId) -> String {
-        let short = |op: &OperationId| format!("{}/{}", op.short_service(), op.short_method());
-        let operations = self.behaviours.iter().map(|behaviour| &behaviour.operation);
-        let is_alike = |op: &&OperationId| {
-            op.short_method() == operation.short_method()
-                && op.short_service() == operation.short_service()
-        };
-        let alike: Vec<_> = operations.filter(is_alike).filter(|op| *op != operation).collect();
-        if alike.is_empty() {
-            short(operation)
-        } else if alike.iter().all(|other| other.method == operation.method) {
-            format!("{}:{}", operation.component, short(operation))
+        let short = format!("{}/{}", operation.short_service(), operation.short_method());
+        let mut namesakes =
+            self.behaviours.iter().map(|behaviour| &behaviour.operation).filter(|other| {
+                *other != operation
+                    && other.short_method() == operation.short_method()
+                    && other.short_service() == operation.short_service()
+            });
+        if namesakes.clone().next().is_none() {
+            short
+        } else if namesakes.all(|other| other.method == operation.method) {
+            format!("{}:{short}", operation.component)
         } else {
             self.label(operation)
         }
     }
 }
 
-impl Formula {
-    /// What `show` says of its evidence in the margin.
-    pub fn remarks(&self) -> Vec<String> {
-        let mut remarks = Vec::new();
-        if self.evidence.is_overfit {
-            remarks.push("may only memorise the recording".to_owned());
-        }
-        remarks.extend(rule::notes(self));
-        remarks
-    }
-}
-
-impl Rule {
-    /// As `show` writes a time, with its unit.
-    pub fn as_time(&self) -> String {
-        time::text(self)
-    }
-}
-
-fn overlap(turns: Turns) -> String {
-    match turns {
+fn concurrency_text(concurrency: Turns) -> String {
+    match concurrency {
         Turns::InOrder => String::new(),
         Turns::AtOnce => ", all at once".to_owned(),
         Turns::AtMost(limit) => format!(", {limit} at a time"),

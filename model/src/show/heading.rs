@@ -2,64 +2,73 @@
 
 use std::collections::BTreeSet;
 
-use super::is_open;
-use super::units::count;
-use crate::{Action, Behaviour, Payload, Walk};
-
-const EXPLAINED: &str = "all explained";
+use crate::doubt::fewest_thin_rows;
+use crate::units::count;
+use crate::{Action, Behaviour, Formula, Payload, Walk};
 
 impl Behaviour {
-    /// Whether `show` heads it `all explained`: nothing but its times is left to chance, and the
+    /// Whether `show` calls it `all explained`: nothing but its times is left to chance, and the
     /// evidence is neither thin nor in doubt.
     pub fn is_explained(&self) -> bool {
-        verdict(self) == EXPLAINED
+        self.shortcoming().is_none()
     }
 
     /// What `show` says beside its name: how many executions were seen, and what is unexplained.
     pub fn remarks(&self) -> Vec<String> {
-        let mut notes = vec![count(self.executions, "execution")];
-        notes.extend((self.left_out > 0).then(|| format!("{} left out", self.left_out)));
-        notes.push(verdict(self));
-        notes
+        let mut remarks = vec![count(self.executions, "execution")];
+        if self.left_out > 0 {
+            remarks.push(format!("{} left out", self.left_out));
+        }
+        remarks.push(self.shortcoming().unwrap_or_else(|| "all explained".to_owned()));
+        remarks
+    }
+
+    /// The most serious reason why the behaviour is not all explained.
+    fn shortcoming(&self) -> Option<String> {
+        let parts: BTreeSet<_> = self.walk().flat_map(|step| unexplained(&step.action)).collect();
+        if !self.doubts.is_empty() {
+            Some("see the warning".to_owned())
+        } else if self.executions < Self::FEW_EXECUTIONS {
+            Some("too few to rely on".to_owned())
+        } else if !parts.is_empty() {
+            Some(Vec::from_iter(parts).join(" and ") + " not fully explained")
+        } else if self.walk().any(|step| thin_evidence(&step.action).is_some()) {
+            Some("thin evidence in places".to_owned())
+        } else {
+            None
+        }
     }
 }
 
-fn verdict(behaviour: &Behaviour) -> String {
-    let mut open = BTreeSet::new();
-    for step in behaviour.walk() {
-        let fields =
-            |payload: &Payload| payload.fields.iter().any(|f| !f.stand_in && is_open(&f.value));
-        match &step.action {
-            Action::Work { .. } => {}
-            Action::Call(call) => open.extend(fields(&call.arguments).then_some("arguments")),
-            Action::Let { value, .. } => open.extend(is_open(value).then_some("arguments")),
-            Action::Return { status, reply } => {
-                open.extend(is_open(status).then_some("status"));
-                open.extend(fields(reply).then_some("reply"));
-            }
-            control => open.extend(control.formulas().into_iter().any(is_open).then_some("calls")),
+/// The names of the parts of a behaviour that this step leaves unexplained.
+fn unexplained(action: &Action) -> impl Iterator<Item = &'static str> {
+    let is_explained =
+        |message: &Payload| message.fields.iter().all(|it| it.stand_in || it.value.is_explained());
+    let parts = match action {
+        Action::Work { .. } | Action::Fork { .. } => vec![],
+        Action::Call(call) => vec![("arguments", is_explained(&call.arguments))],
+        Action::Let { value, .. } => vec![("arguments", value.is_explained())],
+        Action::Return { status, reply } => {
+            vec![("status", status.is_explained()), ("reply", is_explained(reply))]
         }
-    }
-    match Vec::from_iter(open).join(" and ") {
-        _ if !behaviour.doubts.is_empty() => "see the warning".to_owned(),
-        _ if behaviour.executions < Behaviour::FEW_EXECUTIONS => "too few to rely on".to_owned(),
-        open if open.is_empty()
-            && behaviour.walk().any(|step| thin_note(&step.action).is_some()) =>
-        {
-            "thin evidence in places".to_owned()
+        Action::Loop { .. }
+        | Action::ForEach { .. }
+        | Action::ForEachBatch { .. }
+        | Action::Repeat { .. }
+        | Action::Branch { .. } => {
+            vec![("calls", action.decision().is_none_or(Formula::is_explained))]
         }
-        open if open.is_empty() => EXPLAINED.to_owned(),
-        open => format!("{open} not fully explained"),
-    }
+    };
+    parts.into_iter().filter(|(_, is_explained)| !is_explained).map(|(part, _)| part)
 }
 
-/// The remark on a branch or loop whose steps were seldom seen.
-pub(super) fn thin_note(action: &Action) -> Option<String> {
-    let firsts = action.blocks().into_iter().filter_map(|block| {
+/// The remark on a branch or a loop whose steps were seldom seen. The first formula of each block
+/// tells how often that block ran.
+pub(super) fn thin_evidence(action: &Action) -> Option<String> {
+    let first_formulas = action.blocks().into_iter().filter_map(|block| {
         Walk::new(block).find_map(|step| step.action.formulas().into_iter().next())
     });
-    let least =
-        firsts.filter(|formula| formula.evidence.is_thin()).map(|f| f.evidence.rows).min()?;
+    let cases = count(fewest_thin_rows(first_formulas)?, "case");
     let part = if matches!(action, Action::Branch { .. }) { "one side" } else { "its steps" };
-    Some(format!("thin evidence: {} of {part}", count(least, "case")))
+    Some(format!("thin evidence: {cases} of {part}"))
 }

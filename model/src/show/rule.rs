@@ -1,89 +1,83 @@
-//! Writes a formula, and what a reader should know of its evidence.
+//! Writes a formula, and what a reader should know about its evidence.
+
+use std::fmt;
 
 use seffer_proto::Scalar;
 
-use super::units::{apart, count, number, percent};
-use crate::{Assignment, Distribution, Expr, Formula, Rule, Threshold};
+use crate::units::{apart, count, number, percent};
+use crate::{Distribution, Expr, Formula, Rule, Threshold};
+
+/// More distinct numbers than this are written as a range.
+const MAX_NUMBERS: usize = 3;
+/// Only this many of the most likely categories are listed.
+const MAX_CATEGORIES: usize = 4;
 
 /// The rule in the formula language, with `chance(…)` and `random(…)` for what is unexplained.
-pub(super) fn text(rule: &Rule) -> String {
-    match rule {
-        Rule::Exact(expr) | Rule::Mostly { usually: expr, .. } => expr.to_string(),
-        Rule::Noisy { typical, .. } => format!("about {typical}"),
-        Rule::Chance(chance) => format!("chance({chance})"),
-        Rule::Random(values) => random(values),
-    }
-}
-
-impl std::fmt::Display for Rule {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(&text(self))
+impl fmt::Display for Rule {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Exact(expr) | Self::Mostly { usually: expr, .. } => write!(f, "{expr}"),
+            Self::Noisy { typical, .. } => write!(f, "about {typical}"),
+            Self::Chance(chance) => write!(f, "chance({chance})"),
+            Self::Random(values) => f.write_str(&random(values)),
+        }
     }
 }
 
 fn random(values: &Distribution) -> String {
     let mut outcomes = values.outcomes().to_vec();
-    let (least, most) = (values.quantile(0.0), values.quantile(1.0));
-    match least {
-        _ if outcomes.len() == 1 => Expr::from(least.clone()).to_string(),
+    match values.quantile(0.0) {
+        only if outcomes.len() == 1 => Expr::from(only.clone()).to_string(),
         Scalar::Bool(_) => format!("chance({})", number(values.mean())),
-        _ if least.is_number() && outcomes.len() > 3 => {
+        least if least.is_number() && outcomes.len() > MAX_NUMBERS => {
+            let most = values.quantile(1.0);
             let [least, most, mean] = apart([least.number(), most.number(), values.mean()]);
             format!("random({least} to {most}, mean {mean})")
         }
         _ => {
+            let more = if outcomes.len() > MAX_CATEGORIES { ", …" } else { "" };
             outcomes.sort_by(|a, b| b.1.total_cmp(&a.1));
-            let shown = outcomes.iter().take(4);
-            let shown: Vec<_> = shown
-                .map(|(value, p)| format!("{} {}", Expr::from(value.clone()), percent(*p)))
-                .collect();
-            format!("random({}{})", shown.join(", "), if outcomes.len() > 4 { ", …" } else { "" })
+            let likeliest = outcomes.into_iter().take(MAX_CATEGORIES);
+            let texts = likeliest.map(|(value, p)| format!("{} {}", Expr::from(value), percent(p)));
+            format!("random({}{more})", texts.collect::<Vec<_>>().join(", "))
         }
     }
 }
 
-pub(super) fn assignment(assignment: &Assignment) -> String {
-    let value = match &assignment.value.rule {
-        rule if assignment.stand_in && rule.is_independent() => "(not kept)".into(),
-        Rule::Exact(expr) if assignment.stand_in => format!("about {expr}"),
-        rule => text(rule),
-    };
-    format!("{} = {value}", Expr::Variable(assignment.target.clone()))
+impl Formula {
+    /// What `show` says about the formula's evidence in the margin.
+    pub fn remarks(&self) -> Vec<String> {
+        let Self { rule, evidence } = self;
+        let mut remarks = Vec::new();
+        if evidence.is_overfit {
+            remarks.push("may only memorise the recording".to_owned());
+        }
+        for threshold in &evidence.thresholds {
+            // Between two neighbouring whole numbers there is nothing left to know.
+            if threshold.above - threshold.below != 1.0 || threshold.below.fract() != 0.0 {
+                let gap = gap(threshold, rule);
+                let is_only = evidence.thresholds.len() == 1;
+                remarks.push(if is_only { gap } else { format!("{} {gap}", threshold.input) });
+            }
+        }
+        match rule {
+            Rule::Mostly { share, .. } => {
+                remarks.push(format!("in {} of {}", percent(*share), count(evidence.rows, "case")));
+            }
+            Rule::Noisy { ratio, .. } => {
+                let [low, high] = [0.05, 0.95].map(|q| number(ratio.quantile(q).number()));
+                remarks.push(format!("90% within {low} to {high} times that"));
+            }
+            Rule::Exact(_) | Rule::Chance(_) | Rule::Random(_) => {}
+        }
+        remarks
+    }
 }
 
-/// The ends of the gap around a threshold, told apart from each other and from the threshold.
-fn ends(gap: &Threshold, rule: &Rule) -> [String; 2] {
+/// The gap around a threshold, with enough digits to tell its ends from the constant in `rule`.
+fn gap(&Threshold { below, above, .. }: &Threshold, rule: &Rule) -> String {
     let literals = rule.expr().into_iter().flat_map(Expr::parts).filter_map(Expr::literal);
-    let limit = literals.map(|limit| limit.number()).find(|x| (gap.below..gap.above).contains(x));
-    let [below, _, above] = apart([gap.below, limit.unwrap_or(gap.below), gap.above]);
-    [below, above]
-}
-
-/// The remarks for the margin.
-pub(super) fn notes(formula: &Formula) -> Vec<String> {
-    let Formula { rule, evidence } = formula;
-    let mut notes = Vec::new();
-    for threshold in &evidence.thresholds {
-        let [below, above] = ends(threshold, rule);
-        let about = if evidence.thresholds.len() > 1 {
-            format!("{} ", threshold.input)
-        } else {
-            String::new()
-        };
-        // Between two neighbouring whole numbers there is nothing left to know.
-        if threshold.above - threshold.below != 1.0 || threshold.below.fract() != 0.0 {
-            notes.push(format!("{about}between {below} and {above}"));
-        }
-    }
-    match rule {
-        Rule::Mostly { share, .. } => {
-            notes.push(format!("in {} of {}", percent(*share), count(evidence.rows, "case")));
-        }
-        Rule::Noisy { ratio, .. } => {
-            let [low, high] = [0.05, 0.95].map(|q| number(ratio.quantile(q).number()));
-            notes.push(format!("90% within {low} to {high} times that"));
-        }
-        _ => {}
-    }
-    notes
+    let constant = literals.map(|literal| literal.number()).find(|x| (below..above).contains(x));
+    let [below, _, above] = apart([below, constant.unwrap_or(below), above]);
+    format!("between {below} and {above}")
 }

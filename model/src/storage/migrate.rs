@@ -1,28 +1,11 @@
 //! Brings a model of format 1 up to date.
 
 use seffer_proto::Scalar;
-use serde::Deserialize;
 
 use crate::{Action, Distribution, Doubt, Model, Rule, Step, StepId, Topic};
 
-/// Format 1 stored a doubt as its text alone.
-#[derive(Deserialize)]
-#[serde(untagged)]
-pub(crate) enum StoredDoubt {
-    Text(String),
-    Whole { about: Topic, text: String },
-}
-
-impl From<StoredDoubt> for Doubt {
-    fn from(stored: StoredDoubt) -> Self {
-        match stored {
-            StoredDoubt::Text(text) => Self::new(Topic::Steps, text),
-            StoredDoubt::Whole { about, text } => Self::new(about, text),
-        }
-    }
-}
-
-/// Format 1 counted stalls, left-out executions and unattributed calls, and let no answer know.
+/// Format 1 only counts stalls, left-out executions and unattributed calls. This turns the counts
+/// into a step and into doubts, so that predictions take them into account.
 pub(super) fn from_version_1(model: &mut Model) {
     for behaviour in &mut model.behaviours {
         if let Some(stalls) = behaviour.stalls {

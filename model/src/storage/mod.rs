@@ -1,51 +1,41 @@
-//! `model.json`.
+//! Reads and writes `model.json`.
 
 mod migrate;
 #[cfg(test)]
 mod tests;
-mod types;
 mod validate;
 
+use std::borrow::Cow;
+
+use seffer_proto::Schema;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
-use serde_json::error::Category;
-
-pub(crate) use migrate::StoredDoubt;
-pub use types::Kind;
-pub(crate) use types::kind_of;
 
 use crate::{Background, Behaviour, Model};
 
 const FORMAT: &str = "seffer-model";
 const VERSION: u64 = 2;
-/// Of JSON arrays and objects; a nested step takes three levels.
+/// The limit on the nesting of JSON arrays and objects. A nested step takes three levels.
 const MAX_NESTING: usize = 400;
 
-/// Text that is no usable model.
+/// Why a text is not a usable model.
 #[derive(Debug, thiserror::Error)]
 pub enum ModelError {
-    /// Not JSON, or not of a model's form.
-    #[error("line {line}, column {column}: {cause}")]
-    Syntax {
-        /// From 1.
-        line: usize,
-        /// From 1.
-        column: usize,
-        /// What is wrong there.
-        cause: String,
-    },
-    /// Some other kind of file.
+    /// The text is not JSON, or does not have a model's form.
+    #[error("line {}, column {}: {}", .0.line(), .0.column(), syntax_cause(.0))]
+    Syntax(serde_json::Error),
+    /// The text is some other kind of file.
     #[error("this is not a seffer model; `seffer learn` makes one from a trace")]
     NotAModel,
-    /// Written by a later seffer.
+    /// A later version of seffer wrote the model.
     #[error(
         "the model has format version {0}, and this seffer reads up to {VERSION}; upgrade seffer"
     )]
     Newer(u64),
-    /// Nested past the limit.
+    /// The text is nested too deeply.
     #[error("the file nests more than {MAX_NESTING} levels deep")]
     TooDeep,
-    /// Well-formed, but a step makes no sense.
+    /// The model is well formed, but a step cannot be run as it is written.
     #[error("{place}: {cause}")]
     Invalid {
         /// The operation, and the step's id.
@@ -55,33 +45,32 @@ pub enum ModelError {
     },
 }
 
-impl From<serde_json::Error> for ModelError {
-    fn from(error: serde_json::Error) -> Self {
-        let (line, column, text) = (error.line(), error.column(), error.to_string());
-        let cause = match error.classify() {
-            Category::Eof => "the file ends too early; it may have been cut off",
-            _ => text.rsplit_once(" at line ").map_or(&*text, |(cause, _)| cause),
-        };
-        Self::Syntax { line, column, cause: cause.to_owned() }
+/// The error's message without its position.
+fn syntax_cause(error: &serde_json::Error) -> String {
+    if error.is_eof() {
+        return "the file ends too early; it may have been cut off".to_owned();
     }
+    let text = error.to_string();
+    text.rsplit_once(" at line ").map_or(&*text, |(cause, _)| cause).to_owned()
 }
 
+/// The keys that are read first, so that another format is not reported as a syntax error.
 #[derive(Deserialize)]
 struct Heading {
     format: Option<serde_json::Value>,
     version: Option<u64>,
 }
 
-/// The file's own type. It spells out [`Model`]'s fields, as `flatten` would lose error positions.
+/// The whole file. It repeats [`Model`]'s fields, as `serde(flatten)` would lose error positions.
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-struct File<Behaviours, Backgrounds, Schema> {
+struct File<'a> {
     format: String,
     version: u64,
-    behaviours: Behaviours,
-    background: Backgrounds,
-    schema: Schema,
-    /// The command adds it, to notice edits before it replaces the file.
+    behaviours: Cow<'a, [Behaviour]>,
+    background: Cow<'a, [Background]>,
+    schema: Cow<'a, Schema>,
+    /// The command adds a checksum, to notice edits before it replaces the file.
     #[serde(default, skip_serializing, rename = "seffer_checksum")]
     _checksum: IgnoredAny,
 }
@@ -89,13 +78,12 @@ struct File<Behaviours, Backgrounds, Schema> {
 impl Model {
     /// The text of `model.json`.
     pub fn to_json(&self) -> String {
-        let Self { behaviours, background, schema } = self;
         let file = File {
             format: FORMAT.into(),
             version: VERSION,
-            behaviours,
-            background,
-            schema,
+            behaviours: Cow::Borrowed(&self.behaviours),
+            background: Cow::Borrowed(&self.background),
+            schema: Cow::Borrowed(&self.schema),
             _checksum: IgnoredAny,
         };
         let text = serde_json::to_string_pretty(&file).expect("every key of a model is a string");
@@ -105,9 +93,8 @@ impl Model {
     /// Reads the text of `model.json`, and checks that every formula can be evaluated.
     ///
     /// # Errors
-    /// If it is broken, no model, or of a newer format.
+    /// If the text is broken, is not a model, or has a newer format.
     pub fn from_json(text: &str) -> Result<Self, ModelError> {
-        let text = text.trim_start_matches('\u{feff}');
         if !text.trim_start().starts_with('{') {
             return Err(ModelError::NotAModel);
         } else if nesting(text) > MAX_NESTING {
@@ -119,9 +106,12 @@ impl Model {
             (true, Some(1..)) => {}
             _ => return Err(ModelError::NotAModel),
         }
-        let file: File<Vec<Behaviour>, Vec<Background>, _> = parse(text)?;
-        let mut model =
-            Self { behaviours: file.behaviours, background: file.background, schema: file.schema };
+        let file: File = parse(text)?;
+        let mut model = Self {
+            behaviours: file.behaviours.into_owned(),
+            background: file.background.into_owned(),
+            schema: file.schema.into_owned(),
+        };
         model.validate()?;
         if file.version == 1 {
             migrate::from_version_1(&mut model);
@@ -130,15 +120,21 @@ impl Model {
     }
 }
 
-fn parse<'a, T: Deserialize<'a>>(text: &'a str) -> serde_json::Result<T> {
+/// Parses JSON without serde's recursion limit, which is lower than [`MAX_NESTING`].
+fn parse<'a, T: Deserialize<'a>>(text: &'a str) -> Result<T, ModelError> {
     let mut reader = serde_json::Deserializer::from_str(text);
     reader.disable_recursion_limit();
-    let parsed = T::deserialize(&mut reader)?;
-    reader.end().map(|()| parsed)
+    let parsed = T::deserialize(&mut reader).map_err(ModelError::Syntax)?;
+    reader.end().map_err(ModelError::Syntax)?;
+    Ok(parsed)
 }
 
+/// The greatest depth of brackets and braces outside strings.
 fn nesting(text: &str) -> usize {
-    let (mut depth, mut deepest, mut quoted, mut escaped) = (0usize, 0, false, false);
+    let mut depth = 0usize;
+    let mut deepest = 0;
+    let mut quoted = false;
+    let mut escaped = false;
     for byte in text.bytes() {
         match byte {
             _ if escaped => escaped = false,

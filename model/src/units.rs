@@ -1,4 +1,4 @@
-//! Figures as people read them.
+//! Formats numbers, times and sizes for people to read.
 
 /// A whole number in full, and any other to three significant digits.
 pub fn number(value: f64) -> String {
@@ -10,13 +10,14 @@ fn with_digits(value: f64, digits: usize) -> String {
     if value.abs() >= 1e15 || (value != 0.0 && value.abs() < 1e-5) {
         scientific
     } else if value.fract() == 0.0 || value.abs() >= 10f64.powi(digits as i32 - 1) {
+        // Adding 0 turns -0 into 0.
         format!("{:.0}", value + 0.0)
     } else {
         scientific.parse().unwrap_or(value).to_string()
     }
 }
 
-/// As [`number`], with as many more digits as it takes to tell different values apart.
+/// Like [`number`], but with as many more digits as it takes to tell different values apart.
 ///
 /// ```
 /// assert_eq!(seffer_model::units::apart([0.12341, 0.12348]), ["0.1234", "0.1235"]);
@@ -26,8 +27,7 @@ pub fn apart<const N: usize>(values: [f64; N]) -> [String; N] {
         let read = texts.each_ref().map(|text| text.parse::<f64>().ok());
         (0..N).all(|a| (0..a).all(|b| read[a] != read[b] || values[a] == values[b]))
     };
-    let longer = (4..=17).map(|digits| values.map(|value| with_digits(value, digits)));
-    let mut texts = std::iter::once(values.map(number)).chain(longer);
+    let mut texts = (3..=17).map(|digits| values.map(|value| with_digits(value, digits)));
     texts.find(are_apart).unwrap_or_else(|| values.map(number))
 }
 
@@ -66,7 +66,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn figures_keep_three_digits_and_a_unit() {
+    fn numbers_keep_three_digits_and_a_unit() {
         assert_eq!(
             [200154.0, 0.09123, 12.345, -0.0].map(number),
             ["200154", "0.0912", "12.3", "0"]
@@ -77,7 +77,7 @@ mod tests {
     }
 
     #[test]
-    fn close_figures_get_the_digits_that_tell_them_apart() {
+    fn close_numbers_get_the_digits_that_tell_them_apart() {
         assert_eq!(apart([0.25, 7.126]), ["0.25", "7.13"]);
         assert_eq!(apart([1000.21, 1000.27, 1000.3]), ["1000.21", "1000.27", "1000.3"]);
         assert_eq!(apart([1.7000001e18, 1.7000002e18]), ["1.7000001e18", "1.7000002e18"]);

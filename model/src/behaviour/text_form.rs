@@ -1,6 +1,6 @@
-//! Stores paths and variables as formulas write them.
+//! Serde adapters that store variables and paths in the syntax of formulas, such as `len(files[])`.
 
-pub(crate) mod variable {
+pub(super) mod variable {
     use seffer_proto::Variable;
     use serde::{Deserialize, Deserializer, Serializer, de::Error};
 
@@ -15,7 +15,7 @@ pub(crate) mod variable {
     }
 }
 
-pub(crate) mod path {
+pub(super) mod path {
     use seffer_proto::{Aspect, Path, Variable};
     use serde::{Deserializer, Serializer, de::Error};
 
@@ -31,7 +31,7 @@ pub(crate) mod path {
     }
 }
 
-pub(crate) mod paths {
+pub(super) mod paths {
     use seffer_proto::Path;
     use serde::{Deserialize, Deserializer, Serialize, Serializer};
 

@@ -1,0 +1,68 @@
+//! Finds the variables that decide which calls are made. This is a backward program slice from
+//! every guard, count and status, across operations, computed as a fixed point.
+//!
+//! ```text
+//! Front:  zip = Zip(…);  Store(len(data) = len(zip.reply.data))
+//! Store:  if len(data) > 100 …
+//! slice:  len(data) in the request of Store, and len(data) in the reply of Zip
+//! ```
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use seffer_proto::{Aspect, Variable};
+
+use crate::{Behaviour, Holder};
+
+/// The variables that some guard, count or status depends on.
+#[derive(Default)]
+pub(super) struct BackwardSlice(BTreeMap<Holder, BTreeSet<Variable>>);
+
+impl BackwardSlice {
+    pub(super) fn of(behaviours: &[&Behaviour]) -> Self {
+        let mut slice = Self::default();
+        loop {
+            let mut has_grown = false;
+            // Values mostly flow from callers to callees, so the slice grows fastest from the end.
+            for behaviour in behaviours.iter().rev() {
+                has_grown |= slice.extend(behaviour);
+            }
+            if !has_grown {
+                return slice;
+            }
+        }
+    }
+
+    /// Whether setting `target` at `location` can change a decision.
+    pub(super) fn includes(&self, location: &Holder, target: &Variable) -> bool {
+        let is_affected = |read: &Variable| {
+            let (read_path, set_path) = (read.path.segments(), target.path.segments());
+            let is_inside_target = target.aspect != Aspect::Size
+                && read_path.len() > set_path.len()
+                && read_path.starts_with(set_path);
+            let is_size_around_target =
+                read.aspect == Aspect::Size && set_path.starts_with(read_path);
+            read == target || is_inside_target || is_size_around_target
+        };
+        self.0.get(location).is_some_and(|reads| reads.iter().any(is_affected))
+    }
+
+    /// Adds the variables that `behaviour` reads, either for its own decisions or to set a variable
+    /// that is already in the slice. Returns whether any of them was new.
+    fn extend(&mut self, behaviour: &Behaviour) -> bool {
+        let mut reads: Vec<Variable> = Vec::new();
+        for step in behaviour.walk() {
+            for (location, target, formula) in step.action.assignments(&behaviour.operation) {
+                if self.includes(&location, &target) {
+                    reads.extend(formula.variables().into_iter().cloned());
+                }
+            }
+            reads.extend(step.action.deciding_variables());
+        }
+        let mut has_grown = false;
+        for read in reads {
+            let (location, variable) = behaviour.resolve(read);
+            has_grown |= self.0.entry(location).or_default().insert(variable);
+        }
+        has_grown
+    }
+}

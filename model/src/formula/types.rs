@@ -1,0 +1,176 @@
+//! The type check of expressions.
+//!
+//! A variable's type follows from the schema, and an expression's type is inferred bottom-up.
+//!
+//! ```text
+//! len(files) > 3        number > number: true or false
+//! 1 + (type == "A")     refused: `type == "A"` is true or false, where a number is needed
+//! ```
+
+use std::fmt;
+
+use seffer_proto::{Aspect, Label, Scalar, Schema, Segment, Shape, Variable, nearest};
+
+use super::{Binary, Expr, Unary};
+
+/// The type of a variable or an expression.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    /// A number or a length.
+    Number,
+    /// True or false.
+    Flag,
+    /// One of a few names.
+    Category,
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Number => "a number",
+            Self::Flag => "true or false",
+            Self::Category => "a category",
+        })
+    }
+}
+
+/// Gives the type of a variable, or says why there is no such variable.
+type Lookup<'a> = &'a dyn Fn(&Variable) -> Result<Kind, String>;
+
+impl Kind {
+    /// The type of a variable in a message of the type `message`.
+    ///
+    /// # Errors
+    /// Why there is no such variable, worded for the user.
+    pub fn of_variable(
+        schema: &Schema,
+        message: &str,
+        variable: &Variable,
+    ) -> Result<Self, String> {
+        let root = FieldType::single(Shape::Message(message.into()));
+        root.descend(schema, variable.path.segments())?.kind(variable.aspect)
+    }
+
+    /// Checks that `expr` has this type, given the types of its variables.
+    ///
+    /// # Errors
+    /// What is wrong with the expression, worded for the user.
+    pub fn check(self, expr: &Expr, lookup: Lookup) -> Result<(), String> {
+        match Self::infer(expr, lookup)? {
+            found if found == self => Ok(()),
+            found => Err(format!("`{expr}` is {found}, where {self} is needed")),
+        }
+    }
+
+    /// The type of `expr`, or why it is ill typed.
+    pub(crate) fn infer(expr: &Expr, lookup: Lookup) -> Result<Self, String> {
+        let (operands, result) = match expr {
+            Expr::Number(number) if !number.is_finite() => {
+                return Err("a number is not finite".into());
+            }
+            Expr::Number(_) | Expr::Integer(_) => return Ok(Self::Number),
+            Expr::Bool(_) => return Ok(Self::Flag),
+            Expr::Category(_) => return Ok(Self::Category),
+            Expr::Variable(read) => {
+                return lookup(read).map_err(|cause| format!("`{expr}`: {cause}"));
+            }
+            Expr::Binary(Binary::Equal | Binary::NotEqual, a, b) => {
+                return Self::infer(a, lookup)?.check(b, lookup).and(Ok(Self::Flag));
+            }
+            Expr::If(condition, a, b) => {
+                Self::Flag.check(condition, lookup)?;
+                let result = Self::infer(a, lookup)?;
+                return result.check(b, lookup).and(Ok(result));
+            }
+            Expr::Unary(Unary::Not, _) | Expr::Binary(Binary::And | Binary::Or, ..) => {
+                (Self::Flag, Self::Flag)
+            }
+            Expr::Count(_) => (Self::Flag, Self::Number),
+            Expr::Binary(op, ..) if op.is_comparison() => (Self::Number, Self::Flag),
+            Expr::Unary(..) | Expr::Binary(..) | Expr::Sum(_) => (Self::Number, Self::Number),
+        };
+        for operand in expr.children() {
+            operands.check(operand, lookup)?;
+        }
+        Ok(result)
+    }
+
+    /// The type of a value; `None` if it is unset.
+    pub fn of(scalar: &Scalar) -> Option<Self> {
+        match scalar {
+            Scalar::Number(_) | Scalar::Integer(_) => Some(Self::Number),
+            Scalar::Bool(_) => Some(Self::Flag),
+            Scalar::Category(_) => Some(Self::Category),
+            _ => None,
+        }
+    }
+}
+
+/// The type of what a path leads to: a field, an element of a list, or a whole message.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct FieldType {
+    shape: Shape,
+    pub(crate) label: Label,
+}
+
+impl FieldType {
+    pub(crate) fn single(shape: Shape) -> Self {
+        Self { shape, label: Label::Single }
+    }
+
+    /// The type at the end of `path`, which starts at a value of this type.
+    pub(crate) fn descend(self, schema: &Schema, path: &[Segment]) -> Result<Self, String> {
+        path.iter().try_fold(self, |outer, segment| match (segment, &outer.shape) {
+            (Segment::Each, _) if outer.label.is_list() => Ok(Self::single(outer.shape)),
+            (Segment::Each, _) => Err("`[]` follows something that is no list".to_owned()),
+            (Segment::Field(name), _) if outer.label.is_list() => {
+                Err(format!("`{name}` follows a list; write `[].{name}` for its elements"))
+            }
+            (Segment::Field(name), Shape::Message(message)) => Self::field(schema, message, name),
+            (Segment::Field(name), _) => {
+                Err(format!("`{name}` follows something that has no fields"))
+            }
+        })
+    }
+
+    fn field(schema: &Schema, message: &str, name: &str) -> Result<Self, String> {
+        let shape = schema.messages.get(message);
+        let shape = shape.ok_or_else(|| format!("no field `{name}`: the message has no schema"))?;
+        let oneofs = shape.oneofs();
+        match shape.field(name) {
+            Some(field) if field.dropped => Err(format!("the field `{name}` was not recorded")),
+            Some(field) => Ok(Self { shape: field.shape.clone(), label: field.label }),
+            None if oneofs.iter().any(|oneof| ***oneof == *name) => {
+                Ok(Self::single(Shape::Enum(name.into())))
+            }
+            None => {
+                let names = shape.fields.iter().map(|field| &field.name).chain(oneofs);
+                let hint = nearest(name, names).map(|near| format!("; did you mean `{near}`?"));
+                Err(format!("{message} has no field `{name}`{}", hint.unwrap_or_default()))
+            }
+        }
+    }
+
+    /// The type of the variable that reads `aspect` of such a field.
+    pub(crate) fn kind(&self, aspect: Aspect) -> Result<Kind, String> {
+        let is_text = matches!(self.shape, Shape::Text | Shape::Bytes);
+        match (aspect, &self.shape) {
+            (Aspect::Len, _) if self.label.is_list() => Ok(Kind::Number),
+            _ if self.label.is_list() => Err("a list has a `len()`, and elements `[]`".into()),
+            (Aspect::Has, _) => Ok(Kind::Flag),
+            (Aspect::Len, _) if is_text || self.shape == Shape::KeptText => Ok(Kind::Number),
+            (Aspect::Size, Shape::Message(_)) => Ok(Kind::Number),
+            (Aspect::Len, _) => Err("only lists, strings and bytes have a `len()`".into()),
+            (Aspect::Value, _) if is_text => {
+                Err("strings and bytes are known by their `len()`".into())
+            }
+            (Aspect::Value, Shape::Message(_)) => {
+                Err("a message has no value; name a field".into())
+            }
+            (Aspect::Value, Shape::Bool) => Ok(Kind::Flag),
+            (Aspect::Value, Shape::Enum(_) | Shape::KeptText) => Ok(Kind::Category),
+            (Aspect::Value, _) => Ok(Kind::Number),
+            _ => Err("only messages have an `encoded_size()`".into()),
+        }
+    }
+}

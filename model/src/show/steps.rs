@@ -1,0 +1,268 @@
+//! Prints the steps of one behaviour.
+
+use std::collections::BTreeSet;
+
+use seffer_proto::{Aspect, Name, Scalar, Status, Variable};
+
+use super::{Detail, heading, line, time};
+use crate::units::count;
+use crate::{Action, Assignment, Behaviour, Call, Expr, Formula, Model, Payload, Rule, Step};
+
+/// A call with more characters than this gets a line per argument.
+const WIDTH: usize = 100;
+/// The outline shows own time that makes up at least this share of the mean response time.
+const PROMINENT_SHARE: f64 = 0.2;
+
+pub(super) fn print(model: &Model, behaviour: &Behaviour, detail: Detail) -> String {
+    let mut printer =
+        Printer { model, behaviour, detail, read: BTreeSet::new(), text: String::new() };
+    // Steps read only what earlier ones bind, so one pass from the end finds all that is read.
+    for Step { action, .. } in behaviour.walk().collect::<Vec<_>>().into_iter().rev() {
+        if printer.is_shown(action) {
+            let variables = action.formulas().into_iter().flat_map(Formula::variables);
+            let paths = variables.map(|variable| &variable.path).chain(action.lists());
+            printer.read.extend(paths.filter_map(|path| path.root()));
+        }
+    }
+    printer.block(&behaviour.steps, 1, true);
+    printer.text
+}
+
+struct Printer<'a> {
+    model: &'a Model,
+    behaviour: &'a Behaviour,
+    detail: Detail,
+    /// The names that the shown steps read. Other names need not be introduced.
+    read: BTreeSet<&'a Name>,
+    text: String,
+}
+
+/// One field of a request or a reply, as text.
+struct Field {
+    text: String,
+    remarks: Vec<String>,
+}
+
+impl Printer<'_> {
+    fn write(&mut self, depth: usize, text: &str, remarks: &[String]) {
+        self.text += &line(depth, text, remarks);
+    }
+
+    fn remarks(&self, formula: &Formula) -> Vec<String> {
+        let mut remarks = formula.remarks();
+        if self.detail == Detail::All {
+            remarks.extend(formula.evidence.rivals.iter().map(|other| format!("or {other}")));
+        }
+        remarks
+    }
+
+    /// `is_last` says that nothing follows these steps, so that a plain return can be left out.
+    fn block(&mut self, steps: &[Step], depth: usize, is_last: bool) {
+        for (at, step) in steps.iter().enumerate() {
+            if self.is_shown(&step.action) {
+                self.step(&step.action, depth, is_last && at + 1 == steps.len());
+            }
+        }
+    }
+
+    /// Returns the text of a block instead of writing it.
+    fn block_text(&mut self, steps: &[Step], depth: usize, is_last: bool) -> String {
+        let before = self.text.len();
+        self.block(steps, depth, is_last);
+        self.text.split_off(before)
+    }
+
+    fn is_shown(&self, action: &Action) -> bool {
+        match action {
+            Action::Work { seconds } => self.detail == Detail::All || self.is_prominent(seconds),
+            Action::Let { name, .. } => self.detail == Detail::All || self.read.contains(name),
+            Action::Call(_)
+            | Action::Loop { .. }
+            | Action::ForEach { .. }
+            | Action::ForEachBatch { .. }
+            | Action::Repeat { .. }
+            | Action::Branch { .. }
+            | Action::Fork { .. }
+            | Action::Return { .. } => true,
+        }
+    }
+
+    /// Whether the outline shows this own time. Stalls are summed up below the steps instead.
+    fn is_prominent(&self, time: &Formula) -> bool {
+        if time.rule.stall_chance().is_some() {
+            return false;
+        }
+        let mut at_middle = |part: &Expr| {
+            let range = time.evidence.ranges.iter().find(|range| range.input == *part)?;
+            Some(Expr::Number(f64::midpoint(range.min, range.max)))
+        };
+        let typical = match &time.rule {
+            Rule::Random(values) => values.mean(),
+            other => other.expr().map_or(0.0, |expr| {
+                expr.rewrite(&mut at_middle).evaluate(&|_: &Variable| Scalar::Unset).number()
+            }),
+        };
+        self.behaviour.calls().next().is_none()
+            || typical >= PROMINENT_SHARE * self.behaviour.mean_seconds
+    }
+
+    fn step(&mut self, action: &Action, depth: usize, is_last: bool) {
+        let caption = self.model.caption(action);
+        match action {
+            Action::Call(call) => self.call(call, caption, depth),
+            Action::Work { seconds } if seconds.rule.stall_chance().is_some() => {
+                self.write(depth, &caption, &[]);
+            }
+            Action::Work { seconds } => {
+                let spread = time::spread(&seconds.rule).into_iter();
+                let remarks: Vec<_> = spread.chain(self.remarks(seconds)).collect();
+                self.write(depth, &caption, &remarks);
+            }
+            Action::Let { value, .. } => self.write(depth, &caption, &self.remarks(value)),
+            Action::Loop { index, body, .. } | Action::ForEach { index, body, .. } => {
+                self.control(depth, &self.model.caption_with(action, &self.index(index)), action);
+                self.block(body, depth + 1, false);
+            }
+            Action::ForEachBatch { body, .. } => {
+                self.control(depth, &caption, action);
+                self.block(body, depth + 1, false);
+            }
+            Action::Repeat { index, body, at_most, .. } => {
+                let cap = at_most.map(|cap| format!(" at most {cap} times")).unwrap_or_default();
+                self.write(depth, &format!("repeat{cap}{}", self.index(index)), &[]);
+                self.block(body, depth + 1, false);
+                self.control(depth, &caption, action);
+            }
+            Action::Branch { .. } => self.branch("if", action, depth, is_last),
+            Action::Fork { joined, detached } => self.fork(joined, detached, depth),
+            Action::Return { status, reply } => self.reply(caption, status, reply, depth, is_last),
+        }
+    }
+
+    /// Writes the line of a loop or a branch, with the remarks on its count or guard.
+    fn control(&mut self, depth: usize, text: &str, action: &Action) {
+        let mut remarks = Vec::new();
+        if let Some(formula) = action.decision() {
+            remarks = self.remarks(formula);
+            if matches!(formula.rule, Rule::Chance(_) | Rule::Random(_)) {
+                remarks.push(format!("unexplained, {}", count(formula.evidence.rows, "case")));
+            }
+        }
+        remarks.extend(heading::thin_evidence(action));
+        self.write(depth, text, &remarks);
+    }
+
+    /// The words that introduce a loop's index, if any step reads it.
+    fn index(&self, name: &Name) -> String {
+        if self.read.contains(name) { format!(", counting {name} from 0") } else { String::new() }
+    }
+
+    fn branch(&mut self, keyword: &str, action: &Action, depth: usize, is_last: bool) {
+        let Action::Branch { guard, then, otherwise } = action else { return };
+        self.control(depth, &format!("{keyword} {}", guard.rule), action);
+        match self.block_text(then, depth + 1, is_last) {
+            text if text.is_empty() => self.write(depth + 1, "nothing", &[]),
+            text => self.text += &text,
+        }
+        let shown: Vec<_> = otherwise.iter().filter(|step| self.is_shown(&step.action)).collect();
+        if let [Step { action: inner @ Action::Branch { .. }, .. }] = shown[..] {
+            return self.branch("else if", inner, depth, is_last);
+        }
+        let text = self.block_text(otherwise, depth + 1, is_last);
+        if !text.is_empty() {
+            self.write(depth, "else", &[]);
+            self.text += &text;
+        }
+    }
+
+    fn fork(&mut self, joined: &[Vec<Step>], detached: &[Vec<Step>], depth: usize) {
+        for steps in detached {
+            self.write(depth, "without waiting", &[]);
+            self.block(steps, depth + 1, false);
+        }
+        for (at, steps) in joined.iter().enumerate() {
+            self.write(depth, if at == 0 { "in parallel" } else { "and" }, &[]);
+            self.block(steps, depth + 1, false);
+        }
+    }
+
+    fn call(&mut self, call: &Call, callee: String, depth: usize) {
+        let is_read = self.read.contains(&call.name);
+        let head = if is_read { format!("{} = {callee}", call.name) } else { callee };
+        let fields = self.fields(&call.arguments, |field| !is_constant(field));
+        let transit = call.transit.iter().map(|time| format!("transit {}", time.rule.as_time()));
+        self.write_message(depth, &head, &fields, transit.collect());
+    }
+
+    fn reply(
+        &mut self,
+        head: String,
+        status: &Formula,
+        reply: &Payload,
+        depth: usize,
+        is_last: bool,
+    ) {
+        let fields =
+            self.fields(reply, |field| field.target.aspect != Aspect::Has || !is_constant(field));
+        let is_ok = status.rule == Rule::Exact(Status::OK.into());
+        if !fields.is_empty() {
+            let head = if is_ok { head } else { head + " with " };
+            self.write_message(depth, &head, &fields, self.remarks(status));
+        } else if !(is_ok && is_last) {
+            self.write(depth, &head, &self.remarks(status));
+        }
+    }
+
+    /// The fields of `payload` that are shown. The outline has those that satisfy `in_outline`.
+    fn fields(&self, payload: &Payload, in_outline: fn(&Assignment) -> bool) -> Vec<Field> {
+        let all = self.detail == Detail::All;
+        let shown =
+            payload.fields.iter().filter(|field| all || in_outline(field) && !field.stand_in);
+        let mut fields: Vec<_> = shown
+            .map(|field| Field { text: assignment(field), remarks: self.remarks(&field.value) })
+            .collect();
+        if let Some(bytes) = &payload.other_bytes
+            && (all || !bytes.rule.is_independent())
+        {
+            let text = format!("other bytes = {}", bytes.rule);
+            fields.push(Field { text, remarks: self.remarks(bytes) });
+        }
+        fields
+    }
+
+    /// Writes `head(fields)` on one line, or with a line per field if it is long or has remarks.
+    fn write_message(
+        &mut self,
+        depth: usize,
+        head: &str,
+        fields: &[Field],
+        mut remarks: Vec<String>,
+    ) {
+        let texts: Vec<&str> = fields.iter().map(|field| field.text.as_str()).collect();
+        let whole = format!("{head}({})", texts.join(", "));
+        let is_plain = fields.iter().all(|field| field.remarks.is_empty());
+        if fields.len() <= 1 || is_plain && 2 * depth + whole.chars().count() <= WIDTH {
+            remarks.extend(fields.iter().flat_map(|field| field.remarks.clone()));
+            return self.write(depth, &whole, &remarks);
+        }
+        self.write(depth, &format!("{head}("), &remarks);
+        for (at, Field { text, remarks }) in fields.iter().enumerate() {
+            let end = if at + 1 == fields.len() { ")" } else { "," };
+            self.write(depth + 2, &format!("{text}{end}"), remarks);
+        }
+    }
+}
+
+fn is_constant(field: &Assignment) -> bool {
+    field.value.is_explained() && field.value.rule.is_independent()
+}
+
+/// `target = value`. A surrogate is not printed as if it had been recorded.
+fn assignment(field: &Assignment) -> String {
+    let value = match &field.value.rule {
+        rule if field.stand_in && rule.is_independent() => "(not kept)".into(),
+        Rule::Exact(expr) if field.stand_in => format!("about {expr}"),
+        rule => rule.to_string(),
+    };
+    format!("{} = {value}", Expr::Variable(field.target.clone()))
+}
