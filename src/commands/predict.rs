@@ -10,14 +10,13 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow, ensure};
 use seffer_model::units::count;
 use seffer_model::{Model, Prediction, Question, Setting};
-use serde_json::json;
 
 use self::report::Report;
 use self::sweep::Sweep;
 use crate::console::{self, warn};
 use crate::files;
 
-/// Further warnings, over all requests, are only counted.
+/// This many warnings are printed, over all requests. The rest are only counted.
 const MAX_WARNINGS: usize = 20;
 
 #[derive(clap::Args)]
@@ -29,11 +28,11 @@ pub(crate) struct Args {
     /// A file with a protobuf-JSON request on each line, or - for standard input
     #[arg(long, value_name = "FILE", conflicts_with = "scale")]
     requests: Option<PathBuf>,
-    /// Change a figure of the requests ('len(files)=500'), a reply ('get.reply.found=false') or a
+    /// Change a variable of the requests ('len(files)=500'), a reply ('get.reply.found=false') or a
     /// chance ('chance(fetch)=0.1'). A range ('len(files)=1..1000') prints a table. May be repeated
     #[arg(long, value_name = "FIELD=VALUE")]
     set: Vec<String>,
-    /// Multiply a figure of the recorded requests, as in 'len(files[])=10'; may be repeated
+    /// Multiply a variable of the recorded requests, as in 'len(files[])=10'; may be repeated
     #[arg(long, value_name = "FIELD=FACTOR")]
     scale: Vec<String>,
     /// Also give each component's calls, bytes and CPU cores at this many requests a second
@@ -69,28 +68,40 @@ pub(crate) fn run(args: Args) -> Result<()> {
     }
 
     let report = Report { model: &model, operation: &question.operation, rate: args.rate };
-    let answers = match (&args.requests, &sweep) {
-        (Some(path), _) => for_requests(&model, &question, path)?,
-        (_, Some(sweep)) => for_values(&model, &question, sweep)?,
-        _ => vec![(None, model.predict(&question)?)],
-    };
-    let text = |(nth, (line, prediction)): (usize, &(Option<usize>, Prediction))| match line {
-        _ if args.json => {
-            let mut object = report.json(prediction);
-            sweep.iter().for_each(|sweep| object["value"] = json!(sweep.values[nth]));
-            format!("{object}\n")
+    match (&args.requests, &sweep) {
+        (Some(path), _) => {
+            let answers = for_requests(&model, &question, path)?;
+            let texts = answers.iter().map(|(line, prediction)| {
+                if args.json {
+                    format!("{}\n", report.json(prediction))
+                } else if answers.len() > 1 {
+                    format!("line {line}: {}\n", report.text(prediction))
+                } else {
+                    report.text(prediction)
+                }
+            });
+            console::print(texts.collect::<String>())?;
+            warn_once_each(answers.iter().map(|(line, answer)| (format!("line {line}: "), answer)));
         }
-        Some(line) if answers.len() > 1 => format!("line {line}: {}\n", report.text(prediction)),
-        _ => report.text(prediction),
-    };
-    console::print(match &sweep {
-        Some(Sweep { target, values }) if !args.json => {
-            let rows = values.iter().copied().zip(answers.iter().map(|(_, answer)| answer));
-            report.sweep(target, &rows.collect::<Vec<_>>())
+        (None, Some(sweep)) => {
+            let rows = for_values(&model, &question, sweep)?;
+            console::print(if args.json {
+                report.sweep_json(&rows)
+            } else {
+                report.sweep(sweep.target, &rows)
+            })?;
+            warn_once_each(rows.iter().map(|(_, answer)| (String::new(), answer)));
         }
-        _ => answers.iter().enumerate().map(text).collect(),
-    })?;
-    warn_once_each(&answers);
+        (None, None) => {
+            let answer = model.predict(&question)?;
+            console::print(if args.json {
+                format!("{}\n", report.json(&answer))
+            } else {
+                report.text(&answer)
+            })?;
+            warn_once_each([(String::new(), &answer)]);
+        }
+    }
     Ok(())
 }
 
@@ -99,47 +110,41 @@ fn rate(text: &str) -> Result<f64, &'static str> {
     rate.ok_or("expected requests per second, such as 200")
 }
 
-fn warn_once_each(answers: &[(Option<usize>, Prediction)]) {
+/// Prints each distinct warning once, after the prefix of the first prediction that has it.
+fn warn_once_each<'a>(predictions: impl IntoIterator<Item = (String, &'a Prediction)>) {
     let mut seen = BTreeSet::new();
-    let warnings = answers
-        .iter()
-        .flat_map(|(line, prediction)| prediction.warnings.iter().map(move |text| (line, text)));
-    let warnings: Vec<_> = warnings.filter(|(_, text)| seen.insert(*text)).collect();
-    for (line, text) in warnings.iter().take(MAX_WARNINGS) {
-        warn(format_args!(
-            "{}{text}",
-            line.map(|line| format!("line {line}: ")).unwrap_or_default()
-        ));
+    for (prefix, prediction) in predictions {
+        for text in &prediction.warnings {
+            if seen.insert(text) && seen.len() <= MAX_WARNINGS {
+                warn(format_args!("{prefix}{text}"));
+            }
+        }
     }
-    if let Some(more @ 1..) = warnings.len().checked_sub(MAX_WARNINGS) {
-        warn(format_args!(
-            "and {} of these kinds; --json lists all",
-            count(more as u64, "more warning")
-        ));
+    if seen.len() > MAX_WARNINGS {
+        let more = count((seen.len() - MAX_WARNINGS) as u64, "more warning");
+        warn(format_args!("and {more} of these kinds; --json lists all"));
     }
 }
 
-fn for_values(
-    model: &Model,
-    question: &Question,
-    sweep: &Sweep,
-) -> Result<Vec<(Option<usize>, Prediction)>> {
-    let answer = |value: &f64| {
+/// Each value of a range with its prediction.
+fn for_values(model: &Model, question: &Question, sweep: &Sweep) -> Result<Vec<(f64, Prediction)>> {
+    let answer = |&value: &f64| {
         let mut question = question.clone();
         question.settings.push(format!("{}={value}", sweep.target).parse()?);
-        Ok((None, model.predict(&question)?))
+        Ok((value, model.predict(&question)?))
     };
     let bar = console::progress("predicting", sweep.values.len() as u64);
     bar.wrap_iter(sweep.values.iter()).map(answer).collect()
 }
 
-/// An answer for each request of a file, with its line. Nothing is printed if one is broken.
+/// The line number and the prediction of each request in a file. One broken request fails them all.
 fn for_requests(
     model: &Model,
     question: &Question,
     path: &Path,
-) -> Result<Vec<(Option<usize>, Prediction)>> {
-    let (text, message) = (files::read_text(path)?, model.types(&question.operation).0);
+) -> Result<Vec<(usize, Prediction)>> {
+    let text = files::read_text(path)?;
+    let message = model.types(&question.operation).0;
     ensure!(
         !message.is_empty(),
         "{} was recorded without a schema; give its size with --set 'encoded_size()=BYTES'",
@@ -152,10 +157,8 @@ fn for_requests(
     let answer = |(line, json)| {
         let place = || format!("{file}, line {line}");
         let request = model.schema.characterise_json(message, json).with_context(place)?;
-        Ok((
-            Some(line),
-            model.predict(&question.clone().with_request(request)).with_context(place)?,
-        ))
+        let question = question.clone().with_request(request);
+        Ok((line, model.predict(&question).with_context(place)?))
     };
     bar.wrap_iter(requests.into_iter()).map(answer).collect()
 }

@@ -3,9 +3,11 @@
 use anyhow::{Result, bail};
 use serde_json::Value;
 
-/// Each JSON value with the line on which it starts; one may also span lines, as tools print it.
+/// Each JSON value, with the line on which it starts. A value may span several lines.
 pub(super) fn split(text: &str) -> Result<Vec<(usize, &str)>> {
-    let (mut requests, mut rest, mut line) = (Vec::new(), text, 1);
+    let mut requests = Vec::new();
+    let mut rest = text;
+    let mut line = 1;
     loop {
         let trimmed = rest.trim_start();
         line += rest[..rest.len() - trimmed.len()].matches('\n').count();
@@ -14,16 +16,16 @@ pub(super) fn split(text: &str) -> Result<Vec<(usize, &str)>> {
             None => return Ok(requests),
             Some(Ok(_)) => {}
             Some(Err(error)) => {
-                let (cause, at) = (error.to_string(), line + error.line() - 1);
-                let cause = cause.rsplit_once(" at line ").map_or(&*cause, |(cause, _)| cause);
-                bail!(
-                    "line {line}: the request is not JSON: {cause} at line {at}, column {}",
-                    error.column()
-                );
+                let text = error.to_string();
+                let cause = text.rsplit_once(" at line ").map_or(&*text, |(cause, _)| cause);
+                let position =
+                    format!("line {}, column {}", line + error.line() - 1, error.column());
+                bail!("line {line}: the request is not JSON: {cause} at {position}");
             }
         }
         let (request, after) = trimmed.split_at(values.byte_offset());
         requests.push((line, request));
-        (rest, line) = (after, line + request.matches('\n').count());
+        line += request.matches('\n').count();
+        rest = after;
     }
 }

@@ -2,7 +2,7 @@
 
 use anyhow::{Result, bail, ensure};
 
-/// A range with more whole numbers than this is thinned.
+/// An evenly spaced range is cut into at most this many steps.
 const MAX_STEPS: f64 = 20.0;
 
 pub(super) struct Sweep<'a> {
@@ -11,7 +11,7 @@ pub(super) struct Sweep<'a> {
 }
 
 impl<'a> Sweep<'a> {
-    /// None if the setting has a single value.
+    /// Reads `TARGET=LOW..HIGH`. Gives `None` if the setting has a single value.
     pub(super) fn parse(setting: &'a str) -> Result<Option<Self>> {
         let Some((target, range)) = setting.split_once('=') else { return Ok(None) };
         let Some((low, high)) = range.split_once("..") else { return Ok(None) };
@@ -22,7 +22,7 @@ impl<'a> Sweep<'a> {
             _ => bail!("cannot set `{setting}`: a range has a number at each end, as in 1..1000"),
         };
         ensure!(low < high, "cannot set `{setting}`: the range is empty");
-        // Between 0 and 1 lie chances.
+        // `chance(a)=0..1` and `found=0.0..1.0` mean probabilities, although their ends are whole.
         let is_whole = low.fract() == 0.0
             && high.fract() == 0.0
             && !(range.contains(".0") && high <= 1.0)
@@ -33,13 +33,15 @@ impl<'a> Sweep<'a> {
 
 /// Both ends, and round numbers between them: evenly spaced, or 1, 2, 5, 10 over a wide range.
 fn values(low: f64, high: f64, is_whole: bool) -> Vec<f64> {
-    let round = (if is_whole { 0 } else { -9 }..16).flat_map(|power| {
+    let least_power = if is_whole { 0 } else { -9 };
+    let mut round_numbers = (least_power..16).flat_map(|power| {
         [1, 2, 5].map(|digit| format!("{digit}e{power}").parse().unwrap_or(f64::MAX))
     });
     let inner: Vec<f64> = if low > 0.0 && high / low >= 100.0 {
-        round.collect()
+        round_numbers.collect()
     } else {
-        let step = { round }.find(|step| (high - low) / step <= MAX_STEPS).unwrap_or(high - low);
+        let step =
+            round_numbers.find(|step| (high - low) / step <= MAX_STEPS).unwrap_or(high - low);
         let multiple = |nth: u8| ((low / step).floor() + f64::from(nth)) * step;
         (1..=MAX_STEPS as u8 + 1).map(|nth| (multiple(nth) * 1e9).round() / 1e9).collect()
     };
