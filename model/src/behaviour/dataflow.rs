@@ -74,7 +74,7 @@ impl Action {
     }
 
     /// Each variable that this step of `own` sets, with its location and its formula. A message's
-    /// other bytes count as its `encoded_size()`. Surrogates are left out, as nothing reads them.
+    /// other bytes count as its `encoded_size()`. Surrogates are left out: they affect nothing.
     pub(crate) fn assignments(&self, own: &OperationId) -> Vec<(Holder, Variable, &Formula)> {
         if let Self::Let { name, value } = self {
             let target = Variable::new(Path::named(name.clone()), Aspect::Value);
@@ -111,7 +111,7 @@ impl Behaviour {
                     return (Holder::Local(self.operation.clone()), variable);
                 }
                 Action::Call(_) | Action::ForEachBatch { .. } | Action::Let { .. } => {}
-                // An index is set nowhere else, and the other steps bind no name.
+                // No formula sets an index, and the other steps bind no name.
                 Action::Loop { .. } | Action::ForEach { .. } | Action::Repeat { .. } => {}
                 Action::Work { .. }
                 | Action::Branch { .. }
