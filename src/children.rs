@@ -1,4 +1,4 @@
-//! The processes that a command starts, with all that those start in turn.
+//! Finds and ends the processes that a command has started, with all their descendants.
 
 #[cfg(target_os = "linux")]
 mod tree;
@@ -9,19 +9,16 @@ use std::time::Duration;
 #[cfg(unix)]
 use rustix::process::{self, Pid, Signal, WaitOptions};
 
-/// How often it is looked whether they have ended.
-pub(crate) const POLL: Duration = Duration::from_millis(20);
+/// How often to check whether a process has ended.
+pub(crate) const POLL_INTERVAL: Duration = Duration::from_millis(20);
 
-/// A process that waits for a device may outlast even KILL, and is given up after this.
-#[cfg(unix)]
-const KILL_PATIENCE: Duration = Duration::from_secs(2);
-
-/// The descendants that this process gets from now on.
+/// The descendants that this process gets after [`Children::adopt`].
 ///
-/// On Linux they are found even if they have left their process group or lost their parent.
-/// Elsewhere only the members of a group are.
+/// On Linux they are found even if they have left their process group or lost their parent. On
+/// other systems, only the members of a process group are found.
 pub(crate) struct Children {
-    /// The children of the shell that became this process, as the `tee` of `> >(tee log)`.
+    /// The children that the shell had before it became this process, such as the `tee` of
+    /// `> >(tee log)`. They are left alone.
     #[cfg(target_os = "linux")]
     inherited: Vec<Pid>,
 }
@@ -29,19 +26,18 @@ pub(crate) struct Children {
 #[cfg(target_os = "linux")]
 impl Children {
     pub(crate) fn adopt() -> Self {
-        // Orphans then become our children, and not those of init.
+        // Orphans then become children of this process, and not of init.
         let _ = process::set_child_subreaper(Some(process::getpid()));
         Self { inherited: tree::descendants(&[]) }
     }
 
-    /// Says whether any was left to get it.
-    fn send(&self, signal: Signal, _: Option<Pid>) -> bool {
-        let alive = tree::descendants(&self.inherited);
-        alive.iter().for_each(|pid| _ = process::kill_process(*pid, signal));
-        !alive.is_empty()
+    fn send(&self, signal: Signal, _group: Option<Pid>) {
+        for pid in tree::descendants(&self.inherited) {
+            let _ = process::kill_process(pid, signal);
+        }
     }
 
-    fn any_alive(&self, _: Option<Pid>) -> bool {
+    fn any_alive(&self, _group: Option<Pid>) -> bool {
         !tree::descendants(&self.inherited).is_empty()
     }
 }
@@ -53,8 +49,8 @@ impl Children {
     }
 
     #[cfg(unix)]
-    fn send(&self, signal: Signal, group: Option<Pid>) -> bool {
-        group.is_some_and(|group| process::kill_process_group(group, signal).is_ok())
+    fn send(&self, signal: Signal, group: Option<Pid>) {
+        let _ = group.map(|group| process::kill_process_group(group, signal));
     }
 
     #[cfg(unix)]
@@ -65,7 +61,7 @@ impl Children {
 
 #[cfg(unix)]
 impl Children {
-    /// Takes the status of each child that has ended. Adopted orphans would stay zombies otherwise.
+    /// Takes the id and status of each child that has ended, so that no orphan stays a zombie.
     pub(crate) fn reap(&self) -> impl Iterator<Item = (u32, ExitStatus)> {
         use std::os::unix::process::ExitStatusExt;
 
@@ -75,19 +71,22 @@ impl Children {
         })
     }
 
-    /// Asks them all to end, and kills those that are left after `patience`. `group` is the id of
-    /// their process group, if they have one of their own.
-    pub(crate) async fn end(&self, group: Option<u32>, patience: Duration) {
+    /// Sends TERM to all descendants, and KILL to those that are left after `grace_period`. `group`
+    /// is the id of their process group, if they have one of their own.
+    pub(crate) async fn end(&self, group: Option<u32>, grace_period: Duration) {
         use tokio::time::{Instant, sleep};
 
+        /// A process that waits for a device may survive even KILL, and is given up after this.
+        const KILL_TIMEOUT: Duration = Duration::from_secs(2);
+
         let group = group.and_then(|id| Pid::from_raw(id.cast_signed()));
-        let deadline = Instant::now() + patience;
+        let start = Instant::now();
         self.send(Signal::TERM, group);
-        while Instant::now() < deadline && self.any_alive(group) {
-            sleep(POLL).await;
-        }
-        while self.send(Signal::KILL, group) && Instant::now() < deadline + KILL_PATIENCE {
-            sleep(POLL).await;
+        while self.any_alive(group) && start.elapsed() < grace_period + KILL_TIMEOUT {
+            if start.elapsed() >= grace_period {
+                self.send(Signal::KILL, group);
+            }
+            sleep(POLL_INTERVAL).await;
         }
     }
 }

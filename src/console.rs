@@ -1,7 +1,7 @@
-//! Standard output and standard error. Unlike `println!`, these do not panic on a closed pipe.
+//! Writes to standard output and standard error. Unlike `println!`, it never panics on a closed pipe.
 //!
-//! Names come from traces, models and peers, so every control character but the line break is
-//! escaped here. The escapes are JSON's, which leaves the meaning of JSON output as it is.
+//! Names come from traces, models and peers, so every control character except the line break is
+//! escaped here. The escapes are those of JSON, so JSON output keeps its meaning.
 
 use std::fmt::Display;
 use std::io::{self, BufWriter, Write};
@@ -22,7 +22,7 @@ pub(crate) fn print(text: impl Display) -> io::Result<()> {
     out.flush()
 }
 
-/// Writes lines of progress to standard error.
+/// Writes a message about progress to standard error.
 pub(crate) fn note(text: impl Display) {
     let _ = io::stderr().write_all(printable_lines(&format!("{text}\n")).as_bytes());
 }
@@ -32,36 +32,40 @@ pub(crate) fn warn(text: impl Display) {
     note(format_args!("warning: {}", printable(&text.to_string())));
 }
 
-/// A bar on standard error, if that is a terminal, which goes away when it is done.
-pub(crate) fn progress(what: &'static str, total: u64) -> ProgressBar {
-    bar("{msg} {wide_bar} {pos}/{len}", total).with_message(what)
+/// A progress bar. All bars are drawn only if standard error is a terminal, and vanish when dropped.
+pub(crate) fn progress(activity: &'static str, total: u64) -> ProgressBar {
+    bar("{msg} {wide_bar} {pos}/{len}", total).with_message(activity)
 }
 
-/// Likewise for the bytes of a file.
-pub(crate) fn byte_progress(total: u64) -> Status {
-    Status(bar("{msg} {wide_bar} {bytes}/{total_bytes}", total))
+/// A progress bar as a callback, which takes the number of finished items and their total.
+pub(crate) fn progress_callback(activity: &'static str) -> impl Fn(usize, usize) + Sync {
+    let bar = progress(activity, 0);
+    move |done, total| {
+        bar.set_length(total as u64);
+        bar.set_position(done as u64);
+    }
 }
 
-/// A message that is drawn anew in one place, likewise.
-pub(crate) fn status_line() -> Status {
-    Status(bar("{msg}", 0))
+/// A progress bar that counts bytes.
+pub(crate) fn byte_progress(total: u64) -> ProgressLine {
+    ProgressLine(bar("{msg} {wide_bar} {bytes}/{total_bytes}", total))
+}
+
+/// A message without a bar, which is redrawn in place.
+pub(crate) fn status_line() -> ProgressLine {
+    ProgressLine(bar("{msg}", 0))
 }
 
 fn bar(template: &str, total: u64) -> ProgressBar {
-    let style = ProgressStyle::with_template(template);
-    let style = style.unwrap_or_else(|_| ProgressStyle::default_bar());
+    let style = ProgressStyle::with_template(template).expect("the templates above are valid");
     ProgressBar::new(total).with_style(style).with_finish(ProgressFinish::AndClear)
 }
 
-/// A bar whose message may hold names.
+/// A progress bar that escapes its message, which may therefore hold names.
 #[derive(Clone)]
-pub(crate) struct Status(ProgressBar);
+pub(crate) struct ProgressLine(ProgressBar);
 
-impl Status {
-    pub(crate) fn hidden() -> Self {
-        Self(ProgressBar::hidden())
-    }
-
+impl ProgressLine {
     pub(crate) fn set_message(&self, message: impl AsRef<str>) {
         self.0.set_message(printable_lines(message.as_ref()));
     }
@@ -72,7 +76,7 @@ impl Status {
     }
 }
 
-impl Deref for Status {
+impl Deref for ProgressLine {
     type Target = ProgressBar;
 
     fn deref(&self) -> &ProgressBar {
@@ -81,10 +85,10 @@ impl Deref for Status {
 }
 
 fn printable_lines(text: &str) -> String {
-    Vec::from_iter(text.split('\n').map(printable)).join("\n")
+    text.split('\n').map(printable).collect::<Vec<_>>().join("\n")
 }
 
-/// Each write is of whole characters, as those of `write!` and of `serde_json` are.
+/// Escapes what is written. Each write must hold whole characters, as with `write!` and `serde_json`.
 struct Escaping<W>(W);
 
 impl<W: Write> Write for Escaping<W> {

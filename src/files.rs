@@ -1,58 +1,57 @@
-//! Reads the files that users name, and writes results whole or not at all.
+//! Reads the files that users name, and replaces outputs atomically.
 
+mod checksum;
 mod kind;
 mod output;
-mod seal;
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use seffer_files::text;
 use seffer_learner::Shard;
 use seffer_model::Model;
 use seffer_trace::Form;
 
-pub(crate) use self::kind::Kind;
-pub(crate) use self::output::{Output, Staged};
+pub(crate) use self::kind::{OutputKind, OutputKind as Kind};
+pub(crate) use self::output::{Output, PendingOutput as Staged};
 
-/// The text of a file; `-` is standard input.
+/// Reads a text file in any encoding. The path `-` is standard input.
 pub(crate) fn read_text(path: &Path) -> Result<String> {
     let text = if path == "-" { text::read_from(std::io::stdin()) } else { text::read(path) };
     text.with_context(|| format!("cannot read {}", path.display()))
 }
 
 pub(crate) fn read_model(path: &Path) -> Result<Model> {
-    if is_trace(path) {
-        bail!(
-            "{0} is a trace; make a model of it with `seffer learn {0} -o model.json`",
-            path.display()
-        );
-    }
+    let name = path.display();
+    ensure!(
+        !is_trace(path),
+        "{name} is a trace; make a model of it with `seffer learn {name} -o model.json`"
+    );
     let text = read_text(path)?;
     ensure!(
         !Shard::is_shard(&text),
-        "{} is one shard of a model; join all of them with `seffer merge`",
-        path.display()
+        "{name} is one shard of a model; join all of them with `seffer merge`"
     );
-    Model::from_json(&text).with_context(|| format!("cannot read {}", path.display()))
+    Model::from_json(&text).with_context(|| format!("cannot read {name}"))
 }
 
 pub(crate) fn is_trace(path: &Path) -> bool {
     path.is_file() && Form::of(path).is_ok()
 }
 
-/// A path as a word of a command that is suggested to the user.
+/// Quotes a path for the shell, for a command that a message suggests.
 pub(crate) fn quoted(path: &Path) -> String {
     let text = path.to_string_lossy();
     shlex::try_quote(&text).unwrap_or_default().into_owned()
 }
 
-/// The same for every spelling of a path, even if the file does not exist yet.
+/// The canonical form of a path, even if the file does not exist yet.
 pub(crate) fn location(path: &Path) -> PathBuf {
-    let folder = Path::new(".").join(path.parent().unwrap_or(path)).canonicalize();
-    let unborn = |_| folder.unwrap_or_default().join(path.file_name().unwrap_or_default());
-    path.canonicalize().unwrap_or_else(unborn)
+    path.canonicalize().unwrap_or_else(|_| {
+        let folder = Path::new(".").join(path.parent().unwrap_or(path));
+        folder.canonicalize().unwrap_or_default().join(path.file_name().unwrap_or_default())
+    })
 }
 
 pub(crate) fn create_folder(path: &Path) -> Result<()> {

@@ -1,58 +1,68 @@
 //! Flags that several commands share.
 
-use anyhow::{Context, Result};
+use anyhow::{Result, ensure};
 use seffer_proto::Side;
 use seffer_spans::SpanOptions;
 use seffer_trace::SampleRate;
 use seffer_trace::naming::Template;
 
-/// What is kept of spans.
+/// The flags that decide what is kept of spans.
 #[derive(clap::Args)]
 pub(crate) struct SpanFlags {
-    /// Keep this attribute of spans as an argument of the call; repeat it for several
+    /// Keep this attribute of spans as a field of the request; repeat it for several
     #[arg(long, value_name = "KEY", value_delimiter = ',')]
     attribute: Vec<String>,
-    /// Likewise for one that is known only afterwards, as a field of the reply
+    /// Keep this attribute as a field of the reply, for values that are known only after the call
     #[arg(long, value_name = "KEY", value_delimiter = ',')]
     reply_attribute: Vec<String>,
     /// Store this attribute's values although it is named like a secret or like personal data
     #[arg(long, value_name = "KEY", value_delimiter = ',')]
     keep_text: Vec<String>,
-    /// Name the paths or destinations that match this by it, such as '/users/{name}/feed'; repeat it for several
+    /// Group the paths or destinations that match this template, such as '/users/{name}/feed'; repeat it for several
     #[arg(long, value_name = "TEMPLATE")]
     route: Vec<Template>,
     /// Keep every segment of a path that does not look like an id, user names included
     #[arg(long)]
     keep_paths: bool,
-    /// The share of traces that sampling kept, such as 0.1 or 10%; by default as the spans say
-    #[arg(long, value_name = "RATE")]
+    /// The share of traces that sampling kept, such as 0.1 or 10%; by default, the share that the spans state
+    #[arg(long, value_name = "RATE", value_parser = parse_sample_rate)]
     sampled: Option<SampleRate>,
 }
 
 impl SpanFlags {
     pub(crate) fn options(&self) -> SpanOptions {
-        let sides = [(Side::Request, &self.attribute), (Side::Reply, &self.reply_attribute)];
-        let keys =
-            sides.into_iter().flat_map(|(side, keys)| keys.iter().map(move |key| (side, key)));
-        let options = SpanOptions::default()
+        let mut options = SpanOptions::default()
             .sampled(self.sampled)
             .routes(self.route.clone())
             .keep_paths(self.keep_paths);
-        let options =
-            keys.fold(options, |options, (side, key)| options.attribute(side, key.trim()));
+        for (side, keys) in [(Side::Request, &self.attribute), (Side::Reply, &self.reply_attribute)]
+        {
+            options = keys.iter().fold(options, |options, key| options.attribute(side, key.trim()));
+        }
         self.keep_text.iter().fold(options, |options, key| options.keep_text(key.trim()))
     }
 }
 
-/// The token in the environment variable that a flag names. As a flag's own value, every process
-/// could read it.
+/// Parses a positive share such as `0.2` or `20%`, which may be above 1.
+pub(crate) fn parse_share(text: &str) -> Result<f64, &'static str> {
+    let (number, whole) = text.strip_suffix('%').map_or((text, 1.0), |rest| (rest, 100.0));
+    match number.trim().parse::<f64>() {
+        Ok(number) if number > 0.0 && number.is_finite() => Ok(number / whole),
+        _ => Err("expected a share such as 0.2 or 20%"),
+    }
+}
+
+pub(crate) fn parse_sample_rate(text: &str) -> Result<SampleRate, &'static str> {
+    let rate = parse_share(text).ok().and_then(SampleRate::new);
+    rate.ok_or("expected a share above 0 and up to 1, such as 0.1 or 10%")
+}
+
+/// Reads a token from the environment variable that `flag` names. The flag does not take the token
+/// itself, as every process can read command lines.
 pub(crate) fn token(variable: Option<&str>, flag: &str) -> Result<Option<String>> {
-    let read = |name: &str| {
-        let token = std::env::var(name).ok().map(|token| token.trim().to_owned());
-        // The name is not repeated, as it may be the token itself by mistake.
-        token.filter(|token| !token.is_empty()).with_context(|| {
-            format!("the environment variable that {flag} names is empty or not set")
-        })
-    };
-    variable.map(read).transpose()
+    let Some(variable) = variable else { return Ok(None) };
+    let token = std::env::var(variable).unwrap_or_default().trim().to_owned();
+    // The message leaves the variable's name out, as the user may have given the token by mistake.
+    ensure!(!token.is_empty(), "the environment variable that {flag} names is empty or not set");
+    Ok(Some(token))
 }

@@ -31,7 +31,7 @@ struct Cli {
 /// The exit status for bad input. clap uses the same for bad usage.
 const BAD_INPUT: u8 = 2;
 
-/// Ends the program with a status and a reason, where the input is not at fault.
+/// An error that is not due to bad input, such as a failed check: an exit status and its reason.
 #[derive(Debug, thiserror::Error)]
 #[error("{1}")]
 struct Exit(u8, String);
@@ -51,7 +51,7 @@ fn main() -> ExitCode {
     }
 }
 
-/// Whether the reader of our output has seen enough, as `head` does.
+/// Whether the reader of standard output has closed it early, as `head` does.
 fn is_closed_pipe(error: &anyhow::Error) -> bool {
     let mut causes = error.chain().filter_map(|cause| cause.downcast_ref::<io::Error>());
     causes.any(|cause| cause.kind() == io::ErrorKind::BrokenPipe)

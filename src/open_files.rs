@@ -1,4 +1,4 @@
-//! The limit on open files. A tap needs two for each caller, and the usual soft limit is 1,024.
+//! Raises the limit on open files. A tap needs two per caller, and the usual soft limit is 1,024.
 
 use std::sync::OnceLock;
 

@@ -1,10 +1,10 @@
-//! Text in aligned columns.
+//! Prints text in aligned columns.
 
 use std::fmt;
 
 use seffer_proto::printable;
 
-/// Rows of cells. The first few columns are names, aligned left; the rest are figures, aligned right.
+/// Rows of cells. The first `name_columns` are aligned left, and the numbers after them right.
 pub(crate) struct Table {
     name_columns: usize,
     rows: Vec<Vec<String>>,
@@ -16,8 +16,8 @@ impl Table {
     }
 
     pub(crate) fn row(&mut self, cells: impl IntoIterator<Item = impl Into<String>>) {
-        self.rows
-            .push(cells.into_iter().map(|cell| printable(&cell.into()).into_owned()).collect());
+        let cells = cells.into_iter().map(|cell| printable(&cell.into()).into_owned());
+        self.rows.push(cells.collect());
     }
 
     fn width(&self, column: usize) -> usize {
@@ -32,6 +32,7 @@ impl fmt::Display for Table {
         let widths: Vec<usize> = (0..columns).map(|column| self.width(column)).collect();
         for row in &self.rows {
             let cells = row.iter().zip(&widths).enumerate().map(|(column, (cell, width))| {
+                // A width in `format!` would panic above 65,535.
                 let padding = " ".repeat(width - cell.chars().count());
                 if column < self.name_columns {
                     format!("{cell}{padding}")

@@ -1,8 +1,8 @@
-//! Figures as people read them.
+//! Formats numbers for people.
 
 pub(crate) use seffer_model::units::{count, number};
 
-/// A trace's time, in the unit that suits it.
+/// Formats a time from a trace in µs, ms or s.
 pub(crate) fn duration(nanoseconds: u64) -> String {
     seffer_model::units::seconds(nanoseconds as f64 / 1e9)
 }

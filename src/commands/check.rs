@@ -1,19 +1,20 @@
-//! `seffer check`.
+//! `seffer check`: compares a model with fresh traces, and fails if behaviour has changed.
 
+use std::fmt;
 use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail};
 use seffer_learner::check::{Change, Judgement, Outcome};
 use seffer_model::Model;
 use seffer_model::units::{count, number, seconds};
 use serde_json::{Value, json};
 
 use crate::console::{self, warn};
-use crate::{Exit, files, traces};
+use crate::{Exit, files, flags, traces};
 
-const FAILED: u8 = 1;
-/// Without a tolerance, own time that is off by this share is reported.
-const DRIFT: f64 = 0.25;
+const CHECK_FAILED: u8 = 1;
+/// Without `--time-tolerance`, own time that is off by more than this share is only reported.
+const REPORTED_DRIFT: f64 = 0.25;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -22,69 +23,57 @@ pub(crate) struct Args {
     /// Fresh traces of the same system
     #[arg(required = true, value_name = "TRACE")]
     traces: Vec<PathBuf>,
-    /// Let fewer calls, bytes and errors, and shorter times, pass
+    /// Do not fail if there are fewer calls, bytes or errors, or if times are shorter
     #[arg(long)]
     allow_fewer: bool,
-    /// Fail if an operation's own time is off by more than this, such as 0.2 or 20%
-    #[arg(long, value_name = "SHARE", value_parser = share)]
+    /// Fail if an operation's own time, without its calls, is off by more than this, such as 0.2 or 20%
+    #[arg(long, value_name = "SHARE", value_parser = flags::parse_share)]
     time_tolerance: Option<f64>,
     /// Print one JSON object
     #[arg(long)]
     json: bool,
-    /// Seeds the replay of what a model leaves to chance
+    /// The seed for replaying what the model leaves to chance
     #[arg(long, default_value_t = 1)]
     seed: u64,
-}
-
-fn share(text: &str) -> Result<f64, &'static str> {
-    let (number, whole) = text.strip_suffix('%').map_or((text, 1.0), |rest| (rest, 100.0));
-    let share = number.trim().parse().ok().filter(|share: &f64| *share > 0.0 && share.is_finite());
-    share.map(|share| share / whole).ok_or("expected a share such as 0.2 or 20%")
 }
 
 pub(crate) fn run(args: Args) -> Result<()> {
     let model = files::read_model(&args.model)?;
     let learner = traces::read(&args.traces, args.seed)?;
-    let bar = console::progress("checking", 0);
-    let outcome = learner.check(&model, |done, total| {
-        bar.set_length(total as u64);
-        bar.set_position(done as u64);
-    })?;
-    drop(bar);
-    let verdict = Verdict { args: &args, model: &model, outcome: &outcome };
-    let failure = verdict.failure();
-    let printed = console::print(if args.json {
-        format!("{}\n", verdict.json(failure.as_deref()))
-    } else {
-        verdict.text(failure.is_none())
-    });
-    verdict.warnings().iter().for_each(warn);
-    // A reader that has left must not turn a failure into a pass.
-    ensure!(failure.is_none(), Exit(FAILED, failure.unwrap_or_default()));
+    let outcome = learner.check(&model, console::progress_callback("checking"))?;
+    let report = CheckReport { args, model, outcome };
+    let text =
+        if report.args.json { format!("{}\n", report.to_json()) } else { report.to_string() };
+    let printed = console::print(text);
+    report.warnings().iter().for_each(warn);
+    // A closed pipe counts as success, so a failure must be returned first.
+    if let Some(reason) = report.failure() {
+        bail!(Exit(CHECK_FAILED, reason));
+    }
     Ok(printed?)
 }
 
-struct Verdict<'a> {
-    args: &'a Args,
-    model: &'a Model,
-    outcome: &'a Outcome,
+/// Decides by the user's flags whether a check has passed, and presents it as text or as JSON.
+struct CheckReport {
+    args: Args,
+    model: Model,
+    outcome: Outcome,
 }
 
-impl Verdict<'_> {
-    fn executions(&self) -> u64 {
-        self.outcome.operations.iter().map(|judgement| judgement.executions).sum()
-    }
-
-    fn fails(&self, change: &Change) -> bool {
+impl CheckReport {
+    fn change_fails(&self, change: &Change) -> bool {
         !(self.args.allow_fewer && change.is_fewer)
     }
 
-    /// Whether own time has drifted, and if so whether that fails the check.
-    fn drift(&self, judgement: &Judgement) -> Option<bool> {
-        let off = judgement.seconds - judgement.expected_seconds;
-        let limit = self.args.time_tolerance.unwrap_or(DRIFT) * judgement.expected_seconds;
-        let is_allowed = self.args.time_tolerance.is_none() || self.args.allow_fewer && off < 0.0;
-        (off.abs() > limit).then_some(!is_allowed)
+    fn has_drifted(&self, judgement: &Judgement) -> bool {
+        let Judgement { seconds, expected_seconds, .. } = judgement;
+        let tolerance = self.args.time_tolerance.unwrap_or(REPORTED_DRIFT);
+        (seconds - expected_seconds).abs() > tolerance * expected_seconds
+    }
+
+    fn drift_fails(&self, judgement: &Judgement) -> bool {
+        let is_allowed = self.args.allow_fewer && judgement.seconds < judgement.expected_seconds;
+        self.args.time_tolerance.is_some() && self.has_drifted(judgement) && !is_allowed
     }
 
     fn warnings(&self) -> Vec<String> {
@@ -96,25 +85,26 @@ impl Verdict<'_> {
         warnings
     }
 
+    /// Says why the check has failed, if it has.
     fn failure(&self) -> Option<String> {
         let fails = |judgement: &&Judgement| {
-            judgement.changes.iter().any(|change| self.fails(change))
-                || self.drift(judgement) == Some(true)
+            judgement.changes.iter().any(|change| self.change_fails(change))
+                || self.drift_fails(judgement)
         };
         let changed = self.outcome.operations.iter().filter(fails).count() as u64;
         if changed > 0 {
             let changed = count(changed, "operation");
-            return Some(format!("{changed} changed; if that is intended, learn the model anew"));
+            return Some(format!("{changed} changed; if that is intended, learn the model again"));
         }
         self.lack_of_evidence()
     }
 
-    /// Why the traces cannot show that nothing has changed, if they cannot.
+    /// Says why the traces cannot show that nothing has changed, if they cannot.
     fn lack_of_evidence(&self) -> Option<String> {
         let all = &self.outcome.operations;
         let mut entries: Vec<&Judgement> =
             all.iter().filter(|judgement| judgement.is_entry).collect();
-        // A system that only timers drive has no entry.
+        // A system that is driven only by timers has no entry operation.
         if entries.is_empty() {
             entries.extend(all);
         }
@@ -142,27 +132,7 @@ impl Verdict<'_> {
         }
     }
 
-    fn text(&self, passed: bool) -> String {
-        let mut text = String::new();
-        for judgement in &self.outcome.operations {
-            let lines = self.lines(judgement);
-            if !lines.is_empty() {
-                text += &format!(
-                    "{}\n  {}\n",
-                    self.model.label(&judgement.operation),
-                    lines.join("\n  ")
-                );
-            }
-        }
-        for operation in &self.outcome.unknown {
-            text += &format!("{}\n  not in the model\n", self.model.label(operation));
-        }
-        if passed {
-            text += &format!("passed, on {}\n", count(self.executions(), "execution"));
-        }
-        text
-    }
-
+    /// The lines below the name of an operation.
     fn lines(&self, judgement: &Judgement) -> Vec<String> {
         let Judgement { executions, expected_seconds, .. } = *judgement;
         if judgement.recorded == 0 {
@@ -170,14 +140,14 @@ impl Verdict<'_> {
         }
         let mut lines = Vec::new();
         if !judgement.is_conclusive() && judgement.changes.is_empty() {
-            lines.push(format!("not judged: {}", shortfall(judgement)));
+            lines.push(format!("not judged: {}", why_inconclusive(judgement)));
         }
         if executions == 0 {
             return lines;
         }
         for change @ Change { subject, was, now, .. } in &judgement.changes {
-            let verdict = if self.fails(change) { "changed" } else { "fewer" };
-            lines.push(format!("{verdict}: {subject}: was {was}, now {now}"));
+            let label = if self.change_fails(change) { "changed" } else { "fewer" };
+            lines.push(format!("{label}: {subject}: was {was}, now {now}"));
             let basis = match change.differing {
                 0 => format!("over {}", count(executions, "execution")),
                 differing => format!("{differing} of {} differ", count(executions, "execution")),
@@ -185,22 +155,30 @@ impl Verdict<'_> {
             let [expected, seen] = [change.expected, change.seen].map(number);
             lines.push(format!("  {seen} per execution where {expected} was expected; {basis}"));
         }
-        if let Some(fails) = self.drift(judgement) {
+        if self.has_drifted(judgement) {
             let [was, now] = [expected_seconds, judgement.seconds].map(seconds);
-            let verdict = if fails { "changed" } else { "drift" };
-            lines.push(format!("{verdict}: own time: was {was}, now {now}"));
+            let label = if self.drift_fails(judgement) { "changed" } else { "drift" };
+            lines.push(format!("{label}: own time: was {was}, now {now}"));
         }
         lines.extend(judgement.not_exercised.iter().map(|part| format!("not exercised: {part}")));
         lines
     }
 
-    fn json(&self, failure: Option<&str>) -> Value {
+    fn to_json(&self) -> Value {
         let change = |change: &Change| {
-            let Change { subject, was, now, expected, seen, differing, .. } = change;
-            json!({"subject": subject, "was": was, "now": now, "expected": expected, "seen": seen, "differing": differing, "fails": self.fails(change)})
+            json!({
+                "subject": change.subject,
+                "was": change.was,
+                "now": change.now,
+                "expected": change.expected,
+                "seen": change.seen,
+                "differing": change.differing,
+                "fails": self.change_fails(change),
+            })
         };
         let operation = |judgement: &Judgement| {
-            let fails = self.drift(judgement) == Some(true);
+            let Judgement { expected_seconds, seconds, .. } = judgement;
+            let fails = self.drift_fails(judgement);
             json!({
                 "operation": self.model.label(&judgement.operation),
                 "executions": judgement.executions,
@@ -209,10 +187,11 @@ impl Verdict<'_> {
                 "needed": judgement.needed,
                 "changes": judgement.changes.iter().map(change).collect::<Value>(),
                 "not_exercised": judgement.not_exercised,
-                "own_time": {"expected": judgement.expected_seconds, "seen": judgement.seconds, "fails": fails},
+                "own_time": {"expected": expected_seconds, "seen": seconds, "fails": fails},
             })
         };
-        let Outcome { operations, unknown, .. } = self.outcome;
+        let failure = self.failure();
+        let Outcome { operations, unknown, .. } = &self.outcome;
         json!({
             "passed": failure.is_none(),
             "reason": failure,
@@ -223,8 +202,33 @@ impl Verdict<'_> {
     }
 }
 
-/// Why an operation's executions cannot show a doubling.
-fn shortfall(judgement: &Judgement) -> String {
+impl fmt::Display for CheckReport {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Outcome { operations, unknown, .. } = &self.outcome;
+        for judgement in operations {
+            let lines = self.lines(judgement);
+            if !lines.is_empty() {
+                writeln!(
+                    f,
+                    "{}\n  {}",
+                    self.model.label(&judgement.operation),
+                    lines.join("\n  ")
+                )?;
+            }
+        }
+        for operation in unknown {
+            writeln!(f, "{}\n  not in the model", self.model.label(operation))?;
+        }
+        if self.failure().is_none() {
+            let executions = operations.iter().map(|judgement| judgement.executions).sum();
+            writeln!(f, "passed, on {}", count(executions, "execution"))?;
+        }
+        Ok(())
+    }
+}
+
+/// Says why an operation's executions could not show a doubling of its calls.
+fn why_inconclusive(judgement: &Judgement) -> String {
     let executions = count(judgement.executions, "execution");
     match judgement.needed {
         _ if judgement.executions == 0 => "all its executions were left out".to_owned(),
@@ -232,9 +236,7 @@ fn shortfall(judgement: &Judgement) -> String {
             "to show a doubling of its calls it needs {needed} executions, in the model as well; learn \
              that from a longer recording"
         ),
-        Some(needed) => {
-            format!("it has {executions}, and needs {needed} to show a regression")
-        }
+        Some(needed) => format!("it has {executions}, and needs {needed} to show a regression"),
         None => format!("none of its {executions} should make a call; send requests that do"),
     }
 }

@@ -1,19 +1,19 @@
-//! `seffer learn`.
+//! `seffer learn`: learns a model, or one shard of it, from traces.
 
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use seffer_learner::{LearnError, Learner, Share};
+use seffer_learner::Share;
 use seffer_model::Model;
 use seffer_model::units::count;
 
 use crate::console::{self, note, warn};
-use crate::files::{self, Kind, Output};
+use crate::files::{self, Output, OutputKind};
 use crate::traces;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// Traces that `record`, `import` or `collect` wrote. Those of one occasion are joined
+    /// Traces that `record`, `import` or `collect` wrote. Traces that were recorded together are joined
     #[arg(required = true, value_name = "TRACE")]
     traces: Vec<PathBuf>,
     /// The model to write
@@ -22,23 +22,24 @@ pub(crate) struct Args {
     /// Replace the file even if it has been edited, or is not a model
     #[arg(long)]
     force: bool,
-    /// Learn only share K of N of the operations, with K from 0, for `seffer merge`
+    /// Learn only part K of N of the operations, counting from 0; `seffer merge` joins the parts
     #[arg(long, value_name = "K/N")]
     shard: Option<Share>,
-    /// Seeds the searches; the same traces and seed give the same model
+    /// The seed of the searches; the same traces and seed give the same model
     #[arg(long, default_value_t = 1)]
     seed: u64,
 }
 
 pub(crate) fn run(args: Args) -> Result<()> {
-    let kind = if args.shard.is_some() { Kind::Shard } else { Kind::Model };
+    let kind = if args.shard.is_some() { OutputKind::Shard } else { OutputKind::Model };
     let output = Output::claim(&args.output, kind, args.force, &args.traces)?;
     let Some(share) = args.shard else {
-        return learn(&args.traces, output, args.seed).map(|model| conclude(&model, &args.output));
+        print_summary(&learn(&args.traces, output, args.seed)?, &args.output);
+        return Ok(());
     };
-    let shard = with_learner(&args.traces, args.seed, |learner, progress| {
-        learner.learn_shard(share, progress)
-    })?;
+    let shard = traces::read(&args.traces, args.seed)?
+        .learn_shard(share, console::progress_callback("learning"))
+        .with_context(|| failure(&args.traces))?;
     output.write(&shard.to_json())?;
     let operations = count(shard.operations().len() as u64, "operation");
     note(format_args!(
@@ -49,26 +50,19 @@ pub(crate) fn run(args: Args) -> Result<()> {
 
 /// Learns a model and saves it.
 pub(super) fn learn(traces: &[PathBuf], output: Output, seed: u64) -> Result<Model> {
-    let model = with_learner(traces, seed, |learner, progress| learner.learn(progress))?;
-    save(&model, output).map(|()| model)
+    let model = traces::read(traces, seed)?
+        .learn(console::progress_callback("learning"))
+        .with_context(|| failure(traces))?;
+    save(&model, output)?;
+    Ok(model)
 }
 
-fn with_learner<T>(
-    traces: &[PathBuf],
-    seed: u64,
-    work: impl FnOnce(Learner, &(dyn Fn(usize, usize) + Sync)) -> Result<T, LearnError>,
-) -> Result<T> {
-    let learner = traces::read(traces, seed)?;
-    let bar = console::progress("learning", 0);
-    let learned = work(learner, &|done, total| {
-        bar.set_length(total as u64);
-        bar.set_position(done as u64);
-    });
+fn failure(traces: &[PathBuf]) -> String {
     let names: Vec<_> = traces.iter().map(|trace| trace.display().to_string()).collect();
-    learned.with_context(|| format!("cannot learn from {}", names.join(", ")))
+    format!("cannot learn from {}", names.join(", "))
 }
 
-/// Writes a model, and warns of what weakens it.
+/// Writes a model, and prints its doubts as warnings.
 pub(super) fn save(model: &Model, output: Output) -> Result<()> {
     output.write(&model.to_json())?;
     for behaviour in &model.behaviours {
@@ -79,7 +73,7 @@ pub(super) fn save(model: &Model, output: Output) -> Result<()> {
     Ok(())
 }
 
-pub(super) fn conclude(model: &Model, output: &Path) {
+pub(super) fn print_summary(model: &Model, output: &Path) {
     let executions = model.behaviours.iter().map(|behaviour| behaviour.executions).sum();
     note(format_args!(
         "learned {} from {}; read them with `seffer show {}`",

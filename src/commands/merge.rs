@@ -1,28 +1,28 @@
-//! `seffer merge`.
+//! `seffer merge`: joins the shards of `learn --shard` into one model.
 
 use std::path::PathBuf;
 
 use anyhow::{Context, Error, Result};
 use seffer_learner::{Shard, ShardError};
 
-use super::learn::{conclude, save};
-use crate::files::{self, Kind, Output};
+use super::learn::{print_summary, save};
+use crate::files::{self, Output, OutputKind};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// Every shard of one learning, in any order
+    /// All shards that were learned from the same traces, in any order
     #[arg(required = true, value_name = "SHARD")]
     shards: Vec<PathBuf>,
     /// The model to write
     #[arg(short, long, value_name = "MODEL")]
     output: PathBuf,
-    /// Replace the file even if it is not a model
+    /// Replace the file even if it has been edited, or is not a model
     #[arg(long)]
     force: bool,
 }
 
 pub(crate) fn run(args: Args) -> Result<()> {
-    let output = Output::claim(&args.output, Kind::Model, args.force, &args.shards)?;
+    let output = Output::claim(&args.output, OutputKind::Model, args.force, &args.shards)?;
     let failure = |path: &PathBuf| format!("cannot merge {}", path.display());
     let read =
         |path: &PathBuf| Shard::from_json(&files::read_text(path)?).with_context(|| failure(path));
@@ -33,5 +33,7 @@ pub(crate) fn run(args: Args) -> Result<()> {
         }
         _ => Error::new(error).context("cannot merge"),
     })?;
-    save(&model, output).map(|()| conclude(&model, &args.output))
+    save(&model, output)?;
+    print_summary(&model, &args.output);
+    Ok(())
 }

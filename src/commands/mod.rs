@@ -26,15 +26,18 @@ pub(crate) enum Command {
     /// Run the file-sharing case study: record it, learn it, and test a prediction
     #[command(after_help = examples(&["demo", "demo -o case-study --uploads 1000"]))]
     Demo(demo::Args),
-    /// Run the taps of a config, and record the calls that pass them
+    /// Record the calls between services, through proxies that are called taps
     #[command(after_help = examples(&[
         "record seffer.toml -o calls.trace -- ./load-test",
         "record --listen 127.0.0.1:7000 --upstream 127.0.0.1:5000 -o calls.trace --for 5m",
         "record seffer.toml --otlp http://127.0.0.1:4317 --metrics 127.0.0.1:9464",
     ]))]
     Record(record::Args),
-    /// Make a trace of files with OTLP, Jaeger or Zipkin spans
-    #[command(after_help = examples(&["import jaeger.json.gz -o calls.trace", "import spans.jsonl --attribute cart.items -o calls.trace"]))]
+    /// Convert files of OTLP, Jaeger or Zipkin spans to a trace
+    #[command(after_help = examples(&[
+        "import jaeger.json.gz -o calls.trace",
+        "import spans.jsonl --attribute cart.items -o calls.trace",
+    ]))]
     Import(import::Args),
     /// Receive spans and agents' calls by OTLP, and write a trace
     #[command(after_help = examples(&[
@@ -48,7 +51,7 @@ pub(crate) enum Command {
     /// Learn a model from traces
     #[command(after_help = examples(&["learn calls.trace -o model.json", "learn calls.trace --shard 0/4 -o shard-0.json"]))]
     Learn(learn::Args),
-    /// Make a model of the shards that `learn --shard` wrote
+    /// Join the shards that `learn --shard` wrote into one model
     #[command(after_help = examples(&["merge shard-0.json shard-1.json -o model.json"]))]
     Merge(merge::Args),
     /// Print the behaviours of a model
@@ -73,26 +76,26 @@ pub(crate) enum Command {
     /// Learn a formula for one column of a CSV table
     #[command(after_help = examples(&["fit times.csv --target seconds"]))]
     Fit(fit::Args),
-    /// Stand in for the services that a component needs
+    /// Serve stubs in place of the services that a component calls
     #[command(after_help = examples(&["stub seffer.toml", "stub seffer.toml --model model.json"]))]
     Stub(stub::Args),
     /// Send generated or given requests, and measure response times
     #[command(after_help = examples(&["drive seffer.toml", "drive seffer.toml --rate 200"]))]
     Drive(drive::Args),
-    /// Model a component with requests that the learner chooses
+    /// Learn a model of a component by sending it generated requests
     #[command(after_help = examples(&["explore seffer.toml -o model.json --calls 300"]))]
     Explore(explore::Args),
     /// Run an experiment on a command or an operation, for a table that `fit` reads
     #[command(after_help = examples(&["measure experiment.toml -o times.csv"]))]
     Measure(measure::Args),
-    /// Print the script with which a shell completes commands and flags
+    /// Print a shell completion script
     #[command(after_help = examples(&["completions bash > ~/.local/share/bash-completion/completions/seffer"]))]
     Completions(completions::Args),
 }
 
 impl Command {
     pub(crate) fn run(self) -> anyhow::Result<()> {
-        // An experiment opens few files, and its subject must run under the user's own limit.
+        // An experiment opens few files, and the system under test must run under the user's own limit.
         if !matches!(self, Self::Measure(_)) {
             open_files::raise_limit();
         }
@@ -119,31 +122,23 @@ impl Command {
     }
 }
 
+/// The examples at the end of a help text. Each line is what follows `seffer`.
 pub(crate) fn examples(lines: &[&str]) -> String {
     let heading = if lines.len() == 1 { "Example:" } else { "Examples:" };
     lines.iter().fold(heading.to_owned(), |text, line| format!("{text}\n  seffer {line}"))
 }
 
-#[cfg(test)]
-mod tests {
+#[test]
+fn every_command_has_examples_that_parse() {
     use clap::{CommandFactory, Parser};
 
-    use crate::Cli;
-
-    #[test]
-    fn every_command_has_examples_that_parse() {
-        for command in Cli::command().get_subcommands() {
-            let help = command.get_after_help().map(ToString::to_string).unwrap_or_default();
-            assert!(help.lines().count() > 1, "{command}");
-            for line in help.lines().skip(1) {
-                let words = shlex::split(line.split(" > ").next().unwrap()).unwrap();
-                assert_eq!(words[1], command.get_name());
-                assert_eq!(
-                    Cli::try_parse_from(words).err().map(|error| error.to_string()),
-                    None,
-                    "{line}"
-                );
-            }
+    for command in crate::Cli::command().get_subcommands() {
+        let help = command.get_after_help().map(ToString::to_string).unwrap_or_default();
+        assert!(help.lines().count() > 1, "{command}");
+        for line in help.lines().skip(1) {
+            let words = shlex::split(line.split(" > ").next().unwrap()).unwrap();
+            assert_eq!(words[1], command.get_name());
+            crate::Cli::try_parse_from(words).expect(line);
         }
     }
 }

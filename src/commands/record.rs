@@ -1,7 +1,6 @@
-//! `seffer record`.
+//! `seffer record`: runs the taps, and writes or sends the calls that pass through them.
 
 mod report;
-mod size;
 mod workload;
 
 use std::ffi::OsString;
@@ -9,22 +8,25 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use bytesize::ByteSize;
+use indicatif::ProgressDrawTarget;
 use seffer_agent::{Agent, Config, Destination, Options};
 use seffer_testbed::Setup;
 use seffer_testbed::stub::{Place, Stubs};
 use seffer_trace::SampleRate;
 
 use self::workload::Workload;
-use crate::console::{self, Status, note, print, warn};
-use crate::files::{Kind, Output};
+use crate::console::{self, ProgressLine, note, print, warn};
+use crate::files::{Output, OutputKind};
 use crate::units::count;
 use crate::{Exit, flags, runtime, signals};
 
-/// How often the status is drawn and the limits are looked at.
+/// How often the status line is redrawn and the limits are checked.
 const TICK: Duration = Duration::from_millis(100);
-
-/// Beside a command's output the status is printed as plain lines: after this, then ever less often.
-const NOTICE: Duration = Duration::from_secs(5);
+/// While a command runs, the status is printed as plain lines: after this, then at doubling times.
+const FIRST_STATUS: Duration = Duration::from_secs(5);
+/// A smaller trace would hold little more than its header.
+const MIN_TRACE_BYTES: u64 = 4_000;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -32,13 +34,13 @@ pub(crate) struct Args {
     #[arg(required_unless_present_any = ["listen", "upstream"])]
     #[arg(conflicts_with_all = ["listen", "upstream", "callee"])]
     config: Option<PathBuf>,
-    /// Run one tap on this address, without a config
+    /// Run one tap (a recording proxy) on this address, without a config
     #[arg(long, value_name = "ADDR", requires = "upstream")]
     listen: Option<String>,
-    /// The service behind that tap
+    /// The address of the service to which that tap forwards
     #[arg(long, value_name = "ADDR", requires = "listen")]
     upstream: Option<String>,
-    /// The name of that service
+    /// The name of that service in the trace
     #[arg(long, value_name = "NAME", default_value = "Service")]
     callee: String,
     /// The trace to write
@@ -50,7 +52,7 @@ pub(crate) struct Args {
     /// Send the bearer token that this environment variable holds
     #[arg(long, value_name = "NAME", requires = "otlp")]
     otlp_token_env: Option<String>,
-    /// Trust this authority's certificate in PEM, in place of the system's
+    /// Trust the CA certificate in this PEM file, in place of the system's
     #[arg(long, value_name = "FILE", requires = "otlp")]
     otlp_ca: Option<PathBuf>,
     /// Serve /healthz, and /metrics for Prometheus, on this address
@@ -66,20 +68,30 @@ pub(crate) struct Args {
     #[arg(long = "for", value_name = "DURATION", value_parser = humantime::parse_duration)]
     duration: Option<Duration>,
     /// Stop before the trace outgrows this, such as 500MB
-    #[arg(long, value_name = "SIZE", value_parser = size::parse)]
+    #[arg(long, value_name = "SIZE", value_parser = parse_size)]
     max_size: Option<u64>,
     /// Keep only this share of the executions, such as 0.1 or 10%
-    #[arg(long, value_name = "RATE")]
+    #[arg(long, value_name = "RATE", value_parser = flags::parse_sample_rate)]
     sample: Option<SampleRate>,
-    /// Run this once the taps listen, stop when it ends, and exit with its status
+    /// Run this command once the taps listen, stop when it ends, and exit with its status
     #[arg(last = true)]
     command: Vec<OsString>,
 }
 
+fn parse_size(text: &str) -> Result<u64, &'static str> {
+    match text.parse() {
+        Ok(ByteSize(bytes @ MIN_TRACE_BYTES..)) => Ok(bytes),
+        Ok(_) => Err("a trace needs at least 4kB"),
+        Err(_) => Err("write a size such as 500MB or 2GiB"),
+    }
+}
+
 pub(crate) fn run(args: Args) -> Result<()> {
     runtime::block_on(async {
-        let (mut config, mut _stubs) = (args.config()?, None);
+        let mut config = args.config()?;
         let mut inputs = config.inputs().to_vec();
+        // A tap without an upstream is answered by a stub, which serves until this is dropped.
+        let mut _stubs = None;
         if let Some(path) = &args.config
             && config.edges().iter().any(|edge| edge.upstream.is_none())
         {
@@ -93,7 +105,7 @@ pub(crate) fn run(args: Args) -> Result<()> {
             return list_kept_values(&config).await;
         }
         inputs.extend(args.otlp_ca.clone());
-        inputs.extend(Workload::program(&args.command)?);
+        inputs.extend(Workload::find_program(&args.command)?);
         if let Some(trace) = &args.output {
             check_output(trace, args.force, &inputs)?;
         }
@@ -108,11 +120,6 @@ impl Args {
             (_, Some(listen), Some(upstream)) => Config::single(listen, upstream, &self.callee)?,
             _ => unreachable!("clap requires a config or both addresses"),
         })
-    }
-
-    /// Drawn on a terminal only, and never across a command's output.
-    fn status_line(&self) -> Status {
-        if self.command.is_empty() { console::status_line() } else { Status::hidden() }
     }
 
     fn destination(&self) -> Result<Option<Destination>> {
@@ -131,7 +138,7 @@ fn check_output(trace: &Path, force: bool, inputs: &[PathBuf]) -> Result<()> {
         ensure!(force, "{} is not a regular file; write to it with --force", trace.display());
         return Ok(());
     }
-    Output::check(trace, Kind::Trace, force, inputs)
+    Output::check(trace, OutputKind::Trace, force, inputs)
 }
 
 async fn list_kept_values(config: &Config) -> Result<()> {
@@ -141,12 +148,17 @@ async fn list_kept_values(config: &Config) -> Result<()> {
 }
 
 async fn record(config: Config, args: &Args) -> Result<()> {
-    // Before any tap listens, as whoever sees an open port may send a signal at once.
+    // Signals are handled before any tap listens, as whoever sees an open port may send one at once.
     let interruption = signals::interruption()?;
-    let (status_line, destination) = (args.status_line(), args.destination()?);
-    let places = args.output.iter().map(|path| path.display().to_string());
-    let places =
-        Vec::from_iter(places.chain(destination.iter().map(Destination::to_string))).join(" and ");
+    let destination = args.destination()?;
+    let files = args.output.iter().map(|path| path.display().to_string());
+    let outputs: Vec<_> = files.chain(destination.iter().map(Destination::to_string)).collect();
+    let outputs = outputs.join(" and ");
+    let status_line = console::status_line();
+    if !args.command.is_empty() {
+        // Redrawing would overwrite the command's output.
+        status_line.set_draw_target(ProgressDrawTarget::hidden());
+    }
     let line = status_line.clone();
     let options = Options::default()
         .overwrite(true)
@@ -159,40 +171,20 @@ async fn record(config: Config, args: &Args) -> Result<()> {
         Some(trace) => Agent::start(config, trace, options).await?,
         None => Agent::start_without_file(config, options).await?,
     };
-    for tap in agent.summary().taps {
-        note(format_args!("listening on {} for {tap} at {}", tap.listen, tap.upstream));
-    }
-    if let Some(address) = agent.metrics_address() {
-        note(format_args!("serving /healthz and /metrics on {address}"));
-    }
-    note(format_args!("recording to {places}; stop with Ctrl-C"));
+    report::print_start(&agent, &outputs);
 
     let limit = until_limit(&agent, args, &status_line);
     let has_limit = args.duration.is_some() || args.max_size.is_some();
     let status = supervise(Workload::spawn(&args.command, has_limit)?, interruption, limit).await?;
     status_line.finish_and_clear();
-    let open: u64 = agent.summary().taps.iter().map(|tap| tap.counts.open).sum();
-    if open > 0 {
-        note(format_args!("waiting up to 5 s for {}", count(open, "open call")));
-    }
-    if let Some(waiting @ 1..) = agent.summary().sending.map(|sending| sending.waiting) {
-        note(format_args!("waiting up to 10 s to send {}", count(waiting, "call")));
-    }
-    let summary = agent.stop().await?;
-    report::closing(&summary, &places);
-    if let Some(unsent @ 1..) = summary.sending.map(|sending| sending.waiting + sending.lost) {
-        let kept = if args.output.is_some() {
-            "the trace has them"
-        } else {
-            "with -o they would be kept in a file too"
-        };
-        warn(format_args!("{} did not reach the OTLP receiver; {kept}", count(unsent, "call")));
-    }
+    report::print_pending(&agent.summary());
+    report::print_summary(&agent.stop().await?, &outputs, args.output.is_some());
     ensure!(status == 0, Exit(status, format!("the command ended with status {status}")));
     Ok(())
 }
 
-/// Waits for a reason to stop. Ending a workload at a limit is what was asked for, so no failure.
+/// Waits for a signal, a limit or the end of the workload, and returns the exit status. A workload
+/// that is ended at a limit has not failed, as the user asked for that.
 async fn supervise(
     workload: Option<Workload>,
     interruption: impl Future<Output = ()>,
@@ -211,9 +203,9 @@ async fn supervise(
     status.context("cannot end the command")
 }
 
-/// Keeps the status line fresh until the time is up or the trace is full.
-async fn until_limit(agent: &Agent, args: &Args, status_line: &Status) {
-    let mut next_notice = NOTICE;
+/// Updates the status line until the time is up or the trace is full.
+async fn until_limit(agent: &Agent, args: &Args, status_line: &ProgressLine) {
+    let mut next_status = FIRST_STATUS;
     loop {
         let summary = agent.summary();
         if summary.is_full {
@@ -224,10 +216,17 @@ async fn until_limit(agent: &Agent, args: &Args, status_line: &Status) {
             return;
         }
         status_line.set_message(report::status(&summary));
-        if !args.command.is_empty() && summary.elapsed >= next_notice {
+        if !args.command.is_empty() && summary.elapsed >= next_status {
             note(report::status(&summary));
-            next_notice = 2 * summary.elapsed;
+            next_status = 2 * summary.elapsed;
         }
         tokio::time::sleep(left.min(TICK)).await;
     }
+}
+
+#[test]
+fn sizes_have_decimal_or_binary_units() {
+    let sizes = ["5000", "5k", "1.5 MB", "2GiB"].map(|text| parse_size(text).unwrap());
+    assert_eq!(sizes, [5_000, 5_000, 1_500_000, 2 << 30]);
+    assert!(["", "MB", "-5MB", "5 parsecs", "12"].iter().all(|text| parse_size(text).is_err()));
 }

@@ -1,20 +1,21 @@
-//! The kinds of output, and how each knows an earlier file of its own.
+//! The kinds of output, and which existing files each may replace without `--force`.
 
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
+use seffer_files::text::MAX_BYTES;
 use seffer_trace::Form;
 
+use super::checksum::{Checksum, ChecksumFormat};
 use super::is_trace;
-use super::seal::{Seal, State};
 
 /// What a command writes.
-#[derive(Clone, Copy)]
-pub(crate) enum Kind {
-    /// A recording cannot be made again, so even an earlier trace is replaced only by force.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum OutputKind {
+    /// A recording. It cannot be made again, so even an earlier trace is replaced only by force.
     Trace,
-    /// A collector's trace, which is continued.
+    /// A collector's trace, to which the collector appends.
     Collected,
     /// The trace of a command that makes its own calls, and can make them again.
     RepeatableTrace,
@@ -25,14 +26,25 @@ pub(crate) enum Kind {
     Palladio,
     Dot,
     Mermaid,
-    /// An experiment's table, which is continued. The experiment checks that the rows are its own.
+    /// An experiment's table. The experiment checks that the rows are its own, and appends to them.
     Table,
 }
 
-impl Kind {
-    /// Why the existing file at `path` may be replaced only by force, if that is so.
-    pub(super) fn objection(self, path: &Path) -> io::Result<Option<String>> {
-        let is_own = match self {
+impl OutputKind {
+    /// Says why the existing file at `path` may be replaced only by force, if that is so.
+    pub(super) fn reason_to_keep(self, path: &Path) -> io::Result<Option<String>> {
+        if let Some(format) = self.checksum_format() {
+            // The bytes are not decoded, as saving in another encoding is an edit too.
+            let text = String::from_utf8(read_start(path, MAX_BYTES)?).unwrap_or_default();
+            match format.verify(&text) {
+                Checksum::Valid => return Ok(None),
+                Checksum::Invalid => {
+                    return Ok(Some("has been edited since seffer wrote it".into()));
+                }
+                Checksum::Absent => {}
+            }
+        }
+        let is_same_kind = match self {
             Self::Trace => return Ok(Some("exists already".into())),
             Self::Collected => matches!(Form::of(path), Ok(Form::Collected)),
             Self::RepeatableTrace => is_trace(path),
@@ -41,32 +53,22 @@ impl Kind {
             Self::Table => true,
             Self::Report | Self::Plot | Self::Palladio | Self::Dot | Self::Mermaid => false,
         };
-        let state = match self.seal() {
-            Some(seal) => seal.check(path)?,
-            None => State::Absent,
-        };
-        Ok(match state {
-            State::Intact => None,
-            State::Broken => Some("has been edited since seffer wrote it".into()),
-            State::Absent if is_own => None,
-            State::Absent if is_trace(path) => Some(format!("is a trace, not {}", self.noun())),
-            State::Absent => Some(format!("exists already, and is not {}", self.noun())),
-        })
+        if is_same_kind {
+            return Ok(None);
+        }
+        let found = if is_trace(path) { "is a trace," } else { "exists already, and is" };
+        Ok(Some(format!("{found} not {}", self.noun())))
     }
 
-    pub(super) fn is_trace(self) -> bool {
-        matches!(self, Self::Trace | Self::Collected | Self::RepeatableTrace)
-    }
-
-    /// Users edit these outputs, and other programs write most of their formats too.
-    pub(super) fn seal(self) -> Option<Seal> {
+    /// Outputs get a checksum if users edit them, or if other programs write the same format.
+    pub(super) fn checksum_format(self) -> Option<ChecksumFormat> {
         Some(match self {
-            Self::Model => Seal::json(),
-            Self::Report => Seal::comment("report", "<!--", " -->"),
-            Self::Plot => Seal::comment("plot", "<!--", " -->"),
-            Self::Palladio => Seal::comment("export", "<!--", " -->"),
-            Self::Dot => Seal::comment("diagram", "//", ""),
-            Self::Mermaid => Seal::comment("diagram", "%%", ""),
+            Self::Model => ChecksumFormat::json(),
+            Self::Report => ChecksumFormat::comment("report", "<!--", " -->"),
+            Self::Plot => ChecksumFormat::comment("plot", "<!--", " -->"),
+            Self::Palladio => ChecksumFormat::comment("export", "<!--", " -->"),
+            Self::Dot => ChecksumFormat::comment("diagram", "//", ""),
+            Self::Mermaid => ChecksumFormat::comment("diagram", "%%", ""),
             _ => return None,
         })
     }
@@ -86,10 +88,15 @@ impl Kind {
     }
 }
 
-/// Whether the file is a JSON object that begins by naming this format.
+/// Whether the file is a JSON object whose first key names this format.
 fn has_format(path: &Path, format: &str) -> io::Result<bool> {
-    let mut start = Vec::new();
-    File::open(path)?.take(256).read_to_end(&mut start)?;
+    let mut start = read_start(path, 256)?;
     start.retain(|byte| byte.is_ascii_graphic());
     Ok(start.starts_with(format!("{{\"format\":\"{format}\"").as_bytes()))
+}
+
+fn read_start(path: &Path, max_bytes: u64) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    File::open(path)?.take(max_bytes).read_to_end(&mut bytes)?;
+    Ok(bytes)
 }

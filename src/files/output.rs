@@ -1,15 +1,15 @@
-//! Decides whether a command may write a file, and writes it whole or not at all.
+//! Decides whether a command may write a file, and replaces the file atomically.
 //!
 //! Every output goes through here:
 //!
 //! ```text
-//! let output = Output::claim(&args.output, Kind::Model, args.force, &args.traces)?;
+//! let output = Output::claim(&args.output, OutputKind::Model, args.force, &args.traces)?;
 //! let model = long_work()?;
 //! output.write(&model.to_json())?;
 //! ```
 //!
-//! Content that is streamed takes [`Output::stage_with`] and then [`Staged::commit`]. A file that
-//! stays open, as a collector's does, takes [`Output::check`].
+//! For content that is streamed, call [`Output::stage_with`] and then [`PendingOutput::commit`]. For
+//! a file that stays open and grows, such as a collector's trace, call [`Output::check`].
 
 use std::fs::File;
 use std::io::{self, Write};
@@ -19,39 +19,39 @@ use anyhow::{Context, Result, bail, ensure};
 use same_file::Handle;
 use seffer_files::{Access, AtomicFile, lock};
 
-use super::{Kind, is_trace, location};
+use super::{OutputKind, is_trace, location};
 use crate::signals;
 
 /// A file that this command may write.
 pub(crate) struct Output {
     path: PathBuf,
-    kind: Kind,
+    kind: OutputKind,
     force: bool,
-    /// The earlier file, locked against other seffers.
-    earlier: Option<File>,
+    /// The file that will be replaced, locked against other seffer processes.
+    existing: Option<File>,
 }
 
 impl Output {
     /// Fails if `path` cannot or must not be written. Call it before any long work.
     ///
     /// `inputs` are all the files that the command reads; `-` is standard input. `force` allows
-    /// replacing any file but an input, or one that another seffer is writing.
+    /// replacing any file except an input and one that another seffer is writing.
     pub(crate) fn claim(
         path: &Path,
-        kind: Kind,
+        kind: OutputKind,
         force: bool,
         inputs: impl IntoIterator<Item = impl AsRef<Path>>,
     ) -> Result<Self> {
-        let mut output = Self { path: path.to_owned(), kind, force, earlier: None };
+        let mut output = Self { path: path.to_owned(), kind, force, existing: None };
         let name = path.display();
         ensure!(!path.exists() || path.is_file(), "cannot write {name}: it must be a regular file");
         if inputs.into_iter().any(|input| is_same_file(input.as_ref(), path)) {
             let what = if is_trace(path) { "a trace that is " } else { "" };
             bail!("{name} is {what}read by this command; name another file to write");
         }
-        output.earlier = output.lock_earlier()?;
-        // A file that is continued needs no new entry in its folder.
-        if output.earlier.is_none() || !matches!(kind, Kind::Collected | Kind::Table) {
+        output.existing = output.lock_existing()?;
+        // Appending to a file needs no permission to write to its folder.
+        if output.existing.is_none() || !matches!(kind, OutputKind::Collected | OutputKind::Table) {
             output.check_folder()?;
         }
         Ok(output)
@@ -61,7 +61,7 @@ impl Output {
     /// lock itself.
     pub(crate) fn check(
         path: &Path,
-        kind: Kind,
+        kind: OutputKind,
         force: bool,
         inputs: impl IntoIterator<Item = impl AsRef<Path>>,
     ) -> Result<()> {
@@ -72,31 +72,36 @@ impl Output {
         self.stage(text)?.commit()
     }
 
-    /// Writes `text`, but does not put it in place yet.
-    pub(crate) fn stage(self, text: &str) -> Result<Staged> {
-        let sealed = self.kind.seal().map(|seal| seal.apply(text));
-        let text = sealed.as_deref().unwrap_or(text);
-        self.stage_with(|file| file.write_all(text.as_bytes())).map(|(staged, ())| staged)
+    /// Writes `text` and its checksum to a temporary file beside the output.
+    pub(crate) fn stage(self, text: &str) -> Result<PendingOutput> {
+        let with_checksum = self.kind.checksum_format().map(|format| format.add_to(text));
+        let text = with_checksum.as_deref().unwrap_or(text);
+        Ok(self.stage_with(|file| file.write_all(text.as_bytes()))?.0)
     }
 
-    /// Likewise for content that is streamed. It also gives what `write` returns.
+    /// Lets `write` fill a temporary file beside the output, and passes on what it returns.
     pub(crate) fn stage_with<T>(
         self,
         write: impl FnOnce(&mut File) -> io::Result<T>,
-    ) -> Result<(Staged, T)> {
+    ) -> Result<(PendingOutput, T)> {
         signals::clean_up_before_dying()?;
-        // Only an earlier trace can have been shared on purpose. A shard holds recorded calls too.
-        let is_private = self.kind.is_trace() && !is_trace(&self.path)
-            || matches!(self.kind, Kind::Shard) && !self.path.exists();
+        // Traces and shards hold recorded calls, so new ones are private. One that replaces an
+        // earlier one keeps its permissions, as the user may have shared it on purpose.
+        let is_private = match self.kind {
+            OutputKind::Trace | OutputKind::Collected | OutputKind::RepeatableTrace => {
+                !is_trace(&self.path)
+            }
+            kind => kind == OutputKind::Shard && !self.path.exists(),
+        };
         let access = if is_private { Access::Private } else { Access::Usual };
-        let mut draft = AtomicFile::new(&self.path, access).with_context(|| self.failure())?;
-        let written = write(draft.file()).with_context(|| self.failure())?;
-        draft.file().sync_all().with_context(|| self.failure())?;
-        Ok((Staged { output: self, draft }, written))
+        let mut temporary = AtomicFile::new(&self.path, access).with_context(|| self.failure())?;
+        let written = write(temporary.file()).with_context(|| self.failure())?;
+        temporary.file().sync_all().with_context(|| self.failure())?;
+        Ok((PendingOutput { output: self, temporary }, written))
     }
 
-    /// Opens and locks the file that is in the way, if there is one and it may be replaced.
-    fn lock_earlier(&self) -> Result<Option<File>> {
+    /// Opens and locks the existing file, if there is one. Fails if it must not be replaced.
+    fn lock_existing(&self) -> Result<Option<File>> {
         let name = self.path.display();
         let file = match File::open(&self.path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
@@ -109,20 +114,21 @@ impl Output {
         // An empty file, as `mktemp` makes, has nothing to lose.
         if !self.force
             && file.metadata()?.len() > 0
-            && let Some(objection) = self.kind.objection(&self.path).context(self.failure())?
+            && let Some(reason) = self.kind.reason_to_keep(&self.path).context(self.failure())?
         {
-            bail!("{name} {objection}; choose another name, or replace it with --force");
+            bail!("{name} {reason}; choose another name, or replace it with --force");
         }
         Ok(Some(file))
     }
 
+    /// Fails unless a new file can be created beside the output.
     fn check_folder(&self) -> Result<()> {
         let named = self.path.parent().filter(|folder| *folder != Path::new(""));
         let named = named.unwrap_or(Path::new("."));
         ensure!(named.is_dir(), "{}: there is no folder {}", self.failure(), named.display());
         let real = location(&self.path);
         let folder = real.parent().unwrap_or(named);
-        // The error's own text would name the probe.
+        // Only the error's kind is kept, as its text would name the temporary file.
         let probe = tempfile::tempfile_in(folder).map_err(|error| io::Error::from(error.kind()));
         probe.map(drop).with_context(|| self.failure())
     }
@@ -132,23 +138,24 @@ impl Output {
     }
 }
 
-/// A complete output that is not yet in its place. Dropping it leaves the earlier file as it was.
+/// A complete output that is not yet in its place. Dropping it leaves the existing file as it was.
 #[must_use]
-pub(crate) struct Staged {
+pub(crate) struct PendingOutput {
     output: Output,
-    draft: AtomicFile,
+    temporary: AtomicFile,
 }
 
-impl Staged {
+impl PendingOutput {
+    /// Replaces the output atomically.
     pub(crate) fn commit(mut self) -> Result<()> {
         // The file may have appeared or been edited since it was claimed.
-        drop(self.output.earlier.take());
-        drop(self.output.lock_earlier()?);
-        self.draft.install().map(drop).with_context(|| self.output.failure())
+        drop(self.output.existing.take());
+        drop(self.output.lock_existing()?);
+        self.temporary.install().map(drop).with_context(|| self.output.failure())
     }
 }
 
-/// Whether both name one regular file, by whatever links.
+/// Whether both paths lead to the same regular file, also through symbolic or hard links.
 fn is_same_file(input: &Path, output: &Path) -> bool {
     let input = if input == Path::new("-") {
         Handle::stdin()

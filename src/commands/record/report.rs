@@ -1,12 +1,23 @@
-//! What `record` shows of the taps, while they run and afterwards.
+//! The messages of `record` about its taps: at the start, while they run and afterwards.
 
-use seffer_agent::{Counts, Summary, TapSummary};
+use seffer_agent::{Agent, Counts, Summary, TapSummary};
 
 use crate::console::{note, warn};
 use crate::table::Table;
 use crate::units::{count, duration};
 
-/// A line per tap, for a terminal to show while they run.
+/// `outputs` names the file and the receiver that get the calls.
+pub(super) fn print_start(agent: &Agent, outputs: &str) {
+    for tap in agent.summary().taps {
+        note(format_args!("listening on {} for {tap} at {}", tap.listen, tap.upstream));
+    }
+    if let Some(address) = agent.metrics_address() {
+        note(format_args!("serving /healthz and /metrics on {address}"));
+    }
+    note(format_args!("recording to {outputs}; stop with Ctrl-C"));
+}
+
+/// One line per tap, with its counts so far.
 pub(super) fn status(summary: &Summary) -> String {
     let line = |tap: &TapSummary| {
         let Counts { calls, errors, lost, .. } = tap.counts;
@@ -15,13 +26,23 @@ pub(super) fn status(summary: &Summary) -> String {
     summary.taps.iter().map(line).collect::<Vec<_>>().join("\n")
 }
 
-pub(super) fn closing(summary: &Summary, places: &str) {
+/// Says what the agent will wait for before it stops.
+pub(super) fn print_pending(summary: &Summary) {
+    let open: u64 = summary.taps.iter().map(|tap| tap.counts.open).sum();
+    if open > 0 {
+        note(format_args!("waiting up to 5 s for {}", count(open, "open call")));
+    }
+    if let Some(waiting @ 1..) = summary.sending.as_ref().map(|sending| sending.waiting) {
+        note(format_args!("waiting up to 10 s to send {}", count(waiting, "call")));
+    }
+}
+
+pub(super) fn print_summary(summary: &Summary, outputs: &str, has_file: bool) {
     let mut table = Table::new(1);
     table.row(["tap", "calls", "errors", "unfinished", "unrecorded"]);
     for tap @ TapSummary { counts, .. } in &summary.taps {
-        let figures =
-            [counts.calls, counts.errors, counts.open, counts.lost].map(|n| n.to_string());
-        table.row([tap.to_string()].into_iter().chain(figures));
+        let cells = [counts.calls, counts.errors, counts.open, counts.lost].map(|n| n.to_string());
+        table.row([tap.to_string()].into_iter().chain(cells));
     }
     let total = |of: fn(&Counts) -> u64| summary.taps.iter().map(|tap| of(&tap.counts)).sum();
     let calls = count(total(|counts| counts.calls - counts.lost - counts.dropped), "call");
@@ -30,8 +51,12 @@ pub(super) fn closing(summary: &Summary, places: &str) {
         0 => String::new(),
         dropped => format!("; sampling dropped {dropped}"),
     };
-    note(format_args!("\n{table}\nrecorded {calls} in {elapsed} to {places}{sampling}"));
+    note(format_args!("\n{table}\nrecorded {calls} in {elapsed} to {outputs}{sampling}"));
     summary.taps.iter().filter(|tap| tap.counts.calls == 0).for_each(warn_of_silence);
+    if let Some(unsent @ 1..) = summary.sending.as_ref().map(|it| it.waiting + it.lost) {
+        let kept = if has_file { "the trace has them" } else { "with -o, a file would keep them" };
+        warn(format_args!("{} did not reach the OTLP receiver; {kept}", count(unsent, "call")));
+    }
 }
 
 fn warn_of_silence(tap: &TapSummary) {

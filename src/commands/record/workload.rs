@@ -8,34 +8,37 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 
-use crate::children::{Children, POLL};
+use crate::children::{Children, POLL_INTERVAL};
 use crate::open_files;
 
-/// How long a command gets to end by itself, once it is asked to.
-const PATIENCE: Duration = Duration::from_secs(5);
+/// How long the command may take to end after TERM, before it gets KILL.
+const GRACE_PERIOD: Duration = Duration::from_secs(5);
 
 pub(super) struct Workload {
     child: Child,
     children: Children,
-    /// Whether it leads a process group of its own.
+    /// Whether the command leads a process group of its own.
     has_group: bool,
-    /// Set once it has ended, after which its id may be another process's.
+    /// Set once the command has ended. From then on, its id may belong to another process.
     status: Option<ExitStatus>,
 }
 
 impl Workload {
-    /// The program's file. Fails for a misspelt one, so that no trace is replaced for it.
-    pub(super) fn program(words: &[OsString]) -> Result<Option<PathBuf>> {
+    /// Finds the program's file, so that a misspelt name fails before any trace is replaced.
+    pub(super) fn find_program(words: &[OsString]) -> Result<Option<PathBuf>> {
         let Some(program) = words.first().map(Path::new) else { return Ok(None) };
         let cause = || format!("cannot run {}: there is no such program", program.display());
         which::which(program).ok().map(Some).with_context(cause)
     }
 
-    /// A group of its own is the surest way to end a command's children, but it cannot read the
-    /// terminal. So without a limit the command stays in the terminal's group.
+    /// Starts the command in `words`, if there is one.
+    ///
+    /// A process group of its own is the surest way to end the command's children, but such a group
+    /// cannot read the terminal. So without a limit, the command stays in the terminal's group.
     pub(super) fn spawn(words: &[OsString], has_limit: bool) -> Result<Option<Self>> {
         let Some((program, arguments)) = words.split_first() else { return Ok(None) };
-        let (mut command, at_terminal) = (Command::new(program), io::stdin().is_terminal());
+        let at_terminal = io::stdin().is_terminal();
+        let mut command = Command::new(program);
         command.args(arguments);
         if has_limit && at_terminal {
             command.stdin(Stdio::null());
@@ -51,7 +54,7 @@ impl Workload {
         Ok(Some(Self { child, children, has_group, status: None }))
     }
 
-    /// Its exit status, as a shell reports it. If a signal has ended it, what it started is ended too.
+    /// Waits for the exit status. If a signal has ended the command, its descendants are ended too.
     pub(super) async fn wait(&mut self) -> io::Result<u8> {
         let status = self.status().await?;
         if status.code().is_none() {
@@ -60,18 +63,18 @@ impl Workload {
         Ok(shell_status(status))
     }
 
-    /// Ends it, with all that it has started.
+    /// Ends the command and its descendants, and returns the exit status.
     pub(super) async fn stop(&mut self) -> io::Result<u8> {
         self.end_all().await;
         if self.status.is_none() {
-            // Where descendants cannot be listed, one without a group has had no signal yet.
+            // On systems other than Linux, a command without a group has had no signal yet.
             self.child.kill()?;
         }
         self.status().await.map(shell_status)
     }
 
     async fn end_all(&self) {
-        self.children.end(self.has_group.then(|| self.child.id()), PATIENCE).await;
+        self.children.end(self.has_group.then(|| self.child.id()), GRACE_PERIOD).await;
     }
 
     async fn status(&mut self) -> io::Result<ExitStatus> {
@@ -79,17 +82,18 @@ impl Workload {
             if self.status.is_none() {
                 self.status = self.child.try_wait()?;
             }
-            // It may end between the two looks.
+            // Reaping the orphans also takes the status of the command, if it has just ended.
             let own = self.children.reap().filter(|(id, _)| *id == self.child.id()).last();
             self.status = self.status.or(own.map(|(_, status)| status));
             match self.status {
                 Some(status) => return Ok(status),
-                None => tokio::time::sleep(POLL).await,
+                None => tokio::time::sleep(POLL_INTERVAL).await,
             }
         }
     }
 }
 
+/// The exit status as a shell reports it, where a signal is 128 plus its number.
 fn shell_status(status: ExitStatus) -> u8 {
     #[cfg(unix)]
     if let Some(signal) = std::os::unix::process::ExitStatusExt::signal(&status) {
