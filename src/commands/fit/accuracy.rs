@@ -1,4 +1,4 @@
-//! How close a formula comes to the target.
+//! Measures how close a formula comes to the target.
 
 use std::fmt;
 
@@ -8,35 +8,35 @@ use seffer_model::{Binary, Expr};
 use seffer_proto::Scalar;
 use serde_json::{Value, json};
 
+use super::csv_table::Kind;
 use super::data::{Data, evaluate};
-use super::sheet::Kind;
 
-/// A smaller relative error is one of floating-point arithmetic.
-const ROUNDING: f64 = 1e-12;
-/// Fewer rows are not worth another thread.
-const BLOCK: usize = 4096;
+/// A relative error below this comes from floating-point arithmetic, and counts as none.
+const ROUNDING_ERROR: f64 = 1e-12;
+const MIN_ROWS_PER_THREAD: usize = 4096;
 
+/// A formula with its errors on some rows.
 pub(super) struct Accuracy {
+    pub expr: Expr,
     pub rows: usize,
     /// The mean relative error of numbers, or the share of flags or categories that are wrong.
     pub mean: f64,
-    /// The median relative error of numbers.
+    /// The median relative error, if the target is a number.
     median: Option<f64>,
     /// The share of the rows without an error.
     exact: f64,
 }
 
 impl Accuracy {
-    /// The accuracy of `expr` on `rows`, of which there is at least one.
-    pub(super) fn of(expr: &Expr, data: &Data, rows: impl Iterator<Item = usize>) -> Self {
-        let inputs = data.read_by(expr);
-        let error =
-            |&row: &usize| error(&evaluate(expr, &inputs, row), &data.target.cells.scalar(row));
-        let rows: Vec<_> = rows.collect();
+    /// Evaluates `expr` on `rows`, which must not be empty.
+    pub(super) fn measure(expr: Expr, data: &Data, rows: &[usize]) -> Self {
+        let features = data.read_by(&expr);
+        let error = |&row: &usize| error(&evaluate(&expr, &features, row), &data.target.cells[row]);
         let mut errors: Vec<_> =
-            data.threads.install(|| rows.par_iter().with_min_len(BLOCK).map(error).collect());
+            rows.par_iter().with_min_len(MIN_ROWS_PER_THREAD).map(error).collect();
         let rows = errors.len();
         Self {
+            expr,
             rows,
             mean: errors.iter().sum::<f64>() / rows as f64,
             exact: errors.iter().filter(|error| **error == 0.0).count() as f64 / rows as f64,
@@ -46,19 +46,23 @@ impl Accuracy {
     }
 
     pub(super) fn to_json(&self) -> Value {
-        json!({"rows": self.rows, "mean": self.mean, "median": self.median, "exact": self.exact})
+        let Self { expr, rows, mean, median, exact } = self;
+        let error = json!({"rows": rows, "mean": mean, "median": median, "exact": exact});
+        json!({"formula": expr, "nodes": expr.nodes(), "error": error})
     }
 }
 
+/// The relative error of a number, or the absolute one where 0 was observed. A flag or a category
+/// has the error 1 if it is wrong.
 fn error(predicted: &Scalar, observed: &Scalar) -> f64 {
     match (predicted, observed) {
         (Scalar::Number(predicted), _) if !predicted.is_finite() => f64::INFINITY,
         (Scalar::Number(chance), Scalar::Bool(flag)) => f64::from((*chance > 0.5) != *flag),
         _ if predicted.is_number() && observed.is_number() => {
-            let size = if observed.number() == 0.0 { 1.0 } else { observed.number().abs() };
-            let error = Binary::Sub.apply_exactly(predicted, observed).number().abs() / size;
-            let is_exact = matches!(observed, Scalar::Integer(_));
-            if is_exact || error > ROUNDING { error } else { 0.0 }
+            let scale = if observed.number() == 0.0 { 1.0 } else { observed.number().abs() };
+            let error = Binary::Sub.apply_exactly(predicted, observed).number().abs() / scale;
+            let is_large_integer = matches!(observed, Scalar::Integer(_));
+            if is_large_integer || error > ROUNDING_ERROR { error } else { 0.0 }
         }
         _ => f64::from(predicted != observed),
     }
@@ -66,12 +70,12 @@ fn error(predicted: &Scalar, observed: &Scalar) -> f64 {
 
 impl fmt::Display for Accuracy {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Some(median) = self.median.filter(|_| self.mean > 0.0) else {
-            return match self.mean {
-                0.0 => write!(f, "none"),
-                wrong => write!(f, "{} wrong", percent(wrong)),
-            };
-        };
-        write!(f, "mean {}%, median {}%", number(100.0 * self.mean), number(100.0 * median))
+        match (self.mean, self.median) {
+            (0.0, _) => write!(f, "none"),
+            (mean, Some(median)) if mean > 0.0 => {
+                write!(f, "mean {}%, median {}%", number(100.0 * mean), number(100.0 * median))
+            }
+            (wrong, _) => write!(f, "{} wrong", percent(wrong)),
+        }
     }
 }

@@ -1,4 +1,4 @@
-//! A formula's values for the rows of another table.
+//! `fit --predict`: evaluates the formula for the rows of another table.
 
 use std::collections::HashSet;
 use std::path::Path;
@@ -8,86 +8,93 @@ use seffer_model::Expr;
 use seffer_model::units::count;
 use seffer_proto::Scalar;
 
+use super::csv_table::{CsvTable, DecimalMark, Kind};
 use super::data::{Data, Series, evaluate};
-use super::sheet::{Decimal, Kind, Sheet};
 use crate::console::warn;
 
 pub(super) struct Predictions {
-    sheet: Sheet,
-    /// `Unset` where an input is missing or the formula has no finite value.
+    table: CsvTable,
+    /// One value per row. It is `Unset` if a feature is missing or the result is not finite.
     pub values: Vec<Scalar>,
 }
 
 impl Predictions {
-    /// Only the columns that `expr` reads need to be in the file.
+    /// The table at `path` needs only the columns that `expr` reads.
     pub(super) fn new(
         path: &Path,
-        decimal: Option<Decimal>,
+        decimal_mark: Option<DecimalMark>,
         expr: &Expr,
         data: &Data,
     ) -> Result<Self> {
-        let known = data.read_by(expr);
-        let sheet = Sheet::read(path, known.first().map(|input| &*input.name), decimal)?;
-        let read = |known: &&Series| {
-            let cells = sheet.cells(sheet.find(&known.name)?, known.kind)?;
-            let is_new = novelty(known);
-            let problem = format!("`{}` lies outside the fitted values", known.name);
-            warn_of(&sheet, &problem, cells.iter().map(|c| *c != Scalar::Unset && is_new(c)));
-            Ok(Series::new(&known.name, known.kind, cells))
+        let fitted = data.read_by(expr);
+        let table = CsvTable::read(path, fitted.first().map(|it| &*it.name), decimal_mark)?;
+        let mut features = Vec::new();
+        for fitted @ Series { name, source, kind, .. } in fitted {
+            let cells = table.column(name)?.parse(*kind)?;
+            let problem = format!("`{name}` lies outside the fitted values");
+            warn_of_rows(&table, &problem, cells.iter().map(is_outside(fitted)));
+            features.push(Series {
+                name: name.clone(),
+                source: source.clone(),
+                kind: *kind,
+                cells,
+            });
+        }
+        let features: Vec<_> = features.iter().collect();
+        let predict = |row: usize| {
+            let is_complete = features.iter().all(|feature| feature.cells[row] != Scalar::Unset);
+            let value = evaluate(expr, &features, row);
+            if is_complete && value.number().is_finite() { value } else { Scalar::Unset }
         };
-        let inputs: Vec<_> = known.iter().map(read).collect::<Result<_>>()?;
-        let inputs: Vec<_> = inputs.iter().collect();
-        let value = |row: usize| {
-            let complete = inputs.iter().all(|input| input.cells[row] != Scalar::Unset);
-            let value = evaluate(expr, &inputs, row);
-            if complete && value.number().is_finite() { value } else { Scalar::Unset }
-        };
-        let values: Vec<_> = (0..sheet.rows.len()).map(value).collect();
-        let problem = "an input is missing or the formula has no value";
-        warn_of(&sheet, problem, values.iter().map(|value| *value == Scalar::Unset));
-        Ok(Self { sheet, values })
+        let values: Vec<_> = (0..table.row_count()).map(predict).collect();
+        let problem = "a cell is missing or the formula has no value";
+        warn_of_rows(&table, problem, values.iter().map(|value| *value == Scalar::Unset));
+        Ok(Self { table, values })
     }
 
     /// The rows as they were given, with the prediction in a last column.
     pub(super) fn to_csv(&self, target: &str) -> Result<String> {
         let mut writer = csv::Writer::from_writer(Vec::new());
-        let width = self.sheet.header.cells().count();
-        writer.write_record(self.sheet.header.cells().chain([&*format!("predicted {target}")]))?;
-        for (row, value) in self.sheet.rows.iter().zip(&self.values) {
-            let text = match value {
-                _ if value.is_number()
-                    && let Some(integer) = value.integer() =>
-                {
-                    integer.to_string()
-                }
-                Scalar::Number(number) => (number + 0.0).to_string(),
-                Scalar::Bool(flag) => flag.to_string(),
-                other => other.category().to_owned(),
-            };
-            writer.write_record((0..width).map(|column| row.cell(column)).chain([&*text]))?;
+        let names = self.table.columns().map(|column| column.name);
+        writer.write_record(names.chain([&*format!("predicted {target}")]))?;
+        for (row, value) in self.values.iter().enumerate() {
+            let cells = self.table.columns().map(|column| self.table.cell(row, column.index));
+            writer.write_record(cells.chain([&*cell_text(value)]))?;
         }
         Ok(String::from_utf8(writer.into_inner()?)?)
     }
 }
 
-/// A test for whether a cell lies beyond the range, or is none of the categories, of `known`.
-fn novelty(known: &Series) -> impl Fn(&Scalar) -> bool {
-    let least = known.cells.iter().min_by(|a, b| a.total_cmp(b));
-    let most = known.cells.iter().max_by(|a, b| a.total_cmp(b));
-    let names: HashSet<_> = known.cells.iter().map(Scalar::category).collect();
-    move |cell| match known.kind {
-        Kind::Number => {
-            least.is_some_and(|least| cell.total_cmp(least).is_lt())
-                || most.is_some_and(|most| cell.total_cmp(most).is_gt())
-        }
-        _ => !names.contains(cell.category()),
+fn cell_text(value: &Scalar) -> String {
+    match (value, value.integer()) {
+        (Scalar::Number(_) | Scalar::Integer(_), Some(integer)) => integer.to_string(),
+        (Scalar::Number(number), None) => number.to_string(),
+        (Scalar::Bool(flag), _) => flag.to_string(),
+        _ => value.category().to_owned(),
     }
 }
 
-fn warn_of(sheet: &Sheet, problem: &str, affected: impl Iterator<Item = bool>) {
-    let mut rows = sheet.rows.iter().zip(affected).filter(|(_, affected)| *affected);
+/// Returns a test for whether a cell is beyond the range, or none of the categories, of `fitted`.
+fn is_outside(fitted: &Series) -> impl Fn(&Scalar) -> bool {
+    let min = fitted.cells.iter().min_by(|a, b| a.total_cmp(b));
+    let max = fitted.cells.iter().max_by(|a, b| a.total_cmp(b));
+    let categories: HashSet<_> = fitted.cells.iter().map(Scalar::category).collect();
+    move |cell| match fitted.kind {
+        _ if *cell == Scalar::Unset => false,
+        Kind::Number => {
+            min.is_some_and(|min| cell.total_cmp(min).is_lt())
+                || max.is_some_and(|max| cell.total_cmp(max).is_gt())
+        }
+        Kind::Flag | Kind::Category => !categories.contains(cell.category()),
+    }
+}
+
+/// Warns once of all rows that have `problem`. `is_affected` has an entry for each row.
+fn warn_of_rows(table: &CsvTable, problem: &str, is_affected: impl Iterator<Item = bool>) {
+    let mut rows = is_affected.enumerate().filter(|(_, is_affected)| *is_affected);
     if let Some((first, _)) = rows.next() {
         let rows = count(1 + rows.count() as u64, "row");
-        warn(format_args!("{}: {problem} in {rows}, first in line {}", sheet.name, first.line));
+        let line = table.line(first);
+        warn(format_args!("{}: {problem} in {rows}, first in line {line}", table.name));
     }
 }
