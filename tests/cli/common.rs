@@ -1,9 +1,14 @@
 //! Runs the built command in a scratch folder.
 
-use std::fs;
 use std::io::{BufRead, BufReader, Read};
 use std::path::PathBuf;
 use std::process::{Child, ChildStderr, Command, Stdio};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::{Duration, Instant};
+use std::{fs, thread};
+
+/// How long a test waits for a process before it fails.
+pub(crate) const DEADLINE: Duration = Duration::from_secs(180);
 
 /// A scratch folder, removed when it is dropped.
 pub(crate) struct Folder(tempfile::TempDir);
@@ -21,6 +26,14 @@ impl Folder {
         Self(tempfile::tempdir().unwrap())
     }
 
+    /// A folder with the samples `calls.trace` and `model.json`.
+    pub(crate) fn with_samples() -> Self {
+        let folder = Self::new();
+        folder.write("calls.trace", include_bytes!("../../trace/samples/version-1.trace"));
+        folder.write("model.json", include_bytes!("../../model/samples/version-1.json"));
+        folder
+    }
+
     pub(crate) fn path(&self, name: &str) -> PathBuf {
         self.0.path().join(name)
     }
@@ -34,6 +47,10 @@ impl Folder {
         fs::read(self.path(name)).unwrap()
     }
 
+    pub(crate) fn read_text(&self, name: &str) -> String {
+        fs::read_to_string(self.path(name)).unwrap()
+    }
+
     /// The names in the folder, hidden ones too, sorted.
     pub(crate) fn names(&self) -> Vec<String> {
         let entries = fs::read_dir(self.0.path()).unwrap();
@@ -45,23 +62,83 @@ impl Folder {
 
     /// `seffer` with these arguments, to be started in the folder.
     pub(crate) fn command(&self, args: &[&str]) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_seffer"));
-        command.args(args).current_dir(self.0.path());
+        let mut command = self.program(env!("CARGO_BIN_EXE_seffer"));
+        command.args(args);
+        command
+    }
+
+    /// A program that will start in the folder. On Linux it does not inherit the signals that the
+    /// test runner ignores, as under `nohup`.
+    pub(crate) fn program(&self, program: &str) -> Command {
+        let mut command = Command::new(if cfg!(target_os = "linux") { "env" } else { program });
+        if cfg!(target_os = "linux") {
+            command.args(["--default-signal", program]);
+        }
+        command.current_dir(self.0.path());
         command
     }
 
     pub(crate) fn run(&self, args: &[&str]) -> Run {
-        let output = self.command(args).output().unwrap();
-        let text = |bytes| String::from_utf8(bytes).unwrap();
-        Run {
-            status: output.status.code(),
-            stdout: text(output.stdout),
-            stderr: text(output.stderr),
-        }
+        let mut command = self.command(args);
+        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        Run::wait_for(command.spawn().unwrap())
+    }
+
+    /// Runs `seffer` with arguments that are written as in a shell.
+    pub(crate) fn run_line(&self, line: &str) -> Run {
+        self.run(&shlex::split(line).unwrap().iter().map(String::as_str).collect::<Vec<_>>())
     }
 }
 
+/// Calls `wait`, which waits for the process `id`. At the deadline it kills the process, and fails.
+pub(crate) fn with_deadline<T>(id: u32, wait: impl FnOnce() -> T) -> T {
+    let (waiting, done) = mpsc::channel::<()>();
+    let watchdog = thread::spawn(move || {
+        if done.recv_timeout(DEADLINE) == Err(RecvTimeoutError::Timeout) {
+            send_signal(id, "KILL");
+            panic!("the process took more than {DEADLINE:?}");
+        }
+    });
+    let result = wait();
+    drop(waiting);
+    watchdog.join().unwrap();
+    result
+}
+
+#[track_caller]
+pub(crate) fn wait_until(condition: impl Fn() -> bool) {
+    let start = Instant::now();
+    while !condition() {
+        assert!(start.elapsed() < DEADLINE, "the condition did not come true");
+        thread::sleep(Duration::from_millis(5));
+    }
+}
+
+pub(crate) fn send_signal(id: u32, signal: &str) {
+    let kill = format!("kill -s {signal} {id}");
+    assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
+}
+
 impl Run {
+    pub(crate) fn wait_for(process: Child) -> Self {
+        let output = with_deadline(process.id(), || process.wait_with_output().unwrap());
+        let [stdout, stderr] = [output.stdout, output.stderr].map(|it| it.try_into().unwrap());
+        Self { status: output.status.code(), stdout, stderr }
+    }
+
+    /// Asserts exit status 0, and parses standard output.
+    #[track_caller]
+    pub(crate) fn json(self) -> serde_json::Value {
+        serde_json::from_str(&self.succeeds().stdout).unwrap()
+    }
+
+    /// Asserts that standard error contains `expected`.
+    #[track_caller]
+    pub(crate) fn says(self, expected: &str) -> Self {
+        assert!(self.stderr.contains(expected), "expected {expected:?} in {:?}", self.stderr);
+        self
+    }
+
     /// Asserts exit status 0.
     #[track_caller]
     pub(crate) fn succeeds(self) -> Self {
@@ -73,14 +150,15 @@ impl Run {
     #[track_caller]
     pub(crate) fn refuses(self, expected: &str) {
         assert_eq!((self.status, self.stdout.as_str()), (Some(2), ""), "{}", self.stderr);
-        assert!(self.stderr.contains(expected), "expected {expected:?} in {:?}", self.stderr);
+        self.says(expected);
     }
 }
 
-/// A command that listens. It is killed when dropped.
+/// A command that runs until it is stopped. It is killed when dropped.
 pub(crate) struct Running {
     pub(crate) process: Child,
     stderr: BufReader<ChildStderr>,
+    /// What the command has written to standard error so far.
     pub(crate) said: String,
 }
 
@@ -89,11 +167,14 @@ impl Running {
         Self::of(&mut folder.command(args))
     }
 
+    /// Starts the command, and waits until it listens or has ended.
     pub(crate) fn of(command: &mut Command) -> Self {
         let mut process = command.stderr(Stdio::piped()).spawn().unwrap();
-        let (mut stderr, mut said) =
-            (BufReader::new(process.stderr.take().unwrap()), String::new());
-        while !said.contains("stop with Ctrl-C") && stderr.read_line(&mut said).unwrap() > 0 {}
+        let mut stderr = BufReader::new(process.stderr.take().unwrap());
+        let mut said = String::new();
+        with_deadline(process.id(), || {
+            while !said.contains("stop with Ctrl-C") && stderr.read_line(&mut said).unwrap() > 0 {}
+        });
         Self { process, stderr, said }
     }
 
@@ -102,16 +183,11 @@ impl Running {
     }
 
     pub(crate) fn stop(mut self, signal: &str) -> Run {
-        let id = self.process.id().to_string();
-        assert!(
-            Command::new("sh")
-                .args(["-c", "kill -s $0 $1", signal, &id])
-                .status()
-                .unwrap()
-                .success()
-        );
-        self.stderr.read_to_string(&mut self.said).unwrap();
-        let status = self.process.wait().unwrap().code();
+        send_signal(self.process.id(), signal);
+        let status = with_deadline(self.process.id(), || {
+            self.stderr.read_to_string(&mut self.said).unwrap();
+            self.process.wait().unwrap().code()
+        });
         Run { status, stdout: String::new(), stderr: self.said.clone() }
     }
 }

@@ -1,9 +1,10 @@
-//! Each command that answers from a model passes its doubts on, and `check` passes only what it judged.
+//! Commands that read a model warn of its doubts, and `check` does not pass on too little evidence.
+
+use serde_json::json;
 
 use crate::common::Folder;
-use serde_json::{Value, json};
 
-/// Imports requests that each make as many queries as `queries` says.
+/// Imports a trace with one request per entry of `queries`, which makes that many queries.
 fn import(folder: &Folder, trace: &str, queries: impl Iterator<Item = u64>) {
     let mut spans = Vec::new();
     for (request, queries) in (1_u64..).zip(queries) {
@@ -35,28 +36,27 @@ fn counts(requests: usize) -> impl Iterator<Item = u64> {
 fn learned() -> Folder {
     let folder = Folder::new();
     import(&folder, "old.trace", counts(280));
-    folder.run(&["learn", "old.trace", "-o", "model.json"]).succeeds();
+    folder.run_line("learn old.trace -o model.json").succeeds();
     folder
 }
 
 #[test]
 fn every_answer_states_an_unexplained_step_in_text_and_json() {
-    let (folder, doubt) = (learned(), "is not fully explained");
+    let folder = learned();
+    let doubt = "is not fully explained";
     for command in [
-        &["predict", "model.json", "search"][..],
-        &["check", "model.json", "old.trace"],
-        &["export", "model.json", "-o", "pcm"],
-        &["export", "model.json", "--format", "dot", "-o", "graph.dot"],
+        "predict model.json search",
+        "check model.json old.trace",
+        "export model.json -o pcm",
+        "export model.json --format dot -o graph.dot",
     ] {
-        assert!(folder.run(command).succeeds().stderr.contains(doubt), "{command:?}");
-        let printed = folder.run(&[command, &["--json"]].concat()).succeeds().stdout;
-        let answer: Value = serde_json::from_str(&printed).unwrap();
-        assert!(answer["warnings"][0].as_str().unwrap().contains(doubt), "{command:?}");
+        folder.run_line(command).succeeds().says(doubt);
+        let answer = folder.run_line(&format!("{command} --json")).json();
+        assert!(answer["warnings"][0].as_str().unwrap().contains(doubt), "{command}");
     }
-    let run = folder.run(&["report", "model.json", "-o", "report.html"]).succeeds();
-    assert!(run.stderr.contains(doubt));
+    folder.run_line("report model.json -o report.html").succeeds().says(doubt);
     for file in ["report.html", "pcm/.project"] {
-        assert!(String::from_utf8(folder.read(file)).unwrap().contains(doubt), "{file}");
+        assert!(folder.read_text(file).contains(doubt), "{file}");
     }
 }
 
@@ -64,8 +64,7 @@ fn every_answer_states_an_unexplained_step_in_text_and_json() {
 fn check_fails_on_too_few_executions_and_says_how_many_it_needs() {
     let folder = learned();
     import(&folder, "few.trace", counts(5));
-    let run = folder.run(&["check", "model.json", "few.trace"]);
+    let run = folder.run_line("check model.json few.trace").says("no entry operation has enough");
     assert_eq!(run.status, Some(1));
     assert!(run.stdout.contains("not judged: it has 5 executions, and needs "), "{}", run.stdout);
-    assert!(run.stderr.contains("no entry operation has enough"), "{}", run.stderr);
 }

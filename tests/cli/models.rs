@@ -1,22 +1,18 @@
 //! `learn`, `show`, `predict` and `export`, as users run them.
 
-use crate::common::Folder;
 use serde_json::Value;
 
+use crate::common::{Folder, Run};
+
 const UPLOAD: &str = "fileshare.FileShare/UploadFiles";
-const MODEL: &str = include_str!("../../model/samples/version-1.json");
-const TRACE: &[u8] = include_bytes!("../../trace/samples/version-1.trace");
 const REQUEST: &str = r#"{"files": ["YWJj", "YWJjZGVm"], "types": ["TEXT", "COMPRESSED"]}"#;
 
-fn folder() -> Folder {
-    let folder = Folder::new();
-    folder.write("model.json", MODEL);
-    folder.write("calls.trace", TRACE);
-    folder
+fn predict(folder: &Folder, flags: &str) -> Run {
+    folder.run_line(&format!("predict model.json {UPLOAD} {flags}"))
 }
 
-fn predictions(folder: &Folder, args: &[&str]) -> Vec<Value> {
-    let run = folder.run(&[&["predict", "model.json", UPLOAD, "--json"], args].concat()).succeeds();
+fn predictions(folder: &Folder, flags: &str) -> Vec<Value> {
+    let run = predict(folder, &format!("--json {flags}")).succeeds();
     run.stdout.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
 }
 
@@ -26,13 +22,13 @@ fn calls(prediction: &Value, method: &str) -> f64 {
 
 #[test]
 fn predict_answers_each_request_however_the_file_was_saved() {
-    let folder = folder();
+    let folder = Folder::with_samples();
     let plain = format!("{REQUEST}\n{{}}\n");
     let spread = format!("\u{feff}\r\n{}\r\n\r\n{{}}", REQUEST.replace(", ", ",\r\n"));
     let utf16: Vec<u8> = spread.encode_utf16().flat_map(u16::to_le_bytes).collect();
     for content in [plain.into_bytes(), spread.into_bytes(), utf16] {
         folder.write("requests.jsonl", content);
-        let answers = predictions(&folder, &["--requests", "requests.jsonl"]);
+        let answers = predictions(&folder, "--requests requests.jsonl");
         let counts =
             |answer| [calls(answer, "Compression/Compress"), calls(answer, "Hashing/Hash")];
         assert_eq!(answers.iter().map(counts).collect::<Vec<_>>(), [[1.0, 2.0], [0.0, 0.0]]);
@@ -41,38 +37,32 @@ fn predict_answers_each_request_however_the_file_was_saved() {
 
 #[test]
 fn predict_changes_the_recorded_requests_and_warns_of_extrapolation() {
-    let folder = folder();
-    let answer = &predictions(&folder, &["--set", "len(files)=500", "--set", "len(files[])=10"])[0];
+    let folder = Folder::with_samples();
+    let answer = &predictions(&folder, "--set len(files)=500 --set len(files[])=10")[0];
     assert_eq!((calls(answer, "Hashing/Hash"), calls(answer, "LargeStorage/Store")), (500.0, 0.0));
-    let run = folder.run(&["predict", "model.json", UPLOAD, "--set", "len(files)=500"]).succeeds();
-    assert!(
-        run.stderr.contains("len(files) = 500 lies outside the recorded 1 to 8"),
-        "{}",
-        run.stderr
-    );
+    let warning = "len(files) = 500 lies outside the recorded 1 to 8";
+    predict(&folder, "--set len(files)=500").succeeds().says(warning);
 }
 
 #[test]
 fn predict_sweeps_a_range_and_sizes_a_rate() {
-    let folder = folder();
-    let sweep = ["--set", "len(files)=1..4", "--set", "existing_files.reply.found=true"];
-    let rows = predictions(&folder, &[&sweep[..], &["--rate", "10"]].concat());
+    let folder = Folder::with_samples();
+    let sweep = "--set len(files)=1..4 --set existing_files.reply.found=true";
+    let rows = predictions(&folder, &format!("{sweep} --rate 10"));
     let hashed: Vec<_> = rows.iter().map(|row| &row["per_second"]["Hashing"]["calls"]).collect();
     assert_eq!(hashed, [10.0, 20.0, 30.0, 40.0]);
     assert!(rows.iter().all(|row| calls(row, "CopyrightedFiles/Contains") == 0.0));
-    assert!(
-        rows[3]["value"] == 4.0
-            && rows[3]["percentiles"]["99"].as_f64() > rows[3]["seconds"].as_f64()
-    );
+    assert_eq!(rows[3]["value"], 4.0);
+    assert!(rows[3]["percentiles"]["99"].as_f64() > rows[3]["seconds"].as_f64());
 
-    let table = folder.run(&[&["predict", "model.json", UPLOAD], &sweep[..]].concat()).succeeds();
+    let table = predict(&folder, sweep).succeeds();
     assert!(table.stdout.starts_with("len(files)  mean time") && table.stdout.lines().count() == 6);
-    folder.run(&["predict", "model.json", UPLOAD, "--rate", "0"]).refuses("requests per second");
+    predict(&folder, "--rate 0").refuses("requests per second");
 }
 
 #[test]
 fn bad_requests_are_refused_with_their_line() {
-    let folder = folder();
+    let folder = Folder::with_samples();
     for (content, expected) in [
         (format!("{REQUEST}\n\n{{\"file\": []}}"), "requests.jsonl, line 3: "),
         (r#"{"file": []}"#.to_owned(), "did you mean `files`?"),
@@ -80,22 +70,16 @@ fn bad_requests_are_refused_with_their_line() {
         ("\n".to_owned(), "requests.jsonl holds no request"),
     ] {
         folder.write("requests.jsonl", content);
-        folder
-            .run(&["predict", "model.json", UPLOAD, "--requests", "requests.jsonl"])
-            .refuses(expected);
+        predict(&folder, "--requests requests.jsonl").refuses(expected);
     }
-    folder
-        .run(&["predict", "model.json", UPLOAD, "--requests", "none"])
-        .refuses("cannot read none");
-    folder
-        .run(&["predict", "model.json", UPLOAD, "--set", "len(fils)=1"])
-        .refuses("did you mean `files`?");
+    predict(&folder, "--requests none").refuses("cannot read none");
+    predict(&folder, "--set len(fils)=1").refuses("did you mean `files`?");
 }
 
 #[test]
 fn an_unknown_operation_gets_a_suggestion() {
     for command in ["show", "predict"] {
-        folder()
+        Folder::with_samples()
             .run(&[command, "model.json", "FileShare/UploadFile"])
             .refuses(&format!("did you mean `{UPLOAD}`?"));
     }
@@ -103,12 +87,13 @@ fn an_unknown_operation_gets_a_suggestion() {
 
 #[test]
 fn bad_models_are_refused_and_an_earlier_export_stays() {
-    let folder = folder();
-    folder.run(&["export", "model.json", "-o", "pcm"]).succeeds();
+    let folder = Folder::with_samples();
+    folder.run_line("export model.json -o pcm").succeeds();
     let exported = folder.read("pcm/seffer.repository");
-    folder.write("cut.json", &MODEL[..MODEL.len() / 2]);
-    folder.write("newer.json", MODEL.replacen("\"version\": 1", "\"version\": 99", 1));
-    folder.write("edited.json", MODEL.replace("size > 200000", "sise > 200000"));
+    let model = folder.read_text("model.json");
+    folder.write("cut.json", &model[..model.len() / 2]);
+    folder.write("newer.json", model.replacen("\"version\": 1", "\"version\": 99", 1));
+    folder.write("edited.json", model.replace("size > 200000", "sise > 200000"));
     for (name, expected) in [
         ("none.json", "cannot read none.json"),
         ("cut.json", "cannot read cut.json: line "),
@@ -124,34 +109,32 @@ fn bad_models_are_refused_and_an_earlier_export_stays() {
 
 #[test]
 fn an_export_keeps_the_other_files_of_its_folder() {
-    let folder = folder();
+    let folder = Folder::with_samples();
     folder.write("pcm/diagram.aird", "mine");
-    folder.run(&["export", "model.json", "-o", "pcm", "--own-time", "cpu"]).succeeds();
+    folder.run_line("export model.json -o pcm --own-time cpu").succeeds();
     assert_eq!(folder.read("pcm/diagram.aird"), b"mine");
     assert_eq!(std::fs::read_dir(folder.path("pcm")).unwrap().count(), 7);
 }
 
 #[test]
 fn a_failed_learn_loses_nothing() {
-    let folder = folder();
+    let folder = Folder::with_samples();
     folder.write("empty.trace", "");
-    let before = folder.names();
+    let state = || (folder.names(), folder.read("model.json"), folder.read("calls.trace"));
+    let before = state();
     for trace in ["none.trace", "empty.trace", "model.json"] {
         folder.run(&["learn", "calls.trace", trace, "-o", "model.json"]).refuses(trace);
     }
-    folder
-        .run(&["learn", "calls.trace", "calls.trace", "-o", "model.json"])
-        .refuses("same recording");
-    folder.run(&["learn", "calls.trace", "-o", "calls.trace"]).refuses("calls.trace is a trace");
-    folder.run(&["learn", "calls.trace", "-o", "no/model.json"]).refuses("there is no folder no");
-    assert!(folder.read("model.json") == MODEL.as_bytes() && folder.read("calls.trace") == TRACE);
-    assert_eq!(folder.names(), before);
+    folder.run_line("learn calls.trace calls.trace -o model.json").refuses("same recording");
+    folder.run_line("learn calls.trace -o calls.trace").refuses("calls.trace is a trace");
+    folder.run_line("learn calls.trace -o no/model.json").refuses("there is no folder no");
+    assert!(state() == before);
 }
 
 #[test]
 fn the_first_trace_format_is_learned_and_exported() {
-    let folder = folder();
-    folder.run(&["learn", "calls.trace", "-o", "model.json"]).succeeds();
-    assert!(folder.run(&["show", "model.json", "--all"]).succeeds().stdout.contains("execution"));
-    folder.run(&["export", "model.json", "-o", "pcm"]).succeeds();
+    let folder = Folder::with_samples();
+    folder.run_line("learn calls.trace -o model.json").succeeds();
+    assert!(folder.run_line("show model.json --all").succeeds().stdout.contains("execution"));
+    folder.run_line("export model.json -o pcm").succeeds();
 }

@@ -1,11 +1,11 @@
-//! No command loses a file by writing its output.
+//! No command destroys a file of the user by writing its output.
 
 #![cfg(unix)]
 
 use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
 
-use crate::common::{Folder, Run, Running};
+use crate::common::{Folder, Run, Running, send_signal, wait_until};
 
 const TAP: &str = "[[tap]]\nlisten = '127.0.0.1:0'\nupstream = '127.0.0.1:1'\ncallee = 'Shop'\n";
 const EXPERIMENT: &str = "[parameters]\nn = [1]\n[command]\nrun = ['true']";
@@ -15,7 +15,7 @@ const WRITERS: [&str; 8] = [
     "learn calls.trace -o",
     "learn calls.trace --shard 0/1 -o",
     "merge shard.json -o",
-    "report model.json -o",
+    "report small.json -o",
     "export model.json --format dot -o",
     "record seffer.toml --for 1ms -o",
     "explore seffer.toml -o",
@@ -23,17 +23,13 @@ const WRITERS: [&str; 8] = [
 ];
 
 fn folder() -> Folder {
-    let folder = Folder::new();
-    folder.write("calls.trace", include_bytes!("../../trace/samples/version-1.trace"));
-    folder.write("model.json", include_str!("../../model/samples/version-1.json"));
+    let folder = Folder::with_samples();
     folder.write("seffer.toml", format!("reflection = false\n{TAP}"));
     folder.write("experiment.toml", EXPERIMENT);
-    run(&folder, "learn calls.trace --shard 0/1 -o shard.json").succeeds();
+    folder.run_line("learn calls.trace --shard 0/1 -o shard.json").succeeds();
+    // A report on the large sample model takes seconds.
+    folder.run_line("merge shard.json -o small.json").succeeds();
     folder
-}
-
-fn run(folder: &Folder, line: &str) -> Run {
-    folder.run(&Vec::from_iter(line.split(' ')))
 }
 
 fn mode(folder: &Folder, name: &str) -> u32 {
@@ -45,17 +41,17 @@ fn a_file_of_another_kind_is_replaced_only_by_force() {
     let folder = folder();
     for writer in WRITERS {
         folder.write("notes.dot", "{\"mine\": true}\n");
-        run(&folder, &format!("{writer} notes.dot")).refuses("--force");
+        folder.run_line(&format!("{writer} notes.dot")).refuses("--force");
         assert_eq!(folder.read("notes.dot"), b"{\"mine\": true}\n");
         // There is no service to explore.
         if !writer.starts_with("explore") {
-            run(&folder, &format!("{writer} notes.dot --force")).succeeds();
+            folder.run_line(&format!("{writer} notes.dot --force")).succeeds();
             assert_ne!(folder.read("notes.dot"), b"{\"mine\": true}\n");
         }
     }
-    run(&folder, "learn calls.trace -o shard.json").refuses("is not a model");
-    run(&folder, "learn calls.trace --shard 0/1 -o model.json").refuses("is not a shard");
-    run(&folder, "report model.json -o calls.trace").refuses("calls.trace is a trace");
+    folder.run_line("learn calls.trace -o shard.json").refuses("is not a model");
+    folder.run_line("learn calls.trace --shard 0/1 -o model.json").refuses("is not a shard");
+    folder.run_line("report small.json -o calls.trace").refuses("calls.trace is a trace");
 }
 
 #[test]
@@ -63,9 +59,9 @@ fn an_earlier_output_is_replaced_and_keeps_its_permissions() {
     let folder = folder();
     for (writer, name) in WRITERS[..5].iter().zip(["a", "b", "c", "d", "e.dot"]) {
         let line = format!("{writer} {name}");
-        run(&folder, &line).succeeds();
+        folder.run_line(&line).succeeds();
         fs::set_permissions(folder.path(name), PermissionsExt::from_mode(0o640)).unwrap();
-        run(&folder, &line).succeeds();
+        folder.run_line(&line).succeeds();
         assert_eq!(mode(&folder, name), 0o640, "{line}");
     }
 }
@@ -75,16 +71,16 @@ fn a_new_trace_is_private_and_a_shared_one_stays_shared() {
     let folder = folder();
     folder.write("notes", "mine");
     for name in ["new.trace", "notes"] {
-        run(&folder, &format!("record seffer.toml --for 1ms --force -o {name}")).succeeds();
+        folder.run_line(&format!("record seffer.toml --for 1ms --force -o {name}")).succeeds();
         assert_eq!(mode(&folder, name), 0o600);
     }
     fs::set_permissions(folder.path("new.trace"), PermissionsExt::from_mode(0o640)).unwrap();
-    run(&folder, "record seffer.toml --for 1ms --force -o new.trace").succeeds();
+    folder.run_line("record seffer.toml --for 1ms --force -o new.trace").succeeds();
     assert_eq!(mode(&folder, "new.trace"), 0o640);
 }
 
 #[test]
-fn force_never_covers_an_input_under_any_name() {
+fn force_never_replaces_an_input_under_any_name() {
     let folder = folder();
     for writer in WRITERS {
         let input = writer.split(' ').nth(1).unwrap();
@@ -92,7 +88,7 @@ fn force_never_covers_an_input_under_any_name() {
         symlink(input, folder.path("soft.dot")).unwrap();
         fs::hard_link(folder.path(input), folder.path("hard.dot")).unwrap();
         for name in ["soft.dot", "hard.dot"] {
-            run(&folder, &format!("{writer} {name} --force")).refuses("is read by this command");
+            folder.run_line(&format!("{writer} {name} --force")).refuses("is read by this command");
             fs::remove_file(folder.path(name)).unwrap();
         }
         assert_eq!(folder.read(input), before);
@@ -100,7 +96,7 @@ fn force_never_covers_an_input_under_any_name() {
 }
 
 #[test]
-fn what_a_config_names_is_an_input() {
+fn the_files_that_a_config_names_are_inputs() {
     let folder = folder();
     let own = rcgen::generate_simple_self_signed(["localhost".to_owned()]).unwrap();
     folder.write("cert.pem", own.cert.pem());
@@ -116,38 +112,44 @@ fn what_a_config_names_is_an_input() {
     folder.write("seffer.toml", format!("protos = ['api']\n{TAP}{tls}"));
     for input in ["api/shop.proto", "types.proto", "cert.pem", "key.pem", "ca.pem"] {
         for writer in ["record seffer.toml -o", "explore seffer.toml -o new.json --trace"] {
-            run(&folder, &format!("{writer} {input} --force")).refuses("is read by this command");
+            folder
+                .run_line(&format!("{writer} {input} --force"))
+                .refuses("is read by this command");
         }
     }
-    run(&folder, "explore seffer.toml -o new.json --trace api/../new.json").refuses("is the trace");
+    folder
+        .run_line("explore seffer.toml -o new.json --trace api/../new.json")
+        .refuses("is the trace");
 }
 
 #[test]
-fn force_never_covers_a_live_recording() {
+fn force_never_replaces_a_live_recording() {
     let folder = folder();
     let recorder = Running::start(&folder, &["record", "seffer.toml", "-o", "live.dot"]);
     for writer in WRITERS {
-        run(&folder, &format!("{writer} live.dot --force")).refuses("is being written by another");
+        folder
+            .run_line(&format!("{writer} live.dot --force"))
+            .refuses("is being written by another");
     }
     recorder.stop("TERM").succeeds();
-    run(&folder, "inspect live.dot").refuses("holds no calls");
+    folder.run_line("inspect live.dot").refuses("holds no calls");
 }
 
 #[test]
 fn an_edited_export_stops_the_next_one_before_any_file_changes() {
     let folder = folder();
-    run(&folder, "export model.json -o pcm").succeeds();
+    folder.run_line("export model.json -o pcm").succeeds();
     let repository = folder.read("pcm/seffer.repository");
-    let usage = String::from_utf8(folder.read("pcm/seffer.usagemodel")).unwrap();
+    let usage = folder.read_text("pcm/seffer.usagemodel");
     let saved_by_an_editor = usage[..usage.find("<!-- seffer").unwrap()].to_owned();
     for edited in [usage.replacen("entityName=\"", "entityName=\"my ", 1), saved_by_an_editor] {
         folder.write("pcm/seffer.usagemodel", &edited);
-        run(&folder, "export model.json -o pcm --own-time cpu").refuses("pcm/seffer.usagemodel");
+        folder.run_line("export model.json -o pcm --own-time cpu").refuses("pcm/seffer.usagemodel");
         assert_eq!(folder.read("pcm/seffer.usagemodel"), edited.as_bytes());
         assert_eq!(folder.read("pcm/seffer.repository"), repository);
         assert_eq!(fs::read_dir(folder.path("pcm")).unwrap().count(), 6);
     }
-    run(&folder, "export model.json -o pcm --force").succeeds();
+    folder.run_line("export model.json -o pcm --force").succeeds();
     assert_eq!(folder.read("pcm/seffer.usagemodel"), usage.as_bytes());
 }
 
@@ -155,26 +157,31 @@ fn an_edited_export_stops_the_next_one_before_any_file_changes() {
 fn an_edited_model_is_replaced_only_by_force() {
     let folder = folder();
     for _ in 0..2 {
-        run(&folder, "learn calls.trace -o model.json").succeeds();
+        folder.run_line("learn calls.trace -o model.json").succeeds();
     }
-    let model = String::from_utf8(folder.read("model.json")).unwrap();
+    let model = folder.read_text("model.json");
     let reformatted = serde_json::from_str::<serde_json::Value>(&model).unwrap().to_string();
     for edited in [model.replace("Back", "Store"), reformatted] {
         folder.write("model.json", &edited);
-        run(&folder, "learn calls.trace -o model.json").refuses("has been edited");
+        folder.run_line("learn calls.trace -o model.json").refuses("has been edited");
         assert_eq!(folder.read("model.json"), edited.as_bytes());
     }
-    run(&folder, "learn calls.trace -o model.json --force").succeeds();
+    folder.run_line("learn calls.trace -o model.json --force").succeeds();
 }
 
 #[test]
 fn the_demo_leaves_a_users_own_trace_and_model_alone() {
     let folder = folder();
-    run(&folder, "demo -o .").refuses("calls.trace is not from an earlier demo");
-    run(&folder, "learn calls.trace -o model.json").succeeds();
+    folder.run_line("demo -o .").refuses("calls.trace is not from an earlier demo");
+    folder.run_line("learn calls.trace -o model.json").succeeds();
     fs::remove_file(folder.path("calls.trace")).unwrap();
-    run(&folder, "demo -o .").refuses("model.json is not from an earlier demo");
-    for _ in 0..2 {
-        run(&folder, "demo --uploads 3 -o again").succeeds();
-    }
+    folder.run_line("demo -o .").refuses("model.json is not from an earlier demo");
+
+    // The demo replaces its own files. The first one is stopped before its slow report.
+    let first = folder.command(&["demo", "--uploads", "1", "-o", "again"]).spawn().unwrap();
+    wait_until(|| folder.path("again/pcm/seffer.repository").exists());
+    send_signal(first.id(), "TERM");
+    Run::wait_for(first);
+    folder.run_line("report small.json -o again/report.html").succeeds();
+    folder.run_line("demo --uploads 1 -o again").succeeds();
 }

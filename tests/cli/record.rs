@@ -4,29 +4,35 @@
 
 use std::net::TcpListener;
 
-use crate::common::{Folder, Run, Running};
+use crate::common::{DEADLINE, Folder, Run, Running, wait_until};
 
 const PROTO: &str = "syntax = 'proto3'; package shop;
 message Order { string user = 1; int32 pin = 2; }
 service Shop { rpc Place(Order) returns (Order); }";
 const RECORD: [&str; 4] = ["record", "seffer.toml", "-o", "calls.trace"];
-const FORCED: [&str; 5] = ["record", "seffer.toml", "-o", "calls.trace", "--force"];
 
-/// A folder with a config, and the port of an upstream that never answers.
+fn record(folder: &Folder, flags: &str) -> Run {
+    folder.run_line(&format!("{} {flags}", RECORD.join(" ")))
+}
+
+/// A folder with a config, and the socket of its upstream, which nothing serves yet.
 fn shop(listen: &str) -> (Folder, TcpListener) {
-    let (folder, upstream) = (Folder::new(), TcpListener::bind("127.0.0.1:0").unwrap());
-    let tap = format!("listen = '{listen}'\nupstream = '{}'", upstream.local_addr().unwrap());
+    let folder = Folder::new();
+    let upstream = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = upstream.local_addr().unwrap();
+    let tap = format!("[[tap]]\nlisten = '{listen}'\nupstream = '{address}'\ncallee = 'Shop'\n");
     folder.write("shop.proto", PROTO);
-    folder.write(
-        "seffer.toml",
-        format!("protos = ['shop.proto']\n[[tap]]\n{tap}\ncallee = 'Shop'\n"),
-    );
+    folder.write("seffer.toml", format!("protos = ['shop.proto']\n{tap}"));
     (folder, upstream)
 }
 
-/// Makes a call to `address`, and refuses it with NOT_FOUND as its service.
 #[tokio::main(flavor = "current_thread")]
 async fn place_order(address: &str, upstream: TcpListener) {
+    tokio::time::timeout(DEADLINE, call_and_refuse(address, upstream)).await.unwrap();
+}
+
+/// Plays both sides of a call: sends it to `address`, and answers NOT_FOUND on `upstream`.
+async fn call_and_refuse(address: &str, upstream: TcpListener) {
     let socket = tokio::net::TcpStream::connect(address).await.unwrap();
     let (mut client, connection) = h2::client::handshake(socket).await.unwrap();
     tokio::spawn(connection);
@@ -41,9 +47,8 @@ async fn place_order(address: &str, upstream: TcpListener) {
     let (mut request, mut respond) = service.accept().await.unwrap().unwrap();
     tokio::spawn(async move { service.accept().await.map(drop) });
     request.body_mut().data().await.unwrap().unwrap();
-    respond
-        .send_response(http::Response::builder().header("grpc-status", 5).body(()).unwrap(), true)
-        .unwrap();
+    let not_found = http::Response::builder().header("grpc-status", 5).body(());
+    respond.send_response(not_found.unwrap(), true).unwrap();
     assert_eq!(response.await.unwrap().headers()["grpc-status"], "5");
 }
 
@@ -51,16 +56,12 @@ async fn place_order(address: &str, upstream: TcpListener) {
 fn a_recorded_call_can_be_inspected() {
     let (folder, upstream) = shop("127.0.0.1:0");
     folder.write("calls.trace", "earlier");
-    let recorder = Running::start(&folder, &FORCED);
+    let recorder = Running::start(&folder, &[&RECORD[..], &["--force"]].concat());
     place_order(recorder.address(), upstream);
-    let said = recorder.stop("INT").succeeds().stderr;
-    assert!(
-        said.contains("looks like a secret: shop.Order.pin") && said.contains("recorded 1 call in"),
-        "{said}"
-    );
+    let run = recorder.stop("INT").succeeds();
+    run.says("looks like a secret: shop.Order.pin").says("recorded 1 call in");
 
-    let line = folder.run(&["inspect", "calls.trace", "--calls"]).succeeds().stdout;
-    let call: serde_json::Value = serde_json::from_str(&line).unwrap();
+    let call = folder.run_line("inspect calls.trace --calls").json();
     assert_eq!([&call["operation"], &call["status"]], ["shop.Shop/Place", "NOT_FOUND"]);
     assert_eq!(call["request"].to_string(), r#"{"size":7,"fields":{"user":{"len":3}}}"#);
 }
@@ -75,13 +76,12 @@ fn a_killed_recorder_leaves_its_calls_and_cpu_readings() {
     folder.write("next.stat", "usage_usec 250000");
     std::fs::rename(folder.path("next.stat"), folder.path("shop.service/cpu.stat")).unwrap();
     place_order(recorder.address(), upstream);
-    let inspect = || folder.run(&["inspect", "calls.trace"]);
+    let inspect = || folder.run_line("inspect calls.trace");
     let is_written = |run: &Run| run.stdout.contains("NOT_FOUND") && run.stdout.contains("of CPU");
-    assert!((0..5000).any(|_| is_written(&inspect())), "the trace is written as it goes");
+    wait_until(|| is_written(&inspect()));
     assert_eq!(recorder.stop("KILL").status, None);
-    let run = inspect().succeeds();
+    let run = inspect().succeeds().says("its recorder is still running or was killed");
     assert!(is_written(&run) && run.stdout.contains("Shop used 250 ms of CPU"), "{run:?}");
-    assert!(run.stderr.contains("its recorder is still running or was killed"), "{run:?}");
 }
 
 #[test]
@@ -89,16 +89,15 @@ fn a_silent_tap_is_named_and_its_trace_is_empty() {
     let (folder, _upstream) = shop("127.0.0.1:0");
     let recorder = Running::start(&folder, &RECORD);
     let expected = format!("the tap (outside) -> Shop on {} stayed silent", recorder.address());
-    assert!(recorder.stop("TERM").succeeds().stderr.contains(&expected));
-    folder.run(&["inspect", "calls.trace"]).refuses("calls.trace holds no calls");
+    recorder.stop("TERM").succeeds().says(&expected);
+    folder.run_line("inspect calls.trace").refuses("calls.trace holds no calls");
 }
 
 #[test]
 fn a_trace_is_not_replaced_without_force() {
     let (folder, _upstream) = shop("127.0.0.1:0");
     folder.write("calls.trace", "earlier");
-    folder
-        .run(&RECORD)
+    record(&folder, "")
         .refuses("calls.trace exists already; choose another name, or replace it with --force");
     assert_eq!(folder.read("calls.trace"), b"earlier");
 }
@@ -113,11 +112,11 @@ fn a_failed_start_changes_no_file() {
         [(PROTO, in_use.as_str()), ("syntax = 'proto3';\nmessage {", "shop.proto:2:9: expected")]
     {
         folder.write("shop.proto", proto);
-        folder.run(&RECORD).refuses(expected);
+        record(&folder, "").refuses(expected);
         assert_eq!(folder.names(), ["seffer.toml", "shop.proto"]);
 
         folder.write("calls.trace", "earlier");
-        folder.run(&FORCED).refuses(expected);
+        record(&folder, "--force").refuses(expected);
         assert_eq!(folder.read("calls.trace"), b"earlier");
         std::fs::remove_file(folder.path("calls.trace")).unwrap();
     }
@@ -126,23 +125,24 @@ fn a_failed_start_changes_no_file() {
 #[test]
 fn bad_input_is_named() {
     let (folder, _upstream) = shop("127.0.0.1:0");
-    let record = |config, trace| folder.run(&["record", config, "-o", trace, "--force"]);
-    record("seffer.toml", "gone/calls.trace")
-        .refuses("cannot write gone/calls.trace: there is no folder gone");
-    record("seffer.toml", ".").refuses("cannot write .: it must be a regular file");
-    record("gone.toml", "calls.trace").refuses("cannot read gone.toml: No such file");
     folder.write("typo.toml", "\nprotso = []");
-    record("typo.toml", "calls.trace")
-        .refuses("typo.toml:2: unknown key `protso`; did you mean `protos`?");
     folder.write("wide.toml", b"\xff\xfe[\0");
-    record("wide.toml", "calls.trace").refuses("wide.toml:1: the text is not UTF-8");
     folder.write("elsewhere/seffer.toml", folder.read("seffer.toml"));
-    record("elsewhere/seffer.toml", "calls.trace")
-        .refuses("seffer.toml:1: cannot read elsewhere/shop.proto");
-    for rate in ["0", "10", "nan", "1/10"] {
-        folder.run(&[&RECORD[..], &["--sample", rate]].concat()).refuses("such as 0.1 or 10%");
+    let record_to = |trace| folder.run(&["record", "seffer.toml", "-o", trace, "--force"]);
+    record_to("gone/calls.trace").refuses("cannot write gone/calls.trace: there is no folder gone");
+    record_to(".").refuses("cannot write .: it must be a regular file");
+    for (config, expected) in [
+        ("gone.toml", "cannot read gone.toml: No such file"),
+        ("typo.toml", "typo.toml:2: unknown key `protso`; did you mean `protos`?"),
+        ("wide.toml", "wide.toml:1: the text is not UTF-8"),
+        ("elsewhere/seffer.toml", "seffer.toml:1: cannot read elsewhere/shop.proto"),
+    ] {
+        folder.run(&["record", config, "-o", "calls.trace", "--force"]).refuses(expected);
     }
-    folder.run(&["record", "seffer.toml"]).refuses("--output <TRACE>");
+    for rate in ["0", "10", "nan", "1/10"] {
+        record(&folder, &format!("--sample {rate}")).refuses("such as 0.1 or 10%");
+    }
+    folder.run_line("record seffer.toml").refuses("--output <TRACE>");
     assert!(!folder.path("calls.trace").exists());
 }
 
@@ -154,24 +154,26 @@ fn one_tap_needs_no_config_and_stops_at_its_time() {
     };
     record("7000", "127.0.0.1:1").refuses("`7000` lacks a host or a port");
     record("127.0.0.1:7000", "localhost:7000").refuses("give the service's own address");
-    folder.run(&["record", "--listen", "127.0.0.1:0", "-o", "t"]).refuses("--upstream <ADDR>");
+    folder.run_line("record --listen 127.0.0.1:0 -o t").refuses("--upstream <ADDR>");
     let upstream = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string();
-    let said = record("127.0.0.1:0", &upstream).succeeds().stderr;
-    assert!(said.contains("for (outside) -> Service at") && said.contains("recorded 0"), "{said}");
+    record("127.0.0.1:0", &upstream)
+        .succeeds()
+        .says("for (outside) -> Service at")
+        .says("recorded 0");
 }
 
 #[test]
 fn a_command_runs_once_the_trace_is_there_and_gives_its_status() {
     let (folder, _upstream) = shop("127.0.0.1:0");
-    let record = |rest: &[&str]| folder.run(&[&FORCED, rest].concat());
-    record(&["--", "./gone"]).refuses("cannot run ./gone");
+    let record = |flags: &str| record(&folder, &format!("--force {flags}"));
+    record("-- ./gone").refuses("cannot run ./gone");
     assert!(!folder.path("calls.trace").exists());
-    let run = record(&["--", "sh", "-c", "ls *.trace; exit 7"]);
+    let run = record("-- sh -c 'ls *.trace; exit 7'");
     assert_eq!((run.status, run.stdout.as_str()), (Some(7), "calls.trace\n"));
-    assert_eq!(record(&["--", "sh", "-c", "kill -9 $$"]).status, Some(137));
-    record(&["--", "true"]).succeeds();
+    assert_eq!(record("-- sh -c 'kill -9 $$'").status, Some(137));
+    record("-- true").succeeds();
     // The run ends only when `sleep`, a child of the command, has closed its output too.
-    record(&["--for", "200ms", "--", "sh", "-c", "sleep 600; true"]).succeeds();
+    record("--for 200ms -- sh -c 'sleep 600; true'").succeeds();
 }
 
 #[test]
@@ -185,8 +187,7 @@ fn a_signal_is_passed_on_to_the_command() {
 fn a_dry_run_lists_what_is_stored_by_value_and_starts_nothing() {
     let (folder, _upstream) = shop("127.0.0.1:0");
     folder.write("shop.proto", PROTO.replace("2;", "2; bool gift = 3;"));
-    let run = folder.run(&[&RECORD[..], &["--dry-run", "--", "touch", "ran"]].concat()).succeeds();
-    assert_eq!(run.stdout, "shop.Order.gift\n");
-    assert!(run.stderr.contains("looks like a secret: shop.Order.pin"), "{}", run.stderr);
+    let run = record(&folder, "--dry-run -- touch ran").succeeds();
+    assert_eq!(run.says("looks like a secret: shop.Order.pin").stdout, "shop.Order.gift\n");
     assert_eq!(folder.names(), ["seffer.toml", "shop.proto"]);
 }

@@ -5,43 +5,44 @@
 use std::fs;
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
-use std::process::Command;
-use std::thread::sleep;
-use std::time::Duration;
+use std::process::{Child, Command, ExitStatus, Stdio};
 
-use crate::common::{Folder, Running};
-use rustix::process::{Pid, Signal, kill_process};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 
-const RECORD: [&str; 7] =
-    ["record", "--listen", "127.0.0.1:0", "--upstream", "127.0.0.1:1", "-o", "calls.trace"];
-const SIGNALS: [(&str, Signal); 4] =
-    [("INT", Signal::INT), ("TERM", Signal::TERM), ("HUP", Signal::HUP), ("QUIT", Signal::QUIT)];
+use crate::common::{Folder, Running, send_signal, wait_until, with_deadline};
 
-/// Starts a child, and an orphan in a session of its own, and lists all three processes.
-const FAMILY: &str = "exec >/dev/null 2>&1; (setsid sleep 600 & echo $! >ids); sleep 600 & \
+const RECORD: &str = "record --listen 127.0.0.1:0 --upstream 127.0.0.1:1 -o calls.trace";
+const SIGNALS: [(&str, i32); 4] =
+    [("INT", SIGINT), ("TERM", SIGTERM), ("HUP", SIGHUP), ("QUIT", SIGQUIT)];
+
+/// A script that starts a child and an orphan in a session of its own. It writes their ids and its
+/// own to the file `started`.
+const PROCESS_TREE: &str = "exec >/dev/null 2>&1; (setsid sleep 600 & echo $! >ids); sleep 600 & \
                       echo $! $$ >>ids; mv ids started; wait";
 
-/// `seffer` behind a line of shell, with the signals as a terminal gives them.
-fn behind(folder: &Folder, prelude: &str, args: &[&str]) -> Command {
-    let mut command = Command::new("env");
-    command.args(["--default-signal", "sh", "-c", &format!("{prelude}; exec \"$0\" \"$@\"")]);
-    command.arg(env!("CARGO_BIN_EXE_seffer")).args(args).current_dir(folder.path(""));
-    command
+/// A shell that runs `prelude`, and then becomes `seffer` with `args`.
+fn seffer_after(folder: &Folder, prelude: &str, args: &str) -> Command {
+    let mut shell = folder.program("sh");
+    shell.args(["-c", &format!("{prelude}; exec \"$0\" {args}"), env!("CARGO_BIN_EXE_seffer")]);
+    shell
 }
 
-fn wait_until(condition: impl Fn() -> bool) {
-    for _ in 0..60_000 {
-        if condition() {
-            return;
-        }
-        sleep(Duration::from_millis(1));
-    }
-    panic!("it never came to that");
+/// `seffer record` with a shell script as its command.
+fn record_after(folder: &Folder, prelude: &str, script: &str) -> Command {
+    seffer_after(
+        folder,
+        prelude,
+        &format!("{RECORD} -- sh -c {}", shlex::try_quote(script).unwrap()),
+    )
 }
 
-/// Those of the processes in the file that still run.
+fn wait_for(mut process: Child) -> ExitStatus {
+    with_deadline(process.id(), || process.wait().unwrap())
+}
+
+/// The processes that are listed in `file` and still run.
 fn survivors(folder: &Folder, file: &str) -> Vec<String> {
-    let ids = String::from_utf8(folder.read(file)).unwrap();
+    let ids = folder.read_text(file);
     let runs = |id: &&str| {
         fs::read_to_string(format!("/proc/{id}/stat")).is_ok_and(|stat| !stat.contains(") Z "))
     };
@@ -52,39 +53,37 @@ fn survivors(folder: &Folder, file: &str) -> Vec<String> {
 fn record_ends_all_that_its_command_started() {
     for (name, _) in SIGNALS {
         let folder = Folder::new();
-        let args = [&RECORD[..], &["--", "sh", "-c", FAMILY]].concat();
-        let recorder = Running::of(&mut behind(&folder, ":", &args));
+        let recorder = Running::of(&mut record_after(&folder, ":", PROCESS_TREE));
         wait_until(|| folder.path("started").exists());
         assert_eq!(survivors(&folder, "started").len(), 3);
-        assert!(recorder.stop(name).stderr.contains("recorded 0 calls"));
+        recorder.stop(name).says("recorded 0 calls");
         assert_eq!(survivors(&folder, "started"), [""; 0], "{name}");
     }
 }
 
 #[test]
-fn record_kills_what_ignores_it_and_spares_what_it_inherited() {
+fn record_kills_processes_that_ignore_term_and_spares_inherited_ones() {
     let folder = Folder::new();
-    let script = format!("trap '' TERM; {FAMILY}");
-    let args = [&RECORD[..], &["--", "sh", "-c", &script]].concat();
-    let recorder = Running::of(&mut behind(&folder, "sleep 600 2>&- & echo $! >older", &args));
+    let script = format!("trap '' TERM; {PROCESS_TREE}");
+    let recorder =
+        Running::of(&mut record_after(&folder, "sleep 600 2>&- & echo $! >old", &script));
     wait_until(|| folder.path("started").exists());
     assert_eq!(recorder.stop("TERM").status, Some(137));
     assert_eq!(survivors(&folder, "started"), [""; 0]);
-    let [older] = &survivors(&folder, "older")[..] else { panic!("it has ended") };
-    kill_process(Pid::from_raw(older.parse().unwrap()).unwrap(), Signal::KILL).unwrap();
+    let [inherited] = &survivors(&folder, "old")[..] else { panic!("it has ended") };
+    send_signal(inherited.parse().unwrap(), "KILL");
 }
 
 #[test]
 fn measure_ends_all_that_its_command_started() {
-    for (name, signal) in SIGNALS {
+    for (name, _) in SIGNALS {
         let folder = Folder::new();
-        let command = format!("[command]\nrun = ['sh', '-c', '{FAMILY}']");
+        let command = format!("[command]\nrun = ['sh', '-c', '{PROCESS_TREE}']");
         folder.write("e.toml", format!("[parameters]\nn = [1]\n{command}"));
-        let mut seffer =
-            behind(&folder, ":", &["measure", "e.toml", "-o", "t.csv"]).spawn().unwrap();
+        let seffer = folder.command(&["measure", "e.toml", "-o", "t.csv"]).spawn().unwrap();
         wait_until(|| folder.path("started").exists());
-        kill_process(Pid::from_child(&seffer), signal).unwrap();
-        assert_eq!(seffer.wait().unwrap().code(), Some(130));
+        send_signal(seffer.id(), name);
+        assert_eq!(wait_for(seffer).code(), Some(130));
         assert_eq!(survivors(&folder, "started"), [""; 0], "{name}");
     }
 }
@@ -92,40 +91,39 @@ fn measure_ends_all_that_its_command_started() {
 #[test]
 fn a_recording_under_nohup_outlives_its_terminal() {
     let folder = Folder::new();
-    let args = [&RECORD[..], &["--", "sh", "-c", "kill -s HUP $PPID; sleep 0.2; exit 7"]].concat();
-    assert_eq!(behind(&folder, "trap '' HUP", &args).output().unwrap().status.code(), Some(7));
+    let mut record = record_after(&folder, "trap '' HUP", "kill -s HUP $PPID; sleep 0.2; exit 7");
+    assert_eq!(wait_for(record.stderr(Stdio::null()).spawn().unwrap()).code(), Some(7));
 }
 
 #[test]
 fn a_command_that_dies_removes_its_temporary_files() {
     let count = |folder: &Path| fs::read_dir(folder).unwrap().count();
     for (name, signal) in SIGNALS {
-        let (folder, temporary) = (Folder::new(), tempfile::tempdir().unwrap());
-        let mut demo = behind(&folder, "ulimit -c 0", &["demo", "--uploads", "100000"]);
-        let mut demo = demo.env("TMPDIR", temporary.path()).spawn().unwrap();
+        let folder = Folder::new();
+        let temporary = tempfile::tempdir().unwrap();
+        let mut demo = seffer_after(&folder, "ulimit -c 0", "demo --uploads 100000");
+        let demo = demo.env("TMPDIR", temporary.path()).spawn().unwrap();
         wait_until(|| folder.path("seffer-demo/calls.trace").exists());
         assert_eq!(count(temporary.path()), 1);
-        kill_process(Pid::from_child(&demo), signal).unwrap();
-        assert_eq!(demo.wait().unwrap().signal(), Some(signal.as_raw()), "{name}");
+        send_signal(demo.id(), name);
+        assert_eq!(wait_for(demo).signal(), Some(signal), "{name}");
         assert_eq!((count(temporary.path()), count(&folder.path("seffer-demo"))), (0, 1));
     }
 }
 
 #[test]
-fn a_limit_on_file_sizes_fails_the_write_and_leaves_no_draft() {
-    let folder = Folder::new();
-    folder.write("model.json", include_str!("../../model/samples/version-1.json"));
-    let mut export = behind(&folder, "ulimit -f 1", &["export", "model.json", "-o", "."]);
-    assert_eq!(export.output().unwrap().status.code(), Some(2));
-    assert_eq!(folder.names(), ["model.json"]);
+fn a_limit_on_file_sizes_fails_the_write_and_leaves_no_temporary_file() {
+    let folder = Folder::with_samples();
+    let mut export = seffer_after(&folder, "ulimit -f 1", "export model.json -o . 2>/dev/null");
+    assert_eq!(wait_for(export.spawn().unwrap()).code(), Some(2));
+    assert_eq!(folder.names(), ["calls.trace", "model.json"]);
 }
 
 #[test]
 fn record_raises_its_limit_on_open_files_but_not_its_commands() {
     let folder = Folder::new();
-    let args =
-        [&RECORD[..], &["--", "sh", "-c", "ulimit -Sn >own; mv own limit; sleep 600"]].concat();
-    let recorder = Running::of(&mut behind(&folder, "ulimit -Sn 64; ulimit -Hn 512", &args));
+    let script = "ulimit -Sn >own; mv own limit; sleep 600";
+    let recorder = Running::of(&mut record_after(&folder, "ulimit -Sn 64; ulimit -Hn 512", script));
     wait_until(|| folder.path("limit").exists());
     assert_eq!(folder.read("limit"), b"64\n");
     wait_until(|| {
