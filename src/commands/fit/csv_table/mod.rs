@@ -53,7 +53,8 @@ impl CsvTable {
     ) -> Result<Self> {
         let name = if path == "-" { "standard input".into() } else { path.display().to_string() };
         let failure = format!("cannot read {name}");
-        let text = files::read_text(path)?;
+        // `Layout::check` recognises an open quote by a line break at the end of the text.
+        let text = files::read_text(path)? + "\n";
         let layout = Layout::detect(&text, known_column).context(failure.clone())?;
         let mut table =
             Self { name, layout, cells: StringRecord::new(), rows: Vec::new(), decimal_mark };
