@@ -1,16 +1,18 @@
-//! A file that takes the place of another only once it is complete.
+//! Atomic replacement of a file: write a temporary file, then rename it over the destination.
 
-use std::fs::File;
+use std::fs::{File, TryLockError};
 use std::io;
 use std::path::{Path, PathBuf};
 
 use crate::temporary::Temporary;
-use crate::{Access, access, lock};
+use crate::{Access, access};
 
-/// As many as Linux follows.
+/// The most symbolic links that are followed in a row. Linux has the same limit.
 const MAX_LINKS: usize = 40;
 
-/// A hidden file beside its destination. It is removed unless it is [installed](Self::install).
+/// An output file that appears at its destination only when [`Self::install`] is called.
+///
+/// Until then it is a hidden file in the same folder, and dropping this value removes it.
 pub struct AtomicFile {
     file: File,
     temporary: Temporary,
@@ -18,7 +20,7 @@ pub struct AtomicFile {
 }
 
 impl AtomicFile {
-    /// Begins a file for `path`. If that is a symbolic link, the file is for its target.
+    /// Starts a file that will replace `path`, or the target of `path` if that is a symbolic link.
     pub fn new(path: &Path, access: Access) -> io::Result<Self> {
         let destination = follow_links(path)?;
         let folder = destination.parent().unwrap_or(Path::new(""));
@@ -35,20 +37,34 @@ impl AtomicFile {
         &mut self.file
     }
 
-    /// Renames the file to its destination. It is [locked](lock) while the result stays open.
+    /// Renames the file to its destination. It stays [locked](lock) until the result is closed.
     ///
     /// # Errors
-    /// With [`io::ErrorKind::ResourceBusy`] if the file that it would replace is locked.
+    /// Fails with [`io::ErrorKind::ResourceBusy`] if the file that it would replace is locked.
     pub fn install(self) -> io::Result<File> {
-        // Held across the rename, so that no writer starts on the file that is going away.
-        let _earlier = match File::open(&self.destination) {
-            Ok(earlier) => lock(&earlier).map(|()| Some(earlier))?,
+        // The old file stays locked during the rename, so that no other writer starts on it.
+        let _replaced = match File::open(&self.destination) {
+            Ok(replaced) => lock(&replaced).map(|()| Some(replaced))?,
             Err(error) if error.kind() == io::ErrorKind::NotFound => None,
             Err(error) => return Err(error),
         };
         self.temporary.rename(&self.destination)?;
         Ok(self.file)
     }
+}
+
+/// Takes the advisory lock that tells other processes that `file` is being written. Closing the
+/// file releases it.
+///
+/// # Errors
+/// Fails with [`io::ErrorKind::ResourceBusy`] if another writer holds the lock.
+pub fn lock(file: &File) -> io::Result<()> {
+    // On Windows a lock would shut out readers too.
+    if cfg!(unix) && matches!(file.try_lock(), Err(TryLockError::WouldBlock)) {
+        return Err(io::Error::new(io::ErrorKind::ResourceBusy, "another seffer is writing it"));
+    }
+    // Other errors are ignored, because a file system without locks can still be written to.
+    Ok(())
 }
 
 /// Unlike `canonicalize`, this also follows a link to a file that does not exist yet.
@@ -71,13 +87,24 @@ mod tests {
     use super::*;
 
     fn write(path: &Path, access: Access, text: &str) -> io::Result<File> {
-        let mut draft = AtomicFile::new(path, access)?;
-        draft.file().write_all(text.as_bytes())?;
-        draft.install()
+        let mut output = AtomicFile::new(path, access)?;
+        output.file().write_all(text.as_bytes())?;
+        output.install()
     }
 
     fn mode(path: &Path) -> u32 {
         path.metadata().unwrap().permissions().mode() & 0o777
+    }
+
+    #[test]
+    fn a_file_appears_only_when_it_is_complete() {
+        let folder = crate::Scratch::new().unwrap();
+        let path = folder.path().join("out");
+        let mut output = AtomicFile::new(&path, Access::Usual).unwrap();
+        output.file().write_all(b"whole").unwrap();
+        assert!(!path.exists());
+        output.install().unwrap();
+        assert_eq!(fs::read(&path).unwrap(), b"whole");
     }
 
     #[test]
@@ -99,8 +126,8 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("out");
         let live = write(&path, Access::Usual, "live").unwrap();
-        let refusal = write(&path, Access::Usual, "other").unwrap_err();
-        assert_eq!(refusal.kind(), io::ErrorKind::ResourceBusy);
+        let error = write(&path, Access::Usual, "other").unwrap_err();
+        assert_eq!(error.kind(), io::ErrorKind::ResourceBusy);
         assert_eq!(fs::read(&path).unwrap(), b"live");
         assert_eq!(fs::read_dir(&folder).unwrap().count(), 1);
         drop(live);
@@ -110,12 +137,13 @@ mod tests {
     #[test]
     fn a_link_stays_a_link() {
         let folder = tempfile::tempdir().unwrap();
-        let (link, cycle) = (folder.path().join("link"), folder.path().join("cycle"));
+        let link = folder.path().join("link");
         symlink("target", &link).unwrap();
         for text in ["created", "replaced"] {
             write(&link, Access::Usual, text).unwrap();
             assert_eq!(fs::read_to_string(folder.path().join("target")).unwrap(), text);
         }
+        let cycle = folder.path().join("cycle");
         symlink("cycle", &cycle).unwrap();
         assert!(write(&cycle, Access::Usual, "").is_err());
     }

@@ -1,29 +1,17 @@
-//! Puts output files in place: whole, with their permissions, and never over a live one.
+//! Reads the text files that users provide, and writes seffer's output files atomically.
 //!
-//! A [`AtomicFile`] is written beside its destination and then renamed. Whoever writes a file holds its
-//! [`lock`]. This crate knows nothing of what the files hold.
+//! - [`text::read`] turns a file into a string, whichever encoding and line endings it has.
+//! - An [`AtomicFile`] is written beside its destination and then renamed, so no reader sees half
+//!   of it. It keeps the permissions of the file that it replaces, and it does not replace a file
+//!   whose [`lock`] another process holds.
 //!
-//! ```
-//! use std::io::Write;
-//! use seffer_files::{Access, AtomicFile, Scratch};
-//!
-//! let folder = Scratch::new()?;
-//! let path = folder.path().join("notes.txt");
-//! let mut draft = AtomicFile::new(&path, Access::Usual)?;
-//! draft.file().write_all(b"whole")?;
-//! assert!(!path.exists());
-//! draft.install()?;
-//! assert_eq!(std::fs::read(&path)?, b"whole");
-//! # Ok::<(), std::io::Error>(())
-//! ```
+//! This crate knows nothing of what the files hold.
 
 mod access;
 mod atomic_file;
-mod lock;
 mod temporary;
 pub mod text;
 
 pub use access::Access;
-pub use atomic_file::AtomicFile;
-pub use lock::lock;
+pub use atomic_file::{AtomicFile, lock};
 pub use temporary::{Scratch, remove_temporaries};

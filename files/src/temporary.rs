@@ -1,4 +1,5 @@
-//! Temporary files and folders, listed so that they can be removed when a signal ends the process.
+//! Temporary files and folders. A global registry lets a signal handler remove them, since no
+//! destructor runs when a signal ends the process.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -11,12 +12,14 @@ fn paths() -> MutexGuard<'static, BTreeSet<PathBuf>> {
     PATHS.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// Removes every [`AtomicFile`](crate::AtomicFile) and [`Scratch`] folder, for a process that is about to die.
-/// Until the result is dropped, other threads can neither make nor install one.
+/// Removes every unfinished [`AtomicFile`](crate::AtomicFile) and every [`Scratch`], just before
+/// the process exits. Other threads cannot create or rename one while the result is alive.
 #[must_use]
 pub fn remove_temporaries() -> impl Sized {
     let paths = paths();
-    paths.iter().for_each(|path| remove(path));
+    for path in paths.iter() {
+        remove(path);
+    }
     paths
 }
 
@@ -28,7 +31,8 @@ fn remove(path: &Path) {
 pub(crate) struct Temporary(PathBuf);
 
 impl Temporary {
-    /// No signal comes between `make` and the listing of what it has made.
+    /// Registers the path that `make` creates. The registry is locked meanwhile, so that
+    /// [`remove_temporaries`] cannot miss the path.
     pub(crate) fn new<T>(make: impl FnOnce() -> io::Result<(T, PathBuf)>) -> io::Result<(T, Self)> {
         let mut paths = paths();
         let (made, path) = make()?;
@@ -53,16 +57,16 @@ impl Drop for Temporary {
     }
 }
 
-/// A temporary folder, which is removed with its content.
+/// A temporary folder, which is removed with its content when this is dropped.
 pub struct Scratch(Temporary);
 
 impl Scratch {
-    /// Makes one in the system's folder for temporary files.
+    /// Creates a folder in the system's folder for temporary files.
     pub fn new() -> io::Result<Self> {
         Temporary::new(|| Ok(((), tempfile::tempdir()?.keep()))).map(|((), folder)| Self(folder))
     }
 
-    /// Where it is.
+    /// The folder's path.
     pub fn path(&self) -> &Path {
         &self.0.0
     }

@@ -1,4 +1,5 @@
-//! The text of a file, whatever encoding it was saved in.
+//! Reads text in any common encoding. A byte-order mark decides the encoding; without one,
+//! `chardetng` guesses it.
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -6,25 +7,20 @@ use std::path::Path;
 
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 
-/// The largest text file that is read.
+/// The size of the largest text file that is read.
 pub const MAX_BYTES: u64 = 256 << 20;
-/// Detection is slow, so it sees only so many of the lines that are not plain ASCII.
+/// How many non-ASCII lines the detector sees. It is too slow to read a large file whole.
 const SAMPLED_LINES: usize = 1000;
 
-/// The text of the file at `path`; see [`read_from`].
+/// Reads the file at `path` as [`read_from`] does.
 pub fn read(path: &Path) -> io::Result<String> {
     read_from(File::open(path)?)
 }
 
-/// All text of `source`, without a byte-order mark and with `\n` for any line ending.
-///
-/// ```
-/// assert_eq!(seffer_files::text::read_from(&b"caf\xe9\r\n"[..])?, "café\n");
-/// # Ok::<(), std::io::Error>(())
-/// ```
+/// Reads all of `source`, drops a byte-order mark and turns every line ending into `\n`.
 ///
 /// # Errors
-/// If it is too large or no text. Errors do not name the file.
+/// Fails if the input is too large or is not text. The error does not name the file.
 pub fn read_from(source: impl Read) -> io::Result<String> {
     let mut bytes = Vec::new();
     source.take(MAX_BYTES + 1).read_to_end(&mut bytes)?;
