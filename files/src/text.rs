@@ -11,6 +11,9 @@ use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 pub const MAX_BYTES: u64 = 256 << 20;
 /// How many non-ASCII lines the detector sees. It is too slow to read a large file whole.
 const SAMPLED_LINES: usize = 1000;
+/// The detector takes a country's domain as a hint. With this one it reads doubtful text as
+/// Windows-1252; with none it takes a table whose only non-ASCII word is `µs` for Chinese.
+const WESTERN_DOMAIN: &[u8] = b"de";
 
 /// Reads the file at `path` as [`read_from`] does.
 pub fn read(path: &Path) -> io::Result<String> {
@@ -32,7 +35,9 @@ pub fn read_from(source: impl Read) -> io::Result<String> {
     for line in lines.filter(|line| !line.is_ascii()).take(SAMPLED_LINES) {
         detector.feed(line, false);
     }
-    let (text, encoding, is_malformed) = detector.guess(None, Utf8Detection::Allow).decode(&bytes);
+    detector.feed(&[], true);
+    let guess = detector.guess(Some(WESTERN_DOMAIN), Utf8Detection::Allow);
+    let (text, encoding, is_malformed) = guess.decode(&bytes);
     if text.contains('\0') {
         return Err(io::Error::other("it is not text; save it as UTF-8 text, a table as CSV"));
     }
@@ -61,6 +66,21 @@ mod tests {
             assert_eq!(text(bytes), "a\ncafé");
         }
         assert_eq!(text(b"Gr\xf6\xdfe;Zeit (\xb5s)\n1;2\n"), "Größe;Zeit (µs)\n1;2\n");
+    }
+
+    #[test]
+    fn tables_are_read_as_spreadsheets_save_them() {
+        for header in ["time (µs)", "temp (°C)", "price (€)", "durée", "Größe", "£", "±"] {
+            let table = format!("n;{header}\n1;2,5\n");
+            let saved = table.replace('\n', "\r\n");
+            assert_eq!(text(&encoding_rs::WINDOWS_1252.encode(&saved).0), table);
+            let marked = format!("\u{feff}{saved}");
+            assert_eq!(text(marked.as_bytes()), table);
+            for to_bytes in [u16::to_le_bytes, u16::to_be_bytes] {
+                let utf16: Vec<u8> = marked.encode_utf16().flat_map(to_bytes).collect();
+                assert_eq!(text(&utf16), table);
+            }
+        }
     }
 
     #[test]
