@@ -1,11 +1,17 @@
-//! The integers and strings that protobuf, digests and trace records are made of.
+//! The binary primitives of protobuf's wire format, which digests and trace records use too.
+//!
+//! ```text
+//! varint     300    ac 02       seven bits per byte, lowest first (LEB128)
+//! signed     -2     03          a varint of the zigzag code: 0, -1, 1, -2 become 0, 1, 2, 3
+//! delimited  "ab"   02 61 62    a varint length, then the bytes
+//! ```
 
-/// Why bytes could not be read.
+/// Why bytes could not be decoded.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fault {
-    /// They end too early.
+    /// The bytes end in the middle of a value, so more bytes could mend them.
     Short,
-    /// They break the format, or pass a limit.
+    /// The bytes break the format or exceed a limit.
     Invalid,
 }
 
@@ -15,24 +21,28 @@ impl From<Fault> for std::io::Error {
     }
 }
 
-/// Bytes that are consumed from the front.
+/// Decodes values from the front of a slice. The field holds the bytes that are still unread.
 pub struct Input<'a>(pub &'a [u8]);
 
 impl<'a> Input<'a> {
+    /// Whether all bytes have been read.
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 
+    /// Reads the next `N` bytes.
     pub fn array<const N: usize>(&mut self) -> Result<[u8; N], Fault> {
         let (head, rest) = self.0.split_first_chunk().ok_or(Fault::Short)?;
         self.0 = rest;
         Ok(*head)
     }
 
+    /// Reads one byte.
     pub fn byte(&mut self) -> Result<u8, Fault> {
         self.array().map(|[byte]| byte)
     }
 
+    /// Reads a varint. prost's decoder would not tell a truncated one from an invalid one.
     pub fn varint(&mut self) -> Result<u64, Fault> {
         let mut number = 0;
         for shift in (0..64).step_by(7) {
@@ -45,30 +55,33 @@ impl<'a> Input<'a> {
         Err(Fault::Invalid)
     }
 
-    /// A varint that must fit a narrower type.
+    /// Reads a varint that must fit the type `T`.
     pub fn narrow<T: TryFrom<u64>>(&mut self) -> Result<T, Fault> {
         self.varint()?.try_into().map_err(|_| Fault::Invalid)
     }
 
+    /// Reads a zigzag-encoded varint.
     pub fn signed(&mut self) -> Result<i64, Fault> {
         self.varint().map(unzigzag)
     }
 
-    /// Bytes behind their length.
+    /// Reads length-delimited bytes.
     pub fn delimited(&mut self) -> Result<&'a [u8], Fault> {
         let length = self.narrow()?;
         self.0.split_off(..length).ok_or(Fault::Short)
     }
 
-    /// Text behind its length.
+    /// Reads length-delimited UTF-8 text.
     pub fn name(&mut self) -> Result<crate::Name, Fault> {
         str::from_utf8(self.delimited()?).map(Into::into).map_err(|_| Fault::Invalid)
     }
 
+    /// Reads a little-endian 64-bit float.
     pub fn double(&mut self) -> Result<f64, Fault> {
         self.array().map(f64::from_le_bytes)
     }
 
+    /// Reads `N` varints in a row.
     pub fn varints<const N: usize>(&mut self) -> Result<[u64; N], Fault> {
         let mut numbers = [0; N];
         for number in &mut numbers {
@@ -78,21 +91,29 @@ impl<'a> Input<'a> {
     }
 }
 
-/// The writing side of [`Input`].
+/// Appends the values that [`Input`] reads to a buffer.
 pub trait Output {
+    /// Appends a varint.
     fn varint(&mut self, number: u64);
+
+    /// Appends the length of `bytes`, and then the bytes.
     fn delimited(&mut self, bytes: &[u8]);
 
+    /// Appends each number as a varint, without a count.
     fn varints(&mut self, numbers: &[u64]) {
-        numbers.iter().for_each(|number| self.varint(*number));
+        for number in numbers {
+            self.varint(*number);
+        }
     }
 
+    /// Appends a zigzag-encoded varint.
     fn signed(&mut self, number: i64) {
-        self.varint(((number << 1) ^ (number >> 63)) as u64);
+        self.varint(zigzag(number));
     }
 }
 
 impl Output for Vec<u8> {
+    // The tap spends fewer instructions here than in prost's `encode_varint`.
     fn varint(&mut self, mut number: u64) {
         while number >= 0x80 {
             self.push(number as u8 | 0x80);
@@ -105,6 +126,10 @@ impl Output for Vec<u8> {
         self.varint(bytes.len() as u64);
         self.extend_from_slice(bytes);
     }
+}
+
+pub(crate) fn zigzag(number: i64) -> u64 {
+    ((number << 1) ^ (number >> 63)) as u64
 }
 
 pub(crate) fn unzigzag(number: u64) -> i64 {

@@ -2,33 +2,34 @@
 //!
 //! A [`Schema`] says which fields a message has. A [`Message`] is what is kept of one: numbers by
 //! value, text by length. A [`Variable`] names one number or category in it, such as `len(files)`.
+//! The [`wire`] module makes characterisations from protobuf bytes, and [`JsonEncoder`] from JSON.
 //! This crate knows nothing of calls, sockets or models.
 
 pub mod binary;
-mod fill;
+mod encode;
 mod json;
 mod operation;
 mod path;
+mod printable;
 mod scalar;
 mod schema;
 mod status;
 mod suggest;
-mod text;
 mod value;
 pub mod wire;
 
-pub use json::RequestError;
+pub use json::{JsonEncoder, RequestError};
 pub use operation::{OperationId, Side};
 pub use path::{Aspect, Path, Segment, Variable};
+pub use printable::{is_unprintable, printable};
 pub use scalar::{Integer, Scalar};
 pub use schema::{
-    EnumShape, Field, FieldError, IntEncoding, Label, Loaded, MessageShape, MethodShape,
-    STREAM_FIELD, Schema, SchemaError, Shape, sounds_secret,
+    EnumShape, Field, IntEncoding, Label, Loaded, MessageShape, MethodShape, Schema, SchemaError,
+    Shape, sounds_secret,
 };
 pub use status::Status;
 pub use suggest::{did_you_mean, nearest};
-pub use text::{is_unprintable, printable};
-pub use value::{List, Message, Overflow, Value};
+pub use value::{List, Message, Overflow, STREAM_FIELD, Value};
 
-/// A name that is cheap to clone: of a field, type, component or category.
+/// The name of a field, type, component or category. It is cheap to clone.
 pub type Name = std::sync::Arc<str>;

@@ -1,4 +1,4 @@
-//! The name of an operation, and its two messages.
+//! Identifies an operation, and the two directions of a call.
 
 use std::fmt;
 
@@ -9,9 +9,9 @@ use crate::Name;
 /// A method as served by one component. A proxy and its backend serve different operations.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct OperationId {
-    /// The `callee` of the tap.
+    /// The component that serves the method: the `callee` of a tap.
     pub component: Name,
-    /// `pkg.Service/Method`; for a span that is no RPC, its component, `/` and its name.
+    /// `pkg.Service/Method`, or `component/span name` for a span that is not an RPC.
     pub method: Name,
 }
 
@@ -21,17 +21,17 @@ impl OperationId {
         Self { component: component.into(), method: method.into() }
     }
 
-    /// `pkg.Service`.
+    /// The service with its package: `pkg.Service`.
     pub fn service(&self) -> &str {
         self.method.split_once('/').map_or("", |(service, _)| service)
     }
 
-    /// `Service`.
+    /// The service without its package.
     pub fn short_service(&self) -> &str {
         self.service().rsplit('.').next().unwrap_or_default()
     }
 
-    /// `Method`.
+    /// The method without its service.
     pub fn short_method(&self) -> &str {
         self.method.split_once('/').map_or(&self.method, |(_, method)| method)
     }

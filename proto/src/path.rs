@@ -1,4 +1,4 @@
-//! Names for the places in a message, and for the figures found there.
+//! Paths name the places in a message, and variables name the numbers and categories found there.
 
 use std::fmt;
 
@@ -9,10 +9,17 @@ use crate::Name;
 /// One step of a [`Path`].
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum Segment {
-    /// Into a field, or to the name of a oneof's case.
+    /// Selects a field of a message. The name of a oneof selects the name of the case that is set.
     Field(Name),
-    /// Into an element of a list, written `[]`. Which one is up to the reader of the path.
+    /// Selects an element of a list, written `[]`. The code that follows the path chooses which.
     Each,
+}
+
+impl Segment {
+    /// The name of the field, unless this step enters a list.
+    pub(crate) fn name(&self) -> Option<&Name> {
+        if let Self::Field(name) = self { Some(name) } else { None }
+    }
 }
 
 /// A place in a message, such as `files[].type`. The empty path is the message itself.
@@ -20,7 +27,7 @@ pub enum Segment {
 pub struct Path(Vec<Segment>);
 
 impl Path {
-    /// The path of one name.
+    /// The path of a top-level field.
     pub fn named(name: impl Into<Name>) -> Self {
         Self::default().field(name)
     }
@@ -50,18 +57,12 @@ impl Path {
 
     /// The first name.
     pub fn root(&self) -> Option<&Name> {
-        match self.0.first()? {
-            Segment::Field(name) => Some(name),
-            Segment::Each => None,
-        }
+        self.0.first()?.name()
     }
 
     /// The last name: `type` for `files[].type`, and `files` for `files[]`.
     pub fn leaf(&self) -> Option<&Name> {
-        self.0.iter().rev().find_map(|segment| match segment {
-            Segment::Field(name) => Some(name),
-            Segment::Each => None,
-        })
+        self.0.iter().rev().find_map(Segment::name)
     }
 
     /// The lists that this path enters, outermost first: `a` and `a[].b` for `a[].b[].c`.
@@ -78,15 +79,18 @@ impl From<&[Segment]> for Path {
 
 impl fmt::Display for Path {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.iter().enumerate().try_for_each(|(at, segment)| match segment {
-            Segment::Field(name) if at == 0 => f.write_str(name),
-            Segment::Field(name) => write!(f, ".{name}"),
-            Segment::Each => f.write_str("[]"),
-        })
+        for (index, segment) in self.0.iter().enumerate() {
+            match segment {
+                Segment::Field(name) if index == 0 => f.write_str(name)?,
+                Segment::Field(name) => write!(f, ".{name}")?,
+                Segment::Each => f.write_str("[]")?,
+            }
+        }
+        Ok(())
     }
 }
 
-/// Which figure of a place is meant.
+/// Which property of the value at a path a variable measures.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum Aspect {
     /// A number, boolean or category itself: `limit`.
@@ -100,7 +104,7 @@ pub enum Aspect {
 }
 
 impl Aspect {
-    /// The function by which formulas write this aspect; none for a plain value.
+    /// The function that formulas write for this aspect. A plain value has none.
     pub fn function(self) -> Option<&'static str> {
         match self {
             Self::Value => None,
@@ -111,17 +115,17 @@ impl Aspect {
     }
 }
 
-/// One figure of a message, such as `len(files[].data)`.
+/// One number or category of a message, such as `len(files[].data)`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Variable {
-    /// Where it is.
+    /// The place in the message.
     pub path: Path,
-    /// What is taken there.
+    /// What is measured at that place.
     pub aspect: Aspect,
 }
 
 impl Variable {
-    /// The given aspect of a place.
+    /// The variable that measures `aspect` at `path`.
     pub fn new(path: Path, aspect: Aspect) -> Self {
         Self { path, aspect }
     }

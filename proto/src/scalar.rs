@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Name;
 
-/// What a [`Variable`](crate::Variable) or a formula comes to.
+/// The value of a [`Variable`](crate::Variable) or of a formula.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(untagged)]
 pub enum Scalar {
@@ -15,7 +15,7 @@ pub enum Scalar {
     Unset,
     /// A truth value.
     Bool(bool),
-    /// A number that a float would round. [`Scalar::from_integer`] makes one where it is needed.
+    /// An integer that a float would round. [`Scalar::from_integer`] chooses this form if needed.
     Integer(Integer),
     /// Any other number.
     Number(f64),
@@ -23,20 +23,21 @@ pub enum Scalar {
     Category(Name),
 }
 
-/// A 64-bit integer, signed or not, that no float equals. Each number thus has one form.
+/// A signed or unsigned 64-bit integer that no float equals. All other numbers are floats, so that
+/// each number has exactly one form as a [`Scalar`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(try_from = "Word", into = "Word")]
-pub struct Integer(Word);
+#[serde(try_from = "Int64", into = "Int64")]
+pub struct Integer(Int64);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(untagged)]
-enum Word {
+enum Int64 {
     Unsigned(u64),
     Negative(i64),
 }
 
 impl Scalar {
-    /// Floats hold every integer below this size, 2^53, and only some above.
+    /// 2^53. A float can hold every integer of smaller magnitude, but only some of the larger ones.
     pub const FLOAT_INTEGERS: f64 = (1u64 << f64::MANTISSA_DIGITS) as f64;
 
     /// The number `integer`. It is exact if it fits in 64 bits, signed or not.
@@ -45,9 +46,9 @@ impl Scalar {
         if integer.unsigned_abs() <= Self::FLOAT_INTEGERS as u128 {
             return Self::Number(integer as i64 as f64);
         }
-        let word = (u64::try_from(integer).map(Word::Unsigned))
-            .or_else(|_| i64::try_from(integer).map(Word::Negative));
-        match word.map(Integer::try_from) {
+        let narrow = (u64::try_from(integer).map(Int64::Unsigned))
+            .or_else(|_| i64::try_from(integer).map(Int64::Negative));
+        match narrow.map(Integer::try_from) {
             Ok(Ok(exact)) => Self::Integer(exact),
             _ => Self::Number(integer as f64),
         }
@@ -63,7 +64,7 @@ impl Scalar {
         }
     }
 
-    /// The exact number, if it is whole and at most 2^64 in size. Unset is 0.
+    /// The exact number, if it is whole and at most 2^64 in magnitude. Unset counts as 0.
     pub fn integer(&self) -> Option<i128> {
         match self {
             Self::Unset => Some(0),
@@ -75,7 +76,7 @@ impl Scalar {
         }
     }
 
-    /// As [`number`](Self::number), but `true` counts as 1.
+    /// The same as [`number`](Self::number), except that `true` counts as 1.
     pub fn as_number(&self) -> f64 {
         self.number() + f64::from(self.is_true())
     }
@@ -105,7 +106,7 @@ impl Scalar {
         }
     }
 
-    /// Whether either could be a copy of the other. Unlike `==`, this holds for two NaNs.
+    /// Whether one value could be a copy of the other. Unlike `==`, this holds for two NaNs.
     pub fn is_identical(&self, other: &Self) -> bool {
         self == other || self.number().is_nan() && other.number().is_nan()
     }
@@ -120,25 +121,25 @@ impl Scalar {
 }
 
 impl Integer {
-    /// Its value.
+    /// The integer itself.
     pub fn get(self) -> i128 {
         match self.0 {
-            Word::Unsigned(integer) => integer.into(),
-            Word::Negative(integer) => integer.into(),
+            Int64::Unsigned(integer) => integer.into(),
+            Int64::Negative(integer) => integer.into(),
         }
     }
 }
 
-impl TryFrom<Word> for Integer {
+impl TryFrom<Int64> for Integer {
     type Error = &'static str;
 
-    fn try_from(word: Word) -> Result<Self, Self::Error> {
-        let integer = Self(word).get();
-        if integer as f64 as i128 == integer { Err("a float holds it") } else { Ok(Self(word)) }
+    fn try_from(narrow: Int64) -> Result<Self, Self::Error> {
+        let integer = Self(narrow).get();
+        if integer as f64 as i128 == integer { Err("a float holds it") } else { Ok(Self(narrow)) }
     }
 }
 
-impl From<Integer> for Word {
+impl From<Integer> for Int64 {
     fn from(integer: Integer) -> Self {
         integer.0
     }
@@ -156,7 +157,8 @@ mod tests {
 
     #[test]
     fn every_64_bit_integer_stays_exact_and_in_order() {
-        let (least, most) = (i128::from(i64::MIN), i128::from(u64::MAX));
+        let least = i128::from(i64::MIN);
+        let most = i128::from(u64::MAX);
         let integers = [least, least + 1, -3, 0, 1 << 53, (1 << 53) + 1, 1 << 63, most - 1, most];
         let scalars = integers.map(Scalar::from_integer);
         assert!(scalars.is_sorted_by(|a, b| a.total_cmp(b).is_lt()));

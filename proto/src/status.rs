@@ -22,7 +22,7 @@ macro_rules! standard_codes {
             $(pub const $name: Self = Self($code);)*
         }
 
-        /// Indexed by code.
+        /// The names of the standard statuses, indexed by code.
         const NAMES: &[&str] = &[$(stringify!($name)),*];
     };
 }
@@ -58,7 +58,7 @@ impl Status {
         self == Self::OK
     }
 
-    /// The status that a caller takes from an HTTP status, where a reply states none.
+    /// The status that gRPC derives from the HTTP status of a reply that has no `grpc-status`.
     pub fn of_http(status: u16) -> Self {
         match status {
             400 => Self::INTERNAL,
@@ -81,7 +81,7 @@ impl Status {
         Self::from_name(value.category()).unwrap_or(Self::UNKNOWN)
     }
 
-    /// Its name, such as `NOT_FOUND`. Only a code beyond the standard ones allocates.
+    /// The name, such as `NOT_FOUND`. Only a code beyond the standard ones allocates.
     pub fn name(self) -> Name {
         static SHARED: LazyLock<Vec<Name>> =
             LazyLock::new(|| NAMES.iter().map(|&name| name.into()).collect());

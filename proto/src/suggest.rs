@@ -1,5 +1,8 @@
 //! "Did you mean …?" for names that users type.
 
+/// At least this share of a name must survive the edits (Damerau-Levenshtein distance).
+const MIN_SIMILARITY: f64 = 0.5;
+
 /// The candidate that `typed` most likely stands for, if any is close.
 ///
 /// ```
@@ -8,7 +11,7 @@
 /// ```
 pub fn nearest<S: AsRef<str>>(typed: &str, candidates: impl IntoIterator<Item = S>) -> Option<S> {
     let typed = typed.to_lowercase();
-    let likeness = |candidate: &str| {
+    let similarity = |candidate: &str| {
         let candidate = candidate.to_lowercase();
         // Users leave out packages and services, so every tail of a qualified name counts.
         let tails = candidate.match_indices(['.', '/', ':']).map(|(at, _)| &candidate[at + 1..]);
@@ -19,8 +22,8 @@ pub fn nearest<S: AsRef<str>>(typed: &str, candidates: impl IntoIterator<Item = 
     };
     candidates
         .into_iter()
-        .map(|candidate| (likeness(candidate.as_ref()), candidate))
-        .filter(|(score, _)| *score >= 0.5)
+        .map(|candidate| (similarity(candidate.as_ref()), candidate))
+        .filter(|(score, _)| *score >= MIN_SIMILARITY)
         .min_by(|a, b| b.0.total_cmp(&a.0))
         .map(|(_, candidate)| candidate)
 }

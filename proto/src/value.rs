@@ -6,12 +6,14 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Aspect, Name, Scalar, Segment, Variable};
 
-/// A message with more fields than this is not searched from its start each time.
-const WIDE: usize = 32;
+/// The only field of a stream, which lists its messages.
+pub const STREAM_FIELD: &str = "messages";
+/// In a message with more fields than this, a search for a field starts at [`LAST_FOUND`].
+const WIDE_MESSAGE_FIELDS: usize = 32;
 
 thread_local! {
     /// Where a field of a wide message was last found. Readers go through the fields in order, or
-    /// take one field from many messages, so the next is at this place or just after it.
+    /// take one field from many messages, so the next match is usually here or just after.
     static LAST_FOUND: Cell<usize> = const { Cell::new(0) };
 }
 
@@ -30,7 +32,7 @@ pub enum Value {
     Float(f64),
     /// An enum value's name, a oneof's case (empty for none), or text that is kept on purpose.
     Category(Name),
-    /// The bytes of a string or bytes field, whose content is not kept.
+    /// The length in bytes of a string or bytes field, whose content is not kept.
     Length(u64),
     /// A message.
     Message(Message),
@@ -41,13 +43,14 @@ pub enum Value {
 /// The characterisation of a message.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Message {
-    /// Encoded bytes, uncompressed and without gRPC's prefix; for a stream, of all its messages.
+    /// The encoded size, uncompressed and without gRPC's prefix. A stream sums its messages.
     pub size: u64,
     /// The kept fields in the schema's order, then each oneof's case under the oneof's name.
     ///
-    /// Of its many cases, an `Any` has only the one that is set.
+    /// An `Any` lists only the case that is set, because it has a case for every known type.
     pub fields: Vec<(Name, Value)>,
-    /// Only the size is known: there was no schema, or the bytes did not decode or passed a limit.
+    /// Whether only the size is known, because there was no schema, the bytes did not decode or
+    /// they exceeded a limit.
     pub opaque: bool,
 }
 
@@ -72,9 +75,9 @@ pub struct Overflow {
 }
 
 impl Value {
-    /// The value at `path[from..]` below this one; `Unset` if nothing is there.
+    /// The one value at `path[from..]` below this value, or `Unset` if nothing is there.
     ///
-    /// `element` is given the path of each list that is entered, and says which element to take.
+    /// `element` receives the path of each list on the way, and returns the index to take.
     pub fn descend(
         &self,
         path: &[Segment],
@@ -89,7 +92,35 @@ impl Value {
         found.unwrap_or(&Self::Unset)
     }
 
-    /// One figure of this value.
+    /// Calls `found` with every value at `path`, and with its index in each list on the way.
+    ///
+    /// `enters` is asked before a field is read from a value, and can prune the search there. A
+    /// field that is missing reads as `Unset`.
+    pub fn for_each_at(
+        &self,
+        path: &[Segment],
+        indices: &mut Vec<usize>,
+        enters: &impl Fn(&Value) -> bool,
+        found: &mut impl FnMut(&Value, &[usize]),
+    ) {
+        match (path, self) {
+            ([], _) => found(self, indices),
+            ([Segment::Field(name), rest @ ..], _) if enters(self) => {
+                let field = self.as_message().and_then(|message| message.field(name));
+                field.unwrap_or(&Self::Unset).for_each_at(rest, indices, enters, found);
+            }
+            ([Segment::Each, rest @ ..], Self::List(list)) => {
+                for (index, item) in list.items.iter().enumerate() {
+                    indices.push(index);
+                    item.for_each_at(rest, indices, enters, found);
+                    indices.pop();
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// Measures this value: `Aspect::Len` of a list is its number of elements, for example.
     pub fn aspect(&self, aspect: Aspect) -> Scalar {
         match (aspect, self) {
             (Aspect::Has, _) => Scalar::Bool(!matches!(self, Self::Unset)),
@@ -107,7 +138,7 @@ impl Value {
         }
     }
 
-    /// Whether a list in it has more elements than are held one by one.
+    /// Whether any list within this value has an [`Overflow`].
     pub fn is_capped(&self) -> bool {
         match self {
             Self::List(list) => list.overflow.is_some() || list.items.iter().any(Self::is_capped),
@@ -138,10 +169,18 @@ impl Message {
         Self { size, fields: Vec::new(), opaque: true }
     }
 
+    /// The characterisation of a stream of these messages.
+    pub(crate) fn stream(messages: Vec<Self>) -> Self {
+        let size = messages.iter().map(|message| message.size).sum();
+        let list = List::new(messages.into_iter().map(Value::Message).collect());
+        Self::new(size, vec![(STREAM_FIELD.into(), Value::List(list))])
+    }
+
     /// The field, or oneof's case, of this name.
     pub fn field(&self, name: &str) -> Option<&Value> {
-        let (len, is_named) = (self.fields.len(), |at: &usize| *self.fields[*at].0 == *name);
-        if len <= WIDE {
+        let len = self.fields.len();
+        let is_named = |at: &usize| *self.fields[*at].0 == *name;
+        if len <= WIDE_MESSAGE_FIELDS {
             return (0..len).find(is_named).map(|at| &self.fields[at].1);
         }
         let start = LAST_FOUND.get().min(len);

@@ -1,19 +1,23 @@
-//! Characterises a request that is written in protobuf's JSON form.
+//! Encodes and characterises requests that are written in protobuf's JSON mapping (ProtoJSON).
 //!
-//! The request is encoded and goes through the wire characteriser, so its sizes and defaults are
-//! those that a tap would record.
+//! A request is [`normalise`]d, encoded by `prost-reflect` with the descriptors of [`pool`], and
+//! then characterised from its wire bytes. Its sizes and defaults thus match a recording.
 
-mod encode;
-mod scalar;
+mod normalise;
+mod pool;
 #[cfg(test)]
 mod tests;
-mod well_known;
 
+use prost::Message as _;
+use prost_reflect::{DescriptorPool, DynamicMessage};
 use serde_json::Value as Json;
+use serde_path_to_error::{Deserializer, Track};
 
-use crate::schema::STREAM_FIELD;
 use crate::wire::{Limits, MAX_DEPTH, Plan};
-use crate::{List, Message, Schema, Value, did_you_mean};
+use crate::{Message, STREAM_FIELD, Schema, Value, did_you_mean};
+
+/// Errors quote no string that is longer than this.
+const MAX_QUOTED_BYTES: usize = 40;
 
 /// A JSON request does not fit its type. The text names the place in the request and the cause.
 #[derive(Debug, thiserror::Error)]
@@ -24,21 +28,26 @@ pub struct RequestError {
 }
 
 impl RequestError {
-    fn new(cause: impl Into<String>) -> Self {
-        Self { place: String::new(), cause: cause.into() }
+    fn new(cause: impl ToString) -> Self {
+        Self { place: String::new(), cause: cause.to_string() }
     }
 
     fn expected(what: &str, found: &Json) -> Self {
         let found = match found {
             Json::Array(_) => "a list".to_owned(),
             Json::Object(_) => "an object".to_owned(),
-            Json::String(text) if text.len() > 40 => "a long string".to_owned(),
+            Json::String(text) if text.len() > MAX_QUOTED_BYTES => "a long string".to_owned(),
             _ => found.to_string(),
         };
         Self::new(format!("expected {what}, found {found}"))
     }
 
-    /// The same error, as seen from outside a field or an `[index]`.
+    fn unknown_type(schema: &Schema, name: &str) -> Self {
+        let advice = did_you_mean(name, schema.messages.keys(), "record with its .proto file");
+        Self::new(format!("the schema has no message type `{name}`; {advice}"))
+    }
+
+    /// Puts `step`, which is a field's name or an `[index]`, in front of the error's place.
     fn within(mut self, step: &str) -> Self {
         let dot = if self.place.is_empty() || self.place.starts_with('[') { "" } else { "." };
         self.place = format!("{step}{dot}{}", self.place);
@@ -46,66 +55,77 @@ impl RequestError {
     }
 }
 
-impl Schema {
-    /// The characterisation of a message in JSON, with every element of its lists.
-    ///
-    /// Fields go by their declared or their JSON names. A `stream T` is a list of messages, bare or
-    /// as `{"messages": […]}`.
-    pub fn characterise_json(&self, message_type: &str, json: &str) -> Result<Value, RequestError> {
-        let json = parse(json)?;
-        let plan =
-            Plan::compile(self, message_type).ok_or_else(|| self.unknown_type(message_type))?;
-        let characterise = |name: &str, json: &Json| {
-            let bytes = encode::message(self, name, json)?;
-            let too_deep =
-                |_| RequestError::new(format!("messages nest more than {MAX_DEPTH} deep"));
-            plan.characterise(&bytes, Limits::NONE).map_err(too_deep)
-        };
-        let Some(streamed) = self.messages[message_type].streamed_type() else {
-            return characterise(message_type, &json).map(Value::Message);
-        };
-        let (mut size, mut items) = (0, Vec::new());
-        for (index, json) in stream_messages(&json)?.iter().enumerate() {
-            let place = |error: RequestError| error.within(&format!("{STREAM_FIELD}[{index}]"));
-            let message = characterise(streamed, json).map_err(place)?;
-            size += message.size;
-            items.push(Value::Message(message));
-        }
-        let fields = vec![(STREAM_FIELD.into(), Value::List(List::new(items)))];
-        Ok(Value::Message(Message::new(size, fields)))
+/// Reads JSON requests of one message type. It is costly to create, so keep it for a whole file.
+///
+/// A field may have its declared name or its JSON name. A `stream T` is a list of messages, either
+/// bare or as `{"messages": […]}`.
+pub struct JsonEncoder<'a> {
+    schema: &'a Schema,
+    message_type: &'a str,
+    descriptors: DescriptorPool,
+    plan: Plan,
+}
+
+impl<'a> JsonEncoder<'a> {
+    /// Prepares to read requests of the type `message_type`.
+    pub fn new(schema: &'a Schema, message_type: &'a str) -> Result<Self, RequestError> {
+        let descriptors = pool::describe(schema)
+            .map_err(|cause| RequestError::new(format!("the schema is invalid: {cause}")))?;
+        let plan = Plan::compile(schema, message_type)
+            .ok_or_else(|| RequestError::unknown_type(schema, message_type))?;
+        Ok(Self { schema, message_type, descriptors, plan })
     }
 
-    /// The encoded messages of such a request: one, or those of a stream.
-    pub fn encode_json(
-        &self,
-        message_type: &str,
-        json: &str,
-    ) -> Result<Vec<Vec<u8>>, RequestError> {
-        let json = parse(json)?;
-        let shape =
-            self.messages.get(message_type).ok_or_else(|| self.unknown_type(message_type))?;
-        let Some(streamed) = shape.streamed_type() else {
-            return Ok(vec![encode::message(self, message_type, &json)?]);
+    /// The encoded messages of a request: one message, or those of a stream.
+    pub fn encode(&self, json: &str) -> Result<Vec<Vec<u8>>, RequestError> {
+        let json: Json = serde_json::from_str(json)
+            .map_err(|cause| RequestError::new(format!("not valid JSON: {cause}")))?;
+        let Some(element_type) = self.schema.streamed_type(self.message_type) else {
+            return Ok(vec![self.encode_message(self.message_type, &json)?]);
         };
         let encode = |(index, json)| {
-            encode::message(self, streamed, json)
-                .map_err(|e| e.within(&format!("{STREAM_FIELD}[{index}]")))
+            let locate = |error: RequestError| error.within(&format!("{STREAM_FIELD}[{index}]"));
+            self.encode_message(element_type, json).map_err(locate)
         };
         stream_messages(&json)?.iter().enumerate().map(encode).collect()
     }
 
-    fn unknown_type(&self, name: &str) -> RequestError {
-        if self.messages.contains_key(name) {
-            return RequestError::new(format!("the schema lacks a type that `{name}` uses"));
+    /// The characterisation of a request. Unlike a tap, this keeps every element of long lists.
+    pub fn characterise(&self, json: &str) -> Result<Value, RequestError> {
+        let too_deep = |_| RequestError::new(format!("messages nest more than {MAX_DEPTH} deep"));
+        let mut messages = Vec::new();
+        for bytes in self.encode(json)? {
+            messages.push(self.plan.characterise(&bytes, Limits::NONE).map_err(too_deep)?);
         }
-        let advice = did_you_mean(name, self.messages.keys(), "record with its .proto file");
-        RequestError::new(format!("the schema has no message type `{name}`; {advice}"))
+        let is_stream = self.plan.is_stream();
+        Ok(Value::Message(if is_stream { Message::stream(messages) } else { messages.remove(0) }))
+    }
+
+    fn encode_message(&self, type_name: &str, json: &Json) -> Result<Vec<u8>, RequestError> {
+        let descriptor = (self.descriptors.get_message_by_name(pool::name_of(type_name)))
+            .ok_or_else(|| RequestError::unknown_type(self.schema, type_name))?;
+        let json = self.normalise_message(type_name, json)?;
+        let mut track = Track::new();
+        match DynamicMessage::deserialize(descriptor, Deserializer::new(json, &mut track)) {
+            Ok(message) => Ok(message.encode_to_vec()),
+            // The empty path prints as a dot.
+            Err(cause) => {
+                Err(RequestError::new(cause).within(track.path().to_string().trim_matches('.')))
+            }
+        }
     }
 }
 
-fn parse(json: &str) -> Result<Json, RequestError> {
-    serde_json::from_str(json.trim_start_matches('\u{feff}'))
-        .map_err(|cause| RequestError::new(format!("not valid JSON: {cause}")))
+impl Schema {
+    /// Calls [`JsonEncoder::characterise`] for a single request.
+    pub fn characterise_json(&self, message_type: &str, json: &str) -> Result<Value, RequestError> {
+        JsonEncoder::new(self, message_type)?.characterise(json)
+    }
+
+    /// Calls [`JsonEncoder::encode`] for a single request.
+    pub fn encode_json(&self, type_name: &str, json: &str) -> Result<Vec<Vec<u8>>, RequestError> {
+        JsonEncoder::new(self, type_name)?.encode(json)
+    }
 }
 
 fn stream_messages(json: &Json) -> Result<&[Json], RequestError> {

@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::collections::HashMap;
+use std::fmt::Display;
 use std::fs;
 use std::path::{Component, Path, PathBuf};
 use std::rc::Rc;
@@ -10,65 +11,62 @@ use prost::Message as _;
 use protox::Compiler;
 use protox::file::{File, FileResolver, GoogleFileResolver};
 
-use super::Schema;
 use super::descriptors::FileSet;
 use super::sources::Sources;
+use super::{Schema, SchemaError};
 
 /// The parser recurses once per brace, so deeper files would exhaust the stack.
 const MAX_BRACE_DEPTH: usize = 100;
+const NOT_A_SCHEMA: &str =
+    "it is neither named *.proto nor a descriptor set from `protoc --include_imports -o FILE`";
 
-/// A file of the schema is missing or broken. The text names the file, the line and the cause.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct SchemaError(pub(super) String);
-
-/// What [`Schema::load_in_full`] gives.
+/// The result of [`Schema::load_in_full`].
 #[derive(Debug)]
 pub struct Loaded {
-    /// The services.
+    /// The services and their types.
     pub schema: Schema,
-    /// About services that are left out.
+    /// Warnings about methods that had to be left out.
     pub warnings: Vec<String>,
     /// Every file that was read, imports included.
     pub files: Vec<PathBuf>,
 }
 
 impl Schema {
-    /// The schema of [`Self::load_in_full`].
+    /// The same as [`Self::load_in_full`], but returns only the schema.
     pub fn load(files: &[PathBuf], roots: &[PathBuf]) -> Result<Self, SchemaError> {
         Self::load_in_full(files, roots).map(|loaded| loaded.schema)
     }
 
-    /// The services of `files` and of their imports.
+    /// Loads the services of `files` and of their imports.
     ///
     /// Each of `files` is a `.proto` file, a descriptor set, a folder of `.proto` files or a glob.
     /// Imports are looked up in `roots`, then beside the files, then among protobuf's own types.
-    /// Fields marked `debug_redact` and numbers named like secrets are [dropped](super::Field::dropped).
+    /// Fields marked `debug_redact` and numbers named like secrets are dropped.
     pub fn load_in_full(files: &[PathBuf], roots: &[PathBuf]) -> Result<Loaded, SchemaError> {
         let sources = Sources::find(files)?;
         let mut warnings = Vec::new();
-        let finder = Finder::new(&sources, roots);
-        let mut descriptors = compile(&sources, &finder, &mut warnings)?;
+        let resolver = ImportResolver::new(&sources, roots);
+        let mut descriptors = compile(&sources, &resolver, &mut warnings)?;
         for path in &sources.descriptor_sets {
             descriptors.extend(read_descriptor_set(path)?);
         }
-        let (schema, losses) = Self::from_descriptors(&descriptors);
+        let (schema, link_warnings) = Self::from_descriptors(&descriptors);
         let mut files = sources.descriptor_sets;
-        files.extend(finder.paths.take().into_values());
+        files.extend(resolver.paths.take().into_values());
         files.sort();
-        Ok(Loaded { schema, warnings: [warnings, losses].concat(), files })
+        Ok(Loaded { schema, warnings: [warnings, link_warnings].concat(), files })
     }
 }
 
-/// The encoded descriptors of the `.proto` files and their imports.
+/// Compiles the `.proto` files and their imports to encoded descriptors.
 fn compile(
     sources: &Sources,
-    finder: &Finder,
+    resolver: &ImportResolver,
     warnings: &mut Vec<String>,
 ) -> Result<Vec<Vec<u8>>, SchemaError> {
-    let mut compiler = Compiler::with_file_resolver(finder.clone());
+    let mut compiler = Compiler::with_file_resolver(resolver.clone());
     for file in &sources.protos {
-        match compiler.open_file(finder.name(file)?) {
+        match compiler.open_file(resolver.register(file)?) {
             Ok(_) => {}
             Err(error) if error.is_parse() && error.to_string().contains("'edition'") => {
                 warnings.push(format!(
@@ -77,49 +75,53 @@ fn compile(
                     file.display()
                 ));
             }
-            Err(error) => return Err(finder.explain(&error)),
+            Err(error) => return Err(resolver.explain(&error)),
         }
     }
     Ok(compiler.descriptor_pool().files().map(|file| file.encode_to_vec()).collect())
 }
 
 fn read_descriptor_set(path: &Path) -> Result<Vec<Vec<u8>>, SchemaError> {
-    let refuse = |cause: &str| SchemaError(format!("cannot read {}: {cause}", path.display()));
-    let bytes = fs::read(path).map_err(|cause| refuse(&cause.to_string()))?;
-    let set = FileSet::decode(&bytes[..]).ok().filter(|set| !set.files.is_empty());
-    set.map(|set| set.files).ok_or_else(|| {
-        refuse("it is neither named *.proto nor a descriptor set from `protoc --include_imports -o FILE`")
-    })
+    let bytes = fs::read(path).map_err(|cause| unreadable(path, cause))?;
+    match FileSet::decode(&bytes[..]) {
+        Ok(set) if !set.files.is_empty() => Ok(set.files),
+        _ => Err(unreadable(path, NOT_A_SCHEMA)),
+    }
 }
 
-/// Maps the names by which files import each other to paths.
+fn unreadable(path: &Path, cause: impl Display) -> SchemaError {
+    SchemaError(format!("cannot read {}: {cause}", path.display()))
+}
+
+/// Maps import names, such as `shop/order.proto`, to files. Clones share their maps.
 #[derive(Clone)]
-struct Finder {
+struct ImportResolver {
     roots: Vec<PathBuf>,
-    /// Where each name was found.
+    /// The path at which each import name was found.
     paths: Rc<RefCell<HashMap<String, PathBuf>>>,
     /// The name under which each canonical path was first opened.
     first_names: Rc<RefCell<HashMap<PathBuf, String>>>,
 }
 
-impl Finder {
+impl ImportResolver {
     fn new(sources: &Sources, roots: &[PathBuf]) -> Self {
         let folders = sources.protos.iter().filter_map(|file| file.parent().map(Path::to_owned));
-        let mut roots = Vec::from_iter(roots.iter().chain(&sources.roots).cloned().chain(folders));
+        let mut roots: Vec<_> =
+            roots.iter().chain(&sources.roots).cloned().chain(folders).collect();
         roots.dedup();
         Self { roots, paths: Rc::default(), first_names: Rc::default() }
     }
 
-    /// Names a file relative to the first root that leads to it, or else by its whole path.
-    fn name(&self, file: &Path) -> Result<String, SchemaError> {
-        let real = fs::canonicalize(file)
-            .map_err(|cause| SchemaError(format!("cannot read {}: {cause}", file.display())))?;
-        let leads_here = |name: &String| {
-            self.find(name).and_then(|path| path.canonicalize().ok()).as_ref() == Some(&real)
+    /// Registers the import name of `file`: its path relative to the first root under which that
+    /// name resolves to this very file, or else its whole path.
+    fn register(&self, file: &Path) -> Result<String, SchemaError> {
+        let canonical = fs::canonicalize(file).map_err(|cause| unreadable(file, cause))?;
+        let resolves_here = |name: &String| {
+            self.find(name).and_then(|path| path.canonicalize().ok()).as_ref() == Some(&canonical)
         };
         let mut names = self.roots.iter().filter_map(|root| file.strip_prefix(root).ok());
-        let name = names.find_map(|relative| Some(import_name(relative)).filter(leads_here));
-        let name = name.unwrap_or_else(|| import_name(&real));
+        let name = names.find_map(|relative| Some(import_name(relative)).filter(resolves_here));
+        let name = name.unwrap_or_else(|| import_name(&canonical));
         self.paths.borrow_mut().insert(name.clone(), file.to_owned());
         Ok(name)
     }
@@ -130,7 +132,7 @@ impl Finder {
     }
 
     fn explain(&self, error: &protox::Error) -> SchemaError {
-        // Only the debug form has the line and column, behind the file's import name.
+        // Only the debug form has the line and column. It starts with the file's import name.
         let mut text = format!("{error:?}");
         if let Some(name) = error.file()
             && let Some(path) = self.paths.borrow().get(name)
@@ -145,25 +147,26 @@ impl Finder {
     }
 }
 
-impl FileResolver for Finder {
+impl FileResolver for ImportResolver {
     fn open_file(&self, name: &str) -> Result<File, protox::Error> {
         let Some(path) = self.find(name) else { return GoogleFileResolver::new().open_file(name) };
         self.paths.borrow_mut().insert(name.to_owned(), path.clone());
-        let refuse = |cause| protox::Error::new(format!("cannot read {}: {cause}", path.display()));
+        let fail = |cause: String| protox::Error::new(unreadable(&path, cause));
 
-        // Under a second name a file would define everything twice, so that name only forwards.
-        let real = path.canonicalize().map_err(|cause| refuse(cause.to_string()))?;
-        let first = self.first_names.borrow_mut().entry(real).or_insert(name.to_owned()).clone();
+        // A file that is compiled under two names would define everything twice, so the second
+        // name gets a stub that imports the first.
+        let canonical = path.canonicalize().map_err(|cause| fail(cause.to_string()))?;
+        let first =
+            self.first_names.borrow_mut().entry(canonical).or_insert(name.to_owned()).clone();
         if first != name {
             return File::from_source(name, &format!("import public {first:?};"));
         }
 
-        let bytes = fs::read(&path).map_err(|cause| refuse(cause.to_string()))?;
-        if brace_depth(&bytes) > MAX_BRACE_DEPTH {
-            return Err(refuse(format!("it nests more than {MAX_BRACE_DEPTH} levels deep")));
+        let source = seffer_files::text::read(&path).map_err(|cause| fail(cause.to_string()))?;
+        if brace_depth(&source) > MAX_BRACE_DEPTH {
+            return Err(fail(format!("it nests more than {MAX_BRACE_DEPTH} levels deep")));
         }
-        // Lossy, as old files have comments in Latin-1.
-        File::from_source(name, String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}'))
+        File::from_source(name, &source)
     }
 }
 
@@ -172,8 +175,8 @@ fn import_name(path: &Path) -> String {
     parts.map(|part| part.as_os_str().to_string_lossy()).collect::<Vec<_>>().join("/")
 }
 
-fn brace_depth(source: &[u8]) -> usize {
-    let depths = source.iter().scan(0_usize, |depth, byte| {
+fn brace_depth(source: &str) -> usize {
+    let depths = source.bytes().scan(0_usize, |depth, byte| {
         match byte {
             b'{' => *depth += 1,
             b'}' => *depth = depth.saturating_sub(1),

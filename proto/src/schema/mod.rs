@@ -1,4 +1,6 @@
-//! Our own description of services and messages. Traces and models carry it with them.
+//! A compact description of services and their messages, which traces and models embed.
+//!
+//! Unlike protobuf's descriptors, a schema also says which fields are recorded and in what form.
 
 mod any;
 mod descriptors;
@@ -9,29 +11,36 @@ mod size;
 mod sources;
 #[cfg(test)]
 pub(crate) mod tests;
+mod well_known;
 
 use std::collections::{BTreeMap, HashSet};
+use std::ops::RangeInclusive;
 
+use prost::encoding::WireType;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::any::{TYPE_ONEOF, is_full_name};
-pub use self::load::{Loaded, SchemaError};
-pub use self::privacy::FieldError;
+pub(crate) use self::descriptors::SCALAR_TYPES;
+pub use self::load::Loaded;
 pub use self::secrets::sounds_secret;
+pub(crate) use self::well_known::{ANY, DURATION, TIMESTAMP, is_well_known_data};
 use crate::{Name, Segment, Value};
 
-/// The one field of a stream's type.
-pub const STREAM_FIELD: &str = "messages";
 const MAX_FIELD_NUMBER: u32 = (1 << 29) - 1;
+
+/// A schema could not be loaded or edited. The text names the file and line, or the field.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct SchemaError(String);
 
 /// The methods of some services, and the types that they use, by full name.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Schema {
-    /// By `pkg.Service/Method`.
+    /// The methods, by `pkg.Service/Method`.
     pub methods: BTreeMap<Name, MethodShape>,
-    /// By `pkg.Message`.
+    /// The message types, by `pkg.Message`.
     pub messages: BTreeMap<Name, MessageShape>,
-    /// By `pkg.Enum`.
+    /// The enum types, by `pkg.Enum`.
     pub enums: BTreeMap<Name, EnumShape>,
 }
 
@@ -50,9 +59,10 @@ pub struct MethodShape {
 /// A message type.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct MessageShape {
-    /// In the order of declaration.
+    /// The fields in the order of their declaration.
     pub fields: Vec<Field>,
-    /// The fields are attributes of spans. They take no bytes, and the size is a figure of its own.
+    /// Whether the fields are span attributes. Those take no bytes, so the message's size does not
+    /// follow from them.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub attributes: bool,
 }
@@ -60,9 +70,9 @@ pub struct MessageShape {
 /// An enum type.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct EnumShape {
-    /// Names and numbers, the default first.
+    /// The name and number of each value. The first is the default.
     pub values: Vec<(Name, i32)>,
-    /// A number that is not declared counts as absent, as in proto2.
+    /// Whether a number that is not declared counts as absent, as in proto2.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub closed: bool,
 }
@@ -70,30 +80,31 @@ pub struct EnumShape {
 /// A field of a message.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Field {
-    /// As declared.
+    /// The name as it is declared.
     pub name: Name,
-    /// The number on the wire. The cases of an `Any` have numbers that no tag can hold.
+    /// The number on the wire. The cases of an `Any` have numbers too large for any tag.
     pub number: u32,
     /// The type of the value, or of each element.
     pub shape: Shape,
     /// How many values there are.
     pub label: Label,
-    /// The oneof that the field is a case of. proto3's `optional` makes none.
+    /// The oneof that the field is a case of. proto3's `optional` does not count as one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub oneof: Option<Name>,
-    /// The field is not recorded, and no [`Message`](crate::Message) has it.
+    /// Whether the field is left out of recordings, so that no [`Message`](crate::Message) has it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub dropped: bool,
-    /// A message without it is invalid, as proto2 allows to declare.
+    /// Whether the field is `required` in proto2's sense.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub required: bool,
-    /// A declared default, which makes the field [`Label::Single`]. Bytes have a character each.
+    /// The declared default as text, with one character per byte for `bytes`. A field that has a
+    /// default is [`Label::Single`].
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) default: Option<Name>,
     /// The name in JSON, unless it is the declared one in lower camel case.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) json_name: Option<Name>,
-    /// The message lies between two tags instead of behind a length.
+    /// Whether the value is a group: a message between a start and an end tag, without a length.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) group: bool,
 }
@@ -102,7 +113,7 @@ pub struct Field {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Label {
-    /// One, which is not sent while it is the default.
+    /// Exactly one value, which is not sent if it equals the default.
     Single,
     /// One or none: a message, an `optional` field, a case of a oneof.
     Optional,
@@ -161,21 +172,54 @@ pub enum IntEncoding {
     Sfixed64,
 }
 
+impl Shape {
+    /// The full name of the type, if it is a message on the wire.
+    pub(crate) fn message_type(&self) -> Option<&str> {
+        match self {
+            Self::Message(name) => Some(name),
+            Self::Timestamp => Some(TIMESTAMP),
+            Self::Duration => Some(DURATION),
+            _ => None,
+        }
+    }
+
+    /// How one value is laid out after its tag, unless it is a group.
+    pub(crate) fn wire_type(&self) -> WireType {
+        use IntEncoding::{Fixed32, Fixed64, Sfixed32, Sfixed64};
+        match self {
+            Self::Float | Self::Int(Fixed32 | Sfixed32) => WireType::ThirtyTwoBit,
+            Self::Double | Self::Int(Fixed64 | Sfixed64) => WireType::SixtyFourBit,
+            Self::Bool | Self::Int(_) | Self::Enum(_) => WireType::Varint,
+            _ => WireType::LengthDelimited,
+        }
+    }
+}
+
 impl IntEncoding {
-    /// Whether values are [`Value::Uint`](crate::Value::Uint)s.
+    pub(crate) fn range(self) -> RangeInclusive<i128> {
+        match self {
+            Self::Int32 | Self::Sint32 | Self::Sfixed32 => i32::MIN.into()..=i32::MAX.into(),
+            Self::Int64 | Self::Sint64 | Self::Sfixed64 => i64::MIN.into()..=i64::MAX.into(),
+            Self::Uint32 | Self::Fixed32 => 0..=u32::MAX.into(),
+            Self::Uint64 | Self::Fixed64 => 0..=u64::MAX.into(),
+        }
+    }
+
+    /// Whether values are [`Value::Uint`]s.
     pub fn is_unsigned(self) -> bool {
         matches!(self, Self::Uint32 | Self::Uint64 | Self::Fixed32 | Self::Fixed64)
     }
 }
 
 impl Label {
-    /// Whether values are [`Value::List`](crate::Value::List)s.
+    /// Whether values are [`Value::List`]s.
     pub fn is_list(self) -> bool {
         !matches!(self, Self::Single | Self::Optional)
     }
 }
 
 impl Field {
+    /// A recorded field that is in no oneof and has no options.
     pub fn new(name: &str, number: u32, shape: Shape, label: Label) -> Self {
         Self {
             name: name.into(),
@@ -221,7 +265,7 @@ fn lower_camel_case(name: &str) -> String {
 }
 
 impl EnumShape {
-    /// The name of a number; one that is not declared is named by its digits.
+    /// The name of the value `number`. An undeclared value is named by its digits.
     pub(crate) fn name_of(&self, number: i32) -> Name {
         let declared = self.values.iter().find(|(_, known)| *known == number);
         declared.map_or_else(|| number.to_string().into(), |(name, _)| name.clone())
@@ -229,16 +273,9 @@ impl EnumShape {
 }
 
 impl MessageShape {
+    /// A protobuf message type with these fields.
     pub fn new(fields: Vec<Field>) -> Self {
         Self { fields, attributes: false }
-    }
-
-    /// The type of each message, if this is the type of a stream.
-    pub(crate) fn streamed_type(&self) -> Option<&Name> {
-        match self.fields.as_slice() {
-            [Field { label: Label::Stream, shape: Shape::Message(name), .. }] => Some(name),
-            _ => None,
-        }
     }
 
     /// The field of this name.
@@ -261,7 +298,7 @@ impl MessageShape {
 impl Schema {
     /// Adds the methods, types, fields and enum values that only `other` has.
     ///
-    /// Where both have one of a name, this schema's stays.
+    /// Where both schemas define the same name, this schema's definition stays.
     pub fn merge(&mut self, other: &Schema) {
         for (name, method) in &other.methods {
             self.methods.entry(name.clone()).or_insert_with(|| method.clone());
@@ -283,7 +320,7 @@ impl Schema {
         }
     }
 
-    /// A field, as `pkg.Message.field`, to which the two give different types or numbers.
+    /// Finds a field, as `pkg.Message.field`, whose name or number has another meaning in `other`.
     pub fn clash(&self, other: &Schema) -> Option<String> {
         self.messages.iter().find_map(|(name, shape)| {
             let known = &other.messages.get(name)?.fields;
@@ -299,17 +336,27 @@ impl Schema {
         })
     }
 
+    /// Whether `message_type` is a stream of messages.
+    pub fn is_stream(&self, message_type: &str) -> bool {
+        self.streamed_type(message_type).is_some()
+    }
+
+    /// The type of each message, if `message_type` is a stream.
+    pub(crate) fn streamed_type(&self, message_type: &str) -> Option<&str> {
+        match self.messages.get(message_type)?.fields.as_slice() {
+            [Field { label: Label::Stream, shape: Shape::Message(name), .. }] => Some(name),
+            _ => None,
+        }
+    }
+
     /// Whether the encoded size of a message of this type follows from its fields.
     pub fn explains_size(&self, message: &str) -> bool {
         self.messages.get(message).is_some_and(|shape| !shape.attributes)
     }
 
-    /// The last field that `path` names in a message of the type `message`. A oneof is no field.
+    /// The field at `path` in a message of the type `message`. A path to a oneof gives none.
     pub fn field_at(&self, message: &str, path: &[Segment]) -> Option<&Field> {
-        let mut names = path.iter().filter_map(|segment| match segment {
-            Segment::Field(name) => Some(name),
-            Segment::Each => None,
-        });
+        let mut names = path.iter().filter_map(Segment::name);
         let first = self.messages.get(message)?.field(names.next()?)?;
         names.try_fold(first, |field, name| match &field.shape {
             Shape::Message(inner) => self.messages.get(inner)?.field(name),

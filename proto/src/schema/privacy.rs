@@ -1,38 +1,36 @@
-//! Which fields are recorded, and which text is kept.
+//! Decides which fields are recorded, and which strings keep their text.
+//!
+//! By default a string is recorded by its length and a number by its value, unless the number is
+//! [named like a secret](super::secrets). Users override both field by field.
 
 use std::collections::HashSet;
 
-use super::any::{ANY, TYPE_ONEOF};
+use super::any::TYPE_ONEOF;
 use super::secrets::{completes_secret, is_attribute, names_secret, sounds_secret};
-use super::{Field, Label, MessageShape, Schema, Shape};
-use crate::Name;
-use crate::suggest::did_you_mean;
-
-/// A path such as `shop.Order.user` names no field that can be treated as asked.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct FieldError(String);
+use super::{ANY, Field, Label, MessageShape, Schema, SchemaError, Shape};
+use crate::{Name, did_you_mean};
 
 impl Schema {
     /// Keeps the string field `pkg.Message.field` as a category, or records a dropped field again.
-    pub fn keep_text(&mut self, path: &str) -> Result<(), FieldError> {
+    pub fn keep_text(&mut self, path: &str) -> Result<(), SchemaError> {
         let field = self.field_mut(path)?;
         match (&field.shape, field.label) {
             (Shape::Text | Shape::KeptText, _) => field.shape = Shape::KeptText,
             _ if field.dropped => {}
             (Shape::Message(entry), Label::Map) => {
                 let advice = format!("name `{entry}.key` or `{entry}.value`");
-                return Err(FieldError(format!("`{path}` is a map; {advice}")));
+                return Err(SchemaError(format!("`{path}` is a map; {advice}")));
             }
-            _ => return Err(FieldError(format!("`{path}` is not a string, so it has no text"))),
+            _ => return Err(SchemaError(format!("`{path}` is not a string, so it has no text"))),
         }
         field.dropped = false;
         Ok(())
     }
 
     /// Drops the field `pkg.Message.field`.
-    pub fn ignore(&mut self, path: &str) -> Result<(), FieldError> {
-        self.field_mut(path).map(|field| field.dropped = true)
+    pub fn ignore(&mut self, path: &str) -> Result<(), SchemaError> {
+        self.field_mut(path)?.dropped = true;
+        Ok(())
     }
 
     /// The paths of the fields that are not recorded.
@@ -40,9 +38,11 @@ impl Schema {
         self.fields().filter(|(_, field)| field.dropped).map(|(path, _)| path)
     }
 
-    /// The paths of the fields whose values are recorded: all but messages and mere lengths.
+    /// The paths of the fields whose values are recorded. That excludes messages, and the strings
+    /// and bytes of which only the length is kept.
     pub fn kept_values(&self) -> Vec<String> {
-        let reached = self.recorded_types();
+        let roots = self.methods.values().flat_map(|method| [&method.request, &method.reply]);
+        let reached = self.reachable_types(roots);
         let is_kept =
             |field: &&Field| !matches!(field.shape, Shape::Text | Shape::Bytes | Shape::Message(_));
         let messages = self.messages.iter().filter(|(name, _)| reached.contains(&***name));
@@ -57,21 +57,20 @@ impl Schema {
     /// Drops the numbers that are named like secrets or personal data.
     pub(super) fn drop_secrets(&mut self) {
         self.drop_where(|_, message, field| {
-            // One `tokens` is a count, but a list of them is not.
+            // A single number `tokens` is a count, but a list `tokens` holds the tokens themselves.
             let is_list_of_secrets =
                 field.label.is_list() && names_secret(field.name.trim_end_matches('s'));
             is_number(&field.shape) && (sounds_secret(message, &field.name) || is_list_of_secrets)
         });
-        // A type such as `Money` is harmless elsewhere, so the field `salary` goes as a whole.
+        // In `Money salary`, the whole field is dropped, because `Money` is harmless elsewhere.
         self.drop_where(|schema, _, field| schema.holds_secret(field));
     }
 
-    /// `is_secret` gets the name of the field's message without its package.
+    /// Drops each field for which `is_secret` holds. Its second argument is the name of the field's
+    /// message, without the package.
     fn drop_where(&mut self, is_secret: impl Fn(&Self, &str, &Field) -> bool) {
         let mut found = Vec::new();
-        for (name, shape) in
-            self.messages.iter().filter(|(_, shape)| shape.streamed_type().is_none())
-        {
+        for (name, shape) in self.messages.iter().filter(|(name, _)| !self.is_stream(name)) {
             let message = name.rsplit('.').next().unwrap_or(name);
             let fields = shape.split_cases().0.iter().enumerate();
             let secrets = fields.filter(|(_, field)| is_secret(self, message, field));
@@ -82,7 +81,8 @@ impl Schema {
         }
     }
 
-    /// Whether the name of a message field makes a secret of a number that is recorded below it.
+    /// Whether `field` is a message that holds a number which is secret because of the name of
+    /// `field`, as in `salary.units` or `card.number`.
     fn holds_secret(&self, field: &Field) -> bool {
         let Shape::Message(inner) = &field.shape else { return false };
         let numbers = |name: &str| {
@@ -90,46 +90,46 @@ impl Schema {
             fields.filter(|field| is_number(&field.shape) && !is_attribute(&field.name))
         };
         if names_secret(&field.name) {
-            self.types_below([inner]).into_iter().any(|name| numbers(name).next().is_some())
+            self.reachable_types([inner]).into_iter().any(|name| numbers(name).next().is_some())
         } else {
             numbers(inner).any(|number| completes_secret(&field.name, &number.name))
         }
     }
 
-    /// The message types that some method reaches without passing a dropped field.
-    fn recorded_types(&self) -> HashSet<&str> {
-        self.types_below(self.methods.values().flat_map(|method| [&method.request, &method.reply]))
-    }
-
     /// `roots`, and the types that they reach without passing a dropped field.
-    fn types_below<'a>(&'a self, roots: impl IntoIterator<Item = &'a Name>) -> HashSet<&'a str> {
-        let (mut pending, mut reached) = (Vec::from_iter(roots), HashSet::new());
+    fn reachable_types<'a>(
+        &'a self,
+        roots: impl IntoIterator<Item = &'a Name>,
+    ) -> HashSet<&'a str> {
+        let mut pending = Vec::from_iter(roots);
+        let mut reached = HashSet::new();
         while let Some(name) = pending.pop() {
-            let unseen = self.messages.get(name).filter(|_| reached.insert(&**name));
-            for field in unseen.into_iter().flat_map(recorded_fields) {
-                if let Shape::Message(inner) = &field.shape {
-                    pending.push(inner);
-                }
+            let Some(shape) = self.messages.get(name) else { continue };
+            if reached.insert(&**name) {
+                pending.extend(recorded_fields(shape).filter_map(|field| match &field.shape {
+                    Shape::Message(inner) => Some(inner),
+                    _ => None,
+                }));
             }
         }
         reached
     }
 
     fn fields(&self) -> impl Iterator<Item = (String, &Field)> {
-        let messages = self.messages.iter().filter(|(_, shape)| shape.streamed_type().is_none());
+        let messages = self.messages.iter().filter(|(name, _)| !self.is_stream(name));
         messages.flat_map(|(message, shape)| {
             shape.fields.iter().map(move |field| (format!("{message}.{}", field.name), field))
         })
     }
 
-    fn field_mut(&mut self, path: &str) -> Result<&mut Field, FieldError> {
+    fn field_mut(&mut self, path: &str) -> Result<&mut Field, SchemaError> {
         let paths: Vec<String> = self.fields().map(|(path, _)| path).collect();
         let field = path.rsplit_once('.').and_then(|(message, name)| {
             self.messages.get_mut(message)?.fields.iter_mut().find(|field| *field.name == *name)
         });
         field.ok_or_else(|| {
             let advice = did_you_mean(path, &paths, "write it as `package.Message.field`");
-            FieldError(format!("no method uses a field `{path}`; {advice}"))
+            SchemaError(format!("no method uses a field `{path}`; {advice}"))
         })
     }
 }
@@ -139,7 +139,7 @@ fn recorded_fields(shape: &MessageShape) -> impl Iterator<Item = &Field> {
     fields.iter().filter(|field| !field.dropped)
 }
 
-/// A wrapper counts as its number, and an `Any` may hold one.
+/// Whether the type holds a number. Wrappers such as `Int32Value` do, and an `Any` may.
 fn is_number(shape: &Shape) -> bool {
     match shape {
         Shape::Message(name) if **name == *ANY => true,

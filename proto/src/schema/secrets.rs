@@ -1,9 +1,18 @@
-//! Tells by its name whether a number is a secret or personal.
+//! Guesses from a field's name whether its number is a secret or personal data.
+//!
+//! The name is split into words, and runs of words are compared with lists of terms. The words
+//! after a term then decide whether the field is the secret or only describes it.
+//!
+//! ```text
+//! userPINCode      user [pin] code      secret: only a filler follows the term
+//! password_length  [password] length    harmless: an attribute follows
+//! max_phones       max [phones]         harmless: a quantifier precedes a plural
+//! ```
 
 use std::sync::OnceLock;
 
-/// Sensitive wherever they stand in a name, as in `salary_cents` or `homePhone`.
-static DISTINCT: Terms = Terms::new(
+/// Terms that are sensitive wherever they stand in a name, as in `salary_cents` or `homePhone`.
+static SENSITIVE: Terms = Terms::new(
     "access code, access key, access token, activation code, api key, api token, auth code,
      auth key, auth token, authorization code, backup code, bearer token, confirmation code,
      cookie, credential, csrf, device token, encryption key, id token, license key, login code,
@@ -32,41 +41,41 @@ static DISTINCT: Terms = Terms::new(
      post code, postal code, zip code",
 );
 
-/// Sensitive only at the end of a name: `user_pin` and `lat_e7`, but not `pin_mode` or `lat_ms`.
-static AMBIGUOUS: Terms = Terms::new(
+/// Terms that are sensitive only at the end: `user_pin` and `lat_e7`, but not `pin_mode`.
+static SENSITIVE_AT_END: Terms = Terms::new(
     "ccn, compensation, coord, coordinate, cpf, dob, fax, geo, ip, ipv, jwt, lat, lng, lon,
      mobile, mrn, pan, pin, sid, tel, token, token id, zip",
 );
 
-/// Sensitive only as the whole name of a number.
-static ALONE: Terms = Terms::new("card, cc, location, long, session");
+/// Terms that are sensitive only as the whole name of a field.
+static SENSITIVE_ALONE: Terms = Terms::new("card, cc, location, long, session");
 
-/// Words that leave the meaning of the word before them, as in `pin_code`. `e` is that of `lat_e7`.
+/// Words that do not change the meaning of a term before them, as in `pin_code` or `lat_e7`.
 static FILLERS: Terms = Terms::new(
     "amount, code, deg, degrees, digits, e, four, hash, last, list, micro, no, nr, num, number,
      rad, radians, val, value",
 );
 
-/// A name that goes on with one of these says something about the secret, as `password_length` does.
+/// Words that turn a term before them into a harmless property, as in `password_length`.
 static ATTRIBUTES: Terms = Terms::new(
     "age, at, attempts, count, counts, depth, duration, errors, expires, expiry, failures, index,
      interval, kind, len, length, lifetime, limit, offset, page, per, precision, quota, retries,
      size, status, time, timeout, tries, ttl, type, version",
 );
 
-/// Before a plural, these make it a count, as in `max_phones`.
+/// Words that turn a following plural into a count, as in `max_phones`.
 static QUANTIFIERS: Terms = Terms::new("count, max, maximum, min, minimum, n, num, number, total");
 
-/// Before `token`, these make it a position in a list or a count.
+/// Words that turn a following `token` into a count or a position in a list.
 static HARMLESS_TOKENS: Terms =
     Terms::new("continuation, max, next, num, page, pagination, per, resume");
 
-/// Ends of a message's name that say nothing of its content.
+/// Last words of a message's name that say nothing about its content.
 static MESSAGE_SUFFIXES: Terms =
     Terms::new("data, details, info, reply, req, request, resp, response");
 
-/// A term of so many letters is also found at the end of a word, as in `userpassword`.
-const MIN_JOINED: usize = 6;
+/// A term with at least this many letters is also found at the end of a word, as in `userpassword`.
+const MIN_SUFFIX_LETTERS: usize = 6;
 
 /// Whether a number in the field `field` of the type `message` is likely a secret or personal.
 ///
@@ -77,20 +86,20 @@ const MIN_JOINED: usize = 6;
 /// assert!(!sounds_secret("Prompt", "max_tokens"));
 /// ```
 pub fn sounds_secret(message: &str, field: &str) -> bool {
-    let (message_words, field_words) = (words(message), words(field));
-    let is_alone = matches!(&field_words[..], [word] if ALONE.has(word));
-    let is_of_secret = ends_in_term(&message_words) && !is_attribute(field);
-    is_alone || is_of_secret || names_secret(field) || completes_secret(message, field)
+    let is_alone = matches!(&words(field)[..], [word] if SENSITIVE_ALONE.has(word));
+    let is_part_of_secret = ends_in_term(&words(message)) && !is_attribute(field);
+    is_alone || is_part_of_secret || names_secret(field) || completes_secret(message, field)
 }
 
-/// Whether `name` alone speaks of something sensitive.
+/// Whether `name` is sensitive without regard to the message that it is in.
 pub(super) fn names_secret(name: &str) -> bool {
     let words = words(name);
     ends_in_term(&words)
-        || matches(&words, &DISTINCT).any(|rest| !rest.iter().any(|word| ATTRIBUTES.has(word)))
+        || words_after_terms(&words, &SENSITIVE)
+            .any(|rest| !rest.iter().any(|word| ATTRIBUTES.has(word)))
 }
 
-/// Whether two names make a sensitive one together, as `CardInfo` and `number` do.
+/// Whether two names are sensitive when they are joined, as `CardInfo` and `number` do.
 pub(super) fn completes_secret(outer: &str, inner: &str) -> bool {
     let mut all = words(outer);
     all.pop_if(|last| MESSAGE_SUFFIXES.has(last));
@@ -106,29 +115,35 @@ pub(super) fn is_attribute(name: &str) -> bool {
     is_count || words.iter().any(|word| ATTRIBUTES.has(word))
 }
 
+/// Whether the words end in a sensitive term, apart from fillers.
 fn ends_in_term(words: &[String]) -> bool {
-    let mut rests = matches(words, &DISTINCT).chain(matches(words, &AMBIGUOUS));
+    let mut rests =
+        words_after_terms(words, &SENSITIVE).chain(words_after_terms(words, &SENSITIVE_AT_END));
     rests.any(|rest| rest.iter().all(|word| FILLERS.has(word)))
 }
 
-/// For each word with which a term of `list` ends, the words after it.
-fn matches<'a>(words: &'a [String], list: &'a Terms) -> impl Iterator<Item = &'a [String]> {
-    let ends = (0..words.len()).filter(|&at| ends_with_term(&words[..at], &words[at], list));
+/// For each occurrence of a term of `list`, the words that follow it.
+fn words_after_terms<'a>(
+    words: &'a [String],
+    list: &'a Terms,
+) -> impl Iterator<Item = &'a [String]> {
+    let ends = (0..words.len()).filter(|&at| term_ends_at(&words[..at], &words[at], list));
     ends.map(|at| &words[at + 1..])
 }
 
-fn ends_with_term(earlier: &[String], last: &str, list: &Terms) -> bool {
-    // A filler may be joined on, as in `passportno`. `late` is no such case.
+/// Whether a term of `list`, or its plural, ends at the word `last`.
+fn term_ends_at(earlier: &[String], last: &str, list: &Terms) -> bool {
+    // A filler may be attached, as in `passportno`. The filler `e` may not, or `late` would match.
     let fillers = FILLERS.iter().filter(|filler| filler.len() > 1);
-    let stems =
-        Vec::from_iter(fillers.filter_map(|filler| last.strip_suffix(filler)).chain([last]));
+    let stems: Vec<_> =
+        fillers.filter_map(|filler| last.strip_suffix(filler)).chain([last]).collect();
     let is_counted = earlier.iter().any(|word| QUANTIFIERS.has(word));
     let singular = match last.strip_suffix("ies") {
         Some(stem) => Some(format!("{stem}y")),
         None => last.strip_suffix('s').map(str::to_owned),
     };
-    list.iter().any(|&term| {
-        // `tokens` is a count, unless a longer term says otherwise.
+    list.iter().any(|term| {
+        // The plural `tokens` is a count, unless it ends a longer term such as `access tokens`.
         if term == "token" {
             return stems.iter().any(|stem| is_secret_token(earlier, stem));
         }
@@ -154,7 +169,7 @@ fn spells(earlier: &[String], last: &str, term: &str) -> bool {
             match wanted.next() {
                 Some(expected) if expected == letter => {}
                 Some(_) => return false,
-                None => return term.len() >= MIN_JOINED,
+                None => return term.len() >= MIN_SUFFIX_LETTERS,
             }
         }
         if wanted.peek().is_none() {
@@ -164,7 +179,7 @@ fn spells(earlier: &[String], last: &str, term: &str) -> bool {
     false
 }
 
-/// A list with commas between its terms.
+/// A comma-separated list of terms, which is split when it is first used.
 struct Terms {
     text: &'static str,
     split: OnceLock<Vec<&'static str>>,
@@ -175,12 +190,12 @@ impl Terms {
         Self { text, split: OnceLock::new() }
     }
 
-    fn iter(&self) -> std::slice::Iter<'_, &'static str> {
-        self.split.get_or_init(|| self.text.split(',').map(str::trim).collect()).iter()
+    fn iter(&self) -> impl Iterator<Item = &'static str> {
+        self.split.get_or_init(|| self.text.split(',').map(str::trim).collect()).iter().copied()
     }
 
     fn has(&self, word: &str) -> bool {
-        self.iter().any(|term| *term == word)
+        self.iter().any(|term| term == word)
     }
 }
 
@@ -190,7 +205,7 @@ fn words(name: &str) -> Vec<String> {
     let mut spaced = String::new();
     for (at, letter) in letters.iter().enumerate() {
         let follows_word = at > 0 && letters[at - 1].is_lowercase();
-        // The `s` of `PINs` begins no word.
+        // A capital before a small letter begins a word, but not before the plural `s` of `PINs`.
         let begins_word = matches!(letters[at + 1..], [next, ref rest @ ..]
             if next.is_lowercase() && (next != 's' || rest.first().is_some_and(|c| c.is_lowercase())));
         if letter.is_uppercase() && (follows_word || begins_word) {
@@ -210,7 +225,7 @@ mod tests {
             let (message, field) = path.split_once('.').unwrap_or(("Request", path));
             sounds_secret(message, field) != expected
         };
-        assert_eq!(Vec::from_iter(paths.split_whitespace().filter(is_wrong)), [""; 0]);
+        assert_eq!(paths.split_whitespace().filter(is_wrong).collect::<Vec<_>>(), [""; 0]);
     }
 
     #[test]

@@ -1,15 +1,16 @@
-//! The encoded size that follows from a message's own fields.
+//! Computes the encoded size of a message from its characterisation, without encoding it.
 
 use prost::encoding::{encoded_len_varint, key_len};
 
 use super::any::PAYLOAD_NUMBER;
 use super::{Field, IntEncoding, Label, Schema, Shape};
+use crate::binary::zigzag;
 use crate::{Name, Value};
 
 impl Schema {
     /// The bytes that `fields` take in a message of the type `message`.
     ///
-    /// Inner messages count with the size that they state, and absent fields count nothing.
+    /// An inner message counts with its stored size, and an absent field counts as nothing.
     pub fn encoded_size(&self, message: &str, fields: &[(Name, Value)]) -> u64 {
         let Some(shape) = self.messages.get(message).filter(|shape| !shape.attributes) else {
             return 0;
@@ -22,21 +23,19 @@ impl Schema {
 
     /// The bytes that one field takes with this value, its tags included.
     pub fn field_size(&self, field: &Field, value: &Value) -> u64 {
-        if field.packed_type().is_some() && *value != Value::Unset {
-            // It is sent as the bytes of `value`, and so not at all if it is empty.
+        if field.payload_type().is_some() && *value != Value::Unset {
+            // The payload of an `Any` is sent as the field `value`, which is omitted if empty.
             let size = self.value_size(&field.shape, value);
-            let key = key_len(PAYLOAD_NUMBER) as u64;
-            return if size == delimited(0) { 0 } else { key.saturating_add(size) };
+            let tag_size = key_len(PAYLOAD_NUMBER) as u64;
+            return if size == delimited_size(0) { 0 } else { tag_size.saturating_add(size) };
         }
-        let key = key_len(field.number) as u64;
+        let tag_size = key_len(field.number) as u64;
         let tagged = |value: &Value| match value {
-            Value::Message(group) if field.group => group.size.saturating_add(2 * key),
-            _ => key.saturating_add(self.value_size(&field.shape, value)),
+            Value::Message(group) if field.group => group.size.saturating_add(2 * tag_size),
+            _ => tag_size.saturating_add(self.value_size(&field.shape, value)),
         };
         let Value::List(list) = value else {
-            let unsent = matches!(value, Value::Unset)
-                || (field.label == Label::Single && self.is_default(field, value));
-            return if unsent { 0 } else { tagged(value) };
+            return if self.is_omitted(field, value) { 0 } else { tagged(value) };
         };
         let sizes = list.items.iter().map(|item| match (field.label, item) {
             (Label::Stream, Value::Message(message)) => message.size,
@@ -44,10 +43,20 @@ impl Schema {
             _ => tagged(item),
         });
         let total = sizes.fold(0, u64::saturating_add);
-        if field.label == Label::Packed && total > 0 { key + delimited(total) } else { total }
+        if field.label == Label::Packed && total > 0 {
+            tag_size + delimited_size(total)
+        } else {
+            total
+        }
     }
 
-    pub(crate) fn is_default(&self, field: &Field, value: &Value) -> bool {
+    /// Whether an encoder leaves the field out: it is unset, or has no presence and is the default.
+    pub(crate) fn is_omitted(&self, field: &Field, value: &Value) -> bool {
+        matches!(value, Value::Unset)
+            || field.label == Label::Single && self.is_default(field, value)
+    }
+
+    fn is_default(&self, field: &Field, value: &Value) -> bool {
         if let Some(declared) = field.declared_default() {
             return declared == *value;
         }
@@ -62,29 +71,32 @@ impl Schema {
         }
     }
 
+    /// The bytes of one value without its tag.
     fn value_size(&self, shape: &Shape, value: &Value) -> u64 {
         use IntEncoding::{Fixed32, Fixed64, Sfixed32, Sfixed64, Sint32, Sint64};
         match (shape, value) {
             (Shape::Float | Shape::Int(Fixed32 | Sfixed32), _) => 4,
             (Shape::Double | Shape::Int(Fixed64 | Sfixed64), _) => 8,
-            (Shape::Int(Sint32 | Sint64), Value::Int(n)) => varint(((n << 1) ^ (n >> 63)) as u64),
-            (_, Value::Int(number)) => varint(*number as u64),
-            (_, Value::Uint(number)) => varint(*number),
+            (Shape::Int(Sint32 | Sint64), Value::Int(n)) => varint_size(zigzag(*n)),
+            (_, Value::Int(number)) => varint_size(*number as u64),
+            (_, Value::Uint(number)) => varint_size(*number),
             (Shape::Enum(name), Value::Category(case)) => {
-                varint(i64::from(self.enum_number(name, case)) as u64)
+                varint_size(i64::from(self.enum_number(name, case)) as u64)
             }
-            (_, Value::Category(text)) => delimited(text.len() as u64),
-            (_, Value::Length(length)) => delimited(*length),
-            (_, Value::Message(message)) => delimited(message.size),
+            (_, Value::Category(text)) => delimited_size(text.len() as u64),
+            (_, Value::Length(length)) => delimited_size(*length),
+            (_, Value::Message(message)) => delimited_size(message.size),
             (Shape::Timestamp | Shape::Duration, Value::Float(seconds)) => {
                 let parts = [seconds.trunc() as i64, (seconds.fract() * 1e9) as i64];
-                delimited(parts.iter().filter(|&&n| n != 0).map(|&n| 1 + varint(n as u64)).sum())
+                delimited_size(
+                    parts.iter().filter(|&&n| n != 0).map(|&n| 1 + varint_size(n as u64)).sum(),
+                )
             }
             _ => 1,
         }
     }
 
-    /// A value that the enum does not declare is named by its number.
+    /// The number of `case` in the enum `name`. An undeclared value is named by its digits.
     pub(crate) fn enum_number(&self, name: &str, case: &str) -> i32 {
         let values = self.enums.get(name).map_or(&[][..], |shape| &shape.values);
         let declared = values.iter().find(|(known, _)| **known == *case);
@@ -92,10 +104,10 @@ impl Schema {
     }
 }
 
-fn varint(number: u64) -> u64 {
+fn varint_size(number: u64) -> u64 {
     encoded_len_varint(number) as u64
 }
 
-fn delimited(length: u64) -> u64 {
-    varint(length).saturating_add(length)
+fn delimited_size(length: u64) -> u64 {
+    varint_size(length).saturating_add(length)
 }

@@ -6,11 +6,12 @@ use glob::{MatchOptions, Pattern};
 
 use super::SchemaError;
 
+/// The files from which a schema is loaded.
 #[derive(Default)]
 pub(super) struct Sources {
     pub(super) protos: Vec<PathBuf>,
     pub(super) descriptor_sets: Vec<PathBuf>,
-    /// The folders that were searched, from which their files probably import each other.
+    /// The folders that were searched. They also serve as import roots.
     pub(super) roots: Vec<PathBuf>,
 }
 
@@ -21,7 +22,7 @@ impl Sources {
             if path.is_dir() {
                 sources.search(path, Path::new("**/*.proto"))?;
             } else if !path.exists() && path.to_string_lossy().contains(['*', '?', '[']) {
-                // What exists is taken literally, as a folder's name may hold brackets.
+                // The part that exists is taken literally, since a folder's name may hold brackets.
                 let folder = path.ancestors().find(|folder| folder.is_dir());
                 let folder = folder.unwrap_or(Path::new(""));
                 sources.search(folder, path.strip_prefix(folder).unwrap_or(path))?;
@@ -34,23 +35,26 @@ impl Sources {
 
     fn search(&mut self, folder: &Path, pattern: &Path) -> Result<(), SchemaError> {
         let shown = folder.join(pattern);
-        let refuse = |cause: &str| SchemaError(format!("{}: {cause}", shown.display()));
+        let fail = |cause: &str| SchemaError(format!("{}: {cause}", shown.display()));
         let pattern = Path::new(&Pattern::escape(&folder.to_string_lossy())).join(pattern);
         let options = MatchOptions { require_literal_leading_dot: true, ..MatchOptions::new() };
         let matches = glob::glob_with(&pattern.to_string_lossy(), options);
-        let matches = matches.map_err(|error| refuse(error.msg))?.collect::<Result<Vec<_>, _>>();
-        let mut files = matches.map_err(|error| refuse(&error.to_string()))?;
+        let matches = matches.map_err(|error| fail(error.msg))?.collect::<Result<Vec<_>, _>>();
+        let mut files = matches.map_err(|error| fail(&error.to_string()))?;
         files.retain(|path| path.is_file());
         if files.is_empty() {
-            return Err(refuse("no file matches"));
+            return Err(fail("no file matches"));
         }
-        files.into_iter().for_each(|file| self.add(file));
+        for file in files {
+            self.add(file);
+        }
         self.roots.push(folder.to_owned());
         Ok(())
     }
 
     fn add(&mut self, file: PathBuf) {
-        let is_proto = file.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("proto"));
+        let is_proto =
+            file.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("proto"));
         if is_proto { self.protos.push(file) } else { self.descriptor_sets.push(file) }
     }
 }

@@ -3,7 +3,7 @@ use std::path::PathBuf;
 
 use super::*;
 
-/// Loads the `listed` ones of some files, with the folder itself as the last import root.
+/// Writes `files` to a folder and loads the `listed` paths. The folder is the last import root.
 fn load(files: &[(&str, &str)], listed: &[&str], roots: &[&str]) -> Result<Schema, String> {
     load_with_warnings(files, listed, roots).map(|(schema, _)| schema)
 }
@@ -131,6 +131,15 @@ fn a_byte_order_mark_is_no_error() {
 }
 
 #[test]
+fn sources_may_be_in_legacy_encodings() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("t.proto");
+    fs::write(&path, [b"// Gr\xf6\xdfe\r\n", source("proto3", "message M {}").as_bytes()].concat())
+        .unwrap();
+    assert_eq!(Schema::load_in_full(&[path], &[]).unwrap().schema.methods.len(), 1);
+}
+
+#[test]
 fn errors_name_the_file_the_line_and_the_cause() {
     let deep = "message M {".repeat(5000);
     for (source, expected) in [
@@ -168,7 +177,7 @@ fn secret_numbers_are_dropped_in_any_container() {
          message Place { double lat = 1; double lng = 2; int32 floor = 3; }
          message Phone { int64 digits = 1; int32 type = 2; }",
     );
-    let dropped = |schema: &Schema| Vec::from_iter(schema.dropped_fields()).join(" ");
+    let dropped = |schema: &Schema| schema.dropped_fields().collect::<Vec<_>>().join(" ");
     assert_eq!(
         dropped(&schema).replace("t.", ""),
         "M.latitude M.pin M.income M.tokens M.salaries M.salary M.date_of_birth M.session \

@@ -1,4 +1,13 @@
-//! Expands a digest into a value, by protobuf's rules for defaults and repeated tags.
+//! Expands a digest into a value, and applies protobuf's rules for absent and repeated fields.
+//!
+//! An absent field gets its default. If a field comes twice, the last scalar wins, messages merge
+//! and lists append. A later case of a oneof clears the earlier one.
+//!
+//! ```text
+//! message M { int32 limit = 1; repeated int32 ids = 2; bool all = 3; }
+//! digest    limit: 3, ids: 1, limit: 5, ids: 2
+//! value     {limit: 5, ids: [1, 2], all: false}
+//! ```
 
 use super::plan::{Cases, FieldPlan, Kind, Plan, TypePlan};
 use super::totals::{CappedList, Totals};
@@ -7,129 +16,133 @@ use crate::binary::{Fault, Input};
 use crate::schema::TYPE_ONEOF;
 use crate::{Message, Name, Value};
 
-/// The message of `size` bytes that has this digest.
+/// Expands the digest of a message of `size` encoded bytes.
 pub(super) fn message(plan: &Plan, digest: &[u8], size: u64) -> Result<Message, Fault> {
-    let mut reader = Reader { plan, input: Input(digest), depth: 0 };
-    let mut draft = Draft::new(&plan.types[plan.root]);
-    while !reader.input.is_empty() {
-        let code = reader.input.narrow()?;
-        reader.entry(&mut draft, code)?;
+    let mut expander = Expander { plan, input: Input(digest), depth: 0 };
+    let mut builder = MessageBuilder::new(&plan.types[plan.root]);
+    while !expander.input.is_empty() {
+        let code = expander.input.narrow()?;
+        expander.read_entry(&mut builder, code)?;
     }
-    draft.size = size;
-    Ok(draft.into_message())
+    builder.size = size;
+    Ok(builder.into_message())
 }
 
-/// One element of a list, from its entry without the code.
+/// Expands one element of a list from its entry, which here lacks the leading code.
 pub(super) fn element(plan: &Plan, field: &FieldPlan, entry: &[u8]) -> Result<Value, Fault> {
-    Reader { plan, input: Input(entry), depth: 0 }.value(&field.kind)
+    Expander { plan, input: Input(entry), depth: 0 }.read_value(&field.kind)
 }
 
 /// A message that later entries may still change.
-struct Draft<'p> {
+struct MessageBuilder<'p> {
     shape: &'p TypePlan,
     size: u64,
-    slots: Vec<Slot<'p>>,
-    /// Per oneof, the field that was set last.
+    fields: Vec<FieldState<'p>>,
+    /// For each oneof, the index of the field that was set last.
     cases: Vec<Option<usize>>,
-    packed: Option<Box<Packed>>,
+    payload: Option<Box<AnyPayload>>,
 }
 
 /// What an `Any` holds.
 #[derive(Default)]
-struct Packed {
+struct AnyPayload {
     /// The name of a case, or of an unknown type.
     name: Name,
     message: Option<Value>,
 }
 
-/// The position of `value` in an `Any`.
+/// The index of the field `value` in an `Any`.
 const PAYLOAD: usize = 1;
 
-enum Slot<'p> {
+/// What has been read of one field so far.
+enum FieldState<'p> {
     Absent,
     Value(Value),
-    Message(Box<Draft<'p>>),
+    Message(Box<MessageBuilder<'p>>),
     List(CappedList),
 }
 
-struct Reader<'p, 'd> {
+struct Expander<'p, 'd> {
     plan: &'p Plan,
     input: Input<'d>,
     depth: usize,
 }
 
-impl<'p> Reader<'p, '_> {
-    fn entry(&mut self, draft: &mut Draft<'p>, code: usize) -> Result<(), Fault> {
-        if let Some(cases) = &draft.shape.cases {
+impl<'p> Expander<'p, '_> {
+    fn read_entry(&mut self, builder: &mut MessageBuilder<'p>, code: usize) -> Result<(), Fault> {
+        if let Some(cases) = &builder.shape.cases {
             if code == code::TYPE_NAME || code >= code::FIRST_CASE {
-                return self.packed_entry(draft, cases, code);
+                return self.read_any_entry(builder, cases, code);
             }
             // Payloads are bytes, so a later one replaces an earlier one and does not merge.
-            if let Some(packed) = &mut draft.packed
+            if let Some(payload) = &mut builder.payload
                 && code == code::FIRST_FIELD + PAYLOAD
             {
-                packed.message = None;
+                payload.message = None;
             }
         }
-        let position = match code {
+        let index = match code {
             code::END => return Err(Fault::Invalid),
             code::TOTALS => self.input.narrow()?,
             _ => code - code::FIRST_FIELD,
         };
-        let field = draft.shape.fields.get(position).ok_or(Fault::Invalid)?;
+        let field = builder.shape.fields.get(index).ok_or(Fault::Invalid)?;
         if let Some(oneof) = field.oneof
-            && let Some(earlier) = draft.cases[oneof].replace(position)
-            && earlier != position
+            && let Some(earlier) = builder.cases[oneof].replace(index)
+            && earlier != index
         {
-            draft.slots[earlier] = Slot::Absent;
+            builder.fields[earlier] = FieldState::Absent;
         }
-        match (&mut draft.slots[position], &field.kind) {
-            (Slot::List(list), _) if code == code::TOTALS => {
+        match (&mut builder.fields[index], &field.kind) {
+            (FieldState::List(list), _) if code == code::TOTALS => {
                 list.add_totals(Totals::read(&mut self.input)?)
             }
             _ if code == code::TOTALS => return Err(Fault::Invalid),
             _ if field.dropped => {}
-            (Slot::List(list), kind) => list.push(self.value(kind)?),
-            (Slot::Message(earlier), _) => self.merge_into(earlier)?,
-            (slot, Kind::Message(shape)) => *slot = Slot::Message(Box::new(self.draft(*shape)?)),
-            (slot, kind) => *slot = Slot::Value(self.value(kind)?),
+            (FieldState::List(list), kind) => list.push(self.read_value(kind)?),
+            (FieldState::Message(earlier), _) => self.merge_into(earlier)?,
+            (state, Kind::Message(type_index)) => {
+                *state = FieldState::Message(Box::new(self.read_message(*type_index)?))
+            }
+            (state, kind) => *state = FieldState::Value(self.read_value(kind)?),
         }
         Ok(())
     }
 
-    fn packed_entry(
+    fn read_any_entry(
         &mut self,
-        any: &mut Draft<'p>,
+        any: &mut MessageBuilder<'p>,
         cases: &Cases,
         code: usize,
     ) -> Result<(), Fault> {
-        let packed = any.packed.get_or_insert_default();
+        let payload = any.payload.get_or_insert_default();
         if code == code::TYPE_NAME {
             let name = String::from_utf8_lossy(self.input.delimited()?).into();
-            **packed = Packed { name, message: None };
+            **payload = AnyPayload { name, message: None };
             return Ok(());
         }
         let case = cases.list.get(code - code::FIRST_CASE).ok_or(Fault::Invalid)?;
-        let message = self.draft(case.shape.ok_or(Fault::Invalid)?)?;
-        // An `Any` that merges into an earlier one may bring a URL alone, and leave the payload.
-        let has_earlier_payload =
-            message.size == 0 && matches!(any.slots[PAYLOAD], Slot::Value(Value::Length(1..)));
+        let message = self.read_message(case.type_index.ok_or(Fault::Invalid)?)?;
+        // An `Any` that merges into an earlier one may bring only a URL, and keep the old payload.
+        let has_earlier_payload = message.size == 0
+            && matches!(any.fields[PAYLOAD], FieldState::Value(Value::Length(1..)));
         if !has_earlier_payload {
-            packed.message = Some(message.into_value());
-        } else if packed.name != case.name {
-            packed.message = None;
+            payload.message = Some(message.into_value());
+        } else if payload.name != case.name {
+            payload.message = None;
         }
-        packed.name = case.name.clone();
+        payload.name = case.name.clone();
         Ok(())
     }
 
-    fn draft(&mut self, shape: usize) -> Result<Draft<'p>, Fault> {
-        let mut draft = Draft::new(&self.plan.types[shape]);
-        self.merge_into(&mut draft)?;
-        Ok(draft)
+    fn read_message(&mut self, type_index: usize) -> Result<MessageBuilder<'p>, Fault> {
+        let mut builder = MessageBuilder::new(&self.plan.types[type_index]);
+        self.merge_into(&mut builder)?;
+        Ok(builder)
     }
 
-    fn merge_into(&mut self, draft: &mut Draft<'p>) -> Result<(), Fault> {
+    /// Reads the entries of an inner message up to its end, and then its size.
+    fn merge_into(&mut self, builder: &mut MessageBuilder<'p>) -> Result<(), Fault> {
         self.depth += 1;
         if self.depth > MAX_DEPTH {
             return Err(Fault::Invalid);
@@ -137,22 +150,22 @@ impl<'p> Reader<'p, '_> {
         loop {
             match self.input.narrow()? {
                 code::END => break,
-                code => self.entry(draft, code)?,
+                code => self.read_entry(builder, code)?,
             }
         }
         self.depth -= 1;
-        draft.size = draft.size.saturating_add(self.input.varint()?);
+        builder.size = builder.size.saturating_add(self.input.varint()?);
         Ok(())
     }
 
-    fn value(&mut self, kind: &Kind) -> Result<Value, Fault> {
+    fn read_value(&mut self, kind: &Kind) -> Result<Value, Fault> {
         let input = &mut self.input;
         Ok(match kind {
             Kind::Bool => Value::Bool(input.byte()? != 0),
             Kind::Int(encoding) if encoding.is_unsigned() => Value::Uint(input.varint()?),
             Kind::Int(_) => Value::Int(input.signed()?),
             Kind::Float => Value::Float(f32::from_le_bytes(input.array()?).into()),
-            Kind::Double => Value::Float(f64::from_le_bytes(input.array()?)),
+            Kind::Double => Value::Float(input.double()?),
             Kind::Enum(shape) => Value::Category(shape.name_of(input.signed()? as i32)),
             Kind::Length | Kind::Payload | Kind::TypeUrl { is_kept: false } => {
                 Value::Length(input.varint()?)
@@ -160,27 +173,31 @@ impl<'p> Reader<'p, '_> {
             Kind::Text | Kind::TypeUrl { is_kept: true } => {
                 Value::Category(String::from_utf8_lossy(input.delimited()?).into())
             }
-            Kind::Message(shape) => self.draft(*shape)?.into_value(),
+            Kind::Message(type_index) => self.read_message(*type_index)?.into_value(),
         })
     }
 }
 
-impl<'p> Draft<'p> {
+impl<'p> MessageBuilder<'p> {
     fn new(shape: &'p TypePlan) -> Self {
         let empty = |field: &FieldPlan| {
-            // The digester has applied the cap, or was asked not to.
-            if field.is_list { Slot::List(CappedList::new(usize::MAX)) } else { Slot::Absent }
+            // The digester has already capped the list, if it was meant to be capped.
+            if field.is_list {
+                FieldState::List(CappedList::new(usize::MAX))
+            } else {
+                FieldState::Absent
+            }
         };
-        let slots = shape.fields.iter().map(empty).collect();
-        Self { shape, size: 0, slots, cases: vec![None; shape.oneofs.len()], packed: None }
+        let fields = shape.fields.iter().map(empty).collect();
+        Self { shape, size: 0, fields, cases: vec![None; shape.oneofs.len()], payload: None }
     }
 
     fn into_value(self) -> Value {
         if !self.shape.is_time {
             return Value::Message(self.into_message());
         }
-        let part = |at: usize| match self.slots[at] {
-            Slot::Value(Value::Int(number)) => number as f64,
+        let part = |at: usize| match self.fields[at] {
+            FieldState::Value(Value::Int(number)) => number as f64,
             _ => 0.0,
         };
         Value::Float(part(0) + part(1) / 1e9)
@@ -188,18 +205,18 @@ impl<'p> Draft<'p> {
 
     fn into_message(mut self) -> Message {
         let shape = self.shape;
-        if self.packed.as_ref().is_some_and(|packed| packed.message.is_some()) {
-            // The message stands for these bytes, which must not count twice.
-            self.slots[PAYLOAD] = Slot::Absent;
+        if self.payload.as_ref().is_some_and(|payload| payload.message.is_some()) {
+            // The decoded message replaces `value`, or its bytes would count twice.
+            self.fields[PAYLOAD] = FieldState::Absent;
         }
         let mut fields = Vec::with_capacity(shape.fields.len() + shape.oneofs.len());
-        for (field, slot) in shape.fields.iter().zip(self.slots).filter(|(field, _)| !field.dropped)
-        {
-            let value = match slot {
-                Slot::Absent => field.absent.clone(),
-                Slot::Value(value) => value,
-                Slot::Message(draft) => draft.into_value(),
-                Slot::List(list) => Value::List(list.into_list()),
+        for (field, state) in shape.fields.iter().zip(self.fields) {
+            let value = match state {
+                _ if field.dropped => continue,
+                FieldState::Absent => field.absent.clone(),
+                FieldState::Value(value) => value,
+                FieldState::Message(builder) => builder.into_value(),
+                FieldState::List(list) => Value::List(list.into_list()),
             };
             fields.push((field.name.clone(), value));
         }
@@ -208,7 +225,7 @@ impl<'p> Draft<'p> {
             fields.push((oneof.clone(), Value::Category(case)));
         }
         if shape.cases.is_some() {
-            let Packed { name, message } = *self.packed.unwrap_or_default();
+            let AnyPayload { name, message } = *self.payload.unwrap_or_default();
             fields.extend(message.map(|message| (name.clone(), message)));
             fields.push((TYPE_ONEOF.into(), Value::Category(name)));
         }

@@ -1,42 +1,40 @@
 //! Characterises messages straight from their wire bytes.
 //!
-//! This takes two steps. While a call passes, a [`BodyDigester`] reduces each message to a
-//! [`Digest`]: its fields in wire order, with text replaced by its length. Whoever reads the trace
-//! expands digests into [`Value`]s, and only then pays for defaults, merging and allocation.
+//! This takes two steps. While a call passes the tap, a [`BodyDigester`] reduces each message to a
+//! [`Digest`]: its fields in wire order, with text replaced by its length. The reader of the trace
+//! later expands digests into [`Value`]s, and only then pays for defaults, merging and allocation.
 
-mod any;
 mod body;
 mod digester;
 mod expand;
 pub mod frame;
-mod keys;
 mod plan;
-mod shared;
 #[cfg(test)]
 pub(crate) mod tests;
-mod token;
 mod totals;
 mod zstd;
 
 pub use self::body::BodyDigester;
 use self::digester::Digester;
 pub use self::plan::Plan;
-pub(crate) use self::token::WireType;
 pub use self::totals::CappedList;
 use crate::binary::Fault;
 use crate::{Message, Schema, Value};
 
 /// How many elements of a list, or messages of a stream, are kept one by one.
 pub const MAX_ELEMENTS: usize = 4096;
-/// How deep messages may nest; protobuf's C++ and Java parsers stop there too.
+/// How deep messages may nest. Protobuf's C++ and Java parsers have the same limit.
 pub(crate) const MAX_DEPTH: usize = 100;
 
-/// The codes that begin a digest's entries. From `FIRST_FIELD` on they are a field's position.
+/// The codes that begin the entries of a digest.
 pub mod code {
+    /// Ends an inner message. Its encoded size follows.
     pub(super) const END: usize = 0;
+    /// The index of a list field and the totals of its overflow follow.
     pub(super) const TOTALS: usize = 1;
+    /// `FIRST_FIELD + n` begins a value of the field with the index `n` in its type.
     pub const FIRST_FIELD: usize = 2;
-    /// In an `Any`, which has no list to total: the name of a type that was not decoded.
+    /// The name of an undecoded type follows. An `Any` has no lists, so it can reuse this code.
     pub(super) const TYPE_NAME: usize = TOTALS;
     /// The cases of an `Any` follow its two declared fields.
     pub(super) const FIRST_CASE: usize = FIRST_FIELD + 2;
@@ -45,16 +43,16 @@ pub mod code {
 /// What a trace stores of one message.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Digest<'a> {
-    /// The encoded bytes; uncompressed, if the message could be inflated.
+    /// The encoded size. It is the uncompressed size if the message could be inflated.
     pub size: u64,
-    /// The bytes on the wire, if they were compressed.
+    /// The size on the wire, if the message was compressed.
     pub compressed_size: Option<u64>,
-    /// None if only the size is known.
+    /// The entries for the fields, or `None` if only the size is known.
     pub fields: Option<&'a [u8]>,
 }
 
 impl Digest<'_> {
-    /// The characterisation, given the plan that the digest was made with.
+    /// Expands the digest into a characterisation. `plan` must be the one that it was made with.
     pub fn expand(&self, plan: Option<&Plan>) -> Result<Message, Fault> {
         match (self.fields, plan) {
             (Some(fields), Some(plan)) => expand::message(plan, fields, self.size),
@@ -67,40 +65,40 @@ impl Digest<'_> {
 #[derive(Clone, Copy)]
 pub(crate) struct Limits {
     /// A list's elements past this many go into its totals.
-    elements: usize,
-    /// So do all elements once the digest has this many bytes.
-    roomy_bytes: usize,
-    /// Past this many bytes, the message is opaque.
+    max_elements: usize,
+    /// Once the digest has this many bytes, all further elements go into totals.
+    soft_bytes: usize,
+    /// A message whose digest would have more bytes is opaque.
     max_bytes: usize,
-    /// Likewise past this many figures in the totals of one list.
+    /// A message is opaque if the totals of one list would have more sums and counts.
     max_totals: usize,
-    /// Likewise past this many bytes in one kept string.
+    /// A message is opaque if one kept string has more bytes.
     max_text: u64,
 }
 
 impl Limits {
     const RECORDING: Self = Self {
-        elements: MAX_ELEMENTS,
-        roomy_bytes: 1 << 20,
+        max_elements: MAX_ELEMENTS,
+        soft_bytes: 1 << 20,
         max_bytes: 4 << 20,
         max_totals: 1 << 14,
         max_text: 4096,
     };
 
     pub(crate) const NONE: Self = Self {
-        elements: usize::MAX,
-        roomy_bytes: usize::MAX,
+        max_elements: usize::MAX,
+        soft_bytes: usize::MAX,
         max_bytes: usize::MAX,
         max_totals: usize::MAX,
         max_text: u64::MAX,
     };
 
-    /// The limits for a digest that is to go into one that has `used` bytes.
+    /// The limits for an inner digest that will be appended to one of `used` bytes.
     fn after(self, used: usize) -> Self {
-        /// More than the codes and lengths around the inner digest take.
+        /// An upper bound for the codes and lengths around the inner digest.
         const MARGIN: usize = 64;
         Self {
-            roomy_bytes: self.roomy_bytes.saturating_sub(used),
+            soft_bytes: self.soft_bytes.saturating_sub(used),
             max_bytes: self.max_bytes.saturating_sub(used + MARGIN),
             ..self
         }
@@ -108,14 +106,28 @@ impl Limits {
 }
 
 impl Schema {
-    /// What a tap would record of one encoded message; of a `stream T`, that is one `T`.
+    /// What a tap would record of one encoded message. For a `stream T`, that is one `T`.
     ///
     /// The message is opaque if the type is unknown or the bytes do not decode.
     pub fn characterise(&self, message_type: &str, bytes: &[u8]) -> Value {
-        let plan = Plan::compile(self, message_type);
-        let message = plan.and_then(|plan| plan.characterise(bytes, Limits::RECORDING).ok());
-        Value::Message(message.unwrap_or_else(|| Message::opaque(bytes.len() as u64)))
+        Value::Message(characterise(Plan::compile(self, message_type).as_ref(), bytes))
     }
+
+    /// What a tap would record of a request or reply that consists of `messages`.
+    pub fn characterise_all(&self, message_type: &str, messages: &[&[u8]]) -> Value {
+        let plan = Plan::compile(self, message_type);
+        let mut each = messages.iter().map(|bytes| characterise(plan.as_ref(), bytes));
+        if self.is_stream(message_type) {
+            Value::Message(Message::stream(each.collect()))
+        } else {
+            each.next().map_or(Value::Unset, Value::Message)
+        }
+    }
+}
+
+fn characterise(plan: Option<&Plan>, bytes: &[u8]) -> Message {
+    let message = plan.and_then(|plan| plan.characterise(bytes, Limits::RECORDING).ok());
+    message.unwrap_or_else(|| Message::opaque(bytes.len() as u64))
 }
 
 impl Plan {

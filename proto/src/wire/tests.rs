@@ -14,6 +14,7 @@ use crate::binary::Output;
 use crate::schema::tests::schema;
 use crate::{Aspect, Path, Scalar, Variable};
 
+/// Encodes a length-delimited field.
 pub(crate) fn field(number: u64, payload: &[u8]) -> Vec<u8> {
     let mut bytes = Vec::new();
     bytes.varint(number << 3 | 2);
@@ -21,21 +22,22 @@ pub(crate) fn field(number: u64, payload: &[u8]) -> Vec<u8> {
     bytes
 }
 
+/// Puts gRPC's prefix, with this compression flag, before a message.
 fn framed(flag: u8, payload: &[u8]) -> Vec<u8> {
-    [&[flag][..], &(payload.len() as u32).to_be_bytes(), payload].concat()
+    [&[flag][..], &frame::prefix(payload.len() as u32)[1..], payload].concat()
 }
 
 fn message(schema: &Schema, bytes: &[u8]) -> Message {
     schema.characterise("t.M", bytes).as_message().unwrap().clone()
 }
 
-/// The messages of a body that arrives `step` bytes at a time.
-fn messages(schema: &Schema, encoding: &str, body: &[u8], step: usize) -> Vec<Message> {
+/// The messages of a body that arrives `chunk_size` bytes at a time.
+fn messages(schema: &Schema, encoding: &str, body: &[u8], chunk_size: usize) -> Vec<Message> {
     let plan = Arc::new(Plan::compile(schema, "t.M").unwrap());
     let mut digester = BodyDigester::new(Some(plan.clone()), Some(encoding.as_bytes()));
     let mut found = Vec::new();
-    for piece in body.chunks(step) {
-        digester.feed(piece, |digest| found.push(digest.expand(Some(&plan)).unwrap()));
+    for chunk in body.chunks(chunk_size) {
+        digester.feed(chunk, |digest| found.push(digest.expand(Some(&plan)).unwrap()));
     }
     found.extend(digester.finish().map(|digest| digest.expand(Some(&plan)).unwrap()));
     found
@@ -141,14 +143,15 @@ fn what_does_not_decode_is_opaque() {
 }
 
 #[test]
-fn framing_is_independent_of_the_pieces() {
+fn framing_is_independent_of_the_chunks() {
     let schema = schema("proto3", "message M { bytes data = 1; }");
     let plain = field(1, &[7; 300]);
     let body =
         [framed(0, &plain), framed(0, b""), framed(1, &gzip(&plain)), framed(0, &plain)].concat();
-    let (whole, empty) = (message(&schema, &plain), message(&schema, b""));
-    for step in [1, 2, 7, 1000] {
-        let found = messages(&schema, "gzip", &body[..body.len() - 3], step);
+    let whole = message(&schema, &plain);
+    let empty = message(&schema, b"");
+    for chunk_size in [1, 2, 7, 1000] {
+        let found = messages(&schema, "gzip", &body[..body.len() - 3], chunk_size);
         assert_eq!(found, [whole.clone(), empty.clone(), whole.clone(), Message::opaque(300)]);
     }
 }
@@ -168,15 +171,15 @@ fn deflate_is_read_and_other_codecs_are_measured() {
 }
 
 #[test]
-fn zstd_is_read_in_any_pieces_and_damage_is_noticed() {
+fn zstd_is_read_in_any_chunks_and_damage_is_noticed() {
     let schema = schema("proto3", "message M { bytes data = 1; }");
     let plain = field(1, &b"compressible ".repeat(30_000));
     let (head, tail) = plain.split_at(9);
     let zstd = |bytes| compress_to_vec(bytes, CompressionLevel::Fastest);
     let packed = [zstd(head), zstd(tail)].concat();
-    for step in [1, 5, 1 << 14] {
+    for chunk_size in [1, 5, 1 << 14] {
         assert_eq!(
-            messages(&schema, "zstd", &framed(1, &packed), step),
+            messages(&schema, "zstd", &framed(1, &packed), chunk_size),
             [message(&schema, &plain)]
         );
     }
@@ -193,7 +196,8 @@ fn zstd_is_capped_in_window_and_output() {
     let schema = schema("proto3", "message M {}");
     let size_of_runs = |window_log: u8, runs: usize| {
         let header = [0x28, 0xb5, 0x2f, 0xfd, 0, (window_log - 10) << 3];
-        let (run_of_128_kib, last_block) = ([2, 0, 0x10, 8], [1, 0, 0]);
+        let run_of_128_kib = [2, 0, 0x10, 8];
+        let last_block = [1, 0, 0];
         let frame = [&header[..], &run_of_128_kib.repeat(runs), &last_block].concat();
         let size = messages(&schema, "zstd", &framed(1, &frame), 1 << 14)[0].size;
         (size != frame.len() as u64).then_some(size)

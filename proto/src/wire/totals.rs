@@ -1,14 +1,19 @@
 //! Sums and counts over the elements that a list does not keep one by one.
+//!
+//! ```text
+//! past the cap   {gift: true, n: [3, 4]}, {gift: false, n: [5]}
+//! totals         2 elements; sum of n[] = 12; sum of len(n) = 3; gift: once true, once false
+//! ```
 
 use std::collections::BTreeMap;
 
 use crate::binary::{Fault, Input, Output};
 use crate::{Aspect, List, Name, Overflow, Scalar, Segment, Value, Variable};
 
-/// In the order of their codes in a digest.
+/// The aspects in the order of their codes in a digest.
 const ASPECTS: [Aspect; 4] = [Aspect::Value, Aspect::Len, Aspect::Has, Aspect::Size];
 
-/// A [`List`] that is being filled.
+/// Builds a [`List`] that keeps its first elements and only totals of the rest.
 pub struct CappedList {
     cap: usize,
     items: Vec<Value>,
@@ -16,10 +21,12 @@ pub struct CappedList {
 }
 
 impl CappedList {
+    /// An empty list that will keep up to `cap` elements.
     pub fn new(cap: usize) -> Self {
         Self { cap, items: Vec::new(), rest: None }
     }
 
+    /// Appends an element, or adds it to the totals if the list is full.
     pub fn push(&mut self, item: Value) {
         if self.rest.is_none() && self.items.len() < self.cap {
             self.items.push(item);
@@ -34,6 +41,7 @@ impl CappedList {
         rest.add_overflow(&[], &totals.into_overflow());
     }
 
+    /// The finished list.
     pub fn into_list(self) -> List {
         List { items: self.items, overflow: self.rest.map(|rest| Box::new(rest.into_overflow())) }
     }
@@ -43,13 +51,13 @@ impl CappedList {
 #[derive(Default)]
 pub(super) struct Totals {
     len: u64,
-    /// By the path within an element. A count is exact in a float up to 2^53.
-    places: BTreeMap<Vec<Segment>, BTreeMap<(Aspect, Figure), f64>>,
-    figures: usize,
+    /// The totals by their path within an element. A float holds counts exactly up to 2^53.
+    places: BTreeMap<Vec<Segment>, BTreeMap<(Aspect, Statistic), f64>>,
+    size: usize,
 }
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-enum Figure {
+enum Statistic {
     Sum,
     CountOfBool(bool),
     CountOfCategory(Name),
@@ -57,8 +65,8 @@ enum Figure {
 
 impl Totals {
     /// How many sums and counts there are.
-    pub(super) fn figures(&self) -> usize {
-        self.figures
+    pub(super) fn size(&self) -> usize {
+        self.size
     }
 
     pub(super) fn add(&mut self, element: &Value) {
@@ -70,7 +78,7 @@ impl Totals {
         match value {
             Value::Length(_) => self.add_scalar(path, Aspect::Len, value.aspect(Aspect::Len), 1),
             Value::Message(message) => {
-                self.add_figure(path, Aspect::Size, Figure::Sum, message.size as f64);
+                self.add_amount(path, Aspect::Size, Statistic::Sum, message.size as f64);
                 for (name, field) in &message.fields {
                     path.push(Segment::Field(name.clone()));
                     self.add_scalar(path, Aspect::Has, field.aspect(Aspect::Has), 1);
@@ -79,10 +87,14 @@ impl Totals {
                 }
             }
             Value::List(list) => {
-                self.add_figure(path, Aspect::Len, Figure::Sum, list.len() as f64);
+                self.add_amount(path, Aspect::Len, Statistic::Sum, list.len() as f64);
                 path.push(Segment::Each);
-                list.items.iter().for_each(|item| self.add_value(path, item));
-                list.overflow.iter().for_each(|overflow| self.add_overflow(path, overflow));
+                for item in &list.items {
+                    self.add_value(path, item);
+                }
+                if let Some(overflow) = &list.overflow {
+                    self.add_overflow(path, overflow);
+                }
                 path.pop();
             }
             _ => self.add_scalar(path, Aspect::Value, value.aspect(Aspect::Value), 1),
@@ -92,7 +104,7 @@ impl Totals {
     fn add_overflow(&mut self, prefix: &[Segment], overflow: &Overflow) {
         let place = |variable: &Variable| [prefix, variable.path.segments()].concat();
         for (variable, sum) in &overflow.sums {
-            self.add_figure(&place(variable), variable.aspect, Figure::Sum, *sum);
+            self.add_amount(&place(variable), variable.aspect, Statistic::Sum, *sum);
         }
         for (variable, value, count) in &overflow.counts {
             self.add_scalar(&place(variable), variable.aspect, value.clone(), *count);
@@ -100,39 +112,39 @@ impl Totals {
     }
 
     fn add_scalar(&mut self, path: &[Segment], aspect: Aspect, value: Scalar, times: u64) {
-        let (figure, each) = match value {
+        let (statistic, each) = match value {
             Scalar::Unset => return,
-            Scalar::Number(_) | Scalar::Integer(_) => (Figure::Sum, value.number()),
-            Scalar::Bool(flag) => (Figure::CountOfBool(flag), 1.0),
-            Scalar::Category(name) => (Figure::CountOfCategory(name), 1.0),
+            Scalar::Number(_) | Scalar::Integer(_) => (Statistic::Sum, value.number()),
+            Scalar::Bool(flag) => (Statistic::CountOfBool(flag), 1.0),
+            Scalar::Category(name) => (Statistic::CountOfCategory(name), 1.0),
         };
-        self.add_figure(path, aspect, figure, each * times as f64);
+        self.add_amount(path, aspect, statistic, each * times as f64);
     }
 
-    fn add_figure(&mut self, path: &[Segment], aspect: Aspect, figure: Figure, amount: f64) {
-        // Not `entry`, which would copy the path for every element.
+    fn add_amount(&mut self, path: &[Segment], aspect: Aspect, statistic: Statistic, amount: f64) {
+        // `entry` alone would copy the path for every element.
         let place = match self.places.get_mut(path) {
             Some(place) => place,
             None => self.places.entry(path.to_vec()).or_default(),
         };
-        *place.entry((aspect, figure)).or_insert_with(|| {
-            self.figures += 1;
+        *place.entry((aspect, statistic)).or_insert_with(|| {
+            self.size += 1;
             0.0
         }) += amount;
     }
 
     fn into_overflow(self) -> Overflow {
         let mut overflow = Overflow { len: self.len, ..Overflow::default() };
-        for (path, figures) in self.places {
-            for ((aspect, figure), amount) in figures {
+        for (path, statistics) in self.places {
+            for ((aspect, statistic), amount) in statistics {
                 let variable = Variable::new(path.as_slice().into(), aspect);
-                let counted = match figure {
-                    Figure::Sum => {
+                let counted = match statistic {
+                    Statistic::Sum => {
                         overflow.sums.push((variable, amount));
                         continue;
                     }
-                    Figure::CountOfBool(flag) => Scalar::Bool(flag),
-                    Figure::CountOfCategory(name) => Scalar::Category(name),
+                    Statistic::CountOfBool(flag) => Scalar::Bool(flag),
+                    Statistic::CountOfCategory(name) => Scalar::Category(name),
                 };
                 overflow.counts.push((variable, counted, amount as u64));
             }
@@ -143,44 +155,41 @@ impl Totals {
     pub(super) fn write(&self, digest: &mut Vec<u8>) {
         digest.varint(self.len);
         digest.varint(self.places.len() as u64);
-        for (path, figures) in &self.places {
+        for (path, statistics) in &self.places {
             digest.varint(path.len() as u64);
             for segment in path {
-                digest.delimited(if let Segment::Field(name) = segment {
-                    name.as_bytes()
-                } else {
-                    b""
-                });
+                // The empty name stands for `[]`.
+                digest.delimited(segment.name().map_or(b"", |name| name.as_bytes()));
             }
-            digest.varint(figures.len() as u64);
-            for ((aspect, figure), amount) in figures {
+            digest.varint(statistics.len() as u64);
+            for ((aspect, statistic), amount) in statistics {
                 digest.push(ASPECTS.iter().take_while(|known| *known != aspect).count() as u8);
-                figure.write(digest);
+                statistic.write(digest);
                 digest.extend_from_slice(&amount.to_le_bytes());
             }
         }
     }
 
     pub(super) fn read(input: &mut Input) -> Result<Self, Fault> {
-        // gRPC's messages end at 4 GiB, so no list is longer.
+        // A gRPC message has at most 4 GiB, so the length of a list fits 32 bits.
         let mut totals = Self { len: input.narrow::<u32>()?.into(), ..Self::default() };
         for _place in 0..input.varint()? {
             let mut path = Vec::new();
             for _segment in 0..input.varint()? {
-                let name = read_name(input)?;
+                let name = input.name()?;
                 path.push(if name.is_empty() { Segment::Each } else { Segment::Field(name) });
             }
-            for _figure in 0..input.varint()? {
+            for _statistic in 0..input.varint()? {
                 let aspect = *ASPECTS.get(usize::from(input.byte()?)).ok_or(Fault::Invalid)?;
-                let figure = Figure::read(input)?;
-                totals.add_figure(&path, aspect, figure, f64::from_le_bytes(input.array()?));
+                let statistic = Statistic::read(input)?;
+                totals.add_amount(&path, aspect, statistic, input.double()?);
             }
         }
         Ok(totals)
     }
 }
 
-impl Figure {
+impl Statistic {
     fn write(&self, digest: &mut Vec<u8>) {
         match self {
             Self::Sum => digest.push(0),
@@ -196,12 +205,8 @@ impl Figure {
         match input.byte()? {
             0 => Ok(Self::Sum),
             code @ (1 | 2) => Ok(Self::CountOfBool(code == 2)),
-            3 => read_name(input).map(Self::CountOfCategory),
+            3 => input.name().map(Self::CountOfCategory),
             _ => Err(Fault::Invalid),
         }
     }
-}
-
-fn read_name(input: &mut Input) -> Result<Name, Fault> {
-    str::from_utf8(input.delimited()?).map(Name::from).map_err(|_| Fault::Invalid)
 }

@@ -1,4 +1,4 @@
-//! Lets a zstd decoder that wants whole blocks be written to in pieces of any size.
+//! Adapts `ruzstd`, which needs whole blocks, to input that arrives in chunks of any size.
 
 use std::io::{self, ErrorKind, Write};
 
@@ -6,13 +6,17 @@ use ruzstd::decoding::{BlockDecodingStrategy, FrameDecoder};
 
 /// How much earlier output a frame may refer to. Only zstd's "ultra" levels want more.
 const MAX_WINDOW_BYTES: u64 = 8 << 20;
-/// Where a frame's header has its flags, behind the magic number.
+/// The offset of the flags in a frame's header, after the magic number.
 const FLAGS_AT: usize = 4;
+const CHECKSUM_FLAG: u8 = 0x04;
+const SINGLE_SEGMENT_FLAG: u8 = 0x20;
+const BLOCK_HEADER_BYTES: usize = 3;
+const CHECKSUM_BYTES: usize = 4;
 
-/// Decodes at most one block for each write. RFC 8878 has the layout.
+/// Decodes at most one block for each write. RFC 8878 describes the format.
 pub(super) struct ZstdDecoder {
     decoder: FrameDecoder,
-    /// The start of a frame's header or of a block.
+    /// The part of a frame header or block that has arrived so far.
     pending: Vec<u8>,
     has_checksum: bool,
     pub(super) output: Vec<u8>,
@@ -29,21 +33,23 @@ impl ZstdDecoder {
         self.decoder.is_finished() && self.pending.is_empty()
     }
 
-    /// The length of the pending header or block, as far as its start tells.
-    fn wanted(&self) -> usize {
+    /// The full length of the pending header or block, or a lower bound until enough has arrived.
+    fn needed_bytes(&self) -> usize {
         if self.decoder.is_finished() {
             return self.pending.get(FLAGS_AT).map_or(FLAGS_AT + 1, |flags| header_length(*flags));
         }
-        let [low, middle, high, ..] = self.pending[..] else { return 3 };
+        let [low, middle, high, ..] = self.pending[..] else { return BLOCK_HEADER_BYTES };
         let header = u32::from_le_bytes([low, middle, high, 0]) as usize;
-        let (is_last, is_run) = (header & 1 == 1, header >> 1 & 3 == 1);
+        let is_last = header & 1 == 1;
+        // A run-length block states how often its one byte repeats.
+        let is_run = header >> 1 & 3 == 1;
         let content = if is_run { 1 } else { header >> 3 };
-        3 + content + if is_last && self.has_checksum { 4 } else { 0 }
+        BLOCK_HEADER_BYTES + content + if is_last && self.has_checksum { CHECKSUM_BYTES } else { 0 }
     }
 
     fn decode_pending(&mut self) -> io::Result<()> {
         if self.decoder.is_finished() {
-            self.has_checksum = self.pending[FLAGS_AT] & 4 != 0;
+            self.has_checksum = self.pending[FLAGS_AT] & CHECKSUM_FLAG != 0;
             return self.decoder.init(&self.pending[..]).map_err(io::Error::other);
         }
         let one = BlockDecodingStrategy::UptoBlocks(1);
@@ -60,9 +66,9 @@ impl ZstdDecoder {
 
 impl Write for ZstdDecoder {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let used = bytes.len().min(self.wanted() - self.pending.len());
+        let used = bytes.len().min(self.needed_bytes() - self.pending.len());
         self.pending.extend_from_slice(&bytes[..used]);
-        if self.pending.len() == self.wanted() {
+        if self.pending.len() == self.needed_bytes() {
             self.decode_pending()?;
             self.pending.clear();
         }
@@ -75,9 +81,9 @@ impl Write for ZstdDecoder {
 }
 
 fn header_length(flags: u8) -> usize {
-    let is_one_segment = flags & 0x20 != 0;
-    let window = usize::from(!is_one_segment);
+    let is_single_segment = flags & SINGLE_SEGMENT_FLAG != 0;
+    let window = usize::from(!is_single_segment);
     let dictionary = [0, 1, 2, 4][usize::from(flags & 3)];
-    let content_size = [usize::from(is_one_segment), 2, 4, 8][usize::from(flags >> 6)];
+    let content_size = [usize::from(is_single_segment), 2, 4, 8][usize::from(flags >> 6)];
     FLAGS_AT + 1 + window + dictionary + content_size
 }

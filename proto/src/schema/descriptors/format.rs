@@ -1,12 +1,17 @@
 //! The parts of `descriptor.proto` that bear on decoding.
 //!
-//! prost's own descriptor types lack the features of editions and `debug_redact`.
+//! prost's own descriptor types lack `debug_redact` and the features of editions, so the messages
+//! that lead to those options are declared here.
 
-use prost::{Enumeration, Message};
+use prost::Message;
+use prost_reflect::prost_types::field_descriptor_proto::{Label, Type};
+use prost_reflect::prost_types::{
+    EnumValueDescriptorProto, OneofDescriptorProto, ServiceDescriptorProto,
+};
 
 #[derive(Message)]
 pub(in crate::schema) struct FileSet {
-    /// Left encoded, so that one bad file spoils no other.
+    /// The files stay encoded, so that a damaged one does not affect the others.
     #[prost(bytes, repeated, tag = 1)]
     pub(in crate::schema) files: Vec<Vec<u8>>,
 }
@@ -22,7 +27,7 @@ pub(super) struct File {
     #[prost(message, repeated, tag = 5)]
     pub(super) enums: Vec<EnumType>,
     #[prost(message, repeated, tag = 6)]
-    pub(super) services: Vec<Service>,
+    pub(super) services: Vec<ServiceDescriptorProto>,
     #[prost(message, required, tag = 8)]
     pub(super) options: FileOptions,
     #[prost(string, tag = 12)]
@@ -38,28 +43,6 @@ pub(super) struct FileOptions {
 }
 
 #[derive(Message)]
-pub(super) struct Service {
-    #[prost(string, tag = 1)]
-    pub(super) name: String,
-    #[prost(message, repeated, tag = 2)]
-    pub(super) methods: Vec<Method>,
-}
-
-#[derive(Message)]
-pub(super) struct Method {
-    #[prost(string, tag = 1)]
-    pub(super) name: String,
-    #[prost(string, tag = 2)]
-    pub(super) input_type: String,
-    #[prost(string, tag = 3)]
-    pub(super) output_type: String,
-    #[prost(bool, tag = 5)]
-    pub(super) client_streaming: bool,
-    #[prost(bool, tag = 6)]
-    pub(super) server_streaming: bool,
-}
-
-#[derive(Message)]
 pub(super) struct MessageType {
     #[prost(string, tag = 1)]
     pub(super) name: String,
@@ -72,7 +55,7 @@ pub(super) struct MessageType {
     #[prost(message, required, tag = 7)]
     pub(super) options: MessageOptions,
     #[prost(message, repeated, tag = 8)]
-    pub(super) oneofs: Vec<Oneof>,
+    pub(super) oneofs: Vec<OneofDescriptorProto>,
 }
 
 #[derive(Message)]
@@ -84,12 +67,6 @@ pub(super) struct MessageOptions {
 }
 
 #[derive(Message)]
-pub(super) struct Oneof {
-    #[prost(string, tag = 1)]
-    pub(super) name: String,
-}
-
-#[derive(Message)]
 pub(super) struct Field {
     #[prost(string, tag = 1)]
     pub(super) name: String,
@@ -97,7 +74,8 @@ pub(super) struct Field {
     pub(super) number: u32,
     #[prost(int32, tag = 4)]
     label: i32,
-    #[prost(enumeration = "Type", tag = 5)]
+    /// A [`Type`], or 0 if only `type_name` is given.
+    #[prost(int32, tag = 5)]
     pub(super) kind: i32,
     #[prost(string, tag = 6)]
     pub(super) type_name: String,
@@ -114,38 +92,19 @@ pub(super) struct Field {
 }
 
 impl Field {
-    /// By its label, or by the feature `LEGACY_REQUIRED`.
     pub(super) fn is_required(&self) -> bool {
-        self.label == 2 || self.options.features.field_presence == 3
+        const LEGACY_REQUIRED: i32 = 3;
+        self.label == Label::Required as i32
+            || self.options.features.field_presence == LEGACY_REQUIRED
     }
 
     pub(super) fn is_repeated(&self) -> bool {
-        self.label == 3
+        self.label == Label::Repeated as i32
     }
-}
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Enumeration)]
-pub(super) enum Type {
-    /// Left to the type's name.
-    Unstated = 0,
-    Double = 1,
-    Float = 2,
-    Int64 = 3,
-    Uint64 = 4,
-    Int32 = 5,
-    Fixed64 = 6,
-    Fixed32 = 7,
-    Bool = 8,
-    String = 9,
-    Group = 10,
-    Message = 11,
-    Bytes = 12,
-    Uint32 = 13,
-    Enum = 14,
-    Sfixed32 = 15,
-    Sfixed64 = 16,
-    Sint32 = 17,
-    Sint64 = 18,
+    pub(super) fn has_type(&self, kind: Type) -> bool {
+        self.kind == kind as i32
+    }
 }
 
 #[derive(Message)]
@@ -163,9 +122,16 @@ pub(super) struct EnumType {
     #[prost(string, tag = 1)]
     pub(super) name: String,
     #[prost(message, repeated, tag = 2)]
-    pub(super) values: Vec<EnumValue>,
+    pub(super) values: Vec<EnumValueDescriptorProto>,
     #[prost(message, required, tag = 3)]
     pub(super) options: EnumOptions,
+}
+
+impl EnumType {
+    /// The name and number of each value.
+    pub(super) fn cases(&self) -> impl Iterator<Item = (&str, i32)> {
+        self.values.iter().map(|value| (value.name(), value.number()))
+    }
 }
 
 #[derive(Message)]
@@ -174,15 +140,7 @@ pub(super) struct EnumOptions {
     pub(super) features: Features,
 }
 
-#[derive(PartialEq, Message)]
-pub(super) struct EnumValue {
-    #[prost(string, tag = 1)]
-    pub(super) name: String,
-    #[prost(int32, tag = 2)]
-    pub(super) number: i32,
-}
-
-/// Each is 0 where it is inherited.
+/// The features that one element sets. A feature is 0 if it is inherited from the enclosing scope.
 #[derive(Message)]
 pub(super) struct Features {
     #[prost(int32, tag = 1)]
@@ -195,17 +153,17 @@ pub(super) struct Features {
     message_encoding: i32,
 }
 
-/// What a file's syntax and the features in scope come to.
+/// The features in effect for an element, given its file's syntax and all enclosing scopes.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Dialect {
+pub(super) struct ResolvedFeatures {
     pub(super) implicit_presence: bool,
     pub(super) closed_enums: bool,
     pub(super) expanded_lists: bool,
     pub(super) groups: bool,
 }
 
-impl Dialect {
-    /// None for an edition whose defaults are not known here.
+impl ResolvedFeatures {
+    /// The features at the top level of `file`, or none if its syntax or edition is unknown.
     pub(super) fn of(file: &File) -> Option<Self> {
         const EDITION_2023: i32 = 1000;
         const EDITION_2024: i32 = 1001;
@@ -222,6 +180,7 @@ impl Dialect {
         }
     }
 
+    /// These features, overridden by those that an inner element sets.
     pub(super) fn with(self, features: &Features) -> Self {
         // `IMPLICIT`, `CLOSED`, `EXPANDED` and `DELIMITED` all have the number 2.
         let choose = |feature, inherited| if feature == 0 { inherited } else { feature == 2 };

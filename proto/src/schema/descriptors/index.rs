@@ -2,30 +2,34 @@
 
 use std::collections::HashMap;
 
-use super::format::{Dialect, EnumType, Field, File, MessageType};
+use super::format::{EnumType, Field, File, MessageType, ResolvedFeatures};
 
+/// A declared type, with the features that are in effect for it.
 #[derive(Clone, Copy)]
 pub(super) enum Definition<'f> {
-    Message(&'f MessageType, Dialect),
-    Enum(&'f EnumType, Dialect),
+    Message(&'f MessageType, ResolvedFeatures),
+    Enum(&'f EnumType, ResolvedFeatures),
 }
 
-/// By full name. A name that is declared in two different ways has no definition.
+/// The types by full name. A name that has two conflicting declarations maps to `None`.
 #[derive(Default)]
 pub(super) struct Index<'f>(HashMap<String, Option<Definition<'f>>>);
 
 impl<'f> Index<'f> {
-    /// The types of `files`, and those of `fallbacks` that they lack.
-    pub(super) fn new(files: &'f [(File, Dialect)], fallbacks: &'f [(File, Dialect)]) -> Self {
+    /// Indexes the types of `files`. Those of `fallbacks` count only where `files` lack the name.
+    pub(super) fn new(
+        files: &'f [(File, ResolvedFeatures)],
+        fallbacks: &'f [(File, ResolvedFeatures)],
+    ) -> Self {
         let mut index = Self::of(fallbacks);
         index.0.extend(Self::of(files).0);
         index
     }
 
-    fn of(files: &'f [(File, Dialect)]) -> Self {
+    fn of(files: &'f [(File, ResolvedFeatures)]) -> Self {
         let mut index = Self::default();
-        for (file, dialect) in files {
-            index.add_scope(&file.package, &file.messages, &file.enums, *dialect);
+        for (file, features) in files {
+            index.add_scope(&file.package, &file.messages, &file.enums, *features);
         }
         index
     }
@@ -35,23 +39,23 @@ impl<'f> Index<'f> {
         scope: &str,
         messages: &'f [MessageType],
         enums: &'f [EnumType],
-        dialect: Dialect,
+        features: ResolvedFeatures,
     ) {
         for message in messages {
             let name = qualify(scope, &message.name);
-            let dialect = dialect.with(&message.options.features);
-            self.add_scope(&name, &message.messages, &message.enums, dialect);
-            self.add(name, Definition::Message(message, dialect));
+            let features = features.with(&message.options.features);
+            self.add_scope(&name, &message.messages, &message.enums, features);
+            self.add(name, Definition::Message(message, features));
         }
         for declared in enums {
-            let dialect = dialect.with(&declared.options.features);
-            self.add(qualify(scope, &declared.name), Definition::Enum(declared, dialect));
+            let features = features.with(&declared.options.features);
+            self.add(qualify(scope, &declared.name), Definition::Enum(declared, features));
         }
     }
 
     fn add(&mut self, name: String, definition: Definition<'f>) {
         let known = self.0.entry(name).or_insert(Some(definition));
-        *known = known.filter(|known| known.agrees_with(definition));
+        known.take_if(|known| !known.agrees_with(definition));
     }
 
     /// The full names of the messages that are not entries of maps, sorted.
@@ -91,14 +95,14 @@ impl<'f> Index<'f> {
 
 impl Definition<'_> {
     fn agrees_with(self, other: Self) -> bool {
-        fn outline(field: &Field) -> impl PartialEq {
+        fn signature(field: &Field) -> impl PartialEq {
             (&field.name, field.number, field.kind, &field.type_name, field.is_repeated())
         }
         match (self, other) {
             (Self::Message(ours, _), Self::Message(theirs, _)) => {
-                ours.fields.iter().map(outline).eq(theirs.fields.iter().map(outline))
+                ours.fields.iter().map(signature).eq(theirs.fields.iter().map(signature))
             }
-            (Self::Enum(ours, _), Self::Enum(theirs, _)) => ours.values == theirs.values,
+            (Self::Enum(ours, _), Self::Enum(theirs, _)) => ours.cases().eq(theirs.cases()),
             _ => false,
         }
     }

@@ -1,10 +1,11 @@
 //! Turns protobuf descriptors into a [`Schema`].
 //!
-//! Types are linked by name, method by method. Unlike in a descriptor pool, the order of the files
-//! and the names by which they import each other play no part, and a fault spoils only what needs it.
+//! Types are linked by their full names, one method at a time. Unlike in a descriptor pool, the
+//! order of the files and their import paths do not matter, and an invalid type affects only the
+//! methods that use it.
 
+mod convert;
 mod default;
-mod describe;
 mod format;
 mod index;
 #[cfg(test)]
@@ -13,67 +14,65 @@ mod tests;
 use std::collections::{BTreeMap, BTreeSet};
 
 use prost::Message as _;
-use protox::file::{FileResolver, GoogleFileResolver};
+use prost_reflect::DescriptorPool;
 
+pub(crate) use self::convert::SCALAR_TYPES;
 pub(super) use self::format::FileSet;
-use self::format::{Dialect, File};
+use self::format::{File, ResolvedFeatures};
 use self::index::{Index, qualify};
 use super::Schema;
 
-/// The files of `google/protobuf` that a server or a descriptor set may leave out.
-const WELL_KNOWN: [&str; 10] = [
-    "any",
-    "api",
-    "duration",
-    "empty",
-    "field_mask",
-    "source_context",
-    "struct",
-    "timestamp",
-    "type",
-    "wrappers",
-];
-
-/// How many methods a warning names.
+/// The most methods that one warning names.
 const MAX_NAMED: usize = 3;
 
 impl Schema {
-    /// The services of encoded `FileDescriptorProto`s, and warnings for the user.
+    /// Builds a schema from encoded `FileDescriptorProto`s, and returns warnings for the user.
     ///
-    /// The files may come in any order and more than once. One that is missing or invalid costs
-    /// only the methods that need its types.
+    /// The files may come in any order and more than once. If a file is missing or invalid, only
+    /// the methods that need its types are left out.
     pub fn from_descriptors(files: &[Vec<u8>]) -> (Self, Vec<String>) {
         let mut warnings = BTreeSet::new();
-        let usable = files
-            .iter()
-            .filter_map(|bytes| decode(bytes).map_err(|warning| warnings.insert(warning)).ok());
-        let (files, well_known) = (usable.collect::<Vec<_>>(), well_known());
-        let index = Index::new(&files, &well_known);
+        let mut usable = Vec::new();
+        for bytes in files {
+            match decode(bytes) {
+                Ok(file) => usable.push(file),
+                Err(warning) => drop(warnings.insert(warning)),
+            }
+        }
+        // A server or a descriptor set may leave out the files of `google/protobuf`.
+        let pool = DescriptorPool::global();
+        let built_in: Vec<_> =
+            pool.files().flat_map(|file| decode(&file.encode_to_vec())).collect();
+        let index = Index::new(&usable, &built_in);
 
         let mut schema = Self::default();
-        let mut lost = BTreeMap::<String, BTreeSet<String>>::new();
-        for (file, _) in &files {
+        let mut skipped_by_cause = BTreeMap::<String, BTreeSet<String>>::new();
+        for (file, _) in &usable {
             for service in &file.services {
-                let name = qualify(&file.package, &service.name);
-                for method in &service.methods {
-                    if let Err(cause) = describe::add_method(&mut schema, &index, &name, method) {
-                        lost.entry(cause).or_default().insert(format!("{name}/{}", method.name));
+                let name = qualify(&file.package, service.name());
+                for method in &service.method {
+                    if let Err(cause) = convert::add_method(&mut schema, &index, &name, method) {
+                        skipped_by_cause
+                            .entry(cause)
+                            .or_default()
+                            .insert(format!("{name}/{}", method.name()));
                     }
                 }
             }
         }
-        describe::add_packed_types(&mut schema, &index);
+        convert::add_any_cases(&mut schema, &index);
         schema.drop_secrets();
-        let losses = lost.iter().map(|(cause, methods)| explain_loss(cause, methods));
-        (schema, warnings.into_iter().chain(losses).collect())
+        let skipped =
+            skipped_by_cause.iter().map(|(cause, methods)| skipped_warning(cause, methods));
+        (schema, warnings.into_iter().chain(skipped).collect())
     }
 }
 
-fn decode(bytes: &[u8]) -> Result<(File, Dialect), String> {
+fn decode(bytes: &[u8]) -> Result<(File, ResolvedFeatures), String> {
     let mut file = File::default();
-    // What was read before a fault usually includes the name.
+    // Merging keeps what was read before an error, which usually includes the name.
     let outcome = file.merge(bytes);
-    let cause = match (outcome, Dialect::of(&file)) {
+    let cause = match (outcome, ResolvedFeatures::of(&file)) {
         (Ok(()), Some(dialect)) => return Ok((file, dialect)),
         (Ok(()), None) => "is in an unknown syntax or an edition after 2024",
         (Err(_), _) => "is damaged",
@@ -82,15 +81,7 @@ fn decode(bytes: &[u8]) -> Result<(File, Dialect), String> {
     Err(format!("the descriptor of {name} {cause}, so its methods are recorded by size only"))
 }
 
-fn well_known() -> Vec<(File, Dialect)> {
-    let open = |name| {
-        let file = GoogleFileResolver::new().open_file(&format!("google/protobuf/{name}.proto"));
-        decode(&file.ok()?.file_descriptor_proto().encode_to_vec()).ok()
-    };
-    WELL_KNOWN.into_iter().filter_map(open).collect()
-}
-
-fn explain_loss(cause: &str, methods: &BTreeSet<String>) -> String {
+fn skipped_warning(cause: &str, methods: &BTreeSet<String>) -> String {
     let mut named = methods.iter().take(MAX_NAMED).cloned().collect::<Vec<_>>().join(", ");
     if methods.len() > MAX_NAMED {
         named += &format!(" and {} more", methods.len() - MAX_NAMED);

@@ -38,7 +38,7 @@ fn order_duplicates_placeholders_and_import_names_do_not_matter() {
 }
 
 #[test]
-fn a_bad_file_costs_only_the_methods_that_need_it() {
+fn a_bad_file_affects_only_the_methods_that_need_it() {
     let [service, a, b] = shop();
     let other = |body| parse("b.proto", body).encode_to_vec();
     let future = [b.clone(), field(12, b"editions"), vec![0x70, 0xff, 0x0f]].concat();

@@ -10,8 +10,8 @@ use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64;
 
 use super::*;
-use crate::List;
 use crate::schema::tests::source;
+use crate::{JsonEncoder, List};
 
 const TYPES: [&str; 21] = [
     "double",
@@ -62,14 +62,17 @@ fn random_fields(rng: &mut Pcg64, syntax: &str) -> String {
 
 fn random_message(rng: &mut Pcg64, descriptor: &MessageDescriptor, depth: u32) -> DynamicMessage {
     let mut message = DynamicMessage::new(descriptor.clone());
-    for field in descriptor.fields().filter(|_| depth < 3) {
+    if depth >= 3 {
+        return message;
+    }
+    for field in descriptor.fields() {
         let count = rng.random_range(0..4);
         let value = if count == 0 {
             continue;
         } else if field.is_map() {
             let kind = field.kind().as_message().unwrap().map_entry_value_field().kind();
-            // One entry, as a map's order is random. Keys recur only at the root: those of inner
-            // messages that merge are not compared.
+            // A map has one entry, since its order would be random. Keys repeat only at the root,
+            // because the digester does not compare the keys of inner messages that merge.
             let key: i32 = if depth == 0 { rng.random_range(-1..2) } else { rng.random() };
             let key = match field.kind().as_message().unwrap().map_entry_key_field().kind() {
                 Kind::String => MapKey::String(format!("{key:x}")),
@@ -117,7 +120,7 @@ fn random_value(rng: &mut Pcg64, kind: &Kind, depth: u32) -> Reflected {
     }
 }
 
-/// An empty message gets an unknown field, or a merge would leave it an earlier payload.
+/// Sets the payload. An empty one gets an unknown field, or a merge would keep an earlier payload.
 fn pack(any: &mut DynamicMessage, message: &Reflected) {
     let mut bytes = message.as_message().unwrap().encode_to_vec();
     if bytes.is_empty() {
@@ -135,7 +138,7 @@ fn unpack(any: &DynamicMessage) -> (String, DynamicMessage) {
     (url.to_owned(), DynamicMessage::decode(descriptor, &payload.as_bytes().unwrap()[..]).unwrap())
 }
 
-/// The characterisation of a decoded message, as [`normal`] would leave it.
+/// The characterisation of a decoded message, as [`normalise`] would leave it.
 fn expected_message(message: &DynamicMessage) -> Value {
     let descriptor = message.descriptor();
     let mut fields: Vec<_> = descriptor
@@ -208,17 +211,18 @@ fn expected_value(value: &Reflected, kind: &Kind) -> Value {
     }
 }
 
-/// Without what prost-reflect does not keep: sizes, and the order of fields and map entries.
-fn normal(mut value: Value) -> Value {
-    let take = |value: &mut Value| *value = normal(std::mem::replace(value, Value::Unset));
+/// Removes what prost-reflect does not keep: sizes, and the order of fields and map entries.
+fn normalise(mut value: Value) -> Value {
+    let normalise_in_place =
+        |value: &mut Value| *value = normalise(std::mem::replace(value, Value::Unset));
     match &mut value {
         Value::Message(message) => {
             message.size = 0;
             message.fields.sort_by(|a, b| a.0.cmp(&b.0));
-            message.fields.iter_mut().for_each(|(_, field)| take(field));
+            message.fields.iter_mut().for_each(|(_, field)| normalise_in_place(field));
         }
         Value::List(list) => {
-            list.items.iter_mut().for_each(take);
+            list.items.iter_mut().for_each(normalise_in_place);
             if list
                 .items
                 .iter()
@@ -244,7 +248,8 @@ fn random_schema(rng: &mut Pcg64) -> (Schema, MessageDescriptor) {
     std::fs::write(folder.path().join("t.proto"), source(syntax, &body)).unwrap();
     let mut compiler = protox::Compiler::new([folder.path()]).unwrap();
     let pool = compiler.open_file("t.proto").unwrap().descriptor_pool();
-    (schema(syntax, &body), pool.get_message_by_name("t.M").unwrap())
+    let files: Vec<_> = pool.files().map(|file| file.encode_to_vec()).collect();
+    (Schema::from_descriptors(&files).0, pool.get_message_by_name("t.M").unwrap())
 }
 
 #[test]
@@ -253,26 +258,23 @@ fn wire_and_json_agree_with_prost_reflect() {
     for seed in 0..150 {
         let rng = &mut Pcg64::seed_from_u64(seed);
         let (schema, descriptor) = random_schema(rng);
+        let encoder = JsonEncoder::new(&schema, "t.M").unwrap();
         for _ in 0..10 {
-            // Messages that are joined merge, which tries the rules for repeated tags.
+            // Messages that are joined merge, which tests the rules for repeated fields.
             let parts = (0..rng.random_range(1..4))
                 .map(|_| random_message(rng, &descriptor, 0).encode_to_vec());
             let bytes = parts.collect::<Vec<_>>().concat();
             let decoded = DynamicMessage::decode(descriptor.clone(), &bytes[..]).unwrap();
-            let expected = normal(expected_message(&decoded));
+            let expected = normalise(expected_message(&decoded));
 
             let found = messages(&schema, "identity", &framed(0, &bytes), rng.random_range(1..40))
                 .remove(0);
             assert_eq!(found.size, bytes.len() as u64);
-            assert_eq!(normal(Value::Message(found)), expected, "seed {seed}");
+            assert_eq!(normalise(Value::Message(found)), expected, "seed {seed}");
 
             let json = serde_json::to_string(&decoded).unwrap();
             packed += json.matches("@type").count();
-            assert_eq!(
-                normal(schema.characterise_json("t.M", &json).unwrap()),
-                expected,
-                "seed {seed}"
-            );
+            assert_eq!(normalise(encoder.characterise(&json).unwrap()), expected, "seed {seed}");
         }
     }
     assert!(packed > 500, "{packed}");
@@ -289,9 +291,13 @@ fn a_message_made_from_a_characterisation_is_valid_and_has_it() {
             let wanted = schema.characterise("t.M", &original.encode_to_vec());
             let made = schema.encode("t.M", &wanted, &mut |content| rng.fill(content)).remove(0);
             DynamicMessage::decode(descriptor.clone(), &made[..]).unwrap();
-            // What an `Any` holds is not made up, and short made-up keys of a map may collide.
+            // The payload of an `Any` is not generated, so such messages differ.
             if !serde_json::to_string(&original).unwrap().contains("@type") {
-                assert_eq!(normal(schema.characterise("t.M", &made)), normal(wanted), "{seed}");
+                assert_eq!(
+                    normalise(schema.characterise("t.M", &made)),
+                    normalise(wanted),
+                    "{seed}"
+                );
                 compared += 1;
             }
         }
@@ -364,17 +370,17 @@ fn a_digest_does_not_depend_on_the_content_of_strings_or_bytes() {
 }
 
 #[test]
-fn damaged_messages_read_alike_whole_and_in_pieces() {
+fn damaged_messages_read_alike_whole_and_in_chunks() {
     for seed in 0..100 {
         let rng = &mut Pcg64::seed_from_u64(seed);
         let (schema, descriptor) = random_schema(rng);
         for _ in 0..30 {
             let mut bytes = random_message(rng, &descriptor, 0).encode_to_vec();
             bytes.insert(rng.random_range(0..=bytes.len()), rng.random());
-            let pieces = messages(&schema, "identity", &framed(0, &bytes), rng.random_range(1..5));
-            // As text, since damage makes floats that are not numbers.
+            let chunked = messages(&schema, "identity", &framed(0, &bytes), rng.random_range(1..5));
+            // The values are compared as text, since damage can produce NaNs.
             assert_eq!(
-                format!("{pieces:?}"),
+                format!("{chunked:?}"),
                 format!("{:?}", [message(&schema, &bytes)]),
                 "seed {seed}"
             );

@@ -2,11 +2,11 @@
 
 use super::rules::check;
 use super::*;
-use crate::wire::any::MAX_EARLY_BYTES;
+use crate::wire::digester::any::MAX_BUFFERED_BYTES;
 
 const IMPORT: &str = "import 'google/protobuf/any.proto';";
 
-/// No method reaches `Order` but through the `Any`.
+/// The only method reaches `Order` through the `Any` alone.
 fn shop() -> Schema {
     let body = "message M { google.protobuf.Any a = 1; int32 n = 2; }
                 message Order { int32 count = 1; string user = 2; int32 pin = 3; }";
@@ -42,16 +42,16 @@ fn a_known_type_is_read_whichever_field_comes_first() {
 
 #[test]
 fn only_a_payload_before_its_type_is_limited_in_size() {
-    let order = field(2, &vec![b'x'; MAX_EARLY_BYTES as usize]);
+    let order = field(2, &vec![b'x'; MAX_BUFFERED_BYTES as usize]);
     let early = field(1, &[field(2, &order), field(1, b"x/t.Order")].concat());
     check(&shop(), &[&early], &undecoded(9, order.len(), "t_Order"));
     let usual = message(&shop(), &any("x/t.Order", &order));
     let user = inner(inner(&usual, "a"), "t_Order").field("user");
-    assert_eq!(user, Some(&Value::Length(MAX_EARLY_BYTES)));
+    assert_eq!(user, Some(&Value::Length(MAX_BUFFERED_BYTES)));
 }
 
 #[test]
-fn a_payload_that_does_not_fit_costs_only_its_any() {
+fn a_payload_that_does_not_fit_affects_only_its_any() {
     for payload in [&[0x0a, 0][..], &[0x12, 9], &[0x08, 0x80], &[0x2b, 0x2b]] {
         let expected = undecoded(9, 2, "t_Order").replace("n: 0", "n: 5");
         check(&shop(), &[&any("x/t.Order", payload), &[0x10, 5]], &expected);
@@ -93,9 +93,8 @@ fn the_last_url_and_the_last_payload_count() {
 fn nesting_ends_at_the_any_that_is_too_deep() {
     let bytes = (0..MAX_DEPTH).fold(Vec::new(), |payload, _| any("x/t.M", &payload));
     let root = messages(&shop(), "identity", &framed(0, &bytes), 50).remove(0);
-    let packed = |outer| inner(outer, "a").field("t_M").and_then(Value::as_message);
     let chain = std::iter::successors(Some(&root), |outer| {
-        Some(*outer).filter(|outer| outer.field("a") != Some(&Value::Unset)).and_then(packed)
+        outer.field("a")?.as_message()?.field("t_M")?.as_message()
     });
     // The 50th packed message is 100 deep, and has an `Any` of its own.
     assert_eq!(chain.count(), MAX_DEPTH / 2);
@@ -110,7 +109,7 @@ fn privacy_rules_hold_inside() {
     assert_eq!(schema.dropped_fields().collect::<Vec<_>>(), ["t.Order.pin"]);
     assert!(listed(&schema, "t.Order.count") && !listed(&schema, "t.Order.user"));
 
-    // A plan of the schema as it was must not be taken for this one's.
+    // A live plan of the unedited schema must not be reused for the edited one.
     let _earlier = Plan::compile(&schema, "t.M");
     schema.keep_text("t.Order.user").unwrap();
     schema.ignore("t.Order.count").unwrap();

@@ -18,9 +18,10 @@ fn show(value: &Value) -> String {
     }
 }
 
+/// Checks the characterisation of the joined `parts`, both whole and fed byte by byte.
 #[track_caller]
-pub(super) fn check(schema: &Schema, pieces: &[&[u8]], expected: &str) {
-    let bytes = pieces.concat();
+pub(super) fn check(schema: &Schema, parts: &[&[u8]], expected: &str) {
+    let bytes = parts.concat();
     assert_eq!(show(&schema.characterise("t.M", &bytes)), expected);
     assert_eq!(messages(schema, "identity", &framed(0, &bytes), 1), [message(schema, &bytes)]);
 }
@@ -64,7 +65,7 @@ fn an_unknown_number_is_absent_from_a_closed_enum_and_kept_by_an_open_one() {
 }
 
 #[test]
-fn packed_and_unpacked_pieces_make_one_list() {
+fn packed_and_unpacked_parts_make_one_list() {
     for syntax in ["proto2", "proto3"] {
         let schema = schema(syntax, "message M { repeated int32 n = 1; }");
         let unknown = field(9, b"skipped");

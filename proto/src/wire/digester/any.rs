@@ -1,45 +1,45 @@
 //! Digests the message inside an `Any`.
 //!
-//! The payload has a digester of its own, so whatever is wrong with it costs only this `Any`.
+//! The payload has a digester of its own, so an error in it does not affect the outer message.
 
-use super::digester::Digester;
-use super::plan::{Cases, Plan};
-use super::{Limits, MAX_DEPTH, code};
+use super::Digester;
 use crate::binary::Output;
 use crate::schema::is_full_name;
+use crate::wire::plan::{Cases, Plan};
+use crate::wire::{Limits, MAX_DEPTH, code};
 
-/// A longer name is neither looked up nor recorded.
+/// A longer type name is neither looked up nor recorded.
 const MAX_NAME_BYTES: usize = 256;
-/// How much of a payload is held while its type is still to come.
-pub(super) const MAX_EARLY_BYTES: u64 = 64 << 10;
-/// Stands for a URL that does not end in the name of a type.
+/// The largest payload that is buffered if it comes before its type URL.
+pub(in crate::wire) const MAX_BUFFERED_BYTES: u64 = 64 << 10;
+/// The name that is recorded for a URL that does not end in the name of a type.
 const NO_NAME: &str = "?";
 
 /// An `Any` whose end has not come yet.
 pub(super) struct OpenAny {
-    /// A position in [`Plan::types`].
-    shape: usize,
+    /// An index into [`Plan::types`].
+    type_index: usize,
     /// How many messages are open, this one included.
     depth: usize,
-    /// What is left for the payload's digest.
+    /// The limits that remain for the payload's digest.
     limits: Limits,
     url: Option<Url>,
     payload: Payload,
 }
 
-/// What matters of a type's URL: the part after its last slash.
+/// The part of a type URL after its last slash.
 #[derive(Default)]
 struct Url {
     has_slash: bool,
-    /// Cut one byte past the limit.
+    /// The name is cut one byte past the limit, so that an overlong one can be recognised.
     name: Vec<u8>,
 }
 
 enum Payload {
     Empty,
-    /// It came before the URL.
-    Held(Vec<u8>),
-    Read {
+    /// The payload came before the URL, so its type is not known yet.
+    Buffered(Vec<u8>),
+    Decoding {
         case: usize,
         size: u64,
         digester: Box<Digester>,
@@ -48,8 +48,8 @@ enum Payload {
 }
 
 impl OpenAny {
-    pub(super) fn new(shape: usize, depth: usize, limits: Limits) -> Self {
-        Self { shape, depth, limits, url: None, payload: Payload::Empty }
+    pub(super) fn new(type_index: usize, depth: usize, limits: Limits) -> Self {
+        Self { type_index, depth, limits, url: None, payload: Payload::Empty }
     }
 
     pub(super) fn begin_url(&mut self) {
@@ -69,15 +69,15 @@ impl OpenAny {
     pub(super) fn begin_payload(&mut self, plan: &Plan, size: u64) {
         self.payload = match self.url {
             _ if size == 0 => Payload::Empty,
-            None if size <= MAX_EARLY_BYTES => Payload::Held(Vec::new()),
-            _ => self.reader(plan, size),
+            None if size <= MAX_BUFFERED_BYTES => Payload::Buffered(Vec::new()),
+            _ => self.decode_payload(plan, size),
         };
     }
 
     pub(super) fn extend_payload(&mut self, plan: &Plan, bytes: &[u8]) {
         match &mut self.payload {
-            Payload::Held(held) => held.extend_from_slice(bytes),
-            Payload::Read { digester, .. } => {
+            Payload::Buffered(buffered) => buffered.extend_from_slice(bytes),
+            Payload::Decoding { digester, .. } => {
                 if digester.feed(plan, bytes).is_err() {
                     self.payload = Payload::Skipped;
                 }
@@ -86,21 +86,22 @@ impl OpenAny {
         }
     }
 
-    /// Writes the packed message, or else the name of its type.
+    /// Writes the payload's digest or, if it could not be decoded, the name of its type.
     pub(super) fn close(mut self, plan: &Plan, digest: &mut Vec<u8>) {
         match &mut self.payload {
-            Payload::Empty => self.payload = self.reader(plan, 0),
-            Payload::Held(held) => {
-                let held = std::mem::take(held);
-                self.payload = self.reader(plan, held.len() as u64);
-                self.extend_payload(plan, &held);
+            Payload::Empty => self.payload = self.decode_payload(plan, 0),
+            Payload::Buffered(buffered) => {
+                let buffered = std::mem::take(buffered);
+                self.payload = self.decode_payload(plan, buffered.len() as u64);
+                self.extend_payload(plan, &buffered);
             }
-            Payload::Read { .. } | Payload::Skipped => {}
+            Payload::Decoding { .. } | Payload::Skipped => {}
         }
-        let (cases, known) = (self.cases(plan), self.case(plan));
+        let cases = self.cases(plan);
+        let known = self.case(plan);
         let Some(url) = &self.url else { return };
-        // A second URL may have named another type than the payload was read as.
-        if let Payload::Read { case, size, digester } = &mut self.payload
+        // A later URL may name a different type from the one that the payload was decoded as.
+        if let Payload::Decoding { case, size, digester } = &mut self.payload
             && known == Some(*case)
             && let Ok(entries) = digester.finish(plan)
         {
@@ -116,22 +117,24 @@ impl OpenAny {
     }
 
     fn cases<'p>(&self, plan: &'p Plan) -> &'p Cases {
-        plan.types[self.shape].cases.as_ref().expect("only an `Any` with cases is opened")
+        plan.types[self.type_index].cases.as_ref().expect("only an `Any` with cases is opened")
     }
 
+    /// The index of the case that the URL names.
     fn case(&self, plan: &Plan) -> Option<usize> {
         self.cases(plan).by_type.get(self.url.as_ref()?.name()?).copied()
     }
 
-    fn reader(&self, plan: &Plan, size: u64) -> Payload {
-        let case = self.case(plan).filter(|_| self.depth <= MAX_DEPTH);
-        match case.map(|case| (case, self.cases(plan).list[case].shape)) {
-            Some((case, Some(shape))) => {
-                let digester = Box::new(Digester::nested(plan, shape, self.depth, self.limits));
-                Payload::Read { case, size, digester }
-            }
-            _ => Payload::Skipped,
+    /// Starts to decode a payload of `size` bytes, if its type is known and recorded.
+    fn decode_payload(&self, plan: &Plan, size: u64) -> Payload {
+        if self.depth <= MAX_DEPTH
+            && let Some(case) = self.case(plan)
+            && let Some(type_index) = self.cases(plan).list[case].type_index
+        {
+            let digester = Digester::for_payload(plan, type_index, self.depth, self.limits);
+            return Payload::Decoding { case, size, digester: Box::new(digester) };
         }
+        Payload::Skipped
     }
 }
 
@@ -140,15 +143,17 @@ impl Url {
         str::from_utf8(&self.name).ok().filter(|name| name.len() <= MAX_NAME_BYTES)
     }
 
-    /// The URL is text from the wire, so only what has the form `…/package.Message` is recorded.
+    /// The name to record for an unknown type. The URL could hold private text, so it is recorded
+    /// only if it has the form `…/package.Message`.
     fn unknown_name(&self) -> &str {
-        let is_type = |name: &&str| {
+        let is_type = |name: &str| {
             let message = name.rsplit_once('.').map_or("", |(_, message)| message);
             is_full_name(name) && message.starts_with(|first: char| first.is_ascii_uppercase())
         };
         match self.name() {
             Some("") if !self.has_slash => "",
-            name => name.filter(|_| self.has_slash).filter(is_type).unwrap_or(NO_NAME),
+            Some(name) if self.has_slash && is_type(name) => name,
+            _ => NO_NAME,
         }
     }
 }

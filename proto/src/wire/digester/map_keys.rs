@@ -1,18 +1,18 @@
-//! Removes the entries of a map that a later one with the same key replaces.
+//! Applies protobuf's rule that the last entry of a map key wins.
 
 use std::ops::Range;
 
-use super::plan::Kind;
 use crate::IntEncoding::{Int32, Sint32, Uint32};
+use crate::wire::plan::Kind;
 
-/// Tells the keys of a map apart without holding their text. It never reaches a digest.
+/// An integer key, or the hash of a string key. It is only compared, and never written to a digest.
 ///
-/// The default is that of an absent key, which equals zero, false and the empty string.
+/// The default stands for an absent key, which equals zero, false and the empty string.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Key(u64);
+pub(super) struct MapKey(u64);
 
-impl Key {
-    /// The key behind a tag. A string starts empty.
+impl MapKey {
+    /// The key that a token holds. A string key starts empty, and grows by [`Self::extend`].
     pub(super) fn new(kind: &Kind, bits: u64) -> Self {
         Self(match kind {
             Kind::Bool => u64::from(bits != 0),
@@ -31,24 +31,24 @@ impl Key {
     }
 }
 
-/// A map's entry in a digest.
+/// A map entry, and the bytes that it takes in the digest.
 pub(super) struct KeyedEntry {
     pub(super) field: usize,
-    pub(super) key: Key,
+    pub(super) key: MapKey,
     pub(super) bytes: Range<usize>,
 }
 
-/// Leaves in `digest` only the last of one message's `entries` for each key.
+/// Removes from `digest` each of one message's `entries` whose key comes again later.
 pub(super) fn remove_replaced(entries: &mut [KeyedEntry], digest: &mut Vec<u8>) {
     entries.sort_unstable_by_key(|entry| (entry.field, entry.key, entry.bytes.start));
     let pairs = entries.windows(2);
     let replaced =
         pairs.filter(|pair| (pair[0].field, pair[0].key) == (pair[1].field, pair[1].key));
-    let mut holes: Vec<_> = replaced.map(|pair| pair[0].bytes.clone()).collect();
-    holes.sort_unstable_by_key(|hole| hole.start);
-    let Some(mut length) = holes.first().map(|hole| hole.start) else { return };
-    for (at, hole) in holes.iter().enumerate() {
-        let kept = hole.end..holes.get(at + 1).map_or(digest.len(), |next| next.start);
+    let mut gaps: Vec<_> = replaced.map(|pair| pair[0].bytes.clone()).collect();
+    gaps.sort_unstable_by_key(|gap| gap.start);
+    let Some(mut length) = gaps.first().map(|gap| gap.start) else { return };
+    for (at, gap) in gaps.iter().enumerate() {
+        let kept = gap.end..gaps.get(at + 1).map_or(digest.len(), |next| next.start);
         digest.copy_within(kept.clone(), length);
         length += kept.len();
     }
