@@ -1,15 +1,15 @@
-//! `seffer demo`.
+//! `seffer demo` records the case study, learns its model, and tests a prediction.
 
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use seffer_files::Scratch;
 use seffer_model::units::{bytes, count, number, seconds};
-use seffer_model::{Detail, Model, Prediction, Question};
+use seffer_model::{Behaviour, Detail, Model, Prediction, Question};
 use seffer_testbed::demo::{Measured, record};
 use seffer_testbed::fileshare::{FileShare, Workload};
-use seffer_trace::Reader;
-use seffer_trace::Recording;
+use seffer_trace::{Reader, Recording};
+use tokio::runtime::Runtime;
 
 use super::export::{Target, export};
 use super::learn::learn;
@@ -19,7 +19,7 @@ use crate::files::{self, Kind, Output};
 use crate::signals;
 use crate::table::Table;
 
-/// The files in the upload that is predicted; the recorded ones have 1 to 8.
+/// The predicted upload has this many files. The recorded ones have 1 to 8.
 const LARGE_UPLOAD: usize = 200;
 
 #[derive(clap::Args)]
@@ -55,13 +55,11 @@ pub(crate) fn run(args: Args) -> Result<()> {
     }
     signals::clean_up_before_dying()?;
     let scratch = Scratch::new().context("cannot make a temporary folder")?;
-    let runtime = tokio::runtime::Runtime::new()?;
+    let runtime = Runtime::new()?;
     let mut workload = Workload::new(args.seed);
 
-    note(format_args!(
-        "recording {} to a file-sharing service on loopback",
-        count(args.uploads.into(), "upload")
-    ));
+    let uploads = count(args.uploads.into(), "upload");
+    note(format_args!("recording {uploads} to a file-sharing service on loopback"));
     let uploads = console::progress("uploading", args.uploads.into()).wrap_iter(0..args.uploads);
     runtime.block_on(record(scratch.path(), &trace, uploads.map(|_| workload.upload())))?;
     note("learning its behaviour from the calls alone");
@@ -71,34 +69,39 @@ pub(crate) fn run(args: Args) -> Result<()> {
     report(&model, &model_file, page_output, args.seed)?;
     console::print(format_args!("\n{}\n", model.show(Detail::Outline)))?;
 
-    // A fresh start of the services knows none of the recorded files, so neither may the upload.
-    let upload = Workload::new(!args.seed).upload_of(LARGE_UPLOAD);
-    let operation = model.find(FileShare::METHOD)?.operation.clone();
-    let request = model.schema.characterise(model.types(&operation).0, &upload.encode());
-    let mut question = Question::new(operation).with_request(request);
-    question.seed = args.seed;
-    let prediction = model.predict(&question)?;
-    let check = scratch.path().join("check.trace");
-    runtime.block_on(record(scratch.path(), &check, [upload].into_iter()))?;
-    console::print(side_by_side(&model, &prediction, &Measured::from(&Recording::read(&check)?)))?;
+    let prediction = test_prediction(&model, &runtime, scratch.path(), args.seed)?;
 
     note("");
     prediction.warnings.iter().for_each(console::warn);
-    note(format_args!(
-        "wrote {}, {} and the Palladio project {}",
-        trace.display(),
-        model_file.display(),
-        project.display()
-    ));
-    note(format_args!(
-        "try: seffer predict {} {} --set 'len(files[])=2000000'",
-        files::quoted(&model_file),
-        FileShare::METHOD
-    ));
+    let written = format!("{}, {}", trace.display(), model_file.display());
+    note(format_args!("wrote {written} and the Palladio project {}", project.display()));
+    let predict = format!("seffer predict {} {}", files::quoted(&model_file), FileShare::METHOD);
+    note(format_args!("try: {predict} --set 'len(files[])=2000000'"));
     Ok(console::print(format_args!("\nthe report, for a browser: {}\n", page.display()))?)
 }
 
-/// The demo's files have the names that users give to their own traces and models.
+/// Predicts a large upload, then makes it, and prints the two side by side.
+fn test_prediction(
+    model: &Model,
+    runtime: &Runtime,
+    scratch: &Path,
+    seed: u64,
+) -> Result<Prediction> {
+    // The services start afresh and know none of the recorded files, so the upload has new ones.
+    let upload = Workload::new(!seed).upload_of(LARGE_UPLOAD);
+    let behaviour = model.find(FileShare::METHOD)?;
+    let request = model.schema.characterise(model.types(&behaviour.operation).0, &upload.encode());
+    let mut question = Question::new(behaviour.operation.clone()).with_request(request);
+    question.seed = seed;
+    let prediction = model.predict(&question)?;
+    let trace = scratch.join("check.trace");
+    runtime.block_on(record(scratch, &trace, [upload].into_iter()))?;
+    let measured = Measured::from(&Recording::read(&trace)?);
+    console::print(side_by_side(behaviour, &prediction, &measured))?;
+    Ok(prediction)
+}
+
+/// Users give their own traces and models the same names as the demo does, so the content decides.
 fn is_of_another_service(path: &Path) -> bool {
     let Ok(mut trace) = Reader::open(path) else {
         return files::read_model(path).is_ok_and(|model| model.find(FileShare::METHOD).is_err());
@@ -108,15 +111,11 @@ fn is_of_another_service(path: &Path) -> bool {
     trace.taps().first().is_none_or(|tap| *tap.callee != *FileShare::NAME)
 }
 
-fn side_by_side(model: &Model, prediction: &Prediction, measured: &Measured) -> Table {
+fn side_by_side(upload: &Behaviour, prediction: &Prediction, measured: &Measured) -> Table {
     let mut table = Table::new(1);
     let title = format!("an upload of {LARGE_UPLOAD} files");
     table.row([&title, "calls predicted", "measured", "  bytes predicted", "measured"]);
-    let called = model
-        .find(FileShare::METHOD)
-        .into_iter()
-        .flat_map(|upload| upload.calls())
-        .map(|call| &call.operation);
+    let called = upload.calls().map(|call| &call.operation);
     let mut operations = Vec::new();
     for operation in called.chain(measured.operations.keys()) {
         if !operations.contains(&operation) {
@@ -124,13 +123,8 @@ fn side_by_side(model: &Model, prediction: &Prediction, measured: &Measured) -> 
             let load = prediction.operations.get(operation).copied().unwrap_or_default();
             let (calls, sent) = measured.operations.get(operation).copied().unwrap_or_default();
             let name = format!("{}/{}", operation.short_service(), operation.short_method());
-            table.row([
-                name,
-                number(load.calls),
-                calls.to_string(),
-                bytes(load.request_bytes),
-                bytes(sent),
-            ]);
+            let predicted_bytes = bytes(load.request_bytes);
+            table.row([name, number(load.calls), calls.to_string(), predicted_bytes, bytes(sent)]);
         }
     }
     table.row(["response time".to_owned(), seconds(prediction.seconds), seconds(measured.seconds)]);

@@ -1,21 +1,23 @@
-//! `seffer drive`.
+//! `seffer drive` sends a load, and prints how it was answered.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use seffer_model::units::seconds;
 use seffer_testbed::Setup;
-use seffer_testbed::drive::{Driver, Figures, Load, Report};
+use seffer_testbed::drive::{Driver, Load, Report, Statistics};
 use serde_json::{Map, Value, json};
 
 use crate::console::{note, print, warn};
 use crate::table::Table;
 use crate::units::{count, number};
-use crate::{Exit, files, runtime, signals};
+use crate::{Exit, runtime, signals};
 
 const PERCENTILES: [f64; 5] = [50.0, 90.0, 99.0, 99.9, 100.0];
+const PROGRESS_INTERVAL: Duration = Duration::from_millis(250);
 
 #[derive(clap::Args)]
 #[command(after_help = "Example: seffer drive seffer.toml --rate 200 --warm-up 5s --for 1m")]
@@ -46,7 +48,7 @@ pub(crate) struct Args {
     /// Send to this address, and not to the config's
     #[arg(long, value_name = "ADDR")]
     to: Option<String>,
-    /// Print the figures as JSON
+    /// Print the results as JSON
     #[arg(long)]
     json: bool,
     /// Seeds the requests and their content
@@ -60,25 +62,15 @@ fn rate(text: &str) -> Result<f64, &'static str> {
 
 pub(crate) fn run(args: Args) -> Result<()> {
     let report = runtime::block_on(drive(&args))?;
-    match args.json {
-        true => print(format_args!("{}\n", json(&report)))?,
-        false => print(table(&report))?,
-    }
-    for figures in &report.workloads {
-        for (status, (calls, message)) in &figures.errors {
-            let said = if message.is_empty() {
-                String::new()
-            } else {
-                format!("; the first said: {message}")
-            };
-            warn(format_args!(
-                "{}: {} ended with {status}{said}",
-                figures.method,
-                count(*calls, "call")
-            ));
+    print(if args.json { format!("{}\n", json(&report)) } else { table(&report).to_string() })?;
+    for Statistics { method, errors, .. } in &report.workloads {
+        for (status, (calls, message)) in errors {
+            let said = if message.is_empty() { "" } else { "; the first said: " };
+            let calls = count(*calls, "call");
+            warn(format_args!("{method}: {calls} ended with {status}{said}{message}"));
         }
     }
-    let any_answered = report.workloads.iter().any(|figures| figures.failed() < figures.calls());
+    let any_answered = report.workloads.iter().any(|workload| workload.failed() < workload.calls());
     ensure!(any_answered, Exit(1, "no measured call succeeded".into()));
     Ok(())
 }
@@ -87,97 +79,73 @@ async fn drive(args: &Args) -> Result<Report> {
     let mut setup = Setup::load(&args.config, args.to.as_deref(), None).await?;
     setup.warnings.iter().for_each(warn);
     if let Some(path) = &args.requests {
-        let content = match path.extension().is_some_and(|extension| extension == "bin") {
-            true => {
-                std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?
-            }
-            false => files::read_text(path)?.into_bytes(),
-        };
-        setup.replay(path, &content)?;
+        setup.replay(path)?;
     }
-    let mut load = Load::default();
-    (load.rate, load.callers, load.connections) =
-        (args.rate, args.concurrency.into(), args.connections.into());
-    (load.calls, load.duration, load.seed) = (args.calls, args.duration, args.seed);
-    load.warm_up = args.warm_up.unwrap_or_default();
-    let interruption = signals::interruption()?;
-    let driver = Driver::connect(setup, load, |text| note(text)).await?;
-
-    let line =
-        ProgressBar::no_length().with_style(ProgressStyle::with_template("{elapsed} {msg}")?);
-    let line = line.with_finish(ProgressFinish::AndClear);
-    let show_progress = async {
-        loop {
-            tokio::time::sleep(Duration::from_millis(250)).await;
-            if !line.is_hidden() {
-                let total =
-                    |of: fn(&Figures) -> u64| driver.report().workloads.iter().map(of).sum::<u64>();
-                line.set_message(format!(
-                    "{} measured, {} failed",
-                    count(total(Figures::calls), "call"),
-                    total(Figures::failed)
-                ));
-            }
-        }
+    let load = Load {
+        rate: args.rate,
+        callers: args.concurrency.into(),
+        connections: args.connections.into(),
+        warm_up: args.warm_up.unwrap_or_default(),
+        calls: args.calls,
+        duration: args.duration,
+        seed: args.seed,
     };
+    let interruption = signals::interruption()?;
+    let driver = Arc::new(Driver::connect(setup, load, |text| note(text)).await?);
     tokio::select! {
         () = driver.run() => {}
         () = interruption => {}
-        () = show_progress => {}
+        failure = show_progress(&driver) => failure?,
     }
     Ok(driver.report())
 }
 
-fn per_second(report: &Report, figures: &Figures) -> f64 {
-    if report.elapsed.is_zero() {
-        0.0
-    } else {
-        figures.calls() as f64 / report.elapsed.as_secs_f64()
+/// Keeps a line on the terminal up to date, until the future is dropped.
+async fn show_progress(driver: &Driver) -> Result<()> {
+    let style = ProgressStyle::with_template("{elapsed} {msg}")?;
+    let line = ProgressBar::no_length().with_style(style).with_finish(ProgressFinish::AndClear);
+    loop {
+        tokio::time::sleep(PROGRESS_INTERVAL).await;
+        if !line.is_hidden() {
+            let workloads = driver.report().workloads;
+            let calls = count(workloads.iter().map(Statistics::calls).sum(), "call");
+            let failed: u64 = workloads.iter().map(Statistics::failed).sum();
+            line.set_message(format!("{calls} measured, {failed} failed"));
+        }
     }
+}
+
+fn per_second(report: &Report, workload: &Statistics) -> f64 {
+    let elapsed = report.elapsed.as_secs_f64();
+    if elapsed > 0.0 { workload.calls() as f64 / elapsed } else { 0.0 }
 }
 
 fn table(report: &Report) -> Table {
     let mut table = Table::new(1);
-    table.row([
-        "operation",
-        "calls",
-        "errors",
-        "per second",
-        "mean",
-        "50%",
-        "90%",
-        "99%",
-        "99.9%",
-        "max",
-    ]);
-    for figures in &report.workloads {
-        let counts = [
-            figures.calls().to_string(),
-            figures.failed().to_string(),
-            number(per_second(report, figures)),
-        ];
-        let times = [figures.mean()]
-            .into_iter()
-            .chain(PERCENTILES.map(|percent| figures.percentile(percent)));
-        table.row([figures.method.to_string()].into_iter().chain(counts).chain(times.map(seconds)));
+    let times = ["mean", "50%", "90%", "99%", "99.9%", "max"];
+    table.row(["operation", "calls", "errors", "per second"].into_iter().chain(times));
+    for workload in &report.workloads {
+        let mut row = vec![workload.method.to_string()];
+        row.extend([workload.calls(), workload.failed()].map(|calls| calls.to_string()));
+        row.extend([number(per_second(report, workload)), seconds(workload.mean())]);
+        row.extend(PERCENTILES.map(|percent| seconds(workload.percentile(percent))));
+        table.row(row);
     }
     table
 }
 
 fn json(report: &Report) -> Value {
-    let workload = |figures: &Figures| {
-        let errors =
-            figures.errors.iter().map(|(status, (calls, _))| (status.to_string(), json!(calls)));
-        let percentiles =
-            PERCENTILES.map(|percent| (percent.to_string(), json!(figures.percentile(percent))));
+    let workloads = report.workloads.iter().map(|workload| {
+        let errors = workload.errors.iter().map(|(status, (n, _))| (status.to_string(), json!(n)));
+        let percentiles = PERCENTILES.map(|p| (p.to_string(), json!(workload.percentile(p))));
         json!({
-            "operation": figures.method,
-            "calls": figures.calls(),
+            "operation": workload.method,
+            "calls": workload.calls(),
             "errors": Map::from_iter(errors),
-            "per_second": per_second(report, figures),
-            "mean_seconds": figures.mean(),
+            "per_second": per_second(report, workload),
+            "mean_seconds": workload.mean(),
             "percentiles": Map::from_iter(percentiles),
         })
-    };
-    json!({"seconds": report.elapsed.as_secs_f64(), "workloads": Vec::from_iter(report.workloads.iter().map(workload))})
+    });
+    json!({"seconds": report.elapsed.as_secs_f64(), "workloads": workloads.collect::<Value>()})
 }

@@ -1,17 +1,18 @@
-//! `seffer explore`.
+//! `seffer explore` models a component with requests that the learner chooses.
 
 use std::fs::File;
 use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use anyhow::{Context, Result, bail, ensure};
 use seffer_agent::Options;
-use seffer_model::{Action, Model};
-use seffer_proto::printable;
+use seffer_model::{Action, Expr, Model};
+use seffer_proto::{Status, printable};
 use seffer_testbed::Setup;
-use seffer_testbed::explore::strategy::Exploration;
-use seffer_testbed::explore::{self, Ending, Fault, Incident, Limits, Outcome};
+use seffer_testbed::active_learning::Exploration;
+use seffer_testbed::explore::{self, Incident, IncidentKind, Limits, Outcome, StopReason};
 use tokio::runtime::Runtime;
 
 use crate::console::{note, warn};
@@ -43,9 +44,9 @@ pub(crate) struct Args {
 
 pub(crate) fn run(args: Args) -> Result<()> {
     // The taps and stubs must go on while this thread learns.
-    let threads =
+    let runtime =
         tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
-    let setup = threads.block_on(Setup::load(&args.config, None, None))?;
+    let setup = runtime.block_on(Setup::load(&args.config, None, None))?;
     setup.warnings.iter().for_each(warn);
     let (trace, kind) = match &args.trace {
         Some(trace) => (trace.clone(), Kind::Trace),
@@ -54,85 +55,81 @@ pub(crate) fn run(args: Args) -> Result<()> {
     Output::check(&trace, kind, args.force, setup.inputs())?;
     let output = Output::claim(&args.output, Kind::Model, args.force, setup.inputs())?;
     let name = args.output.display();
-    ensure!(
-        files::location(&trace) != files::location(&args.output),
-        "{name} is the trace; name another file for the model"
-    );
-    let Outcome { model, requests, ending, .. } = explore(threads, setup, &args, &trace)?;
+    let is_same = files::location(&trace) == files::location(&args.output);
+    ensure!(!is_same, "{name} is the trace; name another file for the model");
+    let Outcome { model, requests, reason } = explore(runtime, setup, &args, &trace)?;
     let sent = count(requests as u64, "request");
     if let Some(model) = &model {
         output.write(&model.to_json())?;
         warn_of_refusals(model);
     }
-    match ending {
-        Ending::Incident(incident) => return report(&incident, requests, &args, model.is_some()),
+    match reason {
+        StopReason::Incident(incident) => {
+            return report(&incident, requests, &args, model.is_some());
+        }
         _ if model.is_none() => {
             bail!("stopped before any request was answered, so there is no model")
         }
-        Ending::Settled => note(format_args!("the model has stopped changing after {sent}")),
-        Ending::Spent => {
-            warn(format_args!("the model was still changing after {sent}; allow more with --calls"))
+        StopReason::Converged => note(format_args!("the model has stopped changing after {sent}")),
+        StopReason::BudgetSpent => {
+            warn(format_args!(
+                "the model was still changing after {sent}; allow more with --calls"
+            ));
         }
-        _ => warn(format_args!("stopped after {sent}, while the model was still changing")),
+        StopReason::Interrupted => {
+            warn(format_args!("stopped after {sent}, while the model was still changing"));
+        }
     }
-    note(format_args!(
-        "the calls are in {}; read the model with `seffer show {name}`",
-        trace.display()
-    ));
+    let trace = trace.display();
+    note(format_args!("the calls are in {trace}; read the model with `seffer show {name}`"));
     Ok(())
 }
 
-fn explore(threads: Runtime, setup: Setup, args: &Args, trace: &Path) -> Result<Outcome> {
-    let mut limits = Limits::default();
-    (limits.calls, limits.seed) = (args.calls as usize, args.seed);
+fn explore(runtime: Runtime, setup: Setup, args: &Args, trace: &Path) -> Result<Outcome> {
+    let limits = Limits { requests: args.calls as usize, seed: args.seed, stop: Arc::default() };
     let stop = limits.stop.clone();
-    let interruption = threads.block_on(async { signals::interruption() })?;
-    threads.spawn(async move {
+    let interruption = runtime.block_on(async { signals::interruption() })?;
+    runtime.spawn(async move {
         interruption.await;
         note("stopping once this request is answered, or `drive.timeout` is over");
         stop.store(true, Ordering::Relaxed);
     });
+    let show_round = |Exploration { model, requests, .. }: &Exploration| {
+        let sites = model.behaviours.iter().flat_map(|behaviour| behaviour.calls()).count();
+        let sites = count(sites as u64, "call site");
+        let sent = count(*requests as u64, "request");
+        note(format_args!("{sent} of at most {}: {sites} found", args.calls));
+    };
     let options = Options::default().overwrite(true).on_warning(|text| warn(text));
-    let outcome = explore::run(
-        &threads,
-        setup,
-        trace,
-        options,
-        &limits,
-        |Exploration { model, requests, .. }| {
-            let sites =
-                model.behaviours.iter().map(|behaviour| behaviour.calls().count() as u64).sum();
-            note(format_args!(
-                "{} of at most {}: {} found",
-                count(*requests as u64, "request"),
-                args.calls,
-                count(sites, "call site")
-            ));
-        },
-    );
-    threads.shutdown_background();
+    let outcome = explore::run(&runtime, setup, trace, options, &limits, show_round);
+    runtime.shutdown_background();
     Ok(outcome?)
 }
 
+/// Warns of each entry operation that never answered with `OK`.
 fn warn_of_refusals(model: &Model) {
+    let ok = Expr::from(Status::OK).to_string();
     for entry in model.behaviours.iter().filter(|behaviour| behaviour.outside_rate > 0.0) {
-        let statuses = Vec::from_iter(entry.walk().filter_map(|step| match &step.action {
-            Action::Return { status, .. } => Some(status.rule.to_string()),
-            _ => None,
-        }));
-        if !statuses.iter().any(|status| status.contains("\"OK\"")) {
-            warn(format_args!(
-                "{} answered every request with {}; `seffer drive` prints its reason, and `fields` or `drive.metadata` may help",
-                model.label(&entry.operation),
-                statuses.join(" or ")
-            ));
+        let mut statuses = Vec::new();
+        for step in entry.walk() {
+            if let Action::Return { status, .. } = &step.action {
+                statuses.push(status.rule.to_string());
+            }
+        }
+        if !statuses.iter().any(|status| status.contains(&ok)) {
+            let label = model.label(&entry.operation);
+            let statuses = statuses.join(" or ");
+            let advice =
+                "`seffer drive` prints its reason, and `fields` or `drive.metadata` may help";
+            warn(format_args!("{label} answered every request with {statuses}; {advice}"));
         }
     }
 }
 
-/// Nothing marks a file as a saved request, so none is replaced: the name gets a number instead.
+/// A saved request cannot be told from a user's file, so a name that is taken gets a number.
 fn save_request(model: &Path, body: &[u8]) -> Result<PathBuf> {
-    let (mut path, mut number) = (model.with_extension("request.bin"), 1);
+    let mut path = model.with_extension("request.bin");
+    let mut number = 1;
     loop {
         match File::create_new(&path).and_then(|mut file| file.write_all(body)) {
             Ok(()) => return Ok(path),
@@ -144,26 +141,18 @@ fn save_request(model: &Path, body: &[u8]) -> Result<PathBuf> {
 }
 
 fn report(incident: &Incident, nth: usize, args: &Args, has_model: bool) -> Result<()> {
-    let (output, config) = (&args.output, args.config.display());
-    let Incident { fault, component, method, description, body, .. } = incident;
-    let saved = save_request(output, body)?;
-    let what = match fault {
-        Fault::Crashed => "crashed",
-        Fault::Hung => "gave no answer within the `timeout` of [drive]",
+    let Incident { kind, component, description, body } = incident;
+    let saved = save_request(&args.output, body)?;
+    let what = match kind {
+        IncidentKind::Crash => "crashed",
+        IncidentKind::Hang => "gave no answer within the `timeout` of [drive]",
     };
     let model = if has_model {
-        format!("the model so far is in {}", output.display())
+        format!("the model so far is in {}", args.output.display())
     } else {
         "there is no model yet".into()
     };
-    let request = format!("{component} {what} on request {nth}: {method} {description}");
-    let request = printable(&request);
-    bail!(Exit(
-        1,
-        format!(
-            "{request}\n\
-             send it again with `seffer drive {config} --requests {}`; {model}",
-            saved.display()
-        )
-    ))
+    let request = format!("{component} {what} on request {nth}: {description}");
+    let drive = format!("seffer drive {} --requests {}", args.config.display(), saved.display());
+    bail!(Exit(1, format!("{}\nsend it again with `{drive}`; {model}", printable(&request))))
 }

@@ -1,8 +1,9 @@
-//! `seffer stub`.
+//! `seffer stub` answers in place of the services that a component needs.
 
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
+use seffer_model::Behaviour;
 use seffer_testbed::Setup;
 use seffer_testbed::stub::{Place, Stubs};
 
@@ -26,25 +27,24 @@ pub(crate) struct Args {
 pub(crate) fn run(args: Args) -> Result<()> {
     let model = args.model.as_deref().map(files::read_model).transpose()?;
     runtime::block_on(async {
-        let mut setup =
-            Setup::load(&args.config, None, model.as_ref().map(|model| &model.schema)).await?;
+        let schema = model.as_ref().map(|model| &model.schema);
+        let mut setup = Setup::load(&args.config, None, schema).await?;
         setup.warnings.iter().for_each(warn);
-        let modelled: Option<Vec<_>> = model
-            .as_ref()
-            .map(|m| m.behaviours.iter().map(|b| b.operation.component.clone()).collect());
         let interruption = signals::interruption()?;
-        let stubs = Stubs::start(&mut setup, Place::InPlaceOfTaps, model, args.seed).await?;
+        let stubs =
+            Stubs::start(&mut setup, Place::InPlaceOfTaps, model.clone(), args.seed).await?;
+        let advice = "add a [[tap]] with `listen`, `callee` and `stub = true`";
         ensure!(
             !stubs.addresses.is_empty(),
-            "{}: there is no stub; add a [[tap]] with `listen`, `callee` and `stub = true`",
+            "{}: there is no stub; {advice}",
             args.config.display()
         );
         for (component, address) in &stubs.addresses {
             note(format_args!("listening on {address} as {component}"));
-            if modelled.as_ref().is_some_and(|known| !known.contains(component)) {
-                warn(format_args!(
-                    "the model has no component {component}; methods that it lacks get made-up replies"
-                ));
+            let is_other = |behaviour: &Behaviour| behaviour.operation.component != *component;
+            if model.as_ref().is_some_and(|model| model.behaviours.iter().all(is_other)) {
+                let effect = "methods that it lacks get made-up replies";
+                warn(format_args!("the model has no component {component}; {effect}"));
             }
         }
         note("stop with Ctrl-C");

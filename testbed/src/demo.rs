@@ -1,41 +1,20 @@
-//! The case study behind taps, set up through a config file as any service would be.
+//! Records the file-sharing system through taps, which a config file sets up as for any service.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
-use std::{fs, io};
+use std::fs;
+use std::path::Path;
 
-use seffer_agent::{Agent, Config, ConfigError, Options};
+use seffer_agent::{Agent, Config, Options};
 use seffer_proto::{Aspect, OperationId};
 use seffer_trace::Recording;
 
-use crate::fileshare::{self, Backend, Backends, Client, FileShare, PROTO, Socket, Upload};
+use crate::Error;
+use crate::fileshare::{Backend, Backends, Client, FileShare, PROTO, Socket, Upload};
 
-/// The demo could not run.
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    /// The config or the schema could not be written.
-    #[error("cannot write {}: {cause}", path.display())]
-    Write {
-        /// The file.
-        path: PathBuf,
-        /// Why not.
-        cause: io::Error,
-    },
-    /// A service failed.
-    #[error(transparent)]
-    Service(#[from] fileshare::Error),
-    /// The config could not be read back.
-    #[error(transparent)]
-    Config(#[from] ConfigError),
-    /// The agent failed.
-    #[error(transparent)]
-    Agent(#[from] seffer_agent::Error),
-}
-
-/// Starts the application behind taps, makes `uploads` one after another, and stops it again.
+/// Starts the system behind taps, sends `uploads` one after another, and stops it again.
 ///
-/// The calls go to `trace`, and the config and schema into the folder `scratch`. Earlier files of
-/// those names are replaced.
+/// The calls go to `trace`, and the config and schema go into the folder `scratch`. Earlier files
+/// of those names are replaced.
 ///
 /// # Errors
 /// If a file cannot be written, or loopback cannot be used.
@@ -45,34 +24,27 @@ pub async fn record(
     uploads: impl Iterator<Item = Upload>,
 ) -> Result<(), Error> {
     let backends = Backends::start()?;
+    // The business logic needs the addresses of the taps, and its own tap needs its address first.
     let socket = Socket::bind()?;
     let tap = |upstream, callee| {
-        format!(
-            "\n[[tap]]\nlisten = \"127.0.0.1:0\"\nupstream = \"{upstream}\"\ncallee = \"{callee}\"\n"
-        )
+        format!("[[tap]]\nlisten = '127.0.0.1:0'\nupstream = '{upstream}'\ncallee = '{callee}'\n")
     };
-    let mut config =
-        format!("protos = [\"fileshare.proto\"]\n{}", tap(socket.address, FileShare::NAME));
+    let mut config = "protos = ['fileshare.proto']\n".to_owned();
+    config += &tap(socket.address, FileShare::NAME);
     for backend in Backend::ALL {
-        config += &format!(
-            "{}caller = \"{}\"\n",
-            tap(backends.address(backend), backend.name()),
-            FileShare::NAME
-        );
+        config += &tap(backends.address(backend), backend.name());
+        config += &format!("caller = '{}'\n", FileShare::NAME);
     }
     for (name, text) in [("fileshare.proto", PROTO), ("seffer.toml", &config)] {
         let path = scratch.join(name);
-        fs::write(&path, text).map_err(|cause| Error::Write { path, cause })?;
+        fs::write(&path, text).map_err(|cause| Error::cannot("write", path.display(), cause))?;
     }
     let config = Config::load(&scratch.join("seffer.toml"))?;
     let agent = Agent::start(config, trace, Options::default().overwrite(true)).await?;
-    let addresses = agent.addresses();
-    let behind_tap = |wanted| {
-        addresses[1 + Backend::ALL.iter().take_while(|backend| **backend != wanted).count()]
-    };
-    let _logic = FileShare::start_on(socket, behind_tap);
+    let taps = agent.addresses();
+    let _logic = FileShare::serve(socket, FileShare::LARGE, |backend| taps[1 + backend as usize]);
 
-    let client = Client::new(addresses[0]);
+    let client = Client::new(taps[0]);
     for upload in uploads {
         backends.register_copyrights(&upload);
         client.upload(&upload).await?;
@@ -81,12 +53,12 @@ pub async fn record(
     Ok(())
 }
 
-/// What the uploads of a recording caused, to set beside a prediction.
+/// What the uploads of a recording caused, for comparison with a prediction.
 #[derive(Clone, Debug, Default)]
 pub struct Measured {
-    /// The time that they took.
+    /// The total response time of the uploads.
     pub seconds: f64,
-    /// The calls of each backend's operation, and the bytes of their requests.
+    /// For each backend's operation, the number of calls and the bytes of their requests.
     pub operations: BTreeMap<OperationId, (u64, f64)>,
 }
 

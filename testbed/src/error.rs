@@ -1,8 +1,9 @@
-//! Why the testbed could not do what it was asked to.
+//! The testbed's errors.
 
+use std::fmt::Display;
 use std::io;
 
-/// Why the testbed could not do what it was asked to. Each is worded for the user.
+/// Why the testbed could not do what it was asked to. Each message is worded for the user.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     /// A config or an experiment is wrong.
@@ -11,21 +12,22 @@ pub enum Error {
     /// A tap or a stub could not listen, or the trace could not be written.
     #[error(transparent)]
     Agent(#[from] seffer_agent::Error),
-    /// No connection could be made.
-    #[error("cannot reach {address}: {cause}; start the service, or correct its address")]
-    Unreachable {
-        /// Where it was looked for.
-        address: String,
-        /// Why it was not found.
-        cause: io::Error,
-    },
-    /// Another input is wrong, or a file cannot be used.
-    #[error("{0}")]
-    Input(String),
+    /// No connection could be made to this address.
+    #[error("cannot reach {0}: {1}; start the service, or correct its address")]
+    Unreachable(String, io::Error),
     /// The trace could not be read back.
     #[error(transparent)]
     Trace(#[from] seffer_trace::TraceError),
     /// No model could be learned.
     #[error(transparent)]
     Learn(#[from] seffer_learner::LearnError),
+    /// Any other failure, such as a wrong request or a file that cannot be used.
+    #[error("{0}")]
+    Other(String),
+}
+
+impl Error {
+    pub(crate) fn cannot(action: &str, object: impl Display, cause: impl Display) -> Self {
+        Self::Other(format!("cannot {action} {object}: {cause}"))
+    }
 }

@@ -1,23 +1,11 @@
-//! The testbed of seffer: it makes the workload itself.
+//! The testbed of seffer makes the workload itself, where recording only watches one.
 //!
-//! A [`Setup`] is a config with ranges for requests and replies. [`stub`] stands in for the
-//! services that a component needs, [`drive`] sends it requests, and [`explore`] does both and lets
-//! the learner choose them. [`measure`] runs experiments. [`fileshare`] and [`programs`] are systems
-//! to try all this on.
-//!
-//! ```no_run
-//! # async fn stand_in() -> Result<(), seffer_testbed::Error> {
-//! use seffer_testbed::Setup;
-//! use seffer_testbed::stub::{Place, Stubs};
-//!
-//! let mut setup = Setup::load("seffer.toml".as_ref(), None, None).await?;
-//! let _stubs = Stubs::start(&mut setup, Place::BehindTaps, None, 1).await?;
-//! // An agent with this config records the stubs' answers, for as long as they are kept.
-//! let config = setup.into_taps();
-//! # Ok(())
-//! # }
-//! ```
+//! A [`Setup`] is a config with ranges for requests and replies, from which [`inputs`] draws
+//! messages. [`stub`] answers in place of the services that a component needs, and [`drive`] sends
+//! requests to the component. [`explore`] does both, and lets [`active_learning`] choose the
+//! requests. [`measure`] runs experiments. [`fileshare`] is the system that the [`demo`] records.
 
+pub mod active_learning;
 pub mod demo;
 pub mod drive;
 mod error;
@@ -29,5 +17,12 @@ pub mod measure;
 mod setup;
 pub mod stub;
 
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
 pub use error::Error;
 pub use setup::Setup;
+
+/// Locks `mutex`, even if a task panicked while it held the lock.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

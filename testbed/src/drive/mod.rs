@@ -1,130 +1,126 @@
-//! Sends the workloads of a config, and measures how they are answered.
+//! The load generator sends the workloads of a config, and measures how they are answered.
 
-mod pace;
+mod open_loop;
 mod report;
-mod source;
+mod requests;
 
-use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::io::ErrorKind::{ConnectionRefused, NotFound};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use seffer_agent::Dialer;
 use tokio::task::JoinSet;
 
-pub use report::{Figures, Report};
+pub use report::{Report, Statistics};
 
-use crate::grpc::{Channel, Head};
+use crate::grpc::{Channel, RequestHead};
 use crate::setup::Workload;
-use crate::{Error, Setup};
-use source::Source;
+use crate::{Error, Setup, lock};
+use requests::RequestGenerator;
+
+/// The number of calls in a load that has no limit of its own and is not wholly replayed.
+const DEFAULT_CALLS: usize = 100;
 
 /// How requests are sent.
 #[derive(Clone, Debug)]
 pub struct Load {
-    /// An open loop: so many a second, whether or not earlier ones are answered.
+    /// The requests per second of an open loop, which does not wait for replies.
     pub rate: Option<f64>,
-    /// Without a rate, a closed loop: so many callers, each of which waits for its answer.
+    /// Without a rate the loop is closed, and each of these callers waits for its reply.
     pub callers: usize,
-    /// To each service.
+    /// The number of connections to each service.
     pub connections: usize,
-    /// What is sent in this time at the start is not measured.
+    /// Calls that begin within this time from the start are not measured.
     pub warm_up: Duration,
-    /// It ends after so many measured calls, or after so long, whichever comes first. With neither,
-    /// it sends each replayed request once, or else 100 requests.
+    /// The load ends after this many measured calls, or after `duration` if that comes first. With
+    /// neither limit, it sends each replayed request once, or else 100 requests.
     pub calls: Option<u64>,
-    /// See `calls`.
+    /// The longest time for which calls are measured.
     pub duration: Option<Duration>,
     /// Seeds the requests and their content.
     pub seed: u64,
 }
 
-impl Default for Load {
-    fn default() -> Self {
-        Self {
-            rate: None,
-            callers: 1,
-            connections: 1,
-            warm_up: Duration::ZERO,
-            calls: None,
-            duration: None,
-            seed: 1,
-        }
-    }
-}
-
-/// A load that is connected, and ready to be sent.
+/// A load that is connected and ready to be sent.
 pub struct Driver {
     load: Load,
     timeout: Duration,
-    /// For each workload.
+    /// Each workload has one route.
     routes: Vec<Route>,
-    source: Mutex<Source>,
+    requests: Mutex<RequestGenerator>,
     report: Mutex<Report>,
-    /// The calls that were begun after the warm-up, and all that were.
+    /// The number of calls that began after the warm-up.
     measured: AtomicU64,
-    begun: AtomicU64,
+    /// The number of all calls that began. It spreads them over the connections.
+    begun: AtomicUsize,
 }
 
 struct Route {
     channels: Arc<[Channel]>,
-    head: Head,
+    head: RequestHead,
 }
 
 impl Driver {
-    /// Connects to the services. `note` is told where requests go.
+    /// Connects to the services, and tells `note` where requests will go.
     ///
     /// # Errors
     /// If there is no workload, or a service cannot be reached.
-    pub async fn connect(
-        setup: Setup,
-        mut load: Load,
-        mut note: impl FnMut(&str),
-    ) -> Result<Arc<Self>, Error> {
-        setup.need_workloads()?;
-        let (metadata, mut routes) = (setup.client.metadata()?, Vec::<Route>::new());
-        for (at, workload) in setup.workloads.iter().enumerate() {
-            let channels =
-                match setup.workloads[..at].iter().position(|other| other.tap == workload.tap) {
-                    Some(earlier) => routes[earlier].channels.clone(),
-                    None => channels(&setup, workload, load.connections, &mut note).await?,
-                };
+    pub async fn connect(setup: Setup, mut load: Load, note: impl Fn(&str)) -> Result<Self, Error> {
+        setup.require_workloads()?;
+        let metadata = setup.client.metadata()?;
+        let mut routes: Vec<Route> = Vec::new();
+        for workload in &setup.workloads {
+            let mut earlier = setup.workloads.iter().zip(&routes);
+            let channels = match earlier.find(|(other, _)| other.tap == workload.tap) {
+                Some((_, route)) => route.channels.clone(),
+                None => {
+                    let (first, remark) = first_channel(&setup, workload).await?;
+                    note(&format!("sending to {}{remark}", first.dialer));
+                    let mut channels = vec![first];
+                    while channels.len() < load.connections {
+                        channels.push(Channel::connect(&channels[0].dialer).await?);
+                    }
+                    channels.into()
+                }
+            };
             routes.push(Route { head: channels[0].head(&workload.method, &metadata)?, channels });
         }
         if load.calls.is_none() && load.duration.is_none() {
-            let replayed: Option<usize> =
-                setup.workloads.iter().map(|w| Some(w.replayed.as_ref()?.len())).sum();
-            load.calls = Some(replayed.unwrap_or(100) as u64);
+            let replayed = setup.workloads.iter().map(|w| w.replayed.as_ref().map(Vec::len));
+            load.calls = Some(replayed.sum::<Option<usize>>().unwrap_or(DEFAULT_CALLS) as u64);
         }
-        let (timeout, (measured, begun)) = (setup.client.timeout, Default::default());
-        let report =
-            Mutex::new(Report::new(setup.workloads.iter().map(|workload| &workload.method)));
-        let source = Mutex::new(Source::new(setup, load.seed));
-        Ok(Arc::new(Self { load, timeout, routes, source, report, measured, begun }))
+        let timeout = setup.client.timeout;
+        let report = Mutex::new(Report::new(&setup.workloads));
+        let requests = Mutex::new(RequestGenerator::new(setup, load.seed));
+        Ok(Self { load, timeout, routes, requests, report, measured: 0.into(), begun: 0.into() })
     }
 
     /// Sends the load on the current tokio runtime. Dropping the future ends it.
     pub async fn run(self: &Arc<Self>) {
-        let (start, mut calls) = (Instant::now(), JoinSet::new());
+        let start = Instant::now();
         if let Some(rate) = self.load.rate {
-            return pace::open_loop(self, start, rate).await;
+            return open_loop::run(self, start, rate).await;
         }
+        let mut callers = JoinSet::new();
         for _ in 0..self.load.callers {
             let driver = self.clone();
-            calls.spawn(async move {
+            callers.spawn(async move {
                 while let Some(is_measured) = driver.admit(start.elapsed()) {
                     driver.call(start, None, is_measured).await;
                 }
             });
         }
-        calls.join_all().await;
+        callers.join_all().await;
     }
 
-    /// Of the calls that have ended so far.
+    /// The statistics of the calls that have ended so far.
     pub fn report(&self) -> Report {
         lock(&self.report).clone()
     }
 
-    /// Whether a call that is due so long after the start is measured; none if the load is over.
+    /// Counts a call that is due this long after the start, and returns whether it is measured.
+    /// Returns `None` if the load is over.
     fn admit(&self, due: Duration) -> Option<bool> {
         let Some(time) = due.checked_sub(self.load.warm_up) else { return Some(false) };
         let is_in_time = self.load.duration.is_none_or(|duration| time < duration);
@@ -132,75 +128,48 @@ impl Driver {
         (is_in_time && self.load.calls.is_none_or(|calls| nth < calls)).then_some(true)
     }
 
-    /// Makes the next call. It is timed from when it was `due`, so that a delay in sending counts.
+    /// Makes the next call, and times it from when it was `due`, or else from when it is sent.
     async fn call(&self, start: Instant, due: Option<Instant>, is_measured: bool) {
-        let (workload, body) = lock(&self.source).next();
-        let (Route { channels, head }, began) =
-            (&self.routes[workload], due.unwrap_or_else(Instant::now));
-        let channel =
-            &channels[self.begun.fetch_add(1, Ordering::Relaxed) as usize % channels.len()];
-        let ending = channel.call(head, body, self.timeout).await;
+        let (workload, body) = lock(&self.requests).next();
+        let began = due.unwrap_or_else(Instant::now);
+        let Route { channels, head } = &self.routes[workload];
+        let channel = &channels[self.begun.fetch_add(1, Ordering::Relaxed) % channels.len()];
+        let result = channel.call(head, body, self.timeout).await;
         let end = Instant::now();
         if is_measured {
-            lock(&self.report).add(
-                workload,
-                ending,
-                end - began,
-                (end - start).saturating_sub(self.load.warm_up),
-            );
+            let mut report = lock(&self.report);
+            report.workloads[workload].add(result, end - began);
+            report.elapsed = (end - start).saturating_sub(self.load.warm_up);
         }
     }
 }
 
-/// To the target, or to the workload's tap if that is running, or else to the service behind it.
-async fn channels(
+/// Connects to the config's `target`, or else to the workload's tap if that is running, or else to
+/// the service behind the tap. Also returns a remark for the user, which may be empty.
+async fn first_channel(
     setup: &Setup,
     workload: &Workload,
-    count: usize,
-    note: &mut impl FnMut(&str),
-) -> Result<Arc<[Channel]>, Error> {
-    let edge = workload.tap.map(|tap| &setup.edges[tap]).filter(|_| setup.client.target.is_none());
-    let folder = setup.path.parent().unwrap_or(&setup.path);
-    let tap = edge.and_then(|edge| {
-        Some((edge.listen.as_ref()?, setup.client.tls.as_ref().filter(|_| edge.has_tls)))
-    });
-    let tap = tap
-        .map(|(listen, tls)| Dialer::new(listen, tls, folder).map_err(|cause| setup.fault(&cause)))
-        .transpose()?;
-    let behind = edge.and_then(|edge| edge.upstream.as_ref()).or(setup.client.target.as_ref());
-    let is_down = |error: &Error| {
-        matches!(error, Error::Unreachable { cause, .. }
-        if matches!(cause.kind(), std::io::ErrorKind::ConnectionRefused | std::io::ErrorKind::NotFound))
-    };
-    let first = match &tap {
-        Some(tap) => Some(Channel::connect(tap).await),
-        None => None,
-    };
-    let (dialer, first) = match (tap.as_ref().zip(first), behind) {
-        (Some((tap, first)), _) if behind.is_none() || !first.as_ref().is_err_and(is_down) => {
-            (tap, first?)
-        }
-        (_, Some(behind)) => (behind, Channel::connect(behind).await?),
-        _ => {
-            let advice = "add a [[tap]] without a `caller`, a `target` under [drive], or --to";
-            return Err(Error::Input(format!(
-                "{}: there is no address to send this to; {advice}",
-                workload.place
-            )));
-        }
-    };
-    let is_past_tap = tap.as_ref().is_some_and(|tap| !std::ptr::eq(tap, dialer));
-    note(&format!(
-        "sending to {dialer}{}",
-        if is_past_tap { "; its tap is not running, so nothing is recorded" } else { "" }
-    ));
-    let mut channels = vec![first];
-    while channels.len() < count {
-        channels.push(Channel::connect(dialer).await?);
+) -> Result<(Channel, &'static str), Error> {
+    if let Some(target) = &setup.client.target {
+        return Ok((Channel::connect(target).await?, ""));
     }
-    Ok(channels.into())
-}
-
-fn lock<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
-    shared.lock().unwrap_or_else(PoisonError::into_inner)
+    let edge = workload.tap.map(|tap| &setup.edges[tap]);
+    let upstream = edge.and_then(|edge| edge.upstream.as_ref());
+    let mut remark = "";
+    if let Some(edge) = edge
+        && let Some(listen) = &edge.listen
+    {
+        let tls = if edge.has_tls { setup.client.tls.as_ref() } else { None };
+        let folder = setup.path.parent().unwrap_or(&setup.path);
+        let tap = Dialer::new(listen, tls, folder).map_err(|cause| setup.error(&cause))?;
+        match Channel::connect(&tap).await {
+            Err(Error::Unreachable(_, cause))
+                if upstream.is_some() && matches!(cause.kind(), ConnectionRefused | NotFound) => {}
+            connected => return Ok((connected?, "")),
+        }
+        remark = "; its tap is not running, so nothing is recorded";
+    }
+    let advice = "add a [[tap]] without a `caller`, a `target` under [drive], or --to";
+    let nowhere = || workload.error(&format!("there is no address to send this to; {advice}"));
+    Ok((Channel::connect(upstream.ok_or_else(nowhere)?).await?, remark))
 }

@@ -6,73 +6,65 @@ use std::time::Duration;
 use hdrhistogram::Histogram;
 use seffer_proto::{Name, Status};
 
-use crate::grpc::Ending;
+use crate::grpc::CallResult;
+use crate::setup::Workload;
 
-/// The calls that ended after the warm-up.
+/// The calls that began after the warm-up and have ended.
 #[derive(Clone, Debug)]
 pub struct Report {
-    /// From the end of the warm-up to that of the last call.
+    /// The time from the end of the warm-up to the end of the last call.
     pub elapsed: Duration,
-    /// For each workload.
-    pub workloads: Vec<Figures>,
+    /// The statistics of each workload, in the config's order.
+    pub workloads: Vec<Statistics>,
 }
 
-/// The calls of one workload.
+/// The response times and errors of one workload.
 #[derive(Clone, Debug)]
-pub struct Figures {
-    /// As in `pkg.Service/Method`.
+pub struct Statistics {
+    /// The method, as in `pkg.Service/Method`.
     pub method: Name,
-    /// For each error, how many ended with it, and the message of the first.
+    /// For each error status, how many calls ended with it, and the message of the first.
     pub errors: BTreeMap<Status, (u64, String)>,
-    /// Of all calls, in nanoseconds.
-    times: Histogram<u64>,
+    nanoseconds: Histogram<u64>,
 }
 
 impl Report {
-    pub(super) fn new<'a>(methods: impl Iterator<Item = &'a Name>) -> Self {
-        let figures = |method: &Name| Figures {
-            method: method.clone(),
+    pub(super) fn new(workloads: &[Workload]) -> Self {
+        let empty = |workload: &Workload| Statistics {
+            method: workload.method.clone(),
             errors: BTreeMap::new(),
-            times: Histogram::new(3).expect("three digits are allowed"),
+            nanoseconds: Histogram::new(3).expect("three digits are allowed"),
         };
-        Self { elapsed: Duration::ZERO, workloads: methods.map(figures).collect() }
-    }
-
-    pub(super) fn add(
-        &mut self,
-        workload: usize,
-        ending: Ending,
-        time: Duration,
-        elapsed: Duration,
-    ) {
-        let figures = &mut self.workloads[workload];
-        // The histogram grows to hold any time.
-        let _ = figures.times.record(time.as_nanos() as u64);
-        if ending.status != Status::OK {
-            figures.errors.entry(ending.status).or_insert((0, ending.message)).0 += 1;
-        }
-        self.elapsed = elapsed;
+        Self { elapsed: Duration::ZERO, workloads: workloads.iter().map(empty).collect() }
     }
 }
 
-impl Figures {
-    /// How many have ended.
-    pub fn calls(&self) -> u64 {
-        self.times.len()
+impl Statistics {
+    pub(super) fn add(&mut self, result: CallResult, time: Duration) {
+        // This cannot fail, because the histogram grows to hold any time.
+        let _ = self.nanoseconds.record(time.as_nanos() as u64);
+        if !result.status.is_ok() {
+            self.errors.entry(result.status).or_insert((0, result.message)).0 += 1;
+        }
     }
 
-    /// How many have ended with an error.
+    /// How many calls have ended.
+    pub fn calls(&self) -> u64 {
+        self.nanoseconds.len()
+    }
+
+    /// How many calls have ended with an error.
     pub fn failed(&self) -> u64 {
         self.errors.values().map(|(calls, _)| calls).sum()
     }
 
-    /// Their mean response time, in seconds.
+    /// The mean response time in seconds.
     pub fn mean(&self) -> f64 {
-        self.times.mean() / 1e9
+        self.nanoseconds.mean() / 1e9
     }
 
-    /// The seconds within which this percentage of them ended, to three digits.
+    /// The seconds within which this percentage of the calls ended, to three digits.
     pub fn percentile(&self, percent: f64) -> f64 {
-        self.times.value_at_percentile(percent) as f64 / 1e9
+        self.nanoseconds.value_at_percentile(percent) as f64 / 1e9
     }
 }

@@ -1,53 +1,52 @@
-//! The request that a service did not survive.
+//! Describes a request that made a service crash or hang.
 
+use bytes::Bytes;
 use seffer_model::units::number;
 use seffer_proto::{Aspect, Name, Scalar, Value};
 
-/// So many elements of a list are described.
-const SHOWN: usize = 8;
+/// Only this many elements of a list are described.
+const SHOWN_ELEMENTS: usize = 8;
 
 /// A request after which a service was gone, or which it did not answer.
 #[derive(Debug)]
 pub struct Incident {
     /// What happened.
-    pub fault: Fault,
+    pub kind: IncidentKind,
     /// The component that it happened to.
     pub component: Name,
-    /// What was called.
-    pub method: Name,
-    /// The request's figures, and the error that a stub was to give meanwhile.
+    /// The method, the request's variables, and any fault that was injected into a stub.
     pub description: String,
-    /// The request as it was sent: gRPC messages, each behind its prefix.
-    pub body: Vec<u8>,
+    /// The request as it was sent, with each gRPC message behind its prefix.
+    pub body: Bytes,
 }
 
 /// What happened to a service.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Fault {
+pub enum IncidentKind {
     /// It dropped the call, or took no connection afterwards.
-    Crashed,
+    Crash,
     /// It gave no answer in time.
-    Hung,
+    Hang,
 }
 
-/// The figures of a message, as in `{sizes: 3, image: 500 bytes}`.
+/// Describes a message as in `{sizes: 3, image: 500 bytes}`.
 pub(super) fn describe(value: &Value) -> String {
     match value {
         Value::Message(message) => {
             let set = message.fields.iter().filter(|(_, field)| *field != Value::Unset);
             let fields = set.map(|(name, field)| format!("{name}: {}", describe(field)));
-            format!("{{{}}}", Vec::from_iter(fields).join(", "))
+            format!("{{{}}}", fields.collect::<Vec<_>>().join(", "))
         }
         Value::List(list) => {
-            let more = (list.items.len() > SHOWN).then(|| format!("… {} in all", list.len()));
-            format!(
-                "[{}]",
-                Vec::from_iter(list.items.iter().take(SHOWN).map(describe).chain(more)).join(", ")
-            )
+            let mut shown: Vec<_> = list.items.iter().take(SHOWN_ELEMENTS).map(describe).collect();
+            if list.items.len() > SHOWN_ELEMENTS {
+                shown.push(format!("… {} in all", list.len()));
+            }
+            format!("[{}]", shown.join(", "))
         }
         Value::Length(bytes) => format!("{bytes} bytes"),
-        Value::Int(whole) => whole.to_string(),
-        Value::Uint(whole) => whole.to_string(),
+        Value::Int(integer) => integer.to_string(),
+        Value::Uint(integer) => integer.to_string(),
         single => match single.aspect(Aspect::Value) {
             Scalar::Category(text) => format!("{text:?}"),
             Scalar::Bool(flag) => flag.to_string(),

@@ -1,66 +1,63 @@
-//! Models a live component in isolation: starts taps and stubs, and sends what the learner asks for.
+//! Models a live component in isolation. This starts its taps and stubs, and sends it the requests
+//! that [`active_learning`] asks for.
 
 mod incident;
 mod live;
-pub mod strategy;
 
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
-use crate::explore::strategy::{Exploration, Terrain};
 use seffer_agent::Options;
 use seffer_model::{Action, Doubt, Expr, Model, Topic};
-use seffer_proto::{Name, OperationId, Shape, Status};
+use seffer_proto::{Name, OperationId, Schema, Shape, Status};
 use tokio::runtime::Runtime;
 
-pub use incident::{Fault, Incident};
+pub use incident::{Incident, IncidentKind};
 
+use crate::active_learning::{self, Exploration};
+use crate::inputs::InputSpace;
 use crate::{Error, Setup};
-use live::{Halt, Live};
+use live::{Abort, LiveSystem};
 
-/// How far to go.
+/// How far an exploration goes.
 #[derive(Clone, Debug)]
 pub struct Limits {
-    /// The most requests.
-    pub calls: usize,
+    /// The most requests that are sent.
+    pub requests: usize,
     /// Seeds the requests and the learner.
     pub seed: u64,
-    /// Ends the run after the current request, once it is set.
-    pub stop: Arc<std::sync::atomic::AtomicBool>,
+    /// Once this is set, the exploration ends after the current request.
+    pub stop: Arc<AtomicBool>,
 }
 
-impl Default for Limits {
-    fn default() -> Self {
-        Self { calls: 500, seed: 1, stop: Arc::default() }
-    }
-}
-
-/// How a run ended.
+/// The result of an exploration.
 #[derive(Debug)]
 pub struct Outcome {
-    /// None if no request was answered.
+    /// There is no model if no request was answered.
     pub model: Option<Model>,
-    /// How many were sent.
+    /// How many requests were sent.
     pub requests: usize,
-    /// Why no more were.
-    pub ending: Ending,
+    /// Why no more were sent.
+    pub reason: StopReason,
 }
 
-/// Why no more requests were sent.
+/// Why an exploration ended.
 #[derive(Debug)]
-pub enum Ending {
+pub enum StopReason {
     /// The model had stopped changing.
-    Settled,
-    /// The limit was reached.
-    Spent,
-    /// The caller asked for it.
-    Stopped,
-    /// The service crashed or hung.
+    Converged,
+    /// The limit on requests was reached.
+    BudgetSpent,
+    /// The caller set [`Limits::stop`].
+    Interrupted,
+    /// A service crashed or hung.
     Incident(Incident),
 }
 
-/// Explores the workloads of `setup`, and records to `trace`. Taps and stubs run on `runtime`,
-/// which needs threads of its own. `progress` is told of each round.
+/// Explores the workloads of `setup`, and records the calls to `trace`. Taps and stubs run on
+/// `runtime`, which needs threads of its own. `progress` is called after each round.
 ///
 /// # Errors
 /// If the config lacks something, a service cannot be reached, or the trace cannot be written.
@@ -72,39 +69,30 @@ pub fn run(
     limits: &Limits,
     progress: impl FnMut(&Exploration),
 ) -> Result<Outcome, Error> {
-    let terrain = Arc::new(terrain(&setup)?);
+    let space = Arc::new(input_space(&setup)?);
     keep_listed_text(&mut setup)?;
-    let free = setup.replies.iter().filter(|replies| replies.stub.status.is_none());
-    let (free, stubbed): (Vec<_>, _) =
-        (free.map(|replies| replies.stub.method.clone()).collect(), stubbed(&setup));
-    let mut live = Live::start(runtime, setup, terrain.clone(), trace, options, limits)?;
-    let explored =
-        crate::explore::strategy::explore(&terrain, &mut live, limits.calls, limits.seed, progress);
-    let (requests, (model, ending)) = (
-        live.requests,
-        match explored {
-            Ok(Exploration { model, is_settled: true, .. }) => (Some(model), Ending::Settled),
-            Ok(Exploration { model, .. }) => (Some(model), Ending::Spent),
-            Err(Halt::Early(ending)) => (live.model_so_far(), ending),
-            Err(Halt::Error(error)) => return Err(error),
-        },
-    );
-    live.stop()?;
-    Ok(Outcome { model: model.map(|model| mark_stubs(model, &stubbed, &free)), requests, ending })
+    let start = LiveSystem::start(runtime, setup, space.clone(), trace, options, limits);
+    let mut system = runtime.block_on(start)?;
+    let result =
+        active_learning::explore(&space, &mut system, limits.requests, limits.seed, progress);
+    let (mut model, reason) = match result {
+        Ok(last) if last.has_converged => (Some(last.model), StopReason::Converged),
+        Ok(last) => (Some(last.model), StopReason::BudgetSpent),
+        Err(Abort::Stop(reason)) => (system.learn_answered().ok(), reason),
+        Err(Abort::Error(error)) => return Err(error),
+    };
+    let requests = system.answered + usize::from(matches!(reason, StopReason::Incident(_)));
+    runtime.block_on(system.agent.stop())?;
+    if let Some(model) = &mut model {
+        mark_stubs(model, &space);
+    }
+    Ok(Outcome { model, requests, reason })
 }
 
-fn stubbed(setup: &Setup) -> Vec<Name> {
-    setup
-        .edges
-        .iter()
-        .filter(|edge| edge.upstream.is_none())
-        .map(|edge| edge.callee.clone())
-        .collect()
-}
-
-fn terrain(setup: &Setup) -> Result<Terrain, Error> {
-    setup.need_workloads()?;
-    let entries = setup.workloads.iter().map(|workload| {
+fn input_space(setup: &Setup) -> Result<InputSpace, Error> {
+    setup.require_workloads()?;
+    let mut entries = Vec::new();
+    for workload in &setup.workloads {
         let cause = match workload.tap.map(|tap| &setup.edges[tap]) {
             _ if workload.replayed.is_some() => {
                 "exploring makes its own requests; give `fields` in place of `requests`"
@@ -114,71 +102,71 @@ fn terrain(setup: &Setup) -> Result<Terrain, Error> {
                 "the tap without a `caller` is a stub, so there is nothing to explore"
             }
             Some(edge) => {
-                return Ok((
-                    OperationId::new(edge.callee.clone(), workload.method.clone()),
-                    workload.space.clone(),
-                ));
+                let operation = OperationId::new(edge.callee.clone(), workload.method.clone());
+                entries.push((operation, workload.space.clone()));
+                continue;
             }
         };
-        Err(Error::Input(format!("{}: {cause}", workload.place)))
-    });
-    let stubs = setup.replies.iter().map(|replies| replies.stub.clone()).collect();
-    Terrain::new(entries.collect::<Result<_, _>>()?, stubs, stubbed(setup))
-        .ok_or_else(|| setup.fault("there is no workload"))
+        return Err(workload.error(cause));
+    }
+    let stubbed = setup.edges.iter().filter(|edge| edge.upstream.is_none());
+    let stubbed = stubbed.map(|edge| edge.callee.clone()).collect();
+    Ok(InputSpace::new(entries, setup.stubs.clone(), stubbed))
 }
 
-/// Records the strings whose values the config lists, so that a guard on one can be found. A type
-/// that a real service may answer with is left alone: its text is not the config's.
+/// Has the taps record the strings whose values the config lists, so that a guard on one of them
+/// can be found. A type that a real service may reply with is left out, as its text may be private.
 fn keep_listed_text(setup: &mut Setup) -> Result<(), Error> {
-    let (original, mut schema) = (&setup.schema, seffer_proto::Schema::clone(&setup.schema));
-    let is_isolated =
-        setup.edges.iter().all(|edge| edge.caller.is_none() || edge.upstream.is_none());
-    let is_real = |method: &Name| {
-        !is_isolated || setup.workloads.iter().any(|workload| workload.method == *method)
-    };
-    let mut answered: Vec<&Name> =
-        original.methods.iter().filter(|(name, _)| is_real(name)).map(|(_, m)| &m.reply).collect();
-    let mut next = 0;
-    while let Some(name) = answered.get(next).copied() {
-        for field in original.messages.get(name).into_iter().flat_map(|shape| &shape.fields) {
-            if let Shape::Message(inner) = &field.shape
-                && !answered.contains(&inner)
-            {
-                answered.push(inner);
+    let mut schema = Schema::clone(&setup.schema);
+    let real_replies = real_reply_types(setup);
+    let requests = setup.workloads.iter().map(|workload| &workload.space);
+    let replies = setup.stubs.iter().filter(|stub| stub.has_fields).map(|stub| &stub.reply);
+    for (name, adapted) in requests.chain(replies).flat_map(|space| &space.schema.messages) {
+        for (old, new) in setup.schema.messages[name].fields.iter().zip(&adapted.fields) {
+            let is_listed = old.shape == Shape::Text && new.shape == Shape::KeptText;
+            if is_listed && !old.dropped && !real_replies.contains(name) {
+                let kept = schema.keep_text(&format!("{name}.{}", old.name));
+                kept.map_err(|error| Error::Other(error.to_string()))?;
             }
-        }
-        next += 1;
-    }
-    let spaces = setup
-        .workloads
-        .iter()
-        .map(|w| &w.space)
-        .chain(setup.replies.iter().filter(|r| r.has_fields).map(|r| &r.stub.reply));
-    for field in spaces.flat_map(|space| space.spelt_out(original)) {
-        if field
-            .rsplit_once('.')
-            .is_some_and(|(owner, _)| answered.iter().all(|name| ***name != *owner))
-        {
-            schema.keep_text(&field).map_err(|error| Error::Input(error.to_string()))?;
         }
     }
     Ok(setup.agent.set_schema(schema)?)
 }
 
-/// Says which behaviours are a stub's, and takes the errors that were only tried out of those whose
-/// status is `free`.
-fn mark_stubs(mut model: Model, stubbed: &[Name], free: &[Name]) -> Model {
-    for behaviour in
-        model.behaviours.iter_mut().filter(|b| stubbed.contains(&b.operation.component))
-    {
-        let is_free = free.contains(&behaviour.operation.method);
-        behaviour.visit_mut(&mut |step| {
-            if let (true, Action::Return { status, .. }) = (is_free, &mut step.action) {
-                *status = Expr::from(Status::OK).into();
+/// The message types that may occur anywhere in the reply of a service that is no stub.
+fn real_reply_types(setup: &Setup) -> BTreeSet<&Name> {
+    let is_isolated = setup.edges.iter().all(|e| e.caller.is_none() || e.upstream.is_none());
+    let is_entry = |method: &Name| setup.workloads.iter().any(|w| w.method == *method);
+    let real = setup.schema.methods.iter().filter(|(method, _)| !is_isolated || is_entry(method));
+    let mut pending: Vec<&Name> = real.map(|(_, types)| &types.reply).collect();
+    let mut found = BTreeSet::new();
+    while let Some(name) = pending.pop() {
+        if found.insert(name) {
+            for field in setup.schema.messages.get(name).into_iter().flat_map(|m| &m.fields) {
+                if let Shape::Message(inner) = &field.shape {
+                    pending.push(inner);
+                }
             }
-        });
+        }
+    }
+    found
+}
+
+/// Marks the behaviours of the stubs as made up, and takes the injected faults out of them.
+fn mark_stubs(model: &mut Model, space: &InputSpace) {
+    for behaviour in &mut model.behaviours {
+        if !space.stubbed.contains(&behaviour.operation.component) {
+            continue;
+        }
+        let stub = space.stub_of(&behaviour.operation);
+        if stub.is_some_and(|stub| space.stubs[stub].status.is_none()) {
+            behaviour.visit_mut(&mut |step| {
+                if let Action::Return { status, .. } = &mut step.action {
+                    *status = Expr::from(Status::OK).into();
+                }
+            });
+        }
         let text = "a stub answered, so these replies and times are not the real service's";
         behaviour.doubts = vec![Doubt::new(Topic::Steps, text)];
     }
-    model
 }

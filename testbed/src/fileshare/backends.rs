@@ -1,29 +1,24 @@
 //! The six services that the business logic calls.
 
 use std::collections::HashSet;
+use std::future::ready;
 use std::net::SocketAddr;
-use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
-use prost::bytes::Bytes;
+use bytes::Bytes;
+use prost::Message;
 use sha2::{Digest as _, Sha256};
-use tonic::service::Routes;
-use tonic::{Request, Response, Result};
+use tonic::{Request, Response};
 use weezl::BitOrder;
 use weezl::encode::Encoder;
 
-use super::api::compression_server::{Compression, CompressionServer};
-use super::api::copyrighted_files_server::{CopyrightedFiles, CopyrightedFilesServer};
-use super::api::existing_files_server::{ExistingFiles, ExistingFilesServer};
-use super::api::hashing_server::{Hashing, HashingServer};
-use super::api::large_storage_server::{LargeStorage, LargeStorageServer};
-use super::api::small_storage_server::{SmallStorage, SmallStorageServer};
-use super::api::{Ack, Blob, Digest, FileType, Lookup};
-use super::transport::{Listener, unlimited};
-use super::{Error, Upload};
+use super::messages::{Ack, Blob, Digest, FileType, Lookup};
+use super::transport::{Server, Socket};
+use super::workload::Upload;
+use crate::{Error, lock};
 
 /// A service that the business logic calls.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[allow(missing_docs, reason = "named as in fileshare.proto")]
 pub enum Backend {
     Compression,
@@ -32,6 +27,21 @@ pub enum Backend {
     CopyrightedFiles,
     LargeStorage,
     SmallStorage,
+}
+
+/// The running backends, each on a port of its own. They stop listening when this is dropped.
+#[derive(Debug)]
+pub struct Backends {
+    servers: Vec<Server>,
+    pub(super) state: Arc<Mutex<State>>,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct State {
+    seen_digests: HashSet<Vec<u8>>,
+    copyrighted_digests: HashSet<Vec<u8>>,
+    /// How many calls each backend has answered.
+    pub(super) calls: [u64; Backend::ALL.len()],
 }
 
 impl Backend {
@@ -45,140 +55,78 @@ impl Backend {
         Self::SmallStorage,
     ];
 
-    /// The name of the component, and of its gRPC service.
+    /// The name of the component, which is also that of its gRPC service.
     pub fn name(self) -> &'static str {
+        self.method().split(['.', '/']).nth(1).expect("a method is `package.Service/Method`")
+    }
+
+    pub(super) fn method(self) -> &'static str {
         match self {
-            Self::Compression => "Compression",
-            Self::Hashing => "Hashing",
-            Self::ExistingFiles => "ExistingFiles",
-            Self::CopyrightedFiles => "CopyrightedFiles",
-            Self::LargeStorage => "LargeStorage",
-            Self::SmallStorage => "SmallStorage",
+            Self::Compression => "fileshare.Compression/Compress",
+            Self::Hashing => "fileshare.Hashing/Hash",
+            Self::ExistingFiles => "fileshare.ExistingFiles/Contains",
+            Self::CopyrightedFiles => "fileshare.CopyrightedFiles/Contains",
+            Self::LargeStorage => "fileshare.LargeStorage/Store",
+            Self::SmallStorage => "fileshare.SmallStorage/Store",
         }
     }
 
-    fn routes(self, state: Arc<State>) -> Routes {
+    fn start(self, state: Arc<Mutex<State>>) -> Result<Server, Error> {
         match self {
-            Self::Compression => Routes::new(unlimited!(CompressionServer::from_arc(state))),
-            Self::Hashing => Routes::new(unlimited!(HashingServer::from_arc(state))),
-            Self::ExistingFiles => Routes::new(ExistingFilesServer::from_arc(state)),
-            Self::CopyrightedFiles => Routes::new(CopyrightedFilesServer::from_arc(state)),
-            Self::LargeStorage => Routes::new(unlimited!(LargeStorageServer::from_arc(state))),
-            Self::SmallStorage => Routes::new(unlimited!(SmallStorageServer::from_arc(state))),
+            Self::Compression => self.serve(state, |_, Blob { data }| Blob { data: lzw(&data) }),
+            Self::Hashing => self.serve(state, |_, Blob { data }| Digest { digest: sha256(&data) }),
+            Self::ExistingFiles => self.serve(state, |state, Digest { digest }| Lookup {
+                found: !state.seen_digests.insert(digest),
+            }),
+            Self::CopyrightedFiles => self.serve(state, |state, Digest { digest }| Lookup {
+                found: state.copyrighted_digests.contains(&digest),
+            }),
+            Self::LargeStorage | Self::SmallStorage => self.serve(state, |_, _: Blob| Ack {}),
         }
     }
-}
 
-/// The running backends, each on a port of its own. They stop listening when this is dropped.
-#[derive(Debug)]
-pub struct Backends {
-    listeners: Vec<Listener>,
-    state: Arc<State>,
-}
-
-#[derive(Debug, Default)]
-struct State {
-    seen: Mutex<HashSet<Bytes>>,
-    copyrighted: Mutex<HashSet<Bytes>>,
-    calls: [AtomicU64; Backend::ALL.len()],
+    fn serve<In: Message + Default + 'static, Out: Message + 'static>(
+        self,
+        state: Arc<Mutex<State>>,
+        answer: fn(&mut State, In) -> Out,
+    ) -> Result<Server, Error> {
+        Ok(Socket::bind()?.serve(self.method(), move |request: Request<In>| {
+            let mut state = lock(&state);
+            state.calls[self as usize] += 1;
+            ready(Ok(Response::new(answer(&mut state, request.into_inner()))))
+        }))
+    }
 }
 
 impl Backends {
-    /// Starts them on the current tokio runtime.
-    ///
-    /// # Errors
-    /// If there are no free ports.
+    /// Starts the backends on the current tokio runtime. Fails if there are no free ports.
     pub fn start() -> Result<Self, Error> {
-        let state = Arc::new(State::default());
-        let start = |backend: Backend| Listener::start(backend.routes(state.clone()));
-        Ok(Self {
-            listeners: Backend::ALL.into_iter().map(start).collect::<Result<_, _>>()?,
-            state,
-        })
+        let state = Arc::default();
+        let servers = Backend::ALL.iter().map(|backend| backend.start(Arc::clone(&state)));
+        Ok(Self { servers: servers.collect::<Result<_, _>>()?, state })
     }
 
     /// Where `backend` listens.
     pub fn address(&self, backend: Backend) -> SocketAddr {
-        self.listeners[backend as usize].address
+        self.servers[backend as usize].address
     }
 
-    /// How many calls `backend` has had.
-    pub fn calls(&self, backend: Backend) -> u64 {
-        self.state.calls[backend as usize].load(Ordering::Relaxed)
-    }
-
-    /// Makes the upload's copyrighted files known as such, without a call. Do so before sending it.
+    /// Registers the copyrighted files of `upload` without a call. Do so before sending it.
     pub fn register_copyrights(&self, upload: &Upload) {
         for file in upload.files.iter().filter(|file| file.copyrighted) {
             let digest = match file.kind {
-                FileType::Text => digest(&compress(&file.data)),
-                FileType::Compressed => digest(&file.data),
+                FileType::Text => sha256(&lzw(&file.data)),
+                FileType::Compressed => sha256(&file.data),
             };
-            lock(&self.state.copyrighted).insert(digest);
+            lock(&self.state).copyrighted_digests.insert(digest);
         }
     }
 }
 
-pub(super) fn compress(data: &[u8]) -> Bytes {
+pub(super) fn lzw(data: &[u8]) -> Bytes {
     Encoder::new(BitOrder::Msb, 8).encode(data).expect("every byte is an 8-bit symbol").into()
 }
 
-fn digest(data: &[u8]) -> Bytes {
-    Bytes::copy_from_slice(&Sha256::digest(data))
-}
-
-fn lock(digests: &Mutex<HashSet<Bytes>>) -> MutexGuard<'_, HashSet<Bytes>> {
-    digests.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-impl State {
-    fn answer<T>(&self, backend: Backend, reply: T) -> Result<Response<T>> {
-        self.calls[backend as usize].fetch_add(1, Ordering::Relaxed);
-        Ok(Response::new(reply))
-    }
-}
-
-#[tonic::async_trait]
-impl Compression for State {
-    async fn compress(&self, request: Request<Blob>) -> Result<Response<Blob>> {
-        self.answer(Backend::Compression, Blob { data: compress(&request.get_ref().data) })
-    }
-}
-
-#[tonic::async_trait]
-impl Hashing for State {
-    async fn hash(&self, request: Request<Blob>) -> Result<Response<Digest>> {
-        self.answer(Backend::Hashing, Digest { digest: digest(&request.get_ref().data) })
-    }
-}
-
-#[tonic::async_trait]
-impl ExistingFiles for State {
-    async fn contains(&self, request: Request<Digest>) -> Result<Response<Lookup>> {
-        // A copy, as the request's own bytes would keep its whole buffer alive.
-        let found = !lock(&self.seen).insert(Bytes::copy_from_slice(&request.get_ref().digest));
-        self.answer(Backend::ExistingFiles, Lookup { found })
-    }
-}
-
-#[tonic::async_trait]
-impl CopyrightedFiles for State {
-    async fn contains(&self, request: Request<Digest>) -> Result<Response<Lookup>> {
-        let found = lock(&self.copyrighted).contains(&request.get_ref().digest);
-        self.answer(Backend::CopyrightedFiles, Lookup { found })
-    }
-}
-
-#[tonic::async_trait]
-impl LargeStorage for State {
-    async fn store(&self, _: Request<Blob>) -> Result<Response<Ack>> {
-        self.answer(Backend::LargeStorage, Ack {})
-    }
-}
-
-#[tonic::async_trait]
-impl SmallStorage for State {
-    async fn store(&self, _: Request<Blob>) -> Result<Response<Ack>> {
-        self.answer(Backend::SmallStorage, Ack {})
-    }
+fn sha256(data: &[u8]) -> Vec<u8> {
+    Sha256::digest(data).to_vec()
 }

@@ -1,31 +1,52 @@
 use std::collections::HashSet;
-use std::sync::{Arc, Mutex};
+use std::future::ready;
+use std::sync::mpsc;
 
 use prost::Message;
-use tonic::service::Routes;
+use seffer_proto::Schema;
 use tonic::{Code, Request, Response};
 
-use super::api::file_share_client::FileShareClient;
-use super::api::hashing_server::{Hashing, HashingServer};
-use super::api::{Blob, Digest, FileType};
-use super::backends::compress;
-use super::content::{TEXT_RATIO, Vocabulary};
-use super::logic::LARGE;
-use super::transport::{Listener, channel};
-use super::workload::{File, Recipe};
+use super::backends::lzw;
+use super::content::{TEXT_RATIO, content};
+use super::messages::{Ack, Blob, Digest, FileType, Lookup};
+use super::workload::{File, FileSpec};
 use super::*;
 
+const LARGE: usize = FileShare::LARGE;
+
 fn file(kind: FileType, len: usize) -> File {
-    File { kind, data: Vocabulary::new().content(kind, len, 1), copyrighted: false }
+    File { kind, data: content(kind, len, 1), copyrighted: false }
 }
 
-/// The calls of each backend, in the order of [`Backend::ALL`].
+/// Uploads `files`, and counts the calls of each backend, in the order of [`Backend::ALL`].
 async fn calls_for(files: Vec<File>) -> [u64; 6] {
-    let (backends, upload) = (Backends::start().unwrap(), Upload { files });
+    let backends = Backends::start().unwrap();
+    let upload = Upload { files };
     let logic = FileShare::start(|backend| backends.address(backend)).unwrap();
     backends.register_copyrights(&upload);
     Client::new(logic.address()).upload(&upload).await.unwrap();
-    Backend::ALL.map(|backend| backends.calls(backend))
+    backends.state.lock().unwrap().calls
+}
+
+#[test]
+fn the_methods_and_messages_are_those_of_the_proto_file() {
+    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/proto/fileshare.proto");
+    let schema = Schema::load(&[path.into()], &[]).unwrap();
+    let mut methods = HashSet::from(Backend::ALL.map(Backend::method));
+    methods.insert(FileShare::METHOD);
+    assert_eq!(methods, schema.methods.keys().map(|method| &**method).collect());
+
+    let types = vec![FileType::Compressed as i32, FileType::Text as i32];
+    let upload = messages::Upload { files: vec!["a".into()], types }.encode_to_vec();
+    for (name, json, encoded) in [
+        ("Upload", r#"{"files": ["YQ=="], "types": ["COMPRESSED", "TEXT"]}"#, upload),
+        ("Blob", r#"{"data": "YQ=="}"#, Blob { data: "a".into() }.encode_to_vec()),
+        ("Digest", r#"{"digest": "YQ=="}"#, Digest { digest: "a".into() }.encode_to_vec()),
+        ("Lookup", r#"{"found": true}"#, Lookup { found: true }.encode_to_vec()),
+        ("Ack", "{}", Ack {}.encode_to_vec()),
+    ] {
+        assert_eq!(schema.encode_json(&format!("fileshare.{name}"), json).unwrap(), [encoded]);
+    }
 }
 
 #[tokio::test]
@@ -39,7 +60,7 @@ async fn the_size_after_compression_chooses_the_storage() {
 
 #[tokio::test]
 async fn repeated_and_copyrighted_files_are_not_stored() {
-    let (text, noise) = (file(FileType::Text, 900), file(FileType::Compressed, 900));
+    let [text, noise] = [FileType::Text, FileType::Compressed].map(|kind| file(kind, 900));
     assert_eq!(calls_for(vec![text.clone(), text.clone()]).await, [2, 2, 2, 1, 0, 1]);
     let protected = [text, noise].map(|file| File { copyrighted: true, ..file });
     assert_eq!(calls_for(protected.into()).await, [1, 2, 2, 2, 0, 0]);
@@ -51,22 +72,14 @@ async fn messages_may_pass_four_megabytes() {
     assert_eq!(calls_for(vec![incompressible]).await, [1, 1, 1, 1, 1, 0]);
 }
 
-#[derive(Default)]
-struct Eavesdropper(Mutex<Vec<String>>);
-
-#[tonic::async_trait]
-impl Hashing for Eavesdropper {
-    async fn hash(&self, request: Request<Blob>) -> tonic::Result<Response<Digest>> {
-        let baggage = request.metadata().get_all("baggage").iter();
-        self.0.lock().unwrap().extend(baggage.map(|value| value.to_str().unwrap().to_owned()));
-        Ok(Response::new(Digest::default()))
-    }
-}
-
 #[tokio::test]
 async fn baggage_is_handed_on() {
-    let (backends, heard) = (Backends::start().unwrap(), Arc::new(Eavesdropper::default()));
-    let hashing = Listener::start(Routes::new(HashingServer::from_arc(heard.clone()))).unwrap();
+    let backends = Backends::start().unwrap();
+    let (sender, received) = mpsc::channel();
+    let hashing = Socket::bind().unwrap().serve(Backend::Hashing.method(), move |request| {
+        sender.send(Request::<Blob>::metadata(&request).clone()).unwrap();
+        ready(Ok(Response::new(Digest::default())))
+    });
     let logic = FileShare::start(|backend| match backend {
         Backend::Hashing => hashing.address,
         other => backends.address(other),
@@ -76,23 +89,24 @@ async fn baggage_is_handed_on() {
     for entry in ["user=1", "seffer=7"] {
         request.metadata_mut().append("baggage", entry.parse().unwrap());
     }
-    FileShareClient::new(channel(logic.address())).upload_files(request).await.unwrap();
-    assert_eq!(*heard.0.lock().unwrap(), ["user=1", "seffer=7"]);
+    Client::new(logic.address()).call::<Ack>(FileShare::METHOD, request).await.unwrap();
+    let metadata = received.try_recv().unwrap();
+    assert_eq!(Vec::from_iter(metadata.get_all("baggage")), ["user=1", "seffer=7"]);
 }
 
 #[tokio::test]
 async fn a_file_without_a_type_is_refused() {
     let backends = Backends::start().unwrap();
     let logic = FileShare::start(|backend| backends.address(backend)).unwrap();
-    let request = api::Upload { files: vec!["text".into()], types: vec![] };
-    let reply = FileShareClient::new(channel(logic.address())).upload_files(request).await;
+    let request = Request::new(messages::Upload { files: vec!["text".into()], types: vec![] });
+    let reply = Client::new(logic.address()).call::<Ack>(FileShare::METHOD, request).await;
     assert_eq!(reply.unwrap_err().code(), Code::InvalidArgument);
 }
 
 #[tokio::test]
 async fn a_failing_backend_fails_the_upload() {
-    let nothing = Listener::start(Routes::default()).unwrap();
-    let logic = FileShare::start(|_| nothing.address).unwrap();
+    let backends = Backends::start().unwrap();
+    let logic = FileShare::start(|_| backends.address(Backend::SmallStorage)).unwrap();
     let error = Client::new(logic.address()).upload(&Workload::new(1).upload()).await.unwrap_err();
     assert!(error.to_string().contains("Unimplemented"), "{error}");
 }
@@ -100,7 +114,7 @@ async fn a_failing_backend_fails_the_upload() {
 #[test]
 fn text_shrinks_to_a_steady_ratio() {
     for len in [30_000, 100_000, 600_000] {
-        let ratio = compress(&file(FileType::Text, len).data).len() as f64 / len as f64;
+        let ratio = lzw(&file(FileType::Text, len).data).len() as f64 / len as f64;
         assert!((ratio / TEXT_RATIO - 1.0).abs() < 0.05, "{len} bytes shrink to {ratio}");
     }
 }
@@ -109,18 +123,19 @@ fn text_shrinks_to_a_steady_ratio() {
 fn a_seed_fixes_the_uploads_and_their_encoding() {
     let [first, again, other] = [1, 1, 2].map(|seed| Workload::new(seed).upload_of(3));
     assert!(first == again && first != other);
-    assert_eq!(first.file_count(), 3);
-    assert!(api::Upload::decode(&first.encode()[..]).unwrap() == first.request());
+    assert_eq!(first.files.len(), 3);
+    assert!(messages::Upload::decode(&first.encode()[..]).unwrap() == first.request());
 }
 
-/// The fresh files of so many uploads, and the number of all files.
-fn fresh_files(seed: u64, uploads: usize) -> (Vec<Recipe>, usize) {
+/// The distinct files in the first `uploads`, and the number of all their files.
+fn fresh_files(seed: u64, uploads: usize) -> (Vec<FileSpec>, usize) {
     let mut workload = Workload::new(seed);
     let mut files = Vec::new();
     for _ in 0..uploads {
-        files.extend((0..workload.file_count()).map(|_| workload.recipe()));
+        files.extend((0..workload.file_count()).map(|_| workload.next_file()));
     }
-    let (all, mut seen) = (files.len(), HashSet::new());
+    let all = files.len();
+    let mut seen = HashSet::new();
     files.retain(|file| seen.insert(file.seed));
     (files, all)
 }

@@ -10,45 +10,41 @@ use http::header::CONTENT_TYPE;
 use http::{HeaderMap, HeaderValue, Request, Response};
 use seffer_agent::Acceptor;
 use seffer_proto::Status;
-use tokio::task::JoinSet;
+use tokio::task::{JoinSet, spawn_blocking};
 use tokio::time::{Instant, sleep, sleep_until};
 
-use super::{WINDOW, unframe};
+use super::{WINDOW, take_message};
 
 /// A request of more bytes is refused.
 const MAX_REQUEST: usize = 1 << 30;
-/// Timers tick once in so long, so the rest of a delay is slept on a thread.
-const TICK: Duration = Duration::from_millis(2);
+/// The runtime's timers are this coarse, so the rest of a delay is slept on a thread.
+const TIMER_RESOLUTION: Duration = Duration::from_millis(2);
+/// Accepting can fail for reasons that pass, such as too many open files.
+const ACCEPT_RETRY: Duration = Duration::from_millis(50);
 
-/// What a call gets.
-pub(crate) struct Answer {
+/// A service's reply to a request.
+#[derive(Default)]
+pub(crate) struct Reply {
     pub(crate) status: Status,
     pub(crate) body: Bytes,
-    /// From when the request is complete.
+    /// The time from the end of the request until the reply is sent.
     pub(crate) delay: Duration,
 }
 
 pub(crate) trait Service: Send + Sync + 'static {
-    /// Whether both sides of `method` are streams, so that each message is answered as it comes.
-    fn is_dialogue(&self, method: &str) -> bool;
+    /// Whether both sides of `method` are streams. Each message is then answered as it comes.
+    fn is_bidirectional(&self, method: &str) -> bool;
 
-    fn answer(&self, method: &str, messages: &[Bytes]) -> Answer;
+    fn reply(&self, method: &str, messages: &[Bytes]) -> Reply;
 }
 
-impl Answer {
-    pub(crate) fn failure(status: Status) -> Self {
-        Self { status, body: Bytes::new(), delay: Duration::ZERO }
-    }
-}
-
-/// Serves until it is dropped, which ends all its calls.
+/// Serves until the future is dropped, which ends all its calls.
 pub(crate) async fn serve(acceptor: Acceptor, service: Arc<impl Service>) {
     let mut connections = JoinSet::new();
     loop {
         while connections.try_join_next().is_some() {}
         let Ok(handshake) = acceptor.accept().await else {
-            // Such as too many open files, which passes.
-            sleep(Duration::from_millis(50)).await;
+            sleep(ACCEPT_RETRY).await;
             continue;
         };
         let service = service.clone();
@@ -59,72 +55,69 @@ pub(crate) async fn serve(acceptor: Acceptor, service: Arc<impl Service>) {
             let mut calls = JoinSet::new();
             while let Some(Ok((request, respond))) = connection.accept().await {
                 while calls.try_join_next().is_some() {}
-                calls.spawn(call(request, Reply { respond, stream: None }, service.clone()));
+                let responder = Responder { respond, stream: None };
+                calls.spawn(serve_call(request, responder, service.clone()));
             }
             Some(())
         });
     }
 }
 
-async fn call(
+async fn serve_call(
     request: Request<RecvStream>,
-    mut reply: Reply,
+    mut responder: Responder,
     service: Arc<impl Service>,
 ) -> Result<(), h2::Error> {
     let (head, mut body) = request.into_parts();
     let method = head.uri.path().trim_start_matches('/');
-    let (is_dialogue, mut unread, mut messages, mut size) =
-        (service.is_dialogue(method), BytesMut::new(), Vec::new(), 0);
+    let is_bidirectional = service.is_bidirectional(method);
+    let mut unanswered = BytesMut::new();
     while let Some(data) = body.data().await.transpose()? {
         body.flow_control().release_capacity(data.len())?;
-        size = data.len() + if is_dialogue { unread.len() } else { size };
-        if size > MAX_REQUEST {
-            return reply.end(Status::RESOURCE_EXHAUSTED);
+        if unanswered.len() + data.len() > MAX_REQUEST {
+            return responder.end(Status::RESOURCE_EXHAUSTED);
         }
-        unread.extend_from_slice(&data);
-        while let Some(message) = unframe(&mut unread) {
-            if !is_dialogue {
-                messages.push(message);
-            } else if let status @ Status(1..) =
-                reply.give(|| service.answer(method, &[message])).await?
-            {
-                return reply.end(status);
+        unanswered.extend_from_slice(&data);
+        while is_bidirectional && let Some(message) = take_message(&mut unanswered) {
+            let status = responder.send(|| service.reply(method, &[message])).await?;
+            if !status.is_ok() {
+                return responder.end(status);
             }
         }
     }
-    let status = if is_dialogue {
-        Status::OK
-    } else {
-        reply.give(|| service.answer(method, &messages)).await?
-    };
-    reply.end(status)
+    if is_bidirectional {
+        return responder.end(Status::OK);
+    }
+    let messages: Vec<_> = std::iter::from_fn(|| take_message(&mut unanswered)).collect();
+    let status = responder.send(|| service.reply(method, &messages)).await?;
+    responder.end(status)
 }
 
-struct Reply {
+/// The sending side of a call.
+struct Responder {
     respond: SendResponse<Bytes>,
-    /// There once the headers are sent.
+    /// The stream exists once the headers are sent.
     stream: Option<SendStream<Bytes>>,
 }
 
-impl Reply {
-    /// Sends the messages of an answer once its delay is over, and gives its status.
-    async fn give(&mut self, answer: impl FnOnce() -> Answer) -> Result<Status, h2::Error> {
-        let (began, Answer { status, body, delay }) = (Instant::now(), answer());
+impl Responder {
+    /// Sends the messages of a reply once its delay is over, and returns its status. The time that
+    /// it takes to make the reply is part of the delay.
+    async fn send(&mut self, reply: impl FnOnce() -> Reply) -> Result<Status, h2::Error> {
+        let began = Instant::now();
+        let Reply { status, body, delay } = reply();
         if let Some(due) = began.checked_add(delay).filter(|due| *due > Instant::now()) {
-            if delay > TICK {
-                sleep_until(due - TICK).await;
+            if delay > TIMER_RESOLUTION {
+                sleep_until(due - TIMER_RESOLUTION).await;
             }
-            let _ =
-                tokio::task::spawn_blocking(move || std::thread::sleep(due - Instant::now())).await;
+            let _ = spawn_blocking(move || std::thread::sleep(due - Instant::now())).await;
         }
-        if status == Status::OK {
-            let stream = match &mut self.stream {
+        if status.is_ok() {
+            let stream = match self.stream.take() {
                 Some(stream) => stream,
-                None => {
-                    self.stream.insert(self.respond.send_response(head(HeaderMap::new()), false)?)
-                }
+                None => self.respond.send_response(response(HeaderMap::new()), false)?,
             };
-            stream.send_data(body, false)?;
+            self.stream.insert(stream).send_data(body, false)?;
         }
         Ok(status)
     }
@@ -134,12 +127,12 @@ impl Reply {
         trailers.insert("grpc-status", status.0.into());
         match self.stream {
             Some(mut stream) => stream.send_trailers(trailers),
-            None => self.respond.send_response(head(trailers), true).map(drop),
+            None => self.respond.send_response(response(trailers), true).map(drop),
         }
     }
 }
 
-fn head(mut headers: HeaderMap) -> Response<()> {
+fn response(mut headers: HeaderMap) -> Response<()> {
     headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/grpc"));
     let mut response = Response::new(());
     *response.headers_mut() = headers;

@@ -1,252 +1,240 @@
-//! The messages that may be sent to a subject, as ranges for their figures.
+//! Random test generation: which messages may be sent, and how one of them is drawn.
 //!
-//! A [`Space`] has a [`Range`] for every figure of a message type. A [`Draft`] picks one message
-//! from it: each figure follows from the draft's seed, unless the draft fixes it.
+//! A [`MessageSpace`] has a [`Range`] for every variable of a message type, and a [`Sampler`] draws
+//! one message from it. An [`InputSpace`] joins the spaces of all requests and stubbed replies.
+//! Messages are characterisations here, so they have lengths and numbers but no content.
 //!
-//! ```
-//! use crate::inputs::{Draft, Range};
-//! use seffer_proto::Scalar;
-//!
-//! let dice = Range::Between { min: 1.0, max: 6.0 };
-//! let Scalar::Number(seconds) = dice.draw(&Draft::new(7), None) else { panic!() };
-//! assert!((1.0..=6.0).contains(&seconds));
+//! ```text
+//! ranges:   len(files) from 1 to 3, len(files[]) from 10 to 20, len(types) = len(files)
+//! message:  {files: [14 bytes, 11 bytes], types: ["TEXT", "COMPRESSED"]}
 //! ```
 
 mod defaults;
-mod draft;
+mod input_space;
 mod rules;
+mod sampler;
 
 use std::sync::Arc;
 
 use seffer_model::{Assignment, Expr, Frame, Kind, Layout, Payload};
-use seffer_proto::{Aspect, Name, Scalar, Schema, Value, Variable};
+use seffer_proto::{Name, Scalar, Schema, Value, Variable};
 
-pub use draft::Draft;
-pub(crate) use draft::Knob;
+pub use input_space::{InputSpace, StubSpec, TestCase};
+pub(crate) use rules::{outcomes, parse_formula};
+pub use sampler::Sampler;
+pub(crate) use sampler::{InputParameter, VariableId};
 
-/// No list is made longer than this, and no string or bytes field.
+/// No generated list has more elements than this.
 const MAX_ELEMENTS: f64 = 1e6;
+/// No generated string or bytes field is longer than this.
 const MAX_BYTES: f64 = (1u64 << 30) as f64;
+/// A [`DrawLog`] keeps only this many parameters.
+const MAX_LOGGED: usize = 400;
 
-/// The values that a figure takes.
+/// The values that a variable takes.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Range {
-    /// Any number from one to the other; a whole one, where the figure is.
-    Between {
-        /// The least.
-        min: f64,
-        /// The greatest.
-        max: f64,
-    },
+    /// Any number from the first to the second. It is whole if the variable is.
+    Between(f64, f64),
     /// One of these values, each with its weight.
     Choice(Vec<(Scalar, f64)>),
-    /// What this formula gives.
+    /// The value of this formula.
     Formula(Expr),
 }
 
-/// Gives the kind of a variable that formulas may read, or why they may not.
+/// Returns the kind of a variable that formulas may read, or the reason why they may not.
 pub type Lookup<'a> = &'a dyn Fn(&Variable) -> Result<Kind, String>;
 
+/// The parameters that were drawn and that exploring may change, each with its value.
+pub(crate) type DrawLog = Vec<(InputParameter, Scalar)>;
+
 /// A rule that does not fit its message.
-#[derive(Debug, thiserror::Error)]
-#[error("{cause}")]
+#[derive(Debug)]
 pub struct RuleError {
-    /// Its position among the rules.
-    pub rule: usize,
-    /// What is wrong with it, worded for the user.
-    pub cause: String,
+    pub(crate) index: usize,
+    /// What is wrong with the rule, worded for the user.
+    pub(crate) cause: String,
 }
 
-/// The messages of one type that may be made.
+/// The messages of one type that may be generated.
 #[derive(Clone, Debug)]
-pub struct Space {
-    /// In it, every field is recorded, and one whose text is given is kept text.
-    schema: Arc<Schema>,
-    message: Name,
-    /// A field for each figure.
+pub struct MessageSpace {
+    /// A copy of the schema in which the fields that rules name can hold the rules' values.
+    pub(crate) schema: Arc<Schema>,
+    pub(crate) message: Name,
+    variables: Vec<VariableSpec>,
+    /// The payload builds a message from one value for each of the `variables`.
     payload: Payload,
     layout: Layout,
-    figures: Vec<Figure>,
-    /// Tells it from the other spaces that a draft picks from.
+    /// The position of this space in its [`InputSpace`].
     id: usize,
 }
 
+/// How one variable of a message is drawn.
 #[derive(Clone, Debug)]
-pub(crate) struct Figure {
-    pub(crate) variable: Variable,
+pub(crate) struct VariableSpec {
+    variable: Variable,
+    pub(crate) kind: VariableKind,
     range: Range,
-    /// The range for exploring, where that is another.
-    wider: Option<Range>,
-    /// How far exploring may go beyond a range that nobody chose.
-    pub(crate) reach: Option<f64>,
-    pub(crate) nature: Nature,
+    /// The range that exploring uses, if that is another. It may allow empty lists, for example.
+    explored_range: Option<Range>,
+    /// Exploring may leave a default range up to this value. It never leaves a user's range.
+    pub(crate) limit: Option<f64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Nature {
-    /// The length of a list.
-    Elements,
+pub(crate) enum VariableKind {
+    ListLength,
     /// The length of a string or bytes field.
-    Bytes,
-    /// The length of a string that has to be spelt out.
-    Letters,
-    Whole,
-    Fraction,
-    /// A whole number that is new in every message.
+    ByteLength,
+    /// A string whose text is recorded. Its length is drawn, and random letters fill it.
+    RandomText,
+    Integer,
+    Real,
+    /// An integer that is new in every message.
     Identifier,
     /// A map's key, which differs from entry to entry.
-    Key,
-    Other,
+    MapKey,
+    /// Whether an optional field is set.
+    Presence,
+    /// A flag, an enum, the case of a oneof, or a text that a rule gives.
+    Categorical,
 }
 
-impl Space {
-    /// The messages of the type `message` whose figures follow `rules`, and otherwise take usual
-    /// values. Formulas read what `outer` knows, or else the message's own figures.
+impl MessageSpace {
+    /// The messages of the type `message` whose variables follow `rules`, or else default ranges.
+    /// Formulas read the variables that `outer` knows, or without it those of the message itself.
     ///
     /// # Errors
-    /// If a rule names no figure, or allows no value that its figure can take.
+    /// If a rule names no variable, or allows a value that its variable cannot take.
     pub fn new(
         schema: &Arc<Schema>,
         message: &Name,
         rules: &[(Variable, Range)],
         outer: Option<Lookup>,
     ) -> Result<Self, RuleError> {
-        let schema = rules::fitted_schema(schema, message, rules);
-        let named: Vec<_> = rules.iter().map(|(variable, _)| variable).collect();
-        let mut figures = defaults::figures(&schema, message, &named);
-        rules::apply(&schema, message, rules, outer, &mut figures)?;
-        let field = |figure: &Figure| Assignment::new(figure.variable.clone(), Expr::Number(0.0));
-        let payload = Payload::new(figures.iter().map(field).collect());
+        let schema = rules::adapt_schema(schema, message, rules);
+        let variables = defaults::variables(&schema, message, rules);
+        let field = |spec: &VariableSpec| Assignment::new(spec.variable.clone(), Expr::Number(0.0));
+        let payload = Payload::new(variables.iter().map(field).collect());
         let layout = Layout::new(&schema, message, &payload);
-        Ok(Self { schema, message: message.clone(), payload, layout, figures, id: 0 })
+        let mut space =
+            Self { schema, message: message.clone(), variables, payload, layout, id: 0 };
+        space.apply(rules, outer)?;
+        Ok(space)
     }
 
-    /// The message that `draft` picks. Formulas read `outer`, if the space was made with one.
-    pub fn draw(&self, draft: &Draft, outer: Option<&Frame>) -> Value {
-        self.draw_nth(draft, &[], outer, &mut |_, _, _| {})
+    /// Draws a message. Formulas read `outer`, if the space was made with a lookup for it.
+    pub fn draw(&self, sampler: &Sampler, outer: Option<&Frame>) -> Value {
+        self.draw_logged(sampler, &[], outer, None)
     }
 
-    /// The fields, as `pkg.Message.field`, whose text the rules spell out.
-    pub fn spelt_out<'a>(&'a self, original: &'a Schema) -> impl Iterator<Item = String> + 'a {
-        let fields = self
-            .schema
-            .messages
-            .iter()
-            .flat_map(|(name, shape)| shape.fields.iter().map(move |f| (name, f)));
-        fields.filter_map(|(name, field)| {
-            let was = &original.messages.get(name)?.field(&field.name)?;
-            (was.shape == seffer_proto::Shape::Text && !was.dropped && field.shape != was.shape)
-                .then(|| format!("{name}.{}", field.name))
-        })
-    }
-
-    pub(crate) fn numbered(self, id: usize) -> Self {
-        Self { id, ..self }
-    }
-
-    pub(crate) fn figures(&self) -> &[Figure] {
-        &self.figures
-    }
-
-    /// `nth` tells apart the messages that one draft picks. `note` is told each figure's number,
-    /// positions and value.
-    pub(crate) fn draw_nth(
+    /// Draws a message and logs its parameters. `prefix` goes before every list position, so that
+    /// one sampler can draw several different messages, such as the replies to successive calls.
+    fn draw_logged(
         &self,
-        draft: &Draft,
-        nth: &[usize],
+        sampler: &Sampler,
+        prefix: &[usize],
         outer: Option<&Frame>,
-        note: &mut dyn FnMut(usize, &[usize], &Scalar),
+        mut log: Option<&mut DrawLog>,
     ) -> Value {
-        let mut positions = nth.to_vec();
-        self.payload.build(&self.schema, &self.message, &self.layout, |figure, at| {
-            positions.truncate(nth.len());
-            positions.extend(at);
-            let value = self.value(figure, &positions, nth.len(), draft, outer);
-            note(figure, &positions, &value);
+        let mut positions = prefix.to_vec();
+        self.payload.build(&self.schema, &self.message, &self.layout, |index, in_lists| {
+            positions.truncate(prefix.len());
+            positions.extend(in_lists);
+            let value = self.draw_variable(index, &positions, prefix.len(), sampler, outer);
+            if let Some(log) = &mut log
+                && log.len() < MAX_LOGGED
+                && self.variables[index].is_explored()
+            {
+                let variable = VariableId { space: self.id, index };
+                log.push((
+                    InputParameter { variable, positions: positions.clone() },
+                    value.clone(),
+                ));
+            }
             value
         })
     }
 
-    /// The first `skip` of the positions `at` are in no list.
-    fn value(
+    /// The first `prefix_len` of the `positions` belong to no list.
+    fn draw_variable(
         &self,
-        figure: usize,
-        at: &[usize],
-        skip: usize,
-        draft: &Draft,
+        index: usize,
+        positions: &[usize],
+        prefix_len: usize,
+        sampler: &Sampler,
         outer: Option<&Frame>,
     ) -> Scalar {
-        let own = &self.figures[figure];
+        let spec = &self.variables[index];
         let sibling = |variable: &Variable| {
-            let Some(other) = self.figures.iter().position(|f| f.variable == *variable) else {
-                return Scalar::Unset;
-            };
-            self.value(
-                other,
-                &at[..at.len().min(skip + variable.path.lists().count())],
-                skip,
-                draft,
-                outer,
-            )
+            let Some(index) = self.index_of(variable) else { return Scalar::Unset };
+            let depth = positions.len().min(prefix_len + variable.path.lists().count());
+            self.draw_variable(index, &positions[..depth], prefix_len, sampler, outer)
         };
-        let value = match (own.range(draft), outer) {
-            (Range::Formula(expr), Some(frame)) => expr.evaluate(&frame.scope_at(&at[skip..])),
+        let range = if sampler.is_exploring { spec.explored_range() } else { &spec.range };
+        let value = match (range, outer) {
+            (Range::Formula(expr), Some(frame)) => {
+                expr.evaluate(&frame.scope_at(&positions[prefix_len..]))
+            }
             (Range::Formula(expr), None) => expr.evaluate(&sibling),
-            (range, _) => draft.pick(range, own.nature, self.id, figure, at),
+            _ => sampler.draw(range, spec.kind, VariableId { space: self.id, index }, positions),
         };
         // Dividing by zero must not make the largest message that there can be.
         let value = if value.number().is_finite() { value } else { Scalar::Number(0.0) };
-        match own.nature {
-            Nature::Elements => Scalar::Number(value.number().round().clamp(0.0, MAX_ELEMENTS)),
-            Nature::Bytes => Scalar::Number(value.number().round().clamp(0.0, MAX_BYTES)),
-            Nature::Letters => {
-                draft.letters(value.number().clamp(0.0, MAX_BYTES) as usize, figure, at)
-            }
+        let length = |max| value.number().clamp(0.0, max);
+        match spec.kind {
+            VariableKind::ListLength => Scalar::Number(length(MAX_ELEMENTS).round()),
+            VariableKind::ByteLength => Scalar::Number(length(MAX_BYTES).round()),
+            VariableKind::RandomText => sampler.text(length(MAX_BYTES) as usize, index, positions),
             _ => value,
         }
     }
+
+    fn index_of(&self, variable: &Variable) -> Option<usize> {
+        self.variables.iter().position(|spec| spec.variable == *variable)
+    }
 }
 
-impl Figure {
-    fn range(&self, draft: &Draft) -> &Range {
-        self.wider.as_ref().filter(|_| draft.is_varied).unwrap_or(&self.range)
+impl VariableSpec {
+    fn explored_range(&self) -> &Range {
+        self.explored_range.as_ref().unwrap_or(&self.range)
     }
 
-    /// The least and the greatest value that exploring may give it, if it is a free number.
+    /// Exploring leaves alone the variables whose values only have to be distinct.
+    fn is_explored(&self) -> bool {
+        use VariableKind::{Identifier, MapKey, RandomText};
+        !matches!(self.kind, Identifier | MapKey | RandomText)
+    }
+
+    /// The least and the greatest value that exploring may choose, if it may choose any number.
     pub(crate) fn bounds(&self) -> Option<(f64, f64)> {
-        let Range::Between { min, max } = *self.wider.as_ref().unwrap_or(&self.range) else {
-            return None;
-        };
-        (!matches!(self.nature, Nature::Identifier | Nature::Key | Nature::Letters))
-            .then_some((min, self.reach.unwrap_or(max)))
+        let Range::Between(min, max) = *self.explored_range() else { return None };
+        Some((min, self.limit.unwrap_or(max)))
     }
 
-    fn is_length(&self) -> bool {
-        self.variable.aspect == Aspect::Len
+    /// Rounds `value` if the variable is whole.
+    pub(crate) fn round(&self, value: f64) -> f64 {
+        if self.kind == VariableKind::Real { value } else { value.round() }
     }
 }
 
 impl Range {
-    /// This value alone.
-    pub fn fixed(value: Scalar) -> Self {
-        Self::Choice(vec![(value, 1.0)])
-    }
-
-    /// Each of `values` equally often.
+    /// Each of `values` is equally likely.
     pub fn evenly(values: impl IntoIterator<Item = Scalar>) -> Self {
         Self::Choice(values.into_iter().map(|value| (value, 1.0)).collect())
     }
 
-    /// True with this chance.
+    /// A flag that is true with this probability.
     pub fn chance(chance: f64) -> Self {
         Self::Choice(vec![(Scalar::Bool(true), chance), (Scalar::Bool(false), 1.0 - chance)])
     }
 
-    /// A value that is no figure of a message, such as a delay. A formula reads `frame`.
-    pub fn draw(&self, draft: &Draft, frame: Option<&Frame>) -> Scalar {
-        match (self, frame) {
-            (Self::Formula(expr), Some(frame)) => expr.evaluate(frame),
-            _ => draft.pick(self, Nature::Fraction, usize::MAX, 0, &[]),
+    /// Draws a value that is no part of a message, such as a delay. A formula reads `frame`.
+    pub(crate) fn draw(&self, sampler: &Sampler, frame: &Frame) -> Scalar {
+        match self {
+            Self::Formula(expr) => expr.evaluate(frame),
+            _ => sampler.draw(self, VariableKind::Real, VariableId::NONE, &[]),
         }
     }
 }

@@ -1,275 +1,237 @@
-//! Checks the ranges that a user gives, and puts them in the place of the usual ones.
+//! Checks the ranges that a user gives, and puts them in the place of the default ones.
 
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use seffer_model::units::number;
 use seffer_model::{Expr, Kind};
-use seffer_proto::{
-    Aspect, Field, IntEncoding, Name, Scalar, Schema, Segment, Shape, Variable, did_you_mean,
-};
+use seffer_proto::IntEncoding::{Fixed32, Int32, Sfixed32, Sint32, Uint32};
+use seffer_proto::{Aspect, Name, Scalar, Schema, Segment, Shape, Variable, did_you_mean};
 
-use super::{Figure, Lookup, MAX_BYTES, MAX_ELEMENTS, Nature, Range, RuleError};
+use super::VariableKind::{Categorical, Integer, ListLength, MapKey, RandomText};
+use super::{Lookup, MAX_BYTES, MAX_ELEMENTS, MessageSpace, Range, RuleError, VariableSpec};
 
-/// `schema`, changed so that the fields which `rules` name can hold what they give.
-pub(super) fn fitted_schema(
-    schema: &Arc<Schema>,
-    message: &Name,
-    rules: &[(Variable, Range)],
-) -> Arc<Schema> {
-    let mut fitted = schema.clone();
+type Rules<'a> = &'a [(Variable, Range)];
+
+/// Changes `schema` so that the fields which `rules` name can hold what the rules give. None of
+/// these fields is dropped, and those whose text a rule gives keep their text.
+pub(super) fn adapt_schema(schema: &Arc<Schema>, message: &Name, rules: Rules) -> Arc<Schema> {
+    let mut schema = schema.clone();
     for (Variable { path, aspect }, range) in rules {
-        let is_text = *aspect == Aspect::Value && !matches!(range, Range::Between { .. });
-        let (mut owner, names) = (message.clone(), path.segments().iter());
-        for name in
-            names.filter_map(
-                |segment| if let Segment::Field(name) = segment { Some(name) } else { None },
-            )
-        {
-            let Some(field) = fitted.messages.get(&owner).and_then(|shape| shape.field(name))
-            else {
-                break;
-            };
-            let (shape, is_spelt) =
-                (field.shape.clone(), is_text && matches!(field.shape, Shape::Text | Shape::Bytes));
-            if field.dropped || is_spelt {
-                let fields = Arc::make_mut(&mut fitted)
-                    .messages
-                    .get_mut(&owner)
-                    .into_iter()
-                    .flat_map(|m| &mut m.fields);
-                for field in fields.filter(|field| field.name == *name) {
-                    field.dropped = false;
-                    field.shape = if is_spelt { Shape::KeptText } else { shape.clone() };
-                }
+        let gives_text = *aspect == Aspect::Value && !matches!(range, Range::Between(..));
+        let mut owner = message.clone();
+        for segment in path.segments() {
+            let Segment::Field(name) = segment else { continue };
+            let Some(shape) = Arc::make_mut(&mut schema).messages.get_mut(&owner) else { break };
+            let Some(field) = shape.fields.iter_mut().find(|f| f.name == *name) else { break };
+            field.dropped = false;
+            if gives_text && matches!(field.shape, Shape::Text | Shape::Bytes) {
+                field.shape = Shape::KeptText;
             }
-            let Shape::Message(inner) = shape else { break };
-            owner = inner;
+            let Shape::Message(inner) = &field.shape else { break };
+            owner = inner.clone();
         }
     }
-    fitted
+    schema
 }
 
-pub(super) fn apply(
-    schema: &Schema,
-    message: &str,
-    rules: &[(Variable, Range)],
-    outer: Option<Lookup>,
-    figures: &mut [Figure],
-) -> Result<(), RuleError> {
-    let mut places = Vec::new();
-    for (rule, (variable, range)) in rules.iter().enumerate() {
-        let placed = place(schema, message, variable, figures).and_then(|(at, kind)| {
-            if places.contains(&at) {
-                return Err("it is given twice".to_owned());
-            }
-            let own = |read: &Variable| own_figure(schema, message, variable, read, figures);
-            let range = checked(range, kind, outer.unwrap_or(&own))?;
-            check_values(schema, message, variable, &figures[at], &range)?;
-            Ok((at, range))
-        });
-        let (at, range) = placed.map_err(|cause| RuleError { rule, cause })?;
-        let figure = &mut figures[at];
-        figure.nature = match figure.nature {
-            Nature::Letters if variable.aspect == Aspect::Value => Nature::Other,
-            Nature::Key => Nature::Whole,
-            nature => nature,
-        };
-        (figure.range, figure.wider, figure.reach) = (range, None, None);
-        places.push(at);
-    }
-    for (rule, &at) in places.iter().enumerate() {
-        let cause = match most(figures, at) {
-            _ if outer.is_none() && reads_itself(figures, at, 0) => {
+impl MessageSpace {
+    pub(super) fn apply(&mut self, rules: Rules, outer: Option<Lookup>) -> Result<(), RuleError> {
+        let mut targets = Vec::new();
+        for (index, (variable, range)) in rules.iter().enumerate() {
+            let applied = self.apply_rule(variable, range, outer, &mut targets);
+            applied.map_err(|cause| RuleError { index, cause })?;
+        }
+        // These checks depend on several rules, so they come after all have been applied.
+        for (index, &target) in targets.iter().enumerate() {
+            let spec = &self.variables[target];
+            let total = self.max_total(spec);
+            let cause = if outer.is_none() && self.is_cyclic(target, 0) {
                 "its formula leads back to itself".to_owned()
-            }
-            most if figures[at].nature == Nature::Elements && most > MAX_ELEMENTS => {
-                format!("it allows {} elements in one message; the most is a million", number(most))
-            }
-            most if figures[at].is_length() && most > MAX_BYTES => {
-                format!("it allows {} bytes in one message; the most is 1 GiB", number(most))
-            }
-            _ => continue,
+            } else if spec.kind == ListLength && total > MAX_ELEMENTS {
+                format!(
+                    "it allows {} elements in one message; the most is a million",
+                    number(total)
+                )
+            } else if spec.variable.aspect == Aspect::Len && total > MAX_BYTES {
+                format!("it allows {} bytes in one message; the most is 1 GiB", number(total))
+            } else {
+                continue;
+            };
+            return Err(RuleError { index, cause });
+        }
+        Ok(())
+    }
+
+    /// Gives `variable` its range, and adds its position to the `targets` of the earlier rules.
+    fn apply_rule(
+        &mut self,
+        variable: &Variable,
+        range: &Range,
+        outer: Option<Lookup>,
+        targets: &mut Vec<usize>,
+    ) -> Result<(), String> {
+        let kind = Kind::of_variable(&self.schema, &self.message, variable)?;
+        let is_target = |spec: &VariableSpec| {
+            let is_text_length = spec.kind == RandomText && variable.aspect == Aspect::Len;
+            spec.variable == *variable || is_text_length && spec.variable.path == variable.path
         };
-        return Err(RuleError { rule, cause });
+        let target = self.variables.iter().position(is_target).ok_or(match variable.aspect {
+            Aspect::Size => "an encoded size follows from the fields; give the `len()` of one",
+            _ => "only an optional field or a message can be absent; for a oneof, list its cases",
+        })?;
+        if targets.contains(&target) {
+            return Err("it is given twice".into());
+        }
+        targets.push(target);
+        let range = check_kind(range, kind, outer.unwrap_or(&|read| self.lookup(variable, read)))?;
+        self.check_values(variable, &self.variables[target], &range)?;
+        let spec = &self.variables[target];
+        let kind = match spec.kind {
+            RandomText if variable.aspect == Aspect::Value => Categorical,
+            MapKey => Integer,
+            kind => kind,
+        };
+        let variable = spec.variable.clone();
+        self.variables[target] =
+            VariableSpec { variable, kind, range, explored_range: None, limit: None };
+        Ok(())
     }
-    Ok(())
-}
 
-/// The position of the figure that `variable` names, and the kind of its values.
-fn place(
-    schema: &Schema,
-    message: &str,
-    variable: &Variable,
-    figures: &[Figure],
-) -> Result<(usize, Kind), String> {
-    let kind = Kind::of_variable(schema, message, variable)?;
-    let is_meant = |figure: &Figure| {
-        figure.variable == *variable
-            || figure.nature == Nature::Letters
-                && variable.aspect == Aspect::Len
-                && figure.variable.path == variable.path
-    };
-    let at = figures.iter().position(is_meant).ok_or(match variable.aspect {
-        Aspect::Size => "an encoded size follows from the fields; give the `len()` of one",
-        _ => "only an optional field or a message can be absent; for a oneof, list its cases",
-    })?;
-    Ok((at, kind))
-}
-
-/// The kind of `read`, if the formula for `target` may read it.
-fn own_figure(
-    schema: &Schema,
-    message: &str,
-    target: &Variable,
-    read: &Variable,
-    figures: &[Figure],
-) -> Result<Kind, String> {
-    let kind = Kind::of_variable(schema, message, read)?;
-    if read.path.lists().count() > target.path.lists().count() {
-        return Err("a formula here cannot read or add up the elements of a list".into());
+    /// Returns the kind of the variable `read`, if the formula for `target` may read it.
+    fn lookup(&self, target: &Variable, read: &Variable) -> Result<Kind, String> {
+        let kind = Kind::of_variable(&self.schema, &self.message, read)?;
+        if read.path.lists().count() > target.path.lists().count() {
+            return Err("a formula here cannot read or add up the elements of a list".into());
+        }
+        self.index_of(read).ok_or("it is not generated; give it a range too")?;
+        Ok(kind)
     }
-    let is_figure = figures.iter().any(|figure| figure.variable == *read);
-    is_figure.then_some(kind).ok_or_else(|| "it is not generated; give it a range too".into())
+
+    /// Checks that the field of `variable` can hold all values of `range`.
+    fn check_values(
+        &self,
+        variable: &Variable,
+        spec: &VariableSpec,
+        range: &Range,
+    ) -> Result<(), String> {
+        let values = match range {
+            Range::Between(min, max) => vec![Scalar::Number(*min), Scalar::Number(*max)],
+            Range::Choice(options) => options.iter().map(|(value, _)| value.clone()).collect(),
+            Range::Formula(expr) => outcomes(expr).into_iter().filter_map(category).collect(),
+        };
+        let shape = self.schema.field_at(&self.message, variable.path.segments()).map(|f| &f.shape);
+        let cases = match shape {
+            Some(Shape::Enum(name)) => self.enum_cases(name),
+            Some(_) => None,
+            None => self.oneof_cases(variable),
+        };
+        let limits = integer_limits(variable.aspect, shape);
+        for value in &values {
+            match (value, &cases, &limits) {
+                (Scalar::Category(case), Some(cases), _) if !cases.contains(case) => {
+                    let all = format!("the cases are {}", cases.join(", "));
+                    let advice = did_you_mean(case, cases, &all);
+                    return Err(format!("there is no case `{case}`; {advice}"));
+                }
+                (Scalar::Number(n), _, Some(limits)) if n.fract() != 0.0 || !limits.contains(n) => {
+                    let is_length = spec.variable.aspect == Aspect::Len;
+                    let what = if is_length { "a length" } else { "its type" };
+                    return Err(format!("{what} cannot be {n}"));
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    fn enum_cases(&self, name: &str) -> Option<Vec<Name>> {
+        Some(self.schema.enums.get(name)?.values.iter().map(|(case, _)| case.clone()).collect())
+    }
+
+    fn oneof_cases(&self, oneof: &Variable) -> Option<Vec<Name>> {
+        let (_, outer) = oneof.path.segments().split_last()?;
+        let owner = match self.schema.field_at(&self.message, outer).map(|field| &field.shape) {
+            Some(Shape::Message(name)) => name,
+            _ => &self.message,
+        };
+        let fields = self.schema.messages.get(owner)?.fields.iter();
+        let cases = fields.filter(|field| field.oneof.as_ref() == oneof.path.leaf());
+        Some(cases.map(|field| field.name.clone()).collect())
+    }
+
+    /// Whether the formula at `index` leads into a cycle, as any chain does that is longer than the
+    /// number of variables.
+    fn is_cyclic(&self, index: usize, depth: usize) -> bool {
+        let Range::Formula(expr) = &self.variables[index].range else { return false };
+        let mut read = expr.variables().into_iter().filter_map(|read| self.index_of(read));
+        depth > self.variables.len() || read.any(|other| self.is_cyclic(other, depth + 1))
+    }
+
+    /// The greatest sum of a length over all lists around it. A formula counts as 1.
+    fn max_total(&self, length: &VariableSpec) -> f64 {
+        let max = |spec: &VariableSpec| match &spec.range {
+            Range::Between(_, max) => *max,
+            Range::Choice(options) => options.iter().map(|(v, _)| v.number()).fold(0.0, f64::max),
+            Range::Formula(_) => 1.0,
+        };
+        let lists = length.variable.path.lists();
+        let lists =
+            lists.filter_map(|list| self.index_of(&Variable::new(list.into(), Aspect::Len)));
+        lists.map(|index| max(&self.variables[index])).product::<f64>() * max(length)
+    }
 }
 
-/// `range`, in which a text that stands for a number or a flag is read as a formula.
-fn checked(range: &Range, kind: Kind, lookup: Lookup) -> Result<Range, String> {
+/// Checks that `range` gives values of this `kind`. A single text where a number or a flag is
+/// expected is a formula, as in `"len(types)" = "len(files)"`, and is returned as one.
+fn check_kind(range: &Range, kind: Kind, lookup: Lookup) -> Result<Range, String> {
     match range {
         Range::Formula(expr) => kind.check(expr, lookup)?,
-        Range::Between { .. } if kind != Kind::Number => {
+        Range::Between(..) if kind != Kind::Number => {
             return Err(format!("it is {kind}, and has no `min` and `max`; list its `values`"));
         }
-        Range::Between { min, max } if min > max => {
+        Range::Between(min, max) if min > max => {
             return Err(format!("the range from {} to {} is empty", number(*min), number(*max)));
         }
-        Range::Between { .. } => {}
+        Range::Between(..) => {}
         Range::Choice(options) => match &options[..] {
             [] => return Err("the list of values is empty".into()),
             [(Scalar::Category(text), _)] if kind != Kind::Category => {
-                let expr: Expr =
-                    text.parse().map_err(|error| format!("in the formula `{text}`: {error}"))?;
-                return checked(&Range::Formula(expr), kind, lookup);
+                return check_kind(&parse_formula(text)?, kind, lookup);
             }
-            _ => {
-                if let Some((value, _)) =
-                    options.iter().find(|(value, _)| Kind::of(value) != Some(kind))
-                {
-                    return Err(format!(
-                        "it is {kind}, and cannot be {}",
-                        Expr::from(value.clone())
-                    ));
-                }
+            _ if let Some((value, _)) = options.iter().find(|(v, _)| Kind::of(v) != Some(kind)) => {
+                return Err(format!("it is {kind}, and cannot be {}", Expr::from(value.clone())));
             }
+            _ => {}
         },
     }
     Ok(range.clone())
 }
 
-/// Whether the figure's field can hold all values of `range`.
-fn check_values(
-    schema: &Schema,
-    message: &str,
-    variable: &Variable,
-    figure: &Figure,
-    range: &Range,
-) -> Result<(), String> {
-    let field = schema.field_at(message, variable.path.segments());
-    let values = match range {
-        Range::Between { min, max } => vec![Scalar::Number(*min), Scalar::Number(*max)],
-        Range::Choice(options) => options.iter().map(|(value, _)| value.clone()).collect(),
-        Range::Formula(expr) => named_outcomes(expr),
-    };
-    let cases: Option<Vec<&Name>> = match field.map(|field| &field.shape) {
-        Some(Shape::Enum(name)) => {
-            schema.enums.get(name).map(|e| e.values.iter().map(|v| &v.0).collect())
-        }
-        Some(_) => None,
-        None => oneof_cases(schema, message, variable),
-    };
-    let limits = if variable.aspect == Aspect::Len {
-        Some((0.0, f64::INFINITY))
-    } else {
-        field.and_then(limits)
-    };
-    for value in values {
-        match (&value, &cases, limits) {
-            (Scalar::Category(case), Some(cases), _) if !cases.contains(&case) => {
-                let all = format!(
-                    "the cases are {}",
-                    Vec::from_iter(cases.iter().map(|c| &***c)).join(", ")
-                );
-                return Err(format!(
-                    "there is no case `{case}`; {}",
-                    did_you_mean(case, cases, &all)
-                ));
-            }
-            (Scalar::Number(value), _, Some((min, max)))
-                if value.fract() != 0.0 || !(min..=max).contains(value) =>
-            {
-                let what = if figure.is_length() { "a length" } else { "its type" };
-                return Err(format!("{what} cannot be {value}"));
-            }
-            _ => {}
-        }
-    }
-    Ok(())
+pub(crate) fn parse_formula(text: &str) -> Result<Range, String> {
+    text.parse().map(Range::Formula).map_err(|error| format!("in the formula `{text}`: {error}"))
 }
 
-/// The categories that a formula may give by name.
-fn named_outcomes(expr: &Expr) -> Vec<Scalar> {
+/// The results of `expr`, such as `a`, `b` and `c` for `if x then a else if y then b else c`.
+pub(crate) fn outcomes(expr: &Expr) -> Vec<&Expr> {
     match expr {
-        Expr::If(_, a, b) => [named_outcomes(a), named_outcomes(b)].concat(),
-        Expr::Category(name) => vec![Scalar::Category(name.clone())],
-        _ => Vec::new(),
+        Expr::If(_, then, otherwise) => [outcomes(then), outcomes(otherwise)].concat(),
+        _ => vec![expr],
     }
 }
 
-fn oneof_cases<'s>(schema: &'s Schema, message: &str, oneof: &Variable) -> Option<Vec<&'s Name>> {
-    let (_, outer) = oneof.path.segments().split_last()?;
-    let owner = match schema.field_at(message, outer).map(|field| &field.shape) {
-        Some(Shape::Message(name)) => name,
-        _ => message,
-    };
-    let fields = schema.messages.get(owner)?.fields.iter();
-    Some(
-        fields
-            .filter(|field| field.oneof.as_ref() == oneof.path.leaf())
-            .map(|field| &field.name)
-            .collect(),
-    )
+fn category(expr: &Expr) -> Option<Scalar> {
+    if let Expr::Category(name) = expr { Some(Scalar::Category(name.clone())) } else { None }
 }
 
-/// The ends of an integer type.
-fn limits(field: &Field) -> Option<(f64, f64)> {
-    use IntEncoding::{Fixed32, Int32, Sfixed32, Sint32, Uint32};
-    let Shape::Int(encoding) = field.shape else { return None };
-    Some(match encoding {
-        Int32 | Sint32 | Sfixed32 => (i32::MIN.into(), i32::MAX.into()),
-        Uint32 | Fixed32 => (0.0, u32::MAX.into()),
-        _ if encoding.is_unsigned() => (0.0, u64::MAX as f64),
-        _ => (i64::MIN as f64, i64::MAX as f64),
+/// The values that a variable can take, if it is a length or an integer.
+fn integer_limits(aspect: Aspect, shape: Option<&Shape>) -> Option<RangeInclusive<f64>> {
+    Some(match shape {
+        _ if aspect == Aspect::Len => 0.0..=f64::INFINITY,
+        Some(Shape::Int(Int32 | Sint32 | Sfixed32)) => i32::MIN.into()..=i32::MAX.into(),
+        Some(Shape::Int(Uint32 | Fixed32)) => 0.0..=u32::MAX.into(),
+        Some(Shape::Int(encoding)) if encoding.is_unsigned() => 0.0..=u64::MAX as f64,
+        Some(Shape::Int(_)) => i64::MIN as f64..=i64::MAX as f64,
+        _ => return None,
     })
-}
-
-fn reads_itself(figures: &[Figure], at: usize, depth: usize) -> bool {
-    let Range::Formula(expr) = &figures[at].range else { return false };
-    let mut read =
-        expr.variables().into_iter().filter_map(|v| figures.iter().position(|f| f.variable == *v));
-    depth > figures.len() || read.any(|other| reads_itself(figures, other, depth + 1))
-}
-
-/// The greatest total of a length over the lists around it, as far as no formula gives one.
-fn most(figures: &[Figure], at: usize) -> f64 {
-    let greatest = |figure: &Figure| match &figure.range {
-        Range::Between { max, .. } => *max,
-        Range::Choice(options) => {
-            options.iter().map(|(value, _)| value.number()).fold(0.0, f64::max)
-        }
-        Range::Formula(_) => 1.0,
-    };
-    let is_around = |figure: &&Figure| {
-        figure.is_length()
-            && figures[at].variable.path.lists().any(|list| list == figure.variable.path.segments())
-    };
-    figures.iter().filter(is_around).chain([&figures[at]]).map(greatest).product()
 }

@@ -1,4 +1,4 @@
-//! Reads an experiment's file.
+//! Reads and checks an experiment's file.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -7,16 +7,16 @@ use seffer_agent::ConfigText;
 use serde::Deserialize;
 use toml::{Spanned, Table, Value};
 
+use super::STATUS;
 use super::command::{Command, CommandTable};
-use super::design::{Design, Kind};
+use super::design::{Design, DesignKind};
 use super::operation::{Operation, OperationTable};
 use super::parameters::{Parameters, Point};
-use super::table::STATUS;
 use crate::Error;
 
 const MAX_REPEATS: u64 = 10_000;
 
-/// What is run, and at which points. `docs/measure.md` lists the keys.
+/// What is run, and at which points.
 pub struct Experiment {
     path: PathBuf,
     /// The settings that decide what a run at a point measures, as normalised TOML.
@@ -24,129 +24,117 @@ pub struct Experiment {
     pub(super) parameters: Parameters,
     pub(super) design: Design,
     pub(super) repeats: u64,
-    /// So many runs come before the first that gets a row.
+    /// This many runs come before the first that gets a row.
     pub(super) warm_up: u64,
-    pub(super) subject: Subject,
-    /// The name of the measured figure.
+    pub(super) benchmark: Benchmark,
+    /// The name of the column for the measured value.
     pub column: String,
 }
 
-pub(super) enum Subject {
+pub(super) enum Benchmark {
     Command(Command),
     Operation(Box<Operation>),
 }
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct File {
-    design: Option<Spanned<Kind>>,
-    points: Option<Spanned<usize>>,
-    levels: Option<Spanned<usize>>,
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct ExperimentFile {
+    design: Option<Spanned<DesignKind>>,
+    points: Option<usize>,
+    levels: Option<usize>,
     repeats: Option<Spanned<u64>>,
-    #[serde(default)]
     warm_up: u64,
-    column: Option<Spanned<String>>,
-    #[serde(default)]
+    column: Option<String>,
     constraints: Vec<Spanned<String>>,
-    #[serde(default)]
     parameters: BTreeMap<Spanned<String>, Value>,
     command: Option<CommandTable>,
     grpc: Option<OperationTable>,
 }
 
 impl Experiment {
-    /// Reads a TOML file. A service without `protos` is asked for its schema.
+    /// Reads a TOML file. If it gives a service without `protos`, that is asked for its schema.
     ///
     /// # Errors
-    /// If anything in it is wrong; the error names the line.
+    /// If anything in the file is wrong. The error names the line.
     pub async fn load(path: &Path) -> Result<Self, Error> {
         let text = ConfigText::read(path)?;
-        let file: File = text.deserialize()?;
-        let parameters = Parameters::read(&text, &file.parameters, &file.constraints)?;
-        let design = Design::read(&text, file.design, file.points, file.levels)?;
-        let repeats = file.repeats.map_or(Ok(1), |repeats| match *repeats.get_ref() {
-            repeats @ 1..=MAX_REPEATS => Ok(repeats),
-            _ => Err(text
-                .error(repeats.span(), format!("`repeats` is a number from 1 to {MAX_REPEATS}"))),
-        })?;
-        let subject = match (file.command, file.grpc) {
-            (Some(command), None) => Subject::Command(command.checked(&text, &parameters)?),
+        let file: ExperimentFile = text.deserialize()?;
+        let parameters = Parameters::resolve(&text, &file.parameters, &file.constraints)?;
+        let design = Design::resolve(&text, file.design, file.points, file.levels)?;
+        let repeats = file.repeats.unwrap_or(Spanned::new(0..0, 1));
+        if !(1..=MAX_REPEATS).contains(repeats.get_ref()) {
+            let cause = format!("`repeats` is a number from 1 to {MAX_REPEATS}");
+            return Err(text.error(repeats.span(), cause).into());
+        }
+        let benchmark = match (file.command, file.grpc) {
+            (Some(command), None) => Benchmark::Command(command.resolve(&text, &parameters)?),
             (None, Some(grpc)) => {
-                Subject::Operation(Box::new(grpc.checked(&text, &parameters).await?))
+                Benchmark::Operation(grpc.resolve(&text, &parameters).await?.into())
             }
             _ => {
-                return Err(text
-                    .fault("give either a [command] or a [grpc] table, to say what is measured")
-                    .into());
+                let cause = "give either a [command] or a [grpc] table, to say what is measured";
+                return Err(text.fault(cause).into());
             }
         };
-        let usual = if matches!(&subject, Subject::Command(command) if command.prints) {
-            "result"
-        } else {
-            "seconds"
-        };
-        let column = file.column.map_or(usual.to_owned(), Spanned::into_inner);
-        if let Some(taken) = parameters
-            .names()
-            .chain([STATUS])
-            .find(|name| *name == column || column.trim().is_empty())
-        {
-            return Err(text
-                .fault(format!(
-                    "the measured figure needs a `column` of another name than `{taken}`"
-                ))
-                .into());
+        let prints = matches!(&benchmark, Benchmark::Command(command) if command.prints);
+        let column =
+            file.column.unwrap_or_else(|| if prints { "result" } else { "seconds" }.into());
+        let clashes = |name: &&str| *name == column || column.trim().is_empty();
+        if let Some(taken) = parameters.names().chain([STATUS]).find(clashes) {
+            let cause =
+                format!("the measured value needs a `column` of another name than `{taken}`");
+            return Err(text.fault(cause).into());
         }
-        let (path, settings) = (path.to_owned(), settings(text.deserialize()?));
         Ok(Self {
-            path,
-            settings,
+            path: path.to_owned(),
+            settings: settings(text.deserialize()?),
             parameters,
             design,
-            repeats,
+            repeats: repeats.into_inner(),
             warm_up: file.warm_up,
-            subject,
+            benchmark,
             column,
         })
     }
 
-    /// The experiment's file, and every file that it names.
+    /// The experiment's own path, and that of every file that it names.
     pub fn inputs(&self) -> Vec<PathBuf> {
-        let mut inputs = Vec::from_iter(self.subject_files().into_values());
+        let mut inputs: Vec<_> = self.benchmark_files().into_values().collect();
         inputs.push(self.path.clone());
-        if let Subject::Operation(operation) = &self.subject {
-            inputs.extend_from_slice(&operation.certificates);
+        if let Benchmark::Operation(operation) = &self.benchmark {
+            inputs.extend_from_slice(&operation.client.certificates);
         }
         inputs
     }
 
-    /// The names of those `subject_files` that the run at `point` uses.
+    /// The names of those `benchmark_files` that the run at `point` uses.
     pub(super) fn files_at(&self, point: &Point) -> Vec<String> {
-        match &self.subject {
-            Subject::Command(command) => command.files_at(point),
-            Subject::Operation(_) => self.subject_files().into_keys().collect(),
+        match &self.benchmark {
+            Benchmark::Command(command) => command.files_at(point),
+            Benchmark::Operation(_) => self.benchmark_files().into_keys().collect(),
         }
     }
 
-    /// The files whose content is part of what is measured, by names that do not depend on the
+    /// The files whose content is part of what is measured. Their names do not depend on the
     /// working folder.
-    pub(super) fn subject_files(&self) -> BTreeMap<String, PathBuf> {
+    pub(super) fn benchmark_files(&self) -> BTreeMap<String, PathBuf> {
         let folder = self.path.parent().unwrap_or(Path::new(""));
-        let named = |path: &PathBuf| {
-            (path.strip_prefix(folder).unwrap_or(path).display().to_string(), path.clone())
-        };
-        match &self.subject {
-            Subject::Command(command) => command.files.clone(),
-            Subject::Operation(operation) => operation.protos.iter().map(named).collect(),
+        let name = |path: &Path| path.strip_prefix(folder).unwrap_or(path).display().to_string();
+        match &self.benchmark {
+            Benchmark::Command(command) => command.files.clone(),
+            Benchmark::Operation(grpc) => {
+                grpc.protos.iter().map(|p| (name(p), p.clone())).collect()
+            }
         }
     }
 }
 
-/// The design only chooses points, and a timeout only ends runs. Earlier rows stay true without them.
+/// Keeps the settings that earlier rows depend on. The design only chooses points, and a timeout
+/// only ends runs, so rows stay true when those change.
 fn settings(mut file: Table) -> String {
     file.retain(|key, _| ["command", "grpc", "warm_up"].contains(&key));
-    for subject in file.iter_mut().filter_map(|(_, value)| value.as_table_mut()) {
-        subject.remove("timeout");
+    for benchmark in file.iter_mut().filter_map(|(_, value)| value.as_table_mut()) {
+        benchmark.remove("timeout");
     }
     file.to_string()
 }

@@ -1,56 +1,71 @@
-//! Systematic experiments: a subject is run at the points of a design, and each run is a row.
+//! Systematic experiments. A benchmark, which is a command or a gRPC operation, is run at the
+//! points of a design, and each run becomes a row of a table.
 
+mod adaptive;
 mod command;
 mod design;
 mod experiment;
-mod fingerprint;
 mod operation;
 mod parameters;
+mod provenance;
 mod table;
 
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::time::Duration;
 
 use rand::SeedableRng;
 use rand::seq::SliceRandom;
 use rand_pcg::Pcg64Mcg;
 
 pub use experiment::Experiment;
-pub use fingerprint::subject_file;
+pub use provenance::provenance_file;
 
 use crate::Error;
-use experiment::Subject;
-use fingerprint::Fingerprint;
+use experiment::Benchmark;
 use parameters::Point;
+use provenance::Provenance;
 use table::Table;
+
+/// The name of a table's last column, which says `ok` or why a run failed.
+const STATUS: &str = "status";
+/// Ctrl-C reaches a command too. This pause after a failure lets it end the experiment before a row
+/// blames the command.
+const PAUSE_AFTER_FAILURE: Duration = Duration::from_millis(20);
 
 /// How far an experiment has come.
 #[derive(Clone, Debug, Default)]
 pub struct Progress {
-    /// The runs that it has in all.
+    /// The number of runs in the whole experiment.
     pub runs: u64,
-    /// Those that have a row.
+    /// How many runs have a row.
     pub done: u64,
-    /// Those of them that the table had already.
+    /// How many of these rows were in the table already.
     pub resumed: u64,
-    /// Those of them that failed.
+    /// How many of these rows are failures.
     pub failed: u64,
-    /// Why the first failed.
+    /// The cause of the first failure.
     pub first_failure: Option<String>,
-    /// How many points fewer than the design asks for could be found.
+    /// How many of the points that the design asks for could not be found.
     pub missing_points: usize,
-    /// At the end: the table's rows that belong to no run of this design.
+    /// How many rows of the table belong to no run of this design. This is set at the end.
     pub other_rows: u64,
 }
 
-/// The figure of a run, or why it has none.
-type Outcome = Result<f64, String>;
+/// The value that a run has measured, or the cause of its failure.
+type Measurement = Result<f64, String>;
 
-/// Runs what `output` lacks of `experiment`, and appends a row for each run. With `anew`, the rows
-/// that it has are dropped first. Dropping the future loses the current run alone.
+/// A benchmark that is ready to run.
+enum Runner<'e> {
+    Command(&'e command::Command),
+    Operation(Box<operation::Connection<'e>>),
+}
+
+/// Makes the runs of `experiment` that `output` lacks, and appends a row for each. With `anew`, the
+/// earlier rows are dropped first. Dropping the future loses only the current run.
 ///
 /// # Errors
-/// If the subject cannot be reached, or `output` cannot be written or is another experiment's.
+/// If the service cannot be reached, or `output` cannot be written or is another experiment's.
 pub async fn run(
     experiment: &Experiment,
     output: &Path,
@@ -58,51 +73,46 @@ pub async fn run(
     anew: bool,
     mut report: impl FnMut(&Progress),
 ) -> Result<Progress, Error> {
-    let Experiment { parameters, design, repeats, warm_up, subject, column, .. } = experiment;
+    let Experiment { parameters, design, repeats, benchmark, column, .. } = experiment;
     let mut rng = Pcg64Mcg::seed_from_u64(seed);
-    let mut plan = design.plan(parameters, &mut rng).map_err(Error::Input)?;
-    let mut runner = match subject {
-        Subject::Command(command) => Runner::Command(command),
-        Subject::Operation(operation) => {
-            Runner::Operation(Box::new(operation.connect(seed).await?))
-        }
+    let mut plan = design.plan(parameters, &mut rng).map_err(Error::Other)?;
+    let runner = match benchmark {
+        Benchmark::Command(command) => Runner::Command(command),
+        Benchmark::Operation(operation) => Runner::Operation(operation.connect().await?.into()),
     };
-    let mut fingerprint = Fingerprint::of(experiment, output, anew)?;
+    let mut provenance = Provenance::open(experiment, output, anew)?;
     let mut table = Table::open(output, parameters.names().chain([&**column]), anew)?;
     if table.untaken() > 0 {
-        fingerprint.resume()?;
+        provenance.resume(output)?;
     }
-    let mut progress = Progress { runs: plan.size() as u64 * repeats, ..Progress::default() };
-    progress.missing_points = design.points().saturating_sub(plan.size());
-    if let Runner::Operation(caller) = &mut runner {
-        // So that a resumed experiment does not send the content of its first runs again.
-        caller.reseed(seed ^ table.untaken().rotate_right(16));
-    }
-    let (mut figures, mut cold_runs) = (BTreeMap::<usize, Vec<f64>>::new(), *warm_up);
-    while let Some(stage) = plan.next_stage(&figures) {
-        let mut runs: Vec<usize> =
-            stage.iter().flat_map(|&point| (0..*repeats).map(move |_| point)).collect();
-        // A drift in time then shows as scatter, and not as the effect of a parameter.
+    // A resumed experiment must not send the content of its first runs again.
+    let mut content_rng = Pcg64Mcg::seed_from_u64(seed ^ table.untaken().rotate_right(16));
+    let mut progress = Progress { runs: plan.size as u64 * repeats, ..Progress::default() };
+    progress.missing_points = plan.missing_points;
+    let mut values: BTreeMap<usize, Vec<f64>> = BTreeMap::new();
+    let mut warm_up = experiment.warm_up;
+    while let Some(batch) = plan.next_batch(&values) {
+        let mut runs: Vec<_> =
+            batch.iter().flat_map(|&index| vec![index; *repeats as usize]).collect();
+        // After shuffling, a drift in time shows as scatter and not as the effect of a parameter.
         runs.shuffle(&mut rng);
-        for nth in runs {
-            let (point, cells) = (plan.point(nth), parameters::cells(plan.point(nth)));
-            let outcome = match table.take(&cells) {
-                Some(earlier) => {
-                    progress.resumed += 1;
-                    earlier
+        for index in runs {
+            let point = &plan.candidates[index];
+            let cells = parameters::cells(point);
+            let measurement = if let Some(earlier) = table.take(&cells) {
+                progress.resumed += 1;
+                earlier
+            } else {
+                for _ in 0..std::mem::take(&mut warm_up) {
+                    let _ = runner.run(point, &mut content_rng).await;
                 }
-                None => {
-                    for _ in 0..std::mem::take(&mut cold_runs) {
-                        let _ = runner.run(point).await;
-                    }
-                    let outcome = runner.run(point).await;
-                    fingerprint.note_run(&experiment.files_at(point))?;
-                    table.append(&cells, &outcome)?;
-                    outcome
-                }
+                let measurement = runner.run(point, &mut content_rng).await;
+                provenance.note_run(&experiment.files_at(point))?;
+                table.append(&cells, &measurement)?;
+                measurement
             };
-            match outcome {
-                Ok(figure) => figures.entry(nth).or_default().push(figure),
+            match measurement {
+                Ok(value) => values.entry(index).or_default().push(value),
                 Err(cause) => {
                     progress.failed += 1;
                     progress.first_failure.get_or_insert(cause);
@@ -115,21 +125,15 @@ pub async fn run(
     Ok(Progress { other_rows: table.untaken(), ..progress })
 }
 
-enum Runner<'e> {
-    Command(&'e command::Command),
-    Operation(Box<operation::Caller<'e>>),
-}
-
 impl Runner<'_> {
-    async fn run(&mut self, point: &Point) -> Outcome {
-        let outcome = match self {
+    async fn run(&self, point: &Point, rng: &mut Pcg64Mcg) -> Measurement {
+        let measurement = match self {
             Self::Command(command) => command.run(point).await,
-            Self::Operation(caller) => caller.run(point).await,
+            Self::Operation(connection) => connection.run(point, rng).await,
         };
-        if outcome.is_err() {
-            // Ctrl-C reaches the command too. This lets it end the experiment before a row says failed.
-            tokio::time::sleep(std::time::Duration::from_millis(20)).await;
+        if measurement.is_err() {
+            tokio::time::sleep(PAUSE_AFTER_FAILURE).await;
         }
-        outcome
+        measurement
     }
 }

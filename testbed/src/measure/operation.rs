@@ -1,25 +1,26 @@
-//! A gRPC operation as the subject of an experiment.
+//! Times one gRPC call for each run of an experiment.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Instant;
 
-use crate::inputs::{Draft, Space};
-use rand::{RngExt, SeedableRng};
+use rand::RngExt;
 use rand_pcg::Pcg64Mcg;
-use seffer_agent::{ConfigText, Dialer, UpstreamTls, Wait};
+use seffer_agent::{ConfigText, UpstreamTls, Wait};
 use seffer_model::Frame;
-use seffer_proto::{Name, Schema, Status, Value};
+use seffer_proto::{Name, Schema, Value, Variable};
 use serde::Deserialize;
 use toml::Spanned;
 
-use super::Outcome;
+use super::Measurement;
 use super::parameters::{Parameters, Point};
 use crate::Error;
-use crate::grpc::{self, Channel, Head};
-use crate::setup::client::{Client, ClientTable, Entry};
-use crate::setup::ranges::{self, Fields};
+use crate::grpc::{self, Channel, RequestHead};
+use crate::inputs::{MessageSpace, Sampler};
+use crate::setup::client::{ClientConfig, ClientTable, MetadataValue};
+use crate::setup::ranges::{Fields, message_space};
+use crate::setup::{find_method, reflect};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a [grpc] table")]
@@ -33,99 +34,79 @@ pub(super) struct OperationTable {
     tls: Option<UpstreamTls>,
     timeout: Option<Wait>,
     #[serde(default)]
-    metadata: BTreeMap<Spanned<String>, Entry>,
+    metadata: BTreeMap<Spanned<String>, MetadataValue>,
     #[serde(default)]
     fields: Fields,
 }
 
 pub(super) struct Operation {
-    dialer: Dialer,
-    client: Client,
+    pub(super) client: ClientConfig,
     schema: Arc<Schema>,
-    method: Name,
-    /// Its formulas read the parameters.
-    space: Space,
-    parameters: Vec<Name>,
-    /// The files of its schema.
+    /// The files that the schema was read from.
     pub(super) protos: Vec<PathBuf>,
-    pub(super) certificates: Vec<PathBuf>,
+    method: Name,
+    /// The formulas in its ranges read the parameters.
+    space: MessageSpace,
+    parameters: Vec<Name>,
 }
 
-/// An operation, connected.
-pub(super) struct Caller<'o> {
+pub(super) struct Connection<'o> {
     operation: &'o Operation,
     channel: Channel,
-    head: Head,
-    rng: Pcg64Mcg,
+    head: RequestHead,
 }
 
 impl OperationTable {
-    pub(super) async fn checked(
+    pub(super) async fn resolve(
         self,
         text: &ConfigText<'_>,
         parameters: &Parameters,
     ) -> Result<Operation, Error> {
         let Self { target, operation, protos, include, tls, timeout, metadata, fields } = self;
-        let mut client =
-            ClientTable { target: Some(target), tls, timeout, metadata }.checked(text, None)?;
-        let dialer = client.target.take().ok_or_else(|| text.fault("[grpc] needs a `target`"))?;
-        let within =
-            |paths: &[PathBuf]| Vec::from_iter(paths.iter().map(|path| text.folder().join(path)));
+        let client = ClientTable { target: Some(target), tls, timeout, metadata };
+        let client = client.resolve(text, None)?;
+        let locate = |paths: &[PathBuf]| paths.iter().map(|p| text.folder().join(p)).collect();
         let (schema, protos) = if protos.is_empty() {
-            (crate::setup::reflect(text, [&dialer].into_iter()).await?, Vec::new())
+            (Arc::new(reflect(text, &client.target).await?), Vec::new())
         } else {
-            let roots = [within(&include), vec![text.folder().into()]].concat();
-            let loaded = Schema::load_in_full(&within(&protos), &roots);
-            loaded.map(|loaded| (loaded.schema, loaded.files)).map_err(|error| text.fault(error))?
+            let roots: Vec<_> = [locate(&include), vec![text.folder().into()]].concat();
+            let loaded =
+                Schema::load_in_full(&locate(&protos), &roots).map_err(|e| text.fault(e))?;
+            (Arc::new(loaded.schema), loaded.files)
         };
-        let schema = Arc::new(schema);
-        let method = crate::setup::method(&schema, operation.get_ref())
-            .map_err(|cause| text.error(operation.span(), cause))?;
-        let space = ranges::space(
-            text,
-            &schema,
-            &schema.methods[&method].request,
-            &fields,
-            Some(&|v| parameters.kind(v)),
-        )?;
-        Ok(Operation {
-            protos,
-            certificates: client.tls.iter().flat_map(|tls| tls.files(text.folder())).collect(),
-            dialer,
-            client,
-            schema,
-            method,
-            space,
-            parameters: parameters.names().map(Name::from).collect(),
-        })
+        let method = find_method(&schema, operation.get_ref());
+        let method = method.map_err(|cause| text.error(operation.span(), cause))?;
+        let lookup = |variable: &Variable| parameters.kind(variable);
+        let request = &schema.methods[&method].request;
+        let space = message_space(text, &schema, request, &fields, Some(&lookup))?;
+        let parameters = parameters.names().map(Name::from).collect();
+        Ok(Operation { client, schema, protos, method, space, parameters })
     }
 }
 
 impl Operation {
-    pub(super) async fn connect(&self, seed: u64) -> Result<Caller<'_>, Error> {
-        let (metadata, channel) = (self.client.metadata()?, Channel::connect(&self.dialer).await?);
-        let head = channel.head(&self.method, &metadata)?;
-        Ok(Caller { operation: self, channel, head, rng: Pcg64Mcg::seed_from_u64(seed) })
+    pub(super) async fn connect(&self) -> Result<Connection<'_>, Error> {
+        let metadata = self.client.metadata()?;
+        let target = self.client.target.as_ref().expect("a [grpc] table has a target");
+        let channel = Channel::connect(target).await?;
+        Ok(Connection { operation: self, head: channel.head(&self.method, &metadata)?, channel })
     }
 }
 
-impl Caller<'_> {
-    pub(super) fn reseed(&mut self, seed: u64) {
-        self.rng = Pcg64Mcg::seed_from_u64(seed);
-    }
-
-    pub(super) async fn run(&mut self, point: &Point) -> Outcome {
-        let Operation { client, schema, method, space, parameters, .. } = self.operation;
-        let bind = |frame: Frame, (name, value): (&Name, &seffer_proto::Scalar)| {
-            frame.with_scalar(name, value.clone())
-        };
-        let frame = parameters.iter().zip(point).fold(Frame::new(Arc::new(Value::Unset)), bind);
-        let request = space.draw(&Draft::new(self.rng.random()), Some(&frame));
-        let body = grpc::fill(schema, &schema.methods[method].request, &request, &mut self.rng);
-        let began = Instant::now();
-        match self.channel.call(&self.head, body, client.timeout).await {
-            ending if ending.status == Status::OK => Ok(began.elapsed().as_secs_f64()),
-            ending => Err(format!("{} {}", ending.status, ending.message).trim_end().to_owned()),
+impl Connection<'_> {
+    pub(super) async fn run(&self, point: &Point, rng: &mut Pcg64Mcg) -> Measurement {
+        let Operation { client, schema, space, parameters, .. } = self.operation;
+        let mut frame = Frame::new(Arc::new(Value::Unset));
+        for (name, value) in parameters.iter().zip(point) {
+            frame = frame.with_scalar(name, value.clone());
         }
+        let request = space.draw(&Sampler::uniform(rng.random()), Some(&frame));
+        let body = grpc::encode(schema, &space.message, &request, rng);
+        let began = Instant::now();
+        let result = self.channel.call(&self.head, body, client.timeout).await;
+        if !result.status.is_ok() {
+            return Err(format!("{} {}", result.status, result.message).trim_end().to_owned());
+        }
+        Ok(began.elapsed().as_secs_f64())
     }
 }

@@ -1,17 +1,18 @@
-//! How calls are made: where to, with which metadata, and how long they may take.
+//! Reads how calls are made: where to, with which metadata, and how long they may take.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use http::{HeaderMap, HeaderName, HeaderValue};
-use seffer_agent::{ConfigError, ConfigText, Dialer, UpstreamTls, Wait};
+use seffer_agent::{ConfigText, Dialer, UpstreamTls, Wait};
 use serde::Deserialize;
 use toml::Spanned;
 
 use crate::Error;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
-/// HTTP/2 or gRPC gives these a meaning of its own.
+/// HTTP/2 or gRPC gives these headers a meaning of its own.
 const RESERVED: [&str; 7] = [
     "content-type",
     "te",
@@ -29,86 +30,83 @@ pub(crate) struct ClientTable {
     pub(crate) tls: Option<UpstreamTls>,
     pub(crate) timeout: Option<Wait>,
     #[serde(default)]
-    pub(crate) metadata: BTreeMap<Spanned<String>, Entry>,
+    pub(crate) metadata: BTreeMap<Spanned<String>, MetadataValue>,
 }
 
-/// A value of metadata.
-#[derive(Clone, Deserialize)]
+#[derive(Deserialize)]
+#[serde(untagged, deny_unknown_fields)]
 #[serde(
-    untagged,
-    deny_unknown_fields,
     expecting = "expected a text, or a table such as { env = \"TOKEN\", prefix = \"Bearer \" }"
 )]
-pub(crate) enum Entry {
+pub(crate) enum MetadataValue {
     Text(String),
-    Variable {
+    Environment {
         env: String,
         #[serde(default)]
         prefix: String,
     },
 }
 
-pub(crate) struct Client {
+pub(crate) struct ClientConfig {
     pub(crate) target: Option<Dialer>,
     pub(crate) tls: Option<UpstreamTls>,
+    /// The files that `tls` names.
+    pub(crate) certificates: Vec<PathBuf>,
     pub(crate) timeout: Duration,
-    /// Each with its file and line.
-    metadata: Vec<(String, HeaderName, Entry)>,
+    /// Each entry begins with the file and line that it is from.
+    metadata: Vec<(String, HeaderName, MetadataValue)>,
 }
 
 impl ClientTable {
-    /// `target` takes the place of the table's.
-    pub(crate) fn checked(self, text: &ConfigText, target: Option<&str>) -> Result<Client, Error> {
+    /// Checks the table. `target` overrides the table's own.
+    pub(crate) fn resolve(
+        self,
+        text: &ConfigText,
+        target: Option<&str>,
+    ) -> Result<ClientConfig, Error> {
+        let dialer = |address: &str| Dialer::new(address, self.tls.as_ref(), text.folder());
         let target = match (target, &self.target) {
-            (Some(given), _) => {
-                Some(Dialer::new(given, self.tls.as_ref(), text.folder()).map_err(Error::Input)?)
+            (Some(given), _) => Some(dialer(given).map_err(Error::Other)?),
+            (None, Some(own)) => {
+                Some(dialer(own.get_ref()).map_err(|e| text.error(own.span(), e))?)
             }
-            (None, Some(own)) => Some(
-                Dialer::new(own.get_ref(), self.tls.as_ref(), text.folder())
-                    .map_err(|cause| text.error(own.span(), cause))?,
-            ),
             (None, None) => None,
         };
-        let entry = |(key, value): (Spanned<String>, Entry)| -> Result<_, ConfigError> {
-            let name = HeaderName::try_from(key.get_ref())
-                .ok()
-                .filter(|name| !RESERVED.contains(&name.as_str()));
-            let name = name.ok_or_else(|| {
-                text.error(key.span(), format!("`{}` cannot be a key of metadata", key.get_ref()))
-            })?;
-            Ok((text.place(key.span()), name, value))
-        };
-        Ok(Client {
-            target,
-            tls: self.tls,
-            timeout: self.timeout.map_or(DEFAULT_TIMEOUT, |wait| wait.0),
-            metadata: self.metadata.into_iter().map(entry).collect::<Result<_, _>>()?,
-        })
+        let mut metadata = Vec::new();
+        for (key, value) in self.metadata {
+            let invalid = || text.error(key.span(), format!("`{key}` cannot be a key of metadata"));
+            let name = HeaderName::try_from(key.get_ref()).ok();
+            let name =
+                name.filter(|name| !RESERVED.contains(&name.as_str())).ok_or_else(invalid)?;
+            metadata.push((text.place(key.span()), name, value));
+        }
+        let certificates = self.tls.iter().flat_map(|tls| tls.files(text.folder())).collect();
+        let timeout = self.timeout.map_or(DEFAULT_TIMEOUT, |wait| wait.0);
+        Ok(ClientConfig { target, tls: self.tls, certificates, timeout, metadata })
     }
 }
 
-impl Client {
-    /// Reads the environment. No error quotes a value, which may be a secret.
+impl ClientConfig {
+    /// Makes the headers, and reads the environment for them. No error quotes a value, because it
+    /// may be a secret.
     pub(crate) fn metadata(&self) -> Result<HeaderMap, Error> {
-        let header = |(place, name, entry): &(String, HeaderName, Entry)| {
-            let text = match entry {
-                Entry::Text(text) => text.clone(),
-                Entry::Variable { env, prefix } => match std::env::var(env) {
+        let mut headers = HeaderMap::new();
+        for (place, name, source) in &self.metadata {
+            let error = |cause| Error::Other(format!("{place}: {cause}"));
+            let text = match source {
+                MetadataValue::Text(text) => text.clone(),
+                MetadataValue::Environment { env, prefix } => match std::env::var(env) {
                     Ok(value) if !value.trim().is_empty() => format!("{prefix}{}", value.trim()),
-                    _ => {
-                        return Err(Error::Input(format!(
-                            "{place}: the environment variable {env} is not set"
-                        )));
-                    }
+                    _ => return Err(error(format!("the environment variable {env} is not set"))),
                 },
             };
-            let value = HeaderValue::try_from(&text).ok().filter(|_| text.is_ascii());
-            let mut value = value.ok_or_else(|| {
-                Error::Input(format!("{place}: the value of `{name}` must be printable ASCII"))
-            })?;
-            value.set_sensitive(matches!(entry, Entry::Variable { .. }));
-            Ok((name.clone(), value))
-        };
-        self.metadata.iter().map(header).collect()
+            let mut value = match HeaderValue::try_from(&text) {
+                Ok(value) if text.is_ascii() => value,
+                _ => return Err(error(format!("the value of `{name}` must be printable ASCII"))),
+            };
+            value.set_sensitive(matches!(source, MetadataValue::Environment { .. }));
+            headers.append(name, value);
+        }
+        Ok(headers)
     }
 }

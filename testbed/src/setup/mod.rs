@@ -1,64 +1,59 @@
-//! A config with its workloads and stubs, read and checked.
+//! Reads and checks a config with workloads and stubs.
 
 pub(crate) mod client;
 pub(crate) mod ranges;
 mod replay;
-mod replies;
+mod stubs;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use crate::inputs::Space;
 use bytes::Bytes;
-use seffer_agent::{Config, ConfigText, Dialer, Edge};
+use seffer_agent::{Config, ConfigError, ConfigText, Dialer, Edge};
 use seffer_proto::{Name, Schema, did_you_mean};
 use serde::Deserialize;
 use toml::Spanned;
 
-pub(crate) use client::Client;
-pub(crate) use replies::Replies;
-
 use crate::Error;
-use client::ClientTable;
+use crate::inputs::{MessageSpace, StubSpec};
+use client::{ClientConfig, ClientTable};
 use ranges::Fields;
-use replies::StubTable;
+use stubs::StubTable;
 
-/// The config of `stub`, `drive` and `explore`. `docs/testbed.md` lists the keys.
+/// The config of the commands `stub`, `drive` and `explore`.
 pub struct Setup {
     pub(crate) path: PathBuf,
     pub(crate) agent: Config,
     pub(crate) edges: Vec<Edge>,
     pub(crate) schema: Arc<Schema>,
     pub(crate) workloads: Vec<Workload>,
-    /// For every method of the schema.
-    pub(crate) replies: Vec<Replies>,
-    pub(crate) client: Client,
+    /// Every method of the schema has one, with or without a `[[stub]]` table.
+    pub(crate) stubs: Vec<StubSpec>,
+    pub(crate) client: ClientConfig,
     inputs: Vec<PathBuf>,
-    /// What is allowed but may not be meant.
+    /// Warnings about settings that are allowed but may not be meant.
     pub warnings: Vec<String>,
 }
 
 /// The requests of one operation.
 pub(crate) struct Workload {
-    /// Its file and line.
-    pub(crate) place: String,
+    /// The file and line of its table.
+    place: String,
     pub(crate) method: Name,
     /// The position of the tap by which its requests enter, if the config has one.
     pub(crate) tap: Option<usize>,
     pub(crate) weight: f64,
-    pub(crate) space: Space,
+    pub(crate) space: MessageSpace,
     /// The bodies to send in place of generated ones.
     pub(crate) replayed: Option<Vec<Bytes>>,
 }
 
-/// The keys that the agent leaves alone.
-#[derive(Deserialize)]
-struct File {
-    #[serde(default)]
+/// The tables of a config that the agent leaves alone.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Tables {
     workload: Vec<WorkloadTable>,
-    #[serde(default)]
     stub: Vec<StubTable>,
-    #[serde(default)]
     drive: ClientTable,
 }
 
@@ -73,177 +68,190 @@ struct WorkloadTable {
 }
 
 impl Setup {
-    /// Reads a config. Without `protos` its schema is `known`, or else asked of the services.
-    /// `target` takes the place of the config's.
+    /// Reads a config. If it has no `protos`, the schema is `known`, or else the services are asked
+    /// for it. `target` overrides the config's own.
     ///
     /// # Errors
-    /// If anything in it is wrong; the error names the line.
+    /// If anything in the config is wrong. The error names the line.
     pub async fn load(
         path: &Path,
         target: Option<&str>,
         known: Option<&Schema>,
     ) -> Result<Self, Error> {
-        let (mut agent, text) = (Config::load_any(path)?, ConfigText::read(path)?);
-        let (file, edges): (File, _) = (text.deserialize()?, agent.edges());
-        let client = file.drive.checked(&text, target)?;
+        let mut agent = Config::load_any(path)?;
+        let text = ConfigText::read(path)?;
+        let tables: Tables = text.deserialize()?;
+        let edges = agent.edges();
+        let client = tables.drive.resolve(&text, target)?;
         if agent.schema().is_none() {
-            let dialers =
-                client.target.iter().chain(edges.iter().filter_map(|edge| edge.upstream.as_ref()));
-            let schema = match known {
+            let upstreams = edges.iter().filter_map(|edge| edge.upstream.as_ref());
+            agent.set_schema(match known {
                 Some(known) => known.clone(),
-                None => reflect(&text, dialers).await?,
-            };
-            agent.set_schema(schema)?;
+                None => reflect(&text, client.target.iter().chain(upstreams)).await?,
+            })?;
         }
         let schema = Arc::new(agent.schema().cloned().unwrap_or_default());
-        let workloads = file.workload.iter().map(|table| table.checked(&text, &schema, &edges));
-        let mut inputs = agent.inputs().to_vec();
-        inputs.extend(client.tls.iter().flat_map(|tls| tls.files(text.folder())));
-        let requests = file.workload.iter().filter_map(|table| table.requests.as_ref());
+        let workloads = tables.workload.iter().map(|table| table.resolve(&text, &schema, &edges));
+        let workloads = workloads.collect::<Result<_, _>>()?;
+        let stubs = stubs::for_all_methods(&text, &schema, &tables.stub)?;
+        let mut inputs = [agent.inputs(), &client.certificates].concat();
+        let requests = tables.workload.iter().filter_map(|table| table.requests.as_ref());
         inputs.extend(requests.map(|path| text.folder().join(path.get_ref())));
+        let warnings = agent.take_warnings();
         Ok(Self {
-            path: path.to_owned(),
-            inputs,
-            workloads: workloads.collect::<Result<_, _>>()?,
-            replies: replies::of_all_methods(&text, &schema, &file.stub)?,
-            warnings: agent.take_warnings(),
+            path: path.into(),
             agent,
             edges,
             schema,
+            workloads,
+            stubs,
             client,
+            inputs,
+            warnings,
         })
     }
 
-    /// The config, and every file that it names.
+    /// The config's own path, and that of every file that it names.
     pub fn inputs(&self) -> &[PathBuf] {
         &self.inputs
     }
 
-    /// Has `drive` send the requests in a file, of which `text` is the content.
+    /// The config of the taps, for an agent.
+    pub fn into_taps(self) -> Config {
+        self.agent
+    }
+
+    /// Makes the workload replay the requests in the file at `path`. `-` is standard input.
     ///
     /// # Errors
-    /// Unless there is one workload, and every request fits it.
-    pub fn replay(&mut self, file: &Path, content: &[u8]) -> Result<(), Error> {
-        let [workload] = &mut self.workloads[..] else {
-            return Err(self.fault("--requests needs exactly one [[workload]]; give each of several its own `requests`"));
+    /// Unless there is exactly one workload, and every request fits it.
+    pub fn replay(&mut self, path: &Path) -> Result<(), Error> {
+        let [Workload { replayed, space, .. }] = &mut self.workloads[..] else {
+            let advice = "give each of several its own `requests`";
+            return Err(self.error(&format!("--requests needs exactly one [[workload]]; {advice}")));
         };
-        workload.replayed = Some(
-            replay::bodies(file, content, &self.schema, &workload.method).map_err(Error::Input)?,
-        );
+        let read = if path == "-" { replay::read_stdin } else { replay::read_file };
+        *replayed = Some(read(path, &self.schema, &space.message)?);
         Ok(())
     }
 
-    pub(crate) fn fault(&self, cause: &str) -> Error {
-        Error::Input(format!("{}: {cause}", self.path.display()))
+    pub(crate) fn error(&self, cause: &str) -> Error {
+        Error::Other(format!("{}: {cause}", self.path.display()))
     }
 
-    pub(crate) fn need_workloads(&self) -> Result<(), Error> {
+    pub(crate) fn require_workloads(&self) -> Result<(), Error> {
         let cause = "there is no workload; add a [[workload]] table with the `operation` to call";
-        if self.workloads.is_empty() { Err(self.fault(cause)) } else { Ok(()) }
+        if self.workloads.is_empty() { Err(self.error(cause)) } else { Ok(()) }
     }
+}
 
-    pub(crate) fn request_type(&self, method: &str) -> &str {
-        self.schema.methods.get(method).map_or("", |shape| &shape.request)
+impl Workload {
+    pub(crate) fn error(&self, cause: &str) -> Error {
+        Error::Other(format!("{}: {cause}", self.place))
     }
 }
 
 impl WorkloadTable {
-    fn checked(
+    fn resolve(
         &self,
         text: &ConfigText,
         schema: &Arc<Schema>,
         edges: &[Edge],
-    ) -> Result<Workload, Error> {
-        let at_operation = |cause| text.error(self.operation.span(), cause);
-        let written = self.operation.get_ref();
-        let (component, name) =
-            written.split_once(':').map_or((None, &**written), |(c, name)| (Some(c), name));
-        let method = method(schema, name).map_err(at_operation)?;
-        let weight = self.weight.as_ref().map_or(Ok(1.0), |weight| match *weight.get_ref() {
-            positive if positive > 0.0 && positive.is_finite() => Ok(positive),
-            _ => Err(text.error(weight.span(), "a weight is a number above 0")),
-        })?;
-        let replayed = self.requests.as_ref().map(|file| {
-            let path = text.folder().join(file.get_ref());
-            let bodies = match std::fs::read(&path) {
-                _ if !self.fields.is_empty() => {
-                    Err("give `requests` or `fields`, not both".to_owned())
-                }
-                Ok(content) => replay::bodies(&path, &content, schema, &method),
-                Err(cause) => Err(format!("cannot read {}: {cause}", path.display())),
-            };
-            bodies.map_err(|cause| text.error(file.span(), cause))
-        });
+    ) -> Result<Workload, ConfigError> {
+        let blame = |cause| text.error(self.operation.span(), cause);
+        let (component, name) = match self.operation.get_ref().split_once(':') {
+            Some((component, name)) => (Some(component), name),
+            None => (None, self.operation.get_ref().as_str()),
+        };
+        let method = find_method(schema, name).map_err(blame)?;
+        let request_type = &schema.methods[&method].request;
+        let weight = match &self.weight {
+            None => 1.0,
+            Some(weight) if *weight.get_ref() > 0.0 && weight.get_ref().is_finite() => {
+                *weight.get_ref()
+            }
+            Some(weight) => return Err(text.error(weight.span(), "a weight is a number above 0")),
+        };
+        let tap = entry_tap(edges, component, &method).map_err(blame)?;
+        let space = ranges::message_space(text, schema, request_type, &self.fields, None)?;
+        let mut replayed = None;
+        if let Some(file) = &self.requests {
+            if !self.fields.is_empty() {
+                return Err(text.error(file.span(), "give `requests` or `fields`, not both"));
+            }
+            let bodies =
+                replay::read_file(&text.folder().join(file.get_ref()), schema, request_type);
+            replayed = Some(bodies.map_err(|cause| text.error(file.span(), cause))?);
+        }
         Ok(Workload {
             place: text.place(self.operation.span()),
-            tap: entry(edges, component, &method).map_err(at_operation)?,
-            space: ranges::space(
-                text,
-                schema,
-                &schema.methods[&method].request,
-                &self.fields,
-                None,
-            )?,
-            replayed: replayed.transpose()?,
             method,
+            tap,
             weight,
+            space,
+            replayed,
         })
     }
 }
 
-/// The full name of a method, whose package may be left out.
-pub(crate) fn method(schema: &Schema, name: &str) -> Result<Name, String> {
+/// Finds the full name of a method whose package may be left out.
+pub(crate) fn find_method(schema: &Schema, name: &str) -> Result<Name, String> {
     let name = name.trim_start_matches('/');
-    let is_meant =
-        |full: &&Name| full.strip_suffix(name).is_some_and(|package| package.ends_with('.'));
-    match (
-        schema.methods.get_key_value(name),
-        &Vec::from_iter(schema.methods.keys().filter(is_meant))[..],
-    ) {
-        (Some((full, _)), _) | (None, &[full]) => Ok(full.clone()),
-        (None, []) => {
-            let advice =
-                did_you_mean(name, schema.methods.keys(), "write it as `package.Service/Method`");
+    if schema.methods.contains_key(name) {
+        return Ok(name.into());
+    }
+    let methods = schema.methods.keys();
+    let suffix = format!(".{name}");
+    match methods.clone().filter(|full| full.ends_with(&suffix)).collect::<Vec<_>>()[..] {
+        [full] => Ok(full.clone()),
+        [] => {
+            let advice = did_you_mean(name, methods, "write it as `package.Service/Method`");
             Err(format!("the schema has no method `{name}`; {advice}"))
         }
-        (None, [first, ..]) => {
+        [first, ..] => {
             Err(format!("several packages have `{name}`; write it in full, as in `{first}`"))
         }
     }
 }
 
-/// The position of the tap without a caller by which calls of `method` enter.
-fn entry(edges: &[Edge], component: Option<&str>, method: &str) -> Result<Option<usize>, String> {
-    let mut taps = Vec::from_iter((0..edges.len()).filter(|&at| edges[at].caller.is_none()));
-    if taps.iter().any(|&at| edges[at].upstream.is_some()) {
-        taps.retain(|&at| edges[at].upstream.is_some());
-    }
-    let service = method.split('/').next().and_then(|service| service.rsplit('.').next());
-    match taps[..] {
-        [] if component.is_none() => Ok(None),
-        [only] if component.is_none() => Ok(Some(only)),
-        _ => match taps.iter().find(|&&at| Some(&*edges[at].callee) == component.or(service)) {
-            Some(&at) => Ok(Some(at)),
-            None => Err(format!(
-                "it is unclear by which tap without a `caller` this enters; write `Callee:{method}`"
-            )),
-        },
-    }
+/// Whether both the request and the reply of `method` are streams.
+pub(crate) fn is_bidirectional(schema: &Schema, method: &str) -> bool {
+    let types = schema.methods.get(method);
+    types.is_some_and(|types| schema.is_stream(&types.request) && schema.is_stream(&types.reply))
 }
 
-/// All that the services tell of their schemas.
+/// Finds the position of the tap by which calls of `method` enter. That is a tap without a caller,
+/// and a real service is preferred to a stub. Among several, the callee's name decides.
+fn entry_tap(
+    edges: &[Edge],
+    component: Option<&str>,
+    method: &str,
+) -> Result<Option<usize>, String> {
+    let mut taps: Vec<_> = (0..edges.len()).filter(|&tap| edges[tap].caller.is_none()).collect();
+    if taps.iter().any(|&tap| edges[tap].upstream.is_some()) {
+        taps.retain(|&tap| edges[tap].upstream.is_some());
+    }
+    if component.is_none() && taps.len() <= 1 {
+        return Ok(taps.pop());
+    }
+    let service = method.split('/').next().and_then(|service| service.rsplit('.').next());
+    let tap = taps.into_iter().find(|&tap| Some(&*edges[tap].callee) == component.or(service));
+    let unclear = "it is unclear by which tap without a `caller` this enters";
+    tap.map(Some).ok_or_else(|| format!("{unclear}; write `Callee:{method}`"))
+}
+
+/// Asks the services for their schemas by gRPC reflection, and merges the answers.
 pub(crate) async fn reflect(
     text: &ConfigText<'_>,
-    dialers: impl Iterator<Item = &Dialer>,
+    dialers: impl IntoIterator<Item = &Dialer>,
 ) -> Result<Schema, Error> {
     let mut schema = Schema::default();
     for dialer in dialers {
-        dialer.reflect().await?.inspect(|more| schema.merge(more));
+        schema.merge(&dialer.reflect().await?.unwrap_or_default());
     }
-    match schema.methods.is_empty() {
-        true => Err(text
-            .fault("no service here offers reflection; list the .proto files in `protos`")
-            .into()),
-        false => Ok(schema),
+    if schema.methods.is_empty() {
+        let cause = "no service here offers reflection; list the .proto files in `protos`";
+        return Err(text.fault(cause).into());
     }
+    Ok(schema)
 }

@@ -1,43 +1,46 @@
-//! Reads a file of requests.
+//! Reads requests to replay, and returns the body of a call for each.
+//!
+//! Each line of a text is a request in protobuf's JSON form. A `.bin` file is one body as it is.
 
+use std::io;
 use std::path::Path;
 
 use bytes::{Bytes, BytesMut};
+use seffer_files::text;
 use seffer_proto::Schema;
 
-use crate::grpc;
+use crate::{Error, grpc};
 
-/// The body of a call for each line of protobuf JSON. A `.bin` file is one body as it is.
-pub(super) fn bodies(
-    path: &Path,
-    content: &[u8],
-    schema: &Schema,
-    method: &str,
-) -> Result<Vec<Bytes>, String> {
+type Bodies = Result<Vec<Bytes>, Error>;
+
+pub(super) fn read_stdin(name: &Path, schema: &Schema, message: &str) -> Bodies {
+    encode_lines(name, text::read_from(io::stdin()), schema, message)
+}
+
+pub(super) fn read_file(path: &Path, schema: &Schema, message: &str) -> Bodies {
+    if path.extension().is_none_or(|extension| extension != "bin") {
+        return encode_lines(path, text::read(path), schema, message);
+    }
+    let body = std::fs::read(path).map_err(|cause| Error::cannot("read", path.display(), cause))?;
+    let mut rest = BytesMut::from(&body[..]);
+    while grpc::take_message(&mut rest).is_some() {}
+    if !rest.is_empty() {
+        let cause = "holds no whole gRPC messages, each behind its five-byte prefix";
+        return Err(Error::Other(format!("{} {cause}", path.display())));
+    }
+    Ok(vec![body.into()])
+}
+
+fn encode_lines(path: &Path, text: io::Result<String>, schema: &Schema, message: &str) -> Bodies {
     let name = path.display();
-    if path.extension().is_some_and(|extension| extension == "bin") {
-        let mut rest = BytesMut::from(content);
-        while grpc::unframe(&mut rest).is_some() {}
-        let body = rest.is_empty().then(|| vec![Bytes::copy_from_slice(content)]);
-        return body.ok_or_else(|| {
-            format!("{name} holds no whole gRPC messages, each behind its five-byte prefix")
-        });
+    let text = text.map_err(|cause| Error::cannot("read", &name, cause))?;
+    let mut bodies = Vec::new();
+    for (line, number) in text.lines().zip(1..).filter(|(line, _)| !line.trim().is_empty()) {
+        let blame = |cause| Error::Other(format!("{name}:{number}: {cause}"));
+        bodies.push(grpc::join(&schema.encode_json(message, line).map_err(blame)?));
     }
-    let text =
-        str::from_utf8(content).map_err(|_| format!("{name} is not UTF-8; save it as UTF-8"))?;
-    let lines = (1..)
-        .zip(text.trim_start_matches('\u{feff}').lines())
-        .filter(|(_, line)| !line.trim().is_empty());
-    let body = |(number, line): (u64, &str)| {
-        let messages = schema.encode_json(&schema.methods[method].request, line);
-        messages
-            .map(|messages| grpc::frame(&messages))
-            .map_err(|error| format!("{name}:{number}: {error}"))
-    };
-    let bodies: Vec<_> = lines.map(body).collect::<Result<_, _>>()?;
     if bodies.is_empty() {
-        Err(format!("{name} has no request; write one JSON object per line"))
-    } else {
-        Ok(bodies)
+        return Err(Error::Other(format!("{name} has no request; write one JSON object per line")));
     }
+    Ok(bodies)
 }
