@@ -1,4 +1,4 @@
-//! Systems with known behaviour that need no network, for benchmarks and tests. It is not shipped.
+//! Simulated systems whose behaviour is known, for benchmarks and tests. This crate is not shipped.
 
 pub mod programs;
 pub mod shop;

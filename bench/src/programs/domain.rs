@@ -2,9 +2,9 @@
 
 use seffer_proto::{Label, List, Message, Name, Schema, Shape, Value};
 
-use super::dice::Dice;
+use super::random::Random;
 
-pub(super) const KINDS: [&str; 4] = ["TEXT", "IMAGE", "VIDEO", "AUDIO"];
+pub(super) const ENUM_VALUES: [&str; 4] = ["TEXT", "IMAGE", "VIDEO", "AUDIO"];
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Field {
@@ -14,15 +14,15 @@ pub(super) struct Field {
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Domain {
-    /// From 0 to this.
+    /// A number from 0 to this one.
     Number(u64),
-    /// From 1 to so many bytes.
+    /// A bytes field with a length from 1 to this.
     Bytes(u64),
     Id,
     Flag,
-    /// One of the first so many [`KINDS`].
-    Kind(usize),
-    /// As a field, it may be unset.
+    /// An enum with this many of the [`ENUM_VALUES`].
+    Enum(usize),
+    /// A message, which may be unset if it is a field.
     Message(Vec<Field>),
     Oneof(Vec<Field>),
     List {
@@ -30,8 +30,8 @@ pub(super) enum Domain {
         label: Label,
         element: Box<Domain>,
     },
-    /// A list as long as the one in the field before.
-    Beside(Box<Domain>),
+    /// A list that is as long as the list in the field before it.
+    Parallel(Box<Domain>),
 }
 
 pub(super) fn field(name: &str, domain: Domain) -> Field {
@@ -47,108 +47,126 @@ pub(super) fn stream(most: u64, message: Vec<Field>) -> Field {
     field("messages", Domain::List { most, label: Label::Stream, element })
 }
 
-/// The fields of a request from outside.
-pub(super) fn request(dice: &mut Dice) -> Vec<Field> {
-    if dice.chance(0.08) {
-        return vec![stream(dice.within(4..=12), item(dice))];
+/// Draws the fields of the entry operation's request. Each optional one comes with its chance.
+pub(super) fn request(random: &mut Random) -> Vec<Field> {
+    if random.chance(0.08) {
+        return vec![stream(random.within(4..=12), item(random))];
     }
-    let bytes = |dice: &mut Dice| Domain::Bytes(dice.one_of([300, 4000, 60_000]));
-    let entry = vec![field("key", Domain::Bytes(20)), field("value", bytes(dice))];
+    let bytes = |random: &mut Random| Domain::Bytes(random.one_of([300, 4000, 60_000]));
+    let entry = vec![field("key", Domain::Bytes(20)), field("value", bytes(random))];
     let labels =
         Domain::List { most: 6, label: Label::Map, element: Domain::Message(entry).into() };
-    let sources = [("inline", bytes(dice)), ("url", Domain::Bytes(80)), ("blob_id", Domain::Id)];
-    let kinds = Domain::Beside(Box::new(Domain::Kind(dice.within(2..=3) as usize)));
-    let files = field("files", list(dice.one_of([5, 8, 40]), bytes(dice)));
-    let depth = vec![field("depth", Domain::Number(dice.within(3..=6)))];
+    let sources = [("inline", bytes(random)), ("url", Domain::Bytes(80)), ("blob_id", Domain::Id)];
+    let kinds = Domain::Parallel(Box::new(Domain::Enum(random.within(2..=3) as usize)));
+    let files = field("files", list(random.one_of([5, 8, 40]), bytes(random)));
+    let depth = vec![field("depth", Domain::Number(random.within(3..=6)))];
     let optional = [
-        (0.5, vec![field("limit", Domain::Number(dice.one_of([30, 100, 2000])))]),
-        (0.5, vec![field("data", bytes(dice))]),
+        (0.5, vec![field("limit", Domain::Number(random.one_of([30, 100, 2000])))]),
+        (0.5, vec![field("data", bytes(random))]),
         (0.4, vec![field("user_id", Domain::Id)]),
         (0.6, vec![field("urgent", Domain::Flag)]),
-        (0.5, vec![field("format", Domain::Kind(dice.within(2..=4) as usize))]),
+        (0.5, vec![field("format", Domain::Enum(random.within(2..=4) as usize))]),
         (0.3, vec![field("filter", Domain::Message(depth))]),
         (0.3, vec![field("source", Domain::Oneof(sources.map(|(n, d)| field(n, d)).into()))]),
-        (0.6, vec![field("items", list(dice.within(4..=10), Domain::Message(item(dice))))]),
+        (0.6, vec![field("items", list(random.within(4..=10), Domain::Message(item(random))))]),
         (0.2, vec![field("labels", labels)]),
-        (0.5, if dice.chance(0.5) { vec![files, field("types", kinds)] } else { vec![files] }),
+        (0.5, if random.chance(0.5) { vec![files, field("types", kinds)] } else { vec![files] }),
     ];
-    let mut fields = vec![field("copies", Domain::Number(dice.within(4..=10)))];
+    let mut fields = vec![field("copies", Domain::Number(random.within(4..=10)))];
     for (chance, more) in optional {
-        fields.extend(more.into_iter().filter({
-            let is_there = dice.chance(chance);
-            move |_| is_there
-        }));
+        if random.chance(chance) {
+            fields.extend(more);
+        }
     }
     fields
 }
 
-fn item(dice: &mut Dice) -> Vec<Field> {
+fn item(random: &mut Random) -> Vec<Field> {
     let optional = [
         (0.7, field("id", Domain::Id)),
-        (0.5, field("quantity", Domain::Number(dice.one_of([3, 5, 50])))),
+        (0.5, field("quantity", Domain::Number(random.one_of([3, 5, 50])))),
         (0.5, field("fresh", Domain::Flag)),
-        (0.4, field("kind", Domain::Kind(3))),
+        (0.4, field("kind", Domain::Enum(3))),
         (0.3, field("parts", list(3, Domain::Bytes(900)))),
     ];
-    let chosen = optional.into_iter().filter(|(chance, _)| dice.chance(*chance));
+    let chosen = optional.into_iter().filter(|(chance, _)| random.chance(*chance));
     [field("body", Domain::Bytes(2000))].into_iter().chain(chosen.map(|(_, f)| f)).collect()
 }
 
 impl Domain {
-    /// The variables that make up a value at `path`, outer ones first.
-    pub(super) fn figures(&self, path: &str) -> Vec<String> {
+    /// The greatest value of a number or length in a recording.
+    pub(super) fn max(&self) -> Option<u64> {
+        if let Self::Number(max) | Self::Bytes(max) = self { Some(*max) } else { None }
+    }
+
+    /// The values of an enum, or the cases of a oneof.
+    pub(super) fn cases(&self) -> Option<Vec<&str>> {
+        match self {
+            Self::Enum(count) => Some(ENUM_VALUES[..*count].to_vec()),
+            Self::Oneof(cases) => Some(cases.iter().map(|case| case.name.as_str()).collect()),
+            _ => None,
+        }
+    }
+
+    /// Lists the variables that make up a value at `path`. Outer ones come first.
+    pub(super) fn variables(&self, path: &str) -> Vec<String> {
         match self {
             Self::Bytes(_) => vec![format!("len({path})")],
             Self::Message(fields) => fields
                 .iter()
-                .flat_map(|f| f.domain.figures(&format!("{path}.{}", f.name)))
+                .flat_map(|f| f.domain.variables(&format!("{path}.{}", f.name)))
                 .collect(),
-            Self::List { element, .. } | Self::Beside(element) => {
-                [vec![format!("len({path})")], element.figures(&format!("{path}[]"))].concat()
+            Self::List { element, .. } | Self::Parallel(element) => {
+                [vec![format!("len({path})")], element.variables(&format!("{path}[]"))].concat()
             }
             _ => vec![path.to_owned()],
         }
     }
 }
 
-/// A message of the type `name`. Only its own numbers and lengths grow with `scale`.
+/// Draws a message of the type `name`. Its numbers and lengths grow with `scale`, except for those
+/// inside the elements of lists.
 pub(super) fn draw(
     schema: &Schema,
     name: &str,
     fields: &[Field],
-    dice: &mut Dice,
+    random: &mut Random,
     scale: u64,
 ) -> Value {
-    let (mut values, mut cases): (Vec<(Name, Value)>, _) = Default::default();
+    let mut values: Vec<(Name, Value)> = Vec::new();
+    let mut cases = Vec::new();
     let mut length = 0;
     for Field { name: own, domain } in fields {
-        let single = |field: &str, domain: &Domain, dice: &mut Dice, scale| {
+        let single = |field: &str, domain: &Domain, random: &mut Random, scale| {
             let shape = schema.messages.get(name).and_then(|shape| shape.field(field));
             match (domain, shape.map(|field| &field.shape)) {
                 (Domain::Message(inner), Some(Shape::Message(name))) => {
-                    draw(schema, name, inner, dice, scale)
+                    draw(schema, name, inner, random, scale)
                 }
-                _ => scalar(domain, dice, scale),
+                _ => scalar(domain, random, scale),
             }
         };
         let value = match domain {
             Domain::Oneof(options) => {
-                let taken = dice.pick(options).map_or("", |case| &case.name);
+                let taken = random.pick(options).map_or("", |case| &case.name);
                 for Field { name, domain } in options {
-                    let value = (name == taken).then(|| scalar(domain, dice, scale));
-                    values.push((name.as_str().into(), value.unwrap_or(Value::Unset)));
+                    let value =
+                        if name == taken { scalar(domain, random, scale) } else { Value::Unset };
+                    values.push((name.as_str().into(), value));
                 }
-                Vec::push(&mut cases, (own.as_str().into(), Value::Category(taken.into())));
+                cases.push((own.as_str().into(), Value::Category(taken.into())));
                 continue;
             }
-            Domain::List { element, .. } | Domain::Beside(element) => {
+            Domain::List { element, .. } | Domain::Parallel(element) => {
                 if let Domain::List { most, .. } = domain {
-                    length = dice.within(0..=most * scale);
+                    length = random.within(0..=most * scale);
                 }
-                Value::List(List::new((0..length).map(|_| single(own, element, dice, 1)).collect()))
+                Value::List(List::new(
+                    (0..length).map(|_| single(own, element, random, 1)).collect(),
+                ))
             }
-            Domain::Message(_) if dice.chance(0.4) => Value::Unset,
-            _ => single(own, domain, dice, scale),
+            Domain::Message(_) if random.chance(0.4) => Value::Unset,
+            _ => single(own, domain, random, scale),
         };
         values.push((own.as_str().into(), value));
     }
@@ -157,14 +175,14 @@ pub(super) fn draw(
     Value::Message(Message::new(size, values))
 }
 
-fn scalar(domain: &Domain, dice: &mut Dice, scale: u64) -> Value {
+fn scalar(domain: &Domain, random: &mut Random, scale: u64) -> Value {
     match domain {
-        Domain::Number(most) => Value::Int(dice.within(0..=most * scale) as i64),
-        Domain::Bytes(most) => Value::Length(dice.within(1..=most * scale)),
-        Domain::Id => Value::Int(dice.within(1 << 40..=1 << 52) as i64),
-        Domain::Flag => Value::Bool(dice.chance(0.4)),
-        Domain::Kind(count) => {
-            Value::Category(KINDS[dice.within(0..=*count as u64 - 1) as usize].into())
+        Domain::Number(most) => Value::Int(random.within(0..=most * scale) as i64),
+        Domain::Bytes(most) => Value::Length(random.within(1..=most * scale)),
+        Domain::Id => Value::Int(random.within(1 << 40..=1 << 52) as i64),
+        Domain::Flag => Value::Bool(random.chance(0.4)),
+        Domain::Enum(count) => {
+            Value::Category(ENUM_VALUES[random.within(0..=*count as u64 - 1) as usize].into())
         }
         _ => Value::Unset,
     }

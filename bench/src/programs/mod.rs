@@ -1,35 +1,29 @@
-//! Random service programs, whose traces need no network, and how well they are recovered.
+//! Random service programs measure how well the learner recovers behaviour.
 //!
-//! A program is a [`Model`] that is written at random and run by the model's own interpreter.
-//!
-//! ```
-//! use seffer_bench::programs::{Program, State};
-//!
-//! let program = Program::generate(3, State::None);
-//! let learned = program.learn(100, 1)?;
-//! assert!(program.score(&learned).exact > 0.5);
-//! # Ok::<(), seffer_learner::LearnError>(())
-//! ```
+//! A program is a [`Model`] that is generated at random. The model's own interpreter runs it, so
+//! its traces need no network, and the truth is known for any request.
 
-mod callees;
-mod change;
-mod dice;
 mod domain;
 mod exploring;
+mod generator;
+mod mutation;
+mod random;
 mod recording;
-mod scope;
 mod score;
 mod steps;
-mod types;
-mod writer;
+#[cfg(test)]
+mod tests;
 
 use seffer_model::{Behaviour, Model};
 use seffer_proto::Value;
 
-pub use change::Changed;
-use dice::Dice;
 use domain::Field;
+pub use mutation::Mutant;
+use random::Random;
 pub use score::Score;
+
+/// A model is also scored on requests that are up to this many times larger than recorded ones.
+const EXTRAPOLATION: u64 = 5;
 
 /// A system of services, with the ranges of its requests.
 #[derive(Clone, Debug)]
@@ -43,23 +37,23 @@ pub struct Program {
 /// What a program's calls depend on besides the request.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum State {
-    /// Nothing: the request decides every call.
+    /// The request decides every call.
     None,
     /// Some replies, failures and branches are up to chance.
     Hidden,
 }
 
 impl Program {
-    /// The program of this number.
+    /// Generates a program. The same seed always gives the same program.
     pub fn generate(seed: u64, state: State) -> Self {
-        let mut dice = Dice::new(seed);
-        let request = domain::request(&mut dice);
-        let model = writer::write(dice, state, &request);
+        let mut random = Random::new(seed);
+        let request = domain::request(&mut random);
+        let model = generator::generate(random, state, &request);
         let entry = model.behaviours.iter().position(|b| b.outside_rate > 0.0).unwrap_or_default();
         Self { model, entry, request }
     }
 
-    /// What it truly does.
+    /// What the program really does.
     pub fn model(&self) -> &Model {
         &self.model
     }
@@ -68,9 +62,9 @@ impl Program {
         &self.model.behaviours[self.entry]
     }
 
-    /// A request whose numbers and lengths are up to `scale` times as large as recorded ones.
-    fn draw(&self, dice: &mut Dice, scale: u64) -> Value {
+    /// Draws a request whose numbers and lengths are up to `scale` times as large as recorded ones.
+    fn draw_request(&self, random: &mut Random, scale: u64) -> Value {
         let message = self.model.types(&self.entry().operation).0;
-        domain::draw(&self.model.schema, message, &self.request, dice, scale)
+        domain::draw(&self.model.schema, message, &self.request, random, scale)
     }
 }

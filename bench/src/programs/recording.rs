@@ -2,28 +2,26 @@
 
 use seffer_learner::{LearnError, Learner};
 use seffer_model::{Model, SimulatedCall};
-use seffer_proto::Status;
 use seffer_trace::{Call, CallId, Recording};
 
 use super::Program;
-use super::dice::Dice;
+use super::random::Random;
 
-/// The nanoseconds from one request to the next. Most take less, and some overlap.
-pub(super) const PAUSE: u64 = 100_000_000;
+/// The nanoseconds from one request to the next. Most requests take less, and some overlap.
+pub(super) const REQUEST_INTERVAL: u64 = 100_000_000;
 
 impl Program {
-    /// The trace of so many random requests, in which each service hands on `baggage`.
-    pub fn record(&self, requests: usize, seed: u64) -> Recording {
-        let mut recording = Recording::default();
-        recording.schema = self.model.schema.clone();
+    /// Records random requests. Each call knows its parent, as if the services handed on `baggage`.
+    pub(super) fn record(&self, requests: usize, seed: u64) -> Recording {
+        let mut recording = Recording { schema: self.model.schema.clone(), ..Recording::default() };
         for (run, nth) in self.runs(seed, 1).take(requests).zip(0..) {
-            add(&mut recording.calls, run, None, nth * PAUSE);
+            add_call(&mut recording.calls, run, None, nth * REQUEST_INTERVAL);
         }
         recording.calls.sort_by_key(|call| call.start);
         recording
     }
 
-    /// The model that is learned from such a trace.
+    /// Learns a model from a recording of random requests.
     ///
     /// # Errors
     /// If there is no request.
@@ -33,25 +31,34 @@ impl Program {
         learner.learn(|_, _| {})
     }
 
-    /// What it does with one random request after another.
+    /// Runs the program on one random request after another.
     pub(super) fn runs(&self, seed: u64, scale: u64) -> impl Iterator<Item = SimulatedCall> {
-        let mut dice = Dice::new(seed);
+        let mut random = Random::new(seed);
         std::iter::from_fn(move || {
-            let request = self.draw(&mut dice, scale);
-            self.model.perform(self.entry(), request, dice.seed()).ok()
+            let request = self.draw_request(&mut random, scale);
+            self.model.perform(self.entry(), request, random.seed()).ok()
         })
     }
 }
 
-/// Adds a call that was made for the one at the position `parent`, which began at `origin`.
-pub(super) fn add(calls: &mut Vec<Call>, run: SimulatedCall, parent: Option<usize>, origin: u64) {
-    let (at, start) = (calls.len(), origin + (run.start * 1e9) as u64);
+/// Adds `run` and its inner calls. Its parent is at the position `parent`, and began at `origin`.
+pub(super) fn add_call(
+    calls: &mut Vec<Call>,
+    run: SimulatedCall,
+    parent: Option<usize>,
+    origin: u64,
+) {
+    let index = calls.len();
+    let start = origin + (run.start * 1e9) as u64;
     let end = start + (run.seconds * 1e9) as u64;
-    let mut call = Call::new(CallId(at as u64), run.operation, start, end);
+    let mut call = Call::new(CallId(index as u64), run.operation, start, end);
     call.parent = parent.map(|parent| calls[parent].id);
     call.caller = parent.map(|parent| calls[parent].operation.component.clone());
-    (call.request, call.reply) = (run.request, run.reply);
+    call.request = run.request;
+    call.reply = run.reply;
     call.status = Some(run.status);
     calls.push(call);
-    run.calls.into_iter().for_each(|inner| add(calls, inner, Some(at), start));
+    for inner in run.calls {
+        add_call(calls, inner, Some(index), start);
+    }
 }

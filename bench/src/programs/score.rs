@@ -1,4 +1,4 @@
-//! How well a learned model tells the calls of requests that it has not seen.
+//! Scores how well a learned model predicts the calls of requests that it has not seen.
 
 use std::collections::BTreeMap;
 
@@ -6,21 +6,21 @@ use seffer_learner::{LearnError, Learner};
 use seffer_model::{Model, SimulatedCall};
 use seffer_proto::OperationId;
 
-use super::Program;
+use super::{EXTRAPOLATION, Program};
 
-/// So many unseen requests are like the recorded ones, and so many more up to five times larger.
+/// This many unseen requests are like the recorded ones, and as many again are larger.
 const UNSEEN: usize = 200;
 /// A model is right if it is exact on this share of requests.
 const RIGHT: f64 = 0.95;
-/// A model runs so often per request, so that what it leaves to chance is seldom exact by luck.
+/// A model runs this often per request, so that what it leaves to chance is seldom exact by luck.
 const RUNS: u64 = 5;
 
-/// The figures of one learned model.
+/// The accuracy of one learned model.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Score {
     /// The share of unseen requests, half of them larger, for which every call count is exact.
     pub exact: f64,
-    /// The same for those within the recorded ranges.
+    /// That share among the requests within the recorded ranges.
     pub exact_in_range: f64,
     /// The greatest relative error in the total calls of an operation within those ranges, less
     /// three standard errors.
@@ -41,45 +41,43 @@ impl Score {
     }
 }
 
+/// How often each operation is called for one request.
 type Counts = BTreeMap<OperationId, f64>;
+
+/// The true calls of one request, and those of each run of the learned model.
+struct Comparison {
+    truth: Counts,
+    predictions: Vec<Counts>,
+}
 
 impl Program {
     /// Compares the predictions of `learned` with what the program does.
     pub fn score(&self, learned: &Model) -> Score {
-        let entry = learned.behaviour(&self.entry().operation);
-        let compare = |(run, nth): (SimulatedCall, u64)| {
-            let predicted = (0..RUNS).map(|again| {
-                let run = learned.perform(entry?, run.request.clone(), nth * RUNS + again);
-                Some(counts(&run.ok()?))
-            });
-            (counts(&run), Vec::from_iter(predicted.map(Option::unwrap_or_default)))
-        };
-        let [near, far]: [Vec<(Counts, Vec<Counts>)>; 2] = [1, 5].map(|scale| {
-            self.runs(u64::MAX - scale, scale).take(UNSEEN).zip(0..).map(compare).collect()
-        });
-        let share = |pairs: &[(Counts, Vec<Counts>)]| {
-            let exact = pairs.iter().filter(|(truth, runs)| runs.iter().all(|run| run == truth));
-            exact.count() as f64 / UNSEEN as f64
-        };
-        let error = |operation: &OperationId| {
-            let calls = |counts: &Counts| counts.get(operation).copied().unwrap_or(0.0);
-            let truth: f64 = near.iter().map(|(truth, _)| calls(truth)).sum();
-            let offs = near.iter().map(|(truth, runs)| {
-                runs.iter().map(calls).sum::<f64>() / RUNS as f64 - calls(truth)
-            });
-            let chance = 3.0 * offs.clone().map(|off| off * off).sum::<f64>().sqrt();
-            (offs.sum::<f64>().abs() - chance).max(0.0) / truth.max(1.0)
-        };
-        let operations = self.model.behaviours.iter().map(|behaviour| &behaviour.operation);
+        let in_range = self.compare(learned, 1);
+        let beyond = self.compare(learned, EXTRAPOLATION);
+        let errors = self.model.behaviours.iter().map(|b| error_of_total(&in_range, &b.operation));
         Score {
-            exact: f64::midpoint(share(&near), share(&far)),
-            exact_in_range: share(&near),
-            error_of_totals: operations.map(error).fold(0.0, f64::max),
+            exact: f64::midpoint(exact_share(&in_range), exact_share(&beyond)),
+            exact_in_range: exact_share(&in_range),
+            error_of_totals: errors.fold(0.0, f64::max),
             is_marked: !learned.behaviours.iter().all(|behaviour| behaviour.is_explained()),
         }
     }
 
-    /// What `check` finds when it compares `learned` with a fresh recording, each as a sentence.
+    /// Runs the program and `learned` on unseen requests that are up to `scale` times as large.
+    fn compare(&self, learned: &Model, scale: u64) -> Vec<Comparison> {
+        let entry = learned.behaviour(&self.entry().operation);
+        let compare = |(run, nth): (SimulatedCall, u64)| {
+            let predict = |seed| learned.perform(entry?, run.request.clone(), seed).ok();
+            let runs = (nth * RUNS..(nth + 1) * RUNS).map(predict);
+            let predictions =
+                runs.map(|run| run.as_ref().map(counts).unwrap_or_default()).collect();
+            Comparison { truth: counts(&run), predictions }
+        };
+        self.runs(u64::MAX - scale, scale).take(UNSEEN).zip(0..).map(compare).collect()
+    }
+
+    /// Runs `check` on `learned` and a fresh recording, and describes each change that it finds.
     ///
     /// # Errors
     /// If there is no request.
@@ -97,8 +95,25 @@ impl Program {
     }
 }
 
+fn exact_share(comparisons: &[Comparison]) -> f64 {
+    let is_exact = |c: &&Comparison| c.predictions.iter().all(|prediction| *prediction == c.truth);
+    comparisons.iter().filter(is_exact).count() as f64 / UNSEEN as f64
+}
+
+/// The relative error in the total calls of `operation`, less three standard errors.
+fn error_of_total(comparisons: &[Comparison], operation: &OperationId) -> f64 {
+    let calls = |counts: &Counts| counts.get(operation).copied().unwrap_or(0.0);
+    let total: f64 = comparisons.iter().map(|comparison| calls(&comparison.truth)).sum();
+    let errors = comparisons.iter().map(|Comparison { truth, predictions }| {
+        predictions.iter().map(calls).sum::<f64>() / RUNS as f64 - calls(truth)
+    });
+    let by_chance = 3.0 * errors.clone().map(|error| error * error).sum::<f64>().sqrt();
+    (errors.sum::<f64>().abs() - by_chance).max(0.0) / total.max(1.0)
+}
+
 fn counts(run: &SimulatedCall) -> Counts {
-    let (mut counts, mut pending) = (Counts::new(), Vec::from_iter(&run.calls));
+    let mut counts = Counts::new();
+    let mut pending = Vec::from_iter(&run.calls);
     while let Some(call) = pending.pop() {
         *counts.entry(call.operation.clone()).or_default() += 1.0;
         pending.extend(&call.calls);

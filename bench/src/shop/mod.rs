@@ -1,4 +1,5 @@
-//! A shop that reserves each item of an order, restocks if that fails, and ships express orders.
+//! Writes long traces of a made-up shop. It reserves each item of an order, restocks if that
+//! fails, and ships express orders.
 //!
 //! One watch is open from start to end, and a timer polls the stock each second.
 
@@ -13,13 +14,14 @@ use serde_json::json;
 
 mod writer;
 
-use writer::Writer;
+use writer::TraceWriter;
 
 const MICROSECOND: u64 = 1000;
 const SECOND: u64 = 1_000_000_000;
-/// The orders of an ordinary size around a long execution.
-const ORDINARY: u64 = 200;
+/// This many orders of an ordinary size surround a long execution.
+const ORDINARY_ORDERS: u64 = 200;
 
+/// The caller, callee and method of each route. The constants below are positions in this list.
 const ROUTES: [(Option<&str>, &str, &str); 6] = [
     (None, "Shop", "shop.Shop/Order"),
     (None, "Shop", "shop.Shop/Watch"),
@@ -35,6 +37,7 @@ const RESTOCK: u32 = 3;
 const POLL: u32 = 4;
 const SHIP: u32 = 5;
 
+/// What the clients of the shop do.
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Workload {
     /// Eight orders at a time, whose calls carry baggage
@@ -45,17 +48,17 @@ pub enum Workload {
     Large,
     /// One order among ordinary ones has a long counted loop
     Counted,
-    /// Likewise, with its turns all at once
+    /// Like `counted`, with all iterations at once
     CountedAtOnce,
     /// One order among ordinary ones has a long list
     Listed,
-    /// Likewise, with its turns all at once
+    /// Like `listed`, with all iterations at once
     ListedAtOnce,
 }
 
 /// The one message type of every method.
 #[derive(prost::Message)]
-struct Note {
+struct ShopMessage {
     #[prost(uint64, tag = "1")]
     amount: u64,
     #[prost(bool, tag = "2")]
@@ -88,38 +91,47 @@ fn schema() -> Schema {
 /// What a trace holds.
 #[derive(Default)]
 pub struct Totals {
+    /// The calls of `Order`.
     pub orders: u64,
+    /// The calls of `Poll`.
     pub polls: u64,
     /// The calls of `Reserve`, `Restock` and `Ship`.
     pub caused: [u64; 3],
+    /// The time until the last order has ended.
     pub nanoseconds: u64,
 }
 
 struct Shop {
     workload: Workload,
-    writer: Writer,
+    writer: TraceWriter,
     rng: Pcg64,
     totals: Totals,
 }
 
+/// Writes a trace with about this many `calls`, or with one execution that makes as many.
 pub fn record(workload: Workload, calls: u64, file: File) -> io::Result<Totals> {
-    let writer = Writer::new(file, &schema(), "shop.Note", &ROUTES);
+    let writer = TraceWriter::new(file, &schema(), "shop.Note", &ROUTES);
     let mut shop =
         Shop { workload, writer, rng: Pcg64::seed_from_u64(1), totals: Totals::default() };
     let is_steady = matches!(workload, Workload::Baggage | Workload::NoBaggage | Workload::Large);
+    // Each client is represented by the time of its next order.
     let mut clients = vec![1; if workload == Workload::NoBaggage { 1 } else { 8 }];
-    shop.writer.begin(WATCH, 0, None, &Note::default());
-    while if is_steady { shop.writer.calls < calls } else { shop.totals.orders <= ORDINARY } {
+    shop.writer.begin(WATCH, 0, None, &ShopMessage::default());
+    let is_done = |shop: &Shop| {
+        if is_steady { shop.writer.calls >= calls } else { shop.totals.orders > ORDINARY_ORDERS }
+    };
+    while !is_done(&shop) {
         clients.sort_unstable();
         while (shop.totals.polls + 1) * SECOND <= clients[0] {
             shop.totals.polls += 1;
-            let (time, empty) = (shop.totals.polls * SECOND, &Note::default());
+            let time = shop.totals.polls * SECOND;
+            let empty = &ShopMessage::default();
             shop.writer.call(POLL, time..time + 100 * MICROSECOND, None, [empty, empty]);
         }
         shop.writer.advance(clients[0])?;
-        let is_long = !is_steady && shop.totals.orders == ORDINARY / 2;
-        let turns = if is_long { calls } else { shop.rng.random_range(0..=8) };
-        clients[0] = shop.order(clients[0], turns, is_steady) + 1;
+        let is_long = !is_steady && shop.totals.orders == ORDINARY_ORDERS / 2;
+        let iterations = if is_long { calls } else { shop.rng.random_range(0..=8) };
+        clients[0] = shop.order(clients[0], iterations, is_steady) + 1;
     }
     shop.totals.nanoseconds = clients.into_iter().max().unwrap_or(0);
     shop.writer.close(shop.totals.nanoseconds + SECOND)?;
@@ -127,63 +139,67 @@ pub fn record(workload: Workload, calls: u64, file: File) -> io::Result<Totals> 
 }
 
 impl Shop {
-    /// Serves an order from `now` on, and gives the time of its reply.
-    fn order(&mut self, mut now: u64, turns: u64, restocks: bool) -> u64 {
+    /// Serves an order from `now` on, and returns the time of its reply.
+    fn order(&mut self, mut now: u64, iterations: u64, restocks: bool) -> u64 {
         use Workload::*;
-        let (workload, rng) = (self.workload, &mut self.rng);
-        let mut order = Note { flag: rng.random_bool(0.25), ..Note::default() };
+        let workload = self.workload;
+        let rng = &mut self.rng;
+        let mut order = ShopMessage { flag: rng.random_bool(0.25), ..ShopMessage::default() };
         order.label = vec![b'x'; rng.random_range(1..400)];
         match workload {
-            Counted | CountedAtOnce => order.amount = turns,
-            _ => order.items = (0..turns).map(|_| rng.random_range(1..1000)).collect(),
+            Counted | CountedAtOnce => order.amount = iterations,
+            _ => order.items = (0..iterations).map(|_| rng.random_range(1..1000)).collect(),
         }
         if workload == Large {
             order.history =
                 (0..rng.random_range(1..2000)).map(|_| rng.random_range(0..100)).collect();
         }
         let id = self.writer.begin(ORDER, now, None, &order);
-        let (parent, mut done) = ((workload != NoBaggage).then_some(id), now);
-        for turn in 0..turns as usize {
-            let amount = order.items.get(turn).copied().unwrap_or(1);
-            let (request, found) = (Note { amount, ..Note::default() }, self.rng.random_bool(0.7));
+        let parent = (workload != NoBaggage).then_some(id);
+        let mut done = now;
+        for iteration in 0..iterations as usize {
+            let amount = order.items.get(iteration).copied().unwrap_or(1);
+            let request = ShopMessage { amount, ..ShopMessage::default() };
+            let found = self.rng.random_bool(0.7);
             now += self.about(20);
-            let reply = Note { flag: found, ..Note::default() };
+            let reply = ShopMessage { flag: found, ..ShopMessage::default() };
             let at_once = matches!(workload, CountedAtOnce | ListedAtOnce);
-            let length = self.about(if at_once { 500 + 30 * turns } else { 500 });
+            let length = self.about(if at_once { 500 + 30 * iterations } else { 500 });
             done = done.max(self.call(RESERVE, now..now + length, parent, [&request, &reply]));
             if restocks && !found {
-                let request = Note { amount: 2 * amount + 10, ..Note::default() };
+                let request = ShopMessage { amount: 2 * amount + 10, ..ShopMessage::default() };
                 let time = done + self.about(20)..done + self.about(900);
-                done = self.call(RESTOCK, time, parent, [&request, &Note::default()]);
+                done = self.call(RESTOCK, time, parent, [&request, &ShopMessage::default()]);
             }
             now = if at_once { now } else { done };
         }
         if order.flag {
-            let request = Note { label: order.label, ..Note::default() };
+            let request = ShopMessage { label: order.label, ..ShopMessage::default() };
             let time = done + self.about(20)..done + self.about(2000);
-            done = self.call(SHIP, time, parent, [&request, &Note::default()]);
+            done = self.call(SHIP, time, parent, [&request, &ShopMessage::default()]);
         }
         done += self.about(100);
-        self.writer.end(id, done, &Note::default());
+        self.writer.end(id, done, &ShopMessage::default());
         self.totals.orders += 1;
         done
     }
 
-    /// Gives the call's end.
+    /// Records a call, and returns the time of its end.
     fn call(
         &mut self,
         route: u32,
         time: std::ops::Range<u64>,
         parent: Option<CallId>,
-        messages: [&Note; 2],
+        messages: [&ShopMessage; 2],
     ) -> u64 {
-        let counted = [RESERVE, RESTOCK, SHIP].iter().zip(&mut self.totals.caused);
-        counted.for_each(|(other, total)| *total += u64::from(*other == route));
+        if let Some(index) = [RESERVE, RESTOCK, SHIP].iter().position(|other| *other == route) {
+            self.totals.caused[index] += 1;
+        }
         self.writer.call(route, time.clone(), parent, messages);
         time.end
     }
 
-    /// About so many microseconds, in nanoseconds.
+    /// Draws a time in nanoseconds that is within a tenth of `microseconds`.
     fn about(&mut self, microseconds: u64) -> u64 {
         microseconds * self.rng.random_range(MICROSECOND * 9 / 10..MICROSECOND * 11 / 10)
     }

@@ -1,4 +1,4 @@
-//! Writes calls as a recorder would: each event at its time.
+//! Takes calls in any order, and writes their events in the order of time, as a recorder would.
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
@@ -7,26 +7,29 @@ use std::io::{self, Write};
 use std::ops::Range;
 use std::sync::Arc;
 
-use seffer_proto::Side;
-use seffer_proto::wire::{BodyDigester, Plan};
-use seffer_proto::{Schema, Status};
-use seffer_trace::CallId;
-use seffer_trace::{Clock, Encoder, Event, Route, Start, Tap};
+use seffer_proto::wire::{BodyDigester, Plan, frame};
+use seffer_proto::{Schema, Side, Status};
+use seffer_trace::{CallId, Clock, Encoder, Event, Route, Start, Tap};
 
+/// Encoded events are written once there are more than this many bytes of them.
+const BUFFER_BYTES: usize = 1 << 20;
+
+/// The start or end of a call, with the body of its request or reply.
 enum Planned {
     Start(Start, Vec<u8>),
     End(CallId, Vec<u8>),
 }
 
-pub(crate) struct Writer {
+pub(crate) struct TraceWriter {
     pub(crate) calls: u64,
     file: File,
     encoder: Encoder,
     digester: BodyDigester,
+    /// The events that are not written yet, by their time and call.
     planned: BTreeMap<(u64, u64), Planned>,
 }
 
-impl Writer {
+impl TraceWriter {
     /// Each route is a caller, a callee and a method. All messages are of the type `message`.
     pub(crate) fn new(
         file: File,
@@ -95,7 +98,7 @@ impl Writer {
                 encoder.push(&Event::End { call, time, status: Status::OK });
             }
         }
-        if encoder.backlog() > 1 << 20 { self.file.write_all(&encoder.take()) } else { Ok(()) }
+        if encoder.backlog() > BUFFER_BYTES { self.file.write_all(&encoder.take()) } else { Ok(()) }
     }
 
     pub(crate) fn close(mut self, time: u64) -> io::Result<()> {
@@ -107,5 +110,5 @@ impl Writer {
 
 fn framed(message: &impl prost::Message) -> Vec<u8> {
     let bytes = message.encode_to_vec();
-    [&[0][..], &(bytes.len() as u32).to_be_bytes(), &bytes].concat()
+    [&frame::prefix(bytes.len() as u32)[..], &bytes].concat()
 }

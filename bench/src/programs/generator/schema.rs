@@ -1,18 +1,18 @@
-//! The schema of a program.
+//! Builds the schema of a program.
 
 use seffer_proto::{Label, OperationId, Schema};
 use serde_json::{Map, Value, json};
 
-use super::domain::{Domain, Field, KINDS};
+use crate::programs::domain::{Domain, ENUM_VALUES, Field};
 
-/// A schema in its stored form, which is the one way to make it without a `.proto` file.
+/// Collects a schema in its stored JSON form, which is shorter to write than its types.
 #[derive(Default)]
-pub(super) struct Types {
+pub(super) struct SchemaBuilder {
     methods: Map<String, Value>,
     messages: Map<String, Value>,
 }
 
-impl Types {
+impl SchemaBuilder {
     pub(super) fn add(&mut self, operation: &OperationId, request: &[Field], reply: &[Field]) {
         let stem = format!("made.{}", operation.short_method());
         let [request, reply] = [("Request", request), ("Reply", reply)]
@@ -21,13 +21,13 @@ impl Types {
         self.methods.insert(operation.method.to_string(), method);
     }
 
-    pub(super) fn schema(self) -> Schema {
-        let enums = json!({"made.Kind": {"values": Vec::from_iter(KINDS.iter().zip(0..))}});
+    pub(super) fn build(self) -> Schema {
+        let enums = json!({"made.Kind": {"values": Vec::from_iter(ENUM_VALUES.iter().zip(0..))}});
         let stored = json!({"methods": self.methods, "messages": self.messages, "enums": enums});
         serde_json::from_value(stored).expect("the types are written as a schema stores them")
     }
 
-    /// Declares a message, and gives its name.
+    /// Declares a message, and returns its name, which for a stream differs from `name`.
     fn message(&mut self, name: &str, fields: &[Field]) -> String {
         let mut name = name.to_owned();
         let mut declared = Vec::new();
@@ -48,7 +48,9 @@ impl Types {
                 }
             }
         }
-        declared.iter_mut().zip(1..).for_each(|(field, number)| field["number"] = json!(number));
+        for (field, number) in declared.iter_mut().zip(1..) {
+            field["number"] = json!(number);
+        }
         self.messages.insert(name.clone(), json!({"fields": declared}));
         name
     }
@@ -58,11 +60,11 @@ impl Types {
             Domain::Number(_) | Domain::Id => json!({"int": "int64"}),
             Domain::Bytes(_) => json!("bytes"),
             Domain::Flag => json!("bool"),
-            Domain::Kind(_) => json!({"enum": "made.Kind"}),
+            Domain::Enum(_) => json!({"enum": "made.Kind"}),
             Domain::Message(fields) | Domain::Oneof(fields) => {
                 json!({"message": self.message(name, fields)})
             }
-            Domain::List { element, .. } | Domain::Beside(element) => self.shape(name, element),
+            Domain::List { element, .. } | Domain::Parallel(element) => self.shape(name, element),
         }
     }
 }
@@ -70,7 +72,7 @@ impl Types {
 fn label(domain: &Domain) -> Label {
     match domain {
         Domain::List { label: Label::Map, .. } => Label::Map,
-        Domain::List { element, .. } | Domain::Beside(element) => match **element {
+        Domain::List { element, .. } | Domain::Parallel(element) => match **element {
             Domain::Bytes(_) | Domain::Message(_) => Label::Repeated,
             _ => Label::Packed,
         },

@@ -1,0 +1,64 @@
+//! Tests on the first few random programs. `seffer-bench programs` runs many more.
+
+use std::sync::OnceLock;
+
+use seffer_model::{Detail, Model};
+
+use super::{Program, Score, State};
+
+const REQUESTS: usize = 300;
+const PROGRAMS: usize = 20;
+
+/// A program without hidden state, and its model. Each is learned once for all tests.
+fn learned(seed: u64) -> &'static (Program, Model) {
+    static LEARNED: [OnceLock<(Program, Model)>; PROGRAMS] = [const { OnceLock::new() }; PROGRAMS];
+    LEARNED[seed as usize].get_or_init(|| {
+        let program = Program::generate(seed, State::None);
+        let model = program.learn(REQUESTS, seed).unwrap();
+        (program, model)
+    })
+}
+
+#[test]
+fn nine_in_ten_are_recovered_and_the_marks_tell_which() {
+    let programs = (0..PROGRAMS as u64).map(learned);
+    let scores: Vec<Score> = programs.map(|(program, model)| program.score(model)).collect();
+    let right: Vec<_> = scores.iter().filter(|score| score.is_right()).collect();
+    assert!(right.len() >= 18, "{scores:#?}");
+    assert!(right.iter().filter(|score| score.is_marked).count() <= 2, "{scores:#?}");
+    assert!(scores.iter().all(|score| score.is_marked || !score.misses_in_range()), "{scores:#?}");
+}
+
+#[test]
+fn a_hundred_requests_recover_most_of_a_program() {
+    let program = Program::generate(3, State::None);
+    assert!(program.score(&program.learn(100, 1).unwrap()).exact > 0.5);
+}
+
+#[test]
+fn hidden_state_keeps_the_totals() {
+    for seed in 1..5 {
+        let program = Program::generate(seed, State::Hidden);
+        let score = program.score(&program.learn(REQUESTS, seed).unwrap());
+        assert!(score.error_of_totals <= 0.1, "{seed}: {score:?}");
+    }
+}
+
+#[test]
+fn check_passes_a_program_and_fails_it_once_mutated() {
+    for seed in 1..6 {
+        let (program, model) = learned(seed);
+        assert_eq!(program.check(model, REQUESTS, !seed).unwrap(), [""; 0], "{seed}");
+        let mutant = program.mutate(seed).unwrap();
+        let changes = mutant.program.check(model, REQUESTS, !seed).unwrap();
+        assert!(!changes.is_empty(), "{seed}: {}", mutant.place);
+    }
+}
+
+#[test]
+fn a_request_with_a_map_is_drawn_from_its_ranges() {
+    let program = Program::generate(11, State::None);
+    assert!(program.model().show(Detail::Outline).contains("for each labels[]"));
+    let model = program.drive(2, 1).unwrap();
+    assert!(model.behaviours.iter().any(|behaviour| behaviour.executions == 2));
+}
