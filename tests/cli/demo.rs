@@ -1,10 +1,13 @@
-//! The whole chain, on the case study.
+//! `seffer demo`, which runs the whole chain from recording to export on the case study.
+
+use seffer_testbed::demo::record;
+use seffer_testbed::fileshare::Workload;
 
 use crate::common::Folder;
 
 const UPLOAD: &str = "fileshare.FileShare/UploadFiles";
 
-/// The paper's control flow, as `show` prints it but for the margin.
+/// The paper's control flow, as `show` prints it without the notes in the margin.
 const BUSINESS_LOGIC: &str = r#"fileshare.FileShare/UploadFiles
   for each files[], types[]
     if types[] == "TEXT"
@@ -60,25 +63,29 @@ fn nineteen_uploads_give_the_business_logic_as_in_the_paper() {
 #[test]
 fn check_passes_a_fresh_recording_and_names_a_change() {
     let folder = Folder::new();
-    for seed in ["1", "2"] {
-        folder.run(&["demo", "--uploads", "40", "--seed", seed, "-o", seed]).succeeds();
+    let runtime = tokio::runtime::Runtime::new().unwrap();
+    for (seed, trace) in [(1, "first.trace"), (2, "fresh.trace")] {
+        let mut workload = Workload::new(seed);
+        let uploads = (0..40).map(|_| workload.upload());
+        runtime.block_on(record(&folder.path(""), &folder.path(trace), uploads)).unwrap();
     }
+    folder.run(&["learn", "first.trace", "-o", "model.json"]).succeeds();
     let check = |args: &[&str]| folder.run(&[&["check"], args].concat());
-    assert!(check(&["1/model.json", "2/calls.trace"]).succeeds().stdout.contains("passed, on"));
+    assert!(check(&["model.json", "fresh.trace"]).succeeds().stdout.contains("passed, on"));
 
-    let model = String::from_utf8(folder.read("1/model.json")).unwrap();
+    let model = String::from_utf8(folder.read("model.json")).unwrap();
     folder.write("older.json", model.replace("size > 200000", "size > 50000"));
-    let run = check(&["older.json", "2/calls.trace", "--allow-fewer"]);
+    let run = check(&["older.json", "fresh.trace", "--allow-fewer"]);
     assert_eq!(run.status, Some(1));
     assert!(run.stdout.contains("fewer: calls of fileshare.LargeStorage/Store: was"), "{run:?}");
     assert!(run.stdout.contains("changed: calls of fileshare.SmallStorage/Store"), "{run:?}");
 
     folder.write("other.trace", include_bytes!("../../trace/samples/version-1.trace"));
-    let run = check(&["1/model.json", "other.trace", "--json"]);
+    let run = check(&["model.json", "other.trace", "--json"]);
     assert!(
         run.stdout.starts_with(r#"{"passed":false"#) && run.stderr.contains("nothing could be")
     );
-    check(&["1/model.json", "2/calls.trace", "--time-tolerance=-1"]).refuses("--time-tolerance");
+    check(&["model.json", "fresh.trace", "--time-tolerance=-1"]).refuses("--time-tolerance");
 }
 
 #[test]

@@ -2,11 +2,12 @@
 
 use std::fs::File;
 
-use crate::common::Folder;
 use seffer_bench::shop::{self, Totals, Workload};
 use seffer_learner::Learner;
 use seffer_model::{Model, Question};
 use seffer_trace::Recording;
+
+use crate::common::Folder;
 
 fn record(folder: &Folder, workload: Workload, calls: u64) -> Totals {
     shop::record(workload, calls, File::create(folder.path("calls.trace")).unwrap()).unwrap()
@@ -19,16 +20,16 @@ fn assert_near(found: f64, truth: f64, share: f64) {
 
 #[test]
 fn totals_rates_and_probabilities_are_those_of_the_whole_trace() {
-    for workload in [Workload::Baggage, Workload::NoBaggage] {
+    for (workload, calls) in [(Workload::Baggage, 300_000), (Workload::NoBaggage, 60_000)] {
         let folder = Folder::new();
-        let totals =
-            record(&folder, workload, if workload == Workload::Baggage { 300_000 } else { 60_000 });
+        let totals = record(&folder, workload, calls);
         let run = folder.run(&["learn", "calls.trace", "-o", "model.json"]).succeeds();
         assert!(!run.stderr.contains("warning"), "{}", run.stderr);
         let model =
             Model::from_json(&String::from_utf8(folder.read("model.json")).unwrap()).unwrap();
 
-        let (order, orders) = (model.find("Shop/Order").unwrap(), totals.orders as f64);
+        let order = model.find("Shop/Order").unwrap();
+        let orders = totals.orders as f64;
         assert_eq!((order.executions, order.left_out), (totals.orders, 0));
         assert_near(order.outside_rate, orders * 1e9 / totals.nanoseconds as f64, 1e-6);
         let background = Vec::from_iter(model.background.iter().map(|traffic| traffic.calls));

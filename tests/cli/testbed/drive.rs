@@ -1,11 +1,14 @@
+//! `seffer drive`.
+
 use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::rig::{ADD, Listener, PROTOS, STUB, driven, field, gallery, len, stub};
-use crate::common::{Folder, Running};
+use super::fixtures::{ADD, MockService, PROTOS, STUB, driven, field, gallery, len, stub};
+use crate::common::Folder;
 
-fn figures(folder: &Folder, options: &[&str]) -> Value {
+/// Runs `seffer drive --json`, and returns the statistics of its first workload.
+fn statistics(folder: &Folder, options: &[&str]) -> Value {
     let run = folder.run(&[&["drive", "seffer.toml", "--json"], options].concat()).succeeds();
     serde_json::from_str::<Value>(&run.stdout).unwrap()["workloads"][0].take()
 }
@@ -68,7 +71,7 @@ fn a_file_is_replayed_once_and_in_order() {
 
 #[test]
 fn content_is_fresh_and_metadata_comes_from_the_environment() {
-    let (folder, service) = (gallery(), Listener::start(usize::MAX));
+    let (folder, service) = (gallery(), MockService::start(usize::MAX));
     let metadata = "[drive.metadata]\nteam = 'blue'\nauthorization = { env = 'BOX_TOKEN', prefix = 'Bearer ' }\n";
     let fields = "fields = { 'len(image)' = 16, sizes = 1, album = 'a', format = 'PNG' }";
     folder.write("seffer.toml", [PROTOS, &service.tap(), metadata, ADD, fields].concat());
@@ -86,9 +89,10 @@ fn an_open_loop_keeps_its_rate_and_a_warm_up_is_not_measured() {
     let folder = gallery();
     let running = stub(&folder, "[[stub]]\noperation = 'Gallery/Add'\ndelay = '200ms'");
     folder.write("seffer.toml", [PROTOS, STUB, ADD].concat());
-    let figures = figures(&folder, &["--rate", "100", "--warm-up", "100ms", "--for", "300ms"]);
-    assert_eq!(figures["calls"], 30);
-    assert!(figures["percentiles"]["50"].as_f64().unwrap() >= 0.2, "{figures}");
+    let statistics =
+        statistics(&folder, &["--rate", "100", "--warm-up", "100ms", "--for", "300ms"]);
+    assert_eq!(statistics["calls"], 30);
+    assert!(statistics["percentiles"]["50"].as_f64().unwrap() >= 0.2, "{statistics}");
     assert!(running.stop("INT").succeeds().stderr.contains("answered 40 calls"));
 }
 
@@ -100,11 +104,10 @@ fn tls_is_spoken_and_checked() {
         folder.write(&format!("{name}.pem"), made.cert.pem());
         folder.write(&format!("{name}.key"), made.signing_key.serialize_pem());
     }
-    let _running: Running =
-        stub(&folder, "listen_tls = { cert = 'gallery.pem', key = 'gallery.key' }");
+    let _running = stub(&folder, "listen_tls = { cert = 'gallery.pem', key = 'gallery.key' }");
     let config = |tls| [PROTOS, "[drive]\ntarget = 'unix:gallery'\n", tls, ADD].concat();
     folder.write("seffer.toml", config("tls = { ca = 'gallery.pem' }\n"));
-    assert_eq!(figures(&folder, &["-n", "3"])["calls"], 3);
+    assert_eq!(statistics(&folder, &["-n", "3"])["calls"], 3);
     for (tls, cause) in [("tls = { ca = 'other.pem' }\n", "certificate"), ("", "needs TLS")] {
         folder.write("seffer.toml", config(tls));
         folder.run(&["drive", "seffer.toml"]).refuses(cause);
@@ -113,7 +116,7 @@ fn tls_is_spoken_and_checked() {
 
 #[test]
 fn bad_input_is_refused_before_any_request() {
-    let (folder, service) = (gallery(), Listener::start(usize::MAX));
+    let (folder, service) = (gallery(), MockService::start(usize::MAX));
     for (fields, cause) in [
         ("size = 3", "did you mean `sizes`"),
         ("sizes = { min = 5, max = 1 }", "seffer.toml:9: `sizes`: the range from 5 to 1 is empty"),

@@ -1,4 +1,6 @@
-use super::rig::{ADD, Listener, PROTOS, gallery, stub};
+//! `seffer explore`.
+
+use super::fixtures::{ADD, MockService, PROTOS, gallery, stub};
 
 const EXPLORE: [&str; 4] = ["explore", "seffer.toml", "-o", "model.json"];
 const TAP: &str =
@@ -19,7 +21,7 @@ fn a_threshold_is_found_exactly_and_the_run_ends_by_itself() {
 
 #[test]
 fn no_more_requests_are_sent_than_allowed() {
-    let (folder, service) = (gallery(), Listener::start(usize::MAX));
+    let (folder, service) = (gallery(), MockService::start(usize::MAX));
     folder.write("seffer.toml", [PROTOS, &service.tap(), ADD].concat());
     let said = folder.run(&[&EXPLORE[..], &["--calls", "21"]].concat()).succeeds().stderr;
     assert!(said.contains("still changing after 21 requests"), "{said}");
@@ -28,7 +30,7 @@ fn no_more_requests_are_sent_than_allowed() {
 
 #[test]
 fn a_crash_ends_the_run_with_its_request_and_the_model_so_far() {
-    let (folder, service) = (gallery(), Listener::start(20_000));
+    let (folder, service) = (gallery(), MockService::start(20_000));
     folder.write("seffer.toml", [PROTOS, &service.tap(), ADD].concat());
     let run = folder.run(&EXPLORE);
     let answered = service.calls.lock().unwrap().len();
@@ -38,7 +40,7 @@ fn a_crash_ends_the_run_with_its_request_and_the_model_so_far() {
     let shown = folder.run(&["show", "model.json"]).succeeds().stdout;
     assert!(shown.contains(&format!("{answered} executions")), "{shown}");
 
-    let restarted = Listener::start(usize::MAX);
+    let restarted = MockService::start(usize::MAX);
     folder
         .run(&[
             "drive",
@@ -53,7 +55,7 @@ fn a_crash_ends_the_run_with_its_request_and_the_model_so_far() {
 }
 
 #[test]
-fn so_does_a_hang() {
+fn a_hang_ends_the_run_with_its_request_and_the_model_so_far() {
     let folder = gallery();
     let _service = stub(
         &folder,

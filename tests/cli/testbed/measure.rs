@@ -1,10 +1,12 @@
+//! `seffer measure`.
+
 use std::collections::BTreeSet;
 
-use super::rig::{gallery, stub};
+use super::fixtures::{gallery, stub};
 use crate::common::{Folder, Run};
 
 const MEASURE: [&str; 4] = ["measure", "experiment.toml", "-o", "table.csv"];
-/// Prints its first parameter.
+/// This command prints the parameter `n`.
 const ECHO: &str = "[command]\nrun = ['echo', '{n}']\nresult = 'output'\n";
 
 fn measure(folder: &Folder, experiment: &str) -> Run {
@@ -18,8 +20,8 @@ fn rows(folder: &Folder) -> Vec<Vec<String>> {
     reader.records().map(|row| row.unwrap().iter().map(String::from).collect()).collect()
 }
 
-/// The values of `n`, as they were run.
-fn order(head: &str, parameters: &str, command: &str) -> Vec<f64> {
+/// Runs an experiment, and returns the values of `n` in the order of the runs.
+fn run_order(head: &str, parameters: &str, command: &str) -> Vec<f64> {
     let folder = Folder::new();
     measure(&folder, &format!("{head}\n[parameters]\n{parameters}\n{command}")).succeeds();
     rows(&folder).iter().map(|row| row[0].parse().unwrap()).collect()
@@ -33,16 +35,19 @@ fn sorted(mut values: Vec<f64>) -> Vec<f64> {
 #[test]
 fn each_design_has_its_points() {
     let repeated =
-        order("repeats = 3\nconstraints = ['n % 2 == 0']", "n = { min = 1, max = 6 }", ECHO);
+        run_order("repeats = 3\nconstraints = ['n % 2 == 0']", "n = { min = 1, max = 6 }", ECHO);
     assert_eq!(sorted(repeated.clone()), [2., 2., 2., 4., 4., 4., 6., 6., 6.]);
     assert!(repeated.chunk_by(|a, b| a == b).count() > 3, "{repeated:?}");
     assert_eq!(
-        sorted(order("", "n = { min = 0.1, max = 0.3, step = 0.1 }", ECHO)),
+        sorted(run_order("", "n = { min = 0.1, max = 0.3, step = 0.1 }", ECHO)),
         [0.1, 0.2, 0.3]
     );
-    assert_eq!(sorted(order("levels = 3", "n = { min = 0, max = 100 }", ECHO)), [0., 50., 100.]);
+    assert_eq!(
+        sorted(run_order("levels = 3", "n = { min = 0, max = 100 }", ECHO)),
+        [0., 50., 100.]
+    );
 
-    let mut random = sorted(order(
+    let mut random = sorted(run_order(
         "points = 20\nconstraints = ['n > 9e8']",
         "n = { min = 1, max = 1000000000 }",
         ECHO,
@@ -55,7 +60,7 @@ fn each_design_has_its_points() {
 fn an_adaptive_design_closes_in_on_a_jump() {
     let jump =
         "[command]\nrun = ['sh', '-c', 'echo $(($0 > 700 ? 9 : 1))', '{n}']\nresult = 'output'";
-    let points = order("design = 'adaptive'\npoints = 45", "n = { min = 1, max = 1000 }", jump);
+    let points = run_order("design = 'adaptive'\npoints = 45", "n = { min = 1, max = 1000 }", jump);
     // Of 45 random points, two or three would be as near.
     assert!(points.iter().filter(|n| (*n - 700.).abs() < 30.).count() >= 6, "{:?}", sorted(points));
 }

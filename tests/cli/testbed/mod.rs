@@ -4,6 +4,6 @@
 
 mod drive;
 mod explore;
+mod fixtures;
 mod measure;
-mod rig;
 mod stub;

@@ -1,11 +1,13 @@
-use super::rig::{ADD, PROTOS, STUB, driven, field, gallery, len};
+//! `seffer stub`.
+
+use super::fixtures::{ADD, PROTOS, STUB, driven, field, gallery, len};
 use crate::common::Running;
 
 const REPLIES: &str = "[[stub]]\noperation = 'box.Gallery/Add'\n\
     status = 'if sizes > 15 then \"OUT_OF_RANGE\" else \"OK\"'\n\
     delay = '0.0002 * sizes'\nfields = { 'len(ids)' = 'min(sizes, 4)', 'len(preview)' = { min = 5, max = 6 } }\n";
 
-fn follows_the_formulas(calls: &[serde_json::Value]) {
+fn assert_formulas_hold(calls: &[serde_json::Value]) {
     assert!(calls.iter().any(|call| call["status"] == "OUT_OF_RANGE"));
     for call in calls {
         let sizes = field(call, "request", "sizes").as_u64().unwrap();
@@ -19,7 +21,7 @@ fn follows_the_formulas(calls: &[serde_json::Value]) {
 #[test]
 fn replies_statuses_and_delays_follow_formulas() {
     let calls = driven(&gallery(), &[REPLIES, ADD].concat(), &[]);
-    follows_the_formulas(&calls);
+    assert_formulas_hold(&calls);
     for call in &calls {
         let [start, end] = ["start_ns", "end_ns"].map(|key| call[key].as_u64().unwrap());
         assert!(end - start >= 200_000 * field(call, "request", "sizes").as_u64().unwrap());
@@ -50,7 +52,7 @@ fn a_model_answers_as_the_service_did() {
         .run(&[&["record", "seffer.toml", "-o", "again.trace", "--"], &drive[..]].concat())
         .succeeds();
     let lines = folder.run(&["inspect", "again.trace", "--calls"]).succeeds().stdout;
-    follows_the_formulas(&Vec::from_iter(lines.lines().map(|line| line.parse().unwrap())));
+    assert_formulas_hold(&Vec::from_iter(lines.lines().map(|line| line.parse().unwrap())));
 }
 
 #[test]

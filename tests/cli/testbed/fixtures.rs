@@ -1,7 +1,8 @@
-//! A schema, and services to send it to.
+//! The schema of a picture gallery, and services that accept its messages.
 
 use std::sync::{Arc, Mutex};
 
+use seffer_proto::wire::frame;
 use serde_json::Value;
 use tokio::net::TcpListener;
 
@@ -22,7 +23,7 @@ service Gallery {
 }";
 pub(crate) const PROTOS: &str = "protos = ['box.proto']\n";
 pub(crate) const ADD: &str = "[[workload]]\noperation = 'box.Gallery/Add'\n";
-/// Its address is relative to the folder.
+/// The address of this stub is relative to the test's folder.
 pub(crate) const STUB: &str = "[[tap]]\nlisten = 'unix:gallery'\ncallee = 'Gallery'\nstub = true\n";
 
 pub(crate) fn gallery() -> Folder {
@@ -37,7 +38,7 @@ pub(crate) fn stub(folder: &Folder, tables: &str) -> Running {
     Running::start(folder, &["stub", "stub.toml"])
 }
 
-/// The calls that `seffer drive` makes with `options`, recorded to `calls.trace` in front of a stub.
+/// Runs `seffer drive` against a stub, records to `calls.trace`, and returns the calls.
 pub(crate) fn driven(folder: &Folder, tables: &str, options: &[&str]) -> Vec<Value> {
     folder.write("seffer.toml", [PROTOS, STUB, tables].concat());
     let record = ["record", "seffer.toml", "-o", "calls.trace", "--force", "--"];
@@ -57,17 +58,17 @@ pub(crate) fn len(field: &Value) -> u64 {
     field["len"].as_u64().unwrap()
 }
 
-/// Its headers and its body.
+/// The headers and the body of a request.
 type Call = (http::HeaderMap, Vec<u8>);
 
 /// A service that keeps what it is sent, and answers with an empty message.
-pub(crate) struct Listener {
+pub(crate) struct MockService {
     pub(crate) address: String,
     pub(crate) calls: Arc<Mutex<Vec<Call>>>,
 }
 
-impl Listener {
-    /// It takes one call at a time, and dies of a request of more than `fatal` bytes.
+impl MockService {
+    /// The service takes one call at a time, and dies on a request of more than `fatal` bytes.
     pub(crate) fn start(fatal: usize) -> Self {
         let socket = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
         let this =
@@ -93,7 +94,8 @@ impl Listener {
                     }
                 });
                 while let Some((request, mut respond)) = requests.recv().await {
-                    let ((head, mut stream), mut body) = (request.into_parts(), Vec::new());
+                    let (head, mut stream) = request.into_parts();
+                    let mut body = Vec::new();
                     while let Some(Ok(data)) = stream.data().await {
                         stream.flow_control().release_capacity(data.len()).unwrap();
                         body.extend(data);
@@ -104,7 +106,7 @@ impl Listener {
                     calls.lock().unwrap().push((head.headers, body));
                     let head = http::Response::builder().header("content-type", "application/grpc");
                     let mut reply = respond.send_response(head.body(()).unwrap(), false).unwrap();
-                    reply.send_data([0; 5][..].into(), false).unwrap();
+                    reply.send_data(frame::prefix(0).to_vec().into(), false).unwrap();
                     let status = ("grpc-status".parse().unwrap(), 0.into());
                     reply.send_trailers(http::HeaderMap::from_iter([status])).unwrap();
                 }
@@ -113,7 +115,7 @@ impl Listener {
         this
     }
 
-    /// The tap by which requests enter it.
+    /// The config of a tap in front of the service.
     pub(crate) fn tap(&self) -> String {
         format!(
             "[[tap]]\nlisten = '127.0.0.1:0'\nupstream = '{}'\ncallee = 'Gallery'\n",
