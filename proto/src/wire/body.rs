@@ -1,26 +1,33 @@
-//! Splits one direction of a gRPC call into messages, and inflates those that are compressed.
+//! Splits one direction of a gRPC call into messages, inflates the compressed ones and digests each.
+//!
+//! The bytes may arrive in chunks of any size, and no message is ever buffered whole.
+//!
+//! ```text
+//! chunks     [00 00 00] [00 02 08] [01 00 00 00 00 00]
+//! messages    00 00 00   00 02 08   01                    two bytes, reported in the third chunk
+//!                                      00 00 00 00 00     empty, also reported in the third chunk
+//! ```
 
 use std::io::{self, Write};
 use std::sync::Arc;
 
 use flate2::write::{GzDecoder, ZlibDecoder};
 
+use super::frame::{self, PREFIX_BYTES};
 use super::zstd::ZstdDecoder;
 use super::{Digest, Digester, Limits, Plan};
 
-/// A flag byte and a length.
-const PREFIX_BYTES: usize = 5;
-/// Past this size a compressed message is left alone, and recorded by its size on the wire.
+/// A message that inflates past this size is recorded only by its size on the wire.
 const MAX_INFLATED_BYTES: u64 = 64 << 20;
 
-/// Digests the messages of a request or reply, from pieces of any size.
+/// Digests the messages of a request or reply body.
 pub struct BodyDigester {
     codec: Option<Codec>,
     prefix: [u8; PREFIX_BYTES],
-    /// How many bytes of the current message have come, its prefix included.
+    /// How many bytes of the current message have arrived, its prefix included.
     received: u64,
-    content: Content,
     payload: Payload,
+    content: Content,
 }
 
 #[derive(Clone, Copy)]
@@ -30,19 +37,20 @@ enum Codec {
     Zstd,
 }
 
-/// How the current message's bytes reach [`Content`].
+/// How the current message is encoded on the wire.
 enum Payload {
     Plain,
     Compressed(Box<dyn Inflater>),
     Unreadable,
 }
 
-/// The plain bytes of the current message.
+/// Measures and digests the uncompressed bytes of the current message.
 struct Content {
     plan: Option<Arc<Plan>>,
     digester: Digester,
     size: u64,
-    decodes: bool,
+    /// False if there is no plan, or once the bytes have turned out not to fit it.
+    is_decoding: bool,
 }
 
 impl BodyDigester {
@@ -55,29 +63,49 @@ impl BodyDigester {
             _ => None,
         };
         let digester = Digester::new(Limits::RECORDING);
-        let content = Content { plan, digester, size: 0, decodes: false };
-        Self { codec, prefix: [0; PREFIX_BYTES], received: 0, content, payload: Payload::Plain }
+        let content = Content { plan, digester, size: 0, is_decoding: false };
+        Self { codec, prefix: [0; PREFIX_BYTES], received: 0, payload: Payload::Plain, content }
     }
 
     /// Takes the body's next bytes, and reports each message that they complete.
-    pub fn feed(&mut self, mut bytes: &[u8], mut report: impl FnMut(Digest)) {
+    pub fn feed(&mut self, mut bytes: &[u8], report: impl FnMut(Digest)) {
+        self.consume(&mut bytes, report);
+    }
+
+    /// Works like [`Self::feed`], but advances `bytes` past each chunk before it decodes the chunk.
+    /// A caller that catches a panic can therefore [`Self::recover`] and go on with the rest.
+    pub fn consume(&mut self, bytes: &mut &[u8], mut report: impl FnMut(Digest)) {
         while !bytes.is_empty() {
             let goal = if self.in_prefix() { PREFIX_BYTES as u64 } else { self.framed_length() };
-            let (piece, rest) =
+            let (chunk, rest) =
                 bytes.split_at((goal - self.received).min(bytes.len() as u64) as usize);
-            bytes = rest;
+            *bytes = rest;
             if self.in_prefix() {
-                self.take_prefix(piece);
+                self.take_prefix(chunk);
             } else {
-                self.take_payload(piece);
+                self.take_payload(chunk);
             }
             if self.received == self.framed_length() {
                 report(self.end_message());
+                self.received = 0;
             }
         }
     }
 
-    /// Ends the body. A message that it cuts off is known by the bytes that came.
+    /// Stops decoding after a panic in [`Self::consume`]: from now on messages are only measured.
+    /// Returns the current message if it is complete, because its report did not succeed.
+    pub fn recover(&mut self) -> Option<Digest<'static>> {
+        self.codec = None;
+        self.content.plan = None;
+        self.payload = Payload::Unreadable;
+        if self.received < self.framed_length() {
+            return None;
+        }
+        self.received = 0;
+        Some(self.opaque_digest())
+    }
+
+    /// Ends the body. If that cuts a message short, returns the size of the part that arrived.
     pub fn finish(&mut self) -> Option<Digest<'static>> {
         let size = std::mem::take(&mut self.received).checked_sub(PREFIX_BYTES as u64)?;
         Some(Digest { size, compressed_size: None, fields: None })
@@ -88,22 +116,23 @@ impl BodyDigester {
     }
 
     fn wire_size(&self) -> u64 {
-        let [_, length @ ..] = self.prefix;
-        u32::from_be_bytes(length).into()
+        frame::message_length(&self.prefix).into()
     }
 
+    /// While the prefix is incomplete, this is some length beyond what has arrived.
     fn framed_length(&self) -> u64 {
         PREFIX_BYTES as u64 + self.wire_size()
     }
 
-    fn take_prefix(&mut self, piece: &[u8]) {
-        self.prefix[self.received as usize..][..piece.len()].copy_from_slice(piece);
-        self.received += piece.len() as u64;
+    fn take_prefix(&mut self, chunk: &[u8]) {
+        self.prefix[self.received as usize..][..chunk.len()].copy_from_slice(chunk);
+        self.received += chunk.len() as u64;
         if self.in_prefix() {
             return;
         }
         self.content.begin();
-        self.payload = match (self.prefix[0], self.codec) {
+        let compression_flag = self.prefix[0];
+        self.payload = match (compression_flag, self.codec) {
             (0, _) => Payload::Plain,
             (1, Some(_)) if self.wire_size() == 0 => Payload::Plain,
             (1, Some(Codec::Gzip)) => Payload::Compressed(Box::new(GzDecoder::new(Vec::new()))),
@@ -115,12 +144,12 @@ impl BodyDigester {
         };
     }
 
-    fn take_payload(&mut self, piece: &[u8]) {
-        self.received += piece.len() as u64;
+    fn take_payload(&mut self, chunk: &[u8]) {
+        self.received += chunk.len() as u64;
         match &mut self.payload {
-            Payload::Plain => self.content.feed(piece),
+            Payload::Plain => self.content.feed(chunk),
             Payload::Compressed(inflater) => {
-                if self.content.inflate(inflater.as_mut(), piece).is_err() {
+                if self.content.inflate(inflater.as_mut(), chunk).is_err() {
                     self.payload = Payload::Unreadable;
                 }
             }
@@ -129,28 +158,36 @@ impl BodyDigester {
     }
 
     fn end_message(&mut self) -> Digest<'_> {
-        self.received = 0;
-        let wire_size = self.wire_size();
-        let compressed_size = (self.prefix[0] != 0).then_some(wire_size);
-        let is_whole = match std::mem::replace(&mut self.payload, Payload::Plain) {
+        let opaque = self.opaque_digest();
+        let is_readable = match std::mem::replace(&mut self.payload, Payload::Plain) {
             Payload::Plain => true,
             Payload::Compressed(mut inflater) => {
                 inflater.end().is_ok() && self.content.drain(inflater.as_mut()).is_ok()
             }
             Payload::Unreadable => false,
         };
-        if !is_whole {
-            return Digest { size: wire_size, compressed_size, fields: None };
+        if !is_readable {
+            return opaque;
         }
-        let Content { plan, digester, size, decodes } = &mut self.content;
-        let fields = plan.as_ref().filter(|_| *decodes).and_then(|plan| digester.finish(plan).ok());
-        Digest { size: *size, compressed_size, fields }
+        let Content { plan, digester, size, is_decoding } = &mut self.content;
+        let fields = match plan {
+            Some(plan) if *is_decoding => digester.finish(plan).ok(),
+            _ => None,
+        };
+        Digest { size: *size, fields, ..opaque }
+    }
+
+    /// The digest that knows the current message only by its size on the wire.
+    fn opaque_digest(&self) -> Digest<'static> {
+        let size = self.wire_size();
+        Digest { size, compressed_size: (self.prefix[0] != 0).then_some(size), fields: None }
     }
 }
 
 impl Content {
     fn begin(&mut self) {
-        (self.size, self.decodes) = (0, self.plan.is_some());
+        self.size = 0;
+        self.is_decoding = self.plan.is_some();
         if let Some(plan) = &self.plan {
             self.digester.begin(plan);
         }
@@ -158,14 +195,14 @@ impl Content {
 
     fn feed(&mut self, bytes: &[u8]) {
         self.size += bytes.len() as u64;
-        if self.decodes
+        if self.is_decoding
             && let Some(plan) = &self.plan
         {
-            self.decodes = self.digester.feed(plan, bytes).is_ok();
+            self.is_decoding = self.digester.feed(plan, bytes).is_ok();
         }
     }
 
-    /// Each write yields a codec's window at most, so a large message is never held.
+    /// Each write yields at most one window of the codec, so memory stays bounded.
     fn inflate(&mut self, inflater: &mut dyn Inflater, mut bytes: &[u8]) -> io::Result<()> {
         while !bytes.is_empty() {
             match inflater.write(bytes)? {
@@ -181,14 +218,13 @@ impl Content {
         self.feed(inflater.output());
         inflater.output().clear();
         if self.size > MAX_INFLATED_BYTES {
-            Err(io::ErrorKind::FileTooLarge.into())
-        } else {
-            Ok(())
+            return Err(io::ErrorKind::FileTooLarge.into());
         }
+        Ok(())
     }
 }
 
-/// A decoder that is written to, and collects its output.
+/// A decompressor that is written to, and collects its output in a buffer.
 trait Inflater: Write + Send {
     fn output(&mut self) -> &mut Vec<u8>;
     fn end(&mut self) -> io::Result<()>;
