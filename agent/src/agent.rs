@@ -1,9 +1,10 @@
-//! Starts and stops the taps of a config.
+//! Starts and stops the taps of a config, and the threads that write and export what they record.
 
 use std::io::{self, Write};
 use std::net::SocketAddr;
 use std::path::Path;
 use std::sync::Arc;
+use std::thread::JoinHandle;
 use std::time::Duration;
 
 use tokio::sync::watch;
@@ -11,50 +12,51 @@ use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
 use crate::config::TapConfig;
-use crate::cpu::CpuWatch;
-use crate::net::Listener;
+use crate::cpu::CpuMonitor;
 use crate::net::server::Server;
-use crate::recorder::{Recorder, Writer, create_trace};
+use crate::recorder::{Output, Recorder, Writer, create_trace};
 use crate::reflection::Reflector;
-use crate::sender::{Feed, Outbox, Sender};
+use crate::sender::{ExportQueue, spawn_exporter};
 use crate::tap::{self, Phase, Tap};
 use crate::{Acceptor, Config, Counts, Error, Options, Summary, TapSummary, metrics};
 
 /// How long connections get to send their last frames, once no call is open.
 const LINGER: Duration = Duration::from_millis(250);
 
-/// Running taps, and the trace that they write. Dropping it ends both at once.
+/// Running taps, and the trace that they write. Dropping the agent ends both at once.
 pub struct Agent {
-    cpu: Option<CpuWatch>,
-    // Before the listeners, so that calls which are dropped with them stay unfinished and do not fail.
+    cpu_monitor: Option<CpuMonitor>,
+    // The writer is dropped before the listeners, so that the calls which are cut with them are
+    // recorded as unfinished and not as failed.
     writer: Writer,
     listeners: JoinSet<()>,
     discoveries: JoinSet<()>,
     reflector: Option<Arc<Reflector>>,
     recorder: Arc<Recorder>,
     phase: watch::Sender<Phase>,
-    gauges: Arc<Gauges>,
-    sender: Option<Sender>,
+    statistics: Statistics,
+    exporter: Option<JoinHandle<()>>,
     /// The server of the metrics, and its address.
     metrics: Option<(Server, String)>,
     addresses: Vec<SocketAddr>,
     grace: Duration,
 }
 
-/// Where a summary comes from.
-struct Gauges {
+/// The sources of a [`Summary`], which the agent shares with the server of the metrics.
+#[derive(Clone)]
+struct Statistics {
     recorder: Arc<Recorder>,
     taps: Vec<TapSummary>,
-    outbox: Option<Arc<Outbox>>,
+    queue: Option<Arc<ExportQueue>>,
 }
 
 impl Agent {
-    /// Starts the taps on the current tokio runtime. If it fails, no file has changed.
+    /// Starts the taps on the current tokio runtime. If this fails, no file has changed.
     pub async fn start(config: Config, trace: &Path, options: Options) -> Result<Self, Error> {
         Self::launch(config, Some(trace), options).await
     }
 
-    /// Likewise for an agent that only [sends](Options::send_to) its calls.
+    /// Starts an agent that writes no trace, and only [exports](Options::send_to) its calls.
     pub async fn start_without_file(config: Config, options: Options) -> Result<Self, Error> {
         Self::launch(config, None, options).await
     }
@@ -63,71 +65,67 @@ impl Agent {
         if let Some(tap) = config.taps.iter().find(|tap| tap.is_stub) {
             return Err(Error::Stub { place: tap.place.clone() });
         }
-        let mut sockets = Vec::new();
-        for tap in &config.taps {
-            sockets.push(bind(tap).await?);
+        let mut acceptors = Vec::new();
+        for tap in 0..config.taps.len() {
+            acceptors.push(config.listen(tap).await?);
         }
         let metrics = match &options.metrics {
             Some(address) => Some(Acceptor::of_flag(address, None, "--metrics").await?),
             None => None,
         };
+
+        let warn = &options.warn;
         let recorder = Arc::new(Recorder::new(&config, &options));
-        let outbox = options.destination.as_ref().map(|_| Arc::new(Outbox::default()));
-        let mut feed = outbox.clone().map(Feed::new);
-        let sender = options.destination.clone().zip(outbox.clone());
-        let sender = sender.map(|(to, outbox)| Sender::spawn(to, outbox, options.warn.clone()));
-        let sender = sender
+        let export = options.destination.clone().map(|to| spawn_exporter(to, warn.clone()));
+        let (mut queue, exporter) = export
             .transpose()
-            .map_err(|cause| Error::Setting(format!("cannot start to send: {cause}")))?;
+            .map_err(|cause| Error::Setting(format!("cannot start to send: {cause}")))?
+            .unzip();
+        // Creating the file is the last step that can fail.
         let header = recorder.take().bytes;
         let file: Box<dyn Write + Send> = match trace {
             Some(path) => Box::new(create_trace(path, &header, options.overwrite)?),
             None => Box::new(io::sink()),
         };
-        feed.iter_mut().for_each(|feed| feed.push(&header));
-        let writer = Writer::spawn(
-            recorder.clone(),
-            file,
-            trace.unwrap_or(Path::new("")),
-            feed,
-            options.warn.clone(),
-        );
-        config.warnings.iter().for_each(|warning| (options.warn)(warning));
-        let cpu = CpuWatch::spawn(&config.taps, &recorder, &options.warn);
-
-        let taps =
-            config.taps.iter().zip(&sockets).map(|(tap, socket)| describe(tap, socket)).collect();
-        let gauges = Arc::new(Gauges { recorder: recorder.clone(), taps, outbox });
-        let metrics = metrics.map(|acceptor| gauges.serve(acceptor));
-        let addresses = sockets.iter().filter_map(Listener::tcp_address).collect();
-        let phase = watch::Sender::new(Phase::Open);
-        let mut listeners = JoinSet::new();
-        let mut discoveries = JoinSet::new();
-        let reflector = Reflector::new(&config, &options.warn).map(Arc::new);
-        for (tap, socket) in Tap::all(config, &recorder, &options.warn).into_iter().zip(sockets) {
-            let tap = Arc::new(tap);
-            if let Some(reflector) = &reflector {
-                discoveries.spawn(tap::discover(tap.clone(), reflector.clone()));
-            }
-            listeners.spawn(tap::listen(tap, socket, phase.subscribe()));
+        if let Some(queue) = &mut queue {
+            queue.push(&header);
         }
-        Ok(Self {
-            cpu,
+        let statistics = Statistics {
+            recorder: recorder.clone(),
+            taps: config.taps.iter().zip(&acceptors).map(empty_summary).collect(),
+            queue: queue.as_ref().map(|writer| writer.queue.clone()),
+        };
+        let path = trace.unwrap_or(Path::new("")).to_owned();
+        let output = Output { file, path, queue, warn: warn.clone() };
+        let writer = Writer::spawn(recorder.clone(), output);
+        for warning in &config.warnings {
+            warn(warning);
+        }
+
+        let mut agent = Self {
+            cpu_monitor: CpuMonitor::spawn(&config.taps, &recorder, warn),
             writer,
-            listeners,
-            discoveries,
-            reflector,
+            listeners: JoinSet::new(),
+            discoveries: JoinSet::new(),
+            reflector: Reflector::new(&config, warn).map(Arc::new),
             recorder,
-            phase,
-            gauges,
-            sender,
-            metrics,
-            addresses,
+            phase: watch::Sender::new(Phase::Open),
+            metrics: metrics.map(|acceptor| statistics.clone().serve(acceptor)),
+            statistics,
+            exporter,
+            addresses: acceptors.iter().filter_map(Acceptor::tcp_address).collect(),
             grace: options.grace,
-        })
+        };
+        for (tap, acceptor) in Tap::all(config, &agent.recorder, warn).into_iter().zip(acceptors) {
+            if let Some(reflector) = &agent.reflector {
+                agent.discoveries.spawn(tap::discover(tap.clone(), reflector.clone()));
+            }
+            agent.listeners.spawn(tap::listen(tap, acceptor, agent.phase.subscribe()));
+        }
+        Ok(agent)
     }
 
-    /// Where the taps on TCP listen, in the config's order; this tells what port 0 became.
+    /// The addresses of the TCP taps, in the config's order, with the ports that the system chose.
     pub fn addresses(&self) -> Vec<SocketAddr> {
         self.addresses.clone()
     }
@@ -139,94 +137,88 @@ impl Agent {
 
     /// What the taps have seen so far.
     pub fn summary(&self) -> Summary {
-        self.gauges.summary()
+        self.statistics.summary()
     }
 
-    /// Waits until no call is open, for the [grace](Options::grace) at most.
+    /// Waits until no call is open, but no longer than the [grace period](Options::grace).
     pub async fn rest(&self) {
-        let _ = timeout(self.grace, self.until_idle()).await;
+        self.poll_until(Duration::from_millis(5), || !self.recorder.is_busy()).await;
     }
 
-    /// Waits until the trace has all that has happened so far, for the grace at most.
+    /// Waits until all events so far are in the trace, but no longer than the grace period.
     pub async fn flush(&self) {
-        let ticket = self.recorder.ask_for_flush();
-        let written = async {
-            while !self.recorder.is_flushed(ticket) {
-                sleep(Duration::from_millis(1)).await;
-            }
-        };
-        let _ = timeout(self.grace, written).await;
+        let flush = self.recorder.request_flush();
+        self.poll_until(Duration::from_millis(1), || self.recorder.is_flushed(flush)).await;
     }
 
     /// Takes no more calls from outside, waits for the open ones, and completes the trace.
     ///
-    /// Calls that outlast the [grace](Options::grace) are cut, and recorded as unfinished.
-    /// Calls that are still to be sent get ten seconds more.
+    /// Calls that outlast the [grace period](Options::grace) are cut, and recorded as unfinished.
+    /// Calls that are still to be exported get ten seconds more.
     pub async fn stop(mut self) -> Result<Summary, Error> {
         self.phase.send_replace(Phase::Draining);
         self.rest().await;
         self.phase.send_replace(Phase::Closing);
-        let _ =
-            timeout(LINGER, async { while self.listeners.join_next().await.is_some() {} }).await;
+        let connections_end = async { while self.listeners.join_next().await.is_some() {} };
+        let _ = timeout(LINGER, connections_end).await;
 
         self.discoveries.shutdown().await;
-        self.reflector.as_ref().inspect(|reflector| reflector.finish());
-        drop(self.cpu.take());
+        if let Some(reflector) = &self.reflector {
+            reflector.warn_of_mismatches();
+        }
+        self.cpu_monitor = None;
         self.recorder.close();
         let summary = self.summary();
         self.listeners.shutdown().await;
         let written = tokio::task::spawn_blocking(move || {
             let written = self.writer.finish();
-            self.sender.into_iter().for_each(Sender::finish);
+            if let Some(exporter) = self.exporter {
+                exporter.join().expect("the exporter does not panic");
+            }
             written
         });
         written.await.expect("the writer does not panic")?;
-        Ok(Summary { sending: self.gauges.summary().sending, ..summary })
+        Ok(Summary { sending: self.statistics.summary().sending, ..summary })
     }
 
-    async fn until_idle(&self) {
-        while self.recorder.is_busy() {
-            sleep(Duration::from_millis(5)).await;
-        }
+    async fn poll_until(&self, interval: Duration, is_done: impl Fn() -> bool) {
+        let done = async {
+            while !is_done() {
+                sleep(interval).await;
+            }
+        };
+        let _ = timeout(self.grace, done).await;
     }
 }
 
-impl Gauges {
+impl Statistics {
     fn summary(&self) -> Summary {
         let taps = self.taps.iter().zip(self.recorder.counts());
         Summary {
             elapsed: Duration::from_nanos(self.recorder.now()),
             is_full: self.recorder.is_full(),
             taps: taps.map(|(tap, counts)| TapSummary { counts, ..tap.clone() }).collect(),
-            sending: self.outbox.as_deref().map(Outbox::counts),
+            sending: self.queue.as_deref().map(ExportQueue::counts),
         }
     }
 
-    fn serve(self: &Arc<Self>, acceptor: Acceptor) -> (Server, String) {
-        let (gauges, mut server, address) =
-            (self.clone(), Server::default(), acceptor.address().to_owned());
+    fn serve(self, acceptor: Acceptor) -> (Server, String) {
+        let address = acceptor.address().to_owned();
+        let mut server = Server::default();
         server.serve(acceptor, move |request| {
-            std::future::ready(metrics::answer(request.uri().path(), &gauges.summary()))
+            std::future::ready(metrics::answer(request.uri().path(), &self.summary()))
         });
         (server, address)
     }
 }
 
-async fn bind(tap: &TapConfig) -> Result<Listener, Error> {
-    Listener::bind(&tap.listen).await.map_err(|cause| Error::Listen {
-        place: tap.place.clone(),
-        address: tap.listen.to_string(),
-        cause,
-    })
-}
-
-fn describe(tap: &TapConfig, socket: &Listener) -> TapSummary {
+fn empty_summary((tap, acceptor): (&TapConfig, &Acceptor)) -> TapSummary {
     TapSummary {
         caller: tap.caller.clone(),
         callee: tap.callee.clone(),
         caller_instance: tap.caller_instance.clone(),
         instance: tap.instance.clone(),
-        listen: socket.tcp_address().map_or_else(|| tap.listen.to_string(), |at| at.to_string()),
+        listen: acceptor.address().to_owned(),
         upstream: tap.upstream.to_string(),
         counts: Counts::default(),
     }

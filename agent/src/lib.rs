@@ -1,8 +1,8 @@
-//! The sources of calls for seffer: recording gRPC taps, files of spans, and an OTLP receiver.
+//! The live sources of calls for seffer: recording gRPC taps, and an OTLP receiver.
 //!
 //! A tap listens on one address and forwards to another. An [`Agent`] runs the taps of a [`Config`]
 //! and writes what passes them to a trace. Nothing that goes wrong in recording changes a call.
-//! An [`Importer`] and a [`Collector`] make traces of spans. This crate knows nothing of models.
+//! A [`Collector`] writes a trace from what it receives by OTLP. This crate knows nothing of models.
 //!
 //! ```no_run
 //! # async fn record() -> Result<(), Box<dyn std::error::Error>> {
@@ -30,13 +30,22 @@ mod sender;
 mod summary;
 mod tap;
 
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
 pub use agent::Agent;
 pub use collector::{Collected, Collector, CollectorOptions};
-pub use config::{Acceptor, Config, ConfigError, ConfigText, Dialer, Edge, UpstreamTls, Wait};
+pub use config::{Config, ConfigError, ConfigText, Edge, Wait};
 pub use error::Error;
+pub use net::tls::UpstreamTls;
+pub use net::{Acceptor, Endpoint as Dialer};
 pub use options::Options;
 pub use sender::Destination;
-pub use summary::{Counts, Sending, Summary, TapSummary};
+pub use summary::{Counts, ExportCounts, Summary, TapSummary};
 
-/// Begins the message of a call that a tap ends because its service cannot be reached.
+/// The start of the `grpc-message` with which a tap fails a call when its upstream is down.
 pub const LOST_UPSTREAM: &str = "the tap cannot reach its upstream";
+
+/// Locks a mutex even after a panic under it, because a fault in recording must not fail calls.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,28 +1,12 @@
 //! An agent's health, and its counts in Prometheus's text format.
 
-use std::fmt::Write;
-
 use http::{Response, StatusCode};
 use tonic::body::Body;
 
 use crate::net::server::{response, text};
-use crate::{Counts, Summary, TapSummary};
+use crate::{Counts, ExportCounts, Summary, TapSummary};
 
-type PerTap = (&'static str, &'static str, fn(&Counts) -> u64);
-
-const PER_TAP: [PerTap; 7] = [
-    ("calls_total", "Calls that passed the tap.", |counts| counts.calls),
-    ("errors_total", "Calls that ended with a status other than OK.", |counts| counts.errors),
-    ("open_calls", "Calls that have not ended.", |counts| counts.open),
-    ("unrecorded_calls_total", "Calls that are lost because writing fell behind.", |counts| {
-        counts.lost
-    }),
-    ("unsampled_calls_total", "Calls that sampling dropped.", |counts| counts.dropped),
-    ("unread_connections_total", "Connections that were passed on unread.", |counts| counts.piped),
-    ("failed_handshakes_total", "Connections whose TLS handshake failed.", |counts| counts.refused),
-];
-
-/// The agent is healthy while it forwards, whatever becomes of the recording.
+/// Answers a request for `path`. The agent is healthy while it forwards, even if recording fails.
 pub(crate) fn answer(path: &str, summary: &Summary) -> Response<Body> {
     match path {
         "/healthz" => text(StatusCode::OK, "ok"),
@@ -34,33 +18,52 @@ pub(crate) fn answer(path: &str, summary: &Summary) -> Response<Body> {
 }
 
 fn page(summary: &Summary) -> String {
-    let mut page = String::new();
-    let mut family = |name: &str, help: &str, samples: Vec<(String, u64)>| {
-        let kind = if name.ends_with("_total") { "counter" } else { "gauge" };
-        let _ = writeln!(page, "# HELP seffer_{name} {help}\n# TYPE seffer_{name} {kind}");
-        page.extend(
-            samples.iter().map(|(labels, value)| format!("seffer_{name}{labels} {value}\n")),
-        );
+    let per_tap = |name, help, count: fn(&Counts) -> u64| {
+        family(name, help, summary.taps.iter().map(|tap| (labels(tap), count(&tap.counts))))
     };
-    for (name, help, count) in PER_TAP {
-        family(
-            name,
-            help,
-            summary.taps.iter().map(|tap| (labels(tap), count(&tap.counts))).collect(),
-        );
-    }
-    let mut single = |name, help, value| family(name, help, vec![(String::new(), value)]);
-    single("trace_full", "1 once the trace has reached its size limit.", summary.is_full.into());
-    if let Some(sending) = summary.sending {
-        single("otlp_sent_calls_total", "Calls that the receiver has acknowledged.", sending.sent);
-        single("otlp_waiting_calls", "Calls that wait to be sent.", sending.waiting);
+    let single = |name, help, value| family(name, help, [(String::new(), value)]);
+    let mut families = vec![
+        per_tap("calls_total", "Calls that passed the tap.", |n| n.calls),
+        per_tap("errors_total", "Calls that ended with a status other than OK.", |n| n.errors),
+        per_tap("open_calls", "Calls that have not ended.", |n| n.open),
+        per_tap(
+            "unrecorded_calls_total",
+            "Calls that are lost because writing fell behind.",
+            |n| n.lost,
+        ),
+        per_tap("unsampled_calls_total", "Calls that sampling dropped.", |n| n.dropped),
+        per_tap("unread_connections_total", "Connections that were passed on unread.", |n| n.piped),
+        per_tap("failed_handshakes_total", "Connections whose TLS handshake failed.", |n| {
+            n.refused
+        }),
         single(
-            "otlp_lost_calls_total",
-            "Calls that were refused, or fell out of the full buffer.",
-            sending.lost,
-        );
+            "trace_full",
+            "1 once the trace has reached its size limit.",
+            summary.is_full.into(),
+        ),
+    ];
+    if let Some(ExportCounts { sent, waiting, lost }) = summary.sending {
+        families.extend([
+            single("otlp_sent_calls_total", "Calls that the receiver has acknowledged.", sent),
+            single("otlp_waiting_calls", "Calls that wait to be sent.", waiting),
+            single(
+                "otlp_lost_calls_total",
+                "Calls that were refused, or fell out of the full buffer.",
+                lost,
+            ),
+        ]);
     }
-    page
+    families.concat()
+}
+
+/// The lines of one metric family. Each sample is given by its labels and its value.
+fn family(name: &str, help: &str, samples: impl IntoIterator<Item = (String, u64)>) -> String {
+    let kind = if name.ends_with("_total") { "counter" } else { "gauge" };
+    let mut lines = format!("# HELP seffer_{name} {help}\n# TYPE seffer_{name} {kind}\n");
+    for (labels, value) in samples {
+        lines += &format!("seffer_{name}{labels} {value}\n");
+    }
+    lines
 }
 
 fn labels(tap: &TapSummary) -> String {

@@ -3,8 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::Destination;
 use seffer_trace::SampleRate;
+
+use crate::Destination;
 
 /// Receives warnings, worded for the user.
 pub(crate) type Warn = Arc<dyn Fn(&str) + Send + Sync>;
@@ -38,12 +39,12 @@ impl Default for Options {
 }
 
 impl Options {
-    /// Whether a file at the trace's path is replaced, once all taps listen.
+    /// Sets whether a file at the trace's path is replaced. That happens only once all taps listen.
     pub fn overwrite(self, overwrite: bool) -> Self {
         Self { overwrite, ..self }
     }
 
-    /// How long [`Agent::stop`](crate::Agent::stop) waits for open calls.
+    /// Sets how long [`Agent::stop`](crate::Agent::stop) waits for open calls.
     pub fn grace(self, grace: Duration) -> Self {
         Self { grace, ..self }
     }
@@ -58,7 +59,7 @@ impl Options {
         Self { sample, ..self }
     }
 
-    /// Sends the calls to an OTLP receiver. While that is away they wait, up to 64 MiB of them.
+    /// Sends the calls to an OTLP receiver. While the receiver is down, up to 64 MiB are queued.
     pub fn send_to(self, destination: Option<Destination>) -> Self {
         Self { destination, ..self }
     }
@@ -68,7 +69,7 @@ impl Options {
         Self { metrics, ..self }
     }
 
-    /// Where warnings go. The function may be called from any thread, and holds up a call.
+    /// Sets the function that receives warnings. It may run on any thread, and may hold up a call.
     pub fn on_warning(self, warn: impl Fn(&str) + Send + Sync + 'static) -> Self {
         Self { warn: Arc::new(warn), ..self }
     }

@@ -1,4 +1,4 @@
-//! What the taps have seen.
+//! An agent's counts of calls and connections.
 
 use std::fmt;
 use std::time::Duration;
@@ -8,28 +8,28 @@ use seffer_proto::Name;
 /// What the taps have seen so far.
 #[derive(Clone, Debug)]
 pub struct Summary {
-    /// How long they have run.
+    /// How long the taps have run.
     pub elapsed: Duration,
-    /// Whether the trace has ended at its [size limit](crate::Options::max_size). Counts end there too.
+    /// Whether the trace has reached its [size limit](crate::Options::max_size). Counting stops then.
     pub is_full: bool,
-    /// In the config's order.
+    /// The taps, in the config's order.
     pub taps: Vec<TapSummary>,
-    /// If the agent [sends](crate::Options::send_to) its calls.
-    pub sending: Option<Sending>,
+    /// The state of exporting, if the agent [exports](crate::Options::send_to) its calls.
+    pub sending: Option<ExportCounts>,
 }
 
-/// What has become of the calls that are to be sent.
+/// What has become of the calls that are to be exported.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Sending {
-    /// Those that the receiver has acknowledged.
+pub struct ExportCounts {
+    /// Calls that the receiver has acknowledged.
     pub sent: u64,
-    /// Those in the buffer.
+    /// Calls that are queued or on their way.
     pub waiting: u64,
-    /// Those that it refused, or that fell out of the full buffer.
+    /// Calls that the receiver refused, or that were dropped from the full queue.
     pub lost: u64,
 }
 
-/// One tap. It prints as `Checkout -> Cart`, or with replicas as `Checkout[a] -> Cart[b]`.
+/// One tap and its counts. It prints as `Checkout -> Cart`, or with replicas as `Checkout[a] -> Cart[b]`.
 #[derive(Clone, Debug)]
 pub struct TapSummary {
     /// The calling component; none for calls from outside.
@@ -38,30 +38,30 @@ pub struct TapSummary {
     pub callee: Name,
     /// The replica of the caller, if the config names it.
     pub caller_instance: Option<Name>,
-    /// The replica of the callee.
+    /// The replica of the callee, if the config names it.
     pub instance: Option<Name>,
     /// Where the tap listens.
     pub listen: String,
-    /// Where it forwards to.
+    /// Where the tap forwards to.
     pub upstream: String,
-    /// What passed it.
+    /// The calls and connections that passed the tap.
     pub counts: Counts,
 }
 
-/// What passed a tap.
+/// The calls and connections that passed a tap.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Counts {
     /// All gRPC calls.
     pub calls: u64,
-    /// Those that ended with a status other than OK.
+    /// Calls that ended with a status other than OK.
     pub errors: u64,
-    /// Those that have not ended.
+    /// Calls that have not ended.
     pub open: u64,
-    /// Those that the trace lacks, because writing fell behind.
+    /// Calls that the trace lacks, because writing fell behind.
     pub lost: u64,
-    /// Those that [sampling](crate::Options::sample) dropped.
+    /// Calls that [sampling](crate::Options::sample) dropped.
     pub dropped: u64,
-    /// Connections that were not readable as HTTP/2, and were passed on unread.
+    /// Connections that were not readable as HTTP/2, and were forwarded unrecorded.
     pub piped: u64,
     /// Connections whose TLS handshake failed.
     pub refused: u64,

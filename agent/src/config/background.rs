@@ -1,6 +1,6 @@
-//! Which methods are background traffic.
+//! The list `background`, which names methods that no request causes, such as polls.
 
-/// Health checks and reflection, in any version.
+/// Health checks and reflection, in any version, are always background traffic.
 const BUILT_IN_PACKAGES: [&str; 2] = ["grpc.health.", "grpc.reflection."];
 
 /// `pkg.Service/Method`, or `pkg.Service` for all its methods; either may follow `Component:`.
@@ -13,9 +13,8 @@ pub(crate) struct MethodPattern {
 
 impl MethodPattern {
     pub(super) fn parse(text: &str) -> Self {
-        let (component, name) =
-            text.rsplit_once(':').map_or((None, text), |(c, name)| (Some(c), name));
-        let name = name.trim_start_matches('/');
+        let (component, name) = text.rsplit_once(':').unzip();
+        let name = name.unwrap_or(text).trim_start_matches('/');
         let (service, method) = name.split_once('/').unwrap_or((name, "*"));
         Self {
             component: component.map(str::to_owned),

@@ -1,39 +1,53 @@
-//! `keep_text` and `ignore`, which apply to schemas from files and from reflection alike.
+//! The lists `keep_text` and `ignore`, which apply to schemas from files and from reflection alike.
 
 use seffer_proto::Schema;
 
-/// The entries of both lists, `keep_text` first, so that `ignore` wins.
+use super::ConfigError;
+
+/// The entries of both lists. Those of `keep_text` come first, so that `ignore` wins.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct FieldRules(pub(super) Vec<FieldRule>);
 
 #[derive(Clone, Debug)]
 pub(super) struct FieldRule {
+    /// The file and line of the entry.
     pub(super) place: String,
+    /// The field's full name, such as `shop.Order.user`.
     pub(super) path: String,
-    pub(super) keeps: bool,
+    pub(super) keeps_text: bool,
 }
 
-/// What came of applying the rules to a schema.
-pub(crate) struct Applied {
-    /// Per rule, why it does not fit.
-    pub(crate) misfits: Vec<Option<String>>,
-    /// Names the fields that are dropped although no rule says so.
-    pub(crate) notice: Option<String>,
+/// The result of applying the rules to one schema.
+pub(crate) struct RuleReport {
+    /// For each rule, the reason why it does not fit the schema, if there is one.
+    pub(crate) mismatches: Vec<Option<String>>,
+    /// Names the fields that are dropped as likely secrets, although no rule says so.
+    pub(crate) warning: Option<String>,
 }
 
 impl FieldRules {
-    pub(crate) fn apply(&self, schema: &mut Schema) -> Applied {
-        let apply = |FieldRule { place, path, keeps }: &FieldRule| {
-            let outcome = if *keeps { schema.keep_text(path) } else { schema.ignore(path) };
-            outcome.err().map(|cause| format!("{place}: {cause}"))
-        };
-        let misfits = self.0.iter().map(apply).collect();
+    pub(crate) fn apply(&self, schema: &mut Schema) -> RuleReport {
+        let mut mismatches = Vec::new();
+        for FieldRule { place, path, keeps_text } in &self.0 {
+            let result = if *keeps_text { schema.keep_text(path) } else { schema.ignore(path) };
+            mismatches.push(result.err().map(|cause| format!("{place}: {cause}")));
+        }
         let is_unlisted = |path: &String| self.0.iter().all(|rule| rule.path != *path);
         let secrets: Vec<String> = schema.dropped_fields().filter(is_unlisted).collect();
-        let notice = (!secrets.is_empty()).then(|| format!(
+        let warning = (!secrets.is_empty()).then(|| format!(
             "not recording what looks like a secret: {}; list a field in `keep_text` to record it",
             secrets.join(", ")
         ));
-        Applied { misfits, notice }
+        RuleReport { mismatches, warning }
+    }
+}
+
+impl RuleReport {
+    /// Fails unless every rule fits.
+    pub(super) fn require_all(&self) -> Result<(), ConfigError> {
+        match self.mismatches.iter().flatten().next() {
+            Some(mismatch) => Err(ConfigError(mismatch.clone())),
+            None => Ok(()),
+        }
     }
 }

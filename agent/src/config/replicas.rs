@@ -5,14 +5,15 @@ use std::path::{Path, PathBuf};
 use seffer_proto::did_you_mean;
 use toml::{Spanned, Value};
 
-use super::ConfigError;
-use super::file::{Source, Tap};
+use super::file::TapTable;
+use super::{ConfigError, ConfigText};
 use crate::cpu::CpuSource;
 
 const CGROUP_ROOT: &str = "/sys/fs/cgroup";
 
-/// Time attributes a call within one replica, so a tap that names none would fit no execution.
-pub(super) fn check_instances(source: &Source, taps: &[Tap]) -> Result<(), ConfigError> {
+/// Requires all taps of a component to name its replica if any of them does. Attribution by time
+/// works within one replica, so the calls of a tap without a name would match no execution.
+pub(super) fn check_instances(text: &ConfigText, taps: &[TapTable]) -> Result<(), ConfigError> {
     let instances = |component: &Spanned<String>| -> Vec<&str> {
         let serving = taps.iter().filter(|tap| tap.callee == *component);
         serving.filter_map(|tap| Some(tap.instance.as_ref()?.get_ref().as_str())).collect()
@@ -20,7 +21,7 @@ pub(super) fn check_instances(source: &Source, taps: &[Tap]) -> Result<(), Confi
     for tap in taps {
         let unnamed = |component: &Spanned<String>, key| {
             let cause = format!("other taps name replicas of {component}; set `{key}` here too");
-            Err(source.error(component.span(), cause))
+            Err(text.error(component.span(), cause))
         };
         if tap.instance.is_none() && !instances(&tap.callee).is_empty() {
             return unnamed(&tap.callee, "instance");
@@ -31,7 +32,7 @@ pub(super) fn check_instances(source: &Source, taps: &[Tap]) -> Result<(), Confi
             (_, Some(name)) if !known.contains(&name.get_ref().as_str()) => {
                 let advice = did_you_mean(name.get_ref(), &known, "name it on the tap in front");
                 let cause = format!("no tap to this `caller` has the instance `{name}`; {advice}");
-                return Err(source.error(name.span(), cause));
+                return Err(text.error(name.span(), cause));
             }
             _ => {}
         }
@@ -39,27 +40,31 @@ pub(super) fn check_instances(source: &Source, taps: &[Tap]) -> Result<(), Confi
     Ok(())
 }
 
-pub(super) fn cpu_source(source: &Source, tap: &Tap) -> Result<Option<CpuSource>, ConfigError> {
+pub(super) fn cpu_source(
+    text: &ConfigText,
+    tap: &TapTable,
+) -> Result<Option<CpuSource>, ConfigError> {
     let Some(cgroup) = &tap.cgroup else {
-        return source.convert(&tap.pid, |pid| process(pid, source.folder()));
+        return text.convert(&tap.pid, |pid| process(pid, text.folder()));
     };
     if tap.pid.is_some() {
-        return Err(source.error(cgroup.span(), "set either `pid` or `cgroup`"));
+        return Err(text.error(cgroup.span(), "set either `pid` or `cgroup`"));
     }
     Ok(Some(CpuSource::Cgroup(cgroup_folder(cgroup.get_ref(), Path::new(CGROUP_ROOT)))))
 }
 
-/// `/proc/PID/cgroup` gives a path with a leading slash, but without the root or, in version 1,
-/// the controller's folder.
+/// Finds a cgroup's folder, given either its full path or the path that `/proc/PID/cgroup` shows.
+/// The latter has a leading slash, but lacks the root and, in version 1, the controller's folder.
 pub(super) fn cgroup_folder(path: &Path, root: &Path) -> PathBuf {
     if path.starts_with(root) || (path.is_absolute() && path.join("cpu.stat").exists()) {
         return path.to_owned();
     }
-    let (inner, version_1) = (path.strip_prefix("/").unwrap_or(path), root.join("cpuacct"));
-    if version_1.is_dir() { version_1.join(inner) } else { root.join(inner) }
+    let relative = path.strip_prefix("/").unwrap_or(path);
+    let version_1 = root.join("cpuacct");
+    if version_1.is_dir() { version_1.join(relative) } else { root.join(relative) }
 }
 
-/// A pid file may appear later, but an id must be a running process's.
+/// Reads the key `pid`. A process id must belong to a running process; a pid file may appear later.
 fn process(pid: &Value, folder: &Path) -> Result<CpuSource, String> {
     let id = match pid {
         Value::Integer(id) => *id,

@@ -10,7 +10,7 @@ const TAP: &str =
 const SECOND_TAP: &str =
     "[[tap]]\nlisten = '[::1]:7001'\nupstream = 'db_1:5001'\ncallee = 'Stock'\n";
 
-/// The text follows a first line that names the schema.
+/// Loads `text` below a first line that names the schema. The file is saved as on Windows.
 fn load(text: &str) -> Result<Config, String> {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("shop.proto"), PROTO).unwrap();
@@ -33,7 +33,7 @@ fn a_taps_own_settings_win() {
 }
 
 #[test]
-fn fields_are_kept_and_dropped_with_a_notice_for_secrets() {
+fn fields_are_kept_and_dropped_with_a_warning_for_secrets() {
     let config =
         load(&format!("keep_text = ['shop.Order.user']\nignore = ['shop.Order.total']\n{TAP}"))
             .unwrap();

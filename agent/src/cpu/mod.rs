@@ -1,4 +1,10 @@
-//! The thread that reads the CPU time of components at short intervals.
+//! Samples the CPU time of components, and records how much they used between two samples.
+//!
+//! ```text
+//! time        0    20   40   60
+//! CPU time    5    5    5    12
+//! recorded    0..40 used 0, 40..60 used 7
+//! ```
 
 mod source;
 #[cfg(test)]
@@ -13,67 +19,69 @@ use std::time::Duration;
 use seffer_proto::Name;
 
 pub(crate) use self::source::CpuSource;
-use self::source::Reading;
+use self::source::CpuTime;
 use crate::config::TapConfig;
 use crate::options::Warn;
 use crate::recorder::Recorder;
 
-const PERIOD: Duration = Duration::from_millis(20);
-/// Idle periods are joined up to this many nanoseconds, so that a quiet night costs little trace.
-const LONGEST_IDLE: u64 = 1_000_000_000;
+const SAMPLE_INTERVAL: Duration = Duration::from_millis(20);
+/// Idle periods are merged up to this length, so that a quiet night adds little to the trace.
+const MAX_IDLE_NANOS: u64 = 1_000_000_000;
 
-/// Takes a last reading when it is dropped.
-pub(crate) struct CpuWatch {
+/// The sampling thread. It takes a last sample when this is dropped.
+pub(crate) struct CpuMonitor {
     stop: mpsc::Sender<()>,
     thread: Option<JoinHandle<()>>,
 }
 
-impl CpuWatch {
-    /// None if no tap has a source. Several taps may name one, which is read once.
+impl CpuMonitor {
+    /// Returns none if no tap has a source. A source that several taps name is read only once.
     pub(crate) fn spawn(taps: &[TapConfig], recorder: &Arc<Recorder>, warn: &Warn) -> Option<Self> {
         let mut meters: Vec<Meter> = Vec::new();
         for (tap, number) in taps.iter().zip(0..) {
-            let is_new = |source: &CpuSource| meters.iter().all(|meter| meter.source != *source);
-            if let Some(source) = tap.cpu.clone().filter(is_new) {
-                meters.push(Meter::new(number, tap.callee.clone(), source, warn.clone()));
+            if let Some(source) = &tap.cpu
+                && meters.iter().all(|meter| meter.source != *source)
+            {
+                meters.push(Meter::new(number, tap.callee.clone(), source.clone(), warn.clone()));
             }
         }
         if meters.is_empty() {
             return None;
         }
-        let ((stop, stopped), recorder) = (mpsc::channel(), recorder.clone());
-        let mut read_all = move |is_last: bool| {
+        let (stop, stopped) = mpsc::channel();
+        let recorder = recorder.clone();
+        let mut sample_all = move |is_last: bool| {
             for meter in &mut meters {
                 let tap = meter.tap;
-                meter.read(recorder.now(), is_last, |time, used| recorder.cpu(tap, time, used));
+                meter.sample(recorder.now(), is_last, |time, used| recorder.cpu(tap, time, used));
             }
         };
-        read_all(false);
+        sample_all(false);
         let thread = thread::spawn(move || {
-            while stopped.recv_timeout(PERIOD) == Err(RecvTimeoutError::Timeout) {
-                read_all(false);
+            while stopped.recv_timeout(SAMPLE_INTERVAL) == Err(RecvTimeoutError::Timeout) {
+                sample_all(false);
             }
-            read_all(true);
+            sample_all(true);
         });
         Some(Self { stop, thread: Some(thread) })
     }
 }
 
-impl Drop for CpuWatch {
+impl Drop for CpuMonitor {
     fn drop(&mut self) {
         let _ = self.stop.send(());
         let _ = self.thread.take().map(JoinHandle::join);
     }
 }
 
-/// Turns the readings of one source into intervals.
+/// Turns the samples of one source into intervals.
 struct Meter {
     tap: u32,
     component: Name,
     source: CpuSource,
-    /// The last reading and its time, if it worked.
-    last: Option<(u64, Reading)>,
-    /// Where the last interval ended. From there to the last reading the component was idle.
+    /// The time and the value of the last sample, unless that failed.
+    last: Option<(u64, CpuTime)>,
+    /// The end of the last reported interval. From there to the last sample the component was idle.
     reported: u64,
     has_failed: bool,
     warn: Warn,
@@ -84,16 +92,16 @@ impl Meter {
         Self { tap, component, source, last: None, reported: 0, has_failed: false, warn }
     }
 
-    fn read(&mut self, now: u64, is_last: bool, mut report: impl FnMut(Range<u64>, u64)) {
-        let reading = self.reading().map(|reading| (now, reading));
-        let Some((before, earlier)) = std::mem::replace(&mut self.last, reading) else {
+    /// Takes a sample, and reports each interval that it completes with the nanoseconds used in it.
+    fn sample(&mut self, now: u64, is_last: bool, mut report: impl FnMut(Range<u64>, u64)) {
+        let current = self.read();
+        let sample = current.map(|current| (now, current));
+        let Some((before, previous)) = std::mem::replace(&mut self.last, sample) else {
             self.reported = now;
             return;
         };
-        // After a restart the counter is another, and the period between has no reading.
-        let same_counter = reading.filter(|(_, reading)| reading.counter == earlier.counter);
-        let used = same_counter.and_then(|(_, reading)| reading.total.checked_sub(earlier.total));
-        if used == Some(Duration::ZERO) && !is_last && now - self.reported < LONGEST_IDLE {
+        let used = current.and_then(|current| current.since(previous));
+        if used == Some(Duration::ZERO) && !is_last && now - self.reported < MAX_IDLE_NANOS {
             return;
         }
         if self.reported < before {
@@ -105,25 +113,28 @@ impl Meter {
         self.reported = now;
     }
 
-    fn reading(&mut self) -> Option<Reading> {
-        // The id of a process that has ended may be given to any other.
+    /// Reads the source, and warns the first time that this fails.
+    fn read(&mut self) -> Option<CpuTime> {
+        // Once a process has ended, the system may give its id to an unrelated one.
         let is_pid = matches!(self.source, CpuSource::Pid(_));
         if is_pid && self.has_failed {
             return None;
         }
-        let reading = self.source.read();
-        if let Err(cause) = &reading
-            && !std::mem::replace(&mut self.has_failed, true)
+        let time = self.source.read();
+        if let Err(cause) = &time
+            && !self.has_failed
         {
-            let outlook = match is_pid {
-                true => "to follow restarts, give `pid` a pid file",
-                false => "its readings resume when that works",
+            self.has_failed = true;
+            let advice = if is_pid {
+                "to follow restarts, give `pid` a pid file"
+            } else {
+                "its readings resume when that works"
             };
             (self.warn)(&format!(
-                "cannot read the CPU time of {} from {}: {cause}; {outlook}",
+                "cannot read the CPU time of {} from {}: {cause}; {advice}",
                 self.component, self.source
             ));
         }
-        reading.ok()
+        time.ok()
     }
 }

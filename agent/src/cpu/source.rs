@@ -7,29 +7,37 @@ use std::{fmt, fs, io};
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum CpuSource {
     Pid(i32),
-    /// A file that holds a process id, and another one after a restart.
+    /// A file that holds a process id, which changes when the process restarts.
     PidFile(PathBuf),
     /// A folder of the cgroup file system, version 1 or 2.
     Cgroup(PathBuf),
 }
 
-/// CPU time so far. Only readings of one counter can be subtracted.
+/// The CPU time that a process or cgroup has used since it started.
 #[derive(Clone, Copy)]
-pub(crate) struct Reading {
-    pub(super) counter: i32,
+pub(crate) struct CpuTime {
+    /// The process that the time belongs to, or none for a cgroup.
+    pid: Option<i32>,
     pub(super) total: Duration,
 }
 
+impl CpuTime {
+    /// The time used since `earlier`. It is unknown if the component has restarted in between.
+    pub(super) fn since(self, earlier: Self) -> Option<Duration> {
+        if self.pid == earlier.pid { self.total.checked_sub(earlier.total) } else { None }
+    }
+}
+
 impl CpuSource {
-    pub(crate) fn read(&self) -> io::Result<Reading> {
-        let of_process = |pid| process_time(pid).map(|total| Reading { counter: pid, total });
+    pub(crate) fn read(&self) -> io::Result<CpuTime> {
+        let of_process = |pid| process_time(pid).map(|total| CpuTime { pid: Some(pid), total });
         match self {
             Self::Pid(pid) => of_process(*pid),
             Self::PidFile(path) => {
                 let pid = first_number(&fs::read_to_string(path)?).filter(|pid| *pid > 0);
                 of_process(pid.ok_or_else(|| io::Error::other("it holds no process id"))?)
             }
-            Self::Cgroup(folder) => cgroup_time(folder).map(|total| Reading { counter: 0, total }),
+            Self::Cgroup(folder) => cgroup_time(folder).map(|total| CpuTime { pid: None, total }),
         }
     }
 }
@@ -43,7 +51,8 @@ impl fmt::Display for CpuSource {
     }
 }
 
-/// The process's clock counts nanoseconds, and threads that have ended; `/proc` does only one of these.
+/// Reads the process's CPU clock. No file in `/proc` both counts nanoseconds and includes the
+/// threads that have ended.
 #[cfg(any(target_os = "linux", target_os = "freebsd"))]
 fn process_time(pid: i32) -> io::Result<Duration> {
     let clock = nix::time::clock_getcpuclockid(nix::unistd::Pid::from_raw(pid))?;
@@ -59,8 +68,8 @@ fn cgroup_time(folder: &Path) -> io::Result<Duration> {
     let time = match fs::read_to_string(folder.join("cpuacct.usage")) {
         Ok(nanoseconds) => first_number(&nanoseconds).map(Duration::from_nanos),
         Err(_) => {
-            let figures = fs::read_to_string(folder.join("cpu.stat"))?;
-            let usage = figures.lines().find_map(|line| line.strip_prefix("usage_usec "));
+            let statistics = fs::read_to_string(folder.join("cpu.stat"))?;
+            let usage = statistics.lines().find_map(|line| line.strip_prefix("usage_usec "));
             usage.and_then(first_number).map(Duration::from_micros)
         }
     };

@@ -1,33 +1,33 @@
-use std::sync::Mutex;
-
 use super::*;
 
-/// Reads a cgroup whose `file` has these texts in turn, every ten nanoseconds; "" is no file.
+/// Reads a cgroup whose `file` has these texts in turn, every ten nanoseconds; "" removes it.
 fn intervals(file: &str, texts: &[&str]) -> (Vec<(Range<u64>, u64)>, Vec<String>) {
-    let (folder, warnings) = (tempfile::tempdir().unwrap(), Arc::<Mutex<Vec<_>>>::default());
-    let sink = warnings.clone();
-    let warn = Arc::new(move |text: &str| sink.lock().unwrap().push(text.to_owned()));
+    let folder = tempfile::tempdir().unwrap();
+    let (sink, warnings) = mpsc::channel();
+    let warn = Arc::new(move |text: &str| sink.send(text.to_owned()).unwrap());
     let mut meter = Meter::new(0, "Shop".into(), CpuSource::Cgroup(folder.path().into()), warn);
-    let (path, mut found) = (folder.path().join(file), Vec::new());
+    let path = folder.path().join(file);
+    let mut found = Vec::new();
     for (nth, text) in texts.iter().enumerate() {
         std::fs::write(&path, text).unwrap();
         if text.is_empty() {
             std::fs::remove_file(&path).unwrap();
         }
-        meter.read(10 * nth as u64, nth + 1 == texts.len(), |time, used| found.push((time, used)));
+        meter
+            .sample(10 * nth as u64, nth + 1 == texts.len(), |time, used| found.push((time, used)));
     }
-    (found, warnings.lock().unwrap().clone())
+    (found, warnings.try_iter().collect())
 }
 
 #[test]
-fn idle_periods_are_joined() {
+fn idle_periods_are_merged() {
     let (found, warnings) = intervals("cpuacct.usage", &["5", "5", "5", "12\n", "13", "13"]);
     assert_eq!(found, [(0..20, 0), (20..30, 7), (30..40, 1), (40..50, 0)]);
     assert_eq!(warnings, [""; 0]);
 }
 
 #[test]
-fn an_outage_or_a_restart_leaves_a_hole_and_one_warning() {
+fn an_outage_or_a_restart_leaves_a_gap_and_one_warning() {
     let stat = |usage| format!("usage_usec {usage}\nuser_usec 1\n");
     let [a, b, c, d] = [50, 53, 2, 6].map(stat);
     let (found, warnings) = intervals("cpu.stat", &["", &a, &b, &c, &d, "", &a, &b]);

@@ -1,6 +1,7 @@
 //! A small server for HTTP/1 and HTTP/2, for the collector and for metrics.
 
 use std::convert::Infallible;
+use std::io;
 use std::time::Duration;
 
 use http::header::CONTENT_TYPE;
@@ -15,13 +16,13 @@ use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 use tonic::body::Body;
 
-use crate::Acceptor;
+use super::{Acceptor, Socket};
 
-const HANDSHAKE: Duration = Duration::from_secs(10);
-/// After a failure to accept, as when there are too many open files.
-const PAUSE: Duration = Duration::from_millis(100);
+const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
+/// The pause after a failed `accept`, which would otherwise spin while no file can be opened.
+const ACCEPT_RETRY_DELAY: Duration = Duration::from_millis(100);
 
-/// Listening sockets. Dropping it ends them and their connections at once.
+/// Serves any number of listening sockets. Dropping it closes them and their connections at once.
 #[derive(Default)]
 pub(crate) struct Server {
     listeners: JoinSet<()>,
@@ -29,10 +30,11 @@ pub(crate) struct Server {
 }
 
 impl Server {
+    /// Answers each request that arrives at `acceptor` with `handler`.
     pub(crate) fn serve<F>(
         &mut self,
         acceptor: Acceptor,
-        answer: impl Fn(Request<Incoming>) -> F + Clone + Send + 'static,
+        handler: impl Fn(Request<Incoming>) -> F + Clone + Send + 'static,
     ) where
         F: Future<Output = Response<Body>> + Send + 'static,
     {
@@ -42,40 +44,44 @@ impl Server {
             loop {
                 let accepted = tokio::select! {
                     accepted = acceptor.accept() => accepted,
+                    Some(_) = connections.join_next() => continue,
                     _ = stopping.changed() => break,
                 };
                 let Ok(handshake) = accepted else {
-                    sleep(PAUSE).await;
+                    sleep(ACCEPT_RETRY_DELAY).await;
                     continue;
                 };
-                while connections.try_join_next().is_some() {}
-                let (answer, mut stopping) = (answer.clone(), stopping.clone());
-                connections.spawn(async move {
-                    let Ok(Ok(socket)) = timeout(HANDSHAKE, handshake).await else { return };
-                    let service = service_fn(move |request| {
-                        let response = answer(request);
-                        async { Ok::<_, Infallible>(response.await) }
-                    });
-                    let builder = Builder::new(TokioExecutor::new());
-                    let mut connection =
-                        std::pin::pin!(builder.serve_connection(TokioIo::new(socket), service));
-                    tokio::select! {
-                        _ = connection.as_mut() => return,
-                        _ = stopping.changed() => connection.as_mut().graceful_shutdown(),
-                    }
-                    let _ = connection.await;
-                });
+                connections.spawn(serve_connection(handshake, handler.clone(), stopping.clone()));
             }
             drop(acceptor);
             connections.join_all().await;
         });
     }
 
-    /// Takes no more requests, and waits for the open ones for `grace` at most.
+    /// Takes no more requests, and waits at most `grace` for the open ones.
     pub(crate) async fn stop(mut self, grace: Duration) {
         self.stopping.send_replace(());
         let _ = timeout(grace, async { while self.listeners.join_next().await.is_some() {} }).await;
     }
+}
+
+async fn serve_connection<F: Future<Output = Response<Body>> + Send + 'static>(
+    handshake: impl Future<Output = io::Result<Socket>>,
+    handler: impl Fn(Request<Incoming>) -> F,
+    mut stopping: watch::Receiver<()>,
+) {
+    let Ok(Ok(socket)) = timeout(HANDSHAKE_TIMEOUT, handshake).await else { return };
+    let service = service_fn(move |request| {
+        let response = handler(request);
+        async { Ok::<_, Infallible>(response.await) }
+    });
+    let builder = Builder::new(TokioExecutor::new());
+    let mut connection = std::pin::pin!(builder.serve_connection(TokioIo::new(socket), service));
+    tokio::select! {
+        _ = connection.as_mut() => return,
+        _ = stopping.changed() => connection.as_mut().graceful_shutdown(),
+    }
+    let _ = connection.await;
 }
 
 pub(crate) fn response(

@@ -1,4 +1,4 @@
-//! A Unix socket that looks after its file.
+//! A listening Unix socket that cleans up its file.
 
 use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
@@ -7,8 +7,8 @@ use std::{fs, io};
 use tokio::net::{UnixListener, UnixStream};
 
 /// Removes its file when it is dropped.
-pub(crate) struct Listener {
-    socket: UnixListener,
+pub(super) struct Listener {
+    pub(super) socket: UnixListener,
     path: PathBuf,
 }
 
@@ -19,10 +19,6 @@ impl Listener {
         }
         Ok(Self { socket: UnixListener::bind(path)?, path: path.to_owned() })
     }
-
-    pub(super) async fn accept(&self) -> io::Result<UnixStream> {
-        Ok(self.socket.accept().await?.0)
-    }
 }
 
 impl Drop for Listener {
@@ -31,7 +27,7 @@ impl Drop for Listener {
     }
 }
 
-/// Whether this is a socket that a killed process has left behind.
+/// Whether `path` is a socket that a killed process has left behind.
 async fn is_abandoned(path: &Path) -> bool {
     let is_refused = |cause: io::Error| cause.kind() == io::ErrorKind::ConnectionRefused;
     fs::symlink_metadata(path).is_ok_and(|found| found.file_type().is_socket())

@@ -1,92 +1,67 @@
-//! Records one call.
+//! Records the start, the messages and the end of one call.
 
-use seffer_proto::Side;
-use seffer_proto::Status;
 use seffer_proto::wire::Digest;
-use seffer_trace::CallId;
-use seffer_trace::{Event, Start};
+use seffer_proto::{Side, Status};
+use seffer_trace::{CallId, Event, Start};
 
-use super::loss::Loss;
-use super::sampler::Fate;
-use super::{MAX_BACKLOG, Recorder, State, URGENT_BACKLOG};
+use super::gap::Gap;
+use super::sampler::Retention;
+use super::{CallInfo, MAX_BACKLOG, Recorder, State, URGENT_BACKLOG};
 
-/// What a tap knows of a call before it passes it on.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Arrival {
-    pub(crate) tap: u32,
-    pub(crate) route: u32,
-    /// When the call arrived, if a gate has held it back.
-    pub(crate) held_since: Option<u64>,
-    pub(crate) parent: Option<CallId>,
-    pub(crate) trace_id: Option<u64>,
-    /// The caller's `grpc-timeout` in nanoseconds.
-    pub(crate) timeout: Option<u64>,
-    pub(crate) span: Span,
-}
+/// Callers round their timeouts up, so they give up a little before the deadline that they sent.
+/// A cancellation counts as a timeout within this time plus a fiftieth of the timeout.
+const DEADLINE_SLACK_NANOS: u64 = 5_000_000;
 
-/// How long a method's calls are expected to last.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub(crate) enum Span {
-    #[default]
-    Unary,
-    /// A stream in one direction, or a method without a schema.
-    Unknown,
-    TwoWayStream,
-    Background,
-}
-
-impl Span {
-    /// Such a call may stay open for ever, so neither a gate nor a gap waits for its end.
-    pub(crate) fn is_open_ended(self) -> bool {
-        matches!(self, Self::TwoWayStream | Self::Background)
-    }
-}
-
-/// A call that has started. It stays unfinished unless [`CallLog::end`] is called.
-pub(crate) struct CallLog<'a> {
+/// Records a call that has started. The call stays unfinished unless [`Self::end`] is called.
+pub(crate) struct CallRecorder<'a> {
     recorder: &'a Recorder,
-    arrival: Arrival,
+    info: CallInfo,
     start: Start,
-    fate: Fate,
+    retention: Retention,
+    /// Whether the call is only counted in a gap, because writing fell behind.
     is_lost: bool,
 }
 
 impl Recorder {
-    /// Stamps the start of a call.
-    pub(crate) fn start(&self, arrival: Arrival) -> CallLog<'_> {
+    /// Gives a call its id, and records that it starts now.
+    pub(crate) fn start(&self, info: CallInfo) -> CallRecorder<'_> {
         let mut state = self.lock();
         state.next_id = state.next_id.wrapping_add(1);
         let State { sampler, next_id, .. } = &mut *state;
-        let fate = sampler
-            .as_mut()
-            .map_or(Fate::Kept { is_surplus: false }, |sampler| sampler.begin(&arrival, next_id));
-        let mut start = Start::new(CallId(state.next_id), self.now(), arrival.route);
-        start.dropped = !matches!(fate, Fate::Kept { .. });
-        start.surplus = fate == Fate::Kept { is_surplus: true };
-        let arrived = arrival.held_since.unwrap_or(start.time);
-        start.waited = start.time - arrived;
-        start.deadline = arrival.timeout.map(|timeout| arrived.saturating_add(timeout));
-        (start.parent, start.trace_id) = (arrival.parent, arrival.trace_id);
-
-        let mut log = CallLog { recorder: self, arrival, start, fate, is_lost: false };
-        if fate != Fate::Dropped {
-            log.push_or_lose(&mut state, &Event::Start(start));
+        let retention = match sampler {
+            Some(sampler) => sampler.begin(&info, next_id),
+            None => Retention::Full { is_surplus: false },
+        };
+        let now = self.now();
+        let arrived = info.queued_since.unwrap_or(now);
+        let start = Start {
+            waited: now - arrived,
+            parent: info.parent,
+            trace_id: info.trace_id,
+            deadline: info.timeout.map(|timeout| arrived.saturating_add(timeout)),
+            dropped: !matches!(retention, Retention::Full { .. }),
+            surplus: retention == Retention::Full { is_surplus: true },
+            ..Start::new(CallId(state.next_id), now, info.route)
+        };
+        let mut call = CallRecorder { recorder: self, info, start, retention, is_lost: false };
+        if retention != Retention::Nothing {
+            call.push_or_lose(&mut state, &Event::Start(start));
         }
-        // Afterwards, so that a call which finds the trace full is not counted as in it.
-        let counts = &mut state.counts[arrival.tap as usize];
+        // Counting comes last, so that the final counts leave out a call that finds the trace full.
+        let counts = &mut state.counts[info.tap as usize];
         counts.calls += 1;
         counts.open += 1;
-        counts.dropped += u64::from(start.dropped && !log.is_lost);
-        log
+        counts.dropped += u64::from(start.dropped && !call.is_lost);
+        call
     }
 }
 
-impl CallLog<'_> {
+impl CallRecorder<'_> {
     pub(crate) fn id(&self) -> CallId {
         self.start.call
     }
 
-    /// Whether its messages are recorded.
+    /// Whether the call's messages are recorded.
     pub(crate) fn is_kept(&self) -> bool {
         !self.start.dropped && !self.is_lost
     }
@@ -95,7 +70,8 @@ impl CallLog<'_> {
         if !self.is_kept() {
             return;
         }
-        let (call, time) = (self.id(), self.recorder.now());
+        let call = self.id();
+        let time = self.recorder.now();
         let mut state = self.recorder.lock();
         self.push_or_lose(&mut state, &Event::Message { call, time, side, digest });
         if self.is_lost {
@@ -103,33 +79,31 @@ impl CallLog<'_> {
         }
     }
 
-    /// Stamps the end of the call.
-    pub(crate) fn end(self, status: Status) {
+    /// Records that the call ends now.
+    pub(crate) fn end(self, mut status: Status) {
         let mut state = self.recorder.lock();
-        let (time, tap) = (self.recorder.now(), self.arrival.tap as usize);
-        let status = if status == Status::CANCELLED && self.is_due(time) {
-            Status::DEADLINE_EXCEEDED
-        } else {
-            status
-        };
-        if let Some(sampler) = &mut state.sampler {
-            sampler.end(&self.arrival, self.id());
+        let time = self.recorder.now();
+        let tap = self.info.tap as usize;
+        if status == Status::CANCELLED && self.is_near_deadline(time) {
+            status = Status::DEADLINE_EXCEEDED;
         }
-        if !self.is_lost && self.fate != Fate::Dropped {
+        if let Some(sampler) = &mut state.sampler {
+            sampler.end(&self.info, self.id());
+        }
+        if !self.is_lost && self.retention != Retention::Nothing {
             state.push(&Event::End { call: self.id(), time, status });
         } else if self.is_lost
-            && !self.arrival.span.is_open_ended()
-            && let Some(loss) = &mut state.losses[tap]
+            && !self.info.kind.is_open_ended()
+            && let Some(gap) = &mut state.gaps[tap]
         {
-            loss.end_call(time);
+            gap.end_call(time);
         }
         state.counts[tap].open -= 1;
         state.counts[tap].errors += u64::from(status != Status::OK);
     }
 
-    /// Whether the deadline has come. Callers round timeouts up, so they give up a little early.
-    fn is_due(&self, time: u64) -> bool {
-        let slack = 5_000_000 + self.arrival.timeout.unwrap_or(0) / 50;
+    fn is_near_deadline(&self, time: u64) -> bool {
+        let slack = DEADLINE_SLACK_NANOS + self.info.timeout.unwrap_or(0) / 50;
         self.start.deadline.is_some_and(|deadline| time.saturating_add(slack) >= deadline)
     }
 
@@ -140,18 +114,19 @@ impl CallLog<'_> {
         }
         state.push(event);
         if backlog >= URGENT_BACKLOG {
-            self.recorder.work.notify_one();
+            self.recorder.wake_writer.notify_one();
         }
     }
 
+    /// Gives up recording the call, and counts it in its tap's gap.
     fn lose(&mut self, state: &mut State) {
         self.is_lost = true;
-        let tap = self.arrival.tap as usize;
+        let tap = self.info.tap as usize;
         state.counts[tap].lost += 1;
-        let loss = state.losses[tap].get_or_insert_with(|| Loss::new(self.start.time));
-        loss.add_call(self.start.time);
-        if self.arrival.span.is_open_ended() {
-            loss.end_call(self.recorder.now());
+        let gap = state.gaps[tap].get_or_insert_with(|| Gap::new(self.start.time));
+        gap.add_call(self.start.time);
+        if self.info.kind.is_open_ended() {
+            gap.end_call(self.recorder.now());
         }
     }
 }

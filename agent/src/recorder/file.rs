@@ -9,7 +9,7 @@ use seffer_trace::Form;
 
 use crate::Error;
 
-/// The file, locked and with `header` written. An earlier one is replaced only if all else has worked.
+/// Returns the new file, locked and with `header` written. After an error an old file is untouched.
 pub(crate) fn create_trace(path: &Path, header: &[u8], overwrite: bool) -> Result<File, Error> {
     let created = match fs::metadata(path) {
         Ok(found) if found.is_dir() => Err(io::ErrorKind::IsADirectory.into()),
@@ -24,9 +24,9 @@ pub(crate) fn create_trace(path: &Path, header: &[u8], overwrite: bool) -> Resul
 }
 
 fn install(path: &Path, header: &[u8]) -> io::Result<File> {
-    // Only an earlier trace can have been shared on purpose.
+    // A new trace is private. One that replaces a trace keeps its permissions, which the user chose.
     let access = if Form::of(path).is_ok() { Access::Usual } else { Access::Private };
-    let mut draft = AtomicFile::new(path, access)?;
-    draft.file().write_all(header)?;
-    draft.install()
+    let mut replacement = AtomicFile::new(path, access)?;
+    replacement.file().write_all(header)?;
+    replacement.install()
 }

@@ -1,10 +1,11 @@
 //! Collects the events of all taps in memory, for a thread that writes them out.
 //!
-//! A tap never waits for the disk. When too much is unwritten, calls are counted in a gap instead.
+//! A tap never waits for the disk. While too many bytes are unwritten, new calls are lost: the
+//! trace gets only their number, and the period in which they ran (a gap).
 
 mod call;
 mod file;
-mod loss;
+mod gap;
 mod sampler;
 #[cfg(test)]
 mod tests;
@@ -13,106 +14,142 @@ mod writer;
 use std::borrow::Cow;
 use std::hash::{BuildHasher, RandomState};
 use std::ops::Range;
-use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Condvar, Mutex, MutexGuard};
 use std::time::{Duration, Instant, SystemTime};
 
 use seffer_proto::Schema;
-use seffer_trace::{Clock, Encoder, Event, Route, Tap};
+use seffer_trace::{CallId, Clock, Encoder, Event, Route, Tap};
 
-pub(crate) use self::call::{Arrival, CallLog, Span};
+pub(crate) use self::call::CallRecorder;
 pub(crate) use self::file::create_trace;
-use self::loss::Loss;
+use self::gap::Gap;
 use self::sampler::Sampler;
-pub(crate) use self::writer::Writer;
+pub(crate) use self::writer::{Output, Writer};
 use crate::{Config, Counts, Options};
-use seffer_trace::SampleRate;
 
 /// The number of the config's schema in the trace.
 pub(crate) const CONFIG_SCHEMA: u32 = 0;
 /// With this many bytes unwritten, the writer is woken early.
 const URGENT_BACKLOG: usize = 1 << 20;
-/// With this many, calls are lost.
+/// With this many bytes unwritten, calls are lost.
 const MAX_BACKLOG: usize = 8 << 20;
-/// Room for a record without its digest, and for what closes the trace.
-const CLOSING_BYTES: u64 = 1 << 10;
+/// The room below the size limit for a record without its digest, and for closing the trace.
+const RESERVED_BYTES: u64 = 1 << 10;
+
+/// What a tap knows of a call before it forwards the call.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct CallInfo {
+    pub(crate) tap: u32,
+    pub(crate) route: u32,
+    pub(crate) kind: CallKind,
+    /// When the call arrived, if it then had to queue at a gate.
+    pub(crate) queued_since: Option<u64>,
+    pub(crate) parent: Option<CallId>,
+    pub(crate) trace_id: Option<u64>,
+    /// The caller's `grpc-timeout` in nanoseconds.
+    pub(crate) timeout: Option<u64>,
+}
+
+/// The kind of a method's calls, which tells how long they may stay open.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum CallKind {
+    #[default]
+    Unary,
+    /// A stream in one direction, or a method without a schema.
+    MaybeStreaming,
+    Bidirectional,
+    Background,
+}
+
+impl CallKind {
+    /// Whether a call may stay open for ever, so that neither a gate nor a gap waits for its end.
+    pub(crate) fn is_open_ended(self) -> bool {
+        matches!(self, Self::Bidirectional | Self::Background)
+    }
+}
 
 pub(crate) struct Recorder {
-    zero: Instant,
+    epoch: Instant,
     state: Mutex<State>,
-    /// Wakes the writer.
-    work: Condvar,
+    wake_writer: Condvar,
 }
 
 struct State {
     encoder: Encoder,
-    /// Counts up from a random number, so that runs differ and ids are cheap to store.
+    /// Call ids count up from a random number, so that they differ between runs but compress well.
     next_id: u64,
     sampler: Option<Sampler>,
     schemas: u32,
     routes: u32,
     counts: Vec<Counts>,
-    /// Per tap, what the next gap will say.
-    losses: Vec<Option<Loss>>,
-    /// Calls that have not been passed on yet.
+    /// For each tap, the gap that is not in the trace yet.
+    gaps: Vec<Option<Gap>>,
+    /// How many calls wait at a gate.
     queued: usize,
-    zero: Instant,
-    /// The bytes that the writer has been given, and the most that it may be given.
-    taken: u64,
-    flushes: Flushes,
+    epoch: Instant,
+    /// How many bytes the writer has taken so far.
+    taken_bytes: u64,
     max_size: u64,
     is_full: bool,
-    /// The counts at the moment when the trace was closed.
-    closed: Option<Vec<Counts>>,
+    flushes_requested: u64,
+    flushes_done: u64,
+    /// The counts at the moment when the trace was closed. None while it is open.
+    final_counts: Option<Vec<Counts>>,
 }
 
 /// The trace's next bytes.
-pub(crate) struct Batch {
+pub(crate) struct Chunk {
     pub(crate) bytes: Vec<u8>,
-    /// How many calls of the whole run had ended by then.
+    /// How many calls of the whole run had ended when the chunk was taken.
     ended_calls: u64,
+    /// How many flushes had been requested by then.
+    flushes: u64,
     is_last: bool,
 }
 
-/// Keeps [`Recorder::is_busy`] true while a call waits to be passed on.
-pub(crate) struct Queued<'a>(&'a Recorder);
+/// Keeps [`Recorder::is_busy`] true while a call waits at a gate.
+pub(crate) struct QueuedCall<'a>(&'a Recorder);
 
 impl Recorder {
+    /// Begins a trace with the declarations of the clock, the config's schema and its taps.
     pub(crate) fn new(config: &Config, options: &Options) -> Self {
-        let (zero, wall_time) =
-            (Instant::now(), SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default());
+        let epoch = Instant::now();
+        let wall_time = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
         let run = RandomState::new().hash_one(wall_time);
         let mut encoder = Encoder::default();
         let clock = Clock::new(format!("agent-{run:016x}").into(), wall_time.as_nanos() as u64);
         encoder.push(&Event::Clock(clock));
         encoder.push(&Event::Schema(Cow::Borrowed(&config.schema)));
         for tap in &config.taps {
-            let mut declaration = Tap::new(tap.caller.clone(), tap.callee.clone());
-            declaration.caller_instance = tap.caller_instance.clone();
-            declaration.instance = tap.instance.clone();
-            encoder.push(&Event::Tap(declaration));
+            encoder.push(&Event::Tap(Tap {
+                caller: tap.caller.clone(),
+                callee: tap.callee.clone(),
+                caller_instance: tap.caller_instance.clone(),
+                instance: tap.instance.clone(),
+            }));
         }
         let rate = options.sample.filter(|rate| rate.share() < 1.0);
         if let Some(rate) = rate {
             encoder.push(&Event::Sampling { rate: rate.share() });
         }
-        let (counts, losses) = config.taps.iter().map(|_| (Counts::default(), None)).unzip();
         let state = State {
             encoder,
             next_id: run,
             sampler: rate.map(|rate| Sampler::new(rate, &config.taps, run)),
             schemas: CONFIG_SCHEMA + 1,
             routes: 0,
-            counts,
-            losses,
+            counts: vec![Counts::default(); config.taps.len()],
+            gaps: vec![None; config.taps.len()],
             queued: 0,
-            zero,
-            taken: 0,
-            flushes: Flushes::default(),
+            epoch,
+            taken_bytes: 0,
             max_size: options.max_size.unwrap_or(u64::MAX),
             is_full: false,
-            closed: None,
+            flushes_requested: 0,
+            flushes_done: 0,
+            final_counts: None,
         };
-        Self { zero, state: Mutex::new(state), work: Condvar::new() }
+        Self { epoch, state: Mutex::new(state), wake_writer: Condvar::new() }
     }
 
     pub(crate) fn is_full(&self) -> bool {
@@ -121,7 +158,7 @@ impl Recorder {
 
     /// Nanoseconds since the recording began.
     pub(crate) fn now(&self) -> u64 {
-        self.zero.elapsed().as_nanos() as u64
+        self.epoch.elapsed().as_nanos() as u64
     }
 
     /// Declares a further schema, and returns its number.
@@ -133,14 +170,14 @@ impl Recorder {
     }
 
     /// Declares a route, and returns its number.
-    pub(crate) fn declare(&self, route: Route) -> u32 {
+    pub(crate) fn declare_route(&self, route: Route) -> u32 {
         let mut state = self.lock();
         state.push(&Event::Route(route));
         state.routes += 1;
         state.routes - 1
     }
 
-    /// Notes the CPU time that a tap's callee used. Like a call, it is lost if writing is behind.
+    /// Records the CPU time that a tap's callee used, unless writing has fallen too far behind.
     pub(crate) fn cpu(&self, tap: u32, time: Range<u64>, used: u64) {
         let mut state = self.lock();
         if state.encoder.backlog() < MAX_BACKLOG {
@@ -148,18 +185,19 @@ impl Recorder {
         }
     }
 
-    pub(crate) fn queued(&self) -> Queued<'_> {
+    pub(crate) fn queued(&self) -> QueuedCall<'_> {
         self.lock().queued += 1;
-        Queued(self)
+        QueuedCall(self)
     }
 
+    /// Adds one to a counter of a tap.
     pub(crate) fn count(&self, tap: u32, counter: fn(&mut Counts) -> &mut u64) {
         *counter(&mut self.lock().counts[tap as usize]) += 1;
     }
 
     pub(crate) fn counts(&self) -> Vec<Counts> {
         let state = self.lock();
-        state.closed.as_ref().unwrap_or(&state.counts).clone()
+        state.final_counts.as_ref().unwrap_or(&state.counts).clone()
     }
 
     /// Whether any call is open or queued.
@@ -171,66 +209,54 @@ impl Recorder {
     /// Ends the trace. What happens to a call after this is not recorded.
     pub(crate) fn close(&self) {
         self.lock().close();
-        self.work.notify_one();
+        self.wake_writer.notify_one();
     }
 
-    /// Wakes the writer, and gives a ticket for [`Self::is_flushed`].
-    pub(crate) fn ask_for_flush(&self) -> u64 {
+    /// Wakes the writer, and returns a number for [`Self::is_flushed`].
+    pub(crate) fn request_flush(&self) -> u64 {
         let mut state = self.lock();
-        state.flushes.asked += 1;
-        self.work.notify_one();
-        state.flushes.asked
+        state.flushes_requested += 1;
+        self.wake_writer.notify_one();
+        state.flushes_requested
     }
 
-    pub(crate) fn is_flushed(&self, ticket: u64) -> bool {
-        self.lock().flushes.written >= ticket
+    pub(crate) fn is_flushed(&self, flush: u64) -> bool {
+        self.lock().flushes_done >= flush
     }
 
-    /// Says that all that was taken is written.
-    fn note_written(&self) {
-        let flushes = &mut self.lock().flushes;
-        flushes.written = flushes.taken;
-    }
-
-    pub(crate) fn take(&self) -> Batch {
+    /// Takes all bytes that are not written yet.
+    pub(crate) fn take(&self) -> Chunk {
         let mut state = self.lock();
-        state.push_gaps();
-        state.flushes.taken = state.flushes.asked;
-        let ended_calls = state.counts.iter().map(|counts| counts.calls - counts.open).sum();
+        state.push_finished_gaps();
         let bytes = state.encoder.take();
-        state.taken += bytes.len() as u64;
-        Batch { bytes, ended_calls, is_last: state.closed.is_some() }
+        state.taken_bytes += bytes.len() as u64;
+        Chunk {
+            bytes,
+            ended_calls: state.counts.iter().map(|counts| counts.calls - counts.open).sum(),
+            flushes: state.flushes_requested,
+            is_last: state.is_closed(),
+        }
     }
 
-    /// Sleeps for `period`, or until the trace is closed or has a backlog of `bytes`.
-    fn wait(&self, period: Duration, bytes: usize) {
-        let is_idle = |state: &mut State| {
-            let is_asked = bytes < usize::MAX && state.flushes.asked > state.flushes.taken;
-            state.closed.is_none() && state.encoder.backlog() < bytes && !is_asked
-        };
-        drop(self.work.wait_timeout_while(self.lock(), period, is_idle));
-    }
-
-    fn is_closed(&self) -> bool {
-        self.lock().closed.is_some()
+    /// Blocks for `period`, or until the trace is closed or `is_due` holds.
+    fn wait(&self, period: Duration, is_due: fn(&State) -> bool) {
+        let is_idle = |state: &mut State| !state.is_closed() && !is_due(state);
+        drop(self.wake_writer.wait_timeout_while(self.lock(), period, is_idle));
     }
 
     fn lock(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        crate::lock(&self.state)
     }
 }
 
-/// How many flushes have come so far.
-#[derive(Default)]
-struct Flushes {
-    asked: u64,
-    taken: u64,
-    written: u64,
-}
-
 impl State {
+    fn is_closed(&self) -> bool {
+        self.final_counts.is_some()
+    }
+
+    /// Appends an event, or closes the trace if the event would exceed the size limit.
     fn push(&mut self, event: &Event) {
-        if self.closed.is_some() {
+        if self.is_closed() {
             return;
         }
         if self.has_room_for(event) {
@@ -243,31 +269,33 @@ impl State {
 
     fn has_room_for(&self, event: &Event) -> bool {
         let added = self.encoder.extra_bytes(event) + event.digest_len();
-        let size = self.taken + (self.encoder.backlog() + added) as u64;
-        // Closing writes gaps, so they must always fit.
-        size + CLOSING_BYTES <= self.max_size || matches!(event, Event::Gap { .. })
+        let size = self.taken_bytes + (self.encoder.backlog() + added) as u64;
+        // Closing the trace writes the open gaps, so a gap must always fit.
+        size + RESERVED_BYTES <= self.max_size || matches!(event, Event::Gap { .. })
     }
 
     fn close(&mut self) {
-        if self.closed.is_none() {
-            let time = self.zero.elapsed().as_nanos() as u64;
-            self.losses.iter_mut().flatten().for_each(|loss| loss.cut(time));
-            self.push_gaps();
+        if !self.is_closed() {
+            let time = self.epoch.elapsed().as_nanos() as u64;
+            for gap in self.gaps.iter_mut().flatten() {
+                gap.cut_off(time);
+            }
+            self.push_finished_gaps();
             self.encoder.push(&Event::Close { time });
-            self.closed = Some(self.counts.clone());
+            self.final_counts = Some(self.counts.clone());
         }
     }
 
-    fn push_gaps(&mut self) {
-        for tap in 0..self.losses.len() {
-            if let Some(loss) = self.losses[tap].take_if(|loss| loss.is_over()) {
-                self.push(&loss.into_gap(tap as u32));
+    fn push_finished_gaps(&mut self) {
+        for tap in 0..self.gaps.len() {
+            if let Some(gap) = self.gaps[tap].take_if(|gap| gap.is_over()) {
+                self.push(&gap.into_event(tap as u32));
             }
         }
     }
 }
 
-impl Drop for Queued<'_> {
+impl Drop for QueuedCall<'_> {
     fn drop(&mut self) {
         self.0.lock().queued -= 1;
     }

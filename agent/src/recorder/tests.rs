@@ -1,10 +1,8 @@
 use std::io::{self, Write};
-use std::path::Path;
 use std::sync::{Arc, mpsc};
 
-use seffer_proto::Side;
-use seffer_proto::Status;
-use seffer_proto::wire::BodyDigester;
+use seffer_proto::wire::Digest;
+use seffer_proto::{Side, Status};
 use seffer_trace::Recording;
 
 use super::*;
@@ -41,39 +39,42 @@ impl Write for Disk {
 }
 
 fn recorder() -> Arc<Recorder> {
-    let file = tempfile::NamedTempFile::new().unwrap();
-    std::fs::write(&file, "[[tap]]\nlisten = 'a:1'\nupstream = 'b:1'\ncallee = 'B'").unwrap();
-    let recorder = Recorder::new(&Config::load(file.path()).unwrap(), &Options::default());
-    recorder.declare(Route::new(0, "t.S/Call".into()));
+    let recorder = Recorder::new(&Config::single("a:1", "b:1", "B").unwrap(), &Options::default());
+    recorder.declare_route(Route::new(0, "t.S/Call".into()));
     Arc::new(recorder)
 }
 
-fn send_message(log: &mut CallLog) {
-    BodyDigester::new(None, None).feed(&[0; 5], |digest| log.message(Side::Request, digest));
+fn start(recorder: &Recorder) -> CallRecorder<'_> {
+    recorder.start(CallInfo::default())
 }
 
-/// Ten calls, and a writer that has failed within them.
+/// Records ten calls, of which the last ones do not fit on the disk.
 fn full_disk() -> (Arc<Recorder>, Disk, Writer) {
-    let (recorder, disk) = (recorder(), Disk::default());
-    (0..10).for_each(|_| recorder.start(Arrival::default()).end(Status::OK));
+    let recorder = recorder();
+    let disk = Disk::default();
+    for _call in 0..10 {
+        start(&recorder).end(Status::OK);
+    }
     disk.resize(recorder.lock().encoder.backlog() - 30);
     let (warn, warnings) = mpsc::channel();
     let warn = Arc::new(move |text: &str| drop(warn.send(text.to_owned())));
-    let writer =
-        Writer::spawn(recorder.clone(), disk.clone(), Path::new("calls.trace"), None, warn);
+    let output =
+        Output { file: Box::new(disk.clone()), path: "calls.trace".into(), queue: None, warn };
+    let writer = Writer::spawn(recorder.clone(), output);
     assert!(warnings.recv().unwrap().starts_with("cannot write calls.trace"));
     (recorder, disk, writer)
 }
 
 #[test]
 fn calls_that_find_no_room_are_counted_in_a_gap() {
-    let (recorder, disk, writer) = full_disk();
-    let (mut talkative, quiet) =
-        (recorder.start(Arrival::default()), recorder.start(Arrival::default()));
-    while recorder.counts()[0].lost == 0 {
-        (0..1000).for_each(|_| send_message(&mut talkative));
+    let (recorder, disk, mut writer) = full_disk();
+    let mut talkative = start(&recorder);
+    let quiet = start(&recorder);
+    while talkative.is_kept() {
+        talkative.message(Side::Request, Digest { size: 0, compressed_size: None, fields: None });
     }
-    recorder.start(Arrival::default()).end(Status::OK);
+    assert_eq!(recorder.counts()[0].lost, 1);
+    start(&recorder).end(Status::OK);
     quiet.end(Status::OK);
     talkative.end(Status::OK);
     disk.resize(usize::MAX);
@@ -87,7 +88,7 @@ fn calls_that_find_no_room_are_counted_in_a_gap() {
 
 #[test]
 fn a_disk_that_stays_full_leaves_a_readable_trace() {
-    let (_, disk, writer) = full_disk();
+    let (_, disk, mut writer) = full_disk();
     assert!(matches!(writer.finish(), Err(Error::Write { missing: 10, .. })));
     let recording = disk.read();
     assert!((5..10).contains(&recording.calls.len()));
@@ -96,8 +97,5 @@ fn a_disk_that_stays_full_leaves_a_readable_trace() {
 
 #[test]
 fn two_runs_use_different_ids() {
-    assert_ne!(
-        recorder().start(Arrival::default()).id(),
-        recorder().start(Arrival::default()).id()
-    );
+    assert_ne!(start(&recorder()).id(), start(&recorder()).id());
 }

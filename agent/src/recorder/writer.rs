@@ -1,7 +1,7 @@
-//! The thread that appends to the trace file.
+//! The thread that appends the recorder's bytes to the trace file and to the export queue.
 
-use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::io::{self, ErrorKind, Write};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
@@ -9,110 +9,97 @@ use std::time::Duration;
 use super::{Recorder, URGENT_BACKLOG};
 use crate::Error;
 use crate::options::Warn;
-use crate::sender::Feed;
+use crate::sender::QueueWriter;
 
-/// How often events are written, and a failed write is tried again.
-const PERIOD: Duration = Duration::from_millis(200);
+/// How often events are written, and how often a failed write is tried again.
+const WRITE_INTERVAL: Duration = Duration::from_millis(200);
 
-/// Completes the trace when it is finished or dropped.
+/// The running thread. It completes the trace when this is finished or dropped.
 pub(crate) struct Writer {
     recorder: Arc<Recorder>,
     thread: Option<JoinHandle<Result<(), Error>>>,
 }
 
+/// Where the thread writes to.
+pub(crate) struct Output {
+    pub(crate) file: Box<dyn Write + Send>,
+    /// The file's path, for messages.
+    pub(crate) path: PathBuf,
+    pub(crate) queue: Option<QueueWriter>,
+    pub(crate) warn: Warn,
+}
+
 impl Writer {
-    pub(crate) fn spawn(
-        recorder: Arc<Recorder>,
-        file: impl Write + Send + 'static,
-        path: &Path,
-        feed: Option<Feed>,
-        warn: Warn,
-    ) -> Self {
-        let appender = Appender {
-            recorder: recorder.clone(),
-            file,
-            path: path.to_owned(),
-            feed,
-            warn,
-            failing: false,
-        };
-        Self { recorder, thread: Some(thread::spawn(|| appender.run())) }
+    pub(crate) fn spawn(recorder: Arc<Recorder>, output: Output) -> Self {
+        let source = recorder.clone();
+        Self { recorder, thread: Some(thread::spawn(move || output.run(&source))) }
     }
 
     /// Closes the recorder, and blocks until all is written.
-    pub(crate) fn finish(mut self) -> Result<(), Error> {
-        self.join()
-    }
-
-    fn join(&mut self) -> Result<(), Error> {
+    pub(crate) fn finish(&mut self) -> Result<(), Error> {
         self.recorder.close();
-        self.thread
-            .take()
-            .map_or(Ok(()), |thread| thread.join().expect("the writer does not panic"))
+        let Some(thread) = self.thread.take() else { return Ok(()) };
+        thread.join().expect("the writer does not panic")
     }
 }
 
 impl Drop for Writer {
     fn drop(&mut self) {
-        // The failure has been a warning already.
-        let _ = self.join();
+        // The user has already had a warning about any error.
+        let _ = self.finish();
     }
 }
 
-struct Appender<W> {
-    recorder: Arc<Recorder>,
-    file: W,
-    path: PathBuf,
-    feed: Option<Feed>,
-    warn: Warn,
-    failing: bool,
-}
-
-impl<W: Write> Appender<W> {
-    fn run(mut self) -> Result<(), Error> {
+impl Output {
+    fn run(mut self, recorder: &Recorder) -> Result<(), Error> {
         let mut saved_calls = 0;
         loop {
-            self.recorder.wait(PERIOD, URGENT_BACKLOG);
-            let batch = self.recorder.take();
-            self.feed.iter_mut().for_each(|feed| feed.push(&batch.bytes));
-            if let Err(cause) = self.append(&batch.bytes) {
-                let calls: u64 = self.recorder.counts().iter().map(|counts| counts.calls).sum();
+            recorder.wait(WRITE_INTERVAL, |state| {
+                state.encoder.backlog() >= URGENT_BACKLOG
+                    || state.flushes_requested > state.flushes_done
+            });
+            let chunk = recorder.take();
+            if let Some(queue) = &mut self.queue {
+                queue.push(&chunk.bytes);
+            }
+            if let Err(cause) = self.append(recorder, &chunk.bytes) {
+                let calls: u64 = recorder.counts().iter().map(|counts| counts.calls).sum();
                 return Err(Error::Write { path: self.path, cause, missing: calls - saved_calls });
             }
-            self.recorder.note_written();
-            if batch.is_last {
+            recorder.lock().flushes_done = chunk.flushes;
+            if chunk.is_last {
                 return Ok(());
             }
-            saved_calls = batch.ended_calls;
+            saved_calls = chunk.ended_calls;
         }
     }
 
-    /// Keeps trying until the recorder closes. No byte is skipped, so the file stays readable.
-    fn append(&mut self, mut bytes: &[u8]) -> io::Result<()> {
+    /// Retries until the recorder is closed. No byte is skipped, so the file stays readable.
+    fn append(&mut self, recorder: &Recorder, mut bytes: &[u8]) -> io::Result<()> {
+        let mut has_warned = false;
         while !bytes.is_empty() {
-            let is_last_try = self.recorder.is_closed();
-            match self.file.write(bytes) {
-                Ok(0) => self.fail(io::ErrorKind::WriteZero.into(), is_last_try)?,
-                Ok(written) => bytes = &bytes[written..],
-                Err(cause) if cause.kind() == io::ErrorKind::Interrupted => {}
-                Err(cause) => self.fail(cause, is_last_try)?,
+            let is_last_try = recorder.lock().is_closed();
+            let cause = match self.file.write(bytes) {
+                Ok(0) => ErrorKind::WriteZero.into(),
+                Ok(written) => {
+                    bytes = &bytes[written..];
+                    continue;
+                }
+                Err(cause) if cause.kind() == ErrorKind::Interrupted => continue,
+                Err(cause) => cause,
+            };
+            if !has_warned {
+                has_warned = true;
+                let path = self.path.display();
+                (self.warn)(&format!(
+                    "cannot write {path}: {cause}; calls go on, and recording resumes when it can"
+                ));
             }
+            if is_last_try {
+                return Err(cause);
+            }
+            recorder.wait(WRITE_INTERVAL, |_| false);
         }
-        self.failing = false;
-        Ok(())
-    }
-
-    fn fail(&mut self, cause: io::Error, is_last_try: bool) -> io::Result<()> {
-        if !std::mem::replace(&mut self.failing, true) {
-            let path = self.path.display();
-            (self.warn)(&format!(
-                "cannot write {path}: {cause}; calls go on, and recording resumes when it can"
-            ));
-        }
-        if is_last_try {
-            return Err(cause);
-        }
-        self.recorder.wait(PERIOD, usize::MAX);
         Ok(())
     }
 }

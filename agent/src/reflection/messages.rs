@@ -1,19 +1,19 @@
-//! The parts of the reflection protocol that a tap uses. Both versions have the same messages.
+//! The parts of the reflection protocol that the agent uses. v1 and v1alpha have the same messages.
 
 /// Exactly one field is set.
 #[derive(prost::Message)]
-pub(super) struct Question {
+pub(super) struct Request {
     #[prost(string, optional, tag = "3")]
-    pub(super) file_by_name: Option<String>,
+    pub(super) file_by_filename: Option<String>,
     #[prost(string, optional, tag = "4")]
-    pub(super) file_with_symbol: Option<String>,
+    pub(super) file_containing_symbol: Option<String>,
     #[prost(string, optional, tag = "7")]
     pub(super) list_services: Option<String>,
 }
 
-/// An answer that reports an error has neither field.
+/// A response that reports an error has neither field.
 #[derive(prost::Message)]
-pub(super) struct Answer {
+pub(super) struct Response {
     #[prost(message, optional, tag = "4")]
     pub(super) files: Option<Files>,
     #[prost(message, optional, tag = "6")]
@@ -23,13 +23,13 @@ pub(super) struct Answer {
 #[derive(prost::Message)]
 pub(super) struct Files {
     #[prost(bytes = "vec", repeated, tag = "1")]
-    pub(super) encoded: Vec<Vec<u8>>,
+    pub(super) descriptors: Vec<Vec<u8>>,
 }
 
 #[derive(prost::Message)]
 pub(super) struct Services {
     #[prost(message, repeated, tag = "1")]
-    pub(super) all: Vec<Service>,
+    pub(super) services: Vec<Service>,
 }
 
 #[derive(prost::Message)]
@@ -38,9 +38,9 @@ pub(super) struct Service {
     pub(super) name: String,
 }
 
-/// What a `FileDescriptorProto` says about other files.
+/// The name and the imports of a `FileDescriptorProto`.
 #[derive(prost::Message)]
-pub(super) struct FileHead {
+pub(super) struct FileHeader {
     #[prost(string, tag = "1")]
     pub(super) name: String,
     #[prost(string, repeated, tag = "3")]

@@ -1,16 +1,16 @@
-//! Applies a config's rules to what its services reflect, and words the warnings.
+//! Applies a config's field rules to the schemas of its services, and warns of what does not fit.
 
 use std::collections::BTreeSet;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 
 use seffer_proto::Schema;
 
-use super::{Failure, fetch};
+use super::client::{ReflectionError, fetch_schema};
 use crate::config::{FieldRules, TapConfig};
 use crate::options::Warn;
-use crate::{Config, Error};
+use crate::{Config, Error, Options, lock};
 
-/// Shared by the taps of a config, as a rule needs to fit the schema of only one.
+/// All taps of a config share one reflector, because a rule needs to fit only one of their schemas.
 pub(crate) struct Reflector {
     rules: FieldRules,
     warn: Warn,
@@ -18,80 +18,84 @@ pub(crate) struct Reflector {
 }
 
 struct Progress {
-    /// The taps that have had no final answer.
-    awaited: usize,
-    /// Per rule, why it has fitted no schema. None before the first schema.
-    misfits: Option<Vec<Option<String>>>,
+    /// How many taps have had neither a schema nor a refusal yet.
+    pending_taps: usize,
+    /// For each rule that has fitted no schema yet, the reason. None before the first schema.
+    mismatches: Option<Vec<Option<String>>>,
 }
 
-impl Reflector {
-    /// None if the config does without reflection.
-    pub(crate) fn new(config: &Config, warn: &Warn) -> Option<Self> {
-        let progress = Mutex::new(Progress { awaited: config.taps.len(), misfits: None });
-        Some(Self { rules: config.reflection.clone()?, warn: warn.clone(), progress })
-    }
-
-    /// The schema of a tap's upstream, or none if it refuses. After an error, ask again.
-    pub(crate) async fn schema(&self, tap: &TapConfig) -> Result<Option<Schema>, Failure> {
-        let callee = &tap.callee;
-        let schema = match fetch(tap).await {
-            Ok((schema, warnings)) => {
-                warnings.iter().for_each(|text| (self.warn)(&format!("{callee}: {text}")));
-                Some(self.apply_rules(schema))
-            }
-            Err(Failure::Refused(cause)) => {
-                (self.warn)(&format!(
-                    "{callee} offers no reflection ({cause}), so only sizes are recorded; list its .proto files in a config's `protos`"
-                ));
-                None
-            }
-            Err(failure) => return Err(failure),
-        };
-        let mut progress = self.progress();
-        progress.awaited -= 1;
-        if progress.awaited == 0 {
-            self.warn_of_misfits(&mut progress);
+impl Config {
+    /// The fields that a recording would store by value. With reflection, the services must be up.
+    pub async fn kept_values(&self, options: &Options) -> Result<Vec<String>, Error> {
+        for warning in &self.warnings {
+            (options.warn)(warning);
         }
-        Ok(schema)
-    }
-
-    /// Gives the warnings that were held back for services that never answered.
-    pub(crate) fn finish(&self) {
-        self.warn_of_misfits(&mut self.progress());
-    }
-
-    /// Asks every service once, for the fields that would be stored by value.
-    pub(crate) async fn kept_values(&self, taps: &[TapConfig]) -> Result<Vec<String>, Error> {
+        let Some(reflector) = Reflector::new(self, &options.warn) else {
+            return Ok(self.schema.kept_values());
+        };
         let mut kept = BTreeSet::new();
-        for tap in taps {
-            let schema = self.schema(tap).await.map_err(|cause| Error::Reflection {
-                address: tap.upstream.to_string(),
-                cause: cause.to_string(),
-            })?;
+        for tap in &self.taps {
+            let schema = reflector.schema(tap).await.map_err(|cause| cause.at(&tap.upstream))?;
             kept.extend(schema.iter().flat_map(Schema::kept_values));
         }
         Ok(kept.into_iter().collect())
     }
+}
 
-    fn apply_rules(&self, mut schema: Schema) -> Schema {
-        let applied = self.rules.apply(&mut schema);
-        applied.notice.inspect(|notice| (self.warn)(notice));
-        let mut progress = self.progress();
-        progress.misfits = Some(match progress.misfits.take() {
-            Some(earlier) => {
-                earlier.into_iter().zip(applied.misfits).map(|(a, b)| b.and(a)).collect()
+impl Reflector {
+    /// Returns none if the config does not use reflection.
+    pub(crate) fn new(config: &Config, warn: &Warn) -> Option<Self> {
+        let progress = Mutex::new(Progress { pending_taps: config.taps.len(), mismatches: None });
+        Some(Self { rules: config.reflection.clone()?, warn: warn.clone(), progress })
+    }
+
+    /// The schema of a tap's upstream, or none if the upstream refuses. After an error, ask again.
+    pub(crate) async fn schema(&self, tap: &TapConfig) -> Result<Option<Schema>, ReflectionError> {
+        let callee = &tap.callee;
+        let schema = match fetch_schema(&tap.upstream).await {
+            Ok((mut schema, warnings)) => {
+                for warning in warnings {
+                    (self.warn)(&format!("{callee}: {warning}"));
+                }
+                self.apply_rules(&mut schema);
+                Some(schema)
             }
-            None => applied.misfits,
-        });
-        schema
+            Err(ReflectionError::Refused(cause)) => {
+                (self.warn)(&format!(
+                    "{callee} offers no reflection ({cause}), so only sizes are recorded; list its \
+                     .proto files in a config's `protos`"
+                ));
+                None
+            }
+            Err(error) => return Err(error),
+        };
+        lock(&self.progress).pending_taps -= 1;
+        if lock(&self.progress).pending_taps == 0 {
+            self.warn_of_mismatches();
+        }
+        Ok(schema)
     }
 
-    fn warn_of_misfits(&self, progress: &mut Progress) {
-        let misfits = progress.misfits.iter_mut().flatten().filter_map(Option::take);
-        misfits.for_each(|text| (self.warn)(&text));
+    /// Warns once of each rule that has fitted no schema. This happens when the last service has
+    /// answered, or else when the agent stops.
+    pub(crate) fn warn_of_mismatches(&self) {
+        let mut progress = lock(&self.progress);
+        for mismatch in progress.mismatches.iter_mut().flatten().filter_map(Option::take) {
+            (self.warn)(&mismatch);
+        }
     }
 
-    fn progress(&self) -> MutexGuard<'_, Progress> {
-        self.progress.lock().unwrap_or_else(PoisonError::into_inner)
+    fn apply_rules(&self, schema: &mut Schema) {
+        let report = self.rules.apply(schema);
+        if let Some(warning) = &report.warning {
+            (self.warn)(warning);
+        }
+        let mut progress = lock(&self.progress);
+        let mismatches = progress.mismatches.get_or_insert_with(|| report.mismatches.clone());
+        for (earlier, latest) in mismatches.iter_mut().zip(report.mismatches) {
+            if latest.is_none() {
+                *earlier = None;
+            }
+        }
     }
 }

@@ -1,82 +1,87 @@
-//! Where an agent sends its calls.
+//! The OTLP receiver to which an agent exports its calls.
 
 use std::fmt;
 use std::path::Path;
 
-use http::{HeaderValue, Uri};
+use http::header::AUTHORIZATION;
+use http::uri::PathAndQuery;
+use http::{HeaderMap, HeaderValue, Uri};
 
 use super::{EXPORT_METHOD, EXPORT_PATH};
 use crate::Error;
-use crate::config::Address;
-use crate::net::tls::Client;
+use crate::net::{Address, Endpoint, tls};
+
+const OTLP_GRPC_PORT: u16 = 4317;
+const OTLP_HTTP_PORT: u16 = 4318;
 
 /// An OTLP receiver.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Destination {
-    pub(super) address: Address,
-    pub(super) tls: Option<Client>,
-    /// What is posted to.
-    pub(super) uri: Uri,
+    pub(super) endpoint: Endpoint,
+    pub(super) path: PathAndQuery,
     pub(super) is_grpc: bool,
-    pub(super) authorization: Option<HeaderValue>,
+    /// The headers that every request carries.
+    pub(super) headers: HeaderMap,
 }
 
 impl Destination {
     /// A URL with a path, or with port 4318, means OTLP/HTTP; any other means gRPC. For `https`,
     /// `ca` names the authority to trust in place of the system's.
     pub fn new(url: &str, ca: Option<&Path>) -> Result<Self, Error> {
-        let refused = |cause: &str| Error::Setting(format!("--otlp: {cause}"));
-        let misshapen = || {
-            refused("write a URL, such as http://127.0.0.1:4317 or https://example.org/v1/traces")
-        };
-        let uri: Uri = url.parse().map_err(|_| misshapen())?;
-        let (scheme, authority) =
-            (uri.scheme_str().unwrap_or("http"), uri.authority().ok_or_else(misshapen)?);
+        let error = |cause: &str| Error::Setting(format!("--otlp: {cause}"));
+        let malformed =
+            || error("write a URL, such as http://127.0.0.1:4317 or https://example.org/v1/traces");
+        let uri: Uri = url.parse().map_err(|_| malformed())?;
+        let authority = uri.authority().ok_or_else(malformed)?;
         if authority.as_str().contains('@') {
-            return Err(refused(
-                "a URL with a user is not supported; pass a token with --otlp-token-env",
-            ));
+            let cause = "a URL with a user is not supported; pass a token with --otlp-token-env";
+            return Err(error(cause));
         }
-        let path = uri.path_and_query().map(|path| path.as_str()).filter(|path| path.len() > 1);
-        let usual_port = match (scheme, path) {
+        let scheme = uri.scheme_str().unwrap_or("http");
+        let path = uri.path_and_query().filter(|path| path.as_str().len() > 1);
+        let default_port = match (scheme, path) {
             ("https", _) => 443,
             ("http", Some(_)) => 80,
-            ("http", None) => 4317,
-            _ => return Err(misshapen()),
+            ("http", None) => OTLP_GRPC_PORT,
+            _ => return Err(malformed()),
         };
-        let address = match authority.as_str() == authority.host() {
-            true => format!("{authority}:{usual_port}"),
-            false => authority.to_string(),
-        };
-        let address = Address::try_from(address).map_err(|_| misshapen())?;
-        let tls = match (scheme, ca) {
-            ("https", _) => {
-                Some(Client::new(&address.host_name(), ca, None).map_err(|cause| refused(&cause))?)
+        let mut address = authority.to_string();
+        if address == authority.host() {
+            address = format!("{address}:{default_port}");
+        }
+        let address = Address::try_from(address).map_err(|_| malformed())?;
+        let tls = match scheme {
+            "https" => Some(tls::Client::new(&address.host_name(), ca, None)),
+            _ if ca.is_some() => {
+                return Err(error("--otlp-ca needs a URL that begins with https://"));
             }
-            (_, Some(_)) => return Err(refused("--otlp-ca needs a URL that begins with https://")),
             _ => None,
         };
-        let is_grpc = path.is_none() && authority.port_u16() != Some(4318);
-        let path = path.unwrap_or(if is_grpc { EXPORT_METHOD } else { EXPORT_PATH });
-        let uri = format!("{scheme}://{authority}{path}").parse().map_err(|_| misshapen())?;
-        Ok(Self { address, tls, uri, is_grpc, authorization: None })
+        let tls = tls.transpose().map_err(|cause| error(&cause))?;
+        let is_grpc = path.is_none() && authority.port_u16() != Some(OTLP_HTTP_PORT);
+        let default_path = if is_grpc { EXPORT_METHOD } else { EXPORT_PATH };
+        Ok(Self {
+            endpoint: Endpoint { address, tls, authority: Some(authority.clone()) },
+            path: path.cloned().unwrap_or(PathAndQuery::from_static(default_path)),
+            is_grpc,
+            headers: HeaderMap::new(),
+        })
     }
 
     /// Sends a bearer token with every request.
-    pub fn token(self, token: &str) -> Result<Self, Error> {
-        let value = HeaderValue::try_from(format!("Bearer {token}"));
-        let mut value = value.map_err(|_| {
-            Error::Setting("the token has characters that no header may hold".into())
-        })?;
+    pub fn token(mut self, token: &str) -> Result<Self, Error> {
+        let invalid = |_| Error::Setting("the token has characters that no header may hold".into());
+        let mut value = HeaderValue::try_from(format!("Bearer {token}")).map_err(invalid)?;
         value.set_sensitive(true);
-        Ok(Self { authorization: Some(value), ..self })
+        self.headers.insert(AUTHORIZATION, value);
+        Ok(self)
     }
 }
 
 impl fmt::Display for Destination {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} (OTLP/{})", self.address, if self.is_grpc { "gRPC" } else { "HTTP" })
+        write!(f, "{} (OTLP/{})", self.endpoint, if self.is_grpc { "gRPC" } else { "HTTP" })
     }
 }
 
@@ -86,17 +91,15 @@ mod tests {
 
     #[test]
     fn the_url_tells_the_protocol() {
-        let read = |url| Destination::new(url, None).map(|to| format!("{to} {}", to.uri.path()));
-        assert_eq!(
-            read("localhost:9").unwrap(),
-            format!("localhost:9 (OTLP/gRPC) {EXPORT_METHOD}")
-        );
-        assert_eq!(
-            read("http://[::1]/").unwrap(),
-            format!("[::1]:4317 (OTLP/gRPC) {EXPORT_METHOD}")
-        );
-        assert_eq!(read("http://localhost:4318").unwrap(), "localhost:4318 (OTLP/HTTP) /v1/traces");
-        assert_eq!(read("http://localhost/otlp/in").unwrap(), "localhost:80 (OTLP/HTTP) /otlp/in");
+        let read = |url| Destination::new(url, None).map(|to| format!("{to} {}", to.path));
+        for (url, receiver, path) in [
+            ("localhost:9", "localhost:9 (OTLP/gRPC)", EXPORT_METHOD),
+            ("http://[::1]/", "[::1]:4317 (OTLP/gRPC)", EXPORT_METHOD),
+            ("http://localhost:4318", "localhost:4318 (OTLP/HTTP)", "/v1/traces"),
+            ("http://localhost/otlp/in", "localhost:80 (OTLP/HTTP)", "/otlp/in"),
+        ] {
+            assert_eq!(read(url).unwrap(), format!("{receiver} {path}"));
+        }
         for url in [
             "",
             "ftp://localhost",

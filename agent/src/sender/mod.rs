@@ -1,21 +1,28 @@
-//! Sends a recording to an OTLP receiver, from a thread of its own. No call waits for it.
+//! Exports a recording to an OTLP receiver. This has a thread of its own, so no call waits for it.
+//!
+//! ```text
+//! trace bytes -> QueueWriter -> record batches -> ExportQueue -> Exporter -> export requests
+//! ```
+//!
+//! Each record batch travels as one span, and an export request carries many of them. No batch can
+//! be read without the recording's declarations (its clock, schemas, taps and routes), so those go
+//! first on every connection.
 
+mod connection;
 mod destination;
-mod link;
-mod outbox;
+mod queue;
 mod spans;
 
 use std::io;
-use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use seffer_trace::RecordBatch;
 use tokio::time::{Instant, sleep, timeout};
 
+use self::connection::{Connection, ExportError, retryable};
 pub use self::destination::Destination;
-use self::link::{Link, Setback};
-pub(crate) use self::outbox::{Feed, Outbox};
+pub(crate) use self::queue::{ExportQueue, QueueWriter};
 use crate::options::Warn;
 
 pub(crate) const EXPORT_METHOD: &str =
@@ -23,109 +30,114 @@ pub(crate) const EXPORT_METHOD: &str =
 pub(crate) const EXPORT_PATH: &str = "/v1/traces";
 pub(crate) const PROTOBUF: &str = "application/x-protobuf";
 
-/// How long the last records get, once the recording has ended.
-const LAST_CHANCE: Duration = Duration::from_secs(10);
-/// How long a receiver may take to answer.
-const PATIENCE: Duration = Duration::from_secs(20);
-/// The pauses between tries grow from the first to the second.
-const PAUSES: [Duration; 2] = [Duration::from_millis(100), Duration::from_secs(2)];
-/// Declarations are repeated so often, as a pipeline may lose them or begin a new file.
-const REMINDER: Duration = Duration::from_secs(60);
+/// How long exporting goes on after the recording has ended.
+const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(10);
+/// How long one attempt may take, connecting included.
+const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(20);
+/// The pause between attempts starts here, and doubles up to [`MAX_BACKOFF`].
+const MIN_BACKOFF: Duration = Duration::from_millis(100);
+const MAX_BACKOFF: Duration = Duration::from_secs(2);
+/// How often declarations are repeated, because a pipeline may lose them or begin a new file.
+const REDECLARE_INTERVAL: Duration = Duration::from_secs(60);
 
-/// The running thread. It ends by itself after the recording.
-pub(crate) struct Sender(JoinHandle<()>);
-
-impl Sender {
-    pub(crate) fn spawn(
-        destination: Destination,
-        outbox: Arc<Outbox>,
-        warn: Warn,
-    ) -> io::Result<Self> {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        let mut courier = Courier {
-            destination,
-            outbox: outbox.clone(),
-            warn,
-            link: None,
-            declared: None,
-            trouble: None,
-        };
-        let work = move || {
-            runtime.block_on(async {
-                tokio::select! {
-                    () = courier.run() => {}
-                    () = async { outbox.closed().await; sleep(LAST_CHANCE).await } => {}
-                }
-            });
-            // A name look-up that hangs must not hold up the end.
-            runtime.shutdown_background();
-        };
-        thread::Builder::new().name("otlp".into()).spawn(work).map(Self)
-    }
-
-    /// Blocks until all is sent, or the last chance has passed.
-    pub(crate) fn finish(self) {
-        self.0.join().expect("the sender does not panic");
-    }
-}
-
-struct Courier {
+/// Starts the exporter's thread, and returns the writer that fills its queue. Once that writer is
+/// dropped, the thread ends as soon as it has sent everything, or after [`SHUTDOWN_TIMEOUT`].
+pub(crate) fn spawn_exporter(
     destination: Destination,
-    outbox: Arc<Outbox>,
     warn: Warn,
-    link: Option<Link>,
-    /// The revision of the declarations that this link has carried, and when.
-    declared: Option<(usize, Instant)>,
-    /// What was last warned of.
-    trouble: Option<String>,
+) -> io::Result<(QueueWriter, JoinHandle<()>)> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let mut exporter =
+        Exporter { destination, warn, connection: None, declared: None, last_warning: None };
+    let writer = QueueWriter::new();
+    let queue = writer.queue.clone();
+    let thread = thread::Builder::new().name("otlp".into()).spawn(move || {
+        runtime.block_on(async {
+            tokio::select! {
+                () = exporter.run(&queue) => {}
+                () = async { queue.closed().await; sleep(SHUTDOWN_TIMEOUT).await } => {}
+            }
+        });
+        // A name look-up that hangs must not keep the thread from ending.
+        runtime.shutdown_background();
+    })?;
+    Ok((writer, thread))
 }
 
-impl Courier {
-    async fn run(&mut self) {
-        while let Some(batch) = self.outbox.next_batch().await {
-            let mut pause = PAUSES[0];
-            let is_taken = loop {
-                let sent = timeout(PATIENCE, self.send(&batch)).await;
-                match sent.unwrap_or_else(|_| Err(Setback::Passing("it does not answer".into()))) {
-                    Ok(()) => break true,
-                    Err(Setback::Final(cause)) => {
-                        self.complain(format!(
-                            "{} refuses calls, which are lost: {cause}",
-                            self.destination
-                        ));
-                        break false;
-                    }
-                    Err(Setback::Passing(cause)) => {
-                        let to = &self.destination;
-                        self.complain(format!("cannot send to {to}: {cause}; calls go on, and sending resumes when it can"));
-                    }
-                }
-                (self.link, self.declared) = (None, None);
-                sleep(pause).await;
-                pause = PAUSES[1].min(2 * pause);
-            };
-            self.trouble.take_if(|_| is_taken);
-            self.outbox.settle(&batch, is_taken);
+struct Exporter {
+    destination: Destination,
+    warn: Warn,
+    connection: Option<Connection>,
+    /// The revision of the declarations that this connection has carried, and when it did so.
+    declared: Option<(usize, Instant)>,
+    /// The last warning since an export succeeded, which is not repeated.
+    last_warning: Option<String>,
+}
+
+impl Exporter {
+    async fn run(&mut self, queue: &ExportQueue) {
+        while let Some(batches) = queue.next_request().await {
+            let is_accepted = self.export_with_retries(queue, &batches).await;
+            queue.complete(&batches, is_accepted);
         }
     }
 
-    async fn send(&mut self, batch: &[RecordBatch]) -> Result<(), Setback> {
-        if self.link.as_ref().is_none_or(Link::is_closed) {
-            (self.link, self.declared) = (Some(Link::connect(&self.destination).await?), None);
+    /// Tries until the receiver accepts the batches or refuses them for good, and returns which.
+    async fn export_with_retries(&mut self, queue: &ExportQueue, batches: &[RecordBatch]) -> bool {
+        let mut backoff = MIN_BACKOFF;
+        loop {
+            let result = timeout(ATTEMPT_TIMEOUT, self.export(queue, batches)).await;
+            let receiver = &self.destination;
+            match result.unwrap_or_else(|_| Err(retryable("it does not answer"))) {
+                Ok(()) => {
+                    self.last_warning = None;
+                    return true;
+                }
+                Err(ExportError::Permanent(cause)) => {
+                    self.warn_once(format!("{receiver} refuses calls, which are lost: {cause}"));
+                    return false;
+                }
+                Err(ExportError::Retryable(cause)) => self.warn_once(format!(
+                    "cannot send to {receiver}: {cause}; calls go on, and sending resumes when it can"
+                )),
+            }
+            self.connection = None;
+            sleep(backoff).await;
+            backoff = MAX_BACKOFF.min(2 * backoff);
         }
-        let link = self.link.as_mut().expect("it was just connected");
-        if let Some((revision, declarations)) = self.outbox.declarations()
-            && self.declared.is_none_or(|(known, at)| known != revision || at.elapsed() > REMINDER)
+    }
+
+    async fn export(
+        &mut self,
+        queue: &ExportQueue,
+        batches: &[RecordBatch],
+    ) -> Result<(), ExportError> {
+        if let Some(connection) = &mut self.connection
+            && !connection.is_ready().await
         {
-            link.export(&self.destination, &spans::request(&[declarations])).await?;
+            self.connection = None;
+        }
+        let connection = match &mut self.connection {
+            Some(connection) => connection,
+            None => {
+                self.declared = None;
+                self.connection.insert(Connection::open(&self.destination).await?)
+            }
+        };
+        if let Some((revision, declarations)) = queue.declarations()
+            && self
+                .declared
+                .is_none_or(|(sent, at)| sent != revision || at.elapsed() > REDECLARE_INTERVAL)
+        {
+            connection.export(&self.destination, &[declarations]).await?;
             self.declared = Some((revision, Instant::now()));
         }
-        link.export(&self.destination, &spans::request(batch)).await
+        connection.export(&self.destination, batches).await
     }
 
-    fn complain(&mut self, trouble: String) {
-        if self.trouble.as_ref() != Some(&trouble) {
-            (self.warn)(self.trouble.insert(trouble));
+    fn warn_once(&mut self, warning: String) {
+        if self.last_warning.as_ref() != Some(&warning) {
+            (self.warn)(self.last_warning.insert(warning));
         }
     }
 }

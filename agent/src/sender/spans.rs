@@ -1,4 +1,5 @@
-//! Record batches as OTLP spans. A call's span reads like any other, and carries its records besides.
+//! Turns record batches into OTLP spans. Any tracing tool can show a call's span as an ordinary
+//! gRPC span, while seffer reads the records that one of its attributes carries.
 
 use std::collections::BTreeMap;
 
@@ -9,17 +10,16 @@ use opentelemetry_proto::tonic::resource::v1::Resource;
 use opentelemetry_proto::tonic::trace::v1::span::SpanKind;
 use opentelemetry_proto::tonic::trace::v1::status::StatusCode;
 use opentelemetry_proto::tonic::trace::v1::{ResourceSpans, ScopeSpans, Span, Status};
+use seffer_spans::RECORDS;
 use seffer_trace::RecordBatch;
 
-use seffer_spans::RECORDS;
+/// The `service.name` of batches that are not a call, such as declarations.
+const AGENT_SERVICE: &str = "seffer-agent";
 
-/// The service of the spans that are no calls.
-const AGENT: &str = "seffer-agent";
-
-pub(super) fn request(batches: &[RecordBatch]) -> ExportTraceServiceRequest {
+pub(super) fn export_request(batches: &[RecordBatch]) -> ExportTraceServiceRequest {
     let mut by_service = BTreeMap::<&str, Vec<Span>>::new();
     for batch in batches {
-        let service = batch.call.as_ref().map_or(AGENT, |call| &call.operation.component);
+        let service = batch.call.as_ref().map_or(AGENT_SERVICE, |call| &call.operation.component);
         by_service.entry(service).or_default().push(span(batch));
     }
     let scope = InstrumentationScope {
@@ -39,9 +39,9 @@ pub(super) fn request(batches: &[RecordBatch]) -> ExportTraceServiceRequest {
 }
 
 fn span(batch: &RecordBatch) -> Span {
-    // Declarations all have the number 0, and differ in their length.
-    let own = if batch.number == 0 { !(batch.bytes.len() as u64) } else { batch.number };
-    let (trace, id) = batch.call.as_ref().map_or((own, own), |call| (call.root.0, call.id.0));
+    // All revisions of the declarations have the number 0, so their length serves as an id.
+    let number = if batch.number == 0 { !(batch.bytes.len() as u64) } else { batch.number };
+    let (trace, id) = batch.call.as_ref().map_or((number, number), |call| (call.root.0, call.id.0));
     let mut span = Span {
         trace_id: [batch.run.to_be_bytes(), trace.to_be_bytes()].concat(),
         span_id: id.to_be_bytes().into(),
@@ -54,17 +54,17 @@ fn span(batch: &RecordBatch) -> Span {
     };
     let Some(call) = &batch.call else { return span };
     let (service, method) = call.operation.method.split_once('/').unwrap_or_default();
-    (span.name, span.kind) = (call.operation.method.to_string(), SpanKind::Server.into());
+    span.name = call.operation.method.to_string();
+    span.kind = SpanKind::Server.into();
     span.parent_span_id = call.parent.map_or(Vec::new(), |parent| parent.0.to_be_bytes().into());
     span.attributes.extend([
         text("rpc.system", "grpc"),
         text("rpc.service", service),
         text("rpc.method", method),
     ]);
-    span.attributes.extend(
-        call.status
-            .map(|status| attribute("rpc.grpc.status_code", Value::IntValue(status.0.into()))),
-    );
+    if let Some(status) = call.status {
+        span.attributes.push(attribute("rpc.grpc.status_code", Value::IntValue(status.0.into())));
+    }
     if call.status != Some(seffer_proto::Status::OK) {
         span.status = Some(Status { code: StatusCode::Error.into(), ..Default::default() });
     }

@@ -1,8 +1,12 @@
-//! Makes an `:authority` that is a socket's path fit for h2, which would reset the call.
+//! Rewrites an `:authority` that is the path of a Unix socket, because h2 would reset such a call.
 //!
-//! Over a Unix socket, gRPC's C core (Python, C++, Ruby, PHP) sends `tmp%2Fshop.sock`. Each `%` and
-//! `/` becomes `_` before h2 sees it. As no length changes, frames and HPACK's tables stay valid.
-//! A value in Huffman code, which the C core does not use for it, is left alone.
+//! gRPC's C core (Python, C++, Ruby, PHP) sends these. Each `%` and `/` becomes `_` before h2 sees
+//! it. No length changes, so frames and HPACK's tables stay valid. A Huffman-coded value is left
+//! alone; the C core does not use that code for the authority.
+//!
+//! ```text
+//! :authority: tmp%2Fshop.sock    becomes    :authority: tmp_2Fshop.sock
+//! ```
 
 use std::io;
 use std::pin::Pin;
@@ -11,28 +15,30 @@ use std::task::{Context, Poll, ready};
 use tokio::io::{AsyncRead, ReadBuf};
 
 const NAME: &[u8] = b":authority";
-/// The name's place in HPACK's static table.
+/// The name's index in HPACK's static table.
 const NAME_INDEX: usize = 1;
 
+// Frame types, and the flags of HEADERS.
 const HEADERS: u8 = 1;
 const CONTINUATION: u8 = 9;
 const PADDED: u8 = 0x08;
 const PRIORITY: u8 = 0x20;
 const PRIORITY_BYTES: usize = 5;
 
-/// Reads a caller's frames, from the first one after the preface.
-pub(super) struct Mended<R> {
+/// Wraps the reading half of a caller's connection, starting right after the preface.
+pub(super) struct AuthorityRewriter<R> {
     reader: R,
-    frames: Option<Frames>,
+    /// None if bytes are passed on unchanged.
+    frames: Option<FrameScanner>,
 }
 
-impl<R> Mended<R> {
+impl<R> AuthorityRewriter<R> {
     pub(super) fn new(reader: R, is_needed: bool) -> Self {
-        Self { reader, frames: is_needed.then(Frames::default) }
+        Self { reader, frames: is_needed.then(FrameScanner::default) }
     }
 }
 
-impl<R: AsyncRead + Unpin> AsyncRead for Mended<R> {
+impl<R: AsyncRead + Unpin> AsyncRead for AuthorityRewriter<R> {
     fn poll_read(
         mut self: Pin<&mut Self>,
         cx: &mut Context,
@@ -41,73 +47,75 @@ impl<R: AsyncRead + Unpin> AsyncRead for Mended<R> {
         let start = buffer.filled().len();
         ready!(Pin::new(&mut self.reader).poll_read(cx, buffer))?;
         if let Some(frames) = &mut self.frames {
-            frames.mend(&mut buffer.filled_mut()[start..]);
+            frames.rewrite(&mut buffer.filled_mut()[start..]);
         }
         Poll::Ready(Ok(()))
     }
 }
 
-/// The place in a run of frames (RFC 9113). Malformed ones are h2's to refuse.
+/// Follows a sequence of HTTP/2 frames (RFC 9113). Rejecting malformed ones is left to h2.
 #[derive(Default)]
-struct Frames {
-    head: [u8; 9],
-    /// How many bytes of the current frame have come, its head included.
+struct FrameScanner {
+    /// Three bytes of length, then the type, the flags and four bytes of stream id.
+    header: [u8; 9],
+    /// How many bytes of the current frame have arrived, its header included.
     received: usize,
     padding: usize,
-    block: Block,
+    block: HpackScanner,
 }
 
-impl Frames {
-    fn mend(&mut self, mut bytes: &mut [u8]) {
+impl FrameScanner {
+    fn rewrite(&mut self, mut bytes: &mut [u8]) {
         while let Some(byte) = bytes.first_mut() {
-            let count = match self.received.checked_sub(self.head.len()) {
+            let count = match self.received.checked_sub(self.header.len()) {
                 None => {
-                    (self.head[self.received], self.padding) = (*byte, 0);
+                    self.header[self.received] = *byte;
+                    self.padding = 0;
                     1
                 }
-                Some(offset) if matches!(self.head[3], HEADERS | CONTINUATION) => {
-                    self.mend_header_byte(offset, byte);
+                Some(offset) if matches!(self.header[3], HEADERS | CONTINUATION) => {
+                    self.rewrite_header_byte(offset, byte);
                     1
                 }
                 Some(offset) => bytes.len().min(self.length() - offset),
             };
             bytes = &mut bytes[count..];
             self.received += count;
-            if self.received == self.head.len() + self.length() {
+            if self.received == self.header.len() + self.length() {
                 self.received = 0;
             }
         }
     }
 
     fn length(&self) -> usize {
-        u32::from_be_bytes([0, self.head[0], self.head[1], self.head[2]]) as usize
+        u32::from_be_bytes([0, self.header[0], self.header[1], self.header[2]]) as usize
     }
 
-    fn mend_header_byte(&mut self, offset: usize, byte: &mut u8) {
-        let has = |flag| self.head[3] == HEADERS && self.head[4] & flag != 0;
+    fn rewrite_header_byte(&mut self, offset: usize, byte: &mut u8) {
+        let has = |flag| self.header[3] == HEADERS && self.header[4] & flag != 0;
         let start = usize::from(has(PADDED)) + usize::from(has(PRIORITY)) * PRIORITY_BYTES;
         if offset == 0 && has(PADDED) {
             self.padding = usize::from(*byte);
         } else if offset >= start && offset + self.padding < self.length() {
-            self.block.mend(byte);
+            self.block.rewrite(byte);
         }
     }
 }
 
-/// The place in a block of headers (RFC 7541).
+/// Follows a block of compressed header fields (RFC 7541), byte by byte.
 #[derive(Default)]
-struct Block {
-    part: Part,
-    step: Step,
-    /// The number that begins the part; of a string, the bytes still to come.
-    number: usize,
+struct HpackScanner {
+    part: FieldPart,
+    position: Position,
+    /// The integer that begins the part. Within a string, it counts the bytes still to come.
+    integer: usize,
     is_huffman: bool,
-    /// Whether the field's name is `:authority`, as far as it has come.
+    /// Whether the field's name is `:authority`, judging by its bytes so far.
     is_authority: bool,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
-enum Part {
+enum FieldPart {
     /// A whole field by its index, or a new size of the table.
     #[default]
     Reference,
@@ -118,81 +126,84 @@ enum Part {
 }
 
 #[derive(Clone, Copy, Default)]
-enum Step {
+enum Position {
     #[default]
     First,
-    /// A further byte of the number, worth this many bits more than it says.
-    Number(u32),
-    Text,
+    /// A further byte of the integer, whose seven bits are shifted left by this much.
+    Integer(u32),
+    String,
 }
 
-impl Block {
-    fn mend(&mut self, byte: &mut u8) {
-        let is_number_whole = match self.step {
-            Step::First => self.begin_part(*byte),
-            Step::Number(shift) => {
+impl HpackScanner {
+    fn rewrite(&mut self, byte: &mut u8) {
+        let is_integer_complete = match self.position {
+            Position::First => self.begin_part(*byte),
+            Position::Integer(shift) => {
                 let more = usize::from(*byte & 0x7f).checked_shl(shift).unwrap_or(0);
-                self.number = self.number.saturating_add(more);
-                self.step = Step::Number(shift.saturating_add(7));
+                self.integer = self.integer.saturating_add(more);
+                self.position = Position::Integer(shift.saturating_add(7));
                 *byte < 0x80
             }
-            Step::Text => return self.mend_text(byte),
+            Position::String => return self.rewrite_string(byte),
         };
-        if is_number_whole {
-            self.end_number();
+        if is_integer_complete {
+            self.end_integer();
         }
     }
 
-    /// Whether the part's number fits into this byte.
+    /// Reads the first byte of a part, and returns whether the part's integer ends in it.
     fn begin_part(&mut self, byte: u8) -> bool {
-        let mask;
-        (self.part, mask) = match (self.part, byte) {
-            (Part::Name | Part::Value, _) => (self.part, 0x7f),
-            (_, 0x80..) => (Part::Reference, 0x7f),
-            (_, 0x40..) => (Part::NameIndex, 0x3f),
-            (_, 0x20..) => (Part::Reference, 0x1f),
-            _ => (Part::NameIndex, 0x0f),
+        let (part, mask) = match (self.part, byte) {
+            (FieldPart::Name | FieldPart::Value, _) => (self.part, 0x7f),
+            (_, 0x80..) => (FieldPart::Reference, 0x7f),
+            (_, 0x40..) => (FieldPart::NameIndex, 0x3f),
+            (_, 0x20..) => (FieldPart::Reference, 0x1f),
+            _ => (FieldPart::NameIndex, 0x0f),
         };
-        (self.number, self.is_huffman) = (usize::from(byte & mask), byte >= 0x80);
-        self.step = Step::Number(0);
+        self.part = part;
+        self.integer = usize::from(byte & mask);
+        self.is_huffman = byte >= 0x80;
+        self.position = Position::Integer(0);
         byte & mask != mask
     }
 
-    fn end_number(&mut self) {
+    fn end_integer(&mut self) {
         match self.part {
-            Part::NameIndex => self.is_authority = self.number == NAME_INDEX,
-            Part::Name => self.is_authority = self.number == NAME.len() && !self.is_huffman,
-            Part::Value => self.is_authority &= !self.is_huffman,
-            Part::Reference => {}
+            FieldPart::NameIndex => self.is_authority = self.integer == NAME_INDEX,
+            FieldPart::Name => self.is_authority = self.integer == NAME.len() && !self.is_huffman,
+            FieldPart::Value => self.is_authority &= !self.is_huffman,
+            FieldPart::Reference => {}
         }
-        if matches!(self.part, Part::Name | Part::Value) && self.number > 0 {
-            self.step = Step::Text;
+        if matches!(self.part, FieldPart::Name | FieldPart::Value) && self.integer > 0 {
+            self.position = Position::String;
         } else {
             self.end_part();
         }
     }
 
-    fn mend_text(&mut self, byte: &mut u8) {
+    fn rewrite_string(&mut self, byte: &mut u8) {
         match (self.part, *byte) {
             _ if !self.is_authority => {}
-            (Part::Name, letter) => self.is_authority = letter == NAME[NAME.len() - self.number],
-            // An IPv6 address, whose zone follows a `%`.
+            (FieldPart::Name, letter) => {
+                self.is_authority = letter == NAME[NAME.len() - self.integer]
+            }
+            // This is an IPv6 address, in which a `%` rightly precedes the zone.
             (_, b'[') => self.is_authority = false,
             (_, b'%' | b'/') => *byte = b'_',
             _ => {}
         }
-        self.number -= 1;
-        if self.number == 0 {
+        self.integer -= 1;
+        if self.integer == 0 {
             self.end_part();
         }
     }
 
     fn end_part(&mut self) {
-        self.step = Step::First;
+        self.position = Position::First;
         self.part = match self.part {
-            Part::NameIndex if self.number == 0 => Part::Name,
-            Part::NameIndex | Part::Name => Part::Value,
-            Part::Reference | Part::Value => Part::Reference,
+            FieldPart::NameIndex if self.integer == 0 => FieldPart::Name,
+            FieldPart::NameIndex | FieldPart::Name => FieldPart::Value,
+            FieldPart::Reference | FieldPart::Value => FieldPart::Reference,
         };
     }
 }
@@ -229,10 +240,13 @@ mod tests {
     #[test]
     fn only_authorities_change_wherever_frames_and_reads_end() {
         for cut in 0..400 {
-            for piece in [1, 7, 4096] {
-                let (mut bytes, mut state) = (frames(b"/a%2Fb", cut), Frames::default());
-                bytes.chunks_mut(piece).for_each(|piece| state.mend(piece));
-                assert_eq!(bytes, frames(b"_a_2Fb", cut), "cut at {cut}, in pieces of {piece}");
+            for size in [1, 7, 4096] {
+                let mut bytes = frames(b"/a%2Fb", cut);
+                let mut scanner = FrameScanner::default();
+                for chunk in bytes.chunks_mut(size) {
+                    scanner.rewrite(chunk);
+                }
+                assert_eq!(bytes, frames(b"_a_2Fb", cut), "cut at {cut}, in chunks of {size}");
             }
         }
     }

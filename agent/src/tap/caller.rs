@@ -8,12 +8,11 @@ use h2::{Reason, SendStream};
 use http::header::CONTENT_TYPE;
 use http::{HeaderValue, Response, StatusCode};
 
-use super::exchange::Ending;
-use super::status::unavailable_trailers;
+use super::ending::{Ending, unavailable_trailers};
 
 pub(super) struct Caller {
     respond: SendResponse<Bytes>,
-    /// There once the reply's headers are sent.
+    /// The reply's body, once its headers have been sent.
     body: Option<SendStream<Bytes>>,
     speaks_grpc: bool,
 }
@@ -23,18 +22,20 @@ impl Caller {
         Self { respond, body: None, speaks_grpc }
     }
 
-    /// Ready once the caller has given up, with the code to pass on.
+    /// Is ready once the caller has cancelled, with the error code to pass on to the service.
+    /// That is never NO_ERROR, which the service could take for a normal end.
     pub(super) fn poll_reset(&mut self, cx: &mut Context) -> Poll<Reason> {
         let reset = match &mut self.body {
             Some(body) => body.poll_reset(cx),
             None => self.respond.poll_reset(cx),
         };
-        reset.map(|reason| {
-            reason.ok().filter(|reason| *reason != Reason::NO_ERROR).unwrap_or(Reason::CANCEL)
+        reset.map(|reason| match reason {
+            Ok(Reason::NO_ERROR) | Err(_) => Reason::CANCEL,
+            Ok(reason) => reason,
         })
     }
 
-    /// Sends the headers of a reply that goes on. If the caller is gone, there is no body.
+    /// Sends the headers of a reply that has a body. If the caller is gone, `body` stays empty.
     pub(super) fn begin_reply(&mut self, head: Response<()>) {
         self.body = self.respond.send_response(head, false).ok();
     }
@@ -46,7 +47,7 @@ impl Caller {
     /// Sends the last frame. If the caller is still sending, h2 then stops it with NO_ERROR.
     pub(super) fn finish(mut self, ending: Ending) {
         match (ending, &mut self.body) {
-            (Ending::Headers(head), _) => drop(self.respond.send_response(head, true)),
+            (Ending::TrailersOnly(head), _) => drop(self.respond.send_response(head, true)),
             (Ending::Body(last), Some(body)) => last.send(body),
             (Ending::Reset(reason), _) => self.respond.send_reset(reason),
             (Ending::Unavailable(cause), None) => {

@@ -1,4 +1,4 @@
-//! The request headers that tell where a call comes from.
+//! The request headers that carry a call's parent (W3C `baggage`) and its deadline.
 
 use std::io::Write;
 
@@ -11,21 +11,21 @@ static GRPC_TIMEOUT: HeaderName = HeaderName::from_static("grpc-timeout");
 
 /// The call id in the `seffer` entry of `baggage`.
 pub(super) fn parent(headers: &HeaderMap) -> Option<CallId> {
-    let id = str::from_utf8(baggage(headers).filter_map(own_value).last()?).ok()?;
+    let id = str::from_utf8(baggage(headers).filter_map(seffer_value).last()?).ok()?;
     u64::from_str_radix(id, 16).ok().map(CallId)
 }
 
 /// Puts `call` into `baggage` in place of any earlier id, and keeps the other entries.
 pub(super) fn set_parent(headers: &mut HeaderMap, call: CallId) {
-    // Ours goes first, as a service drops the last entries of a header that is too long.
+    // Our entry goes first, because a service drops the last entries of a header that is too long.
     let mut text = Vec::with_capacity("seffer=".len() + 16);
-    write!(text, "seffer={:016x}", call.0).expect("a vector takes all");
-    for entry in baggage(headers).filter(|entry| own_value(entry).is_none()) {
+    write!(text, "seffer={:016x}", call.0).expect("writing to a vector cannot fail");
+    for entry in baggage(headers).filter(|entry| seffer_value(entry).is_none()) {
         text.push(b',');
         text.extend_from_slice(entry);
     }
     if let Ok(mut value) = HeaderValue::from_maybe_shared(Bytes::from(text)) {
-        // No value recurs, so it would only push others out of HPACK's table.
+        // A sensitive value stays out of HPACK's table. This one never recurs, and would evict others.
         value.set_sensitive(true);
         let _ = headers.try_insert(&BAGGAGE, value);
     }
@@ -39,8 +39,8 @@ fn baggage(headers: &HeaderMap) -> impl Iterator<Item = &[u8]> {
     entries.map(<[u8]>::trim_ascii).filter(|entry| !entry.is_empty())
 }
 
-/// The value of an entry `seffer = value; properties`.
-fn own_value(entry: &[u8]) -> Option<&[u8]> {
+/// The value of `entry`, if that has the form `seffer = value; properties`.
+fn seffer_value(entry: &[u8]) -> Option<&[u8]> {
     let rest = entry.strip_prefix(b"seffer")?.trim_ascii_start().strip_prefix(b"=")?;
     rest.split(|byte| *byte == b';').next().map(<[u8]>::trim_ascii)
 }

@@ -1,4 +1,4 @@
-//! When a tap asks its service for the schema, and how long calls wait for the answer.
+//! Decides when a tap asks its service for the schema, and how long calls wait for the answer.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -7,20 +7,19 @@ use tokio::sync::watch;
 use tokio::time::{Instant, sleep, timeout_at};
 
 use super::Tap;
-use crate::reflection::{Failure, Reflector};
+use crate::reflection::{ReflectionError, Reflector};
 
-/// How long after the start of an attempt calls wait for it, to be recorded in full.
-const PATIENCE: Duration = Duration::from_secs(1);
-/// The pause after a broken attempt. It doubles, so that calls seldom wait in vain.
-const FIRST_PAUSE: Duration = Duration::from_millis(250);
+/// Calls wait for an attempt until it is this old, so that their fields can be recorded.
+const MAX_CALL_DELAY: Duration = Duration::from_secs(1);
+/// The pause after the first failed attempt. It doubles, so that calls seldom wait in vain.
+const MIN_BACKOFF: Duration = Duration::from_millis(250);
 
-pub(super) struct Discovery(watch::Sender<Stage>);
+pub(super) struct Discovery(watch::Sender<State>);
 
 #[derive(Clone, Copy, PartialEq)]
-enum Stage {
-    Asking {
-        since: Instant,
-    },
+enum State {
+    /// An attempt has been under way since this time.
+    Asking(Instant),
     /// The next call starts an attempt, as the service may be up by then.
     Due,
     /// Calls neither start an attempt nor wait for one.
@@ -28,60 +27,62 @@ enum Stage {
 }
 
 impl Discovery {
-    pub(super) fn new(reflects: bool) -> Self {
-        let stage = if reflects { Stage::Asking { since: Instant::now() } } else { Stage::Idle };
-        Self(watch::Sender::new(stage))
+    pub(super) fn new(uses_reflection: bool) -> Self {
+        let state = if uses_reflection { State::Asking(Instant::now()) } else { State::Idle };
+        Self(watch::Sender::new(state))
     }
 
     /// Gives the schema a chance to arrive before a call is recorded.
-    pub(super) async fn settle(&self) {
-        if *self.0.borrow() == Stage::Idle {
+    pub(super) async fn wait_for_schema(&self) {
+        if *self.0.borrow() == State::Idle {
             return;
         }
-        self.0.send_if_modified(|stage| {
-            let is_due = *stage == Stage::Due;
+        self.0.send_if_modified(|state| {
+            let is_due = *state == State::Due;
             if is_due {
-                *stage = Stage::Asking { since: Instant::now() };
+                *state = State::Asking(Instant::now());
             }
             is_due
         });
-        let stage = *self.0.borrow();
-        if let Stage::Asking { since } = stage {
-            // Boxed, as the timer would enlarge every call's task.
-            let _ = Box::pin(timeout_at(since + PATIENCE, self.until(|now| *now != stage))).await;
+        let state = *self.0.borrow();
+        if let State::Asking(since) = state {
+            // The timer is boxed, because it would otherwise enlarge every call's task.
+            let _ =
+                Box::pin(timeout_at(since + MAX_CALL_DELAY, self.until(|now| *now != state))).await;
         }
     }
 
-    async fn until(&self, is_reached: impl FnMut(&Stage) -> bool) {
+    async fn until(&self, is_reached: impl FnMut(&State) -> bool) {
         let _ = self.0.subscribe().wait_for(is_reached).await;
     }
 }
 
 /// Asks at once, and again when calls come, until the service answers or refuses.
 pub(crate) async fn discover(tap: Arc<Tap>, reflector: Arc<Reflector>) {
-    let (discovery, mut pause) = (&tap.discovery, FIRST_PAUSE);
+    let discovery = &tap.discovery;
+    let mut backoff = MIN_BACKOFF;
     let schema = loop {
         match reflector.schema(&tap.config).await {
             Ok(schema) => break schema,
             // The calls fail too, and have their own warning.
-            Err(Failure::Unreachable(_)) => {}
+            Err(ReflectionError::Unreachable(_)) => {}
             Err(cause) => {
-                if pause == FIRST_PAUSE {
+                if backoff == MIN_BACKOFF {
                     let callee = &tap.config.callee;
                     (tap.warn)(&format!(
                         "reflection on {callee} failed: {cause}; only sizes are recorded until it works"
                     ));
                 }
-                discovery.0.send_replace(Stage::Idle);
-                sleep(pause).await;
-                pause *= 2;
+                discovery.0.send_replace(State::Idle);
+                sleep(backoff).await;
+                backoff *= 2;
             }
         }
-        discovery.0.send_replace(Stage::Due);
-        discovery.until(|stage| *stage != Stage::Due).await;
+        discovery.0.send_replace(State::Due);
+        discovery.until(|state| *state != State::Due).await;
     };
     if let Some(schema) = schema {
-        tap.adopt(schema);
+        tap.use_schema(schema);
     }
-    discovery.0.send_replace(Stage::Idle);
+    discovery.0.send_replace(State::Idle);
 }

@@ -12,23 +12,10 @@ use http::{Request, Response, Version};
 use seffer_proto::Side;
 
 use super::caller::Caller;
+use super::ending::Ending;
 use super::observer::Observer;
-use super::pump::{LastFrame, Pump};
+use super::pump::Pump;
 use super::upstream::Upstream;
-
-/// How a call ends. The caller has not been told yet.
-pub(super) enum Ending {
-    /// The reply is one frame of headers ("trailers-only").
-    Headers(Response<()>),
-    /// The reply's body ends with this.
-    Body(LastFrame),
-    /// The service reset the stream, or went away without having begun the call.
-    Reset(Reason),
-    /// The service could not be reached, or its connection broke.
-    Unavailable(String),
-    /// The caller reset the stream, or its connection broke.
-    Cancelled,
-}
 
 pub(super) async fn exchange(
     upstream: &Arc<Upstream>,
@@ -42,9 +29,9 @@ pub(super) async fn exchange(
         _ = poll_fn(|cx| caller.poll_reset(cx)) => return Ending::Cancelled,
     };
     let (mut head, body) = request.into_parts();
-    upstream.readdress(&mut head.uri);
+    upstream.rewrite_uri(&mut head.uri);
     if head.uri.authority().is_none() {
-        // `:authority` is optional, but h2 leaves it out only of what it takes for HTTP/1.
+        // `:authority` is optional, but h2 omits it only from requests that are marked as HTTP/1.
         head.version = Version::HTTP_11;
     }
     let is_empty = body.is_end_stream();
@@ -55,13 +42,13 @@ pub(super) async fn exchange(
     });
     let (response, service) = match sent {
         Ok(streams) => streams,
-        // The call has crossed the GOAWAY, and the caller can safely try it elsewhere.
-        Err(_) if upstream.is_dismissed() => return Ending::Reset(Reason::REFUSED_STREAM),
+        // The call arrived after the service's GOAWAY, so the caller can safely retry it elsewhere.
+        Err(_) if upstream.is_going_away() => return Ending::Reset(Reason::REFUSED_STREAM),
         Err(cause) => return Ending::Unavailable(cause),
     };
     let request = (!is_empty).then(|| Pump::new(body));
     let mut exchange =
-        Exchange { caller, service, request, reply: Reply::Awaited(response), observer };
+        Exchange { caller, service, request, reply: Reply::Pending(response), observer };
     poll_fn(|cx| exchange.poll(cx)).await
 }
 
@@ -75,8 +62,8 @@ struct Exchange<'a, 'r> {
 }
 
 enum Reply {
-    Awaited(ResponseFuture),
-    Flowing(Pump),
+    Pending(ResponseFuture),
+    Streaming(Pump),
 }
 
 impl Exchange<'_, '_> {
@@ -92,30 +79,31 @@ impl Exchange<'_, '_> {
 
     fn poll_request(&mut self, cx: &mut Context) -> Poll<Result<(), h2::Error>> {
         if let Some(pump) = &mut self.request {
-            let observe = watch(&mut self.observer, Side::Request);
-            ready!(pump.poll(cx, &mut self.service, observe))?.send(&mut self.service);
+            let on_data = observe(&mut self.observer, Side::Request);
+            ready!(pump.poll(cx, &mut self.service, on_data))?.send(&mut self.service);
             self.request = None;
         }
         Poll::Ready(Ok(()))
     }
 
     fn poll_reply(&mut self, cx: &mut Context) -> Poll<Result<Ending, h2::Error>> {
-        if let Reply::Awaited(response) = &mut self.reply {
+        if let Reply::Pending(response) = &mut self.reply {
             let (head, body) = ready!(Pin::new(response).poll(cx))?.into_parts();
             let head = Response::from_parts(head, ());
             if let Some(observer) = &mut self.observer {
                 observer.reply_begins(&head);
             }
             if body.is_end_stream() {
-                return Poll::Ready(Ok(Ending::Headers(head)));
+                return Poll::Ready(Ok(Ending::TrailersOnly(head)));
             }
             self.caller.begin_reply(head);
-            self.reply = Reply::Flowing(Pump::new(body));
+            self.reply = Reply::Streaming(Pump::new(body));
         }
-        let (Reply::Flowing(pump), Some(to_caller)) = (&mut self.reply, self.caller.body()) else {
+        let (Reply::Streaming(pump), Some(to_caller)) = (&mut self.reply, self.caller.body())
+        else {
             return Poll::Ready(Ok(self.cancel(Reason::CANCEL)));
         };
-        pump.poll(cx, to_caller, watch(&mut self.observer, Side::Reply)).map_ok(Ending::Body)
+        pump.poll(cx, to_caller, observe(&mut self.observer, Side::Reply)).map_ok(Ending::Body)
     }
 
     fn cancel(&mut self, reason: Reason) -> Ending {
@@ -123,19 +111,20 @@ impl Exchange<'_, '_> {
         Ending::Cancelled
     }
 
+    /// How the call ends after an error on the service's stream.
     fn failure(&self, error: &h2::Error) -> Ending {
-        let was_turned_away =
-            error.is_go_away() && error.is_remote() && matches!(self.reply, Reply::Awaited(_));
+        let is_unprocessed =
+            error.is_go_away() && error.is_remote() && matches!(self.reply, Reply::Pending(_));
         match error.reason() {
             Some(reason) if error.is_reset() => Ending::Reset(reason),
             // This tells the caller that it is safe to try again.
-            Some(Reason::NO_ERROR) if was_turned_away => Ending::Reset(Reason::REFUSED_STREAM),
+            Some(Reason::NO_ERROR) if is_unprocessed => Ending::Reset(Reason::REFUSED_STREAM),
             _ => Ending::Unavailable(error.to_string()),
         }
     }
 }
 
-fn watch(observer: &mut Option<&mut Observer>, side: Side) -> impl FnMut(&[u8]) {
+fn observe(observer: &mut Option<&mut Observer>, side: Side) -> impl FnMut(&[u8]) {
     move |bytes| {
         if let Some(observer) = observer {
             observer.data(side, bytes);

@@ -1,6 +1,7 @@
 //! Notices a peer that has frozen while calls are open.
 //!
-//! Pings go only one hop, so the endpoints' own keepalive tests the tap and not each other.
+//! An HTTP/2 ping travels only one hop, so the pings of caller and service reach the tap and not
+//! each other. The tap therefore has to ping both of them itself.
 
 use std::future::pending;
 use std::time::Duration;
@@ -9,9 +10,9 @@ use h2::{Ping, PingPong};
 use tokio::time::{sleep, timeout};
 
 /// By default, a gRPC server hangs up on pings that are under five minutes apart.
-const PAUSE: Duration = Duration::from_secs(330);
-/// Generous, as neither end has asked for a limit and a busy process may answer late.
-const PATIENCE: Duration = Duration::from_secs(270);
+const PING_INTERVAL: Duration = Duration::from_secs(330);
+/// This is generous, because neither end has asked for a limit and a busy process may answer late.
+const PING_TIMEOUT: Duration = Duration::from_secs(270);
 
 /// Returns once the peer has left a ping unanswered.
 ///
@@ -19,9 +20,9 @@ const PATIENCE: Duration = Duration::from_secs(270);
 pub(super) async fn peer_freezes(pings: Option<PingPong>, has_calls: impl Fn() -> bool) {
     let Some(mut pings) = pings else { return pending().await };
     loop {
-        sleep(PAUSE).await;
+        sleep(PING_INTERVAL).await;
         // If the connection has failed, it reports that itself.
-        if has_calls() && timeout(PATIENCE, pings.ping(Ping::opaque())).await.is_err() {
+        if has_calls() && timeout(PING_TIMEOUT, pings.ping(Ping::opaque())).await.is_err() {
             return;
         }
     }

@@ -1,31 +1,32 @@
-//! Looks at a call's frames as they pass, and tells the recorder.
+//! Digests a call's messages as its frames pass, and gives them to the recorder.
+//!
+//! A panic in a decoder or in the recorder is caught here, so that it never fails the call.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use http::header::{CONTENT_TYPE, HeaderName};
 use http::{HeaderMap, Response, StatusCode};
 use seffer_proto::Side;
-use seffer_proto::wire::{BodyDigester, Plan};
+use seffer_proto::wire::{BodyDigester, Digest, Plan};
 
-use super::body::{Body, panics};
-use super::exchange::Ending;
+use super::ending::Ending;
 use super::routes::Route;
-use super::status::status_of;
-use crate::recorder::CallLog;
+use crate::recorder::CallRecorder;
 
 static GRPC_ENCODING: HeaderName = HeaderName::from_static("grpc-encoding");
 
-/// What a request's `content-type` says.
+/// What a request's `content_type-type` says.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Content {
+pub(super) enum ContentType {
     Protobuf,
     /// gRPC with another codec, such as `+json`. Its messages are only measured.
     OtherCodec,
-    /// Passed on unrecorded.
+    /// Any other request, which is forwarded but not recorded.
     NotGrpc,
 }
 
-impl Content {
+impl ContentType {
     pub(super) fn of(headers: &HeaderMap) -> Self {
         let value = headers.get(CONTENT_TYPE).map_or(&[][..], |value| value.as_bytes());
         let media_type = value.split(|byte| *byte == b';').next().unwrap_or_default();
@@ -38,27 +39,28 @@ impl Content {
 }
 
 pub(super) struct Observer<'a> {
-    log: CallLog<'a>,
-    request: Body,
-    reply: Option<Body>,
+    call: CallRecorder<'a>,
+    request: BodyDigester,
+    /// None until the reply's headers have arrived, and if its body holds no messages.
+    reply: Option<BodyDigester>,
     reply_plan: Option<Arc<Plan>>,
     http_status: StatusCode,
 }
 
 impl<'a> Observer<'a> {
     pub(super) fn new(
-        log: CallLog<'a>,
+        call: CallRecorder<'a>,
         route: &Route,
-        content: Content,
+        content_type: ContentType,
         headers: &HeaderMap,
     ) -> Self {
-        let usable =
-            |plan: &Option<Arc<Plan>>| plan.clone().filter(|_| content == Content::Protobuf);
+        let decodes = content_type == ContentType::Protobuf && call.is_kept();
+        let plan = |plan: &Option<Arc<Plan>>| if decodes { plan.clone() } else { None };
         Self {
-            log,
-            request: body(usable(&route.request), headers),
+            call,
+            request: digester(plan(&route.request), headers),
             reply: None,
-            reply_plan: usable(&route.reply),
+            reply_plan: plan(&route.reply),
             http_status: StatusCode::OK,
         }
     }
@@ -67,7 +69,7 @@ impl<'a> Observer<'a> {
         self.http_status = head.status();
         // Any other status comes with an error page, not with messages.
         if head.status() == StatusCode::OK {
-            self.reply = Some(body(self.reply_plan.take(), head.headers()));
+            self.reply = Some(digester(self.reply_plan.take(), head.headers()));
         }
     }
 
@@ -75,26 +77,81 @@ impl<'a> Observer<'a> {
         let body =
             if side == Side::Request { Some(&mut self.request) } else { self.reply.as_mut() };
         if let Some(body) = body {
-            body.feed(bytes, |digest| self.log.message(side, digest));
+            feed(body, bytes, |digest| self.call.message(side, digest));
         }
     }
 
-    pub(super) fn end(self, ending: &Ending) {
-        // The caller gets its last frame even so, and the trace has the call as unfinished.
-        panics(|| self.record_end(ending));
-    }
-
-    fn record_end(mut self, ending: &Ending) {
-        if let Some(cut_off) = self.request.finish() {
-            self.log.message(Side::Request, cut_off);
-        }
-        if let Some(cut_off) = self.reply.as_mut().and_then(Body::finish) {
-            self.log.message(Side::Reply, cut_off);
-        }
-        self.log.end(status_of(ending, self.http_status));
+    /// Records the end of the call. If that panics, the trace has the call as unfinished.
+    pub(super) fn end(mut self, ending: &Ending) {
+        panics(move || {
+            if let Some(truncated) = self.request.finish() {
+                self.call.message(Side::Request, truncated);
+            }
+            if let Some(truncated) = self.reply.as_mut().and_then(BodyDigester::finish) {
+                self.call.message(Side::Reply, truncated);
+            }
+            self.call.end(ending.status(self.http_status));
+        });
     }
 }
 
-fn body(plan: Option<Arc<Plan>>, headers: &HeaderMap) -> Body {
-    Body::new(BodyDigester::new(plan, headers.get(&GRPC_ENCODING).map(|value| value.as_bytes())))
+fn digester(plan: Option<Arc<Plan>>, headers: &HeaderMap) -> BodyDigester {
+    BodyDigester::new(plan, headers.get(&GRPC_ENCODING).map(|value| value.as_bytes()))
+}
+
+/// Feeds `bytes` to `body`. After a panic, the current and all later messages are only measured.
+fn feed(body: &mut BodyDigester, mut bytes: &[u8], mut report: impl FnMut(Digest)) {
+    while panics(|| body.consume(&mut bytes, &mut report)) {
+        if let Some(digest) = body.recover() {
+            panics(|| report(digest));
+        }
+    }
+}
+
+/// Runs `work`, and returns whether it panicked. The panic is still printed.
+fn panics(work: impl FnOnce()) -> bool {
+    catch_unwind(AssertUnwindSafe(work)).is_err()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn framed(flag: u8, size: u32) -> Vec<u8> {
+        [&[flag][..], &size.to_be_bytes(), &vec![7; size as usize]].concat()
+    }
+
+    #[test]
+    fn after_a_panic_every_message_is_still_measured_once() {
+        let bytes = [(0, 3), (0, 0), (1, 9000), (0, 260), (0, 0)].map(|(f, size)| framed(f, size));
+        let bytes = bytes.concat();
+        let mut expected = Vec::new();
+        BodyDigester::new(None, None).feed(&bytes, |digest| expected.push(format!("{digest:?}")));
+        assert_eq!(expected.len(), 5);
+
+        for chunk_size in [1, 2, 7, 5000, bytes.len()] {
+            for faulty in 0..expected.len() {
+                let mut body = BodyDigester::new(None, None);
+                let mut seen = Vec::new();
+                let mut fault = Some(faulty);
+                for chunk in bytes.chunks(chunk_size) {
+                    feed(&mut body, chunk, |digest| {
+                        assert!(fault.take_if(|at| *at == seen.len()).is_none(), "a fault");
+                        seen.push(format!("{digest:?}"));
+                    });
+                }
+                assert_eq!((&seen, fault, body.finish()), (&expected, None, None));
+            }
+        }
+    }
+
+    #[test]
+    fn a_recorder_that_always_panics_does_not_stop_the_body() {
+        let mut attempts = 0;
+        feed(&mut BodyDigester::new(None, None), &framed(0, 3).repeat(2), |_| {
+            attempts += 1;
+            panic!("a fault");
+        });
+        assert_eq!(attempts, 4);
+    }
 }

@@ -6,7 +6,7 @@ use bytes::Bytes;
 use h2::{RecvStream, SendStream};
 use http::HeaderMap;
 
-/// Window is handed back in steps of at least this, which spares small calls the work.
+/// Flow-control window is released in steps of at least this size, so small calls skip that work.
 const RELEASE_BYTES: usize = 32 << 10;
 
 /// The frame that ends a direction.
@@ -17,7 +17,7 @@ pub(super) enum LastFrame {
 
 impl LastFrame {
     pub(super) fn send(self, to: &mut SendStream<Bytes>) {
-        // A receiver that is gone needs no end.
+        // This fails only if the receiver is gone.
         let _ = match self {
             Self::Data(bytes) => to.send_data(bytes, true),
             Self::Trailers(trailers) => to.send_trailers(trailers),
@@ -27,7 +27,7 @@ impl LastFrame {
 
 pub(super) struct Pump {
     from: RecvStream,
-    /// Bytes that were passed on and still count against the sender's window.
+    /// The bytes that were forwarded but still count against the sender's window.
     unreleased: usize,
 }
 
@@ -36,9 +36,9 @@ impl Pump {
         Self { from, unreleased: 0 }
     }
 
-    /// Shows and forwards what has come, and returns the last frame unsent.
+    /// Passes each frame to `observe` and forwards it, but returns the last frame unsent.
     ///
-    /// Errors are the sender's. If the receiver fails, its own direction tells.
+    /// An error is always the sender's. A failure of the receiver shows in the other direction.
     pub(super) fn poll(
         &mut self,
         cx: &mut Context,
@@ -63,7 +63,8 @@ impl Pump {
         Poll::Pending
     }
 
-    /// Lets the sender go on once the receiver has room for all so far, which bounds what is held.
+    /// Lets the sender go on once the receiver has room for all data so far. This backpressure
+    /// bounds what the tap buffers.
     fn release_window(&mut self, cx: &mut Context, to: &mut SendStream<Bytes>) {
         if self.unreleased < RELEASE_BYTES {
             return;

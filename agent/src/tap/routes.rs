@@ -1,48 +1,45 @@
 //! What a tap knows of each method, worked out at its first call.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, Once, PoisonError};
+use std::sync::{Arc, Mutex, Once};
 
 use seffer_proto::wire::Plan;
 use seffer_proto::{MethodShape, Name, Schema};
 
 use super::Tap;
 use crate::config::is_built_in;
-use crate::recorder::{CONFIG_SCHEMA, Span};
+use crate::lock;
+use crate::recorder::{CONFIG_SCHEMA, CallKind};
 
 /// Callers choose the names, so methods without a schema must not take memory without bound.
 const MAX_ROUTES: usize = 4096;
 const MAX_NAME_BYTES: usize = 512;
-/// Stands for the methods past those limits, and for paths that are no method's name.
+/// The name that is recorded for methods past those limits, and for paths that name no method.
 const OTHER_METHOD: &str = "unknown.Service/Method";
 
 pub(super) struct Routes(Mutex<Table>);
 
 struct Table {
-    /// With its number in the trace. None until reflection has brought one.
+    /// The schema, after its number in the trace. None until reflection has fetched one.
     schema: Option<(u32, Arc<Schema>)>,
     known: HashMap<Box<str>, Arc<Route>>,
 }
 
 pub(super) struct Route {
-    /// Its number in the trace.
+    /// The route's number in the trace.
     pub(super) number: u32,
     pub(super) request: Option<Arc<Plan>>,
     pub(super) reply: Option<Arc<Plan>>,
-    pub(super) span: Span,
+    pub(super) kind: CallKind,
     pub(super) method: Name,
-    /// Guards the warning that a call outlasted `gate_wait`.
-    pub(super) overstayed: Once,
+    /// Limits the warning that a call has outlasted `gate_wait` to one per method.
+    pub(super) long_call_warning: Once,
 }
 
 impl Routes {
     pub(super) fn new(configured: Option<Arc<Schema>>) -> Self {
         let schema = configured.map(|schema| (CONFIG_SCHEMA, schema));
         Self(Mutex::new(Table { schema, known: HashMap::new() }))
-    }
-
-    fn table(&self) -> MutexGuard<'_, Table> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -54,28 +51,30 @@ impl Table {
 }
 
 impl Tap {
-    /// The route of a request's path.
+    /// Finds or declares the route of a request's path.
     pub(super) async fn route(&self, path: &str) -> Arc<Route> {
         let method = path.strip_prefix('/').unwrap_or(path);
         if !is_built_in(method) {
-            self.discovery.settle().await;
+            self.discovery.wait_for_schema().await;
         }
-        let mut table = self.routes.table();
+        let mut table = lock(&self.routes.0);
         if let Some(route) = table.known.get(method) {
             return route.clone();
         }
         let fits = table.known.len() < MAX_ROUTES && is_method_name(method);
         let method = if fits || table.lookup(method).is_some() { method } else { OTHER_METHOD };
-        let route = table.known.get(method).cloned();
-        let route = route.unwrap_or_else(|| Arc::new(self.declare(&table, method)));
+        if let Some(route) = table.known.get(method) {
+            return route.clone();
+        }
+        let route = Arc::new(self.declare(&table, method));
         table.known.insert(method.into(), route.clone());
         route
     }
 
-    /// Records all further calls by this schema.
-    pub(super) fn adopt(&self, schema: Schema) {
+    /// Records all further calls with this schema.
+    pub(super) fn use_schema(&self, schema: Schema) {
         let schema = Some((self.recorder.declare_schema(&schema), Arc::new(schema)));
-        *self.routes.table() = Table { schema, known: HashMap::new() };
+        *lock(&self.routes.0) = Table { schema, known: HashMap::new() };
     }
 
     fn declare(&self, table: &Table, method: &str) -> Route {
@@ -94,15 +93,15 @@ impl Tap {
         declaration.schema = found.map(|(number, ..)| number);
         declaration.background = is_built_in(method)
             || self.config.background.iter().any(|pattern| pattern.matches(method));
-        let span = match [&request, &reply].map(|plan| plan.as_ref().map(|plan| plan.is_stream())) {
-            _ if declaration.background => Span::Background,
-            [Some(true), Some(true)] => Span::TwoWayStream,
-            [Some(false), Some(false)] => Span::Unary,
-            _ => Span::Unknown,
+        let kind = match [&request, &reply].map(|plan| plan.as_ref().map(|plan| plan.is_stream())) {
+            _ if declaration.background => CallKind::Background,
+            [Some(true), Some(true)] => CallKind::Bidirectional,
+            [Some(false), Some(false)] => CallKind::Unary,
+            _ => CallKind::MaybeStreaming,
         };
-        let (method, overstayed) = (declaration.method.clone(), Once::new());
-        let number = self.recorder.declare(declaration);
-        Route { number, request, reply, span, method, overstayed }
+        let method = declaration.method.clone();
+        let number = self.recorder.declare_route(declaration);
+        Route { number, request, reply, kind, method, long_call_warning: Once::new() }
     }
 }
 

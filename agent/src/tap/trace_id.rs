@@ -6,16 +6,16 @@ use http::{HeaderMap, HeaderName};
 
 type Parser = fn(&str) -> Option<u128>;
 
-/// The first header with a valid id counts.
+/// The headers that may hold an id, in order of preference.
 static FORMATS: [(HeaderName, Parser); 5] = [
     (HeaderName::from_static("traceparent"), w3c),
     (HeaderName::from_static("b3"), b3),
     (HeaderName::from_static("x-b3-traceid"), b3),
-    (HeaderName::from_static("grpc-trace-bin"), census),
+    (HeaderName::from_static("grpc-trace-bin"), opencensus),
     (HeaderName::from_static("uber-trace-id"), jaeger),
 ];
 
-/// The id, folded to 64 bits. It is the same in every format.
+/// The first valid id, folded to 64 bits. Every format gives the same result for the same id.
 pub(super) fn trace_id(headers: &HeaderMap) -> Option<u64> {
     let id = FORMATS
         .iter()
@@ -31,8 +31,8 @@ fn b3(value: &str) -> Option<u128> {
     value.split('-').next().filter(|digits| matches!(digits.len(), 16 | 32)).and_then(hex)
 }
 
-/// Version 0, then field 0 with the id.
-fn census(value: &str) -> Option<u128> {
+/// OpenCensus's binary format begins with the version 0, the field number 0 and then the id.
+fn opencensus(value: &str) -> Option<u128> {
     let first = value.split(',').next()?.trim_end_matches('=');
     let bytes = BASE64_STANDARD_NO_PAD.decode(first).ok()?;
     bytes.strip_prefix(&[0, 0])?.first_chunk().copied().map(u128::from_be_bytes)

@@ -13,28 +13,30 @@ use h2::client::SendRequest;
 use http::Uri;
 use tokio::sync::{Mutex, watch};
 use tokio::task::JoinSet;
+use tokio::time::timeout;
 
 use super::keepalive::peer_freezes;
 use super::{Tap, settings};
 use crate::config::TapConfig;
+use crate::net::Socket;
 use crate::net::tls::Protocol;
-use crate::net::{self, Socket};
 
-/// As long as gRPC's clients try.
+/// gRPC's own clients try for as long.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
 
-/// Each incoming connection has one of its own, so the service sees as many as without the tap.
+/// Each incoming connection has its own `Upstream`, so the service sees as many connections as it
+/// would without the tap.
 pub(super) struct Upstream {
     pub(super) tap: Arc<Tap>,
-    link: Mutex<Link>,
+    state: Mutex<State>,
     /// Set once the service has sent a GOAWAY. The channel closes when this is dropped.
-    dismissal: (watch::Sender<bool>, watch::Receiver<bool>),
+    goaway: (watch::Sender<bool>, watch::Receiver<bool>),
 }
 
-enum Link {
-    Unopened,
-    /// A task of its own, or calls that give up sooner than connecting takes would all fail.
-    Opening(JoinSet<Link>),
+enum State {
+    Closed,
+    /// Connecting has its own task. Otherwise calls with short deadlines would each abort it.
+    Opening(JoinSet<State>),
     Open(SendRequest<Bytes>),
     Failed {
         at: Instant,
@@ -42,22 +44,22 @@ enum Link {
     },
 }
 
-impl Link {
-    fn open(tap: Arc<Tap>, handles: Weak<Upstream>, dismissal: watch::Sender<bool>) -> Self {
+impl State {
+    fn open(tap: Arc<Tap>, handles: Weak<Upstream>, goaway: watch::Sender<bool>) -> Self {
         // The caller's connection has one handle, and each open call another.
         let has_calls = move || handles.strong_count() > 1;
         let mut attempt = JoinSet::new();
         attempt.spawn(async move {
-            match async { handshake(tap.dial(Protocol::Http2).await?, has_calls).await }.await {
+            match handshake(&tap, has_calls).await {
                 Ok((sender, connection)) => {
-                    tap.upstream_has_left.store(false, Relaxed);
-                    tokio::spawn(drive(connection, sender.clone(), tap, dismissal));
+                    tap.upstream_is_draining.store(false, Relaxed);
+                    tokio::spawn(drive(connection, sender.clone(), tap, goaway));
                     Self::Open(sender)
                 }
                 Err(cause) => {
-                    // This caller came too late for the GOAWAY of a service that is draining.
-                    if tap.upstream_has_left.load(Relaxed) {
-                        dismissal.send_replace(true);
+                    // This caller connected too late to get the GOAWAY of a draining service.
+                    if tap.upstream_is_draining.load(Relaxed) {
+                        goaway.send_replace(true);
                     }
                     Self::Failed { at: Instant::now(), cause: cause.to_string() }
                 }
@@ -67,9 +69,9 @@ impl Link {
     }
 
     /// Waits for the attempt that is under way, if any.
-    async fn settle(&mut self) {
+    async fn finish_opening(&mut self) {
         if let Self::Opening(attempt) = self {
-            *self = attempt.join_next().await.and_then(Result::ok).unwrap_or(Self::Unopened);
+            *self = attempt.join_next().await.and_then(Result::ok).unwrap_or(Self::Closed);
         }
     }
 }
@@ -78,58 +80,57 @@ impl Upstream {
     /// Connects at once, so that the service's GOAWAY also reaches a caller that has made no call yet.
     pub(super) fn new(tap: Arc<Tap>) -> Arc<Self> {
         Arc::new_cyclic(|handles| {
-            let dismissal = watch::channel(false);
-            let link = Link::open(tap.clone(), handles.clone(), dismissal.0.clone());
-            Self { tap, link: Mutex::new(link), dismissal }
+            let goaway = watch::channel(false);
+            let state = State::open(tap.clone(), handles.clone(), goaway.0.clone());
+            Self { tap, state: Mutex::new(state), goaway }
         })
     }
 
     /// Whether the service wants this caller to take a new connection, perhaps to another replica.
-    pub(super) fn is_dismissed(&self) -> bool {
-        *self.dismissal.1.borrow()
+    pub(super) fn is_going_away(&self) -> bool {
+        *self.goaway.1.borrow()
     }
 
-    /// Waits until [`Self::is_dismissed`].
-    pub(super) async fn dismissal(&self) {
-        let _ = self.dismissal.1.clone().wait_for(|is_dismissed| *is_dismissed).await;
+    /// Waits until [`Self::is_going_away`].
+    pub(super) async fn goaway(&self) {
+        let _ = self.goaway.1.clone().wait_for(|is_going_away| *is_going_away).await;
     }
 
-    /// A handle for one call. A connection that has closed or sent GOAWAY is replaced.
+    /// Returns a handle for one call. Reconnects if the connection has closed or had a GOAWAY.
     pub(super) async fn sender(self: &Arc<Self>) -> Result<SendRequest<Bytes>, String> {
         let asked = Instant::now();
-        let mut link = self.link.lock().await;
-        link.settle().await;
-        match &mut *link {
-            Link::Open(sender) => {
-                // Only clones send, so this handle never has to wait for a free stream.
-                if let Poll::Ready(Ok(())) =
-                    sender.poll_ready(&mut Context::from_waker(Waker::noop()))
-                {
+        let mut state = self.state.lock().await;
+        state.finish_opening().await;
+        match &mut *state {
+            State::Open(sender) => {
+                // Only its clones make calls, so this handle never has to wait for a free stream.
+                if let Poll::Ready(Ok(())) = readiness(sender) {
                     return Ok(sender.clone());
                 }
             }
             // Calls that waited for one attempt share its failure.
-            Link::Failed { at, cause } if *at > asked => return Err(cause.clone()),
-            Link::Failed { .. } | Link::Unopened | Link::Opening(_) => {}
+            State::Failed { at, cause } if *at > asked => return Err(cause.clone()),
+            State::Failed { .. } | State::Closed | State::Opening(_) => {}
         }
-        *link = Link::open(self.tap.clone(), Arc::downgrade(self), self.dismissal.0.clone());
-        link.settle().await;
-        match &*link {
-            Link::Open(sender) => Ok(sender.clone()),
-            Link::Failed { cause, .. } => Err(cause.clone()),
-            Link::Unopened | Link::Opening(_) => Err("connecting was broken off".into()),
+        *state = State::open(self.tap.clone(), Arc::downgrade(self), self.goaway.0.clone());
+        state.finish_opening().await;
+        match &*state {
+            State::Open(sender) => Ok(sender.clone()),
+            State::Failed { cause, .. } => Err(cause.clone()),
+            State::Closed | State::Opening(_) => Err("connecting was broken off".into()),
         }
     }
 
-    /// Fits a request's scheme and authority to this leg, where it differs from the caller's.
-    pub(super) fn readdress(&self, uri: &mut Uri) {
-        let tap = &self.tap.config;
-        if tap.authority.is_none() && tap.listen_tls.is_some() == tap.upstream_tls.is_some() {
+    /// Gives a request the upstream's scheme and authority, if they differ from the caller's.
+    pub(super) fn rewrite_uri(&self, uri: &mut Uri) {
+        let upstream = &self.tap.config.upstream;
+        let has_same_scheme = self.tap.config.listen_tls.is_some() == upstream.tls.is_some();
+        if upstream.authority.is_none() && has_same_scheme {
             return;
         }
         let mut parts = uri.clone().into_parts();
-        parts.authority = tap.authority.clone().or(parts.authority);
-        parts.scheme = Some(tap.upstream_scheme());
+        parts.authority = upstream.authority.clone().or(parts.authority);
+        parts.scheme = Some(upstream.scheme());
         if let Ok(changed) = Uri::from_parts(parts) {
             *uri = changed;
         }
@@ -141,37 +142,42 @@ async fn drive(
     connection: impl Future<Output = ()>,
     mut probe: SendRequest<Bytes>,
     tap: Arc<Tap>,
-    dismissal: watch::Sender<bool>,
+    goaway: watch::Sender<bool>,
 ) {
-    // h2 shows a GOAWAY only as the reason why no further call can be made.
-    let mut has_gone_away = move || {
-        let readiness = probe.poll_ready(&mut Context::from_waker(Waker::noop()));
-        matches!(readiness, Poll::Ready(Err(error)) if error.is_go_away() && error.is_remote())
-    };
     let mut connection = pin!(connection);
     let is_open = tokio::select! {
         biased;
         () = &mut connection => false,
         // This needs no waker: only the connection, polled just before, can have read the frame.
-        () = poll_fn(|_| if has_gone_away() { Poll::Ready(()) } else { Poll::Pending }) => true,
-        () = dismissal.closed() => true,
+        () = poll_fn(|_| if has_gone_away(&mut probe) { Poll::Ready(()) } else { Poll::Pending }) => true,
+        () = goaway.closed() => true,
     };
-    if has_gone_away() {
-        tap.upstream_has_left.store(true, Relaxed);
-        dismissal.send_replace(true);
+    if has_gone_away(&mut probe) {
+        tap.upstream_is_draining.store(true, Relaxed);
+        goaway.send_replace(true);
     }
     // The probe is a handle too, which would keep the connection open.
-    drop(has_gone_away);
+    drop(probe);
     if is_open {
         connection.await;
     }
 }
 
-/// The handle for calls, and the future that runs the connection.
-pub(crate) async fn handshake(
-    socket: Socket,
-    has_calls: impl Fn() -> bool + Send + 'static,
-) -> io::Result<(SendRequest<Bytes>, impl Future<Output = ()> + Send + 'static)> {
+/// Whether `sender` can make a call right now.
+fn readiness(sender: &mut SendRequest<Bytes>) -> Poll<Result<(), h2::Error>> {
+    sender.poll_ready(&mut Context::from_waker(Waker::noop()))
+}
+
+/// h2 shows a GOAWAY only as the reason why no further call can be made.
+fn has_gone_away(sender: &mut SendRequest<Bytes>) -> bool {
+    matches!(readiness(sender), Poll::Ready(Err(error)) if error.is_go_away() && error.is_remote())
+}
+
+/// Connects to the service. Returns the handle for calls, and the future that runs the connection.
+async fn handshake<F: Fn() -> bool>(
+    tap: &Tap,
+    has_calls: F,
+) -> io::Result<(SendRequest<Bytes>, impl Future<Output = ()> + use<F>)> {
     let (sender, mut connection) = h2::client::Builder::new()
         .initial_window_size(settings::STREAM_WINDOW)
         .initial_connection_window_size(settings::CONNECTION_WINDOW)
@@ -179,17 +185,17 @@ pub(crate) async fn handshake(
         .max_header_list_size(settings::MAX_HEADER_LIST)
         .max_concurrent_reset_streams(settings::MAX_RESETS)
         .max_local_error_reset_streams(None)
-        // More calls wait until the service has said how many it takes, or it might refuse them.
+        // Further calls wait until the service has stated its limit, so that it refuses none.
         .initial_max_send_streams(1)
         .enable_push(false)
-        .handshake(socket)
+        .handshake(tap.connect(Protocol::Http2).await?)
         .await
         .map_err(io::Error::other)?;
     let frozen = peer_freezes(connection.ping_pong(), has_calls);
     let running = async move {
         tokio::select! {
             biased;
-            // It ends with its last handle. Its errors reach the calls, and so does dropping it.
+            // The connection ends with its last handle. If it fails or is dropped, its calls fail.
             _ = connection => {}
             () = frozen => {}
         }
@@ -197,27 +203,17 @@ pub(crate) async fn handshake(
     Ok((sender, running))
 }
 
-pub(crate) async fn connect(tap: &TapConfig, protocol: Protocol) -> io::Result<Socket> {
-    let attempt = async {
-        let socket = net::connect(&tap.upstream).await?;
-        match &tap.upstream_tls {
-            Some(tls) => tls.connect(socket, protocol).await,
-            None => Ok(socket),
-        }
-    };
-    tokio::time::timeout(CONNECT_TIMEOUT, attempt).await?
-}
-
 impl Tap {
     /// Connects to the upstream, with one warning per outage.
-    pub(super) async fn dial(&self, protocol: Protocol) -> io::Result<Socket> {
-        let (address, callee) = (&self.config.upstream, &self.config.callee);
-        let socket = connect(&self.config, protocol).await;
+    pub(super) async fn connect(&self, protocol: Protocol) -> io::Result<Socket> {
+        let TapConfig { upstream, callee, .. } = &self.config;
+        let attempt = timeout(CONNECT_TIMEOUT, upstream.connect_for(protocol)).await;
+        let socket = attempt.unwrap_or_else(|elapsed| Err(elapsed.into()));
         if !self.upstream_is_down.swap(socket.is_err(), Relaxed)
             && let Err(cause) = &socket
         {
             (self.warn)(&format!(
-                "cannot reach {callee} at {address}: {cause}; its calls fail until it is up"
+                "cannot reach {callee} at {upstream}: {cause}; its calls fail until it is up"
             ));
         }
         socket

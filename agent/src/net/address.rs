@@ -1,9 +1,8 @@
-//! Where a tap listens, or forwards to.
+//! A socket address as a user writes it.
 
 use std::fmt;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::path::{Path, PathBuf};
-use std::str::FromStr;
 
 use serde::Deserialize;
 
@@ -32,6 +31,7 @@ impl Address {
         &self.text
     }
 
+    /// The file of a Unix socket.
     pub(crate) fn path(&self) -> Option<&Path> {
         if let Host::Unix(path) = &self.host { Some(path) } else { None }
     }
@@ -45,8 +45,8 @@ impl Address {
         }
     }
 
-    /// Takes a socket's path as relative to `folder`.
-    pub(super) fn resolve(&mut self, folder: &Path) {
+    /// Makes the path of a Unix socket relative to `folder`.
+    pub(crate) fn resolve(&mut self, folder: &Path) {
         if let Host::Unix(path) = &mut self.host {
             *path = folder.join(&path);
             self.text = format!("unix:{}", path.display());
@@ -54,23 +54,30 @@ impl Address {
     }
 
     /// Whether the system is to choose the port.
-    pub(super) fn is_any_port(&self) -> bool {
+    pub(crate) fn is_any_port(&self) -> bool {
         self.port == 0 && self.path().is_none()
     }
 
-    /// Whether a socket that listens here receives connections to `other`, as far as the text tells.
-    pub(super) fn receives(&self, other: &Self) -> bool {
-        let is_local = |host: &Host| match host {
-            Host::Ip(ip) => ip.is_loopback() || ip.is_unspecified(),
-            Host::Name(name) => name == "localhost",
-            Host::Unix(_) => false,
-        };
-        let is_broad =
-            |host: &Host| is_local(host) && !matches!(host, Host::Ip(ip) if ip.is_loopback());
-        let overlap = is_local(&self.host)
-            && is_local(&other.host)
-            && (is_broad(&self.host) || is_broad(&other.host));
+    /// Whether a socket that listens here receives connections to `other`. No name is looked up.
+    pub(crate) fn receives(&self, other: &Self) -> bool {
+        let overlap = self.host.includes(&other.host) || other.host.includes(&self.host);
         self.port == other.port && !self.is_any_port() && (self.host == other.host || overlap)
+    }
+}
+
+impl Host {
+    /// Whether this host may stand for several local addresses, as `0.0.0.0` and `localhost` do.
+    fn is_wildcard(&self) -> bool {
+        match self {
+            Self::Ip(ip) => ip.is_unspecified(),
+            Self::Name(name) => name == "localhost",
+            Self::Unix(_) => false,
+        }
+    }
+
+    fn includes(&self, other: &Self) -> bool {
+        let is_loopback = matches!(other, Self::Ip(ip) if ip.is_loopback());
+        self.is_wildcard() && (is_loopback || other.is_wildcard())
     }
 }
 
@@ -84,7 +91,7 @@ impl TryFrom<String> for Address {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
-        let (host, port) = split(&text).map_err(|cause| {
+        let (host, port) = parse(&text).map_err(|cause| {
             format!(
                 "`{text}` {cause}; write host:port, such as \"127.0.0.1:7000\" or \"[::1]:7000\", or unix:path"
             )
@@ -93,8 +100,8 @@ impl TryFrom<String> for Address {
     }
 }
 
-fn split(text: &str) -> Result<(Host, u16), &'static str> {
-    if let Ok(address) = SocketAddr::from_str(text) {
+fn parse(text: &str) -> Result<(Host, u16), &'static str> {
+    if let Ok(address) = text.parse::<SocketAddr>() {
         return Ok((Host::Ip(address.ip()), address.port()));
     }
     if let Some(path) = text.strip_prefix("unix:") {
@@ -111,11 +118,10 @@ fn split(text: &str) -> Result<(Host, u16), &'static str> {
     let port = port.parse().map_err(|_| "has no port from 0 to 65535")?;
     let is_name = host.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
         && host.chars().any(|c| c.is_ascii_alphabetic());
-    if is_name {
-        Ok((Host::Name(host.to_ascii_lowercase()), port))
-    } else {
-        Err("has no valid host")
+    if !is_name {
+        return Err("has no valid host");
     }
+    Ok((Host::Name(host.to_ascii_lowercase()), port))
 }
 
 impl fmt::Display for Address {

@@ -1,16 +1,18 @@
-//! The calls that a tap has lost since its last gap.
+//! A period in which a tap lost calls because writing had fallen behind.
 
 use seffer_trace::Event;
 
-pub(super) struct Loss {
+/// A gap that is not in the trace yet, and may still grow.
+#[derive(Clone)]
+pub(super) struct Gap {
     start: u64,
     end: u64,
     calls: u64,
-    /// The gap lasts until these have ended.
+    /// How many of the lost calls are still open. The gap lasts until they have all ended.
     running: u64,
 }
 
-impl Loss {
+impl Gap {
     pub(super) fn new(start: u64) -> Self {
         Self { start, end: start, calls: 0, running: 0 }
     }
@@ -26,10 +28,11 @@ impl Loss {
         self.running = self.running.saturating_sub(1);
     }
 
-    /// Ends the calls that are still running.
-    pub(super) fn cut(&mut self, time: u64) {
+    /// Ends the gap although calls are still open, because the trace is being closed.
+    pub(super) fn cut_off(&mut self, time: u64) {
         if self.running > 0 {
-            (self.end, self.running) = (time, 0);
+            self.end = time;
+            self.running = 0;
         }
     }
 
@@ -37,7 +40,7 @@ impl Loss {
         self.running == 0
     }
 
-    pub(super) fn into_gap(self, tap: u32) -> Event<'static> {
+    pub(super) fn into_event(self, tap: u32) -> Event<'static> {
         Event::Gap { tap, start: self.start, end: self.end, lost: self.calls }
     }
 }

@@ -1,21 +1,24 @@
-//! TLS on either leg of a tap. Errors in setting it up are worded for the user.
+//! TLS for servers and clients. Errors in setting it up are worded for the user.
+
+mod settings;
+mod verifier;
 
 use std::io;
 use std::path::Path;
 use std::sync::Arc;
 
+use tokio_rustls::rustls::client::WebPkiServerVerifier;
 use tokio_rustls::rustls::crypto::{CryptoProvider, ring};
 use tokio_rustls::rustls::pki_types::pem::{self, PemObject};
 use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName};
 use tokio_rustls::rustls::server::WebPkiClientVerifier;
-use tokio_rustls::rustls::{
-    self, ClientConfig, ConfigBuilder, ConfigSide, RootCertStore, ServerConfig, WantsVerifier,
-    WantsVersions,
-};
+use tokio_rustls::rustls::{self, ClientConfig, RootCertStore, ServerConfig};
 use tokio_rustls::{TlsAcceptor, TlsConnector};
 
+pub(crate) use self::settings::ListenTls;
+pub use self::settings::UpstreamTls;
+use self::verifier::{ServiceVerifier, advice, with_advice};
 use super::Socket;
-use super::verifier::{ServiceVerifier, explained, remedy};
 
 /// The PEM files with which one end proves who it is.
 #[derive(Clone, Copy)]
@@ -24,18 +27,18 @@ pub(crate) struct Identity<'a> {
     pub(crate) key: &'a Path,
 }
 
-/// What is spoken inside a connection.
+/// The protocol inside a connection, which decides what a client offers by ALPN.
 #[derive(Clone, Copy)]
 pub(crate) enum Protocol {
     Http2,
     Other,
 }
 
-/// Towards callers.
+/// The server's side of TLS.
 #[derive(Clone, Debug)]
 pub(crate) struct Server(Arc<ServerConfig>);
 
-/// Towards the service.
+/// The client's side of TLS.
 #[derive(Clone, Debug)]
 pub(crate) struct Client {
     config: Arc<ClientConfig>,
@@ -43,7 +46,7 @@ pub(crate) struct Client {
 }
 
 impl Server {
-    /// With `client_ca`, callers need a certificate that it has signed.
+    /// If `client_ca` is given, clients must present a certificate that this authority has signed.
     pub(crate) fn new(identity: Identity, client_ca: Option<&Path>) -> Result<Self, String> {
         let verifier = match client_ca {
             Some(ca) => WebPkiClientVerifier::builder_with_provider(roots(ca)?.into(), provider())
@@ -51,20 +54,22 @@ impl Server {
                 .map_err(|cause| format!("cannot use {}: {cause}", ca.display()))?,
             None => WebPkiClientVerifier::no_client_auth(),
         };
-        let builder = versions(ServerConfig::builder_with_provider(provider()))
+        let builder = ServerConfig::builder_with_provider(provider())
+            .with_safe_default_protocol_versions()
+            .expect("ring has TLS 1.2 and 1.3")
             .with_client_cert_verifier(verifier);
-        let mut config = identity.install(|chain, key| builder.with_single_cert(chain, key))?;
+        let mut config = identity.load(|chain, key| builder.with_single_cert(chain, key))?;
         config.alpn_protocols = vec![b"h2".into(), b"http/1.1".into()];
         Ok(Self(config.into()))
     }
 
     pub(crate) async fn accept(&self, socket: Socket) -> io::Result<Socket> {
-        Ok(Box::new(TlsAcceptor::from(self.0.clone()).accept(socket).await.map_err(explained)?))
+        Ok(Box::new(TlsAcceptor::from(self.0.clone()).accept(socket).await.map_err(with_advice)?))
     }
 }
 
 impl Client {
-    /// Expects a certificate for `name`, signed by `ca` or else by an authority of the system.
+    /// Expects a certificate for `name`, signed by `ca` or else by an authority that the system trusts.
     pub(crate) fn new(
         name: &str,
         ca: Option<&Path>,
@@ -72,29 +77,33 @@ impl Client {
     ) -> Result<Self, String> {
         let name = ServerName::try_from(name.to_owned())
             .map_err(|_| format!("`{name}` is no host name; set `server_name` to one"))?;
-        let verifier = ServiceVerifier::new(
-            ca.map_or_else(system_roots, roots)?,
-            ca.map_or(Ok(Vec::new()), certificates)?,
-            provider(),
-        );
-        let builder = versions(ClientConfig::builder_with_provider(provider()))
+        let (roots, pinned) = match ca {
+            Some(ca) => (roots(ca)?, certificates(ca)?),
+            None => (system_roots()?, Vec::new()),
+        };
+        let standard = WebPkiServerVerifier::builder_with_provider(roots.into(), provider())
+            .build()
+            .map_err(|cause| cause.to_string())?;
+        let builder = ClientConfig::builder_with_provider(provider())
+            .with_safe_default_protocol_versions()
+            .expect("ring has TLS 1.2 and 1.3")
             .dangerous()
-            .with_custom_certificate_verifier(Arc::new(verifier.map_err(|e| e.to_string())?));
+            .with_custom_certificate_verifier(Arc::new(ServiceVerifier { standard, pinned }));
         let config = match identity {
-            Some(own) => own.install(|chain, key| builder.with_client_auth_cert(chain, key))?,
+            Some(own) => own.load(|chain, key| builder.with_client_auth_cert(chain, key))?,
             None => builder.with_no_client_auth(),
         };
         Ok(Self { config: config.into(), name })
     }
 
     pub(crate) async fn connect(&self, socket: Socket, protocol: Protocol) -> io::Result<Socket> {
-        let offer = match protocol {
+        let alpn = match protocol {
             Protocol::Http2 => vec![b"h2".into()],
             Protocol::Other => Vec::new(),
         };
         let connector = TlsConnector::from(self.config.clone());
-        let secured = connector.with_alpn(offer).connect(self.name.clone(), socket).await;
-        Ok(Box::new(secured.map_err(explained)?))
+        let secured = connector.with_alpn(alpn).connect(self.name.clone(), socket).await;
+        Ok(Box::new(secured.map_err(with_advice)?))
     }
 }
 
@@ -103,16 +112,11 @@ fn provider() -> Arc<CryptoProvider> {
     ring::default_provider().into()
 }
 
-fn versions<S: ConfigSide>(
-    builder: ConfigBuilder<S, WantsVersions>,
-) -> ConfigBuilder<S, WantsVerifier> {
-    builder.with_safe_default_protocol_versions().expect("ring has TLS 1.2 and 1.3")
-}
-
 type Chain = Vec<CertificateDer<'static>>;
 
 impl Identity<'_> {
-    fn install<T>(
+    /// Reads the two files, and passes their contents to `build`.
+    fn load<T>(
         self,
         build: impl FnOnce(Chain, PrivateKeyDer<'static>) -> Result<T, rustls::Error>,
     ) -> Result<T, String> {
@@ -124,7 +128,7 @@ impl Identity<'_> {
             match cause {
                 rustls::Error::InconsistentKeys(_) => format!("{key} is not the key of {cert}"),
                 _ => {
-                    let cause = remedy(&cause).map_or_else(|| cause.to_string(), str::to_owned);
+                    let cause = advice(&cause).map_or_else(|| cause.to_string(), str::to_owned);
                     format!("cannot use {cert} with {key}: {cause}")
                 }
             }
@@ -158,7 +162,7 @@ fn system_roots() -> Result<RootCertStore, String> {
     Ok(store)
 }
 
-/// The parser's own messages are left out, as they may quote a key.
+/// Leaves out the PEM parser's own message, because that may quote a private key.
 fn unreadable(path: &Path, wanted: &str, error: pem::Error) -> String {
     match error {
         pem::Error::Io(cause) => format!("cannot read {}: {cause}", path.display()),
