@@ -49,7 +49,7 @@ async fn a_cancellation_reaches_the_service_in_every_phase() {
             }
         }
     }
-    assert_eq!(statuses(&rig.stop().await.0), ["CANCELLED"; 16]);
+    assert_eq!(statuses(&rig.recording().await), ["CANCELLED"; 16]);
 }
 
 #[tokio::test]
@@ -61,7 +61,7 @@ async fn a_call_that_is_cancelled_while_it_waits_for_a_stream_blocks_no_other() 
     let first = rig.service.next().await;
     caller.open(3, Some("cancelled")).await;
     caller.sync().await;
-    caller.send(RESET, 0, 3, &8_u32.to_be_bytes()).await;
+    caller.send(RESET, 0, 3, &CANCEL).await;
     caller.open(5, Some("last")).await;
     caller.sync().await;
     first.reply();
@@ -81,13 +81,14 @@ async fn a_caller_that_hangs_up_cancels_its_calls() {
     let mut incoming = rig.service.next().await;
     drop(caller);
     assert_eq!(reset_of(incoming.request.body_mut()).await, Some(Reason::CANCEL));
-    assert_eq!(statuses(&rig.stop().await.0), ["CANCELLED"]);
+    assert_eq!(statuses(&rig.recording().await), ["CANCELLED"]);
 }
 
 #[tokio::test]
 async fn every_reset_code_crosses_and_has_its_status() {
     let mut rig = Rig::new("").await;
-    let (client, mut expected) = (rig.client(FRONT).await, Vec::new());
+    let client = rig.client(FRONT).await;
+    let mut expected = Vec::new();
     for reason in (0..=13).chain([999]).map(Reason::from) {
         let status = match reason {
             Reason::CANCEL => "CANCELLED",
@@ -116,7 +117,7 @@ async fn every_reset_code_crosses_and_has_its_status() {
         let passed = if reason == Reason::NO_ERROR { Reason::CANCEL } else { reason };
         assert_eq!(poll_fn(|cx| incoming.respond.poll_reset(cx)).await.unwrap(), passed);
     }
-    assert_eq!(statuses(&rig.stop().await.0), expected);
+    assert_eq!(statuses(&rig.recording().await), expected);
 }
 
 #[tokio::test]
@@ -124,15 +125,16 @@ async fn an_early_reply_arrives_whole_before_its_reset() {
     let rig = Rig::new("").await;
     let client = rig.client(FRONT).await;
     // More than the caller's window, so the reset has to wait at the tap.
-    let (piece, trailers) = ([0xff; 16_000], header("grpc-status", "0"));
+    let chunk = [0xff; 16_000];
+    let status = header("grpc-status", "0");
     let long = [
         frame(HEADERS, END_HEADERS, 1, OK),
-        frame(DATA, 0, 1, &piece).repeat(20),
-        frame(HEADERS, END_HEADERS | END_STREAM, 1, &trailers),
+        frame(DATA, 0, 1, &chunk).repeat(20),
+        frame(HEADERS, END_HEADERS | END_STREAM, 1, &status),
     ];
-    let short = frame(HEADERS, END_HEADERS | END_STREAM, 3, &[OK, &trailers].concat());
+    let short = frame(HEADERS, END_HEADERS | END_STREAM, 3, &[OK, &status].concat());
     let mut service = None;
-    for (reply, size) in [(long.concat(), 20 * piece.len()), (short, 0)] {
+    for (reply, size) in [(long.concat(), 20 * chunk.len()), (short, 0)] {
         let mut call = client.open("t.S/Chat", &[]);
         call.body.send_data(vec![0xff; 2 << 20].into(), false).unwrap();
         if service.is_none() {
@@ -146,13 +148,13 @@ async fn an_early_reply_arrives_whole_before_its_reset() {
         let (head, mut body) = call.response.await.unwrap().into_parts();
         if size > 0 {
             assert_eq!(read_all(&mut body).await.len(), size);
-            assert_eq!(body.trailers().await.unwrap(), Some(status(0)));
+            assert_eq!(body.trailers().await.unwrap(), Some(trailers(Status::OK)));
         } else {
-            assert_eq!(head.headers, status(0));
+            assert_eq!(head.headers, trailers(Status::OK));
         }
         assert_eq!(poll_fn(|cx| call.body.poll_reset(cx)).await.unwrap(), Reason::NO_ERROR);
     }
-    assert_eq!(statuses(&rig.stop().await.0), ["OK", "OK"]);
+    assert_eq!(statuses(&rig.recording().await), ["OK", "OK"]);
 }
 
 #[tokio::test]
@@ -167,7 +169,7 @@ async fn an_early_trailers_only_reply_stays_one_frame() {
     service.burst(&[reply, frame(RESET, 0, 1, &[0; 4])]).await;
     assert_eq!(caller.next(HEADERS).await.flags, END_HEADERS | END_STREAM);
     assert_eq!(caller.next(RESET).await.payload, [0; 4]);
-    assert_eq!(statuses(&rig.stop().await.0), ["PERMISSION_DENIED"]);
+    assert_eq!(statuses(&rig.recording().await), ["PERMISSION_DENIED"]);
 }
 
 #[tokio::test]
@@ -176,16 +178,17 @@ async fn a_mass_of_cancellations_closes_no_connection() {
     let rig = Rig::new("").await;
     let mut caller = Peer::caller(&rig).await;
     let open = |stream| frame(HEADERS, END_HEADERS, stream, &request(None));
-    let cancel = |stream| frame(RESET, 0, stream, &8_u32.to_be_bytes());
-    let streams = |round: u32| (round * CALLS..(round + 1) * CALLS).map(|call| 2 * call + 1);
+    let cancel = |stream| frame(RESET, 0, stream, &CANCEL);
+    let streams = |phase: u32| (phase * CALLS..(phase + 1) * CALLS).map(|call| 2 * call + 1);
 
-    // Before the tap has taken them up.
+    // First, calls are cancelled before the tap has accepted them.
     caller.burst(&streams(0).flat_map(|id| [open(id), cancel(id)]).collect::<Vec<_>>()).await;
     caller.sync().await;
 
-    // After the service has, whose replies then cross the resets.
+    // Then calls are cancelled after the service has them, so that its replies cross the resets.
     caller.burst(&streams(1).map(open).collect::<Vec<_>>()).await;
-    let (mut service, mut begun) = (Peer::service(&rig).await, std::collections::BTreeSet::new());
+    let mut service = Peer::service(&rig).await;
+    let mut begun = std::collections::BTreeSet::new();
     while begun.len() < CALLS as usize {
         let frame = service.read().await.unwrap();
         match frame.kind {

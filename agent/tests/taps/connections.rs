@@ -24,8 +24,8 @@ use crate::rig::*;
 const SERVER: &str = "cert = 'shop.pem', key = 'shop.key'";
 const CLIENT: &str = "cert = 'till.pem', key = 'till.key'";
 
-/// Writes `ca.pem`, what it signs for `shop` and `till`, and some that sign for themselves:
-/// `rogue`, and as authorities `solo` and the expired `stale`.
+/// Writes `ca.pem`, what it signs for `shop` and `till`, and three self-signed certificates:
+/// `rogue` is a plain one, `solo` is an authority, and `stale` is an expired authority.
 fn issue_certificates(folder: &Path) {
     let mut authority = CertificateParams::default();
     authority.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
@@ -56,7 +56,7 @@ async fn chain(upstream_tls: &str, listen_tls: &str) -> Rig {
     issue_certificates(folder.path());
     Rig::configured(folder, Options::default(), |service| {
         format!(
-            "protos = ['t.proto']
+            "{PROTOS}
             [[tap]]\nlisten = 'localhost:0'\nupstream = 'unix:tap.sock'\ncallee = 'Front'
             upstream_tls = {{ {upstream_tls} }}\nauthority = 'shop:443'
             [[tap]]\nlisten = 'unix:tap.sock'\nupstream = '{service}'\ncallee = 'Back'
@@ -77,7 +77,7 @@ async fn calls_are_recorded_inside_tls_and_mutual_tls() {
         let incoming = rig.service.next().await;
         assert_eq!(incoming.request.uri(), "http://shop:443/t.S/Call");
         incoming.reply();
-        assert_eq!(call.outcome().await, (MESSAGE.to_vec(), 0));
+        assert_eq!(call.outcome().await, (MESSAGE.to_vec(), Status::OK));
         rig.agent.stop().await.unwrap();
         assert_eq!(statuses(&read_trace(&rig.folder)), ["OK", "OK"]);
         assert!(!rig.folder.path().join("tap.sock").exists());
@@ -93,10 +93,12 @@ async fn a_peer_without_the_right_certificate_is_refused() {
         ("ca = 'ca.pem', cert = 'rogue.pem', key = 'rogue.key'".into(), "invalid peer certificate"),
     ] {
         let mut rig = chain(&client, &format!("{SERVER}, client_ca = 'ca.pem'")).await;
-        assert_eq!(rig.client(FRONT).await.call("t.S/Call", &[]).outcome().await.1, 14);
+        assert_eq!(
+            rig.client(FRONT).await.call("t.S/Call", &[]).outcome().await.1,
+            Status::UNAVAILABLE
+        );
         assert!(!rig.service.gets_a_call().await);
-        let warnings = rig.warnings.lock().unwrap().join("\n");
-        assert!(warnings.contains(warning), "{warnings}");
+        rig.assert_warned(warning);
     }
 }
 
@@ -113,13 +115,13 @@ async fn a_service_may_present_its_own_authority_if_that_is_listed_and_valid() {
         if warning.is_empty() {
             rig.service.next().await.reply();
         }
-        assert_eq!(call.outcome().await.1, if warning.is_empty() { 0 } else { 14 });
-        let warnings = rig.warnings.lock().unwrap().join("\n");
-        assert!(warnings.contains(warning), "{warnings}");
+        let expected = if warning.is_empty() { Status::OK } else { Status::UNAVAILABLE };
+        assert_eq!(call.outcome().await.1, expected);
+        rig.assert_warned(warning);
     }
 }
 
-/// A tap with TLS on both legs, a caller that has agreed on `h2` with it, and the service's TLS.
+/// A tap with TLS on both sides, a caller that has agreed on `h2` with it, and the service's TLS.
 async fn secured(
     version: &'static SupportedProtocolVersion,
 ) -> (Rig, Peer<TlsStream<TcpStream>>, TlsAcceptor) {
@@ -141,11 +143,8 @@ async fn secured(
         ClientConfig::builder_with_provider(provider()).with_protocol_versions(&[version]).unwrap();
     let client = client.with_root_certificates(roots).with_no_client_auth();
     let rig = Rig::configured(folder, Options::default(), |service| {
-        format!(
-            "protos = ['t.proto']
-            [[tap]]\nlisten = '127.0.0.1:0'\nupstream = '{service}'\ncallee = 'Front'
-            listen_tls = {{ {SERVER} }}\nupstream_tls = {{ ca = 'ca.pem', server_name = 'shop' }}"
-        )
+        let client = "upstream_tls = { ca = 'ca.pem', server_name = 'shop' }";
+        format!("{PROTOS}\n{}\nlisten_tls = {{ {SERVER} }}\n{client}", tap(service, "Front"))
     })
     .await;
 
@@ -158,7 +157,7 @@ async fn secured(
 }
 
 #[tokio::test]
-async fn both_legs_negotiate_h2_and_the_service_is_named() {
+async fn both_sides_negotiate_h2_and_the_service_is_named() {
     for version in [&version::TLS12, &version::TLS13] {
         let (rig, mut caller, tls) = secured(version).await;
         caller.open(1, Some("shop")).await;
@@ -174,7 +173,7 @@ async fn connecting_goes_on_when_the_call_that_began_it_is_cancelled() {
     let (rig, mut caller, tls) = secured(&version::TLS13).await;
     caller.open(1, Some("impatient")).await;
     let socket = rig.service.listener.accept().await.unwrap().0;
-    caller.send(RESET, 0, 1, &8_u32.to_be_bytes()).await;
+    caller.send(RESET, 0, 1, &CANCEL).await;
     caller.sync().await;
 
     let mut service = h2::server::handshake(tls.accept(socket).await.unwrap()).await.unwrap();
@@ -186,7 +185,7 @@ async fn connecting_goes_on_when_the_call_that_began_it_is_cancelled() {
 async fn a_socket_path_may_be_the_authority() {
     let mut rig = Rig::configured(tempfile::tempdir().unwrap(), Options::default(), |service| {
         let tap = format!("listen = 'unix:tap.sock'\nupstream = '{service}'\ncallee = 'Front'");
-        format!("protos = ['t.proto']\n[[tap]]\n{tap}")
+        format!("{PROTOS}\n[[tap]]\n{tap}")
     })
     .await;
     let socket = UnixStream::connect(rig.folder.path().join("tap.sock")).await.unwrap();

@@ -5,20 +5,21 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use h2::{RecvStream, SendStream};
-use seffer_proto::{Message, Value};
 use tokio::time::timeout;
 
 use crate::frames::*;
 use crate::rig::*;
 
-/// The tap's window, and the reader's.
+/// How far a sender may be ahead of its reader: the tap's window plus the reader's.
 const MAX_LEAD: usize = (1 << 20) + (64 << 10);
 
 /// Starts a message of 1 GiB, and reads a little of it each time that the sender is stuck.
+/// Returns how many bytes of the message were sent in all.
 async fn assert_held_back(sender: &mut SendStream<Bytes>, reader: &mut RecvStream) -> usize {
     sender.send_data(Bytes::from_static(b"\0\x40\0\0\0"), false).unwrap();
-    let (mut sent, mut read) = (5, 0);
-    for _round in 0..3 {
+    let mut sent = 5;
+    let mut read = 0;
+    for _iteration in 0..3 {
         loop {
             sender.reserve_capacity(1 << 16);
             if sender.capacity() == 0 {
@@ -54,9 +55,8 @@ async fn the_sender_of_a_huge_message_gets_one_window_ahead_at_most() {
     let mut received = call.response.await.unwrap().into_body();
     let answered = assert_held_back(&mut replies, &mut received).await;
 
-    let call = rig.stop().await.0.calls.remove(0);
-    let sizes = [asked, answered].map(|size| Value::Message(Message::opaque(size as u64)));
-    assert_eq!([call.request, call.reply], sizes);
+    let call = rig.recording().await.calls.remove(0);
+    assert_eq!([call.request, call.reply], [asked, answered].map(opaque));
 }
 
 #[tokio::test]
@@ -80,13 +80,10 @@ async fn many_tiny_messages_wait_for_a_reader_that_pauses() {
     let end = frame(HEADERS, END_HEADERS | END_STREAM, 1, &header("grpc-status", "0"));
     service.burst(&[frame(HEADERS, END_HEADERS, 1, OK), tiny, end]).await;
     service.sync().await;
-    assert!(call.outcome().await == (MESSAGE.repeat(COUNT), 0));
+    assert!(call.outcome().await == (MESSAGE.repeat(COUNT), Status::OK));
 
-    let calls = rig.stop().await.0.calls;
-    for stream in [&calls[0].request, &calls[1].reply] {
-        let messages = stream.as_message().unwrap().field("messages").unwrap();
-        assert_eq!(messages.as_list().unwrap().len(), COUNT as u64);
-    }
+    let calls = rig.recording().await.calls;
+    assert_eq!([&calls[0].request, &calls[1].reply].map(message_count), [COUNT as u64; 2]);
 }
 
 #[tokio::test]
@@ -100,7 +97,7 @@ async fn the_tap_has_no_limit_of_its_own_on_open_calls() {
     }
     open.into_iter().for_each(Incoming::reply);
     for call in calls {
-        assert_eq!(call.outcome().await.1, 0);
+        call.succeeds().await;
     }
 }
 
@@ -108,15 +105,18 @@ async fn the_tap_has_no_limit_of_its_own_on_open_calls() {
 async fn calls_that_wait_for_a_stream_leave_the_window_to_those_that_have_one() {
     let mut rig = Rig::new("").await;
     rig.service.max_streams = 2;
-    let (client, large) = (rig.client(FRONT).await, Bytes::from(vec![0xff; 200_000]));
+    let client = rig.client(FRONT).await;
+    let large = Bytes::from(vec![0xff; 200_000]);
     let mut calls: Vec<_> = (0..30).map(|_| client.open("t.S/Call", &[])).collect();
-    calls.iter_mut().for_each(|call| call.body.send_data(large.clone(), true).unwrap());
+    for call in &mut calls {
+        call.body.send_data(large.clone(), true).unwrap();
+    }
     for _call in &calls {
         let mut incoming = rig.service.next().await;
         assert!(read_all(incoming.request.body_mut()).await == large);
         incoming.reply();
     }
     for call in calls {
-        assert_eq!(call.outcome().await.1, 0);
+        call.succeeds().await;
     }
 }

@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use h2::Reason;
-use http::{Request, Response};
+use http::Request;
 use seffer_agent::Options;
-use seffer_proto::{Message, Value};
+use seffer_proto::Value;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::time::timeout;
@@ -20,24 +20,17 @@ async fn a_call_passes_unchanged_and_its_text_is_not_stored() {
     let headers = [("te", "trailers"), ("x-a", "private"), ("x-a", "again")];
     let call = rig.client(FRONT).await.call("t.S/Call", &headers);
     let mut incoming = rig.service.next().await;
-    let seen = incoming
-        .request
-        .headers()
-        .iter()
-        .map(|(name, value)| (name.as_str(), value.to_str().unwrap()));
-    assert_eq!(
-        seen.collect::<Vec<_>>(),
-        [&headers[..], &[("content-type", "application/grpc")]].concat()
-    );
+    let seen = incoming.request.headers().iter();
+    let seen = seen.map(|(name, value)| (name.as_str(), value.to_str().unwrap()));
+    assert_eq!(seen.collect::<Vec<_>>(), [&headers[..], &[CONTENT_TYPE]].concat());
     assert_eq!(incoming.request.uri(), "http://shop.test/t.S/Call");
     assert_eq!(read_all(incoming.request.body_mut()).await, MESSAGE);
     incoming.reply();
-    assert_eq!(call.outcome().await, (MESSAGE.to_vec(), 0));
+    assert_eq!(call.outcome().await, (MESSAGE.to_vec(), Status::OK));
 
     rig.agent.stop().await.unwrap();
     let call = read_trace(&rig.folder).calls.remove(0);
-    let expected = Value::Message(Message::new(5, vec![("text".into(), Value::Length(3))]));
-    assert_eq!((&call.request, &call.reply), (&expected, &expected));
+    assert_eq!([call.request, call.reply], [decoded(5, 3), decoded(5, 3)]);
     let trace = std::fs::read(rig.folder.path().join("calls.trace")).unwrap();
     assert!(!String::from_utf8_lossy(&trace).contains("private"));
 }
@@ -46,17 +39,13 @@ async fn a_call_passes_unchanged_and_its_text_is_not_stored() {
 async fn a_trailers_only_reply_stays_one_frame() {
     let mut rig = Rig::new("").await;
     let call = rig.client(FRONT).await.call("t.S/Call", &[]);
-    let mut head = Response::new(());
-    *head.headers_mut() = status(5);
-    rig.service.next().await.respond.send_response(head, true).unwrap();
+    rig.service.next().await.fail(Status::NOT_FOUND);
     let response = call.response.await.unwrap();
     assert!(response.body().is_end_stream());
-    assert_eq!(*response.headers(), status(5));
+    assert_eq!(*response.headers(), trailers(Status::NOT_FOUND));
     let (recording, summary) = rig.stop().await;
-    assert_eq!(
-        (statuses(&recording), summary.taps[FRONT].counts.errors),
-        (vec!["NOT_FOUND".into()], 1)
-    );
+    assert_eq!(statuses(&recording), ["NOT_FOUND"]);
+    assert_eq!(summary.taps[FRONT].counts.errors, 1);
     assert_eq!(recording.calls[0].reply, Value::Unset);
 }
 
@@ -67,25 +56,19 @@ async fn both_directions_of_a_stream_flow_at_once() {
     let mut incoming = rig.service.next().await;
     let mut replies = incoming.begin_reply();
     let mut received = call.response.await.unwrap().into_body();
-    for _round in 0..3 {
+    for _iteration in 0..3 {
         call.body.send_data(MESSAGE, false).unwrap();
-        replies
-            .send_data(incoming.request.body_mut().data().await.unwrap().unwrap(), false)
-            .unwrap();
+        let message = incoming.request.body_mut().data().await.unwrap().unwrap();
+        replies.send_data(message, false).unwrap();
         assert_eq!(received.data().await.unwrap().unwrap(), MESSAGE);
     }
     // The service answers while the caller could still send.
-    replies.send_trailers(status(0)).unwrap();
-    assert_eq!(received.trailers().await.unwrap(), Some(status(0)));
+    replies.send_trailers(trailers(Status::OK)).unwrap();
+    assert_eq!(received.trailers().await.unwrap(), Some(trailers(Status::OK)));
     assert_eq!(poll_fn(|cx| call.body.poll_reset(cx)).await.unwrap(), Reason::NO_ERROR);
 
-    let call = rig.stop().await.0.calls.remove(0);
-    for stream in [call.request, call.reply] {
-        assert_eq!(
-            stream.as_message().unwrap().field("messages").unwrap().as_list().unwrap().len(),
-            3
-        );
-    }
+    let call = rig.recording().await.calls.remove(0);
+    assert_eq!([&call.request, &call.reply].map(message_count), [3, 3]);
 }
 
 #[tokio::test]
@@ -102,7 +85,7 @@ async fn resets_cross_in_both_directions_with_their_codes() {
     rig.service.next().await.respond.send_reset(Reason::ENHANCE_YOUR_CALM);
     assert_eq!(call.response.await.unwrap_err().reason(), Some(Reason::ENHANCE_YOUR_CALM));
     assert_eq!(
-        statuses(&rig.stop().await.0),
+        statuses(&rig.recording().await),
         ["CANCELLED", "DEADLINE_EXCEEDED", "RESOURCE_EXHAUSTED"]
     );
 }
@@ -113,9 +96,9 @@ async fn a_service_may_start_late_and_crash() {
     let mut rig = Rig::with("", Options::default(), port.local_addr().ok()).await;
     let client = rig.client(FRONT).await;
     for _attempt in 0..2 {
-        assert_eq!(client.call("t.S/Call", &[]).outcome().await.1, 14);
+        assert_eq!(client.call("t.S/Call", &[]).outcome().await.1, Status::UNAVAILABLE);
     }
-    assert_eq!(rig.warnings.lock().unwrap().len(), 1);
+    assert_eq!(rig.warnings().len(), 1);
 
     rig.service = Service::new(port.listen(16).unwrap());
     let call = client.call("t.S/Call", &[]);
@@ -125,10 +108,11 @@ async fn a_service_may_start_late_and_crash() {
     rig.service.crash().await;
     assert_eq!(received.trailers().await.unwrap().unwrap()["grpc-status"], "14");
 
-    let call = client.call("t.S/Call", &[]);
-    rig.service.next().await.reply();
-    assert_eq!(call.outcome().await.1, 0);
-    assert_eq!(statuses(&rig.stop().await.0), ["UNAVAILABLE", "UNAVAILABLE", "UNAVAILABLE", "OK"]);
+    rig.service.complete(client.call("t.S/Call", &[])).await;
+    assert_eq!(
+        statuses(&rig.recording().await),
+        ["UNAVAILABLE", "UNAVAILABLE", "UNAVAILABLE", "OK"]
+    );
 }
 
 #[tokio::test]
@@ -147,12 +131,10 @@ async fn a_reader_that_stalls_holds_back_its_sender_and_no_other_call() {
         sent += room;
         assert!(sent < 2 << 20, "the tap holds about one window");
     }
-    let other = client.call("t.S/Call", &[]);
-    rig.service.next().await.reply();
-    assert_eq!(other.outcome().await.1, 0);
+    rig.service.complete(client.call("t.S/Call", &[])).await;
 
     replies.send_data(vec![0xff; 8 << 20].into(), false).unwrap();
-    replies.send_trailers(status(0)).unwrap();
+    replies.send_trailers(trailers(Status::OK)).unwrap();
     assert_eq!(stalled.outcome().await.0.len(), sent + (8 << 20));
 }
 
@@ -166,7 +148,7 @@ async fn more_calls_than_the_service_takes_at_once_all_succeed() {
         rig.service.next().await.reply();
     }
     for call in calls {
-        assert_eq!(call.outcome().await.1, 0);
+        call.succeeds().await;
     }
 }
 
@@ -175,13 +157,12 @@ async fn a_method_without_a_schema_is_measured_with_one_warning() {
     let mut rig = Rig::new("").await;
     let client = rig.client(FRONT).await;
     for _call in 0..2 {
-        let call = client.call("t.Unknown/Call", &[]);
-        rig.service.next().await.reply();
-        call.outcome().await;
+        rig.service.complete(client.call("t.Unknown/Call", &[])).await;
     }
-    let warnings = rig.warnings.lock().unwrap().clone();
-    assert!(matches!(&warnings[..], [only] if only.starts_with("no schema for t.Unknown/Call")));
-    assert_eq!(rig.stop().await.0.calls[1].request, Value::Message(Message::opaque(5)));
+    assert!(
+        matches!(&rig.warnings()[..], [only] if only.starts_with("no schema for t.Unknown/Call"))
+    );
+    assert_eq!(rig.recording().await.calls[1].request, opaque(5));
 }
 
 #[tokio::test]
@@ -190,7 +171,8 @@ async fn what_is_not_grpc_passes_unrecorded() {
     let mut caller = TcpStream::connect(rig.agent.addresses()[FRONT]).await.unwrap();
     // Shorter than HTTP/2's preface, which must not be waited for.
     caller.write_all(b"GET / HTTP/1.0\r\n\r\n").await.unwrap();
-    let (mut service, mut request) = (rig.service.listener.accept().await.unwrap().0, [0; 18]);
+    let mut service = rig.service.listener.accept().await.unwrap().0;
+    let mut request = [0; 18];
     service.read_exact(&mut request).await.unwrap();
     service.write_all(&request).await.unwrap();
     drop(service);

@@ -19,6 +19,8 @@ pub(crate) const ACK: u8 = 1;
 pub(crate) const END_HEADERS: u8 = 4;
 /// `:status: 200`.
 pub(crate) const OK: &[u8] = b"\x88";
+/// The payload of a reset with the code CANCEL.
+pub(crate) const CANCEL: [u8; 4] = 8_u32.to_be_bytes();
 
 const PREFACE: &[u8; 24] = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n";
 
@@ -45,9 +47,8 @@ pub(crate) fn header(name: &str, value: &str) -> Vec<u8> {
 /// The headers of a call to `t.S/Chat`.
 pub(crate) fn request(authority: Option<&str>) -> Vec<u8> {
     let authority = authority.map(|value| header(":authority", value)).unwrap_or_default();
-    let (path, content) =
-        (header(":path", "/t.S/Chat"), header("content-type", "application/grpc"));
-    [authority, b"\x83\x86".into(), path, content].concat()
+    let content_type = header("content-type", "application/grpc");
+    [authority, b"\x83\x86".into(), header(":path", "/t.S/Chat"), content_type].concat()
 }
 
 impl Peer {
@@ -121,7 +122,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Peer<S> {
         }
     }
 
-    /// Skips frames of other kinds.
+    /// Waits for a frame of this kind, and skips all others.
     pub(crate) async fn next(&mut self, kind: u8) -> Frame {
         loop {
             let frame = self.read().await.expect("the connection stays open");
@@ -131,7 +132,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Peer<S> {
         }
     }
 
-    /// None once the connection has closed.
+    /// The next frame, or none once the connection has closed.
     pub(crate) async fn read(&mut self) -> Option<Frame> {
         let mut head = [0; 9];
         let read = tokio::time::timeout(Duration::from_secs(60), self.0.read_exact(&mut head));

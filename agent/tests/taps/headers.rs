@@ -1,34 +1,22 @@
 //! Metadata and statuses arrive as they were sent.
 
 use bytes::Bytes;
-use http::{HeaderMap, HeaderName, Response};
 
 use crate::frames::*;
 use crate::rig::*;
-
-fn map(headers: &[(&str, &str)]) -> HeaderMap {
-    let parsed = headers.iter().map(|(name, value)| (name.parse(), value.parse()));
-    parsed.map(|(name, value)| -> (HeaderName, _) { (name.unwrap(), value.unwrap()) }).collect()
-}
-
-fn head(http_status: u16, headers: HeaderMap) -> Response<()> {
-    let mut head = Response::builder().status(http_status).body(()).unwrap();
-    *head.headers_mut() = headers;
-    head
-}
 
 /// Sends `metadata` in a request's headers, the reply's and its trailers, and expects no change.
 async fn assert_kept(metadata: &[(&str, &str)]) {
     let mut rig = Rig::new("baggage = false").await;
     let call = rig.client(FRONT).await.call("t.S/Call", metadata);
     let mut incoming = rig.service.next().await;
-    let all = map(&[metadata, &[("content-type", "application/grpc")]].concat());
-    assert!(*incoming.request.headers() == all);
-    let mut replies = incoming.respond.send_response(head(200, all.clone()), false).unwrap();
-    replies.send_trailers(map(metadata)).unwrap();
+    let all = [metadata, &[CONTENT_TYPE]].concat();
+    assert!(*incoming.request.headers() == header_map(&all));
+    let mut replies = incoming.respond.send_response(head(200, &all), false).unwrap();
+    replies.send_trailers(header_map(metadata)).unwrap();
     let (head, mut body) = call.response.await.unwrap().into_parts();
-    assert!(head.headers == all);
-    assert!(body.trailers().await.unwrap() == Some(map(metadata)));
+    assert!(head.headers == header_map(&all));
+    assert!(body.trailers().await.unwrap() == Some(header_map(metadata)));
 }
 
 #[tokio::test]
@@ -46,8 +34,8 @@ async fn binary_metadata_keeps_its_spelling_and_order() {
 
 #[tokio::test]
 async fn long_values_and_long_lists_pass() {
-    let (long, names) = ("v".repeat(1 << 20), (0..2000).map(|number| format!("x-{number}")));
-    let names: Vec<_> = names.collect();
+    let long = "v".repeat(1 << 20);
+    let names: Vec<_> = (0..2000).map(|number| format!("x-{number}")).collect();
     let many = names.iter().map(|name| (&**name, "value"));
     assert_kept(&many.chain([("x-long", &*long)]).collect::<Vec<_>>()).await;
 }
@@ -58,7 +46,7 @@ async fn only_baggage_is_added() {
     let _call = rig.client(FRONT).await.call("t.S/Call", &[("te", "trailers")]);
     let mut headers = rig.service.next().await.request.headers().clone();
     assert!(headers.remove("baggage").unwrap().as_bytes().starts_with(b"seffer="));
-    assert_eq!(headers, map(&[("te", "trailers"), ("content-type", "application/grpc")]));
+    assert_eq!(headers, header_map(&[("te", "trailers"), CONTENT_TYPE]));
 }
 
 #[tokio::test]
@@ -76,13 +64,16 @@ async fn odd_statuses_pass_and_are_recorded_as_the_caller_reads_them() {
     let client = rig.client(FRONT).await;
     for (http_status, headers, _) in cases {
         let call = client.call("t.S/Watch", &[]);
-        let sent = head(http_status, map(headers));
+        let sent = head(http_status, headers);
         rig.service.next().await.respond.send_response(sent, true).unwrap();
         let response = call.response.await.unwrap();
         assert!(response.body().is_end_stream());
-        assert_eq!((response.status().as_u16(), response.headers()), (http_status, &map(headers)));
+        assert_eq!(
+            (response.status().as_u16(), response.headers()),
+            (http_status, &header_map(headers))
+        );
     }
-    let calls = rig.stop().await.0.calls;
+    let calls = rig.recording().await.calls;
     let recorded: Vec<_> = calls.iter().map(|call| call.status.unwrap().0).collect();
     assert_eq!(recorded, cases.map(|case| case.2));
 }
@@ -94,13 +85,13 @@ async fn a_reply_without_trailers_gets_none_and_is_a_failure() {
     for (http_status, content) in [(200, MESSAGE), (502, Bytes::from("<h1>Bad gateway</h1>"))] {
         let call = client.call("t.S/Call", &[]);
         let mut incoming = rig.service.next().await;
-        let body = incoming.respond.send_response(head(http_status, map(&[])), false);
+        let body = incoming.respond.send_response(head(http_status, &[]), false);
         body.unwrap().send_data(content.clone(), true).unwrap();
         let mut body = call.response.await.unwrap().into_body();
         assert_eq!(read_all(&mut body).await, content);
         assert_eq!(body.trailers().await.unwrap(), None);
     }
-    assert_eq!(statuses(&rig.stop().await.0), ["UNKNOWN", "UNAVAILABLE"]);
+    assert_eq!(statuses(&rig.recording().await), ["UNKNOWN", "UNAVAILABLE"]);
 }
 
 #[tokio::test]
@@ -122,9 +113,9 @@ async fn a_timeout_is_passed_on_and_recorded_but_not_enforced() {
         let incoming = rig.service.next().await;
         assert_eq!(incoming.header("grpc-timeout").unwrap(), timeout);
         incoming.reply();
-        assert_eq!(call.outcome().await.1, 0);
+        call.succeeds().await;
     }
-    let calls = rig.stop().await.0.calls;
+    let calls = rig.recording().await.calls;
     let left: Vec<_> = calls.iter().map(|call| Some(call.deadline? - call.start)).collect();
     assert_eq!(left, cases.map(|case| case.1));
 }

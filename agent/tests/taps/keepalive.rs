@@ -14,11 +14,15 @@ async fn open_call(rig: &Rig) -> [Peer; 2] {
     [caller, service]
 }
 
+async fn advance_clock(seconds: u64) {
+    tokio::time::pause();
+    tokio::time::advance(Duration::from_secs(seconds)).await;
+    tokio::time::resume();
+}
+
 /// Lets a minute pass, and returns what each peer gets. The peers answer pings.
 async fn a_minute<const N: usize>(peers: [&mut Peer; N]) -> Vec<Vec<Frame>> {
-    tokio::time::pause();
-    tokio::time::advance(Duration::from_secs(60)).await;
-    tokio::time::resume();
+    advance_clock(60).await;
     let mut all = Vec::new();
     for peer in peers {
         let mut frames = peer.sync().await;
@@ -52,7 +56,7 @@ async fn a_quiet_call_stays_open_and_its_service_gets_only_pings_that_grpc_allow
     for _minute in 0..30 {
         assert!(!has(&a_minute([&mut caller, &mut service]).await[1], PING));
     }
-    assert_eq!(statuses(&rig.stop().await.0), ["OK"]);
+    assert_eq!(statuses(&rig.recording().await), ["OK"]);
 }
 
 /// The minutes until `peer` gets a frame of this kind, while the other end does nothing.
@@ -73,7 +77,7 @@ async fn the_calls_of_a_frozen_service_fail_and_the_next_one_reconnects() {
     caller.open(3, None).await;
     rig.service.next().await.reply();
     caller.next(DATA).await;
-    assert_eq!(statuses(&rig.stop().await.0), ["UNAVAILABLE", "OK"]);
+    assert_eq!(statuses(&rig.recording().await), ["UNAVAILABLE", "OK"]);
 }
 
 #[tokio::test]
@@ -83,9 +87,7 @@ async fn the_calls_of_a_frozen_caller_are_cancelled() {
     for _minute in 0..9 {
         assert!(!has(&a_minute([&mut service]).await[0], RESET));
     }
-    tokio::time::pause();
-    tokio::time::advance(Duration::from_secs(120)).await;
-    tokio::time::resume();
-    assert_eq!(service.next(RESET).await.payload, 8_u32.to_be_bytes());
-    assert_eq!(statuses(&rig.stop().await.0), ["CANCELLED"]);
+    advance_clock(120).await;
+    assert_eq!(service.next(RESET).await.payload, CANCEL);
+    assert_eq!(statuses(&rig.recording().await), ["CANCELLED"]);
 }

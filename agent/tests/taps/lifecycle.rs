@@ -24,7 +24,7 @@ async fn a_reply_goes_on_after_a_half_close_on_an_empty_frame() {
         replies.send_data(MESSAGE, false).unwrap();
         assert_eq!(caller.next(DATA).await.payload, MESSAGE);
     }
-    replies.send_trailers(status(0)).unwrap();
+    replies.send_trailers(trailers(Status::OK)).unwrap();
     assert_eq!(caller.next(HEADERS).await.flags, END_HEADERS | END_STREAM);
     assert!(caller.sync().await.iter().all(|frame| frame.kind != RESET));
 }
@@ -43,14 +43,14 @@ async fn after_a_services_goaway_begun_calls_finish_and_others_may_be_retried() 
     let incoming = rig.service.next().await;
     assert_eq!(incoming.request.uri().path(), "/t.S/Poll");
     incoming.reply();
-    assert_eq!(later.outcome().await.1, 0);
+    later.succeeds().await;
 
     old.succeed(1).await;
-    assert_eq!(finished.outcome().await.1, 0);
+    finished.succeeds().await;
     // The service may have run this one, so it must not look safe to retry.
     old.sync().await;
     drop(old);
-    assert_eq!(broken.outcome().await.1, 14);
+    assert_eq!(broken.outcome().await.1, Status::UNAVAILABLE);
     assert!(!rig.service.gets_a_call().await, "no call is replayed");
 }
 
@@ -104,7 +104,7 @@ async fn a_reply_outlives_a_service_that_exits_right_after_it() {
         let end = frame(HEADERS, END_HEADERS | END_STREAM, 1, &header("grpc-status", "0"));
         service.burst(&[frame(HEADERS, END_HEADERS, 1, OK), data, end]).await;
         service.hang_up().await;
-        assert!(call.outcome().await == (MESSAGE.repeat(10_000), 0));
+        assert!(call.outcome().await == (MESSAGE.repeat(10_000), Status::OK));
     }
 }
 
@@ -115,7 +115,7 @@ async fn a_call_is_not_replayed_when_its_service_crashes() {
     let call = client.call("t.S/Call", &[]);
     let _running = rig.service.next().await;
     rig.service.crash().await;
-    assert_eq!(call.outcome().await, (Vec::new(), 14));
+    assert_eq!(call.outcome().await, (Vec::new(), Status::UNAVAILABLE));
     let _next = client.call("t.S/Poll", &[]);
     assert_eq!(rig.service.next().await.request.uri().path(), "/t.S/Poll");
 }
@@ -136,7 +136,7 @@ async fn after_a_callers_goaway_its_calls_finish_and_the_services_connection_clo
     while let Some(frame) = service.read().await {
         assert_ne!(frame.kind, RESET);
     }
-    assert_eq!(statuses(&rig.stop().await.0), ["OK"]);
+    assert_eq!(statuses(&rig.recording().await), ["OK"]);
 }
 
 #[tokio::test]
@@ -156,9 +156,9 @@ async fn stopping_takes_two_goaways_and_serves_a_call_between_them() {
     rig.service.next().await.reply();
     let mut ended = Vec::new();
     while let Some(frame) = caller.read().await {
-        ended.extend(
-            (frame.kind == HEADERS && frame.flags & END_STREAM != 0).then_some(frame.stream),
-        );
+        if frame.kind == HEADERS && frame.flags & END_STREAM != 0 {
+            ended.push(frame.stream);
+        }
     }
     ended.sort_unstable();
     assert_eq!(ended, [1, 3]);

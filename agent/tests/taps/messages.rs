@@ -5,18 +5,13 @@ use std::io::Write;
 use bytes::Bytes;
 use flate2::Compression;
 use flate2::write::{GzEncoder, ZlibEncoder};
-use http::{Request, Response};
 use ruzstd::encoding::{CompressionLevel, compress_to_vec};
-use seffer_proto::{Message, Value};
+use seffer_proto::Value;
 
 use crate::rig::*;
 
 /// The content of [`MESSAGE`].
 const PLAIN: &[u8] = b"\x0a\x03abc";
-
-fn framed(flag: u8, content: &[u8]) -> Vec<u8> {
-    [&[flag][..], &(content.len() as u32).to_be_bytes(), content].concat()
-}
 
 fn gzip(plain: &[u8]) -> Vec<u8> {
     let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
@@ -24,35 +19,26 @@ fn gzip(plain: &[u8]) -> Vec<u8> {
     encoder.finish().unwrap()
 }
 
-fn decoded(size: u64, text: u64) -> Value {
-    Value::Message(Message::new(size, vec![("text".into(), Value::Length(text))]))
-}
-
-fn opaque(size: usize) -> Value {
-    Value::Message(Message::opaque(size as u64))
-}
-
-/// Sends `body` each way in frames of `piece` bytes, and returns the messages recorded of it.
-async fn pass(headers: &[(&str, &str)], body: &[u8], piece: usize) -> Vec<Value> {
+/// Sends `body` each way in frames of `chunk` bytes, and returns the recorded messages.
+async fn pass(headers: &[(&str, &str)], body: &[u8], chunk: usize) -> Vec<Value> {
     let mut rig = Rig::new("").await;
-    let (mut request, mut response) = (Request::post("http://shop/t.S/Chat"), Response::builder());
-    for (name, value) in headers.iter().chain(&[("content-type", "application/grpc")]) {
-        (request, response) = (request.header(*name, *value), response.header(*name, *value));
-    }
-    let mut client = rig.client(FRONT).await.0;
-    let (reply, mut requests) = client.send_request(request.body(()).unwrap(), false).unwrap();
-    let pieces = || body.chunks(piece).map(Bytes::copy_from_slice);
-    pieces().for_each(|piece| requests.send_data(piece, false).unwrap());
-    requests.send_data(Bytes::new(), true).unwrap();
+    let send = |stream: &mut h2::SendStream<Bytes>| {
+        for chunk in body.chunks(chunk) {
+            stream.send_data(Bytes::copy_from_slice(chunk), false).unwrap();
+        }
+    };
+    let mut call = rig.client(FRONT).await.open("t.S/Chat", headers);
+    send(&mut call.body);
+    call.body.send_data(Bytes::new(), true).unwrap();
 
     let mut incoming = rig.service.next().await;
     assert!(read_all(incoming.request.body_mut()).await == body);
-    let mut replies = incoming.respond.send_response(response.body(()).unwrap(), false).unwrap();
-    pieces().for_each(|piece| replies.send_data(piece, false).unwrap());
-    replies.send_trailers(status(0)).unwrap();
-    assert!(Outgoing { response: reply, body: requests }.outcome().await == (body.to_vec(), 0));
+    let mut replies = incoming.respond.send_response(head(200, headers), false).unwrap();
+    send(&mut replies);
+    replies.send_trailers(trailers(Status::OK)).unwrap();
+    assert!(call.outcome().await == (body.to_vec(), Status::OK));
 
-    let call = rig.stop().await.0.calls.remove(0);
+    let call = rig.recording().await.calls.remove(0);
     assert_eq!(call.request, call.reply);
     call.request.as_message().unwrap().field("messages").unwrap().as_list().unwrap().items.clone()
 }
@@ -61,8 +47,8 @@ async fn pass(headers: &[(&str, &str)], body: &[u8], piece: usize) -> Vec<Value>
 async fn messages_are_found_wherever_frames_end() {
     let body = [&MESSAGE[..], &framed(0, b""), &framed(0, b"\x0a\x7f"), &MESSAGE, &MESSAGE[..8]];
     let expected = [decoded(5, 3), decoded(0, 0), opaque(2), decoded(5, 3), opaque(3)];
-    for piece in [1, 3, 11, 100] {
-        assert_eq!(pass(&[], &body.concat(), piece).await, expected, "in pieces of {piece}");
+    for chunk in [1, 3, 11, 100] {
+        assert_eq!(pass(&[], &body.concat(), chunk).await, expected, "in chunks of {chunk}");
     }
 }
 
@@ -86,12 +72,12 @@ async fn each_compressed_message_is_inflated_on_its_own() {
 async fn each_direction_names_its_own_codec() {
     let mut rig = Rig::new("").await;
     let call = rig.client(FRONT).await.call("t.S/Call", &[("grpc-encoding", "zstd")]);
-    let head = Response::builder().header("grpc-encoding", "gzip").body(()).unwrap();
+    let head = head(200, &[("grpc-encoding", "gzip")]);
     let mut replies = rig.service.next().await.respond.send_response(head, false).unwrap();
     replies.send_data(framed(1, &gzip(PLAIN)).into(), false).unwrap();
-    replies.send_trailers(status(0)).unwrap();
+    replies.send_trailers(trailers(Status::OK)).unwrap();
     call.outcome().await;
-    assert_eq!(rig.stop().await.0.calls[0].reply, decoded(5, 3));
+    assert_eq!(rig.recording().await.calls[0].reply, decoded(5, 3));
 }
 
 #[tokio::test]

@@ -10,6 +10,8 @@ use h2::server::SendResponse;
 use h2::{RecvStream, SendStream};
 use http::{HeaderMap, Request, Response};
 use seffer_agent::{Agent, Config, Options, Summary};
+pub(crate) use seffer_proto::Status;
+use seffer_proto::{Message, Value};
 use seffer_trace::Recording;
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::sync::mpsc;
@@ -18,6 +20,8 @@ use tokio::task::JoinSet;
 const PROTO: &str = "syntax = 'proto3'; package t; message M { string text = 1; }
     service S { rpc Call(M) returns (M); rpc Poll(M) returns (M);
                 rpc Watch(M) returns (stream M); rpc Chat(stream M) returns (stream M); }";
+pub(crate) const PROTOS: &str = "protos = ['t.proto']";
+pub(crate) const CONTENT_TYPE: (&str, &str) = ("content-type", "application/grpc");
 /// A message with three bytes of text.
 pub(crate) const MESSAGE: Bytes = Bytes::from_static(b"\0\0\0\0\x05\x0a\x03abc");
 /// The tap in front of the component `Front`, and the one from there to `Back`.
@@ -27,7 +31,7 @@ pub(crate) const BACK: usize = 1;
 pub(crate) struct Rig {
     pub(crate) agent: Agent,
     pub(crate) service: Service,
-    pub(crate) warnings: Arc<Mutex<Vec<String>>>,
+    warnings: Arc<Mutex<Vec<String>>>,
     pub(crate) folder: tempfile::TempDir,
 }
 
@@ -53,7 +57,7 @@ pub(crate) struct Outgoing {
 }
 
 impl Rig {
-    /// `front` has further keys for the first tap.
+    /// An agent with the taps [`FRONT`] and [`BACK`]. `front` holds further keys for the first.
     pub(crate) async fn new(front: &str) -> Self {
         Self::with(front, Options::default(), None).await
     }
@@ -61,8 +65,8 @@ impl Rig {
     pub(crate) async fn with(front: &str, options: Options, upstream: Option<SocketAddr>) -> Self {
         Self::configured(tempfile::tempdir().unwrap(), options, |service| {
             let upstream = upstream.unwrap_or(service);
-            let tap = format!("[[tap]]\nlisten = '127.0.0.1:0'\nupstream = '{upstream}'");
-            format!("protos = ['t.proto']\n{tap}\ncallee = 'Front'\n{front}\n{tap}\ncaller = 'Front'\ncallee = 'Back'")
+            let [first, second] = ["Front", "Back"].map(|callee| tap(upstream, callee));
+            format!("{PROTOS}\n{first}\n{front}\n{second}\ncaller = 'Front'")
         })
         .await
     }
@@ -97,10 +101,30 @@ impl Rig {
         Client(sender)
     }
 
+    pub(crate) fn warnings(&self) -> Vec<String> {
+        self.warnings.lock().unwrap().clone()
+    }
+
+    #[track_caller]
+    pub(crate) fn assert_warned(&self, text: &str) {
+        let warnings = self.warnings().join("\n");
+        assert!(warnings.contains(text), "{warnings}");
+    }
+
+    /// Stops the agent, and reads its trace.
+    pub(crate) async fn recording(self) -> Recording {
+        self.stop().await.0
+    }
+
     pub(crate) async fn stop(self) -> (Recording, Summary) {
         let summary = self.agent.stop().await.unwrap();
         (read_trace(&self.folder), summary)
     }
+}
+
+/// The table of a tap on a free port.
+pub(crate) fn tap(upstream: SocketAddr, callee: &str) -> String {
+    format!("[[tap]]\nlisten = '127.0.0.1:0'\nupstream = '{upstream}'\ncallee = '{callee}'")
 }
 
 pub(crate) fn read_trace(folder: &tempfile::TempDir) -> Recording {
@@ -130,7 +154,13 @@ impl Service {
         self.within(Duration::from_secs(60)).await.expect("a call arrives")
     }
 
-    /// Whether a call arrives soon. On a slow machine this errs towards no.
+    /// Replies to the next call, and expects `call` to succeed through that.
+    pub(crate) async fn complete(&mut self, call: Outgoing) {
+        self.next().await.reply();
+        call.succeeds().await;
+    }
+
+    /// Whether a call arrives soon. On a slow machine the answer may wrongly be no.
     pub(crate) async fn gets_a_call(&mut self) -> bool {
         self.within(Duration::from_millis(100)).await.is_some()
     }
@@ -139,12 +169,12 @@ impl Service {
         self.connections.shutdown().await;
     }
 
-    async fn within(&mut self, patience: Duration) -> Option<Incoming> {
+    async fn within(&mut self, limit: Duration) -> Option<Incoming> {
         loop {
             tokio::select! {
                 incoming = self.arrivals.1.recv() => return incoming,
                 accepted = self.listener.accept() => self.serve(accepted.unwrap().0),
-                () = tokio::time::sleep(patience) => return None,
+                () = tokio::time::sleep(limit) => return None,
             }
         }
     }
@@ -173,26 +203,58 @@ impl Incoming {
         self.respond.send_response(Response::new(()), false).unwrap()
     }
 
+    /// Ends the call with a trailers-only reply.
+    pub(crate) fn fail(mut self, status: Status) {
+        let head = head(200, &[("grpc-status", &status.0.to_string())]);
+        self.respond.send_response(head, true).unwrap();
+    }
+
     pub(crate) fn reply(mut self) {
         let mut body = self.begin_reply();
         body.send_data(MESSAGE, false).unwrap();
-        body.send_trailers(status(0)).unwrap();
+        body.send_trailers(trailers(Status::OK)).unwrap();
     }
 }
 
-pub(crate) fn status(code: u32) -> HeaderMap {
-    [("grpc-status".parse().unwrap(), code.into())].into_iter().collect()
+pub(crate) fn header_map(headers: &[(&str, &str)]) -> HeaderMap {
+    headers.iter().map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap())).collect()
+}
+
+pub(crate) fn head(http_status: u16, headers: &[(&str, &str)]) -> Response<()> {
+    let mut head = Response::builder().status(http_status).body(()).unwrap();
+    *head.headers_mut() = header_map(headers);
+    head
+}
+
+pub(crate) fn trailers(status: Status) -> HeaderMap {
+    header_map(&[("grpc-status", &status.0.to_string())])
+}
+
+/// A gRPC message with this compression flag.
+pub(crate) fn framed(flag: u8, content: &[u8]) -> Vec<u8> {
+    [&[flag][..], &(content.len() as u32).to_be_bytes(), content].concat()
+}
+
+/// What is recorded of a message `t.M` of `size` bytes, whose text has the length `text`.
+pub(crate) fn decoded(size: u64, text: u64) -> Value {
+    Value::Message(Message::new(size, vec![("text".into(), Value::Length(text))]))
+}
+
+pub(crate) fn opaque(size: usize) -> Value {
+    Value::Message(Message::opaque(size as u64))
+}
+
+/// How many messages a recorded stream has.
+pub(crate) fn message_count(stream: &Value) -> u64 {
+    stream.as_message().unwrap().field("messages").unwrap().as_list().unwrap().len()
 }
 
 impl Client {
     /// Sends only the headers.
     pub(crate) fn open(&self, method: &str, headers: &[(&str, &str)]) -> Outgoing {
-        let mut request = Request::post(format!("http://shop.test/{method}"));
-        for (name, value) in headers.iter().chain(&[("content-type", "application/grpc")]) {
-            request = request.header(*name, *value);
-        }
-        let (response, body) =
-            self.0.clone().send_request(request.body(()).unwrap(), false).unwrap();
+        let mut request = Request::post(format!("http://shop.test/{method}")).body(()).unwrap();
+        *request.headers_mut() = header_map(&[headers, &[CONTENT_TYPE]].concat());
+        let (response, body) = self.0.clone().send_request(request, false).unwrap();
         Outgoing { response, body }
     }
 
@@ -205,11 +267,15 @@ impl Client {
 
 impl Outgoing {
     /// The reply's bytes and its `grpc-status`.
-    pub(crate) async fn outcome(self) -> (Vec<u8>, u32) {
+    pub(crate) async fn outcome(self) -> (Vec<u8>, Status) {
         let (head, mut body) = self.response.await.unwrap().into_parts();
         let bytes = read_all(&mut body).await;
         let trailers = body.trailers().await.unwrap().unwrap_or(head.headers);
-        (bytes, trailers["grpc-status"].to_str().unwrap().parse().unwrap())
+        (bytes, Status(trailers["grpc-status"].to_str().unwrap().parse().unwrap()))
+    }
+
+    pub(crate) async fn succeeds(self) {
+        assert_eq!(self.outcome().await.1, Status::OK);
     }
 }
 
@@ -223,7 +289,7 @@ pub(crate) async fn read_all(body: &mut RecvStream) -> Vec<u8> {
     all
 }
 
-/// The status of each call by its start; `-` for an unfinished one.
+/// The status of each call, in the order of their starts. An unfinished call has `-`.
 pub(crate) fn statuses(recording: &Recording) -> Vec<String> {
     recording
         .calls

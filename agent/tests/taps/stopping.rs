@@ -16,11 +16,9 @@ async fn an_open_call_may_finish_and_make_calls_of_its_own() {
     let stopping = tokio::spawn(rig.agent.stop());
     while TcpStream::connect(front).await.is_ok() {}
 
-    let inner = back.call("t.S/Call", &[]);
-    rig.service.next().await.reply();
-    assert_eq!(inner.outcome().await.1, 0);
+    rig.service.complete(back.call("t.S/Call", &[])).await;
     execution.reply();
-    assert_eq!(outer.outcome().await.1, 0);
+    outer.succeeds().await;
     stopping.await.unwrap().unwrap();
     assert_eq!(statuses(&read_trace(&rig.folder)), ["OK", "OK"]);
 }
@@ -49,9 +47,7 @@ async fn calls_go_on_when_the_trace_is_full() {
     let mut rig = Rig::with("", Options::default().max_size(Some(4_000)), None).await;
     let front = rig.client(FRONT).await;
     for _call in 0..200 {
-        let call = front.call("t.S/Call", &[]);
-        rig.service.next().await.reply();
-        assert_eq!(call.outcome().await.1, 0);
+        rig.service.complete(front.call("t.S/Call", &[])).await;
     }
     let summary = rig.agent.stop().await.unwrap();
     let size = rig.folder.path().join("calls.trace").metadata().unwrap().len();
