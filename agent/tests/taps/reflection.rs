@@ -136,6 +136,17 @@ async fn a_service_without_reflection_is_asked_once_and_recorded_by_size() {
 }
 
 #[tokio::test]
+async fn malformed_status_details_in_headers_or_trailers_are_ignored() {
+    let mut rig = rig("", None).await;
+    let refusal = [("grpc-status", "7"), ("grpc-status-details-bin", "no base64!")];
+    rig.service.next().await.respond.send_response(head(200, &refusal), true).unwrap();
+    rig.service.next().await.begin_reply().send_trailers(header_map(&refusal)).unwrap();
+    let call = rig.client(FRONT).await.call("t.S/Call", &[]);
+    rig.service.complete(call).await;
+    rig.assert_warned("no reflection (PERMISSION_DENIED)");
+}
+
+#[tokio::test]
 async fn calls_go_on_while_reflection_hangs_or_is_off() {
     for (keys, is_asked) in [("", true), ("reflection = false", false)] {
         let mut rig = rig(keys, None).await;
