@@ -112,27 +112,35 @@ impl Exporter {
         queue: &ExportQueue,
         batches: &[RecordBatch],
     ) -> Result<(), ExportError> {
-        if let Some(connection) = &mut self.connection
-            && !connection.is_ready().await
-        {
-            self.connection = None;
-        }
-        let connection = match &mut self.connection {
-            Some(connection) => connection,
-            None => {
-                self.declared = None;
-                self.connection.insert(Connection::open(&self.destination).await?)
-            }
-        };
+        self.connect().await?;
         if let Some((revision, declarations)) = queue.declarations()
             && self
                 .declared
                 .is_none_or(|(sent, at)| sent != revision || at.elapsed() > REDECLARE_INTERVAL)
         {
-            connection.export(&self.destination, &[declarations]).await?;
+            self.send(&[declarations]).await?;
             self.declared = Some((revision, Instant::now()));
         }
+        self.send(batches).await
+    }
+
+    /// Sends one request. An HTTP receiver may close the connection after each of them.
+    async fn send(&mut self, batches: &[RecordBatch]) -> Result<(), ExportError> {
+        self.connect().await?;
+        let connection = self.connection.as_mut().expect("it has just been opened");
         connection.export(&self.destination, batches).await
+    }
+
+    /// Opens a connection, unless the present one can take a request.
+    async fn connect(&mut self) -> Result<(), ExportError> {
+        if let Some(connection) = &mut self.connection
+            && connection.is_ready().await
+        {
+            return Ok(());
+        }
+        self.declared = None;
+        self.connection = Some(Connection::open(&self.destination).await?);
+        Ok(())
     }
 
     fn warn_once(&mut self, warning: String) {

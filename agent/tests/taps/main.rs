@@ -3,6 +3,7 @@
 mod attribution;
 mod cancellation;
 mod connections;
+mod exporting;
 mod flow;
 mod forwarding;
 mod frames;
