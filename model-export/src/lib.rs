@@ -18,7 +18,9 @@
 mod call_graph;
 mod diagram;
 mod palladio;
+pub mod plot;
 mod report;
+mod text;
 
 pub use diagram::{Notation, diagram, diagrams};
 pub use palladio::{ExportError, File, Options, OwnTime, Project, palladio};

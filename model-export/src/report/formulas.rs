@@ -4,7 +4,8 @@ use maud::{Markup, html};
 use seffer_model::units::{apart, count, percent};
 use seffer_model::{Action, Behaviour, Expr, Formula, Model, Payload, Rule, Step, Walk};
 
-use super::plot::{self, Unit};
+use super::formula_plot::plot;
+use crate::plot::{Plot, Unit};
 
 struct Card<'a> {
     title: String,
@@ -20,14 +21,13 @@ pub(super) fn cards(model: &Model, behaviour: &Behaviour) -> Markup {
         !formula.rule.is_independent()
             || *unit != Unit::Seconds && !matches!(formula.rule, Rule::Exact(_))
     });
-    let mut all =
-        Vec::from_iter(all.into_iter().map(|card| (plot::of(card.formula, card.unit), card)));
+    let mut all = Vec::from_iter(all.into_iter().map(|card| (plot(card.formula, card.unit), card)));
     all.sort_by_key(|(plot, card)| (plot.is_none(), card.unit == Unit::Seconds));
     html! {
         @if !all.is_empty() {
             h4 { "Formulas" }
             p.note.legend {
-                span.seen { "●" } " recorded (a sample) " span.given { "━ +" } " formula " span.gap { "▮" } " where a threshold lies"
+                span.recorded { "●" } " recorded (a sample) " span.formula { "━ +" } " formula " span.threshold { "▮" } " where a threshold lies"
             }
             div.cards { @for (plot, card) in all { (card.render(plot)) } }
         }
@@ -90,7 +90,7 @@ fn fields<'a>(message: &str, payload: &'a Payload) -> Vec<Card<'a>> {
 }
 
 impl Card<'_> {
-    fn render(&self, plot: Option<Markup>) -> Markup {
+    fn render(&self, plot: Option<Plot>) -> Markup {
         let Formula { rule, evidence, .. } = self.formula;
         let unexplained = match rule {
             Rule::Exact(_) => "none unexplained".to_owned(),
@@ -104,7 +104,7 @@ impl Card<'_> {
             figure.card {
                 figcaption { (self.title) }
                 code { @if self.unit == Unit::Seconds { (rule.as_time()) } @else { (rule) } }
-                (plot.unwrap_or_default())
+                @if let Some(plot) = plot { (plot.to_html()) }
                 ul.note {
                     li.open[is_open] { (count(evidence.rows, "case")) ", " (unexplained) @if evidence.is_thin() { "; thin evidence" } @if evidence.is_overfit { "; may only memorise the recording" } }
                     @for range in &evidence.ranges { li { (range.input) " recorded from " (apart([range.min, range.max]).join(" to ")) } }

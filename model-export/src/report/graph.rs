@@ -4,9 +4,10 @@ use maud::{Markup, html};
 use seffer_model::Behaviour;
 use seffer_model::units::{count, number};
 
+use super::Page;
 use super::layers::{Layers, NODE, Slot};
-use super::{Page, shortened};
 use crate::call_graph::{CallGraph, times};
+use crate::text::shortened;
 
 const WIDTH: f64 = 184.0;
 /// Between columns.

@@ -2,14 +2,13 @@
 //!
 //! All figures and pictures are made here. The page's script only shows and hides them.
 
-mod axis;
 mod flow;
+mod formula_plot;
 mod formulas;
 mod graph;
 mod layers;
 mod levers;
 mod operation;
-mod plot;
 mod what_if;
 
 use std::collections::BTreeMap;
@@ -158,12 +157,4 @@ fn latencies(
 ) -> impl Iterator<Item = (String, String)> {
     let percentiles = percentiles.map(|(percent, time)| (format!("p{percent}"), time));
     [("mean time".to_owned(), seffer_model::units::seconds(mean))].into_iter().chain(percentiles)
-}
-
-/// `text`, cut to so many characters.
-fn shortened(text: &str, most: usize) -> String {
-    match text.chars().count() > most {
-        true => text.chars().take(most - 1).chain(['…']).collect(),
-        false => text.to_owned(),
-    }
 }

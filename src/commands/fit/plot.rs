@@ -1,93 +1,94 @@
-//! A picture of the rows and the formula.
-
-mod axis;
-mod canvas;
+//! Chooses what `--plot` shows.
 
 use std::collections::BTreeMap;
 
 use seffer_model::Expr;
+use seffer_model_export::plot::{Axis, Layer, PALETTE, Plot, Unit};
 use seffer_proto::{Scalar, Variable};
 
 use super::data::{Data, Series, evaluate};
 use super::sheet::Kind;
-use axis::{Axis, extent};
-use canvas::{COLOURS, Canvas};
 
 const MAX_POINTS: usize = 2000;
 const CURVE_STEPS: u32 = 600;
-/// Its multiples' fractions fall in with no period.
+const DIAGONAL_COLOUR: &str = "#666";
+/// The fractional parts of this number's multiples spread evenly and have no period.
 const GOLDEN_RATIO: f64 = 0.618_033_988_749_895;
 
-/// What the target is drawn over.
+/// What the horizontal axis shows.
 #[derive(Clone, Copy)]
-enum Across<'a> {
+enum Abscissa<'a> {
     /// The only number that the formula reads.
     Input(&'a Series),
-    /// The formula reads no number.
+    /// The row's place in the table, as the formula reads no number.
     Row,
-    /// The formula has too many inputs to be drawn, and shows as the diagonal.
+    /// The formula's value, as it has too many inputs to be drawn. It then shows as the diagonal.
     Predicted,
 }
 
-/// The rows and the formula, in a colour for each case of the flags and categories that it reads.
+/// Draws the rows and the formula. Rows that agree in the flags and categories that the formula
+/// reads form a group, which has a colour and a curve of its own.
 pub(super) fn svg(expr: &Expr, data: &Data) -> String {
     let inputs = data.read_by(expr);
-    let (numbers, switches): (Vec<&Series>, _) =
+    let (numbers, categories): (Vec<&Series>, _) =
         inputs.iter().partition(|input| input.kind == Kind::Number);
-    let rows = sample(data.rows());
-    let mut cases = by_case(&rows, &switches);
-    let across = match numbers[..] {
-        [] if cases.len() <= COLOURS.len() => Across::Row,
-        [only] if cases.len() <= COLOURS.len() => Across::Input(only),
-        _ => Across::Predicted,
+    let rows = sample_rows(data.rows());
+    let mut groups = group_rows(&rows, &categories);
+    let abscissa = match numbers[..] {
+        _ if groups.len() > PALETTE.len() => {
+            groups = group_rows(&rows, &[]);
+            Abscissa::Predicted
+        }
+        [] => Abscissa::Row,
+        [only] => Abscissa::Input(only),
+        _ => Abscissa::Predicted,
     };
-    if cases.len() > COLOURS.len() {
-        cases = by_case(&rows, &[]);
-    }
-
-    let point = |row: &usize| {
-        let x = match across {
-            Across::Input(input) => input.cells[*row].number(),
-            Across::Row => (row + 1) as f64,
-            Across::Predicted => evaluate(expr, &inputs, *row).number(),
+    let point = |&row: &usize| {
+        let x = match abscissa {
+            Abscissa::Input(input) => input.cells[row].number(),
+            Abscissa::Row => (row + 1) as f64,
+            Abscissa::Predicted => evaluate(expr, &inputs, row).number(),
         };
-        x.is_finite().then(|| (x, data.target.cells[*row].number()))
+        x.is_finite().then(|| [x, data.target.cells[row].number()])
     };
-    let (mut xs, mut ys): (Vec<_>, Vec<_>) = rows.iter().filter_map(point).unzip();
-    if let Across::Predicted = across {
-        xs.append(&mut ys);
-        ys.clone_from(&xs);
-    }
-    let (x, y) = (Axis::around(&xs), Axis::around(&ys));
-    let legend: Vec<_> = cases.keys().filter(|_| cases.len() > 1).cloned().collect();
-    let mut canvas = Canvas::new(&x, &y, &legend);
-    for (rows, colour) in cases.values().zip(COLOURS) {
-        let points: Vec<_> = rows.iter().filter_map(point).collect();
-        points.iter().for_each(|point| canvas.point(*point, colour));
-        if let Across::Predicted = across {
-            continue;
-        }
-        let span = extent(&points.iter().map(|(x, _)| *x).collect::<Vec<_>>());
-        let steps =
-            (0..=CURVE_STEPS).map(|n| x.between(span, f64::from(n) / f64::from(CURVE_STEPS)));
-        let graph = steps.map(|at| (at, value(expr, &switches, rows[0], at)));
-        canvas.curve(graph, if legend.is_empty() { COLOURS[1] } else { colour });
-    }
 
-    let target = &data.target;
-    let name = match across {
-        Across::Input(input) => input.name.clone(),
-        Across::Row => "row".to_owned(),
-        Across::Predicted => {
-            canvas.curve(<[f64; 2]>::from(extent(&xs)).into_iter().map(|end| (end, end)), "#666");
-            format!("predicted {}", target.name)
+    let (mut xs, mut ys): (Vec<_>, Vec<_>) =
+        rows.iter().filter_map(point).map(<(_, _)>::from).unzip();
+    let x_name = match abscissa {
+        Abscissa::Input(input) => input.name.clone(),
+        Abscissa::Row => "row".to_owned(),
+        Abscissa::Predicted => {
+            // Both axes span the same values, so that the diagonal runs from corner to corner.
+            xs.append(&mut ys);
+            ys.clone_from(&xs);
+            format!("predicted {}", data.target.name)
         }
     };
-    canvas.finish(&format!("{} = {expr}", target.source), &name, &target.name)
+    let x = Axis::new(&x_name, Unit::Plain, &xs);
+    let y = Axis::new(&data.target.name, Unit::Plain, &ys);
+
+    let legend = if groups.len() > 1 { groups.keys().cloned().collect() } else { Vec::new() };
+    let mut layers = Vec::new();
+    for (rows, colour) in groups.values().zip(PALETTE) {
+        let points: Vec<_> = rows.iter().filter_map(point).collect();
+        let group_xs: Vec<_> = points.iter().map(|[x, _]| *x).collect();
+        layers.push((Layer::Dots(points), colour));
+        if !matches!(abscissa, Abscissa::Predicted) {
+            let steps = x.subdivide(&group_xs, CURVE_STEPS);
+            let curve = steps.map(|x| [x, value_at(expr, &categories, rows[0], x)]).collect();
+            layers.push((Layer::Curve(curve), if legend.is_empty() { PALETTE[1] } else { colour }));
+        }
+    }
+    if let Abscissa::Predicted = abscissa {
+        let diagonal = x.subdivide(&xs, 1).map(|end| [end, end]).collect();
+        layers.push((Layer::Curve(diagonal), DIAGONAL_COLOUR));
+    }
+    Plot { x, y, layers, legend }.to_svg_file(&format!("{} = {expr}", data.target.source))
 }
 
-/// A row from each stretch of the table. Even steps could miss a case that comes in turn.
-fn sample(rows: usize) -> Vec<usize> {
+/// Picks one row from each of up to [`MAX_POINTS`] equal stretches of the table (stratified
+/// sampling). Taking every nth row could miss a group whose rows alternate with another's.
+fn sample_rows(rows: usize) -> Vec<usize> {
     let count = rows.min(MAX_POINTS);
     let pick = |nth: usize| {
         let (start, end) = (nth * rows / count, (nth + 1) * rows / count);
@@ -96,29 +97,27 @@ fn sample(rows: usize) -> Vec<usize> {
     (0..count).map(pick).collect()
 }
 
-/// The rows that agree in `switches`, under a name such as `GET, not cached`.
-fn by_case(rows: &[usize], switches: &[&Series]) -> BTreeMap<String, Vec<usize>> {
-    let mut cases: BTreeMap<_, Vec<_>> = BTreeMap::new();
+/// Groups the rows that agree in all `categories`, under names such as `GET, not cached`.
+fn group_rows(rows: &[usize], categories: &[&Series]) -> BTreeMap<String, Vec<usize>> {
+    let mut groups: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for &row in rows {
-        let word = |switch: &&Series| match &switch.cells[row] {
-            Scalar::Bool(true) => switch.name.clone(),
-            Scalar::Bool(false) => format!("not {}", switch.name),
+        let word = |column: &&Series| match &column.cells[row] {
+            Scalar::Bool(true) => column.name.clone(),
+            Scalar::Bool(false) => format!("not {}", column.name),
             name => name.category().to_owned(),
         };
-        cases
-            .entry(switches.iter().map(word).collect::<Vec<_>>().join(", "))
-            .or_default()
-            .push(row);
+        let name = categories.iter().map(word).collect::<Vec<_>>().join(", ");
+        groups.entry(name).or_default().push(row);
     }
-    cases
+    groups
 }
 
-/// The value of `expr` with the `switches` as in `row`, and `number` for its other input.
-fn value(expr: &Expr, switches: &[&Series], row: usize, number: f64) -> f64 {
+/// Evaluates `expr` with the `categories` as in `row`, and with `number` as its other input.
+fn value_at(expr: &Expr, categories: &[&Series], row: usize, number: f64) -> f64 {
     let read = |variable: &Variable| {
-        let is_read =
-            |switch: &&&Series| matches!(&switch.source, Expr::Variable(v) if v == variable);
-        switches.iter().find(is_read).map_or(Scalar::Number(number), |s| s.cells[row].clone())
+        let source = Expr::Variable(variable.clone());
+        let column = categories.iter().find(|column| column.source == source);
+        column.map_or(Scalar::Number(number), |column| column.cells[row].clone())
     };
     expr.evaluate(&read).number()
 }

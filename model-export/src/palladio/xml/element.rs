@@ -6,7 +6,8 @@ use std::io;
 
 use quick_xml::Writer;
 use quick_xml::events::{BytesDecl, BytesText, Event};
-use seffer_proto::is_unprintable;
+
+use crate::text::legal_in_xml;
 
 pub(super) struct Element {
     tag: &'static str,
@@ -26,7 +27,7 @@ impl Element {
     }
 
     pub(super) fn set(mut self, name: impl Into<Cow<'static, str>>, value: impl Display) -> Self {
-        self.attributes.push((name.into(), legal(&value.to_string())));
+        self.attributes.push((name.into(), legal_in_xml(&value.to_string())));
         self
     }
 
@@ -44,7 +45,7 @@ impl Element {
     }
 
     pub(super) fn text(self, text: &str) -> Self {
-        Self { text: Some(legal(text)), ..self }
+        Self { text: Some(legal_in_xml(text)), ..self }
     }
 
     pub(super) fn to_document(&self) -> String {
@@ -67,9 +68,4 @@ impl Element {
         }
         .map(drop)
     }
-}
-
-/// XML 1.0 has no way to write most control characters, not even escaped.
-fn legal(text: &str) -> String {
-    text.replace(|c: char| is_unprintable(c) || matches!(c, '\u{FFFE}' | '\u{FFFF}'), "\u{FFFD}")
 }
