@@ -1,19 +1,7 @@
-//! Writes behaviour models as Palladio projects, as diagrams and as a page.
+//! Writes behaviour models as Palladio projects, as diagrams and as an HTML report.
 //!
 //! [`palladio()`], [`diagrams()`] and [`report()`] each turn a [`Model`](seffer_model::Model) into
-//! text. This crate does no I/O and knows nothing of learning.
-//!
-//! ```no_run
-//! use seffer_model::Model;
-//! use seffer_model_export::{Options, palladio, report};
-//!
-//! let model = Model::from_json(&std::fs::read_to_string("model.json")?)?;
-//! for file in palladio(&model, &Options::default())?.files {
-//!     std::fs::write(&file.name, &file.text)?;
-//! }
-//! std::fs::write("report.html", report(&model, "model.json", 1, || {}))?;
-//! # Ok::<(), Box<dyn std::error::Error>>(())
-//! ```
+//! text, and [`plot`] draws SVG. This crate does no I/O and knows nothing of learning.
 
 mod call_graph;
 mod diagram;
@@ -23,5 +11,14 @@ mod report;
 mod text;
 
 pub use diagram::{Notation, diagram, diagrams};
-pub use palladio::{ExportError, File, Options, OwnTime, Project, palladio};
+pub use palladio::{ExportError, OwnTime, Project, palladio};
 pub use report::report;
+
+/// A file for the caller to write.
+#[derive(Debug)]
+pub struct File {
+    /// Its name, without a folder.
+    pub name: String,
+    /// Its content.
+    pub text: String,
+}

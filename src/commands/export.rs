@@ -4,8 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use seffer_model::Model;
-use seffer_model_export::{File, Notation, Options, OwnTime, Project, diagram, diagrams, palladio};
-use seffer_proto::printable;
+use seffer_model_export::{File, Notation, OwnTime, diagram, diagrams, palladio};
 use serde_json::json;
 
 use crate::console::{self, note, warn};
@@ -24,8 +23,8 @@ pub(crate) struct Args {
     #[arg(long, value_enum, default_value_t = Format::Palladio)]
     format: Format,
     /// What own time is exported as where its CPU time was not read
-    #[arg(long, value_enum, default_value_t = Resource::Delay)]
-    own_time: Resource,
+    #[arg(long, value_enum, default_value_t = OwnTimeArg::Delay)]
+    own_time: OwnTimeArg,
     /// Replace files even if they have been edited, or are not from an export
     #[arg(long)]
     force: bool,
@@ -35,7 +34,7 @@ pub(crate) struct Args {
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-enum Resource {
+enum OwnTimeArg {
     /// Waiting, for which requests never queue
     Delay,
     /// Demand on the component's processor
@@ -52,8 +51,8 @@ enum Format {
     Mermaid,
 }
 
-/// An output with one of these endings is a file.
-const DIAGRAM_ENDINGS: [&str; 4] = ["dot", "gv", "mmd", "mermaid"];
+/// An output with one of these extensions is one file for all diagrams, and any other is a folder.
+const DIAGRAM_EXTENSIONS: [&str; 4] = ["dot", "gv", "mmd", "mermaid"];
 
 pub(crate) fn run(args: Args) -> Result<()> {
     let model = files::read_model(&args.model)?;
@@ -62,20 +61,31 @@ pub(crate) fn run(args: Args) -> Result<()> {
     ensure!(!args.json || output.is_some(), "--json needs standard output; name a file with -o");
     let mut assumptions = Vec::new();
     match args.format {
-        Format::Dot => draw(&model, Notation::Dot, Kind::Dot, output.map(target))?,
-        Format::Mermaid => draw(&model, Notation::Mermaid, Kind::Mermaid, output.map(target))?,
+        Format::Dot => write_diagrams(&model, Notation::Dot, Kind::Dot, output.map(target))?,
+        Format::Mermaid => {
+            write_diagrams(&model, Notation::Mermaid, Kind::Mermaid, output.map(target))?
+        }
         Format::Palladio => {
             let folder = output.context("a Palladio project is a folder; name it with -o")?;
-            assumptions = write_project(&model, args.own_time, &target(folder))?.assumptions;
+            let own_time = match args.own_time {
+                OwnTimeArg::Delay => OwnTime::Delay,
+                OwnTimeArg::Cpu => OwnTime::Cpu,
+            };
+            assumptions = export(&model, &own_time, &target(folder))?;
+            note(format_args!(
+                "wrote a Palladio project to {}; its assumptions:",
+                folder.display()
+            ));
+            for assumption in &assumptions {
+                note(format_args!("- {assumption}"));
+            }
         }
     }
     let warnings = model.warnings();
     warnings.iter().for_each(warn);
     if args.json {
-        console::print(format_args!(
-            "{}\n",
-            json!({"assumptions": assumptions, "warnings": warnings})
-        ))?;
+        let object = json!({"assumptions": assumptions, "warnings": warnings});
+        console::print(format_args!("{object}\n"))?;
     }
     Ok(())
 }
@@ -83,21 +93,23 @@ pub(crate) fn run(args: Args) -> Result<()> {
 /// Where an export goes.
 pub(super) struct Target<'a> {
     pub(super) path: &'a Path,
-    /// The model's file.
+    /// The model's file, which is never replaced.
     pub(super) source: &'a Path,
     pub(super) force: bool,
 }
 
-fn draw(model: &Model, notation: Notation, kind: Kind, target: Option<Target>) -> Result<()> {
+fn write_diagrams(
+    model: &Model,
+    notation: Notation,
+    kind: Kind,
+    target: Option<Target>,
+) -> Result<()> {
     let Some(target) = target else { return Ok(console::print(diagram(model, notation))?) };
     let path = target.path;
-    if !path.is_dir()
-        && path
-            .extension()
-            .is_some_and(|ending| DIAGRAM_ENDINGS.iter().any(|known| ending == *known))
-    {
-        return Output::claim(path, kind, target.force, [target.source])?
-            .write(&diagram(model, notation));
+    let extension = path.extension().and_then(|text| text.to_str()).unwrap_or_default();
+    if DIAGRAM_EXTENSIONS.contains(&extension) && !path.is_dir() {
+        let output = Output::claim(path, kind, target.force, [target.source])?;
+        return output.write(&diagram(model, notation));
     }
     let diagrams = diagrams(model, notation);
     write_all(&diagrams, kind, &target)?;
@@ -105,23 +117,11 @@ fn draw(model: &Model, notation: Notation, kind: Kind, target: Option<Target>) -
     Ok(())
 }
 
-fn write_project(model: &Model, own_time: Resource, target: &Target) -> Result<Project> {
-    let mut options = Options::default();
-    options.own_time = match own_time {
-        Resource::Delay => OwnTime::Delay,
-        Resource::Cpu => OwnTime::Cpu,
-    };
-    let (project, folder) = (export(model, &options, target)?, target.path);
-    note(format_args!("wrote a Palladio project to {}; its assumptions:", folder.display()));
-    project.assumptions.iter().for_each(|assumption| note(format_args!("- {assumption}")));
-    Ok(project)
-}
-
-pub(super) fn export(model: &Model, options: &Options, target: &Target) -> Result<Project> {
-    let mut project = palladio(model, options)?;
-    // They hold names, and each is printed as one line.
-    project.assumptions.iter_mut().for_each(|text| *text = printable(text).into_owned());
-    write_all(&project.files, Kind::Palladio, target).map(|()| project)
+/// Writes the Palladio project, and returns its assumptions.
+pub(super) fn export(model: &Model, own_time: &OwnTime, target: &Target) -> Result<Vec<String>> {
+    let project = palladio(model, *own_time)?;
+    write_all(&project.files, Kind::Palladio, target)?;
+    Ok(project.assumptions)
 }
 
 /// Writes every file before it replaces any, so that a failure leaves an earlier export whole.

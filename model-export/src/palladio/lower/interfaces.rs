@@ -1,36 +1,35 @@
-//! Interfaces, signatures and data types.
+//! Declares the interfaces and signatures of the SEFFs, and the data types of their messages.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use seffer_model::Model;
-use seffer_proto::{IntEncoding, MessageShape, OperationId, Schema, Shape};
+use seffer_proto::{IntEncoding, OperationId, Schema, Shape};
 
-use super::figure::{MessageType, REQUEST};
+use super::variable::{MessageType, REQUEST};
 use crate::palladio::assumption::{Assumption, Assumptions};
-use crate::palladio::id::Id;
-use crate::palladio::routine::{Purpose, Routine};
-use crate::palladio::stoex::identifier;
-use crate::palladio::tree::{
-    Action, DataType, Declaration, Interface, Primitive, Signature, TypeRef, reads, writes,
+use crate::palladio::ir::{
+    DataType, Declaration, Id, Interface, Primitive, SeffAction, SeffKey, SeffKind, Seffs,
+    Signature, TypeRef, reads, writes,
 };
+use crate::palladio::stoex::identifier;
 
-type Seffs = BTreeMap<Routine, Vec<Action>>;
+/// The message type without fields, which stands for any value.
+const ANY: &str = "";
 
-/// Adds empty SEFFs, as a component needs one for every signature of its interfaces.
-pub(super) fn complete(model: &Model, seffs: &mut Seffs, assumptions: &mut Assumptions) {
-    let signatures: BTreeSet<_> = seffs.keys().map(|r| (r.host.clone(), r.signature())).collect();
-    let ports: BTreeSet<_> = seffs.keys().map(Routine::port).collect();
+/// Adds empty SEFFs, as a component must have one for every signature of its interfaces.
+pub(super) fn add_missing_seffs(model: &Model, seffs: &mut Seffs, assumptions: &mut Assumptions) {
+    let signature = |seff: &SeffKey| (seff.component.clone(), seff.signature_id());
+    let implemented: BTreeSet<_> = seffs.keys().map(signature).collect();
     let methods: BTreeMap<_, _> =
         model.behaviours.iter().map(|b| (&b.operation.method, &b.operation)).collect();
-    for port in ports {
-        for operation in methods.values() {
-            let routine = Routine::new(&port.host, Purpose::Operation((*operation).clone()));
-            let known = signatures.contains(&(port.host.clone(), routine.signature()));
-            if routine.port() == port && !known {
-                if port.host == port.host.machine() {
-                    assumptions.note_at(Assumption::EmptyMethods, port.host.name());
+    for role in seffs.keys().map(SeffKey::role).collect::<BTreeSet<_>>() {
+        for &operation in methods.values() {
+            let seff = role.component.seff(SeffKind::Operation(operation.clone()));
+            if seff.role() == role && !implemented.contains(&signature(&seff)) {
+                if role.component == role.component.original() {
+                    assumptions.add_at(Assumption::EmptyMethods, &role.component.name());
                 }
-                seffs.insert(routine, Vec::new());
+                seffs.insert(seff, Vec::new());
             }
         }
     }
@@ -40,23 +39,21 @@ pub(super) fn declare(
     model: &Model,
     seffs: &Seffs,
 ) -> (BTreeMap<Id, Interface>, BTreeMap<Id, DataType>) {
-    let mut types = Types { schema: &model.schema, declared: BTreeMap::new(), ahead: Vec::new() };
+    let mut types = TypeTable { schema: &model.schema, declared: BTreeMap::new(), pending: vec![] };
     let mut interfaces = BTreeMap::new();
-    for (routine, actions) in seffs {
-        let (name, signature) = match &routine.purpose {
-            Purpose::Operation(operation) => {
-                (service_name(model, operation), types.method(operation))
-            }
-            _ => (format!("{}_internal", routine.host.name()), types.internal(routine, actions)),
+    for (seff, actions) in seffs {
+        let (name, signature) = match &seff.kind {
+            SeffKind::Operation(op) => (service_name(model, op), types.method_signature(op)),
+            _ => (seff.component.name() + "_internal", types.internal_signature(seff, actions)),
         };
         let empty = Interface { name, signatures: BTreeMap::new() };
-        let interface = interfaces.entry(routine.port().interface).or_insert(empty);
-        interface.signatures.insert(routine.signature(), signature);
+        let interface = interfaces.entry(seff.role().interface).or_insert(empty);
+        interface.signatures.insert(seff.signature_id(), signature);
     }
     (interfaces, types.finish())
 }
 
-/// The short name, unless another service has it too.
+/// Returns the service's short name, or its full name if another service has the same short one.
 fn service_name(model: &Model, operation: &OperationId) -> String {
     let clash = model.behaviours.iter().map(|b| &b.operation).any(|other| {
         other.short_service() == operation.short_service() && other.service() != operation.service()
@@ -64,53 +61,53 @@ fn service_name(model: &Model, operation: &OperationId) -> String {
     if clash { operation.service().replace('.', "_") } else { operation.short_service().to_owned() }
 }
 
-struct Types<'m> {
+/// Collects the data types that signatures refer to.
+struct TypeTable<'m> {
     schema: &'m Schema,
     declared: BTreeMap<Id, DataType>,
-    /// The messages that are referred to, and perhaps not declared yet.
-    ahead: Vec<&'m str>,
+    /// Messages that have been referred to. They can be recursive, so they are declared last.
+    pending: Vec<&'m str>,
 }
 
-impl<'m> Types<'m> {
-    fn method(&mut self, operation: &OperationId) -> Signature {
-        let request = MessageType::request(self.schema, &operation.method);
-        let mut parameters =
-            request.shape(&[]).map(|shape| self.members(shape)).unwrap_or_default();
+impl<'m> TypeTable<'m> {
+    /// Each top-level field of the request is a parameter, and so is the request as a whole.
+    fn method_signature(&mut self, operation: &OperationId) -> Signature {
+        let request = MessageType::request(self.schema, &operation.method).name;
+        let mut parameters = self.members(request);
         if parameters.iter().all(|parameter| parameter.name != REQUEST) {
-            let data_type = self.message(request.name());
-            parameters.push(Declaration { name: REQUEST.to_owned(), data_type });
+            parameters.push(Declaration { name: REQUEST.into(), data_type: self.message(request) });
         }
-        let returns = self.message(MessageType::reply(self.schema, &operation.method).name());
+        let returns = self.message(MessageType::reply(self.schema, &operation.method).name);
         Signature { name: operation.short_method().to_owned(), parameters, returns }
     }
 
-    /// The parameters are whatever the SEFF reads and does not set.
-    fn internal(&mut self, routine: &Routine, actions: &[Action]) -> Signature {
-        let own: BTreeSet<_> = writes(actions).collect();
+    /// The parameters are the variables that the SEFF reads and does not set.
+    fn internal_signature(&mut self, seff: &SeffKey, actions: &[SeffAction]) -> Signature {
+        let locals: BTreeSet<_> = writes(actions).collect();
         let roots: BTreeSet<_> =
-            reads(actions).filter(|key| !own.contains(key)).map(|key| key.root()).collect();
-        let any = self.message("");
-        let declare = |name: &str| Declaration { name: name.to_owned(), data_type: any.clone() };
+            reads(actions).filter(|read| !locals.contains(read)).map(|read| read.root()).collect();
+        let declare = |name: &str| Declaration { name: name.into(), data_type: self.message(ANY) };
         let parameters = roots.into_iter().map(declare).collect();
-        Signature { name: routine.name(), parameters, returns: any }
+        Signature { name: seff.name(), parameters, returns: self.message(ANY) }
     }
 
-    fn members(&mut self, shape: &'m MessageShape) -> Vec<Declaration> {
+    /// Declares a message's fields, and a string for the case of each oneof.
+    fn members(&mut self, message: &str) -> Vec<Declaration> {
+        let Some(shape) = self.schema.messages.get(message) else { return Vec::new() };
         let mut members = Vec::new();
         for field in shape.fields.iter().filter(|field| !field.dropped) {
-            let (name, element) = self.shape(&field.shape);
+            let (name, element) = self.field_type(&field.shape);
             let data_type = if field.label.is_list() { self.list(name, element) } else { element };
             members.push(Declaration { name: identifier(&field.name), data_type });
         }
-        let data_type = TypeRef::Primitive(Primitive::String);
-        let case =
-            |name: &str| Declaration { name: identifier(name), data_type: data_type.clone() };
-        members.extend(shape.oneofs().into_iter().map(|name| case(name)));
+        for name in shape.oneofs().into_iter().map(|oneof| identifier(oneof)) {
+            members.push(Declaration { name, data_type: TypeRef::Primitive(Primitive::String) });
+        }
         members
     }
 
-    /// The type's name, and the type.
-    fn shape(&mut self, shape: &'m Shape) -> (&'m str, TypeRef) {
+    /// Returns the type of a field or of its elements, with that type's name.
+    fn field_type(&mut self, shape: &'m Shape) -> (&'m str, TypeRef) {
         use IntEncoding::{Int32, Sfixed32, Sint32};
         let (name, primitive) = match shape {
             Shape::Message(name) => return (name, self.message(name)),
@@ -136,20 +133,17 @@ impl<'m> Types<'m> {
         TypeRef::Declared(id)
     }
 
-    /// The empty name stands for any value.
     fn message(&mut self, name: &'m str) -> TypeRef {
-        self.ahead.push(name);
+        self.pending.push(name);
         TypeRef::Declared(message_id(name))
     }
 
     fn finish(mut self) -> BTreeMap<Id, DataType> {
-        while let Some(name) = self.ahead.pop() {
-            let id = message_id(name);
-            if !self.declared.contains_key(&id) {
-                let shape = self.schema.messages.get(name);
-                let fields = shape.map(|shape| self.members(shape)).unwrap_or_default();
-                let name = if name.is_empty() { "any" } else { name }.to_owned();
-                self.declared.insert(id, DataType::Composite { name, fields });
+        while let Some(message) = self.pending.pop() {
+            if !self.declared.contains_key(&message_id(message)) {
+                let fields = self.members(message);
+                let name = if message == ANY { "any" } else { message }.to_owned();
+                self.declared.insert(message_id(message), DataType::Composite { name, fields });
             }
         }
         self.declared

@@ -1,137 +1,133 @@
-//! Turns a model into what PCM can say.
+//! Lowers a model to the intermediate representation.
+//!
+//! Take a call with the argument `len(data) = len(files[].data)`, in a loop over `files`:
+//!
+//! 1. `seff/steps.rs` walks the behaviour. `seff/loops.rs` lowers the loop and `seff/calls.rs` the
+//!    call, whose arguments `seff/payload.rs` turns into variable usages.
+//! 2. `seff/formulas.rs` finds that `len(files[].data)` is a [`MessageVariable`] of the request,
+//!    which [`variable`] spells `files.INNER.data.NUMBER_OF_ELEMENTS`. It adds it to the
+//!    [`RequiredVariables`] of the operation.
+//! 3. Palladio draws an `INNER` variable anew at each read, so `seff/loops.rs` fixes one draw per
+//!    iteration: with PCM's collection iterator if it can, and else with [`intrinsics::hold`].
+//! 4. [`message`] works out the request's size from its arguments, and [`passes`] removes
+//!    whatever nothing reads.
 //!
 //! Palladio aborts on a variable that is not set, where a model reads 0, false or `""`. So callers
-//! must know what their callees read, and callees what their callers read. All SEFFs are lowered
-//! again until those [`Needs`] stop growing.
+//! must set all that their callees read, and callees all that their callers read of the reply.
+//! Lowering is a fixed-point iteration: it runs again until the required variables stop growing.
 
-mod builder;
-mod calls;
-mod cycles;
-mod figure;
-mod formulas;
-mod helpers;
 mod interfaces;
-mod loops;
+mod intrinsics;
 mod message;
-mod size;
-mod steps;
-mod threads;
-mod tidy;
-mod totals;
+mod passes;
+mod recursion;
+mod seff;
 mod usage;
+mod variable;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use seffer_model::Model;
-use seffer_proto::{Name, OperationId};
+use seffer_proto::OperationId;
 
 use super::assumption::{Assumption, Assumptions};
-use super::routine::{Purpose, Routine};
-use super::tree::{Action, Architecture, Scenario, callees};
+use super::ir::{PcmModel, SeffAction, SeffKey, SeffKind, Seffs, UsageScenario, callees};
+use super::stoex::{Characterisation, NUMBER};
 use super::{ExportError, OwnTime};
-use builder::Builder;
-use cycles::Cycles;
-pub(super) use cycles::MAX_RECURSION;
-use figure::Figure;
-pub(super) use loops::MAX_TURNS;
+use recursion::Cycles;
+use seff::SeffBuilder;
+use variable::MessageVariable;
 
-/// The figures that formulas read.
-#[derive(Clone, Debug, Default, PartialEq)]
-struct Needs {
-    /// Of each operation's request.
-    inputs: BTreeMap<OperationId, BTreeSet<Figure>>,
-    /// Of each operation's reply, by any caller.
-    results: BTreeMap<OperationId, BTreeSet<Figure>>,
-    /// Of the reply at each call site.
-    replies: BTreeMap<Site, BTreeSet<Figure>>,
+/// The variables that some formula reads in each operation's messages.
+#[derive(Clone, Default, PartialEq)]
+struct RequiredVariables {
+    in_request: BTreeMap<OperationId, BTreeSet<MessageVariable>>,
+    in_reply: BTreeMap<OperationId, BTreeSet<MessageVariable>>,
 }
 
-/// The caller, the call's name and the callee.
-type Site = (OperationId, Name, OperationId);
-
-/// What the lowerings of all SEFFs share.
+/// The state that all SEFFs share while they are lowered.
 struct Lowering<'m> {
     model: &'m Model,
     own_time: OwnTime,
     cycles: Cycles<'m>,
-    needs: Needs,
-    seffs: BTreeMap<Routine, Vec<Action>>,
+    required: RequiredVariables,
+    /// The SEFFs of parallel loops, which are built along with the SEFF that has the loop.
+    parallel_loops: Seffs,
     assumptions: Assumptions,
-    /// The first thing met that cannot be exported.
-    refusal: Option<ExportError>,
+    first_error: Option<ExportError>,
 }
 
-/// `model` must be valid.
+/// Lowers a model, which must be valid.
 pub(super) fn lower(
     model: &Model,
     own_time: OwnTime,
-) -> Result<(Architecture, Assumptions), ExportError> {
+) -> Result<(PcmModel, Assumptions), ExportError> {
     let mut lowering = Lowering {
         model,
         own_time,
         cycles: Cycles::of(model),
-        needs: Needs::default(),
-        seffs: BTreeMap::new(),
+        required: RequiredVariables::default(),
+        parallel_loops: Seffs::new(),
         assumptions: Assumptions::default(),
-        refusal: None,
+        first_error: None,
     };
-    lowering.assumptions.note(Assumption::FreeNetwork);
     loop {
-        let known = lowering.needs.clone();
-        let usage = lowering.round();
-        if let Some(refusal) = lowering.refusal {
-            return Err(refusal);
-        } else if lowering.needs == known {
-            return Ok(lowering.finish(usage));
+        let required_before = lowering.required.clone();
+        let scenario = lowering.scenario();
+        let seffs = lowering.reachable_seffs(&scenario);
+        if let Some(error) = lowering.first_error {
+            return Err(error);
+        } else if lowering.required == required_before {
+            return Ok(lowering.finish(seffs, scenario));
         }
     }
 }
 
 impl Lowering<'_> {
-    /// Lowers the workload, every behaviour and all that they call, for the needs known so far.
-    fn round(&mut self) -> Scenario {
-        let usage = self.scenario();
-        let served = self.model.behaviours.iter().map(|b| Routine::serving(&b.operation));
-        let entered = usage.visits.iter().flat_map(|visit| callees(&visit.actions)).cloned();
-        let mut ahead: Vec<_> = served.chain(entered).collect();
-        let mut done = BTreeSet::new();
-        self.seffs.clear();
-        while let Some(routine) = ahead.pop() {
-            if done.insert(routine.clone()) {
-                let actions = self.seff(&routine);
-                ahead.extend(callees(&actions).cloned());
-                self.seffs.insert(routine, actions);
-            }
+    /// Lowers every behaviour, and whatever the behaviours and the scenario call.
+    fn reachable_seffs(&mut self, scenario: &UsageScenario) -> Seffs {
+        let served = self.model.behaviours.iter().map(|b| SeffKey::serving(&b.operation));
+        let mut pending: Vec<_> = served.chain(scenario.callees().cloned()).collect();
+        let mut seffs = Seffs::new();
+        while let Some(key) = pending.pop() {
+            seffs.entry(key).or_insert_with_key(|key| {
+                let actions = self.seff(key);
+                pending.extend(callees(&actions).cloned());
+                actions
+            });
         }
-        self.seffs.retain(|routine, _| done.contains(routine));
-        usage
+        seffs
     }
 
-    fn seff(&mut self, routine: &Routine) -> Vec<Action> {
-        match &routine.purpose {
-            Purpose::Operation(operation) | Purpose::Replay(operation) => {
+    fn seff(&mut self, key: &SeffKey) -> Vec<SeffAction> {
+        match &key.kind {
+            SeffKind::Operation(operation) | SeffKind::Replay(operation) => {
                 let behaviour = self.model.behaviour(operation).expect("the model is valid");
-                Builder::new(self, behaviour, routine.clone()).seff()
+                let is_replay = matches!(key.kind, SeffKind::Replay(_));
+                SeffBuilder::new(self, behaviour, key.component.clone()).build(is_replay)
             }
-            Purpose::Hold => helpers::hold_seff(false),
-            Purpose::HoldCount => helpers::hold_seff(true),
-            Purpose::Sum => helpers::sum_seff(&routine.host),
-            Purpose::Turns(..) => self.seffs.remove(routine).expect("made along with its caller"),
+            SeffKind::Hold => intrinsics::hold_seff(NUMBER),
+            SeffKind::HoldCount => intrinsics::hold_seff(Characterisation::NumberOfElements),
+            SeffKind::Sum => intrinsics::sum_seff(&key.component),
+            SeffKind::ParallelLoop(..) => {
+                self.parallel_loops.remove(key).expect("its caller built it")
+            }
         }
     }
 
-    fn finish(self, usage: Scenario) -> (Architecture, Assumptions) {
-        let Self { model, mut seffs, mut assumptions, .. } = self;
-        for routine in seffs.keys() {
-            if let Purpose::Replay(operation) = &routine.purpose {
-                assumptions.note_at(Assumption::ReplayedFork, model.label(operation));
+    fn finish(self, mut seffs: Seffs, scenario: UsageScenario) -> (PcmModel, Assumptions) {
+        let Self { model, mut assumptions, .. } = self;
+        assumptions.add(Assumption::FreeNetwork);
+        for key in seffs.keys() {
+            if let SeffKind::Replay(operation) = &key.kind {
+                assumptions.add_at(Assumption::ReplayedFork, &model.label(operation));
             }
-            if !matches!(routine.purpose, Purpose::Operation(_)) {
-                assumptions.note(Assumption::InternalCalls);
+            if !matches!(key.kind, SeffKind::Operation(_)) {
+                assumptions.add(Assumption::InternalCalls);
             }
         }
-        interfaces::complete(model, &mut seffs, &mut assumptions);
+        interfaces::add_missing_seffs(model, &mut seffs, &mut assumptions);
         let (interfaces, data_types) = interfaces::declare(model, &seffs);
-        (Architecture { data_types, interfaces, seffs, usage }, assumptions)
+        (PcmModel { data_types, interfaces, seffs, scenario }, assumptions)
     }
 }

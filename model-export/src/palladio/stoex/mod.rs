@@ -1,17 +1,20 @@
 //! Palladio's stochastic expressions (StoEx).
 //!
-//! A [`Term`] means what a model's formula means, and all its numbers are doubles. Only [`print`]
-//! knows where StoEx means something else.
+//! A [`Term`] has the semantics of a model's formula, and all its numbers are doubles. StoEx itself
+//! differs in many details, which only [`print`] knows.
 
-mod key;
+#[cfg(test)]
+pub(super) mod evaluator;
+mod interval;
 mod print;
-mod range;
 mod term;
 #[cfg(test)]
-pub(super) mod testing;
-#[cfg(test)]
 mod tests;
+mod variable;
 
-pub(super) use key::{Characterisation, INNER, Key, RETURN, Type, identifier};
-pub(super) use print::{BINARY, MAX_COPYING_DEPTH, UNARY, copying_depth};
+pub(super) use print::{MAX_COPYING_DEPTH, copying_depth};
 pub(super) use term::Term;
+pub(super) use variable::{Characterisation, INNER, NUMBER, PcmVariable, RETURN, Type, identifier};
+
+/// The greatest integer of StoEx.
+const MAX_COUNT: f64 = i32::MAX as f64;

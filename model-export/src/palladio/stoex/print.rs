@@ -1,46 +1,23 @@
-//! Writes terms as StoEx.
+//! Prints terms as StoEx.
 //!
 //! StoEx computes in Java's 32-bit integers wherever it can, and takes some doubles for integers.
-//! So every constant is written as a double, and `1.0 *` precedes whatever might not be one.
+//! So every constant is printed as a double, and `1.0 *` precedes whatever might not be one:
+//!
+//! ```text
+//! ceil(len(docs) / 25)   →   1.0 * Ceil((1.0 * docs.NUMBER_OF_ELEMENTS) / 25.0)
+//! ```
 
 use std::f64::consts::E;
 
 use seffer_model::{Binary, Expr, Unary};
 use seffer_proto::Scalar;
 
-use super::term::MAX_COUNT;
-use super::{Term, Type};
-
-/// The functions of one value that can be written.
-pub(crate) const UNARY: [Unary; 10] = {
-    use Unary::{Abs, Ceil, Exp, Floor, Hinge, Ln, Log2, Neg, Not, Sqrt};
-    [Neg, Not, Abs, Floor, Ceil, Sqrt, Exp, Ln, Log2, Hinge]
-};
-
-/// The operators that can be written, with their names in StoEx.
-pub(crate) const BINARY: [(Binary, &str); 16] = [
-    (Binary::Add, "+"),
-    (Binary::Sub, "-"),
-    (Binary::Mul, "*"),
-    (Binary::Div, "/"),
-    (Binary::Mod, "%"),
-    (Binary::Pow, "^"),
-    (Binary::Min, "Min"),
-    (Binary::Max, "Max"),
-    (Binary::Less, "<"),
-    (Binary::LessEqual, "<="),
-    (Binary::Greater, ">"),
-    (Binary::GreaterEqual, ">="),
-    (Binary::Equal, "=="),
-    (Binary::NotEqual, "<>"),
-    (Binary::And, "AND"),
-    (Binary::Or, "OR"),
-];
+use super::{MAX_COUNT, Term, Type};
 
 /// The limit on [`copying_depth`], as the text grows exponentially with it.
 pub(crate) const MAX_COPYING_DEPTH: usize = 6;
 
-/// How deeply the operators nest whose StoEx may repeat an operand.
+/// Measures how deeply `expr` nests the operators that are printed with copies of an operand.
 pub(crate) fn copying_depth(expr: &Expr) -> usize {
     use Unary::{Ceil, Floor, Ln, Log2};
     let copies =
@@ -49,16 +26,16 @@ pub(crate) fn copying_depth(expr: &Expr) -> usize {
 }
 
 impl Term {
-    /// The StoEx of a guard, a demand or a variable's value.
+    /// Prints a guard, a demand or a variable's value.
     pub(crate) fn to_stoex(&self) -> String {
-        if let Self::Read(key) = self { key.to_string() } else { expression(self) }
+        if let Self::Read(variable) = self { variable.to_string() } else { expression(self) }
     }
 
-    /// The StoEx of [`Term::count`], which gives an integer.
+    /// Prints the [`Term::count`] of this term, as an expression whose value is an integer.
     pub(crate) fn to_stoex_count(&self) -> String {
         match self.clone().count() {
             Self::Constant(count) => count.number().to_string(),
-            Self::Draw(outcomes) => mass("Int", &outcomes, |count| count.number().to_string()),
+            Self::Pmf(outcomes) => pmf("Int", &outcomes, |count| count.number().to_string()),
             Self::Count(number) => {
                 let number = number.unary(Unary::Hinge);
                 let fits = number.is_within(0.0, MAX_COUNT);
@@ -73,15 +50,17 @@ impl Term {
 fn expression(term: &Term) -> String {
     match term {
         Term::Constant(value) => literal(value),
-        Term::Read(key) if key.value_type() == Type::Number => format!("1.0 * {key}"),
-        Term::Read(key) => key.to_string(),
-        Term::Draw(outcomes) => match term.value_type() {
-            Type::Number => mass("Double", outcomes, literal),
-            Type::Bool => mass("Bool", outcomes, literal),
-            Type::Text => mass("Enum", outcomes, literal),
+        Term::Read(variable) if variable.value_type() == Type::Number => {
+            format!("1.0 * {variable}")
+        }
+        Term::Read(variable) => variable.to_string(),
+        Term::Pmf(outcomes) => match term.value_type() {
+            Type::Number => pmf("Double", outcomes, literal),
+            Type::Bool => pmf("Bool", outcomes, literal),
+            Type::Text => pmf("Enum", outcomes, literal),
         },
-        Term::Chance(p) if p.is_finite() => format!("UniDouble(0.0, 1.0) < {}", operand(p)),
-        Term::Chance(p) => format!("(UniDouble(0.0, 1.0) - Max(0.0, {})) < 0.0", argument(p)),
+        Term::Bernoulli(p) if p.is_finite() => format!("UniDouble(0.0, 1.0) < {}", operand(p)),
+        Term::Bernoulli(p) => format!("(UniDouble(0.0, 1.0) - Max(0.0, {})) < 0.0", argument(p)),
         Term::Unary(op, a) => unary(*op, a),
         Term::Binary(op, a, b) => binary(*op, a, b),
         Term::If(c, a, b) => format!("{} ? {} : {}", operand(c), operand(a), operand(b)),
@@ -91,18 +70,19 @@ fn expression(term: &Term) -> String {
     }
 }
 
-/// StoEx's precedences are unusual, so nothing relies on them.
+/// Parenthesises all but atoms, as StoEx's precedences are unusual.
 fn operand(term: &Term) -> String {
     let atomic = match term {
         Term::Constant(value) => value.number().is_finite() && value.number() >= 0.0,
-        Term::Read(key) => key.value_type() != Type::Number,
-        Term::Draw(_) | Term::Unary(Unary::Hinge, _) => true,
+        Term::Read(variable) => variable.value_type() != Type::Number,
+        Term::Pmf(_) | Term::Unary(Unary::Hinge, _) => true,
         Term::Binary(op, ..) => matches!(op, Binary::Min | Binary::Max),
         _ => false,
     };
     if atomic { expression(term) } else { format!("({})", expression(term)) }
 }
 
+/// Parenthesises a conditional, which StoEx does not accept as the bare argument of a function.
 fn argument(term: &Term) -> String {
     let may_be_ternary = matches!(
         term,
@@ -124,17 +104,18 @@ fn unary(op: Unary, a: &Term) -> String {
         Unary::Ln => logarithm(a, |x| format!("1.0 * Log({E:?}, {x})")),
         // Adding and taking away 4096 drops the rounding error at the powers of two.
         Unary::Log2 => logarithm(a, |x| format!("(4096.0 + Log(2.0, {x})) - 4096.0")),
-        _ => unreachable!("{op:?} is not in UNARY"),
     }
 }
 
-/// StoEx's own rounding wraps at 32 bits and hides an undefined operand.
-fn rounded(a: &Term, function: &str, sign: &str, beyond: &str) -> String {
+/// StoEx's own rounding wraps at 32 bits and hides an undefined operand. Where that could matter,
+/// this subtracts the fraction instead, unless the operand is random and so cannot be copied.
+fn rounded(a: &Term, function: &str, sign: &str, comparison: &str) -> String {
     if a.is_within(-MAX_COUNT, MAX_COUNT) || a.is_random() {
         return format!("1.0 * {function}({})", argument(a));
     }
-    let (whole, fraction) = (operand(a), format!("(0.0 + ({} % 1.0))", operand(a)));
-    format!("({whole} - {fraction}) {sign} (({fraction} {beyond} 0.0) ? 1.0 : 0.0)")
+    let x = operand(a);
+    let fraction = format!("(0.0 + ({x} % 1.0))");
+    format!("({x} - {fraction}) {sign} (({fraction} {comparison} 0.0) ? 1.0 : 0.0)")
 }
 
 /// `Log` throws at 0 and below, where a formula is infinite or undefined.
@@ -157,13 +138,30 @@ fn binary(op: Binary, a: &Term, b: &Term) -> String {
 }
 
 fn symbol(op: Binary) -> &'static str {
-    let known = BINARY.iter().find(|(known, _)| *known == op);
-    known.unwrap_or_else(|| unreachable!("{op:?} is not in BINARY")).1
+    match op {
+        Binary::Add => "+",
+        Binary::Sub => "-",
+        Binary::Mul => "*",
+        Binary::Div => "/",
+        Binary::Mod => "%",
+        Binary::Pow => "^",
+        Binary::Min => "Min",
+        Binary::Max => "Max",
+        Binary::Less => "<",
+        Binary::LessEqual => "<=",
+        Binary::Greater => ">",
+        Binary::GreaterEqual => ">=",
+        Binary::Equal => "==",
+        Binary::NotEqual => "<>",
+        Binary::And => "AND",
+        Binary::Or => "OR",
+    }
 }
 
-/// StoEx's `%` takes the dividend's sign, and a formula's the divisor's.
+/// StoEx's `%` takes the sign of the dividend, while a formula's takes that of the divisor.
 fn remainder(a: &Term, b: &Term) -> String {
-    let (rest, divisor) = (format!("1.0 * ({} % {})", operand(a), operand(b)), operand(b));
+    let divisor = operand(b);
+    let rest = format!("1.0 * ({} % {divisor})", operand(a));
     if a.is_within(0.0, f64::MAX) && b.is_within(0.0, f64::MAX) {
         rest
     } else if a.is_random() {
@@ -173,12 +171,12 @@ fn remainder(a: &Term, b: &Term) -> String {
     }
 }
 
-/// StoEx puts -0.0 below 0.0, and an undefined number above all others. Adding 0.0 cures the
-/// first, and asking whether a difference is below zero the second.
+/// StoEx puts -0.0 below 0.0, and an undefined number above all others. Adding 0.0 avoids the
+/// first problem, and testing whether the difference is below zero avoids the second.
 fn comparison(op: Binary, a: &Term, b: &Term) -> String {
     let is_nonzero = |term: &Term| matches!(term, Term::Constant(value) if value.number() != 0.0);
     let is_plain = |term: &Term| match term {
-        Term::Read(key) => key.is_count(),
+        Term::Read(variable) => variable.is_count(),
         other => matches!(other, Term::Constant(_) | Term::Count(_)),
     };
     let zeros_agree = is_nonzero(a) || is_nonzero(b) || (is_plain(a) && is_plain(b));
@@ -193,8 +191,9 @@ fn comparison(op: Binary, a: &Term, b: &Term) -> String {
     format!("(0.0 + {} - {}) {} 0.0", operand(a), operand(b), symbol(op))
 }
 
-fn mass(kind: &str, outcomes: &[(Scalar, f64)], spell: impl Fn(&Scalar) -> String) -> String {
-    let samples: Vec<_> = outcomes.iter().map(|(x, p)| format!("({};{p:?})", spell(x))).collect();
+fn pmf(kind: &str, outcomes: &[(Scalar, f64)], print_value: impl Fn(&Scalar) -> String) -> String {
+    let samples: Vec<_> =
+        outcomes.iter().map(|(x, p)| format!("({};{p:?})", print_value(x))).collect();
     format!("{kind}PMF[{}]", samples.concat())
 }
 

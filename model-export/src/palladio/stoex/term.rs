@@ -1,48 +1,36 @@
-//! Expressions over Palladio's variables, with chance.
+//! Expressions over PCM's variables, which may be random.
 
 use std::ops::{Add, Div, Mul, Not, Sub};
 
 use seffer_model::{Binary, Expr, Unary};
 use seffer_proto::{Scalar, Variable};
 
-use super::{Key, Type};
+use super::{MAX_COUNT, PcmVariable, Type};
 
-/// The greatest integer of StoEx.
-pub(super) const MAX_COUNT: f64 = i32::MAX as f64;
-
-/// A well-typed expression. Its constructors work out what is constant.
+/// A well-typed expression. The methods that build terms fold constants.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Term {
     Constant(Scalar),
-    Read(Key),
-    /// One of several different values, each with its probability.
-    Draw(Vec<(Scalar, f64)>),
-    /// Holds with a probability.
-    Chance(Box<Term>),
+    Read(PcmVariable),
+    /// A draw from a probability mass function of two or more different values.
+    Pmf(Vec<(Scalar, f64)>),
+    /// A condition that holds with the given probability.
+    Bernoulli(Box<Term>),
     Unary(Unary, Box<Term>),
     Binary(Binary, Box<Term>, Box<Term>),
     If(Box<Term>, Box<Term>, Box<Term>),
     /// The nearest whole number from 0 to [`MAX_COUNT`].
     Count(Box<Term>),
-    /// The seven-bit groups in a whole number that is not negative; none in 0.
+    /// The number of seven-bit groups in a natural number: its size as a varint, but 0 for 0.
     Septets(Box<Term>),
 }
 
 impl Term {
-    /// What an unset variable reads as.
-    pub(crate) fn unset(value_type: Type) -> Self {
-        match value_type {
-            Type::Number => 0.0.into(),
-            Type::Bool => false.into(),
-            Type::Text => Self::text(""),
-        }
-    }
-
     pub(crate) fn text(text: &str) -> Self {
         Self::Constant(Scalar::Category(text.into()))
     }
 
-    pub(crate) fn draw(outcomes: impl IntoIterator<Item = (Scalar, f64)>) -> Self {
+    pub(crate) fn pmf(outcomes: impl IntoIterator<Item = (Scalar, f64)>) -> Self {
         let mut merged: Vec<(Scalar, f64)> = Vec::new();
         for (value, weight) in outcomes.into_iter().filter(|(_, weight)| *weight > 0.0) {
             match merged.iter_mut().find(|(known, _)| *known == value) {
@@ -53,16 +41,16 @@ impl Term {
         let total: f64 = merged.iter().map(|(_, weight)| weight).sum();
         match &merged[..] {
             [(only, _)] => Self::Constant(only.clone()),
-            _ => Self::Draw(merged.into_iter().map(|(v, weight)| (v, weight / total)).collect()),
+            _ => Self::Pmf(merged.into_iter().map(|(v, weight)| (v, weight / total)).collect()),
         }
     }
 
-    pub(crate) fn chance(probability: Self) -> Self {
+    pub(crate) fn bernoulli(probability: Self) -> Self {
         let Self::Constant(constant) = &probability else {
-            return Self::Chance(Box::new(probability));
+            return Self::Bernoulli(Box::new(probability));
         };
         let p = if constant.number() > 0.0 { constant.number().min(1.0) } else { 0.0 };
-        Self::draw([(Scalar::Bool(true), p), (Scalar::Bool(false), 1.0 - p)])
+        Self::pmf([(Scalar::Bool(true), p), (Scalar::Bool(false), 1.0 - p)])
     }
 
     pub(crate) fn unary(self, op: Unary) -> Self {
@@ -82,11 +70,8 @@ impl Term {
                 fold(&Expr::binary(op, a.into(), b.into()))
             }
             (And | Or, Self::Constant(known), rest) | (And | Or, rest, Self::Constant(known)) => {
-                if known.is_true() == (op == And) {
-                    rest
-                } else {
-                    Self::Constant(known)
-                }
+                let is_neutral = known.is_true() == (op == And);
+                if is_neutral { rest } else { Self::Constant(known) }
             }
             (Add, zero, rest) | (Add | Sub, rest, zero) if is(&zero, 0.0) => rest,
             (Mul, one, rest) | (Mul | Div, rest, one) if is(&one, 1.0) => rest,
@@ -94,8 +79,7 @@ impl Term {
         }
     }
 
-    /// `then` where this condition holds, else `otherwise`.
-    pub(crate) fn choose(self, then: impl Into<Self>, otherwise: impl Into<Self>) -> Self {
+    pub(crate) fn if_else(self, then: impl Into<Self>, otherwise: impl Into<Self>) -> Self {
         match (self, then.into(), otherwise.into()) {
             (Self::Constant(known), a, _) if known.is_true() => a,
             (Self::Constant(_), _, b) => b,
@@ -116,16 +100,16 @@ impl Term {
         self.binary(Binary::And, other)
     }
 
-    /// A number itself, and a condition as 1 or 0.
+    /// Turns a condition into 1 or 0, and leaves a number as it is.
     pub(crate) fn into_number(self) -> Self {
-        if self.value_type() == Type::Bool { self.map(|c| c.choose(1.0, 0.0)) } else { self }
+        if self.value_type() == Type::Bool { self.map(|c| c.if_else(1.0, 0.0)) } else { self }
     }
 
     pub(crate) fn count(self) -> Self {
         self.map(|term| match term {
             Self::Constant(n) if n.number() > 0.0 => n.number().round().min(MAX_COUNT).into(),
             Self::Constant(_) => 0.0.into(),
-            Self::Read(ref key) if key.is_count() => term,
+            Self::Read(ref variable) if variable.is_count() => term,
             Self::Count(_) => term,
             other => Self::Count(Box::new(other)),
         })
@@ -140,12 +124,23 @@ impl Term {
         }
     }
 
-    /// `function` of this term. A draw is made once, however often `function` uses it.
-    ///
-    /// `function` must turn a constant into a constant.
+    /// Multiplies the length of a list by a term for one element. The element is not read if the
+    /// list is empty, as its variables may then be undefined.
+    pub(crate) fn times_element(self, element: Self) -> Self {
+        if element == 0.0.into() {
+            return element;
+        }
+        // A random length cannot be tested, as the test and the product would each draw their own.
+        let needs_test = element.reads().iter().any(|read| read.is_lazy()) && !self.is_random();
+        let product = self.clone() * element;
+        if needs_test { self.exceeds(0.0).if_else(product, 0.0) } else { product }
+    }
+
+    /// Applies `function`, which must turn constants into constants. A PMF is mapped outcome by
+    /// outcome, so that it stays one draw however often `function` uses its argument.
     pub(crate) fn map(self, function: impl Fn(Self) -> Self) -> Self {
-        let Self::Draw(outcomes) = self else { return function(self) };
-        Self::draw(outcomes.into_iter().map(|(value, p)| match function(Self::Constant(value)) {
+        let Self::Pmf(outcomes) = self else { return function(self) };
+        Self::pmf(outcomes.into_iter().map(|(value, p)| match function(Self::Constant(value)) {
             Self::Constant(image) => (image, p),
             other => unreachable!("a constant became {other:?}"),
         }))
@@ -153,28 +148,29 @@ impl Term {
 
     pub(crate) fn value_type(&self) -> Type {
         match self {
-            Self::Constant(value) => Type::of(value),
-            Self::Draw(outcomes) => Type::of(&outcomes[0].0),
-            Self::Read(key) => key.value_type(),
+            Self::Constant(Scalar::Bool(_)) => Type::Bool,
+            Self::Constant(Scalar::Category(_)) => Type::Text,
+            Self::Pmf(outcomes) => Self::Constant(outcomes[0].0.clone()).value_type(),
+            Self::Read(variable) => variable.value_type(),
             Self::If(_, then, _) => then.value_type(),
-            Self::Chance(_) | Self::Unary(Unary::Not, _) => Type::Bool,
+            Self::Bernoulli(_) | Self::Unary(Unary::Not, _) => Type::Bool,
             Self::Binary(Binary::And | Binary::Or, ..) => Type::Bool,
             Self::Binary(op, ..) if op.is_comparison() => Type::Bool,
-            Self::Unary(..) | Self::Binary(..) | Self::Count(_) | Self::Septets(_) => Type::Number,
+            _ => Type::Number,
         }
     }
 
-    /// The probability of `true`, if chance alone decides.
+    /// Returns the probability of `true`, if the term is a PMF of conditions.
     pub(crate) fn probability(&self) -> Option<f64> {
-        let Self::Draw(outcomes) = self else { return None };
+        let Self::Pmf(outcomes) = self else { return None };
         outcomes.iter().find(|(value, _)| value.is_true()).map(|(_, p)| *p)
     }
 
     /// Whether two evaluations may differ.
     pub(crate) fn is_random(&self) -> bool {
         match self {
-            Self::Draw(_) | Self::Chance(_) => true,
-            Self::Read(key) => key.is_lazy(),
+            Self::Pmf(_) | Self::Bernoulli(_) => true,
+            Self::Read(variable) => variable.is_lazy(),
             _ => self.operands().into_iter().any(Self::is_random),
         }
     }
@@ -184,7 +180,7 @@ impl Term {
         use Unary::{Ceil, Exp, Floor, Ln, Log2, Sqrt};
         match self {
             Self::Constant(value) => value.number().fract() == 0.0,
-            Self::Draw(outcomes) => outcomes.iter().all(|(value, _)| value.number().fract() == 0.0),
+            Self::Pmf(outcomes) => outcomes.iter().all(|(value, _)| value.number().fract() == 0.0),
             Self::Unary(Floor | Ceil, _) | Self::Count(_) | Self::Septets(_) => true,
             Self::Unary(Sqrt | Exp | Ln | Log2, _) => false,
             Self::Binary(Binary::Div | Binary::Pow, ..) => false,
@@ -197,33 +193,45 @@ impl Term {
         1 + self.operands().into_iter().map(Self::nodes).sum::<usize>()
     }
 
-    /// The variables that are read, with repeats.
-    pub(crate) fn reads(&self) -> Vec<&Key> {
+    /// Lists every read of a variable.
+    pub(crate) fn reads(&self) -> Vec<&PcmVariable> {
         match self {
-            Self::Read(key) => vec![key],
+            Self::Read(variable) => vec![variable],
             _ => self.operands().into_iter().flat_map(Self::reads).collect(),
         }
     }
 
-    /// Puts `value` in the place of each read of `key`.
-    pub(crate) fn substitute(&mut self, key: &Key, value: &Self) {
-        match self {
-            Self::Read(read) if read == key => *self = value.clone(),
-            Self::Constant(_) | Self::Read(_) | Self::Draw(_) => {}
-            Self::Chance(a) | Self::Unary(_, a) | Self::Count(a) | Self::Septets(a) => {
-                a.substitute(key, value);
-            }
-            Self::Binary(_, a, b) => [a, b].into_iter().for_each(|x| x.substitute(key, value)),
-            Self::If(a, b, c) => [a, b, c].into_iter().for_each(|x| x.substitute(key, value)),
+    /// Replaces every read of `variable` with `value`.
+    pub(crate) fn substitute(&mut self, variable: &PcmVariable, value: &Self) {
+        let operands = match self {
+            Self::Read(read) if read == variable => return self.clone_from(value),
+            Self::Constant(_) | Self::Read(_) | Self::Pmf(_) => vec![],
+            Self::Bernoulli(a) | Self::Unary(_, a) | Self::Count(a) | Self::Septets(a) => vec![a],
+            Self::Binary(_, a, b) => vec![a, b],
+            Self::If(a, b, c) => vec![a, b, c],
+        };
+        for operand in operands {
+            operand.substitute(variable, value);
         }
     }
 
     fn operands(&self) -> Vec<&Self> {
         match self {
-            Self::Constant(_) | Self::Read(_) | Self::Draw(_) => vec![],
-            Self::Chance(a) | Self::Unary(_, a) | Self::Count(a) | Self::Septets(a) => vec![a],
+            Self::Constant(_) | Self::Read(_) | Self::Pmf(_) => vec![],
+            Self::Bernoulli(a) | Self::Unary(_, a) | Self::Count(a) | Self::Septets(a) => vec![a],
             Self::Binary(_, a, b) => vec![a, b],
             Self::If(a, b, c) => vec![a, b, c],
+        }
+    }
+}
+
+impl PcmVariable {
+    /// Returns what a model reads in a variable of this type that is not set.
+    pub(crate) fn unset(&self) -> Term {
+        match self.value_type() {
+            Type::Number => 0.0.into(),
+            Type::Bool => false.into(),
+            Type::Text => Term::text(""),
         }
     }
 }
@@ -244,9 +252,9 @@ impl From<bool> for Term {
     }
 }
 
-impl From<&Key> for Term {
-    fn from(key: &Key) -> Self {
-        Self::Read(key.clone())
+impl From<&PcmVariable> for Term {
+    fn from(variable: &PcmVariable) -> Self {
+        Self::Read(variable.clone())
     }
 }
 

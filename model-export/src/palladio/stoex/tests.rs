@@ -4,22 +4,22 @@ use proptest::test_runner::RngSeed;
 use seffer_model::{Binary, Expr, Unary};
 use seffer_proto::{Scalar, Variable};
 
-use super::testing::{Stoex, Value, World};
+use super::evaluator::{Environment, Stoex, Value};
 use super::*;
 
-/// The variables `n`, a count; `i`, a 32-bit integer; `x`, a double; `flag` and `kind`.
+/// The values of the count `n`, the 32-bit integer `i`, the double `x`, `flag` and `kind`.
 #[derive(Clone, Debug)]
 struct Inputs(i32, i32, f64, bool, &'static str);
 
-impl World for Inputs {
-    fn read(&self, key: &str) -> Value {
-        match key {
+impl Environment for Inputs {
+    fn read(&self, variable: &str) -> Value {
+        match variable {
             "n.NUMBER_OF_ELEMENTS" => Value::Int(self.0),
             "i.VALUE" => Value::Int(self.1),
             "x.VALUE" => Value::Double(self.2),
             "flag.VALUE" => Value::Bool(self.3),
             "kind.VALUE" => Value::Text(self.4.to_owned()),
-            _ => panic!("{key} is not set"),
+            _ => panic!("{variable} is not set"),
         }
     }
 
@@ -28,7 +28,7 @@ impl World for Inputs {
     }
 }
 
-fn key(variable: &Variable) -> Key {
+fn to_pcm(variable: &Variable) -> PcmVariable {
     let name = variable.path.to_string();
     let characterisation = match &*name {
         "n" => Characterisation::NumberOfElements,
@@ -36,15 +36,15 @@ fn key(variable: &Variable) -> Key {
         "kind" => Characterisation::Value(Type::Text),
         _ => Characterisation::Value(Type::Number),
     };
-    Key::new(&[&name], characterisation)
+    characterisation.of(&[&name])
 }
 
 fn term(expr: &Expr) -> Term {
     match expr {
-        Expr::Variable(variable) => Term::Read(key(variable)),
+        Expr::Variable(variable) => Term::Read(to_pcm(variable)),
         Expr::Unary(op, a) => term(a).unary(*op),
         Expr::Binary(op, a, b) => term(a).binary(*op, term(b)),
-        Expr::If(condition, a, b) => term(condition).choose(term(a), term(b)),
+        Expr::If(condition, a, b) => term(condition).if_else(term(a), term(b)),
         constant => Term::Constant(constant.evaluate(&|_: &Variable| Scalar::Unset)),
     }
 }
@@ -58,7 +58,7 @@ fn scalar(value: Value) -> Scalar {
 }
 
 fn in_model(expr: &Expr, inputs: &Inputs) -> Scalar {
-    expr.evaluate(&|variable: &Variable| scalar(inputs.read(&key(variable).to_string())))
+    expr.evaluate(&|variable: &Variable| scalar(inputs.read(&to_pcm(variable).to_string())))
 }
 
 fn in_palladio(expr: &Expr, inputs: &Inputs) -> Scalar {
@@ -81,8 +81,8 @@ fn inputs() -> impl Strategy<Value = Inputs> {
 }
 
 fn conditions(numbers: BoxedStrategy<Expr>) -> impl Strategy<Value = Expr> {
-    let comparisons: Vec<_> =
-        BINARY.iter().map(|(op, _)| *op).filter(|op| op.is_comparison()).collect();
+    use Binary::{Equal, Greater, GreaterEqual, Less, LessEqual, NotEqual};
+    let comparisons = vec![Less, LessEqual, Greater, GreaterEqual, Equal, NotEqual];
     let simple = prop_oneof![
         3 => (select(comparisons), numbers.clone(), numbers).prop_map(|(op, a, b)| Expr::binary(op, a, b)),
         1 => select(&["flag", "true", "flag != (i > 0)", "kind == \"A\""][..]).prop_map(|text| text.parse().unwrap()),
@@ -97,7 +97,7 @@ fn conditions(numbers: BoxedStrategy<Expr>) -> impl Strategy<Value = Expr> {
     })
 }
 
-/// Formulas of the operations that IEEE 754 fixes to the last bit.
+/// Generates formulas from the operations whose results IEEE 754 fixes to the last bit.
 fn exact_numbers() -> BoxedStrategy<Expr> {
     use Binary::{Add, Div, Max, Min, Mod, Mul, Sub};
     use Unary::{Abs, Ceil, Floor, Hinge, Neg, Sqrt};
@@ -186,6 +186,6 @@ fn plain_formulas_stay_short() {
 #[test]
 fn reserved_and_odd_names_become_distinct_identifiers() {
     let names = ["type", "AND", "AND_", "INNER", "1st", "[a.b]", ""];
-    let spelled = ["type", "AND_", "AND__", "INNER_", "_31_st", "_5B_a_2E_b_5D_", "_"];
-    assert_eq!(names.map(identifier), spelled);
+    let escaped = ["type", "AND_", "AND__", "INNER_", "_31_st", "_5B_a_2E_b_5D_", "_"];
+    assert_eq!(names.map(identifier), escaped);
 }

@@ -9,13 +9,13 @@ use crate::OwnTime;
 use crate::palladio::lower::lower;
 
 #[track_caller]
-fn agree(behaviours: Vec<Behaviour>, runs: u32, tolerance: f64) {
+fn assert_agreement(behaviours: Vec<Behaviour>, runs: u32, tolerance: f64) {
     let question = Question::new(behaviours[0].operation.clone());
     let model = model(behaviours);
     model.validate().unwrap();
-    let (prediction, (architecture, _)) =
-        (model.predict(&question).unwrap(), lower(&model, OwnTime::Delay).unwrap());
-    let mut simulator = Simulator::new(&architecture);
+    let prediction = model.predict(&question).unwrap();
+    let (pcm, _) = lower(&model, OwnTime::Delay).unwrap();
+    let mut simulator = Simulator::new(&pcm);
     let seconds: f64 = (0..runs).map(|_| simulator.run()).sum();
     let close = |what: &str, total: f64, predicted: f64| {
         let simulated = total / f64::from(runs);
@@ -37,12 +37,12 @@ fn agree(behaviours: Vec<Behaviour>, runs: u32, tolerance: f64) {
 
 #[track_caller]
 fn exactly(behaviours: Vec<Behaviour>) {
-    agree(behaviours, 1, 1e-9);
+    assert_agreement(behaviours, 1, 1e-9);
 }
 
 #[track_caller]
 fn on_average(behaviours: Vec<Behaviour>) {
-    agree(behaviours, 8000, 0.05);
+    assert_agreement(behaviours, 8000, 0.05);
 }
 
 fn buy(request: &[(&str, &str)], steps: Vec<Step>) -> Behaviour {
@@ -257,9 +257,9 @@ fn retries_end_at_success_or_at_their_cap() {
 #[test]
 fn paging_goes_on_for_as_long_as_it_must() {
     for cap in [Some(1), Some(10), Some(11), Some(137), None] {
-        let pages = repeat(vec![call("Page", &[("n", "turn")])], "page.reply.found", cap);
+        let pages = repeat(vec![call("Page", &[("n", "i")])], "page.reply.found", cap);
         exactly(vec![
-            buy(&[], vec![pages, work("turn")]),
+            buy(&[], vec![pages, work("i")]),
             behaviour("Page", vec![reply(&[("found", "n >= 1234")])]),
         ]);
     }
@@ -312,7 +312,7 @@ fn a_fork_takes_its_longest_thread_and_keeps_its_replies() {
 }
 
 #[test]
-fn concurrent_turns_overlap() {
+fn concurrent_iterations_overlap() {
     let request = [("n", "2"), ("len(files)", "37"), ("len(files[])", "10")];
     let send = || call("A", &[("len(data)", "len(files[]) * n + i")]);
     exactly(vec![buy(&request, vec![each(&["files"], AtOnce, vec![send(), work("i")])])]);
@@ -326,7 +326,7 @@ fn concurrent_turns_overlap() {
 }
 
 #[test]
-fn a_concurrent_turn_that_returns_lets_the_others_finish() {
+fn a_concurrent_iteration_that_returns_lets_the_others_finish() {
     let body = vec![
         call("A", &[]),
         when("a.status != \"OK\"", vec![end("a.status", &[])]),

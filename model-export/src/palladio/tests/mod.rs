@@ -13,10 +13,10 @@ use super::*;
 use models::*;
 
 fn export(model: &Model) -> Project {
-    palladio(model, &Options::default()).unwrap()
+    palladio(model, OwnTime::Delay).unwrap()
 }
 
-/// The values of an attribute in the elements with this tag, or in all.
+/// Collects the values of an attribute from the elements with this tag, or from all elements.
 fn values(project: &Project, tag: Option<&str>, attribute: &str) -> Vec<String> {
     let mut found = Vec::new();
     for file in &project.files {
@@ -36,7 +36,7 @@ fn values(project: &Project, tag: Option<&str>, attribute: &str) -> Vec<String> 
     found
 }
 
-/// The ids, which must be unique, and hold the target of every link between files.
+/// Collects the ids, and checks that they are unique and that links between files resolve.
 fn ids(project: &Project) -> BTreeSet<String> {
     let all = values(project, None, "id");
     let ids = BTreeSet::from_iter(all.clone());
@@ -56,14 +56,21 @@ fn upload(more: Vec<Step>, threshold: &str) -> Model {
 
 #[test]
 fn a_project_has_five_models_and_a_description() {
-    let options = Options { name: "my-shop".to_owned(), ..Options::default() };
-    let project = palladio(&upload(vec![], "n > 1"), &options).unwrap();
-    let names: Vec<_> =
-        project.files.iter().map(|file| file.name.replace("my-shop", "*")).collect();
+    let project = export(&upload(vec![], "n > 1"));
+    let names: Vec<_> = project.files.iter().map(|file| file.name.replace("seffer", "*")).collect();
     let models =
         ["*.repository", "*.system", "*.resourceenvironment", "*.allocation", "*.usagemodel"];
     assert_eq!(names, [&models[..], &[".project"]].concat());
-    assert!(project.files[5].text.contains("<name>my-shop</name>"));
+    assert!(project.files[5].text.contains("<name>seffer</name>"));
+}
+
+#[test]
+fn an_argument_from_an_element_reads_the_inner_variable() {
+    let save = call("Save", &[("len(data)", "len(parts[].data)")]);
+    let model = model(vec![entry(BUY, &[], vec![each(&["parts"], Turns::InOrder, vec![save])])]);
+    let tag = Some("specification_VariableCharacterisation");
+    let arguments = values(&export(&model), tag, "specification");
+    assert!(arguments.contains(&"parts.INNER.data.NUMBER_OF_ELEMENTS".to_owned()), "{arguments:?}");
 }
 
 #[test]
@@ -117,7 +124,8 @@ fn a_proxy_and_its_backend_share_an_interface() {
 fn the_scenario_has_the_recorded_rate_and_mix() {
     let mut rare = entry("Front:shop.Front/Ask", &[], vec![]);
     let mut common = entry(BUY, &[], vec![]);
-    (rare.outside_rate, common.outside_rate) = (2.0, 6.0);
+    rare.outside_rate = 2.0;
+    common.outside_rate = 6.0;
     common.requests = [0.25, 0.75].map(|share| RequestClass::new(share, payload(&[]))).into();
     let project = export(&model(vec![rare, common]));
     assert_eq!(values(&project, None, "branchProbability"), ["0.25", "0.1875", "0.5625"]);
@@ -128,8 +136,7 @@ fn the_scenario_has_the_recorded_rate_and_mix() {
 #[test]
 fn own_time_is_a_delay_or_a_demand_on_the_processor() {
     let resources = |own_time| {
-        let project =
-            palladio(&upload(vec![], "found"), &Options { own_time, ..Options::default() });
+        let project = palladio(&upload(vec![], "found"), own_time);
         let tag = Some("requiredResource_ParametricResourceDemand");
         let links = values(&project.unwrap(), tag, "href").into_iter();
         links.map(|link| link.rsplit('#').next().unwrap().to_owned()).collect::<Vec<_>>()
@@ -168,19 +175,11 @@ fn an_assumption_is_listed_once_with_its_places() {
 
 #[test]
 fn what_cannot_be_exported_is_refused_with_its_cause() {
-    let error = |model: &Model, name: &str| {
-        let options = Options { name: name.to_owned(), ..Options::default() };
-        palladio(model, &options).unwrap_err().to_string()
-    };
-    for name in ["", "../up", "a b", "a#b"] {
-        assert!(error(&upload(vec![], "found"), name).contains("cannot name"));
-    }
-    assert!(error(&model(vec![]), "x").contains("no behaviours"));
-    assert!(
-        error(&upload(vec![], "missing"), "x").starts_with("shop.Front/Buy, step branch-large")
-    );
+    let error = |model: &Model| palladio(model, OwnTime::Delay).unwrap_err().to_string();
+    assert!(error(&model(vec![])).contains("no behaviours"));
+    assert!(error(&upload(vec![], "missing")).starts_with("shop.Front/Buy, step branch-large"));
     let deep = format!("{}n{} > 1", "floor(".repeat(40), " / 3)".repeat(40));
-    assert!(error(&upload(vec![], &deep), "x").contains("name a part of it"));
+    assert!(error(&upload(vec![], &deep)).contains("name a part of it"));
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! Short ways to write models. Every method takes and gives an `Order`.
+//! Short ways to write models. Every method takes and returns an `Order`.
 
 use seffer_model::*;
 use seffer_proto::{OperationId, Path, Scalar, Schema};
@@ -40,7 +40,7 @@ fn schema(methods: impl Iterator<Item = String>) -> Schema {
     .unwrap()
 }
 
-/// `Component:pkg.Service/Method`, or a method of the component `Back`.
+/// Parses `Component:pkg.Service/Method`, or the name of a method of the component `Back`.
 pub(super) fn operation(name: &str) -> OperationId {
     match name.split_once(':') {
         Some((component, method)) => OperationId::new(component, method),
@@ -50,20 +50,20 @@ pub(super) fn operation(name: &str) -> OperationId {
 
 pub(super) const BUY: &str = "Front:shop.Front/Buy";
 
-/// The steps, and then an empty reply.
+/// Makes a behaviour that sends an empty reply after its `steps`.
 pub(super) fn behaviour(name: &str, mut steps: Vec<Step>) -> Behaviour {
     steps.push(reply(&[]));
     Behaviour::new(operation(name), steps)
 }
 
-/// As [`behaviour`], called from outside once a second.
+/// Makes a [`behaviour`] that is called from outside once a second.
 pub(super) fn entry(name: &str, request: &[(&str, &str)], steps: Vec<Step>) -> Behaviour {
     let mut entry = behaviour(name, steps);
     (entry.outside_rate, entry.requests) = (1.0, vec![RequestClass::new(1.0, payload(request))]);
     entry
 }
 
-/// Adds a leaf that takes a second for each operation that is called and not described.
+/// Each operation that is called but has no behaviour gets one that works for a second.
 pub(super) fn model(mut behaviours: Vec<Behaviour>) -> Model {
     let calls = behaviours.iter().flat_map(Behaviour::calls);
     for callee in calls.map(|call| call.operation.clone()).collect::<Vec<_>>() {
@@ -74,7 +74,7 @@ pub(super) fn model(mut behaviours: Vec<Behaviour>) -> Model {
     Model::new(schema(behaviours.iter().map(|b| b.operation.method.to_string())), behaviours)
 }
 
-/// An expression, `chance E`, `one of A B …`, `E times A B …` or `mostly E else A B …`.
+/// Parses an expression, `chance E`, `one of A B …`, `E times A B …` or `mostly E else A B …`.
 pub(super) fn formula(text: &str) -> Formula {
     let values = |text: &str| {
         let value = |word| (serde_json::from_str::<Scalar>(word).unwrap(), 1.0);
@@ -114,7 +114,7 @@ fn path(text: &str) -> Path {
     parse_variable(text).unwrap().path
 }
 
-/// A call site named after its method, in lower case.
+/// Makes a call site that is named after its method, in lower case.
 pub(super) fn call(name: &str, fields: &[(&str, &str)]) -> Step {
     let callee = operation(name);
     Action::Call(Call::new(callee.short_method().to_lowercase(), callee, payload(fields))).into()
@@ -158,7 +158,7 @@ pub(super) fn batches(list: &str, size: u64, turns: Turns, body: Vec<Step>) -> S
 }
 
 pub(super) fn repeat(body: Vec<Step>, until: &str, at_most: Option<u64>) -> Step {
-    Action::Repeat { index: "turn".into(), body, until: formula(until), at_most }.into()
+    Action::Repeat { index: "i".into(), body, until: formula(until), at_most }.into()
 }
 
 pub(super) fn fork(joined: Vec<Vec<Step>>, detached: Vec<Vec<Step>>) -> Step {

@@ -1,4 +1,4 @@
-//! Runs a lowered system by SimuLizar's rules for variables, evaluating the StoEx that is written.
+//! Runs a lowered system by SimuLizar's rules for variables. It evaluates the printed StoEx.
 
 use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, HashMap};
@@ -6,40 +6,39 @@ use std::rc::Rc;
 
 use seffer_proto::OperationId;
 
-use crate::palladio::routine::{Purpose, Routine};
+use crate::palladio::ir::{ActionKind, PcmModel, SeffAction, SeffKey, SeffKind, VariableUsage};
 use crate::palladio::stoex::Term;
-use crate::palladio::stoex::testing::{Stoex, Value, World};
-use crate::palladio::tree::{Action, Architecture, Kind, Usage};
+use crate::palladio::stoex::evaluator::{Environment, Stoex, Value};
 
-type Frame = BTreeMap<String, Slot>;
+type Frame = BTreeMap<String, Stored>;
 
 #[derive(Clone)]
-enum Slot {
-    Fixed(Value),
+enum Stored {
+    Value(Value),
     Lazy(Rc<Stoex>, Rc<Frame>),
 }
 
 pub(super) struct Simulator<'a> {
-    architecture: &'a Architecture,
-    /// By the address of their terms.
+    pcm: &'a PcmModel,
+    /// The StoEx that has been parsed, by the address of its term.
     parsed: RefCell<HashMap<*const Term, Rc<Stoex>>>,
     random: Cell<u64>,
-    /// Calls, request bytes and reply bytes, without the requests from outside.
+    /// Each operation's calls, request bytes and reply bytes, without the requests from outside.
     pub(super) loads: BTreeMap<OperationId, [f64; 3]>,
     depth: usize,
 }
 
-struct At<'a>(&'a Simulator<'a>, &'a Frame);
+struct InFrame<'a>(&'a Simulator<'a>, &'a Frame);
 
-impl World for At<'_> {
-    fn read(&self, key: &str) -> Value {
-        match self.1.get(key).unwrap_or_else(|| panic!("{key} is not set")) {
-            Slot::Fixed(value) => value.clone(),
-            Slot::Lazy(stoex, origin) => stoex.evaluate(&At(self.0, origin)),
+impl Environment for InFrame<'_> {
+    fn read(&self, variable: &str) -> Value {
+        match self.1.get(variable).unwrap_or_else(|| panic!("{variable} is not set")) {
+            Stored::Value(value) => value.clone(),
+            Stored::Lazy(stoex, origin) => stoex.evaluate(&InFrame(self.0, origin)),
         }
     }
 
-    /// Knuth's linear congruential generator.
+    /// Uses Knuth's linear congruential generator.
     fn uniform(&self) -> f64 {
         self.0.random.update(|x| x.wrapping_mul(6364136223846793005).wrapping_add(1));
         (self.0.random.get() >> 11) as f64 / (1_u64 << 53) as f64
@@ -47,14 +46,14 @@ impl World for At<'_> {
 }
 
 impl<'a> Simulator<'a> {
-    pub(super) fn new(architecture: &'a Architecture) -> Self {
+    pub(super) fn new(pcm: &'a PcmModel) -> Self {
         let (parsed, loads) = Default::default();
-        Self { architecture, parsed, random: Cell::new(1), loads, depth: 0 }
+        Self { pcm, parsed, random: Cell::new(1), loads, depth: 0 }
     }
 
-    /// Runs the scenario's first kind of request, and gives its seconds.
+    /// Runs the scenario's first branch, and returns the seconds that it took.
     pub(super) fn run(&mut self) -> f64 {
-        self.block(&self.architecture.usage.visits[0].actions, &mut Frame::new(), &mut Frame::new())
+        self.block(&self.pcm.scenario.branches[0].calls, &mut Frame::new(), &mut Frame::new())
     }
 
     fn stoex(&self, term: &Term, is_count: bool) -> Rc<Stoex> {
@@ -63,76 +62,79 @@ impl<'a> Simulator<'a> {
     }
 
     fn value(&self, term: &Term, is_count: bool, frame: &Frame) -> Value {
-        self.stoex(term, is_count).evaluate(&At(self, frame))
+        self.stoex(term, is_count).evaluate(&InFrame(self, frame))
     }
 
-    fn assign(&self, usages: &[Usage], source: &Frame) -> Frame {
-        let slot = |Usage { key, value }: &Usage| match key.is_lazy() {
-            true => Slot::Lazy(self.stoex(value, key.is_count()), Rc::new(source.clone())),
-            false => Slot::Fixed(self.value(value, key.is_count(), source)),
+    fn assign(&self, usages: &[VariableUsage], source: &Frame) -> Frame {
+        let stored = |VariableUsage { variable, value }: &VariableUsage| {
+            if variable.is_lazy() {
+                Stored::Lazy(self.stoex(value, variable.is_count()), Rc::new(source.clone()))
+            } else {
+                Stored::Value(self.value(value, variable.is_count(), source))
+            }
         };
-        usages.iter().map(|usage| (usage.key.to_string(), slot(usage))).collect()
+        usages.iter().map(|usage| (usage.variable.to_string(), stored(usage))).collect()
     }
 
-    fn block(&mut self, actions: &[Action], frame: &mut Frame, results: &mut Frame) -> f64 {
+    fn block(&mut self, actions: &[SeffAction], frame: &mut Frame, results: &mut Frame) -> f64 {
         actions.iter().map(|action| self.action(&action.kind, frame, results)).sum()
     }
 
-    fn action(&mut self, kind: &Kind, frame: &mut Frame, results: &mut Frame) -> f64 {
+    fn action(&mut self, kind: &ActionKind, frame: &mut Frame, results: &mut Frame) -> f64 {
         match kind {
-            Kind::Call { routine, inputs, outputs } => {
-                let (seconds, given) = self.call(routine, self.assign(inputs, frame));
-                frame.extend(self.assign(outputs, &given));
+            ActionKind::Call { callee, inputs, outputs } => {
+                let (seconds, results) = self.call(callee, self.assign(inputs, frame));
+                frame.extend(self.assign(outputs, &results));
                 seconds
             }
-            Kind::Demand { seconds, .. } => self.value(seconds, false, frame).number(),
-            Kind::SetResults(usages) => {
+            ActionKind::Demand { seconds, .. } => self.value(seconds, false, frame).number(),
+            ActionKind::SetResults(usages) => {
                 results.extend(self.assign(usages, frame));
                 0.0
             }
-            Kind::Branch { guard, then, otherwise } => {
+            ActionKind::Branch { guard, then, otherwise } => {
                 let arm = if self.value(guard, false, frame).truth() { then } else { otherwise };
                 self.block(arm, frame, results)
             }
-            Kind::Loop { count, body } => {
-                let turns = 0..self.value(count, true, frame).int();
-                turns.map(|_| self.block(body, frame, results)).sum()
+            ActionKind::Loop { count, body } => {
+                let iterations = 0..self.value(count, true, frame).int();
+                iterations.map(|_| self.block(body, frame, results)).sum()
             }
-            Kind::Iterate { parameter, body } => {
-                let turns =
-                    0..At(self, frame).read(&format!("{parameter}.NUMBER_OF_ELEMENTS")).int();
-                turns.map(|_| self.block(body, &mut self.fix(parameter, frame), results)).sum()
+            ActionKind::Iterate { parameter, body } => {
+                let iterations =
+                    0..InFrame(self, frame).read(&format!("{parameter}.NUMBER_OF_ELEMENTS")).int();
+                iterations.map(|_| self.block(body, &mut self.fix(parameter, frame), results)).sum()
             }
-            Kind::Fork { joined, detached } => {
+            ActionKind::Fork { joined, detached } => {
                 let mut thread =
                     |body: &Vec<_>| self.block(body, &mut frame.clone(), &mut Frame::new());
-                detached.iter().for_each(|body| _ = thread(body));
+                for body in detached {
+                    thread(body);
+                }
                 joined.iter().map(thread).fold(0.0, f64::max)
             }
         }
     }
 
-    /// `frame` with one draw of each variable under `parameter`.
+    /// Returns a copy of `frame` in which each variable under `parameter` is one fixed draw.
     fn fix(&self, parameter: &str, frame: &Frame) -> Frame {
         let mut fixed = frame.clone();
-        for (key, slot) in
-            fixed.iter_mut().filter(|(key, _)| key.split('.').next() == Some(parameter))
-        {
-            *slot = Slot::Fixed(At(self, frame).read(key));
+        for name in frame.keys().filter(|name| name.split('.').next() == Some(parameter)) {
+            fixed.insert(name.clone(), Stored::Value(InFrame(self, frame).read(name)));
         }
         fixed
     }
 
-    fn call(&mut self, routine: &Routine, mut frame: Frame) -> (f64, Frame) {
+    fn call(&mut self, callee: &SeffKey, mut frame: Frame) -> (f64, Frame) {
         let mut results = Frame::new();
         self.depth += 1;
-        let seconds = self.block(&self.architecture.seffs[routine], &mut frame, &mut results);
+        let seconds = self.block(&self.pcm.seffs[callee], &mut frame, &mut results);
         self.depth -= 1;
-        if let (Purpose::Operation(operation), 1..) = (&routine.purpose, self.depth) {
-            let sent = At(self, &frame).read("request.BYTESIZE").int();
-            let received = At(self, &results).read("RETURN.BYTESIZE").int();
+        if let (SeffKind::Operation(operation), 1..) = (&callee.kind, self.depth) {
+            let sent = InFrame(self, &frame).read("request.BYTESIZE").int();
+            let received = InFrame(self, &results).read("RETURN.BYTESIZE").int();
             let load = self.loads.entry(operation.clone()).or_default();
-            load.iter_mut().zip([1, sent, received]).for_each(|(total, x)| *total += f64::from(x));
+            *load = [load[0] + 1.0, load[1] + f64::from(sent), load[2] + f64::from(received)];
         }
         (seconds, results)
     }

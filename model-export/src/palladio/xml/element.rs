@@ -1,6 +1,5 @@
-//! A small tree of XML.
+//! A tree of XML elements.
 
-use std::borrow::Cow;
 use std::fmt::Display;
 use std::io;
 
@@ -11,7 +10,7 @@ use crate::text::legal_in_xml;
 
 pub(super) struct Element {
     tag: &'static str,
-    attributes: Vec<(Cow<'static, str>, String)>,
+    attributes: Vec<(String, String)>,
     children: Vec<Element>,
     text: Option<String>,
 }
@@ -21,12 +20,12 @@ impl Element {
         Self { tag, attributes: Vec::new(), children: Vec::new(), text: None }
     }
 
-    /// An element whose class does not follow from its tag.
+    /// Makes an element whose class does not follow from its tag.
     pub(super) fn typed(tag: &'static str, class: &str) -> Self {
         Self::new(tag).set("xsi:type", class)
     }
 
-    pub(super) fn set(mut self, name: impl Into<Cow<'static, str>>, value: impl Display) -> Self {
+    pub(super) fn set(mut self, name: &str, value: impl Display) -> Self {
         self.attributes.push((name.into(), legal_in_xml(&value.to_string())));
         self
     }

@@ -1,66 +1,44 @@
-//! Components, interfaces and data types.
+//! Writes the repository, which holds the components, the interfaces and the data types.
 
-use super::behaviour::Seff;
+use std::collections::BTreeSet;
+
 use super::element::Element;
-use super::{Writer, provided_role, required_role, root};
-use crate::palladio::id::Id;
-use crate::palladio::routine::{Host, Port, Routine};
-use crate::palladio::tree::{DataType, Declaration, Interface, Signature, TypeRef};
+use super::seff::seff;
+use super::{PROJECT, STOEX, required_role_id, role_id, root};
+use crate::palladio::ir::{
+    Component, DataType, Declaration, Id, Interface, PcmModel, Signature, TypeRef,
+};
 
 const PRIMITIVES: &str = "pathmap://PCM_MODELS/PrimitiveTypes.repository";
 
-impl Writer<'_> {
-    pub(super) fn repository(&self) -> Element {
-        let architecture = self.architecture;
-        root("repository:Repository", &["repository", "seff", "stoex"])
-            .named("repository", self.name)
-            .children(architecture.hosts().into_iter().map(|host| self.component(host)))
-            .children(architecture.interfaces.iter().map(interface))
-            .children(architecture.data_types.iter().map(data_type))
-    }
+pub(super) fn repository(pcm: &PcmModel) -> Element {
+    root("repository:Repository", &["Repository", "SEFF"])
+        .set("xmlns:stoex", STOEX)
+        .named("repository", PROJECT)
+        .children(pcm.components().into_iter().map(|component| basic_component(pcm, component)))
+        .children(pcm.interfaces.iter().map(interface))
+        .children(pcm.data_types.iter().map(data_type))
+}
 
-    pub(super) fn interface_name(&self, port: &Port) -> &str {
-        &self.architecture.interfaces[&port.interface].name
-    }
-
-    /// Parameters have no ids, and are referred to by position.
-    pub(super) fn parameter_path(&self, routine: &Routine, name: &str) -> Option<String> {
-        let (wanted, own) = (routine.port().interface, routine.signature());
-        let mut interfaces = self.architecture.interfaces.iter().enumerate();
-        let (i, (_, interface)) = interfaces.find(|(_, (id, _))| **id == wanted)?;
-        let s = interface.signatures.keys().position(|id| *id == own)?;
-        let p = interface.signatures[&own].parameters.iter().position(|p| p.name == name)?;
-        Some(format!(
-            "//@interfaces__Repository.{i}/@signatures__OperationInterface.{s}\
-             /@parameters__OperationSignature.{p}"
-        ))
-    }
-
-    fn component(&self, host: &Host) -> Element {
-        let provided = self.architecture.provided_by(host).into_iter().map(|port| {
-            Element::typed(
-                "providedRoles_InterfaceProvidingEntity",
-                "repository:OperationProvidedRole",
-            )
-            .named(provided_role(&port), self.interface_name(&port))
-            .set("providedInterface__OperationProvidedRole", &port.interface)
-        });
-        let required = self.architecture.required_by(host).into_iter().map(|port| {
-            let name = format!("{} of {}", self.interface_name(&port), port.host.name());
-            Element::typed(
-                "requiredRoles_InterfaceRequiringEntity",
-                "repository:OperationRequiredRole",
-            )
-            .named(required_role(host, &port), name)
-            .set("requiredInterface__OperationRequiredRole", &port.interface)
-        });
-        let seffs = self.architecture.seffs_of(host);
-        Element::typed("components__Repository", "repository:BasicComponent")
-            .named(host.id(), host.name())
-            .children(provided)
-            .children(required)
-            .children(seffs.map(|(routine, actions)| Seff::write(self, routine, actions)))
-    }
+fn basic_component(pcm: &PcmModel, component: &Component) -> Element {
+    let seffs = pcm.seffs_of(component);
+    let provided: BTreeSet<_> = seffs.iter().map(|(key, _)| key.role()).collect();
+    let provided = provided.iter().map(|role| {
+        Element::typed("providedRoles_InterfaceProvidingEntity", "repository:OperationProvidedRole")
+            .named(role_id("provides", role), pcm.interface_name(role))
+            .set("providedInterface__OperationProvidedRole", &role.interface)
+    });
+    let required = pcm.required_by(component).into_iter().map(|role| {
+        let name = format!("{} of {}", pcm.interface_name(&role), role.component.name());
+        Element::typed("requiredRoles_InterfaceRequiringEntity", "repository:OperationRequiredRole")
+            .named(required_role_id(component, &role), name)
+            .set("requiredInterface__OperationRequiredRole", &role.interface)
+    });
+    Element::typed("components__Repository", "repository:BasicComponent")
+        .named(component.id(), component.name())
+        .children(provided)
+        .children(required)
+        .children(seffs.iter().map(|(key, actions)| seff(pcm, key, actions)))
 }
 
 fn interface((id, interface): (&Id, &Interface)) -> Element {

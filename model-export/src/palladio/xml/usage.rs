@@ -1,67 +1,67 @@
-//! The usage model.
+//! Writes the usage model.
 
-use super::behaviour::{Ids, chain, part, variables};
 use super::element::Element;
-use super::{Writer, entry_role, root, specification};
-use crate::palladio::id::Id;
-use crate::palladio::tree::{Action, Kind, Visit};
+use super::sequence::{ActionIds, linked, part_id, variable_usages};
+use super::{STOEX, link, role_id, root, specification};
+use crate::palladio::ir::{ActionKind, Id, ScenarioBranch, SeffAction, UsageScenario};
 
-const STEP: &str = "actions_ScenarioBehaviour";
+pub(super) fn usage_model(scenario: &UsageScenario) -> Element {
+    let id = Id::new("scenario");
+    let steps = match &scenario.branches[..] {
+        [only] => calls(only),
+        branches => {
+            let mix = step("usagemodel:Branch").set("entityName", "recorded mix");
+            vec![(part_id(&id, "mix"), mix.children(branches.iter().map(transition)))]
+        }
+    };
+    let arrivals = format!("Exp({:?})", scenario.requests_per_second);
+    let workload = Element::typed("workload_UsageScenario", "usagemodel:OpenWorkload")
+        .child(specification("interArrivalTime_OpenWorkload", arrivals));
+    let scenario = Element::new("usageScenario_UsageModel")
+        .named(&id, "recorded workload")
+        .child(behaviour("scenarioBehaviour_UsageScenario", &part_id(&id, "body"), steps))
+        .child(workload);
+    root("usagemodel:UsageModel", &["UsageModel"]).set("xmlns:stoex", STOEX).child(scenario)
+}
 
-impl Writer<'_> {
-    pub(super) fn usage_model(&self) -> Element {
-        let (usage, id) = (&self.architecture.usage, Id::new("scenario"));
-        let steps = match &usage.visits[..] {
-            [only] => self.calls(only),
-            visits => {
-                let branch = Element::typed(STEP, "usagemodel:Branch")
-                    .set("entityName", "recorded mix")
-                    .children(visits.iter().map(|visit| self.transition(visit)));
-                vec![(part(&id, "mix"), branch)]
-            }
-        };
-        let arrivals = format!("Exp({:?})", usage.rate);
-        let workload = Element::typed("workload_UsageScenario", "usagemodel:OpenWorkload")
-            .child(specification("interArrivalTime_OpenWorkload", arrivals));
-        let scenario = Element::new("usageScenario_UsageModel")
-            .named(&id, "recorded workload")
-            .child(behaviour("scenarioBehaviour_UsageScenario", &part(&id, "body"), steps))
-            .child(workload);
-        root("usagemodel:UsageModel", &["usagemodel", "stoex"]).child(scenario)
-    }
-
-    fn transition(&self, visit: &Visit) -> Element {
-        Element::new("branchTransitions_Branch")
-            .set("branchProbability", visit.share)
-            .child(behaviour("branchedBehaviour_BranchTransition", &visit.id, self.calls(visit)))
-    }
-
-    fn calls(&self, visit: &Visit) -> Vec<(Id, Element)> {
-        let mut ids = Ids::within(visit.id.clone());
-        visit.actions.iter().map(|action| (ids.of(action), self.call(action))).collect()
-    }
-
-    fn call(&self, action: &Action) -> Element {
-        let Kind::Call { routine, inputs, outputs } = &action.kind else {
-            unreachable!("a visit is made of calls")
-        };
-        let (role, signature) = (entry_role(&routine.port()), routine.signature());
-        Element::typed(STEP, "usagemodel:EntryLevelSystemCall")
-            .set("entityName", &action.name)
-            .child(self.link("providedRole_EntryLevelSystemCall", "system", role))
-            .child(self.link("operationSignature__EntryLevelSystemCall", "repository", signature))
-            .children(variables("outputParameterUsages_EntryLevelSystemCall", outputs))
-            .children(variables("inputParameterUsages_EntryLevelSystemCall", inputs))
-    }
+fn transition(branch: &ScenarioBranch) -> Element {
+    Element::new("branchTransitions_Branch")
+        .set("branchProbability", branch.probability)
+        .child(behaviour("branchedBehaviour_BranchTransition", &branch.id, calls(branch)))
 }
 
 fn behaviour(feature: &'static str, id: &Id, steps: Vec<(Id, Element)>) -> Element {
-    let end = |class, name| (part(id, name), Element::typed(STEP, class).set("entityName", name));
-    let steps = [end("usagemodel:Start", "start")]
-        .into_iter()
-        .chain(steps)
-        .chain([end("usagemodel:Stop", "stop")]);
-    Element::new(feature)
-        .set("id", id)
-        .children(chain(steps.collect(), ["predecessor", "successor"]))
+    let ends = ["usagemodel:Start", "usagemodel:Stop"].map(step);
+    Element::new(feature).set("id", id).children(linked(
+        id,
+        steps,
+        ends,
+        ["predecessor", "successor"],
+    ))
+}
+
+fn calls(branch: &ScenarioBranch) -> Vec<(Id, Element)> {
+    let mut ids = ActionIds::within(&branch.id);
+    branch.calls.iter().map(|action| (ids.assign(action), call(action))).collect()
+}
+
+fn call(action: &SeffAction) -> Element {
+    let ActionKind::Call { callee, inputs, outputs } = &action.kind else {
+        unreachable!("a scenario is made of calls")
+    };
+    let signature = callee.signature_id();
+    step("usagemodel:EntryLevelSystemCall")
+        .set("entityName", &action.name)
+        .child(link(
+            "providedRole_EntryLevelSystemCall",
+            "system",
+            role_id("entry", &callee.role()),
+        ))
+        .child(link("operationSignature__EntryLevelSystemCall", "repository", signature))
+        .children(variable_usages("outputParameterUsages_EntryLevelSystemCall", outputs))
+        .children(variable_usages("inputParameterUsages_EntryLevelSystemCall", inputs))
+}
+
+fn step(class: &str) -> Element {
+    Element::typed("actions_ScenarioBehaviour", class)
 }

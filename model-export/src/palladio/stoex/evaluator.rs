@@ -1,8 +1,8 @@
-//! Evaluates StoEx with the arithmetic and the type errors of Palladio. It panics where that throws.
+//! Parses and evaluates StoEx with Palladio's arithmetic, and panics where Palladio throws.
 
 use std::cmp::Ordering;
 
-/// Loosest first. Comparisons and powers do not chain.
+/// The precedence levels, loosest first, each with whether its operators can be chained.
 const LEVELS: [(&[&str], bool); 6] = [
     (&["AND"], true),
     (&["OR"], true),
@@ -24,15 +24,15 @@ pub(crate) enum Value {
 pub(crate) enum Stoex {
     Literal(Value),
     Variable(String),
-    Mass(Vec<(Value, f64)>),
+    Pmf(Vec<(Value, f64)>),
     /// An operator or a function.
     Apply(String, Vec<Stoex>),
 }
 
-/// Where an expression finds variables and chance.
-pub(crate) trait World {
-    fn read(&self, key: &str) -> Value;
-    /// From 0 to 1.
+/// Gives an expression its variables and its random numbers.
+pub(crate) trait Environment {
+    fn read(&self, variable: &str) -> Value;
+    /// Draws a number from 0 to 1.
     fn uniform(&self) -> f64;
 }
 
@@ -64,38 +64,40 @@ impl Stoex {
         stoex
     }
 
-    pub(crate) fn evaluate(&self, world: &impl World) -> Value {
+    pub(crate) fn evaluate(&self, environment: &impl Environment) -> Value {
         match self {
             Self::Literal(value) => value.clone(),
-            Self::Variable(key) => world.read(key),
-            Self::Mass(samples) => {
-                let mut point = world.uniform();
+            Self::Variable(variable) => environment.read(variable),
+            Self::Pmf(samples) => {
+                let mut point = environment.uniform();
                 let drawn = samples.iter().find(|(_, p)| {
                     point -= p;
                     point < 0.0
                 });
                 drawn.expect("probabilities sum to 1").0.clone()
             }
-            Self::Apply(op, operands) if op == "?" => {
-                operands[if operands[0].evaluate(world).truth() { 1 } else { 2 }].evaluate(world)
-            }
+            Self::Apply(op, operands) if op == "?" => operands
+                [if operands[0].evaluate(environment).truth() { 1 } else { 2 }]
+            .evaluate(environment),
             Self::Apply(op, operands) => {
-                let values: Vec<_> = operands.iter().map(|x| x.evaluate(world)).collect();
+                let values: Vec<_> = operands.iter().map(|x| x.evaluate(environment)).collect();
                 let is_function = op.starts_with(char::is_alphabetic);
                 if !is_function && operands.iter().all(Self::is_taken_for_int) {
-                    values.iter().for_each(|value| _ = value.int());
+                    assert!(values.iter().all(|x| matches!(x, Value::Int(_))), "{values:?}");
                 }
-                apply(op, &values, world)
+                apply(op, &values, environment)
             }
         }
     }
 
-    /// Palladio's static type, which is wrong for `Sqrt`, `Log`, `%` and `^`.
+    /// Whether Palladio infers an integer, as it wrongly does for `Sqrt`, `Log`, `%` and `^`.
     fn is_taken_for_int(&self) -> bool {
         match self {
             Self::Literal(value) => matches!(value, Value::Int(_)),
-            Self::Mass(samples) => matches!(samples[0].0, Value::Int(_)),
-            Self::Variable(key) => key.ends_with("NUMBER_OF_ELEMENTS") || key.ends_with("BYTESIZE"),
+            Self::Pmf(samples) => matches!(samples[0].0, Value::Int(_)),
+            Self::Variable(variable) => {
+                variable.ends_with("NUMBER_OF_ELEMENTS") || variable.ends_with("BYTESIZE")
+            }
             Self::Apply(op, operands) => match op.as_str() {
                 "Trunc" | "Round" | "Ceil" | "Sqrt" | "Log" | "%" => true,
                 "Min" | "Max" => operands[0].is_taken_for_int(),
@@ -106,7 +108,7 @@ impl Stoex {
     }
 }
 
-fn apply(op: &str, values: &[Value], world: &impl World) -> Value {
+fn apply(op: &str, values: &[Value], environment: &impl Environment) -> Value {
     use Value::{Bool, Double, Int};
     match (op, values) {
         ("NOT", [a]) => Bool(!a.truth()),
@@ -127,7 +129,7 @@ fn apply(op: &str, values: &[Value], world: &impl World) -> Value {
         ("Min" | "Max", [Double(a), Double(b)]) if a.is_nan() || b.is_nan() => Double(f64::NAN),
         ("Min", [Double(a), Double(b)]) => Double(a.min(*b)),
         ("Max", [Double(a), Double(b)]) => Double(a.max(*b)),
-        ("UniDouble", [Double(a), Double(b)]) => Double(a + (b - a) * world.uniform()),
+        ("UniDouble", [Double(a), Double(b)]) => Double(a + (b - a) * environment.uniform()),
         (_, [Int(_), Int(_)]) => panic!("`{op}` on 32-bit integers wraps or truncates"),
         ("+", [a, b]) => Double(a.number() + b.number()),
         ("-", [a, b]) => Double(a.number() - b.number()),
@@ -139,7 +141,7 @@ fn apply(op: &str, values: &[Value], world: &impl World) -> Value {
     }
 }
 
-/// Java's `compareTo`: -0.0 is below 0.0, and NaN above all.
+/// Compares as Java's `compareTo` does, where -0.0 is below 0.0 and NaN is above all.
 fn order(a: &Value, b: &Value) -> Ordering {
     let canonical = |x: f64| if x.is_nan() { x.abs() } else { x };
     match (a, b) {
@@ -150,7 +152,7 @@ fn order(a: &Value, b: &Value) -> Ordering {
     }
 }
 
-/// The text that is left.
+/// A recursive-descent parser, which holds the text that is left.
 struct Parser<'a>(&'a str);
 
 impl<'a> Parser<'a> {
@@ -198,7 +200,7 @@ impl<'a> Parser<'a> {
         if self.eat("[") {
             let samples = std::iter::from_fn(|| self.eat("(").then(|| self.sample())).collect();
             self.expect("]");
-            Stoex::Mass(samples)
+            Stoex::Pmf(samples)
         } else if self.eat("(") {
             let mut arguments = vec![self.level(0)];
             arguments.extend(self.eat(",").then(|| self.level(0)));
@@ -225,12 +227,12 @@ impl<'a> Parser<'a> {
             self.0 = &self.0[texts.byte_offset()..];
             return Some(Value::Text(text));
         }
-        let mut ahead = Parser(self.0);
-        let word = ahead.word();
+        let mut lookahead = Parser(self.0);
+        let word = lookahead.word();
         let value = (word.parse().ok().map(Value::Int))
             .or(word.parse().ok().filter(|x: &f64| x.is_finite()).map(Value::Double))
             .or(word.parse().ok().map(Value::Bool))?;
-        *self = ahead;
+        *self = lookahead;
         Some(value)
     }
 

@@ -1,0 +1,122 @@
+//! The components of the exported system, and the names of their SEFFs.
+
+use seffer_model::StepId;
+use seffer_proto::{Name, OperationId};
+
+use super::Id;
+
+/// A PCM component.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Component {
+    /// A component of the model.
+    Recorded(Name),
+    /// A copy that serves the component's recursive calls, so that only these pass their depth.
+    Reentered(Name),
+    /// Holds the values that the usage model draws.
+    Workload,
+}
+
+/// What a SEFF does. All kinds but `Operation` make up for something that PCM lacks.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum SeffKind {
+    /// Serves an operation of the model.
+    Operation(OperationId),
+    /// Returns its argument's `VALUE`. A call's result is PCM's only way to name a value.
+    Hold,
+    /// Returns its argument's `NUMBER_OF_ELEMENTS`.
+    HoldCount,
+    /// Adds up a list's elements.
+    Sum,
+    /// Draws an operation's reply without spending its time or making its calls.
+    Replay(OperationId),
+    /// Runs the iterations of a loop at once, by forking in two until one is left.
+    ParallelLoop(OperationId, StepId),
+}
+
+/// Identifies a SEFF.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct SeffKey {
+    pub(crate) component: Component,
+    pub(crate) kind: SeffKind,
+}
+
+/// An interface together with a component that provides it.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct ProvidedRole {
+    pub(crate) component: Component,
+    pub(crate) interface: Id,
+}
+
+impl Component {
+    pub(crate) fn id(&self) -> Id {
+        match self {
+            Self::Recorded(name) => Id::new("component").child(name),
+            Self::Reentered(name) => Id::new("reentered").child(name),
+            Self::Workload => Id::new("workload"),
+        }
+    }
+
+    pub(crate) fn name(&self) -> String {
+        match self {
+            Self::Recorded(name) => name.to_string(),
+            Self::Reentered(name) => format!("{name}_reentered"),
+            Self::Workload => "Workload".to_owned(),
+        }
+    }
+
+    /// Returns the component that this one is a copy of, or else itself. They share a host.
+    pub(crate) fn original(&self) -> Self {
+        match self {
+            Self::Reentered(name) => Self::Recorded(name.clone()),
+            other => other.clone(),
+        }
+    }
+
+    pub(crate) fn seff(&self, kind: SeffKind) -> SeffKey {
+        SeffKey { component: self.clone(), kind }
+    }
+}
+
+impl SeffKey {
+    /// Names the SEFF with which the operation's own component serves it.
+    pub(crate) fn serving(operation: &OperationId) -> Self {
+        Component::Recorded(operation.component.clone())
+            .seff(SeffKind::Operation(operation.clone()))
+    }
+
+    /// Returns the role through which the SEFF is called.
+    pub(crate) fn role(&self) -> ProvidedRole {
+        let interface = match &self.kind {
+            SeffKind::Operation(operation) => Id::new("interface").child(operation.service()),
+            _ => Id::new("internal").join(&self.component.id()),
+        };
+        ProvidedRole { component: self.component.clone(), interface }
+    }
+
+    pub(crate) fn signature_id(&self) -> Id {
+        let interface = self.role().interface;
+        match &self.kind {
+            SeffKind::Replay(operation) => interface.child("replay").operation(operation),
+            SeffKind::ParallelLoop(operation, step) => {
+                interface.child("turns").operation(operation).child(step.as_str())
+            }
+            _ => interface.child(&self.name()),
+        }
+    }
+
+    pub(crate) fn name(&self) -> String {
+        match &self.kind {
+            SeffKind::Operation(operation) => operation.short_method().to_owned(),
+            SeffKind::Hold => "hold".to_owned(),
+            SeffKind::HoldCount => "holdCount".to_owned(),
+            SeffKind::Sum => "sum".to_owned(),
+            SeffKind::Replay(operation) => format!("replay {operation}"),
+            SeffKind::ParallelLoop(of, step) => format!("turns of {} in {of}", step.as_str()),
+        }
+    }
+
+    /// Whether a call has no effect but its results, so that it can go if they are not read.
+    pub(crate) fn is_pure(&self) -> bool {
+        !matches!(self.kind, SeffKind::Operation(_) | SeffKind::ParallelLoop(..))
+    }
+}

@@ -1,0 +1,99 @@
+//! The operations that make up for PCM's lack of local variables.
+//!
+//! A SEFF can set a variable of its own only from the results of a call. So `x = n + 1` becomes a
+//! call of `hold`, which returns its argument:
+//!
+//! ```text
+//! hold(value.VALUE = n.VALUE + 1), then x.VALUE = RETURN.VALUE
+//! ```
+
+use crate::palladio::ir::{ActionKind, Component, Id, SeffAction, SeffKind, VariableUsage};
+use crate::palladio::stoex::{Characterisation, INNER, NUMBER, PcmVariable, RETURN, Term};
+
+/// The parameters of `hold` and of `sum`.
+const VALUE: &str = "value";
+const TERMS: &str = "terms";
+
+/// Makes the call that sets `variable` to `value`, as a part of the step with the id `step`.
+pub(super) fn hold(
+    component: &Component,
+    step: &Id,
+    variable: &PcmVariable,
+    value: Term,
+) -> SeffAction {
+    let (kind, passed_as) = if variable.is_count() {
+        (SeffKind::HoldCount, Characterisation::NumberOfElements)
+    } else {
+        (SeffKind::Hold, Characterisation::Value(variable.value_type()))
+    };
+    let kind = ActionKind::Call {
+        callee: component.seff(kind),
+        inputs: vec![VariableUsage::new(passed_as.of(&[VALUE]), value)],
+        outputs: vec![VariableUsage::new(variable.clone(), &passed_as.of(&[RETURN]))],
+    };
+    let id = variable.segments.iter().fold(step.child("set"), |id, segment| id.child(segment));
+    SeffAction { id, name: format!("set {variable}"), kind }
+}
+
+/// If [`hold`] made `action`, returns its variable and its value.
+pub(super) fn as_hold(action: &SeffAction) -> Option<(&PcmVariable, &Term)> {
+    let ActionKind::Call { callee, inputs, outputs } = &action.kind else { return None };
+    match (&callee.kind, &inputs[..], &outputs[..]) {
+        (SeffKind::Hold | SeffKind::HoldCount, [input], [output]) => {
+            Some((&output.variable, &input.value))
+        }
+        _ => None,
+    }
+}
+
+pub(super) fn hold_seff(passed_as: Characterisation) -> Vec<SeffAction> {
+    vec![return_value(&passed_as.of(&[VALUE]))]
+}
+
+/// Makes one call that sets all `variables` to 0, false or `""`.
+pub(super) fn initialise(component: &Component, variables: Vec<PcmVariable>) -> SeffAction {
+    let unset = |variable: PcmVariable| VariableUsage { value: variable.unset(), variable };
+    let kind = ActionKind::Call {
+        callee: component.seff(SeffKind::Hold),
+        inputs: vec![unset(NUMBER.of(&[VALUE]))],
+        outputs: variables.into_iter().map(unset).collect(),
+    };
+    SeffAction { id: Id::new("declare"), name: "declare variables".to_owned(), kind }
+}
+
+/// Makes the call that sets `total` to the sum of `count` evaluations of `term`.
+pub(super) fn sum(
+    component: &Component,
+    total: &PcmVariable,
+    count: Term,
+    term: Term,
+) -> ActionKind {
+    ActionKind::Call {
+        callee: component.seff(SeffKind::Sum),
+        inputs: vec![
+            VariableUsage::new(Characterisation::NumberOfElements.of(&[TERMS]), count),
+            VariableUsage::new(NUMBER.of(&[TERMS, INNER]), term),
+        ],
+        outputs: vec![VariableUsage::new(total.clone(), &NUMBER.of(&[RETURN]))],
+    }
+}
+
+pub(super) fn sum_seff(component: &Component) -> Vec<SeffAction> {
+    let total = NUMBER.of(&["total"]);
+    let id = Id::new("add");
+    let kind = ActionKind::Loop {
+        count: Term::Read(Characterisation::NumberOfElements.of(&[TERMS])),
+        body: vec![hold(component, &id, &total, Term::from(&total) + &NUMBER.of(&[TERMS, INNER]))],
+    };
+    let start = hold(component, &Id::new("entry"), &total, 0.0.into());
+    vec![start, SeffAction { id, name: "add".to_owned(), kind }, return_value(&total)]
+}
+
+fn return_value(source: &PcmVariable) -> SeffAction {
+    let results = vec![VariableUsage::new(source.characterisation.of(&[RETURN]), source)];
+    SeffAction {
+        id: Id::new("return"),
+        name: "return".into(),
+        kind: ActionKind::SetResults(results),
+    }
+}

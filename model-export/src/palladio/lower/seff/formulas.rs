@@ -1,0 +1,179 @@
+//! Lowers formulas to terms, and resolves the names in them to PCM's variables.
+
+use seffer_model::{Distribution, Expr, Formula, Rule, Unary};
+use seffer_proto::{Aspect, Path, Scalar, Segment};
+
+use super::{Binding, ElementAccess, Reply, SeffBuilder};
+use crate::palladio::assumption::Assumption;
+use crate::palladio::lower::variable::{MessageType, MessageVariable};
+use crate::palladio::stoex::{MAX_COPYING_DEPTH, Term, Type, copying_depth};
+
+/// The field that a path in a formula leads to.
+pub(super) struct Place<'m> {
+    /// The reply that has the field, or `None` for the request.
+    reply: Option<Reply<'m>>,
+    pub(super) message_type: MessageType<'m>,
+    /// The path within that message.
+    pub(super) path: Path,
+}
+
+impl<'m> SeffBuilder<'_, 'm> {
+    pub(super) fn lower_formula(&mut self, formula: &Formula) -> Term {
+        if formula.rule.expr().is_some_and(|expr| copying_depth(expr) > MAX_COPYING_DEPTH) {
+            self.unsupported(format!(
+                "a formula nests roundings, remainders and logarithms more than \
+                 {MAX_COPYING_DEPTH} deep; name a part of it with `let`"
+            ));
+        }
+        let pmf = |values: &Distribution| Term::pmf(values.outcomes().iter().cloned());
+        match &formula.rule {
+            Rule::Exact(expr) => self.lower_expr(expr),
+            Rule::Mostly { usually, share, otherwise } => {
+                Term::bernoulli((*share).into()).if_else(self.lower_expr(usually), pmf(otherwise))
+            }
+            Rule::Noisy { typical, ratio } => match self.lower_expr(typical) {
+                constant @ Term::Constant(_) => pmf(ratio).map(|ratio| constant.clone() * ratio),
+                typical => typical * pmf(ratio),
+            },
+            Rule::Chance(probability) => Term::bernoulli(self.lower_expr(probability)),
+            Rule::Random(values) => pmf(values),
+        }
+    }
+
+    /// Lowers a formula whose mean is all that matters, so that its totals need no loops.
+    pub(super) fn lower_estimate(&mut self, formula: &Formula) -> Term {
+        let outer = std::mem::replace(&mut self.mode.estimating_totals, true);
+        let term = self.lower_formula(formula);
+        self.mode.estimating_totals = outer;
+        term
+    }
+
+    /// Lowers a time in seconds, which becomes 0 where it is negative, infinite or undefined.
+    pub(super) fn lower_time(&mut self, formula: &Formula) -> Term {
+        let seconds = self.lower_estimate(formula);
+        if seconds.is_finite() {
+            return seconds.map(|seconds| seconds.unary(Unary::Hinge));
+        }
+        let seconds = self.evaluate_once("seconds", seconds);
+        let is_finite = Term::from(f64::MAX).exceeds(seconds.clone());
+        seconds.clone().exceeds(0.0).and(is_finite).if_else(seconds, 0.0)
+    }
+
+    pub(super) fn lower_expr(&mut self, expr: &Expr) -> Term {
+        match expr {
+            Expr::Number(number) => (*number).into(),
+            Expr::Integer(integer) => Term::Constant(Scalar::Integer(*integer)),
+            Expr::Bool(truth) => (*truth).into(),
+            Expr::Category(name) => Term::text(name),
+            Expr::Variable(variable) => self.read(&variable.path, variable.aspect),
+            Expr::Unary(op, a) => self.lower_expr(a).unary(*op),
+            Expr::Binary(op, a, b) => self.lower_expr(a).binary(*op, self.lower_expr(b)),
+            Expr::If(c, a, b) => self.lower_expr(c).if_else(self.lower_expr(a), self.lower_expr(b)),
+            Expr::Sum(addend) | Expr::Count(addend) => self.lower_total(addend),
+        }
+    }
+
+    /// Lowers a formula's variable, such as `i`, `query.status` or `len(files[].data)`.
+    pub(super) fn read(&mut self, path: &Path, aspect: Aspect) -> Term {
+        let is_status = matches!(path.segments(), [_, Segment::Field(part)] if &**part == "status");
+        match (self.binding(path), path.segments(), aspect) {
+            (Some(Binding::Value(value)), _, Aspect::Value) => value,
+            (Some(Binding::Value(_) | Binding::Batch { .. }), [_], Aspect::Has) => true.into(),
+            (Some(Binding::Batch { len, .. }), [_], _) => len,
+            (Some(Binding::Reply(reply)), _, Aspect::Value) if is_status => {
+                self.require(Some(&reply), &MessageVariable::Status)
+            }
+            (Some(Binding::Reply(_)), ..) if !is_status => self.read_field(path, aspect),
+            (Some(Binding::Batch { .. }) | None, ..) => self.read_field(path, aspect),
+            (Some(Binding::Value(_) | Binding::Reply(_)), ..) => self.unsupported(format!(
+                "Palladio cannot measure the text `{path}`; compare it instead"
+            )),
+        }
+    }
+
+    /// Returns the index of the innermost binding for the elements of `list`.
+    pub(super) fn element_of(&self, list: &[Segment]) -> Option<usize> {
+        self.elements.iter().rposition(|element| element.list.segments() == list)
+    }
+
+    pub(super) fn resolve(&self, path: &Path) -> Place<'m> {
+        match self.binding(path) {
+            Some(Binding::Reply(reply)) => Place {
+                message_type: MessageType::reply(&self.lowering.model.schema, &reply.callee.method),
+                reply: Some(reply),
+                // The path starts with `NAME.reply`.
+                path: path.segments()[2..].into(),
+            },
+            Some(Binding::Batch { list, .. }) => {
+                let whole = self.resolve(&list);
+                Place { path: whole.path.join(&path.segments()[1..]), ..whole }
+            }
+            _ => Place { reply: None, message_type: self.request_type, path: path.clone() },
+        }
+    }
+
+    fn read_field(&mut self, path: &Path, aspect: Aspect) -> Term {
+        let place = self.resolve(path);
+        let variable = place.message_type.variable(&place.path, aspect);
+        let unset = variable.to_pcm(None).unset();
+        if path.lists().any(|list| self.element_of(list).is_none()) {
+            return unset;
+        }
+        let element = path.lists().next_back().and_then(|list| self.element_of(list));
+        if element.is_none_or(|i| matches!(self.elements[i].access, ElementAccess::Forwarded)) {
+            return self.load(&place, &variable, element);
+        }
+        // An element's fields are drawn independently of whether they are present. The reader
+        // therefore checks every optional field between the element and the variable.
+        let list_depth = place.path.lists().next_back().map_or(0, <[_]>::len);
+        let optionals = place.message_type.optional_prefixes(place.path.segments());
+        let mut present = Term::from(true);
+        for field in optionals.filter(|field| field.len() > list_depth) {
+            present = present.and(match place.message_type.oneof(field) {
+                Some((oneof, case)) => self.load(&place, &oneof, element).equals(case),
+                None => self.load(&place, &MessageVariable::Has(field.into()), element),
+            });
+        }
+        if aspect == Aspect::Has && present != true.into() {
+            return present;
+        }
+        present.if_else(self.load(&place, &variable, element), unset)
+    }
+
+    /// Reads a variable of the message, or its copy if it is in an `element` that is held.
+    fn load(&mut self, place: &Place, variable: &MessageVariable, element: Option<usize>) -> Term {
+        let reply = place.reply.as_ref();
+        let source = match variable {
+            MessageVariable::Value(path, _) if place.message_type.is_time(path.segments()) => {
+                let part = |name| MessageVariable::Value(path.field(name), Type::Number);
+                self.require(reply, &part("seconds")) + self.require(reply, &part("nanos")) / 1e9
+            }
+            _ => self.require(reply, variable),
+        };
+        let access = element.map(|index| &mut self.elements[index].access);
+        let Some(ElementAccess::Held { root, copies }) = access else { return source };
+        let copy = variable.to_pcm_in_element(root);
+        copies.insert(copy.clone(), source);
+        Term::Read(copy)
+    }
+
+    /// Reads a variable of a reply or of the request, and obliges that message's sender to set it.
+    pub(super) fn require(&mut self, reply: Option<&Reply>, variable: &MessageVariable) -> Term {
+        if let Some(request) = &self.own_request {
+            return request.read(variable);
+        }
+        let read = variable.to_pcm(reply.map(|reply| &*reply.root));
+        if read.is_lazy() {
+            self.lowering.assumptions.add(Assumption::IndependentElements);
+        }
+        if matches!(variable, MessageVariable::Size(inner) if !inner.segments().is_empty()) {
+            self.assume(Assumption::ExtraVariables);
+        }
+        let required = match reply {
+            Some(reply) => self.lowering.required.in_reply.entry(reply.callee.clone()),
+            None => self.lowering.required.in_request.entry(self.behaviour.operation.clone()),
+        };
+        required.or_default().insert(variable.clone());
+        Term::Read(read)
+    }
+}

@@ -1,0 +1,159 @@
+//! Lowers the payload of a request or a reply to variable usages.
+
+use std::collections::BTreeSet;
+
+use seffer_model::{Assignment, Expr, Payload, Unary};
+use seffer_proto::{Aspect, OperationId, Path, Shape};
+
+use super::{ElementAccess, ElementBinding, SeffBuilder};
+use crate::palladio::assumption::Assumption;
+use crate::palladio::ir::{ActionKind, VariableUsage};
+use crate::palladio::lower::intrinsics;
+use crate::palladio::lower::message::SymbolicMessage;
+use crate::palladio::lower::variable::{MessageType, MessageVariable};
+use crate::palladio::stoex::{NUMBER, RETURN, Term, Type};
+
+impl<'m> SeffBuilder<'_, 'm> {
+    /// Returns the inputs for a call of `callee`.
+    pub(super) fn lower_request(
+        &mut self,
+        callee: &OperationId,
+        request: &Payload,
+    ) -> Vec<VariableUsage> {
+        let message_type = MessageType::request(&self.lowering.model.schema, &callee.method);
+        let required = self.lowering.required.in_request.get(callee).cloned().unwrap_or_default();
+        self.lower_payload(message_type, request, required, None)
+    }
+
+    /// Appends the action that sets this SEFF's results.
+    pub(super) fn lower_reply(&mut self, status: Term, reply: &Payload) {
+        let operation = &self.behaviour.operation;
+        let message_type = MessageType::reply(&self.lowering.model.schema, &operation.method);
+        let mut required =
+            self.lowering.required.in_reply.get(operation).cloned().unwrap_or_default();
+        required.remove(&MessageVariable::Status);
+        let mut results =
+            vec![VariableUsage::new(MessageVariable::Status.to_pcm(Some(RETURN)), status)];
+        results.extend(self.lower_payload(message_type, reply, required, Some(RETURN)));
+        self.emit("return", ActionKind::SetResults(results));
+    }
+
+    /// Sets the given `variables`, those that `payload` assigns and the size, all under `root`.
+    fn lower_payload(
+        &mut self,
+        message_type: MessageType<'m>,
+        payload: &Payload,
+        mut variables: BTreeSet<MessageVariable>,
+        root: Option<&str>,
+    ) -> Vec<VariableUsage> {
+        let mut message = SymbolicMessage::empty(message_type);
+        for assignment in &payload.fields {
+            self.lower_assignment(assignment, &mut message);
+            if let Some(request) = &mut self.own_request {
+                request.clone_from(&message);
+            }
+        }
+        if let Some(bytes) = &payload.other_bytes {
+            message.other_bytes = self.lower_estimate(bytes).count();
+        }
+        variables.insert(MessageVariable::Size(Path::default()));
+        variables.extend(message.assigned.keys().map(|variable| match variable {
+            MessageVariable::Value(time, _) if message_type.is_time(time.segments()) => {
+                MessageVariable::Value(time.field("seconds"), Type::Number)
+            }
+            other => other.clone(),
+        }));
+        let usage =
+            |v: &MessageVariable| VariableUsage::new(v.to_pcm(root), self.value_of(v, &message));
+        variables.iter().map(usage).collect()
+    }
+
+    /// Reads a variable of `message`. Random occurrences are counted one by one, not estimated.
+    fn value_of(&mut self, variable: &MessageVariable, message: &SymbolicMessage) -> Term {
+        if let MessageVariable::Occurrences(list, case) = variable
+            && let is_case = message.element_is(list, case)
+            && is_case.is_random()
+        {
+            let name = format!("count_{case}");
+            let total = self.fresh_variable(&name, NUMBER);
+            let length = message.read(&MessageVariable::Len(list.clone()));
+            self.emit_auxiliary(&name, intrinsics::sum(&self.component, &total, length, is_case));
+            return Term::Read(total);
+        }
+        message.read(variable)
+    }
+
+    fn lower_assignment(
+        &mut self,
+        Assignment { target, value, .. }: &Assignment,
+        message: &mut SymbolicMessage,
+    ) {
+        let outer_elements = self.elements.len();
+        // A target in a list is evaluated per element. A list that the formula reads, and that no
+        // loop runs over, is then read at the same position.
+        let depth = target.path.lists().count();
+        let sources = value.rule.expr().map(Expr::variables).unwrap_or_default();
+        let mut forwarded = Vec::new();
+        for source in &sources {
+            for list in
+                source.path.lists().filter(|list| self.element_of(list).is_none()).take(depth)
+            {
+                forwarded
+                    .push(ElementBinding { list: list.into(), access: ElementAccess::Forwarded });
+            }
+        }
+        self.elements.extend(forwarded);
+        if depth > 0 {
+            self.lowering.assumptions.add(Assumption::TotalFromOneElement);
+        }
+
+        let variable = message.message_type.variable(&target.path, target.aspect);
+        let shape = message.message_type.field(target.path.segments()).map(|field| &field.shape);
+        let value = if depth > 0 { self.lower_estimate(value) } else { self.lower_formula(value) };
+        if target.aspect == Aspect::Value && shape == Some(&Shape::KeptText) {
+            let copied = sources.iter().rfind(|source| self.is_kept_text(&source.path));
+            let copied_length =
+                copied.map_or(0.0.into(), |text| self.read(&text.path, Aspect::Len));
+            message.text_lengths.insert(target.path.clone(), text_length(&value, &copied_length));
+        }
+        let value = self.coerce(value, &variable, shape);
+        message.assigned.insert(variable, value);
+        self.elements.truncate(outer_elements);
+    }
+
+    fn is_kept_text(&self, path: &Path) -> bool {
+        let place = self.resolve(path);
+        place.message_type.field(place.path.segments()).is_some_and(|f| f.shape == Shape::KeptText)
+    }
+
+    /// Converts `value` to what the field can hold. Outside lists it is also drawn only once, so
+    /// that the field and the message's size agree.
+    fn coerce(&mut self, value: Term, variable: &MessageVariable, shape: Option<&Shape>) -> Term {
+        let target = variable.to_pcm(None);
+        let name = target.segments.join("_");
+        let encoding = match (variable, shape) {
+            (MessageVariable::Len(_), _) if target.is_lazy() => return value.count(),
+            (MessageVariable::Len(_), _) => return self.evaluate_count_once(&name, value),
+            (MessageVariable::Value(..), Some(Shape::Int(encoding))) => Some(encoding),
+            _ => None,
+        };
+        let is_whole = value.is_whole();
+        let value = if target.is_lazy() { value } else { self.evaluate_once(&name, value) };
+        let Some(encoding) = encoding else { return value };
+        value.map(|value| {
+            let rounded = if is_whole { value } else { (value + 0.5).unary(Unary::Floor) };
+            if encoding.is_unsigned() { rounded.unary(Unary::Hinge) } else { rounded }
+        })
+    }
+}
+
+/// Returns the length of `text`. StoEx cannot measure a variable, so any has the `copied_length`.
+fn text_length(text: &Term, copied_length: &Term) -> Term {
+    let length = |text: &Term| text_length(text, copied_length);
+    match text {
+        Term::Constant(value) => (value.category().len() as f64).into(),
+        Term::Pmf(_) => text.clone().map(|constant| length(&constant)),
+        Term::If(condition, a, b) => condition.clone().if_else(length(a), length(b)),
+        _ => copied_length.clone(),
+    }
+}

@@ -1,0 +1,176 @@
+//! Lowers sequences of steps, and the steps that need no file of their own.
+//!
+//! No PCM action ends a SEFF early. If an arm of a branch always returns, the steps after the
+//! branch move into its other arm. After any other step that may return, a flag guards them.
+//!
+//! ```text
+//! if c { return }; a            →   if c { set results } else { a }
+//! loop { if c { return } }; a   →   loop { … returned = true … }; if not returned { a }
+//! ```
+
+use seffer_model::{Action, Formula, Payload, Step};
+use seffer_proto::{Name, Status};
+
+use super::loops::Domain;
+use super::{Binding, SeffBuilder, has_returned, may_return, recursion_depth};
+use crate::palladio::assumption::Assumption;
+use crate::palladio::ir::{ActionKind, Id, Resource, SeffAction};
+use crate::palladio::lower::passes;
+use crate::palladio::stoex::{Characterisation, Term};
+use crate::palladio::{MAX_RECURSION, OwnTime};
+
+impl<'m> SeffBuilder<'_, 'm> {
+    /// Builds the behaviour's SEFF, or the one that only replays its reply.
+    pub(crate) fn build(mut self, is_replay: bool) -> Vec<SeffAction> {
+        self.mode.replaying = is_replay;
+        self.knows_depth |= is_replay;
+        let Self { behaviour, knows_depth, .. } = self;
+        let mut actions = self.block(|b| match b.lowering.cycles.through(&behaviour.operation) {
+            Some(cycle) if knows_depth => {
+                b.assume(Assumption::CappedRecursion);
+                let max_depth = Term::from((MAX_RECURSION * cycle.operations) as f64);
+                let is_shallow = max_depth.exceeds(&recursion_depth());
+                b.emit_if("limit recursion", is_shallow, |b| b.lower_steps(&behaviour.steps));
+            }
+            _ => b.lower_steps(&behaviour.steps),
+        });
+        if !always_sets_results(&actions) {
+            let ok = Term::text(&Status::OK.name());
+            actions.splice(..0, self.block(|b| b.lower_reply(ok, &Payload::default())));
+        }
+        passes::run(&self.component, actions)
+    }
+
+    pub(super) fn lower_steps(&mut self, steps: &'m [Step]) {
+        self.lower_sequence(&Vec::from_iter(steps));
+    }
+
+    fn lower_sequence(&mut self, steps: &[&'m Step]) {
+        for (index, step) in steps.iter().enumerate() {
+            let rest = &steps[index + 1..];
+            self.step = Id::new(step.id.as_str());
+            if let Action::Branch { guard, then, otherwise } = &step.action
+                && (always_returns(then) || always_returns(otherwise))
+            {
+                return self.lower_branch(guard, [then, otherwise], rest);
+            }
+            self.lower_step(step);
+            let step = std::slice::from_ref(*step);
+            if always_returns(step) {
+                return;
+            } else if may_return(step) {
+                return self
+                    .emit_if("go on", !Term::Read(has_returned()), |b| b.lower_sequence(rest));
+            }
+        }
+    }
+
+    fn lower_step(&mut self, step: &'m Step) {
+        match &step.action {
+            Action::Call(call) => self.lower_call(call),
+            Action::Work { seconds } => self.lower_work(seconds),
+            Action::Let { name, value } => self.lower_let(name, value),
+            Action::Loop { index, count, turns, body } => {
+                self.lower_loop(&step.id, index, Domain::Count(count), *turns, body);
+            }
+            Action::ForEach { index, lists, turns, body } => {
+                self.lower_loop(&step.id, index, Domain::Elements(lists), *turns, body);
+            }
+            Action::ForEachBatch { batch, list, size, turns, body } => {
+                self.lower_loop(&step.id, batch, Domain::Batches(list, *size), *turns, body);
+            }
+            Action::Repeat { index, body, until, at_most } => {
+                self.lower_repeat(index, body, until, *at_most);
+            }
+            Action::Branch { guard, then, otherwise } => {
+                self.lower_branch(guard, [then, otherwise], &[])
+            }
+            Action::Fork { joined, detached } => self.lower_fork(joined, detached),
+            Action::Return { status, reply } => self.lower_return(status, reply),
+        }
+    }
+
+    /// Splits own time into a CPU demand and a delay. They draw separately, which keeps the means.
+    fn lower_work(&mut self, seconds: &Formula) {
+        let (cpu, assumption) = match (self.behaviour.cpu_share, self.lowering.own_time) {
+            (Some(share), _) => (share.min(1.0), Assumption::TimeAsMeasured),
+            (None, OwnTime::Cpu) => (1.0, Assumption::TimeAsCpu),
+            (None, OwnTime::Delay) => (0.0, Assumption::TimeAsDelay),
+        };
+        self.lowering.assumptions.add(assumption);
+        if self.behaviour.warm_up.is_some() {
+            self.assume(Assumption::NoWarmUp);
+        }
+        if self.behaviour.cpu_includes_idling {
+            self.assume(Assumption::IdleCpu);
+        }
+        if self.behaviour.cpu_share.is_some_and(|share| share > 1.0) {
+            self.assume(Assumption::CappedCpu);
+        }
+        let cpu_name = if cpu < 1.0 { "compute" } else { "work" };
+        let parts = [(cpu_name, Resource::Cpu, cpu), ("work", Resource::Delay, 1.0 - cpu)];
+        for (name, resource, share) in parts {
+            if share > 0.0 && !self.mode.replaying {
+                let seconds = self.lower_time(seconds).map(|seconds| seconds * share);
+                self.emit(name, ActionKind::Demand { resource, seconds });
+            }
+        }
+    }
+
+    fn lower_let(&mut self, name: &Name, value: &Formula) {
+        let value = self.lower_formula(value);
+        let variable = Characterisation::Value(value.value_type()).of(&[&self.local_root(name)]);
+        self.emit_set(&variable, value);
+        self.bind(name, Binding::Value(Term::Read(variable)));
+    }
+
+    /// Lowers a branch, and appends the steps of `rest` to each arm that does not always return.
+    fn lower_branch(&mut self, guard: &Formula, arms: [&'m [Step]; 2], rest: &[&'m Step]) {
+        let name = guard.rule.expr().map_or("by chance".to_owned(), |expr| format!("if {expr}"));
+        let guard = self.lower_formula(guard);
+        let [then, otherwise] = arms.map(|arm| {
+            let rest = if always_returns(arm) { &[] } else { rest };
+            let steps: Vec<_> = arm.iter().chain(rest.iter().copied()).collect();
+            self.block(|b| b.lower_sequence(&steps))
+        });
+        self.emit(&name, ActionKind::Branch { guard, then, otherwise });
+    }
+
+    /// Sets the results. The reply is sent only with the status OK, and is empty otherwise.
+    fn lower_return(&mut self, status: &Formula, reply: &Payload) {
+        if !self.mode.in_parallel_loop {
+            let status = self.lower_formula(status);
+            let status = self.evaluate_once("status", status);
+            let empty = &Payload::default();
+            match status.clone().equals(&Status::OK.name()) {
+                Term::Constant(ok) => {
+                    self.lower_reply(status, if ok.is_true() { reply } else { empty })
+                }
+                _ if reply == empty => self.lower_reply(status, reply),
+                guard => {
+                    let then = self.block(|b| b.lower_reply(status.clone(), reply));
+                    let otherwise = self.block(|b| b.lower_reply(status, empty));
+                    self.emit_auxiliary("if OK", ActionKind::Branch { guard, then, otherwise });
+                }
+            }
+        }
+        self.emit_set(&has_returned(), true);
+    }
+}
+
+fn always_returns(steps: &[Step]) -> bool {
+    steps.iter().any(|step| {
+        matches!(&step.action, Action::Return { .. })
+            || matches!(&step.action, Action::Branch { then, otherwise, .. }
+                if always_returns(then) && always_returns(otherwise))
+    })
+}
+
+fn always_sets_results(actions: &[SeffAction]) -> bool {
+    actions.iter().any(|action| match &action.kind {
+        ActionKind::Branch { then, otherwise, .. } => {
+            always_sets_results(then) && always_sets_results(otherwise)
+        }
+        other => matches!(other, ActionKind::SetResults(_)),
+    })
+}
