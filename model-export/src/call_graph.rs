@@ -1,4 +1,4 @@
-//! Who calls whom, and how often per request.
+//! Who calls whom, and how often per request. The diagrams and the report both draw this graph.
 
 use std::collections::BTreeMap;
 
@@ -6,64 +6,47 @@ use seffer_model::units::number;
 use seffer_model::{Behaviour, Model};
 use seffer_proto::OperationId;
 
-/// Its nodes are operations or components, callers first.
 pub(crate) struct CallGraph<'a> {
-    /// The behaviours of each node.
+    /// The behaviours of each node, which is an operation or a component. Callers come first.
     pub(crate) nodes: Vec<Vec<&'a Behaviour>>,
-    /// By caller and callee, the calls per request to the caller, if the model has that figure.
+    /// For each caller and callee, the mean calls per request to the caller, if the model has them.
     pub(crate) edges: BTreeMap<(usize, usize), Option<f64>>,
 }
 
 impl<'a> CallGraph<'a> {
-    pub(crate) fn of_operations(model: &'a Model) -> Self {
-        Self::new(model.callers_first().into_iter().map(|behaviour| vec![behaviour]).collect())
-    }
-
-    pub(crate) fn of_components(model: &'a Model) -> Self {
+    /// Makes one node of all operations that have the same `key`.
+    pub(crate) fn new<K: Ord>(model: &'a Model, key: impl Fn(&'a OperationId) -> K) -> Self {
         let mut nodes: Vec<Vec<&Behaviour>> = Vec::new();
+        let mut indices = BTreeMap::new();
         for behaviour in model.callers_first() {
-            match nodes
-                .iter_mut()
-                .find(|node| node[0].operation.component == behaviour.operation.component)
-            {
-                Some(node) => node.push(behaviour),
-                None => nodes.push(vec![behaviour]),
-            }
+            let index = *indices.entry(key(&behaviour.operation)).or_insert(nodes.len());
+            nodes.resize(indices.len(), Vec::new());
+            nodes[index].push(behaviour);
         }
-        Self::new(nodes)
-    }
-
-    fn new(nodes: Vec<Vec<&'a Behaviour>>) -> Self {
-        let members = nodes
-            .iter()
-            .enumerate()
-            .flat_map(|(at, node)| node.iter().map(move |member| (&member.operation, at)));
-        let (positions, mut edges) = (BTreeMap::from_iter(members), BTreeMap::new());
-        let seen = |behaviour: &Behaviour| {
-            (behaviour.executions as f64 + behaviour.left_out as f64).max(1.0)
-        };
+        // A node's mean weights each of its operations by the requests that it got.
+        let requests = |b: &Behaviour| (b.executions as f64 + b.left_out as f64).max(1.0);
+        let mut edges = BTreeMap::new();
         for (from, node) in nodes.iter().enumerate() {
-            let requests: f64 = node.iter().map(|behaviour| seen(behaviour)).sum();
+            let all_requests: f64 = node.iter().copied().map(requests).sum();
             for behaviour in node {
                 for (callee, calls) in callees(behaviour) {
-                    let Some(&to) = positions.get(callee) else { continue };
-                    let total = edges.entry((from, to)).or_insert(Some(0.0));
-                    *total = total
-                        .zip(calls)
-                        .map(|(total, calls)| total + calls * seen(behaviour) / requests);
+                    let Some(&to) = indices.get(&key(callee)) else { continue };
+                    let weighted = calls.map(|calls| calls * requests(behaviour) / all_requests);
+                    let mean = edges.entry((from, to)).or_insert(Some(0.0));
+                    *mean = mean.zip(weighted).map(|(mean, weighted)| mean + weighted);
                 }
             }
         }
         Self { nodes, edges }
     }
 
-    /// The requests per second that a node gets from outside.
+    /// Returns the requests per second that a node gets from outside.
     pub(crate) fn outside_rate(&self, node: usize) -> f64 {
         self.nodes[node].iter().map(|behaviour| behaviour.outside_rate).sum()
     }
 }
 
-/// Each operation that a behaviour calls, in the order of its steps, with the recorded mean.
+/// Lists each operation that a behaviour calls, in the order of its steps, with the recorded mean.
 pub(crate) fn callees(behaviour: &Behaviour) -> Vec<(&OperationId, Option<f64>)> {
     let mut callees = Vec::new();
     for operation in behaviour.calls().map(|call| &call.operation) {
@@ -75,6 +58,7 @@ pub(crate) fn callees(behaviour: &Behaviour) -> Vec<(&OperationId, Option<f64>)>
     callees
 }
 
-pub(crate) fn times(calls: Option<f64>) -> String {
+/// Writes mean calls as `×2.5`.
+pub(crate) fn edge_label(calls: Option<f64>) -> String {
     calls.map(|calls| format!("×{}", number(calls))).unwrap_or_default()
 }

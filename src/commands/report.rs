@@ -35,7 +35,7 @@ pub(crate) fn run(args: Args) -> Result<()> {
 /// Writes the page of a model that is stored at `source`.
 pub(super) fn report(model: &Model, source: &Path, output: Output, seed: u64) -> Result<()> {
     let bar = console::progress("predicting", model.behaviours.len() as u64);
-    // Without its folders, as the page is handed on.
+    // The page is meant to be passed on, so it does not give away the path of the model.
     let name = source.file_name().unwrap_or_default().to_string_lossy();
     let page = seffer_model_export::report(model, &name, seed, || bar.inc(1));
     output.write(&page)

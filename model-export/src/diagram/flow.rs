@@ -1,91 +1,86 @@
-//! A behaviour as a flow chart.
+//! Turns a behaviour into a flow chart.
+//!
+//! The chart is built by backpatching: each step leaves its outgoing edges open, and the next step
+//! connects them to its first node. `if c { a }; b` leaves `a` and the "no" of `c` open for `b`.
 
 use seffer_model::{Action, Behaviour, Model, Step};
 
-use super::{Graph, Shape};
+use super::{Graph, NodeShape};
 
-/// The edges that lead to whatever comes next, each by its source and its label.
-type Ends = Vec<(usize, &'static str)>;
+/// The source and the label of each edge that has no target yet.
+type OpenEdges = Vec<(usize, &'static str)>;
 
-pub(super) fn graph(model: &Model, behaviour: &Behaviour) -> Graph {
-    let graph = Graph { title: model.label(&behaviour.operation), ..Graph::default() };
-    let mut chart = Chart { model, graph };
-    let start = chart.node(Shape::End, "request".into(), Vec::new());
-    chart.block(&behaviour.steps, vec![(start, "")]);
-    chart.graph
+pub(super) fn chart(model: &Model, behaviour: &Behaviour) -> Graph {
+    let mut graph = Graph { title: model.label(&behaviour.operation), ..Graph::default() };
+    let start = graph.add_node(NodeShape::Terminal, "request".into(), Vec::new());
+    graph.add_steps(model, &behaviour.steps, vec![(start, "")]);
+    graph
 }
 
-struct Chart<'a> {
-    model: &'a Model,
-    graph: Graph,
-}
-
-impl Chart<'_> {
-    fn node(&mut self, shape: Shape, label: String, ends: Ends) -> usize {
-        self.graph.nodes.push((shape, label));
-        self.connect(ends, self.graph.nodes.len() - 1);
-        self.graph.nodes.len() - 1
+impl Graph {
+    fn add_node(&mut self, shape: NodeShape, label: String, incoming: OpenEdges) -> usize {
+        let node = self.nodes.len();
+        self.nodes.push((shape, label));
+        self.connect(incoming, node);
+        node
     }
 
-    fn connect(&mut self, ends: Ends, to: usize) {
-        self.graph.edges.extend(ends.into_iter().map(|(from, label)| (from, to, label.to_owned())));
+    fn connect(&mut self, edges: OpenEdges, to: usize) {
+        self.edges.extend(edges.into_iter().map(|(from, label)| (from, to, label.to_owned())));
     }
 
-    fn block(&mut self, steps: &[Step], ends: Ends) -> Ends {
-        steps.iter().fold(ends, |ends, step| self.step(&step.action, ends))
+    fn add_steps(&mut self, model: &Model, steps: &[Step], incoming: OpenEdges) -> OpenEdges {
+        steps.iter().fold(incoming, |incoming, step| self.add_step(model, &step.action, incoming))
     }
 
-    fn step(&mut self, action: &Action, ends: Ends) -> Ends {
-        let caption = self.model.caption(action);
+    fn add_step(&mut self, model: &Model, action: &Action, incoming: OpenEdges) -> OpenEdges {
+        let caption = model.caption(action);
         match action {
-            Action::Call(_) => vec![(self.node(Shape::Call, caption, ends), "")],
+            Action::Call(_) => vec![(self.add_node(NodeShape::Call, caption, incoming), "")],
+            Action::Work { .. } | Action::Let { .. } => {
+                vec![(self.add_node(NodeShape::Work, caption, incoming), "")]
+            }
             Action::Return { .. } => {
-                self.node(Shape::End, caption, ends);
+                self.add_node(NodeShape::Terminal, caption, incoming);
                 Vec::new()
             }
             Action::Branch { then, otherwise, .. } => {
-                let guard = self.node(Shape::Decision, caption, ends);
-                [self.block(then, vec![(guard, "yes")]), self.block(otherwise, vec![(guard, "no")])]
-                    .concat()
+                let guard = self.add_node(NodeShape::Decision, caption, incoming);
+                let after_then = self.add_steps(model, then, vec![(guard, "yes")]);
+                [after_then, self.add_steps(model, otherwise, vec![(guard, "no")])].concat()
+            }
+            Action::Loop { body, .. }
+            | Action::ForEach { body, .. }
+            | Action::ForEachBatch { body, .. } => {
+                let head = self.add_node(NodeShape::Control, caption, incoming);
+                let after_body = self.add_steps(model, body, vec![(head, "each")]);
+                self.connect(after_body, head);
+                vec![(head, "done")]
             }
             Action::Repeat { body, at_most, .. } => {
-                let head = self.node(Shape::Control, repeat_caption(*at_most), ends);
-                let ends = self.block(body, vec![(head, "")]);
-                let until = self.node(Shape::Decision, caption, ends);
+                let head = self.add_node(NodeShape::Control, repeat_caption(*at_most), incoming);
+                let after_body = self.add_steps(model, body, vec![(head, "")]);
+                let until = self.add_node(NodeShape::Decision, caption, after_body);
                 self.connect(vec![(until, "no")], head);
                 vec![(until, "yes")]
             }
             Action::Fork { joined, detached } => {
-                let fork = self.node(Shape::Control, caption, ends);
-                detached
-                    .iter()
-                    .for_each(|steps| drop(self.block(steps, vec![(fork, "without waiting")])));
-                let ends = Vec::from_iter(
-                    joined.iter().flat_map(|steps| self.block(steps, vec![(fork, "")])),
-                );
-                vec![(
-                    if ends.is_empty() {
-                        fork
-                    } else {
-                        self.node(Shape::Control, "all done".into(), ends)
-                    },
-                    "",
-                )]
-            }
-            _ => match action.blocks().first() {
-                Some(body) => {
-                    let head = self.node(Shape::Control, caption, ends);
-                    let ends = self.block(body, vec![(head, "each")]);
-                    self.connect(ends, head);
-                    vec![(head, "done")]
+                let fork = self.add_node(NodeShape::Control, caption, incoming);
+                for steps in detached {
+                    self.add_steps(model, steps, vec![(fork, "without waiting")]);
                 }
-                None => vec![(self.node(Shape::Work, caption, ends), "")],
-            },
+                let thread = |steps: &Vec<Step>| self.add_steps(model, steps, vec![(fork, "")]);
+                let after_threads: OpenEdges = joined.iter().flat_map(thread).collect();
+                if after_threads.is_empty() {
+                    return vec![(fork, "")];
+                }
+                vec![(self.add_node(NodeShape::Control, "all done".into(), after_threads), "")]
+            }
         }
     }
 }
 
-/// The head of a repeat, whose own caption is its condition.
+/// Words the head of a repeat. The step's own caption is its condition, which goes at the end.
 pub(crate) fn repeat_caption(at_most: Option<u64>) -> String {
     at_most.map_or("repeat".into(), |cap| format!("repeat at most {cap} times"))
 }

@@ -1,20 +1,25 @@
-//! Graphs as text. No label can end its quotes or become markup.
+//! Writes graphs as text. Labels are escaped, so that none can end its quotes or become markup.
 
 use seffer_proto::is_unprintable;
 
-use super::{Graph, Shape};
+use super::{Graph, NodeShape};
+
+const DOT_FONTS: &str = r#"  graph [fontname="sans-serif"];
+  node [fontname="sans-serif"];
+  edge [fontname="sans-serif"];
+"#;
 
 /// A language for graphs.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy)]
 pub enum Notation {
-    /// Graphviz's.
+    /// Graphviz's DOT.
     Dot,
     /// Mermaid's flowcharts.
     Mermaid,
 }
 
 impl Notation {
-    pub(super) fn ending(self) -> &'static str {
+    pub(super) fn extension(self) -> &'static str {
         match self {
             Self::Dot => "dot",
             Self::Mermaid => "mmd",
@@ -22,47 +27,41 @@ impl Notation {
     }
 
     pub(super) fn write(self, graphs: &[Graph]) -> String {
-        let parts = graphs.iter().enumerate();
+        let subgraphs = |write: fn((usize, &Graph)) -> String| -> String {
+            graphs.iter().enumerate().map(write).collect()
+        };
         match self {
-            Self::Dot => {
-                let fonts = ["graph", "node", "edge"]
-                    .map(|part| format!("  {part} [fontname=\"sans-serif\"];\n"));
-                format!(
-                    "digraph seffer {{\n{}{}}}\n",
-                    fonts.concat(),
-                    String::from_iter(parts.map(dot))
-                )
-            }
-            Self::Mermaid => format!("flowchart TB\n{}", String::from_iter(parts.map(mermaid))),
+            Self::Dot => format!("digraph seffer {{\n{DOT_FONTS}{}}}\n", subgraphs(dot)),
+            Self::Mermaid => format!("flowchart TB\n{}", subgraphs(mermaid)),
         }
     }
 }
 
-fn dot((at, graph): (usize, &Graph)) -> String {
+fn dot((index, graph): (usize, &Graph)) -> String {
     let quoted = |text: &str| {
         let text = text.replace(is_unprintable, " ").replace('&', "&amp;");
         format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\""))
     };
-    let mut text = format!("  subgraph cluster_{at} {{\n    label={};\n", quoted(&graph.title));
+    let mut text = format!("  subgraph cluster_{index} {{\n    label={};\n", quoted(&graph.title));
     for (node, (shape, label)) in graph.nodes.iter().enumerate() {
         let shape = match shape {
-            Shape::End => "ellipse",
-            Shape::Call => "box",
-            Shape::Work => "plaintext",
-            Shape::Decision => "hexagon",
-            Shape::Control => "box, style=\"rounded,dashed\"",
+            NodeShape::Terminal => "ellipse",
+            NodeShape::Call => "box",
+            NodeShape::Work => "plaintext",
+            NodeShape::Decision => "hexagon",
+            NodeShape::Control => "box, style=\"rounded,dashed\"",
         };
-        text += &format!("    g{at}n{node} [label={}, shape={shape}];\n", quoted(label));
+        text += &format!("    g{index}n{node} [label={}, shape={shape}];\n", quoted(label));
     }
     for (from, to, label) in &graph.edges {
         let label =
             if label.is_empty() { String::new() } else { format!(" [label={}]", quoted(label)) };
-        text += &format!("    g{at}n{from} -> g{at}n{to}{label};\n");
+        text += &format!("    g{index}n{from} -> g{index}n{to}{label};\n");
     }
     text + "  }\n"
 }
 
-fn mermaid((at, graph): (usize, &Graph)) -> String {
+fn mermaid((index, graph): (usize, &Graph)) -> String {
     let quoted = |text: &str| {
         let escape = |c: char| match c {
             _ if c.is_alphanumeric() || " .,/=+-()[]?×…".contains(c) => c.to_string(),
@@ -71,20 +70,20 @@ fn mermaid((at, graph): (usize, &Graph)) -> String {
         };
         format!("\"{}\"", String::from_iter(text.chars().map(escape)))
     };
-    let mut text = format!("  subgraph g{at}[{}]\n    direction TB\n", quoted(&graph.title));
+    let mut text = format!("  subgraph g{index}[{}]\n    direction TB\n", quoted(&graph.title));
     for (node, (shape, label)) in graph.nodes.iter().enumerate() {
         let (open, close) = match shape {
-            Shape::End => ("([", "])"),
-            Shape::Call => ("[[", "]]"),
-            Shape::Work => ("(", ")"),
-            Shape::Decision => ("{{", "}}"),
-            Shape::Control => ("[/", "/]"),
+            NodeShape::Terminal => ("([", "])"),
+            NodeShape::Call => ("[[", "]]"),
+            NodeShape::Work => ("(", ")"),
+            NodeShape::Decision => ("{{", "}}"),
+            NodeShape::Control => ("[/", "/]"),
         };
-        text += &format!("    g{at}n{node}{open}{}{close}\n", quoted(label));
+        text += &format!("    g{index}n{node}{open}{}{close}\n", quoted(label));
     }
     for (from, to, label) in &graph.edges {
         let label = if label.is_empty() { String::new() } else { format!("|{}|", quoted(label)) };
-        text += &format!("    g{at}n{from} -->{label} g{at}n{to}\n");
+        text += &format!("    g{index}n{from} -->{label} g{index}n{to}\n");
     }
     text + "  end\n"
 }
@@ -103,17 +102,11 @@ mod tests {
 
     #[test]
     fn labels_stay_text() {
-        let nodes = vec![(Shape::Call, "a\"]; <b>\\N &lt;\n`%%".into())];
+        let nodes = vec![(NodeShape::Call, "a\"]; <b>\\N &lt;\n`%%".into())];
         let graph = [Graph { nodes, ..Graph::default() }];
-        assert!(
-            Notation::Dot
-                .write(&graph)
-                .contains(r#"[label="a\"]; <b>\\N &amp;lt; `%%", shape=box];"#)
-        );
-        assert!(
-            Notation::Mermaid
-                .write(&graph)
-                .contains(r#"[["a#34;]#59; #60;b#62;#92;N #38;lt#59; #96;#37;#37;"]]"#)
-        );
+        let dot = Notation::Dot.write(&graph);
+        assert!(dot.contains(r#"[label="a\"]; <b>\\N &amp;lt; `%%", shape=box];"#));
+        let mermaid = Notation::Mermaid.write(&graph);
+        assert!(mermaid.contains(r#"[["a#34;]#59; #60;b#62;#92;N #38;lt#59; #96;#37;#37;"]]"#));
     }
 }

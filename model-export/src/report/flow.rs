@@ -1,4 +1,4 @@
-//! A behaviour as nested lists, which the style sheet draws as a flow diagram.
+//! Writes a behaviour as nested lists, which the style sheet draws as a flow diagram.
 
 use maud::{Markup, html};
 use seffer_model::{Action, Behaviour, Expr, Formula, Payload, Rule, Step};
@@ -6,61 +6,58 @@ use seffer_model::{Action, Behaviour, Expr, Formula, Payload, Rule, Step};
 use super::Page;
 use crate::diagram::repeat_caption;
 
-/// So many arguments are written beside a call.
+/// At most this many fields are written under a call or a return.
 const MAX_FIELDS: usize = 3;
 
 pub(super) fn diagram(page: &Page, behaviour: &Behaviour) -> Markup {
-    html! { ol.steps { li.node.end { "request" } (items(page, &behaviour.steps)) } }
+    html! { ol.steps { li.node.end { "request" } (list_items(page, &behaviour.steps)) } }
 }
 
-fn items(page: &Page, steps: &[Step]) -> Markup {
-    html! { @for step in steps { (item(page, &step.action)) } }
+fn list(page: &Page, label: &str, steps: &[Step]) -> Markup {
+    html! { ol.steps { @if !label.is_empty() { li.label { (label) } } (list_items(page, steps)) } }
 }
 
-fn arm(page: &Page, label: &str, steps: &[Step]) -> Markup {
-    html! { ol.steps { @if !label.is_empty() { li.label { (label) } } (items(page, steps)) } }
-}
-
-fn item(page: &Page, action: &Action) -> Markup {
-    let caption = page.model.caption(action);
-    let is_open =
-        action.formulas().first().is_some_and(|formula| !matches!(formula.rule, Rule::Exact(_)));
+fn list_items(page: &Page, steps: &[Step]) -> Markup {
     let remarks =
         |formula: &Formula| html! { @for remark in formula.remarks() { small { (remark) } } };
     html! {
-        @match action {
-            Action::Call(call) => li.node.call { (page.link(&call.operation)) (fields(&call.arguments)) },
-            Action::Return { reply, .. } => li.node.end.open[is_open] { (caption) (fields(reply)) },
-            Action::Branch { guard, then, otherwise } => li.split {
-                div.node.decision.open[is_open] { (caption) (remarks(guard)) }
-                div.arms { (arm(page, "yes", then)) (arm(page, "no", otherwise)) }
-            },
-            Action::Fork { joined, detached } => li.split {
-                div.node.fork { (caption) }
-                div.arms {
-                    @for steps in joined { (arm(page, "", steps)) }
-                    @for steps in detached { (arm(page, "without waiting", steps)) }
-                }
-            },
-            Action::Repeat { body, until, at_most, .. } => li.loop {
-                div.head { (repeat_caption(*at_most)) }
-                ol.steps { (items(page, body)) li.node.decision.open[is_open] { (caption) (remarks(until)) } }
-            },
-            _ => @match action.blocks().first() {
-                Some(body) => li.loop { div.head.open[is_open] { (caption) } (arm(page, "", body)) },
-                None => li.node.work { (caption) },
-            },
+        @for Step { action, .. } in steps {
+            @let caption = page.model.caption(action);
+            // A step's first formula is its guard, its count or its status.
+            @let is_random = action.formulas().first().is_some_and(|f| !matches!(f.rule, Rule::Exact(_)));
+            @match action {
+                Action::Call(call) => li.node.call { (page.link(&call.operation)) (dependent_fields(&call.arguments)) },
+                Action::Work { .. } | Action::Let { .. } => li.node.work { (caption) },
+                Action::Return { reply, .. } => li.node.end.unexplained[is_random] { (caption) (dependent_fields(reply)) },
+                Action::Branch { guard, then, otherwise } => li.split {
+                    div.node.decision.unexplained[is_random] { (caption) (remarks(guard)) }
+                    div.arms { (list(page, "yes", then)) (list(page, "no", otherwise)) }
+                },
+                Action::Fork { joined, detached } => li.split {
+                    div.node.fork { (caption) }
+                    div.arms {
+                        @for steps in joined { (list(page, "", steps)) }
+                        @for steps in detached { (list(page, "without waiting", steps)) }
+                    }
+                },
+                Action::Loop { body, .. } | Action::ForEach { body, .. } | Action::ForEachBatch { body, .. } => li.loop {
+                    div.head.unexplained[is_random] { (caption) } (list(page, "", body))
+                },
+                Action::Repeat { body, until, at_most, .. } => li.loop {
+                    div.head { (repeat_caption(*at_most)) }
+                    ol.steps { (list_items(page, body)) li.node.decision.unexplained[is_random] { (caption) (remarks(until)) } }
+                },
+            }
         }
     }
 }
 
-/// The fields that depend on something.
-fn fields(payload: &Payload) -> Markup {
-    let all = Vec::from_iter(
-        payload.fields.iter().filter(|field| !field.stand_in && !field.value.rule.is_independent()),
-    );
+/// Writes the fields whose formulas read a variable.
+fn dependent_fields(payload: &Payload) -> Markup {
+    let fields: Vec<_> =
+        payload.fields.iter().filter(|f| !f.stand_in && !f.value.rule.is_independent()).collect();
     html! {
-        @for field in all.iter().take(MAX_FIELDS) { small { (Expr::Variable(field.target.clone())) " = " (field.value.rule) } }
-        @if all.len() > MAX_FIELDS { small { "and " (all.len() - MAX_FIELDS) " more" } }
+        @for field in fields.iter().take(MAX_FIELDS) { small { (Expr::Variable(field.target.clone())) " = " (field.value.rule) } }
+        @if fields.len() > MAX_FIELDS { small { "and " (fields.len() - MAX_FIELDS) " more" } }
     }
 }

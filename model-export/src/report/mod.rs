@@ -1,46 +1,43 @@
-//! A model as one HTML page that needs no other file.
+//! Writes a model as one HTML page that needs no other file.
 //!
-//! All figures and pictures are made here. The page's script only shows and hides them.
+//! All numbers and pictures are made here. The page's script only shows and hides them.
 
 mod flow;
+mod formula_cards;
 mod formula_plot;
-mod formulas;
 mod graph;
-mod layers;
-mod levers;
+mod layout;
 mod operation;
+mod parameters;
 mod what_if;
 
 use std::collections::BTreeMap;
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 use rayon::prelude::*;
-use seffer_model::units::{count, number};
-use seffer_model::{Behaviour, Doubt, Model};
+use seffer_model::units::{count, number, seconds};
+use seffer_model::{Doubt, Model};
 use seffer_proto::OperationId;
 
-/// With more operations, the graph is of components and fewer cases are predicted.
-const MANY: usize = 30;
-/// Nothing is fetched, whatever a name may hold.
+/// A model with more operations gets a graph of components, and fewer what-if predictions.
+const LARGE_MODEL: usize = 30;
+/// The content security policy ensures that the page fetches nothing, whatever a name may hold.
 const POLICY: &str =
     "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'; img-src data:";
 
-/// The page of a model whose file has this `name`.
+/// Writes the page of a model that is stored as `file_name`.
 ///
-/// Its what-if panel holds what [`Model::predict`] gives with `seed`. That is most of the work, and
-/// `progress` is called after each behaviour.
-pub fn report(model: &Model, name: &str, seed: u64, progress: impl Fn() + Sync) -> String {
+/// The what-if panels hold what [`Model::predict`] returns with `seed`. They are most of the work,
+/// and `progress` is called after each behaviour's.
+pub fn report(model: &Model, file_name: &str, seed: u64, progress: impl Fn() + Sync) -> String {
     let behaviours = model.callers_first();
-    let anchors = behaviours.iter().enumerate().map(|(at, behaviour)| {
-        (&behaviour.operation, (format!("op-{at}"), model.short_label(&behaviour.operation)))
+    let links = behaviours.iter().enumerate().map(|(index, behaviour)| {
+        let label = model.short_label(&behaviour.operation);
+        (&behaviour.operation, Link { anchor: format!("op-{index}"), label })
     });
-    let page = Page { model, name, seed, anchors: anchors.collect(), doubts: model.doubts() };
-    let section = |behaviour: &&Behaviour| {
-        let section = operation::section(&page, behaviour);
-        progress();
-        section
-    };
-    let sections: Vec<Markup> = behaviours.par_iter().map(section).collect();
+    let page = Page { model, file_name, seed, links: links.collect(), doubts: model.doubts() };
+    let sections = behaviours.par_iter().map(|behaviour| operation::section(&page, behaviour));
+    let sections: Vec<_> = sections.inspect(|_| progress()).collect();
     let page = html! {
         (DOCTYPE)
         html lang="en" {
@@ -49,7 +46,7 @@ pub fn report(model: &Model, name: &str, seed: u64, progress: impl Fn() + Sync) 
                 meta http-equiv="Content-Security-Policy" content=(POLICY);
                 meta name="viewport" content="width=device-width, initial-scale=1";
                 link rel="icon" href="data:,";
-                title { (name) " · seffer" }
+                title { (file_name) " · seffer" }
                 style { (PreEscaped(include_str!("page.css"))) }
             }
             body {
@@ -75,27 +72,33 @@ pub fn report(model: &Model, name: &str, seed: u64, progress: impl Fn() + Sync) 
     page.into_string().replace(|c: char| seffer_proto::is_unprintable(c) && c != '\n', "\u{fffd}")
 }
 
+/// What all parts of the page share.
 struct Page<'a> {
     model: &'a Model,
-    name: &'a str,
+    file_name: &'a str,
     seed: u64,
-    /// The id of each operation's section, and its label.
-    anchors: BTreeMap<&'a OperationId, (String, String)>,
+    links: BTreeMap<&'a OperationId, Link>,
     doubts: Vec<(&'a OperationId, Doubt)>,
+}
+
+/// A link to the section of an operation.
+struct Link {
+    anchor: String,
+    label: String,
 }
 
 impl Page<'_> {
     fn is_large(&self) -> bool {
-        self.anchors.len() > MANY
+        self.links.len() > LARGE_MODEL
     }
 
     fn anchor(&self, operation: &OperationId) -> &str {
-        self.anchors.get(operation).map_or("", |(anchor, _)| anchor)
+        self.links.get(operation).map_or("", |link| &link.anchor)
     }
 
     fn link(&self, operation: &OperationId) -> Markup {
-        match self.anchors.get(operation) {
-            Some((anchor, label)) => html! { a href={ "#" (anchor) } { (label) } },
+        match self.links.get(operation) {
+            Some(Link { anchor, label }) => html! { a href={ "#" (anchor) } { (label) } },
             None => html! { (operation) },
         }
     }
@@ -110,7 +113,7 @@ impl Page<'_> {
         let warned = self.doubts.chunk_by(|a, b| a.0 == b.0).count();
         html! {
             header {
-                h1 { (self.name) }
+                h1 { (self.file_name) }
                 p.note {
                     (count(all.len() as u64, "operation")) " of " (count(components as u64, "component"))
                     ", learned from " (count(executions, "execution")) "; " (explained) " fully explained."
@@ -145,16 +148,15 @@ impl Page<'_> {
     }
 }
 
-/// Figures in a row, each under its name.
-fn tiles(figures: impl IntoIterator<Item = (String, String)>) -> Markup {
-    html! { dl.tiles { @for (name, figure) in figures { div { dt { (name) } dd { (figure) } } } } }
+/// Writes a number under its name, as an item of a `dl.tiles`.
+fn tile(name: &str, value: String) -> Markup {
+    html! { div { dt { (name) } dd { (value) } } }
 }
 
-/// The mean and the percentiles of a response time, for [`tiles`].
-fn latencies(
-    mean: f64,
-    percentiles: impl Iterator<Item = (u8, String)>,
-) -> impl Iterator<Item = (String, String)> {
-    let percentiles = percentiles.map(|(percent, time)| (format!("p{percent}"), time));
-    [("mean time".to_owned(), seffer_model::units::seconds(mean))].into_iter().chain(percentiles)
+/// Writes the mean and the percentiles of a response time.
+fn latency_tiles(mean: f64, percentiles: impl Iterator<Item = (u8, String)>) -> Markup {
+    html! {
+        (tile("mean time", seconds(mean)))
+        @for (percent, time) in percentiles { (tile(&format!("p{percent}"), time)) }
+    }
 }

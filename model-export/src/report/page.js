@@ -12,6 +12,7 @@ function applyFilter() {
   document.getElementById("matches").textContent = words.length ? `${shown} of ${operations.length} match` : "";
 }
 
+// Unfolds the operation that a link leads to, even if the filter hides it.
 function reveal(hash) {
   const operation = document.getElementById(hash.slice(1));
   if (!operations.includes(operation)) return;
@@ -21,7 +22,7 @@ function reveal(hash) {
   }
   operation.open = true;
   operation.scrollIntoView();
-  // After the browser's own jump, which takes the focus away.
+  // The browser's own jump to the anchor takes the focus away, so this waits for it.
   setTimeout(() => operation.firstElementChild.focus({ preventScroll: true }));
 }
 
@@ -44,32 +45,33 @@ addEventListener("click", (event) => {
 reveal(location.hash);
 
 const graph = document.querySelector(".graph");
-function markArrows(event) {
+function highlightArrows(event) {
   const node = event.target.closest("[data-node]")?.dataset.node;
-  for (const part of graph.querySelectorAll("[data-from]")) part.classList.toggle("chosen", part.dataset.from === node);
+  for (const part of graph.querySelectorAll("[data-from]")) part.classList.toggle("highlighted", part.dataset.from === node);
 }
-graph.addEventListener("pointerover", markArrows);
-graph.addEventListener("focusin", markArrows);
+graph.addEventListener("pointerover", highlightArrows);
+graph.addEventListener("focusin", highlightArrows);
 
+// A what-if panel has a template for each parameter, which holds an answer for each value.
 for (const controls of document.querySelectorAll(".controls")) {
-  const [lever, slider, output] = ["select", "input", "output"].map((name) => controls.querySelector(name));
+  const [parameter, slider, output] = ["select", "input", "output"].map((name) => controls.querySelector(name));
   const answer = controls.nextElementSibling;
-  const recorded = [...answer.childNodes];
-  const cases = () => controls.parentElement.querySelectorAll("template")[lever.selectedIndex - 1]?.content.children;
-  const show = () => {
-    const chosen = cases()?.[slider.value];
+  const asRecorded = [...answer.childNodes];
+  const answers = () => controls.parentElement.querySelectorAll("template")[parameter.selectedIndex - 1]?.content.children;
+  const showAnswer = () => {
+    const chosen = answers()?.[slider.value];
     output.textContent = chosen ? `= ${chosen.dataset.value}` : "";
     slider.setAttribute("aria-valuetext", chosen?.dataset.value ?? "");
-    answer.replaceChildren(...(chosen ? [chosen.cloneNode(true)] : recorded));
+    answer.replaceChildren(...(chosen ? [chosen.cloneNode(true)] : asRecorded));
   };
-  slider.addEventListener("input", show);
-  const choose = () => {
-    slider.hidden = !cases();
-    slider.max = (cases()?.length ?? 1) - 1;
-    slider.value = lever.selectedOptions[0].dataset.usual ?? 0;
-    show();
+  slider.addEventListener("input", showAnswer);
+  const selectParameter = () => {
+    slider.hidden = !answers();
+    slider.max = (answers()?.length ?? 1) - 1;
+    slider.value = parameter.selectedOptions[0].dataset.typical ?? 0;
+    showAnswer();
   };
-  lever.addEventListener("change", choose);
-  lever.selectedIndex = 1;
-  choose();
+  parameter.addEventListener("change", selectParameter);
+  parameter.selectedIndex = 1;
+  selectParameter();
 }

@@ -1,151 +1,148 @@
-//! What `predict` answers for other arguments, worked out beforehand.
+//! The what-if panel, which holds the answers of `predict` for other arguments.
+//!
+//! All answers are computed here. Each parameter gets a `template` with one answer per value, and
+//! the page's script shows the one that the slider is on.
 
 use maud::{Markup, html};
 use rayon::prelude::*;
 use seffer_model::units::{bytes, number, percent};
 use seffer_model::{Behaviour, Expr, Load, PredictError, Prediction, Question};
-use seffer_proto::Scalar;
+use seffer_proto::{OperationId, Scalar};
 
-use super::levers::{self, Lever};
-use super::{Page, latencies, tiles};
+use super::parameters::{self, Parameter};
+use super::{Page, latency_tiles, tile};
 
-/// The callees with the most calls are listed, and the first warnings.
+/// An answer lists only this many callees, those with the most calls, and this many warnings.
 const MAX_ROWS: usize = 40;
 const MAX_WARNINGS: usize = 8;
+/// Some candidates cannot be set or change nothing, so this many are tried for each parameter.
+const TRIES_PER_PARAMETER: usize = 3;
+const DEFAULT_SEED: u64 = 1;
 
-/// How many levers an operation gets, and how many values each.
-fn allowance(page: &Page, behaviour: &Behaviour) -> (usize, usize) {
-    match (page.is_large(), behaviour.outside_rate > 0.0) {
+type Outcome = Result<Prediction, PredictError>;
+
+pub(super) fn panel(page: &Page, behaviour: &Behaviour) -> Markup {
+    let operation = &behaviour.operation;
+    let (max_parameters, max_values) = match (page.is_large(), behaviour.outside_rate > 0.0) {
         (false, true) => (8, 16),
         (false, false) => (3, 12),
         (true, _) => (2, 7),
-    }
-}
-
-pub(super) fn panel(page: &Page, behaviour: &Behaviour) -> Markup {
-    let asker = Asker { page, behaviour };
-    let (most, steps) = allowance(page, behaviour);
-    // Some that are tried turn out not to be settable, or to change nothing.
-    let tried = levers::of(behaviour, steps).into_iter().take(3 * most);
-    let tables = Vec::from_iter(tried.filter_map(|lever| asker.tabulate(lever)).take(most));
-    let id = page.anchor(&behaviour.operation);
+    };
+    let sweeps: Vec<_> = parameters::candidates(behaviour, max_values)
+        .into_iter()
+        .take(TRIES_PER_PARAMETER * max_parameters)
+        .filter_map(|parameter| sweep(page, operation, parameter))
+        .take(max_parameters)
+        .collect();
+    let id = format!("{}-parameter", page.anchor(operation));
     html! {
         h4 { "What if" }
         div.what-if {
-            @if tables.is_empty() {
+            @if sweeps.is_empty() {
                 p.note { "No recorded argument changes the prediction." }
             } @else {
                 div.controls {
-                    label for={ (id) "-lever" } { "Change" }
-                    select id={ (id) "-lever" } autocomplete="off" {
+                    label for=(id) { "Change" }
+                    select id=(id) autocomplete="off" {
                         option { "nothing: requests as recorded" }
-                        @for (lever, _) in &tables { option data-usual=(lever.usual) { (lever.target) } }
+                        @for (parameter, _) in &sweeps { option data-typical=(parameter.typical) { (parameter.variable) } }
                     }
                     input type="range" min="0" aria-label="Its value" autocomplete="off" hidden;
                     output {}
                 }
             }
-            div.answer aria-live="polite" { (asker.answer(None, &asker.ask(None))) }
-            @for (lever, answers) in &tables {
-                template { @for (value, answer) in lever.values.iter().zip(answers) { div data-value=(Expr::from(value.clone())) { (answer) } } }
+            div.answer aria-live="polite" { (answer(page, operation, None, &predict(page, operation, None))) }
+            @for (parameter, answers) in &sweeps {
+                template { @for (value, answer) in parameter.values.iter().zip(answers) { div data-value=(Expr::from(value.clone())) { (answer) } } }
             }
         }
     }
 }
 
-struct Asker<'a> {
-    page: &'a Page<'a>,
-    behaviour: &'a Behaviour,
+/// The setting is parsed from the text for `--set`, so that the command under an answer repeats it.
+fn predict(page: &Page, operation: &OperationId, setting: Option<&str>) -> Outcome {
+    let mut question = Question::new(operation.clone());
+    question.seed = page.seed;
+    question.settings.extend(setting.map(str::parse).transpose()?);
+    page.model.predict(&question)
 }
 
-impl Asker<'_> {
-    /// Through the text of `--set`, so that the command beneath the answer gives the same.
-    fn ask(&self, setting: Option<&str>) -> Result<Prediction, PredictError> {
-        let mut question = Question::new(self.behaviour.operation.clone());
-        question.seed = self.page.seed;
-        question.settings.extend(setting.map(str::parse).transpose()?);
-        self.page.model.predict(&question)
+/// Answers for each value of a parameter. Returns `None` if it cannot be set or changes nothing.
+fn sweep(
+    page: &Page,
+    operation: &OperationId,
+    mut parameter: Parameter,
+) -> Option<(Parameter, Vec<Markup>)> {
+    let try_value = |value: &Scalar| {
+        let setting = format!("{}={}", parameter.variable, Expr::from(value.clone()));
+        (predict(page, operation, Some(&setting)), setting)
+    };
+    let mut outcomes: Vec<_> = parameter.values.par_iter().map(try_value).collect();
+    let refused = outcomes.iter().position(|(o, _)| matches!(o, Err(PredictError::Setting { .. })));
+    outcomes.truncate(refused.unwrap_or(outcomes.len()));
+    let effects = |outcome: &Outcome| {
+        let p = outcome.as_ref().ok()?;
+        Some((p.seconds, p.entry.reply_bytes, p.operations.clone(), p.statuses.clone()))
+    };
+    if outcomes.iter().all(|(outcome, _)| effects(outcome) == effects(&outcomes[0].0)) {
+        return None;
     }
+    parameter.typical = parameter.typical.min(outcomes.len() - 1);
+    let answers = outcomes.iter().map(|(o, setting)| answer(page, operation, Some(setting), o));
+    Some((parameter, answers.collect()))
+}
 
-    /// None if the lever cannot be set, or changes nothing.
-    fn tabulate(&self, mut lever: Lever) -> Option<(Lever, Vec<Markup>)> {
-        let case = |value: &Scalar| {
-            let setting = format!("{}={}", lever.target, Expr::from(value.clone()));
-            (self.ask(Some(&setting)), setting)
-        };
-        let cases: Vec<_> = lever.values.par_iter().map(case).collect();
-        let is_set = |(answer, _): &(_, _)| !matches!(answer, Err(PredictError::Setting { .. }));
-        let effects = |answer: &Result<Prediction, _>| {
-            answer
-                .as_ref()
-                .ok()
-                .map(|p| (p.seconds, p.entry.reply_bytes, p.operations.clone(), p.statuses.clone()))
-        };
-        let cases = Vec::from_iter(cases.into_iter().take_while(is_set));
-        if cases.iter().all(|(answer, _)| effects(answer) == effects(&cases[0].0)) {
-            return None;
+fn answer(
+    page: &Page,
+    operation: &OperationId,
+    setting: Option<&str>,
+    outcome: &Outcome,
+) -> Markup {
+    let label = page.model.label(operation);
+    let seed = page.seed.to_string();
+    let mut command = vec!["seffer", "predict", page.file_name, &label];
+    command.extend(setting.into_iter().flat_map(|setting| ["--set", setting]));
+    if page.seed != DEFAULT_SEED {
+        command.extend(["--seed", &seed]);
+    }
+    html! {
+        @match outcome {
+            Ok(prediction) => (summary(page, operation, prediction)),
+            Err(error) => p.warning { "No prediction: " (error) },
         }
-        lever.usual = lever.usual.min(cases.len() - 1);
-        Some((
-            lever,
-            cases.iter().map(|(answer, setting)| self.answer(Some(setting), answer)).collect(),
-        ))
+        code.command { (shlex::try_join(command).unwrap_or_default()) }
     }
+}
 
-    fn answer(&self, setting: Option<&str>, answer: &Result<Prediction, PredictError>) -> Markup {
-        let (label, seed) =
-            (self.page.model.label(&self.behaviour.operation), self.page.seed.to_string());
-        let mut words = vec!["seffer", "predict", self.page.name, &label];
-        words.extend(setting.into_iter().flat_map(|setting| ["--set", setting]));
-        words.extend(["--seed", &seed].into_iter().filter(|_| self.page.seed != 1));
-        html! {
-            @match answer {
-                Ok(prediction) => (self.figures(prediction)),
-                Err(error) => p.warning { "No prediction: " (error) },
+fn summary(page: &Page, operation: &OperationId, prediction: &Prediction) -> Markup {
+    let Prediction { operations, percentiles, statuses, warnings, .. } = prediction;
+    let total = |of: fn(&Load) -> f64| operations.values().map(of).sum::<f64>();
+    // Spans seldom record sizes, so their 0 means unknown.
+    let is_of_spans = page.model.is_of_spans(operation);
+    let bytes = |size: f64| if size == 0.0 && is_of_spans { "–".to_owned() } else { bytes(size) };
+    let mut rows = Vec::from_iter(operations);
+    rows.sort_by(|a, b| b.1.calls.total_cmp(&a.1.calls));
+    rows.truncate(MAX_ROWS);
+    // The order is the same for all values, so that rows stay in place while the slider moves.
+    rows.sort_by_key(|(callee, _)| *callee);
+    html! {
+        dl.tiles {
+            (tile("calls", number(total(|load| load.calls))))
+            (tile("bytes in calls", bytes(total(|load| load.request_bytes + load.reply_bytes))))
+            (latency_tiles(prediction.seconds, percentiles.iter().map(|(percent, time)| (*percent, time.to_string()))))
+            @for (status, share) in statuses { @if !status.is_ok() { (tile(&status.to_string(), percent(*share))) } }
+        }
+        @if !rows.is_empty() {
+            table {
+                thead { tr { th { "At any depth" } th { "Calls" } th { "Sent" } th { "Received" } } }
+                tbody { @for (callee, load) in rows { tr {
+                    td { (page.link(callee)) }
+                    td { (number(load.calls)) } td { (bytes(load.request_bytes)) } td { (bytes(load.reply_bytes)) }
+                } } }
             }
-            code.command { (shlex::try_join(words).unwrap_or_default()) }
         }
-    }
-
-    fn figures(&self, prediction: &Prediction) -> Markup {
-        let total = |of: fn(&Load) -> f64| {
-            prediction.operations.values().map(of).fold(0.0, |sum, part| sum + part)
-        };
-        // Spans seldom have sizes, and then there is none to show.
-        let is_unsized = self.page.model.is_of_spans(&self.behaviour.operation);
-        let bytes =
-            |size: f64| if size == 0.0 && is_unsized { "–".to_owned() } else { bytes(size) };
-        let totals = [
-            ("calls".to_owned(), number(total(|load| load.calls))),
-            (
-                "bytes in calls".to_owned(),
-                bytes(total(|load| load.request_bytes + load.reply_bytes)),
-            ),
-        ];
-        let errors = prediction.statuses.iter().filter(|(status, _)| !status.is_ok());
-        let errors = errors.map(|(status, share)| (status.to_string(), percent(*share)));
-        let mut rows = Vec::from_iter(&prediction.operations);
-        rows.sort_by(|a, b| b.1.calls.total_cmp(&a.1.calls));
-        let unlisted = rows.split_off(rows.len().min(MAX_ROWS)).len();
-        // In one order for all values, so that rows stay in place while the slider moves.
-        rows.sort_by_key(|(operation, _)| *operation);
-        let warnings = &prediction.warnings;
-        let percentiles =
-            prediction.percentiles.iter().map(|(percent, time)| (*percent, time.to_string()));
-        html! {
-            (tiles(totals.into_iter().chain(latencies(prediction.seconds, percentiles)).chain(errors)))
-            @if !rows.is_empty() {
-                table {
-                    thead { tr { th { "At any depth" } th { "Calls" } th { "Sent" } th { "Received" } } }
-                    tbody { @for (operation, load) in rows { tr {
-                        td { (self.page.link(operation)) }
-                        td { (number(load.calls)) } td { (bytes(load.request_bytes)) } td { (bytes(load.reply_bytes)) }
-                    } } }
-                }
-            }
-            @if unlisted > 0 { p.note { "The command below lists " (unlisted) " more, with fewer calls." } }
-            @for warning in warnings.iter().take(MAX_WARNINGS) { p.warning { (warning) } }
-            @if warnings.len() > MAX_WARNINGS { p.note { "The command below has all " (warnings.len()) " warnings." } }
-        }
+        @if operations.len() > MAX_ROWS { p.note { "The command below lists " (operations.len() - MAX_ROWS) " more, with fewer calls." } }
+        @for warning in warnings.iter().take(MAX_WARNINGS) { p.warning { (warning) } }
+        @if warnings.len() > MAX_WARNINGS { p.note { "The command below has all " (warnings.len()) " warnings." } }
     }
 }

@@ -1,0 +1,123 @@
+//! A card for each formula that is not a constant, with its text, its plot and its evidence.
+
+use maud::{Markup, html};
+use seffer_model::units::{apart, count, percent};
+use seffer_model::{Action, Behaviour, Expr, Formula, Model, Payload, Rule, Step, Walk};
+
+use super::formula_plot::plot;
+use crate::plot::{Plot, Unit};
+
+struct FormulaCard<'a> {
+    title: String,
+    formula: &'a Formula,
+    unit: Unit,
+    plot: Option<Plot>,
+}
+
+pub(super) fn cards(model: &Model, behaviour: &Behaviour) -> Markup {
+    let mut cards = Vec::new();
+    collect(model, &behaviour.steps, &mut cards);
+    cards.sort_by_key(|card| (card.plot.is_none(), card.unit == Unit::Seconds));
+    html! {
+        @if !cards.is_empty() {
+            h4 { "Formulas" }
+            p.note.legend {
+                span.recorded { "●" } " recorded (a sample) " span.formula { "━ +" } " formula " span.threshold { "▮" } " where a threshold lies"
+            }
+            div.cards { @for card in cards { (card.render()) } }
+        }
+    }
+}
+
+fn collect<'a>(model: &Model, steps: &'a [Step], cards: &mut Vec<FormulaCard<'a>>) {
+    // A title locates its step by the first call in some steps, as in "Branch before Store/Put".
+    let title = |subject: &str, preposition: &str, steps| {
+        let call = Walk::new(steps).find(|step| matches!(step.action, Action::Call(_)));
+        call.map_or(subject.into(), |call| {
+            format!("{subject} {preposition} {}", model.caption(&call.action))
+        })
+    };
+    for (index, Step { action, .. }) in steps.iter().enumerate() {
+        let rest = &steps[index..];
+        let mut add = |title, formula, unit| cards.extend(FormulaCard::new(title, formula, unit));
+        match action {
+            Action::Call(call) => {
+                let callee = model.caption(action);
+                if let Some(transit) = &call.transit {
+                    add(format!("Transit to {callee}"), transit, Unit::Seconds);
+                }
+                collect_fields(&format!("Sent to {callee}"), &call.arguments, cards);
+            }
+            Action::Return { status, reply } => {
+                add("Status".into(), status, Unit::Plain);
+                collect_fields("Reply", reply, cards);
+            }
+            Action::Work { seconds } => {
+                add(title("Own time", "before", rest), seconds, Unit::Seconds)
+            }
+            Action::Let { name, value } => add(format!("The value {name}"), value, Unit::Plain),
+            Action::Loop { count, body, .. } => {
+                add(title("Iterations of the loop", "around", body), count, Unit::Plain);
+            }
+            Action::Repeat { until, body, .. } => {
+                add(title("End of the loop", "around", body), until, Unit::Truth);
+            }
+            Action::Branch { guard, .. } => {
+                add(title("Branch", "before", rest), guard, Unit::Truth)
+            }
+            Action::ForEach { .. } | Action::ForEachBatch { .. } | Action::Fork { .. } => {}
+        }
+        for block in action.blocks() {
+            collect(model, block, cards);
+        }
+    }
+}
+
+fn collect_fields<'a>(message: &str, payload: &'a Payload, cards: &mut Vec<FormulaCard<'a>>) {
+    for field in payload.fields.iter().filter(|field| !field.stand_in) {
+        let title = format!("{message}: {}", Expr::Variable(field.target.clone()));
+        cards.extend(FormulaCard::new(title, &field.value, Unit::Plain));
+    }
+    if let Some(bytes) = payload.other_bytes.as_ref().filter(|bytes| !bytes.rule.is_independent()) {
+        cards.extend(FormulaCard::new(format!("{message}: other bytes"), bytes, Unit::Plain));
+    }
+}
+
+impl<'a> FormulaCard<'a> {
+    /// Returns `None` for a constant, and for a time that depends on nothing. Such times are in the
+    /// flow diagram, and here they would crowd out the rest.
+    fn new(title: String, formula: &'a Formula, unit: Unit) -> Option<Self> {
+        let is_exact = matches!(formula.rule, Rule::Exact(_));
+        let is_trivial = formula.rule.is_independent() && (is_exact || unit == Unit::Seconds);
+        (!is_trivial).then(|| Self { title, formula, unit, plot: plot(formula, unit) })
+    }
+
+    fn render(&self) -> Markup {
+        let Formula { rule, evidence } = self.formula;
+        let unexplained = match rule {
+            Rule::Exact(_) => "none unexplained".to_owned(),
+            Rule::Mostly { share, .. } => format!("{} unexplained", percent(1.0 - share)),
+            Rule::Noisy { .. } => "the scatter is unexplained".to_owned(),
+            Rule::Chance(_) if !rule.is_independent() => "only the chance is explained".to_owned(),
+            Rule::Chance(_) | Rule::Random(_) => "all unexplained".to_owned(),
+        };
+        html! {
+            figure.card {
+                figcaption { (self.title) }
+                code { @if self.unit == Unit::Seconds { (rule.as_time()) } @else { (rule) } }
+                @if let Some(plot) = &self.plot { (plot.to_html()) }
+                ul.note {
+                    li.unexplained[!self.formula.is_explained() || evidence.is_thin()] {
+                        (count(evidence.rows, "case")) ", " (unexplained)
+                        @if evidence.is_thin() { "; thin evidence" }
+                        @if evidence.is_overfit { "; may only memorise the recording" }
+                    }
+                    @for range in &evidence.ranges { li { (range.input) " recorded from " (apart([range.min, range.max]).join(" to ")) } }
+                    @for gap in &evidence.thresholds { li { "threshold on " (gap.input) " between " (apart([gap.below, gap.above]).join(" and ")) } }
+                    @if matches!(rule, Rule::Noisy { .. }) { li { (self.formula.remarks().pop().unwrap_or_default()) } }
+                    @for alternative in &evidence.rivals { li { "fits as well: " (alternative) } }
+                }
+            }
+        }
+    }
+}
