@@ -152,17 +152,17 @@ impl<'a> Area<'a> {
     }
 
     fn x(&self, value: f64) -> f64 {
-        to_half_pixel(self.left + self.plot.x.position(value) * (self.right - self.left))
+        to_tenth(self.left + self.plot.x.position(value) * (self.right - self.left))
     }
 
     fn y(&self, value: f64) -> f64 {
-        to_half_pixel(self.bottom - self.plot.y.position(value) * (self.bottom - self.top))
+        to_tenth(self.bottom - self.plot.y.position(value) * (self.bottom - self.top))
     }
 }
 
 /// Finer coordinates would only make the file longer.
-fn to_half_pixel(pixels: f64) -> f64 {
-    (2.0 * pixels).round() / 2.0
+fn to_tenth(pixels: f64) -> f64 {
+    (10.0 * pixels).round() / 10.0
 }
 
 fn text([x, y]: [f64; 2], anchor: &str, content: &str) -> Markup {
