@@ -6,6 +6,8 @@ use std::sync::Arc;
 use seffer_proto::{OperationId, Status, Value};
 use serde::{Deserialize, Serialize};
 
+pub(crate) const SECOND: u64 = 1_000_000_000;
+
 /// What one call of an operation was seen to do. Times are nanoseconds.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Execution {
@@ -13,14 +15,14 @@ pub(crate) struct Execution {
     pub(crate) number: u32,
     /// How many executions this one stands for, by the sampling of its trace and of the learner.
     pub(crate) weight: f64,
-    pub(crate) call: Exchange,
-    /// By start.
-    pub(crate) children: Vec<Exchange>,
+    pub(crate) call: RecordedCall,
+    /// The calls that it made, sorted by their start.
+    pub(crate) children: Vec<RecordedCall>,
 }
 
 /// A request and its reply.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Exchange {
+pub(crate) struct RecordedCall {
     /// Tells calls apart.
     pub(crate) number: usize,
     pub(crate) operation: OperationId,
@@ -29,26 +31,25 @@ pub(crate) struct Exchange {
     pub(crate) status: Status,
     pub(crate) start: u64,
     pub(crate) end: u64,
-    /// Of a call as its caller saw it: how much of its time was not the callee's.
+    /// The part of the call's time that was not spent in the callee. It is 0 on the callee's side.
     pub(crate) transit: u64,
 }
 
 impl Execution {
-    /// The times in which it waits for none of its calls.
-    pub(crate) fn own_stretches(&self) -> impl Iterator<Item = Range<u64>> {
+    /// The intervals in which it waits for none of its calls.
+    pub(crate) fn own_intervals(&self) -> impl Iterator<Item = Range<u64>> {
         let (mut free, end) = (self.call.start, self.call.end);
-        let calls =
-            self.children.iter().map(|call| call.start..call.end).chain(std::iter::once(end..end));
-        let stretches = calls.map(move |call| {
-            let stretch = free..call.start.min(end);
-            free = free.max(call.end);
-            stretch
+        let calls = self.children.iter().map(|call| (call.start, call.end));
+        let intervals = calls.chain([(end, end)]).map(move |(call_start, call_end)| {
+            let interval = free..call_start.min(end);
+            free = free.max(call_end);
+            interval
         });
-        stretches.filter(|stretch| !stretch.is_empty())
+        intervals.filter(|interval| !interval.is_empty())
     }
 }
 
-impl Exchange {
+impl RecordedCall {
     pub(crate) fn seconds(&self) -> f64 {
         seconds(self.end.saturating_sub(self.start))
     }
@@ -57,11 +58,11 @@ impl Exchange {
         !self.status.is_ok()
     }
 
-    /// About the bytes of memory that it takes, reckoned alike on every machine.
+    /// The approximate bytes of memory that it takes. The estimate is the same on every machine.
     pub(crate) fn footprint(&self) -> usize {
-        const EXCHANGE: usize = 128;
-        const VALUE: usize = 64;
-        EXCHANGE + VALUE * (values(&self.request) + values(&self.reply))
+        const CALL_BYTES: usize = 128;
+        const VALUE_BYTES: usize = 64;
+        CALL_BYTES + VALUE_BYTES * (values(&self.request) + values(&self.reply))
     }
 }
 
@@ -82,10 +83,7 @@ pub(crate) fn seconds(nanoseconds: u64) -> f64 {
     nanoseconds as f64 / 1e9
 }
 
-/// A well-spread number that depends on its arguments alone (SplitMix64's finaliser).
-pub fn scramble(seed: u64, number: u64) -> u64 {
-    let mut mixed = seed.wrapping_mul(0x9e37_79b9_7f4a_7c15).wrapping_add(number).wrapping_add(1);
-    mixed = (mixed ^ (mixed >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-    mixed = (mixed ^ (mixed >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
-    mixed ^ (mixed >> 31)
+/// Whether any of the sorted, disjoint `gaps` touches the time from `start` to `end`.
+pub(crate) fn meets_any(gaps: &[Range<u64>], start: u64, end: u64) -> bool {
+    gaps.get(gaps.partition_point(|gap| gap.end < start)).is_some_and(|gap| gap.start <= end)
 }

@@ -1,9 +1,18 @@
-//! Learns behaviour models from traces, and formulas from tables by genetic programming.
+//! Learns behaviour models from traces. This crate knows nothing of sockets or XML.
 //!
-//! A [`Learner`] takes recordings through these stages: it attributes each call to the execution
-//! that made it, searches for each operation's skeleton, and fits a formula to each of the
-//! skeleton's tables. The engine for that, [`gp`], sees only a [`Table`] and is usable alone. This
-//! crate knows nothing of sockets or XML.
+//! A [`Learner`] takes recordings through these stages, each of which is a module:
+//!
+//! 1. `attribution` finds the execution that made each call.
+//! 2. `sampling` keeps a bounded, weighted sample of each operation's executions.
+//! 3. `features` turns what is in scope at a step into a table for the formula engine.
+//! 4. `structure` searches for each operation's skeleton: its calls, branches, loops and forks.
+//! 5. `timing` separates warm-up and stalls from own time, and estimates CPU time.
+//! 6. `fitting` fills each hole of the skeleton with a formula.
+//! 7. `workload` describes the recorded requests as a few classes.
+//! 8. `postprocess` removes unread and private values, simplifies the steps and names them.
+//! 9. `validation` compares a model with its own recording, or in [`check`] with a fresh one.
+//!
+//! `pipeline` runs them in this order, on several threads or machines.
 //!
 //! ```no_run
 //! let mut learner = seffer_learner::Learner::new(1);
@@ -14,17 +23,26 @@
 //! ```
 
 mod attribution;
-pub mod check;
-mod comparison;
-mod cpu;
 mod execution;
-mod finish;
-mod learn;
-mod observations;
-mod sample;
+mod features;
+mod fitting;
+mod hash;
+mod pipeline;
+mod postprocess;
+mod sampling;
 mod structure;
-mod tables;
+mod timing;
+mod validation;
+mod workload;
 
-pub use execution::scramble;
-pub use learn::{LearnError, Learner, Shard, ShardError, Share};
-pub use observations::Contents;
+pub use hash::scramble;
+pub use pipeline::{LearnError, Learner, Shard, ShardError, Share};
+pub use sampling::Contents;
+pub use validation::check;
+
+#[cfg(test)]
+fn model_of(recording: seffer_trace::Recording) -> seffer_model::Model {
+    let mut learner = Learner::new(1);
+    learner.add(recording);
+    learner.learn(|_, _| {}).unwrap()
+}

@@ -1,35 +1,42 @@
 //! Decides which incoming call each outgoing call belongs to.
 //!
-//! Context in `baggage` settles it. Without context, a call belongs to the one execution that was
-//! running in its caller. What belongs to none is background traffic.
+//! A call that names its parent in `baggage` needs no decision. Any other call belongs to the one
+//! execution that was running in its caller. If none was running, the call is background traffic.
 //!
-//! A recording is gone through up to three times, and only the calls that are open are held. The
-//! `survey` finds standing streams and gaps, the `census` timers, and `gather` makes executions.
+//! ```text
+//! served   |----- Upload -----|          |--- Upload ---|
+//!                                             |--- Upload ---|
+//! sent        |Put|  |Put|       |Ping|         |Put|
+//! cause       Time   Time      Background       Guess
+//! ```
+//!
+//! A recording is read up to three times, and only its open calls are held in memory: [`index`]
+//! finds long-lived streams and gaps, [`timers`] finds periodic calls, and [`executions`] joins
+//! each call with its children.
 
-mod census;
-mod gather;
+mod executions;
+mod index;
 mod routes;
 mod running;
+mod series;
 mod source;
-mod survey;
 #[cfg(test)]
 mod tests;
-mod timer;
+mod timers;
 mod tracker;
 
 use std::collections::BTreeSet;
 
 use seffer_proto::{Name, OperationId, Schema};
-use seffer_trace::TraceError;
-use seffer_trace::{Detail, Entry};
+use seffer_trace::{Detail, Entry, TraceError};
 
 use crate::execution::Execution;
-use census::Findings;
-use gather::Gatherer;
+use executions::ExecutionBuilder;
+use index::TraceIndex;
 use routes::Routes;
 use source::Timeline;
 pub(crate) use source::{RecordingSource, Source, TraceSource};
-use survey::Survey;
+use timers::TimerAnalysis;
 
 /// Why a call was made.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -37,16 +44,16 @@ pub(crate) enum Cause {
     /// It came from outside.
     #[default]
     Outside,
-    /// Context names the call, by its number, that it was made for.
+    /// Its context names the call with this number as its parent.
     Context(usize),
-    /// That call alone was running in its caller.
+    /// The call with this number was the only one running in its caller.
     Time(usize),
-    /// Several were running; this is one of them, at random.
+    /// Several calls were running, and this one was picked at random.
     Guess(usize),
-    /// It was made while nothing ran, or as calls like it often are.
+    /// It was made while nothing was running, or by a timer.
     Background,
-    /// It is no execution either: a health check, or a stream that stays open.
-    Standing,
+    /// It is a stream that stays open, or a health check. Such a call is no execution.
+    LongLived,
     /// Sampling kept only its times, so it is no execution but competes for calls by time.
     Dropped,
 }
@@ -55,7 +62,7 @@ impl Cause {
     pub(crate) fn parent(self) -> Option<usize> {
         match self {
             Self::Context(parent) | Self::Time(parent) | Self::Guess(parent) => Some(parent),
-            Self::Outside | Self::Background | Self::Standing | Self::Dropped => None,
+            Self::Outside | Self::Background | Self::LongLived | Self::Dropped => None,
         }
     }
 }
@@ -63,7 +70,7 @@ impl Cause {
 /// Why an execution cannot be learned from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Flaw {
-    /// It overlaps another execution, and no context says whose their calls are.
+    /// It overlaps another execution, and no context says which of them made which call.
     Overlap,
     /// The trace lacks calls from its time.
     Gap,
@@ -73,40 +80,42 @@ pub(crate) enum Flaw {
     Undecoded,
 }
 
-/// A call with its own calls, and what was decided for it.
+/// An execution, with what attribution has found out about it.
 pub(crate) struct Attributed {
     pub(crate) execution: Execution,
-    /// About the memory that the execution takes.
+    /// The approximate memory that the execution takes.
     pub(crate) bytes: usize,
     pub(crate) cause: Cause,
     /// It came from outside, or was caused by a call that did, at any depth.
-    pub(crate) prompted: bool,
-    /// Why its own calls are not known for sure, if they are not.
+    pub(crate) is_request_driven: bool,
+    /// Why the execution cannot be learned from, if it cannot.
     pub(crate) flaw: Option<Flaw>,
     /// It carried the id of another call.
     pub(crate) names_parent: bool,
     pub(crate) caller: Option<Name>,
     /// The replica that served it.
     pub(crate) instance: Option<Name>,
-    /// Sampling kept it for its own sake, so that it counts towards a rate.
+    /// Whether sampling drew it for its own sake. Only such a call counts towards a rate.
     pub(crate) is_drawn: bool,
 }
 
-/// A recording that has been surveyed.
+/// A recording after the first pass.
 pub(crate) struct Attribution<'a> {
-    pub(crate) survey: Survey,
+    pub(crate) index: TraceIndex,
     timeline: Timeline<'a>,
     routes: Routes,
 }
 
 impl<'a> Attribution<'a> {
-    pub(crate) fn survey(source: &'a mut dyn Source) -> Result<Self, TraceError> {
-        let (mut timeline, mut routes) = (Timeline::new(source), Routes::default());
-        let mut survey = Survey::of(&mut timeline, &mut routes)?;
+    pub(crate) fn new(source: &'a mut dyn Source) -> Result<Self, TraceError> {
+        let mut timeline = Timeline::new(source);
+        let mut routes = Routes::default();
+        let mut index = TraceIndex::of(&mut timeline, &mut routes)?;
+        // A pass breaks off when it meets an entry that is out of order.
         if timeline.is_sorting() {
-            survey = Survey::of(&mut timeline, &mut routes)?;
+            index = TraceIndex::of(&mut timeline, &mut routes)?;
         }
-        Ok(Self { survey, timeline, routes })
+        Ok(Self { index, timeline, routes })
     }
 
     pub(crate) fn schema(&self) -> &Schema {
@@ -115,7 +124,7 @@ impl<'a> Attribution<'a> {
 
     /// The share of executions that the recording kept.
     pub(crate) fn sample_rate(&self) -> f64 {
-        self.timeline.source.sample_rate().unwrap_or(1.0)
+        self.timeline.sample_rate()
     }
 
     /// The operations that are called.
@@ -126,27 +135,28 @@ impl<'a> Attribution<'a> {
     /// Gives `sink` every call, soon after it and its own calls have ended. Calls are numbered from
     /// `first_number` as they begin.
     ///
-    /// Returns operations, each with one that it seems to call and that a timer may be calling.
+    /// Returns pairs of an operation and a callee whose calls may really come from a timer.
     pub(crate) fn run(
         &mut self,
         first_number: usize,
         sink: &mut dyn FnMut(Attributed),
     ) -> Result<BTreeSet<(OperationId, OperationId)>, TraceError> {
-        let Self { survey, timeline, routes } = self;
-        let findings = match survey.lacks_context {
-            true => Findings::of(timeline, survey, routes)?,
-            false => Findings::default(),
+        let Self { index, timeline, routes } = self;
+        let analysis = if index.lacks_context {
+            TimerAnalysis::of(timeline, index, routes)?
+        } else {
+            TimerAnalysis::default()
         };
-        let mut gatherer = Gatherer::new(survey, &findings, routes, first_number);
+        let mut builder = ExecutionBuilder::new(index, &analysis, routes, first_number);
         timeline.rewind(Detail::Messages)?;
         while let Some(entry) = timeline.next()? {
             match entry {
-                Entry::Begun(call) => gatherer.begin(&call),
-                Entry::Call(call) | Entry::Dropped(call) => gatherer.end(*call),
+                Entry::Begun(call) => builder.begin(&call),
+                Entry::Call(call) | Entry::Dropped(call) => builder.end(*call),
                 _ => {}
             }
-            gatherer.drain(sink);
+            builder.drain(sink);
         }
-        Ok(gatherer.finish(sink).strays(routes))
+        Ok(builder.finish(sink).suspected_timers(routes))
     }
 }

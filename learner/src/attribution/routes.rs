@@ -1,13 +1,11 @@
-//! Numbers the replicas and operations of a recording, so that their state can lie in lists.
+//! Numbers the replicas and operations of a recording, so that their state can be kept in vectors.
 
 use std::collections::HashMap;
-use std::hash::{BuildHasherDefault, Hash, Hasher};
+use std::hash::Hash;
 use std::rc::Rc;
 
 use seffer_proto::{Name, OperationId};
 use seffer_trace::Call;
-
-use crate::execution::scramble;
 
 /// A component, and its instance if the taps name them.
 type Replica = (Name, Option<Name>);
@@ -16,8 +14,8 @@ type Replica = (Name, Option<Name>);
 #[derive(Clone, Copy)]
 pub(super) struct Side {
     pub(super) replica: usize,
-    /// The number of that replica together with the route's operation.
-    pub(super) place: usize,
+    /// The number of the pair of this replica and the route's operation.
+    pub(super) endpoint: usize,
 }
 
 /// What the calls of one operation from one replica to another have in common.
@@ -34,7 +32,7 @@ pub(super) struct Routes {
     pub(super) all: Vec<Rc<Route>>,
     numbers: HashMap<(Option<Replica>, OperationId, Option<Name>), usize>,
     replicas: HashMap<Replica, usize>,
-    places: HashMap<(usize, OperationId), usize>,
+    endpoints: HashMap<(usize, OperationId), usize>,
 }
 
 impl Routes {
@@ -46,7 +44,10 @@ impl Routes {
         }
         let mut side = |replica| {
             let replica = number(&mut self.replicas, replica);
-            Side { replica, place: number(&mut self.places, (replica, call.operation.clone())) }
+            Side {
+                replica,
+                endpoint: number(&mut self.endpoints, (replica, call.operation.clone())),
+            }
         };
         let route = Rc::new(Route {
             serving: side((call.operation.component.clone(), call.instance.clone())),
@@ -66,33 +67,12 @@ fn number<K: Hash + Eq>(numbers: &mut HashMap<K, usize>, key: K) -> usize {
 }
 
 /// The element at `index` of a list that grows as needed.
-pub(super) fn slot<T: Default>(list: &mut Vec<T>, index: usize) -> &mut T {
+pub(super) fn element_at<T: Default>(list: &mut Vec<T>, index: usize) -> &mut T {
     if list.len() <= index {
         list.resize_with(index + 1, T::default);
     }
     &mut list[index]
 }
 
-/// A map whose keys are integers. It is asked several times per call, so its hash is a cheap one.
-pub(super) type NumberMap<K, V> = HashMap<K, V, BuildHasherDefault<Scrambler>>;
-
-#[derive(Default)]
-pub(super) struct Scrambler(u64);
-
-impl Hasher for Scrambler {
-    fn write(&mut self, bytes: &[u8]) {
-        bytes.iter().for_each(|&byte| self.write_u64(byte.into()));
-    }
-
-    fn write_u64(&mut self, number: u64) {
-        self.0 = scramble(self.0, number);
-    }
-
-    fn write_usize(&mut self, number: usize) {
-        self.write_u64(number as u64);
-    }
-
-    fn finish(&self) -> u64 {
-        self.0
-    }
-}
+/// A map with integer keys. It is asked several times per call, so it has a cheap hash.
+pub(super) type NumberMap<K, V> = HashMap<K, V, foldhash::fast::FixedState>;

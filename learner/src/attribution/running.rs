@@ -1,4 +1,7 @@
-//! The executions that are running in one replica, and which of them time gives a call to.
+//! Picks a parent for a call without context, among the executions that are running in its caller.
+//!
+//! A shared trace id decides first, then being the only execution, then an inherited deadline.
+//! Otherwise the parent is a seeded guess.
 
 use std::collections::BTreeSet;
 
@@ -6,12 +9,12 @@ use seffer_trace::Call;
 
 use super::Cause;
 use super::routes::NumberMap;
-use crate::execution::scramble;
+use crate::hash::scramble;
 
-/// The deadlines of a call and its parent differ by the time that the header travelled.
+/// The deadlines of a call and its parent differ by the header's travel time, in nanoseconds.
 const SAME_DEADLINE: u64 = 2_000_000;
-/// No more executions than this are looked at for one call.
-const MAX_RIVALS: usize = 64;
+/// At most this many executions are considered for one call.
+const MAX_CANDIDATES: usize = 64;
 
 struct Candidate {
     number: usize,
@@ -23,8 +26,8 @@ struct Candidate {
 #[derive(Default)]
 pub(super) struct Running {
     all: Vec<Candidate>,
-    /// By a call's number, its place in `all`.
-    places: NumberMap<usize, usize>,
+    /// The position in `all` of each call number.
+    positions: NumberMap<usize, usize>,
     by_trace: BTreeSet<(u64, usize)>,
     by_deadline: BTreeSet<(u64, usize)>,
 }
@@ -32,30 +35,34 @@ pub(super) struct Running {
 impl Running {
     pub(super) fn begin(&mut self, number: usize, call: &Call) {
         let Call { start, trace_id, deadline, .. } = *call;
-        self.places.insert(number, self.all.len());
+        self.positions.insert(number, self.all.len());
         self.all.push(Candidate { number, start, trace_id, deadline });
         self.by_trace.extend(trace_id.map(|id| (id, number)));
         self.by_deadline.extend(deadline.map(|deadline| (deadline, number)));
     }
 
     pub(super) fn end(&mut self, number: usize) {
-        let Some(place) = self.places.remove(&number) else { return };
-        let Candidate { trace_id, deadline, .. } = self.all.swap_remove(place);
-        self.places.extend(self.all.get(place).map(|moved| (moved.number, place)));
-        trace_id.into_iter().for_each(|id| _ = self.by_trace.remove(&(id, number)));
-        deadline.into_iter().for_each(|time| _ = self.by_deadline.remove(&(time, number)));
+        let Some(position) = self.positions.remove(&number) else { return };
+        let Candidate { trace_id, deadline, .. } = self.all.swap_remove(position);
+        self.positions.extend(self.all.get(position).map(|moved| (moved.number, position)));
+        if let Some(id) = trace_id {
+            self.by_trace.remove(&(id, number));
+        }
+        if let Some(deadline) = deadline {
+            self.by_deadline.remove(&(deadline, number));
+        }
     }
 
     /// The cause of call `number`, which this replica begins now without naming a parent.
     pub(super) fn cause_of(&self, number: usize, call: &Call) -> Cause {
-        let same_trace = |id| self.by_trace.range((id, 0)..=(id, usize::MAX)).take(MAX_RIVALS);
+        let same_trace = |id| self.by_trace.range((id, 0)..=(id, usize::MAX)).take(MAX_CANDIDATES);
         let traced: Vec<_> = call.trace_id.into_iter().flat_map(same_trace).map(|e| e.1).collect();
         let drawn = |count: usize| (scramble(0, number as u64) % count as u64) as usize;
         match (&traced[..], &self.all[..]) {
             (_, []) => Cause::Background,
             ([only], _) => Cause::Context(*only),
             (_, [only]) => Cause::Time(only.number),
-            _ => match self.handing_down(call, !traced.is_empty()) {
+            _ => match self.deadline_donor(call, !traced.is_empty()) {
                 Some(only) => Cause::Time(only),
                 None if traced.is_empty() => Cause::Guess(self.all[drawn(self.all.len())].number),
                 None => Cause::Guess(traced[drawn(traced.len())]),
@@ -63,18 +70,21 @@ impl Running {
         }
     }
 
-    /// The one execution whose deadline `call` has, among those of its trace if it `is_traced`.
-    fn handing_down(&self, call: &Call, is_traced: bool) -> Option<usize> {
+    /// The only execution that `call` can have inherited its deadline from. If the call
+    /// `is_traced`, only executions of its trace count.
+    fn deadline_donor(&self, call: &Call, is_traced: bool) -> Option<usize> {
         let deadline = call.deadline?;
         let near = (deadline.saturating_sub(SAME_DEADLINE), 0)
             ..=(deadline.saturating_add(SAME_DEADLINE), usize::MAX);
-        let near = self.by_deadline.range(near).map(|(_, number)| &self.all[self.places[number]]);
-        if near.clone().nth(MAX_RIVALS).is_some() {
+        let near =
+            self.by_deadline.range(near).map(|(_, number)| &self.all[self.positions[number]]);
+        if near.clone().nth(MAX_CANDIDATES).is_some() {
             return None;
         }
         let mut matching = near.filter(|other| !is_traced || other.trace_id == call.trace_id);
-        // A caller that sets the same timeout afresh also gets a deadline near its parent's, and near
-        // that of any execution that began just now. Only a timeout that has shrunk was handed down.
+        // A caller that sets the same timeout afresh also gets a deadline near its parent's, and
+        // near that of any execution that began just now. Only a timeout that has shrunk was handed
+        // down.
         let has_shrunk =
             |other: &&Candidate| call.start.saturating_sub(other.start) > 2 * SAME_DEADLINE;
         let only = matching.next().filter(has_shrunk)?;

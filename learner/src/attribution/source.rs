@@ -1,13 +1,15 @@
-//! The beginnings and ends of calls in the order of time, from a trace or a recording.
+//! Yields the beginnings and ends of calls in the order of time, from a trace file or from memory.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
 
 use seffer_proto::{Aspect, Message, Schema, Value};
-use seffer_trace::{Call, CallId, Recording, TraceError};
-use seffer_trace::{Detail, Entry, Reader};
+use seffer_trace::{CallId, Detail, Entry, Reader, Recording, TraceError};
 
-/// Entries that can be gone through more than once, as a rewound [`Reader`] yields them.
+/// Progress is reported after this many bytes.
+const PROGRESS_BYTES: u64 = 1 << 18;
+
+/// A sequence of entries that can be read more than once, as a [`Reader`] can.
 pub(crate) trait Source {
     fn rewind(&mut self, detail: Detail) -> Result<(), TraceError>;
     fn next_entry(&mut self) -> Result<Option<Entry>, TraceError>;
@@ -31,14 +33,15 @@ impl<'a> TraceSource<'a> {
 
 impl Source for TraceSource<'_> {
     fn rewind(&mut self, detail: Detail) -> Result<(), TraceError> {
-        (self.pass, self.reported) = (self.pass + 1, 0);
+        self.pass += 1;
+        self.reported = 0;
         (self.progress)(self.pass, 0);
         self.reader.rewind(detail)
     }
 
     fn next_entry(&mut self) -> Result<Option<Entry>, TraceError> {
         let position = Reader::position(self.reader);
-        if position >= self.reported + (1 << 18) {
+        if position >= self.reported + PROGRESS_BYTES {
             self.reported = position;
             (self.progress)(self.pass, self.reported);
         }
@@ -65,11 +68,12 @@ impl RecordingSource {
         let calls = &mut recording.calls;
         calls.append(&mut recording.dropped);
         calls.sort_by_key(|call| (call.start, Reverse(call.end)));
-        // Nothing makes the ids of a recording unique, as those of a trace's open calls are.
+        // The ids in a recording need not be unique, so the calls are numbered afresh.
         let ids: HashMap<_, _> = calls.iter().map(|call| call.id).zip((0..).map(CallId)).collect();
         for (call, id) in calls.iter_mut().zip((0..).map(CallId)) {
             call.parent = call.parent.map(|id| ids.get(&id).copied().unwrap_or(CallId(u64::MAX)));
-            (call.id, call.end) = (id, call.end.max(call.start));
+            call.id = id;
+            call.end = call.end.max(call.start);
         }
         Self { recording, next: 0 }
     }
@@ -82,7 +86,8 @@ impl Source for RecordingSource {
     }
 
     fn next_entry(&mut self) -> Result<Option<Entry>, TraceError> {
-        let (Recording { calls, gaps, cpu, .. }, at) = (&self.recording, self.next);
+        let Recording { calls, gaps, cpu, .. } = &self.recording;
+        let at = self.next;
         self.next += 1;
         let Some(mut call) = calls.get(at / 2).cloned().map(Box::new) else {
             let at = at - 2 * calls.len();
@@ -108,13 +113,13 @@ impl Source for RecordingSource {
 
 /// A source's entries in the order of time.
 ///
-/// A recorder writes them so. Otherwise the first pass breaks off and measures the disorder, and
-/// later ones hold entries back for as long as an earlier one may follow.
+/// A recorder writes entries in that order. If a source does not, the first pass breaks off and
+/// measures the disorder, and later passes hold each entry back while an earlier one may follow.
 pub(super) struct Timeline<'a> {
     pub(super) source: &'a mut dyn Source,
-    /// If the source is out of order: how far an entry lies before the latest beginning, at most.
+    /// If the source is out of order, the most that an entry lies before the latest beginning.
     lag: Option<u64>,
-    /// By time, whether it follows the ends at that time, and position in the source.
+    /// The entries that are held back, by [`Self::sort_key`] and then by position in the source.
     held: BTreeMap<(u64, bool, u64), Entry>,
     read: u64,
     latest: u64,
@@ -124,6 +129,11 @@ pub(super) struct Timeline<'a> {
 impl<'a> Timeline<'a> {
     pub(super) fn new(source: &'a mut dyn Source) -> Self {
         Self { source, lag: None, held: BTreeMap::new(), read: 0, latest: 0, latest_start: 0 }
+    }
+
+    /// The share of executions that the recording kept.
+    pub(super) fn sample_rate(&self) -> f64 {
+        self.source.sample_rate().unwrap_or(1.0)
     }
 
     pub(super) fn is_sorting(&self) -> bool {
@@ -140,7 +150,7 @@ impl<'a> Timeline<'a> {
             return self.next_sorted(lag);
         }
         let entry = self.source.next_entry()?;
-        if let Some((time, _)) = entry.as_ref().and_then(|entry| self.note(entry)) {
+        if let Some((time, _)) = entry.as_ref().and_then(|entry| self.sort_key(entry)) {
             if time < self.latest {
                 return self.measure_lag(time).map(|()| None);
             }
@@ -152,7 +162,7 @@ impl<'a> Timeline<'a> {
     fn measure_lag(&mut self, first: u64) -> Result<(), TraceError> {
         let mut lag = self.latest_start.saturating_sub(first);
         while let Some(entry) = self.source.next_entry()? {
-            if let Some((time, _)) = self.note(&entry) {
+            if let Some((time, _)) = self.sort_key(&entry) {
                 lag = lag.max(self.latest_start.saturating_sub(time));
             }
         }
@@ -167,22 +177,22 @@ impl<'a> Timeline<'a> {
         };
         while !is_due(self) {
             let Some(entry) = self.source.next_entry()? else { break };
-            let Some((time, is_late)) = self.note(&entry) else { return Ok(Some(entry)) };
+            let Some((time, is_late)) = self.sort_key(&entry) else { return Ok(Some(entry)) };
             self.read += 1;
             self.held.insert((time, is_late, self.read), entry);
         }
         Ok(self.held.pop_first().map(|(_, entry)| entry))
     }
 
-    /// The place in time of a call's beginning or end.
-    fn note(&mut self, entry: &Entry) -> Option<(u64, bool)> {
-        let end = |call: &Call| (call.end, call.end == call.start);
+    /// The time of a call's beginning or end, and whether it comes after the other ends at that
+    /// time. Also updates `latest_start`.
+    fn sort_key(&mut self, entry: &Entry) -> Option<(u64, bool)> {
         match entry {
             Entry::Begun(call) => {
                 self.latest_start = self.latest_start.max(call.start);
                 Some((call.start, true))
             }
-            Entry::Call(call) | Entry::Dropped(call) => Some(end(call)),
+            Entry::Call(call) | Entry::Dropped(call) => Some((call.end, call.end == call.start)),
             _ => None,
         }
     }

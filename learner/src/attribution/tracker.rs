@@ -7,46 +7,47 @@ use std::rc::Rc;
 use seffer_trace::{Call, CallId};
 
 use super::Cause;
-use super::routes::{NumberMap, Route, Routes, slot};
+use super::index::TraceIndex;
+use super::routes::{NumberMap, Route, Routes, element_at};
 use super::running::Running;
-use super::survey::Survey;
 
-/// A call, with what a pass notes about it.
+/// A call, with the state that a pass keeps for it.
 pub(super) struct Tracked<T> {
     pub(super) route: Rc<Route>,
     pub(super) start: u64,
     pub(super) dropped: bool,
-    pub(super) notes: T,
+    pub(super) state: T,
     id: CallId,
     is_open: bool,
-    /// One while it may be named, and one for each [`Tracker::hold`].
+    /// A reference count: one while later calls may name it, and one for each [`Tracker::hold`].
     holds: usize,
 }
 
 pub(super) struct Tracker<'a, T> {
-    survey: &'a Survey,
+    index: &'a TraceIndex,
     routes: &'a mut Routes,
     begun: usize,
     calls: NumberMap<usize, Tracked<T>>,
     numbers: NumberMap<CallId, usize>,
-    /// By replica.
+    /// Indexed by replica.
     running: Vec<Running>,
-    /// The calls that have ended, each behind [`Survey::named_until`].
+    /// The calls that have ended, as pairs of [`TraceIndex::named_until`] and their number.
     ended: BinaryHeap<Reverse<(usize, usize)>>,
     closed: Vec<Tracked<T>>,
 }
 
 impl<'a, T: Default> Tracker<'a, T> {
-    pub(super) fn new(survey: &'a Survey, routes: &'a mut Routes) -> Self {
+    pub(super) fn new(index: &'a TraceIndex, routes: &'a mut Routes) -> Self {
         let (calls, numbers, running, ended, closed) = Default::default();
-        Self { survey, routes, begun: 0, calls, numbers, running, ended, closed }
+        Self { index, routes, begun: 0, calls, numbers, running, ended, closed }
     }
 
-    /// The call's number and its cause, timers aside; none if it was lost later.
+    /// Returns the call's number and its cause, without regard to timers. Returns `None` if the
+    /// trace loses the call before it ends.
     pub(super) fn begin(&mut self, call: &Call) -> Option<(usize, Cause)> {
         let number = self.begun;
         self.begun += 1;
-        if self.survey.is_abandoned(number) {
+        if self.index.is_abandoned(number) {
             return None;
         }
         let route = self.routes.of(call);
@@ -54,31 +55,33 @@ impl<'a, T: Default> Tracker<'a, T> {
             Some(&self.calls[parent].route.operation.component) == call.caller.as_ref()
         });
         let cause = match (route.calling, named) {
-            _ if self.survey.is_standing(number) => Cause::Standing,
+            _ if self.index.is_long_lived(number) => Cause::LongLived,
             _ if call.dropped => Cause::Dropped,
             (None, _) => Cause::Outside,
-            (_, Some(parent)) if self.survey.is_standing(parent) => Cause::Background,
+            (_, Some(parent)) if self.index.is_long_lived(parent) => Cause::Background,
             (_, Some(parent)) => Cause::Context(parent),
-            (Some(caller), None) => slot(&mut self.running, caller.replica).cause_of(number, call),
+            (Some(caller), None) => {
+                element_at(&mut self.running, caller.replica).cause_of(number, call)
+            }
         };
-        if cause != Cause::Standing {
-            slot(&mut self.running, route.serving.replica).begin(number, call);
+        if cause != Cause::LongLived {
+            element_at(&mut self.running, route.serving.replica).begin(number, call);
         }
-        let (Call { id, start, dropped, .. }, notes) = (call, T::default());
-        let (id, start, dropped) = (*id, *start, *dropped);
+        let Call { id, start, dropped, .. } = *call;
+        let tracked =
+            Tracked { route, start, dropped, state: T::default(), id, is_open: true, holds: 1 };
         self.numbers.insert(id, number);
-        self.calls
-            .insert(number, Tracked { route, start, dropped, notes, id, is_open: true, holds: 1 });
+        self.calls.insert(number, tracked);
         Some((number, cause))
     }
 
-    /// The call's number.
+    /// Returns the call's number, or `None` if the call is not open.
     pub(super) fn end(&mut self, call: &Call) -> Option<usize> {
         let number = *self.numbers.get(&call.id)?;
         let tracked = self.calls.get_mut(&number).filter(|tracked| tracked.is_open)?;
         tracked.is_open = false;
-        slot(&mut self.running, tracked.route.serving.replica).end(number);
-        self.ended.push(Reverse((self.survey.named_until(call.id, self.begun), number)));
+        element_at(&mut self.running, tracked.route.serving.replica).end(number);
+        self.ended.push(Reverse((self.index.named_until(call.id, self.begun), number)));
         Some(number)
     }
 
@@ -95,7 +98,8 @@ impl<'a, T: Default> Tracker<'a, T> {
     pub(super) fn release(&mut self, number: usize) {
         let tracked = self.get(number);
         tracked.holds -= 1;
-        if let (0, id) = (tracked.holds, tracked.id) {
+        if tracked.holds == 0 {
+            let id = tracked.id;
             if self.numbers.get(&id) == Some(&number) {
                 self.numbers.remove(&id);
             }
@@ -108,7 +112,7 @@ impl<'a, T: Default> Tracker<'a, T> {
         self.begun = usize::MAX;
     }
 
-    /// A call that has ended, is not held, and that no later call names.
+    /// Takes a call that has ended, is not held, and that no later call names.
     pub(super) fn next_closed(&mut self) -> Option<Tracked<T>> {
         while let Some(&Reverse((_, number))) = self.ended.peek().filter(|e| e.0.0 <= self.begun) {
             self.ended.pop();

@@ -1,121 +1,127 @@
-//! Branches: which cases to split off first, and how far each arm reaches.
+//! Branches: which sub-traces to split off first, and how far each arm reaches.
 
 use seffer_model::Rule;
 use seffer_proto::Scalar;
 
-use super::case::{Block, Case, Cost, logic, work};
 use super::order::{Group, Order, repeated};
+use super::subtrace::{Block, Cost, SubTrace, logic, logic_table, work};
 use super::{Node, Search, head};
-use crate::tables::{Context, Effort, Point, Purpose, Sheet, Slot};
+use crate::features::{Context, Effort, FeatureTable, Hole, Row};
 
-/// Arms with fewer cases than this have too few to fit a reply of their own to.
+/// Arms with fewer sub-traces than this have too few to fit a reply of their own to.
 const OWN_REPLY: usize = 5;
 /// Branches are not nested more deeply than this; a longer chain is read as separate guards.
 const MAX_DEPTH: usize = 40;
 
 impl Search<'_> {
-    /// A branch between cases that begin differently, and then the rest of the block.
+    /// A branch between sub-traces that begin differently, and then the rest of the block.
     pub(super) fn choice(
         &mut self,
         context: &Context,
-        cases: Vec<Case>,
+        traces: Vec<SubTrace>,
         order: &Order,
         limit: f64,
     ) -> Option<Block> {
-        let sheet =
-            Sheet::new(context.inputs(Purpose::Logic), cases.iter().map(Case::point).collect());
+        let table = logic_table(context, &traces);
         let first = order.first_groups();
         // The classes are those of the first groups, then "fails here", then "something else".
-        let classes: Vec<usize> = (cases.iter())
-            .map(|case| {
-                let stops = case.calls.is_empty() && case.fails();
-                first
-                    .iter()
-                    .position(|group| case.has(group))
-                    .unwrap_or(first.len() + usize::from(!stops))
-            })
-            .collect();
-        let rows: Vec<usize> = (0..cases.len()).collect();
+        let class_of = |trace: &SubTrace| {
+            let called = first.iter().position(|group| trace.has(group));
+            called.unwrap_or(first.len() + usize::from(!trace.fails_without_calls()))
+        };
+        let classes: Vec<usize> = traces.iter().map(class_of).collect();
+        let rows: Vec<usize> = (0..traces.len()).collect();
         let class =
-            if self.depth < MAX_DEPTH { self.first_to_split(&sheet, &classes, &rows).0 } else { 0 };
+            if self.depth < MAX_DEPTH { self.first_to_split(&table, &classes, &rows).0 } else { 0 };
         let mut sides: Vec<bool> = classes.iter().map(|&other| other == class).collect();
         let flags = |sides: &[bool]| Vec::from_iter(sides.iter().map(|&side| Scalar::Bool(side)));
         if first.len() > 1 {
-            // Where an arm is a loop, the guard need not say that it has turns.
-            let verdict = self.fitter.judge(&sheet, &flags(&sides));
+            // Where an arm is a loop, the guard need not say that it has iterations.
+            let score = self.fitter.score(&table, &flags(&sides));
             let repeats =
-                !repeated(&cases).is_disjoint(&first.iter().copied().flatten().copied().collect());
-            let bar = if !verdict.exact {
+                !repeated(&traces).is_disjoint(&first.iter().copied().flatten().copied().collect());
+            let bar = if !score.exact {
                 f64::INFINITY
             } else if repeats {
-                verdict.bits
+                score.bits
             } else {
                 0.0
             };
-            sides = self.by_callers(&sheet, &classes, first.len(), bar).unwrap_or(sides);
+            sides = self.by_callers(&table, &classes, first.len(), bar).unwrap_or(sides);
         }
         let reach = match self.depth < MAX_DEPTH {
-            true => self.reach(&sheet, &cases, &sides, order),
+            true => self.reach(&table, &traces, &sides, order),
             false => first[0].clone(),
         };
-        let runs: Vec<usize> = cases.iter().map(|case| case.run_of(&reach)).collect();
-        self.branch_then_rest(context, cases, &sides, &runs, limit)
+        let runs: Vec<usize> = traces.iter().map(|trace| trace.run_of(&reach)).collect();
+        self.branch_then_rest(context, traces, &sides, &runs, limit)
     }
 
-    /// The sides that a guard gives which is exact on the cases of the first `calling` classes, and
-    /// has fewer bits than `bar`. An arm may have made no call, so the other cases say nothing of it.
+    /// The sides that a guard gives which is exact on the sub-traces of the first `calling`
+    /// classes, and has fewer bits than `bar`. An arm may have made no call, so the other
+    /// sub-traces say nothing of it.
     fn by_callers(
         &mut self,
-        sheet: &Sheet,
+        table: &FeatureTable,
         classes: &[usize],
         calling: usize,
         bar: f64,
     ) -> Option<Vec<bool>> {
-        let rows: Vec<usize> = (0..classes.len()).filter(|&row| classes[row] < calling).collect();
+        let rows: Vec<usize> = (0..classes.len()).filter(|&at| classes[at] < calling).collect();
         (rows.len() < classes.len() && bar > 0.0).then_some(())?;
-        let class = self.first_to_split(sheet, classes, &rows).0;
-        let target = rows.iter().map(|&row| Scalar::Bool(classes[row] == class)).collect();
-        let slot = Slot { sheet: sheet.select(&rows), target };
-        Some(slot.judge(self.fitter)).filter(|verdict| verdict.exact && verdict.bits < bar)?;
-        let Rule::Exact(guard) = slot.fit(self.fitter, Effort::Ranking).rule else { return None };
-        let side = |(point, &own): (&Point, &usize)| {
-            if own < calling { own == class } else { point.value(&guard).is_true() }
+        let class = self.first_to_split(table, classes, &rows).0;
+        let target = rows.iter().map(|&at| Scalar::Bool(classes[at] == class)).collect();
+        let hole = Hole { table: table.select(&rows), target };
+        Some(hole.score(self.fitter)).filter(|score| score.exact && score.bits < bar)?;
+        let Rule::Exact(guard) = hole.fit(self.fitter, Effort::Ranking).rule else { return None };
+        let side = |(row, &own): (&Row, &usize)| {
+            if own < calling { own == class } else { row.value(&guard).is_true() }
         };
-        Some(sheet.points.iter().zip(classes).map(side).collect())
+        Some(table.rows.iter().zip(classes).map(side).collect())
     }
 
     /// The class that a chain of guards best begins with, and the bits of that chain.
-    fn first_to_split(&mut self, sheet: &Sheet, classes: &[usize], rows: &[usize]) -> (usize, f64) {
+    fn first_to_split(
+        &mut self,
+        table: &FeatureTable,
+        classes: &[usize],
+        rows: &[usize],
+    ) -> (usize, f64) {
         let present: std::collections::BTreeSet<usize> =
-            rows.iter().map(|&row| classes[row]).collect();
+            rows.iter().map(|&at| classes[at]).collect();
         if present.len() < 2 {
             return (classes[rows[0]], 0.0);
         }
-        let within = sheet.select(rows);
+        let within = table.select(rows);
         // Two classes split alike either way; three are few enough to try the whole chain.
         let tried = if present.len() == 2 { 1 } else { present.len() };
         let chains = present.iter().take(tried).map(|&class| {
             let target: Vec<_> =
-                rows.iter().map(|&row| Scalar::Bool(classes[row] == class)).collect();
-            let others: Vec<_> =
-                rows.iter().copied().filter(|&row| classes[row] != class).collect();
-            let verdict = self.fitter.judge(&within, &target);
+                rows.iter().map(|&at| Scalar::Bool(classes[at] == class)).collect();
+            let others: Vec<_> = rows.iter().copied().filter(|&at| classes[at] != class).collect();
+            let score = self.fitter.score(&within, &target);
             let rest = match present.len() {
-                3 => self.first_to_split(sheet, classes, &others).1,
-                _ if verdict.exact => 0.0,
+                3 => self.first_to_split(table, classes, &others).1,
+                _ if score.exact => 0.0,
                 _ => rows.len() as f64,
             };
-            (class, verdict.bits + if present.len() > 2 { rest } else { 0.0 })
+            (class, score.bits + if present.len() > 2 { rest } else { 0.0 })
         });
         chains.min_by(|a, b| a.1.total_cmp(&b.1)).unwrap_or_default()
     }
 
-    /// The sites that belong inside the arms: those seen on one side only, up to the first that both
-    /// sides share, less the last ones if they have guards of their own.
-    fn reach(&mut self, sheet: &Sheet, cases: &[Case], sides: &[bool], order: &Order) -> Group {
+    /// The sites that belong inside the arms: those seen on one side only, up to the first that
+    /// both sides share, less the last ones if they have guards of their own.
+    fn reach(
+        &mut self,
+        table: &FeatureTable,
+        traces: &[SubTrace],
+        sides: &[bool],
+        order: &Order,
+    ) -> Group {
         let (first, mut after, mut one_sided) = (order.first_groups(), Group::new(), Vec::new());
         for group in &order.groups {
-            let present: Vec<bool> = cases.iter().map(|case| case.has(group)).collect();
+            let present: Vec<bool> = traces.iter().map(|trace| trace.has(group)).collect();
             let mut seen_on =
                 sides.iter().zip(&present).filter(|(_, has)| **has).map(|(side, _)| *side);
             let side = seen_on.next().unwrap_or_default();
@@ -129,7 +135,7 @@ impl Search<'_> {
         for (group, present, side) in one_sided.into_iter().rev() {
             if first.contains(&group)
                 || order.follows(&inside, group)
-                || !self.stands_alone(sheet, cases, &present, sides.iter().map(|s| *s == side))
+                || !self.stands_alone(table, traces, &present, sides.iter().map(|s| *s == side))
             {
                 inside.extend(group);
             }
@@ -141,49 +147,49 @@ impl Search<'_> {
     /// only seen there because the workload never had the other combination.
     fn stands_alone(
         &mut self,
-        sheet: &Sheet,
-        cases: &[Case],
+        table: &FeatureTable,
+        traces: &[SubTrace],
         present: &[bool],
         in_arm: impl Iterator<Item = bool>,
     ) -> bool {
         let arm: Vec<usize> =
-            in_arm.enumerate().filter(|(_, inside)| *inside).map(|(row, _)| row).collect();
+            in_arm.enumerate().filter(|(_, inside)| *inside).map(|(at, _)| at).collect();
         // An arm that is never empty is part of a switch, and one that others leave by failing is
         // all the rest of the behaviour.
-        let others_fail = (0..cases.len())
-            .filter(|row| arm.binary_search(row).is_err())
-            .all(|row| cases[row].fails() && cases[row].calls.is_empty());
-        if others_fail || arm.iter().all(|&row| present[row]) {
+        let others_fail = (0..traces.len())
+            .filter(|at| arm.binary_search(at).is_err())
+            .all(|at| traces[at].fails_without_calls());
+        if others_fail || arm.iter().all(|&at| present[at]) {
             return false;
         }
         let target: Vec<_> = present.iter().map(|&has| Scalar::Bool(has)).collect();
-        let outside = self.fitter.judge(sheet, &target);
-        let nested: Vec<_> = arm.iter().map(|&row| target[row].clone()).collect();
-        outside.exact && outside.bits <= self.fitter.judge(&sheet.select(&arm), &nested).bits + 4.0
+        let outside = self.fitter.score(table, &target);
+        let nested: Vec<_> = arm.iter().map(|&at| target[at].clone()).collect();
+        outside.exact && outside.bits <= self.fitter.score(&table.select(&arm), &nested).bits + 4.0
     }
 
-    /// A branch whose arms hold the first `runs` calls of the cases on each side, and then a block
-    /// for the other calls.
+    /// A branch whose arms hold the first `runs` calls of the sub-traces on each side, and then a
+    /// block for the other calls.
     pub(super) fn branch_then_rest(
         &mut self,
         context: &Context,
-        mut cases: Vec<Case>,
+        mut traces: Vec<SubTrace>,
         sides: &[bool],
         runs: &[usize],
         limit: f64,
     ) -> Option<Block> {
         let is_last =
-            cases.iter().zip(runs).all(|(case, &run)| case.ends && case.calls.len() == run);
-        let own_replies = is_last && self.wants_own_replies(context, &cases, sides);
-        let ends = |case: &Case, run| own_replies || head(case, run).ends;
+            traces.iter().zip(runs).all(|(trace, &run)| trace.ends && trace.calls.len() == run);
+        let own_replies = is_last && self.wants_own_replies(context, &traces, sides);
+        let ends = |trace: &SubTrace, run| own_replies || head(trace, run).ends;
 
         // The arm that only returns comes first, and so does the only arm that calls.
         let rank = |side: bool| {
             let mut arm =
-                cases.iter().zip(runs).zip(sides).filter(|(_, s)| **s == side).map(|(c, _)| c);
+                traces.iter().zip(runs).zip(sides).filter(|(_, s)| **s == side).map(|(c, _)| c);
             match arm.clone().any(|(_, &run)| run > 0) {
                 true => 1,
-                false if arm.all(|(case, _)| case.fails() && case.calls.is_empty()) => 0,
+                false if arm.all(|(trace, _)| trace.fails_without_calls()) => 0,
                 false => 2,
             }
         };
@@ -192,26 +198,26 @@ impl Search<'_> {
         let taken: Vec<bool> = sides.iter().map(|&side| side == then_side).collect();
 
         let mut nodes = Vec::new();
-        if has_bare_arm && !self.reordered && lulls_are_alike(&cases, &taken) {
-            nodes.extend(work(context, &mut cases, |case| case.lull()));
+        if has_bare_arm && !self.reordered && idle_times_are_alike(&traces, &taken) {
+            nodes.extend(work(context, &mut traces, |trace| trace.idle_time()));
         }
         let guard = logic(
             context,
-            cases.iter().zip(&taken).map(|(case, &t)| (case.point(), Scalar::Bool(t))),
+            traces.iter().zip(&taken).map(|(trace, &t)| (trace.row(), Scalar::Bool(t))),
         );
-        let verdict = guard.judge(self.fitter);
-        let mut cost = Cost::STEP + Cost::control(verdict);
+        let score = guard.score(self.fitter);
+        let mut cost = Cost::STEP + Cost::control(score);
         let mut arm = |side: bool| {
-            let on_side = cases.iter().zip(runs).zip(&taken).filter(|(_, taken)| **taken == side);
-            let heads =
-                on_side.map(|((case, &run), _)| Case { ends: ends(case, run), ..head(case, run) });
+            let on_side = traces.iter().zip(runs).zip(&taken).filter(|(_, taken)| **taken == side);
+            let heads = on_side
+                .map(|((trace, &run), _)| SubTrace { ends: ends(trace, run), ..head(trace, run) });
             self.inner(context, heads.collect(), limit - cost.control)
                 .inspect(|arm| cost += arm.cost)
         };
         let mut arms = [arm(true)?, arm(false)?];
 
         let context = match arms.each_ref().map(|arm| arm.exits.iter().any(Option::is_some)) {
-            [true, true] => self.lets(context, &mut arms, &cases, &taken, runs, verdict.exact),
+            [true, true] => self.lets(context, &mut arms, &traces, &taken, runs, score.exact),
             [true, false] => arms[0].context.clone(),
             [false, _] => arms[1].context.clone(),
         };
@@ -219,27 +225,32 @@ impl Search<'_> {
         let mut exits = [otherwise.exits.into_iter(), then.exits.into_iter()];
         let exits = taken.iter().map(|&taken| exits[usize::from(taken)].next().flatten()).collect();
         nodes.push(Node::Branch { guard, then: then.nodes, otherwise: otherwise.nodes });
-        self.go_on(Block { nodes, cost, context, exits }, cases, runs, limit)
+        self.go_on(Block { nodes, cost, context, exits }, traces, runs, limit)
     }
 
     /// Whether the reply needs what the arms of a last branch find out.
-    fn wants_own_replies(&mut self, context: &Context, cases: &[Case], sides: &[bool]) -> bool {
+    fn wants_own_replies(
+        &mut self,
+        context: &Context,
+        traces: &[SubTrace],
+        sides: &[bool],
+    ) -> bool {
         let taken = sides.iter().filter(|side| **side).count();
         taken.min(sides.len() - taken) >= OWN_REPLY
-            && !self.replies(context, cases).judge(self.schema, self.fitter).exact
+            && !self.replies(context, traces).score(self.schema, self.fitter).exact
     }
 }
 
 /// Whether both sides pause about as long at a branch. The pause then comes before the branch, and
 /// not at the start of one arm and after the other.
-fn lulls_are_alike(cases: &[Case], sides: &[bool]) -> bool {
+fn idle_times_are_alike(traces: &[SubTrace], sides: &[bool]) -> bool {
     let [a, b] = [true, false].map(|side| {
-        let lulls = cases
+        let idle_times = traces
             .iter()
             .zip(sides)
             .filter(|(_, s)| **s == side)
-            .map(|(case, _)| case.lull() as f64);
-        lulls.clone().sum::<f64>() / lulls.count().max(1) as f64
+            .map(|(trace, _)| trace.idle_time() as f64);
+        idle_times.clone().sum::<f64>() / idle_times.count().max(1) as f64
     });
     a.max(b) < 2.0 * a.min(b)
 }

@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::case::{Block, Case, Cost, Exit, Site};
 use super::loops::overlaps_itself;
 use super::order::{Group, repeated, sites};
+use super::subtrace::{Block, Cost, Exit, Site, SubTrace};
 use super::{Node, Search};
-use crate::tables::Context;
+use crate::features::Context;
 
 /// How the calls of each two sites lie to each other. The lesser site comes first in a pair.
 #[derive(Default)]
@@ -21,25 +21,20 @@ impl Search<'_> {
     pub(super) fn fork(
         &mut self,
         context: &Context,
-        cases: &[Case],
+        traces: &[SubTrace],
         threads: &[Group],
         limit: f64,
     ) -> Option<Block> {
-        let mut cases = cases.to_vec();
-        let mut nodes = Vec::from_iter(self.work_before(context, &mut cases));
-        let mut block = Block {
-            nodes: Vec::new(),
-            cost: Cost::STEP,
-            context: context.clone(),
-            exits: cases.iter().map(Case::exit).collect(),
-        };
+        let mut traces = traces.to_vec();
+        let mut nodes = Vec::from_iter(self.work_before(context, &mut traces));
+        let mut block = Block::empty(context, &traces, Cost::STEP);
         let mut joined = Vec::new();
         for thread in threads {
             // Each thread goes on in the frames of the one before, but cannot read what that bound.
-            let parts = cases
+            let parts = traces
                 .iter()
                 .zip(block.exits.iter().flatten())
-                .map(|(case, exit)| Case { frame: exit.frame.clone(), ..case.only(thread) });
+                .map(|(trace, exit)| SubTrace { frame: exit.frame.clone(), ..trace.only(thread) });
             let part = self.inner(context, parts.collect(), limit - block.cost.control)?;
             for (exit, Exit { frame, clock }) in
                 block.exits.iter_mut().flatten().zip(part.exits.into_iter().flatten())
@@ -56,13 +51,13 @@ impl Search<'_> {
 }
 
 /// The plausible ways to divide the sites among threads.
-pub(super) fn candidates(cases: &[Case]) -> Vec<Vec<Group>> {
-    let meetings = Meetings::of(cases);
+pub(super) fn candidates(traces: &[SubTrace]) -> Vec<Vec<Group>> {
+    let meetings = Meetings::of(traces);
     if meetings.beside.is_empty() {
         return Vec::new();
     }
     let alone = |sites: &Group| Vec::from_iter(sites.iter().map(|&site| Group::from([site])));
-    let (all, concurrent) = (sites(cases), overlaps_itself(cases));
+    let (all, concurrent) = (sites(traces), overlaps_itself(traces));
     let mut found = vec![meetings.threads(alone(&all))];
     // The sites of a concurrent loop overlap each other though they are in one thread.
     if concurrent.len() > 1 {
@@ -73,48 +68,48 @@ pub(super) fn candidates(cases: &[Case]) -> Vec<Vec<Group>> {
     found
 }
 
-/// Whether the sites repeat as they would in one loop: each overlaps itself, or waits for the others.
-pub(super) fn is_in_a_loop(cases: &[Case]) -> bool {
+/// Whether the sites repeat as in one loop: each overlaps itself, or waits for the others.
+pub(super) fn is_in_a_loop(traces: &[SubTrace]) -> bool {
     let (mut repeats, mut waited) = (0, 0);
-    for case in cases {
+    for trace in traces {
         let (mut since_rest, mut seen, mut busy) = (Group::new(), Group::new(), 0);
-        for item in &case.calls {
-            if busy <= item.call.start {
+        for event in &trace.calls {
+            if busy <= event.call.start {
                 since_rest.clear();
             }
-            let (is_repeat, has_waited) = (!seen.insert(item.site), since_rest.insert(item.site));
+            let (is_repeat, has_waited) = (!seen.insert(event.site), since_rest.insert(event.site));
             repeats += usize::from(is_repeat);
             waited += usize::from(is_repeat && has_waited);
-            busy = busy.max(item.released());
+            busy = busy.max(event.released());
         }
     }
-    let (all, concurrent) = (sites(cases), overlaps_itself(cases));
-    repeated(cases) == all && (10 * waited > 9 * repeats || 2 * concurrent.len() > all.len())
+    let (all, concurrent) = (sites(traces), overlaps_itself(traces));
+    repeated(traces) == all && (10 * waited > 9 * repeats || 2 * concurrent.len() > all.len())
 }
 
 impl Meetings {
-    fn of(cases: &[Case]) -> Self {
+    fn of(traces: &[SubTrace]) -> Self {
         let (mut meetings, mut orders) = (Self::default(), BTreeSet::new());
         let pair = |a: Site, b: Site| (a.min(b), a.max(b));
-        for case in cases {
+        for trace in traces {
             let mut open: BTreeMap<Site, u64> = BTreeMap::new();
-            for item in &case.calls {
-                let ended = open.iter().filter(|(_, until)| **until <= item.call.start);
+            for event in &trace.calls {
+                let ended = open.iter().filter(|(_, until)| **until <= event.call.start);
                 if let Some((&other, _)) = ended.max_by_key(|(_, until)| **until) {
-                    *meetings.successions.entry(pair(other, item.site)).or_default() += 1;
+                    *meetings.successions.entry(pair(other, event.site)).or_default() += 1;
                 }
-                for (&other, &until) in open.iter().filter(|(other, _)| **other != item.site) {
-                    orders.insert((other, item.site));
+                for (&other, &until) in open.iter().filter(|(other, _)| **other != event.site) {
+                    orders.insert((other, event.site));
                     meetings
                         .beside
-                        .extend((item.call.start < until).then(|| pair(other, item.site)));
+                        .extend((event.call.start < until).then(|| pair(other, event.site)));
                 }
-                let until = open.entry(item.site).or_default();
-                *until = item.released().max(*until);
+                let until = open.entry(event.site).or_default();
+                *until = event.released().max(*until);
             }
         }
         // Short calls seldom overlap, but they do change places.
-        let (repeated, any_overlap) = (repeated(cases), !meetings.beside.is_empty());
+        let (repeated, any_overlap) = (repeated(traces), !meetings.beside.is_empty());
         let swapped = orders.iter().filter(|&&(a, b)| {
             orders.contains(&(b, a)) && !(repeated.contains(&a) && repeated.contains(&b))
         });

@@ -5,10 +5,12 @@ use std::collections::BTreeMap;
 use seffer_model::{Expr, Frame, Rule};
 use seffer_proto::{Path, Scalar, Status};
 
-use super::case::{Block, Case, Site, logic};
-use super::draft::provisional;
+use super::skeleton::provisional;
+use super::subtrace::{Block, Site, SubTrace, logic};
 use super::{Node, Search};
-use crate::tables::{Context, Effort, Figure, Input, Kind, MessageSlot, Point, Sheet};
+use crate::features::{
+    Context, Effort, Feature, FeatureTable, MessageHole, Row, TypedVariable, ValueKind,
+};
 
 /// Each is one more column for every later table.
 const MAX_LETS: usize = 8;
@@ -17,12 +19,12 @@ const MAX_LETS: usize = 8;
 #[derive(PartialEq)]
 struct Candidate {
     values: [Expr; 2],
-    kind: Kind,
+    kind: ValueKind,
 }
 
-/// A case that has left an arm.
+/// A sub-trace that has left an arm.
 struct Survivor<'c, 'a> {
-    case: &'c Case<'a>,
+    trace: &'c SubTrace<'a>,
     /// How many of its calls were in the arm.
     run: usize,
     arm: usize,
@@ -36,26 +38,32 @@ impl Search<'_> {
         &mut self,
         outer: &Context,
         arms: &mut [Block; 2],
-        cases: &[Case],
+        traces: &[SubTrace],
         taken: &[bool],
         runs: &[usize],
         guard_is_exact: bool,
     ) -> Context {
         let mut exits = arms.each_ref().map(|arm| arm.exits.iter());
-        let survivors: Vec<Survivor> = (cases.iter().zip(runs).zip(taken))
-            .filter_map(|((case, &run), &taken)| {
+        let survivors: Vec<Survivor> = (traces.iter().zip(runs).zip(taken))
+            .filter_map(|((trace, &run), &taken)| {
                 let arm = usize::from(!taken);
-                Some(Survivor { case, run, arm, frame: exits[arm].next()?.as_ref()?.frame.clone() })
+                Some(Survivor {
+                    trace,
+                    run,
+                    arm,
+                    frame: exits[arm].next()?.as_ref()?.frame.clone(),
+                })
             })
             .collect();
         let mut candidates = self.handed_on(outer, arms, &survivors);
         if !guard_is_exact {
-            candidates.push(Candidate { values: [true, false].map(Expr::Bool), kind: Kind::Flag });
+            candidates
+                .push(Candidate { values: [true, false].map(Expr::Bool), kind: ValueKind::Flag });
         }
         candidates.extend((0..2).flat_map(|arm| self.results(outer, arms, arm)));
 
         let mut context = outer.clone();
-        let Some((anchor, _)) = cases.iter().zip(runs).find(|(_, run)| **run > 0) else {
+        let Some((anchor, _)) = traces.iter().zip(runs).find(|(_, run)| **run > 0) else {
             return context;
         };
         let anchor = anchor.calls[0].call.number;
@@ -87,36 +95,37 @@ impl Search<'_> {
         let local = arms.each_ref().map(|arm| arm.context.bound_since(outer));
         let mut found = Vec::new();
         for (later, arm_of) in self.later_messages(outer, survivors) {
-            let rows = [0, 1]
-                .map(|arm| Vec::from_iter((0..arm_of.len()).filter(|&row| arm_of[row] == arm)));
-            let points = |arm: usize| -> Vec<Point> {
-                rows[arm].iter().map(|&r| later.points[r].clone()).collect()
+            let indices =
+                [0, 1].map(|arm| Vec::from_iter((0..arm_of.len()).filter(|&at| arm_of[at] == arm)));
+            let rows = |arm: usize| -> Vec<Row> {
+                indices[arm].iter().map(|&r| later.rows[r].clone()).collect()
             };
-            let sheets = [0, 1]
-                .map(|arm| Sheet::new(local[arm].iter().map(Input::from).collect(), points(arm)));
-            for figure in
-                later.figures(self.schema).iter().filter(|f| f.variable.path.lists().count() == 0)
+            let tables = [0, 1].map(|arm| {
+                FeatureTable::new(local[arm].iter().map(Feature::from).collect(), rows(arm))
+            });
+            for typed in
+                later.variables(self.schema).iter().filter(|f| f.variable.path.lists().count() == 0)
             {
-                let column = later.column(figure);
+                let column = later.column(typed);
                 let target = |arm: usize| -> Vec<Scalar> {
-                    rows[arm].iter().map(|&r| column[r].clone()).collect()
+                    indices[arm].iter().map(|&r| column[r].clone()).collect()
                 };
-                let copies = [0, 1].map(|arm| sheets[arm].copy_of(&target(arm)).cloned());
-                if copies == [None, None] || rows.iter().any(Vec::is_empty) {
+                let copies = [0, 1].map(|arm| tables[arm].copy_of(&target(arm)).cloned());
+                if copies == [None, None] || indices.iter().any(Vec::is_empty) {
                     continue;
                 }
                 let values = [0, 1].map(|arm| {
                     copies[arm].clone().or_else(|| {
-                        let slot =
-                            logic(&arms[arm].context, points(arm).into_iter().zip(target(arm)));
-                        match slot.fit(self.fitter, Effort::Quick).rule {
+                        let hole =
+                            logic(&arms[arm].context, rows(arm).into_iter().zip(target(arm)));
+                        match hole.fit(self.fitter, Effort::Quick).rule {
                             Rule::Exact(expr) => Some(expr),
                             _ => None,
                         }
                     })
                 });
                 if let [Some(a), Some(b)] = values {
-                    found.push(Candidate { values: [a, b], kind: figure.kind.clone() });
+                    found.push(Candidate { values: [a, b], kind: typed.kind.clone() });
                 }
             }
         }
@@ -128,82 +137,89 @@ impl Search<'_> {
         &self,
         context: &Context,
         survivors: &[Survivor],
-    ) -> Vec<(MessageSlot, Vec<usize>)> {
-        let mut slots: BTreeMap<Option<Site>, (MessageSlot, Vec<usize>)> = BTreeMap::new();
-        for Survivor { case, run, arm, frame } in survivors {
-            let own = &case.execution.call;
+    ) -> Vec<(MessageHole, Vec<usize>)> {
+        let mut holes: BTreeMap<Option<Site>, (MessageHole, Vec<usize>)> = BTreeMap::new();
+        for Survivor { trace, run, arm, frame } in survivors {
+            let own = &trace.execution.call;
             let mut messages = BTreeMap::new();
-            if case.ends && !own.failed() {
+            if trace.ends && !own.failed() {
                 messages.insert(None, (self.types(&own.operation).1, &own.reply));
             }
-            for item in case.calls[*run..].iter().rev() {
+            for event in trace.calls[*run..].iter().rev() {
                 messages.insert(
-                    Some(item.site),
-                    (self.types(&item.call.operation).0, &item.call.request),
+                    Some(event.site),
+                    (self.types(&event.call.operation).0, &event.call.request),
                 );
             }
             for (site, (message, value)) in messages {
-                let empty = MessageSlot {
+                let empty = MessageHole {
                     context: context.clone(),
                     message,
-                    points: Vec::new(),
+                    rows: Vec::new(),
                     values: Vec::new(),
                 };
-                let (slot, arms) = slots.entry(site).or_insert((empty, Vec::new()));
-                slot.points.push(case.point_in(frame.clone()));
-                slot.values.push(value.clone());
+                let (hole, arms) = holes.entry(site).or_insert((empty, Vec::new()));
+                hole.rows.push(trace.row_in(frame.clone()));
+                hole.values.push(value.clone());
                 arms.push(*arm);
             }
         }
-        slots.into_values().collect()
+        holes.into_values().collect()
     }
 
     /// What one arm found out, each with its likely value where the other arm ran: that arm's own
     /// result of the same name, the argument that the result stands in for, or the default.
     fn results(&self, outer: &Context, arms: &[Block; 2], arm: usize) -> Vec<Candidate> {
         let theirs = arms[1 - arm].context.bound_since(outer);
-        let varies = |figure: &&Figure| {
-            let source = Expr::Variable(figure.variable.clone());
+        let varies = |typed: &&TypedVariable| {
+            let source = Expr::Variable(typed.variable.clone());
             let mut values =
                 arms[arm].exits.iter().flatten().map(|exit| source.evaluate(&exit.frame));
             values.next().is_some_and(|first| values.any(|value| !value.same(&first)))
         };
-        let candidate = |figure: &Figure| {
+        let candidate = |typed: &TypedVariable| {
             let twin = theirs.iter().find(|other| {
-                let inner = |figure: &Figure| Path::from(&figure.variable.path.segments()[1..]);
+                let inner =
+                    |typed: &TypedVariable| Path::from(&typed.variable.path.segments()[1..]);
                 let alike =
-                    std::mem::discriminant(&other.kind) == std::mem::discriminant(&figure.kind);
+                    std::mem::discriminant(&other.kind) == std::mem::discriminant(&typed.kind);
                 alike
-                    && other.variable.aspect == figure.variable.aspect
-                    && inner(other) == inner(figure)
+                    && other.variable.aspect == typed.variable.aspect
+                    && inner(other) == inner(typed)
             });
             let other = twin.map(|twin| Expr::Variable(twin.variable.clone()));
-            let other = other.or_else(|| self.replaced_argument(outer, &arms[arm].nodes, figure));
-            let is_status = figure.variable.path.segments().len() == 2;
+            let other = other.or_else(|| self.replaced_argument(outer, &arms[arm].nodes, typed));
+            let is_status = typed.variable.path.segments().len() == 2;
             let default =
-                if is_status { Status::OK.into() } else { figure.kind.coerce(Scalar::Unset) };
+                if is_status { Status::OK.into() } else { typed.kind.coerce(Scalar::Unset) };
             let mut values =
-                [Expr::Variable(figure.variable.clone()), other.unwrap_or(default.into())];
+                [Expr::Variable(typed.variable.clone()), other.unwrap_or(default.into())];
             values.rotate_left(arm);
-            Candidate { values, kind: figure.kind.clone() }
+            Candidate { values, kind: typed.kind.clone() }
         };
         arms[arm].context.bound_since(outer).iter().filter(varies).map(candidate).collect()
     }
 
     /// For a reply's field, what the call's request had in the field of the same name.
-    fn replaced_argument(&self, outer: &Context, nodes: &[Node], result: &Figure) -> Option<Expr> {
+    fn replaced_argument(
+        &self,
+        outer: &Context,
+        nodes: &[Node],
+        result: &TypedVariable,
+    ) -> Option<Expr> {
         let arguments = nodes.iter().find_map(|node| match node {
             Node::Call { name, arguments, .. } if Some(name) == result.variable.path.root() => {
                 Some(arguments)
             }
             _ => None,
         })?;
-        let figure =
-            arguments.figures(self.schema).into_iter().find(|Figure { variable, kind }| {
+        let typed = arguments.variables(self.schema).into_iter().find(
+            |TypedVariable { variable, kind }| {
                 (variable.path.leaf(), variable.aspect, kind)
                     == (result.variable.path.leaf(), result.variable.aspect, &result.kind)
-            })?;
-        let sheet = Sheet::new(outer.single_inputs(), arguments.points.clone());
-        sheet.copy_of(&arguments.column(&figure)).cloned()
+            },
+        )?;
+        let table = FeatureTable::new(outer.single_features(), arguments.rows.clone());
+        table.copy_of(&arguments.column(&typed)).cloned()
     }
 }

@@ -1,21 +1,33 @@
 //! Finds the skeleton of a behaviour: its sequences, branches, loops and forks.
 //!
-//! A block is learned from the front. The sites that nothing precedes are a call, the arms of a
-//! branch or, where they repeat or overlap, a tangle, for which rival readings compete by
-//! description length. Each reading divides the calls among inner blocks, which are learned alike.
+//! This is process discovery: each execution is a trace of call events, and the skeleton is the
+//! program that describes them all in the fewest bits (minimum description length).
+//!
+//! ```text
+//! len(files)  flag    calls                    skeleton
+//!     2       false   Auth Put Put             Auth
+//!     1       true    Auth Put Notify          for each files[]: Put
+//!     3       true    Auth Put Put Put Notify  if ?: Notify
+//! ```
+//!
+//! A block is learned from the front, out of a [`SubTrace`] for each pass through it. The call
+//! sites that nothing precedes are a single call, the arms of a [`branch`], or an unordered
+//! [`region`] if they repeat or overlap. A region may be one of the [`loops`], a [`fork`], or
+//! several [`sites`] of one operation. Each such candidate divides the calls among inner blocks,
+//! which are learned in the same way, and a [`selection`] keeps the cheapest within a budget.
 
 mod align;
 mod branch;
-mod case;
-mod contest;
-mod draft;
 mod fork;
 mod lets;
 mod loops;
 mod optional;
 mod order;
+mod region;
+mod selection;
 mod sites;
-mod tangle;
+mod skeleton;
+mod subtrace;
 mod values;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -23,15 +35,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use seffer_model::Frame;
 use seffer_proto::{Name, OperationId, Path, Scalar, Schema};
 
-use case::{Block, Case, Cost, Exit, Item, Site, logic, mark_detached, work};
-use contest::Budget;
-pub(crate) use draft::{Node, Over};
 use order::Order;
+use selection::Budget;
+pub(crate) use skeleton::{Node, Over, is_provisional};
+use subtrace::{Block, CallEvent, Cost, Exit, Site, SubTrace, logic, mark_detached, work};
 
-use crate::execution::{Exchange, Execution, seconds};
-use crate::tables::{Context, Fitter, MessageSlot, Purpose, Sheet, Slot, Survey};
+use crate::execution::{Execution, RecordedCall, seconds};
+use crate::features::{Context, FeatureTable, Fitter, Hole, MessageHole, MessageLayout, Purpose};
 
-/// So many of the calls before one are looked at for the last to end.
+/// This many of the calls before one are looked at for the last to end.
 const LOOKBACK: usize = 256;
 
 /// The search for one operation's skeleton.
@@ -40,7 +52,7 @@ struct Search<'a> {
     fitter: &'a mut Fitter,
     /// How many blocks enclose the current one.
     depth: usize,
-    /// How many of them come from cutting a tangle apart, which has many ways to go on.
+    /// How many of them come from cutting an unordered region apart, which has many ways to go on.
     cuts: usize,
     /// The calls are taken in another order than they were made.
     reordered: bool,
@@ -56,7 +68,7 @@ pub(crate) fn search(
     fitter: &mut Fitter,
     averages_only: bool,
 ) -> Vec<Node> {
-    let (cases, next_site) = cases(executions);
+    let (traces, next_site) = traces(executions);
     let mut search = Search {
         schema,
         fitter,
@@ -68,30 +80,31 @@ pub(crate) fn search(
     };
     let message = search.types(&executions[0].call.operation).0;
     let requests = executions.iter().map(|execution| &*execution.call.request);
-    let survey = Survey::of(schema, &message, &Path::default(), requests);
-    let starts: Vec<_> = cases.iter().map(Case::point).collect();
-    let context = Context::of_request(survey, schema.explains_size(&message), &starts);
+    let layout = MessageLayout::of(schema, &message, &Path::default(), requests);
+    let starts: Vec<_> = traces.iter().map(SubTrace::row).collect();
+    let context = Context::of_request(layout, schema.explains_size(&message), &starts);
     let block =
-        if averages_only { None } else { search.block(&context, cases.clone(), f64::INFINITY) };
+        if averages_only { None } else { search.block(&context, traces.clone(), f64::INFINITY) };
     let block = block.or_else(|| {
-        let calls = |search: &mut Search, cases: Vec<Case>| {
-            search.unordered(&context, &cases, f64::INFINITY)
+        let calls = |search: &mut Search, traces: Vec<SubTrace>| {
+            search.unordered(&context, &traces, f64::INFINITY)
         };
-        let all = cases.iter().map(|case| case.calls.len()).collect::<Vec<_>>();
-        search.then_rest(cases, &all, f64::INFINITY, calls)
+        let all = traces.iter().map(|trace| trace.calls.len()).collect::<Vec<_>>();
+        search.then_rest(traces, &all, f64::INFINITY, calls)
     });
     block.map(|block| block.nodes).unwrap_or_default()
 }
 
-/// A case for each execution, with a site for each operation that is called; and their number.
-fn cases<'a>(executions: &'a [Execution]) -> (Vec<Case<'a>>, Site) {
+/// A sub-trace for each execution, with a site for each operation that is called; and their number.
+fn traces<'a>(executions: &'a [Execution]) -> (Vec<SubTrace<'a>>, Site) {
     let called: BTreeSet<_> =
         executions.iter().flat_map(|e| &e.children).map(|c| &c.operation).collect();
     let sites: BTreeMap<&OperationId, Site> = called.into_iter().zip(0..).collect();
-    let item = |call: &'a Exchange| Item { call, site: sites[&call.operation], detached: false };
-    let cases = executions.iter().map(|execution| Case {
+    let event =
+        |call: &'a RecordedCall| CallEvent { call, site: sites[&call.operation], detached: false };
+    let traces = executions.iter().map(|execution| SubTrace {
         execution,
-        calls: execution.children.iter().map(item).collect(),
+        calls: execution.children.iter().map(event).collect(),
         frame: Frame::new(execution.call.request.clone()),
         clock: execution.call.start,
         guessed_until: 0,
@@ -102,9 +115,9 @@ fn cases<'a>(executions: &'a [Execution]) -> (Vec<Case<'a>>, Site) {
         quits: false,
         weight: 1.0,
     });
-    let mut cases: Vec<_> = cases.collect();
-    mark_detached(&mut cases);
-    (cases, sites.len() as Site)
+    let mut traces: Vec<_> = traces.collect();
+    mark_detached(&mut traces);
+    (traces, sites.len() as Site)
 }
 
 impl Search<'_> {
@@ -116,92 +129,96 @@ impl Search<'_> {
     }
 
     /// Learns a block inside the current one.
-    fn inner(&mut self, context: &Context, cases: Vec<Case>, limit: f64) -> Option<Block> {
+    fn inner(&mut self, context: &Context, traces: Vec<SubTrace>, limit: f64) -> Option<Block> {
         self.depth += 1;
-        let block = self.block(context, cases, limit);
+        let block = self.block(context, traces, limit);
         self.depth -= 1;
         block
     }
 
-    /// Steps for all calls of `cases`, unless their control would cost more than `limit`.
-    fn block(&mut self, context: &Context, cases: Vec<Case>, limit: f64) -> Option<Block> {
-        if limit < 0.0 || self.is_late() {
+    /// Steps for all calls of `traces`, unless their control would cost more than `limit`.
+    fn block(&mut self, context: &Context, traces: Vec<SubTrace>, limit: f64) -> Option<Block> {
+        if limit < 0.0 || self.is_past_deadline() {
             return None;
-        } else if cases.iter().all(|case| case.calls.is_empty()) {
-            return Some(self.ending(context, cases));
+        } else if traces.iter().all(|trace| trace.calls.is_empty()) {
+            return Some(self.ending(context, traces));
         }
-        let order = Order::of(&cases);
-        if let Some((sides, runs)) = self.early_exit(context, &cases, &order) {
-            return self.branch_then_rest(context, cases, &sides, &runs, limit);
+        let order = Order::of(&traces);
+        if let Some((sides, runs)) = self.early_exit(context, &traces, &order) {
+            return self.branch_then_rest(context, traces, &sides, &runs, limit);
         }
         let [first] = order.first_groups()[..] else {
-            return self.choice(context, cases, &order, limit);
+            return self.choice(context, traces, &order, limit);
         };
-        let runs: Vec<usize> = cases.iter().map(|case| case.run_of(first)).collect();
+        let runs: Vec<usize> = traces.iter().map(|trace| trace.run_of(first)).collect();
         let repeats = first.len() > 1 || runs.iter().any(|&run| run > 1);
         if !runs.contains(&0) {
-            return self.then_rest(cases, &runs, limit, |search, heads| match repeats {
-                true => search.tangle(context, heads, limit),
-                false => Some(search.call(context, heads)),
+            return self.then_rest(traces, &runs, limit, |search, heads| {
+                if repeats {
+                    search.unordered_region(context, heads, limit)
+                } else {
+                    Some(search.call(context, heads))
+                }
             });
         }
-        let heads = cases.iter().zip(&runs).map(|(case, &run)| head(case, run)).collect();
+        let heads = traces.iter().zip(&runs).map(|(trace, &run)| head(trace, run)).collect();
         match repeats.then(|| self.unguarded_loop(context, heads, limit)).flatten() {
-            Some(block) => self.then_rest(cases, &runs, limit, |_, _| Some(block)),
-            None => self.choice(context, cases, &order, limit),
+            Some(block) => self.then_rest(traces, &runs, limit, |_, _| Some(block)),
+            None => self.choice(context, traces, &order, limit),
         }
     }
 
-    /// What `first` makes of the first `runs` calls of each case, and then a block for the others.
+    /// Lets `first` learn the first `runs` calls of each sub-trace, and then learns the rest.
     fn then_rest<'a>(
         &mut self,
-        cases: Vec<Case<'a>>,
+        traces: Vec<SubTrace<'a>>,
         runs: &[usize],
         limit: f64,
-        first: impl FnOnce(&mut Self, Vec<Case<'a>>) -> Option<Block>,
+        first: impl FnOnce(&mut Self, Vec<SubTrace<'a>>) -> Option<Block>,
     ) -> Option<Block> {
         let block =
-            first(self, cases.iter().zip(runs).map(|(case, &run)| head(case, run)).collect())?;
-        self.go_on(block, cases, runs, limit)
+            first(self, traces.iter().zip(runs).map(|(trace, &run)| head(trace, run)).collect())?;
+        self.go_on(block, traces, runs, limit)
     }
 
     /// Appends to `block`, which accounts for the first `runs` calls, the steps for the others.
     fn go_on(
         &mut self,
         mut block: Block,
-        cases: Vec<Case>,
+        traces: Vec<SubTrace>,
         runs: &[usize],
         limit: f64,
     ) -> Option<Block> {
-        let going =
-            cases.into_iter().zip(runs).zip(&block.exits).filter_map(|((mut case, &run), exit)| {
+        let going = traces.into_iter().zip(runs).zip(&block.exits).filter_map(
+            |((mut trace, &run), exit)| {
                 let Exit { frame, clock } = exit.clone()?;
-                case.calls.drain(..run);
-                Some(Case { frame, clock, ..case })
-            });
+                trace.calls.drain(..run);
+                Some(SubTrace { frame, clock, ..trace })
+            },
+        );
         let rest = self.block(&block.context, going.collect(), limit - block.cost.control)?;
         block.append(rest);
         Some(block)
     }
 
-    /// One call in each case.
-    fn call(&mut self, context: &Context, mut cases: Vec<Case>) -> Block {
-        let Item { call: sample, detached, .. } = cases[0].calls[0];
-        let name = draft::provisional("call", sample.number, 0);
+    /// One call in each sub-trace.
+    fn call(&mut self, context: &Context, mut traces: Vec<SubTrace>) -> Block {
+        let CallEvent { call: sample, detached, .. } = traces[0].calls[0];
+        let name = skeleton::provisional("call", sample.number, 0);
         let request = self.types(&sample.operation).0;
-        let mut nodes = Vec::from_iter(self.work_before(context, &mut cases));
-        let calls = || cases.iter().map(|case| case.calls[0].call);
-        let arguments = MessageSlot {
+        let mut nodes = Vec::from_iter(self.work_before(context, &mut traces));
+        let calls = || traces.iter().map(|trace| trace.calls[0].call);
+        let arguments = MessageHole {
             context: context.clone(),
             message: request,
-            points: cases.iter().map(Case::point).collect(),
+            rows: traces.iter().map(SubTrace::row).collect(),
             values: calls().map(|call| call.request.clone()).collect(),
         };
-        let cost = Cost::STEP + Cost::data(arguments.judge(self.schema, self.fitter));
+        let cost = Cost::STEP + Cost::data(arguments.score(self.schema, self.fitter));
         let transit = calls().any(|call| call.transit > 0).then(|| {
-            let sheet = Sheet::new(context.inputs(Purpose::Time), arguments.points.clone());
+            let table = FeatureTable::new(context.features(Purpose::Time), arguments.rows.clone());
             let target = calls().map(|call| Scalar::Number(seconds(call.transit))).collect();
-            Box::new(Slot { sheet, target })
+            Box::new(Hole { table, target })
         });
         let node = Node::Call {
             name: name.clone(),
@@ -211,98 +228,100 @@ impl Search<'_> {
         };
         if detached {
             nodes.push(Node::Fork { joined: Vec::new(), detached: vec![vec![node]] });
-            return Block {
-                nodes,
-                cost,
-                context: context.clone(),
-                exits: cases.iter().map(Case::exit).collect(),
-            };
+            return Block { nodes, ..Block::empty(context, &traces, cost) };
         }
         nodes.push(node);
         let context = self.after_call(context, &name, &Vec::from_iter(calls()));
-        let exits = cases.iter().zip(calls()).map(|(case, call)| {
-            let frame = case.frame.with_call(&name, call.status, call.reply.clone());
-            Some(Exit { frame, clock: case.clock.max(call.end) })
+        let exits = traces.iter().zip(calls()).map(|(trace, call)| {
+            let frame = trace.frame.with_call(&name, call.status, call.reply.clone());
+            Some(Exit { frame, clock: trace.clock.max(call.end) })
         });
         Block { nodes, cost, context, exits: exits.collect() }
     }
 
     /// `context` with the status and reply of a step that made `calls`.
-    fn after_call(&self, context: &Context, name: &Name, calls: &[&Exchange]) -> Context {
+    fn after_call(&self, context: &Context, name: &Name, calls: &[&RecordedCall]) -> Context {
         let (reply, root) =
             (self.types(&calls[0].operation).1, Path::named(name.clone()).field("reply"));
-        let survey = Survey::of(self.schema, &reply, &root, calls.iter().map(|call| &*call.reply));
+        let layout =
+            MessageLayout::of(self.schema, &reply, &root, calls.iter().map(|call| &*call.reply));
         let statuses: BTreeSet<_> = calls.iter().map(|call| call.status.name()).collect();
         context.with_reply(
             name,
-            survey,
+            layout,
             Vec::from_iter(statuses),
             self.schema.explains_size(&reply),
         )
     }
 
-    /// The own time before each case's first call.
-    fn work_before(&self, context: &Context, cases: &mut [Case]) -> Option<Node> {
+    /// The own time before each sub-trace's first call.
+    fn work_before(&self, context: &Context, traces: &mut [SubTrace]) -> Option<Node> {
         if self.reordered {
-            for case in &mut *cases {
-                let start = case.calls.first().map_or(case.clock, |item| item.call.start);
-                let children = &case.execution.children;
+            for trace in &mut *traces {
+                let start = trace.calls.first().map_or(trace.clock, |event| event.call.start);
+                let children = &trace.execution.children;
                 let earlier =
                     children[..children.partition_point(|other| other.start < start)].iter();
                 let ends = earlier.rev().take(LOOKBACK).map(|other| other.end);
-                case.clock = ends.fold(case.execution.call.start, u64::max);
+                trace.clock = ends.fold(trace.execution.call.start, u64::max);
             }
         }
-        work(context, cases, |case| case.lull())
+        work(context, traces, |trace| trace.idle_time())
     }
 
-    /// The end of a block, where some cases may return.
-    fn ending(&mut self, context: &Context, mut cases: Vec<Case>) -> Block {
-        let exits = cases.iter().map(|case| case.exit().filter(|_| !case.ends)).collect();
+    /// The end of a block, where some sub-traces may return.
+    fn ending(&mut self, context: &Context, mut traces: Vec<SubTrace>) -> Block {
+        let exits = traces.iter().map(|trace| trace.exit().filter(|_| !trace.ends)).collect();
         let guard =
-            logic(context, cases.iter().map(|case| (case.point(), Scalar::Bool(case.ends))));
-        let all = cases.len();
-        cases.retain(|case| case.ends);
+            logic(context, traces.iter().map(|trace| (trace.row(), Scalar::Bool(trace.ends))));
+        let all = traces.len();
+        traces.retain(|trace| trace.ends);
         let mut block =
             Block { nodes: Vec::new(), cost: Cost::default(), context: context.clone(), exits };
-        if cases.is_empty() {
+        if traces.is_empty() {
             return block;
         }
-        block.nodes.extend(work(context, &mut cases, |case| {
-            case.execution.call.end.saturating_sub(case.clock)
+        block.nodes.extend(work(context, &mut traces, |trace| {
+            trace.execution.call.end.saturating_sub(trace.clock)
         }));
-        let statuses = cases.iter().map(|c| (c.point(), c.execution.call.status.into()));
+        let statuses = traces.iter().map(|c| (c.row(), c.execution.call.status.into()));
         let status = logic(context, statuses);
-        block.cost = Cost::control(status.judge(self.fitter));
-        block.nodes.push(Node::Return { status, reply: self.replies(context, &cases) });
-        if cases.len() < all {
-            block.cost += Cost::STEP + Cost::control(guard.judge(self.fitter));
+        block.cost = Cost::control(status.score(self.fitter));
+        block.nodes.push(Node::Return { status, reply: self.replies(context, &traces) });
+        if traces.len() < all {
+            block.cost += Cost::STEP + Cost::control(guard.score(self.fitter));
             block.nodes = vec![Node::Branch { guard, then: block.nodes, otherwise: Vec::new() }];
         }
         block
     }
 
-    /// The replies of those of `cases` whose executions succeed. There is at least one case.
-    fn replies(&self, context: &Context, cases: &[Case]) -> MessageSlot {
-        let succeeding = || cases.iter().filter(|case| !case.execution.call.failed());
-        MessageSlot {
+    /// The replies of those of `traces` whose executions succeed. There is at least one sub-trace.
+    fn replies(&self, context: &Context, traces: &[SubTrace]) -> MessageHole {
+        let succeeding = || traces.iter().filter(|trace| !trace.execution.call.failed());
+        MessageHole {
             context: context.clone(),
-            message: self.types(&cases[0].execution.call.operation).1,
-            points: succeeding().map(Case::point).collect(),
-            values: succeeding().map(|case| case.execution.call.reply.clone()).collect(),
+            message: self.types(&traces[0].execution.call.operation).1,
+            rows: succeeding().map(SubTrace::row).collect(),
+            values: succeeding().map(|trace| trace.execution.call.reply.clone()).collect(),
         }
     }
 }
 
-/// The first `run` calls of a case. An error may end the execution there, if no call follows.
-fn head<'a>(case: &Case<'a>, run: usize) -> Case<'a> {
-    let is_all = run == case.calls.len();
-    let (ends, is_last) = (case.fails() && is_all, case.is_last && is_all);
-    Case { ends, is_last, ..case.part(case.calls[..run].to_vec()) }
+/// The first `run` calls of a sub-trace. An error may end the execution there, if no call follows.
+fn head<'a>(trace: &SubTrace<'a>, run: usize) -> SubTrace<'a> {
+    let is_all = run == trace.calls.len();
+    let (ends, is_last) = (trace.fails() && is_all, trace.is_last && is_all);
+    SubTrace { ends, is_last, ..trace.part(trace.calls[..run].to_vec()) }
 }
 
 impl Block {
-    /// Adds `rest`, which was learned from the cases that leave this block.
+    /// A block without steps, which every sub-trace leaves as it came.
+    fn empty(context: &Context, traces: &[SubTrace], cost: Cost) -> Self {
+        let exits = traces.iter().map(SubTrace::exit).collect();
+        Self { nodes: Vec::new(), cost, context: context.clone(), exits }
+    }
+
+    /// Adds `rest`, which was learned from the sub-traces that leave this block.
     fn append(&mut self, rest: Self) {
         let mut later = rest.exits.into_iter();
         for exit in self.exits.iter_mut().filter(|exit| exit.is_some()) {

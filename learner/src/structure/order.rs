@@ -5,20 +5,20 @@ use std::collections::{BTreeMap, BTreeSet};
 use petgraph::algo::tarjan_scc;
 use petgraph::graphmap::DiGraphMap;
 
-use super::case::{Case, Item, Site};
+use super::subtrace::{CallEvent, Site, SubTrace};
 
-/// Sites that are not in one order: they alternate, overlap, or come either way round.
+/// Sites that are not in one order: they alternate, overlap, or come in either order.
 pub(super) type Group = BTreeSet<Site>;
 
-/// The sequence cut of some cases.
+/// The sequence cut of some sub-traces.
 pub(super) struct Order {
-    /// No group comes before an earlier one in any case.
+    /// No group comes before an earlier one in any sub-trace.
     pub(super) groups: Vec<Group>,
     /// From each site to those that it is not always over before.
     graph: DiGraphMap<Site, ()>,
 }
 
-/// Where a site's calls lie in one case.
+/// Where a site's calls lie in one sub-trace.
 struct Extent {
     first: usize,
     last: usize,
@@ -27,15 +27,15 @@ struct Extent {
 }
 
 impl Order {
-    pub(super) fn of(cases: &[Case]) -> Self {
+    pub(super) fn of(traces: &[SubTrace]) -> Self {
         let mut sites = BTreeSet::new();
         let mut edges = BTreeSet::new();
-        for case in cases {
+        for trace in traces {
             let mut extents: BTreeMap<Site, Extent> = BTreeMap::new();
-            for (at, item) in case.calls.iter().enumerate() {
-                let new = Extent { first: at, last: at, start: item.call.start, end: 0 };
-                let extent = extents.entry(item.site).or_insert(new);
-                (extent.last, extent.end) = (at, extent.end.max(item.released()));
+            for (at, event) in trace.calls.iter().enumerate() {
+                let new = Extent { first: at, last: at, start: event.call.start, end: 0 };
+                let extent = extents.entry(event.site).or_insert(new);
+                (extent.last, extent.end) = (at, extent.end.max(event.released()));
             }
             for (a, of_a) in &extents {
                 sites.insert(*a);
@@ -55,7 +55,7 @@ impl Order {
         Self { groups, graph }
     }
 
-    /// The groups that nothing precedes. No case has two of them.
+    /// The groups that nothing precedes. No sub-trace has two of them.
     pub(super) fn first_groups(&self) -> Vec<&Group> {
         let preceded = |group: &Group| {
             self.graph.all_edges().any(|(a, b, ())| !group.contains(&a) && group.contains(&b))
@@ -64,7 +64,7 @@ impl Order {
     }
 
     /// How many pairs of sites are in no order.
-    pub(super) fn entanglement(&self) -> usize {
+    pub(super) fn unordered_size(&self) -> usize {
         self.groups.iter().map(|group| group.len() * (group.len() - 1) / 2).sum()
     }
 
@@ -74,10 +74,10 @@ impl Order {
     }
 }
 
-impl Case<'_> {
+impl SubTrace<'_> {
     /// How many of the first calls belong to `group`.
     pub(super) fn run_of(&self, group: &Group) -> usize {
-        self.calls.iter().take_while(|item| group.contains(&item.site)).count()
+        self.calls.iter().take_while(|event| group.contains(&event.site)).count()
     }
 
     /// This pass, through an inner block that makes the calls of `sites` alone.
@@ -88,23 +88,23 @@ impl Case<'_> {
     }
 
     pub(super) fn has(&self, group: &Group) -> bool {
-        self.calls.iter().any(|item| group.contains(&item.site))
+        self.calls.iter().any(|event| group.contains(&event.site))
     }
 }
 
-/// Every site that the cases have.
-pub(super) fn sites(cases: &[Case]) -> Group {
-    cases.iter().flat_map(|case| &case.calls).map(|item| item.site).collect()
+/// Every site that the sub-traces have.
+pub(super) fn sites(traces: &[SubTrace]) -> Group {
+    traces.iter().flat_map(|trace| &trace.calls).map(|event| event.site).collect()
 }
 
 /// Every site, by how many others are called before it on average.
-pub(super) fn by_first_start(cases: &[Case]) -> Vec<Site> {
+pub(super) fn by_first_start(traces: &[SubTrace]) -> Vec<Site> {
     let mut places: BTreeMap<Site, (f64, f64)> = BTreeMap::new();
-    for case in cases {
+    for trace in traces {
         let mut seen = Group::new();
-        for item in &case.calls {
-            if seen.insert(item.site) {
-                let (sum, count) = places.entry(item.site).or_default();
+        for event in &trace.calls {
+            if seen.insert(event.site) {
+                let (sum, count) = places.entry(event.site).or_default();
                 (*sum, *count) = (*sum + seen.len() as f64, *count + 1.0);
             }
         }
@@ -114,20 +114,22 @@ pub(super) fn by_first_start(cases: &[Case]) -> Vec<Site> {
     sites.into_iter().map(|(_, site)| site).collect()
 }
 
-/// The sites that some case calls more than once.
-pub(super) fn repeated(cases: &[Case]) -> Group {
-    let twice = |case: &Case| {
+/// The sites that some sub-trace calls more than once.
+pub(super) fn repeated(traces: &[SubTrace]) -> Group {
+    let twice = |trace: &SubTrace| {
         let mut seen = Group::new();
-        Vec::from_iter(case.calls.iter().map(|item| item.site).filter(|site| !seen.insert(*site)))
+        Vec::from_iter(
+            trace.calls.iter().map(|event| event.site).filter(|site| !seen.insert(*site)),
+        )
     };
-    cases.iter().flat_map(twice).collect()
+    traces.iter().flat_map(twice).collect()
 }
 
-/// The site of the call that `pick` gives, if it is the same in every case that has calls.
+/// The site of the call that `pick` gives, if it is the same in every sub-trace that has calls.
 pub(super) fn common(
-    cases: &[Case],
-    pick: impl for<'c, 'a> Fn(&'c [Item<'a>]) -> Option<&'c Item<'a>>,
+    traces: &[SubTrace],
+    pick: impl for<'c, 'a> Fn(&'c [CallEvent<'a>]) -> Option<&'c CallEvent<'a>>,
 ) -> Option<Site> {
-    let mut picked = cases.iter().filter_map(|case| pick(&case.calls)).map(|item| item.site);
+    let mut picked = traces.iter().filter_map(|trace| pick(&trace.calls)).map(|event| event.site);
     picked.next().filter(|first| picked.all(|site| site == *first))
 }

@@ -6,24 +6,22 @@ use std::mem::discriminant;
 use seffer_model::Expr;
 use seffer_proto::{Aspect, Path, Scalar, Schema, Segment, Value};
 
-use super::case::Item;
-use crate::execution::scramble;
-use crate::tables::{Context, Figure, Input, Kind, Point, Purpose, Survey};
+use super::subtrace::CallEvent;
+use crate::features::{Context, Feature, MessageLayout, Purpose, Row, TypedVariable, ValueKind};
+use crate::hash::{hash_text, scramble};
 
-/// Only so many of the figures that vary in a request are traced.
-const MAX_FIGURES: usize = 24;
-/// A relation is voted on by so many calls, each with so many of the values in its scope.
+/// Only this many of the variables that vary in a request are traced.
+const MAX_VARIABLES: usize = 24;
+/// A relation is voted on by this many calls, each with this many of the values in its scope.
 pub(super) const VOTERS: usize = 48;
 
-/// Something for each call, or each turn, of each case.
-pub(super) type ByCase<T> = Vec<Vec<T>>;
+/// Something for each call, or each iteration, of each sub-trace.
+pub(super) type ByTrace<T> = Vec<Vec<T>>;
 
 /// A number that is the same for equal values alone.
 pub(super) fn key(scalar: &Scalar) -> f64 {
     match scalar {
-        Scalar::Category(name) => {
-            (name.bytes().fold(0, |hash, byte| scramble(hash, byte.into())) >> 12) as f64
-        }
+        Scalar::Category(name) => (hash_text(0, name) >> 12) as f64,
         // Its low bits are hashed into those of the nearest float, which keeps its size.
         Scalar::Integer(integer) => {
             f64::from_bits(scalar.number().to_bits() ^ (scramble(0, integer.get() as u64) >> 32))
@@ -32,65 +30,65 @@ pub(super) fn key(scalar: &Scalar) -> f64 {
     }
 }
 
-/// One figure of the requests of some calls.
+/// One variable of the requests of some calls.
 pub(super) struct Sent {
-    pub(super) kind: Kind,
+    pub(super) kind: ValueKind,
     /// Inside a list it is the first element's, and NaN if there is none.
-    pub(super) values: ByCase<f64>,
+    pub(super) values: ByTrace<f64>,
 }
 
 impl Sent {
-    /// The figures that vary among these calls, which are of one operation.
-    pub(super) fn all(schema: &Schema, calls: &ByCase<Item>) -> Vec<Self> {
-        let all = || calls.iter().flatten().map(|item| item.call);
-        let method = all().next().and_then(|call| schema.methods.get(&call.operation.method));
-        let Some(method) = method else { return Vec::new() };
-        let requests = all().map(|call| &*call.request);
-        let figures = Survey::of(schema, &method.request, &Path::default(), requests).figures;
-        let column = |Figure { variable, kind }: Figure| {
+    /// The variables that vary among these calls, which are of one operation.
+    pub(super) fn all(schema: &Schema, calls: &ByTrace<CallEvent>) -> Vec<Self> {
+        let variables = request_variables(schema, &calls.concat());
+        let column = |TypedVariable { variable, kind }: TypedVariable| {
             let is_listed = variable.path.lists().next().is_some();
-            let read =
-                |item: &Item| match item
-                    .call
-                    .request
-                    .descend(variable.path.segments(), 0, &|_| Some(0))
-                {
-                    Value::Unset if is_listed => f64::NAN,
-                    value => key(&value.aspect(variable.aspect)),
-                };
-            let values: ByCase<f64> = calls.iter().map(|c| c.iter().map(read).collect()).collect();
+            let path = variable.path.segments();
+            let read = |event: &CallEvent| match event.call.request.descend(path, 0, &|_| Some(0)) {
+                Value::Unset if is_listed => f64::NAN,
+                value => key(&value.aspect(variable.aspect)),
+            };
+            let values: ByTrace<f64> = calls.iter().map(|c| c.iter().map(read).collect()).collect();
             let mut known = values.iter().flatten().filter(|value| !value.is_nan());
             let first = known.next()?;
             known.any(|value| value != first).then_some(Self { kind, values })
         };
-        figures.into_iter().filter_map(column).take(MAX_FIGURES).collect()
+        variables.into_iter().filter_map(column).take(MAX_VARIABLES).collect()
     }
 }
 
-/// A value in scope, or a figure of the elements of a list in scope.
+/// The variables in the requests of `calls`, which are of one operation.
+pub(super) fn request_variables(schema: &Schema, calls: &[CallEvent]) -> Vec<TypedVariable> {
+    let method = calls.first().and_then(|event| schema.methods.get(&event.call.operation.method));
+    let Some(method) = method else { return Vec::new() };
+    let requests = calls.iter().map(|event| &*event.call.request);
+    MessageLayout::of(schema, &method.request, &Path::default(), requests).variables
+}
+
+/// A value in scope, or a variable of the elements of a list in scope.
 pub(super) struct Source {
-    pub(super) input: Input,
-    /// The outermost list around it that no loop stands on.
+    pub(super) feature: Feature,
+    /// The outermost list around it that no enclosing loop runs over.
     pub(super) list: Option<Path>,
 }
 
 impl Source {
     /// Single values come first.
     pub(super) fn all(context: &Context) -> Vec<Self> {
-        let singles = context.inputs(Purpose::Logic).into_iter();
-        let listed = context.list_figures().map(|figure| Self {
-            input: figure.into(),
-            list: context.free_lists(&figure.variable.path).first().map(|&list| list.into()),
+        let singles = context.features(Purpose::Logic).into_iter();
+        let listed = context.list_variables().map(|typed| Self {
+            feature: typed.into(),
+            list: context.free_lists(&typed.variable.path).first().map(|&list| list.into()),
         });
-        singles.map(|input| Self { input, list: None }).chain(listed).collect()
+        singles.map(|feature| Self { feature, list: None }).chain(listed).collect()
     }
 
-    pub(super) fn values(&self, point: &Point) -> Vec<f64> {
-        let (Some(list), Expr::Variable(variable)) = (&self.list, &self.input.source) else {
-            return vec![key(&self.input.at(point))];
+    pub(super) fn values(&self, row: &Row) -> Vec<f64> {
+        let (Some(list), Expr::Variable(variable)) = (&self.list, &self.feature.source) else {
+            return vec![key(&self.feature.at(row))];
         };
         let (mut found, inside) = (Vec::new(), &variable.path.segments()[list.segments().len()..]);
-        collect(point.frame.value(list), inside, variable.aspect, &mut found);
+        collect(row.frame.value(list), inside, variable.aspect, &mut found);
         found
     }
 }
@@ -127,11 +125,12 @@ impl Relation {
     /// A copy, and the shift and the whole factor that most of some calls agree on. Each voter is a
     /// sent value with the values that were held.
     pub(super) fn likely<'h>(
-        [sent, held]: [&Kind; 2],
+        [sent, held]: [&ValueKind; 2],
         voters: impl Iterator<Item = (f64, &'h [f64])> + Clone,
     ) -> Vec<Self> {
-        let is_numeric = |kind: &Kind| matches!(kind, Kind::Number | Kind::Identifier);
-        if (sent, held) != (&Kind::Number, &Kind::Number) {
+        let is_numeric =
+            |kind: &ValueKind| matches!(kind, ValueKind::Number | ValueKind::Identifier);
+        if (sent, held) != (&ValueKind::Number, &ValueKind::Number) {
             let alike = discriminant(sent) == discriminant(held);
             return Vec::from_iter(
                 (alike || is_numeric(sent) && is_numeric(held)).then_some(Self::COPY),

@@ -1,25 +1,25 @@
-//! Uses the clock to tell overlapping turns apart: within a turn, a call starts when the one before
-//! it has ended.
+//! Uses the clock to tell overlapping iterations apart: within an iteration, a call starts when the
+//! one before it has ended.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::execution::scramble;
-use crate::structure::case::{Case, Item, Site};
+use crate::hash::scramble;
+use crate::structure::subtrace::{CallEvent, Site, SubTrace};
 
-/// A case with more calls than this keeps its turns as they were dealt.
+/// A sub-trace with more calls than this keeps its iterations as they were assigned.
 const MAX_CALLS: usize = 1000;
-/// A call looks at so many of the latest ends for the one that it follows.
+/// A call looks at this many of the latest ends for the one that it follows.
 const LOOKBACK: usize = 64;
 
 /// The part that a call plays in a loop.
 #[derive(Clone, Copy)]
 pub(super) struct Role {
-    pub(super) turn: usize,
+    pub(super) iteration: usize,
     /// Calls with the same mark could change places.
     pub(super) mark: u64,
 }
 
-/// The calls that a turn has made so far.
+/// The calls that an iteration has made so far.
 #[derive(Clone, Default)]
 struct Chain {
     calls: Vec<usize>,
@@ -28,48 +28,49 @@ struct Chain {
     ready: u64,
 }
 
-/// What a turn has to make.
+/// What an iteration has to make.
 #[derive(Default)]
 struct Script {
     /// The calls still missing, by mark.
     needs: BTreeMap<u64, usize>,
-    /// The marks of which it has made no call yet, each by its first call in any turn.
+    /// The marks of which it has made no call yet, each by its first call in any iteration.
     unmade: BTreeSet<usize>,
     /// The calls made and wanted, by the rank of their site.
     progress: BTreeMap<usize, (usize, usize)>,
 }
 
 impl Script {
-    /// How far a call of the site of `rank` is from being due: the earlier sites that lag behind it.
+    /// How far a call of the site of `rank` is from being due: the earlier sites that lag behind.
     fn lagging(&self, rank: usize) -> usize {
         let (made, wanted) = self.progress.get(&rank).copied().unwrap_or_default();
         self.progress.range(..rank).filter(|(_, (m, w))| m * wanted <= made * w).count()
     }
 }
 
-/// The turn of each call, after calls of the same mark have changed places to suit the clock.
-/// `order` is the usual order of the sites in a turn.
-pub(super) fn untangle(case: &Case, roles: &[Role], order: &[Site]) -> Vec<usize> {
-    let mut turns: Vec<usize> = roles.iter().map(|role| role.turn).collect();
-    let taken = BTreeSet::from_iter(&turns).len();
-    if taken < 2 || taken == turns.len() || turns.len() > MAX_CALLS {
-        return turns;
+/// The iteration of each call, after calls of the same mark have changed places to suit the clock.
+/// `order` is the usual order of the sites in an iteration.
+pub(super) fn reassign(trace: &SubTrace, roles: &[Role], order: &[Site]) -> Vec<usize> {
+    let mut iterations: Vec<usize> = roles.iter().map(|role| role.iteration).collect();
+    let taken = BTreeSet::from_iter(&iterations).len();
+    if taken < 2 || taken == iterations.len() || iterations.len() > MAX_CALLS {
+        return iterations;
     }
-    let rank = |item: &Item| order.iter().position(|site| *site == item.site).unwrap_or_default();
+    let rank =
+        |event: &CallEvent| order.iter().position(|site| *site == event.site).unwrap_or_default();
     let mut scripts: BTreeMap<usize, Script> = BTreeMap::new();
     let debuts: BTreeMap<u64, usize> =
         roles.iter().enumerate().rev().map(|(at, role)| (role.mark, at)).collect();
-    for (item, role) in case.calls.iter().zip(roles) {
-        let script = scripts.entry(role.turn).or_default();
+    for (event, role) in trace.calls.iter().zip(roles) {
+        let script = scripts.entry(role.iteration).or_default();
         script.unmade.insert(debuts[&role.mark]);
         *script.needs.entry(role.mark).or_default() += 1;
-        script.progress.entry(rank(item)).or_default().1 += 1;
+        script.progress.entry(rank(event)).or_default().1 += 1;
     }
     let (numbers, mut scripts): (Vec<usize>, Vec<Script>) = scripts.into_iter().unzip();
     let mut chains = vec![Chain::default(); scripts.len()];
-    for (call, (item, Role { mark, .. })) in case.calls.iter().zip(roles).enumerate() {
-        let (rank, now) = (rank(item), item.call.start);
-        // A busy turn may take over the calls of an idle one that has made the same so far.
+    for (call, (event, Role { mark, .. })) in trace.calls.iter().zip(roles).enumerate() {
+        let (rank, now) = (rank(event), event.call.start);
+        // A busy iteration may take over the calls of an idle one that has made the same so far.
         let idle = |at: usize| {
             let alike = (0..chains.len()).filter(|&other| chains[other].hash == chains[at].hash);
             match chains[at].ready <= now {
@@ -84,57 +85,58 @@ pub(super) fn untangle(case: &Case, roles: &[Role], order: &[Site]) -> Vec<usize
             let skips = scripts[at].unmade.first().is_some_and(|&earliest| earliest < debuts[mark]);
             (scripts[at].lagging(rank), skips, *ready > now, calls.is_empty(), *ready)
         });
-        let Some(at) = at else { return turns };
+        let Some(at) = at else { return iterations };
         if let Some(other) = idle(at) {
             chains.swap(at, other);
         }
         let (chain, script) = (&mut chains[at], &mut scripts[at]);
         chain.calls.push(call);
-        (chain.hash, chain.ready) = (scramble(chain.hash, *mark), chain.ready.max(item.released()));
+        (chain.hash, chain.ready) =
+            (scramble(chain.hash, *mark), chain.ready.max(event.released()));
         script.needs.entry(*mark).and_modify(|missing| *missing -= 1);
         script.unmade.remove(&debuts[mark]);
         script.progress.entry(rank).or_default().0 += 1;
     }
     for (chain, number) in chains.iter().zip(numbers) {
-        chain.calls.iter().for_each(|&call| turns[call] = number);
+        chain.calls.iter().for_each(|&call| iterations[call] = number);
     }
-    turns
+    iterations
 }
 
-/// A turn for each call of `site`: that of a call which asked for another, or one without calls, or
-/// that of the latest call which nothing follows yet. `turns` are all of the case's.
+/// Picks one of the sub-trace's `iterations` for each call of `site`: that of a call which asked
+/// for another, or one without calls, or that of the latest call which nothing follows yet.
 pub(super) fn follow(
-    case: &Case,
+    trace: &SubTrace,
     roles: &[Option<Role>],
     site: Site,
-    mut turns: Vec<usize>,
-    goes_on: &dyn Fn(&Item) -> bool,
+    mut iterations: Vec<usize>,
+    goes_on: &dyn Fn(&CallEvent) -> bool,
 ) -> Vec<usize> {
-    let any = turns.first().copied().unwrap_or_default();
-    let begun = BTreeSet::from_iter(roles.iter().flatten().map(|role| role.turn));
-    turns.retain(|turn| !begun.contains(turn));
-    let mut left = case.calls_of(&[site]).len();
-    // The last call so far of each turn, by when it ends.
+    let any = iterations.first().copied().unwrap_or_default();
+    let begun = BTreeSet::from_iter(roles.iter().flatten().map(|role| role.iteration));
+    iterations.retain(|iteration| !begun.contains(iteration));
+    let mut left = trace.calls_of(&[site]).len();
+    // The last call so far of each iteration, by when it ends.
     let mut ends: BTreeMap<(u64, usize), bool> = BTreeMap::new();
     let mut latest: BTreeMap<usize, u64> = BTreeMap::new();
-    let mut dealt = Vec::new();
-    for (item, role) in case.calls.iter().zip(roles) {
-        let turn = match role {
-            Some(role) => role.turn,
-            None if item.site != site => continue,
+    let mut assigned = Vec::new();
+    for (event, role) in trace.calls.iter().zip(roles) {
+        let iteration = match role {
+            Some(role) => role.iteration,
+            None if event.site != site => continue,
             None => {
-                let idle = || ends.range(..=(item.call.start, usize::MAX)).rev().take(LOOKBACK);
-                let asking = idle().filter(|(_, asks)| **asks && left > turns.len()).last();
+                let idle = || ends.range(..=(event.call.start, usize::MAX)).rev().take(LOOKBACK);
+                let asking = idle().filter(|(_, asks)| **asks && left > iterations.len()).last();
                 let (asking, nearest) = (asking.map(|e| e.0.1), idle().next().map(|e| e.0.1));
                 let opens = begun.is_empty() || nearest.is_none();
-                let turn = asking.or_else(|| opens.then(|| turns.pop()).flatten());
+                let iteration = asking.or_else(|| opens.then(|| iterations.pop()).flatten());
                 left -= 1;
-                dealt.push(turn.or(nearest).unwrap_or(any));
-                dealt[dealt.len() - 1]
+                assigned.push(iteration.or(nearest).unwrap_or(any));
+                assigned[assigned.len() - 1]
             }
         };
-        latest.insert(turn, item.released()).map(|end| ends.remove(&(end, turn)));
-        ends.insert((item.released(), turn), item.site == site && goes_on(item));
+        latest.insert(iteration, event.released()).map(|end| ends.remove(&(end, iteration)));
+        ends.insert((event.released(), iteration), event.site == site && goes_on(event));
     }
-    dealt
+    assigned
 }

@@ -1,51 +1,51 @@
-//! Ties calls to the turns whose values they carry.
+//! Ties calls to the iterations whose values they carry.
 
 use std::borrow::Cow;
 use std::collections::BTreeSet;
 
 use seffer_proto::Schema;
 
-use super::{Column, Grid};
-use crate::structure::case::Item;
+use super::{Column, Grid, lens};
+use crate::features::ValueKind;
 use crate::structure::order::sites;
-use crate::structure::values::{ByCase, Relation, Sent};
-use crate::tables::Kind;
+use crate::structure::subtrace::CallEvent;
+use crate::structure::values::{ByTrace, Relation, Sent};
 
-/// So many cases vote on how a figure is made from a column.
-const VOTING_CASES: usize = 48;
-/// So many whole divisors are tried, from the least that the cases' extremes allow.
+/// This many sub-traces vote on how a variable is made from a column.
+const VOTING_TRACES: usize = 48;
+/// This many whole divisors are tried, from the least that the sub-traces' extremes allow.
 const NEAR_DIVISORS: u32 = 64;
 
-/// A figure of a site's requests that always stems from one column.
+/// A variable of a site's requests that always stems from one column.
 pub(super) struct Link<'g> {
     /// The column's value for each call; NaN where the call does not tell.
-    pub(super) wanted: ByCase<f64>,
-    held: Cow<'g, ByCase<(f64, usize)>>,
+    pub(super) wanted: ByTrace<f64>,
+    held: Cow<'g, ByTrace<(f64, usize)>>,
 }
 
 impl Link<'_> {
-    /// The turns that hold a call's value, in order, each as often as it holds it.
-    pub(super) fn holders(&self, case: usize, call: usize) -> &[(f64, usize)] {
-        let (cells, wanted) = (&self.held[case], self.wanted[case][call]);
+    /// The iterations that hold a call's value, in order, each as often as it holds it.
+    pub(super) fn holders(&self, trace: usize, call: usize) -> &[(f64, usize)] {
+        let (cells, wanted) = (&self.held[trace], self.wanted[trace][call]);
         let from = cells.partition_point(|(value, _)| *value < wanted);
         &cells[from..from + cells[from..].partition_point(|(value, _)| *value == wanted)]
     }
 
-    pub(super) fn allows(&self, case: usize, call: usize, turn: usize) -> bool {
-        self.wanted[case][call].is_nan()
-            || self.holders(case, call).binary_search_by_key(&turn, |cell| cell.1).is_ok()
+    pub(super) fn allows(&self, trace: usize, call: usize, iteration: usize) -> bool {
+        self.wanted[trace][call].is_nan()
+            || self.holders(trace, call).binary_search_by_key(&iteration, |cell| cell.1).is_ok()
     }
 }
 
 impl Grid<'_, '_> {
     /// The links of the calls of one site, the most telling first.
-    pub(super) fn links(&self, schema: &Schema, calls: &ByCase<Item>) -> Vec<Link<'_>> {
+    pub(super) fn links(&self, schema: &Schema, calls: &ByTrace<CallEvent>) -> Vec<Link<'_>> {
         let link = |sent: &Sent| {
             // Any small argument is among the indices of a long list, but does not have them all.
-            let cases = sent.values.iter().enumerate().filter(|(case, _)| self.is_whole(*case));
-            let is_everywhere = cases.into_iter().all(|(case, values)| {
+            let traces = sent.values.iter().enumerate().filter(|(trace, _)| self.is_whole(*trace));
+            let is_everywhere = traces.into_iter().all(|(trace, values)| {
                 let different = BTreeSet::from_iter(values.iter().map(|value| value.to_bits()));
-                values.is_empty() || different.len() == self.frames[case].len()
+                values.is_empty() || different.len() == self.frames[trace].len()
             });
             let mut columns = self.columns.iter().filter(|c| !c.is_index || is_everywhere);
             let copied = columns.find_map(|column| self.link(sent, column));
@@ -54,33 +54,34 @@ impl Grid<'_, '_> {
         let mut links: Vec<Link> = Sent::all(schema, calls).iter().filter_map(link).collect();
         links.sort_by_cached_key(|link| -> usize {
             let places = link.wanted.iter().enumerate().filter(|(_, calls)| !calls.is_empty());
-            places.map(|(case, _)| link.holders(case, 0).len()).sum()
+            places.map(|(trace, _)| link.holders(trace, 0).len()).sum()
         });
         links
     }
 
-    /// How many figures of the calls' requests stem from the turns.
+    /// How many variables of the calls' requests stem from the iterations.
     pub(in crate::structure) fn copies(&self, schema: &Schema) -> usize {
         let links = |site| self.links(schema, &self.calls_of(&[site])).len();
-        sites(self.cases).into_iter().map(links).sum()
+        sites(self.traces).into_iter().map(links).sum()
     }
 
-    /// A link for a figure that is a number of the turn over some divisor, rounded up or down, and
-    /// perhaps capped. Every turn must call the site, so that the greatest of both go together.
-    fn rounded_link(&self, sent: &Sent, values: &ByCase<f64>) -> Option<Link<'_>> {
+    /// A link for a variable that is a number of the iteration over some divisor, rounded up or
+    /// down, and perhaps capped. Every iteration must call the site, so that the greatest of both
+    /// go together.
+    fn rounded_link(&self, sent: &Sent, values: &ByTrace<f64>) -> Option<Link<'_>> {
         let ends = |values: &[f64]| {
             [f64::min, f64::max].map(|pick| values.iter().copied().reduce(pick).unwrap_or(f64::NAN))
         };
-        let whole =
-            (0..values.len()).filter(|&case| self.is_whole(case) && !sent.values[case].is_empty());
+        let whole = (0..values.len())
+            .filter(|&trace| self.is_whole(trace) && !sent.values[trace].is_empty());
         let pairs =
-            whole.flat_map(|case| ends(&values[case]).into_iter().zip(ends(&sent.values[case])));
+            whole.flat_map(|trace| ends(&values[trace]).into_iter().zip(ends(&sent.values[trace])));
         let pairs: Vec<(f64, f64)> = pairs.collect();
         let cap = pairs
             .iter()
             .map(|pair| pair.1)
             .reduce(f64::max)
-            .filter(|_| sent.kind == Kind::Number)?;
+            .filter(|_| sent.kind == ValueKind::Number)?;
         [(f64::ceil as fn(f64) -> f64, 0.0), (f64::floor, 1.0)].into_iter().find_map(
             |(round, lift)| {
                 let least = pairs
@@ -101,33 +102,36 @@ impl Grid<'_, '_> {
                         wanted: sent.values.clone(),
                         held: Cow::Owned(values.iter().map(cells).collect()),
                     };
-                    let is_held = |case: usize| {
-                        (0..link.wanted[case].len())
-                            .all(|call| !link.holders(case, call).is_empty())
+                    let is_held = |trace: usize| {
+                        (0..link.wanted[trace].len())
+                            .all(|call| !link.holders(trace, call).is_empty())
                     };
                     let holds =
-                        (0..values.len()).all(|case| self.beyond[case] > 0 || is_held(case));
+                        (0..values.len()).all(|trace| self.beyond[trace] > 0 || is_held(trace));
                     holds.then_some(link)
                 })
             },
         )
     }
 
-    /// A link by rank, for a site with one call in each turn and a figure that is about
-    /// proportional to a number of the turn, as a compressed size is.
-    pub(super) fn ranked_link(&self, schema: &Schema, calls: &ByCase<Item>) -> Option<Link<'_>> {
-        let is_paired =
-            calls.iter().zip(&self.frames).all(|(calls, turns)| calls.len() == turns.len());
+    /// A link by rank, for a site with one call in each iteration and a variable that is about
+    /// proportional to a number of the iteration, as a compressed size is.
+    pub(super) fn ranked_link(
+        &self,
+        schema: &Schema,
+        calls: &ByTrace<CallEvent>,
+    ) -> Option<Link<'_>> {
+        let is_paired = lens(calls) == lens(&self.frames);
         let sent = is_paired.then(|| Sent::all(schema, calls))?;
         let total = |values: &Vec<f64>| values.iter().sum::<f64>();
-        let columns = self.columns.iter().filter(|c| c.kind == Kind::Number && !c.is_index);
+        let columns = self.columns.iter().filter(|c| c.kind == ValueKind::Number && !c.is_index);
         let mut pairs =
             columns.flat_map(|column| sent.iter().map(move |sent| (column, &sent.values)));
         let (column, sent) = pairs.find(|(column, sent)| {
             column.single.as_ref().is_some_and(|held| {
-                let cases = || held.iter().zip(*sent).filter(|(held, _)| total(held) > 0.0);
-                let ratios = spread(cases().map(|(held, sent)| total(sent) / total(held)));
-                4.0 * ratios < spread(cases().map(|(held, _)| total(held) / held.len() as f64))
+                let traces = || held.iter().zip(*sent).filter(|(held, _)| total(held) > 0.0);
+                let ratios = spread(traces().map(|(held, sent)| total(sent) / total(held)));
+                4.0 * ratios < spread(traces().map(|(held, _)| total(held) / held.len() as f64))
             })
         })?;
         let by_rank = |(sent, cells): (&Vec<f64>, &Vec<(f64, usize)>)| {
@@ -144,11 +148,11 @@ impl Grid<'_, '_> {
         let first_calls = sent.values.iter().zip(&column.sorted).filter_map(|(sent, cells)| {
             Some((*sent.first()?, Vec::from_iter(cells.iter().map(|cell| cell.0))))
         });
-        let voters: Vec<_> = first_calls.take(VOTING_CASES).collect();
+        let voters: Vec<_> = first_calls.take(VOTING_TRACES).collect();
         let voters = voters.iter().map(|(sent, held)| (*sent, &held[..]));
         let holds = |relation: &Relation| {
-            let cases = sent.values.iter().zip(&column.sorted).zip(&self.beyond);
-            cases.into_iter().all(|((sent, cells), &beyond)| {
+            let traces = sent.values.iter().zip(&column.sorted).zip(&self.beyond);
+            traces.into_iter().all(|((sent, cells), &beyond)| {
                 let told = if beyond > 0 { sent.len().min(1) } else { sent.len() };
                 sent[..told].iter().filter(|sent| !sent.is_nan()).all(|&sent| {
                     cells.binary_search_by(|cell| cell.0.total_cmp(&relation.undo(sent))).is_ok()
@@ -165,16 +169,17 @@ impl Grid<'_, '_> {
     }
 }
 
-/// The turns that all `links` allow for a call, each with how often it holds the first one's value.
+/// The iterations that all `links` allow for a call, with how often each holds the first's value.
 pub(super) fn options<'l>(
     links: &'l [Link],
-    case: usize,
+    trace: usize,
     call: usize,
 ) -> impl Iterator<Item = (usize, usize)> + 'l {
-    let telling = links.iter().find(|link| !link.wanted[case][call].is_nan());
-    let holders = telling.map_or(&[][..], |link| link.holders(case, call));
-    let turns = holders.chunk_by(|a, b| a.1 == b.1).map(|same| (same[0].1, same.len()));
-    turns.filter(move |&(turn, _)| links.iter().all(|link| link.allows(case, call, turn)))
+    let telling = links.iter().find(|link| !link.wanted[trace][call].is_nan());
+    let holders = telling.map_or(&[][..], |link| link.holders(trace, call));
+    let iterations = holders.chunk_by(|a, b| a.1 == b.1).map(|same| (same[0].1, same.len()));
+    iterations
+        .filter(move |&(iteration, _)| links.iter().all(|link| link.allows(trace, call, iteration)))
 }
 
 /// How far the greatest tenth of some values lies above the least, as a logarithm; NaN for a few.

@@ -1,60 +1,61 @@
-//! Matches the calls of a loop to its turns.
+//! Matches the calls of a loop to its iterations.
 //!
-//! A site's calls find their turns by the values that they copy (`links`), or by a figure of the
-//! turns whose total is their number (`tally`). Calls that are made one turn after the other then
-//! follow those of their round (`in_turn`). Turns that overlap are pulled apart site by site
-//! (`weave`), and the clock settles what is left (`chains`).
+//! A site's calls find their iterations by the values that they copy (`links`), or by a variable of
+//! the iterations whose total is their number (`frequencies`). Calls that are made one iteration
+//! after the other then follow those of their segment (`sequential`). Iterations that overlap are
+//! pulled apart site by site (`concurrent`), and the clock settles what is left (`chains`).
 
 mod chains;
-mod in_turn;
+mod concurrent;
+mod frequencies;
 mod links;
-mod tally;
-mod weave;
+mod sequential;
 
 use std::collections::BTreeSet;
 
 use seffer_model::{Expr, Frame};
 use seffer_proto::{Name, Path, Variable};
 
-use super::case::{Case, Item, Site};
-use super::values::{ByCase, Source};
-use crate::tables::{Context, Kind};
+use super::loops::count;
+use super::subtrace::{CallEvent, Site, SubTrace};
+use super::values::{ByTrace, Source};
+use crate::features::{Context, ValueKind};
 
-/// The turn that each of some calls, or rounds, of one case belongs to. Those of turns that were
-/// not [held](Grid::beyond) get the number after the last that was.
+/// The iteration that each of some calls, or segments, of one sub-trace belongs to. Those of
+/// iterations that were not [held](Grid::beyond) get the number after the last that was.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Matching {
-    pub(super) turns: Vec<usize>,
+    pub(super) iterations: Vec<usize>,
     /// No other matching fits as well.
     pub(super) certain: bool,
 }
 
-/// How often something happens in each turn of each case.
-type Tallies = ByCase<usize>;
+/// How often something happens in each iteration of each sub-trace.
+type Frequencies = ByTrace<usize>;
 
-/// The turns that the cases of a loop had.
+/// The iterations that the sub-traces of a loop had.
 #[derive(Clone)]
 pub(super) struct Grid<'c, 'a> {
-    pub(super) cases: &'c [Case<'a>],
-    /// The context of a turn.
+    pub(super) traces: &'c [SubTrace<'a>],
+    /// The context of an iteration.
     pub(super) inside: Context,
-    pub(super) frames: ByCase<Frame>,
-    /// For each case, the further turns, whose elements lie past the cap of a recorded list.
+    pub(super) frames: ByTrace<Frame>,
+    /// For each sub-trace, the iterations whose elements lie past the cap of a recorded list.
     beyond: Vec<usize>,
-    /// The figures that may change from turn to turn.
+    /// The variables that may change from iteration to iteration.
     columns: Vec<Column>,
-    /// The other numbers in scope, each with its value in each case.
+    /// The other numbers in scope, each with its value in each sub-trace.
     outer: Vec<Vec<f64>>,
 }
 
 #[derive(Clone)]
 struct Column {
-    kind: Kind,
+    kind: ValueKind,
     is_index: bool,
-    /// Each turn's value, unless the figure lies in a list.
-    single: Option<ByCase<f64>>,
-    /// The values, ascending, each with its turn.
-    sorted: ByCase<(f64, usize)>,
+    /// Each iteration's value, unless the variable lies in a list.
+    single: Option<ByTrace<f64>>,
+    /// The values, ascending, each with its iteration.
+    sorted: ByTrace<(f64, usize)>,
 }
 
 /// What a loop binds.
@@ -66,83 +67,84 @@ pub(super) struct Bound<'b> {
 
 impl<'c, 'a> Grid<'c, 'a> {
     pub(super) fn new(
-        cases: &'c [Case<'a>],
+        traces: &'c [SubTrace<'a>],
         inside: Context,
-        frames: ByCase<Frame>,
+        frames: ByTrace<Frame>,
         beyond: Vec<usize>,
         bound: &Bound,
     ) -> Self {
         let sources = Source::all(&inside).into_iter();
-        let (own, outer): (Vec<_>, Vec<_>) = sources.partition(|s| bound.changes(&s.input.source));
-        let outer = outer.iter().filter(|s| s.list.is_none() && s.input.kind == Kind::Number);
-        let points: Vec<_> = cases.iter().map(Case::point).collect();
-        let outer = outer.map(|s| points.iter().map(|p| s.input.at(p).number()).collect());
+        let (own, outer): (Vec<_>, Vec<_>) =
+            sources.partition(|s| bound.changes(&s.feature.source));
+        let outer =
+            outer.iter().filter(|s| s.list.is_none() && s.feature.kind == ValueKind::Number);
+        let rows: Vec<_> = traces.iter().map(SubTrace::row).collect();
+        let outer = outer.map(|s| rows.iter().map(|p| s.feature.at(p).number()).collect());
         let mut grid =
-            Self { cases, inside, frames, beyond, columns: Vec::new(), outer: outer.collect() };
+            Self { traces, inside, frames, beyond, columns: Vec::new(), outer: outer.collect() };
         grid.add_columns(own, bound.name);
         grid
     }
 
     fn add_columns(&mut self, sources: Vec<Source>, name: &Name) {
         for source in sources {
-            let mut sorted: ByCase<(f64, usize)> = Vec::new();
-            for (case, frames) in self.cases.iter().zip(&self.frames) {
-                let cells = frames.iter().zip(0..).flat_map(|(frame, turn)| {
-                    let values = source.values(&case.point_in(frame.clone()));
-                    values.into_iter().map(move |value| (value, turn))
+            let mut sorted: ByTrace<(f64, usize)> = Vec::new();
+            for (trace, frames) in self.traces.iter().zip(&self.frames) {
+                let cells = frames.iter().zip(0..).flat_map(|(frame, iteration)| {
+                    let values = source.values(&trace.row_in(frame.clone()));
+                    values.into_iter().map(move |value| (value, iteration))
                 });
                 sorted.push(cells.collect());
             }
             let values = |cells: &Vec<(f64, usize)>| cells.iter().map(|cell| cell.0).collect();
             let single = source.list.is_none().then(|| sorted.iter().map(values).collect());
             sorted.iter_mut().for_each(|cells| cells.sort_by(|a, b| a.0.total_cmp(&b.0)));
-            let is_index = source.input.source == Expr::named(name.clone());
-            self.columns.push(Column { kind: source.input.kind, is_index, single, sorted });
+            let is_index = source.feature.source == Expr::named(name.clone());
+            self.columns.push(Column { kind: source.feature.kind, is_index, single, sorted });
         }
     }
 
-    fn calls_of(&self, sites: &[Site]) -> ByCase<Item<'a>> {
-        self.cases.iter().map(|case| case.calls_of(sites)).collect()
+    fn calls_of(&self, sites: &[Site]) -> ByTrace<CallEvent<'a>> {
+        self.traces.iter().map(|trace| trace.calls_of(sites)).collect()
     }
 
-    /// Whether each case has as many of something as it has turns, or fewer because it failed.
+    /// Whether each sub-trace's count is its number of iterations, or less because it failed.
     pub(super) fn has_one_each(&self, counts: &[usize]) -> bool {
-        counts.iter().enumerate().all(|(case, &count)| {
-            let turns = self.frames[case].len() + self.beyond[case];
-            turns == count || (turns > count && self.cases[case].fails())
+        counts.iter().enumerate().all(|(trace, &count)| {
+            let iterations = self.frames[trace].len() + self.beyond[trace];
+            iterations == count || (iterations > count && self.traces[trace].fails())
         })
     }
 
-    /// Whether the cases that fail mostly do so right after a failed call, or reach their last turn
-    /// clearly less often than the others.
+    /// Whether the sub-traces that fail mostly do so right after a failed call, or reach their last
+    /// iteration clearly less often than the others.
     pub(super) fn is_broken_off(&self, matchings: &[Matching]) -> bool {
         let last_calls =
-            self.cases.iter().filter(|case| case.fails()).filter_map(|case| case.calls.last());
+            self.traces.iter().filter(|trace| trace.fails()).filter_map(|trace| trace.calls.last());
         if 2 * last_calls.clone().filter(|last| last.call.failed()).count() > last_calls.count() {
             return true;
         }
         let [failing, others] = [true, false].map(|fails| {
-            let cases = (0..self.cases.len()).filter(|&at| self.cases[at].fails() == fails);
-            let cases = cases.filter(|&at| self.frames[at].len() > 1);
-            let is_through = |at: &usize| {
-                matchings[*at].turns.iter().any(|turn| turn + 1 >= self.frames[*at].len())
-            };
-            cases.clone().filter(is_through).count() as f64 / cases.count() as f64
+            let traces = (0..self.traces.len()).filter(|&at| self.traces[at].fails() == fails);
+            let traces = traces.filter(|&at| self.frames[at].len() > 1);
+            let is_through =
+                |&at: &usize| count(&matchings[at].iterations) >= self.frames[at].len();
+            traces.clone().filter(is_through).count() as f64 / traces.count() as f64
         });
         failing < 0.8 * others
     }
 
-    /// Whether every turn has calls, for sure.
+    /// Whether every iteration has calls, for sure.
     pub(super) fn are_all_matched(&self, matchings: &[Matching]) -> bool {
-        matchings.iter().enumerate().all(|(case, Matching { turns, certain })| {
-            let matched = BTreeSet::from_iter(turns).len();
-            *certain && (matched >= self.frames[case].len() || self.cases[case].fails())
+        matchings.iter().enumerate().all(|(trace, Matching { iterations, certain })| {
+            let matched = BTreeSet::from_iter(iterations).len();
+            *certain && (matched >= self.frames[trace].len() || self.traces[trace].fails())
         })
     }
 }
 
 impl Bound<'_> {
-    /// Whether `expr` may differ from turn to turn. A total over the loop's own list does not.
+    /// Whether `expr` may differ between iterations. A total over the loop's own list does not.
     fn changes(&self, expr: &Expr) -> bool {
         let summed = usize::from(!matches!(expr, Expr::Variable(_)));
         expr.variables().into_iter().any(|Variable { path, .. }| {
@@ -153,6 +155,6 @@ impl Bound<'_> {
     }
 }
 
-fn lens<T>(lists: &ByCase<T>) -> Vec<usize> {
+fn lens<T>(lists: &ByTrace<T>) -> Vec<usize> {
     lists.iter().map(Vec::len).collect()
 }

@@ -1,28 +1,28 @@
-//! Learns the body of a loop from its turns, and closes the loop around it.
+//! Learns the body of a loop from its iterations, and closes the loop around it.
 
 use seffer_model::{Frame, Turns};
 use seffer_proto::Name;
 
 use super::{Failure, Repeats, overlap};
-use crate::structure::case::{Block, Case, Cost, Exit, Item, work};
+use crate::features::Context;
+use crate::structure::subtrace::{Block, CallEvent, Cost, Exit, SubTrace, work};
 use crate::structure::{Node, Over, Search};
-use crate::tables::Context;
 
-/// One turn of a loop in one case.
-pub(super) struct Turn<'a> {
+/// One iteration of a loop in one sub-trace.
+pub(super) struct Iteration<'a> {
     frame: Frame,
-    calls: Vec<Item<'a>>,
+    calls: Vec<CallEvent<'a>>,
     certain: bool,
 }
 
-/// A way to read the cases' calls as the turns of a loop.
-pub(super) struct Reading<'a> {
+/// A way to read the sub-traces' calls as the iterations of a loop.
+pub(super) struct LoopCandidate<'a> {
     /// Of the index or the batch.
     pub(super) name: Name,
-    /// The context of a turn.
+    /// The context of an iteration.
     pub(super) inside: Context,
-    /// For each case.
-    pub(super) turns: Vec<Vec<Turn<'a>>>,
+    /// For each sub-trace.
+    pub(super) iterations: Vec<Vec<Iteration<'a>>>,
     pub(super) failure: Failure,
 }
 
@@ -31,90 +31,98 @@ pub(super) struct Body {
     pub(super) block: Block,
     /// The own time before the loop.
     opening: Option<Node>,
-    turns: Turns,
+    concurrency: Turns,
     pub(super) exits: Vec<Option<Exit>>,
 }
 
-impl Reading<'_> {
+impl LoopCandidate<'_> {
     pub(super) fn overlap(&self) -> Turns {
-        overlap::of_turns(&self.spans())
+        overlap::of_iterations(&self.spans())
     }
 
     fn spans(&self) -> Vec<Vec<(u64, u64)>> {
-        self.turns.iter().map(|turns| turns.iter().filter_map(span).collect()).collect()
+        self.iterations
+            .iter()
+            .map(|iterations| iterations.iter().filter_map(span).collect())
+            .collect()
     }
 }
 
 impl Search<'_> {
-    /// The loop of a reading, where `over` costs `cost`.
+    /// The loop of a candidate, where `over` costs `cost`.
     pub(super) fn close(
         &mut self,
         repeats: &Repeats,
-        reading: Reading,
+        candidate: LoopCandidate,
         over: Over,
         cost: Cost,
         limit: f64,
     ) -> Option<Block> {
-        let name = reading.name.clone();
-        let body = self.body(repeats, reading, limit - cost.control)?;
+        let name = candidate.name.clone();
+        let body = self.body(repeats, candidate, limit - cost.control)?;
         Some(body.close(repeats.context.clone(), name, over, cost))
     }
 
-    pub(super) fn body(&mut self, repeats: &Repeats, reading: Reading, limit: f64) -> Option<Body> {
-        let (spans, overlap) = (reading.spans(), reading.overlap());
-        let (context, mut cases) = (repeats.context, repeats.cases.to_vec());
-        let usual = if overlap == Turns::InOrder { usual_pause(&cases, &spans) } else { Some(0) };
-        let opening = usual
-            .filter(|_| !self.reordered)
-            .and_then(|usual| work(context, &mut cases, |case| case.lull().saturating_sub(usual)));
+    pub(super) fn body(
+        &mut self,
+        repeats: &Repeats,
+        candidate: LoopCandidate,
+        limit: f64,
+    ) -> Option<Body> {
+        let (spans, overlap) = (candidate.spans(), candidate.overlap());
+        let (context, mut traces) = (repeats.context, repeats.traces.to_vec());
+        let usual = if overlap == Turns::InOrder { usual_pause(&traces, &spans) } else { Some(0) };
+        let opening = usual.filter(|_| !self.reordered).and_then(|usual| {
+            work(context, &mut traces, |trace| trace.idle_time().saturating_sub(usual))
+        });
 
         let (mut inner, mut exits) = (Vec::new(), Vec::new());
-        for ((case, turns), spans) in cases.iter().zip(reading.turns).zip(&spans) {
-            let returns = reading.failure.breaks_off(case) && !turns.is_empty();
-            let (mut clock, last) = (case.clock, turns.len().wrapping_sub(1));
-            for (nth, turn) in turns.into_iter().enumerate() {
-                let (start, end) = span(&turn).unwrap_or((clock, clock));
+        for ((trace, iterations), spans) in traces.iter().zip(candidate.iterations).zip(&spans) {
+            let returns = candidate.failure.breaks_off(trace) && !iterations.is_empty();
+            let (mut clock, last) = (trace.clock, iterations.len().wrapping_sub(1));
+            for (nth, iteration) in iterations.into_iter().enumerate() {
+                let (start, end) = span(&iteration).unwrap_or((clock, clock));
                 let begun = if overlap == Turns::InOrder { clock.min(start) } else { start };
-                let (certain, ends) = (case.certain && turn.certain, returns && nth == last);
-                inner.push(Case {
-                    execution: case.execution,
-                    calls: turn.calls,
-                    frame: turn.frame,
+                let (certain, ends) = (trace.certain && iteration.certain, returns && nth == last);
+                inner.push(SubTrace {
+                    execution: trace.execution,
+                    calls: iteration.calls,
+                    frame: iteration.frame,
                     clock: begun,
-                    guessed_until: match case.calls.first().filter(|_| opening.is_some()) {
+                    guessed_until: match trace.calls.first().filter(|_| opening.is_some()) {
                         Some(first) => first.call.start,
-                        None => case.guessed_until,
+                        None => trace.guessed_until,
                     },
-                    horizon: if ends { case.horizon } else { end.min(case.horizon) },
+                    horizon: if ends { trace.horizon } else { end.min(trace.horizon) },
                     certain,
                     ends,
                     is_last: ends,
-                    quits: case.quits,
-                    weight: case.weight,
+                    quits: trace.quits,
+                    weight: trace.weight,
                 });
                 clock = clock.max(end);
             }
-            let clock = case.calls.iter().map(Item::released).fold(clock, u64::max);
-            // Turns that all start at once in the model were started one by one. The time for that
-            // is left for the next step.
+            let clock = trace.calls.iter().map(CallEvent::released).fold(clock, u64::max);
+            // Iterations that all start at once in the model were started one by one. The time for
+            // that is left for the next step.
             let longest = spans.iter().map(|(start, end)| end - start).max().unwrap_or(0);
             let clock =
-                if overlap == Turns::AtOnce { clock.min(case.clock + longest) } else { clock };
-            exits.push((!returns).then(|| Exit { frame: case.frame.clone(), clock }));
+                if overlap == Turns::AtOnce { clock.min(trace.clock + longest) } else { clock };
+            exits.push((!returns).then(|| Exit { frame: trace.frame.clone(), clock }));
         }
-        // A turn that is no simpler than the whole loop would be read as a loop again, without end.
-        let longest = |cases: &[Case]| cases.iter().map(|case| case.calls.len()).max();
-        if longest(&inner) == longest(&cases)
-            && inner.iter().filter(|turn| !turn.calls.is_empty()).count()
-                <= cases.iter().filter(|case| !case.calls.is_empty()).count()
+        // An iteration that is no simpler than the whole loop would be read as a loop without end.
+        let longest = |traces: &[SubTrace]| traces.iter().map(|trace| trace.calls.len()).max();
+        if longest(&inner) == longest(&traces)
+            && inner.iter().filter(|iteration| !iteration.calls.is_empty()).count()
+                <= traces.iter().filter(|trace| !trace.calls.is_empty()).count()
         {
             return None;
         }
-        // A loop may always run to its end, and only a case that did shows what comes then.
+        // A loop may always run to its end, and only a sub-trace that did shows what comes then.
         exits.iter().flatten().next()?;
         let inner = if overlap == Turns::InOrder { inner } else { overlap::without_jumbled(inner) };
-        let block = self.inner(&reading.inside, inner, limit)?;
-        Some(Body { block, opening, turns: overlap, exits })
+        let block = self.inner(&candidate.inside, inner, limit)?;
+        Some(Body { block, opening, concurrency: overlap, exits })
     }
 }
 
@@ -122,7 +130,7 @@ impl Body {
     pub(super) fn close(self, context: Context, name: Name, over: Over, cost: Cost) -> Block {
         let mut cost = cost + self.block.cost;
         cost.control = cost.control.max(2.0 * Cost::STEP.control);
-        let node = Node::Loop { name, over, turns: self.turns, body: self.block.nodes };
+        let node = Node::Loop { name, over, concurrency: self.concurrency, body: self.block.nodes };
         Block {
             nodes: self.opening.into_iter().chain([node]).collect(),
             cost,
@@ -132,38 +140,43 @@ impl Body {
     }
 }
 
-/// From the start of a turn's first call to the end of its last.
-fn span(turn: &Turn) -> Option<(u64, u64)> {
-    Some((turn.calls.first()?.call.start, turn.calls.iter().map(Item::released).max()?))
+/// From the start of an iteration's first call to the end of its last.
+fn span(iteration: &Iteration) -> Option<(u64, u64)> {
+    Some((
+        iteration.calls.first()?.call.start,
+        iteration.calls.iter().map(CallEvent::released).max()?,
+    ))
 }
 
-/// The mean pause between turns, if the pause before the first is so much longer that most of it
-/// must come before the loop.
-fn usual_pause(cases: &[Case], spans: &[Vec<(u64, u64)>]) -> Option<u64> {
+/// The mean pause between iterations, if the pause before the first is so much longer that most of
+/// it must come before the loop.
+fn usual_pause(traces: &[SubTrace], spans: &[Vec<(u64, u64)>]) -> Option<u64> {
     let mean = |pauses: Vec<u64>| pauses.iter().sum::<u64>().checked_div(pauses.len() as u64);
     let between = spans
         .iter()
         .flat_map(|spans| spans.windows(2))
         .map(|pair| pair[1].0.saturating_sub(pair[0].1));
-    let first = cases.iter().filter(|case| !case.calls.is_empty()).map(Case::lull);
+    let first = traces.iter().filter(|trace| !trace.calls.is_empty()).map(SubTrace::idle_time);
     let first = mean(first.collect())?;
     mean(between.collect()).filter(|usual| first > 2 * usual)
 }
 
-/// A turn for each frame, with each call in the turn that `turn_of` names, if that has a frame.
-pub(super) fn deal<'a>(
-    case: &Case<'a>,
-    turn_of: &[usize],
+/// An iteration for each frame. Each call goes into the one that `iteration_of` names, if any.
+pub(super) fn assign<'a>(
+    trace: &SubTrace<'a>,
+    iteration_of: &[usize],
     frames: impl Iterator<Item = Frame>,
     certain: bool,
-) -> Vec<Turn<'a>> {
-    let mut turns: Vec<_> =
-        frames.map(|frame| Turn { frame, calls: Vec::new(), certain }).collect();
-    for (item, &turn) in case.calls.iter().zip(turn_of) {
-        turns.get_mut(turn).into_iter().for_each(|turn| turn.calls.push(*item));
+) -> Vec<Iteration<'a>> {
+    let mut iterations: Vec<_> =
+        frames.map(|frame| Iteration { frame, calls: Vec::new(), certain }).collect();
+    for (event, &iteration) in trace.calls.iter().zip(iteration_of) {
+        if let Some(iteration) = iterations.get_mut(iteration) {
+            iteration.calls.push(*event);
+        }
     }
-    if !turn_of.is_sorted() {
-        turns.sort_by_key(span);
+    if !iteration_of.is_sorted() {
+        iterations.sort_by_key(span);
     }
-    turns
+    iterations
 }

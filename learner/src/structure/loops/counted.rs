@@ -1,28 +1,27 @@
-//! Loops whose number of turns is known before the first.
+//! Loops whose number of iterations is known before the first.
 
 use std::collections::BTreeSet;
 
 use seffer_model::{Frame, Turns};
 use seffer_proto::{Name, Scalar};
 
-use super::body::{Reading, deal};
-use super::rounds::{self, Rounds};
-use super::{FEW_TURNS, Failure, PLAIN_LOOP, Repeats, Signal, repetitions};
+use super::body::{LoopCandidate, assign};
+use super::{FEW_ITERATIONS, Failure, PLAIN_LOOP, Repeats, Segmentation, Signal, repetitions};
+use crate::features::Hole;
 use crate::structure::align::{Bound, Grid};
-use crate::structure::case::{Case, Cost, Item, logic};
-use crate::structure::contest::Contest;
 use crate::structure::order::{Group, by_first_start};
+use crate::structure::selection::Selection;
+use crate::structure::subtrace::{CallEvent, Cost, SubTrace, logic};
 use crate::structure::{Over, Search};
-use crate::tables::Slot;
 
-/// An exact count of at most so many bits speaks for its loop.
+/// An exact count of at most this many bits speaks for its loop.
 const PLAIN_COUNT: f64 = 48.0;
 
-/// Rounds as the turns of a counted loop.
+/// Segments as the iterations of a counted loop.
 pub(super) struct Counting<'r> {
-    rounds: &'r Rounds,
+    segments: &'r Segmentation,
     failure: Failure,
-    count: Slot,
+    count: Hole,
     cost: Cost,
 }
 
@@ -37,17 +36,17 @@ impl Search<'_> {
     pub(super) fn counts<'r>(
         &mut self,
         repeats: &Repeats,
-        cuts: &'r [Rounds],
-        contest: &Contest,
+        cuts: &'r [Segmentation],
+        selection: &Selection,
     ) -> Vec<Counting<'r>> {
         let mut found = Vec::new();
-        for rounds in cuts {
-            for failure in Failure::possible(repeats.cases, false) {
-                if !self.is_done(contest)
-                    && let Some(count) = count(repeats, &rounds::counts(rounds), &failure)
+        for segments in cuts {
+            for failure in Failure::possible(repeats.traces, false) {
+                if !self.is_done(selection)
+                    && let Some(count) = count(repeats, &super::counts(segments), &failure)
                 {
-                    let cost = Cost::control(count.judge(self.fitter));
-                    found.push(Counting { rounds, failure, count, cost });
+                    let cost = Cost::control(count.score(self.fitter));
+                    found.push(Counting { segments, failure, count, cost });
                 }
             }
         }
@@ -59,93 +58,108 @@ impl Search<'_> {
         &mut self,
         repeats: &Repeats,
         countings: Vec<Counting>,
-        contest: &mut Contest,
+        selection: &mut Selection,
     ) {
-        for Counting { rounds, failure, count, cost } in countings {
-            self.offer(contest, |search, limit| {
+        for Counting { segments, failure, count, cost } in countings {
+            self.offer(selection, |search, limit| {
                 (cost.control < limit).then_some(())?;
-                let reading = search.numbered(repeats, rounds, &failure);
-                search.close(repeats, reading, Over::Count(count), Cost::STEP + cost, limit)
+                let candidate = search.numbered(repeats, segments, &failure);
+                search.close(repeats, candidate, Over::Count(count), Cost::STEP + cost, limit)
             });
-            let is_long = rounds::counts(rounds).iter().any(|&turns| turns > FEW_TURNS);
-            // Turns that run a few at a time may pause together by chance.
+            let is_long =
+                super::counts(segments).iter().any(|&iterations| iterations > FEW_ITERATIONS);
+            // Iterations that run a few at a time may pause together by chance.
             let is_telling =
                 is_long && (!repeats.is_concurrent || cost.control < PLAIN_COUNT / 2.0);
-            contest.settle_if(|cost| cost.is_exact() && (is_telling || cost.control < PLAIN_LOOP));
+            selection
+                .settle_if(|cost| cost.is_exact() && (is_telling || cost.control < PLAIN_LOOP));
         }
     }
 
     pub(super) fn numbered<'a>(
         &self,
-        Repeats { context, cases, .. }: &Repeats<'_, 'a>,
-        rounds: &Rounds,
+        Repeats { context, traces, .. }: &Repeats<'_, 'a>,
+        segments: &Segmentation,
         failure: &Failure,
-    ) -> Reading<'a> {
-        let name = self.name("index", cases);
-        let turns = |(case, rounds): (&Case<'a>, &Vec<usize>)| {
-            deal(case, rounds, frames(case, &name, rounds::count(rounds)), true)
+    ) -> LoopCandidate<'a> {
+        let name = self.name("index", traces);
+        let iterations = |(trace, segments): (&SubTrace<'a>, &Vec<usize>)| {
+            assign(trace, segments, frames(trace, &name, super::count(segments)), true)
         };
-        let turns = cases.iter().zip(rounds).map(turns).collect();
-        Reading { inside: context.with_index(&name), name, turns, failure: failure.clone() }
+        let iterations = traces.iter().zip(segments).map(iterations).collect();
+        LoopCandidate {
+            inside: context.with_index(&name),
+            name,
+            iterations,
+            failure: failure.clone(),
+        }
     }
 
-    /// Offers loops whose turns overlap, and are as many as the calls that begin them.
-    pub(super) fn offer_concurrent_counts(&mut self, repeats: &Repeats, contest: &mut Contest) {
-        let Repeats { context, cases, is_concurrent: true, .. } = repeats else { return };
-        if self.is_done(contest) {
+    /// Offers loops whose iterations overlap, and are as many as the calls that begin them.
+    pub(super) fn offer_concurrent_counts(&mut self, repeats: &Repeats, selection: &mut Selection) {
+        let Repeats { context, traces, is_concurrent: true, .. } = repeats else { return };
+        if self.is_done(selection) {
             return;
         }
-        let name = self.name("index", cases);
-        for counts in turn_counts(self, repeats) {
-            self.offer(contest, |search, limit| {
+        let name = self.name("index", traces);
+        for counts in iteration_counts(self, repeats) {
+            self.offer(selection, |search, limit| {
                 let count = count(repeats, &counts, &Failure::default())?;
-                let cost = Cost::STEP + Cost::control(count.judge(search.fitter));
+                let cost = Cost::STEP + Cost::control(count.score(search.fitter));
                 (cost.control < limit).then_some(())?;
-                let frames = cases.iter().zip(&counts).map(|(c, &n)| frames(c, &name, n).collect());
+                let frames =
+                    traces.iter().zip(&counts).map(|(c, &n)| frames(c, &name, n).collect());
                 let (inside, bound) =
                     (context.with_index(&name), Bound { name: &name, lists: &[] });
-                let grid = Grid::new(cases, inside, frames.collect(), vec![0; cases.len()], &bound);
-                let matchings = search.weave(&grid, usize::MAX)?;
-                let reading = grid.reading(&name, &matchings, &Failure::default());
-                (reading.overlap() != Turns::InOrder).then_some(())?;
-                search.close(repeats, reading, Over::Count(count), cost, limit)
+                let grid =
+                    Grid::new(traces, inside, frames.collect(), vec![0; traces.len()], &bound);
+                let matchings = search.align_concurrent(&grid, usize::MAX)?;
+                let candidate = grid.candidate(&name, &matchings, &Failure::default());
+                (candidate.overlap() != Turns::InOrder).then_some(())?;
+                search.close(repeats, candidate, Over::Count(count), cost, limit)
             });
-            contest.settle_if(Cost::is_exact);
+            selection.settle_if(Cost::is_exact);
         }
     }
 }
 
-/// The table of the turns of the cases that complete the loop, unless none has more than one.
-fn count(repeats: &Repeats, counts: &[usize], failure: &Failure) -> Option<Slot> {
-    let complete = repeats.cases.iter().zip(counts).filter(|(case, _)| !failure.breaks_off(case));
-    let rows = complete.map(|(case, &turns)| (case.point(), Scalar::Number(turns as f64)));
+/// The hole for the count of the completed loops, unless none has more than one iteration.
+fn count(repeats: &Repeats, counts: &[usize], failure: &Failure) -> Option<Hole> {
+    let complete =
+        repeats.traces.iter().zip(counts).filter(|(trace, _)| !failure.breaks_off(trace));
+    let rows =
+        complete.map(|(trace, &iterations)| (trace.row(), Scalar::Number(iterations as f64)));
     Some(logic(repeats.context, rows)).filter(|count| count.target.iter().any(|n| n.number() > 1.0))
 }
 
-fn frames(case: &Case, name: &Name, count: usize) -> impl Iterator<Item = Frame> {
-    (0..count).map(move |turn| case.frame.with_scalar(name, Scalar::Number(turn as f64)))
+fn frames(trace: &SubTrace, name: &Name, count: usize) -> impl Iterator<Item = Frame> {
+    (0..count).map(move |iteration| trace.frame.with_scalar(name, Scalar::Number(iteration as f64)))
 }
 
-/// The calls of each site that every case with calls has, of the sites that come first, or those
-/// that end a series of retries or pages. Fewer turns come first.
-fn turn_counts(search: &mut Search, repeats: &Repeats) -> Vec<Vec<usize>> {
-    let cases = repeats.cases;
-    let count = |is: &dyn Fn(&Item) -> bool| -> Vec<usize> {
-        cases.iter().map(|case| case.calls.iter().filter(|item| is(item)).count()).collect()
+/// The calls of each site that every sub-trace with calls has, of the sites that come first, or
+/// those that end a series of retries or pages. Fewer iterations come first.
+fn iteration_counts(search: &mut Search, repeats: &Repeats) -> Vec<Vec<usize>> {
+    let traces = repeats.traces;
+    let count = |is: &dyn Fn(&CallEvent) -> bool| -> Vec<usize> {
+        traces.iter().map(|trace| trace.calls.iter().filter(|event| is(event)).count()).collect()
     };
-    let opening: Group = cases.iter().filter_map(|case| Some(case.calls.first()?.site)).collect();
-    let mut found = vec![count(&|item| opening.contains(&item.site))];
-    found.extend(by_first_start(cases).into_iter().map(|site| count(&|item| item.site == site)));
-    for signal in Signal::all(search.schema, cases) {
-        found.push(count(&|item| item.site == signal.site() && !signal.goes_on(item)));
+    let opening: Group =
+        traces.iter().filter_map(|trace| Some(trace.calls.first()?.site)).collect();
+    let mut found = vec![count(&|event| opening.contains(&event.site))];
+    found.extend(by_first_start(traces).into_iter().map(|site| count(&|event| event.site == site)));
+    for signal in Signal::all(search.schema, traces) {
+        found.push(count(&|event| event.site == signal.site() && !signal.goes_on(event)));
     }
-    // Where every turn repeats the same calls, each distinct request comes once per turn.
+    // Where every iteration repeats the same calls, each distinct request comes once per iteration.
     found.extend(
-        search.turns_among(repeats, cases.iter().map(|case| repetitions(&case.calls)).collect()),
+        search.iterations_among(
+            repeats,
+            traces.iter().map(|trace| repetitions(&trace.calls)).collect(),
+        ),
     );
     let mut seen = BTreeSet::new();
     found.retain(|counts| {
-        let covers = counts.iter().zip(cases).all(|(&n, case)| n > 0 || case.calls.is_empty());
+        let covers = counts.iter().zip(traces).all(|(&n, trace)| n > 0 || trace.calls.is_empty());
         covers && seen.insert(counts.clone())
     });
     found.sort_by_key(|counts| counts.iter().sum::<usize>());

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use seffer_proto::Name;
 
-use crate::structure::case::Case;
+use crate::structure::subtrace::SubTrace;
 
 /// Of more statuses than this, no subsets are tried.
 const MAX_STATUSES: usize = 3;
@@ -16,7 +16,7 @@ pub(super) struct Failure {
     place: Place,
 }
 
-/// The turn in which an execution fails.
+/// The iteration in which an execution fails.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 enum Place {
     /// That of its last call. Without a call, it fails after the loop.
@@ -29,40 +29,40 @@ enum Place {
 }
 
 impl Failure {
-    /// Those that differ for these cases, beginning with the one in which nothing breaks off,
+    /// Those that differ for these sub-traces, beginning with the one in which nothing breaks off,
     /// unless failed calls plainly do.
-    pub(super) fn possible(cases: &[Case], has_elements: bool) -> Vec<Self> {
-        let failing = cases.iter().filter(|case| case.fails());
-        let all: BTreeSet<Name> = failing.map(|case| case.execution.call.status.name()).collect();
+    pub(super) fn possible(traces: &[SubTrace], has_elements: bool) -> Vec<Self> {
+        let failing = traces.iter().filter(|trace| trace.fails());
+        let all: BTreeSet<Name> = failing.map(|trace| trace.execution.call.status.name()).collect();
         let mut sets = vec![all.clone()];
         for status in all.iter().filter(|_| (2..=MAX_STATUSES).contains(&all.len())) {
             let one = BTreeSet::from([status.clone()]);
             sets.extend((all.len() > 2).then(|| &all - &one));
             sets.push(one);
         }
-        let any_idle = cases.iter().any(|case| case.fails() && case.calls.is_empty());
+        let any_idle = traces.iter().any(|trace| trace.fails() && trace.calls.is_empty());
         let mut places = vec![Place::LastCall];
         places.extend(has_elements.then_some(Place::NextElement));
         places.extend((has_elements && any_idle).then_some(Place::LastCallOrFirst));
         let ways = sets.into_iter().flat_map(|statuses| {
             places.iter().map(move |&place| Self { statuses: statuses.clone(), place })
         });
-        let ways = ways.filter(|way| cases.iter().any(|case| way.breaks_off(case)));
+        let ways = ways.filter(|way| traces.iter().any(|trace| way.breaks_off(trace)));
         let ways = Vec::from_iter(ways);
-        let may_go_on = ways.is_empty() || !errors_end_it(cases);
+        let may_go_on = ways.is_empty() || !errors_end_it(traces);
         may_go_on.then(Self::default).into_iter().chain(ways).collect()
     }
 
-    pub(super) fn breaks_off(&self, case: &Case) -> bool {
-        case.fails()
-            && self.statuses.contains(&case.execution.call.status.name())
-            && (self.place != Place::LastCall || !case.calls.is_empty())
+    pub(super) fn breaks_off(&self, trace: &SubTrace) -> bool {
+        trace.fails()
+            && self.statuses.contains(&trace.execution.call.status.name())
+            && (self.place != Place::LastCall || !trace.calls.is_empty())
     }
 
-    /// How many turns a case begins, of which `calling` reach up to its last call.
-    pub(super) fn turns_begun(&self, case: &Case, calling: usize) -> usize {
-        let goes_on = case.calls.last().is_none_or(|last| !last.call.failed());
-        match self.breaks_off(case) {
+    /// How many iterations a sub-trace begins, of which `calling` reach up to its last call.
+    pub(super) fn iterations_begun(&self, trace: &SubTrace, calling: usize) -> usize {
+        let goes_on = trace.calls.last().is_none_or(|last| !last.call.failed());
+        match self.breaks_off(trace) {
             true => (calling + usize::from(self.place == Place::NextElement && goes_on)).max(1),
             false => usize::MAX,
         }
@@ -70,12 +70,12 @@ impl Failure {
 }
 
 /// Whether executions fail just where one of these calls does, which is always their last. If that
-/// happens only in last turns, no count shows it, and after the loop no formula could read it.
-fn errors_end_it(cases: &[Case]) -> bool {
-    let calling = || cases.iter().filter(|case| !case.calls.is_empty());
-    let agrees = |case: &Case| {
-        let failed = case.calls.iter().position(|item| item.call.failed());
-        failed == case.fails().then_some(case.calls.len() - 1)
+/// happens only in last iterations, no count shows it, and after the loop no formula could read it.
+fn errors_end_it(traces: &[SubTrace]) -> bool {
+    let calling = || traces.iter().filter(|trace| !trace.calls.is_empty());
+    let agrees = |trace: &SubTrace| {
+        let failed = trace.calls.iter().position(|event| event.call.failed());
+        failed == trace.fails().then_some(trace.calls.len() - 1)
     };
-    calling().all(agrees) && calling().any(|case| !case.fails())
+    calling().all(agrees) && calling().any(|trace| !trace.fails())
 }

@@ -6,15 +6,15 @@ use std::collections::BTreeSet;
 use seffer_model::{Frame, Turns};
 use seffer_proto::{Aspect, Name, Path, Scalar, Value};
 
-use super::body::{Reading, deal};
-use super::{Failure, Repeats, rounds};
+use super::body::{LoopCandidate, assign};
+use super::{Failure, Repeats, count};
+use crate::features::Context;
 use crate::structure::align::{Bound, Grid, Matching};
-use crate::structure::case::{Case, Cost};
-use crate::structure::contest::Contest;
-use crate::structure::draft::is_provisional;
 use crate::structure::order::sites;
+use crate::structure::selection::Selection;
+use crate::structure::skeleton::is_provisional;
+use crate::structure::subtrace::{Cost, SubTrace};
 use crate::structure::{Over, Search};
-use crate::tables::Context;
 
 /// A list is not taken for a loop's if it is this many times as long as the loop makes calls.
 const MAX_ELEMENTS_PER_CALL: f64 = 200.0;
@@ -22,49 +22,50 @@ const MAX_ELEMENTS_PER_CALL: f64 = 200.0;
 const BATCH_SIZE: f64 = 8.0;
 
 /// What a loop could run over.
-pub(super) struct Subject<'c, 'a> {
+pub(super) struct LoopDomain<'c, 'a> {
     /// Of the index or the batch.
     name: Name,
     lists: Vec<Path>,
     batch_size: Option<usize>,
     grid: Grid<'c, 'a>,
-    /// Some site is called once for each turn.
+    /// Some site is called once for each iteration.
     pub(super) has_one_each: bool,
 }
 
-/// What matches calls to turns.
+/// What matches calls to iterations.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Evidence {
     /// Values and counts, with the order of the calls or, where they overlap, their clock.
     Plain,
     /// Values and counts alone, whatever the order of the calls.
-    Woven,
+    Unordered,
     Guess,
 }
 
 impl Search<'_> {
     /// The elements of each list in scope, first those that some site has one call for.
-    pub(super) fn elements<'c, 'a>(&self, repeats: &Repeats<'c, 'a>) -> Vec<Subject<'c, 'a>> {
-        let (Repeats { context, cases, .. }, name) = (repeats, self.name("index", repeats.cases));
-        let counts = |site| Vec::from_iter(cases.iter().map(|case| case.calls_of(&[site]).len()));
-        let counts: Vec<_> = sites(cases).into_iter().map(counts).collect();
-        let subject = |lists: Vec<Path>| {
-            let turns = |case: &Case| {
-                let turn = |position: usize| {
-                    let frame = case.frame.with_scalar(&name, Scalar::Number(position as f64));
+    pub(super) fn elements<'c, 'a>(&self, repeats: &Repeats<'c, 'a>) -> Vec<LoopDomain<'c, 'a>> {
+        let (Repeats { context, traces, .. }, name) = (repeats, self.name("index", repeats.traces));
+        let counts =
+            |site| Vec::from_iter(traces.iter().map(|trace| trace.calls_of(&[site]).len()));
+        let counts: Vec<_> = sites(traces).into_iter().map(counts).collect();
+        let domain = |lists: Vec<Path>| {
+            let iterations = |trace: &SubTrace| {
+                let iteration = |position: usize| {
+                    let frame = trace.frame.with_scalar(&name, Scalar::Number(position as f64));
                     lists.iter().fold(frame, |frame, list| frame.with_element(list, position))
                 };
-                let held = held(case, &lists[0]).len();
-                (Vec::from_iter((0..held).map(turn)), len(case, &lists[0]) - held)
+                let held = held(trace, &lists[0]).len();
+                (Vec::from_iter((0..held).map(iteration)), len(trace, &lists[0]) - held)
             };
-            let (frames, beyond) = cases.iter().map(turns).unzip();
+            let (frames, beyond) = traces.iter().map(iterations).unzip();
             let inside = context.with_elements(&lists).with_index(&name);
             let grid =
-                Grid::new(cases, inside, frames, beyond, &Bound { name: &name, lists: &lists });
+                Grid::new(traces, inside, frames, beyond, &Bound { name: &name, lists: &lists });
             let has_one_each = counts.iter().any(|counts| grid.has_one_each(counts));
-            Subject { name: name.clone(), lists, batch_size: None, grid, has_one_each }
+            LoopDomain { name: name.clone(), lists, batch_size: None, grid, has_one_each }
         };
-        let classes = lists_side_by_side(context, cases);
+        let classes = lists_side_by_side(context, traces);
         // Lists of different messages may be as long and yet be gone through one inside the other.
         let is_mixed = |class: &&Vec<Path>| {
             class.iter().any(|list| is_of_reply(list) != is_of_reply(&class[0]))
@@ -73,44 +74,44 @@ impl Search<'_> {
             let (replied, requested) = class.iter().cloned().partition(is_of_reply);
             [requested, replied]
         });
-        let mut subjects: Vec<_> = classes.iter().cloned().chain(alone).map(subject).collect();
-        subjects.sort_by_key(|subject| !subject.has_one_each);
-        subjects
+        let mut domains: Vec<_> = classes.iter().cloned().chain(alone).map(domain).collect();
+        domains.sort_by_key(|domain| !domain.has_one_each);
+        domains
     }
 
     /// The runs of a list, where a site is called once for each and carries lists as long.
-    pub(super) fn batches<'c, 'a>(&self, repeats: &Repeats<'c, 'a>) -> Vec<Subject<'c, 'a>> {
-        let (Repeats { context, cases, .. }, name) = (repeats, self.name("batch", repeats.cases));
+    pub(super) fn batches<'c, 'a>(&self, repeats: &Repeats<'c, 'a>) -> Vec<LoopDomain<'c, 'a>> {
+        let (Repeats { context, traces, .. }, name) = (repeats, self.name("batch", repeats.traces));
         let mut found = BTreeSet::new();
-        for site in sites(cases) {
-            let calls: Vec<_> = cases.iter().map(|case| case.calls_of(&[site])).collect();
-            let carried = calls.iter().flatten().map(|item| longest_list(&item.call.request));
+        for site in sites(traces) {
+            let calls: Vec<_> = traces.iter().map(|trace| trace.calls_of(&[site])).collect();
+            let carried = calls.iter().flatten().map(|event| longest_list(&event.call.request));
             let Some(size) = carried.max().filter(|&size| size > 1) else { continue };
             let fits = |list: &Path| {
-                let counts = || calls.iter().zip(*cases).map(|(c, case)| (c.len(), case));
+                let counts = || calls.iter().zip(*traces).map(|(c, trace)| (c.len(), trace));
                 counts().any(|(made, _)| made > 1)
-                    && counts().all(|(made, case)| {
-                        let batches = len(case, list).div_ceil(size);
-                        made == batches || (made < batches && case.fails())
+                    && counts().all(|(made, trace)| {
+                        let batches = len(trace, list).div_ceil(size);
+                        made == batches || (made < batches && trace.fails())
                     })
             };
             found.extend(context.lists().into_iter().filter(fits).map(|list| (size, list)));
         }
-        let subject = |(size, list): (usize, Path)| {
-            let turns = |case: &Case| {
-                let (held, all) = (held(case, &list), len(case, &list));
+        let domain = |(size, list): (usize, Path)| {
+            let iterations = |trace: &SubTrace| {
+                let (held, all) = (held(trace, &list), len(trace, &list));
                 let whole = if held.len() < all { held.len() / size * size } else { all };
                 let batches = held[..whole].chunks(size);
                 let frames: Vec<_> =
-                    batches.map(|batch| case.frame.with_batch(&name, batch)).collect();
+                    batches.map(|batch| trace.frame.with_batch(&name, batch)).collect();
                 let beyond = all.div_ceil(size) - frames.len();
                 (frames, beyond)
             };
-            let (frames, beyond) = cases.iter().map(turns).unzip();
+            let (frames, beyond) = traces.iter().map(iterations).unzip();
             let (inside, bound) =
                 (context.with_batch(&name, &list), Bound { name: &name, lists: &[] });
-            let grid = Grid::new(cases, inside, frames, beyond, &bound);
-            Subject {
+            let grid = Grid::new(traces, inside, frames, beyond, &bound);
+            LoopDomain {
                 name: name.clone(),
                 lists: vec![list],
                 batch_size: Some(size),
@@ -118,24 +119,24 @@ impl Search<'_> {
                 has_one_each: true,
             }
         };
-        let mut subjects: Vec<_> = found.into_iter().map(subject).collect();
-        subjects.sort_by_cached_key(|subject| Reverse(subject.grid.copies(self.schema)));
-        subjects
+        let mut domains: Vec<_> = found.into_iter().map(domain).collect();
+        domains.sort_by_cached_key(|domain| Reverse(domain.grid.copies(self.schema)));
+        domains
     }
 
-    /// Offers the loops over `subject` that `evidence` gives. Tells whether there were any.
-    pub(super) fn offer_turns(
+    /// Offers the loops over `domain` that `evidence` gives. Tells whether there were any.
+    pub(super) fn offer_iterations(
         &mut self,
         repeats: &Repeats,
-        subject: &Subject,
+        domain: &LoopDomain,
         evidence: Evidence,
-        contest: &mut Contest,
+        selection: &mut Selection,
     ) -> bool {
-        if self.is_done(contest) {
+        if self.is_done(selection) {
             return false;
         }
-        let Subject { name, lists, batch_size, grid, has_one_each } = subject;
-        let candidates = self.matchings(repeats, subject, evidence);
+        let LoopDomain { name, lists, batch_size, grid, has_one_each } = domain;
+        let candidates = self.matchings(repeats, domain, evidence);
         let lens = BTreeSet::from_iter(grid.frames.iter().map(Vec::len));
         for matchings in &candidates {
             // A guess makes up which elements caused a call, and then pays for explaining that.
@@ -144,11 +145,11 @@ impl Search<'_> {
             } else {
                 0.0
             };
-            let mut failures = Failure::possible(repeats.cases, true);
+            let mut failures = Failure::possible(repeats.traces, true);
             failures.rotate_left(usize::from(grid.is_broken_off(matchings)));
             for failure in failures {
-                self.offer(contest, |search, limit| {
-                    let reading = grid.reading(name, matchings, &failure);
+                self.offer(selection, |search, limit| {
+                    let candidate = grid.candidate(name, matchings, &failure);
                     let (over, bits) = match *batch_size {
                         Some(size) => (
                             Over::Batches { list: lists[0].clone(), size: size as u64 },
@@ -156,14 +157,14 @@ impl Search<'_> {
                         ),
                         None => (Over::Elements(lists.clone()), -refund),
                     };
-                    search.close(repeats, reading, over, Cost::STEP + Cost::bits(bits), limit)
+                    search.close(repeats, candidate, over, Cost::STEP + Cost::bits(bits), limit)
                 });
-                contest.settle_if(Cost::is_exact);
+                selection.settle_if(Cost::is_exact);
             }
         }
-        // That every element has a call of its own proves the loop, whatever its body leaves to chance.
+        // A call for every element proves the loop, whatever its body leaves to chance.
         if *has_one_each && candidates.first().is_some_and(|best| grid.are_all_matched(best)) {
-            contest.settle_if(|cost| lens.len() > 2 || !cost.open_control);
+            selection.settle_if(|cost| lens.len() > 2 || !cost.open_control);
         }
         !candidates.is_empty()
     }
@@ -172,25 +173,25 @@ impl Search<'_> {
     fn matchings(
         &mut self,
         repeats: &Repeats,
-        subject: &Subject,
+        domain: &LoopDomain,
         evidence: Evidence,
     ) -> Vec<Vec<Matching>> {
-        let Subject { name, grid, .. } = subject;
+        let LoopDomain { name, grid, .. } = domain;
         let mut found = match evidence {
-            Evidence::Plain => grid.in_turn(self.schema, &repeats.cuts),
-            Evidence::Woven if repeats.is_concurrent => Vec::new(),
-            Evidence::Woven => Vec::from_iter(self.weave(grid, 0)),
+            Evidence::Plain => grid.align_sequential(self.schema, &repeats.cuts),
+            Evidence::Unordered if repeats.is_concurrent => Vec::new(),
+            Evidence::Unordered => Vec::from_iter(self.align_concurrent(grid, 0)),
             Evidence::Guess if repeats.is_concurrent => {
-                Vec::from_iter(self.weave(grid, usize::MAX))
+                Vec::from_iter(self.align_concurrent(grid, usize::MAX))
             }
             Evidence::Guess => Vec::from_iter(grid.by_guess(&repeats.cuts[0])),
         };
         if evidence == Evidence::Plain && repeats.is_concurrent {
             let overlap =
-                |all: &Vec<Matching>| grid.reading(name, all, &Failure::default()).overlap();
+                |all: &Vec<Matching>| grid.candidate(name, all, &Failure::default()).overlap();
             found.retain(|matchings| overlap(matchings) == Turns::InOrder);
-            let with_evidence = sites(repeats.cases).len() - 1;
-            found.extend(self.weave(grid, with_evidence));
+            let with_evidence = sites(repeats.traces).len() - 1;
+            found.extend(self.align_concurrent(grid, with_evidence));
         }
         let mut seen = BTreeSet::new();
         found.retain(|matchings| seen.insert(matchings.clone()));
@@ -200,38 +201,44 @@ impl Search<'_> {
 }
 
 impl<'a> Grid<'_, 'a> {
-    pub(super) fn reading(
+    pub(super) fn candidate(
         &self,
         name: &Name,
         matchings: &[Matching],
         failure: &Failure,
-    ) -> Reading<'a> {
-        let turns = |((case, matching), frames): ((&Case<'a>, &Matching), &Vec<Frame>)| {
-            let begun = failure.turns_begun(case, rounds::count(&matching.turns));
-            deal(case, &matching.turns, frames.iter().take(begun).cloned(), matching.certain)
-        };
-        let turns = self.cases.iter().zip(matchings).zip(&self.frames).map(turns).collect();
-        Reading { name: name.clone(), inside: self.inside.clone(), turns, failure: failure.clone() }
+    ) -> LoopCandidate<'a> {
+        let mut iterations = Vec::new();
+        for ((trace, matching), frames) in self.traces.iter().zip(matchings).zip(&self.frames) {
+            let begun = failure.iterations_begun(trace, count(&matching.iterations));
+            let frames = frames.iter().take(begun).cloned();
+            iterations.push(assign(trace, &matching.iterations, frames, matching.certain));
+        }
+        LoopCandidate {
+            name: name.clone(),
+            inside: self.inside.clone(),
+            iterations,
+            failure: failure.clone(),
+        }
     }
 }
 
 /// The elements of a list that were recorded.
-fn held<'c>(case: &'c Case, list: &Path) -> &'c [Value] {
-    case.frame.value(list).as_list().map_or(&[], |list| &list.items)
+fn held<'c>(trace: &'c SubTrace, list: &Path) -> &'c [Value] {
+    trace.frame.value(list).as_list().map_or(&[], |list| &list.items)
 }
 
-fn len(case: &Case, list: &Path) -> usize {
-    case.frame.value(list).aspect(Aspect::Len).number() as usize
+fn len(trace: &SubTrace, list: &Path) -> usize {
+    trace.frame.value(list).aspect(Aspect::Len).number() as usize
 }
 
 /// The lists in scope that a loop could run over, with those that are always equally long together.
-fn lists_side_by_side(context: &Context, cases: &[Case]) -> Vec<Vec<Path>> {
-    let calls: usize = cases.iter().map(|case| case.calls.len()).sum();
+fn lists_side_by_side(context: &Context, traces: &[SubTrace]) -> Vec<Vec<Path>> {
+    let calls: usize = traces.iter().map(|trace| trace.calls.len()).sum();
     let mut classes: Vec<(Vec<f64>, Vec<Path>)> = Vec::new();
     for list in context.lists() {
-        let lens: Vec<f64> = cases.iter().map(|case| len(case, &list) as f64).collect();
+        let lens: Vec<f64> = traces.iter().map(|trace| len(trace, &list) as f64).collect();
         let possible =
-            cases.iter().zip(&lens).all(|(case, &len)| len > 0.0 || case.calls.is_empty());
+            traces.iter().zip(&lens).all(|(trace, &len)| len > 0.0 || trace.calls.is_empty());
         match classes.iter_mut().find(|(known, _)| *known == lens) {
             Some((_, class)) => class.push(list),
             None if possible
@@ -249,7 +256,7 @@ fn lists_side_by_side(context: &Context, cases: &[Case]) -> Vec<Vec<Path>> {
 fn guessed_bits(matchings: &[Matching], frames: &[Vec<Frame>]) -> f64 {
     let choose = |(matching, frames): (&Matching, &Vec<Frame>)| -> f64 {
         let (all, taken) =
-            (frames.len(), BTreeSet::from_iter(&matching.turns).len().min(frames.len()));
+            (frames.len(), BTreeSet::from_iter(&matching.iterations).len().min(frames.len()));
         (0..taken).map(|nth| libm::log2((all - nth) as f64 / (nth + 1) as f64)).sum()
     };
     matchings.iter().zip(frames).map(choose).sum()

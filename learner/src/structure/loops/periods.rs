@@ -1,65 +1,70 @@
-//! Loops whose turns all send the same requests.
+//! Loops whose iterations all send the same requests.
 
 use seffer_model::Expr;
 use seffer_proto::Scalar;
 
-use super::Repeats;
-use super::rounds::{Rounds, gcd};
-use crate::execution::scramble;
+use super::{Repeats, Segmentation, gcd};
+use crate::features::{Effort, ValueKind};
+use crate::hash::scramble;
 use crate::structure::Search;
-use crate::structure::case::{Item, logic};
+use crate::structure::subtrace::{CallEvent, logic};
 use crate::structure::values::fingerprint;
-use crate::tables::{Effort, Kind};
 
 /// The work of fitting one formula.
 const FIT: usize = 2000;
 
 impl Search<'_> {
-    /// Rounds of several calls that are all alike, if many cases have more than one.
-    pub(super) fn periods(&mut self, repeats: &Repeats) -> Option<Rounds> {
-        let most = repeats.cases.iter().map(|case| in_a_row(&case.calls)).collect();
-        let rounds =
-            repeats.cases.iter().zip(self.turns_among(repeats, most)?).map(|(case, turns)| {
-                (0..case.calls.len()).map(|at| at * turns / case.calls.len()).collect()
-            });
-        Some(rounds.collect())
+    /// Segments of several calls that are all alike, if many sub-traces have more than one.
+    pub(super) fn periods(&mut self, repeats: &Repeats) -> Option<Segmentation> {
+        let most = repeats.traces.iter().map(|trace| in_a_row(&trace.calls)).collect();
+        let segments = repeats.traces.iter().zip(self.iterations_among(repeats, most)?).map(
+            |(trace, iterations)| {
+                (0..trace.calls.len()).map(|at| at * iterations / trace.calls.len()).collect()
+            },
+        );
+        Some(segments.collect())
     }
 
-    /// The turns of each case, given the `most` that it could have had. A turn may repeat within
-    /// itself by chance, so they only divide that number.
-    pub(super) fn turns_among(
+    /// The iterations of each sub-trace, given the `most` that it could have had. An iteration may
+    /// repeat within itself by chance, so they only divide that number.
+    pub(super) fn iterations_among(
         &mut self,
         repeats: &Repeats,
         most: Vec<usize>,
     ) -> Option<Vec<usize>> {
-        let Repeats { context, cases, .. } = repeats;
-        let telling =
-            || cases.iter().zip(&most).filter(|(case, n)| case.calls.len() > **n && !case.fails());
+        let Repeats { context, traces, .. } = repeats;
+        let telling = || {
+            traces.iter().zip(&most).filter(|(trace, n)| trace.calls.len() > **n && !trace.fails())
+        };
         (4 * telling().filter(|(_, n)| **n > 1).count() > telling().count()).then_some(())?;
-        let slot =
-            logic(context, telling().map(|(case, &n)| (case.point(), Scalar::Number(n as f64))));
-        let turns = |count: &Expr| -> Option<Vec<usize>> {
-            let each = cases.iter().zip(&most).map(|(case, &most)| {
-                match count.evaluate(&case.frame).number() as usize {
-                    turns if turns > 0 && most.is_multiple_of(turns) => Some(turns),
-                    _ => (case.calls.is_empty() || case.fails()).then_some(most),
+        let hole =
+            logic(context, telling().map(|(trace, &n)| (trace.row(), Scalar::Number(n as f64))));
+        let iterations = |count: &Expr| -> Option<Vec<usize>> {
+            let each = traces.iter().zip(&most).map(|(trace, &most)| {
+                match count.evaluate(&trace.frame).number() as usize {
+                    iterations if iterations > 0 && most.is_multiple_of(iterations) => {
+                        Some(iterations)
+                    }
+                    _ => (trace.calls.is_empty() || trace.fails()).then_some(most),
                 }
             });
             each.collect()
         };
         self.fitter.spend(FIT);
-        let fitted = slot.fit(self.fitter, Effort::Ranking).rule;
-        let numbers = slot.sheet.inputs.iter().filter(|input| input.kind == Kind::Number);
-        let counts = fitted.expr().into_iter().chain(numbers.map(|input| &input.source));
-        let turns = counts.filter_map(turns).max_by_key(|turns| turns.iter().sum::<usize>());
-        Some(turns.filter(|turns| turns.iter().any(|&n| n > 1)).unwrap_or(most))
+        let fitted = hole.fit(self.fitter, Effort::Ranking).rule;
+        let numbers =
+            hole.table.features.iter().filter(|feature| feature.kind == ValueKind::Number);
+        let counts = fitted.expr().into_iter().chain(numbers.map(|feature| &feature.source));
+        let iterations =
+            counts.filter_map(iterations).max_by_key(|iterations| iterations.iter().sum::<usize>());
+        Some(iterations.filter(|iterations| iterations.iter().any(|&n| n > 1)).unwrap_or(most))
     }
 }
 
 /// The greatest number of stretches, one after the other, that send the same requests in any order.
-fn in_a_row(calls: &[Item]) -> usize {
-    let sums = calls.iter().scan(0u64, |sum, item| {
-        *sum = sum.wrapping_add(mark(item));
+fn in_a_row(calls: &[CallEvent]) -> usize {
+    let sums = calls.iter().scan(0u64, |sum, event| {
+        *sum = sum.wrapping_add(mark(event));
         Some(*sum)
     });
     let sums: Vec<u64> = sums.collect();
@@ -71,13 +76,13 @@ fn in_a_row(calls: &[Item]) -> usize {
     period.map_or(0, |period| sums.len() / period)
 }
 
-/// The greatest number of rounds that could all have sent the same requests.
-pub(in crate::structure) fn repetitions(calls: &[Item]) -> usize {
+/// The greatest number of segments that could all have sent the same requests.
+pub(in crate::structure) fn repetitions(calls: &[CallEvent]) -> usize {
     let mut marks: Vec<u64> = calls.iter().map(mark).collect();
     marks.sort_unstable();
     marks.chunk_by(|a, b| a == b).map(<[u64]>::len).fold(0, gcd)
 }
 
-fn mark(item: &Item) -> u64 {
-    scramble(item.site.into(), fingerprint(&item.call.request))
+fn mark(event: &CallEvent) -> u64 {
+    scramble(event.site.into(), fingerprint(&event.call.request))
 }

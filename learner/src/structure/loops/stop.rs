@@ -2,10 +2,10 @@
 
 use seffer_proto::{Path, Scalar, Schema, Variable};
 
-use super::rounds::{Rounds, counts};
-use crate::structure::case::{Case, Item, Site};
+use super::{Segmentation, counts};
+use crate::features::MessageLayout;
 use crate::structure::order::sites;
-use crate::tables::Survey;
+use crate::structure::subtrace::{CallEvent, Site, SubTrace};
 
 /// A failure, or a field such as `more` or `next_page_token`.
 pub(in crate::structure) struct Signal {
@@ -16,21 +16,22 @@ pub(in crate::structure) struct Signal {
 
 impl Signal {
     /// Those after which the site is called again, and which a site's last call does not give.
-    pub(in crate::structure) fn all(schema: &Schema, cases: &[Case]) -> Vec<Self> {
+    pub(in crate::structure) fn all(schema: &Schema, traces: &[SubTrace]) -> Vec<Self> {
         let mut signals = Vec::new();
-        for site in sites(cases) {
-            let calls: Vec<_> = cases.iter().map(|case| case.calls_of(&[site])).collect();
-            let all = || calls.iter().flatten().map(|item| item.call);
+        for site in sites(traces) {
+            let calls: Vec<_> = traces.iter().map(|trace| trace.calls_of(&[site])).collect();
+            let all = || calls.iter().flatten().map(|event| event.call);
             let method = all().next().and_then(|call| schema.methods.get(&call.operation.method));
             let replies = all().map(|call| &*call.reply);
-            let survey = method.map(|m| Survey::of(schema, &m.reply, &Path::default(), replies));
-            let figures = survey.into_iter().flat_map(|survey| survey.figures);
-            let fields = figures.map(|f| f.variable).filter(|v| v.path.lists().next().is_none());
-            let completed = || cases.iter().zip(&calls).filter(|(case, _)| !case.fails());
+            let layout =
+                method.map(|m| MessageLayout::of(schema, &m.reply, &Path::default(), replies));
+            let variables = layout.into_iter().flat_map(|layout| layout.variables);
+            let fields = variables.map(|f| f.variable).filter(|v| v.path.lists().next().is_none());
+            let completed = || traces.iter().zip(&calls).filter(|(trace, _)| !trace.fails());
             let last_calls = || completed().filter_map(|(_, calls)| calls.last());
             let constant = fields.filter_map(|field| {
                 let last = is_set(last_calls().next()?, &field);
-                last_calls().all(|item| is_set(item, &field) == last).then_some((field, last))
+                last_calls().all(|event| is_set(event, &field) == last).then_some((field, last))
             });
             let own =
                 [None].into_iter().chain(constant.map(Some)).map(|field| Self { site, field });
@@ -41,32 +42,36 @@ impl Signal {
         signals
     }
 
-    pub(in crate::structure) fn goes_on(&self, item: &Item) -> bool {
-        item.site == self.site
+    pub(in crate::structure) fn goes_on(&self, event: &CallEvent) -> bool {
+        event.site == self.site
             && match &self.field {
-                None => item.call.failed(),
-                Some((field, last)) => is_set(item, field) != *last,
+                None => event.call.failed(),
+                Some((field, last)) => is_set(event, field) != *last,
             }
     }
 
-    /// Whether the site's latest call in `round` asks for another.
-    pub(super) fn asks_for_more(&self, round: &[Item]) -> bool {
-        round.iter().rfind(|item| item.site == self.site).is_some_and(|item| self.goes_on(item))
+    /// Whether the site's latest call in `segment` asks for another.
+    pub(super) fn asks_for_more(&self, segment: &[CallEvent]) -> bool {
+        segment
+            .iter()
+            .rfind(|event| event.site == self.site)
+            .is_some_and(|event| self.goes_on(event))
     }
 
     pub(super) fn site(&self) -> Site {
         self.site
     }
 
-    /// Whether each round but the last asks for another, and the last only if it is at the cap.
-    pub(super) fn ends(&self, cases: &[Case], rounds: &Rounds) -> bool {
-        let cap = counts(rounds).into_iter().max().unwrap_or(0);
-        cases.iter().zip(rounds).all(|(case, numbers)| {
-            let mut rest = &case.calls[..];
-            numbers.chunk_by(|a, b| a == b).all(|round| {
-                let goes_on = self.asks_for_more(rest.split_off(..round.len()).unwrap_or_default());
+    /// Whether each segment but the last asks for another, and the last only if it is at the cap.
+    pub(super) fn ends(&self, traces: &[SubTrace], segments: &Segmentation) -> bool {
+        let cap = counts(segments).into_iter().max().unwrap_or(0);
+        traces.iter().zip(segments).all(|(trace, numbers)| {
+            let mut rest = &trace.calls[..];
+            numbers.chunk_by(|a, b| a == b).all(|segment| {
+                let goes_on =
+                    self.asks_for_more(rest.split_off(..segment.len()).unwrap_or_default());
                 if rest.is_empty() {
-                    !goes_on || round[0] + 1 == cap || case.fails()
+                    !goes_on || segment[0] + 1 == cap || trace.fails()
                 } else {
                     goes_on
                 }
@@ -75,7 +80,7 @@ impl Signal {
     }
 }
 
-fn is_set(item: &Item, field: &Variable) -> bool {
-    let value = item.call.reply.descend(field.path.segments(), 0, &|_| None).aspect(field.aspect);
+fn is_set(event: &CallEvent, field: &Variable) -> bool {
+    let value = event.call.reply.descend(field.path.segments(), 0, &|_| None).aspect(field.aspect);
     !value.same(&Scalar::Unset)
 }

@@ -1,28 +1,26 @@
 //! Tells places apart by the fields that their calls set, or by one field's few values.
 
-use seffer_proto::{Path, Scalar, Schema};
+use seffer_proto::{Scalar, Schema};
 
 use super::{MAX_PLACES, Places, spread};
-use crate::structure::case::{Case, Item, Site};
-use crate::tables::{Figure, Survey};
+use crate::features::TypedVariable;
+use crate::structure::subtrace::{CallEvent, Site, SubTrace};
+use crate::structure::values::request_variables;
 
-pub(super) fn places(schema: &Schema, cases: &[Case], site: Site) -> Vec<Places> {
-    let calls: Vec<Item> = cases.iter().flat_map(|case| case.calls_of(&[site])).collect();
-    let Some(method) = schema.methods.get(&calls[0].call.operation.method) else {
-        return Vec::new();
+pub(super) fn places(schema: &Schema, traces: &[SubTrace], site: Site) -> Vec<Places> {
+    let calls: Vec<CallEvent> = traces.iter().flat_map(|trace| trace.calls_of(&[site])).collect();
+    let mut variables = request_variables(schema, &calls);
+    variables.retain(|typed| typed.variable.path.lists().count() == 0);
+    let read = |event: &CallEvent, TypedVariable { variable, .. }: &TypedVariable| {
+        event.call.request.descend(variable.path.segments(), 0, &|_| None).aspect(variable.aspect)
     };
-    let requests = calls.iter().map(|item| &*item.call.request);
-    let mut figures = Survey::of(schema, &method.request, &Path::default(), requests).figures;
-    figures.retain(|figure| figure.variable.path.lists().count() == 0);
-    let read = |item: &Item, Figure { variable, .. }: &Figure| {
-        item.call.request.descend(variable.path.segments(), 0, &|_| None).aspect(variable.aspect)
+    let set = |event: &CallEvent| {
+        variables.iter().map(|f| Scalar::Bool(read(event, f).same(&Scalar::Unset))).collect()
     };
-    let set = |item: &Item| {
-        figures.iter().map(|f| Scalar::Bool(read(item, f).same(&Scalar::Unset))).collect()
-    };
-    let by_value = figures.iter().map(|f| numbered(calls.iter().map(|item| vec![read(item, f)])));
+    let by_value =
+        variables.iter().map(|f| numbered(calls.iter().map(|event| vec![read(event, f)])));
     let all = [numbered(calls.iter().map(set))].into_iter().chain(by_value);
-    all.flatten().map(|own| spread(cases, site, own.into_iter())).collect()
+    all.flatten().map(|own| spread(traces, site, own.into_iter())).collect()
 }
 
 /// Numbers the different marks, if there are a few.

@@ -10,22 +10,22 @@ mod origins;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Search;
-use super::case::{Case, Site, mark_detached};
 use super::order::{Order, repeated, sites};
-use super::values::ByCase;
-use crate::tables::Context;
+use super::subtrace::{Site, SubTrace, mark_detached};
+use super::values::ByTrace;
+use crate::features::Context;
 use origins::Origins;
 
 /// No more places than this are told apart at once.
 const MAX_PLACES: usize = 4;
-/// So many splits of each kind are kept.
+/// This many splits of each kind are kept.
 const MAX_LIKELY: usize = 4;
 const MAX_POSSIBLE: usize = 14;
 /// A split is likely if it saves this share of the bits that give the order of the calls.
 const CLEAR_GAIN: f64 = 0.1;
 
 /// For each call, which of its site's places it comes from.
-type Places = ByCase<usize>;
+type Places = ByTrace<usize>;
 
 /// How many of a split's places have an origin of their own for their values.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -35,43 +35,43 @@ enum Support {
     Full,
 }
 
-/// The cases with new sites, in several ways.
+/// The sub-traces with new sites, in several ways.
 #[derive(Default)]
 pub(super) struct Splits<'a> {
     /// These bring order into other sites, which one loop over all would have mixed.
-    pub(super) untangling: Vec<Vec<Case<'a>>>,
+    pub(super) ordering: Vec<Vec<SubTrace<'a>>>,
     /// These have evidence of other kinds.
-    pub(super) likely: Vec<Vec<Case<'a>>>,
-    pub(super) possible: Vec<Vec<Case<'a>>>,
+    pub(super) likely: Vec<Vec<SubTrace<'a>>>,
+    pub(super) possible: Vec<Vec<SubTrace<'a>>>,
     /// The values of some site's calls come from several places.
     pub(super) has_origins: bool,
 }
 
 impl Search<'_> {
-    pub(super) fn splits<'a>(&mut self, context: &Context, cases: &[Case<'a>]) -> Splits<'a> {
-        self.fitter.spend(cases.iter().map(|case| case.calls.len()).sum());
-        let (order, repeats) = (Order::of(cases), !repeated(cases).is_empty());
-        let origins: BTreeMap<Site, Origins> = (sites(cases).into_iter())
-            .filter_map(|site| Some((site, Origins::of(self.schema, context, cases, site)?)))
+    pub(super) fn splits<'a>(&mut self, context: &Context, traces: &[SubTrace<'a>]) -> Splits<'a> {
+        self.fitter.spend(traces.iter().map(|trace| trace.calls.len()).sum());
+        let (order, repeats) = (Order::of(traces), !repeated(traces).is_empty());
+        let origins: BTreeMap<Site, Origins> = (sites(traces).into_iter())
+            .filter_map(|site| Some((site, Origins::of(self.schema, context, traces, site)?)))
             .collect();
         let marked =
-            sites(cases).into_iter().flat_map(|site| fields::places(self.schema, cases, site));
-        let traced = origins.values().map(|origins| (origins.places(cases), origins.support()));
-        let cut = cuts::places(context, cases, &origins);
+            sites(traces).into_iter().flat_map(|site| fields::places(self.schema, traces, site));
+        let traced = origins.values().map(|origins| (origins.places(traces), origins.support()));
+        let cut = cuts::places(context, traces, &origins);
         let all = marked.map(|places| (places, Support::None)).chain(traced).chain(cut);
 
-        let (mut seen, mut found, irregular) = (BTreeSet::new(), Vec::new(), irregularity(cases));
+        let (mut seen, mut found, irregular) = (BTreeSet::new(), Vec::new(), irregularity(traces));
         for (places, support) in all.filter(|(places, _)| seen.insert(places.clone())) {
-            let split = self.relabelled(cases, &places);
+            let split = self.relabelled(traces, &places);
             let (after, gain) = (Order::of(&split), irregular - irregularity(&split));
             let (is_parted, is_backed) =
                 (after.groups.len() > order.groups.len(), support != Support::None);
-            let is_untangling = is_parted && after.entanglement() < order.entanglement();
+            let adds_order = is_parted && after.unordered_size() < order.unordered_size();
             let is_likely = support == Support::Full
-                || is_parted && (is_untangling || is_backed || gain > CLEAR_GAIN * irregular);
+                || is_parted && (adds_order || is_backed || gain > CLEAR_GAIN * irregular);
             if is_parted || is_backed || repeats && repeated(&split).is_empty() {
                 found.push((
-                    [is_untangling, is_likely],
+                    [adds_order, is_likely],
                     gain + if is_backed { CLEAR_GAIN * irregular } else { 0.0 },
                     split,
                 ));
@@ -79,9 +79,9 @@ impl Search<'_> {
         }
         found.sort_by(|a, b| b.1.total_cmp(&a.1));
         let mut splits = Splits { has_origins: !origins.is_empty(), ..Splits::default() };
-        for ([is_untangling, is_likely], _, split) in found {
-            if is_untangling && splits.untangling.len() < MAX_LIKELY {
-                splits.untangling.push(split);
+        for ([adds_order, is_likely], _, split) in found {
+            if adds_order && splits.ordering.len() < MAX_LIKELY {
+                splits.ordering.push(split);
             } else if is_likely && splits.likely.len() < MAX_LIKELY {
                 splits.likely.push(split);
             } else if splits.possible.len() < MAX_POSSIBLE {
@@ -91,13 +91,14 @@ impl Search<'_> {
         splits
     }
 
-    /// The cases with a new site for each place but the first.
-    fn relabelled<'a>(&mut self, cases: &[Case<'a>], places: &Places) -> Vec<Case<'a>> {
-        let (mut relabelled, mut new) = (cases.to_vec(), BTreeMap::new());
-        let items = relabelled.iter_mut().flat_map(|case| &mut case.calls);
-        for (item, &place) in items.zip(places.iter().flatten()).filter(|(_, place)| **place > 0) {
+    /// The sub-traces with a new site for each place but the first.
+    fn relabelled<'a>(&mut self, traces: &[SubTrace<'a>], places: &Places) -> Vec<SubTrace<'a>> {
+        let (mut relabelled, mut new) = (traces.to_vec(), BTreeMap::new());
+        let events = relabelled.iter_mut().flat_map(|trace| &mut trace.calls);
+        for (event, &place) in events.zip(places.iter().flatten()).filter(|(_, place)| **place > 0)
+        {
             let fresh = self.next_site + new.len() as Site;
-            item.site = *new.entry((item.site, place)).or_insert(fresh);
+            event.site = *new.entry((event.site, place)).or_insert(fresh);
         }
         self.next_site += new.len() as Site;
         mark_detached(&mut relabelled);
@@ -106,16 +107,16 @@ impl Search<'_> {
 }
 
 /// The places of all calls, given those of one site's.
-fn spread(cases: &[Case], site: Site, mut own: impl Iterator<Item = usize>) -> Places {
+fn spread(traces: &[SubTrace], site: Site, mut own: impl Iterator<Item = usize>) -> Places {
     let mut place = |of: Site| if of == site { own.next().unwrap_or(0) } else { 0 };
-    cases.iter().map(|case| case.calls.iter().map(|item| place(item.site)).collect()).collect()
+    traces.iter().map(|trace| trace.calls.iter().map(|event| place(event.site)).collect()).collect()
 }
 
 /// The bits that give the site of each call, and the end, from the site of the call before.
-fn irregularity(cases: &[Case]) -> f64 {
+fn irregularity(traces: &[SubTrace]) -> f64 {
     let mut steps: BTreeMap<Option<Site>, BTreeMap<Option<Site>, f64>> = BTreeMap::new();
-    for case in cases {
-        let sites = || case.calls.iter().map(|item| Some(item.site));
+    for trace in traces {
+        let sites = || trace.calls.iter().map(|event| Some(event.site));
         for (from, to) in [None].into_iter().chain(sites()).zip(sites().chain([None])) {
             *steps.entry(from).or_default().entry(to).or_default() += 1.0;
         }

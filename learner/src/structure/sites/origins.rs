@@ -5,12 +5,12 @@ use std::collections::BTreeMap;
 use seffer_proto::Schema;
 
 use super::{MAX_PLACES, Places, Support, spread};
-use crate::structure::case::{Case, Site};
-use crate::structure::values::{ByCase, Relation, Sent, Source, VOTERS};
-use crate::tables::Context;
+use crate::features::Context;
+use crate::structure::subtrace::{Site, SubTrace};
+use crate::structure::values::{ByTrace, Relation, Sent, Source, VOTERS};
 
-/// Origins are looked for in so many cases, each with so many of its calls.
-const CASES: usize = 120;
+/// Origins are looked for in this many sub-traces, each with this many of its calls.
+const TRACES: usize = 120;
 const CALLS: usize = 12;
 /// The bits by which an origin's calls must be likelier with it than by chance.
 const PROOF: f64 = 25.0;
@@ -21,22 +21,22 @@ const PASSES: usize = 3;
 pub(super) struct Origins {
     site: Site,
     /// For each call of the site, the origins that give its value, as bits.
-    fits: ByCase<u8>,
-    /// How often each origin gives the value of another case's call.
+    fits: ByTrace<u8>,
+    /// How often each origin gives the value of another sub-trace's call.
     chances: Vec<f64>,
 }
 
-/// A figure of the requests that may be made from a source.
+/// A variable of the requests that may be made from a source.
 struct Origin<'s> {
-    sent: &'s ByCase<f64>,
+    sent: &'s ByTrace<f64>,
     /// Ascending.
-    held: &'s ByCase<f64>,
+    held: &'s ByTrace<f64>,
     relation: Relation,
 }
 
 impl Origin<'_> {
-    fn gives(&self, scope: usize, (case, call): (usize, usize)) -> bool {
-        let wanted = self.relation.undo(self.sent[case][call]);
+    fn gives(&self, scope: usize, (trace, call): (usize, usize)) -> bool {
+        let wanted = self.relation.undo(self.sent[trace][call]);
         self.held[scope].binary_search_by(|held| held.total_cmp(&wanted)).is_ok()
     }
 
@@ -57,31 +57,31 @@ impl Origins {
     pub(super) fn of(
         schema: &Schema,
         context: &Context,
-        cases: &[Case],
+        traces: &[SubTrace],
         site: Site,
     ) -> Option<Self> {
-        let calls: ByCase<_> = cases.iter().map(|case| case.calls_of(&[site])).collect();
+        let calls: ByTrace<_> = traces.iter().map(|trace| trace.calls_of(&[site])).collect();
         let sent = Some(Sent::all(schema, &calls)).filter(|sent| !sent.is_empty())?;
-        let calling: Vec<usize> = (0..cases.len()).filter(|&at| !calls[at].is_empty()).collect();
+        let calling: Vec<usize> = (0..traces.len()).filter(|&at| !calls[at].is_empty()).collect();
         let probed: Vec<usize> =
-            calling.iter().copied().step_by(calling.len().div_ceil(CASES)).collect();
+            calling.iter().copied().step_by(calling.len().div_ceil(TRACES)).collect();
         let held_in = |source: &Source, chosen: &[usize]| {
-            let mut held = vec![Vec::new(); cases.len()];
+            let mut held = vec![Vec::new(); traces.len()];
             for &at in chosen {
-                held[at] = source.values(&cases[at].point());
+                held[at] = source.values(&traces[at].row());
                 held[at].sort_unstable_by(f64::total_cmp);
             }
             held
         };
         let sources = Source::all(context);
         let held: Vec<_> = sources.iter().map(|source| held_in(source, &probed)).collect();
-        let some_calls = |case: usize| {
-            (0..calls[case].len())
-                .step_by(calls[case].len().div_ceil(CALLS))
-                .map(move |c| (case, c))
+        let some_calls = |trace: usize| {
+            (0..calls[trace].len())
+                .step_by(calls[trace].len().div_ceil(CALLS))
+                .map(move |c| (trace, c))
         };
-        let probes: Vec<_> = probed.iter().flat_map(|&case| some_calls(case)).collect();
-        let trace = |sent: &Sent| {
+        let probes: Vec<_> = probed.iter().flat_map(|&trace| some_calls(trace)).collect();
+        let origins_of = |sent: &Sent| {
             let fits = calls.iter().map(|calls| vec![0; calls.len()]).collect();
             let (mut origins, mut open) =
                 (Self { site, fits, chances: Vec::new() }, probes.clone());
@@ -97,25 +97,25 @@ impl Origins {
             let is_mixed = origins.fits.iter().flatten().any(|fits| fits & 1 == 0);
             (is_mixed && !origins.chances.is_empty()).then_some(origins)
         };
-        // The figure whose origins leave least doubt.
+        // The variable whose origins leave least doubt.
         let doubt = |origins: &Self| {
             origins.fits.iter().flatten().filter(|fits| fits.count_ones() != 1).count()
         };
-        sent.iter().filter_map(trace).min_by_key(doubt)
+        sent.iter().filter_map(origins_of).min_by_key(doubt)
     }
 
     fn add(&mut self, origin: &Origin, chance: f64) {
-        for (case, fits) in self.fits.iter_mut().enumerate() {
+        for (trace, fits) in self.fits.iter_mut().enumerate() {
             for (call, fits) in fits.iter_mut().enumerate() {
-                *fits |= u8::from(origin.gives(case, (case, call))) << self.chances.len();
+                *fits |= u8::from(origin.gives(trace, (trace, call))) << self.chances.len();
             }
         }
         self.chances.push(chance);
     }
 
-    /// For each call of the site in a case, the origins that give its value, as bits.
-    pub(super) fn fits(&self, case: usize) -> &[u8] {
-        &self.fits[case]
+    /// For each call of the site in a sub-trace, the origins that give its value, as bits.
+    pub(super) fn fits(&self, trace: usize) -> &[u8] {
+        &self.fits[trace]
     }
 
     pub(super) fn support(&self) -> Support {
@@ -130,9 +130,9 @@ impl Origins {
         self.chances.len()
     }
 
-    /// A place for each origin, and one for the calls that have none. A call that several could
-    /// give takes the one that is usual between its neighbours.
-    pub(super) fn places(&self, cases: &[Case]) -> Places {
+    /// Gives each origin a place, and the calls without an origin another. If several origins could
+    /// explain a call, it takes the place that most often lies between those of its neighbours.
+    pub(super) fn places(&self, traces: &[SubTrace]) -> Places {
         let (none, weight) =
             (self.count(), |place: usize| self.chances.get(place).map_or(1.0, |c| 1.0 / c));
         let has_rest = self.support() == Support::Partial;
@@ -140,18 +140,19 @@ impl Origins {
             (0..=none).filter(move |&p| if p == none { has_rest } else { fits >> p & 1 == 1 })
         };
         let likeliest = |fits: &u8| options(*fits).max_by(|a, b| weight(*a).total_cmp(&weight(*b)));
-        let mut places = spread(cases, self.site, self.fits.iter().flatten().filter_map(likeliest));
+        let mut places =
+            spread(traces, self.site, self.fits.iter().flatten().filter_map(likeliest));
         for _ in 0..PASSES {
-            let state = |case: usize, at: usize, places: &Places| {
-                cases[case].calls.get(at).map(|item| (item.site, places[case][at]))
+            let state = |trace: usize, at: usize, places: &Places| {
+                traces[trace].calls.get(at).map(|event| (event.site, places[trace][at]))
             };
             let mut steps: BTreeMap<_, f64> = BTreeMap::new();
             let mut visits: BTreeMap<_, f64> = BTreeMap::new();
-            for (case, at) in
-                (0..cases.len()).flat_map(|c| (0..=cases[c].calls.len()).map(move |at| (c, at)))
+            for (trace, at) in
+                (0..traces.len()).flat_map(|c| (0..=traces[c].calls.len()).map(move |at| (c, at)))
             {
-                let from = state(case, at.wrapping_sub(1), &places);
-                *steps.entry((from, state(case, at, &places))).or_default() += 1.0;
+                let from = state(trace, at.wrapping_sub(1), &places);
+                *steps.entry((from, state(trace, at, &places))).or_default() += 1.0;
                 *visits.entry(from).or_default() += 1.0;
             }
             // The rarest steps are those of calls that were mislabelled, so they count for little.
@@ -159,18 +160,18 @@ impl Origins {
                 let seen = steps.get(&(from, to)).map_or(0.1, |n| *n);
                 (seen / visits.get(&from).map_or(1.0, |n| *n)).powi(2)
             };
-            for (case, fits) in self.fits.iter().enumerate() {
-                let own = (0..cases[case].calls.len())
-                    .filter(|&at| cases[case].calls[at].site == self.site);
+            for (trace, fits) in self.fits.iter().enumerate() {
+                let own = (0..traces[trace].calls.len())
+                    .filter(|&at| traces[trace].calls[at].site == self.site);
                 for (at, &fits) in own.zip(fits) {
                     let [before, after] =
-                        [at.wrapping_sub(1), at + 1].map(|at| state(case, at, &places));
+                        [at.wrapping_sub(1), at + 1].map(|at| state(trace, at, &places));
                     let odds = |place: usize| {
                         let own = Some((self.site, place));
                         weight(place) * step(before, own) * step(own, after)
                     };
                     let best = options(fits).max_by(|a, b| odds(*a).total_cmp(&odds(*b)));
-                    places[case][at] = best.unwrap_or(none);
+                    places[trace][at] = best.unwrap_or(none);
                 }
             }
         }
@@ -182,15 +183,15 @@ impl Origins {
 fn best_origin<'s>(
     sent: &'s Sent,
     sources: &'s [Source],
-    held: &'s [ByCase<f64>],
+    held: &'s [ByTrace<f64>],
     calls: &[(usize, usize)],
 ) -> Option<(&'s Source, Origin<'s>, f64)> {
     let options = sources.iter().zip(held).flat_map(|(source, held)| {
         let voters = calls
             .iter()
             .step_by(calls.len().div_ceil(VOTERS))
-            .map(|&(case, call)| (sent.values[case][call], &held[case][..]));
-        let relations = Relation::likely([&sent.kind, &source.input.kind], voters).into_iter();
+            .map(|&(trace, call)| (sent.values[trace][call], &held[trace][..]));
+        let relations = Relation::likely([&sent.kind, &source.feature.kind], voters).into_iter();
         relations.map(move |relation| (source, Origin { sent: &sent.values, held, relation }))
     });
     let proved = options.map(|(source, origin)| (origin.proof(calls), source, origin));

@@ -1,0 +1,254 @@
+//! Tracks the names that are in scope at a step, and derives the features from them.
+//!
+//! A variable outside lists is a feature as it is. A variable inside a list gives totals, unless a
+//! loop runs over that list:
+//!
+//! ```text
+//! before the loop     len(files), sum(len(files[].data)), count(files[].kind == "IMAGE")
+//! for each files[]    the same, and len(files[].data), files[].kind
+//! ```
+
+use std::collections::HashMap;
+use std::iter::successors;
+use std::sync::Arc;
+
+use seffer_model::{Binary, Expr};
+use seffer_proto::{Aspect, Name, Path, Scalar, Segment, Variable};
+
+use super::{Feature, MessageLayout, Row, TypedVariable, ValueKind};
+
+/// A category gets a count for each of its values only if it has at most this many.
+const MAX_COUNTED: usize = 8;
+
+/// What a table is for, which decides what it may read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Purpose {
+    /// A count, guard or field. It reads no encoded size that only blurs the fields in the message.
+    Logic,
+    /// A time, which may depend on encoded sizes too.
+    Time,
+    /// The bytes of fields that are not modelled, which may depend on sizes alone.
+    Bytes,
+}
+
+/// Where a name comes from. Among equal columns, that of the earliest origin is used.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Origin {
+    Let,
+    Request,
+    Reply,
+    Index,
+}
+
+/// The names that one step binds.
+#[derive(Debug)]
+struct Layer {
+    origin: Origin,
+    layout: MessageLayout,
+    /// The message that the variables belong to, and whether they explain its size.
+    message: Option<(Path, bool)>,
+    outer: Option<Arc<Layer>>,
+}
+
+/// The names in scope, as a persistent list: extending it is cheap and leaves it unchanged.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Context {
+    newest: Option<Arc<Layer>>,
+    /// The lists that the enclosing loops run over.
+    current: Vec<Path>,
+    /// The features of the request, which every later table has too. They are evaluated once.
+    fixed: Arc<[Feature]>,
+    /// The positions in `fixed` of the features that read each variable.
+    readers: Arc<HashMap<Variable, Vec<usize>>>,
+}
+
+impl Context {
+    /// The context at the start of an operation. `starts` has a row for each execution, by number.
+    pub(crate) fn of_request(layout: MessageLayout, size_follows: bool, starts: &[Row]) -> Self {
+        let context =
+            Self::default().with(Origin::Request, layout, Some((Path::default(), size_follows)));
+        let fix = |feature: Feature| Feature {
+            fixed: Some(starts.iter().map(|start| feature.at(start)).collect()),
+            ..feature
+        };
+        let fixed: Arc<[Feature]> = context.features(Purpose::Time).into_iter().map(fix).collect();
+        let mut readers: HashMap<Variable, Vec<usize>> = HashMap::new();
+        for (at, feature) in fixed.iter().enumerate() {
+            for variable in feature.source.variables() {
+                readers.entry(variable.clone()).or_default().push(at);
+            }
+        }
+        Self { fixed, readers: Arc::new(readers), ..context }
+    }
+
+    /// The context after the call `name`, which ended with one of `statuses`.
+    pub(crate) fn with_reply(
+        &self,
+        name: &Name,
+        mut layout: MessageLayout,
+        statuses: Vec<Name>,
+        size_follows: bool,
+    ) -> Self {
+        let call = Path::named(name.clone());
+        let variable = Variable::new(call.field("status"), Aspect::Value);
+        layout.variables.insert(0, TypedVariable { variable, kind: ValueKind::Category(statuses) });
+        self.with(Origin::Reply, layout, Some((call.field("reply"), size_follows)))
+    }
+
+    pub(crate) fn with_let(&self, name: &Name, kind: ValueKind) -> Self {
+        self.with(Origin::Let, scalar(name, kind), None)
+    }
+
+    pub(crate) fn with_index(&self, name: &Name) -> Self {
+        self.with(Origin::Index, scalar(name, ValueKind::Number), None)
+    }
+
+    /// The context inside a loop over `lists`.
+    pub(crate) fn with_elements(&self, lists: &[Path]) -> Self {
+        Self { current: [&self.current, lists].concat(), ..self.clone() }
+    }
+
+    /// The context inside a loop that binds `batch` to a part of `list`.
+    pub(crate) fn with_batch(&self, batch: &Name, list: &Path) -> Self {
+        let moved = |path: &Path| {
+            Some(Path::named(batch.clone()).join(path.segments().strip_prefix(list.segments())?))
+        };
+        let variables = self.variables().filter_map(|TypedVariable { variable, kind }| {
+            let variable = Variable::new(moved(&variable.path)?, variable.aspect);
+            Some(TypedVariable { variable, kind: kind.clone() })
+        });
+        let lists = self.layers().flat_map(|layer| &layer.layout.lists).filter_map(moved).collect();
+        self.with(Origin::Let, MessageLayout { variables: variables.collect(), lists }, None)
+    }
+
+    /// This context with all that `branch`, an extension of `base`, has bound since `base`.
+    pub(crate) fn with_all_of(&self, branch: &Self, base: &Self) -> Self {
+        let added: Vec<_> = branch.layers_since(base).collect();
+        added.into_iter().rev().fold(self.clone(), |context, layer| {
+            context.with(layer.origin, layer.layout.clone(), layer.message.clone())
+        })
+    }
+
+    fn with(&self, origin: Origin, layout: MessageLayout, message: Option<(Path, bool)>) -> Self {
+        let layer = Layer { origin, layout, message, outer: self.newest.clone() };
+        Self { newest: Some(Arc::new(layer)), ..self.clone() }
+    }
+
+    fn layers(&self) -> impl Iterator<Item = &Layer> {
+        successors(self.newest.as_deref(), |layer| layer.outer.as_deref())
+    }
+
+    fn layers_since<'a>(&'a self, base: &'a Self) -> impl Iterator<Item = &'a Layer> {
+        let base = base.newest.as_deref();
+        self.layers().take_while(move |layer| !base.is_some_and(|base| std::ptr::eq(*layer, base)))
+    }
+
+    /// The layouts in order of preference: by origin, and the newer before the older.
+    fn layouts(&self) -> impl Iterator<Item = &MessageLayout> {
+        let mut layers: Vec<_> = self.layers().collect();
+        layers.sort_by_key(|layer| layer.origin);
+        layers.into_iter().map(|layer| &layer.layout)
+    }
+
+    fn variables(&self) -> impl Iterator<Item = &TypedVariable> {
+        self.layouts().flat_map(|layout| &layout.variables)
+    }
+
+    /// The lists around `path` that no enclosing loop runs over, outermost first.
+    pub(crate) fn free_lists<'p>(&self, path: &'p Path) -> Vec<&'p [Segment]> {
+        path.lists().filter(|list| !self.current.iter().any(|c| c.segments() == *list)).collect()
+    }
+
+    /// Whether a variable has one value here, rather than one for each element of a list.
+    fn is_single(&self, typed: &TypedVariable) -> bool {
+        self.free_lists(&typed.variable.path).is_empty()
+    }
+
+    /// The lists that a new loop could run over.
+    pub(crate) fn lists(&self) -> Vec<Path> {
+        let lists = self.layouts().flat_map(|layout| &layout.lists);
+        let open = |list: &&Path| self.free_lists(list).is_empty() && !self.current.contains(list);
+        lists.filter(open).cloned().collect()
+    }
+
+    /// The single values that have been bound since `base`.
+    pub(crate) fn bound_since(&self, base: &Self) -> Vec<TypedVariable> {
+        let variables = self.layers_since(base).flat_map(|layer| &layer.layout.variables);
+        variables.filter(|typed| self.is_single(typed)).cloned().collect()
+    }
+
+    /// The variables inside lists that no enclosing loop runs over.
+    pub(crate) fn list_variables(&self) -> impl Iterator<Item = &TypedVariable> {
+        self.variables().filter(|typed| !self.is_single(typed))
+    }
+
+    /// The single values in scope.
+    pub(crate) fn single_features(&self) -> Vec<Feature> {
+        self.variables().filter(|typed| self.is_single(typed)).map(Feature::from).collect()
+    }
+
+    fn fixed_values(&self, source: &Expr) -> Option<Arc<[Scalar]>> {
+        let readers = self.readers.get(*source.variables().first()?)?;
+        let mut known = readers.iter().map(|&at| &self.fixed[at]);
+        known.find(|known| known.source == *source)?.fixed.clone()
+    }
+
+    /// All that a formula may read here, in order of preference.
+    pub(crate) fn features(&self, purpose: Purpose) -> Vec<Feature> {
+        let mut features = self.single_features();
+        features.extend(self.list_variables().flat_map(totals));
+        for (message, size_follows) in self.layers().filter_map(|layer| layer.message.as_ref()) {
+            if purpose != Purpose::Logic || !size_follows {
+                let source = Expr::read(message.clone(), Aspect::Size);
+                features.push(Feature::new(source, ValueKind::Number));
+            }
+        }
+        if purpose == Purpose::Time {
+            // The first iteration of a loop is often slower, which is no dependence on its index.
+            let loops = self.layers().filter(|layer| layer.origin == Origin::Index);
+            let indices = loops.flat_map(|layer| &layer.layout.variables);
+            let indices: Vec<Expr> = indices.map(|index| Feature::from(index).source).collect();
+            features.retain(|feature| !indices.contains(&feature.source));
+        } else if purpose == Purpose::Bytes {
+            features.retain(|feature| {
+                feature.source.variables().iter().all(|v| v.aspect != Aspect::Value)
+            });
+        }
+        for feature in &mut features {
+            let mut paths = feature.source.variables().into_iter().map(|variable| &variable.path);
+            if paths.all(|path| self.free_lists(path).len() == path.lists().count()) {
+                feature.fixed = self.fixed_values(&feature.source);
+            }
+        }
+        // A total over a list is the same inside a loop over that list.
+        let totals = self.fixed.iter().filter(|known| {
+            let variables = known.source.variables();
+            let lists: Vec<_> = variables.iter().take(1).flat_map(|v| v.path.lists()).collect();
+            purpose == Purpose::Logic
+                && matches!(lists[..], [list] if self.current.contains(&list.into()))
+        });
+        features.extend(totals.cloned());
+        features
+    }
+}
+
+fn scalar(name: &Name, kind: ValueKind) -> MessageLayout {
+    let variable = Variable::new(Path::named(name.clone()), Aspect::Value);
+    MessageLayout { variables: vec![TypedVariable { variable, kind }], ..MessageLayout::default() }
+}
+
+/// The sums and counts of a variable over its list.
+fn totals(typed: &TypedVariable) -> Vec<Feature> {
+    let term = || Expr::Variable(typed.variable.clone());
+    let sources = match &typed.kind {
+        ValueKind::Number => vec![Expr::Sum(Box::new(term()))],
+        ValueKind::Flag => vec![Expr::Count(Box::new(term()))],
+        ValueKind::Category(names) if (2..=MAX_COUNTED).contains(&names.len()) => {
+            let is =
+                |name: &Name| Expr::binary(Binary::Equal, term(), Expr::Category(name.clone()));
+            names.iter().map(|name| Expr::Count(Box::new(is(name)))).collect()
+        }
+        ValueKind::Category(_) | ValueKind::Identifier => Vec::new(),
+    };
+    sources.into_iter().map(|source| Feature::new(source, ValueKind::Number)).collect()
+}

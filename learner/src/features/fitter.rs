@@ -1,0 +1,188 @@
+//! Hands tables to the formula engine, and caches their scores.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+
+use seffer_gp::{self as gp, Settings};
+use seffer_model::{Distribution, Formula, Rule};
+use seffer_proto::Scalar;
+
+use super::matrix::FeatureMatrix;
+use super::{FeatureTable, pick, varies};
+
+/// Formulas are fitted to at most this many rows.
+const FULL_ROWS: usize = 8000;
+/// An exact formula is fitted to the certain rows alone if there are at least this many.
+const FEW_ROWS: usize = 4;
+
+/// How hard to search.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Effort {
+    /// The cheap searches on a few rows, to rank skeletons.
+    Ranking,
+    /// All searches, including evolution.
+    Quick,
+    Full,
+    /// All searches, for a measured time.
+    Timed,
+    /// The cheap searches on a few rows, for a measured time.
+    QuickTimed,
+}
+
+impl Effort {
+    pub(super) fn is_timed(self) -> bool {
+        matches!(self, Self::Timed | Self::QuickTimed)
+    }
+}
+
+/// How well a target can be explained.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Score {
+    /// The description length of the formula and of what it leaves unexplained.
+    pub(crate) bits: f64,
+    pub(crate) exact: bool,
+}
+
+/// A formula, and its description length.
+pub(crate) struct Fit {
+    pub(crate) formula: Formula,
+    pub(crate) bits: f64,
+}
+
+/// Fits the tables of one operation.
+pub(crate) struct Fitter {
+    /// The operation's name, which seeds the searches together with `seed`.
+    name: String,
+    seed: u64,
+    /// The scores by digest, as candidate skeletons share many tables.
+    scores: HashMap<u64, Score>,
+    work: usize,
+    /// Counts the tables that the engine has been given, to show progress.
+    pub(crate) fitted: Arc<AtomicUsize>,
+    /// Whether a formula was fitted to a column with a NaN or an infinity.
+    pub(crate) has_read_nan: AtomicBool,
+}
+
+impl Fitter {
+    pub(crate) fn new(name: String, seed: u64) -> Self {
+        let (scores, fitted, has_read_nan) = Default::default();
+        Self { name, seed, scores, work: 0, fitted, has_read_nan }
+    }
+
+    /// The work that scoring has taken so far, in rows. A row counts more if it is searched.
+    pub(crate) fn work(&self) -> usize {
+        self.work
+    }
+
+    /// Counts other work that took about as long as scoring this many `rows`.
+    pub(crate) fn spend(&mut self, rows: usize) {
+        self.work += rows;
+    }
+
+    /// Scores a target cheaply, to rank skeletons.
+    pub(crate) fn score(&mut self, table: &FeatureTable, target: &[Scalar]) -> Score {
+        const CONSTANT: Score = Score { bits: 4.0, exact: true };
+        const COPY: Score = Score { bits: 6.0, exact: true };
+        self.work += target.len();
+        if !varies(target) {
+            return CONSTANT;
+        } else if table.copy_of(target).is_some() {
+            return COPY;
+        }
+        let digest = table.ranked().digest(&table.rows, target);
+        if let Some(score) = self.scores.get(&digest) {
+            return *score;
+        }
+        self.work += 4 * table.ranked().indices.len() + 500;
+        let Fit { formula, bits } = self.fit(table, target, Effort::Ranking);
+        let score = Score { bits, exact: matches!(formula.rule, Rule::Exact(_)) };
+        self.scores.insert(digest, score);
+        score
+    }
+
+    /// The best formula for `target`.
+    ///
+    /// An uncertain row does not have to fit an exact formula. It does count towards a probability,
+    /// which would otherwise be biased towards the executions that are easy to match.
+    pub(crate) fn fit(&self, table: &FeatureTable, target: &[Scalar], effort: Effort) -> Fit {
+        if effort.is_timed() {
+            return self.fit_all(table, target, effort);
+        }
+        let certain: Vec<usize> = (0..target.len()).filter(|&at| table.rows[at].certain).collect();
+        if (FEW_ROWS..target.len()).contains(&certain.len()) {
+            let fit = self.fit_all(&table.select(&certain), &pick(target, &certain), effort);
+            if matches!(&fit.formula.rule, Rule::Exact(expr) if table.totals_agree(expr, target)) {
+                return fit;
+            }
+        }
+        let fit = self.fit_all(table, target, effort);
+        if matches!(fit.formula.rule, Rule::Exact(_)) {
+            return fit;
+        }
+        self.fit_evenly(table, target, effort).unwrap_or(fit)
+    }
+
+    /// Looks for an exact formula in a few rows of each execution. The engine discounts the rows of
+    /// one execution as dependent, so a few huge executions make all evidence look weak.
+    fn fit_evenly(&self, table: &FeatureTable, target: &[Scalar], effort: Effort) -> Option<Fit> {
+        let even = table.even_rows(target)?;
+        let mut fit = self.fit_all(&table.select(&even), &pick(target, &even), effort);
+        let Rule::Exact(expr) = &fit.formula.rule else { return None };
+        let holds = table.rows.iter().zip(target).all(|(row, value)| row.value(expr).same(value));
+        fit.formula.evidence.rows = target.len() as u64;
+        holds.then_some(fit)
+    }
+
+    fn fit_all(&self, table: &FeatureTable, target: &[Scalar], effort: Effort) -> Fit {
+        let matrix = match effort {
+            Effort::Ranking | Effort::QuickTimed => table.ranked(),
+            _ => &table.matrix(FULL_ROWS),
+        };
+        FormulaSearch { fitter: self, table, target, effort }.among_all(matrix)
+    }
+}
+
+/// The search for one target. It narrows a table in three steps before the engine sees it: to the
+/// promising columns (`wide`), to those that expose no id (`identifiers`), and to the finite rows
+/// (`non_finite`).
+#[derive(Clone, Copy)]
+pub(super) struct FormulaSearch<'a> {
+    pub(super) fitter: &'a Fitter,
+    pub(super) table: &'a FeatureTable,
+    /// A value for every row of the table.
+    pub(super) target: &'a [Scalar],
+    pub(super) effort: Effort,
+}
+
+impl FormulaSearch<'_> {
+    /// Runs the engine on `matrix` as it is.
+    pub(super) fn run(&self, matrix: &FeatureMatrix) -> Fit {
+        let Self { fitter, table, target, effort } = *self;
+        let settings = match effort {
+            Effort::Ranking | Effort::Quick | Effort::QuickTimed => Settings::quick(fitter.seed),
+            Effort::Full | Effort::Timed => Settings::for_models(fitter.seed),
+        };
+        let Some(data) = matrix.for_engine(&fitter.name, &table.rows, target) else {
+            return Fit { formula: unexplained(table, target), bits: 64.0 * target.len() as f64 };
+        };
+        let data = if effort.is_timed() { data.measured() } else { data.programmed() };
+        let fit = gp::fit(&data, &settings);
+        fitter.fitted.fetch_add(1, Ordering::Relaxed);
+        let exact = matches!(fit.formula.rule, Rule::Exact(_));
+        let scale = if exact { 1.0 } else { target.len() as f64 / matrix.indices.len() as f64 };
+        // A rule that fails more often than it holds only restates which values are common.
+        let is_weak = matches!(fit.formula.rule, Rule::Mostly { share, .. } if share < 0.5);
+        let formula = if is_weak { unexplained(table, target) } else { fit.formula };
+        Fit { formula, bits: fit.bits * scale }
+    }
+}
+
+/// A formula that only draws from the distribution of `target`.
+pub(super) fn unexplained(table: &FeatureTable, target: &[Scalar]) -> Formula {
+    let values = Distribution::of(table.weighted(target))
+        .unwrap_or(Distribution::certain(Scalar::Number(0.0)));
+    let mut formula = Formula::from(Rule::Random(values));
+    formula.evidence.rows = target.len() as u64;
+    formula
+}

@@ -1,0 +1,150 @@
+//! Fills each hole of a skeleton with a formula, which turns its nodes into steps.
+
+mod overfit;
+
+use rayon::prelude::*;
+use seffer_model::{
+    Action, Binary, Call, Distribution, Expr, Formula, Payload, Rule, Step, Unary, Walk,
+};
+use seffer_proto::{Scalar, Schema};
+
+use crate::features::{Effort, Fitter, Hole, MessageHole, exact_formula};
+use crate::structure::{Node, Over};
+
+/// The steps of a whole behaviour.
+pub(crate) fn fit_steps(nodes: &[Node], schema: &Schema, fitter: &Fitter) -> Vec<Step> {
+    let mut steps = block(nodes, schema, fitter);
+    let formulas = Walk::new(&steps).filter_map(|step| step.action.decision());
+    let holes = Node::walk(nodes).into_iter().filter_map(Node::decision);
+    if overfit::are_a_lookup_table(formulas.zip(holes)) {
+        mark_decisions(&mut steps);
+    }
+    steps
+}
+
+fn block(nodes: &[Node], schema: &Schema, fitter: &Fitter) -> Vec<Step> {
+    nodes.par_iter().map(|node| action(node, schema, fitter).into()).collect()
+}
+
+fn action(node: &Node, schema: &Schema, fitter: &Fitter) -> Action {
+    let block = |nodes: &Vec<Node>| block(nodes, schema, fitter);
+    let fit = |hole: &Hole| {
+        let mut formula = hole.with_plot(hole.fit(fitter, Effort::Full));
+        formula.evidence.is_overfit = overfit::is_overfit(&formula, hole, fitter);
+        formula
+    };
+    let time =
+        |hole: &Hole| hole.with_plot(weighted_by_time(hole.fit(fitter, Effort::Timed), hole));
+    match node {
+        Node::Call { name, operation, arguments, transit } => {
+            let mut call =
+                Call::new(name.clone(), operation.clone(), payload(arguments, schema, fitter));
+            call.transit = transit.as_deref().map(time);
+            Action::Call(call)
+        }
+        Node::Work(hole) => Action::Work { seconds: time(hole) },
+        Node::Stall(seconds) => Action::Work { seconds: seconds.clone() },
+        Node::Let { name, value, rows } => {
+            Action::Let { name: name.clone(), value: exact_formula(value.clone(), *rows) }
+        }
+        Node::Loop { name, over, concurrency, body } => {
+            let index = name.clone();
+            let turns = *concurrency;
+            let body = block(body);
+            match over {
+                Over::Count(count) => {
+                    Action::Loop { index, count: with_roundings(fit(count)), turns, body }
+                }
+                Over::Elements(lists) => {
+                    Action::ForEach { index, lists: lists.clone(), turns, body }
+                }
+                Over::Batches { list, size } => Action::ForEachBatch {
+                    batch: index,
+                    list: list.clone(),
+                    size: *size,
+                    turns,
+                    body,
+                },
+                Over::Until { done, at_most } => {
+                    Action::Repeat { index, body, until: fit(done), at_most: *at_most }
+                }
+            }
+        }
+        Node::Branch { guard, then, otherwise } => {
+            let (guard, (then, otherwise)) =
+                rayon::join(|| fit(guard), || (block(then), block(otherwise)));
+            Action::Branch { guard, then, otherwise }
+        }
+        Node::Fork { joined, detached } => Action::Fork {
+            joined: joined.iter().map(block).collect(),
+            detached: detached.iter().map(block).collect(),
+        },
+        Node::Return { status, reply } => {
+            Action::Return { status: fit(status), reply: payload(reply, schema, fitter) }
+        }
+    }
+}
+
+/// Weights each row of a time's scatter by its typical time. Otherwise a millisecond of scheduling
+/// makes a brief row ten times as long, and that factor is then drawn for long rows too.
+fn weighted_by_time(mut time: Formula, hole: &Hole) -> Formula {
+    if let Rule::Noisy { typical, ratio } = &mut time.rule {
+        let rows = hole.table.rows.iter().zip(&hole.target).map(|(row, seen)| {
+            let typical = row.value(typical).number();
+            (Scalar::Number(seen.number() / typical), row.weight * typical)
+        });
+        if let Some(weighted) = Distribution::of(rows) {
+            *ratio = weighted;
+        }
+    }
+    time
+}
+
+/// Adds `ceil` and `floor` of a quotient as alternatives to it. `n / 25` fits if only multiples of
+/// 25 were recorded, and then either rounding fits as well.
+fn with_roundings(mut count: Formula) -> Formula {
+    fn divides(expr: &Expr) -> bool {
+        match expr {
+            Expr::Unary(Unary::Ceil | Unary::Floor, _) => false,
+            Expr::Binary(Binary::Div, ..) => true,
+            Expr::Number(factor) => factor.fract() != 0.0,
+            Expr::If(_, then, otherwise) => divides(then) || divides(otherwise),
+            _ => expr.children().into_iter().any(divides),
+        }
+    }
+    if let Rule::Exact(expr) = &count.rule
+        && divides(expr)
+    {
+        let rounded = [Unary::Ceil, Unary::Floor].map(|op| Expr::unary(op, expr.clone()));
+        count.evidence.rivals.splice(0..0, rounded);
+    }
+    count
+}
+
+fn payload(messages: &MessageHole, schema: &Schema, fitter: &Fitter) -> Payload {
+    let mut payload = messages.fit(schema, fitter);
+    for field in payload.fields.iter_mut().filter(|field| overfit::is_suspect(&field.value)) {
+        let mut variables = messages.variables(schema).into_iter();
+        if let Some(typed) = variables.find(|typed| typed.variable == field.target) {
+            let hole = messages.hole(&typed);
+            field.value.evidence.is_overfit = overfit::is_overfit(&field.value, &hole, fitter);
+        }
+    }
+    payload
+}
+
+/// Marks each guard, count and status that has a fitted constant as overfit.
+fn mark_decisions(steps: &mut [Step]) {
+    for Step { action, .. } in steps {
+        if let Action::Loop { count: decision, .. }
+        | Action::Repeat { until: decision, .. }
+        | Action::Branch { guard: decision, .. }
+        | Action::Return { status: decision, .. } = action
+        {
+            decision.evidence.is_overfit |= overfit::tuned_constants(decision) > 0;
+        }
+        for block in action.blocks_mut() {
+            mark_decisions(block);
+        }
+    }
+}

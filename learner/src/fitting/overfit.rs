@@ -1,0 +1,162 @@
+//! Detects overfitting: tells a law from an exact formula that only memorises its rows.
+//!
+//! For `n` from 1 to 70, a cubic under `floor` can give exactly `ceil(log2(n))`, and a list of
+//! indices can give any guard. Both are wrong for the next input. Two tests find them: a formula
+//! must be much shorter than the table of its inputs, and it must pass a hold-out test on the
+//! largest inputs.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use seffer_model::{Binary, Expr, Formula, Rule, Unary};
+
+use crate::features::{Effort, Fitter, Hole, Row};
+use crate::hash::{hash_text, scramble};
+
+/// A formula of at most this many nodes, such as `ceil(n / 25) + 1`, has no room to memorise.
+const SHORT: usize = 7;
+/// A formula with fewer fitted constants than this has no room either.
+const FEW_CONSTANTS: usize = 2;
+/// A formula of at least `LONG` nodes needs `INPUTS_PER_NODE` different inputs for each node.
+const LONG: usize = 12;
+const INPUTS_PER_NODE: usize = 3;
+/// An input's values are divided into this many parts, and the top part is held out.
+const PARTS: usize = 4;
+/// The formula that is fitted to the other rows may miss this share of the held-out ones.
+const FEW_MISSES: f64 = 0.1;
+/// If the decisions of a behaviour have `MANY_CONSTANTS` together, they need `INPUTS_PER_CONSTANT`
+/// different inputs for each.
+const MANY_CONSTANTS: usize = 4;
+const INPUTS_PER_CONSTANT: usize = 2;
+
+/// Whether `formula` is exact and long enough that it may have memorised its rows.
+pub(super) fn is_suspect(formula: &Formula) -> bool {
+    matches!(&formula.rule, Rule::Exact(expr) if expr.nodes() > SHORT)
+        && tuned_constants(formula) >= FEW_CONSTANTS
+}
+
+/// Whether `formula`, which was fitted to `hole`, fails either test.
+pub(super) fn is_overfit(formula: &Formula, hole: &Hole, fitter: &Fitter) -> bool {
+    let Rule::Exact(expr) = &formula.rule else { return false };
+    let numbers: Vec<&Expr> = formula.evidence.ranges.iter().map(|range| &range.input).collect();
+    if !is_suspect(formula) {
+        return false;
+    }
+    let inputs = inputs(expr);
+    let distinct: BTreeSet<u64> = hole.table.rows.iter().map(|p| digest(&inputs, p, 0)).collect();
+    let is_too_long = expr.nodes() >= LONG && distinct.len() < INPUTS_PER_NODE * expr.nodes();
+    is_too_long || fails_hold_out(expr, &numbers, hole, fitter)
+}
+
+/// Whether the guards and counts of a behaviour together are no more than a lookup table of its
+/// executions, as `if n == 2 … else if n == 3 …` is, although each of them is short.
+pub(super) fn are_a_lookup_table<'a>(
+    decisions: impl Iterator<Item = (&'a Formula, &'a Hole)>,
+) -> bool {
+    let mut constants = 0;
+    let mut executions: BTreeMap<u32, u64> = BTreeMap::new();
+    for (formula, hole) in decisions {
+        let Rule::Exact(expr) = &formula.rule else { continue };
+        constants += tuned_constants(formula);
+        let inputs = inputs(expr);
+        for index in &hole.table.rows {
+            let so_far = executions.entry(index.execution).or_default();
+            *so_far = digest(&inputs, index, *so_far);
+        }
+    }
+    let distinct: BTreeSet<u64> = executions.into_values().collect();
+    constants >= MANY_CONSTANTS && distinct.len() < INPUTS_PER_CONSTANT * constants
+}
+
+/// Counts the constants other than 0 and 1 in an exact formula over numbers. A formula over flags
+/// and categories meets no new input, so its constants do not count.
+pub(super) fn tuned_constants(formula: &Formula) -> usize {
+    fn count(expr: &Expr) -> usize {
+        match expr {
+            Expr::Number(number) => usize::from(*number != 0.0 && *number != 1.0),
+            _ => expr.children().into_iter().map(count).sum(),
+        }
+    }
+    match &formula.rule {
+        Rule::Exact(expr) if !formula.evidence.ranges.is_empty() => count(expr),
+        _ => 0,
+    }
+}
+
+/// Fits the hole again without the rows with the largest `numbers`, and tests the result on those.
+fn fails_hold_out(expr: &Expr, numbers: &[&Expr], hole: &Hole, fitter: &Fitter) -> bool {
+    let rows = &hole.table.rows;
+    let limits: Vec<f64> = numbers.iter().map(|input| hold_out_limit(input, rows)).collect();
+    let is_large = |index: &usize| {
+        let mut limited = numbers.iter().zip(&limits);
+        limited.any(|(input, limit)| rows[*index].value(input).number() > *limit)
+    };
+    let certain = (0..rows.len()).filter(|&index| rows[index].certain);
+    let (mut held_out, kept): (Vec<usize>, Vec<usize>) = certain.partition(is_large);
+
+    // No formula can foresee a threshold or a cap that only the held-out rows reach.
+    let mut thresholds = Vec::new();
+    collect_thresholds(expr, &mut thresholds);
+    let thresholds: Vec<&Expr> = thresholds.iter().collect();
+    let regime = |index: &usize| digest(&thresholds, &rows[*index], 0);
+    let known: BTreeSet<u64> = kept.iter().map(regime).collect();
+    held_out.retain(|index| known.contains(&regime(index)));
+    if held_out.is_empty() {
+        return false;
+    }
+
+    let Hole { table, target } = hole.select(&kept);
+    let exact = |effort| match fitter.fit(&table, &target, effort).formula.rule {
+        Rule::Exact(refit) => Some(refit),
+        _ => None,
+    };
+    // A search that finds no exact formula says nothing about this one.
+    let Some(refit) = exact(Effort::Quick).or_else(|| exact(Effort::Full)) else { return false };
+    let misses =
+        held_out.iter().filter(|&&index| !rows[index].value(&refit).same(&hole.target[index]));
+    misses.count() as f64 > FEW_MISSES * held_out.len() as f64
+}
+
+/// The greatest value of `input` that is not held out.
+fn hold_out_limit(input: &Expr, rows: &[Row]) -> f64 {
+    let mut values: Vec<f64> = rows.iter().map(|index| index.value(input).number()).collect();
+    values.sort_by(f64::total_cmp);
+    values.dedup();
+    values.iter().rev().nth(values.len() / PARTS).copied().unwrap_or(f64::INFINITY)
+}
+
+/// Collects the conditions at which `expr` changes from one law to another. An equality is none.
+fn collect_thresholds(expr: &Expr, thresholds: &mut Vec<Expr>) {
+    use Binary::{Greater, GreaterEqual, Less, LessEqual, Max, Min};
+    match expr {
+        Expr::Sum(_) | Expr::Count(_) => return,
+        Expr::Binary(Less | LessEqual | Greater | GreaterEqual | Min | Max, a, b) => {
+            let op =
+                if matches!(expr, Expr::Binary(Less | GreaterEqual, ..)) { Less } else { Greater };
+            thresholds.push(Expr::Binary(op, a.clone(), b.clone()));
+        }
+        Expr::Unary(Unary::Hinge, a) => {
+            thresholds.push(Expr::binary(Greater, (**a).clone(), Expr::Number(0.0)));
+        }
+        _ => {}
+    }
+    for child in expr.children() {
+        collect_thresholds(child, thresholds);
+    }
+}
+
+/// The variables and totals that `expr` reads.
+fn inputs(expr: &Expr) -> Vec<&Expr> {
+    match expr {
+        Expr::Variable(_) | Expr::Sum(_) | Expr::Count(_) => vec![expr],
+        _ => expr.children().into_iter().flat_map(inputs).collect(),
+    }
+}
+
+/// A hash of the values of `exprs` in `row`, which continues the hash `seed`.
+fn digest(exprs: &[&Expr], index: &Row, seed: u64) -> u64 {
+    exprs.iter().fold(seed, |hash, expr| {
+        let value = index.value(expr);
+        let bits = value.integer().map_or(value.as_number().to_bits(), |integer| integer as u64);
+        hash_text(scramble(hash, bits), value.category())
+    })
+}

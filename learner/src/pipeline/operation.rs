@@ -1,0 +1,181 @@
+//! Learns each operation alone, and then joins the results into a model.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::Ordering;
+
+use rayon::prelude::*;
+use seffer_model::{Background, Behaviour, Coverage, Doubt, Holder, Model, Topic};
+use seffer_proto::{Aspect, OperationId, Schema};
+use serde::{Deserialize, Serialize};
+
+use super::LearnError;
+use crate::execution::Execution;
+use crate::features::naming::names_id;
+use crate::features::{Fitter, Remainder};
+use crate::fitting;
+use crate::postprocess::{Analysis, Nan};
+use crate::sampling::{Observations, ObservedOperation, Sample, TrainingData, in_order};
+use crate::structure::{self, Node};
+use crate::timing::{self, CpuDemand};
+use crate::validation::{RecordedTotals, ValidationData, validate};
+use crate::workload::{self, Request};
+
+/// What can be learned of an operation without the others. Which of its fields the model keeps
+/// depends on all behaviours, so the rest has to wait.
+#[derive(Serialize, Deserialize)]
+pub(super) struct LearnedOperation {
+    /// The behaviour with a formula for every field, and with provisional names.
+    pub(super) behaviour: Behaviour,
+    /// For each call and return in order, the data for its other bytes if those are not fitted yet.
+    remainders: Vec<Option<Remainder>>,
+    requests: Vec<Request>,
+    nan: Nan,
+    validation: ValidationData,
+}
+
+/// Some or all operations of a model.
+#[derive(Serialize, Deserialize)]
+pub(super) struct PartialModel {
+    pub(super) operations: Vec<LearnedOperation>,
+    pub(super) schema: Schema,
+    pub(super) background: Vec<Background>,
+    pub(super) seed: u64,
+    pub(super) is_validated: bool,
+}
+
+impl LearnedOperation {
+    pub(super) fn new(
+        all: &Observations,
+        operation: OperationId,
+        observed: ObservedOperation,
+        cpu: Option<CpuDemand>,
+        mut fitter: Fitter,
+        seed: u64,
+    ) -> Self {
+        let outside_rate = all.rate(observed.outside_weight);
+        let mut doubts = all.doubts(&operation, &observed);
+        let totals = observed.totals();
+        let has_guesses = observed.has_guesses();
+        let TrainingData { known, guesses, requests, left_out } = observed.into_training_data();
+        let guessed = guesses.is_some();
+        let samples: Vec<Sample> = [known].into_iter().chain(guesses).collect();
+        let count: u64 = samples.iter().map(|sample| sample.seen).sum();
+        if left_out.executions > 0 && !guessed {
+            doubts.insert(0, left_out.doubt(count));
+        } else if guessed && samples.iter().any(|sample| sample.makes_calls) {
+            let text = format!("its calls are guessed, because {}", left_out.reason());
+            doubts.insert(0, Doubt::new(Topic::Steps, text));
+        }
+        let executions = in_order(samples.into_iter().flat_map(Sample::weighted).collect());
+        let sample_size = Some(executions.len()).filter(|&size| (size as u64) < count);
+        let recorded = RecordedTotals::new(totals, requests.executions(), sample_size);
+
+        let mut nodes = structure::search(&all.schema, &executions, &mut fitter, guessed);
+        let slowdowns = timing::separate_slowdowns(&mut nodes, &fitter);
+        let mut behaviour =
+            Behaviour::new(operation, fitting::fit_steps(&nodes, &all.schema, &fitter));
+        let remainders = fit_other_bytes(&mut behaviour, &nodes, &all.schema, &fitter);
+
+        if let Some(method) = all.schema.methods.get(&behaviour.operation.method) {
+            let requests = executions.iter().map(|execution| &*execution.call.request);
+            behaviour.coverage = Coverage::of(&all.schema, &method.request, requests, names_id);
+        }
+        (behaviour.warm_up, behaviour.stalls) = slowdowns;
+        behaviour.executions = count;
+        behaviour.left_out = if guessed { 0 } else { left_out.executions };
+        behaviour.outside_rate = outside_rate;
+        behaviour.mean_seconds = recorded.totals.mean_seconds();
+        behaviour.percentiles = recorded.percentiles();
+        behaviour.mean_calls = mean_calls(&executions);
+        behaviour.doubts = doubts;
+        Self {
+            behaviour,
+            remainders,
+            requests: workload::recorded_requests(requests.executions(), seed),
+            nan: if fitter.has_read_nan.load(Ordering::Relaxed) { Nan::Seen } else { Nan::Absent },
+            validation: ValidationData::new(&executions, recorded, cpu, has_guesses),
+        }
+    }
+
+    /// Runs the stages that depend on all behaviours.
+    fn finish(self, analysis: &Analysis, seed: u64) -> (Behaviour, ValidationData) {
+        let Self { mut behaviour, remainders, requests, nan, validation } = self;
+        let fitter = Fitter::new(behaviour.operation.to_string(), seed);
+        analysis.liveness.prune(&mut behaviour);
+        let mut remainders = remainders.into_iter();
+        behaviour.visit_mut(&mut |step| {
+            if let Some(payload) = step.action.payload_mut()
+                && let Some(remainder) = remainders.next().flatten()
+            {
+                payload.other_bytes = remainder.fit(analysis.schema, payload, &fitter);
+            }
+        });
+        behaviour.requests = workload::classes(&behaviour.operation, requests, analysis, &fitter);
+        analysis.publish(&mut behaviour, nan);
+        (behaviour, validation)
+    }
+}
+
+impl PartialModel {
+    /// Finishes the model, once it has all operations.
+    pub(super) fn into_model(self) -> Result<Model, LearnError> {
+        let Self { mut operations, schema, background, seed, is_validated } = self;
+        operations.sort_by(|a, b| a.behaviour.operation.cmp(&b.behaviour.operation));
+        let fitted = operations.iter().map(|learned| learned.behaviour.clone()).collect();
+        let analysis = Analysis::of(&schema, fitted);
+        let (behaviours, validation): (_, Vec<_>) =
+            operations.into_par_iter().map(|learned| learned.finish(&analysis, seed)).unzip();
+
+        let mut model = Model::new(schema, behaviours);
+        model.background = background;
+        model.validate()?;
+        validate(&mut model, &validation, is_validated, seed);
+        Ok(model)
+    }
+}
+
+/// Fits the bytes of each message that its fields do not account for. If liveness may still remove
+/// fields of a message, its [`Remainder`] is returned instead.
+fn fit_other_bytes(
+    behaviour: &mut Behaviour,
+    nodes: &[Node],
+    schema: &Schema,
+    fitter: &Fitter,
+) -> Vec<Option<Remainder>> {
+    let holes = Node::walk(nodes).into_iter().filter_map(Node::message);
+    let own = &behaviour.operation;
+    let payloads = behaviour.walk().filter_map(|step| Holder::of_message(own, &step.action));
+    let messages: Vec<_> = holes.zip(payloads).collect();
+    let (fitted, remainders): (Vec<_>, _) = messages
+        .into_par_iter()
+        .map(|(hole, (_, payload))| {
+            let may_lose_fields = payload.fields.iter().any(|f| f.target.aspect == Aspect::Value);
+            if may_lose_fields && schema.explains_size(&hole.message) {
+                (None, Some(hole.remainder()))
+            } else {
+                (hole.other_bytes(schema, payload, fitter), None)
+            }
+        })
+        .unzip();
+    let mut fitted = fitted.into_iter();
+    behaviour.visit_mut(&mut |step| {
+        if let Some(payload) = step.action.payload_mut() {
+            payload.other_bytes = fitted.next().flatten();
+        }
+    });
+    remainders
+}
+
+/// The mean number of calls of each callee per execution, to six decimals.
+fn mean_calls(executions: &[Execution]) -> Vec<(OperationId, f64)> {
+    let mut calls: BTreeMap<_, f64> = BTreeMap::new();
+    let mut total = 0.0;
+    for Execution { weight, children, .. } in executions {
+        total += weight;
+        for call in children {
+            *calls.entry(&call.operation).or_default() += weight;
+        }
+    }
+    let mean = |calls: f64| (calls / total * 1e6).round() / 1e6;
+    calls.into_iter().map(|(callee, calls)| (callee.clone(), mean(calls))).collect()
+}

@@ -1,0 +1,263 @@
+//! Finds the conditions and counts that depend on each message, in any behaviour.
+//!
+//! A model holds means, rounded numbers and surrogates in place of the recorded values. They lead
+//! to the same calls if these decisions come out the same. A decision is followed backwards through
+//! calls and `let`s by substitution, as in a weakest precondition:
+//!
+//! ```text
+//! Store/Put:     if size > 1000
+//! Front/Upload:  Store/Put(size = 2 * amount)     decision on its request: 2 * amount > 1000
+//! ```
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use seffer_model::{
+    Action, Behaviour, Binary, Call, Expr, Formula, Holder, Rule, Scope, Threshold,
+};
+use seffer_proto::{Aspect, Name, Scalar, Variable};
+
+use super::local;
+use super::privacy::widened;
+
+/// A decision is followed back through at most this many calls and `let`s.
+const MAX_HOPS: usize = 16;
+/// These limits bound the decisions of an operation that calls itself with other arguments.
+const MAX_NODES: usize = 64;
+const MAX_PER_VARIABLE: usize = 128;
+/// A [`Role::Difference`] may be off by this share.
+const TOLERANCE: f64 = 0.05;
+
+/// An expression over the variables of one message.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Decision {
+    pub(crate) expr: Expr,
+    pub(crate) role: Role,
+}
+
+/// What has to stay the same about a decision.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Role {
+    /// Whether a comparison holds.
+    Condition,
+    /// The number of iterations of a loop, or a length.
+    Count,
+    /// Roughly how far two variables lie apart, which rounding each alone would lose.
+    Difference,
+    /// Roughly how often a variable ties with one of another message. Rounding makes ties likelier.
+    Rank,
+    /// The expression holds in the gap around a threshold. New values should avoid that gap, as a
+    /// prediction is in doubt there.
+    Gap,
+}
+
+/// All decisions, filed under each variable that they read.
+#[derive(Default)]
+pub(crate) struct Decisions {
+    by_holder: BTreeMap<Holder, BTreeMap<Variable, Vec<Decision>>>,
+    /// The categories that some condition spells out.
+    names: BTreeSet<Name>,
+}
+
+impl Decision {
+    pub(crate) fn outcome(&self, scope: &impl Scope) -> f64 {
+        let value = self.expr.evaluate(scope).as_number();
+        if self.role == Role::Count { value.round().max(0.0) } else { value }
+    }
+
+    /// How far an outcome is from the `wanted` one: 0 if it is acceptable, and at most 1.
+    pub(crate) fn error(&self, outcome: f64, wanted: f64) -> f64 {
+        let error = ((outcome - wanted).abs() / outcome.abs().max(wanted.abs())).min(1.0);
+        match self.role {
+            Role::Gap => outcome,
+            Role::Rank => 0.0,
+            Role::Difference if error < TOLERANCE => 0.0,
+            _ if outcome == wanted || !wanted.is_finite() => 0.0,
+            _ => error,
+        }
+    }
+
+    /// Each variable that it reads, once.
+    pub(crate) fn variables(&self) -> BTreeSet<&Variable> {
+        self.expr.variables().into_iter().collect()
+    }
+
+    /// This decision with each variable replaced by the expression that `value` has for it, if any.
+    pub(crate) fn with(&self, value: impl Fn(&Variable) -> Option<Expr>) -> Self {
+        let expr = self.expr.rewrite(&mut |part| match part {
+            Expr::Variable(variable) => value(variable),
+            _ => None,
+        });
+        Self { expr, role: self.role }
+    }
+}
+
+impl Decisions {
+    pub(crate) fn of(behaviours: &[Behaviour]) -> Self {
+        let mut all = Self::default();
+        // Decisions about calls are filed before those about times, and so take precedence.
+        for is_time in [false, true] {
+            for behaviour in behaviours {
+                let steps = behaviour
+                    .walk()
+                    .filter(|step| matches!(step.action, Action::Work { .. }) == is_time);
+                for decision in steps.flat_map(|step| made_by(&step.action)) {
+                    all.add(behaviour, &decision);
+                }
+            }
+            all.follow_back(behaviours);
+        }
+        all
+    }
+
+    fn follow_back(&mut self, behaviours: &[Behaviour]) {
+        for _ in 0..MAX_HOPS {
+            let mut has_grown = false;
+            for behaviour in behaviours {
+                for decision in self.handed_on_by(behaviour) {
+                    has_grown |= self.add(behaviour, &decision);
+                }
+            }
+            if !has_grown {
+                break;
+            }
+        }
+    }
+
+    /// The decisions that read `variable`, alone or with others, the most important first.
+    pub(crate) fn on(&self, holder: &Holder, variable: &Variable) -> &[Decision] {
+        self.by_holder.get(holder).and_then(|all| all.get(variable)).map_or(&[], Vec::as_slice)
+    }
+
+    /// Whether some decision spells out the category `name`.
+    pub(crate) fn mention(&self, name: &str) -> bool {
+        self.names.contains(name)
+    }
+
+    /// The decisions on what `behaviour` sends and binds, with its formulas substituted into them.
+    fn handed_on_by(&self, behaviour: &Behaviour) -> Vec<Decision> {
+        let own = &behaviour.operation;
+        let mut found = Vec::new();
+        for step in behaviour.walk() {
+            if let Action::Let { name, value } = &step.action
+                && let Some(value) = usual(value)
+            {
+                let name = local(name);
+                let decisions = self.on(&Holder::Local(own.clone()), &name).iter();
+                found.extend(decisions.map(|d| d.with(|v| (*v == name).then(|| value.clone()))));
+            } else if let Some((holder, payload)) = Holder::of_message(own, &step.action) {
+                let fields = payload.fields.iter();
+                let values: BTreeMap<_, _> = fields
+                    .filter_map(|field| Some((&field.target, usual(&field.value)?)))
+                    .collect();
+                let decisions = values.keys().flat_map(|target| self.on(&holder, target));
+                let known =
+                    decisions.filter(|d| d.variables().iter().all(|v| values.contains_key(v)));
+                found.extend(known.map(|decision| decision.with(|v| Some(values[v].clone()))));
+            }
+        }
+        found
+    }
+
+    /// Files a decision of `behaviour` under the message that it reads. Returns whether it is new.
+    fn add(&mut self, behaviour: &Behaviour, decision: &Decision) -> bool {
+        let parts = decision.expr.parts();
+        self.names.extend(parts.iter().filter_map(|part| match part.literal()? {
+            Scalar::Category(name) => Some(name),
+            _ => None,
+        }));
+        // A total depends on the number of elements, so no single value settles it.
+        if let (Role::Count, Expr::Sum(term)) = (decision.role, &decision.expr) {
+            return self.add(behaviour, &Decision { expr: (**term).clone(), role: Role::Count });
+        } else if parts.len() > MAX_NODES
+            || parts.iter().any(|part| matches!(part, Expr::Sum(_) | Expr::Count(_)))
+        {
+            return false;
+        }
+        let resolve = |variable: &Variable| behaviour.resolve(variable.clone());
+        let holders: BTreeSet<_> = decision.variables().into_iter().map(|v| resolve(v).0).collect();
+        let is_local = matches!(holders.last(), Some(Holder::Local(_)));
+        let is_spread = match decision.role {
+            Role::Rank => parts.len() > 1,
+            Role::Gap => false,
+            _ => holders.len() > 1 && !is_local,
+        };
+        if is_spread {
+            let mut is_new = false;
+            for variable in decision.variables() {
+                is_new |= self
+                    .add(behaviour, &Decision { expr: variable.clone().into(), role: Role::Rank });
+            }
+            return is_new;
+        }
+        let (holder, decision) = match holders.last() {
+            // It stays in the behaviour's own terms until each `let` is replaced by its value.
+            Some(holder) if is_local => (holder, decision.clone()),
+            Some(holder) if holders.len() == 1 => {
+                (holder, decision.with(|v| Some(resolve(v).1.into())))
+            }
+            _ => return false,
+        };
+        let by_variable = self.by_holder.entry(holder.clone()).or_default();
+        let mut is_new = false;
+        for variable in decision.variables() {
+            let known = by_variable.entry(variable.clone()).or_default();
+            if known.len() < MAX_PER_VARIABLE && !known.contains(&decision) {
+                known.push(decision.clone());
+                is_new = true;
+            }
+        }
+        is_new
+    }
+}
+
+/// The expression that gives a formula's value exactly, always or mostly.
+fn usual(formula: &Formula) -> Option<&Expr> {
+    match &formula.rule {
+        Rule::Exact(expr) | Rule::Mostly { usually: expr, .. } => Some(expr),
+        _ => None,
+    }
+}
+
+/// The decisions in a step's own formulas.
+fn made_by(action: &Action) -> Vec<Decision> {
+    let mut found = Vec::new();
+    for formula in action.formulas() {
+        for part in formula.rule.expr().into_iter().flat_map(Expr::parts) {
+            let role = match part {
+                Expr::Binary(op, ..) if op.is_comparison() => Role::Condition,
+                Expr::Binary(Binary::Sub, a, b)
+                    if matches!((&**a, &**b), (Expr::Variable(_), Expr::Variable(_))) =>
+                {
+                    Role::Difference
+                }
+                _ => continue,
+            };
+            found.push(Decision { expr: part.clone(), role });
+        }
+        found.extend(formula.evidence.thresholds.iter().map(gap));
+    }
+    let counts = match action {
+        Action::Loop { count, .. } => vec![count],
+        Action::Call(Call { arguments: payload, .. }) | Action::Return { reply: payload, .. } => {
+            let lengths = payload.fields.iter().filter(|field| field.target.aspect == Aspect::Len);
+            lengths.map(|field| &field.value).collect()
+        }
+        Action::Work { .. }
+        | Action::Let { .. }
+        | Action::ForEach { .. }
+        | Action::ForEachBatch { .. }
+        | Action::Repeat { .. }
+        | Action::Branch { .. }
+        | Action::Fork { .. } => Vec::new(),
+    };
+    let counts = counts.into_iter().filter_map(usual);
+    found.extend(counts.map(|expr| Decision { expr: expr.clone(), role: Role::Count }));
+    found
+}
+
+fn gap(threshold: &Threshold) -> Decision {
+    let (below, above) = widened(threshold.below, threshold.above);
+    let side = |op, end| Expr::binary(op, threshold.input.clone(), Expr::Number(end));
+    let expr = Expr::binary(Binary::And, side(Binary::Greater, below), side(Binary::Less, above));
+    Decision { expr, role: Role::Gap }
+}

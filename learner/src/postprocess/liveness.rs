@@ -1,0 +1,154 @@
+//! Liveness analysis across all behaviours: a model holds only the values that a formula reads.
+//!
+//! A variable is live if a guard, count or time reads it, or if a live variable is set from it. The
+//! analysis repeats until nothing changes. Lengths and presence are always kept.
+//!
+//! ```text
+//! Store/Put:     if size > 1000                         size is decisive
+//! Front/Upload:  Store/Put(size = amount, pin = 1234)   amount is decisive, and pin is removed
+//! ```
+
+use std::collections::BTreeMap;
+
+use seffer_model::{Action, Assignment, Behaviour, Expr, Formula, Holder, Payload, Rule};
+use seffer_proto::{Aspect, Field, Name, OperationId, Schema, Variable};
+
+use super::local;
+
+/// How a live variable is used.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Usage {
+    /// A field is set to it.
+    Copied,
+    /// A count, guard, time or other value is computed from it.
+    Decisive,
+}
+
+/// The variables that the formulas of all behaviours read, directly or through each other.
+pub(crate) struct Liveness<'a> {
+    schema: &'a Schema,
+    live: BTreeMap<(Holder, Variable), Usage>,
+}
+
+impl<'a> Liveness<'a> {
+    pub(super) fn of(schema: &'a Schema, behaviours: &[Behaviour]) -> Self {
+        let mut liveness = Self { schema, live: BTreeMap::new() };
+        loop {
+            let before = liveness.live.clone();
+            for behaviour in behaviours {
+                liveness.add(behaviour);
+            }
+            if liveness.live == before {
+                return liveness;
+            }
+        }
+    }
+
+    /// Whether a formula reads this variable of a request, and the model may hold its values.
+    pub(crate) fn depends_on(&self, request: &Holder, variable: &Variable) -> bool {
+        let usage = self.usage(request, variable);
+        usage.is_some_and(|usage| usage == Usage::Decisive || variable.aspect != Aspect::Value)
+    }
+
+    /// Whether something is computed from a variable. Otherwise it is at most handed on.
+    pub(super) fn is_decisive(&self, holder: &Holder, variable: &Variable) -> bool {
+        self.usage(holder, variable) == Some(Usage::Decisive)
+    }
+
+    /// The field that a variable belongs to. A oneof, a `let` value and a loop's index have none.
+    pub(super) fn field(&self, holder: &Holder, variable: &Variable) -> Option<&'a Field> {
+        let message = match holder {
+            Holder::Request(operation) => &self.schema.methods.get(&operation.method)?.request,
+            Holder::Reply(operation) => &self.schema.methods.get(&operation.method)?.reply,
+            Holder::Local(_) => return None,
+        };
+        self.schema.field_at(message, variable.path.segments())
+    }
+
+    fn usage(&self, holder: &Holder, variable: &Variable) -> Option<Usage> {
+        self.live.get(&(holder.clone(), variable.clone())).copied()
+    }
+
+    fn let_usage(&self, operation: &OperationId, name: &Name) -> Option<Usage> {
+        self.usage(&Holder::Local(operation.clone()), &local(name))
+    }
+
+    /// The formulas of a payload that stay in the model, with how their results are used.
+    fn live_formulas<'p>(&self, holder: Holder, payload: &'p Payload) -> Vec<(&'p Formula, Usage)> {
+        let fields = payload
+            .fields
+            .iter()
+            .filter_map(|field| Some((&field.value, self.field_usage(&holder, field)?)));
+        fields.chain(payload.other_bytes.iter().map(|size| (size, Usage::Decisive))).collect()
+    }
+
+    /// Marks what the live formulas of `behaviour` read.
+    fn add(&mut self, behaviour: &Behaviour) {
+        let own = &behaviour.operation;
+        let mut reads: Vec<(&Formula, Usage)> = Vec::new();
+        for step in behaviour.walk() {
+            match &step.action {
+                Action::Call(call) => {
+                    reads.extend(
+                        self.live_formulas(
+                            Holder::Request(call.operation.clone()),
+                            &call.arguments,
+                        ),
+                    );
+                    reads.extend(call.transit.iter().map(|time| (time, Usage::Decisive)));
+                }
+                Action::Return { status, reply } => {
+                    reads.extend(self.live_formulas(Holder::Reply(own.clone()), reply));
+                    reads.push((status, Usage::Decisive));
+                }
+                Action::Let { name, value } => {
+                    reads.extend(self.let_usage(own, name).map(|usage| (value, usage)));
+                }
+                Action::Work { seconds: formula }
+                | Action::Loop { count: formula, .. }
+                | Action::Repeat { until: formula, .. }
+                | Action::Branch { guard: formula, .. } => reads.push((formula, Usage::Decisive)),
+                Action::ForEach { .. } | Action::ForEachBatch { .. } | Action::Fork { .. } => {}
+            }
+        }
+        for (formula, of_result) in reads {
+            let Some(expr) = formula.rule.expr() else { continue };
+            let usage = if matches!(expr, Expr::Variable(_)) { of_result } else { Usage::Decisive };
+            for variable in expr.variables() {
+                let known = self.live.entry(behaviour.resolve(variable.clone())).or_insert(usage);
+                *known = usage.max(*known);
+            }
+        }
+    }
+
+    /// Removes the `let`s that nothing reads, and the values that nothing depends on.
+    pub(crate) fn prune(&self, behaviour: &mut Behaviour) {
+        let own = behaviour.operation.clone();
+        let is_dead = |name: &Name| self.let_usage(&own, name).is_none();
+        behaviour.visit_mut(&mut |step| {
+            for block in step.action.blocks_mut() {
+                block.retain(
+                    |step| !matches!(&step.action, Action::Let { name, .. } if is_dead(name)),
+                );
+            }
+            let holder = Holder::of_message(&own, &step.action).map(|(holder, _)| holder);
+            if let Some((holder, payload)) = holder.zip(step.action.payload_mut()) {
+                self.prune_fields(&holder, payload);
+            }
+        });
+    }
+
+    pub(crate) fn prune_fields(&self, holder: &Holder, payload: &mut Payload) {
+        payload.fields.retain(|field| self.field_usage(holder, field).is_some());
+    }
+
+    /// How a field is used, or `None` if it can go. An unread field stays if it gives the message
+    /// its form, or if it shows where data flows.
+    fn field_usage(&self, holder: &Holder, field: &Assignment) -> Option<Usage> {
+        let flows = matches!(&field.value.rule, rule @ Rule::Exact(_) if !rule.is_independent());
+        let stays = field.target.aspect != Aspect::Value
+            || flows
+            || self.field(holder, &field.target).is_none();
+        self.usage(holder, &field.target).or(stays.then_some(Usage::Copied))
+    }
+}

@@ -1,0 +1,141 @@
+//! Replaces provisional names such as `#call17.0` by readable ones such as `lookup`.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use seffer_model::{Action, Behaviour, Call, Expr};
+use seffer_proto::{Aspect, Name, Path, Schema, Segment};
+
+use crate::structure::is_provisional;
+
+/// The words of the formula language, which would need backticks as names.
+const RESERVED: &str =
+    "if then else and or not true false min max abs floor ceil sqrt exp ln log2 hinge";
+
+pub(super) fn give_names(schema: &Schema, behaviour: &mut Behaviour) {
+    let names = choose(schema, behaviour);
+    let rename = |name: &mut Name| *name = names.get(name).unwrap_or(name).clone();
+    let rename_path = |path: &mut Path| {
+        if let Some(name) = path.root().and_then(|root| names.get(root)) {
+            *path = Path::named(name.clone()).join(&path.segments()[1..]);
+        }
+    };
+    let is_known = |expr: &Expr| {
+        let mut roots = expr.variables().into_iter().filter_map(|variable| variable.path.root());
+        roots.all(|root| names.contains_key(root) || !is_provisional(root))
+    };
+    behaviour.visit_mut(&mut |step| {
+        match &mut step.action {
+            Action::Call(Call { name, .. })
+            | Action::Let { name, .. }
+            | Action::Loop { index: name, .. }
+            | Action::Repeat { index: name, .. } => rename(name),
+            Action::ForEach { index, lists, .. } => {
+                rename(index);
+                lists.iter_mut().for_each(rename_path);
+            }
+            Action::ForEachBatch { batch, list, .. } => {
+                rename(batch);
+                rename_path(list);
+            }
+            Action::Work { .. }
+            | Action::Branch { .. }
+            | Action::Fork { .. }
+            | Action::Return { .. } => {}
+        }
+        for formula in step.action.formulas_mut() {
+            formula.evidence.rivals.retain(is_known);
+            for expr in formula.exprs_mut() {
+                *expr = expr.rewrite(&mut |part| {
+                    let Expr::Variable(variable) = part else { return None };
+                    let mut variable = variable.clone();
+                    rename_path(&mut variable.path);
+                    Some(Expr::Variable(variable))
+                });
+            }
+        }
+    });
+}
+
+/// Maps each provisional name to the first of its preferred names that is still free.
+fn choose(schema: &Schema, behaviour: &Behaviour) -> BTreeMap<Name, Name> {
+    let mut taken: BTreeSet<String> = RESERVED.split(' ').map(str::to_owned).collect();
+    let method = schema.methods.get(&behaviour.operation.method);
+    if let Some(request) = method.and_then(|method| schema.messages.get(&method.request)) {
+        let fields = request.fields.iter().map(|field| &field.name);
+        taken.extend(fields.chain(request.oneofs()).map(|name| name.to_string()));
+    }
+    let mut names = BTreeMap::new();
+    for step in behaviour.walk() {
+        let (provisional, preferred) = match &step.action {
+            Action::Call(call) => (&call.name, for_call(call, behaviour)),
+            Action::Let { name, .. } => (name, for_let(name, behaviour)),
+            Action::ForEachBatch { batch, .. } => (batch, vec!["batch".to_owned()]),
+            Action::Loop { index, .. }
+            | Action::ForEach { index, .. }
+            | Action::Repeat { index, .. } => (index, ["i", "j", "k"].map(str::to_owned).into()),
+            Action::Work { .. }
+            | Action::Branch { .. }
+            | Action::Fork { .. }
+            | Action::Return { .. } => continue,
+        };
+        if !names.contains_key(provisional) {
+            let numbered = (2..).map(|nth| format!("{}_{nth}", preferred[0]));
+            let name =
+                preferred.iter().cloned().chain(numbered).find(|name| taken.insert(name.clone()));
+            names.insert(provisional.clone(), name.unwrap_or_default().into());
+        }
+    }
+    names
+}
+
+/// A call is named after its method, or after its service if several services have that method.
+fn for_call(call: &Call, behaviour: &Behaviour) -> Vec<String> {
+    let operation = &call.operation;
+    let [service, method] = [operation.short_service(), operation.short_method()].map(snake_case);
+    let shared = behaviour.calls().any(|other| {
+        other.operation != *operation && other.operation.short_method() == operation.short_method()
+    });
+    let repeated = behaviour.calls().filter(|other| other.operation == *operation).count() > 1;
+    let both = format!("{service}_{method}");
+    let short = if shared { service } else { method };
+    if repeated { vec![short] } else { vec![short, both] }
+}
+
+/// A `let` is named after the first field that it reads.
+fn for_let(name: &Name, behaviour: &Behaviour) -> Vec<String> {
+    let mut values = behaviour.walk().filter_map(|step| match &step.action {
+        Action::Let { name: other, value } if other == name => value.rule.expr(),
+        _ => None,
+    });
+    let named = values.find_map(|value| value.variables().into_iter().next());
+    let Some(variable) = named else { return vec!["taken".to_owned()] };
+    let leaf = variable.path.segments().iter().rev().find_map(|segment| match segment {
+        Segment::Field(name) if !is_provisional(name) => Some(snake_case(name)),
+        _ => None,
+    });
+    let leaf = leaf.unwrap_or_else(|| "value".to_owned());
+    match variable.aspect {
+        Aspect::Value => vec![leaf],
+        Aspect::Has => vec![format!("has_{leaf}")],
+        _ => vec!["size".to_owned(), format!("{leaf}_size")],
+    }
+}
+
+fn snake_case(name: &str) -> String {
+    let letters: Vec<char> = name.chars().collect();
+    let mut snake = String::new();
+    for (at, &letter) in letters.iter().enumerate() {
+        let after_word = at > 0
+            && (letters[at - 1].is_lowercase()
+                || letters.get(at + 1).is_some_and(|next| next.is_lowercase()));
+        if letter.is_uppercase() && after_word && !snake.ends_with('_') {
+            snake.push('_');
+        }
+        snake.push(if letter.is_ascii_alphanumeric() { letter.to_ascii_lowercase() } else { '_' });
+    }
+    // A route or a query has many words, of which the first few will do.
+    let most = if name.contains(' ') { 3 } else { usize::MAX };
+    let words: Vec<&str> = snake.split('_').filter(|word| !word.is_empty()).take(most).collect();
+    let snake = words.join("_");
+    if snake.starts_with(char::is_alphabetic) { snake } else { format!("call_{snake}") }
+}

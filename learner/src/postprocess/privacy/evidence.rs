@@ -1,0 +1,59 @@
+//! Rounds the recorded values in the evidence of a formula.
+
+use seffer_model::{Evidence, Expr, Formula, Rule, Threshold};
+
+use super::rounding::{nearest, outwards, widened};
+use crate::features::is_round;
+
+/// Rounds the values that a formula was seen to have.
+pub(super) fn round_results(formula: &mut Formula) {
+    for [_, seen, given] in formula.evidence.sample.iter_mut().flat_map(|plot| &mut plot.points) {
+        *seen = nearest(*seen);
+        *given = nearest(*given);
+    }
+}
+
+/// Rounds the recorded values of the inputs that are not public.
+pub(super) fn round_inputs(formula: &mut Formula, is_public: &dyn Fn(&Expr) -> bool) {
+    let Formula { rule, evidence: Evidence { ranges, thresholds, rivals, sample, .. }, .. } =
+        formula;
+    if let Some(plot) = sample {
+        if !is_public(&plot.input) {
+            let gaps: Vec<_> = thresholds.iter().filter(|gap| gap.input == plot.input).collect();
+            for [input, ..] in &mut plot.points {
+                *input = on_its_side(*input, &gaps);
+            }
+        }
+        // A curve's value would give its input away, to as many digits as it has.
+        if matches!(rule, Rule::Noisy { typical, .. } if !is_public(typical)) {
+            for [.., given] in &mut plot.points {
+                *given = nearest(*given);
+            }
+        }
+        plot.points.dedup();
+    }
+    sample.take_if(|plot| plot.points.iter().all(|point| point[0] == plot.points[0][0]));
+
+    for range in ranges.iter_mut().filter(|range| !is_public(&range.input)) {
+        (range.min, range.max) = outwards(range.min, range.max);
+    }
+    for gap in thresholds.iter_mut().filter(|gap| !is_public(&gap.input)) {
+        (gap.below, gap.above) = widened(gap.below, gap.above);
+    }
+    // An alternative formula's own threshold may be a recorded value, and no behaviour needs it.
+    let own = rule.expr().map(Expr::parts).unwrap_or_default();
+    let is_harmless = |part: &Expr| {
+        own.contains(&part)
+            || part.literal().is_none_or(|value| !value.is_number() || is_round(&value))
+    };
+    rivals.retain(|other| is_public(other) || other.parts().into_iter().all(is_harmless));
+}
+
+/// Rounds `input`, but not into or across the gap around a threshold.
+fn on_its_side(input: f64, gaps: &[&Threshold]) -> f64 {
+    gaps.iter().fold(nearest(input), |rounded, gap| match widened(gap.below, gap.above) {
+        (below, _) if input <= gap.below => rounded.min(below),
+        (_, above) if input >= gap.above => rounded.max(above),
+        _ => rounded,
+    })
+}

@@ -1,0 +1,164 @@
+//! Rewrites steps to read as a person would have written them, without changing their meaning.
+//!
+//! ```text
+//! repeat if flag then n else 0 times    becomes    if flag
+//!   Store/Put()                                      repeat n times
+//!                                                      Store/Put()
+//! ```
+
+use std::collections::BTreeSet;
+
+use seffer_model::{Action, Binary, Expr, Formula, Rule, Step, Unary, Walk};
+use seffer_proto::{Path, Variable};
+use serde::{Deserialize, Serialize};
+
+/// Whether the formulas of a behaviour read a NaN in the recording.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Nan {
+    Absent,
+    /// `x <= 5` is then not the opposite of `x > 5`.
+    Seen,
+}
+
+pub(super) fn simplified(steps: Vec<Step>, nan: Nan) -> Vec<Step> {
+    let mut result = Vec::new();
+    for mut step in steps {
+        for inner in step.action.blocks_mut() {
+            *inner = simplified(std::mem::take(inner), nan);
+        }
+        let mut following = Vec::new();
+        if let Action::ForEach { lists, body, .. } = &mut step.action {
+            keep_lists_read(lists, body);
+        } else if let Action::Branch { guard, then, otherwise } = &mut step.action {
+            orient_branch(guard, then, otherwise, nan);
+            if is_early_return(then) {
+                following = std::mem::take(otherwise);
+            }
+        }
+        result.push(hoist_guard(guard_from_count(step, nan)));
+        result.append(&mut following);
+    }
+    result
+}
+
+/// Swaps the arms of a branch if that puts an early return first, or makes the guard positive.
+fn orient_branch(guard: &mut Formula, then: &mut Vec<Step>, otherwise: &mut Vec<Step>, nan: Nan) {
+    let Rule::Exact(condition) = &mut guard.rule else { return };
+    let is_negative =
+        matches!(condition, Expr::Unary(Unary::Not, _) | Expr::Binary(Binary::NotEqual, ..))
+            || nan == Nan::Absent && matches!(condition, Expr::Binary(Binary::LessEqual, ..));
+    let both_call = makes_calls(then) && makes_calls(otherwise);
+    if both_call && is_negative || is_early_return(otherwise) && !is_early_return(then) {
+        for expr in guard.evidence.rivals.iter_mut().chain([condition]) {
+            *expr = negated(expr, nan);
+        }
+        for [_, seen, given] in guard.evidence.sample.iter_mut().flat_map(|plot| &mut plot.points) {
+            *seen = 1.0 - *seen;
+            *given = 1.0 - *given;
+        }
+        std::mem::swap(then, otherwise);
+    }
+}
+
+/// Turns `repeat if C then N else 0 times` into a guard around the loop.
+fn guard_from_count(mut step: Step, nan: Nan) -> Step {
+    let Action::Loop { count, .. } = &mut step.action else { return step };
+    let Rule::Exact(Expr::If(condition, then, otherwise)) = &count.rule else { return step };
+    let (condition, iterations) = match (&**then, &**otherwise) {
+        (iterations, Expr::Number(0.0)) => ((**condition).clone(), iterations.clone()),
+        (Expr::Number(0.0), iterations) => (negated(condition, nan), iterations.clone()),
+        _ => return step,
+    };
+    let [mut guard, mut iterations] = [condition, iterations].map(|expr| {
+        let reads = |input: &Expr| input.variables().iter().all(|v| expr.variables().contains(v));
+        let mut evidence = count.evidence.clone();
+        evidence.ranges.retain(|range| reads(&range.input));
+        evidence.thresholds.retain(|threshold| reads(&threshold.input));
+        evidence.rivals.clear();
+        evidence.sample = evidence.sample.filter(|sample| reads(&sample.input));
+        Formula::new(Rule::Exact(expr), evidence)
+    });
+    for [_, seen, given] in guard.evidence.sample.iter_mut().flat_map(|sample| &mut sample.points) {
+        *seen = seen.min(1.0);
+        *given = given.min(1.0);
+    }
+    if let Some(plot) = &mut iterations.evidence.sample {
+        plot.points.retain(|[_, seen, _]| *seen > 0.0);
+    }
+    *count = iterations;
+    Action::Branch { guard, then: vec![step], otherwise: Vec::new() }.into()
+}
+
+/// Loop unswitching: moves a guard out of its loop if it is invariant and covers the whole body.
+fn hoist_guard(mut step: Step) -> Step {
+    let Action::ForEach { index, lists, body, .. } = &mut step.action else { return step };
+    let [Step { action: Action::Branch { guard, then, otherwise }, .. }] = &mut body[..] else {
+        return step;
+    };
+    let changes = |variable: &&Variable| {
+        let is_looped = |entered| lists.iter().any(|list| list.segments() == entered);
+        variable.path.root() == Some(index) || variable.path.lists().any(is_looped)
+    };
+    if !otherwise.is_empty()
+        || !matches!(&guard.rule, Rule::Exact(condition) if !condition.variables().iter().any(changes))
+    {
+        return step;
+    }
+    let guard = guard.clone();
+    *body = std::mem::take(then);
+    Action::Branch { guard, then: vec![step], otherwise: Vec::new() }.into()
+}
+
+fn makes_calls(steps: &[Step]) -> bool {
+    Walk::new(steps).any(|step| matches!(step.action, Action::Call(_)))
+}
+
+fn is_early_return(steps: &[Step]) -> bool {
+    !makes_calls(steps) && matches!(steps.last(), Some(Step { action: Action::Return { .. }, .. }))
+}
+
+fn negated(condition: &Expr, nan: Nan) -> Expr {
+    match condition {
+        Expr::Unary(Unary::Not, inner) => (**inner).clone(),
+        Expr::Binary(Binary::And, a, b) => {
+            Expr::binary(Binary::Or, negated(a, nan), negated(b, nan))
+        }
+        Expr::Binary(Binary::Or, a, b) => {
+            Expr::binary(Binary::And, negated(a, nan), negated(b, nan))
+        }
+        Expr::Binary(op, a, b)
+            if let Some(opposite) = op.opposite()
+                && (nan == Nan::Absent || !op.is_ordering()) =>
+        {
+            Expr::Binary(opposite, a.clone(), b.clone())
+        }
+        _ => Expr::unary(Unary::Not, condition.clone()),
+    }
+}
+
+/// Removes the lists of a loop that its body does not read. They merely had the same length.
+fn keep_lists_read(lists: &mut Vec<Path>, body: &[Step]) {
+    let mut entered = BTreeSet::new();
+    for step in Walk::new(body) {
+        let exprs = step.action.formulas().into_iter().filter_map(|formula| formula.rule.expr());
+        let read = exprs.flat_map(Expr::variables).map(|variable| &variable.path);
+        let looped = match &step.action {
+            Action::ForEach { lists, .. } => lists.as_slice(),
+            Action::ForEachBatch { list, .. } => std::slice::from_ref(list),
+            Action::Call(_)
+            | Action::Work { .. }
+            | Action::Let { .. }
+            | Action::Loop { .. }
+            | Action::Repeat { .. }
+            | Action::Branch { .. }
+            | Action::Fork { .. }
+            | Action::Return { .. } => &[],
+        };
+        entered.extend(read.chain(looped).flat_map(Path::lists));
+    }
+    if lists.iter().any(|list| entered.contains(list.segments())) {
+        lists.retain(|list| entered.contains(list.segments()));
+    } else {
+        lists.truncate(1);
+    }
+}

@@ -1,0 +1,218 @@
+//! Sorts the executions of recordings by operation, and keeps a bounded sample of each.
+//!
+//! What a sample cannot give is counted over all calls: rates, totals and background traffic.
+
+mod arrivals;
+mod left_out;
+mod operation;
+mod sample;
+mod unattributed;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use seffer_model::units::number;
+use seffer_model::{Background, Doubt, Topic};
+use seffer_proto::{Name, OperationId, Schema};
+use seffer_trace::{CallId, TraceError};
+
+use crate::attribution::{Attributed, Attribution, Cause, Flaw, Source};
+use crate::execution::seconds;
+use crate::timing::CpuReadings;
+use arrivals::Arrivals;
+pub(crate) use operation::{ObservedOperation, TrainingData};
+pub(crate) use sample::{FIRST_EXECUTIONS, Sample, in_order};
+use sample::{SampleLimits, SampledExecution};
+use unattributed::Unattributed;
+
+/// Rates are taken over at least this time.
+const LEAST_SECONDS: f64 = 1e-6;
+/// Requests come in bursts if the typical one meets this many times the mean rate.
+const BURSTY: f64 = 2.0;
+
+/// What the recordings show of a system.
+#[derive(Default)]
+pub(crate) struct Observations {
+    pub(crate) schema: Schema,
+    pub(crate) operations: BTreeMap<OperationId, ObservedOperation>,
+    pub(crate) cpu: CpuReadings,
+    /// Pairs of an operation and a callee whose calls may really come from a timer.
+    suspected_timers: BTreeSet<(OperationId, OperationId)>,
+    /// The number and total weight of the background calls, by caller and operation.
+    background: BTreeMap<(Option<Name>, OperationId), (u64, f64)>,
+    pub(crate) unattributed: Unattributed,
+    /// The time in which there were calls, over all recordings, times the share that was kept.
+    seconds: f64,
+    /// The time in which requests arrived, scaled in the same way.
+    arrival_seconds: f64,
+    /// The greatest [burstiness](Arrivals::burstiness) of any recording.
+    burstiness: f64,
+    pub(crate) has_unstated_sampling: bool,
+    calls: usize,
+}
+
+/// What a trace turned out to hold.
+#[derive(Clone, Debug, Default)]
+pub struct Contents {
+    /// The call that began first, which tells recordings apart.
+    pub first_call: Option<CallId>,
+    /// How many calls its gaps lack.
+    pub lost: u64,
+    /// The caller and callee of each tap that a call passed.
+    pub used_taps: BTreeSet<(Option<Name>, Name)>,
+}
+
+impl Observations {
+    /// Attributes the calls of one recording, and adds its executions to the samples.
+    pub(crate) fn add(
+        &mut self,
+        source: &mut dyn Source,
+        seed: u64,
+    ) -> Result<Contents, TraceError> {
+        let mut attribution = Attribution::new(source)?;
+        self.schema.merge(attribution.schema());
+        let operations: BTreeSet<_> =
+            attribution.operations().chain(self.operations.keys()).collect();
+        let limits = SampleLimits::among(operations.len());
+        let mut cpu = std::mem::take(&mut attribution.index.cpu);
+        let (mut start, mut end) = (u64::MAX, 0);
+        let mut arrivals = Arrivals::default();
+        let mut requests = BTreeMap::new();
+        let gaps = std::mem::take(&mut attribution.index.request_gaps);
+        let sample_rate = attribution.sample_rate();
+
+        let suspected_timers = attribution.run(self.calls, &mut |call| {
+            let Attributed { execution, cause, is_drawn, .. } = &call;
+            let served = &execution.call;
+            if matches!(cause, Cause::Background | Cause::LongLived) && *is_drawn {
+                self.add_background(&call);
+            }
+            start = start.min(served.start);
+            end = end.max(served.end);
+            if matches!(cause, Cause::Outside | Cause::Dropped) && call.caller.is_none() {
+                arrivals.add(served.start..served.end, &gaps);
+            }
+            if *cause == Cause::Outside && *is_drawn {
+                *requests.entry(served.operation.clone()).or_default() += execution.weight;
+            }
+            if *cause != Cause::LongLived {
+                let weight = if *is_drawn { 1.0 / sample_rate } else { 0.0 };
+                cpu.add_work(call.instance.as_ref(), execution, weight);
+            }
+            if !matches!(cause, Cause::LongLived | Cause::Dropped) {
+                self.add_execution(call, limits, seed);
+            }
+        })?;
+
+        let index = attribution.index;
+        self.add_requests(&requests, &index.lost_requests, arrivals.gap_factor());
+        self.unattributed.end_recording();
+        self.suspected_timers.extend(suspected_timers);
+        self.cpu.add(cpu, sample_rate < 1.0);
+        self.seconds += seconds(end.saturating_sub(start)) * sample_rate;
+        self.arrival_seconds += arrivals.seconds() * sample_rate;
+        self.burstiness = self.burstiness.max(arrivals.burstiness());
+        self.calls += index.calls;
+        Ok(Contents { first_call: index.first_call, lost: index.lost, used_taps: index.taps })
+    }
+
+    fn add_background(&mut self, call: &Attributed) {
+        let operation = &call.execution.call.operation;
+        let key = (call.caller.clone(), operation.clone());
+        let (calls, weight) = self.background.entry(key).or_default();
+        *calls += 1;
+        *weight += call.execution.weight;
+        // A call that names its parent belongs to a stream, or to a request that never ended.
+        if call.cause == Cause::Background
+            && !call.names_parent
+            && let Some(caller) = &call.caller
+        {
+            self.unattributed.add_call(caller, operation);
+        }
+    }
+
+    fn add_execution(&mut self, call: Attributed, limits: SampleLimits, seed: u64) {
+        let Attributed { execution, bytes, is_request_driven, mut flaw, .. } = call;
+        let operation = &execution.call.operation;
+        let is_opaque = execution.call.request.as_message().is_some_and(|message| message.opaque);
+        if is_opaque && self.schema.methods.contains_key(&operation.method) {
+            flaw = flaw.or(Some(Flaw::Undecoded));
+        }
+        if is_request_driven {
+            self.unattributed.add_request(&operation.component);
+        }
+        let observed = self.operations.entry(operation.clone()).or_default();
+        observed.add(
+            SampledExecution::new(execution, bytes, seed),
+            flaw,
+            is_request_driven,
+            limits,
+        );
+    }
+
+    /// Counts one recording's requests from outside. The requests that a component's taps `lost`
+    /// are taken to be like its recorded ones. That count may be too low, so `gap_factor` is used
+    /// where it gives more.
+    fn add_requests(
+        &mut self,
+        recorded: &BTreeMap<OperationId, f64>,
+        lost: &BTreeMap<Name, f64>,
+        gap_factor: f64,
+    ) {
+        let mut by_component: BTreeMap<&Name, f64> = BTreeMap::new();
+        for (operation, weight) in recorded {
+            *by_component.entry(&operation.component).or_default() += weight;
+        }
+        for (operation, weight) in recorded {
+            let lost = lost.get(&operation.component).unwrap_or(&0.0);
+            self.operations.entry(operation.clone()).or_default().outside_weight +=
+                weight * gap_factor.max(1.0 + lost / by_component[&operation.component]);
+        }
+    }
+
+    /// Requests per second, for this many requests.
+    pub(crate) fn rate(&self, requests: f64) -> f64 {
+        requests / self.arrival_seconds.max(LEAST_SECONDS)
+    }
+
+    /// The doubts of an operation that do not come from its own executions.
+    pub(crate) fn doubts(
+        &self,
+        operation: &OperationId,
+        observed: &ObservedOperation,
+    ) -> Vec<Doubt> {
+        let mut doubts = self.unattributed.doubts(&operation.component, observed.executions());
+        for (_, callee) in self.suspected_timers.iter().filter(|(of, _)| of == operation) {
+            let text = format!(
+                "calls of {} never carry `baggage`, though other calls do, so time alone \
+                 places them; if no request causes them, list the method in `background`",
+                callee.method
+            );
+            doubts.push(Doubt::new(Topic::Steps, text));
+        }
+        if observed.outside_weight > 0.0 && self.has_unstated_sampling {
+            let text = "its rate may be too low, as a sampler did not state what it kept; import \
+                        with --sampled";
+            doubts.push(Doubt::new(Topic::Load, text));
+        }
+        if observed.outside_weight > 0.0 && self.burstiness > BURSTY {
+            let mean = self.rate(observed.outside_weight);
+            let [mean, peak] = [mean, mean * self.burstiness].map(number);
+            let text = format!(
+                "its requests came in bursts of {peak} a second, and the model has only their mean \
+                 rate of {mean}"
+            );
+            doubts.push(Doubt::new(Topic::Load, text));
+        }
+        doubts
+    }
+
+    pub(crate) fn background(&self) -> Vec<Background> {
+        let traffic = self.background.iter();
+        traffic
+            .map(|((caller, operation), &(calls, weight))| {
+                let rate = weight / self.seconds.max(LEAST_SECONDS);
+                Background::new(caller.clone(), operation.clone(), calls, rate)
+            })
+            .collect()
+    }
+}

@@ -1,0 +1,119 @@
+//! Chooses which executions of an operation it is learned from.
+//!
+//! Request-driven executions whose calls are known are best. Without any, those that background
+//! traffic caused are used. Flawed executions are added only if there are too few others.
+
+use super::left_out::LeftOut;
+use super::sample::{Reservoir, Sample, SampleLimits, SampledExecution};
+use crate::attribution::Flaw;
+use crate::validation::Totals;
+
+/// With fewer executions than this whose calls are known, guesses about more are the better basis.
+const TOO_FEW: u64 = 10;
+/// The workload of an operation is described from at most this many requests.
+const MAX_REQUESTS: usize = 4000;
+
+/// The executions of one operation.
+#[derive(Default)]
+pub(crate) struct ObservedOperation {
+    request_driven: ExecutionGroup,
+    /// Filled only while `request_driven` is empty.
+    background: ExecutionGroup,
+    /// The flawed executions. Filled only while `request_driven` has too few.
+    guesses: Sample,
+    pub(crate) left_out: LeftOut,
+    flawed_totals: Totals,
+    /// The total weight of its executions from outside, which gives their rate.
+    pub(crate) outside_weight: f64,
+}
+
+/// Executions whose calls are known.
+#[derive(Default)]
+struct ExecutionGroup {
+    sample: Sample,
+    /// The requests of these executions and of the flawed ones.
+    requests: Reservoir,
+    totals: Totals,
+}
+
+/// What an operation is learned from.
+pub(crate) struct TrainingData {
+    pub(crate) known: Sample,
+    /// Flawed executions, if too few others are known.
+    pub(crate) guesses: Option<Sample>,
+    pub(crate) requests: Reservoir,
+    pub(crate) left_out: LeftOut,
+}
+
+impl ObservedOperation {
+    pub(super) fn add(
+        &mut self,
+        sampled: SampledExecution,
+        flaw: Option<Flaw>,
+        is_request_driven: bool,
+        limits: SampleLimits,
+    ) {
+        let request_limits = limits.with_executions(MAX_REQUESTS);
+        let known = self.request_driven.sample.seen;
+        if let Some(flaw) = flaw {
+            self.left_out.add(flaw);
+            self.flawed_totals.add(&sampled.execution);
+            self.request_driven.requests.add_request(&sampled, request_limits);
+            if known == 0 {
+                self.background.requests.add_request(&sampled, request_limits);
+            }
+            if known < TOO_FEW {
+                self.guesses.add(sampled, limits);
+            }
+        } else if is_request_driven || known == 0 {
+            let group =
+                if is_request_driven { &mut self.request_driven } else { &mut self.background };
+            group.requests.add_request(&sampled, request_limits);
+            group.totals.add(&sampled.execution);
+            group.sample.add(sampled, limits);
+            match self.request_driven.sample.seen {
+                1 => self.background = ExecutionGroup::default(),
+                TOO_FEW => self.guesses = Sample::default(),
+                _ => {}
+            }
+        }
+    }
+
+    fn group(&self) -> &ExecutionGroup {
+        if self.request_driven.sample.seen == 0 { &self.background } else { &self.request_driven }
+    }
+
+    /// The executions whose calls are known.
+    pub(crate) fn known(&self) -> &Sample {
+        &self.group().sample
+    }
+
+    /// How many executions were recorded, known and flawed ones together.
+    pub(crate) fn executions(&self) -> u64 {
+        self.known().seen + self.left_out.executions
+    }
+
+    /// The totals over the known and the flawed executions.
+    pub(crate) fn totals(&self) -> Totals {
+        let mut totals = self.group().totals.clone();
+        totals.include(&self.flawed_totals);
+        totals
+    }
+
+    /// Whether some of its calls may be those of another execution.
+    pub(crate) fn has_guesses(&self) -> bool {
+        self.left_out.has(Flaw::Overlap)
+    }
+
+    pub(crate) fn into_training_data(self) -> TrainingData {
+        let ExecutionGroup { sample: known, requests, .. } = if self.request_driven.sample.seen == 0
+        {
+            self.background
+        } else {
+            self.request_driven
+        };
+        let is_guessed = known.seen < TOO_FEW && known.seen < self.left_out.executions;
+        let guesses = is_guessed.then_some(self.guesses);
+        TrainingData { known, guesses, requests, left_out: self.left_out }
+    }
+}

@@ -1,0 +1,56 @@
+//! Samples each path through an operation on its own. A path is a status with a set of callees.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use seffer_proto::{OperationId, Status};
+
+use super::reservoir::trim;
+use super::{Reservoir, SampleLimits, SampledExecution};
+
+/// This many paths are told apart, and as many more that bring a new status or callee.
+const MAX_PATHS: usize = 64;
+
+#[derive(Default)]
+pub(super) struct Paths {
+    /// The position of each path's reservoir. Paths beyond the limit share the one under `None`.
+    positions: BTreeMap<Option<(Status, Vec<OperationId>)>, usize>,
+    reservoirs: Vec<Reservoir>,
+    statuses: BTreeSet<Status>,
+    callees: BTreeSet<OperationId>,
+}
+
+impl Paths {
+    /// Returns the position of the execution's path.
+    pub(super) fn add(&mut self, sampled: &SampledExecution, limits: SampleLimits) -> usize {
+        let at = self.position(sampled);
+        if self.reservoirs[at].offer(sampled) {
+            trim(&mut Vec::from_iter(&mut self.reservoirs), limits);
+        }
+        at
+    }
+
+    pub(super) fn all(&self) -> impl Iterator<Item = &Reservoir> {
+        self.reservoirs.iter()
+    }
+
+    /// A path gets its own reservoir when it is first seen or never, so that its count is exact.
+    fn position(&mut self, sampled: &SampledExecution) -> usize {
+        let called: BTreeSet<_> =
+            sampled.execution.children.iter().map(|call| &call.operation).collect();
+        let status = sampled.execution.call.status;
+        let path = Some((status, called.iter().copied().cloned().collect()));
+        if let Some(&at) = self.positions.get(&path) {
+            return at;
+        }
+        let known = self.statuses.len() + self.callees.len();
+        self.statuses.insert(status);
+        self.callees.extend(called.into_iter().cloned());
+        let is_news = self.statuses.len() + self.callees.len() > known;
+        let limit = if is_news { 2 * MAX_PATHS } else { MAX_PATHS };
+        let key = if self.positions.len() < limit { path } else { None };
+        *self.positions.entry(key).or_insert_with(|| {
+            self.reservoirs.push(Reservoir::default());
+            self.reservoirs.len() - 1
+        })
+    }
+}

@@ -1,0 +1,328 @@
+//! Matches the calls of iterations that may overlap, one site at a time.
+//!
+//! Once a site is matched, its replies become features that may explain the next site.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use seffer_model::{Expr, Rule, Threshold};
+use seffer_proto::Scalar;
+
+use super::chains::{self, Role};
+use super::links::{Link, options};
+use super::{Frequencies, Grid, Matching, lens};
+use crate::features::Effort;
+use crate::hash::scramble;
+use crate::structure::Search;
+use crate::structure::loops::{Signal, repetitions};
+use crate::structure::order::by_first_start;
+use crate::structure::skeleton::provisional;
+use crate::structure::subtrace::{CallEvent, Site, logic};
+use crate::structure::values::{ByTrace, Source, fingerprint};
+
+/// A formula for a site's frequencies needs this many iterations whose frequency is known.
+const FEW_ROWS: usize = 8;
+/// This many places in the gap of a threshold are tried.
+const MAX_PLACES: usize = 48;
+/// A call chooses among this many iterations that hold its values.
+const MAX_OPTIONS: usize = 256;
+
+/// The matching of one site's calls.
+struct Assignment {
+    matchings: Vec<Matching>,
+    /// Calls with the same mark could change places.
+    marks: ByTrace<u64>,
+}
+
+/// The state of a concurrent alignment.
+struct Aligner<'c, 'a> {
+    grid: Grid<'c, 'a>,
+    /// For each call that has been assigned.
+    roles: ByTrace<Option<Role>>,
+    certain: Vec<bool>,
+    /// The sites that have been assigned, and their frequencies.
+    sites: Vec<Site>,
+    known: Vec<Frequencies>,
+    /// How many of them have been looked at for their replies.
+    peeked: usize,
+}
+
+impl Search<'_> {
+    /// Gives each call an iteration; none if more than `most_guessed` sites have no evidence.
+    pub(in crate::structure) fn align_concurrent(
+        &mut self,
+        grid: &Grid,
+        most_guessed: usize,
+    ) -> Option<Vec<Matching>> {
+        let (traces, mut guessed_sites) = (grid.traces, 0);
+        let order = by_first_start(traces);
+        let mut aligner = Aligner {
+            grid: grid.clone(),
+            roles: traces.iter().map(|trace| vec![None; trace.calls.len()]).collect(),
+            certain: vec![true; traces.len()],
+            sites: Vec::new(),
+            known: Vec::new(),
+            peeked: 0,
+        };
+        self.fitter.spend(traces.iter().map(|trace| trace.calls.len()).sum());
+        let mut pending = order.clone();
+        while let Some(&first) = pending.first() {
+            let before = pending.len();
+            pending.retain(|&site| {
+                let assigned = aligner.by_evidence(self, site);
+                assigned.map(|assigned| aligner.enter(site, assigned)).is_none()
+            });
+            if pending.len() == before && !aligner.peek_at_replies(self) {
+                let assigned = aligner
+                    .by_formula(self, first)
+                    .or_else(|| aligner.by_links(self, first))
+                    .or_else(|| {
+                        guessed_sites += 1;
+                        (guessed_sites <= most_guessed).then(|| aligner.by_clock(self, first))
+                    })?;
+                aligner.enter(pending.remove(0), assigned);
+            }
+        }
+        let matching = |((trace, roles), certain): ((_, Vec<Option<Role>>), bool)| {
+            let roles: Vec<Role> = roles.into_iter().flatten().collect();
+            Matching { iterations: chains::reassign(trace, &roles, &order), certain }
+        };
+        Some(traces.iter().zip(aligner.roles).zip(aligner.certain).map(matching).collect())
+    }
+}
+
+impl<'a> Aligner<'_, 'a> {
+    /// The roles of a site's calls in one sub-trace.
+    fn roles_of(&mut self, trace: usize, site: Site) -> Vec<(&CallEvent<'a>, &mut Option<Role>)> {
+        let calls = self.grid.traces[trace].calls.iter().zip(&mut self.roles[trace]);
+        calls.filter(|(event, _)| event.site == site).collect()
+    }
+
+    fn enter(&mut self, site: Site, Assignment { matchings, marks }: Assignment) {
+        let mut frequencies = self.grid.tabulate(|_, _| 0);
+        for (trace, (matching, marks)) in matchings.iter().zip(marks).enumerate() {
+            let assigned = matching.iterations.iter().zip(marks);
+            for ((_, role), (&iteration, mark)) in
+                self.roles_of(trace, site).into_iter().zip(assigned)
+            {
+                *role = Some(Role { iteration, mark: scramble(mark, site.into()) });
+                if let Some(frequency) = frequencies[trace].get_mut(iteration) {
+                    *frequency += 1;
+                }
+            }
+            self.certain[trace] &= matching.certain;
+        }
+        self.sites.push(site);
+        self.known.push(frequencies);
+    }
+
+    /// By links that leave no choice, or by frequencies.
+    fn by_evidence(&self, search: &Search, site: Site) -> Option<Assignment> {
+        let calls = self.grid.calls_of(&[site]);
+        let (mut links, counts) = (self.grid.links(search.schema, &calls), lens(&calls));
+        if links.is_empty() {
+            links.extend(self.grid.ranked_link(search.schema, &calls));
+        }
+        let linked = (!links.is_empty()).then(|| self.assign(&calls, &links, None));
+        if linked.as_ref().is_some_and(|linked| linked.matchings.iter().all(|m| m.certain)) {
+            return linked;
+        }
+        let frequencies = self.grid.frequencies(&counts, &self.known)?;
+        Some(self.assign(&calls, &links, Some(&frequencies)))
+    }
+
+    /// Gives each call the least used iteration that `links` and `frequencies` allow.
+    fn assign(
+        &self,
+        calls: &ByTrace<CallEvent>,
+        links: &[Link],
+        frequencies: Option<&Frequencies>,
+    ) -> Assignment {
+        let assign_trace = |(trace, calls): (usize, &Vec<CallEvent>)| {
+            let (held, count) = (self.grid.frames[trace].len(), calls.len());
+            let quota =
+                |iteration: usize| frequencies.map_or(usize::MAX, |all| all[trace][iteration]);
+            let mut vacant: Vec<_> =
+                frequencies.iter().flat_map(|all| vacancies(&all[trace])).collect();
+            let requests = || calls.iter().map(|event| fingerprint(&event.call.request)).collect();
+            let mut marks: Vec<u64> = if links.is_empty() { vec![0; count] } else { requests() };
+            let mut order: Vec<usize> = (0..count).collect();
+            order.sort_by_cached_key(|&call| options(links, trace, call).take(MAX_OPTIONS).count());
+            // Where the iterations could all send the same requests, each gets one of every kind.
+            let iterations = (0..held).filter(|&iteration| quota(iteration) > 0).count();
+            if frequencies.is_some()
+                && links.is_empty()
+                && repetitions(calls).is_multiple_of(iterations)
+            {
+                marks = requests();
+                order.sort_by_key(|&call| marks[call]);
+            }
+            let (mut used, mut matching) =
+                (vec![0; held], Matching { iterations: vec![0; count], certain: true });
+            let mut taken: BTreeMap<(usize, u64), usize> = BTreeMap::new();
+            for call in order {
+                let choices: Vec<_> = options(links, trace, call).take(MAX_OPTIONS).collect();
+                let least_used = choices.iter().min_by_key(|&&(iteration, copies)| {
+                    let alike = taken.get(&(iteration, marks[call])).copied().unwrap_or(0);
+                    (used[iteration] >= quota(iteration), alike * 1000 / copies)
+                });
+                let has_room = |iteration: &usize| used[*iteration] < quota(*iteration);
+                let linked = least_used.map(|choice| choice.0);
+                let iteration = match self.grid.beyond[trace] {
+                    0 => (linked.filter(has_room))
+                        .or_else(|| std::iter::from_fn(|| vacant.pop()).find(has_room))
+                        .or(linked),
+                    _ if links.is_empty() => vacant.pop(),
+                    _ => linked.filter(has_room),
+                };
+                matching.certain &= frequencies.is_some() || choices.len() == 1;
+                if let Some(iteration) = iteration {
+                    used[iteration] += 1;
+                    *taken.entry((iteration, marks[call])).or_default() += 1;
+                }
+                let last = held.saturating_sub(usize::from(self.grid.beyond[trace] == 0));
+                matching.iterations[call] = iteration.unwrap_or(last);
+            }
+            (matching, marks)
+        };
+        let (matchings, marks) = calls.iter().enumerate().map(assign_trace).unzip();
+        Assignment { matchings, marks }
+    }
+
+    /// Adds the replies of the sites that no iteration calls twice. Returns whether any were new.
+    fn peek_at_replies(&mut self, search: &Search) -> bool {
+        let fresh = std::mem::replace(&mut self.peeked, self.sites.len())..self.sites.len();
+        let once =
+            fresh.filter(|&at| self.known[at].iter().flatten().all(|&frequency| frequency <= 1));
+        let (sites, mut any) = (Vec::from_iter(once.map(|at| self.sites[at])), false);
+        for site in sites {
+            let calls = self.grid.calls_of(&[site]);
+            let calls: Vec<_> = calls.iter().flatten().map(|event| event.call).collect();
+            let outcome = |at: usize| (&calls[at].status, &calls[at].reply);
+            if (1..calls.len()).all(|at| outcome(at) == outcome(0)) {
+                continue;
+            }
+            let name = provisional("peek", site as usize, search.depth);
+            for (trace, roles) in self.roles.iter_mut().enumerate() {
+                let assigned = self.grid.traces[trace].calls.iter().zip(roles.iter_mut());
+                for (CallEvent { call, .. }, role) in
+                    assigned.filter(|(event, _)| event.site == site)
+                {
+                    let Some(Role { iteration, mark }) = role else { continue };
+                    *mark = scramble(*mark, fingerprint(&call.reply) ^ u64::from(call.failed()));
+                    if let Some(frame) = self.grid.frames[trace].get_mut(*iteration) {
+                        *frame = frame.with_call(&name, call.status, call.reply.clone());
+                    }
+                }
+            }
+            self.grid.inside = search.after_call(&self.grid.inside, &name, &calls);
+            let mut sources = Source::all(&self.grid.inside);
+            sources.retain(|source| {
+                source.feature.source.variables().iter().any(|v| v.path.root() == Some(&name))
+            });
+            self.grid.add_columns(sources, &name);
+            any = true;
+        }
+        any
+    }
+
+    /// By a formula for the iterations with known frequencies, if it gives all other counts too.
+    fn by_formula(&self, search: &mut Search, site: Site) -> Option<Assignment> {
+        let (grid, calls) = (&self.grid, self.grid.calls_of(&[site]));
+        let (links, counts) = (grid.links(search.schema, &calls), lens(&calls));
+        let whole: Vec<usize> = (0..counts.len()).filter(|&trace| grid.is_whole(trace)).collect();
+        let linked = (!links.is_empty()).then(|| self.assign(&calls, &links, None).matchings);
+        let at_most_once = whole.iter().all(|&trace| counts[trace] <= grid.frames[trace].len());
+        let mut rows = Vec::new();
+        for &trace in &whole {
+            let (frames, count) = (&grid.frames[trace], counts[trace]);
+            let mut frequencies = vec![0; frames.len()];
+            match linked.as_ref().map(|all| &all[trace]).filter(|matching| matching.certain) {
+                Some(matching) => {
+                    matching.iterations.iter().for_each(|&iteration| frequencies[iteration] += 1)
+                }
+                None if count == 0 || frames.len() == 1 => frequencies.fill(count),
+                None if at_most_once && count == frames.len() => frequencies.fill(1),
+                None => continue,
+            }
+            rows.extend(
+                frames.iter().map(|f| grid.traces[trace].row_in(f.clone())).zip(frequencies),
+            );
+        }
+        let is_guard = rows.iter().all(|(_, frequency)| *frequency <= 1);
+        let scalar =
+            |n: usize| if is_guard { Scalar::Bool(n > 0) } else { Scalar::Number(n as f64) };
+        let hole = logic(&grid.inside, rows.into_iter().map(|(row, n)| (row, scalar(n))));
+        (hole.target.len() >= FEW_ROWS && hole.score(search.fitter).exact).then_some(())?;
+        let formula = hole.fit(search.fitter, Effort::Ranking);
+        let Rule::Exact(mut expr) = formula.rule else { return None };
+
+        let frequency = |expr: &Expr, trace: usize, iteration: usize| {
+            let value = expr.evaluate(&grid.frames[trace][iteration]);
+            (value.number() as usize + usize::from(value.is_true())).min(counts[trace] + 1)
+        };
+        let misses = |expr: &Expr| {
+            let total = |trace: usize| (0..grid.frames[trace].len()).map(move |t| (trace, t));
+            let is_off = |trace: &&usize| {
+                total(**trace).map(|(c, t)| frequency(expr, c, t)).sum::<usize>() != counts[**trace]
+            };
+            whole.iter().filter(is_off).count()
+        };
+        for threshold in &formula.evidence.thresholds {
+            if misses(&expr) > 0 {
+                expr = self.placings(&expr, threshold).min_by_key(misses).unwrap_or(expr.clone());
+            }
+        }
+        let frequencies =
+            (misses(&expr) == 0).then(|| grid.tabulate(|c, t| frequency(&expr, c, t)))?;
+        Some(self.assign(&calls, &links, Some(&frequencies)))
+    }
+
+    /// `expr` with a threshold at each place in its gap that some iteration's value has.
+    fn placings(&self, expr: &Expr, threshold: &Threshold) -> impl Iterator<Item = Expr> + use<> {
+        let Threshold { input, below, above, .. } = threshold.clone();
+        let values = self.grid.frames.iter().flatten().map(|frame| input.evaluate(frame).number());
+        let in_gap = values.filter(|value| (below..above).contains(value));
+        let (places, expr) = (BTreeSet::from_iter(in_gap.map(f64::to_bits)), expr.clone());
+        places.into_iter().take(MAX_PLACES).map(move |place| {
+            expr.rewrite(&mut |part| match part {
+                Expr::Binary(op, left, right) if op.is_comparison() && **left == input => {
+                    matches!(**right, Expr::Number(limit) if (below..above).contains(&limit)).then(
+                        || Expr::binary(*op, input.clone(), Expr::Number(f64::from_bits(place))),
+                    )
+                }
+                _ => None,
+            })
+        })
+    }
+
+    /// By links as far as they go.
+    fn by_links(&self, search: &Search, site: Site) -> Option<Assignment> {
+        let calls = self.grid.calls_of(&[site]);
+        let links = self.grid.links(search.schema, &calls);
+        (!links.is_empty()).then(|| self.assign(&calls, &links, None))
+    }
+
+    /// By when the calls start.
+    fn by_clock(&self, search: &Search, site: Site) -> Assignment {
+        let calls = self.grid.calls_of(&[site]);
+        let signals = Signal::all(search.schema, self.grid.traces);
+        let goes_on = |event: &CallEvent| signals.iter().any(|signal| signal.goes_on(event));
+        let assign_trace = |(at, trace)| {
+            let fresh = self.grid.shuffled_iterations(at);
+            let certain = fresh.len() == 1 || calls[at].is_empty();
+            let iterations = chains::follow(trace, &self.roles[at], site, fresh, &goes_on);
+            let marks = calls[at].iter().map(|event| u64::from(goes_on(event))).collect();
+            (Matching { iterations, certain }, marks)
+        };
+        let (matchings, marks) = self.grid.traces.iter().enumerate().map(assign_trace).unzip();
+        Assignment { matchings, marks }
+    }
+}
+
+/// Each iteration as often as it is called: all first calls, then all second ones, in reverse.
+fn vacancies(frequencies: &[usize]) -> Vec<usize> {
+    let each = frequencies.iter().zip(0..).flat_map(|(&n, at)| (0..n).map(move |nth| (nth, at)));
+    let mut vacancies: Vec<_> = each.collect();
+    vacancies.sort_unstable();
+    vacancies.into_iter().rev().map(|(_, iteration)| iteration).collect()
+}

@@ -1,0 +1,226 @@
+//! The inputs and results of learning one block of steps.
+
+use std::collections::BTreeMap;
+
+use seffer_model::Frame;
+use seffer_proto::Scalar;
+
+use super::Node;
+use crate::execution::{Execution, RecordedCall, seconds};
+use crate::features::{Context, FeatureTable, Hole, Purpose, Row, Score};
+
+/// Tells apart calls that are taken to come from different places in the code.
+pub(super) type Site = u32;
+
+/// A recorded call that a block has to account for.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct CallEvent<'a> {
+    pub(super) call: &'a RecordedCall,
+    pub(super) site: Site,
+    /// The caller does not wait for calls of this site.
+    pub(super) detached: bool,
+}
+
+impl CallEvent<'_> {
+    /// When the caller could go on.
+    pub(super) fn released(&self) -> u64 {
+        if self.detached { self.call.start } else { self.call.end }
+    }
+}
+
+/// One pass of an execution through a block.
+#[derive(Clone, Debug)]
+pub(super) struct SubTrace<'a> {
+    pub(super) execution: &'a Execution,
+    /// The calls that it made there, by start.
+    pub(super) calls: Vec<CallEvent<'a>>,
+    pub(super) frame: Frame,
+    /// The time up to which the execution is accounted for.
+    pub(super) clock: u64,
+    /// Up to this time, own time was shared with an earlier step by a guess, and gives no row.
+    pub(super) guessed_until: u64,
+    /// The time at which a later iteration or thread takes over.
+    pub(super) horizon: u64,
+    /// See [`Row::certain`].
+    pub(super) certain: bool,
+    /// The execution returns inside the block, after these calls.
+    pub(super) ends: bool,
+    /// No call follows these, so the execution could return as soon as they are made.
+    pub(super) is_last: bool,
+    /// Its return is taken to come early, as an error does, whatever its status.
+    pub(super) quits: bool,
+    /// How many passes of its execution this one stands for.
+    pub(super) weight: f64,
+}
+
+impl<'a> SubTrace<'a> {
+    /// This pass, through an inner block that makes these calls and does not return.
+    pub(super) fn part(&self, calls: Vec<CallEvent<'a>>) -> Self {
+        Self { calls, frame: self.frame.clone(), ends: false, is_last: false, ..*self }
+    }
+
+    pub(super) fn calls_of(&self, sites: &[Site]) -> Vec<CallEvent<'a>> {
+        self.calls.iter().copied().filter(|event| sites.contains(&event.site)).collect()
+    }
+
+    /// Whether the execution ends with an error, or quits, once this sub-trace's calls are made.
+    pub(super) fn fails(&self) -> bool {
+        self.ends && (self.quits || self.execution.call.failed())
+    }
+
+    pub(super) fn fails_without_calls(&self) -> bool {
+        self.fails() && self.calls.is_empty()
+    }
+
+    pub(super) fn row(&self) -> Row {
+        self.row_in(self.frame.clone())
+    }
+
+    pub(super) fn row_in(&self, frame: Frame) -> Row {
+        let (execution, weight) = (self.execution.number, self.execution.weight * self.weight);
+        Row { frame, positions: Vec::new(), execution, weight, certain: self.certain }
+    }
+
+    /// The time from the clock to the execution's next call, or to the horizon.
+    pub(super) fn idle_time(&self) -> u64 {
+        let children = &self.execution.children;
+        let following = || children.get(children.partition_point(|child| child.start < self.clock));
+        let next = self.calls.first().map(|event| event.call).or_else(following);
+        next.map_or(self.horizon, |next| next.start.min(self.horizon)).saturating_sub(self.clock)
+    }
+
+    pub(super) fn exit(&self) -> Option<Exit> {
+        Some(Exit { frame: self.frame.clone(), clock: self.clock })
+    }
+}
+
+/// Marks the sites whose calls are often still open when the caller replies as detached.
+pub(super) fn mark_detached(traces: &mut [SubTrace]) {
+    const OFTEN: f64 = 0.2;
+    let mut counts: BTreeMap<Site, (f64, f64)> = BTreeMap::new();
+    for trace in traces.iter().filter(|trace| !trace.execution.call.failed()) {
+        for event in &trace.calls {
+            let (calls, outliving) = counts.entry(event.site).or_default();
+            *calls += 1.0;
+            *outliving += f64::from(event.call.end > trace.execution.call.end);
+        }
+    }
+    for event in traces.iter_mut().flat_map(|trace| &mut trace.calls) {
+        if let Some((calls, outliving)) = counts.get(&event.site) {
+            event.detached = *outliving >= OFTEN * calls;
+        }
+    }
+}
+
+/// The features that a count or a guard may read, with a row for each sub-trace.
+pub(super) fn logic_table(context: &Context, traces: &[SubTrace]) -> FeatureTable {
+    FeatureTable::new(context.features(Purpose::Logic), traces.iter().map(SubTrace::row).collect())
+}
+
+/// The hole of a count or a guard.
+pub(super) fn logic(context: &Context, rows: impl IntoIterator<Item = (Row, Scalar)>) -> Hole {
+    let (rows, target) = rows.into_iter().unzip();
+    Hole { table: FeatureTable::new(context.features(Purpose::Logic), rows), target }
+}
+
+/// A step for the time that each sub-trace spends from its clock on, which is moved past it.
+pub(super) fn work(
+    context: &Context,
+    traces: &mut [SubTrace],
+    time: impl Fn(&SubTrace) -> u64,
+) -> Option<Node> {
+    let any_known = traces.iter().any(|trace| trace.clock >= trace.guessed_until);
+    let row = |trace: &mut SubTrace| {
+        let (spent, is_row) = (time(trace), trace.clock >= trace.guessed_until || !any_known);
+        trace.clock += spent;
+        is_row.then(|| (trace.row(), Scalar::Number(seconds(spent))))
+    };
+    let (rows, target): (_, Vec<_>) = traces.iter_mut().filter_map(row).unzip();
+    let any = target.iter().any(|time| time.number() > 0.0);
+    any.then(|| {
+        Node::Work(Hole { table: FeatureTable::new(context.features(Purpose::Time), rows), target })
+    })
+}
+
+/// The state in which a sub-trace leaves a block.
+#[derive(Clone, Debug)]
+pub(super) struct Exit {
+    pub(super) frame: Frame,
+    pub(super) clock: u64,
+}
+
+/// Steps that account for all calls of some sub-traces.
+#[derive(Debug)]
+pub(super) struct Block {
+    pub(super) nodes: Vec<Node>,
+    pub(super) cost: Cost,
+    /// What is in scope after them.
+    pub(super) context: Context,
+    /// For each sub-trace, in order; none if it returned.
+    pub(super) exits: Vec<Option<Exit>>,
+}
+
+/// The description length of a block and of what it leaves unexplained, in bits.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Cost {
+    /// Of the steps, counts and guards.
+    pub(super) control: f64,
+    /// Of the arguments.
+    pub(super) data: f64,
+    pub(super) open_control: bool,
+    pub(super) open_data: bool,
+}
+
+impl Cost {
+    /// Saying that there is a step, of which kind, and to which operation.
+    pub(super) const STEP: Self = Self::bits(8.0);
+
+    pub(super) const fn bits(control: f64) -> Self {
+        Self { control, data: 0.0, open_control: false, open_data: false }
+    }
+
+    pub(super) fn control(score: Score) -> Self {
+        Self { open_control: !score.exact, ..Self::bits(score.bits) }
+    }
+
+    pub(super) fn data(score: Score) -> Self {
+        Self { data: score.bits, open_data: !score.exact, ..Self::default() }
+    }
+
+    pub(super) fn is_exact(&self) -> bool {
+        !self.open_control && !self.open_data
+    }
+
+    /// The control cost past which a candidate cannot be expected to win.
+    pub(super) fn worth_beating(&self) -> f64 {
+        (self.control + self.data).min(2.0 * self.control + 100.0)
+    }
+
+    /// Unexplained arguments cost thousands of bits, which are only estimated. A small difference
+    /// in them must not outweigh a plainer structure.
+    pub(super) fn beats(&self, other: &Self) -> bool {
+        let difference = self.data - other.data;
+        let blur =
+            if self.open_data && other.open_data { 0.1 * self.data.min(other.data) } else { 0.0 };
+        self.control + (difference.abs() - blur).max(0.0).copysign(difference) < other.control
+    }
+}
+
+impl std::ops::Add for Cost {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self {
+            control: self.control + other.control,
+            data: self.data + other.data,
+            open_control: self.open_control || other.open_control,
+            open_data: self.open_data || other.open_data,
+        }
+    }
+}
+
+impl std::ops::AddAssign for Cost {
+    fn add_assign(&mut self, other: Self) {
+        *self = *self + other;
+    }
+}

@@ -1,0 +1,187 @@
+//! Lists where a behaviour calls and returns, each with its path condition: the loops and guards
+//! that lead there. It also tracks which values are left to chance, as a taint analysis does.
+
+use seffer_model::{Action, Assignment, Behaviour, Call, Formula, Payload, Rule, Step, StepId};
+use seffer_proto::{Aspect, Name, OperationId, Status};
+
+use super::FEW_BYTES;
+
+/// The loops and guards between the start of a behaviour and a step.
+#[derive(Clone, Default)]
+pub(crate) struct PathCondition<'a> {
+    counts: Vec<String>,
+    conditions: Vec<String>,
+    /// The loops and arms around the step, outermost first, each with its description.
+    pub(crate) around: Vec<(&'a StepId, String)>,
+    /// Whether chance decides if, or how often, the step runs.
+    pub(crate) is_random: bool,
+}
+
+pub(crate) struct CallSite<'a> {
+    pub(crate) call: &'a Call,
+    pub(crate) path: PathCondition<'a>,
+}
+
+pub(crate) struct ReturnSite<'a> {
+    pub(crate) status: &'a Formula,
+    pub(crate) reply: &'a Payload,
+    pub(crate) path: PathCondition<'a>,
+}
+
+/// The calls and returns of one behaviour.
+#[derive(Default)]
+pub(crate) struct CallSites<'a> {
+    pub(crate) calls: Vec<CallSite<'a>>,
+    pub(crate) returns: Vec<ReturnSite<'a>>,
+    /// The `let`s and calls whose values or existence are left to chance.
+    random_names: Vec<&'a Name>,
+}
+
+impl<'a> CallSites<'a> {
+    pub(crate) fn of(behaviour: &'a Behaviour) -> Self {
+        let mut sites = Self::default();
+        sites.visit(&behaviour.steps, PathCondition::default());
+        sites
+    }
+
+    /// Whether the request and the recorded replies give a formula's value.
+    pub(crate) fn decides(&self, formula: &Formula) -> bool {
+        let Rule::Exact(expr) = &formula.rule else { return false };
+        let mut roots = expr.variables().into_iter().filter_map(|variable| variable.path.root());
+        !roots.any(|root| self.random_names.contains(&root))
+    }
+
+    /// Whether a field's value is known. A surrogate says nothing about the real value.
+    pub(super) fn is_certain(&self, field: &Assignment) -> bool {
+        !field.stand_in && self.decides(&field.value)
+    }
+
+    pub(super) fn certain_fields<'p>(
+        &self,
+        payload: &'p Payload,
+    ) -> impl Iterator<Item = &'p Assignment> {
+        payload.fields.iter().filter(|field| self.is_certain(field))
+    }
+
+    /// Whether the request and the recorded replies give a message's size, to within a few bytes.
+    pub(super) fn decides_size(&self, payload: &Payload) -> bool {
+        let is_near_enough = |size: &Formula| match &size.rule {
+            Rule::Random(bytes) => {
+                bytes.quantile(1.0).number() - bytes.quantile(0.0).number() <= FEW_BYTES
+            }
+            _ => self.decides(size),
+        };
+        let mut sizes = payload.fields.iter().filter(|field| field.target.aspect != Aspect::Value);
+        sizes.all(|field| self.decides(&field.value))
+            && payload.other_bytes.iter().all(is_near_enough)
+    }
+
+    pub(super) fn decides_status(&self) -> bool {
+        self.returns.iter().all(|site| !site.path.is_random && self.decides(site.status))
+    }
+
+    pub(crate) fn of_callee(&self, callee: &OperationId) -> impl Iterator<Item = &CallSite<'a>> {
+        self.calls.iter().filter(move |site| site.call.operation == *callee)
+    }
+
+    /// How often `callee` is called, such as `len(docs) if not cached`.
+    pub(crate) fn count(&self, callee: &OperationId) -> String {
+        let text = |CallSite { path, .. }: &CallSite| {
+            path.qualify(if path.counts.is_empty() { "1".into() } else { path.counts.join(" * ") })
+        };
+        listed(self.of_callee(callee).map(text), ", plus ", "never called")
+    }
+
+    /// The statuses other than a plain OK, with their conditions.
+    pub(crate) fn statuses(&self) -> String {
+        let ok = Rule::Exact(Status::OK.into());
+        let failing = self.returns.iter().filter(|site| site.status.rule != ok);
+        let texts = failing.map(|site| site.path.qualify(site.status.rule.to_string()));
+        listed(texts, "; ", "always OK")
+    }
+
+    fn visit(&mut self, steps: &'a [Step], mut path: PathCondition<'a>) {
+        for step in steps {
+            let returns_before = self.returns.len();
+            let is_random =
+                !step.action.formulas().into_iter().all(|formula| self.decides(formula));
+            let inside = |count: String, is_random: bool| {
+                let mut inner = path.clone();
+                inner.around.push((&step.id, format!("the loop of {count} iterations")));
+                inner.counts.push(count);
+                inner.is_random |= is_random;
+                inner
+            };
+            match &step.action {
+                Action::Call(call) => {
+                    self.random_names.extend(path.is_random.then_some(&call.name));
+                    self.calls.push(CallSite { call, path: path.clone() });
+                }
+                Action::Let { name, .. } => {
+                    self.random_names.extend((is_random || path.is_random).then_some(name))
+                }
+                Action::Return { status, reply } => {
+                    self.returns.push(ReturnSite { status, reply, path: path.clone() })
+                }
+                Action::Loop { count, body, .. } => {
+                    self.visit(body, inside(count.rule.to_string(), is_random))
+                }
+                Action::ForEach { lists, body, .. } => {
+                    let list = lists.first().map(ToString::to_string).unwrap_or_default();
+                    self.visit(body, inside(format!("len({list})"), false));
+                }
+                Action::ForEachBatch { list, size, body, .. } => {
+                    self.visit(body, inside(format!("ceil(len({list}) / {size})"), false));
+                }
+                Action::Repeat { body, until, at_most, .. } => {
+                    let cap = at_most.map(|cap| format!(", at most {cap}")).unwrap_or_default();
+                    self.visit(body, inside(format!("(until {}{cap})", until.rule), is_random));
+                }
+                Action::Branch { guard, then, otherwise } => {
+                    let conditions = [guard.rule.to_string(), format!("not ({})", guard.rule)];
+                    for (arm, condition) in [then, otherwise].into_iter().zip(conditions.clone()) {
+                        let mut inner = path.clone();
+                        inner.around.push((&step.id, format!("the branch for {condition}")));
+                        inner.conditions.push(condition);
+                        inner.is_random |= is_random;
+                        self.visit(arm, inner);
+                    }
+                    let ends = |arm: &&Vec<Step>| arm.last().is_some_and(is_return);
+                    let ending = [then, otherwise].iter().position(ends);
+                    path.conditions.extend(ending.map(|arm| conditions[1 - arm].clone()));
+                }
+                Action::Fork { joined, detached } => {
+                    for thread in joined.iter().chain(detached) {
+                        self.visit(thread, path.clone());
+                    }
+                }
+                Action::Work { .. } => {}
+            }
+            // What follows a return that chance decides is left to chance too.
+            path.is_random |= self.returns[returns_before..].iter().any(|site| site.path.is_random);
+        }
+    }
+}
+
+impl PathCondition<'_> {
+    pub(crate) fn repeats(&self) -> bool {
+        !self.counts.is_empty()
+    }
+
+    fn qualify(&self, text: String) -> String {
+        if self.conditions.is_empty() {
+            text
+        } else {
+            format!("{text} if {}", self.conditions.join(" and "))
+        }
+    }
+}
+
+fn is_return(step: &Step) -> bool {
+    matches!(step.action, Action::Return { .. })
+}
+
+/// Joins `texts` with `joint`, or gives `none` if there are none.
+pub(crate) fn listed(texts: impl Iterator<Item = String>, joint: &str, none: &str) -> String {
+    texts.reduce(|all, next| all + joint + &next).unwrap_or_else(|| none.to_owned())
+}

@@ -1,0 +1,139 @@
+//! Describes the requests that an operation was recorded with, as a mixture of a few classes.
+//!
+//! Within a class each field is drawn independently. So the requests are split, as by a decision
+//! tree, wherever fields that a behaviour reads depend on each other:
+//!
+//! ```text
+//! 80% of requests   flag = false   len(files) from 0 to 1
+//! 20% of requests   flag = true    len(files) from 10 to 20
+//! ```
+
+mod class;
+mod dependence;
+mod describe;
+mod fields;
+mod relation;
+mod split;
+mod term;
+mod validate;
+
+use std::sync::Arc;
+
+use seffer_model::{Distribution, Holder, Model, RequestClass, Rule};
+use seffer_proto::{OperationId, Value};
+use serde::{Deserialize, Serialize};
+
+use crate::execution::Execution;
+use crate::features::{Context, Fitter, MessageHole, Row};
+use crate::hash::scramble;
+use crate::postprocess::Analysis;
+use class::Class;
+use fields::Workload;
+use relation::Relation;
+use split::Level;
+use validate::WorkloadValidation;
+
+/// A recorded request.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Request {
+    value: Arc<Value>,
+    /// How many requests it stands for, by the sampling that its trace states.
+    weight: f64,
+}
+
+/// The requests of `executions`, in random order.
+pub(crate) fn recorded_requests(mut executions: Vec<&Execution>, seed: u64) -> Vec<Request> {
+    executions.sort_by_key(|execution| scramble(seed, execution.number.into()));
+    let request = |e: &Execution| Request { value: e.call.request.clone(), weight: e.weight };
+    executions.into_iter().map(request).collect()
+}
+
+/// The classes of `requests`. They hold only live values, and those are anonymised.
+pub(crate) fn classes(
+    operation: &OperationId,
+    requests: Vec<Request>,
+    analysis: &Analysis,
+    fitter: &Fitter,
+) -> Vec<RequestClass> {
+    let Analysis { schema, liveness, .. } = analysis;
+    let holder = &Holder::Request(operation.clone());
+    let row = |(request, nth): (&Request, u32)| {
+        Row::of_message(request.value.clone(), nth, request.weight)
+    };
+    let method = schema.methods.get(&operation.method);
+    let requests = &MessageHole {
+        context: Context::default(),
+        message: method.map_or("".into(), |method| method.request.clone()),
+        rows: requests.iter().zip(0..).map(row).collect(),
+        values: requests.into_iter().map(|request| request.value).collect(),
+    };
+    let workload = Workload::new(requests, analysis, holder);
+    let relations = Relation::all(&workload);
+    let mut read = workload.free_variables(|variable| liveness.depends_on(holder, variable));
+    let anchors = || relations.iter().flat_map(Relation::anchors);
+    read.retain(|column| anchors().all(|anchor| *anchor.variable() != column.typed.variable));
+    let related = split::for_relations(&workload, &relations);
+    let mut classes = split::refine(related, &workload, &read, Level::Requests);
+    let describe = |classes: &[Class]| workload.describe(classes, &relations);
+
+    // A class of elements makes requests of such elements alone. That keeps the totals of a loop
+    // over them, but not the chance that a list contains one, so a prediction has to decide.
+    let by_elements = split::refine(classes.clone(), &workload, &read, Level::Elements);
+    if by_elements.len() > classes.len() {
+        let model = Model::new((*schema).clone(), analysis.behaviours.clone());
+        let mut validation = WorkloadValidation::new(model, operation, requests);
+        if validation.prefers(describe(&by_elements), describe(&classes)) {
+            classes = by_elements;
+        }
+    }
+
+    let mut described = describe(&classes);
+    for (RequestClass { request, is_of_one_kind, .. }, class) in described.iter_mut().zip(&classes)
+    {
+        *is_of_one_kind = class.is_narrowed();
+        liveness.prune_fields(holder, request);
+        request.other_bytes = class.select(requests).other_bytes(schema, request, fitter);
+    }
+    described
+}
+
+/// The rule that draws from `values`.
+pub(super) fn rule_of(values: Distribution) -> Rule {
+    match values.outcomes() {
+        [(only, _)] => Rule::Exact(only.clone().into()),
+        _ => Rule::Random(values),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use seffer_model::{Behaviour, Rule};
+    use seffer_proto::{Message, Schema};
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_request_counts_as_often_as_its_sampling_says() {
+        let data = json!({"name": "data", "number": 1, "shape": "bytes", "label": "single"});
+        let schema = json!({
+            "methods": {"t.S/M": {"request": "t.M", "reply": "t.M"}},
+            "messages": {"t.M": {"fields": [data]}},
+            "enums": {},
+        });
+        let schema: Schema = serde_json::from_value(schema).unwrap();
+        let behaviour = Behaviour::new(OperationId::new("S", "t.S/M"), Vec::new());
+        let request = |(len, weight)| {
+            let message = Message::new(2 + len, vec![("data".into(), Value::Length(len))]);
+            Request { value: Arc::new(Value::Message(message)), weight }
+        };
+        let requests = [(10, 9.0), (110, 1.0)].map(request).into();
+        let analysis = Analysis::of(&schema, vec![behaviour.clone()]);
+        let classes =
+            classes(&behaviour.operation, requests, &analysis, &Fitter::new(String::new(), 1));
+        let Rule::Random(lengths) = &classes[0].request.fields[0].value.rule else {
+            panic!("{classes:?}")
+        };
+        assert_eq!(lengths.mean(), 20.0);
+    }
+}
