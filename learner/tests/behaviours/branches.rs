@@ -194,12 +194,10 @@ fn an_arm_that_was_seldom_taken_is_marked() {
         nth += 1;
         M { n: if nth % 60 == 0 { 77 } else { 1 }, ..any_request(rng, 1) }
     };
-    let mut learner = seffer_learner::Learner::new(1);
-    learner.add(record_workload(1, 200, draw, &service));
-    let model = learner.learn(|_, _| {}).unwrap();
-    let text = model.show_behaviour(model.find("Front/Run").unwrap(), Default::default());
+    let model = model_of(record_workload(1, 200, draw, &service));
+    let text = model.show_behaviour(entry(&model), Default::default());
     assert!(text.contains("thin evidence: 3 cases of one side"), "{text}");
-    assert!(!model.find("Front/Run").unwrap().is_explained());
+    assert!(!entry(&model).is_explained());
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! Fresh recordings against a model: the same service passes, and a changed one is named.
+//! Checks fresh recordings against a model: the same service passes, and a change is named.
 
 use rand::RngExt;
 use seffer_learner::Learner;
@@ -6,6 +6,7 @@ use seffer_learner::check::{Change, Judgement};
 use seffer_model::Model;
 
 use crate::rig::*;
+use seffer_trace::Recording;
 
 /// Services with a constant `k` in one loop, guard or argument.
 const SERVICES: [fn(&M, &mut Env, i64); 10] = [
@@ -52,13 +53,14 @@ fn model(service: fn(&M, &mut Env, i64)) -> Model {
     learn(move |r, env| service(r, env, 2)).model
 }
 
-fn check(model: &Model, seed: u64, service: impl Fn(&M, &mut Env) + 'static) -> Vec<Judgement> {
+fn check_recording(model: &Model, recording: Recording) -> Vec<Judgement> {
     let mut learner = Learner::new(1);
-    learner.add(record(seed, 200, &move |r, env| {
-        service(r, env);
-        M::default()
-    }));
+    learner.add(recording);
     learner.check(model, |_, _| {}).unwrap().operations
+}
+
+fn check(model: &Model, seed: u64, service: impl Fn(&M, &mut Env) + 'static) -> Vec<Judgement> {
+    check_recording(model, record(seed, 200, &without_reply(service)))
 }
 
 fn changes(judgements: Vec<Judgement>) -> Vec<Change> {
@@ -158,12 +160,7 @@ fn too_few_executions_are_not_judged() {
     };
     let model = learn(service).model;
     let judge = |executions| {
-        let mut learner = Learner::new(1);
-        learner.add(record(1, executions, &move |r, env| {
-            service(r, env);
-            M::default()
-        }));
-        learner.check(&model, |_, _| {}).unwrap().operations.remove(0)
+        check_recording(&model, record(1, executions, &without_reply(service))).remove(0)
     };
     let (few, many) = (judge(4), judge(60));
     assert!(!few.is_conclusive() && (10..60).contains(&few.needed.unwrap()), "{few:?}");
@@ -190,10 +187,6 @@ fn a_few_executions_with_many_more_calls_are_a_change_and_with_one_more_a_warnin
 fn a_reply_of_unexplained_size_may_not_grow_severalfold() {
     let replying = |bytes: u64| move |_: &M, env: &mut Env| m! { data: env.rng.random_range(bytes..2 * bytes) };
     let model = learn_replying(replying(500)).model;
-    let changed = |bytes| {
-        let mut learner = Learner::new(1);
-        learner.add(record(1, 100, &replying(bytes)));
-        changes(learner.check(&model, |_, _| {}).unwrap().operations).len()
-    };
+    let changed = |bytes| changes(check_recording(&model, record(1, 100, &replying(bytes)))).len();
     assert_eq!([650, 5000].map(changed), [0, 1]);
 }

@@ -1,27 +1,21 @@
-//! A model is tested against its own trace, and says what it does not give back.
+//! A model is tested against its own trace, and says what it does not reproduce.
 
 use rand::RngExt;
 use rand_pcg::Pcg64;
-use seffer_learner::Learner;
-use seffer_model::{Model, Prediction, Question};
+use seffer_model::{Model, Prediction};
+use seffer_proto::Status;
 use seffer_trace::{Call, CallId, Gap, Recording};
 
 use crate::rig::*;
 
 const MS: u64 = 1_000_000;
 
-fn model_of(recording: Recording) -> Model {
-    let mut learner = Learner::new(1);
-    learner.add(recording);
-    learner.learn(|_, _| {}).unwrap()
-}
-
 fn as_recorded(model: &Model) -> Prediction {
-    model.predict(&Question::new(operation("Run"))).unwrap()
+    predict_with(model, &[])
 }
 
 fn is_explained(model: &Model) -> bool {
-    model.find("Front/Run").unwrap().is_explained()
+    entry(model).is_explained()
 }
 
 #[track_caller]
@@ -92,10 +86,12 @@ fn calls_before_the_first_request_and_after_the_last_are_no_doubt() {
     let mut recording = Recording::default();
     call_a(&mut recording, 0);
     call_a(&mut recording, 9000 * MS);
-    (1..=50).for_each(|nth| _ = serve(&mut recording, 100 * MS * nth, 100 * MS - 1, 1));
+    for nth in 1..=50 {
+        serve(&mut recording, 100 * MS * nth, 100 * MS - 1, 1);
+    }
     let model = model_of(recording);
     assert_eq!(model.doubts(), []);
-    assert!((model.find("Front/Run").unwrap().outside_rate - 10.0).abs() < 0.01);
+    assert!((entry(&model).outside_rate - 10.0).abs() < 0.01);
 }
 
 #[test]
@@ -107,7 +103,7 @@ fn neither_lost_requests_nor_a_pause_lower_the_rate() {
             serve(&mut recording, 5 * MS * nth, 4 * MS, 0);
         }
         recording.gaps.push(Gap::new(None, "Front".into(), 500 * MS..5499 * MS, lost));
-        let rate = model_of(recording).find("Front/Run").unwrap().outside_rate;
+        let rate = entry(&model_of(recording)).outside_rate;
         assert!((rate - 200.0).abs() < 1.0, "{lost}: {rate}");
     }
 }
@@ -130,14 +126,11 @@ fn stated_sampling_weights_chances_and_times() {
         let (start, is_slow) = (2000 * MS * nth, nth % 3 == 0);
         let call = serve(&mut recording, start, if is_slow { 1000 * MS } else { 10 * MS }, 0);
         call.weight = if is_slow { 1.0 } else { 49.5 };
-        call.status = Some(seffer_proto::Status(if is_slow { 13 } else { 0 }));
+        call.status = Some(if is_slow { Status::INTERNAL } else { Status::OK });
     }
     let model = model_of(recording);
     let prediction = as_recorded(&model);
-    assert!(
-        (prediction.statuses[&seffer_proto::Status::INTERNAL] - 0.01).abs() < 0.002,
-        "{prediction:?}"
-    );
+    assert!((prediction.statuses[&Status::INTERNAL] - 0.01).abs() < 0.002, "{prediction:?}");
     assert!((prediction.seconds - 0.0199).abs() < 0.002, "{prediction:?}");
     assert!((model.behaviours[0].mean_seconds - 0.0199).abs() < 1e-6);
     assert!(model.behaviours[0].doubts.is_empty(), "{:?}", model.doubts());
@@ -208,9 +201,7 @@ fn a_field_that_no_formula_reads_is_warned_of_beyond_its_recorded_values() {
         let warnings = warnings(request);
         assert!(matches!(&warnings[..], [only] if only.starts_with(words)), "{warnings:?}");
     }
-    let mut question = Question::new(operation("Run"));
-    question.settings.push("n=500".parse().unwrap());
-    assert_eq!(learned.model.predict(&question).unwrap().warnings, warnings(m! { n: 500 }));
+    assert_eq!(predict_with(&learned.model, &["n=500"]).warnings, warnings(m! { n: 500 }));
 }
 
 #[test]
@@ -234,11 +225,7 @@ fn setting_one_of_two_related_fields_is_a_doubt() {
         env.call(if r.n == r.m { "A" } else { "B" }, m! {});
         m! {}
     });
-    let warnings = |settings: &[&str]| {
-        let mut question = Question::new(operation("Run"));
-        question.settings.extend(settings.iter().map(|text| text.parse().unwrap()));
-        learned.model.predict(&question).unwrap().warnings
-    };
+    let warnings = |settings: &[&str]| predict_with(&learned.model, settings).warnings;
     assert!(warnings(&["n=7"])[0].contains("set that too"));
     assert_eq!(warnings(&["n=7", "m=9"]), [""; 0]);
 }

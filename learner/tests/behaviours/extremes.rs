@@ -1,12 +1,11 @@
-//! Every value counts: the very large, the undefined, and the last of very many.
+//! Extreme inputs: very large integers, NaNs and infinities, and messages with very many fields.
 
 use rand::RngExt;
 use rand_pcg::Pcg64;
-use seffer_model::{Question, Setting};
 use seffer_proto::Value::{Bool, Float, Int, Length, Uint};
 
 use crate::plain::*;
-use crate::rig::operation;
+use crate::rig::{calls, entry, predict_with};
 
 const NANOS: i64 = 1_700_000_000_000_000_000;
 
@@ -18,14 +17,12 @@ fn ids_that_differ_in_their_last_digit() {
         run.request = fields([("from_id", Uint(from)), ("to_id", Uint(to))]);
         run.call_if(from != to, "A");
     });
-    learned.shows("if from_id != to_id").gives_back_its_calls();
+    learned.shows("if from_id != to_id").reproduces_its_calls();
     let transfer = |to| fields([("from_id", Uint(u64::MAX)), ("to_id", Uint(to))]);
     assert_eq!([u64::MAX, u64::MAX - 1].map(|to| learned.calls(&transfer(to), "A")), [0.0, 1.0]);
 
-    let mut question = Question::new(operation("Run"));
     let settings = ["from_id=18446744073709551615", "to_id=18446744073709551614"];
-    question.settings.extend(settings.map(|text| text.parse::<Setting>().unwrap()));
-    assert_eq!(learned.model.predict(&question).unwrap().operations[&operation("A")].calls, 1.0);
+    assert_eq!(calls(&predict_with(&learned.model, &settings), "A"), 1.0);
 }
 
 #[test]
@@ -38,7 +35,7 @@ fn nanosecond_times_are_subtracted_copied_and_added_to() {
         run.call_times(end - start, "B");
     });
     learned.shows("end_ns = end_ns").shows("due_ns = start_ns + 1000 * n");
-    learned.shows("repeat end_ns - start_ns times").gives_back_its_calls();
+    learned.shows("repeat end_ns - start_ns times").reproduces_its_calls();
     assert_eq!(
         learned.calls(&fields([("start_ns", Int(NANOS + 1)), ("end_ns", Int(NANOS + 8))]), "B"),
         7.0
@@ -63,7 +60,7 @@ fn large_ids_in_a_list() {
     learned
         .shows("S/A(id = items[].id)")
         .shows("if items[].owner_id != user_id")
-        .gives_back_its_calls();
+        .reproduces_its_calls();
 }
 
 /// A score, or now and then something that is not finite.
@@ -84,7 +81,7 @@ fn a_nan_spoils_its_own_row_only() {
     learned
         .shows("score = score, twice = 2 * score")
         .shows("if score > 0.5 ")
-        .gives_back_its_calls();
+        .reproduces_its_calls();
 }
 
 #[test]
@@ -119,7 +116,7 @@ fn the_ends_of_the_floats_leave_a_model_readable() {
         );
         run.call_if(x > 1.5, "B");
     });
-    learned.gives_back_its_calls();
+    learned.reproduces_its_calls();
 }
 
 fn wide(numbers: &[i64]) -> Fields {
@@ -147,7 +144,7 @@ fn any_field_of_a_wide_request_can_decide() {
         .shows("m = f555, n = 100 * f640 + f910")
         .shows("if f999 > 500")
         .shows("repeat f700 times");
-    learned.shows("if f350 == f801").shows("if chance(0.").gives_back_its_calls();
+    learned.shows("if f350 == f801").shows("if chance(0.").reproduces_its_calls();
 }
 
 #[test]
@@ -168,7 +165,7 @@ fn any_field_of_a_wide_reply_can_decide_and_be_handed_on() {
         .shows("a.reply.f319 > 300")
         .shows("a.reply.flag")
         .shows("len(text) = len(a.reply.text)");
-    let call = learned.model.find("Front/Run").unwrap().calls().nth(1).unwrap();
+    let call = entry(&learned.model).calls().nth(1).unwrap();
     let copies = call
         .arguments
         .fields
@@ -184,5 +181,5 @@ fn a_narrow_gap_keeps_its_digits() {
         run.request = fields([("x", Float(x))]);
         run.call_if(x > 1000.275, "A");
     });
-    learned.shows("between 1000.27 and 1000.28").gives_back_its_calls();
+    learned.shows("between 1000.27 and 1000.28").reproduces_its_calls();
 }

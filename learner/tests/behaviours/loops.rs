@@ -355,18 +355,19 @@ fn a_few_huge_executions_do_not_hide_why_the_others_fail() {
         nth += 1;
         m! { files: vec![9; if nth % 100 == 0 { 900 } else { 1 + nth % 3 }] }
     };
-    let learned = crate::rig::learn_from(draw, |r, env| {
+    let learned = learn_from(draw, |r, env| {
         let failing = if r.files.len() < 100 { 0.4 } else { 0.0 };
-        match r.files.iter().all(|_| env.attempt("A", m! {}, failing)) {
-            true => m! {},
-            false => env.fail(),
+        if r.files.iter().all(|_| env.attempt("A", m! {}, failing)) {
+            m! {}
+        } else {
+            env.fail()
         }
     });
     assert!(learned.text().contains("  if a.status == \"NOT_FOUND\"\n"), "{}", learned.text());
 }
 
 #[test]
-fn an_error_ends_a_loop_though_only_last_turns_were_seen_to_fail() {
+fn an_error_ends_a_loop_though_only_last_iterations_were_seen_to_fail() {
     let learned = learn_replying(|r, env| {
         let failing = if r.files.len() == 1 { 0.6 } else { 0.0 };
         if !r.files.iter().all(|&data| env.attempt("A", m! { data }, failing)) {
@@ -379,11 +380,11 @@ fn an_error_ends_a_loop_though_only_last_turns_were_seen_to_fail() {
 }
 
 #[test]
-fn so_it_does_a_counted_loop() {
+fn an_error_ends_a_counted_loop_though_only_last_iterations_were_seen_to_fail() {
     let learned = learn_replying(|r, env| {
-        let turns = r.files.len().div_ceil(2);
-        let failing = if turns == 1 { 0.6 } else { 0.0 };
-        if !(0..turns).all(|_| env.attempt("A", m! {}, failing)) {
+        let iterations = r.files.len().div_ceil(2);
+        let failing = if iterations == 1 { 0.6 } else { 0.0 };
+        if !(0..iterations).all(|_| env.attempt("A", m! {}, failing)) {
             return env.fail();
         }
         env.call("B", m! {});
@@ -470,9 +471,9 @@ fn a_grid() {
 #[test]
 fn an_inner_count_that_is_the_outer_index() {
     let learned = learn(|r, env| {
-        for turn in 0..r.n {
+        for iteration in 0..r.n {
             env.call("A", m! {});
-            for _ in 0..turn {
+            for _ in 0..iteration {
                 env.call("B", m! {});
             }
         }

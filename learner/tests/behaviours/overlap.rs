@@ -65,7 +65,7 @@ fn a_call_that_outlives_the_reply() {
 }
 
 #[test]
-fn a_fan_out_whose_turns_loop_over_their_replies() {
+fn a_fan_out_whose_iterations_loop_over_their_replies() {
     let learned = learn(|r, env| {
         env.spread(100, &r.items, |env, item| {
             let reply = env.ask("A", m! { id: item.id }, m! { files: item.files.clone() });
@@ -78,7 +78,7 @@ fn a_fan_out_whose_turns_loop_over_their_replies() {
 }
 
 #[test]
-fn a_counted_fan_out_with_several_calls_in_a_turn() {
+fn a_counted_fan_out_with_several_calls_in_an_iteration() {
     let learned = learn(|r, env| {
         env.spread(2, 0..r.n, |env, _| {
             env.call("A", m! {});

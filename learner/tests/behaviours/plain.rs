@@ -4,13 +4,12 @@ use std::collections::BTreeMap;
 
 use rand::SeedableRng;
 use rand_pcg::Pcg64;
-use seffer_learner::Learner;
 use seffer_model::{Detail, Model, Prediction, Question};
 use seffer_proto::{List, Message, Schema, Status, Value};
 use seffer_trace::{Call, CallId, Recording};
 use serde_json::json;
 
-use crate::rig::operation;
+use crate::rig::{calls, entry, model_of, operation, predict_with};
 
 /// A message, as its fields that are set.
 pub(crate) type Fields = Vec<(String, Value)>;
@@ -87,9 +86,7 @@ pub(crate) fn learn(executions: usize, service: impl Fn(&mut Pcg64, &mut Run)) -
         now = end + 1000;
     }
     recording.schema = schema(&recording.calls);
-    let mut learner = Learner::new(1);
-    learner.add(recording);
-    let model = learner.learn(|_, _| {}).unwrap();
+    let model = model_of(recording);
     Plain { model: Model::from_json(&model.to_json()).unwrap(), recorded }
 }
 
@@ -126,8 +123,7 @@ fn schema(calls: &[Call]) -> Schema {
 impl Plain {
     /// The entry's steps with their margins, on one line with single spaces.
     pub(crate) fn text(&self) -> String {
-        let text =
-            self.model.show_behaviour(self.model.find("Front/Run").unwrap(), Detail::Outline);
+        let text = self.model.show_behaviour(entry(&self.model), Detail::Outline);
         Vec::from_iter(text.split_whitespace()).join(" ")
     }
 
@@ -147,8 +143,8 @@ impl Plain {
 
     /// Checks that requests as recorded make the recorded calls, inside the recorded ranges.
     #[track_caller]
-    pub(crate) fn gives_back_its_calls(&self) -> &Self {
-        let prediction = self.model.predict(&Question::new(operation("Run"))).unwrap();
+    pub(crate) fn reproduces_its_calls(&self) -> &Self {
+        let prediction = predict_with(&self.model, &[]);
         for (method, recorded) in &self.recorded {
             let (predicted, all) = (calls(&prediction, method), self.model.show(Detail::All));
             assert!(
@@ -160,8 +156,4 @@ impl Plain {
         assert_eq!(prediction.warnings.iter().find(is_beyond), None);
         self
     }
-}
-
-fn calls(prediction: &Prediction, method: &str) -> f64 {
-    prediction.operations.get(&operation(method)).map_or(0.0, |load| load.calls)
 }

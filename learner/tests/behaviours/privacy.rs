@@ -1,4 +1,4 @@
-//! A model holds no recorded id and no single person's value, and still gives back the calls.
+//! A model holds no recorded id and no single person's value, and still reproduces the calls.
 
 use std::cell::RefCell;
 use std::collections::BTreeSet;
@@ -51,7 +51,7 @@ fn amounts_are_rounded_and_thresholds_stay() {
         run.call_if(balance > 300_000, "D");
         run.call_if(salary % 2 == 0, "E");
     });
-    learned.shows("if pay > 100000").shows("if north > 52.5").gives_back_its_calls();
+    learned.shows("if pay > 100000").shows("if north > 52.5").reproduces_its_calls();
     secrets.are_not_in(&learned);
 }
 
@@ -63,7 +63,7 @@ fn rounding_adds_no_ties() {
         run.ask("A", fields([]), fields([("balance", Int(balance))]));
         run.call_if(balance >= amount, "B");
     });
-    learned.gives_back_its_calls();
+    learned.reproduces_its_calls();
 }
 
 #[test]
@@ -73,7 +73,7 @@ fn a_rare_reply_keeps_its_chance() {
         run.ask("A", fields([]), fields([("data", Length(data))]));
         run.call_if(data < 2300, "B");
     });
-    learned.gives_back_its_calls();
+    learned.reproduces_its_calls();
 }
 
 #[test]
@@ -116,7 +116,7 @@ fn a_guard_on_an_id_becomes_a_chance() {
         .shows("contact = contact, member = member")
         .shows("if chance(if flag then 0.3 else 0)")
         .shows("if chance(0.3");
-    learned.shows("if code == 404").gives_back_its_calls();
+    learned.shows("if code == 404").reproduces_its_calls();
     secrets.are_not_in(&learned);
 }
 
@@ -130,7 +130,7 @@ fn an_id_gets_no_threshold_by_way_of_another() {
             fields([("line", line), ("user_id", secrets.int(rng.random_range(1 << 27..1 << 30)))]);
         run.call_if(nth == 2, "A");
     });
-    learned.shows("if chance(0.3").gives_back_its_calls();
+    learned.shows("if chance(0.3").reproduces_its_calls();
     secrets.are_not_in(&learned);
 }
 
@@ -164,7 +164,7 @@ fn ids_in_replies_are_equal_as_often_as_they_were() {
         run.ask("A", fields([]), fields([("owner_id", secrets.int(owner))]));
         run.call_if(user != owner, "B");
     });
-    learned.shows("user_id != a.reply.owner_id").gives_back_its_calls();
+    learned.shows("user_id != a.reply.owner_id").reproduces_its_calls();
     secrets.are_not_in(&learned);
 }
 
@@ -177,7 +177,7 @@ fn kept_text_stays_only_where_a_guard_names_it() {
         run.request = fields([("city", text)]);
         run.call_if(city == "Oslo", "A");
     });
-    learned.shows(r#"if city == "Oslo""#).gives_back_its_calls();
+    learned.shows(r#"if city == "Oslo""#).reproduces_its_calls();
     secrets.are_not_in(&learned);
 }
 

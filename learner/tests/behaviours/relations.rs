@@ -1,11 +1,10 @@
 //! Requests "as recorded" keep how their fields compare.
 
 use rand::RngExt;
-use seffer_model::{Question, Setting};
 use seffer_proto::Value::{Bool, Category, Float, Int, Length};
 
 use crate::plain::*;
-use crate::rig::operation;
+use crate::rig::{calls, predict_with};
 
 #[test]
 fn two_ids_that_are_often_equal() {
@@ -19,13 +18,9 @@ fn two_ids_that_are_often_equal() {
             run.call_if(from != to, "A");
             run.call_if(from != to && flag, "B");
         });
-        learned.shows("from_id != to_id").gives_back_its_calls();
+        learned.shows("from_id != to_id").reproduces_its_calls();
 
-        let calls = |settings: &[&str]| {
-            let mut question = Question::new(operation("Run"));
-            question.settings.extend(settings.iter().map(|text| text.parse::<Setting>().unwrap()));
-            learned.model.predict(&question).unwrap().operations[&operation("A")].calls
-        };
+        let calls = |settings: &[&str]| calls(&predict_with(&learned.model, settings), "A");
         assert_eq!(calls(&["from_id=7"]), calls(&[]));
         assert_eq!(calls(&["to_id=7", "from_id=8"]), 1.0);
     }
@@ -41,7 +36,7 @@ fn a_number_that_is_mostly_just_above_another() {
         run.call_if(b > 300_000, "B");
         run.call_times(a / 100_000, "C");
     });
-    learned.shows("if a > b").gives_back_its_calls();
+    learned.shows("if a > b").reproduces_its_calls();
 }
 
 #[test]
@@ -65,7 +60,7 @@ fn fractions_lengths_and_texts() {
         run.call_if(data > limit, "B");
         run.call_if(here != there, "C");
     });
-    learned.shows("here != there").gives_back_its_calls();
+    learned.shows("here != there").reproduces_its_calls();
 }
 
 #[test]
@@ -81,7 +76,7 @@ fn two_fields_of_each_element() {
         }
         run.request = fields([("items", list(items))]);
     });
-    learned.shows("items[].new != items[].old").gives_back_its_calls();
+    learned.shows("items[].new != items[].old").reproduces_its_calls();
 }
 
 #[test]
@@ -92,5 +87,5 @@ fn the_count_between_two_offsets() {
         run.request = fields([("first", Int(first)), ("last", Int(last))]);
         run.call_times(last - first, "A");
     });
-    learned.shows("repeat last - first times").gives_back_its_calls();
+    learned.shows("repeat last - first times").reproduces_its_calls();
 }

@@ -5,13 +5,12 @@ use std::collections::BTreeMap;
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64;
 use seffer_learner::Learner;
-use seffer_model::{Detail, Model, Prediction, Question};
+use seffer_model::{Behaviour, Detail, Model, Prediction, Question};
 use seffer_proto::{List, Message, OperationId, Schema, Status, Value};
 use seffer_trace::{Call, CallId, Recording};
 use serde_json::json;
 
 pub(crate) const KINDS: [&str; 3] = ["TEXT", "IMAGE", "VIDEO"];
-const NOT_FOUND: Status = Status(5);
 
 /// The one message type of every method.
 #[derive(Clone, Debug, Default)]
@@ -98,8 +97,7 @@ pub(crate) struct Env {
 
 impl Env {
     fn new(seed: u64) -> Self {
-        let mut recording = Recording::default();
-        recording.schema = schema();
+        let recording = Recording { schema: schema(), ..Recording::default() };
         Self {
             rng: Pcg64::seed_from_u64(seed),
             recording,
@@ -127,7 +125,7 @@ impl Env {
         reply
     }
 
-    /// A call that fails with this probability. Gives whether it succeeded.
+    /// Makes a call that fails with the probability `failing`. Returns whether it succeeded.
     pub(crate) fn attempt(&mut self, method: &str, request: M, failing: f64) -> bool {
         let reply = (!self.chance(failing)).then(M::default);
         self.exchange(method, &request, reply.as_ref(), 1.0);
@@ -153,7 +151,7 @@ impl Env {
         (call.caller, call.parent) = (Some("Front".into()), Some(self.parent));
         call.request = request.value(&self.recording.schema);
         call.reply = reply.map_or(Value::Unset, |reply| reply.value(&self.recording.schema));
-        call.status = Some(if reply.is_some() { Status::OK } else { NOT_FOUND });
+        call.status = Some(if reply.is_some() { Status::OK } else { Status::NOT_FOUND });
         self.recording.calls.push(call);
     }
 
@@ -183,7 +181,7 @@ impl Env {
 
     /// Makes the execution end with an error.
     pub(crate) fn fail(&mut self) -> M {
-        self.status = NOT_FOUND;
+        self.status = Status::NOT_FOUND;
         M::default()
     }
 
@@ -231,12 +229,37 @@ pub(crate) struct Learned {
     service: Box<Service>,
 }
 
-/// A service without a reply.
-pub(crate) fn learn(service: impl Fn(&M, &mut Env) + 'static) -> Learned {
-    learn_replying(move |request, env| {
+pub(crate) fn model_of(recording: Recording) -> Model {
+    let mut learner = Learner::new(1);
+    learner.add(recording);
+    learner.learn(|_, _| {}).unwrap()
+}
+
+pub(crate) fn entry(model: &Model) -> &Behaviour {
+    model.find("Front/Run").unwrap()
+}
+
+/// Predicts the recorded workload, with `settings` such as `n=500`.
+pub(crate) fn predict_with(model: &Model, settings: &[&str]) -> Prediction {
+    let mut question = Question::new(operation("Run"));
+    question.settings.extend(settings.iter().map(|text| text.parse().unwrap()));
+    model.predict(&question).unwrap()
+}
+
+pub(crate) fn calls(prediction: &Prediction, method: &str) -> f64 {
+    prediction.operations.get(&operation(method)).map_or(0.0, |load| load.calls)
+}
+
+pub(crate) fn without_reply(service: impl Fn(&M, &mut Env)) -> impl Fn(&M, &mut Env) -> M {
+    move |request, env| {
         service(request, env);
         M::default()
-    })
+    }
+}
+
+/// Learns a service whose replies are empty.
+pub(crate) fn learn(service: impl Fn(&M, &mut Env) + 'static) -> Learned {
+    learn_replying(without_reply(service))
 }
 
 pub(crate) fn learn_replying(service: impl Fn(&M, &mut Env) -> M + 'static) -> Learned {
@@ -247,9 +270,7 @@ pub(crate) fn learn_from(
     draw: impl FnMut(&mut Pcg64) -> M,
     service: impl Fn(&M, &mut Env) -> M + 'static,
 ) -> Learned {
-    let mut learner = Learner::new(1);
-    learner.add(record_workload(7, 250, draw, &service));
-    Learned { model: learner.learn(|_, _| {}).unwrap(), service: Box::new(service) }
+    Learned { model: model_of(record_workload(7, 250, draw, &service)), service: Box::new(service) }
 }
 
 pub(crate) fn record(seed: u64, executions: usize, service: &Service) -> Recording {
@@ -273,8 +294,7 @@ pub(crate) fn record_workload(
 impl Learned {
     /// The entry's steps as `show` prints them, without own time and the margin.
     pub(crate) fn text(&self) -> String {
-        let text =
-            self.model.show_behaviour(self.model.find("Front/Run").unwrap(), Detail::Outline);
+        let text = self.model.show_behaviour(entry(&self.model), Detail::Outline);
         let lines = text.lines().skip(1).map(|line| &line[2..]);
         let lines =
             lines.filter(|line| !line.starts_with('(') && !line.trim_start().starts_with("work "));
@@ -323,7 +343,9 @@ impl Learned {
     pub(crate) fn exact(&self) -> String {
         let mut pairs = self.compare(1);
         self.assert_means_agree(&pairs);
-        pairs.iter_mut().flatten().for_each(|figures| _ = figures.remove("seconds"));
+        for amounts in pairs.iter_mut().flatten() {
+            amounts.remove("seconds");
+        }
         pairs.retain(|[predicted, truth]| predicted != truth);
         assert!(pairs.len() <= 2, "{:?}\n{}", pairs[0], self.text());
         self.text()
@@ -342,11 +364,8 @@ impl Learned {
             let total =
                 |side: usize| pairs.iter().filter_map(|pair| pair[side].get(name)).sum::<f64>();
             let (predicted, truth) = (total(0), total(1));
-            let all = self.model.show(Detail::All);
-            assert!(
-                (predicted - truth).abs() <= 0.15 * truth,
-                "{name}: {predicted}, not {truth}\n{all}"
-            );
+            let is_close = (predicted - truth).abs() <= 0.15 * truth;
+            assert!(is_close, "{name}: {predicted}, not {truth}\n{}", self.model.show(Detail::All));
         }
     }
 }

@@ -4,19 +4,11 @@ use std::cell::Cell;
 
 use rand::RngExt;
 use rand_pcg::Pcg64;
-use seffer_learner::Learner;
-use seffer_model::{Behaviour, Model, Prediction, Question};
-use seffer_trace::Recording;
+use seffer_model::Model;
 
 use crate::rig::*;
 
-fn model_of(recording: Recording) -> Model {
-    let mut learner = Learner::new(1);
-    learner.add(recording);
-    learner.learn(|_, _| {}).unwrap()
-}
-
-/// A service that works for `milliseconds`, given its request and the number of its execution.
+/// The model of a service that works for `milliseconds`, given its request and execution number.
 fn timed(
     executions: usize,
     draw: impl FnMut(&mut Pcg64) -> M,
@@ -34,16 +26,6 @@ fn sized(rng: &mut Pcg64) -> M {
     m! { m: rng.random_range(0..=100), data: rng.random_range(1..5000) }
 }
 
-fn entry(model: &Model) -> &Behaviour {
-    model.find("Front/Run").unwrap()
-}
-
-fn predict(model: &Model, setting: &str) -> Prediction {
-    let mut question = Question::new(operation("Run"));
-    question.settings.push(setting.parse().unwrap());
-    model.predict(&question).unwrap()
-}
-
 #[track_caller]
 fn assert_near(found: f64, wanted: f64) {
     assert!((found / wanted - 1.0).abs() < 0.1, "{found}, not {wanted}");
@@ -59,7 +41,7 @@ fn a_warm_up_and_stalls_are_measured_and_leave_the_formula_alone() {
     assert_near(warm_up.seconds, 0.08);
     assert_near(stalls.share, 0.01);
     assert_near(stalls.seconds, 0.3);
-    let prediction = predict(&model, "m=50");
+    let prediction = predict_with(&model, &["m=50"]);
     assert_near(prediction.seconds, 0.01);
     assert_near(prediction.percentiles[&90].seconds, 0.007);
     assert_near(prediction.stall_seconds, 0.003);
@@ -70,7 +52,8 @@ fn a_rare_slow_path_is_in_the_tail_and_does_not_grow_with_the_request() {
     let model = timed(2000, sized, |r, _, env| {
         2.0 + 0.1 * r.m as f64 + f64::from(env.chance(0.02)) * 500.0
     });
-    let (usual, large) = (predict(&model, "m=50"), predict(&model, "m=5000"));
+    let usual = predict_with(&model, &["m=50"]);
+    let large = predict_with(&model, &["m=5000"]);
     assert_near(usual.percentiles[&99].seconds, 0.5);
     assert_near(usual.seconds, entry(&model).mean_seconds);
     assert_near(large.seconds, 0.512);
@@ -83,18 +66,18 @@ fn stalls_that_hit_long_steps_more_often_grow_with_them() {
     let model = timed(3000, skewed, |r, _, env| {
         0.1 * r.m as f64 + f64::from(env.chance(0.0005 * r.m as f64)) * 200.0
     });
-    let stalls = |setting| predict(&model, setting).stall_seconds;
+    let stalls = |setting| predict_with(&model, &[setting]).stall_seconds;
     assert!((5.0..15.0).contains(&(stalls("m=1000") / stalls("m=100"))));
 }
 
 #[test]
-fn stalls_in_different_steps_and_turns_add_up() {
+fn stalls_in_different_steps_and_iterations_add_up() {
     let number = Cell::new(0);
     let model = model_of(record(7, 300, &move |r, env| {
         let nth = number.replace(number.get() + 1);
         env.work(if nth % 150 == 40 { 101.0 } else { 1.0 });
-        for turn in 0..=r.n {
-            env.work(if nth % 100 == 70 && turn == 0 { 101.0 } else { 1.0 });
+        for iteration in 0..=r.n {
+            env.work(if nth % 100 == 70 && iteration == 0 { 101.0 } else { 1.0 });
             env.call("A", m! {});
         }
         m! {}
@@ -119,7 +102,7 @@ fn what_the_request_explains_is_neither() {
         m! { m: if nth == 99 { 1_000_000 } else { rng.random_range(0..=100) } }
     };
     let flagged = timed(400, rare, |r, _, _| if r.flag { 100.0 } else { 2.0 });
-    assert_near(predict(&flagged, "flag=true").seconds, 0.1);
+    assert_near(predict_with(&flagged, &["flag=true"]).seconds, 0.1);
     for model in [
         flagged,
         timed(400, sized, |r, _, _| if r.m > 98 { 100.0 } else { 2.0 }),
@@ -139,8 +122,7 @@ fn a_heavy_tail_and_a_common_slow_mode_stay_in_the_spread() {
     for noise in noises {
         let model = timed(600, sized, move |r, _, env| (2.0 + 0.1 * r.m as f64) * noise(env));
         assert_eq!((entry(&model).warm_up, entry(&model).stalls), (None, None));
-        let as_recorded = model.predict(&Question::new(operation("Run"))).unwrap();
-        assert_near(as_recorded.seconds, entry(&model).mean_seconds);
+        assert_near(predict_with(&model, &[]).seconds, entry(&model).mean_seconds);
     }
 }
 

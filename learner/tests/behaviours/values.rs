@@ -2,7 +2,6 @@
 
 use insta::assert_snapshot;
 use rand::RngExt;
-use seffer_learner::Learner;
 
 use crate::rig::*;
 
@@ -69,15 +68,13 @@ fn values_that_nothing_depends_on_stay_out_of_the_model() {
 
 #[test]
 fn a_large_recording_keeps_its_rare_paths_and_their_chances() {
-    let mut learner = Learner::new(1);
-    learner.add(record(7, 8000, &|_, env| {
+    let model = model_of(record(7, 8000, &|_, env| {
         if env.chance(0.01) {
             env.call("A", m! {});
         }
         m! {}
     }));
-    let model = learner.learn(|_, _| {}).unwrap();
-    let prediction = model.predict(&seffer_model::Question::new(operation("Run"))).unwrap();
+    let prediction = predict_with(&model, &[]);
     let recorded = model.find("S/A").unwrap().executions as f64 / 8000.0;
     let predicted = prediction.operations[&operation("A")].calls;
     assert!(

@@ -2,8 +2,7 @@
 
 use rand::RngExt;
 use rand_pcg::Pcg64;
-use seffer_learner::Learner;
-use seffer_model::{Model, Prediction, Question, Setting};
+use seffer_model::{Model, Question, Setting};
 
 use crate::rig::*;
 
@@ -15,13 +14,8 @@ fn reproduced(
     draw: impl FnMut(&mut Pcg64) -> M,
     service: impl Fn(&M, &mut Env) + 'static,
 ) -> Model {
-    let mut learner = Learner::new(1);
-    learner.add(record_workload(7, REQUESTS, draw, &move |request, env| {
-        service(request, env);
-        m! {}
-    }));
-    let model = learner.learn(|_, _| {}).unwrap();
-    let prediction = ask(&model, []);
+    let model = model_of(record_workload(7, REQUESTS, draw, &without_reply(service)));
+    let prediction = predict_with(&model, &[]);
     for callee in model.behaviours.iter().filter(|behaviour| behaviour.outside_rate == 0.0) {
         let recorded = callee.executions as f64 / REQUESTS as f64;
         let predicted = calls(&prediction, callee.operation.short_method());
@@ -36,18 +30,8 @@ fn reproduced(
     model
 }
 
-fn ask(model: &Model, settings: impl IntoIterator<Item = Setting>) -> Prediction {
-    let mut question = Question::new(operation("Run"));
-    question.settings.extend(settings);
-    model.predict(&question).unwrap()
-}
-
-fn calls(prediction: &Prediction, method: &str) -> f64 {
-    prediction.operations.get(&operation(method)).map_or(0.0, |load| load.calls)
-}
-
 fn classes(model: &Model) -> usize {
-    model.find("Front/Run").unwrap().requests.len()
+    entry(model).requests.len()
 }
 
 fn files(rng: &mut Pcg64, count: usize) -> Vec<u64> {
@@ -73,18 +57,14 @@ fn long_and_flagged() -> Model {
 }
 
 #[test]
-fn a_flag_that_goes_with_long_lists() {
+fn a_flag_that_goes_with_long_lists_gets_classes_that_all_settings_cover() {
     let model = long_and_flagged();
     assert!((2..=4).contains(&classes(&model)));
     let json = model.to_json();
     assert!(!json.contains("98765") && !json.contains("424242"), "{json}");
-}
 
-#[test]
-fn settings_and_warnings_cover_all_classes() {
-    let model = long_and_flagged();
-    let set = |text: &str| ask(&model, [text.parse().unwrap()]);
-    let as_recorded = ask(&model, []);
+    let set = |text| predict_with(&model, &[text]);
+    let as_recorded = predict_with(&model, &[]);
     assert_eq!((as_recorded.warnings.len(), set("len(files)=15").warnings.len()), (0, 0));
     assert!(set("len(files)=90").warnings[0].contains("outside the recorded 0 to 20"));
 
@@ -92,7 +72,9 @@ fn settings_and_warnings_cover_all_classes() {
     assert_eq!(calls(&fixed, "A"), 15.0);
     let bytes = fixed.operations[&operation("A")].request_bytes;
     assert!((bytes / 15.0 / 2000.0 - 1.0).abs() < 0.1, "{bytes}");
-    let scaled = ask(&model, [Setting::scale("len(files)=10").unwrap()]);
+    let mut question = Question::new(operation("Run"));
+    question.settings.push(Setting::scale("len(files)=10").unwrap());
+    let scaled = model.predict(&question).unwrap();
     assert!((calls(&scaled, "B") / calls(&as_recorded, "B") - 10.0).abs() < 0.5);
 }
 
