@@ -63,6 +63,15 @@ fn check(model: &Model, seed: u64, service: impl Fn(&M, &mut Env) + 'static) -> 
     check_recording(model, record(seed, 200, &without_reply(service)))
 }
 
+/// Records empty requests, so that learning does not search their fields for a hidden cause.
+fn record_empty(
+    seed: u64,
+    executions: usize,
+    service: impl Fn(&M, &mut Env) + 'static,
+) -> Recording {
+    record_workload(seed, executions, |_| m! {}, &without_reply(service))
+}
+
 fn changes(judgements: Vec<Judgement>) -> Vec<Change> {
     judgements.into_iter().flat_map(|judgement| judgement.changes).collect()
 }
@@ -158,10 +167,9 @@ fn too_few_executions_are_not_judged() {
         env.call("B", m! {});
         (0..env.rng.random_range(1..10)).for_each(|_| env.call("A", m! {}));
     };
-    let model = learn(service).model;
-    let judge = |executions| {
-        check_recording(&model, record(1, executions, &without_reply(service))).remove(0)
-    };
+    let model = model_of(record_empty(7, 250, service));
+    let judge =
+        |executions| check_recording(&model, record_empty(1, executions, service)).remove(0);
     let (few, many) = (judge(4), judge(60));
     assert!(!few.is_conclusive() && (10..60).contains(&few.needed.unwrap()), "{few:?}");
     assert!(many.is_conclusive() && many.warnings[0].contains("not fully explained"), "{many:?}");
@@ -169,14 +177,14 @@ fn too_few_executions_are_not_judged() {
 
 #[test]
 fn a_few_executions_with_many_more_calls_are_a_change_and_with_one_more_a_warning() {
-    let model = learn(|_, env| env.call("A", m! {})).model;
+    let model = model_of(record_empty(7, 250, |_, env| env.call("A", m! {})));
     let with_extra = |calls| {
         let nth = std::cell::Cell::new(0);
-        check(&model, 1, move |_, env| {
+        let recording = record_empty(1, 200, move |_, env| {
             let extra = if nth.replace(nth.get() + 1) % 70 == 5 { calls } else { 0 };
             (0..=extra).for_each(|_| env.call("A", m! {}));
-        })
-        .remove(0)
+        });
+        check_recording(&model, recording).remove(0)
     };
     assert_eq!(with_extra(50).changes[0].differing, 3);
     let few = with_extra(1);
