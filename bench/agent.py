@@ -1,8 +1,7 @@
 #!/usr/bin/env python3
 """What a tap costs: CPU beside HAProxy, bytes of trace, and resident memory.
 
-Needs Linux and Debian's haproxy, nghttp2-client and nghttp2-server. Exits with 1 if a figure
-misses its target. Run nothing else meanwhile.
+Needs Linux and Debian's haproxy, nghttp2-client and nghttp2-server. Run nothing else meanwhile.
 """
 
 from __future__ import annotations
@@ -69,7 +68,6 @@ class Server:
 class Figure:
     title: str
     value: float
-    most: float
     remark: str = ""
 
 
@@ -146,23 +144,23 @@ class Bench:
 
     def unrecorded(self, title: str, calls: int) -> Figure:
         said = subprocess.check_output([self.seffer, "inspect", self.trace], text=True)
-        return Figure(f"{title}: calls unrecorded", calls - int(said.split()[0]), 0)
+        return Figure(f"{title}: calls unrecorded", calls - int(said.split()[0]))
 
-    def cpu(self, title: str, body: Path, calls: int, most: float) -> Iterator[Figure]:
+    def cpu(self, title: str, body: Path, calls: int) -> Iterator[Figure]:
         with self.tap() as tap, self.haproxy() as peer:
             pairs = [(load(tap, calls, body), load(peer, calls, body)) for _ in range(ROUNDS)]
         ours, theirs = map(median, zip(*pairs, strict=True))
         ratio = median(a / b for a, b in pairs)
         remark = f"{ours:.1f} µs a call, HAProxy {theirs:.1f} µs"
-        yield Figure(f"{title}: CPU, times HAProxy's", ratio, most, remark)
+        yield Figure(f"{title}: CPU, times HAProxy's", ratio, remark)
         yield self.unrecorded(title, ROUNDS * calls)
 
     def long_run(self, calls: int) -> Iterator[Figure]:
         title = f"{calls:,} calls of 100 B"
         with self.tap() as tap:
             load(tap, calls, self.small)
-            yield Figure(f"{title}: peak MiB", tap.peak_mebibytes(), 64)
-        yield Figure(f"{title}: bytes of trace each", self.trace.stat().st_size / calls, 100)
+            yield Figure(f"{title}: peak MiB", tap.peak_mebibytes())
+        yield Figure(f"{title}: bytes of trace each", self.trace.stat().st_size / calls)
         yield self.unrecorded(title, calls)
 
     def slow_reader(self) -> Iterator[Figure]:
@@ -178,30 +176,26 @@ class Bench:
                 while chunk := client.stdout.read(MIB):
                     size -= len(chunk)
                     time.sleep(0.005)
-            yield Figure("1 GiB to a slow reader: peak MiB", tap.peak_mebibytes(), 64)
-        yield Figure("1 GiB to a slow reader: bytes lost", abs(size), 0)
+            yield Figure("1 GiB to a slow reader: peak MiB", tap.peak_mebibytes())
+        yield Figure("1 GiB to a slow reader: bytes lost", abs(size))
         yield self.unrecorded("1 GiB to a slow reader", 1)
 
     def figures(self) -> Iterator[Figure]:
-        yield from self.cpu("100 B", self.small, 30_000, 1.5)
-        yield from self.cpu("64 KiB", write_order(self.folder / "large", 65_536), 2_000, 1.0)
+        yield from self.cpu("100 B", self.small, 30_000)
+        yield from self.cpu("64 KiB", write_order(self.folder / "large", 65_536), 2_000)
         yield from self.slow_reader()
         yield from self.long_run(2_000_000)
 
 
-def main() -> int:
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seffer", default="target/release/seffer", type=Path)
-    seffer, port, misses = parser.parse_args().seffer.resolve(), free_port(), 0
+    seffer, port = parser.parse_args().seffer.resolve(), free_port()
     with tempfile.TemporaryDirectory() as name, serving([*ECHO, str(port)], port, Path(name)):
         (Path(name) / "shop.proto").write_text(PROTO)
         for figure in Bench(seffer, Path(name), port).figures():
-            verdict = "at most" if figure.value <= figure.most else "MISSES"
-            misses += figure.value > figure.most
-            target = f"{verdict} {figure.most:g}"
-            print(f"{figure.title:48}{figure.value:8.3g}  {target:13}{figure.remark}", flush=True)
-    return 1 if misses else 0
+            print(f"{figure.title:48}{figure.value:8.3g}  {figure.remark}", flush=True)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

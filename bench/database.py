@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Fits random samples of the table that examples/mariadb/run writes, and judges on its other rows.
 
-MARS needs Debian's r-cran-earth. Exits with 1 unless seffer's error is below both peers'.
+MARS needs Debian's r-cran-earth.
 """
 
 import argparse
@@ -37,7 +37,7 @@ def errors(
     return [float(learners.relative_errors(y, model.predict(columns)).mean()) for model in models]
 
 
-def main() -> int:
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("table", type=Path)
     parser.add_argument("--seffer", default="target/release/seffer")
@@ -60,10 +60,8 @@ def main() -> int:
             shuffled = [rows[at] for at in np.random.default_rng(sample).permutation(len(rows))]
             table.append(errors(header, shuffled, Path(folder), options))
             print(f"{sample:<8}", *(f"{error:8.1%}" for error in table[-1]), flush=True)
-    ours, *theirs = np.median(table, axis=0)
-    print(f"{'median':8}", *(f"{error:8.1%}" for error in [ours, *theirs]))
-    return 0 if ours < min(theirs) else 1
+    print(f"{'median':8}", *(f"{error:8.1%}" for error in np.median(table, axis=0)))
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

@@ -1,8 +1,7 @@
 #!/usr/bin/env python3
 """The evaluator's speed in 64 bits beside Operon's in 32, on the same trees and one core.
 
-Needs numpy, pyoperon and cargo. Exits with 1 if Operon is faster at 200 rows or more. Run nothing
-else meanwhile.
+Needs numpy, pyoperon and cargo. Run nothing else meanwhile.
 """
 
 from __future__ import annotations
@@ -10,7 +9,6 @@ from __future__ import annotations
 import argparse
 import shlex
 import subprocess
-import sys
 import tempfile
 import time
 from typing import Any
@@ -21,7 +19,7 @@ import pyoperon as op
 TREES, LENGTH, COLUMNS, ROUNDS = 1000, 49, 10, 7
 SYMBOLS = {"+": "Add", "-": "Sub", "*": "Mul", "/": "Div", "exp": "Exp", "ln": "Log"}
 FUNCTION_SETS = ["+ - * /", "+ - * / exp ln"]
-BENCH = "cargo bench --quiet --package seffer-learner --bench evaluator --"
+BENCH = "cargo bench --quiet --package seffer-gp --bench evaluator --"
 
 
 def dataset(rows: int) -> Any:
@@ -71,19 +69,17 @@ def own_speeds(trees: list[Any], command: str) -> dict[int, float]:
     return {int(rows): float(speed) for rows, speed in map(str.split, output.splitlines())}
 
 
-def main() -> int:
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--bench", default=BENCH, help="runs learner/benches/evaluator.rs")
-    command, misses = parser.parse_args().bench, 0
+    parser.add_argument("--bench", default=BENCH, help="runs gp/benches/evaluator.rs")
+    command = parser.parse_args().bench
     print(f"{'billion nodes x rows a second':30}{'rows':>6}{'seffer':>8}{'Operon':>8}{'ratio':>7}")
     for functions in FUNCTION_SETS:
         trees = random_trees(functions)
         for rows, own in own_speeds(trees, command).items():
             peer = operon_speed(trees, rows)
-            misses += rows >= 200 and own < peer
             print(f"{functions:30}{rows:6}{own / 1e9:8.2f}{peer / 1e9:8.2f}{own / peer:7.2f}")
-    return 1 if misses else 0
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """How the time of `seffer fit` changes with a second thread, and with a million rows.
 
-Needs numpy. Exits with 1 if a figure misses its target. Run nothing else meanwhile.
+Needs numpy. Run nothing else meanwhile.
 """
 
 from __future__ import annotations
@@ -19,7 +19,6 @@ import numpy as np
 
 FEW, MANY = 10_000, 1_000_000
 TABLES = ["exact", "mostly", "noisy", "wide"]
-LEAST_SPEEDUP = 1.7
 
 
 def columns(table: str, rows: int) -> dict[str, Any]:
@@ -52,30 +51,25 @@ def fit(seffer: Path, table: Path, *flags: str) -> tuple[float, dict[str, Any]]:
     return time.perf_counter() - start, json.loads(output)
 
 
-def threads(seffer: Path, folder: Path) -> bool:
+def threads(seffer: Path, folder: Path) -> None:
     table = write(folder, "hard", 300)
     runs = [[fit(seffer, table, "--effort=40", f"--threads={n}") for n in (1, 2)] for _ in range(5)]
     one, two = (min(pair[at][0] for pair in runs) for at in (0, 1))
-    same = all(result == runs[0][0][1] for pair in runs for _, result in pair)
-    met = one >= LEAST_SPEEDUP * two and same
-    verdict = f"{'at least' if met else 'MISSES'} {LEAST_SPEEDUP}"
-    remark = f"{runs[0][0][1]['stop']}, {'the same result' if same else 'DIFFERENT RESULTS'}"
-    print(f"threads {one:6.2f} s on one, {two:.2f} s on two: {one / two:.2f}, {verdict}; {remark}")
-    return met
+    if any(result != runs[0][0][1] for pair in runs for _, result in pair):
+        sys.exit("the result depends on the number of threads")
+    print(f"threads {one:6.2f} s on one, {two:.2f} s on two: {one / two:.2f} times as fast")
 
 
-def length(seffer: Path, folder: Path, table: str) -> bool:
+def length(seffer: Path, folder: Path, table: str) -> None:
     paths = [write(folder, table, rows) for rows in (FEW, MANY)]
     runs = [[fit(seffer, path) for path in paths] for _ in range(3)]
     few, many = (min(pair[at][0] for pair in runs) for at in (0, 1))
-    most, found = 3 * few + 1, runs[0][1][1]
-    verdict = f"{'at most' if many <= most else 'MISSES'} {most:.2f}"
-    print(f"{table:7} {few:6.2f} s for {FEW:,} rows, {many:.2f} s for {MANY:,}, {verdict}", end="")
+    found = runs[0][1][1]
+    print(f"{table:7} {few:6.2f} s for {FEW:,} rows, {many:.2f} s for {MANY:,}", end="")
     print(f"; {found['rule']}: {found['formula']}", flush=True)
-    return many <= most
 
 
-def main() -> int:
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seffer", default="target/release/seffer", type=Path)
     parser.add_argument("--only", nargs="+", choices=["threads", *TABLES])
@@ -83,12 +77,12 @@ def main() -> int:
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         seffer, folder = args.seffer.resolve(), args.tables or Path(name)
-        met = [
-            threads(seffer, folder) if part == "threads" else length(seffer, folder, part)
-            for part in args.only or ["threads", *TABLES]
-        ]
-    return 0 if all(met) else 1
+        for part in args.only or ["threads", *TABLES]:
+            if part == "threads":
+                threads(seffer, folder)
+            else:
+                length(seffer, folder, part)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

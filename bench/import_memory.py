@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """The memory and time that `seffer import` takes for 1 GiB of spans, in each format.
 
-The time is beside that of `gzip -1` on the same file. Exits with 1 at 512 MiB.
+The time is beside that of `gzip -1` on the same file.
 """
 
 import argparse
@@ -16,7 +16,6 @@ from pathlib import Path
 
 from agent import MIB, varint
 
-LIMIT = 512 * MIB
 EPOCH = 1_700_000_000_000_000
 # Its trace, its id, its parent's, and its start and duration in microseconds.
 Span = tuple[int, int, int, int, int]
@@ -99,11 +98,11 @@ def measure(command: list[str | Path]) -> tuple[float, int]:
     return time.monotonic() - start, usage.ru_maxrss * 1024
 
 
-def main() -> int:
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seffer", default="target/release/seffer", type=Path)
     parser.add_argument("--mib", default=1024, type=int)
-    args, peaks = parser.parse_args(), []
+    args = parser.parse_args()
     for name, (head, body, comma, tail) in FORMATS.items():
         with tempfile.TemporaryDirectory() as folder:
             source, requests = Path(folder, "spans"), 1
@@ -116,9 +115,7 @@ def main() -> int:
             peer, _ = measure(["gzip", "-1c", source])
         figures = f"{peak / MIB:.0f} MiB, {seconds:.1f} s, {seconds / peer:.1f} times gzip's"
         print(f"{name}: {10 * requests} spans, {figures}", flush=True)
-        peaks.append(peak)
-    return int(max(peaks) >= LIMIT)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

@@ -23,7 +23,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         let mut cells = || Values::Numbers((0..rows).map(|_| rng.random_range(1.0..2.0)).collect());
         let columns = (0..10).map(|at| Column::new(Expr::named(format!("x{at}")), cells()));
         let table = Table::new("benchmark", columns.collect(), cells())?;
-        let mut run = gp::workload(&table, &formulas).ok_or("only x0 to x9 can be read")?;
+        let mut run = gp::evaluation_loop(&table, &formulas).ok_or("only x0 to x9 can be read")?;
         let time = |_| {
             let start = Instant::now();
             run();

@@ -1,7 +1,8 @@
-//! Finds the formula that describes a table's target most briefly.
+//! Symbolic regression: finds the formula that describes a table's target in the fewest bits.
 //!
-//! Cheap searches come first. Where they leave something unexplained, genetic programming on typed
-//! trees goes on from their results. The engine sees only tables.
+//! The cheap searches in `search` come first. Where they leave something unexplained, the genetic
+//! programming in `evolve` continues from their results, and `curve` fits numbers that scatter.
+//! `docs/internals/formula-search.md` describes all three. This crate sees only tables.
 //!
 //! ```
 //! use seffer_gp::{self as gp, Column, Table, Values};
@@ -16,12 +17,13 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod benchmark;
 mod curve;
 mod data;
 mod evolve;
 mod front;
 mod integers;
-mod long;
+mod kind;
 mod number;
 pub mod paper;
 mod parameter;
@@ -38,6 +40,8 @@ use std::ops::ControlFlow;
 
 use seffer_model::Formula;
 
+#[doc(hidden)]
+pub use benchmark::evaluation_loop;
 use evolve::Breeding;
 pub use number::{gcd, magnitude, rounded, rounded_at};
 pub use parameter::ParameterError;
@@ -47,8 +51,6 @@ use search::Depth;
 pub use search::regression::Factors;
 pub use study::{Pole, Study, Trial, study};
 pub use table::{Column, Table, TableError, Values};
-#[doc(hidden)]
-pub use tree::workload;
 
 /// How many bits a formula must save, against having none, to be believed.
 const SIGNIFICANCE: f64 = 3.0;

@@ -2,7 +2,7 @@
 
 use seffer_model::Binary;
 
-use super::data::{Data, Judge, Loss, Score};
+use super::data::{Data, Loss, Score, Scorer};
 use super::front::Candidate;
 use super::number;
 use super::tree::{Kind, Node, Tree};
@@ -10,16 +10,16 @@ use super::tree::{Kind, Node, Tree};
 const MAX_PASSES: usize = 3;
 
 struct Polisher<'a> {
-    judge: Judge<'a>,
+    scorer: Scorer<'a>,
     tree: Tree,
     score: Score,
 }
 
 /// The best tree near `tree`, under the loss that suits it.
 pub(super) fn polish(tree: &Tree, data: &Data) -> Candidate {
-    let mut judge = data.judge();
-    let score = judge.score(tree);
-    let mut polisher = Polisher { judge, tree: tree.clone(), score };
+    let mut scorer = data.scorer();
+    let score = scorer.score(tree);
+    let mut polisher = Polisher { scorer, tree: tree.clone(), score };
     for _ in 0..MAX_PASSES {
         let before = polisher.score.cost();
         polisher.attempt(polisher.tree.simplified(), 1.0);
@@ -31,7 +31,7 @@ pub(super) fn polish(tree: &Tree, data: &Data) -> Candidate {
         }
     }
     polisher.attempt(polisher.tree.simplified(), 1.0);
-    Candidate { score: polisher.judge.score(&polisher.tree), tree: polisher.tree }
+    Candidate { score: polisher.scorer.score(&polisher.tree), tree: polisher.tree }
 }
 
 /// `tree` without the conditions that single out one row. Some input sets any row apart, so such a
@@ -85,7 +85,7 @@ impl Polisher<'_> {
         if tree == self.tree {
             return false;
         }
-        let score = self.judge.score_among(&tree, &[self.score.loss]);
+        let score = self.scorer.score_among(&tree, &[self.score.loss]);
         let better = score.cost() < self.score.cost() + slack;
         if better {
             (self.tree, self.score) = (tree, score);
@@ -120,7 +120,7 @@ impl Polisher<'_> {
             for factor in [1.0 + step, 1.0 / (1.0 + step)] {
                 for _ in 0..4 {
                     let moved = self.tree.with_node(at, Node::Number(value * factor));
-                    let misfit = self.judge.score_among(&moved, &[Loss::Scatter]).misfit;
+                    let misfit = self.scorer.score_among(&moved, &[Loss::Scatter]).misfit;
                     if misfit >= least {
                         break;
                     }
@@ -133,7 +133,7 @@ impl Polisher<'_> {
 
     fn place_threshold(&mut self, at: usize) {
         let Some((constant, _)) = self.tree.threshold(at) else { return };
-        let data = self.judge.data;
+        let data = self.scorer.data;
         let target = &data.target;
         let odds = target.cells(&data.values(&self.tree)).map(|cell| cell.share());
         let flag_bits = odds.map(|p| [-libm::log2(1.0 - p), -libm::log2(p)]);

@@ -7,13 +7,13 @@ use rand::seq::SliceRandom;
 use rand_pcg::Pcg64Mcg;
 use seffer_model::{Expr, Rule};
 
-use super::curve::{Hazards, Purpose, rule_or_curve};
+use super::curve::{Purpose, Singularities, rule_or_curve};
 use super::data::{Data, distinct, spread};
 use super::front::Candidate;
 use super::polish::{polish, with_flat_arms};
-use super::run::{Outcome, Search};
+use super::run::{Outcome, Search, long};
 use super::tree::Kind;
-use super::{Fit, SIGNIFICANCE, Settings, Stop, Watch, integers, long};
+use super::{Fit, SIGNIFICANCE, Settings, Stop, Watch, integers};
 use crate::Table;
 
 /// With fewer groups, none can be spared for a trial.
@@ -27,7 +27,7 @@ const POLISH_ROWS: usize = 256;
 /// The bits by which a guard must beat chance.
 const GUARD_SURPRISE: f64 = 8.0;
 
-/// A formula, with what a reader needs to judge it.
+/// A formula, with what a reader needs to scorer it.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Study {
     /// The result for all rows.
@@ -120,7 +120,7 @@ fn study_floats(
 }
 
 pub(super) fn poles(winner: Option<&Candidate>, data: &Data) -> Vec<Pole> {
-    let found = winner.iter().flat_map(|winner| Hazards::of(&winner.tree, data).poles);
+    let found = winner.iter().flat_map(|winner| Singularities::of(&winner.tree, data).poles);
     found.map(|(input, at)| Pole { input: data.catalog.inputs[input].source.clone(), at }).collect()
 }
 
@@ -159,7 +159,7 @@ fn finished(trial: Outcome, data: &Data, search: Search) -> Outcome {
     if let Some(Candidate { tree, .. }) = &trial.winner
         && !data.hits(tree).contains(&false)
     {
-        let winner = Candidate { score: data.judge().score(tree), tree: tree.clone() };
+        let winner = Candidate { score: data.scorer().score(tree), tree: tree.clone() };
         return Outcome { winner: Some(winner), stop: Stop::ExactFit, ..trial };
     }
     let outcome = rule_or_curve(search, data, &trial.trees(), Purpose::Predicting);

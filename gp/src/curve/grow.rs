@@ -3,9 +3,9 @@
 use rayon::prelude::*;
 use seffer_model::{Binary, Unary};
 
-use super::hazard::Hazards;
 use super::moves::{Parts, Style};
-use super::scatter::{Curve, Scatter, constants, quantities};
+use super::noise_model::{Curve, NoiseModel, constants, quantities};
+use super::singularities::Singularities;
 use crate::polish::best_limit;
 use crate::tree::{Node, Tree};
 
@@ -16,7 +16,7 @@ const GLANCE: usize = 5;
 const SETTLE: usize = 12;
 
 pub(super) struct Grower<'a> {
-    pub scatter: &'a Scatter<'a>,
+    pub scatter: &'a NoiseModel<'a>,
     /// What a bit of a curve's length costs, in bits of misfit.
     pub price: f64,
     pub max_nodes: usize,
@@ -25,7 +25,7 @@ pub(super) struct Grower<'a> {
     pub style: Style,
 }
 
-/// A curve with its misfit, length and hazards in one figure.
+/// A curve with its misfit, length and singularities in one figure.
 #[derive(Clone)]
 pub(super) struct Priced {
     pub cost: f64,
@@ -85,13 +85,16 @@ impl Grower<'_> {
         beam
     }
 
-    /// The cost without hazards, which take longer to find.
+    /// The cost without singularities, which take longer to find.
     fn cost(&self, Curve { tree, misfit, .. }: &Curve) -> f64 {
         misfit + self.price * self.scatter.length(tree) + self.scatter.optimism(tree)
     }
 
     pub(super) fn priced(&self, curve: Curve) -> Priced {
-        Priced { cost: self.cost(&curve) + Hazards::of(&curve.tree, self.scatter.data).bits, curve }
+        Priced {
+            cost: self.cost(&curve) + Singularities::of(&curve.tree, self.scatter.data).bits,
+            curve,
+        }
     }
 
     /// `curve` with each threshold where the rows want it.

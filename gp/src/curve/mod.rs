@@ -1,18 +1,18 @@
-//! The last word on a number that scatters: the curve is tuned, grown and checked for hazards.
+//! The last word on a number that scatters: the curve is tuned, grown and checked for singularities.
 
+mod autodiff;
+mod distillation;
+mod gaussian_process;
 mod grow;
-mod hazard;
-mod lesson;
 mod moves;
-mod scatter;
-mod slopes;
-mod smoother;
+mod noise_model;
+mod singularities;
 
+use distillation::Distiller;
 use grow::Grower;
-pub(super) use hazard::Hazards;
-use lesson::Teacher;
 use moves::Style;
-use scatter::{Curve, Scatter};
+use noise_model::{Curve, NoiseModel};
+pub(super) use singularities::Singularities;
 
 use super::Stop;
 use super::data::{Data, Loss};
@@ -25,7 +25,7 @@ use super::tree::{Kind, Tree};
 /// Curves are grown on so many rows, and their constants finally tuned on so many.
 const GROWTH_ROWS: usize = 400;
 const TUNING_ROWS: usize = 4096;
-/// With fewer rows, a curve is only checked for hazards.
+/// With fewer rows, a curve is only checked for singularities.
 const MIN_ROWS: usize = 5;
 /// With fewer rows, it stays short.
 const LONG_ROWS: usize = 12;
@@ -39,10 +39,10 @@ const ADDITIVE: f64 = 10.0;
 /// What a bit of length costs in a long formula, and in the search that tells whether one is due.
 const LONG_PRICE: f64 = 0.2;
 const PROBE_PRICE: f64 = 0.3;
-/// The bits that this search must save against the short curve, or else the smoother.
+/// The bits that this search must save against the short curve, or else the Gaussian process.
 const LAWLESS: f64 = 12.0;
 const LEAD: f64 = 4.0;
-/// What a bit of length costs on the smoother's rows, which are more than were measured.
+/// What a bit of length costs on the Gaussian process's rows, which are more than were measured.
 const LESSON_PRICE: f64 = 0.5;
 /// A digit is charged this share of its bits: at full price, constants stray beyond their errors.
 const DIGIT_PRICE: f64 = 0.6;
@@ -80,7 +80,7 @@ pub(super) fn rule_or_curve(
         && data.rows() >= MIN_ROWS
         && outcome.stop != Stop::Interrupted
         && (depth == Depth::Deep || purpose == Purpose::Predicting);
-    if !may_grow && known.is_none_or(|known| Hazards::of(&known.tree, data).are_mild()) {
+    if !may_grow && known.is_none_or(|known| Singularities::of(&known.tree, data).are_mild()) {
         return outcome;
     }
     let margin = if known.is_some() { 0.0 } else { DISCOVERY };
@@ -119,7 +119,7 @@ fn best_curve(
     let scales = scales(&sample);
     let mut scatter = &scales[0];
     let mut best = short(scatter).grow_twice(starts)?;
-    let misfit = |scale: &Scatter| {
+    let misfit = |scale: &NoiseModel| {
         scale.tuned(best.curve.tree.clone(), 8).map_or(f64::INFINITY, |curve| curve.misfit)
     };
     let other = scales[1..].iter().map(|scale| (misfit(scale), scale));
@@ -151,8 +151,8 @@ fn best_curve(
 /// A long formula, if the rows clearly hold more than the `short` curve does.
 fn long_curve(short: &Curve, grower: &Grower, margin: f64, data: &Data) -> Option<Candidate> {
     let probe = Grower { price: PROBE_PRICE, max_nodes: 100, style: Style::Cases, ..*grower };
-    let (teacher, mut start) = (Teacher::new(grower.scatter), short.tree.clone());
-    if !teacher.as_ref().is_some_and(|teacher| teacher.lead_over(short) > LEAD + margin) {
+    let (distiller, mut start) = (Distiller::new(grower.scatter), short.tree.clone());
+    if !distiller.as_ref().is_some_and(|distiller| distiller.lead_over(short) > LEAD + margin) {
         let bar = probe.priced(short.clone()).cost - LAWLESS - margin;
         let longer = probe.grow_twice(&[start])?;
         // Among many inputs some fit by luck, so choosing a new one gets no discount.
@@ -162,25 +162,25 @@ fn long_curve(short: &Curve, grower: &Grower, margin: f64, data: &Data) -> Optio
         (longer.cost + (1.0 - PROBE_PRICE) * choice < bar).then_some(())?;
         start = longer.curve.tree;
     }
-    let Some(teacher) = teacher else {
+    let Some(distiller) = distiller else {
         let grower = Grower { price: LONG_PRICE, width: 2, ..probe };
         let tree = grower.grow_twice(&[start])?.curve.tree;
         return finished(&tree, &grower, &data.thinned(TUNING_ROWS), data);
     };
-    let lesson = teacher.lesson(GROWTH_ROWS)?;
-    let scatter = Scatter::new(&lesson, grower.scatter.knee);
+    let augmented = distiller.augmented_data(GROWTH_ROWS)?;
+    let scatter = NoiseModel::new(&augmented, grower.scatter.knee);
     let pupil = Grower { scatter: &scatter, price: LESSON_PRICE, rounds: 40, ..probe };
     finished(
         &pupil.grow_twice(std::slice::from_ref(&short.tree))?.curve.tree,
         &pupil,
-        &lesson,
+        &augmented,
         data,
     )
 }
 
 /// The scales that noise may be even on, the likeliest first: as ratios, as ratios only for large
 /// values, and as differences.
-fn scales(data: &Data) -> [Scatter<'_>; 3] {
+fn scales(data: &Data) -> [NoiseModel<'_>; 3] {
     let (values, ratios) = (&data.target.values, data.target.scale.knee);
     let typical =
         ratios + values.iter().map(|value| value.abs()).sum::<f64>() / values.len() as f64;
@@ -188,17 +188,17 @@ fn scales(data: &Data) -> [Scatter<'_>; 3] {
     if values.iter().any(|value| *value < 0.0) && values.iter().any(|value| *value > 0.0) {
         knees.reverse();
     }
-    knees.map(|knee| Scatter::new(data, knee))
+    knees.map(|knee| NoiseModel::new(data, knee))
 }
 
 /// `tree` with thresholds and round constants that suit `rows`, scored on `data`.
 fn finished(tree: &Tree, grower: &Grower, rows: &Data, data: &Data) -> Option<Candidate> {
-    let scatter = Scatter::new(rows, grower.scatter.knee);
+    let scatter = NoiseModel::new(rows, grower.scatter.knee);
     let curve = scatter.tuned(without_anecdotes(tree, data), 8)?;
     let curve = Grower { scatter: &scatter, ..*grower }.placed(curve);
     let tree = scatter.rounded(curve, DIGIT_PRICE * grower.price).tree.simplified();
-    let mut judge = data.judge();
-    let exact = Some(judge.score(&tree)).filter(|score| score.is_exact());
-    let score = exact.unwrap_or_else(|| judge.score_among(&tree, &[Loss::Scatter]));
+    let mut scorer = data.scorer();
+    let exact = Some(scorer.score(&tree)).filter(|score| score.is_exact());
+    let score = exact.unwrap_or_else(|| scorer.score_among(&tree, &[Loss::Scatter]));
     (score.misfit.is_finite() && !tree.inputs().is_empty()).then_some(Candidate { tree, score })
 }

@@ -1,12 +1,12 @@
 //! Ways to extend a curve, ranked by what they promise before any constant is tuned.
 //!
-//! A new constant lets the curve move in a direction that the slopes of its nodes give. The part of
+//! A new constant lets the curve move in a direction that the derivatives of its nodes give. The part of
 //! the residuals that lies in that direction, and in none that it had before, is the promise.
 
 use seffer_model::{Binary, Unary};
 
-use super::scatter::{Curve, Scatter, constants, finite, quantities};
-use super::slopes::Slopes;
+use super::autodiff::Derivatives;
+use super::noise_model::{Curve, NoiseModel, constants, finite, quantities};
 use crate::data::{Data, distinct, spread};
 use crate::search::regression::Basis;
 use crate::search::{knots, terms};
@@ -83,7 +83,7 @@ enum Move<'a> {
 }
 
 impl Parts {
-    pub(super) fn new(scatter: &Scatter, start: &Tree, style: Style) -> Self {
+    pub(super) fn new(scatter: &NoiseModel, start: &Tree, style: Style) -> Self {
         let data = scatter.data;
         let parts = |trees: Vec<Tree>| -> Vec<Part> {
             let part =
@@ -116,33 +116,37 @@ impl Parts {
     }
 
     /// The most promising extensions of each kind, if a bit of length costs `price`.
-    pub(super) fn extensions(&self, curve: &Curve, scatter: &Scatter, price: f64) -> Vec<Tree> {
+    pub(super) fn extensions(&self, curve: &Curve, scatter: &NoiseModel, price: f64) -> Vec<Tree> {
         let (tree, data) = (&curve.tree, scatter.data);
-        let (slopes, free) = (Slopes::of(tree, &data.columns, data.rows()), constants(tree));
-        let pulls: Vec<_> = free.iter().map(|&at| scatter.pull(&slopes, at)).collect();
-        let basis = Basis::new(&pulls, &curve.residuals, &curve.scales());
+        let (derivatives, free) =
+            (Derivatives::of(tree, &data.columns, data.rows()), constants(tree));
+        let jacobian: Vec<_> =
+            free.iter().map(|&at| scatter.jacobian_column(&derivatives, at)).collect();
+        let basis = Basis::new(&jacobian, &curve.residuals, &curve.scales());
         let rows = data.rows() as f64 * data.target.worth;
         let promise = |directions: &[Vec<f64>]| {
             -0.5 * rows * libm::log2(1.0 - basis.share_explained(directions).min(0.999))
         };
-        let guards =
-            self.telling_guards(&times(&scatter.pull(&slopes, 0), slopes.value(0)), &promise);
+        let guards = self.telling_guards(
+            &times(&scatter.jacobian_column(&derivatives, 0), derivatives.value(0)),
+            &promise,
+        );
         let mut offers = Vec::new();
         for (at, role) in roles(tree) {
-            let pull = scatter.pull(&slopes, at);
-            let scaled = times(&pull, slopes.value(at));
+            let sensitivity = scatter.jacobian_column(&derivatives, at);
+            let scaled = times(&sensitivity, derivatives.value(at));
             let mut offer = |step, bits: f64, directions: &[Vec<f64>]| {
                 offers.push((promise(directions) - price * bits, at, step));
             };
             let is_constant = matches!(tree[at], Node::Number(_));
-            let inside = free.iter().zip(&pulls).filter(|(c, _)| (at..tree.end(at)).contains(c));
-            let inside: Vec<_> = inside.map(|(_, pull)| pull).collect();
+            let inside = free.iter().zip(&jacobian).filter(|(c, _)| (at..tree.end(at)).contains(c));
+            let inside: Vec<_> = inside.map(|(_, sensitivity)| sensitivity).collect();
             for Part { tree: guard, values, bits } in &guards {
-                let fewer = smaller_side(&pull, values);
+                let fewer = smaller_side(&sensitivity, values);
                 if fewer < MIN_SIDE {
                     continue;
                 } else if is_constant {
-                    offer(Move::Branch(guard), *bits, &[times(&pull, values)]);
+                    offer(Move::Branch(guard), *bits, &[times(&sensitivity, values)]);
                 } else if role == Role::Term {
                     offer(Move::Factor(guard), *bits, &[times(&scaled, values)]);
                     if (2..=MAX_COPIED).contains(&inside.len()) && fewer >= 2 * inside.len() {
@@ -166,11 +170,16 @@ impl Parts {
                 continue;
             }
             if role == Role::Term && !is_constant {
-                offer(Move::Offset, 0.0, std::slice::from_ref(&pull));
-                for (op, limit) in caps(slopes.value(at), &pull) {
-                    let cut = slopes.value(at).iter().map(|value| op.apply(*value, limit) - value);
+                offer(Move::Offset, 0.0, std::slice::from_ref(&sensitivity));
+                for (op, limit) in caps(derivatives.value(at), &sensitivity) {
+                    let cut =
+                        derivatives.value(at).iter().map(|value| op.apply(*value, limit) - value);
 
-                    offer(Move::Cap(op, limit), 0.0, &[times(&pull, &cut.collect::<Vec<_>>())]);
+                    offer(
+                        Move::Cap(op, limit),
+                        0.0,
+                        &[times(&sensitivity, &cut.collect::<Vec<_>>())],
+                    );
                 }
             }
             for x in self.numbers.iter().filter(|_| role == Role::Term) {
@@ -184,13 +193,13 @@ impl Parts {
                 continue;
             }
             for term in &self.terms {
-                offer(Move::Add(&term.tree), term.bits, &[times(&pull, &term.values)]);
+                offer(Move::Add(&term.tree), term.bits, &[times(&sensitivity, &term.values)]);
             }
             if role != Role::Term {
                 continue;
             }
             for bend in &self.bends {
-                offer(Move::Bend(&bend.tree), bend.bits, &[times(&pull, &bend.values)]);
+                offer(Move::Bend(&bend.tree), bend.bits, &[times(&sensitivity, &bend.values)]);
             }
         }
         offers.sort_by(|a, b| (b.0 as f32).total_cmp(&(a.0 as f32)));
@@ -302,18 +311,19 @@ fn bends(Part { tree: x, values, .. }: &Part, data: &Data) -> Vec<Tree> {
     bends
 }
 
-/// Limits among the `values` of the rows that a subtree has a `pull` on.
-fn caps(values: &[f64], pull: &[f64]) -> Vec<(Binary, f64)> {
-    let used = distinct(values.iter().zip(pull).filter(|(_, p)| **p != 0.0).map(|(v, _)| *v));
+/// Limits among the `values` of the rows that a subtree has a `sensitivity` on.
+fn caps(values: &[f64], sensitivity: &[f64]) -> Vec<(Binary, f64)> {
+    let used =
+        distinct(values.iter().zip(sensitivity).filter(|(_, p)| **p != 0.0).map(|(v, _)| *v));
     let limits = spread(used.len(), 8).skip(1).map(|at| (used[at - 1] + used[at]) / 2.0);
     limits.flat_map(|limit| [(Binary::Min, limit), (Binary::Max, limit)]).collect()
 }
 
-/// Of the rows with a `pull`, how many are on the rarer side of a guard.
-fn smaller_side(pull: &[f64], holds: &[f64]) -> usize {
+/// Of the rows with a `sensitivity`, how many are on the rarer side of a guard.
+fn smaller_side(sensitivity: &[f64], holds: &[f64]) -> usize {
     let mut sides = [0, 0];
-    for (pull, holds) in pull.iter().zip(holds) {
-        sides[usize::from(*holds != 0.0)] += usize::from(*pull != 0.0);
+    for (sensitivity, holds) in sensitivity.iter().zip(holds) {
+        sides[usize::from(*holds != 0.0)] += usize::from(*sensitivity != 0.0);
     }
     sides[0].min(sides[1])
 }

@@ -31,7 +31,7 @@ pub(super) struct Data {
 }
 
 /// Scores trees on one set of rows, without allocating.
-pub(super) struct Judge<'a> {
+pub(super) struct Scorer<'a> {
     pub data: &'a Data,
     evaluator: Evaluator,
     arch: Arch,
@@ -90,23 +90,23 @@ impl Data {
 
     pub(super) fn values(&self, tree: &Tree) -> Vec<f64> {
         let mut evaluator = Evaluator::default();
-        evaluator.run(tree, self);
+        evaluator.run(tree, &self.columns, self.rows());
         evaluator.into_values()
     }
 
     /// For each row, whether `tree` gives its target.
     pub(super) fn hits(&self, tree: &Tree) -> Vec<bool> {
         let mut evaluator = Evaluator::default();
-        let values = evaluator.run(tree, self).iter().enumerate();
+        let values = evaluator.run(tree, &self.columns, self.rows()).iter().enumerate();
         values.map(|(row, value)| self.target.is_hit(row, *value)).collect()
     }
 
-    pub(super) fn judge(&self) -> Judge<'_> {
-        Judge { data: self, evaluator: Evaluator::default(), arch: Arch::new(), listing: None }
+    pub(super) fn scorer(&self) -> Scorer<'_> {
+        Scorer { data: self, evaluator: Evaluator::default(), arch: Arch::new(), listing: None }
     }
 }
 
-impl Judge<'_> {
+impl Scorer<'_> {
     /// The description length under whichever loss makes it shortest.
     pub(super) fn score(&mut self, tree: &Tree) -> Score {
         self.score_among(tree, self.data.target.losses())
@@ -120,7 +120,7 @@ impl Judge<'_> {
             return best;
         }
         let formula = tree.bits(catalog);
-        let values = self.evaluator.run(tree, self.data);
+        let values = self.evaluator.run(tree, &self.data.columns, self.data.rows());
         let Some(misses) = target.misses_if_finite(self.arch, values) else { return best };
         for &loss in losses {
             if loss == Loss::Scatter && (kind == Some(Kind::Identifier) || best.is_exact()) {

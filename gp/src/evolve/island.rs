@@ -6,7 +6,7 @@ use rand_pcg::Pcg64Mcg;
 use super::genes::Genes;
 use super::tune::tuned;
 use super::{Breeding, repair, variation};
-use crate::data::{Data, Judge, Loss};
+use crate::data::{Data, Loss, Scorer};
 use crate::front::{Candidate, Front};
 use crate::polish::polish;
 use crate::tree::Tree;
@@ -29,7 +29,7 @@ pub(super) struct Island<'a> {
     /// Fittest first, no two equally fit.
     population: Vec<Candidate>,
     genes: Genes<'a>,
-    judge: Judge<'a>,
+    scorer: Scorer<'a>,
     loss: Loss,
     breeding: Breeding,
     spent: u64,
@@ -51,7 +51,7 @@ impl<'a> Island<'a> {
         let random = (0..breeding.population).map(|at| genes.tree(data.target.kind, at % 3));
         let arrivals = seeds.iter().cloned().chain(random).collect();
         let (front, population) = (Front::default(), Vec::new());
-        Self { arrivals, front, population, genes, judge: data.judge(), loss, breeding, spent: 0 }
+        Self { arrivals, front, population, genes, scorer: data.scorer(), loss, breeding, spent: 0 }
     }
 
     pub(super) fn champion(&self) -> Option<Tree> {
@@ -61,7 +61,7 @@ impl<'a> Island<'a> {
     /// Breeds for about so many evaluations, and says how many it took.
     pub(super) fn advance(&mut self, evaluations: u64) -> u64 {
         self.spent = 0;
-        let data = self.judge.data;
+        let data = self.scorer.data;
         while self.spent < evaluations {
             self.breed();
         }
@@ -72,7 +72,7 @@ impl<'a> Island<'a> {
         if self.breeding.repairs && seeks_rule && self.population.first().is_some_and(promising) {
             let patient = self.select().min(self.select());
             for tree in repair::repairs(&self.population[patient].tree, data, &mut self.genes.rng) {
-                self.front.offer(&tree, self.judge.score(&tree));
+                self.front.offer(&tree, self.scorer.score(&tree));
                 self.arrivals.push(tree);
             }
             self.spent += REPAIR_COST;
@@ -108,7 +108,7 @@ impl<'a> Island<'a> {
     }
 
     fn evaluate(&mut self, tree: Tree) -> Candidate {
-        let score = self.judge.score_among(&tree, &[self.loss]);
+        let score = self.scorer.score_among(&tree, &[self.loss]);
         self.spent += 1;
         self.front.offer(&tree, score);
         Candidate { tree, score }
@@ -126,7 +126,7 @@ impl<'a> Island<'a> {
                 return child;
             }
         }
-        self.genes.tree(self.judge.data.target.kind, 2)
+        self.genes.tree(self.scorer.data.target.kind, 2)
     }
 
     /// The winner of a tournament. The population is sorted, so that is the least index.

@@ -79,21 +79,21 @@ pub(super) fn evolve(
         Island::new(data, losses[at % losses.len()], breeding, seeds, rng)
     };
     let mut islands: Vec<_> = (0..ISLANDS).map(settle).collect();
-    let (mut front, mut judge) = (Front::default(), data.judge());
+    let (mut front, mut scorer) = (Front::default(), data.scorer());
     let patience = plan.evaluations / PATIENCE;
     let epoch = (plan.evaluations / EPOCHS / ISLANDS as u64).min(MAX_EPOCH);
-    let seed_costs = seeds.iter().map(|seed| judge.score(seed).cost());
+    let seed_costs = seeds.iter().map(|seed| scorer.score(seed).cost());
     let mut record = seed_costs.fold(data.target.unexplained_bits(), f64::min);
     let mut progressed_at = plan.evaluations;
     let stop = loop {
         let share = STINT.min(plan.evaluations.div_ceil(ISLANDS as u64));
         let advance = |island: &mut Island| {
-            let (mut spent, mut judge) = (island.advance(share), data.judge());
+            let (mut spent, mut scorer) = (island.advance(share), data.scorer());
             while spent < epoch {
                 spent += island.advance(share);
             }
             let found = island.front.ranked().iter();
-            (spent, found.map(|found| (found.tree.clone(), judge.score(&found.tree))).collect())
+            (spent, found.map(|found| (found.tree.clone(), scorer.score(&found.tree))).collect())
         };
         let reports: Vec<(u64, Vec<_>)> =
             islands.par_iter_mut().with_max_len(1).map(advance).collect();

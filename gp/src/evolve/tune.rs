@@ -11,7 +11,8 @@ const REACH: i32 = 6;
 /// `tree` with each constant moved, by steps of growing size, while that gives more rows exactly.
 pub(super) fn tuned(tree: &Tree, data: &Data) -> Tree {
     let mut evaluator = Evaluator::default();
-    let mut misses = |tree: &Tree| data.target.misses(evaluator.run(tree, data));
+    let mut misses =
+        |tree: &Tree| data.target.misses(evaluator.run(tree, &data.columns, data.rows()));
     let mut best = (misses(tree), tree.clone());
     // Where most rows are missed, hits are chance and say nothing about a direction.
     if data.target.kind != Kind::Number || 4 * best.0 > 3 * data.rows() {

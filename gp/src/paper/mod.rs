@@ -1,5 +1,5 @@
 //! Plain genetic programming, set up as in Faber and Happe, *Systematic Adoption of Genetic
-//! Programming for Deriving Software SimulatedCall Curves* (2012).
+//! Programming for Deriving Software Performance Curves* (2012).
 //!
 //! Nothing is seeded, solved or polished. Where the paper is silent, this follows its library, ECJ.
 
@@ -83,7 +83,7 @@ pub fn evolve(
     let rows = Rows::new(&data, parameters, &mut rng);
     let (best, stop) = restart(&rows, parameters, &mut rng, watch);
     let winner = best.as_ref().map(|best| {
-        let mut score = data.judge().score(&best.formula);
+        let mut score = data.scorer().score(&best.formula);
         score.loss = if score.is_exact() { score.loss } else { Loss::Scatter };
         Candidate { tree: best.formula.clone(), score }
     });

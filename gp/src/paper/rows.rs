@@ -128,13 +128,13 @@ impl<'a> Scorer<'a> {
             if free == data.columns.len() {
                 data.columns.push(vec![0.0; data.rows()]);
             }
-            let values = evaluator.run(&tree_of(&nodes[operand..]), data);
+            let values = evaluator.run(&tree_of(&nodes[operand..]), &data.columns, data.rows());
             data.columns[free].copy_from_slice(values);
             nodes.truncate(operand);
             nodes.push(Node::Input(free));
             free += 1;
             values.contains(&0.0)
         });
-        (evaluator.run(&tree_of(nodes), data), &data.target.values)
+        (evaluator.run(&tree_of(nodes), &data.columns, data.rows()), &data.target.values)
     }
 }

@@ -45,7 +45,7 @@ impl Observed<'_> {
             Loss::Exceptions | Loss::Odds => self.mostly(tree),
         };
         let loss = if exact { Loss::Exceptions } else { score.loss };
-        let length = independent.judge().score_among(tree, &[loss]);
+        let length = independent.scorer().score_among(tree, &[loss]);
         (Formula::new(rule, self.evidence(tree, loss)), length.formula + length.misfit)
     }
 

@@ -42,7 +42,7 @@ pub(crate) fn knots(x: &Tree, count: usize, data: &Data) -> Vec<f64> {
 }
 
 fn judged(tree: Tree, data: &Data) -> Candidate {
-    Candidate { score: data.judge().score_among(&tree, &[Loss::Scatter]), tree }
+    Candidate { score: data.scorer().score_among(&tree, &[Loss::Scatter]), tree }
 }
 
 /// Adds terms to a constant for as long as that shortens the description.

@@ -4,7 +4,7 @@ use seffer_model::Binary;
 
 use super::Depth;
 use super::atoms::Atoms;
-use crate::data::{Data, Judge, varies};
+use crate::data::{Data, Scorer, varies};
 use crate::front::Candidate;
 use crate::polish::outcomes;
 use crate::tree::{Node, Tree};
@@ -15,7 +15,7 @@ const PATIENCE: f64 = 2.0;
 
 struct Search<'a> {
     atoms: Atoms<'a>,
-    judge: Judge<'a>,
+    scorer: Scorer<'a>,
 }
 
 /// The condition that describes the flags most briefly; none if no input tells them apart.
@@ -23,7 +23,7 @@ pub(crate) fn guard(data: &Data, depth: Depth) -> Option<Tree> {
     if !varies(&data.target.values) {
         return None;
     }
-    let mut search = Search { atoms: Atoms::new(data, depth), judge: data.judge() };
+    let mut search = Search { atoms: Atoms::new(data, depth), scorer: data.scorer() };
     let width = depth.pick(3, 4);
     let mut beam = search.fill(&Node::Truth(true).into(), 0, width);
     beam.sort_by(|a, b| a.score.cost().total_cmp(&b.score.cost()));
@@ -64,12 +64,12 @@ fn parts(guard: &Tree) -> Vec<usize> {
 impl Search<'_> {
     /// `guard` with each of the `limit` best conditions in place of the part at `at`.
     fn fill(&mut self, guard: &Tree, at: usize, limit: usize) -> Vec<Candidate> {
-        let data = self.judge.data;
+        let data = self.scorer.data;
         let [without, with] = outcomes(guard, at, data);
         let decides: Vec<_> = without.iter().zip(&with).map(|(a, b)| a != b).collect();
         let atoms = self.atoms.best(&decides, limit);
         let filled = atoms.iter().map(|atom| guard.splice(at, atom));
-        filled.map(|tree| Candidate { score: self.judge.score(&tree), tree }).collect()
+        filled.map(|tree| Candidate { score: self.scorer.score(&tree), tree }).collect()
     }
 
     fn grow(&mut self, guard: &Tree) -> Vec<Candidate> {

@@ -111,5 +111,5 @@ fn separate(
     };
     let problem = data.aiming_at(Kind::Flag, &(0..data.rows()).map(label).collect::<Vec<_>>())?;
     let guard = guard(&problem, depth)?;
-    Some((problem.judge().score(&guard).cost(), guard))
+    Some((problem.scorer().score(&guard).cost(), guard))
 }

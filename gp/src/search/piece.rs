@@ -85,7 +85,11 @@ fn pairings(data: &Data) -> Vec<Tree> {
 impl Contest<'_> {
     fn enter(&mut self, trees: impl IntoIterator<Item = Tree>) {
         for tree in trees {
-            let misses = self.data.target.misses(self.evaluator.run(&tree, self.data));
+            let misses = self.data.target.misses(self.evaluator.run(
+                &tree,
+                &self.data.columns,
+                self.data.rows(),
+            ));
             let missed = self.miss_bits(misses);
             if missed < self.cost {
                 let cost = missed + tree.bits(&self.data.catalog);

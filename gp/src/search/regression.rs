@@ -72,13 +72,13 @@ pub(super) fn solve(columns: &[&[f64]], goal: &[f64], scales: &[f64]) -> Option<
 }
 
 /// Normal equations, for steps of Levenberg and Marquardt's method.
-pub(crate) struct Damped {
+pub(crate) struct LevenbergMarquardt {
     /// The lower triangle of the columns' products.
     products: Vec<Vec<f64>>,
     goal: Vec<f64>,
 }
 
-impl Damped {
+impl LevenbergMarquardt {
     pub(crate) fn new(columns: &[Vec<f64>], goal: &[f64], scales: &[f64]) -> Self {
         let columns: Vec<_> = columns.iter().map(|column| scaled(column, scales)).collect();
         let with = |a: &[f64], count: usize| columns[..count].iter().map(|b| dot(a, b)).collect();
@@ -174,7 +174,7 @@ impl Basis {
     }
 }
 
-/// Columns and a goal, each as multiples of what is new in the columns before it.
+/// A weighted least-squares problem, factored by Gram-Schmidt (QR decomposition).
 pub struct Factors {
     shares: Vec<Vec<f64>>,
     /// The square sum of what is new in each.

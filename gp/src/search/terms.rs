@@ -18,7 +18,7 @@ pub(crate) fn evaluate(trees: impl IntoIterator<Item = Tree>, data: &Data) -> Ve
     let mut evaluator = Evaluator::default();
     let (mut terms, mut places) = (Vec::<Term>::new(), HashMap::new());
     for tree in trees {
-        let values = evaluator.run(&tree, data);
+        let values = evaluator.run(&tree, &data.columns, data.rows());
         if !varies(values) || values.iter().any(|value| !value.is_finite()) {
             continue;
         }

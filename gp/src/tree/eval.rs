@@ -7,7 +7,6 @@ mod tests;
 use pulp::{Simd, WithSimd};
 
 use super::{Node, Tree};
-use crate::data::Data;
 use crate::simd::Arch;
 use kernel::Cells;
 
@@ -52,9 +51,9 @@ struct Sources<'a> {
 }
 
 impl Evaluator {
-    pub(crate) fn run(&mut self, tree: &Tree, data: &Data) -> &[f64] {
-        self.values.resize(data.rows(), 0.0);
-        self.arch.dispatch(Pass { evaluator: self, tree, columns: &data.columns });
+    pub(crate) fn run(&mut self, tree: &Tree, columns: &[Vec<f64>], rows: usize) -> &[f64] {
+        self.values.resize(rows, 0.0);
+        self.arch.dispatch(Pass { evaluator: self, tree, columns });
         &self.values
     }
 

@@ -5,15 +5,13 @@ mod factor;
 mod length;
 mod simplify;
 mod typing;
-mod workload;
 
 use std::ops::Deref;
 
 use seffer_model::{Binary, Expr, Unary};
 
+pub(super) use crate::kind::Kind;
 pub(super) use eval::Evaluator;
-pub(super) use typing::Kind;
-pub use workload::workload;
 
 use super::data::Catalog;
 

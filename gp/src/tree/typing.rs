@@ -4,23 +4,7 @@ use seffer_model::{Binary, Unary};
 
 use super::{Node, Tree};
 use crate::data::Catalog;
-
-/// The type of a value.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Kind {
-    Number,
-    /// A number that may only be copied, subtracted, or compared for equality with an input.
-    Identifier,
-    Flag,
-    Category,
-}
-
-impl Kind {
-    /// The kind of a place that can hold this one.
-    pub(crate) fn general(self) -> Self {
-        if self == Self::Identifier { Self::Number } else { self }
-    }
-}
+use crate::kind::Kind;
 
 impl Tree {
     /// The kind of the subtree at `at`; none if it is ill-typed.

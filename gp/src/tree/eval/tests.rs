@@ -96,7 +96,7 @@ fn check(trees: &[Tree], data: &Data) {
     for arch in levels() {
         let mut evaluator = Evaluator { arch, ..Evaluator::default() };
         for tree in trees {
-            let values = evaluator.run(tree, data);
+            let values = evaluator.run(tree, &data.columns, data.rows());
             assert_eq!(values.len(), data.rows());
             for (at, found) in values.iter().enumerate() {
                 let row = [data.columns[0][at], data.columns[1][at]];

@@ -3,15 +3,15 @@
 use rand::SeedableRng;
 use rand_pcg::Pcg64Mcg;
 
-use super::Stop;
-use super::data::{Data, Loss, representative, spread};
-use super::front::Candidate;
-use super::polish::{outcomes, polish};
-use super::run::{Outcome, Search};
-use super::tree::Tree;
+use super::{Outcome, Search};
+use crate::Stop;
+use crate::data::{Data, Loss, representative, spread};
+use crate::front::Candidate;
+use crate::polish::{outcomes, polish};
+use crate::tree::Tree;
 
 /// A table with more rows is long.
-pub(super) const MAX_ROWS: usize = 2 * SAMPLE;
+pub(crate) const MAX_ROWS: usize = 2 * SAMPLE;
 const SAMPLE: usize = 12_000;
 /// How often a sample is searched, each time with the rows that refuted the result before.
 const MAX_SEARCHES: usize = 4;
@@ -23,16 +23,16 @@ const STRAYS: usize = 8;
 pub(super) fn search(search: Search, data: &Data, starts: &[Tree]) -> Outcome {
     let Search { name, settings, watch } = search;
     let mut rows = representative(data, SAMPLE, &mut Pcg64Mcg::seed_from_u64(settings.seed));
-    let (mut starts, mut searches, mut judge) = (starts.to_vec(), 0, data.judge());
+    let (mut starts, mut searches, mut scorer) = (starts.to_vec(), 0, data.scorer());
     loop {
         let outcome = Search { name, settings, watch }.run_on_all(&data.select(&rows), &starts);
         searches += 1;
         let Some(found) = &outcome.winner else { return outcome };
-        let (mut tree, mut score) = (found.tree.clone(), judge.score(&found.tree));
+        let (mut tree, mut score) = (found.tree.clone(), scorer.score(&found.tree));
         if !score.is_exact() && found.score.loss != Loss::Scatter {
             add(&mut rows, near_thresholds(&tree, data));
             let sharper = polish(&tree, &data.select(&rows)).tree;
-            let new_score = judge.score(&sharper);
+            let new_score = scorer.score(&sharper);
             if new_score.cost() < score.cost() {
                 (tree, score) = (sharper, new_score);
             }

@@ -1,5 +1,7 @@
 //! The course of one search: which methods run on which rows, and which result is believed.
 
+pub(crate) mod long;
+
 use rand::SeedableRng;
 use rand_pcg::Pcg64Mcg;
 
@@ -10,7 +12,7 @@ use super::polish::{polish, with_flat_arms, without_anecdotes};
 use super::result::Observed;
 use super::search::{self, Depth};
 use super::tree::{Kind, Tree};
-use super::{Fit, SIGNIFICANCE, Settings, Stop, Watch, long};
+use super::{Fit, SIGNIFICANCE, Settings, Stop, Watch};
 
 /// How often a search is repeated with rows that its result got wrong.
 const MAX_REFUTATIONS: usize = 3;
@@ -65,7 +67,7 @@ impl Search<'_> {
         let Self { name, settings, watch } = self;
         if !varies(&data.target.values) {
             let tree = Tree::from(data.target.constant(0));
-            let winner = Some(Candidate { score: data.judge().score(&tree), tree });
+            let winner = Some(Candidate { score: data.scorer().score(&tree), tree });
             return Outcome { winner, contenders: Front::default(), stop: Stop::ExactFit };
         }
         if data.columns.is_empty() {
@@ -176,9 +178,9 @@ impl Run<'_> {
 
     /// Polishes the most promising of `trees` and enters them in the front.
     fn admit(&mut self, trees: Vec<Tree>) {
-        let (mut judge, mut entrants) = (self.data.judge(), Front::default());
+        let (mut scorer, mut entrants) = (self.data.scorer(), Front::default());
         for tree in trees.iter().filter(|tree| !tree.inputs().is_empty()) {
-            let score = judge.score(tree);
+            let score = scorer.score(tree);
             entrants.offer(tree, score);
             self.contenders.offer(tree, score);
         }
@@ -190,7 +192,7 @@ impl Run<'_> {
                 if self.depth == Depth::Deep {
                     tree = with_flat_arms(&tree, self.data);
                 }
-                let score = judge.score(&tree);
+                let score = scorer.score(&tree);
                 self.front.offer(&tree, score);
                 self.contenders.offer(&tree, score);
             }
@@ -227,7 +229,7 @@ impl Run<'_> {
     /// Whether an inexact formula also beats having none on the groups that were held out.
     fn generalises(&self, Candidate { tree, score }: &Candidate) -> bool {
         let unseen = &self.held_out;
-        let misfit = || unseen.judge().score_among(tree, &[score.loss]).misfit;
+        let misfit = || unseen.scorer().score_among(tree, &[score.loss]).misfit;
         score.is_exact()
             || unseen.rows() == 0
             || misfit() < unseen.target.unexplained_bits() + SIGNIFICANCE

@@ -4,7 +4,7 @@
 
 use seffer_model::{Binary, Unary};
 
-use super::slopes::Slopes;
+use super::autodiff::Derivatives;
 use crate::data::{Data, distinct, spread};
 use crate::number;
 use crate::tree::{Kind, Node, Tree};
@@ -19,7 +19,7 @@ const SWEPT_ROWS: usize = 10;
 const INNER_STOPS: usize = 10;
 
 #[derive(Default)]
-pub(crate) struct Hazards {
+pub(crate) struct Singularities {
     /// What the worst fault costs.
     pub bits: f64,
     /// For each input that has one, the value nearest to its range at which a divisor is 0.
@@ -35,13 +35,13 @@ struct Sweep {
     stops: Vec<f64>,
 }
 
-impl Hazards {
+impl Singularities {
     pub(crate) fn of(tree: &Tree, data: &Data) -> Self {
-        let (mut hazards, divisors) = (Self::default(), divisors(tree));
+        let (mut singularities, divisors) = (Self::default(), divisors(tree));
         let target = &data.target.values;
         let by_target = |a: &usize, b: &usize| target[*a].total_cmp(&target[*b]);
         let extremes = [(0..data.rows()).min_by(by_target), (0..data.rows()).max_by(by_target)];
-        let [Some(least), Some(most)] = extremes else { return hazards };
+        let [Some(least), Some(most)] = extremes else { return singularities };
         let sign = f64::from(target[least] >= 0.0) - f64::from(target[most] <= 0.0);
         let is_never_zero = target[least] > 0.0 || target[most] < 0.0;
         let rows: Vec<_> = spread(data.rows(), SWEPT_ROWS).chain([least, most]).collect();
@@ -49,22 +49,23 @@ impl Hazards {
             let is_compared = matches!(tree[at - 1], Node::Binary(op) if op.is_comparison());
             let is_undefined = || data.values(&tree.subtree(at)).iter().any(|x| !x.is_finite());
             if is_compared && tree[at].arity() > 0 && is_undefined() {
-                hazards.charge(INSIDE);
+                singularities.charge(INSIDE);
             }
         }
         for sweep in tree.inputs().into_iter().filter_map(|input| Sweep::new(input, data)) {
-            let slopes = sweep.run(tree, data, &rows, &sweep.stops);
+            let derivatives = sweep.run(tree, data, &rows, &sweep.stops);
             let mut poles = Vec::new();
-            for (probe, value) in slopes.value(0).iter().enumerate() {
+            for (probe, value) in derivatives.value(0).iter().enumerate() {
                 let (row, nth) = (rows[probe / sweep.stops.len()], probe % sweep.stops.len());
                 let stop = sweep.stops[nth];
                 if !value.is_finite() || value * sign < 0.0 {
-                    hazards.charge(sweep.price(stop));
+                    singularities.charge(sweep.price(stop));
                 } else if *value == 0.0 && is_never_zero {
-                    hazards.charge(AT_ZERO);
+                    singularities.charge(AT_ZERO);
                 }
                 for &(quotient, divisor) in &divisors {
-                    let (used, values) = (slopes.slope(quotient), slopes.value(divisor));
+                    let (used, values) =
+                        (derivatives.derivative(quotient), derivatives.value(divisor));
                     if values[probe] == 0.0 && used[probe] != 0.0 {
                         poles.push(stop);
                     } else if nth > 0
@@ -73,21 +74,21 @@ impl Hazards {
                     {
                         let around = sweep.root(&tree.subtree(divisor), data, row, nth);
                         let near = sweep.run(tree, data, &[row], &around);
-                        poles.extend((near.slope(quotient) != [0.0; 2]).then_some(around[1]));
+                        poles.extend((near.derivative(quotient) != [0.0; 2]).then_some(around[1]));
                     }
                 }
             }
             let distance = |at: &f64| (sweep.low - at).max(at - sweep.high);
             if let Some(at) = poles.into_iter().min_by(|a, b| distance(a).total_cmp(&distance(b))) {
-                hazards.charge(sweep.price(at));
-                hazards.poles.push((sweep.input, number::rounded(at, 4)));
+                singularities.charge(sweep.price(at));
+                singularities.poles.push((sweep.input, number::rounded(at, 4)));
             }
             let at_zero = || sweep.run(tree, data, &rows, &[0.0]);
             if sweep.low > 0.0 && at_zero().value(0).iter().any(|value| value.is_infinite()) {
-                hazards.charge(AT_ZERO);
+                singularities.charge(AT_ZERO);
             }
         }
-        hazards
+        singularities
     }
 
     /// Whether there is no fault, or only a mild one at 0.
@@ -125,7 +126,7 @@ impl Sweep {
     }
 
     /// `tree` on each of `rows`, with the input at each of `stops`.
-    fn run(&self, tree: &Tree, data: &Data, rows: &[usize], stops: &[f64]) -> Slopes {
+    fn run(&self, tree: &Tree, data: &Data, rows: &[usize], stops: &[f64]) -> Derivatives {
         let mut columns = vec![Vec::new(); data.columns.len()];
         for input in tree.inputs() {
             let cell = |row: usize, stop| {
@@ -134,7 +135,7 @@ impl Sweep {
             let cells = rows.iter().flat_map(|&row| stops.iter().map(move |&stop| cell(row, stop)));
             columns[input] = cells.collect();
         }
-        Slopes::of(tree, &columns, rows.len() * stops.len())
+        Derivatives::of(tree, &columns, rows.len() * stops.len())
     }
 
     /// Close bounds on where `divisor` changes its sign just before stop number `nth`.

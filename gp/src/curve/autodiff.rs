@@ -6,22 +6,22 @@ use seffer_model::{Binary, Unary};
 
 use crate::tree::{Node, Tree};
 
-/// A column of values and a column of slopes for each node.
-pub(super) struct Slopes {
+/// A column of values and a column of derivatives for each node.
+pub(super) struct Derivatives {
     rows: usize,
     values: Vec<f64>,
-    slopes: Vec<f64>,
+    derivatives: Vec<f64>,
 }
 
-impl Slopes {
+impl Derivatives {
     pub(super) fn of(tree: &Tree, columns: &[Vec<f64>], rows: usize) -> Self {
         let values = values(tree, columns, rows);
-        let mut slopes = vec![0.0; values.len()];
-        slopes[..rows].fill(1.0);
+        let mut derivatives = vec![0.0; values.len()];
+        derivatives[..rows].fill(1.0);
         let of = |at: usize| &values[at * rows..][..rows];
         for (at, &node) in tree.iter().enumerate() {
             for (nth, operand) in tree.operands(at).enumerate() {
-                let (before, after) = slopes.split_at_mut(operand * rows);
+                let (before, after) = derivatives.split_at_mut(operand * rows);
                 let (outer, inner) = (&before[at * rows..][..rows], &mut after[..rows]);
                 let (own, a) = (of(at), of(at + 1));
                 match node {
@@ -37,7 +37,7 @@ impl Slopes {
                 }
             }
         }
-        Self { rows, values, slopes }
+        Self { rows, values, derivatives }
     }
 
     pub(super) fn value(&self, at: usize) -> &[f64] {
@@ -45,8 +45,8 @@ impl Slopes {
     }
 
     /// The derivative of the tree by the node at `at`. It is 0 in rows that do not use the node.
-    pub(super) fn slope(&self, at: usize) -> &[f64] {
-        &self.slopes[at * self.rows..][..self.rows]
+    pub(super) fn derivative(&self, at: usize) -> &[f64] {
+        &self.derivatives[at * self.rows..][..self.rows]
     }
 }
 

@@ -2,14 +2,14 @@
 
 use std::f64::consts::LN_2;
 
-use super::slopes::Slopes;
+use super::autodiff::Derivatives;
 use crate::data::Data;
 use crate::number;
 use crate::search::regression;
 use crate::tree::{Node, Tree};
 
 /// Residuals follow Student's distribution with so many degrees of freedom. It loses little
-/// against least squares where noise is normal, and a far outlier has almost no pull.
+/// against least squares where noise is normal, and a far outlier has almost no influence.
 const FREEDOM: f64 = 6.0;
 /// Tuning ends when a step saves fewer bits than this.
 const CONVERGED: f64 = 0.05;
@@ -17,7 +17,7 @@ const CONVERGED: f64 = 0.05;
 const PRECISION: f64 = 3.0;
 
 /// Rows, and the scale on which their noise is even.
-pub(super) struct Scatter<'a> {
+pub(super) struct NoiseModel<'a> {
     pub data: &'a Data,
     /// Above this size errors count as ratios, below it as differences.
     pub knee: f64,
@@ -39,7 +39,7 @@ pub(super) struct Curve {
     spread: f64,
 }
 
-impl<'a> Scatter<'a> {
+impl<'a> NoiseModel<'a> {
     pub(super) fn new(data: &'a Data, knee: f64) -> Self {
         let sizes = data.target.values.iter().map(|value| value.abs() + knee);
         let stretch: f64 = sizes.map(libm::log2).sum();
@@ -91,9 +91,9 @@ impl<'a> Scatter<'a> {
     }
 
     /// How the residuals answer to the node at `at`.
-    pub(super) fn pull(&self, slopes: &Slopes, at: usize) -> Vec<f64> {
-        let pulls = slopes.slope(at).iter().zip(slopes.value(0));
-        pulls.map(|(slope, value)| finite(slope / (value.abs() + self.knee))).collect()
+    pub(super) fn jacobian_column(&self, derivatives: &Derivatives, at: usize) -> Vec<f64> {
+        let jacobian = derivatives.derivative(at).iter().zip(derivatives.value(0));
+        jacobian.map(|(slope, value)| finite(slope / (value.abs() + self.knee))).collect()
     }
 
     /// `tree` after up to `steps` of Levenberg and Marquardt's method on all of its constants.
@@ -105,9 +105,11 @@ impl<'a> Scatter<'a> {
     fn tuned_at(&self, mut curve: Curve, free: &[usize], steps: usize) -> Curve {
         let mut damping = 1e-3;
         for _ in 0..if free.is_empty() { 0 } else { steps } {
-            let slopes = Slopes::of(&curve.tree, &self.data.columns, self.data.rows());
-            let pulls: Vec<_> = free.iter().map(|&at| self.pull(&slopes, at)).collect();
-            let system = regression::Damped::new(&pulls, &curve.residuals, &curve.scales());
+            let derivatives = Derivatives::of(&curve.tree, &self.data.columns, self.data.rows());
+            let jacobian: Vec<_> =
+                free.iter().map(|&at| self.jacobian_column(&derivatives, at)).collect();
+            let system =
+                regression::LevenbergMarquardt::new(&jacobian, &curve.residuals, &curve.scales());
             let better = (0..5).find_map(|_| {
                 let moves = free.iter().zip(system.solve(damping));
                 let tree = moves.fold(curve.tree.clone(), |tree, (&at, by)| {

@@ -1,17 +1,17 @@
-//! Further rows between few measured ones, with the smoother's values.
+//! Further rows between few measured ones, with the Gaussian process's values.
 //!
 //! A long formula that is fitted to few rows can be far off for a combination of inputs that none
-//! has. Fitted to these rows too, it follows the smoother there.
+//! has. Fitted to these rows too, it follows the Gaussian process there.
 
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64Mcg;
 
-use super::scatter::{Curve, Scatter};
-use super::smoother::Smoother;
+use super::gaussian_process::GaussianProcess;
+use super::noise_model::{Curve, NoiseModel};
 use crate::data::{Data, distinct};
 use crate::tree::Kind;
 
-/// With more rows or inputs the smoother is slow, and with more rows it is not needed.
+/// With more rows or inputs the Gaussian process is slow, and with more rows it is not needed.
 const MAX_ROWS: usize = 200;
 const MAX_INPUTS: usize = 32;
 /// Two values that never meet in a row, where so many rows were to be expected, exclude each other.
@@ -19,29 +19,29 @@ const EXCLUSIVE: f64 = 4.0;
 /// Only inputs with at most so many values can exclude each other.
 const FEW_VALUES: usize = 8;
 
-pub(super) struct Teacher<'a> {
-    scatter: &'a Scatter<'a>,
-    smoother: Smoother<'a>,
+pub(super) struct Distiller<'a> {
+    scatter: &'a NoiseModel<'a>,
+    process: GaussianProcess<'a>,
 }
 
-impl<'a> Teacher<'a> {
-    pub(super) fn new(scatter: &'a Scatter<'a>) -> Option<Self> {
+impl<'a> Distiller<'a> {
+    pub(super) fn new(scatter: &'a NoiseModel<'a>) -> Option<Self> {
         let data = scatter.data;
         (data.rows() <= MAX_ROWS && data.columns.len() <= MAX_INPUTS)
-            .then(|| Self { scatter, smoother: Smoother::new(data, &scatter.warped) })
+            .then(|| Self { scatter, process: GaussianProcess::new(data, &scatter.warped) })
     }
 
-    /// The bits that the smoother saves against `curve`, although it has not seen the row that it
+    /// The bits that the Gaussian process saves against `curve`, although it has not seen the row that it
     /// is judged on and `curve` has.
     pub(super) fn lead_over(&self, curve: &Curve) -> f64 {
         let error = |residuals: &[f64]| libm::log2(residuals.iter().map(|r| r.abs()).sum());
-        let each = error(&curve.residuals) - error(&self.smoother.left_out_residuals());
+        let each = error(&curve.residuals) - error(&self.process.left_out_residuals());
         let Data { target, .. } = self.scatter.data;
-        each * target.values.len() as f64 * target.worth - self.smoother.freedom() as f64
+        each * target.values.len() as f64 * target.worth - self.process.freedom() as f64
     }
 
     /// The measured rows, then mixtures of two of them, `rows` in all.
-    pub(super) fn lesson(&self, rows: usize) -> Option<Data> {
+    pub(super) fn augmented_data(&self, rows: usize) -> Option<Data> {
         let (data, rng) = (self.scatter.data, &mut Pcg64Mcg::seed_from_u64(0));
         let (known, inputs) = (data.rows(), 0..data.columns.len());
         let mut all = data.select(&Vec::from_iter((0..rows).map(|row| row % known)));
@@ -65,12 +65,8 @@ impl<'a> Teacher<'a> {
                 }
             }
         }
-        let mut targets: Vec<_> = self
-            .smoother
-            .values(&all)
-            .into_iter()
-            .map(|value| self.scatter.unwarp(value))
-            .collect();
+        let mut targets: Vec<_> =
+            self.process.values(&all).into_iter().map(|value| self.scatter.unwarp(value)).collect();
         targets[..known].copy_from_slice(&data.target.values);
         all.aiming_at(Kind::Number, &targets)
     }

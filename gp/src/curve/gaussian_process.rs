@@ -11,12 +11,12 @@ use crate::tree::Kind;
 const STEPS: [f64; 3] = [8.0, 4.0, 2.0];
 /// Smaller gains, in bits, are ignored.
 const GAIN: f64 = 0.1;
-/// The standard deviations of a number over which likeness falls to 1/e.
+/// The standard deviations of a number over which the kernel falls to 1/e.
 const REACH: f64 = 2.0;
 
 /// One way in which the cells of an input can be alike.
 #[derive(Clone, Copy)]
-enum Likeness {
+enum Kernel {
     /// Equal, among so many values.
     Case(f64),
     /// A straight line through the mean.
@@ -30,10 +30,10 @@ struct Axis {
     is_logarithmic: bool,
     centre: f64,
     width: f64,
-    ways: Vec<Likeness>,
+    ways: Vec<Kernel>,
 }
 
-pub(super) struct Smoother<'a> {
+pub(super) struct GaussianProcess<'a> {
     data: &'a Data,
     axes: Vec<Axis>,
     /// Per axis and way, and last that of the noise.
@@ -49,8 +49,8 @@ impl Axis {
         let values = distinct(cells.iter().copied());
         (values.len() > 1 && kind != Kind::Identifier).then_some(())?;
         let ways = match values.len() {
-            3.. if kind == Kind::Number => vec![Likeness::Trend, Likeness::Nearness],
-            count => vec![Likeness::Case(count as f64)],
+            3.. if kind == Kind::Number => vec![Kernel::Trend, Kernel::Nearness],
+            count => vec![Kernel::Case(count as f64)],
         };
         let mut axis =
             Self { input, is_logarithmic: values[0] > 0.0, centre: 0.0, width: 1.0, ways };
@@ -70,7 +70,7 @@ impl Axis {
     }
 }
 
-impl Likeness {
+impl Kernel {
     fn of(self, a: f64, b: f64) -> f64 {
         match self {
             Self::Case(values) => f64::from(a == b) - 1.0 / values,
@@ -80,7 +80,7 @@ impl Likeness {
     }
 }
 
-impl<'a> Smoother<'a> {
+impl<'a> GaussianProcess<'a> {
     /// Fits `goal`, a value for each row of `data`, with the weights that make it likeliest.
     pub(super) fn new(data: &'a Data, goal: &[f64]) -> Self {
         let axes: Vec<_> = (0..data.columns.len()).filter_map(|at| Axis::new(at, data)).collect();

@@ -1,19 +1,19 @@
-//! The benchmark's way to the evaluator.
+//! Exposes the evaluator to `benches/evaluator.rs`.
 
 use seffer_model::Expr;
 
-use super::{Evaluator, Node, Tree};
 use crate::Table;
 use crate::data::{Catalog, Data};
+use crate::tree::{Evaluator, Node, Tree};
 
 /// A function that evaluates all `formulas` on `table`; none unless they are arithmetic on its
 /// columns.
-pub fn workload(table: &Table, formulas: &[Expr]) -> Option<impl FnMut() + use<>> {
+pub fn evaluation_loop(table: &Table, formulas: &[Expr]) -> Option<impl FnMut() + use<>> {
     let (data, mut evaluator) = (Data::new(table), Evaluator::default());
     let trees: Vec<_> = formulas.iter().map(|f| tree(f, &data.catalog)).collect::<Option<_>>()?;
     Some(move || {
         for tree in &trees {
-            std::hint::black_box(evaluator.run(tree, &data));
+            std::hint::black_box(evaluator.run(tree, &data.columns, data.rows()));
         }
     })
 }

@@ -1,0 +1,18 @@
+//! The types of values.
+
+/// The type of a value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Kind {
+    Number,
+    /// A number that may only be copied, subtracted, or compared for equality with an input.
+    Identifier,
+    Flag,
+    Category,
+}
+
+impl Kind {
+    /// The kind of a place that can hold this one.
+    pub(crate) fn general(self) -> Self {
+        if self == Self::Identifier { Self::Number } else { self }
+    }
+}
