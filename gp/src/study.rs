@@ -27,7 +27,7 @@ const POLISH_ROWS: usize = 256;
 /// The bits by which a guard must beat chance.
 const GUARD_SURPRISE: f64 = 8.0;
 
-/// A formula, with what a reader needs to scorer it.
+/// A formula, with what a reader needs to judge it.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Study {
     /// The result for all rows.

@@ -7,7 +7,7 @@ use seffer_model::Expr;
 use seffer_proto::Name;
 
 use super::{distinct, spread, varies};
-use crate::tree::Kind;
+use crate::kind::Kind;
 use crate::{Column, Table, Values};
 
 /// How many rows are looked at to estimate a column's number of different values.
