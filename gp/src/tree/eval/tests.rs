@@ -6,6 +6,7 @@ use rand_pcg::Pcg64Mcg;
 use seffer_model::{Binary, Unary};
 
 use super::*;
+use crate::data::Data;
 use crate::simd::levels;
 use crate::{Table, Values};
 
