@@ -13,8 +13,8 @@ use seffer_learner::Shard;
 use seffer_model::Model;
 use seffer_trace::Form;
 
-pub(crate) use self::kind::{OutputKind, OutputKind as Kind};
-pub(crate) use self::output::{Output, PendingOutput as Staged};
+pub(crate) use self::kind::OutputKind;
+pub(crate) use self::output::{Output, PendingOutput};
 
 /// Reads a text file in any encoding. The path `-` is standard input.
 pub(crate) fn read_text(path: &Path) -> Result<String> {

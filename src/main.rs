@@ -10,7 +10,6 @@ mod runtime;
 mod signals;
 mod table;
 mod traces;
-mod units;
 
 use std::io;
 use std::process::ExitCode;

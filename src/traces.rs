@@ -6,7 +6,7 @@ use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use seffer_learner::{Contents, Learner};
+use seffer_learner::{Learner, TraceSummary};
 use seffer_model::units::count;
 use seffer_proto::Schema;
 use seffer_trace::file::Scanner;
@@ -94,18 +94,18 @@ impl TraceIdentity {
             self.first_call.is_none() || self.first_call != other.first_call,
             "{both} hold the same recording; name it once"
         );
-        if let Some(field) = self.schema.clash(&other.schema) {
+        if let Some(field) = self.schema.conflicting_field(&other.schema) {
             bail!("{both} disagree on the field {field}; learn them apart");
         }
         Ok(())
     }
 }
 
-fn warn_of_losses(name: &str, reader: &Reader, contents: &Contents) {
+fn warn_of_losses(name: &str, reader: &Reader, contents: &TraceSummary) {
     reader.problems().iter().for_each(warn);
     if contents.lost > 0 {
         let lost = count(contents.lost, "call");
-        let bound = if reader.has_met_damage() { "at least " } else { "" };
+        let bound = if reader.has_found_damage() { "at least " } else { "" };
         warn(format_args!("{name} lacks {bound}{lost}; the executions around them are left out"));
     }
     let taps: BTreeSet<_> =

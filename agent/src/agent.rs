@@ -13,10 +13,10 @@ use tokio::time::{sleep, timeout};
 
 use crate::config::TapConfig;
 use crate::cpu::CpuMonitor;
+use crate::exporter::{ExportQueue, spawn_exporter};
 use crate::net::server::Server;
 use crate::recorder::{Output, Recorder, Writer, create_trace};
 use crate::reflection::Reflector;
-use crate::sender::{ExportQueue, spawn_exporter};
 use crate::tap::{self, Phase, Tap};
 use crate::{Acceptor, Config, Counts, Error, Options, Summary, TapSummary, metrics};
 
@@ -70,7 +70,7 @@ impl Agent {
             acceptors.push(config.listen(tap).await?);
         }
         let metrics = match &options.metrics {
-            Some(address) => Some(Acceptor::of_flag(address, None, "--metrics").await?),
+            Some(address) => Some(Acceptor::bind_flag(address, None, "--metrics").await?),
             None => None,
         };
 
@@ -141,7 +141,7 @@ impl Agent {
     }
 
     /// Waits until no call is open, but no longer than the [grace period](Options::grace).
-    pub async fn rest(&self) {
+    pub async fn wait_until_idle(&self) {
         self.poll_until(Duration::from_millis(5), || !self.recorder.is_busy()).await;
     }
 
@@ -157,7 +157,7 @@ impl Agent {
     /// Calls that are still to be exported get ten seconds more.
     pub async fn stop(mut self) -> Result<Summary, Error> {
         self.phase.send_replace(Phase::Draining);
-        self.rest().await;
+        self.wait_until_idle().await;
         self.phase.send_replace(Phase::Closing);
         let connections_end = async { while self.listeners.join_next().await.is_some() {} };
         let _ = timeout(LINGER, connections_end).await;

@@ -21,12 +21,12 @@ mod collector;
 mod config;
 mod cpu;
 mod error;
+mod exporter;
 mod metrics;
 mod net;
 mod options;
 mod recorder;
 mod reflection;
-mod sender;
 mod summary;
 mod tap;
 
@@ -34,16 +34,16 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use agent::Agent;
 pub use collector::{Collected, Collector, CollectorOptions};
-pub use config::{Config, ConfigError, ConfigText, Edge, Wait};
+pub use config::{Config, ConfigDuration, ConfigError, ConfigText, TapInfo};
 pub use error::Error;
+pub use exporter::Destination;
 pub use net::tls::UpstreamTls;
-pub use net::{Acceptor, Endpoint as Dialer};
+pub use net::{Acceptor, Endpoint};
 pub use options::Options;
-pub use sender::Destination;
 pub use summary::{Counts, ExportCounts, Summary, TapSummary};
 
 /// The start of the `grpc-message` with which a tap fails a call when its upstream is down.
-pub const LOST_UPSTREAM: &str = "the tap cannot reach its upstream";
+pub const UPSTREAM_UNREACHABLE: &str = "the tap cannot reach its upstream";
 
 /// Locks a mutex even after a panic under it, because a fault in recording must not fail calls.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

@@ -32,9 +32,11 @@ fn page(summary: &Summary) -> String {
             |n| n.lost,
         ),
         per_tap("unsampled_calls_total", "Calls that sampling dropped.", |n| n.dropped),
-        per_tap("unread_connections_total", "Connections that were passed on unread.", |n| n.piped),
+        per_tap("unread_connections_total", "Connections that were passed on unread.", |n| {
+            n.unrecorded_connections
+        }),
         per_tap("failed_handshakes_total", "Connections whose TLS handshake failed.", |n| {
-            n.refused
+            n.failed_handshakes
         }),
         single(
             "trace_full",

@@ -62,9 +62,9 @@ pub struct Counts {
     /// Calls that [sampling](crate::Options::sample) dropped.
     pub dropped: u64,
     /// Connections that were not readable as HTTP/2, and were forwarded unrecorded.
-    pub piped: u64,
+    pub unrecorded_connections: u64,
     /// Connections whose TLS handshake failed.
-    pub refused: u64,
+    pub failed_handshakes: u64,
 }
 
 impl fmt::Display for TapSummary {

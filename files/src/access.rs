@@ -8,7 +8,7 @@ use std::path::Path;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Access {
     /// Whoever could read the file that it replaces. A new file follows the umask.
-    Usual,
+    Inherited,
     /// Only its owner.
     Private,
 }
@@ -22,8 +22,8 @@ pub(crate) fn create(path: &Path, destination: &Path, access: Access) -> io::Res
     let create = |mode| File::options().write(true).create_new(true).mode(mode).open(path);
     match (access, destination.metadata()) {
         (Access::Private, _) => create(0o600),
-        (Access::Usual, Err(_)) => create(0o666),
-        (Access::Usual, Ok(metadata)) => {
+        (Access::Inherited, Err(_)) => create(0o666),
+        (Access::Inherited, Ok(metadata)) => {
             create(0o600).inspect(|file| copy_permissions(destination, &metadata, file))
         }
     }

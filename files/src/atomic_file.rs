@@ -41,7 +41,7 @@ impl AtomicFile {
     ///
     /// # Errors
     /// Fails with [`io::ErrorKind::ResourceBusy`] if the file that it would replace is locked.
-    pub fn install(self) -> io::Result<File> {
+    pub fn commit(self) -> io::Result<File> {
         // The old file stays locked during the rename, so that no other writer starts on it.
         let _replaced = match File::open(&self.destination) {
             Ok(replaced) => lock(&replaced).map(|()| Some(replaced))?,
@@ -89,7 +89,7 @@ mod tests {
     fn write(path: &Path, access: Access, text: &str) -> io::Result<File> {
         let mut output = AtomicFile::new(path, access)?;
         output.file().write_all(text.as_bytes())?;
-        output.install()
+        output.commit()
     }
 
     fn mode(path: &Path) -> u32 {
@@ -98,12 +98,12 @@ mod tests {
 
     #[test]
     fn a_file_appears_only_when_it_is_complete() {
-        let folder = crate::Scratch::new().unwrap();
+        let folder = crate::TemporaryFolder::new().unwrap();
         let path = folder.path().join("out");
-        let mut output = AtomicFile::new(&path, Access::Usual).unwrap();
+        let mut output = AtomicFile::new(&path, Access::Inherited).unwrap();
         output.file().write_all(b"whole").unwrap();
         assert!(!path.exists());
-        output.install().unwrap();
+        output.commit().unwrap();
         assert_eq!(fs::read(&path).unwrap(), b"whole");
     }
 
@@ -111,10 +111,10 @@ mod tests {
     fn permissions_are_kept_unless_the_file_is_private() {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("out");
-        write(&path, Access::Usual, "first").unwrap();
+        write(&path, Access::Inherited, "first").unwrap();
         for kept in [0o600, 0o640, 0o444, 0o666] {
             fs::set_permissions(&path, PermissionsExt::from_mode(kept)).unwrap();
-            write(&path, Access::Usual, "next").unwrap();
+            write(&path, Access::Inherited, "next").unwrap();
             assert_eq!(mode(&path), kept);
         }
         write(&path, Access::Private, "last").unwrap();
@@ -125,13 +125,13 @@ mod tests {
     fn a_file_that_is_still_open_for_writing_is_not_replaced() {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("out");
-        let live = write(&path, Access::Usual, "live").unwrap();
-        let error = write(&path, Access::Usual, "other").unwrap_err();
+        let live = write(&path, Access::Inherited, "live").unwrap();
+        let error = write(&path, Access::Inherited, "other").unwrap_err();
         assert_eq!(error.kind(), io::ErrorKind::ResourceBusy);
         assert_eq!(fs::read(&path).unwrap(), b"live");
         assert_eq!(fs::read_dir(&folder).unwrap().count(), 1);
         drop(live);
-        write(&path, Access::Usual, "other").unwrap();
+        write(&path, Access::Inherited, "other").unwrap();
     }
 
     #[test]
@@ -140,11 +140,11 @@ mod tests {
         let link = folder.path().join("link");
         symlink("target", &link).unwrap();
         for text in ["created", "replaced"] {
-            write(&link, Access::Usual, text).unwrap();
+            write(&link, Access::Inherited, text).unwrap();
             assert_eq!(fs::read_to_string(folder.path().join("target")).unwrap(), text);
         }
         let cycle = folder.path().join("cycle");
         symlink("cycle", &cycle).unwrap();
-        assert!(write(&cycle, Access::Usual, "").is_err());
+        assert!(write(&cycle, Access::Inherited, "").is_err());
     }
 }

@@ -14,4 +14,4 @@ pub mod text;
 
 pub use access::Access;
 pub use atomic_file::{AtomicFile, lock};
-pub use temporary::{Scratch, remove_temporaries};
+pub use temporary::{TemporaryFolder, remove_temporaries};

@@ -12,7 +12,7 @@ fn paths() -> MutexGuard<'static, BTreeSet<PathBuf>> {
     PATHS.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// Removes every unfinished [`AtomicFile`](crate::AtomicFile) and every [`Scratch`], just before
+/// Removes every unfinished [`AtomicFile`](crate::AtomicFile) and every [`TemporaryFolder`], just before
 /// the process exits. Other threads cannot create or rename one while the result is alive.
 #[must_use]
 pub fn remove_temporaries() -> impl Sized {
@@ -58,9 +58,9 @@ impl Drop for Temporary {
 }
 
 /// A temporary folder, which is removed with its content when this is dropped.
-pub struct Scratch(Temporary);
+pub struct TemporaryFolder(Temporary);
 
-impl Scratch {
+impl TemporaryFolder {
     /// Creates a folder in the system's folder for temporary files.
     pub fn new() -> io::Result<Self> {
         Temporary::new(|| Ok(((), tempfile::tempdir()?.keep()))).map(|((), folder)| Self(folder))

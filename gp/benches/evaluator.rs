@@ -17,7 +17,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     let file = std::env::args().skip(1).find(|argument| !argument.starts_with("--"));
     let text = file.map_or_else(|| Ok(EXAMPLE.to_owned()), std::fs::read_to_string)?;
     let formulas: Vec<Expr> = text.lines().map(str::parse).collect::<Result<_, _>>()?;
-    let nodes: usize = formulas.iter().map(Expr::nodes).sum();
+    let nodes: usize = formulas.iter().map(Expr::node_count).sum();
     let mut rng = Pcg64Mcg::seed_from_u64(1);
     for rows in [48, 200, 1000, 10_000] {
         let mut cells = || Values::Numbers((0..rows).map(|_| rng.random_range(1.0..2.0)).collect());

@@ -110,7 +110,7 @@ fn study_floats(
         drop_lucky_guard(&mut outcome, &data);
     }
     let fit = outcome.conclude(&data, &table.weights, settings);
-    let nodes = fit.formula.rule.expr().map_or(0, Expr::nodes);
+    let nodes = fit.formula.rule.expr().map_or(0, Expr::node_count);
     Study {
         runners_up: runners_up(&outcome, nodes, &data),
         poles: poles(outcome.winner.as_ref(), &data),
@@ -182,8 +182,8 @@ fn runners_up(outcome: &Outcome, nodes: usize, data: &Data) -> Vec<Expr> {
         .map(|runner| (runner.score.cost(), runner.tree.to_expr(&data.catalog)))
         .collect();
     found.sort_by(|a, b| a.0.total_cmp(&b.0));
-    let sizes = distinct(found.iter().map(|(_, expr)| expr.nodes() as f64));
-    let best = |size: f64| found.iter().find(|(_, expr)| expr.nodes() as f64 == size);
+    let sizes = distinct(found.iter().map(|(_, expr)| expr.node_count() as f64));
+    let best = |size: f64| found.iter().find(|(_, expr)| expr.node_count() as f64 == size);
     let smaller = sizes.into_iter().filter(|size| *size < nodes as f64);
     smaller.filter_map(best).map(|(_, expr)| expr.clone()).collect()
 }

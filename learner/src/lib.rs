@@ -35,9 +35,9 @@ mod timing;
 mod validation;
 mod workload;
 
-pub use hash::scramble;
+pub use hash::splitmix64;
 pub use pipeline::{LearnError, Learner, Shard, ShardError, Share};
-pub use sampling::Contents;
+pub use sampling::TraceSummary;
 pub use validation::check;
 
 #[cfg(test)]

@@ -28,15 +28,15 @@ mod testing;
 pub mod units;
 
 pub use behaviour::{
-    Action, Assignment, Behaviour, Call, Coverage, Doubt, Evidence, Formula, Holder, InputRange,
-    Overlap, Payload, RequestClass, Rule, Sample, Stalls, Step, StepId, Threshold, Topic, Turns,
-    Walk, WarmUp,
+    Action, Assignment, Behaviour, Call, Concurrency, Coverage, Doubt, Evidence, FeatureRange,
+    Formula, Location, Overlap, Payload, RequestClass, Rule, Sample, Stalls, Step, StepId,
+    Threshold, Topic, Walk, WarmUp,
 };
 pub use distribution::Distribution;
-pub use formula::{Binary, Expr, Kind, ParseError, Scope, Unary, parse_variable};
-pub use interpret::{Answer, Frame, Layout, Observer, Outcome};
+pub use formula::{Binary, Expr, ParseError, Scope, Unary, ValueType, parse_variable};
+pub use interpret::{Frame, MessageLayout, Observer, Outcome};
 pub use model::{Background, Model, UnknownOperation};
 pub use predict::{Demand, Load, Percentile, PredictError, Prediction, Question, Setting};
 pub use show::Detail;
-pub use simulate::{Recorded, Replay, ReplayedCall, SimulatedCall};
+pub use simulate::{Replay, ReplayedCall, SimulatedCall};
 pub use storage::ModelError;

@@ -115,11 +115,11 @@ impl Model {
     fn has_span_name(&self, operation: &OperationId, name: &str) -> bool {
         let name = name.strip_prefix("HTTP ").unwrap_or(name);
         let prefix = operation.short_method().strip_suffix(name);
-        matches!(prefix, Some("" | "HTTP ")) && self.is_of_spans(operation)
+        matches!(prefix, Some("" | "HTTP ")) && self.is_from_spans(operation)
     }
 
     /// Whether an operation is known from spans, whose attributes are its fields.
-    pub fn is_of_spans(&self, operation: &OperationId) -> bool {
+    pub fn is_from_spans(&self, operation: &OperationId) -> bool {
         self.schema.messages.get(self.types(operation).0).is_some_and(|shape| shape.attributes)
     }
 

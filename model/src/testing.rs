@@ -83,8 +83,8 @@ pub(crate) fn branch(guard: &str, then: Vec<Step>, otherwise: Vec<Step>) -> Step
     Action::Branch { guard: formula(guard), then, otherwise }.into()
 }
 
-pub(crate) fn times(count: &str, turns: Turns, body: Vec<Step>) -> Step {
-    Action::Loop { index: "i".into(), count: formula(count), turns, body }.into()
+pub(crate) fn times(count: &str, concurrency: Concurrency, body: Vec<Step>) -> Step {
+    Action::Loop { index: "i".into(), count: formula(count), concurrency, body }.into()
 }
 
 /// Calls `A` until the condition holds.
@@ -95,14 +95,14 @@ pub(crate) fn retry(until: &str, at_most: Option<u64>) -> Step {
 
 pub(crate) fn each(lists: &[&str], body: Vec<Step>) -> Step {
     let lists = lists.iter().map(|list| parse_variable(list).unwrap().path).collect();
-    Action::ForEach { index: "i".into(), lists, turns: Turns::InOrder, body }.into()
+    Action::ForEach { index: "i".into(), lists, concurrency: Concurrency::Sequential, body }.into()
 }
 
 /// A model with a `let`, a threshold and a chance.
 pub(crate) fn upload() -> Model {
     let mut guard = formula("size > 100");
     guard.evidence.thresholds.push(Threshold::new(Expr::named("size"), 90.0, 120.0));
-    guard.evidence.ranges.push(InputRange::new(Expr::named("size"), 1.0, 500.0));
+    guard.evidence.ranges.push(FeatureRange::new(Expr::named("size"), 1.0, 500.0));
     let shrink =
         vec![call("A", &[("len(data)", "len(files[])")]), bind("size", "len(a.reply.data)")];
     let store = vec![call("B", &[("n", "7"), ("len(data)", "size")])];

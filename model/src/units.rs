@@ -61,6 +61,11 @@ pub fn count(number: u64, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
+/// Formats a time that is given in nanoseconds.
+pub fn duration(nanoseconds: u64) -> String {
+    seconds(nanoseconds as f64 / 1e9)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -8,42 +8,42 @@
 
 /// Why bytes could not be decoded.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Fault {
+pub enum DecodeError {
     /// The bytes end in the middle of a value, so more bytes could mend them.
-    Short,
+    Truncated,
     /// The bytes break the format or exceed a limit.
     Invalid,
 }
 
-impl From<Fault> for std::io::Error {
-    fn from(_: Fault) -> Self {
+impl From<DecodeError> for std::io::Error {
+    fn from(_: DecodeError) -> Self {
         std::io::ErrorKind::InvalidData.into()
     }
 }
 
 /// Decodes values from the front of a slice. The field holds the bytes that are still unread.
-pub struct Input<'a>(pub &'a [u8]);
+pub struct ByteReader<'a>(pub &'a [u8]);
 
-impl<'a> Input<'a> {
+impl<'a> ByteReader<'a> {
     /// Whether all bytes have been read.
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 
     /// Reads the next `N` bytes.
-    pub fn array<const N: usize>(&mut self) -> Result<[u8; N], Fault> {
-        let (head, rest) = self.0.split_first_chunk().ok_or(Fault::Short)?;
+    pub fn array<const N: usize>(&mut self) -> Result<[u8; N], DecodeError> {
+        let (head, rest) = self.0.split_first_chunk().ok_or(DecodeError::Truncated)?;
         self.0 = rest;
         Ok(*head)
     }
 
     /// Reads one byte.
-    pub fn byte(&mut self) -> Result<u8, Fault> {
+    pub fn byte(&mut self) -> Result<u8, DecodeError> {
         self.array().map(|[byte]| byte)
     }
 
     /// Reads a varint. prost's decoder would not tell a truncated one from an invalid one.
-    pub fn varint(&mut self) -> Result<u64, Fault> {
+    pub fn varint(&mut self) -> Result<u64, DecodeError> {
         let mut number = 0;
         for shift in (0..64).step_by(7) {
             let byte = self.byte()?;
@@ -52,37 +52,37 @@ impl<'a> Input<'a> {
                 return Ok(number);
             }
         }
-        Err(Fault::Invalid)
+        Err(DecodeError::Invalid)
     }
 
     /// Reads a varint that must fit the type `T`.
-    pub fn narrow<T: TryFrom<u64>>(&mut self) -> Result<T, Fault> {
-        self.varint()?.try_into().map_err(|_| Fault::Invalid)
+    pub fn varint_as<T: TryFrom<u64>>(&mut self) -> Result<T, DecodeError> {
+        self.varint()?.try_into().map_err(|_| DecodeError::Invalid)
     }
 
     /// Reads a zigzag-encoded varint.
-    pub fn signed(&mut self) -> Result<i64, Fault> {
+    pub fn signed(&mut self) -> Result<i64, DecodeError> {
         self.varint().map(unzigzag)
     }
 
     /// Reads length-delimited bytes.
-    pub fn delimited(&mut self) -> Result<&'a [u8], Fault> {
-        let length = self.narrow()?;
-        self.0.split_off(..length).ok_or(Fault::Short)
+    pub fn delimited(&mut self) -> Result<&'a [u8], DecodeError> {
+        let length = self.varint_as()?;
+        self.0.split_off(..length).ok_or(DecodeError::Truncated)
     }
 
     /// Reads length-delimited UTF-8 text.
-    pub fn name(&mut self) -> Result<crate::Name, Fault> {
-        str::from_utf8(self.delimited()?).map(Into::into).map_err(|_| Fault::Invalid)
+    pub fn name(&mut self) -> Result<crate::Name, DecodeError> {
+        str::from_utf8(self.delimited()?).map(Into::into).map_err(|_| DecodeError::Invalid)
     }
 
     /// Reads a little-endian 64-bit float.
-    pub fn double(&mut self) -> Result<f64, Fault> {
+    pub fn double(&mut self) -> Result<f64, DecodeError> {
         self.array().map(f64::from_le_bytes)
     }
 
     /// Reads `N` varints in a row.
-    pub fn varints<const N: usize>(&mut self) -> Result<[u64; N], Fault> {
+    pub fn varints<const N: usize>(&mut self) -> Result<[u64; N], DecodeError> {
         let mut numbers = [0; N];
         for number in &mut numbers {
             *number = self.varint()?;
@@ -91,8 +91,8 @@ impl<'a> Input<'a> {
     }
 }
 
-/// Appends the values that [`Input`] reads to a buffer.
-pub trait Output {
+/// Appends the values that [`ByteReader`] reads to a buffer.
+pub trait WriteBinary {
     /// Appends a varint.
     fn varint(&mut self, number: u64);
 
@@ -112,7 +112,7 @@ pub trait Output {
     }
 }
 
-impl Output for Vec<u8> {
+impl WriteBinary for Vec<u8> {
     // The tap spends fewer instructions here than in prost's `encode_varint`.
     fn varint(&mut self, mut number: u64) {
         while number >= 0x80 {

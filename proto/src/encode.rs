@@ -8,7 +8,7 @@ use prost::encoding::WireType;
 use prost_reflect::prost_types::Duration;
 
 use crate::IntEncoding::{Fixed32, Fixed64, Int32, Sfixed32, Sfixed64, Sint32, Sint64, Uint32};
-use crate::binary::Output;
+use crate::binary::WriteBinary;
 use crate::{Field, Label, Message, STREAM_FIELD, Schema, Shape, Value};
 
 /// The characters of random strings.

@@ -24,8 +24,8 @@ pub use path::{Aspect, Path, Segment, Variable};
 pub use printable::{is_unprintable, printable};
 pub use scalar::{Integer, Scalar};
 pub use schema::{
-    EnumShape, Field, IntEncoding, Label, Loaded, MessageShape, MethodShape, Schema, SchemaError,
-    Shape, sounds_secret,
+    EnumShape, Field, IntEncoding, Label, LoadedSchema, MessageShape, MethodShape, Schema,
+    SchemaError, Shape, sounds_secret,
 };
 pub use status::Status;
 pub use suggest::{did_you_mean, nearest};

@@ -97,7 +97,7 @@ impl Scalar {
     }
 
     /// Equality as formulas see it, where unset equals 0, false and `""`.
-    pub fn same(&self, other: &Self) -> bool {
+    pub fn loosely_equals(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::Unset, value) | (value, Self::Unset) => {
                 value.number() == 0.0 && !value.is_true() && value.category().is_empty()

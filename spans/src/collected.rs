@@ -4,7 +4,7 @@
 use std::io;
 
 use seffer_proto::Name;
-use seffer_proto::binary::{Fault, Input, Output};
+use seffer_proto::binary::{ByteReader, DecodeError, WriteBinary};
 use seffer_trace::BatchRecords;
 use seffer_trace::file::{append_record, write_block};
 
@@ -25,14 +25,14 @@ pub(crate) enum CollectedRecord<'a> {
 }
 
 /// Decodes the records of a block.
-pub(crate) fn read(records: &[u8]) -> Result<Vec<CollectedRecord<'_>>, Fault> {
+pub(crate) fn read(records: &[u8]) -> Result<Vec<CollectedRecord<'_>>, DecodeError> {
     if BatchRecords::is_batch(records) {
         return Ok(vec![CollectedRecord::Batch(BatchRecords::read(records)?)]);
     }
-    let mut input = Input(records);
+    let mut input = ByteReader(records);
     let mut decoded = Vec::new();
     while !input.is_empty() {
-        match (input.byte()?, &mut Input(input.delimited()?)) {
+        match (input.byte()?, &mut ByteReader(input.delimited()?)) {
             (SPAN, body) => decoded.push(CollectedRecord::Span(Span::read(body)?)),
             (NAME, body) => decoded.push(CollectedRecord::Name(body.varint()?, body.name()?)),
             _ => {}

@@ -50,7 +50,7 @@ pub struct Imported {
 #[allow(missing_docs, reason = "the messages explain the fields")]
 pub enum ImportError {
     #[error("cannot import {}: {cause}", path.display())]
-    Input { path: PathBuf, cause: String },
+    ByteReader { path: PathBuf, cause: String },
     #[error("cannot sort spans in {}: {cause}; set TMPDIR to a folder with room", std::env::temp_dir().display())]
     Scratch { cause: io::Error },
 }
@@ -66,7 +66,9 @@ impl Importer {
     pub fn read(&mut self, mut source: impl Read, path: &Path) -> Result<u64, ImportError> {
         let mut pipeline = self.reader.pipeline(&mut self.builder);
         formats::read(&mut source, &mut pipeline).map_err(|error| match error {
-            ReadError::Input(cause) => ImportError::Input { path: path.to_owned(), cause },
+            ReadError::ByteReader(cause) => {
+                ImportError::ByteReader { path: path.to_owned(), cause }
+            }
             ReadError::Store(cause) => ImportError::Scratch { cause },
         })?;
         let spans = pipeline.statistics.spans;

@@ -28,6 +28,6 @@ pub use self::collected::name_blocks;
 pub use self::import::{ImportError, Imported, Importer};
 pub use self::open::{OpenError, groups, open, open_file};
 pub use self::options::SpanOptions;
-pub use self::raw::RECORDS;
+pub use self::raw::RECORDS_ATTRIBUTE;
 pub use self::reader::{Encoding, SpanReader};
 pub use self::statistics::SpanStatistics;

@@ -7,7 +7,7 @@ use seffer_proto::Name;
 use seffer_trace::naming::Namer;
 
 use crate::convention::{self, Label, Service, UnnamedSpan, single_line};
-use crate::raw::{RECORDS, RawSpan};
+use crate::raw::{RECORDS_ATTRIBUTE, RawSpan};
 use crate::span::{Protocol, Sampling, Span};
 use crate::{SpanOptions, SpanStatistics};
 
@@ -37,7 +37,7 @@ impl Pipeline<'_> {
     /// Does what needs no service. Returns none if the span cannot be used.
     pub(crate) fn prepare(&mut self, raw: &RawSpan) -> Option<Pending> {
         self.statistics.note_raw(raw, self.options);
-        if let Some(records) = raw.attributes.get(RECORDS) {
+        if let Some(records) = raw.attributes.get(RECORDS_ATTRIBUTE) {
             return Some(Pending::RecordBatch(records.bytes().unwrap_or_default()));
         }
         let span = convention::read(raw, self.options);

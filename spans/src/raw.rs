@@ -6,7 +6,7 @@ use base64::engine::general_purpose::STANDARD_NO_PAD;
 use crate::span::SpanKind;
 
 /// The attribute in which a span carries an agent's records.
-pub const RECORDS: &str = "seffer.records";
+pub const RECORDS_ATTRIBUTE: &str = "seffer.records";
 /// OTLP's code for the status of a span that failed.
 pub(crate) const ERROR: u64 = 2;
 

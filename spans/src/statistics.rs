@@ -7,7 +7,7 @@ use seffer_trace::naming::Namer;
 
 use crate::SpanOptions;
 use crate::convention::{self, Service};
-use crate::raw::{RECORDS, RawSpan};
+use crate::raw::{RECORDS_ATTRIBUTE, RawSpan};
 use crate::span::{Protocol, Sampling, Span, SpanKind};
 
 /// This many attribute keys are remembered, to suggest one in place of a misspelt key.
@@ -109,7 +109,7 @@ impl SpanStatistics {
         }
         if *damaged > 0 {
             warnings.push(format!(
-                "left out because their `{RECORDS}` are damaged or of a newer seffer: {damaged} of {spans} spans; \
+                "left out because their `{RECORDS_ATTRIBUTE}` are damaged or of a newer seffer: {damaged} of {spans} spans; \
                  check that the pipeline does not shorten attributes"
             ));
         }

@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
-use seffer_learner::check::{Change, Judgement, Outcome};
+use seffer_learner::check::{Change, CheckResult, OperationCheck};
 use seffer_model::Model;
 use seffer_model::units::{count, number, seconds};
 use serde_json::{Value, json};
@@ -57,7 +57,7 @@ pub(crate) fn run(args: Args) -> Result<()> {
 struct CheckReport {
     args: Args,
     model: Model,
-    outcome: Outcome,
+    outcome: CheckResult,
 }
 
 impl CheckReport {
@@ -65,13 +65,13 @@ impl CheckReport {
         !(self.args.allow_fewer && change.is_fewer)
     }
 
-    fn has_drifted(&self, judgement: &Judgement) -> bool {
-        let Judgement { seconds, expected_seconds, .. } = judgement;
+    fn has_drifted(&self, judgement: &OperationCheck) -> bool {
+        let OperationCheck { seconds, expected_seconds, .. } = judgement;
         let tolerance = self.args.time_tolerance.unwrap_or(REPORTED_DRIFT);
         (seconds - expected_seconds).abs() > tolerance * expected_seconds
     }
 
-    fn drift_fails(&self, judgement: &Judgement) -> bool {
+    fn drift_fails(&self, judgement: &OperationCheck) -> bool {
         let is_allowed = self.args.allow_fewer && judgement.seconds < judgement.expected_seconds;
         self.args.time_tolerance.is_some() && self.has_drifted(judgement) && !is_allowed
     }
@@ -87,7 +87,7 @@ impl CheckReport {
 
     /// Says why the check has failed, if it has.
     fn failure(&self) -> Option<String> {
-        let fails = |judgement: &&Judgement| {
+        let fails = |judgement: &&OperationCheck| {
             judgement.changes.iter().any(|change| self.change_fails(change))
                 || self.drift_fails(judgement)
         };
@@ -102,7 +102,7 @@ impl CheckReport {
     /// Says why the traces cannot show that nothing has changed, if they cannot.
     fn lack_of_evidence(&self) -> Option<String> {
         let all = &self.outcome.operations;
-        let mut entries: Vec<&Judgement> =
+        let mut entries: Vec<&OperationCheck> =
             all.iter().filter(|judgement| judgement.is_entry).collect();
         // A system that is driven only by timers has no entry operation.
         if entries.is_empty() {
@@ -133,8 +133,8 @@ impl CheckReport {
     }
 
     /// The lines below the name of an operation.
-    fn lines(&self, judgement: &Judgement) -> Vec<String> {
-        let Judgement { executions, expected_seconds, .. } = *judgement;
+    fn lines(&self, judgement: &OperationCheck) -> Vec<String> {
+        let OperationCheck { executions, expected_seconds, .. } = *judgement;
         if judgement.recorded == 0 {
             return vec!["not exercised".into()];
         }
@@ -176,8 +176,8 @@ impl CheckReport {
                 "fails": self.change_fails(change),
             })
         };
-        let operation = |judgement: &Judgement| {
-            let Judgement { expected_seconds, seconds, .. } = judgement;
+        let operation = |judgement: &OperationCheck| {
+            let OperationCheck { expected_seconds, seconds, .. } = judgement;
             let fails = self.drift_fails(judgement);
             json!({
                 "operation": self.model.label(&judgement.operation),
@@ -191,7 +191,7 @@ impl CheckReport {
             })
         };
         let failure = self.failure();
-        let Outcome { operations, unknown, .. } = &self.outcome;
+        let CheckResult { operations, unknown, .. } = &self.outcome;
         json!({
             "passed": failure.is_none(),
             "reason": failure,
@@ -204,7 +204,7 @@ impl CheckReport {
 
 impl fmt::Display for CheckReport {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Outcome { operations, unknown, .. } = &self.outcome;
+        let CheckResult { operations, unknown, .. } = &self.outcome;
         for judgement in operations {
             let lines = self.lines(judgement);
             if !lines.is_empty() {
@@ -228,7 +228,7 @@ impl fmt::Display for CheckReport {
 }
 
 /// Says why an operation's executions could not show a doubling of its calls.
-fn why_inconclusive(judgement: &Judgement) -> String {
+fn why_inconclusive(judgement: &OperationCheck) -> String {
     let executions = count(judgement.executions, "execution");
     match judgement.needed {
         _ if judgement.executions == 0 => "all its executions were left out".to_owned(),

@@ -9,10 +9,10 @@ use seffer_agent::{Collected, Collector, CollectorOptions};
 
 use super::import::list_routes;
 use crate::console::{self, note, warn};
-use crate::files::{Kind, Output};
+use crate::files::{Output, OutputKind};
 use crate::flags::{self, SpanFlags};
-use crate::units::count;
 use crate::{runtime, signals};
+use seffer_model::units::count;
 
 /// How often the status is drawn.
 const TICK: Duration = Duration::from_millis(200);
@@ -47,7 +47,7 @@ pub(crate) struct Args {
 pub(crate) fn run(args: Args) -> Result<()> {
     Output::check(
         &args.output,
-        Kind::Collected,
+        OutputKind::Collected,
         args.force,
         args.tls_cert.iter().chain(&args.tls_key),
     )?;
@@ -86,7 +86,7 @@ pub(crate) fn run(args: Args) -> Result<()> {
         collected.warnings.iter().for_each(warn);
         note(format_args!("wrote to {name}: {}", status(&collected)));
         list_routes(collected.routes.iter(), &collected.hiding_words);
-        if collected.spans + collected.refused == 0 {
+        if collected.spans + collected.failed_handshakes == 0 {
             warn(
                 "nothing arrived; check the senders' OTEL_EXPORTER_OTLP_ENDPOINT, or the agents' --otlp",
             );
@@ -96,5 +96,9 @@ pub(crate) fn run(args: Args) -> Result<()> {
 }
 
 fn status(collected: &Collected) -> String {
-    format!("{}, {} refused", count(collected.spans, "span"), count(collected.refused, "request"))
+    format!(
+        "{}, {} refused",
+        count(collected.spans, "span"),
+        count(collected.failed_handshakes, "request")
+    )
 }

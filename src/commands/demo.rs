@@ -3,19 +3,19 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use seffer_files::Scratch;
+use seffer_files::TemporaryFolder;
 use seffer_model::units::{bytes, count, number, seconds};
 use seffer_model::{Behaviour, Detail, Model, Prediction, Question};
 use seffer_testbed::demo::{Measured, record};
 use seffer_testbed::fileshare::{FileShare, Workload};
-use seffer_trace::{Reader, Recording};
+use seffer_trace::Recording;
 use tokio::runtime::Runtime;
 
 use super::export::{Target, export};
 use super::learn::learn;
 use super::report::report;
 use crate::console::{self, note};
-use crate::files::{self, Kind, Output};
+use crate::files::{self, Output, OutputKind};
 use crate::signals;
 use crate::table::Table;
 
@@ -43,9 +43,9 @@ pub(crate) fn run(args: Args) -> Result<()> {
         ["calls.trace", "model.json", "pcm", "report.html"].map(|name| args.output.join(name));
     files::create_folder(&args.output)?;
     let no_inputs = None::<&Path>;
-    Output::check(&trace, Kind::RepeatableTrace, args.force, no_inputs)?;
-    let model_output = Output::claim(&model_file, Kind::Model, args.force, no_inputs)?;
-    let page_output = Output::claim(&page, Kind::Report, args.force, no_inputs)?;
+    Output::check(&trace, OutputKind::RepeatableTrace, args.force, no_inputs)?;
+    let model_output = Output::claim(&model_file, OutputKind::Model, args.force, no_inputs)?;
+    let page_output = Output::claim(&page, OutputKind::Report, args.force, no_inputs)?;
     for path in [&trace, &model_file] {
         ensure!(
             args.force || !is_of_another_service(path),
@@ -54,7 +54,7 @@ pub(crate) fn run(args: Args) -> Result<()> {
         );
     }
     signals::clean_up_before_dying()?;
-    let scratch = Scratch::new().context("cannot make a temporary folder")?;
+    let scratch = TemporaryFolder::new().context("cannot make a temporary folder")?;
     let runtime = Runtime::new()?;
     let mut workload = Workload::new(args.seed);
 
@@ -103,7 +103,7 @@ fn test_prediction(
 
 /// Users give their own traces and models the same names as the demo does, so the content decides.
 fn is_of_another_service(path: &Path) -> bool {
-    let Ok(mut trace) = Reader::open(path) else {
+    let Ok(mut trace) = seffer_spans::open(&[path]) else {
         return files::read_model(path).is_ok_and(|model| model.find(FileShare::METHOD).is_err());
     };
     // The taps are declared before the first call.

@@ -13,8 +13,8 @@ use serde_json::{Map, Value, json};
 
 use crate::console::{note, print, warn};
 use crate::table::Table;
-use crate::units::{count, number};
 use crate::{Exit, runtime, signals};
+use seffer_model::units::{count, number};
 
 const PERCENTILES: [f64; 5] = [50.0, 90.0, 99.0, 99.9, 100.0];
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(250);

@@ -16,9 +16,9 @@ use seffer_testbed::explore::{self, Incident, IncidentKind, Limits, Outcome, Sto
 use tokio::runtime::Runtime;
 
 use crate::console::{note, warn};
-use crate::files::{self, Kind, Output};
-use crate::units::count;
+use crate::files::{self, Output, OutputKind};
 use crate::{Exit, signals};
+use seffer_model::units::count;
 
 #[derive(clap::Args)]
 #[command(after_help = "Example: seffer explore seffer.toml -o model.json --calls 200")]
@@ -49,11 +49,11 @@ pub(crate) fn run(args: Args) -> Result<()> {
     let setup = runtime.block_on(Setup::load(&args.config, None, None))?;
     setup.warnings.iter().for_each(warn);
     let (trace, kind) = match &args.trace {
-        Some(trace) => (trace.clone(), Kind::Trace),
-        None => (args.output.with_extension("explore.trace"), Kind::RepeatableTrace),
+        Some(trace) => (trace.clone(), OutputKind::Trace),
+        None => (args.output.with_extension("explore.trace"), OutputKind::RepeatableTrace),
     };
     Output::check(&trace, kind, args.force, setup.inputs())?;
-    let output = Output::claim(&args.output, Kind::Model, args.force, setup.inputs())?;
+    let output = Output::claim(&args.output, OutputKind::Model, args.force, setup.inputs())?;
     let name = args.output.display();
     let is_same = files::location(&trace) == files::location(&args.output);
     ensure!(!is_same, "{name} is the trace; name another file for the model");

@@ -8,8 +8,8 @@ use seffer_model_export::{File, Notation, OwnTime, diagram, diagrams, palladio};
 use serde_json::json;
 
 use crate::console::{self, note, warn};
-use crate::files::{self, Kind, Output, Staged};
-use crate::units::count;
+use crate::files::{self, Output, OutputKind, PendingOutput};
+use seffer_model::units::count;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -61,9 +61,9 @@ pub(crate) fn run(args: Args) -> Result<()> {
     ensure!(!args.json || output.is_some(), "--json needs standard output; name a file with -o");
     let mut assumptions = Vec::new();
     match args.format {
-        Format::Dot => write_diagrams(&model, Notation::Dot, Kind::Dot, output.map(target))?,
+        Format::Dot => write_diagrams(&model, Notation::Dot, OutputKind::Dot, output.map(target))?,
         Format::Mermaid => {
-            write_diagrams(&model, Notation::Mermaid, Kind::Mermaid, output.map(target))?
+            write_diagrams(&model, Notation::Mermaid, OutputKind::Mermaid, output.map(target))?
         }
         Format::Palladio => {
             let folder = output.context("a Palladio project is a folder; name it with -o")?;
@@ -101,7 +101,7 @@ pub(super) struct Target<'a> {
 fn write_diagrams(
     model: &Model,
     notation: Notation,
-    kind: Kind,
+    kind: OutputKind,
     target: Option<Target>,
 ) -> Result<()> {
     let Some(target) = target else { return Ok(console::print(diagram(model, notation))?) };
@@ -120,16 +120,16 @@ fn write_diagrams(
 /// Writes the Palladio project, and returns its assumptions.
 pub(super) fn export(model: &Model, own_time: &OwnTime, target: &Target) -> Result<Vec<String>> {
     let project = palladio(model, *own_time)?;
-    write_all(&project.files, Kind::Palladio, target)?;
+    write_all(&project.files, OutputKind::Palladio, target)?;
     Ok(project.assumptions)
 }
 
 /// Writes every file before it replaces any, so that a failure leaves an earlier export whole.
-fn write_all(all: &[File], kind: Kind, target: &Target) -> Result<()> {
+fn write_all(all: &[File], kind: OutputKind, target: &Target) -> Result<()> {
     files::create_folder(target.path)?;
     let staged = all.iter().map(|file| {
         let path = target.path.join(&file.name);
-        Output::claim(&path, kind, target.force, [target.source])?.stage(&file.text)
+        Output::claim(&path, kind, target.force, [target.source])?.prepare(&file.text)
     });
-    staged.collect::<Result<Vec<_>>>()?.into_iter().try_for_each(Staged::commit)
+    staged.collect::<Result<Vec<_>>>()?.into_iter().try_for_each(PendingOutput::commit)
 }

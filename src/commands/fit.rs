@@ -2,7 +2,7 @@
 
 mod accuracy;
 mod csv_table;
-mod data;
+mod dataset;
 mod plot;
 mod predict;
 mod report;
@@ -18,8 +18,8 @@ use rayon::ThreadPoolBuilder;
 use seffer_gp::{self as gp, Settings, Study, paper};
 use serde_json::json;
 
-use self::csv_table::{self as sheet, DecimalMark, Kind};
-use self::data::Data;
+use self::csv_table::{ColumnType, DecimalMark};
+use self::dataset::Dataset;
 use self::predict::Predictions;
 use self::report::Report;
 use crate::console::{self, note, warn};
@@ -93,9 +93,9 @@ fn fit(args: &Args) -> Result<()> {
     }
     let plot = claim_plot(args)?;
     let method = Method::from_args(args)?;
-    let data = Data::read(args)?;
+    let data = Dataset::read(args)?;
     ensure!(
-        plot.is_none() || data.target.kind == Kind::Number,
+        plot.is_none() || data.target.kind == ColumnType::Number,
         "--plot needs a target of numbers, which `{}` is not",
         data.target.name
     );
@@ -160,7 +160,7 @@ impl Method {
     /// Searches for a formula. The paper's method also returns the generation that it comes from.
     fn search(
         &self,
-        data: &Data,
+        data: &Dataset,
         seed: u64,
         is_interrupted: impl Fn() -> bool,
     ) -> Result<(Study, Option<usize>)> {

@@ -11,9 +11,9 @@ use seffer_model::units::percent;
 use seffer_spans::{Imported, Importer};
 
 use crate::console::{self, note, warn};
-use crate::files::{self, Kind, Output};
+use crate::files::{self, Output, OutputKind};
 use crate::flags::SpanFlags;
-use crate::units::{count, duration};
+use seffer_model::units::{count, duration};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -32,7 +32,7 @@ pub(crate) struct Args {
 
 pub(crate) fn run(args: Args) -> Result<()> {
     let name = args.output.display();
-    let output = Output::claim(&args.output, Kind::Trace, args.force, &args.files)?;
+    let output = Output::claim(&args.output, OutputKind::Trace, args.force, &args.files)?;
 
     let bar =
         console::byte_progress(args.files.iter().map(|path| length(path)).sum::<Result<_>>()?);
@@ -55,10 +55,11 @@ pub(crate) fn run(args: Args) -> Result<()> {
     }
     ensure!(empty.len() < args.files.len(), "{}", empty[0]);
     bar.set_message("joining spans");
-    let (staged, Imported { spans, trace, routes, hiding_words }) = output.stage_with(|file| {
-        let mut out = BufWriter::new(file);
-        importer.write(&mut out).and_then(|imported| out.flush().map(|()| imported))
-    })?;
+    let (staged, Imported { spans, trace, routes, hiding_words }) =
+        output.prepare_with(|file| {
+            let mut out = BufWriter::new(file);
+            importer.write(&mut out).and_then(|imported| out.flush().map(|()| imported))
+        })?;
     drop(bar);
 
     empty.iter().chain(&trace.problems).for_each(warn);

@@ -13,7 +13,7 @@ use seffer_trace::{Entry, Gap};
 
 use self::summary::Summary;
 use crate::console::{self, warn};
-use crate::units::{count, duration};
+use seffer_model::units::{count, duration};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -35,7 +35,7 @@ pub(crate) fn run(args: Args) -> Result<()> {
         match entry {
             Entry::Call(call) if args.calls => writeln!(out, "{}", json::call(&call))?,
             Entry::Call(call) => summary.add(&call),
-            Entry::Gap(gap) => warn_of_gap(&gap, reader.has_met_damage()),
+            Entry::Gap(gap) => warn_of_gap(&gap, reader.has_found_damage()),
             Entry::Cpu(reading) => summary.add_cpu(reading),
             Entry::Dropped(_) | Entry::Begun(_) => {}
         }

@@ -8,9 +8,9 @@ use seffer_testbed::measure::{self, Experiment, Progress};
 
 use crate::children::Children;
 use crate::console::{self, note, warn};
-use crate::files::{Kind, Output};
-use crate::units::count;
+use crate::files::{Output, OutputKind};
 use crate::{Exit, runtime, signals};
+use seffer_model::units::count;
 
 /// Where there is no terminal for a bar, a line is printed this often.
 const NOTICE_INTERVAL: Duration = Duration::from_secs(10);
@@ -35,7 +35,7 @@ pub(crate) fn run(args: Args) -> Result<()> {
     runtime::block_on(async {
         let experiment = Experiment::load(&args.experiment).await?;
         for path in [&args.output, &measure::provenance_file(&args.output)] {
-            Output::check(path, Kind::Table, args.force, experiment.inputs())?;
+            Output::check(path, OutputKind::Table, args.force, experiment.inputs())?;
         }
         summarise(measure(&experiment, &args).await?, &args.output, &experiment.column)
     })

@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow, ensure};
 use seffer_model::units::count;
 use seffer_model::{Model, Prediction, Question, Setting};
+use seffer_proto::JsonEncoder;
 
 use self::report::Report;
 use self::sweep::Sweep;
@@ -154,9 +155,10 @@ fn for_requests(
     let requests = requests::split(&text).map_err(|cause| anyhow!("{file}, {cause}"))?;
     ensure!(!requests.is_empty(), "{file} holds no request; write one as JSON on each line");
     let bar = console::progress("predicting", requests.len() as u64);
+    let encoder = JsonEncoder::new(&model.schema, message)?;
     let answer = |(line, json)| {
         let place = || format!("{file}, line {line}");
-        let request = model.schema.characterise_json(message, json).with_context(place)?;
+        let request = encoder.characterise(json).with_context(place)?;
         let question = question.clone().with_request(request);
         Ok((line, model.predict(&question).with_context(place)?))
     };

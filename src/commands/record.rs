@@ -12,14 +12,14 @@ use bytesize::ByteSize;
 use indicatif::ProgressDrawTarget;
 use seffer_agent::{Agent, Config, Destination, Options};
 use seffer_testbed::Setup;
-use seffer_testbed::stub::{Place, Stubs};
+use seffer_testbed::stub::{Placement, Stubs};
 use seffer_trace::SampleRate;
 
 use self::workload::Workload;
 use crate::console::{self, ProgressLine, note, print, warn};
 use crate::files::{Output, OutputKind};
-use crate::units::count;
 use crate::{Exit, flags, runtime, signals};
+use seffer_model::units::count;
 
 /// How often the status line is redrawn and the limits are checked.
 const TICK: Duration = Duration::from_millis(100);
@@ -93,12 +93,12 @@ pub(crate) fn run(args: Args) -> Result<()> {
         // A tap without an upstream is answered by a stub, which serves until this is dropped.
         let mut _stubs = None;
         if let Some(path) = &args.config
-            && config.edges().iter().any(|edge| edge.upstream.is_none())
+            && config.tap_infos().iter().any(|edge| edge.upstream.is_none())
         {
             let mut setup = Setup::load(path, None, None).await?;
             setup.warnings.iter().for_each(warn);
             inputs = setup.inputs().to_vec();
-            _stubs = Some(Stubs::start(&mut setup, Place::BehindTaps, None, 1).await?);
+            _stubs = Some(Stubs::start(&mut setup, Placement::BehindTaps, None, 1).await?);
             config = setup.into_taps();
         }
         if args.dry_run {

@@ -6,7 +6,7 @@ use anyhow::Result;
 use seffer_model::Model;
 
 use crate::console::{self, note, warn};
-use crate::files::{self, Kind, Output};
+use crate::files::{self, Output, OutputKind};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -24,7 +24,7 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args) -> Result<()> {
-    let output = Output::claim(&args.output, Kind::Report, args.force, [&args.model])?;
+    let output = Output::claim(&args.output, OutputKind::Report, args.force, [&args.model])?;
     let model = files::read_model(&args.model)?;
     report(&model, &args.model, output, args.seed)?;
     model.warnings().iter().for_each(warn);

@@ -5,11 +5,11 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 use seffer_model::Behaviour;
 use seffer_testbed::Setup;
-use seffer_testbed::stub::{Place, Stubs};
+use seffer_testbed::stub::{Placement, Stubs};
 
 use crate::console::{note, warn};
-use crate::units::count;
 use crate::{files, runtime, signals};
+use seffer_model::units::count;
 
 #[derive(clap::Args)]
 #[command(after_help = "Example: seffer stub seffer.toml --model model.json")]
@@ -32,7 +32,7 @@ pub(crate) fn run(args: Args) -> Result<()> {
         setup.warnings.iter().for_each(warn);
         let interruption = signals::interruption()?;
         let stubs =
-            Stubs::start(&mut setup, Place::InPlaceOfTaps, model.clone(), args.seed).await?;
+            Stubs::start(&mut setup, Placement::InPlaceOfTaps, model.clone(), args.seed).await?;
         let advice = "add a [[tap]] with `listen`, `callee` and `stub = true`";
         ensure!(
             !stubs.addresses.is_empty(),

@@ -8,7 +8,7 @@
 //! output.write(&model.to_json())?;
 //! ```
 //!
-//! For content that is streamed, call [`Output::stage_with`] and then [`PendingOutput::commit`]. For
+//! For content that is streamed, call [`Output::prepare_with`] and then [`PendingOutput::commit`]. For
 //! a file that stays open and grows, such as a collector's trace, call [`Output::check`].
 
 use std::fs::File;
@@ -69,18 +69,18 @@ impl Output {
     }
 
     pub(crate) fn write(self, text: &str) -> Result<()> {
-        self.stage(text)?.commit()
+        self.prepare(text)?.commit()
     }
 
     /// Writes `text` and its checksum to a temporary file beside the output.
-    pub(crate) fn stage(self, text: &str) -> Result<PendingOutput> {
+    pub(crate) fn prepare(self, text: &str) -> Result<PendingOutput> {
         let with_checksum = self.kind.checksum_format().map(|format| format.add_to(text));
         let text = with_checksum.as_deref().unwrap_or(text);
-        Ok(self.stage_with(|file| file.write_all(text.as_bytes()))?.0)
+        Ok(self.prepare_with(|file| file.write_all(text.as_bytes()))?.0)
     }
 
     /// Lets `write` fill a temporary file beside the output, and passes on what it returns.
-    pub(crate) fn stage_with<T>(
+    pub(crate) fn prepare_with<T>(
         self,
         write: impl FnOnce(&mut File) -> io::Result<T>,
     ) -> Result<(PendingOutput, T)> {
@@ -93,7 +93,7 @@ impl Output {
             }
             kind => kind == OutputKind::Shard && !self.path.exists(),
         };
-        let access = if is_private { Access::Private } else { Access::Usual };
+        let access = if is_private { Access::Private } else { Access::Inherited };
         let mut temporary = AtomicFile::new(&self.path, access).with_context(|| self.failure())?;
         let written = write(temporary.file()).with_context(|| self.failure())?;
         temporary.file().sync_all().with_context(|| self.failure())?;
@@ -151,7 +151,7 @@ impl PendingOutput {
         // The file may have appeared or been edited since it was claimed.
         drop(self.output.existing.take());
         drop(self.output.lock_existing()?);
-        self.temporary.install().map(drop).with_context(|| self.output.failure())
+        self.temporary.commit().map(drop).with_context(|| self.output.failure())
     }
 }
 

@@ -30,7 +30,7 @@ pub struct Stubs {
 
 /// Where stubs listen.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Place {
+pub enum Placement {
     /// At the `listen` addresses of their taps, which do not run.
     InPlaceOfTaps,
     /// On free loopback ports, to which their taps forward.
@@ -64,7 +64,7 @@ impl Stubs {
     /// address is taken.
     pub async fn start(
         setup: &mut Setup,
-        place: Place,
+        place: Placement,
         model: Option<Model>,
         seed: u64,
     ) -> Result<Self, Error> {
@@ -76,8 +76,8 @@ impl Stubs {
         let mut addresses = Vec::new();
         for (tap, edge) in setup.edges.iter().enumerate().filter(|(_, e)| e.upstream.is_none()) {
             let acceptor = match place {
-                Place::InPlaceOfTaps => setup.agent.listen(tap).await?,
-                Place::BehindTaps => setup.agent.redirect(tap).await?,
+                Placement::InPlaceOfTaps => setup.agent.listen(tap).await?,
+                Placement::BehindTaps => setup.agent.redirect(tap).await?,
             };
             addresses.push((edge.callee.clone(), acceptor.address().to_owned()));
             let stub = Stub { component: edge.callee.clone(), shared: shared.clone() };
@@ -108,7 +108,7 @@ impl Stub {
             [only] => only,
             _ => all.iter().find(|behaviour| behaviour.operation.component == self.component)?,
         };
-        model.perform(behaviour, request.clone(), rng.random()).ok()
+        model.simulate(behaviour, request.clone(), rng.random()).ok()
     }
 
     fn reply_of_test_case(&self, method: &str, request: &Value) -> Option<(Status, Value)> {

@@ -126,7 +126,7 @@ fn a_failed_start_changes_no_file() {
 fn bad_input_is_named() {
     let (folder, _upstream) = shop("127.0.0.1:0");
     folder.write("typo.toml", "\nprotso = []");
-    folder.write("wide.toml", b"\xff\xfe[\0");
+    folder.write("wide.toml", b"\xef\xbb\xbfa\n\xe9");
     folder.write("elsewhere/seffer.toml", folder.read("seffer.toml"));
     let record_to = |trace| folder.run(&["record", "seffer.toml", "-o", trace, "--force"]);
     record_to("gone/calls.trace").refuses("cannot write gone/calls.trace: there is no folder gone");
@@ -134,7 +134,7 @@ fn bad_input_is_named() {
     for (config, expected) in [
         ("gone.toml", "cannot read gone.toml: No such file"),
         ("typo.toml", "typo.toml:2: unknown key `protso`; did you mean `protos`?"),
-        ("wide.toml", "wide.toml:1: the text is not UTF-8"),
+        ("wide.toml", "cannot read wide.toml: line 2 is not UTF-8 text"),
         ("elsewhere/seffer.toml", "seffer.toml:1: cannot read elsewhere/shop.proto"),
     ] {
         folder.run(&["record", config, "-o", "calls.trace", "--force"]).refuses(expected);

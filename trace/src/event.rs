@@ -164,7 +164,7 @@ impl Event<'_> {
     }
 
     /// The bytes that a message's fields add to its record; 0 for other events.
-    pub fn digest_len(&self) -> usize {
+    pub fn digest_bytes(&self) -> usize {
         match self {
             Self::Message { digest, .. } => digest.fields.map_or(0, <[u8]>::len),
             _ => 0,

@@ -14,7 +14,7 @@ use tonic::{Code, Request, Response, Status};
 use tonic_prost::ProstEncoder;
 
 use super::receiver::{MAX_REQUEST, Receiver, Refusal};
-use crate::sender::EXPORT_METHOD;
+use crate::exporter::EXPORT_METHOD;
 
 pub(super) async fn answer(
     receiver: Arc<Receiver>,

@@ -14,8 +14,8 @@ use tonic::body::Body;
 
 use super::grpc;
 use super::receiver::{MAX_REQUEST, Receiver, Refusal};
+use crate::exporter::{EXPORT_PATH, PROTOBUF};
 use crate::net::server::{response, text};
-use crate::sender::{EXPORT_PATH, PROTOBUF};
 
 const JSON: &str = "application/json";
 

@@ -63,7 +63,7 @@ pub struct Collected {
     /// The spans in the requests that it acknowledged.
     pub spans: u64,
     /// The requests that it refused.
-    pub refused: u64,
+    pub failed_handshakes: u64,
     /// What was left out or not found, worded for the user.
     pub warnings: Vec<String>,
     /// The final names of the routes and hosts that it stored. Empty until it has stopped.
@@ -85,7 +85,7 @@ impl Collector {
         }
         let mut acceptors = Vec::new();
         for address in addresses {
-            acceptors.push(Acceptor::of_flag(address, tls.clone(), "--listen").await?);
+            acceptors.push(Acceptor::bind_flag(address, tls.clone(), "--listen").await?);
         }
         let (file, is_resumed) = TraceFile::open(trace, options.overwrite)?;
         let risk = match (&options.token, &tls) {

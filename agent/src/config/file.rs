@@ -56,7 +56,7 @@ pub(super) struct ConfigFile {
     pub(super) ignore: Vec<Spanned<String>>,
     pub(super) background: Vec<Spanned<String>>,
     pub(super) baggage: Option<bool>,
-    pub(super) gate_wait: Option<Wait>,
+    pub(super) gate_wait: Option<ConfigDuration>,
     pub(super) tap: Vec<TapTable>,
 }
 
@@ -83,7 +83,7 @@ pub(super) struct TapTable {
     #[serde(default)]
     pub(super) background: Vec<Spanned<String>>,
     pub(super) baggage: Option<bool>,
-    pub(super) gate_wait: Option<Wait>,
+    pub(super) gate_wait: Option<ConfigDuration>,
 }
 
 fn no_upstream() -> Spanned<Address> {
@@ -93,9 +93,9 @@ fn no_upstream() -> Spanned<Address> {
 /// A positive duration in a config: a text with a unit, such as `"500ms"`, or a number of seconds.
 #[derive(Clone, Copy, Debug, Deserialize)]
 #[serde(try_from = "toml::Value")]
-pub struct Wait(pub Duration);
+pub struct ConfigDuration(pub Duration);
 
-impl TryFrom<toml::Value> for Wait {
+impl TryFrom<toml::Value> for ConfigDuration {
     type Error = String;
 
     fn try_from(value: toml::Value) -> Result<Self, String> {

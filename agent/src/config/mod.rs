@@ -16,7 +16,7 @@ use seffer_proto::{Name, Schema};
 
 pub(crate) use self::background::{MethodPattern, is_built_in};
 pub(crate) use self::fields::FieldRules;
-pub use self::file::Wait;
+pub use self::file::ConfigDuration;
 pub use self::text::{ConfigError, ConfigText};
 use crate::Error;
 use crate::cpu::CpuSource;
@@ -60,7 +60,7 @@ pub(crate) struct TapConfig {
 
 /// The two ends of a tap, for code that calls the tap or serves behind it.
 #[derive(Clone, Debug)]
-pub struct Edge {
+pub struct TapInfo {
     /// The file and line of the tap's `listen` key.
     pub place: String,
     /// The calling component, or none for calls from outside.
@@ -81,7 +81,7 @@ pub(crate) type Replica<'a> = (&'a Name, Option<&'a Name>);
 impl Config {
     /// Reads a TOML file and the `.proto` files that it names. The file must have a tap.
     pub fn load(path: &Path) -> Result<Self, ConfigError> {
-        let config = Self::load_any(path)?;
+        let config = Self::load_allowing_no_tap(path)?;
         if config.taps.is_empty() {
             let advice = "add a [[tap]] table with `listen`, `upstream` and `callee`";
             return Err(ConfigError(format!("{}: there is no tap; {advice}", path.display())));
@@ -90,7 +90,7 @@ impl Config {
     }
 
     /// Works like [`Self::load`], but also accepts a file without a tap.
-    pub fn load_any(path: &Path) -> Result<Self, ConfigError> {
+    pub fn load_allowing_no_tap(path: &Path) -> Result<Self, ConfigError> {
         let text = ConfigText::read(path)?;
         validate::config(&text, &file::parse(&text)?)
     }
@@ -129,8 +129,8 @@ impl Config {
     }
 
     /// The ends of each tap, in the config's order.
-    pub fn edges(&self) -> Vec<Edge> {
-        let edge = |tap: &TapConfig| Edge {
+    pub fn tap_infos(&self) -> Vec<TapInfo> {
+        let edge = |tap: &TapConfig| TapInfo {
             place: tap.place.clone(),
             caller: tap.caller.clone(),
             callee: tap.callee.clone(),
@@ -178,7 +178,7 @@ impl Config {
     }
 
     /// Makes the tap with this index listen on a free loopback port, without TLS.
-    pub fn make_private(&mut self, tap: usize) {
+    pub fn listen_on_loopback(&mut self, tap: usize) {
         self.taps[tap].listen = Address::any_loopback_port();
         self.taps[tap].listen_tls = None;
     }

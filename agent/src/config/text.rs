@@ -48,7 +48,7 @@ impl<'a> ConfigText<'a> {
     }
 
     /// An error about the file as a whole.
-    pub fn fault(&self, cause: impl Display) -> ConfigError {
+    pub fn file_error(&self, cause: impl Display) -> ConfigError {
         ConfigError(format!("{}: {cause}", self.path.display()))
     }
 
@@ -69,7 +69,7 @@ impl<'a> ConfigText<'a> {
         let cause = cause.replace("expected a sequence", "expected a list in [brackets]");
         match error.span() {
             Some(span) => self.error(span, cause),
-            None => self.fault(cause),
+            None => self.file_error(cause),
         }
     }
 }

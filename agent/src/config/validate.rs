@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use seffer_proto::{Loaded, Name, Schema, did_you_mean, nearest};
+use seffer_proto::{LoadedSchema, Name, Schema, did_you_mean, nearest};
 use toml::Spanned;
 
 use super::fields::{FieldRule, FieldRules};
@@ -93,8 +93,9 @@ impl<'a> Validator<'a> {
         let mut roots: Vec<_> =
             file.include.iter().map(|entry| self.include_path(entry)).collect::<Result<_, _>>()?;
         roots.push(self.text.folder().to_owned());
-        let Loaded { mut schema, warnings, files, .. } = Schema::load_in_full(&protos, &roots)
-            .map_err(|error| ConfigError(error.to_string()))?;
+        let LoadedSchema { mut schema, warnings, files, .. } =
+            Schema::load_in_full(&protos, &roots)
+                .map_err(|error| ConfigError(error.to_string()))?;
         self.config.warnings.extend(warnings);
         self.config.inputs.extend(files);
         if schema.methods.is_empty()

@@ -38,7 +38,7 @@ impl Acceptor {
     }
 
     /// Starts to listen on the address that a command-line flag gives.
-    pub(crate) async fn of_flag(
+    pub(crate) async fn bind_flag(
         address: &str,
         tls: Option<tls::Server>,
         flag: &str,

@@ -25,8 +25,8 @@ pub(crate) fn create_trace(path: &Path, header: &[u8], overwrite: bool) -> Resul
 
 fn install(path: &Path, header: &[u8]) -> io::Result<File> {
     // A new trace is private. One that replaces a trace keeps its permissions, which the user chose.
-    let access = if Form::of(path).is_ok() { Access::Usual } else { Access::Private };
+    let access = if Form::of(path).is_ok() { Access::Inherited } else { Access::Private };
     let mut replacement = AtomicFile::new(path, access)?;
     replacement.file().write_all(header)?;
-    replacement.install()
+    replacement.commit()
 }

@@ -268,7 +268,7 @@ impl State {
     }
 
     fn has_room_for(&self, event: &Event) -> bool {
-        let added = self.encoder.extra_bytes(event) + event.digest_len();
+        let added = self.encoder.extra_bytes(event) + event.digest_bytes();
         let size = self.taken_bytes + (self.encoder.backlog() + added) as u64;
         // Closing the trace writes the open gaps, so a gap must always fit.
         size + RESERVED_BYTES <= self.max_size || matches!(event, Event::Gap { .. })

@@ -8,8 +8,8 @@ use std::time::Duration;
 
 use super::{Recorder, URGENT_BACKLOG};
 use crate::Error;
+use crate::exporter::QueueWriter;
 use crate::options::Warn;
-use crate::sender::QueueWriter;
 
 /// How often events are written, and how often a failed write is tried again.
 const WRITE_INTERVAL: Duration = Duration::from_millis(200);

@@ -51,7 +51,7 @@ impl Tap {
     /// gives another kind of error and does not count.
     fn note_failed_handshake(&self, cause: &io::Error) {
         if cause.kind() == io::ErrorKind::InvalidData {
-            self.recorder.count(self.number, |counts| &mut counts.refused);
+            self.recorder.count(self.number, |counts| &mut counts.failed_handshakes);
             let callee = &self.config.callee;
             let warn = || (self.warn)(&format!("TLS with a caller of {callee} failed: {cause}"));
             self.handshake_warning.call_once(warn);
@@ -83,7 +83,7 @@ async fn serve(
     if is_http2 {
         return serve_http2(tap, socket, phase).await.map_err(io::Error::other);
     }
-    tap.recorder.count(tap.number, |counts| &mut counts.piped);
+    tap.recorder.count(tap.number, |counts| &mut counts.unrecorded_connections);
     tokio::io::copy_bidirectional(&mut socket, &mut tap.connect(Protocol::Other).await?).await?;
     Ok(())
 }

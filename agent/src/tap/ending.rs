@@ -5,7 +5,7 @@ use http::{HeaderMap, HeaderName, HeaderValue, Response, StatusCode};
 use seffer_proto::Status;
 
 use super::pump::LastFrame;
-use crate::LOST_UPSTREAM;
+use crate::UPSTREAM_UNREACHABLE;
 
 static GRPC_STATUS: HeaderName = HeaderName::from_static("grpc-status");
 static GRPC_MESSAGE: HeaderName = HeaderName::from_static("grpc-message");
@@ -52,7 +52,7 @@ pub(super) fn unavailable_trailers(cause: &str) -> HeaderMap {
     trailers.insert(&GRPC_STATUS, Status::UNAVAILABLE.0.into());
     // gRPC requires all other characters to be percent-encoded.
     let plain = cause.replace(|letter| !matches!(letter, ' '..='$' | '&'..='~'), "?");
-    if let Ok(message) = HeaderValue::try_from(format!("{LOST_UPSTREAM}: {plain}")) {
+    if let Ok(message) = HeaderValue::try_from(format!("{UPSTREAM_UNREACHABLE}: {plain}")) {
         trailers.insert(&GRPC_MESSAGE, message);
     }
     trailers

@@ -160,7 +160,7 @@ async fn a_call_from_a_component_that_is_being_called_passes_the_gate() {
 
 /// 400 sequential executions with two calls each. A quarter of the executions are kept.
 async fn sampled(propagates_baggage: bool) -> seffer_trace::Recording {
-    let options = seffer_agent::Options::default().sample("25%".parse().ok());
+    let options = seffer_agent::Options::default().sample(seffer_trace::SampleRate::new(0.25));
     let mut rig = Rig::with("", options, None).await;
     let (front, back) = (rig.client(FRONT).await, rig.client(BACK).await);
     for _execution in 0..400 {

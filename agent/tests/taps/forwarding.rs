@@ -188,5 +188,5 @@ async fn what_is_not_grpc_passes_unrecorded() {
     assert_eq!(read_all(response.await.unwrap().body_mut()).await, b"page");
 
     let (recording, summary) = rig.stop().await;
-    assert_eq!((recording.calls.len(), summary.taps[FRONT].counts.piped), (0, 1));
+    assert_eq!((recording.calls.len(), summary.taps[FRONT].counts.unrecorded_connections), (0, 1));
 }

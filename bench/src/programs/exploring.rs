@@ -122,7 +122,7 @@ impl<'p> SimulatedSystem<'p> {
         let encoded = model.schema.encode(message, request, &mut |_| {});
         let encoded: Vec<_> = encoded.iter().map(Vec::as_slice).collect();
         let request = model.schema.characterise_all(message, &encoded);
-        if let Ok(run) = model.perform(self.program.entry(), request, self.random.seed()) {
+        if let Ok(run) = model.simulate(self.program.entry(), request, self.random.seed()) {
             add_call(&mut self.recording.calls, run, None, self.requests * REQUEST_INTERVAL);
         }
         self.requests += 1;

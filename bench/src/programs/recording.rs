@@ -36,7 +36,7 @@ impl Program {
         let mut random = Random::new(seed);
         std::iter::from_fn(move || {
             let request = self.draw_request(&mut random, scale);
-            self.model.perform(self.entry(), request, random.seed()).ok()
+            self.model.simulate(self.entry(), request, random.seed()).ok()
         })
     }
 }

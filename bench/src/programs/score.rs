@@ -68,7 +68,7 @@ impl Program {
     fn compare(&self, learned: &Model, scale: u64) -> Vec<Comparison> {
         let entry = learned.behaviour(&self.entry().operation);
         let compare = |(run, nth): (SimulatedCall, u64)| {
-            let predict = |seed| learned.perform(entry?, run.request.clone(), seed).ok();
+            let predict = |seed| learned.simulate(entry?, run.request.clone(), seed).ok();
             let runs = (nth * RUNS..(nth + 1) * RUNS).map(predict);
             let predictions =
                 runs.map(|run| run.as_ref().map(counts).unwrap_or_default()).collect();

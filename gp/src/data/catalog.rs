@@ -105,7 +105,7 @@ impl Catalog {
         let harmonic: f64 = (1..=peers.len()).map(|rank| 1.0 / rank as f64).sum();
         for (rank, input) in (1..).zip(peers) {
             let prior = 0.5 / count + 0.5 / (f64::from(rank) * harmonic);
-            input.bits += 0.25 * (input.source.nodes() - 1) as f64 - libm::log2(prior);
+            input.bits += 0.25 * (input.source.node_count() - 1) as f64 - libm::log2(prior);
         }
     }
 }

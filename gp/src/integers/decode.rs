@@ -15,7 +15,7 @@ impl Decoder<'_> {
     pub(super) fn formula(&self, formula: &mut Formula) {
         self.rule(&mut formula.rule);
         // Ranges and gaps stay those of an offset, as floats hold only these exactly.
-        formula.evidence.rivals.iter_mut().for_each(|rival| *rival = self.result(rival));
+        formula.evidence.alternatives.iter_mut().for_each(|rival| *rival = self.result(rival));
     }
 
     pub(crate) fn rule(&self, rule: &mut Rule) {

@@ -203,7 +203,7 @@ fn literal(integer: i128) -> Expr {
 /// Whether the expression of `fit` gives each target of `table`, as the interpreter works it out.
 fn holds(fit: &Fit, table: &Table) -> bool {
     let Some(expr) = fit.formula.rule.expr() else { return false };
-    let parts = expr.parts();
+    let parts = expr.subexpressions();
     let read =
         Vec::from_iter(table.columns.iter().filter(|column| parts.contains(&&column.source)));
     (0..table.target.len()).all(|row| {

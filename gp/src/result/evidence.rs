@@ -1,6 +1,6 @@
 //! What the rows say for a formula, and what they leave open.
 
-use seffer_model::{Binary, Evidence, Expr, InputRange, Threshold};
+use seffer_model::{Binary, Evidence, Expr, FeatureRange, Threshold};
 
 use super::Observed;
 use crate::data::Loss;
@@ -20,9 +20,7 @@ struct Sides {
 
 impl Observed<'_> {
     pub(super) fn bare_evidence(&self) -> Evidence {
-        let mut evidence = Evidence::default();
-        evidence.rows = self.data.rows() as u64;
-        evidence
+        Evidence { rows: self.data.rows() as u64, ..Evidence::default() }
     }
 
     pub(super) fn evidence(&self, tree: &Tree, loss: Loss) -> Evidence {
@@ -31,32 +29,32 @@ impl Observed<'_> {
         let mut evidence = self.bare_evidence();
         evidence.explained = hits.iter().filter(|hit| **hit).count() as f64 / hits.len() as f64;
         evidence.ranges = tree.inputs().into_iter().filter_map(|input| self.range(input)).collect();
-        evidence.rivals = self.substitutes(tree);
+        evidence.alternatives = self.substitutes(tree);
         for at in 0..tree.len() {
             let Some(sides) = self.sides(tree, at, &trusted) else { continue };
             let input = tree.subtree(at + 1);
             if let Some((below, above)) = sides.gap(&self.data.values(&input)) {
                 let input = input.to_expr(&self.data.catalog);
                 evidence.thresholds.push(Threshold::new(input, below, above));
-                evidence.rivals.extend(self.other_thresholds(tree, at, &sides));
+                evidence.alternatives.extend(self.other_thresholds(tree, at, &sides));
             }
         }
         let mut seen = vec![tree.to_expr(&self.data.catalog)];
-        evidence.rivals.retain(|rival| {
+        evidence.alternatives.retain(|rival| {
             !seen.contains(rival) && {
                 seen.push(rival.clone());
                 true
             }
         });
-        evidence.rivals.truncate(MAX_RIVALS);
+        evidence.alternatives.truncate(MAX_RIVALS);
         evidence
     }
 
-    fn range(&self, input: usize) -> Option<InputRange> {
+    fn range(&self, input: usize) -> Option<FeatureRange> {
         let (cells, input) =
             (self.data.columns[input].iter().copied(), &self.data.catalog.inputs[input]);
         let (min, max) = (cells.clone().reduce(f64::min)?, cells.reduce(f64::max)?);
-        (input.kind == Kind::Number).then(|| InputRange::new(input.source.clone(), min, max))
+        (input.kind == Kind::Number).then(|| FeatureRange::new(input.source.clone(), min, max))
     }
 
     fn sides(&self, tree: &Tree, at: usize, trusted: &[bool]) -> Option<Sides> {

@@ -155,7 +155,7 @@ impl Tree {
             Node::Input(input) => catalog.inputs[input].source.clone(),
             Node::Unary(op) => Expr::unary(op, operand(0)),
             Node::Binary(op) => Expr::binary(op, operand(0), operand(1)),
-            Node::If => Expr::choose(operand(0), operand(1), operand(2)),
+            Node::If => Expr::if_then_else(operand(0), operand(1), operand(2)),
         }
     }
 }

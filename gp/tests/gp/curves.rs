@@ -43,7 +43,7 @@ fn constants_inside_functions_are_tuned() {
         let mut rows = Rows::new(1, 200, &[("x", draw)]).with_bystanders(2);
         let found = curve(&mut rows, formula);
         let error = error(&rows.beyond(), &found, formula);
-        assert!(error < 0.07 && found.nodes() <= 10, "{formula} gave {found}, off by {error}");
+        assert!(error < 0.07 && found.node_count() <= 10, "{formula} gave {found}, off by {error}");
     }
 }
 
@@ -132,7 +132,7 @@ fn few_rows_of_a_system_without_a_short_law_predict_other_settings() {
     let observed: Vec<_> = observed.iter().map(disturb).collect();
     let found = study(&rows, &observed).fit.formula.rule.expr().unwrap().clone();
     let error = error(&Rows::new(7, 300, &draws), &found, formula);
-    assert!(error < 0.15 && found.nodes() <= 100, "{found} is off by {error}");
+    assert!(error < 0.15 && found.node_count() <= 100, "{found} is off by {error}");
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use rand::RngExt;
 use seffer_gp::{self as gp, Settings};
-use seffer_model::{Expr, InputRange, Rule, Threshold};
+use seffer_model::{Expr, FeatureRange, Rule, Threshold};
 use seffer_proto::Scalar;
 
 use crate::tables::Draw::{Flag, Size, Whole};
@@ -26,9 +26,9 @@ fn a_guard_on_eleven_rows_has_its_gap_range_and_rivals() {
     let (evidence, size) = (&fit.formula.evidence, Expr::named("size"));
     assert_eq!(text(&fit), "size > 200000");
     assert_eq!((evidence.rows, evidence.explained), (11, 1.0));
-    assert_eq!(evidence.ranges, [InputRange::new(size.clone(), 900.0, 390_000.0)]);
+    assert_eq!(evidence.ranges, [FeatureRange::new(size.clone(), 900.0, 390_000.0)]);
     assert_eq!(evidence.thresholds, [Threshold::new(size, 191_200.0, 214_000.0)]);
-    let rivals: Vec<_> = evidence.rivals.iter().map(Expr::to_string).collect();
+    let rivals: Vec<_> = evidence.alternatives.iter().map(Expr::to_string).collect();
     assert_eq!(rivals, ["copy > 200000", "encoded > 400000"]);
 }
 

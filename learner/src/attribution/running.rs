@@ -9,7 +9,7 @@ use seffer_trace::Call;
 
 use super::Cause;
 use super::routes::NumberMap;
-use crate::hash::scramble;
+use crate::hash::splitmix64;
 
 /// The deadlines of a call and its parent differ by the header's travel time, in nanoseconds.
 const SAME_DEADLINE: u64 = 2_000_000;
@@ -57,7 +57,7 @@ impl Running {
     pub(super) fn cause_of(&self, number: usize, call: &Call) -> Cause {
         let same_trace = |id| self.by_trace.range((id, 0)..=(id, usize::MAX)).take(MAX_CANDIDATES);
         let traced: Vec<_> = call.trace_id.into_iter().flat_map(same_trace).map(|e| e.1).collect();
-        let drawn = |count: usize| (scramble(0, number as u64) % count as u64) as usize;
+        let drawn = |count: usize| (splitmix64(0, number as u64) % count as u64) as usize;
         match (&traced[..], &self.all[..]) {
             (_, []) => Cause::Background,
             ([only], _) => Cause::Context(*only),

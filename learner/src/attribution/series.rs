@@ -11,7 +11,7 @@
 use std::collections::BTreeMap;
 
 use super::Cause;
-use crate::hash::scramble;
+use crate::hash::splitmix64;
 
 /// A rate is estimated from at least this many calls that were made while nothing ran.
 const MIN_IDLE_CALLS: u64 = 3;
@@ -184,7 +184,7 @@ impl<T> ValueSample<T> {
             self.kept.push(value);
             return Some(self.kept.len() - 1);
         }
-        let index = (scramble(0, self.seen) % self.seen) as usize;
+        let index = (splitmix64(0, self.seen) % self.seen) as usize;
         *self.kept.get_mut(index)? = value;
         Some(index)
     }

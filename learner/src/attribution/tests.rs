@@ -4,7 +4,7 @@ use seffer_proto::{Message, Status, Value};
 use seffer_trace::{Call, CallId, Gap, Recording};
 
 use super::*;
-use crate::hash::scramble;
+use crate::hash::splitmix64;
 
 thread_local! {
     /// The most calls that the last pass has held at once.
@@ -188,7 +188,7 @@ fn a_poll_that_meets_a_few_short_executions_by_chance_is_background() {
 fn saturated(times: impl Fn(&[(u64, u64)]) -> Vec<u64>) -> Outcome {
     let (mut scenario, mut spans, mut now) = (Scenario::default(), Vec::new(), 0);
     for nth in 0..300 {
-        let end = now + 10 + scramble(1, nth) % 7;
+        let end = now + 10 + splitmix64(1, nth) % 7;
         let parent = scenario.incoming(now, end).id;
         scenario.outgoing(now + 1, now + 2).parent = Some(parent);
         spans.push((std::mem::replace(&mut now, end), end));

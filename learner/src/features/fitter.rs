@@ -129,7 +129,8 @@ impl Fitter {
         let even = table.even_rows(target)?;
         let mut fit = self.fit_all(&table.select(&even), &pick(target, &even), effort);
         let Rule::Exact(expr) = &fit.formula.rule else { return None };
-        let holds = table.rows.iter().zip(target).all(|(row, value)| row.value(expr).same(value));
+        let holds =
+            table.rows.iter().zip(target).all(|(row, value)| row.value(expr).loosely_equals(value));
         fit.formula.evidence.rows = target.len() as u64;
         holds.then_some(fit)
     }

@@ -76,13 +76,13 @@ impl Hole {
         if effort == Effort::Timed && ratio.quantile(0.1).number() < LOOSE_RATIO {
             return unexplained(&self.table, &self.target);
         }
-        if effort == Effort::Full && typical.nodes() > SHORT_CURVE {
+        if effort == Effort::Full && typical.node_count() > SHORT_CURVE {
             // With many rows, description length pays for any bend. A model is read and
             // extrapolated, so it takes a longer curve only for a clearly narrower scatter.
             let quick = fitter.fit(&self.table, &self.target, Effort::Quick);
             let is_enough = |other: &Expr, ratio: &Distribution| {
                 let is_close = |q| (ratio.quantile(q).number() - 1.0).abs() < CLOSE_ENOUGH;
-                other.nodes() < typical.nodes()
+                other.node_count() < typical.node_count()
                     && (is_close(0.05) && is_close(0.95) && has_choice(typical)
                         || quick.bits < bits + CLEAR_GAIN * self.target.len() as f64)
             };

@@ -35,7 +35,7 @@ impl FormulaSearch<'_> {
         let Some(expr) = fit.formula.rule.expr() else { return fit };
         let exposed = exposed_ids(expr, matrix);
         if exposed.is_empty() {
-            fit.formula.evidence.rivals.retain(|other| exposed_ids(other, matrix).is_empty());
+            fit.formula.evidence.alternatives.retain(|other| exposed_ids(other, matrix).is_empty());
             return fit;
         }
         let mut columns = Vec::new();
@@ -56,7 +56,8 @@ impl FormulaSearch<'_> {
 /// The positions of the columns of which `expr` gives an id away.
 fn exposed_ids(expr: &Expr, matrix: &FeatureMatrix) -> Vec<usize> {
     let compared = (0..matrix.columns.len()).filter(|&at| singles_out(expr, &matrix.columns[at].0));
-    let thresholded = expr.parts().into_iter().filter_map(|part| thresholded_id(part, matrix));
+    let thresholded =
+        expr.subexpressions().into_iter().filter_map(|part| thresholded_id(part, matrix));
     compared.chain(thresholded).collect()
 }
 
@@ -94,7 +95,7 @@ fn singles_out(expr: &Expr, feature: &Feature) -> bool {
         ValueKind::Category(names) => names.is_empty() && !constant.category().is_empty(),
         ValueKind::Identifier | ValueKind::Flag => false,
     };
-    expr.parts().into_iter().any(|part| match part {
+    expr.subexpressions().into_iter().any(|part| match part {
         Expr::Binary(Binary::Equal | Binary::NotEqual, a, b) => [(a, b), (b, a)]
             .into_iter()
             .any(|(own, other)| **own == feature.source && other.literal().is_some_and(is_id)),

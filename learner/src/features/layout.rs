@@ -142,7 +142,9 @@ impl<'s> LayoutBuilder<'s> {
         } else if field.label == Label::Optional && field.oneof.is_none() {
             self.add(&path, Aspect::Has, ValueKind::Flag);
         }
-        let any = |aspect| values.iter().any(|value| !value.aspect(aspect).same(&Scalar::Unset));
+        let any = |aspect| {
+            values.iter().any(|value| !value.aspect(aspect).loosely_equals(&Scalar::Unset))
+        };
         match &field.shape {
             Shape::Message(name) => self.message(name, &path, &values),
             Shape::Text | Shape::Bytes if any(Aspect::Len) => {

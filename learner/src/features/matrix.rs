@@ -35,8 +35,8 @@ impl FeatureMatrix {
     }
 
     /// The positions of the columns that `rule` reads.
-    pub(super) fn read_by(&self, rule: &Rule) -> Vec<usize> {
-        let parts = rule.expr().map(|expr| expr.parts()).unwrap_or_default();
+    pub(super) fn features_read_by(&self, rule: &Rule) -> Vec<usize> {
+        let parts = rule.expr().map(|expr| expr.subexpressions()).unwrap_or_default();
         (0..self.columns.len()).filter(|&at| parts.contains(&&self.columns[at].0.source)).collect()
     }
 

@@ -24,7 +24,7 @@ impl FormulaSearch<'_> {
         let filled =
             matrix.columns.iter().map(|(feature, values)| (feature.clone(), filled(values)));
         let guess = self.run(&FeatureMatrix::new(matrix.indices.clone(), filled.collect()));
-        let mut affected = matrix.read_by(&guess.formula.rule);
+        let mut affected = matrix.features_read_by(&guess.formula.rule);
         affected.retain(|&column| !is_sound(&matrix.columns[column].1));
         if affected.is_empty() {
             return guess;
@@ -38,7 +38,9 @@ impl FormulaSearch<'_> {
             let misses = |expr: &Expr| {
                 let indices = others.iter().map(|&at| matrix.indices[at]);
                 indices
-                    .filter(|&index| !self.table.rows[index].value(expr).same(&self.target[index]))
+                    .filter(|&index| {
+                        !self.table.rows[index].value(expr).loosely_equals(&self.target[index])
+                    })
                     .count()
             };
             for &column in &affected {
@@ -67,7 +69,7 @@ fn filled(values: &[Scalar]) -> Vec<Scalar> {
 /// Rewrites `x <= 5` as `not (x > 5)` wherever it reads `feature`. The two differ only for NaN.
 fn with_nan_passing(expr: &Expr, feature: &Expr) -> Expr {
     expr.rewrite(&mut |part| match part {
-        Expr::Binary(op, a, b) if op.is_ordering() && part.parts().contains(&feature) => {
+        Expr::Binary(op, a, b) if op.is_ordering() && part.subexpressions().contains(&feature) => {
             Some(Expr::unary(Unary::Not, Expr::Binary(op.opposite()?, a.clone(), b.clone())))
         }
         _ => None,

@@ -8,7 +8,7 @@ use seffer_proto::Scalar;
 
 use super::matrix::FeatureMatrix;
 use super::{Feature, Row, pick, varies};
-use crate::hash::{hash_text, scramble};
+use crate::hash::{hash_text, splitmix64};
 
 /// Skeletons are ranked on about this many rows of a table.
 const RANKED_ROWS: usize = 600;
@@ -61,7 +61,7 @@ impl FeatureTable {
             // Rows are drawn in runs, so that the sample follows no stride of a loop.
             let run = |index: usize| (index / (most / 8)) as u64;
             indices.sort_by_cached_key(|&index| {
-                scramble(self.rows[index].execution.into(), run(index))
+                splitmix64(self.rows[index].execution.into(), run(index))
             });
             indices.truncate(most);
             indices.sort_unstable();

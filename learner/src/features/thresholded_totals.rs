@@ -48,7 +48,7 @@ impl Hole {
         let expr = match total {
             Total::Count => Expr::Count(Box::new(condition)),
             Total::Sum => {
-                Expr::Sum(Box::new(Expr::choose(condition, term.clone(), Expr::Number(0.0))))
+                Expr::Sum(Box::new(Expr::if_then_else(condition, term.clone(), Expr::Number(0.0))))
             }
         };
         let holds =

@@ -29,7 +29,7 @@ impl FormulaSearch<'_> {
         // A strong column can hide a weak one, as `a` does `b` in `100 * a + b`.
         for _ in 0..MAX_REVISIONS {
             let Some(residuals) = self.residuals(&best.formula.rule, matrix) else { break };
-            let revised = matrix.choose(&residuals, matrix.read_by(&best.formula.rule));
+            let revised = matrix.choose(&residuals, matrix.features_read_by(&best.formula.rule));
             let fit = FormulaSearch { effort, ..*self }.without_ids(&matrix.narrowed(&revised));
             if fit.bits >= best.bits {
                 break;

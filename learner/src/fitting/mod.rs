@@ -49,20 +49,20 @@ fn action(node: &Node, schema: &Schema, fitter: &Fitter) -> Action {
         }
         Node::Loop { name, over, concurrency, body } => {
             let index = name.clone();
-            let turns = *concurrency;
+            let concurrency = *concurrency;
             let body = block(body);
             match over {
                 Over::Count(count) => {
-                    Action::Loop { index, count: with_roundings(fit(count)), turns, body }
+                    Action::Loop { index, count: with_roundings(fit(count)), concurrency, body }
                 }
                 Over::Elements(lists) => {
-                    Action::ForEach { index, lists: lists.clone(), turns, body }
+                    Action::ForEach { index, lists: lists.clone(), concurrency, body }
                 }
                 Over::Batches { list, size } => Action::ForEachBatch {
                     batch: index,
                     list: list.clone(),
                     size: *size,
-                    turns,
+                    concurrency,
                     body,
                 },
                 Over::Until { done, at_most } => {
@@ -116,7 +116,7 @@ fn with_roundings(mut count: Formula) -> Formula {
         && divides(expr)
     {
         let rounded = [Unary::Ceil, Unary::Floor].map(|op| Expr::unary(op, expr.clone()));
-        count.evidence.rivals.splice(0..0, rounded);
+        count.evidence.alternatives.splice(0..0, rounded);
     }
     count
 }

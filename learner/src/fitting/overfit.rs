@@ -10,7 +10,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use seffer_model::{Binary, Expr, Formula, Rule, Unary};
 
 use crate::features::{Effort, Fitter, Hole, Row};
-use crate::hash::{hash_text, scramble};
+use crate::hash::{hash_text, splitmix64};
 
 /// A formula of at most this many nodes, such as `ceil(n / 25) + 1`, has no room to memorise.
 const SHORT: usize = 7;
@@ -30,7 +30,7 @@ const INPUTS_PER_CONSTANT: usize = 2;
 
 /// Whether `formula` is exact and long enough that it may have memorised its rows.
 pub(super) fn is_suspect(formula: &Formula) -> bool {
-    matches!(&formula.rule, Rule::Exact(expr) if expr.nodes() > SHORT)
+    matches!(&formula.rule, Rule::Exact(expr) if expr.node_count() > SHORT)
         && tuned_constants(formula) >= FEW_CONSTANTS
 }
 
@@ -43,7 +43,8 @@ pub(super) fn is_overfit(formula: &Formula, hole: &Hole, fitter: &Fitter) -> boo
     }
     let inputs = inputs(expr);
     let distinct: BTreeSet<u64> = hole.table.rows.iter().map(|p| digest(&inputs, p, 0)).collect();
-    let is_too_long = expr.nodes() >= LONG && distinct.len() < INPUTS_PER_NODE * expr.nodes();
+    let is_too_long =
+        expr.node_count() >= LONG && distinct.len() < INPUTS_PER_NODE * expr.node_count();
     is_too_long || fails_hold_out(expr, &numbers, hole, fitter)
 }
 
@@ -111,8 +112,9 @@ fn fails_hold_out(expr: &Expr, numbers: &[&Expr], hole: &Hole, fitter: &Fitter) 
     };
     // A search that finds no exact formula says nothing about this one.
     let Some(refit) = exact(Effort::Quick).or_else(|| exact(Effort::Full)) else { return false };
-    let misses =
-        held_out.iter().filter(|&&index| !rows[index].value(&refit).same(&hole.target[index]));
+    let misses = held_out
+        .iter()
+        .filter(|&&index| !rows[index].value(&refit).loosely_equals(&hole.target[index]));
     misses.count() as f64 > FEW_MISSES * held_out.len() as f64
 }
 
@@ -157,6 +159,6 @@ fn digest(exprs: &[&Expr], index: &Row, seed: u64) -> u64 {
     exprs.iter().fold(seed, |hash, expr| {
         let value = index.value(expr);
         let bits = value.integer().map_or(value.as_number().to_bits(), |integer| integer as u64);
-        hash_text(scramble(hash, bits), value.category())
+        hash_text(splitmix64(hash, bits), value.category())
     })
 }

@@ -20,9 +20,9 @@ pub use shard::{Shard, ShardError, Share};
 
 use crate::attribution::{RecordingSource, TraceSource};
 use crate::features::Fitter;
-use crate::hash::scramble;
-use crate::sampling::{Contents, Observations};
-use crate::validation::check::{Check, Outcome, missing_attributes};
+use crate::hash::splitmix64;
+use crate::sampling::{Observations, TraceSummary};
+use crate::validation::check::{Check, CheckResult, missing_attributes};
 use operation::{LearnedOperation, PartialModel};
 use workers::Progress;
 
@@ -100,7 +100,7 @@ impl Learner {
         &mut self,
         reader: &mut Reader,
         mut progress: impl FnMut(usize, u64),
-    ) -> Result<Contents, TraceError> {
+    ) -> Result<TraceSummary, TraceError> {
         let contents =
             self.observations.add(&mut TraceSource::new(reader, &mut progress), self.seed)?;
         self.observations.has_unstated_sampling |= reader.has_unstated_sampling();
@@ -141,7 +141,7 @@ impl Learner {
         self,
         model: &Model,
         progress: impl Fn(usize, usize) + Sync,
-    ) -> Result<Outcome, LearnError> {
+    ) -> Result<CheckResult, LearnError> {
         let missing = missing_attributes(model, &self.observations);
         if !missing.is_empty() {
             return Err(LearnError::Attributes(missing));
@@ -156,7 +156,7 @@ impl Learner {
             let name = operation.to_string().into_bytes().into_iter().map(u64::from);
             name.chain([observed.known().seen, observed.totals().mean_seconds().to_bits()])
         });
-        words.fold(self.seed, scramble)
+        words.fold(self.seed, splitmix64)
     }
 
     fn learn_share(self, share: Share, progress: &Progress) -> Result<PartialModel, LearnError> {

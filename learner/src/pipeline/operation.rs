@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::atomic::Ordering;
 
 use rayon::prelude::*;
-use seffer_model::{Background, Behaviour, Coverage, Doubt, Holder, Model, Topic};
+use seffer_model::{Background, Behaviour, Coverage, Doubt, Location, Model, Topic};
 use seffer_proto::{Aspect, OperationId, Schema};
 use serde::{Deserialize, Serialize};
 
@@ -144,7 +144,7 @@ fn fit_other_bytes(
 ) -> Vec<Option<Remainder>> {
     let holes = Node::walk(nodes).into_iter().filter_map(Node::message);
     let own = &behaviour.operation;
-    let payloads = behaviour.walk().filter_map(|step| Holder::of_message(own, &step.action));
+    let payloads = behaviour.walk().filter_map(|step| Location::of_message(own, &step.action));
     let messages: Vec<_> = holes.zip(payloads).collect();
     let (fitted, remainders): (Vec<_>, _) = messages
         .into_par_iter()

@@ -12,7 +12,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use seffer_model::{
-    Action, Behaviour, Binary, Call, Expr, Formula, Holder, Rule, Scope, Threshold,
+    Action, Behaviour, Binary, Call, Expr, Formula, Location, Rule, Scope, Threshold,
 };
 use seffer_proto::{Aspect, Name, Scalar, Variable};
 
@@ -53,7 +53,7 @@ pub(crate) enum Role {
 /// All decisions, filed under each variable that they read.
 #[derive(Default)]
 pub(crate) struct Decisions {
-    by_holder: BTreeMap<Holder, BTreeMap<Variable, Vec<Decision>>>,
+    by_holder: BTreeMap<Location, BTreeMap<Variable, Vec<Decision>>>,
     /// The categories that some condition spells out.
     names: BTreeSet<Name>,
 }
@@ -124,7 +124,7 @@ impl Decisions {
     }
 
     /// The decisions that read `variable`, alone or with others, the most important first.
-    pub(crate) fn on(&self, holder: &Holder, variable: &Variable) -> &[Decision] {
+    pub(crate) fn on(&self, holder: &Location, variable: &Variable) -> &[Decision] {
         self.by_holder.get(holder).and_then(|all| all.get(variable)).map_or(&[], Vec::as_slice)
     }
 
@@ -142,9 +142,9 @@ impl Decisions {
                 && let Some(value) = usual(value)
             {
                 let name = local(name);
-                let decisions = self.on(&Holder::Local(own.clone()), &name).iter();
+                let decisions = self.on(&Location::Local(own.clone()), &name).iter();
                 found.extend(decisions.map(|d| d.with(|v| (*v == name).then(|| value.clone()))));
-            } else if let Some((holder, payload)) = Holder::of_message(own, &step.action) {
+            } else if let Some((holder, payload)) = Location::of_message(own, &step.action) {
                 let fields = payload.fields.iter();
                 let values: BTreeMap<_, _> = fields
                     .filter_map(|field| Some((&field.target, usual(&field.value)?)))
@@ -160,7 +160,7 @@ impl Decisions {
 
     /// Files a decision of `behaviour` under the message that it reads. Returns whether it is new.
     fn add(&mut self, behaviour: &Behaviour, decision: &Decision) -> bool {
-        let parts = decision.expr.parts();
+        let parts = decision.expr.subexpressions();
         self.names.extend(parts.iter().filter_map(|part| match part.literal()? {
             Scalar::Category(name) => Some(name),
             _ => None,
@@ -175,7 +175,7 @@ impl Decisions {
         }
         let resolve = |variable: &Variable| behaviour.resolve(variable.clone());
         let holders: BTreeSet<_> = decision.variables().into_iter().map(|v| resolve(v).0).collect();
-        let is_local = matches!(holders.last(), Some(Holder::Local(_)));
+        let is_local = matches!(holders.last(), Some(Location::Local(_)));
         let is_spread = match decision.role {
             Role::Rank => parts.len() > 1,
             Role::Gap => false,
@@ -222,7 +222,7 @@ fn usual(formula: &Formula) -> Option<&Expr> {
 fn made_by(action: &Action) -> Vec<Decision> {
     let mut found = Vec::new();
     for formula in action.formulas() {
-        for part in formula.rule.expr().into_iter().flat_map(Expr::parts) {
+        for part in formula.rule.expr().into_iter().flat_map(Expr::subexpressions) {
             let role = match part {
                 Expr::Binary(op, ..) if op.is_comparison() => Role::Condition,
                 Expr::Binary(Binary::Sub, a, b)

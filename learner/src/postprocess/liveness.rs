@@ -10,7 +10,7 @@
 
 use std::collections::BTreeMap;
 
-use seffer_model::{Action, Assignment, Behaviour, Expr, Formula, Holder, Payload, Rule};
+use seffer_model::{Action, Assignment, Behaviour, Expr, Formula, Location, Payload, Rule};
 use seffer_proto::{Aspect, Field, Name, OperationId, Schema, Variable};
 
 use super::local;
@@ -27,7 +27,7 @@ enum Usage {
 /// The variables that the formulas of all behaviours read, directly or through each other.
 pub(crate) struct Liveness<'a> {
     schema: &'a Schema,
-    live: BTreeMap<(Holder, Variable), Usage>,
+    live: BTreeMap<(Location, Variable), Usage>,
 }
 
 impl<'a> Liveness<'a> {
@@ -45,36 +45,40 @@ impl<'a> Liveness<'a> {
     }
 
     /// Whether a formula reads this variable of a request, and the model may hold its values.
-    pub(crate) fn depends_on(&self, request: &Holder, variable: &Variable) -> bool {
+    pub(crate) fn depends_on(&self, request: &Location, variable: &Variable) -> bool {
         let usage = self.usage(request, variable);
         usage.is_some_and(|usage| usage == Usage::Decisive || variable.aspect != Aspect::Value)
     }
 
     /// Whether something is computed from a variable. Otherwise it is at most handed on.
-    pub(super) fn is_decisive(&self, holder: &Holder, variable: &Variable) -> bool {
+    pub(super) fn is_decisive(&self, holder: &Location, variable: &Variable) -> bool {
         self.usage(holder, variable) == Some(Usage::Decisive)
     }
 
     /// The field that a variable belongs to. A oneof, a `let` value and a loop's index have none.
-    pub(super) fn field(&self, holder: &Holder, variable: &Variable) -> Option<&'a Field> {
+    pub(super) fn field(&self, holder: &Location, variable: &Variable) -> Option<&'a Field> {
         let message = match holder {
-            Holder::Request(operation) => &self.schema.methods.get(&operation.method)?.request,
-            Holder::Reply(operation) => &self.schema.methods.get(&operation.method)?.reply,
-            Holder::Local(_) => return None,
+            Location::Request(operation) => &self.schema.methods.get(&operation.method)?.request,
+            Location::Reply(operation) => &self.schema.methods.get(&operation.method)?.reply,
+            Location::Local(_) => return None,
         };
         self.schema.field_at(message, variable.path.segments())
     }
 
-    fn usage(&self, holder: &Holder, variable: &Variable) -> Option<Usage> {
+    fn usage(&self, holder: &Location, variable: &Variable) -> Option<Usage> {
         self.live.get(&(holder.clone(), variable.clone())).copied()
     }
 
     fn let_usage(&self, operation: &OperationId, name: &Name) -> Option<Usage> {
-        self.usage(&Holder::Local(operation.clone()), &local(name))
+        self.usage(&Location::Local(operation.clone()), &local(name))
     }
 
     /// The formulas of a payload that stay in the model, with how their results are used.
-    fn live_formulas<'p>(&self, holder: Holder, payload: &'p Payload) -> Vec<(&'p Formula, Usage)> {
+    fn live_formulas<'p>(
+        &self,
+        holder: Location,
+        payload: &'p Payload,
+    ) -> Vec<(&'p Formula, Usage)> {
         let fields = payload
             .fields
             .iter()
@@ -91,14 +95,14 @@ impl<'a> Liveness<'a> {
                 Action::Call(call) => {
                     reads.extend(
                         self.live_formulas(
-                            Holder::Request(call.operation.clone()),
+                            Location::Request(call.operation.clone()),
                             &call.arguments,
                         ),
                     );
                     reads.extend(call.transit.iter().map(|time| (time, Usage::Decisive)));
                 }
                 Action::Return { status, reply } => {
-                    reads.extend(self.live_formulas(Holder::Reply(own.clone()), reply));
+                    reads.extend(self.live_formulas(Location::Reply(own.clone()), reply));
                     reads.push((status, Usage::Decisive));
                 }
                 Action::Let { name, value } => {
@@ -131,20 +135,20 @@ impl<'a> Liveness<'a> {
                     |step| !matches!(&step.action, Action::Let { name, .. } if is_dead(name)),
                 );
             }
-            let holder = Holder::of_message(&own, &step.action).map(|(holder, _)| holder);
+            let holder = Location::of_message(&own, &step.action).map(|(holder, _)| holder);
             if let Some((holder, payload)) = holder.zip(step.action.payload_mut()) {
                 self.prune_fields(&holder, payload);
             }
         });
     }
 
-    pub(crate) fn prune_fields(&self, holder: &Holder, payload: &mut Payload) {
+    pub(crate) fn prune_fields(&self, holder: &Location, payload: &mut Payload) {
         payload.fields.retain(|field| self.field_usage(holder, field).is_some());
     }
 
     /// How a field is used, or `None` if it can go. An unread field stays if it gives the message
     /// its form, or if it shows where data flows.
-    fn field_usage(&self, holder: &Holder, field: &Assignment) -> Option<Usage> {
+    fn field_usage(&self, holder: &Location, field: &Assignment) -> Option<Usage> {
         let flows = matches!(&field.value.rule, rule @ Rule::Exact(_) if !rule.is_independent());
         let stays = field.target.aspect != Aspect::Value
             || flows

@@ -43,7 +43,7 @@ pub(super) fn give_names(schema: &Schema, behaviour: &mut Behaviour) {
             | Action::Return { .. } => {}
         }
         for formula in step.action.formulas_mut() {
-            formula.evidence.rivals.retain(is_known);
+            formula.evidence.alternatives.retain(is_known);
             for expr in formula.exprs_mut() {
                 *expr = expr.rewrite(&mut |part| {
                     let Expr::Variable(variable) = part else { return None };

@@ -49,7 +49,7 @@ fn orient_branch(guard: &mut Formula, then: &mut Vec<Step>, otherwise: &mut Vec<
             || nan == Nan::Absent && matches!(condition, Expr::Binary(Binary::LessEqual, ..));
     let both_call = makes_calls(then) && makes_calls(otherwise);
     if both_call && is_negative || is_early_return(otherwise) && !is_early_return(then) {
-        for expr in guard.evidence.rivals.iter_mut().chain([condition]) {
+        for expr in guard.evidence.alternatives.iter_mut().chain([condition]) {
             *expr = negated(expr, nan);
         }
         for [_, seen, given] in guard.evidence.sample.iter_mut().flat_map(|plot| &mut plot.points) {
@@ -74,7 +74,7 @@ fn guard_from_count(mut step: Step, nan: Nan) -> Step {
         let mut evidence = count.evidence.clone();
         evidence.ranges.retain(|range| reads(&range.input));
         evidence.thresholds.retain(|threshold| reads(&threshold.input));
-        evidence.rivals.clear();
+        evidence.alternatives.clear();
         evidence.sample = evidence.sample.filter(|sample| reads(&sample.input));
         Formula::new(Rule::Exact(expr), evidence)
     });

@@ -52,7 +52,7 @@ pub(crate) struct Observations {
 
 /// What a trace turned out to hold.
 #[derive(Clone, Debug, Default)]
-pub struct Contents {
+pub struct TraceSummary {
     /// The call that began first, which tells recordings apart.
     pub first_call: Option<CallId>,
     /// How many calls its gaps lack.
@@ -67,7 +67,7 @@ impl Observations {
         &mut self,
         source: &mut dyn Source,
         seed: u64,
-    ) -> Result<Contents, TraceError> {
+    ) -> Result<TraceSummary, TraceError> {
         let mut attribution = Attribution::new(source)?;
         self.schema.merge(attribution.schema());
         let operations: BTreeSet<_> =
@@ -112,7 +112,7 @@ impl Observations {
         self.arrival_seconds += arrivals.seconds() * sample_rate;
         self.burstiness = self.burstiness.max(arrivals.burstiness());
         self.calls += index.calls;
-        Ok(Contents { first_call: index.first_call, lost: index.lost, used_taps: index.taps })
+        Ok(TraceSummary { first_call: index.first_call, lost: index.lost, used_taps: index.taps })
     }
 
     fn add_background(&mut self, call: &Attributed) {

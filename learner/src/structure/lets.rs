@@ -175,7 +175,7 @@ impl Search<'_> {
             let source = Expr::Variable(typed.variable.clone());
             let mut values =
                 arms[arm].exits.iter().flatten().map(|exit| source.evaluate(&exit.frame));
-            values.next().is_some_and(|first| values.any(|value| !value.same(&first)))
+            values.next().is_some_and(|first| values.any(|value| !value.loosely_equals(&first)))
         };
         let candidate = |typed: &TypedVariable| {
             let twin = theirs.iter().find(|other| {

@@ -3,7 +3,7 @@
 //! Names are provisional. Each is made from the number of a recorded call at its step, which makes
 //! it unique and the same in all candidate skeletons.
 
-use seffer_model::{Expr, Formula, Turns};
+use seffer_model::{Concurrency, Expr, Formula};
 use seffer_proto::{Name, OperationId, Path};
 
 use crate::features::{Hole, MessageHole};
@@ -28,7 +28,7 @@ pub(crate) enum Node {
     Loop {
         name: Name,
         over: Over,
-        concurrency: Turns,
+        concurrency: Concurrency,
         body: Vec<Node>,
     },
     Branch {

@@ -8,7 +8,7 @@ use seffer_proto::{Aspect, Path, Scalar, Schema, Segment, Value};
 
 use super::subtrace::CallEvent;
 use crate::features::{Context, Feature, MessageLayout, Purpose, Row, TypedVariable, ValueKind};
-use crate::hash::{hash_text, scramble};
+use crate::hash::{hash_text, splitmix64};
 
 /// Only this many of the variables that vary in a request are traced.
 const MAX_VARIABLES: usize = 24;
@@ -24,7 +24,7 @@ pub(super) fn key(scalar: &Scalar) -> f64 {
         Scalar::Category(name) => (hash_text(0, name) >> 12) as f64,
         // Its low bits are hashed into those of the nearest float, which keeps its size.
         Scalar::Integer(integer) => {
-            f64::from_bits(scalar.number().to_bits() ^ (scramble(0, integer.get() as u64) >> 32))
+            f64::from_bits(scalar.number().to_bits() ^ (splitmix64(0, integer.get() as u64) >> 32))
         }
         other => other.as_number(),
     }
@@ -160,10 +160,10 @@ impl Relation {
 pub(super) fn fingerprint(value: &Value) -> u64 {
     match value {
         Value::Message(message) => {
-            message.fields.iter().fold(1, |hash, (_, field)| scramble(hash, fingerprint(field)))
+            message.fields.iter().fold(1, |hash, (_, field)| splitmix64(hash, fingerprint(field)))
         }
         Value::List(list) => {
-            list.items.iter().fold(2, |hash, item| scramble(hash, fingerprint(item)))
+            list.items.iter().fold(2, |hash, item| splitmix64(hash, fingerprint(item)))
         }
         Value::Length(length) => *length,
         single => key(&single.aspect(Aspect::Value)).to_bits(),

@@ -15,16 +15,16 @@ use crate::sampling::{Observations, ObservedOperation};
 
 /// The outcome of a check.
 #[derive(Clone, Debug, Default)]
-pub struct Outcome {
+pub struct CheckResult {
     /// A result for each of the model's behaviours.
-    pub operations: Vec<Judgement>,
+    pub operations: Vec<OperationCheck>,
     /// The recorded operations that the model lacks.
     pub unknown: Vec<OperationId>,
 }
 
 /// How one behaviour compares.
 #[derive(Clone, Debug)]
-pub struct Judgement {
+pub struct OperationCheck {
     /// The operation whose behaviour it is.
     pub operation: OperationId,
     /// Whether it is called from outside, in the model or in the recordings.
@@ -71,7 +71,7 @@ pub struct Change {
     pub is_fewer: bool,
 }
 
-impl Judgement {
+impl OperationCheck {
     /// Whether there were enough executions to show a doubling.
     pub fn is_conclusive(&self) -> bool {
         !self.needs_larger_model && self.needed.is_some_and(|needed| self.executions >= needed)
@@ -82,7 +82,7 @@ impl Judgement {
 pub(crate) struct Check<'m> {
     model: &'m Model,
     /// The outcome without the changes that [`Self::into_outcome`] adds.
-    outcome: Outcome,
+    outcome: CheckResult,
     comparisons: Vec<Comparison>,
 }
 
@@ -93,14 +93,14 @@ impl<'m> Check<'m> {
         let (operations, comparisons) = model.behaviours.par_iter().map(judge).unzip();
         let recorded = observations.operations.keys();
         let unknown = recorded.filter(|id| model.behaviour(id).is_none()).cloned().collect();
-        Self { model, outcome: Outcome { operations, unknown }, comparisons }
+        Self { model, outcome: CheckResult { operations, unknown }, comparisons }
     }
 
     /// Describes each deviation with the formulas of a new model. `relearn` runs only if needed.
     pub(crate) fn into_outcome<E>(
         self,
         relearn: impl FnOnce() -> Result<Model, E>,
-    ) -> Result<Outcome, E> {
+    ) -> Result<CheckResult, E> {
         let Self { model, mut outcome, comparisons } = self;
         if comparisons.iter().any(|comparison| !comparison.significant().is_empty()) {
             let fresh = relearn()?;
@@ -124,7 +124,7 @@ fn judge(
     doubts: &[(&OperationId, Doubt)],
     observations: &Observations,
     seed: u64,
-) -> (Judgement, Comparison) {
+) -> (OperationCheck, Comparison) {
     let operation = &behaviour.operation;
     let nothing = ObservedOperation::default();
     let recorded = observations.operations.get(operation);
@@ -143,7 +143,7 @@ fn judge(
 
     let (needed, needs_larger_model) = needed(behaviour, &comparison);
     let own_time = replays.own_time();
-    let judgement = Judgement {
+    let judgement = OperationCheck {
         operation: operation.clone(),
         is_entry: behaviour.outside_rate > 0.0 || observed.outside_weight > 0.0,
         executions: replays.judged(),

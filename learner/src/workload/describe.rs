@@ -34,7 +34,7 @@ impl Workload<'_> {
                     (formula.rule, formula.evidence.rows) = own;
                 }
                 let mut assignment = Assignment::new(target.clone(), formula);
-                assignment.stand_in = match field.anonymiser.sensitivity {
+                assignment.is_surrogate = match field.anonymiser.sensitivity {
                     Sensitivity::Unused => assignment.value.rule.is_independent(),
                     sensitivity => sensitivity == Sensitivity::Id,
                 };

@@ -1,6 +1,6 @@
 //! The fields of the recorded requests, each with its distribution over all of them.
 
-use seffer_model::{Expr, Formula, Holder, InputRange, Rule};
+use seffer_model::{Expr, FeatureRange, Formula, Location, Rule};
 use seffer_proto::{Aspect, Path, Scalar, Variable};
 
 use super::class::Column;
@@ -33,7 +33,7 @@ impl<'a> Workload<'a> {
     pub(super) fn new(
         requests: &'a MessageHole,
         analysis: &'a Analysis<'a>,
-        holder: &Holder,
+        holder: &Location,
     ) -> Self {
         let mut lengths: Vec<(usize, Vec<Scalar>)> = Vec::new();
         let mut fields: Vec<Field> = Vec::new();
@@ -52,7 +52,7 @@ impl<'a> Workload<'a> {
             let outermost = target.path.lists().next().is_none();
             let is_list = is_list_len(analysis.schema, &requests.message, target);
             if is_list && outermost {
-                let range = InputRange::new(Expr::Variable(target.clone()), range[0], range[1]);
+                let range = FeatureRange::new(Expr::Variable(target.clone()), range[0], range[1]);
                 formula.evidence.ranges.push(range);
             }
             let may_follow = outermost && values.len() == requests.values.len() && varies(&values);

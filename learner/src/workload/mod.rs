@@ -19,13 +19,13 @@ mod validate;
 
 use std::sync::Arc;
 
-use seffer_model::{Distribution, Holder, Model, RequestClass, Rule};
+use seffer_model::{Distribution, Location, Model, RequestClass, Rule};
 use seffer_proto::{OperationId, Value};
 use serde::{Deserialize, Serialize};
 
 use crate::execution::Execution;
 use crate::features::{Context, Fitter, MessageHole, Row};
-use crate::hash::scramble;
+use crate::hash::splitmix64;
 use crate::postprocess::Analysis;
 use class::Class;
 use fields::Workload;
@@ -43,7 +43,7 @@ pub(crate) struct Request {
 
 /// The requests of `executions`, in random order.
 pub(crate) fn recorded_requests(mut executions: Vec<&Execution>, seed: u64) -> Vec<Request> {
-    executions.sort_by_key(|execution| scramble(seed, execution.number.into()));
+    executions.sort_by_key(|execution| splitmix64(seed, execution.number.into()));
     let request = |e: &Execution| Request { value: e.call.request.clone(), weight: e.weight };
     executions.into_iter().map(request).collect()
 }
@@ -56,7 +56,7 @@ pub(crate) fn classes(
     fitter: &Fitter,
 ) -> Vec<RequestClass> {
     let Analysis { schema, liveness, .. } = analysis;
-    let holder = &Holder::Request(operation.clone());
+    let holder = &Location::Request(operation.clone());
     let row = |(request, nth): (&Request, u32)| {
         Row::of_message(request.value.clone(), nth, request.weight)
     };

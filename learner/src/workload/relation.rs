@@ -18,7 +18,7 @@ use super::class::Class;
 use super::fields::Workload;
 use super::rule_of;
 use super::term::Term;
-use crate::hash::{scramble, thinned};
+use crate::hash::{splitmix64, thinned};
 use crate::postprocess::{Anonymiser, Decision, Role, Sensitivity};
 
 /// Fields may be drawn independently if that moves no outcome by more than this share.
@@ -114,7 +114,7 @@ impl<'w> Relation<'w> {
         let recorded = mean(rows.iter().map(|row| (size(&row.values), 1.0)));
         let shuffled = (0..SHUFFLES * rows.len() as u64).map(|nth| {
             let cell = |term: usize| {
-                let row = if term == 0 { nth } else { scramble(term as u64, nth) };
+                let row = if term == 0 { nth } else { splitmix64(term as u64, nth) };
                 anonymised[(row % rows.len() as u64) as usize][term].clone()
             };
             (size(&(0..self.terms.len()).map(cell).collect::<Vec<_>>()), 1.0)

@@ -10,7 +10,7 @@ use super::dependence::{ColumnValues, Dependence, strongest};
 use super::fields::Workload;
 use super::relation::{Relation, mean};
 use super::term::Term;
-use crate::hash::{scramble, thinned};
+use crate::hash::{splitmix64, thinned};
 use crate::postprocess::Role;
 
 /// Each level adds at most this many classes.
@@ -145,7 +145,7 @@ fn among_requests<'w>(
         let cell = |member: &Member| {
             let request = &workload.requests.values[member.index];
             let positions = column.positions(member, request);
-            let drawn = scramble(0, member.index as u64) % positions.len().max(1) as u64;
+            let drawn = splitmix64(0, member.index as u64) % positions.len().max(1) as u64;
             let position = positions.get(drawn as usize).copied();
             column.read(request, position.or(column.list.is_none().then_some(0))?)
         };

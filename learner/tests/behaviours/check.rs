@@ -2,7 +2,7 @@
 
 use rand::RngExt;
 use seffer_learner::Learner;
-use seffer_learner::check::{Change, Judgement};
+use seffer_learner::check::{Change, OperationCheck};
 use seffer_model::Model;
 
 use crate::rig::*;
@@ -53,13 +53,17 @@ fn model(service: fn(&M, &mut Env, i64)) -> Model {
     learn(move |r, env| service(r, env, 2)).model
 }
 
-fn check_recording(model: &Model, recording: Recording) -> Vec<Judgement> {
+fn check_recording(model: &Model, recording: Recording) -> Vec<OperationCheck> {
     let mut learner = Learner::new(1);
     learner.add(recording);
     learner.check(model, |_, _| {}).unwrap().operations
 }
 
-fn check(model: &Model, seed: u64, service: impl Fn(&M, &mut Env) + 'static) -> Vec<Judgement> {
+fn check(
+    model: &Model,
+    seed: u64,
+    service: impl Fn(&M, &mut Env) + 'static,
+) -> Vec<OperationCheck> {
     check_recording(model, record(seed, 200, &without_reply(service)))
 }
 
@@ -72,7 +76,7 @@ fn record_empty(
     record_workload(seed, executions, |_| m! {}, &without_reply(service))
 }
 
-fn changes(judgements: Vec<Judgement>) -> Vec<Change> {
+fn changes(judgements: Vec<OperationCheck>) -> Vec<Change> {
     judgements.into_iter().flat_map(|judgement| judgement.changes).collect()
 }
 

@@ -54,8 +54,11 @@ fn list_items(page: &Page, steps: &[Step]) -> Markup {
 
 /// Writes the fields whose formulas read a variable.
 fn dependent_fields(payload: &Payload) -> Markup {
-    let fields: Vec<_> =
-        payload.fields.iter().filter(|f| !f.stand_in && !f.value.rule.is_independent()).collect();
+    let fields: Vec<_> = payload
+        .fields
+        .iter()
+        .filter(|f| !f.is_surrogate && !f.value.rule.is_independent())
+        .collect();
     html! {
         @for field in fields.iter().take(MAX_FIELDS) { small { (Expr::Variable(field.target.clone())) " = " (field.value.rule) } }
         @if fields.len() > MAX_FIELDS { small { "and " (fields.len() - MAX_FIELDS) " more" } }

@@ -74,7 +74,7 @@ fn collect<'a>(model: &Model, steps: &'a [Step], cards: &mut Vec<FormulaCard<'a>
 }
 
 fn collect_fields<'a>(message: &str, payload: &'a Payload, cards: &mut Vec<FormulaCard<'a>>) {
-    for field in payload.fields.iter().filter(|field| !field.stand_in) {
+    for field in payload.fields.iter().filter(|field| !field.is_surrogate) {
         let title = format!("{message}: {}", Expr::Variable(field.target.clone()));
         cards.extend(FormulaCard::new(title, &field.value, Unit::Plain));
     }
@@ -115,7 +115,7 @@ impl<'a> FormulaCard<'a> {
                     @for range in &evidence.ranges { li { (range.input) " recorded from " (apart([range.min, range.max]).join(" to ")) } }
                     @for gap in &evidence.thresholds { li { "threshold on " (gap.input) " between " (apart([gap.below, gap.above]).join(" and ")) } }
                     @if matches!(rule, Rule::Noisy { .. }) { li { (self.formula.remarks().pop().unwrap_or_default()) } }
-                    @for alternative in &evidence.rivals { li { "fits as well: " (alternative) } }
+                    @for alternative in &evidence.alternatives { li { "fits as well: " (alternative) } }
                 }
             }
         }

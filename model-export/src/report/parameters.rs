@@ -72,7 +72,7 @@ fn request_fields(behaviour: &Behaviour) -> impl Iterator<Item = &Assignment> {
         .requests
         .iter()
         .flat_map(|class| &class.request.fields)
-        .filter(|field| !field.stand_in)
+        .filter(|field| !field.is_surrogate)
 }
 
 fn parameter(behaviour: &Behaviour, target: &Variable, max_values: usize) -> Parameter {

@@ -118,8 +118,9 @@ fn summary(page: &Page, operation: &OperationId, prediction: &Prediction) -> Mar
     let Prediction { operations, percentiles, statuses, warnings, .. } = prediction;
     let total = |of: fn(&Load) -> f64| operations.values().map(of).sum::<f64>();
     // Spans seldom record sizes, so their 0 means unknown.
-    let is_of_spans = page.model.is_of_spans(operation);
-    let bytes = |size: f64| if size == 0.0 && is_of_spans { "–".to_owned() } else { bytes(size) };
+    let is_from_spans = page.model.is_from_spans(operation);
+    let bytes =
+        |size: f64| if size == 0.0 && is_from_spans { "–".to_owned() } else { bytes(size) };
     let mut rows = Vec::from_iter(operations);
     rows.sort_by(|a, b| b.1.calls.total_cmp(&a.1.calls));
     rows.truncate(MAX_ROWS);

@@ -185,7 +185,9 @@ impl Coverage {
             Self::OneOf(names) if aspect == Aspect::Value && !names.contains(&name_of(value)) => {
                 "no recorded request had that value".to_owned()
             }
-            Self::Unset if !value.same(&Scalar::Unset) => "no recorded request had it".to_owned(),
+            Self::Unset if !value.loosely_equals(&Scalar::Unset) => {
+                "no recorded request had it".to_owned()
+            }
             _ => return None,
         };
         let name = Expr::read(path.clone(), aspect).to_string();

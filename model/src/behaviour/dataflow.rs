@@ -6,7 +6,7 @@ use super::{Action, Behaviour, Formula, Payload};
 
 /// Where a variable is set.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Holder {
+pub enum Location {
     /// In the request of this operation.
     Request(OperationId),
     /// In the reply of this operation.
@@ -15,7 +15,7 @@ pub enum Holder {
     Local(OperationId),
 }
 
-impl Holder {
+impl Location {
     /// The message that a step of the operation `own` sends, if any, with its location.
     pub fn of_message<'a>(own: &OperationId, action: &'a Action) -> Option<(Self, &'a Payload)> {
         match action {
@@ -75,13 +75,13 @@ impl Action {
 
     /// Each variable that this step of `own` sets, with its location and its formula. A message's
     /// other bytes count as its `encoded_size()`. Surrogates are left out: they affect nothing.
-    pub(crate) fn assignments(&self, own: &OperationId) -> Vec<(Holder, Variable, &Formula)> {
+    pub(crate) fn assignments(&self, own: &OperationId) -> Vec<(Location, Variable, &Formula)> {
         if let Self::Let { name, value } = self {
             let target = Variable::new(Path::named(name.clone()), Aspect::Value);
-            return vec![(Holder::Local(own.clone()), target, value)];
+            return vec![(Location::Local(own.clone()), target, value)];
         }
-        let Some((location, payload)) = Holder::of_message(own, self) else { return Vec::new() };
-        let fields = payload.fields.iter().filter(|field| !field.stand_in);
+        let Some((location, payload)) = Location::of_message(own, self) else { return Vec::new() };
+        let fields = payload.fields.iter().filter(|field| !field.is_surrogate);
         let mut assignments: Vec<_> =
             fields.map(|field| (location.clone(), field.target.clone(), &field.value)).collect();
         if let Some(bytes) = &payload.other_bytes {
@@ -94,7 +94,7 @@ impl Action {
 impl Behaviour {
     /// Where a variable that this behaviour reads is set, and what it is called there:
     /// `len(get.reply.items)` is `len(items)` in the reply of the operation that `get` calls.
-    pub fn resolve(&self, variable: Variable) -> (Holder, Variable) {
+    pub fn resolve(&self, variable: Variable) -> (Location, Variable) {
         let root = variable.path.root();
         let segments = variable.path.segments();
         let with_path = |path| Variable::new(path, variable.aspect);
@@ -102,13 +102,13 @@ impl Behaviour {
             match &step.action {
                 Action::Call(call) if Some(&call.name) == root => {
                     let in_reply = segments.get(2..).unwrap_or_default();
-                    return (Holder::Reply(call.operation.clone()), with_path(in_reply.into()));
+                    return (Location::Reply(call.operation.clone()), with_path(in_reply.into()));
                 }
                 Action::ForEachBatch { batch, list, .. } if Some(batch) == root => {
                     return self.resolve(with_path(list.join(&segments[1..])));
                 }
                 Action::Let { name, .. } if Some(name) == root => {
-                    return (Holder::Local(self.operation.clone()), variable);
+                    return (Location::Local(self.operation.clone()), variable);
                 }
                 Action::Call(_) | Action::ForEachBatch { .. } | Action::Let { .. } => {}
                 // No formula sets an index, and the other steps bind no name.
@@ -119,6 +119,6 @@ impl Behaviour {
                 | Action::Return { .. } => {}
             }
         }
-        (Holder::Request(self.operation.clone()), variable)
+        (Location::Request(self.operation.clone()), variable)
     }
 }

@@ -14,10 +14,10 @@ use seffer_proto::{Name, OperationId};
 use serde::{Deserialize, Serialize};
 
 pub use coverage::Coverage;
-pub use dataflow::Holder;
+pub use dataflow::Location;
 pub use doubt::{Doubt, Topic};
-pub use rule::{Evidence, Formula, InputRange, Rule, Sample, Threshold};
-pub use step::{Action, Assignment, Call, Payload, Step, StepId, Turns, Walk};
+pub use rule::{Evidence, FeatureRange, Formula, Rule, Sample, Threshold};
+pub use step::{Action, Assignment, Call, Concurrency, Payload, Step, StepId, Walk};
 pub use timing::{Overlap, Stalls, WarmUp};
 
 /// The learned behaviour of one operation.

@@ -54,13 +54,13 @@ pub struct Evidence {
     pub explained: f64,
     /// The recorded range of each numeric feature that it reads.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub ranges: Vec<InputRange>,
+    pub ranges: Vec<FeatureRange>,
     /// How far each of its thresholds could be moved without contradicting a row.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub thresholds: Vec<Threshold>,
     /// Alternative expressions that fit as well and are about as short.
     #[serde(rename = "rivals", skip_serializing_if = "Vec::is_empty")]
-    pub rivals: Vec<Expr>,
+    pub alternatives: Vec<Expr>,
     /// Whether an exact formula may only memorise its rows. Either it is long for the number of
     /// distinct rows that it fits, or the largest row could not be predicted from the others.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
@@ -102,7 +102,7 @@ impl Evidence {
 /// The least and the greatest recorded value of a feature.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct InputRange {
+pub struct FeatureRange {
     /// The feature.
     #[serde(rename = "input")]
     pub input: Expr,
@@ -156,11 +156,11 @@ impl Formula {
             | Rule::Chance(expr) => Some(expr),
             Rule::Random(_) => None,
         };
-        let Evidence { ranges, thresholds, rivals, sample, .. } = &mut self.evidence;
+        let Evidence { ranges, thresholds, alternatives, sample, .. } = &mut self.evidence;
         let ranges = ranges.iter_mut().map(|range| &mut range.input);
         let thresholds = thresholds.iter_mut().map(|threshold| &mut threshold.input);
         let sample = sample.as_mut().map(|sample| &mut sample.input);
-        own.into_iter().chain(ranges).chain(thresholds).chain(rivals).chain(sample)
+        own.into_iter().chain(ranges).chain(thresholds).chain(alternatives).chain(sample)
     }
 }
 
@@ -194,7 +194,7 @@ impl Rule {
     }
 }
 
-impl InputRange {
+impl FeatureRange {
     /// `input` was seen from `min` to `max`.
     pub fn new(input: Expr, min: f64, max: f64) -> Self {
         Self { input, min, max }

@@ -58,7 +58,7 @@ pub enum Action {
         count: Formula,
         /// How many iterations run at once.
         #[serde(default, rename = "turns")]
-        turns: Turns,
+        concurrency: Concurrency,
         /// The steps of an iteration.
         body: Vec<Step>,
     },
@@ -72,7 +72,7 @@ pub enum Action {
         lists: Vec<Path>,
         /// How many iterations run at once.
         #[serde(default, rename = "turns")]
-        turns: Turns,
+        concurrency: Concurrency,
         /// The steps of an iteration.
         body: Vec<Step>,
     },
@@ -88,7 +88,7 @@ pub enum Action {
         size: u64,
         /// How many iterations run at once.
         #[serde(default, rename = "turns")]
-        turns: Turns,
+        concurrency: Concurrency,
         /// The steps of an iteration.
         body: Vec<Step>,
     },
@@ -135,14 +135,14 @@ pub enum Action {
 /// How many iterations of a loop run at once.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Turns {
+pub enum Concurrency {
     /// Each iteration starts when the previous one has ended.
     #[default]
     #[serde(rename = "in_order")]
-    InOrder,
+    Sequential,
     /// All iterations start together, and the loop ends with the slowest.
     #[serde(rename = "at_once")]
-    AtOnce,
+    Parallel,
     /// At most this many run at a time.
     AtMost(u32),
 }
@@ -196,7 +196,7 @@ pub struct Assignment {
     /// Whether the values are surrogates. The number is only ever passed on, so the model holds
     /// made-up numbers of the same encoded size in place of the recorded ones.
     #[serde(default, rename = "stand_in", skip_serializing_if = "std::ops::Not::not")]
-    pub stand_in: bool,
+    pub is_surrogate: bool,
 }
 
 impl From<Action> for Step {
@@ -231,7 +231,7 @@ impl Payload {
 impl Assignment {
     /// Sets `target` to `value`.
     pub fn new(target: Variable, value: impl Into<Formula>) -> Self {
-        Self { target, value: value.into(), stand_in: false }
+        Self { target, value: value.into(), is_surrogate: false }
     }
 }
 

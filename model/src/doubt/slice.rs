@@ -11,11 +11,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use seffer_proto::{Aspect, Variable};
 
-use crate::{Behaviour, Holder};
+use crate::{Behaviour, Location};
 
 /// The variables that some guard, count or status depends on.
 #[derive(Default)]
-pub(super) struct BackwardSlice(BTreeMap<Holder, BTreeSet<Variable>>);
+pub(super) struct BackwardSlice(BTreeMap<Location, BTreeSet<Variable>>);
 
 impl BackwardSlice {
     pub(super) fn of(behaviours: &[&Behaviour]) -> Self {
@@ -33,7 +33,7 @@ impl BackwardSlice {
     }
 
     /// Whether setting `target` at `location` can change a decision.
-    pub(super) fn includes(&self, location: &Holder, target: &Variable) -> bool {
+    pub(super) fn includes(&self, location: &Location, target: &Variable) -> bool {
         let is_affected = |read: &Variable| {
             let (read_path, set_path) = (read.path.segments(), target.path.segments());
             let is_inside_target = target.aspect != Aspect::Size

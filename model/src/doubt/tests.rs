@@ -85,7 +85,7 @@ fn a_stored_doubt_affects_the_predictions_of_its_topic() {
 #[test]
 fn two_formulas_that_fit_are_a_doubt_where_they_differ() {
     let mut guard = branch("n > 5", vec![call("B", &[])], vec![]);
-    guard.action.formulas_mut()[0].evidence.rivals.push("len(data) > 50".parse().unwrap());
+    guard.action.formulas_mut()[0].evidence.alternatives.push("len(data) > 50".parse().unwrap());
     let model = shop(vec![guard]);
     assert_eq!(warnings(&model, &["n=9", "len(data)=90"]), [""; 0]);
     assert!(warnings(&model, &["n=9", "len(data)=10"])[0].contains("both fit the recording"));

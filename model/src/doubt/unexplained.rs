@@ -3,7 +3,7 @@
 use seffer_proto::{Aspect, Segment, Variable};
 
 use super::slice::BackwardSlice;
-use crate::{Action, Behaviour, Distribution, Doubt, Expr, Formula, Holder, Model, Rule, Topic};
+use crate::{Action, Behaviour, Distribution, Doubt, Expr, Formula, Location, Model, Rule, Topic};
 
 /// A size is worth a doubt if its standard deviation exceeds this share of its mean.
 const WIDE_SPREAD: f64 = 0.1;
@@ -96,11 +96,11 @@ impl<'a> Unexplained<'a> {
 }
 
 /// Whether `target` is a length or a size, and `rule` lets it vary enough to matter.
-fn is_uncertain_size(model: &Model, location: &Holder, target: &Variable, rule: &Rule) -> bool {
+fn is_uncertain_size(model: &Model, location: &Location, target: &Variable, rule: &Rule) -> bool {
     let message = match location {
-        Holder::Request(operation) => model.types(operation).0,
-        Holder::Reply(operation) => model.types(operation).1,
-        Holder::Local(_) => return false,
+        Location::Request(operation) => model.types(operation).0,
+        Location::Reply(operation) => model.types(operation).1,
+        Location::Local(_) => return false,
     };
     if !matches!(target.aspect, Aspect::Len | Aspect::Size) {
         return false;
@@ -122,16 +122,18 @@ fn standard_deviation(values: &Distribution) -> f64 {
     squares.sum::<f64>().sqrt()
 }
 
-fn describe(model: &Model, location: &Holder, target: Variable) -> String {
+fn describe(model: &Model, location: &Location, target: Variable) -> String {
     let name = if target.aspect == Aspect::Size && target.path.segments().is_empty() {
         "the size of the other fields".to_owned()
     } else {
         quoted(&Expr::Variable(target).to_string())
     };
     match location {
-        Holder::Request(callee) => format!("{name} in its calls of {}", model.short_label(callee)),
-        Holder::Reply(_) => format!("{name} in its reply"),
-        Holder::Local(_) => name,
+        Location::Request(callee) => {
+            format!("{name} in its calls of {}", model.short_label(callee))
+        }
+        Location::Reply(_) => format!("{name} in its reply"),
+        Location::Local(_) => name,
     }
 }
 

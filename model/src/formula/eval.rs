@@ -154,9 +154,9 @@ impl Expr {
             Self::Unary(op, a) => op.apply_exactly(&a.evaluate(scope)),
             Self::Binary(Binary::And, a, b) => Scalar::Bool(holds(a) && holds(b)),
             Self::Binary(Binary::Or, a, b) => Scalar::Bool(holds(a) || holds(b)),
-            Self::Binary(op @ (Binary::Equal | Binary::NotEqual), a, b) => {
-                Scalar::Bool(a.evaluate(scope).same(&b.evaluate(scope)) == (*op == Binary::Equal))
-            }
+            Self::Binary(op @ (Binary::Equal | Binary::NotEqual), a, b) => Scalar::Bool(
+                a.evaluate(scope).loosely_equals(&b.evaluate(scope)) == (*op == Binary::Equal),
+            ),
             Self::Binary(op, a, b) => op.apply_exactly(&a.evaluate(scope), &b.evaluate(scope)),
             Self::If(condition, then, _) if holds(condition) => then.evaluate(scope),
             Self::If(_, _, otherwise) => otherwise.evaluate(scope),

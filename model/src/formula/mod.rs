@@ -14,7 +14,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 pub use eval::Scope;
 pub use parse::{ParseError, parse_variable};
 pub(crate) use types::FieldType;
-pub use types::Kind;
+pub use types::ValueType;
 
 /// An expression. It parses from text and prints back to it.
 ///
@@ -109,7 +109,7 @@ impl Expr {
     }
 
     /// `if condition then then else otherwise`.
-    pub fn choose(condition: Self, then: Self, otherwise: Self) -> Self {
+    pub fn if_then_else(condition: Self, then: Self, otherwise: Self) -> Self {
         Self::If(Box::new(condition), Box::new(then), Box::new(otherwise))
     }
 
@@ -128,8 +128,10 @@ impl Expr {
     }
 
     /// This expression and all its subexpressions, in pre-order.
-    pub fn parts(&self) -> Vec<&Self> {
-        std::iter::once(self).chain(self.children().into_iter().flat_map(Self::parts)).collect()
+    pub fn subexpressions(&self) -> Vec<&Self> {
+        std::iter::once(self)
+            .chain(self.children().into_iter().flat_map(Self::subexpressions))
+            .collect()
     }
 
     /// The value, if this is a literal.
@@ -144,8 +146,8 @@ impl Expr {
     }
 
     /// The number of operators, variables and literals.
-    pub fn nodes(&self) -> usize {
-        1 + self.children().into_iter().map(Self::nodes).sum::<usize>()
+    pub fn node_count(&self) -> usize {
+        1 + self.children().into_iter().map(Self::node_count).sum::<usize>()
     }
 
     /// Every variable that is read, left to right, with repeats.

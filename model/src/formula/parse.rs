@@ -118,7 +118,7 @@ impl<'a> Parser<'a> {
             self.expect("then")?;
             let then = self.expression(0)?;
             self.expect("else")?;
-            Ok(Expr::choose(condition, then, self.expression(0)?))
+            Ok(Expr::if_then_else(condition, then, self.expression(0)?))
         } else if self.eat("not") {
             Ok(Expr::unary(Unary::Not, self.expression(NOT)?))
         } else if self.eat("-") {

@@ -135,7 +135,7 @@ fn expressions() -> impl Strategy<Value = Expr> {
             }),
             (prop::sample::select(binary.collect::<Vec<_>>()), inner.clone(), inner.clone())
                 .prop_map(|(op, a, b)| Expr::binary(op, a, b)),
-            (inner.clone(), inner.clone(), inner).prop_map(|(c, a, b)| Expr::choose(c, a, b)),
+            (inner.clone(), inner.clone(), inner).prop_map(|(c, a, b)| Expr::if_then_else(c, a, b)),
         ]
     })
 }

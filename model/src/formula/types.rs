@@ -15,7 +15,7 @@ use super::{Binary, Expr, Unary};
 
 /// The type of a variable or an expression.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
+pub enum ValueType {
     /// A number or a length.
     Number,
     /// True or false.
@@ -24,7 +24,7 @@ pub enum Kind {
     Category,
 }
 
-impl fmt::Display for Kind {
+impl fmt::Display for ValueType {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::Number => "a number",
@@ -35,9 +35,9 @@ impl fmt::Display for Kind {
 }
 
 /// Gives the type of a variable, or says why there is no such variable.
-type Lookup<'a> = &'a dyn Fn(&Variable) -> Result<Kind, String>;
+type Lookup<'a> = &'a dyn Fn(&Variable) -> Result<ValueType, String>;
 
-impl Kind {
+impl ValueType {
     /// The type of a variable in a message of the type `message`.
     ///
     /// # Errors
@@ -152,14 +152,14 @@ impl FieldType {
     }
 
     /// The type of the variable that reads `aspect` of such a field.
-    pub(crate) fn kind(&self, aspect: Aspect) -> Result<Kind, String> {
+    pub(crate) fn kind(&self, aspect: Aspect) -> Result<ValueType, String> {
         let is_text = matches!(self.shape, Shape::Text | Shape::Bytes);
         match (aspect, &self.shape) {
-            (Aspect::Len, _) if self.label.is_list() => Ok(Kind::Number),
+            (Aspect::Len, _) if self.label.is_list() => Ok(ValueType::Number),
             _ if self.label.is_list() => Err("a list has a `len()`, and elements `[]`".into()),
-            (Aspect::Has, _) => Ok(Kind::Flag),
-            (Aspect::Len, _) if is_text || self.shape == Shape::KeptText => Ok(Kind::Number),
-            (Aspect::Size, Shape::Message(_)) => Ok(Kind::Number),
+            (Aspect::Has, _) => Ok(ValueType::Flag),
+            (Aspect::Len, _) if is_text || self.shape == Shape::KeptText => Ok(ValueType::Number),
+            (Aspect::Size, Shape::Message(_)) => Ok(ValueType::Number),
             (Aspect::Len, _) => Err("only lists, strings and bytes have a `len()`".into()),
             (Aspect::Value, _) if is_text => {
                 Err("strings and bytes are known by their `len()`".into())
@@ -167,9 +167,9 @@ impl FieldType {
             (Aspect::Value, Shape::Message(_)) => {
                 Err("a message has no value; name a field".into())
             }
-            (Aspect::Value, Shape::Bool) => Ok(Kind::Flag),
-            (Aspect::Value, Shape::Enum(_) | Shape::KeptText) => Ok(Kind::Category),
-            (Aspect::Value, _) => Ok(Kind::Number),
+            (Aspect::Value, Shape::Bool) => Ok(ValueType::Flag),
+            (Aspect::Value, Shape::Enum(_) | Shape::KeptText) => Ok(ValueType::Category),
+            (Aspect::Value, _) => Ok(ValueType::Number),
             _ => Err("only messages have an `encoded_size()`".into()),
         }
     }

@@ -9,7 +9,7 @@ use crate::Payload;
 /// The assignments to a message or to one of its fields, each given by its index in the payload.
 /// To build many messages from one payload, make the layout once.
 #[derive(Clone, Debug, Default)]
-pub struct Layout {
+pub struct MessageLayout {
     /// The assignments to this field itself, by the aspect that they set.
     own: Vec<(Aspect, usize)>,
     /// Whether anything is assigned to this field or inside it.
@@ -17,15 +17,15 @@ pub struct Layout {
     /// For a message: each oneof whose case is assigned, with that assignment.
     pub(super) oneofs: Vec<(Name, usize)>,
     /// For a message: each field that may be set, with its index in the message's type.
-    pub(super) fields: Vec<(usize, Layout)>,
+    pub(super) fields: Vec<(usize, MessageLayout)>,
     /// For a list: the layout of its elements.
-    pub(super) element: Option<Box<Layout>>,
+    pub(super) element: Option<Box<MessageLayout>>,
 }
 
 /// An assignment's index and aspect, and the part of its path that has not been followed yet.
 type Target<'a> = (usize, Aspect, &'a [Segment]);
 
-impl Layout {
+impl MessageLayout {
     /// The layout of `payload` as a message of the type `message`.
     pub fn new(schema: &Schema, message: &str, payload: &Payload) -> Self {
         let targets = payload.fields.iter().map(|field| &field.target).enumerate();

@@ -4,7 +4,7 @@ use seffer_proto::{
     Aspect, Field, Label, List, Message, Name, Scalar, Schema, Segment, Shape, Value,
 };
 
-use super::{Effort, Layout, TooLarge};
+use super::{Effort, MessageLayout, TooLarge};
 use crate::Payload;
 
 impl Payload {
@@ -14,7 +14,7 @@ impl Payload {
         &self,
         schema: &Schema,
         message: &str,
-        layout: &Layout,
+        layout: &MessageLayout,
         value: impl FnMut(usize, &[usize]) -> Scalar,
     ) -> Value {
         let mut unlimited = Effort { spent: 0, limit: u64::MAX };
@@ -25,7 +25,7 @@ impl Payload {
     /// The bytes that the assigned fields take in `recorded`, a message of the type `message`.
     /// The rest of its size is what `other_bytes` has to explain.
     pub fn assigned_bytes(&self, schema: &Schema, message: &str, recorded: &Value) -> u64 {
-        let layout = Layout::new(schema, message, self);
+        let layout = MessageLayout::new(schema, message, self);
         let built = self.build(schema, message, &layout, |index, at| {
             let target = &self.fields[index].target;
             let position = |list: &[Segment]| {
@@ -40,7 +40,7 @@ impl Payload {
     }
 }
 
-/// Walks a [`Layout`], and asks `value` for each assignment that it meets.
+/// Walks a [`MessageLayout`], and asks `value` for each assignment that it meets.
 pub(super) struct Builder<'a, F> {
     schema: &'a Schema,
     /// Is charged for a list before the list is allocated.
@@ -56,12 +56,16 @@ impl<'a, F: FnMut(usize, &[usize]) -> Scalar> Builder<'a, F> {
     }
 
     /// The value of the assignment to one aspect of a field, if there is such an assignment.
-    fn assigned(&mut self, layout: &Layout, aspect: Aspect) -> Option<Scalar> {
+    fn assigned(&mut self, layout: &MessageLayout, aspect: Aspect) -> Option<Scalar> {
         Some((self.value)(layout.assignment(aspect)?, &self.positions))
     }
 
     /// Builds a message of the type `name`. Its size does not include the payload's other bytes.
-    pub(super) fn message(&mut self, name: &str, layout: &Layout) -> Result<Message, TooLarge> {
+    pub(super) fn message(
+        &mut self,
+        name: &str,
+        layout: &MessageLayout,
+    ) -> Result<Message, TooLarge> {
         let Some(shape) = self.schema.messages.get(name) else { return Ok(Message::default()) };
         if !layout.is_assigned {
             return Ok(Message::default());
@@ -89,7 +93,7 @@ impl<'a, F: FnMut(usize, &[usize]) -> Scalar> Builder<'a, F> {
         Ok(Message::new(size, fields))
     }
 
-    fn field(&mut self, field: &Field, layout: &Layout) -> Result<Value, TooLarge> {
+    fn field(&mut self, field: &Field, layout: &MessageLayout) -> Result<Value, TooLarge> {
         if let Some(element) = &layout.element {
             let len = self.assigned(layout, Aspect::Len).map_or(0, |len| to_count(&len) as usize);
             self.effort.spend(len as u64)?;
@@ -109,7 +113,7 @@ impl<'a, F: FnMut(usize, &[usize]) -> Scalar> Builder<'a, F> {
         self.single(&field.shape, layout)
     }
 
-    fn single(&mut self, shape: &Shape, layout: &Layout) -> Result<Value, TooLarge> {
+    fn single(&mut self, shape: &Shape, layout: &MessageLayout) -> Result<Value, TooLarge> {
         let aspect = match shape {
             Shape::Message(name) => return self.message(name, layout).map(Value::Message),
             Shape::Text | Shape::Bytes => Aspect::Len,

@@ -27,11 +27,11 @@ use seffer_proto::{Aspect, OperationId, Path, Scalar, Status, Value};
 
 pub(crate) use chance::{Chance, ChoicePoint, Enumeration, Sampling};
 pub use frame::Frame;
-pub use layout::Layout;
+pub use layout::MessageLayout;
 use message::to_count;
-pub use observer::{Answer, Observer, Outcome};
+pub use observer::{Observer, Outcome};
 
-use crate::{Action, Behaviour, Call, Model, Step, Turns};
+use crate::{Action, Behaviour, Call, Concurrency, Model, Step};
 
 /// How many executions of one operation may be nested before its calls are cut off.
 pub(crate) const MAX_RECURSION: usize = 8;
@@ -150,24 +150,24 @@ impl<'a, C: Chance, O: Observer> Interpreter<'a, C, O> {
             Action::Let { name, value } => {
                 thread.frame = frame.with_scalar(name, self.draw(value, &frame));
             }
-            Action::Loop { index, count, turns, body } => {
+            Action::Loop { index, count, concurrency, body } => {
                 let count = to_count(&self.draw(count, &frame));
-                self.iterate(count, *turns, body, thread, |nth| with_index(index, nth))?;
+                self.iterate(count, *concurrency, body, thread, |nth| with_index(index, nth))?;
             }
-            Action::ForEach { index, lists, turns, body } => {
+            Action::ForEach { index, lists, concurrency, body } => {
                 let count = lists.iter().map(len).min().unwrap_or(0);
-                self.iterate(count, *turns, body, thread, |nth| {
+                self.iterate(count, *concurrency, body, thread, |nth| {
                     // Past a list's cap, the recorded elements are used again.
                     lists.iter().fold(with_index(index, nth), |inside, list| {
                         inside.with_element(list, nth % recorded_items(&frame, list).len().max(1))
                     })
                 })?;
             }
-            Action::ForEachBatch { batch, list, size, turns, body } => {
+            Action::ForEachBatch { batch, list, size, concurrency, body } => {
                 let items = recorded_items(&frame, list);
                 let len = len(list);
                 let size = (*size).max(1);
-                self.iterate(len.div_ceil(size), *turns, body, thread, |nth| {
+                self.iterate(len.div_ceil(size), *concurrency, body, thread, |nth| {
                     let from = nth as u64 * size;
                     let rest = items.iter().cycle().skip(from as usize % items.len().max(1));
                     let taken: Vec<_> = rest.take(size.min(len - from) as usize).cloned().collect();
@@ -222,16 +222,16 @@ impl<'a, C: Chance, O: Observer> Interpreter<'a, C, O> {
     fn iterate(
         &mut self,
         count: u64,
-        concurrency: Turns,
+        concurrency: Concurrency,
         body: &'a [Step],
         thread: &mut Thread,
         frame_of: impl Fn(usize) -> Frame,
     ) -> Result<(), TooLarge> {
         self.effort.spend(count)?;
         let workers = match concurrency {
-            Turns::InOrder => 1,
-            Turns::AtOnce => usize::MAX,
-            Turns::AtMost(limit) => limit.max(1) as usize,
+            Concurrency::Sequential => 1,
+            Concurrency::Parallel => usize::MAX,
+            Concurrency::AtMost(limit) => limit.max(1) as usize,
         };
         self.has_joined |= workers > 1 && count > 1;
         let start = thread.seconds;
@@ -246,7 +246,7 @@ impl<'a, C: Chance, O: Observer> Interpreter<'a, C, O> {
             thread.seconds = thread.seconds.max(worker.seconds);
             thread.returned = thread.returned.take().or(worker.returned);
             // A return cannot stop iterations that have all started together.
-            if thread.returned.is_some() && concurrency != Turns::AtOnce {
+            if thread.returned.is_some() && concurrency != Concurrency::Parallel {
                 break;
             }
         }

@@ -17,9 +17,6 @@ pub struct Outcome {
     pub seconds: f64,
 }
 
-/// A status and a reply.
-pub type Answer = (Status, Arc<Value>);
-
 /// Follows a run of the interpreter, and may answer calls in place of their callees.
 #[allow(unused_variables, reason = "the default methods ignore what they are told")]
 pub trait Observer {
@@ -27,7 +24,7 @@ pub trait Observer {
     fn entered(&mut self, behaviour: &Behaviour, scope: &dyn Scope) {}
 
     /// `formula` is about to be evaluated in `scope`.
-    fn consult(&mut self, formula: &Formula, scope: &dyn Scope) {}
+    fn evaluating(&mut self, formula: &Formula, scope: &dyn Scope) {}
 
     /// `operation` has spent `seconds` of own time, which the formula `time` gave.
     fn worked(&mut self, operation: &OperationId, time: &Formula, seconds: f64) {}
@@ -35,22 +32,11 @@ pub trait Observer {
     /// A call reaches its callee, `start` seconds after the caller's execution began. If this
     /// returns an outcome, the call ends with it. Otherwise the callee's behaviour is run.
     fn calling(&mut self, call: &Call, request: &Value, start: f64) -> Option<Outcome> {
-        let (status, reply) = self.answer(&call.operation, request)?;
-        Some(Outcome { status, reply, seconds: 0.0 })
-    }
-
-    /// A simpler form of [`calling`](Self::calling), whose answers take no time.
-    fn answer(&mut self, operation: &OperationId, request: &Value) -> Option<Answer> {
         None
     }
 
     /// A call has ended.
-    fn returned(&mut self, operation: &OperationId, request: &Value, outcome: &Outcome) {
-        self.called(operation, outcome.status);
-    }
-
-    /// A simpler form of [`returned`](Self::returned).
-    fn called(&mut self, operation: &OperationId, status: Status) {}
+    fn returned(&mut self, operation: &OperationId, request: &Value, outcome: &Outcome) {}
 
     /// The behaviour of `operation` was not run, because calls are nested too deeply.
     fn cut_off(&mut self, operation: &OperationId) {}

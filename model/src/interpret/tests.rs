@@ -48,8 +48,11 @@ fn encoded_sizes_follow_from_the_fields() {
 
 #[test]
 fn iterations_overlap_as_far_as_their_limit_allows() {
-    for (limit, seconds) in [(Turns::InOrder, 10.0), (Turns::AtMost(2), 6.0), (Turns::AtOnce, 2.0)]
-    {
+    for (limit, seconds) in [
+        (Concurrency::Sequential, 10.0),
+        (Concurrency::AtMost(2), 6.0),
+        (Concurrency::Parallel, 2.0),
+    ] {
         let prediction =
             ask(&shop(vec![times("n", limit, vec![call("B", &[])])]), &["n=5"]).unwrap();
         assert_eq!((prediction.seconds, load(&prediction, "B").calls), (seconds, 5.0));
@@ -77,8 +80,13 @@ fn a_repeat_stops_at_its_condition_or_its_cap() {
 fn batches_split_a_list() {
     let body = vec![call("B", &[("len(files)", "len(batch)"), ("len(files[])", "len(batch[])")])];
     let list = Path::named("files");
-    let batches =
-        Action::ForEachBatch { batch: "batch".into(), list, size: 25, turns: Turns::InOrder, body };
+    let batches = Action::ForEachBatch {
+        batch: "batch".into(),
+        list,
+        size: 25,
+        concurrency: Concurrency::Sequential,
+        body,
+    };
     let prediction =
         ask(&shop(vec![batches.into()]), &["len(files)=51", "len(files[])=8"]).unwrap();
     assert_eq!((load(&prediction, "B").calls, load(&prediction, "B").request_bytes), (3.0, 510.0));
@@ -88,7 +96,7 @@ fn batches_split_a_list() {
 fn a_return_ends_its_loop_and_all_after_it() {
     let body = vec![call("A", &[]), branch("i == 2", vec![reply(&[])], vec![])];
     let prediction =
-        ask(&shop(vec![times("9", Turns::InOrder, body), call("B", &[])]), &[]).unwrap();
+        ask(&shop(vec![times("9", Concurrency::Sequential, body), call("B", &[])]), &[]).unwrap();
     assert_eq!((load(&prediction, "A").calls, load(&prediction, "B").calls), (3.0, 0.0));
 }
 

@@ -5,13 +5,13 @@ use std::collections::BTreeMap;
 use seffer_proto::{Scalar, Value, Variable};
 
 use super::message::{Builder, to_count};
-use super::{Chance, ChoicePoint, Frame, Interpreter, Layout, Observer, Times, TooLarge};
+use super::{Chance, ChoicePoint, Frame, Interpreter, MessageLayout, Observer, Times, TooLarge};
 use crate::{Distribution, Formula, Payload, Rule, Scope};
 
 impl<C: Chance, O: Observer> Interpreter<'_, C, O> {
     /// Shows `formula` to the observer, and draws a value from it.
     pub(super) fn draw(&mut self, formula: &Formula, scope: &dyn Scope) -> Scalar {
-        self.observer.consult(formula, scope);
+        self.observer.evaluating(formula, scope);
         self.apply(&formula.rule, scope)
     }
 
@@ -33,7 +33,7 @@ impl<C: Chance, O: Observer> Interpreter<'_, C, O> {
 
     /// The time that `formula` gives. A negative or undefined time counts as 0.
     pub(super) fn seconds(&mut self, formula: &Formula, scope: &dyn Scope) -> f64 {
-        self.observer.consult(formula, scope);
+        self.observer.evaluating(formula, scope);
         let seconds = match &formula.rule {
             rule if self.times == Times::Drawn => self.apply(rule, scope).number(),
             Rule::Exact(expr) | Rule::Chance(expr) => expr.evaluate(scope).number(),
@@ -95,7 +95,7 @@ impl<C: Chance, O: Observer> Interpreter<'_, C, O> {
             let field = &payload.fields[index];
             draw(self, &field.value, Some(&field.target), at)
         };
-        let layout = Layout::new(schema, name, payload);
+        let layout = MessageLayout::new(schema, name, payload);
         let mut message = Builder::new(schema, &mut effort, value).message(name, &layout)?;
         self.effort = effort;
         if let Some(other) = &payload.other_bytes {

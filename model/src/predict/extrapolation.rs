@@ -6,7 +6,7 @@ use seffer_proto::{OperationId, Scalar};
 
 use crate::interpret::MAX_RECURSION;
 use crate::units::{apart, count};
-use crate::{Behaviour, Formula, InputRange, Rule, Scope, Threshold};
+use crate::{Behaviour, FeatureRange, Formula, Rule, Scope, Threshold};
 
 /// A value may lie outside a recorded range by this share of its width without a warning.
 const SLACK: f64 = 0.05;
@@ -30,11 +30,11 @@ impl Extrapolations {
     pub(super) fn check(&mut self, Formula { evidence, .. }: &Formula, scope: &dyn Scope) {
         if evidence.is_thin() && self.is_first(evidence) {
             self.warnings.entry("thin evidence".to_owned()).or_insert(format!(
-                "a step on this request's way was seen in only {}; record more such requests",
+                "a step on this request's path was seen in only {}; record more such requests",
                 count(evidence.rows, "case")
             ));
         }
-        for range @ InputRange { input, min, max } in &evidence.ranges {
+        for range @ FeatureRange { input, min, max } in &evidence.ranges {
             let value = input.evaluate(scope).number();
             let slack = SLACK * (max - min);
             if (value < min - slack || value > max + slack) && self.is_first(range) {
@@ -72,8 +72,8 @@ impl Extrapolations {
             expr.variables().contains(&variable)
                 || is_entry && scope.read(variable) != Scalar::Unset
         };
-        for other in &formula.evidence.rivals {
-            if !other.evaluate(scope).same(&expr.evaluate(scope))
+        for other in &formula.evidence.alternatives {
+            if !other.evaluate(scope).loosely_equals(&expr.evaluate(scope))
                 && other.variables().into_iter().all(is_known)
                 && self.is_first(&formula.rule)
             {
@@ -96,7 +96,7 @@ impl Extrapolations {
 
     pub(super) fn cut_off(&mut self, operation: &OperationId) {
         let text = format!(
-            "{} calls itself; calls more than {MAX_RECURSION} rounds deep are not counted",
+            "{} calls itself; calls more than {MAX_RECURSION} levels deep are not counted",
             operation.method
         );
         self.warnings.insert(text.clone(), text);

@@ -71,7 +71,8 @@ fn an_endless_repeat_is_refused() {
 }
 
 fn cached() -> Model {
-    let on_miss = vec![times("len(a.reply.parts) + 1", Turns::InOrder, vec![call("B", &[])])];
+    let on_miss =
+        vec![times("len(a.reply.parts) + 1", Concurrency::Sequential, vec![call("B", &[])])];
     shop(vec![call("A", &[]), branch("a.reply.found or a.status != \"OK\"", vec![], on_miss)])
 }
 
@@ -132,7 +133,7 @@ fn percentiles_follow_branches_and_the_spread_of_times() {
 
 #[test]
 fn a_fan_out_waits_for_its_slowest_iteration() {
-    let fan_out = times("3", Turns::AtOnce, vec![work("random 1 3")]);
+    let fan_out = times("3", Concurrency::Parallel, vec![work("random 1 3")]);
     let seconds = ask(&shop(vec![fan_out]), &[]).unwrap().seconds;
     assert!((seconds - 2.75).abs() < 0.05, "{seconds}");
 }
@@ -162,7 +163,7 @@ fn a_call_is_found_in_any_spelling() {
     let mut get = call("A", &[]);
     let Action::Call(site) = &mut get.action else { unreachable!() };
     site.name = "get_cart".into();
-    let each = times("len(get_cart.reply.parts)", Turns::InOrder, vec![call("B", &[])]);
+    let each = times("len(get_cart.reply.parts)", Concurrency::Sequential, vec![call("B", &[])]);
     let model = shop(vec![branch("chance 0.1", vec![get, each], vec![])]);
     let prediction = ask(&model, &["len(getCart.reply.parts)=50", "chance(GetCart)=0.5"]).unwrap();
     assert_eq!(load(&prediction, "B").calls, 25.0);
@@ -171,7 +172,7 @@ fn a_call_is_found_in_any_spelling() {
 #[test]
 fn a_rare_class_of_large_requests_gets_its_exact_share() {
     let body = vec![call("A", &[]), branch("a.reply.found", vec![call("B", &[])], vec![])];
-    let mut model = shop(vec![times("n", Turns::InOrder, body)]);
+    let mut model = shop(vec![times("n", Concurrency::Sequential, body)]);
     let class = |(share, n)| RequestClass::new(share, payload(&[("n", n)]));
     model.behaviours[2].requests = [(0.98, "1"), (0.0, "1e9"), (0.02, "1000")].map(class).into();
     let prediction = ask(&model, &[]).unwrap();

@@ -124,7 +124,7 @@ impl Observer for Collector {
         self.extrapolations.check_request(behaviour, scope);
     }
 
-    fn consult(&mut self, formula: &Formula, scope: &dyn Scope) {
+    fn evaluating(&mut self, formula: &Formula, scope: &dyn Scope) {
         if formula.is_doubtful() {
             self.totals.evaluated.insert(formula);
         }

@@ -123,7 +123,7 @@ fn set_alone(behaviour: &Behaviour, set: &[&Variable]) -> Option<String> {
         own.all(|it| matches!(&it.value.rule, Rule::Exact(expr) if expr.literal().is_some()))
     };
     let formulas = behaviour.walk().filter_map(|step| step.action.decision()?.rule.expr());
-    formulas.flat_map(Expr::parts).find_map(|part| {
+    formulas.flat_map(Expr::subexpressions).find_map(|part| {
         if !matches!(part, Expr::Binary(op, ..) if op.is_comparison() || *op == Binary::Sub) {
             return None;
         }

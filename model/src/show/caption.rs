@@ -3,7 +3,7 @@
 use seffer_proto::OperationId;
 
 use super::time;
-use crate::{Action, Expr, Model, Rule, Turns};
+use crate::{Action, Concurrency, Expr, Model, Rule};
 
 impl Model {
     /// One line for a step, without its arguments and the steps inside it. A branch or a repeat is
@@ -18,15 +18,15 @@ impl Model {
             Action::Call(call) => self.short_label(&call.operation),
             Action::Work { seconds } => time::caption(&seconds.rule),
             Action::Let { name, value } => format!("let {name} = {}", value.rule),
-            Action::Loop { count, turns, .. } => {
-                format!("repeat {} times{index}{}", count.rule, concurrency_text(*turns))
+            Action::Loop { count, concurrency, .. } => {
+                format!("repeat {} times{index}{}", count.rule, concurrency_text(*concurrency))
             }
-            Action::ForEach { lists, turns, .. } => {
+            Action::ForEach { lists, concurrency, .. } => {
                 let lists: Vec<_> = lists.iter().map(|list| list.each().to_string()).collect();
-                format!("for each {}{index}{}", lists.join(", "), concurrency_text(*turns))
+                format!("for each {}{index}{}", lists.join(", "), concurrency_text(*concurrency))
             }
-            Action::ForEachBatch { batch, list, size, turns, .. } => {
-                format!("for each {batch} of {size} from {list}{}", concurrency_text(*turns))
+            Action::ForEachBatch { batch, list, size, concurrency, .. } => {
+                format!("for each {batch} of {size} from {list}{}", concurrency_text(*concurrency))
             }
             Action::Repeat { until, .. } => format!("until {}", until.rule),
             Action::Branch { guard, .. } => format!("if {}", guard.rule),
@@ -57,10 +57,10 @@ impl Model {
     }
 }
 
-fn concurrency_text(concurrency: Turns) -> String {
+fn concurrency_text(concurrency: Concurrency) -> String {
     match concurrency {
-        Turns::InOrder => String::new(),
-        Turns::AtOnce => ", all at once".to_owned(),
-        Turns::AtMost(limit) => format!(", {limit} at a time"),
+        Concurrency::Sequential => String::new(),
+        Concurrency::Parallel => ", all at once".to_owned(),
+        Concurrency::AtMost(limit) => format!(", {limit} at a time"),
     }
 }

@@ -42,8 +42,9 @@ impl Behaviour {
 
 /// The names of the parts of a behaviour that this step leaves unexplained.
 fn unexplained(action: &Action) -> impl Iterator<Item = &'static str> {
-    let is_explained =
-        |message: &Payload| message.fields.iter().all(|it| it.stand_in || it.value.is_explained());
+    let is_explained = |message: &Payload| {
+        message.fields.iter().all(|it| it.is_surrogate || it.value.is_explained())
+    };
     let parts = match action {
         Action::Work { .. } | Action::Fork { .. } => vec![],
         Action::Call(call) => vec![("arguments", is_explained(&call.arguments))],

@@ -76,7 +76,7 @@ impl Formula {
 
 /// The gap around a threshold, with enough digits to tell its ends from the constant in `rule`.
 fn gap(&Threshold { below, above, .. }: &Threshold, rule: &Rule) -> String {
-    let literals = rule.expr().into_iter().flat_map(Expr::parts).filter_map(Expr::literal);
+    let literals = rule.expr().into_iter().flat_map(Expr::subexpressions).filter_map(Expr::literal);
     let constant = literals.map(|literal| literal.number()).find(|x| (below..above).contains(x));
     let [below, _, above] = apart([below, constant.unwrap_or(below), above]);
     format!("between {below} and {above}")

@@ -51,7 +51,7 @@ impl Printer<'_> {
     fn remarks(&self, formula: &Formula) -> Vec<String> {
         let mut remarks = formula.remarks();
         if self.detail == Detail::All {
-            remarks.extend(formula.evidence.rivals.iter().map(|other| format!("or {other}")));
+            remarks.extend(formula.evidence.alternatives.iter().map(|other| format!("or {other}")));
         }
         remarks
     }
@@ -217,7 +217,7 @@ impl Printer<'_> {
     fn fields(&self, payload: &Payload, in_outline: fn(&Assignment) -> bool) -> Vec<Field> {
         let all = self.detail == Detail::All;
         let shown =
-            payload.fields.iter().filter(|field| all || in_outline(field) && !field.stand_in);
+            payload.fields.iter().filter(|field| all || in_outline(field) && !field.is_surrogate);
         let mut fields: Vec<_> = shown
             .map(|field| Field { text: assignment(field), remarks: self.remarks(&field.value) })
             .collect();
@@ -260,8 +260,8 @@ fn is_constant(field: &Assignment) -> bool {
 /// `target = value`. A surrogate is not printed as if it had been recorded.
 fn assignment(field: &Assignment) -> String {
     let value = match &field.value.rule {
-        rule if field.stand_in && rule.is_independent() => "(not kept)".into(),
-        Rule::Exact(expr) if field.stand_in => format!("about {expr}"),
+        rule if field.is_surrogate && rule.is_independent() => "(not kept)".into(),
+        Rule::Exact(expr) if field.is_surrogate => format!("about {expr}"),
         rule => rule.to_string(),
     };
     format!("{} = {value}", Expr::Variable(field.target.clone()))

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use seffer_proto::{OperationId, Status, Value};
 
-pub use replay::{Recorded, Replay, ReplayedCall};
+pub use replay::{Replay, ReplayedCall};
 
 use crate::interpret::{Interpreter, Sampling, Times};
 use crate::{Behaviour, Call, Model, Observer, Outcome, PredictError};
@@ -36,7 +36,7 @@ impl Model {
     ///
     /// # Errors
     /// If the run is far too large.
-    pub fn watch(
+    pub fn observe(
         &self,
         behaviour: &Behaviour,
         request: Value,
@@ -54,7 +54,7 @@ impl Model {
     ///
     /// # Errors
     /// If the run is far too large.
-    pub fn perform(
+    pub fn simulate(
         &self,
         behaviour: &Behaviour,
         request: Value,

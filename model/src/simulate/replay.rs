@@ -6,18 +6,7 @@ use std::sync::Arc;
 use seffer_proto::{Name, OperationId, Status, Value};
 
 use crate::interpret::{Interpreter, Sampling, Times};
-use crate::{
-    Answer, Behaviour, Call, Formula, Model, Observer, Outcome, PredictError, Rule, Scope,
-};
-
-/// How a recorded call ended.
-#[derive(Clone, Debug)]
-pub struct Recorded {
-    /// Its status and reply.
-    pub answer: Answer,
-    /// How long it took.
-    pub seconds: f64,
-}
+use crate::{Behaviour, Call, Formula, Model, Observer, Outcome, PredictError, Rule, Scope};
 
 /// What a behaviour did in one run.
 #[derive(Clone, Debug, Default)]
@@ -35,7 +24,7 @@ pub struct Replay {
     /// Whether any choice was random, so that another seed may give another run.
     pub is_random: bool,
     /// Whether a value fell into the gap that the evidence leaves around a threshold.
-    pub is_in_doubt: bool,
+    pub is_near_threshold: bool,
 }
 
 /// A call of a replayed behaviour.
@@ -62,7 +51,7 @@ impl Model {
         behaviour: &Behaviour,
         request: Arc<Value>,
         seed: u64,
-        answer: impl FnMut(&Call, &Value) -> Option<Recorded>,
+        answer: impl FnMut(&Call, &Value) -> Option<Outcome>,
     ) -> Result<Replay, PredictError> {
         let mut chance = Sampling::new(1, seed);
         let mut replayer = Replayer { answer, replay: Replay::default(), depth: 0 };
@@ -81,18 +70,19 @@ struct Replayer<A> {
     depth: usize,
 }
 
-impl<A: FnMut(&Call, &Value) -> Option<Recorded>> Observer for Replayer<A> {
+impl<A: FnMut(&Call, &Value) -> Option<Outcome>> Observer for Replayer<A> {
     fn worked(&mut self, _: &OperationId, _: &Formula, seconds: f64) {
         if self.depth == 0 {
             self.replay.own_seconds += seconds;
         }
     }
 
-    fn consult(&mut self, formula: &Formula, scope: &dyn Scope) {
+    fn evaluating(&mut self, formula: &Formula, scope: &dyn Scope) {
         // A noisy formula is a time or a size, and decides nothing.
         if self.depth == 0 && !matches!(formula.rule, Rule::Noisy { .. }) {
             let mut thresholds = formula.evidence.thresholds.iter();
-            self.replay.is_in_doubt |= thresholds.any(|gap| gap.value_in_gap(scope).is_some());
+            self.replay.is_near_threshold |=
+                thresholds.any(|gap| gap.value_in_gap(scope).is_some());
         }
     }
 
@@ -107,8 +97,7 @@ impl<A: FnMut(&Call, &Value) -> Option<Recorded>> Observer for Replayer<A> {
             request: request.clone(),
             time: start..start,
         });
-        let Recorded { answer: (status, reply), seconds } = (self.answer)(call, request)?;
-        Some(Outcome { status, reply, seconds })
+        (self.answer)(call, request)
     }
 
     fn returned(&mut self, _: &OperationId, _: &Value, outcome: &Outcome) {

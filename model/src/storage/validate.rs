@@ -14,7 +14,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use seffer_proto::{Aspect, Name, Path, Segment, Shape, Variable, nearest};
 
 use super::ModelError;
-use crate::formula::{FieldType, Kind};
+use crate::formula::{FieldType, ValueType};
 use crate::{Action, Behaviour, Distribution, Formula, Model, Payload, Rule, Stalls, Step, Walk};
 
 impl Model {
@@ -109,21 +109,21 @@ impl<'a> Checker<'a> {
                 let (request, reply) = self.model.types(&call.operation);
                 self.payload(request, &call.arguments, &names)?;
                 if let Some(transit) = &call.transit {
-                    self.formula(transit, Kind::Number, &names)?;
+                    self.formula(transit, ValueType::Number, &names)?;
                 }
                 return self.bind(&names, &call.name, Binding::Call { reply: reply.into() });
             }
-            Action::Work { seconds } => self.formula(seconds, Kind::Number, &names)?,
+            Action::Work { seconds } => self.formula(seconds, ValueType::Number, &names)?,
             Action::Let { name, value } => {
                 let shape = match self.rule(&value.rule, &names)? {
-                    Kind::Number => Shape::Double,
-                    Kind::Flag => Shape::Bool,
-                    Kind::Category => Shape::KeptText,
+                    ValueType::Number => Shape::Double,
+                    ValueType::Flag => Shape::Bool,
+                    ValueType::Category => Shape::KeptText,
                 };
                 return self.bind(&names, name, Binding::Value(FieldType::single(shape)));
             }
             Action::Loop { index, count, body, .. } => {
-                self.formula(count, Kind::Number, &names)?;
+                self.formula(count, ValueType::Number, &names)?;
                 self.block(body, self.bind(&names, index, number())?)?;
             }
             Action::ForEach { index, lists, body, .. } => {
@@ -142,10 +142,10 @@ impl<'a> Checker<'a> {
                 require(*at_most != Some(0), "it runs at least once")?;
                 names = self.block(body, self.bind(&names, index, number())?)?;
                 self.step = Some(step);
-                self.formula(until, Kind::Flag, &names)?;
+                self.formula(until, ValueType::Flag, &names)?;
             }
             Action::Branch { guard, then, otherwise } => {
-                self.formula(guard, Kind::Flag, &names)?;
+                self.formula(guard, ValueType::Flag, &names)?;
                 let mut then = self.block(then, names.clone())?;
                 let otherwise = self.block(otherwise, names)?;
                 if !otherwise.returned {
@@ -166,7 +166,7 @@ impl<'a> Checker<'a> {
                 }
             }
             Action::Return { status, reply } => {
-                self.formula(status, Kind::Category, &names)?;
+                self.formula(status, ValueType::Category, &names)?;
                 self.payload(self.model.types(&self.behaviour.operation).1, reply, &names)?;
                 names.returned = true;
             }
@@ -222,14 +222,22 @@ impl<'a> Checker<'a> {
     fn payload(&self, message: &str, payload: &Payload, names: &Environment) -> Result<(), String> {
         for field in &payload.fields {
             require(field.target.aspect != Aspect::Size, "an encoded size cannot be assigned")?;
-            let kind = Kind::of_variable(&self.model.schema, message, &field.target);
+            let kind = ValueType::of_variable(&self.model.schema, message, &field.target);
             let kind = kind.map_err(|cause| format!("`{}`: {cause}", field.target))?;
             self.formula(&field.value, kind, names)?;
         }
-        payload.other_bytes.iter().try_for_each(|bytes| self.formula(bytes, Kind::Number, names))
+        payload
+            .other_bytes
+            .iter()
+            .try_for_each(|bytes| self.formula(bytes, ValueType::Number, names))
     }
 
-    fn formula(&self, formula: &Formula, wanted: Kind, names: &Environment) -> Result<(), String> {
+    fn formula(
+        &self,
+        formula: &Formula,
+        wanted: ValueType,
+        names: &Environment,
+    ) -> Result<(), String> {
         match self.rule(&formula.rule, names)? {
             found if found == wanted => Ok(()),
             found => Err(format!("a formula is {found}, where {wanted} is needed")),
@@ -237,28 +245,30 @@ impl<'a> Checker<'a> {
     }
 
     /// The type of the values that `rule` gives.
-    fn rule(&self, rule: &Rule, names: &Environment) -> Result<Kind, String> {
+    fn rule(&self, rule: &Rule, names: &Environment) -> Result<ValueType, String> {
         let lookup = |read: &Variable| self.type_at(&read.path, names)?.kind(read.aspect);
         match rule {
-            Rule::Exact(expr) => Kind::infer(expr, &lookup),
+            Rule::Exact(expr) => ValueType::infer(expr, &lookup),
             Rule::Mostly { usually, share, otherwise } => {
                 require((0.0..=1.0).contains(share), "a share lies between 0 and 1")?;
                 let kind = kind_of_all(otherwise)?;
                 kind.check(usually, &lookup).and(Ok(kind))
             }
             Rule::Noisy { typical, ratio } => {
-                require(kind_of_all(ratio)? == Kind::Number, "a ratio is a number")?;
-                Kind::Number.check(typical, &lookup).and(Ok(Kind::Number))
+                require(kind_of_all(ratio)? == ValueType::Number, "a ratio is a number")?;
+                ValueType::Number.check(typical, &lookup).and(Ok(ValueType::Number))
             }
-            Rule::Chance(chance) => Kind::Number.check(chance, &lookup).and(Ok(Kind::Flag)),
+            Rule::Chance(chance) => {
+                ValueType::Number.check(chance, &lookup).and(Ok(ValueType::Flag))
+            }
             Rule::Random(values) => kind_of_all(values),
         }
     }
 }
 
 /// The type that all of `values` have.
-fn kind_of_all(values: &Distribution) -> Result<Kind, String> {
-    let mut kinds = values.outcomes().iter().map(|(value, _)| Kind::of(value));
+fn kind_of_all(values: &Distribution) -> Result<ValueType, String> {
+    let mut kinds = values.outcomes().iter().map(|(value, _)| ValueType::of(value));
     match kinds.next().flatten() {
         Some(first) if kinds.all(|kind| kind == Some(first)) => Ok(first),
         _ => Err("the values of a distribution must be of one type".to_owned()),

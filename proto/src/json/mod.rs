@@ -116,18 +116,6 @@ impl<'a> JsonEncoder<'a> {
     }
 }
 
-impl Schema {
-    /// Calls [`JsonEncoder::characterise`] for a single request.
-    pub fn characterise_json(&self, message_type: &str, json: &str) -> Result<Value, RequestError> {
-        JsonEncoder::new(self, message_type)?.characterise(json)
-    }
-
-    /// Calls [`JsonEncoder::encode`] for a single request.
-    pub fn encode_json(&self, type_name: &str, json: &str) -> Result<Vec<Vec<u8>>, RequestError> {
-        JsonEncoder::new(self, type_name)?.encode(json)
-    }
-}
-
 fn stream_messages(json: &Json) -> Result<&[Json], RequestError> {
     let list = match json {
         Json::Object(object) if object.is_empty() => return Ok(&[]),

@@ -22,7 +22,7 @@ const NOT_A_SCHEMA: &str =
 
 /// The result of [`Schema::load_in_full`].
 #[derive(Debug)]
-pub struct Loaded {
+pub struct LoadedSchema {
     /// The services and their types.
     pub schema: Schema,
     /// Warnings about methods that had to be left out.
@@ -42,7 +42,7 @@ impl Schema {
     /// Each of `files` is a `.proto` file, a descriptor set, a folder of `.proto` files or a glob.
     /// Imports are looked up in `roots`, then beside the files, then among protobuf's own types.
     /// Fields marked `debug_redact` and numbers named like secrets are dropped.
-    pub fn load_in_full(files: &[PathBuf], roots: &[PathBuf]) -> Result<Loaded, SchemaError> {
+    pub fn load_in_full(files: &[PathBuf], roots: &[PathBuf]) -> Result<LoadedSchema, SchemaError> {
         let sources = Sources::find(files)?;
         let mut warnings = Vec::new();
         let resolver = ImportResolver::new(&sources, roots);
@@ -54,7 +54,7 @@ impl Schema {
         let mut files = sources.descriptor_sets;
         files.extend(resolver.paths.take().into_values());
         files.sort();
-        Ok(Loaded { schema, warnings: [warnings, link_warnings].concat(), files })
+        Ok(LoadedSchema { schema, warnings: [warnings, link_warnings].concat(), files })
     }
 }
 

@@ -21,7 +21,7 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use self::any::{TYPE_ONEOF, is_full_name};
 pub(crate) use self::descriptors::SCALAR_TYPES;
-pub use self::load::Loaded;
+pub use self::load::LoadedSchema;
 pub use self::secrets::sounds_secret;
 pub(crate) use self::well_known::{ANY, DURATION, TIMESTAMP, is_well_known_data};
 use crate::{Name, Segment, Value};
@@ -321,7 +321,7 @@ impl Schema {
     }
 
     /// Finds a field, as `pkg.Message.field`, whose name or number has another meaning in `other`.
-    pub fn clash(&self, other: &Schema) -> Option<String> {
+    pub fn conflicting_field(&self, other: &Schema) -> Option<String> {
         self.messages.iter().find_map(|(name, shape)| {
             let known = &other.messages.get(name)?.fields;
             let field = shape.fields.iter().find(|field| {

@@ -12,16 +12,16 @@
 use super::plan::{Cases, FieldPlan, Kind, Plan, TypePlan};
 use super::totals::{CappedList, Totals};
 use super::{MAX_DEPTH, code};
-use crate::binary::{Fault, Input};
+use crate::binary::{ByteReader, DecodeError};
 use crate::schema::TYPE_ONEOF;
 use crate::{Message, Name, Value};
 
 /// Expands the digest of a message of `size` encoded bytes.
-pub(super) fn message(plan: &Plan, digest: &[u8], size: u64) -> Result<Message, Fault> {
-    let mut expander = Expander { plan, input: Input(digest), depth: 0 };
+pub(super) fn message(plan: &Plan, digest: &[u8], size: u64) -> Result<Message, DecodeError> {
+    let mut expander = Expander { plan, input: ByteReader(digest), depth: 0 };
     let mut builder = MessageBuilder::new(&plan.types[plan.root]);
     while !expander.input.is_empty() {
-        let code = expander.input.narrow()?;
+        let code = expander.input.varint_as()?;
         expander.read_entry(&mut builder, code)?;
     }
     builder.size = size;
@@ -29,8 +29,8 @@ pub(super) fn message(plan: &Plan, digest: &[u8], size: u64) -> Result<Message, 
 }
 
 /// Expands one element of a list from its entry, which here lacks the leading code.
-pub(super) fn element(plan: &Plan, field: &FieldPlan, entry: &[u8]) -> Result<Value, Fault> {
-    Expander { plan, input: Input(entry), depth: 0 }.read_value(&field.kind)
+pub(super) fn element(plan: &Plan, field: &FieldPlan, entry: &[u8]) -> Result<Value, DecodeError> {
+    Expander { plan, input: ByteReader(entry), depth: 0 }.read_value(&field.kind)
 }
 
 /// A message that later entries may still change.
@@ -64,12 +64,16 @@ enum FieldState<'p> {
 
 struct Expander<'p, 'd> {
     plan: &'p Plan,
-    input: Input<'d>,
+    input: ByteReader<'d>,
     depth: usize,
 }
 
 impl<'p> Expander<'p, '_> {
-    fn read_entry(&mut self, builder: &mut MessageBuilder<'p>, code: usize) -> Result<(), Fault> {
+    fn read_entry(
+        &mut self,
+        builder: &mut MessageBuilder<'p>,
+        code: usize,
+    ) -> Result<(), DecodeError> {
         if let Some(cases) = &builder.shape.cases {
             if code == code::TYPE_NAME || code >= code::FIRST_CASE {
                 return self.read_any_entry(builder, cases, code);
@@ -82,11 +86,11 @@ impl<'p> Expander<'p, '_> {
             }
         }
         let index = match code {
-            code::END => return Err(Fault::Invalid),
-            code::TOTALS => self.input.narrow()?,
+            code::END => return Err(DecodeError::Invalid),
+            code::TOTALS => self.input.varint_as()?,
             _ => code - code::FIRST_FIELD,
         };
-        let field = builder.shape.fields.get(index).ok_or(Fault::Invalid)?;
+        let field = builder.shape.fields.get(index).ok_or(DecodeError::Invalid)?;
         if let Some(oneof) = field.oneof
             && let Some(earlier) = builder.cases[oneof].replace(index)
             && earlier != index
@@ -97,7 +101,7 @@ impl<'p> Expander<'p, '_> {
             (FieldState::List(list), _) if code == code::TOTALS => {
                 list.add_totals(Totals::read(&mut self.input)?)
             }
-            _ if code == code::TOTALS => return Err(Fault::Invalid),
+            _ if code == code::TOTALS => return Err(DecodeError::Invalid),
             _ if field.dropped => {}
             (FieldState::List(list), kind) => list.push(self.read_value(kind)?),
             (FieldState::Message(earlier), _) => self.merge_into(earlier)?,
@@ -114,15 +118,15 @@ impl<'p> Expander<'p, '_> {
         any: &mut MessageBuilder<'p>,
         cases: &Cases,
         code: usize,
-    ) -> Result<(), Fault> {
+    ) -> Result<(), DecodeError> {
         let payload = any.payload.get_or_insert_default();
         if code == code::TYPE_NAME {
             let name = String::from_utf8_lossy(self.input.delimited()?).into();
             **payload = AnyPayload { name, message: None };
             return Ok(());
         }
-        let case = cases.list.get(code - code::FIRST_CASE).ok_or(Fault::Invalid)?;
-        let message = self.read_message(case.type_index.ok_or(Fault::Invalid)?)?;
+        let case = cases.list.get(code - code::FIRST_CASE).ok_or(DecodeError::Invalid)?;
+        let message = self.read_message(case.type_index.ok_or(DecodeError::Invalid)?)?;
         // An `Any` that merges into an earlier one may bring only a URL, and keep the old payload.
         let has_earlier_payload = message.size == 0
             && matches!(any.fields[PAYLOAD], FieldState::Value(Value::Length(1..)));
@@ -135,20 +139,20 @@ impl<'p> Expander<'p, '_> {
         Ok(())
     }
 
-    fn read_message(&mut self, type_index: usize) -> Result<MessageBuilder<'p>, Fault> {
+    fn read_message(&mut self, type_index: usize) -> Result<MessageBuilder<'p>, DecodeError> {
         let mut builder = MessageBuilder::new(&self.plan.types[type_index]);
         self.merge_into(&mut builder)?;
         Ok(builder)
     }
 
     /// Reads the entries of an inner message up to its end, and then its size.
-    fn merge_into(&mut self, builder: &mut MessageBuilder<'p>) -> Result<(), Fault> {
+    fn merge_into(&mut self, builder: &mut MessageBuilder<'p>) -> Result<(), DecodeError> {
         self.depth += 1;
         if self.depth > MAX_DEPTH {
-            return Err(Fault::Invalid);
+            return Err(DecodeError::Invalid);
         }
         loop {
-            match self.input.narrow()? {
+            match self.input.varint_as()? {
                 code::END => break,
                 code => self.read_entry(builder, code)?,
             }
@@ -158,7 +162,7 @@ impl<'p> Expander<'p, '_> {
         Ok(())
     }
 
-    fn read_value(&mut self, kind: &Kind) -> Result<Value, Fault> {
+    fn read_value(&mut self, kind: &Kind) -> Result<Value, DecodeError> {
         let input = &mut self.input;
         Ok(match kind {
             Kind::Bool => Value::Bool(input.byte()? != 0),

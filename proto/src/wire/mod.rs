@@ -18,7 +18,7 @@ pub use self::body::BodyDigester;
 use self::digester::Digester;
 pub use self::plan::Plan;
 pub use self::totals::CappedList;
-use crate::binary::Fault;
+use crate::binary::DecodeError;
 use crate::{Message, Schema, Value};
 
 /// How many elements of a list, or messages of a stream, are kept one by one.
@@ -53,7 +53,7 @@ pub struct Digest<'a> {
 
 impl Digest<'_> {
     /// Expands the digest into a characterisation. `plan` must be the one that it was made with.
-    pub fn expand(&self, plan: Option<&Plan>) -> Result<Message, Fault> {
+    pub fn expand(&self, plan: Option<&Plan>) -> Result<Message, DecodeError> {
         match (self.fields, plan) {
             (Some(fields), Some(plan)) => expand::message(plan, fields, self.size),
             _ => Ok(Message::opaque(self.size)),
@@ -131,7 +131,11 @@ fn characterise(plan: Option<&Plan>, bytes: &[u8]) -> Message {
 }
 
 impl Plan {
-    pub(crate) fn characterise(&self, bytes: &[u8], limits: Limits) -> Result<Message, Fault> {
+    pub(crate) fn characterise(
+        &self,
+        bytes: &[u8],
+        limits: Limits,
+    ) -> Result<Message, DecodeError> {
         let mut digester = Digester::new(limits);
         digester.begin(self);
         digester.feed(self, bytes)?;

@@ -10,7 +10,7 @@ use flate2::write::{GzEncoder, ZlibEncoder};
 use ruzstd::encoding::{CompressionLevel, compress_to_vec};
 
 use super::*;
-use crate::binary::Output;
+use crate::binary::WriteBinary;
 use crate::schema::tests::schema;
 use crate::{Aspect, Path, Scalar, Variable};
 

@@ -7,7 +7,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::binary::{Fault, Input, Output};
+use crate::binary::{ByteReader, DecodeError, WriteBinary};
 use crate::{Aspect, List, Name, Overflow, Scalar, Segment, Value, Variable};
 
 /// The aspects in the order of their codes in a digest.
@@ -170,9 +170,9 @@ impl Totals {
         }
     }
 
-    pub(super) fn read(input: &mut Input) -> Result<Self, Fault> {
+    pub(super) fn read(input: &mut ByteReader) -> Result<Self, DecodeError> {
         // A gRPC message has at most 4 GiB, so the length of a list fits 32 bits.
-        let mut totals = Self { len: input.narrow::<u32>()?.into(), ..Self::default() };
+        let mut totals = Self { len: input.varint_as::<u32>()?.into(), ..Self::default() };
         for _place in 0..input.varint()? {
             let mut path = Vec::new();
             for _segment in 0..input.varint()? {
@@ -180,7 +180,8 @@ impl Totals {
                 path.push(if name.is_empty() { Segment::Each } else { Segment::Field(name) });
             }
             for _statistic in 0..input.varint()? {
-                let aspect = *ASPECTS.get(usize::from(input.byte()?)).ok_or(Fault::Invalid)?;
+                let aspect =
+                    *ASPECTS.get(usize::from(input.byte()?)).ok_or(DecodeError::Invalid)?;
                 let statistic = Statistic::read(input)?;
                 totals.add_amount(&path, aspect, statistic, input.double()?);
             }
@@ -201,12 +202,12 @@ impl Statistic {
         }
     }
 
-    fn read(input: &mut Input) -> Result<Self, Fault> {
+    fn read(input: &mut ByteReader) -> Result<Self, DecodeError> {
         match input.byte()? {
             0 => Ok(Self::Sum),
             code @ (1 | 2) => Ok(Self::CountOfBool(code == 2)),
             3 => input.name().map(Self::CountOfCategory),
-            _ => Err(Fault::Invalid),
+            _ => Err(DecodeError::Invalid),
         }
     }
 }

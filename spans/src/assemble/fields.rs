@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use seffer_proto::binary::Output;
+use seffer_proto::binary::WriteBinary;
 use seffer_proto::wire::code::FIRST_FIELD;
 use seffer_proto::{
     Field, IntEncoding, Label, MessageShape, MethodShape, Name, Schema, Shape, Side,

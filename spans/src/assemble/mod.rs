@@ -17,7 +17,7 @@ use std::collections::BTreeSet;
 use std::io;
 
 use seffer_proto::OperationId;
-use seffer_proto::binary::Input;
+use seffer_proto::binary::ByteReader;
 use seffer_trace::merge::{Sorter, Timeline};
 
 use self::directory::Directory;
@@ -110,7 +110,7 @@ fn each_request(
     let mut bytes = 0;
     let mut was_split = false;
     spans.drain(|_, record| {
-        let mut span = Span::read(&mut Input(record))?;
+        let mut span = Span::read(&mut ByteReader(record))?;
         names.apply(&mut span);
         let is_same_request = request.last().is_some_and(|last| last.trace == span.trace);
         if !is_same_request || request.len() >= MAX_SPANS || bytes >= MAX_BYTES {

@@ -26,7 +26,7 @@ const BUFFER_BYTES: usize = 1 << 16;
 pub(crate) enum ReadError {
     /// The place and the cause, worded for the user.
     #[error("{0}")]
-    Input(String),
+    ByteReader(String),
     #[error("{0}")]
     Store(io::Error),
 }
@@ -38,7 +38,7 @@ pub(super) fn read(source: &mut dyn Read, pipeline: &mut Pipeline) -> Result<(),
 
 /// Reads `source`, which may be wrapped in up to `layers` layers of compression or framing.
 fn read_layer(source: &mut dyn Read, pipeline: &mut Pipeline, layers: u8) -> Result<(), ReadError> {
-    let refuse = |cause: &str| Err(ReadError::Input(cause.into()));
+    let refuse = |cause: &str| Err(ReadError::ByteReader(cause.into()));
     let mut head = Vec::new();
     if let Err(cause) = source.take(HEAD_BYTES).read_to_end(&mut head) {
         return refuse(&unreadable(&cause));

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use seffer_proto::Name;
-use seffer_proto::binary::{Fault, Input, Output};
+use seffer_proto::binary::{ByteReader, DecodeError, WriteBinary};
 
 /// From this magnitude on, a double cannot hold every integer.
 const FIRST_INEXACT: f64 = (1_u64 << 53) as f64;
@@ -97,23 +97,23 @@ impl Attribute {
         out.extend(self.numbers().iter().flat_map(|number| number.double.to_le_bytes()));
     }
 
-    pub(crate) fn read(input: &mut Input) -> Result<Self, Fault> {
-        let number = |input: &mut Input| input.double().map(Number::from);
+    pub(crate) fn read(input: &mut ByteReader) -> Result<Self, DecodeError> {
+        let number = |input: &mut ByteReader| input.double().map(Number::from);
         Ok(match input.byte()? {
             flag @ (0 | 1) => Self::Flag(flag == 1),
             2 => Self::Number(number(input)?),
             3 => Self::Text(input.name()?),
             4 => Self::Numbers(read_list(input, number)?),
-            5 => Self::Lengths(read_list(input, Input::varint)?),
-            _ => return Err(Fault::Invalid),
+            5 => Self::Lengths(read_list(input, ByteReader::varint)?),
+            _ => return Err(DecodeError::Invalid),
         })
     }
 }
 
 /// Reads a count, and then that many elements.
 pub(super) fn read_list<'a, T>(
-    input: &mut Input<'a>,
-    element: impl Fn(&mut Input<'a>) -> Result<T, Fault>,
-) -> Result<Vec<T>, Fault> {
+    input: &mut ByteReader<'a>,
+    element: impl Fn(&mut ByteReader<'a>) -> Result<T, DecodeError>,
+) -> Result<Vec<T>, DecodeError> {
     (0..input.varint()?).map(|_| element(input)).collect()
 }

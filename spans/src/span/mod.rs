@@ -2,7 +2,7 @@
 
 mod attribute;
 
-use seffer_proto::binary::{Fault, Input, Output};
+use seffer_proto::binary::{ByteReader, DecodeError, WriteBinary};
 use seffer_proto::{Name, Side, Status};
 
 use self::attribute::read_list;
@@ -137,7 +137,7 @@ impl Span {
         }
     }
 
-    pub(crate) fn read(input: &mut Input) -> Result<Self, Fault> {
+    pub(crate) fn read(input: &mut ByteReader) -> Result<Self, DecodeError> {
         let trace = u128::from_le_bytes(input.array()?);
         let [id, parent] = [input.array()?, input.array()?].map(u64::from_le_bytes);
         let [kind, protocol] = input.array()?.map(usize::from);
@@ -147,7 +147,7 @@ impl Span {
             chance if chance > 0.0 && chance <= 1.0 => Sampling::Probability(chance),
             _ => Sampling::Unstated,
         };
-        let attribute = |input: &mut Input| {
+        let attribute = |input: &mut ByteReader| {
             let side = if input.byte()? == 0 { Side::Request } else { Side::Reply };
             Ok((side, input.name()?, Attribute::read(input)?))
         };
@@ -162,7 +162,7 @@ impl Span {
             peer: (!peer.is_empty()).then_some(peer),
             start,
             end: start.saturating_add(duration),
-            status: Status(status.try_into().map_err(|_| Fault::Invalid)?),
+            status: Status(status.try_into().map_err(|_| DecodeError::Invalid)?),
             sizes: [request, reply].map(|size| size.checked_sub(1)),
             sampling,
             attributes: read_list(input, attribute)?,
@@ -175,7 +175,7 @@ impl Span {
         Ok(span)
     }
 
-    fn read_rest(&mut self, input: &mut Input) -> Result<(), Fault> {
+    fn read_rest(&mut self, input: &mut ByteReader) -> Result<(), DecodeError> {
         self.namespace = Some(input.name()?).filter(|name| !name.is_empty());
         let [sampler, lacks_duration, name, peer] = input.varints()?;
         self.lacks_duration = lacks_duration == 1;

@@ -8,8 +8,8 @@ use seffer_model::{Binary, Expr};
 use seffer_proto::Scalar;
 use serde_json::{Value, json};
 
-use super::csv_table::Kind;
-use super::data::{Data, evaluate};
+use super::csv_table::ColumnType;
+use super::dataset::{Dataset, evaluate};
 
 /// A relative error below this comes from floating-point arithmetic, and counts as none.
 const ROUNDING_ERROR: f64 = 1e-12;
@@ -29,8 +29,8 @@ pub(super) struct Accuracy {
 
 impl Accuracy {
     /// Evaluates `expr` on `rows`, which must not be empty.
-    pub(super) fn measure(expr: Expr, data: &Data, rows: &[usize]) -> Self {
-        let features = data.read_by(&expr);
+    pub(super) fn measure(expr: Expr, data: &Dataset, rows: &[usize]) -> Self {
+        let features = data.features_read_by(&expr);
         let error = |&row: &usize| error(&evaluate(&expr, &features, row), &data.target.cells[row]);
         let mut errors: Vec<_> =
             rows.par_iter().with_min_len(MIN_ROWS_PER_THREAD).map(error).collect();
@@ -40,7 +40,7 @@ impl Accuracy {
             rows,
             mean: errors.iter().sum::<f64>() / rows as f64,
             exact: errors.iter().filter(|error| **error == 0.0).count() as f64 / rows as f64,
-            median: (data.target.kind == Kind::Number)
+            median: (data.target.kind == ColumnType::Number)
                 .then(|| *errors.select_nth_unstable_by(rows / 2, f64::total_cmp).1),
         }
     }
@@ -48,7 +48,7 @@ impl Accuracy {
     pub(super) fn to_json(&self) -> Value {
         let Self { expr, rows, mean, median, exact } = self;
         let error = json!({"rows": rows, "mean": mean, "median": median, "exact": exact});
-        json!({"formula": expr, "nodes": expr.nodes(), "error": error})
+        json!({"formula": expr, "nodes": expr.node_count(), "error": error})
     }
 }
 

@@ -6,8 +6,8 @@ use seffer_model::Expr;
 use seffer_model_export::plot::{Axis, Layer, PALETTE, Plot, Unit};
 use seffer_proto::{Scalar, Variable};
 
-use super::data::{Data, Series, evaluate};
-use super::sheet::Kind;
+use super::csv_table::ColumnType;
+use super::dataset::{Dataset, Series, evaluate};
 
 const MAX_POINTS: usize = 2000;
 const CURVE_STEPS: u32 = 600;
@@ -28,10 +28,10 @@ enum Abscissa<'a> {
 
 /// Draws the rows and the formula. Rows that agree in the flags and categories that the formula
 /// reads form a group, which has a colour and a curve of its own.
-pub(super) fn svg(expr: &Expr, data: &Data) -> String {
-    let inputs = data.read_by(expr);
+pub(super) fn svg(expr: &Expr, data: &Dataset) -> String {
+    let inputs = data.features_read_by(expr);
     let (numbers, categories): (Vec<&Series>, _) =
-        inputs.iter().partition(|input| input.kind == Kind::Number);
+        inputs.iter().partition(|input| input.kind == ColumnType::Number);
     let rows = sample_rows(data.rows());
     let mut groups = group_rows(&rows, &categories);
     let abscissa = match numbers[..] {

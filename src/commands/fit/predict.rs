@@ -8,8 +8,8 @@ use seffer_model::Expr;
 use seffer_model::units::count;
 use seffer_proto::Scalar;
 
-use super::csv_table::{CsvTable, DecimalMark, Kind};
-use super::data::{Data, Series, evaluate};
+use super::csv_table::{ColumnType, CsvTable, DecimalMark};
+use super::dataset::{Dataset, Series, evaluate};
 use crate::console::warn;
 
 pub(super) struct Predictions {
@@ -24,9 +24,9 @@ impl Predictions {
         path: &Path,
         decimal_mark: Option<DecimalMark>,
         expr: &Expr,
-        data: &Data,
+        data: &Dataset,
     ) -> Result<Self> {
-        let fitted = data.read_by(expr);
+        let fitted = data.features_read_by(expr);
         let table = CsvTable::read(path, fitted.first().map(|it| &*it.name), decimal_mark)?;
         let mut features = Vec::new();
         for fitted @ Series { name, source, kind, .. } in fitted {
@@ -81,11 +81,11 @@ fn is_outside(fitted: &Series) -> impl Fn(&Scalar) -> bool {
     let categories: HashSet<_> = fitted.cells.iter().map(Scalar::category).collect();
     move |cell| match fitted.kind {
         _ if *cell == Scalar::Unset => false,
-        Kind::Number => {
+        ColumnType::Number => {
             min.is_some_and(|min| cell.total_cmp(min).is_lt())
                 || max.is_some_and(|max| cell.total_cmp(max).is_gt())
         }
-        Kind::Flag | Kind::Category => !categories.contains(cell.category()),
+        ColumnType::Flag | ColumnType::Category => !categories.contains(cell.category()),
     }
 }
 

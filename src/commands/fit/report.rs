@@ -9,7 +9,7 @@ use seffer_proto::Scalar;
 use serde_json::{Value, json};
 
 use super::accuracy::Accuracy;
-use super::data::{Data, evaluate};
+use super::dataset::{Dataset, evaluate};
 use crate::table::Table;
 
 /// The spread around a formula is measured on at most this many rows.
@@ -17,7 +17,7 @@ const MAX_SPREAD_ROWS: usize = 20_000;
 const MAX_RUNNERS_UP: usize = 4;
 
 pub(super) struct Report<'a> {
-    data: &'a Data,
+    data: &'a Dataset,
     study: &'a Study,
     /// The generation of the best formula, if the paper's method found it. That method chooses the
     /// formula by the held-out rows, so the report calls them a validation set.
@@ -31,7 +31,7 @@ pub(super) struct Report<'a> {
 }
 
 impl<'a> Report<'a> {
-    pub(super) fn new(study: &'a Study, generation: Option<usize>, data: &'a Data) -> Self {
+    pub(super) fn new(study: &'a Study, generation: Option<usize>, data: &'a Dataset) -> Self {
         let all_rows: Vec<_> = (0..data.rows()).collect();
         let mut runners_up: Vec<Accuracy> = Vec::new();
         for expr in &study.runners_up {
@@ -48,7 +48,8 @@ impl<'a> Report<'a> {
     }
 
     pub(super) fn to_json(&self) -> Value {
-        let Evidence { ranges, thresholds, rivals, .. } = &self.study.fit.formula.evidence;
+        let Evidence { ranges, thresholds, alternatives: rivals, .. } =
+            &self.study.fit.formula.evidence;
         let poles = self.study.poles.iter().map(|pole| json!({"input": pole.input, "at": pole.at}));
         let best = self.best.to_json();
         let mut object = json!({
@@ -96,7 +97,7 @@ impl<'a> Report<'a> {
     /// negative or undefined, or they all round to the same text; then it is a distance.
     fn spread(&self) -> String {
         let Self { data, best: Accuracy { expr, .. }, .. } = self;
-        let features = data.read_by(expr);
+        let features = data.features_read_by(expr);
         let mut ratios = Vec::new();
         let mut distances = Vec::new();
         let mut are_ratios_valid = true;
@@ -146,7 +147,8 @@ impl<'a> Report<'a> {
                 line("", &other.expr.to_string())?;
             }
         }
-        let Evidence { ranges, thresholds, rivals, .. } = &self.study.fit.formula.evidence;
+        let Evidence { ranges, thresholds, alternatives: rivals, .. } =
+            &self.study.fit.formula.evidence;
         for range in ranges {
             line("range", &format!("{} from {} to {}", range.input, range.min, range.max))?;
         }
@@ -173,7 +175,7 @@ impl fmt::Display for Report<'_> {
         let mut table = Table::new(3);
         table.row(["nodes", "error", "simpler formula"]);
         for accuracy @ Accuracy { expr, .. } in &self.runners_up {
-            table.row([expr.nodes().to_string(), accuracy.to_string(), expr.to_string()]);
+            table.row([expr.node_count().to_string(), accuracy.to_string(), expr.to_string()]);
         }
         write!(f, "\n{table}")
     }

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use seffer_proto::{Aspect, Name, Path, Value, Variable};
 
 use crate::table::Table;
-use crate::units::number;
+use seffer_model::units::number;
 
 /// A recursive type has paths without end, so only this many levels are shown.
 const MAX_DEPTH: usize = 8;

@@ -10,7 +10,7 @@ use seffer_trace::{Call, CpuUse, Reader, Tap};
 use super::ranges::Ranges;
 use super::tap_name;
 use crate::table::Table;
-use crate::units::{count, duration, number};
+use seffer_model::units::{count, duration, number};
 
 const QUANTILES: [(&str, f64); 4] = [("p50", 0.5), ("p90", 0.9), ("p99", 0.99), ("max", 1.0)];
 

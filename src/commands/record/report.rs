@@ -4,7 +4,7 @@ use seffer_agent::{Agent, Counts, Summary, TapSummary};
 
 use crate::console::{note, warn};
 use crate::table::Table;
-use crate::units::{count, duration};
+use seffer_model::units::{count, duration};
 
 /// `outputs` names the file and the receiver that get the calls.
 pub(super) fn print_start(agent: &Agent, outputs: &str) {
@@ -60,7 +60,7 @@ pub(super) fn print_summary(summary: &Summary, outputs: &str, has_file: bool) {
 }
 
 fn warn_of_silence(tap: &TapSummary) {
-    let advice = match (tap.counts.refused, tap.counts.piped) {
+    let advice = match (tap.counts.failed_handshakes, tap.counts.unrecorded_connections) {
         (0, 0) => format!("check that its caller uses this address and not {}", tap.upstream),
         (0, piped) => format!(
             "it passed on {} with TLS or HTTP/1, which it cannot read; for TLS, set `listen_tls` and `upstream_tls`",

@@ -79,7 +79,7 @@ impl<'m> Decision<'m> {
             Rule::Noisy { .. } | Rule::Random(_) => return None,
         };
         let is_control_flow = !action.blocks().is_empty();
-        let is_copy = expr.nodes() == 1 && formula.evidence.rivals.is_empty();
+        let is_copy = expr.node_count() == 1 && formula.evidence.alternatives.is_empty();
         let is_trivial = is_copy || expr.variables().is_empty();
         if matches!(action, Action::Work { .. }) || is_trivial && !is_control_flow {
             return None;

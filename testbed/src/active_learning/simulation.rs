@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use seffer_learner::scramble;
-use seffer_model::{Answer, Formula, Model, Observer, Scope};
-use seffer_proto::{Aspect, OperationId, Scalar, Status, Value};
+use seffer_learner::splitmix64;
+use seffer_model::{Call, Formula, Model, Observer, Outcome, Scope};
+use seffer_proto::{Aspect, OperationId, Scalar, Value};
 
 use super::CallCounts;
 use super::decisions::{self, ConstantId, Decision};
@@ -89,7 +89,7 @@ impl<'a> Simulator<'a> {
         let visits = vec![0; self.decisions.len()];
         let mut observer = CoverageObserver { simulator: self, visits, simulation };
         if let Some(behaviour) = behaviour {
-            let seconds = model.watch(behaviour, request, seed, &mut observer);
+            let seconds = model.observe(behaviour, request, seed, &mut observer);
             observer.simulation.seconds = seconds.unwrap_or(f64::INFINITY);
         }
         let Simulation { coverage, parameters, calls, .. } = &mut observer.simulation;
@@ -113,16 +113,16 @@ impl Simulation {
 }
 
 impl Observer for CoverageObserver<'_> {
-    fn answer(&mut self, operation: &OperationId, request: &Value) -> Option<Answer> {
+    fn calling(&mut self, call: &Call, request: &Value, _: f64) -> Option<Outcome> {
         let space = self.simulator.space;
-        let stub = space.stub_of(operation)?;
+        let stub = space.stub_of(&call.operation)?;
         let Simulation { case, stub_calls, parameters, bytes, .. } = &mut self.simulation;
         let (status, reply) = space.reply(case, stub, stub_calls, request, Some(parameters));
         *bytes = bytes.max(reply.aspect(Aspect::Size).number());
-        Some((status, Arc::new(reply)))
+        Some(Outcome { status, reply: Arc::new(reply), seconds: 0.0 })
     }
 
-    fn consult(&mut self, formula: &Formula, scope: &dyn Scope) {
+    fn evaluating(&mut self, formula: &Formula, scope: &dyn Scope) {
         let address = std::ptr::from_ref(formula);
         let Some(&decision) = self.simulator.positions.get(&address) else { return };
         self.visits[decision] += 1;
@@ -143,8 +143,8 @@ impl Observer for CoverageObserver<'_> {
             let bucket = bucket(&range.input.evaluate(scope), 1.0);
             coverage.insert(CoveragePoint::Operand { decision, operand, bucket });
         }
-        for (candidate, other) in formula.evidence.rivals.iter().enumerate() {
-            if !other.evaluate(scope).same(&value) {
+        for (candidate, other) in formula.evidence.alternatives.iter().enumerate() {
+            if !other.evaluate(scope).loosely_equals(&value) {
                 coverage.insert(CoveragePoint::Disagreement { decision, candidate });
             }
         }
@@ -154,8 +154,8 @@ impl Observer for CoverageObserver<'_> {
         }
     }
 
-    fn called(&mut self, operation: &OperationId, status: Status) {
-        *self.simulation.calls.entry((operation.clone(), status)).or_default() += 1;
+    fn returned(&mut self, operation: &OperationId, _: &Value, outcome: &Outcome) {
+        *self.simulation.calls.entry((operation.clone(), outcome.status)).or_default() += 1;
     }
 }
 
@@ -173,5 +173,5 @@ fn bucket(value: &Scalar, per_doubling: f64) -> u64 {
 }
 
 fn hash(bytes: impl Iterator<Item = u8>) -> u64 {
-    bytes.fold(0, |hash, byte| scramble(hash, byte.into()))
+    bytes.fold(0, |hash, byte| splitmix64(hash, byte.into()))
 }

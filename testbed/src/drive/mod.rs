@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use seffer_agent::Dialer;
+use seffer_agent::Endpoint;
 use tokio::task::JoinSet;
 
 pub use report::{Report, Statistics};
@@ -76,10 +76,10 @@ impl Driver {
                 Some((_, route)) => route.channels.clone(),
                 None => {
                     let (first, remark) = first_channel(&setup, workload).await?;
-                    note(&format!("sending to {}{remark}", first.dialer));
+                    note(&format!("sending to {}{remark}", first.endpoint));
                     let mut channels = vec![first];
                     while channels.len() < load.connections {
-                        channels.push(Channel::connect(&channels[0].dialer).await?);
+                        channels.push(Channel::connect(&channels[0].endpoint).await?);
                     }
                     channels.into()
                 }
@@ -161,7 +161,7 @@ async fn first_channel(
     {
         let tls = if edge.has_tls { setup.client.tls.as_ref() } else { None };
         let folder = setup.path.parent().unwrap_or(&setup.path);
-        let tap = Dialer::new(listen, tls, folder).map_err(|cause| setup.error(&cause))?;
+        let tap = Endpoint::new(listen, tls, folder).map_err(|cause| setup.error(&cause))?;
         match Channel::connect(&tap).await {
             Err(Error::Unreachable(_, cause))
                 if upstream.is_some() && matches!(cause.kind(), ConnectionRefused | NotFound) => {}

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use rand::SeedableRng;
 use rand_pcg::Pcg64Mcg;
-use seffer_agent::{Agent, Dialer, LOST_UPSTREAM, Options};
+use seffer_agent::{Agent, Endpoint, Options, UPSTREAM_UNREACHABLE};
 use seffer_learner::Learner;
 use seffer_model::Model;
 use seffer_proto::{Name, Status, Value};
@@ -20,7 +20,7 @@ use super::{Limits, StopReason};
 use crate::active_learning::{CallCounts, SystemUnderTest, count_calls};
 use crate::grpc::{self, CallResult, Channel, RequestHead};
 use crate::inputs::{InputSpace, TestCase};
-use crate::stub::{Place, Stubs};
+use crate::stub::{Placement, Stubs};
 use crate::{Error, Setup};
 
 /// A call may end with one of these because a service has died.
@@ -60,14 +60,14 @@ impl<'a> LiveSystem<'a> {
         limits: &'a Limits,
     ) -> Result<Self, Error> {
         let metadata = setup.client.metadata()?;
-        for dialer in setup.edges.iter().filter_map(|edge| edge.upstream.as_ref()) {
-            Channel::connect(dialer).await?;
+        for endpoint in setup.edges.iter().filter_map(|edge| edge.upstream.as_ref()) {
+            Channel::connect(endpoint).await?;
         }
-        let stubs = Stubs::start(&mut setup, Place::BehindTaps, None, limits.seed).await?;
+        let stubs = Stubs::start(&mut setup, Placement::BehindTaps, None, limits.seed).await?;
         let entry_taps: Vec<usize> = setup.workloads.iter().filter_map(|w| w.tap).collect();
         for &tap in &entry_taps {
             // The calls of other clients would be mixed up with the chosen requests.
-            setup.agent.make_private(tap);
+            setup.agent.listen_on_loopback(tap);
         }
         let agent = Agent::start(setup.agent.clone(), trace, options).await?;
         let taps = agent.summary().taps;
@@ -75,7 +75,7 @@ impl<'a> LiveSystem<'a> {
         for (workload, tap) in setup.workloads.iter().zip(entry_taps) {
             let address = taps[tap].listen.parse::<SocketAddr>();
             let address = address.map_err(|_| setup.error("a tap has no port"))?;
-            let channel = Channel::connect(&Dialer::from(address)).await?;
+            let channel = Channel::connect(&Endpoint::from(address)).await?;
             let head = channel.head(&workload.method, &metadata)?;
             routes.push((channel, head));
         }
@@ -109,12 +109,12 @@ impl<'a> LiveSystem<'a> {
             return Some((IncidentKind::Hang, callee.clone()));
         }
         // The tap reports a lost connection even if the service was restarted at once.
-        let was_dropped = result.message.starts_with(LOST_UPSTREAM);
+        let was_dropped = result.message.starts_with(UPSTREAM_UNREACHABLE);
         if was_dropped || CRASH_STATUSES.contains(&result.status) {
             tokio::time::sleep(DYING_TIME).await;
             for edge in &self.setup.edges {
-                if let Some(dialer) = &edge.upstream
-                    && Channel::connect(dialer).await.is_err()
+                if let Some(endpoint) = &edge.upstream
+                    && Channel::connect(endpoint).await.is_err()
                 {
                     return Some((IncidentKind::Crash, edge.callee.clone()));
                 }
@@ -140,7 +140,7 @@ impl SystemUnderTest for LiveSystem<'_> {
             self.diagnose(result, &operation.component).await
         });
         let Some((kind, component)) = incident else {
-            self.runtime.block_on(self.agent.rest());
+            self.runtime.block_on(self.agent.wait_until_idle());
             self.answered += 1;
             return Ok(());
         };

@@ -45,7 +45,13 @@ fn the_methods_and_messages_are_those_of_the_proto_file() {
         ("Lookup", r#"{"found": true}"#, Lookup { found: true }.encode_to_vec()),
         ("Ack", "{}", Ack {}.encode_to_vec()),
     ] {
-        assert_eq!(schema.encode_json(&format!("fileshare.{name}"), json).unwrap(), [encoded]);
+        assert_eq!(
+            seffer_proto::JsonEncoder::new(&schema, &format!("fileshare.{name}"))
+                .unwrap()
+                .encode(json)
+                .unwrap(),
+            [encoded]
+        );
     }
 }
 

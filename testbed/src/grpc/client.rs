@@ -8,7 +8,7 @@ use h2::client::SendRequest;
 use http::header::{CONTENT_TYPE, TE};
 use http::{HeaderMap, Request, StatusCode, Version};
 use percent_encoding::percent_decode;
-use seffer_agent::Dialer;
+use seffer_agent::Endpoint;
 use seffer_proto::Status;
 use tokio::sync::Mutex;
 use tokio::time::timeout;
@@ -33,7 +33,7 @@ pub(crate) struct CallResult {
 
 /// A connection to a service.
 pub(crate) struct Channel {
-    pub(crate) dialer: Dialer,
+    pub(crate) endpoint: Endpoint,
     sender: Mutex<SendRequest<Bytes>>,
 }
 
@@ -56,14 +56,14 @@ impl CallResult {
 }
 
 impl Channel {
-    pub(crate) async fn connect(dialer: &Dialer) -> Result<Self, Error> {
-        let sender = handshake(dialer).await;
-        let sender = sender.map_err(|cause| Error::Unreachable(dialer.to_string(), cause))?;
-        Ok(Self { dialer: dialer.clone(), sender: Mutex::new(sender) })
+    pub(crate) async fn connect(endpoint: &Endpoint) -> Result<Self, Error> {
+        let sender = handshake(endpoint).await;
+        let sender = sender.map_err(|cause| Error::Unreachable(endpoint.to_string(), cause))?;
+        Ok(Self { endpoint: endpoint.clone(), sender: Mutex::new(sender) })
     }
 
     pub(crate) fn head(&self, method: &str, metadata: &HeaderMap) -> Result<RequestHead, Error> {
-        let uri = format!("{}/{method}", self.dialer.origin());
+        let uri = format!("{}/{method}", self.endpoint.origin());
         let mut head = Request::post(&uri).version(Version::HTTP_2);
         for (name, value) in metadata {
             head = head.header(name, value);
@@ -90,7 +90,7 @@ impl Channel {
         let (response, mut stream) = {
             let mut sender = self.sender.lock().await;
             if std::future::poll_fn(|context| sender.poll_ready(context)).await.is_err() {
-                *sender = handshake(&self.dialer).await?;
+                *sender = handshake(&self.endpoint).await?;
             }
             sender.send_request(head.clone(), false).map_err(io::Error::other)?
         };
@@ -114,13 +114,13 @@ impl Channel {
 }
 
 /// Connects, and waits for the answer to a ping, which proves that the service speaks HTTP/2.
-async fn handshake(dialer: &Dialer) -> io::Result<SendRequest<Bytes>> {
+async fn handshake(endpoint: &Endpoint) -> io::Result<SendRequest<Bytes>> {
     let no_grpc =
         |cause| io::Error::other(format!("it does not speak gRPC, or needs TLS ({cause})"));
     let connect = async {
         let mut builder = h2::client::Builder::new();
         builder.initial_window_size(WINDOW).initial_connection_window_size(WINDOW);
-        let handshake = builder.enable_push(false).handshake(dialer.connect().await?);
+        let handshake = builder.enable_push(false).handshake(endpoint.connect().await?);
         let (sender, mut connection) = handshake.await.map_err(no_grpc)?;
         let mut pings = connection.ping_pong().expect("the first request for pings is granted");
         tokio::spawn(connection);

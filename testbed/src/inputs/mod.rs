@@ -16,7 +16,7 @@ mod sampler;
 
 use std::sync::Arc;
 
-use seffer_model::{Assignment, Expr, Frame, Kind, Layout, Payload};
+use seffer_model::{Assignment, Expr, Frame, MessageLayout, Payload, ValueType};
 use seffer_proto::{Name, Scalar, Schema, Value, Variable};
 
 pub use input_space::{InputSpace, StubSpec, TestCase};
@@ -43,7 +43,7 @@ pub enum Range {
 }
 
 /// Returns the kind of a variable that formulas may read, or the reason why they may not.
-pub type Lookup<'a> = &'a dyn Fn(&Variable) -> Result<Kind, String>;
+pub type Lookup<'a> = &'a dyn Fn(&Variable) -> Result<ValueType, String>;
 
 /// The parameters that were drawn and that exploring may change, each with its value.
 pub(crate) type DrawLog = Vec<(InputParameter, Scalar)>;
@@ -65,7 +65,7 @@ pub struct MessageSpace {
     variables: Vec<VariableSpec>,
     /// The payload builds a message from one value for each of the `variables`.
     payload: Payload,
-    layout: Layout,
+    layout: MessageLayout,
     /// The position of this space in its [`InputSpace`].
     id: usize,
 }
@@ -117,7 +117,7 @@ impl MessageSpace {
         let variables = defaults::variables(&schema, message, rules);
         let field = |spec: &VariableSpec| Assignment::new(spec.variable.clone(), Expr::Number(0.0));
         let payload = Payload::new(variables.iter().map(field).collect());
-        let layout = Layout::new(&schema, message, &payload);
+        let layout = MessageLayout::new(&schema, message, &payload);
         let mut space =
             Self { schema, message: message.clone(), variables, payload, layout, id: 0 };
         space.apply(rules, outer)?;

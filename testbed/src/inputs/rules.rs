@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use seffer_model::units::number;
-use seffer_model::{Expr, Kind};
+use seffer_model::{Expr, ValueType};
 use seffer_proto::IntEncoding::{Fixed32, Int32, Sfixed32, Sint32, Uint32};
 use seffer_proto::{Aspect, Name, Scalar, Schema, Segment, Shape, Variable, did_you_mean};
 
@@ -71,7 +71,7 @@ impl MessageSpace {
         outer: Option<Lookup>,
         targets: &mut Vec<usize>,
     ) -> Result<(), String> {
-        let kind = Kind::of_variable(&self.schema, &self.message, variable)?;
+        let kind = ValueType::of_variable(&self.schema, &self.message, variable)?;
         let is_target = |spec: &VariableSpec| {
             let is_text_length = spec.kind == RandomText && variable.aspect == Aspect::Len;
             spec.variable == *variable || is_text_length && spec.variable.path == variable.path
@@ -99,8 +99,8 @@ impl MessageSpace {
     }
 
     /// Returns the kind of the variable `read`, if the formula for `target` may read it.
-    fn lookup(&self, target: &Variable, read: &Variable) -> Result<Kind, String> {
-        let kind = Kind::of_variable(&self.schema, &self.message, read)?;
+    fn lookup(&self, target: &Variable, read: &Variable) -> Result<ValueType, String> {
+        let kind = ValueType::of_variable(&self.schema, &self.message, read)?;
         if read.path.lists().count() > target.path.lists().count() {
             return Err("a formula here cannot read or add up the elements of a list".into());
         }
@@ -184,10 +184,10 @@ impl MessageSpace {
 
 /// Checks that `range` gives values of this `kind`. A single text where a number or a flag is
 /// expected is a formula, as in `"len(types)" = "len(files)"`, and is returned as one.
-fn check_kind(range: &Range, kind: Kind, lookup: Lookup) -> Result<Range, String> {
+fn check_kind(range: &Range, kind: ValueType, lookup: Lookup) -> Result<Range, String> {
     match range {
         Range::Formula(expr) => kind.check(expr, lookup)?,
-        Range::Between(..) if kind != Kind::Number => {
+        Range::Between(..) if kind != ValueType::Number => {
             return Err(format!("it is {kind}, and has no `min` and `max`; list its `values`"));
         }
         Range::Between(min, max) if min > max => {
@@ -196,10 +196,12 @@ fn check_kind(range: &Range, kind: Kind, lookup: Lookup) -> Result<Range, String
         Range::Between(..) => {}
         Range::Choice(options) => match &options[..] {
             [] => return Err("the list of values is empty".into()),
-            [(Scalar::Category(text), _)] if kind != Kind::Category => {
+            [(Scalar::Category(text), _)] if kind != ValueType::Category => {
                 return check_kind(&parse_formula(text)?, kind, lookup);
             }
-            _ if let Some((value, _)) = options.iter().find(|(v, _)| Kind::of(v) != Some(kind)) => {
+            _ if let Some((value, _)) =
+                options.iter().find(|(v, _)| ValueType::of(v) != Some(kind)) =>
+            {
                 return Err(format!("it is {kind}, and cannot be {}", Expr::from(value.clone())));
             }
             _ => {}

@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 
-use seffer_learner::scramble;
+use seffer_learner::splitmix64;
 use seffer_proto::Scalar;
 
 use super::{Range, VariableKind};
@@ -98,8 +98,8 @@ impl Sampler {
     fn number(&self, min: f64, max: f64, kind: VariableKind, hash: u64) -> f64 {
         let is_whole = kind != VariableKind::Real;
         let width = max - min + f64::from(is_whole);
-        let offset = match scramble(hash, 1) % 100 {
-            _ if kind == VariableKind::Identifier => width * unit(scramble(hash, self.salt)),
+        let offset = match splitmix64(hash, 1) % 100 {
+            _ if kind == VariableKind::Identifier => width * unit(splitmix64(hash, self.salt)),
             _ if !self.is_exploring => width * unit(hash),
             // Of 100 values, 8 are the minimum, 5 the maximum, 42 log-uniform and 45 uniform.
             0..8 => 0.0,
@@ -113,14 +113,14 @@ impl Sampler {
     /// Draws `len` lower-case letters for the variable at `index`.
     pub(super) fn text(&self, len: usize, index: usize, positions: &[usize]) -> Scalar {
         let hash = self.hash(VariableId { space: self.salt as usize, index }, positions);
-        let letter = |nth: usize| char::from(b'a' + (scramble(hash, nth as u64) % 26) as u8);
+        let letter = |nth: usize| char::from(b'a' + (splitmix64(hash, nth as u64) % 26) as u8);
         Scalar::Category((0..len).map(letter).collect::<String>().into())
     }
 
     fn hash(&self, variable: VariableId, positions: &[usize]) -> u64 {
         let seed = self.reseeded.get(&variable).copied().unwrap_or(self.seed);
         let keys = [variable.space, variable.index];
-        keys.iter().chain(positions).fold(seed, |hash, &key| scramble(hash, key as u64))
+        keys.iter().chain(positions).fold(seed, |hash, &key| splitmix64(hash, key as u64))
     }
 }
 

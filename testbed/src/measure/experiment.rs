@@ -73,7 +73,7 @@ impl Experiment {
             }
             _ => {
                 let cause = "give either a [command] or a [grpc] table, to say what is measured";
-                return Err(text.fault(cause).into());
+                return Err(text.file_error(cause).into());
             }
         };
         let prints = matches!(&benchmark, Benchmark::Command(command) if command.prints);
@@ -83,7 +83,7 @@ impl Experiment {
         if let Some(taken) = parameters.names().chain([STATUS]).find(clashes) {
             let cause =
                 format!("the measured value needs a `column` of another name than `{taken}`");
-            return Err(text.fault(cause).into());
+            return Err(text.file_error(cause).into());
         }
         Ok(Self {
             path: path.to_owned(),

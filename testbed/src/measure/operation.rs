@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use rand::RngExt;
 use rand_pcg::Pcg64Mcg;
-use seffer_agent::{ConfigText, UpstreamTls, Wait};
+use seffer_agent::{ConfigDuration, ConfigText, UpstreamTls};
 use seffer_model::Frame;
 use seffer_proto::{Name, Schema, Value, Variable};
 use serde::Deserialize;
@@ -32,7 +32,7 @@ pub(super) struct OperationTable {
     #[serde(default)]
     include: Vec<PathBuf>,
     tls: Option<UpstreamTls>,
-    timeout: Option<Wait>,
+    timeout: Option<ConfigDuration>,
     #[serde(default)]
     metadata: BTreeMap<Spanned<String>, MetadataValue>,
     #[serde(default)]
@@ -71,7 +71,7 @@ impl OperationTable {
         } else {
             let roots: Vec<_> = [locate(&include), vec![text.folder().into()]].concat();
             let loaded =
-                Schema::load_in_full(&locate(&protos), &roots).map_err(|e| text.fault(e))?;
+                Schema::load_in_full(&locate(&protos), &roots).map_err(|e| text.file_error(e))?;
             (Arc::new(loaded.schema), loaded.files)
         };
         let method = find_method(&schema, operation.get_ref());

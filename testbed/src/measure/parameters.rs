@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use rand::{Rng, RngExt};
 use seffer_agent::{ConfigError, ConfigText};
-use seffer_model::{Expr, Kind, parse_variable};
+use seffer_model::{Expr, ValueType, parse_variable};
 use seffer_proto::{Aspect, Path, Scalar, Variable, did_you_mean};
 use toml::{Spanned, Value};
 
@@ -55,13 +55,13 @@ impl Parameters {
         }
         if parameters.all.is_empty() {
             let advice = "add a [parameters] table, with a line such as n = { min = 1, max = 9 }";
-            return Err(text.fault(format!("there is no parameter; {advice}")));
+            return Err(text.file_error(format!("there is no parameter; {advice}")));
         }
         for source in constraints {
             let blame = |e| text.error(source.span(), format!("in the constraint `{source}`: {e}"));
             let expr =
                 source.get_ref().parse::<Expr>().map_err(|error| blame(error.to_string()))?;
-            Kind::Flag.check(&expr, &|variable| parameters.kind(variable)).map_err(blame)?;
+            ValueType::Flag.check(&expr, &|variable| parameters.kind(variable)).map_err(blame)?;
             parameters.constraints.push(expr);
         }
         Ok(parameters)
@@ -79,9 +79,9 @@ impl Parameters {
     }
 
     /// The kind of the parameter that a formula reads as `variable`.
-    pub(super) fn kind(&self, variable: &Variable) -> Result<Kind, String> {
+    pub(super) fn kind(&self, variable: &Variable) -> Result<ValueType, String> {
         let index = self.position(&Expr::Variable(variable.clone()).to_string())?;
-        Ok(Kind::of(&self.all[index].domain.at(0.0)).unwrap_or(Kind::Number))
+        Ok(ValueType::of(&self.all[index].domain.at(0.0)).unwrap_or(ValueType::Number))
     }
 
     /// Whether the first `values` of a point meet every constraint that reads no later parameter.
@@ -140,7 +140,7 @@ impl Domain {
     fn listed(values: &[Value]) -> Result<Self, String> {
         let values: Vec<Scalar> = values.iter().map(scalar).collect::<Result<_, _>>()?;
         let first = values.first().ok_or("the list of values is empty")?;
-        if values.iter().any(|value| Kind::of(value) != Kind::of(first)) {
+        if values.iter().any(|value| ValueType::of(value) != ValueType::of(first)) {
             return Err("its values must be all numbers, all texts or all flags".into());
         }
         if (1..values.len()).any(|index| values[..index].contains(&values[index])) {

@@ -93,9 +93,9 @@ impl Provenance {
 
     fn save(&self) -> io::Result<()> {
         let text = toml::to_string(&self.current).expect("checksums are plain data");
-        let mut output = AtomicFile::new(&self.path, Access::Usual)?;
+        let mut output = AtomicFile::new(&self.path, Access::Inherited)?;
         write!(output.file(), "{HEADING}{text}")?;
-        output.install().map(drop)
+        output.commit().map(drop)
     }
 }
 

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use http::{HeaderMap, HeaderName, HeaderValue};
-use seffer_agent::{ConfigText, Dialer, UpstreamTls, Wait};
+use seffer_agent::{ConfigDuration, ConfigText, Endpoint, UpstreamTls};
 use serde::Deserialize;
 use toml::Spanned;
 
@@ -28,7 +28,7 @@ const RESERVED: [&str; 7] = [
 pub(crate) struct ClientTable {
     pub(crate) target: Option<Spanned<String>>,
     pub(crate) tls: Option<UpstreamTls>,
-    pub(crate) timeout: Option<Wait>,
+    pub(crate) timeout: Option<ConfigDuration>,
     #[serde(default)]
     pub(crate) metadata: BTreeMap<Spanned<String>, MetadataValue>,
 }
@@ -48,7 +48,7 @@ pub(crate) enum MetadataValue {
 }
 
 pub(crate) struct ClientConfig {
-    pub(crate) target: Option<Dialer>,
+    pub(crate) target: Option<Endpoint>,
     pub(crate) tls: Option<UpstreamTls>,
     /// The files that `tls` names.
     pub(crate) certificates: Vec<PathBuf>,
@@ -64,11 +64,11 @@ impl ClientTable {
         text: &ConfigText,
         target: Option<&str>,
     ) -> Result<ClientConfig, Error> {
-        let dialer = |address: &str| Dialer::new(address, self.tls.as_ref(), text.folder());
+        let endpoint = |address: &str| Endpoint::new(address, self.tls.as_ref(), text.folder());
         let target = match (target, &self.target) {
-            (Some(given), _) => Some(dialer(given).map_err(Error::Other)?),
+            (Some(given), _) => Some(endpoint(given).map_err(Error::Other)?),
             (None, Some(own)) => {
-                Some(dialer(own.get_ref()).map_err(|e| text.error(own.span(), e))?)
+                Some(endpoint(own.get_ref()).map_err(|e| text.error(own.span(), e))?)
             }
             (None, None) => None,
         };

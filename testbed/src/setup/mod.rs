@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use bytes::Bytes;
-use seffer_agent::{Config, ConfigError, ConfigText, Dialer, Edge};
+use seffer_agent::{Config, ConfigError, ConfigText, Endpoint, TapInfo};
 use seffer_proto::{Name, Schema, did_you_mean};
 use serde::Deserialize;
 use toml::Spanned;
@@ -24,7 +24,7 @@ use stubs::StubTable;
 pub struct Setup {
     pub(crate) path: PathBuf,
     pub(crate) agent: Config,
-    pub(crate) edges: Vec<Edge>,
+    pub(crate) edges: Vec<TapInfo>,
     pub(crate) schema: Arc<Schema>,
     pub(crate) workloads: Vec<Workload>,
     /// Every method of the schema has one, with or without a `[[stub]]` table.
@@ -78,10 +78,10 @@ impl Setup {
         target: Option<&str>,
         known: Option<&Schema>,
     ) -> Result<Self, Error> {
-        let mut agent = Config::load_any(path)?;
+        let mut agent = Config::load_allowing_no_tap(path)?;
         let text = ConfigText::read(path)?;
         let tables: Tables = text.deserialize()?;
-        let edges = agent.edges();
+        let edges = agent.tap_infos();
         let client = tables.drive.resolve(&text, target)?;
         if agent.schema().is_none() {
             let upstreams = edges.iter().filter_map(|edge| edge.upstream.as_ref());
@@ -156,7 +156,7 @@ impl WorkloadTable {
         &self,
         text: &ConfigText,
         schema: &Arc<Schema>,
-        edges: &[Edge],
+        edges: &[TapInfo],
     ) -> Result<Workload, ConfigError> {
         let blame = |cause| text.error(self.operation.span(), cause);
         let (component, name) = match self.operation.get_ref().split_once(':') {
@@ -223,7 +223,7 @@ pub(crate) fn is_bidirectional(schema: &Schema, method: &str) -> bool {
 /// Finds the position of the tap by which calls of `method` enter. That is a tap without a caller,
 /// and a real service is preferred to a stub. Among several, the callee's name decides.
 fn entry_tap(
-    edges: &[Edge],
+    edges: &[TapInfo],
     component: Option<&str>,
     method: &str,
 ) -> Result<Option<usize>, String> {
@@ -243,15 +243,15 @@ fn entry_tap(
 /// Asks the services for their schemas by gRPC reflection, and merges the answers.
 pub(crate) async fn reflect(
     text: &ConfigText<'_>,
-    dialers: impl IntoIterator<Item = &Dialer>,
+    dialers: impl IntoIterator<Item = &Endpoint>,
 ) -> Result<Schema, Error> {
     let mut schema = Schema::default();
-    for dialer in dialers {
-        schema.merge(&dialer.reflect().await?.unwrap_or_default());
+    for endpoint in dialers {
+        schema.merge(&endpoint.reflect().await?.unwrap_or_default());
     }
     if schema.methods.is_empty() {
         let cause = "no service here offers reflection; list the .proto files in `protos`";
-        return Err(text.fault(cause).into());
+        return Err(text.file_error(cause).into());
     }
     Ok(schema)
 }

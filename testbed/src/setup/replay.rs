@@ -7,7 +7,7 @@ use std::path::Path;
 
 use bytes::{Bytes, BytesMut};
 use seffer_files::text;
-use seffer_proto::Schema;
+use seffer_proto::{JsonEncoder, Schema};
 
 use crate::{Error, grpc};
 
@@ -34,10 +34,12 @@ pub(super) fn read_file(path: &Path, schema: &Schema, message: &str) -> Bodies {
 fn encode_lines(path: &Path, text: io::Result<String>, schema: &Schema, message: &str) -> Bodies {
     let name = path.display();
     let text = text.map_err(|cause| Error::cannot("read", &name, cause))?;
+    let encoder = JsonEncoder::new(schema, message)
+        .map_err(|cause| Error::Other(format!("{name}: {cause}")))?;
     let mut bodies = Vec::new();
     for (line, number) in text.lines().zip(1..).filter(|(line, _)| !line.trim().is_empty()) {
         let blame = |cause| Error::Other(format!("{name}:{number}: {cause}"));
-        bodies.push(grpc::join(&schema.encode_json(message, line).map_err(blame)?));
+        bodies.push(grpc::join(&encoder.encode(line).map_err(blame)?));
     }
     if bodies.is_empty() {
         return Err(Error::Other(format!("{name} has no request; write one JSON object per line")));

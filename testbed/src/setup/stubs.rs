@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use seffer_agent::{ConfigError, ConfigText};
-use seffer_model::{Expr, Kind};
+use seffer_model::{Expr, ValueType};
 use seffer_proto::{Name, Scalar, Schema, Status, Variable, did_you_mean};
 use serde::Deserialize;
 use toml::{Spanned, Value};
@@ -49,7 +49,7 @@ fn resolve(
     table: Option<&StubTable>,
 ) -> Result<StubSpec, ConfigError> {
     let types = &schema.methods[method];
-    let request = |variable: &Variable| Kind::of_variable(schema, &types.request, variable);
+    let request = |variable: &Variable| ValueType::of_variable(schema, &types.request, variable);
     let mut fields = table.map(|table| table.fields.clone()).unwrap_or_default();
     let has_fields = !fields.is_empty();
     if is_bidirectional(schema, method) {
@@ -79,7 +79,7 @@ fn status(value: &Value, request: Lookup) -> Result<Range, String> {
     };
     match &range {
         Range::Formula(expr) => {
-            Kind::Category.check(expr, request)?;
+            ValueType::Category.check(expr, request)?;
             outcomes(expr).into_iter().try_for_each(check_status)?;
         }
         Range::Choice(options) if !options.is_empty() => {
@@ -108,7 +108,7 @@ fn delay(value: &Value, request: Lookup) -> Result<Range, String> {
         other => ranges::range(other, seconds)?,
     };
     match &range {
-        Range::Formula(expr) => Kind::Number.check(expr, request)?,
+        Range::Formula(expr) => ValueType::Number.check(expr, request)?,
         Range::Between(min, max) if min <= max => {}
         Range::Between(..) => return Err("the range is empty: `min` is above `max`".into()),
         Range::Choice(times) if matches!(times[..], [(Scalar::Number(_), _), ..]) => {}

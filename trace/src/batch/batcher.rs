@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use seffer_proto::binary::Fault;
+use seffer_proto::binary::DecodeError;
 use seffer_proto::{OperationId, Status};
 
 use super::{BatchHeader, BatchRecords, BatchedCall, RecordBatch};
@@ -81,14 +81,14 @@ impl Batcher {
     }
 
     /// Fails on an event that refers to something unknown.
-    pub(crate) fn push(&mut self, mut event: Event) -> Result<(), Fault> {
+    pub(crate) fn push(&mut self, mut event: Event) -> Result<(), DecodeError> {
         self.now = self.now.max(event.time().unwrap_or(0));
         if let Event::Message { digest, .. } = &mut event {
             digest.fields = digest.fields.filter(|fields| fields.len() <= MAX_DIGEST);
         }
         match event {
             Event::Start(start) => {
-                self.routes.get(start.route as usize).ok_or(Fault::Invalid)?;
+                self.routes.get(start.route as usize).ok_or(DecodeError::Invalid)?;
                 let parent = start.parent.and_then(|id| self.open.get(&id));
                 let mut open = OpenCall {
                     start,
@@ -102,7 +102,7 @@ impl Batcher {
                 self.open.insert(start.call, open);
             }
             Event::Message { call, .. } => {
-                let open = self.open.get_mut(&call).ok_or(Fault::Invalid)?;
+                let open = self.open.get_mut(&call).ok_or(DecodeError::Invalid)?;
                 open.codec.append(&event, &mut open.records);
                 if open.records.len() > PART_BYTES {
                     let records = std::mem::take(&mut open.records);
@@ -113,7 +113,7 @@ impl Batcher {
                 }
             }
             Event::End { call, status, .. } => {
-                let mut open = self.open.remove(&call).ok_or(Fault::Invalid)?;
+                let mut open = self.open.remove(&call).ok_or(DecodeError::Invalid)?;
                 open.codec.append(&event, &mut open.records);
                 self.add_last_part(open, Some(status));
             }
@@ -131,7 +131,7 @@ impl Batcher {
         Ok(())
     }
 
-    fn declare(&mut self, event: Event) -> Result<(), Fault> {
+    fn declare(&mut self, event: Event) -> Result<(), DecodeError> {
         Codec::default().append(&event, &mut self.declarations);
         match event {
             Event::Clock(clock) => {
@@ -140,7 +140,7 @@ impl Batcher {
             }
             Event::Tap(tap) => self.taps.push(tap),
             Event::Route(route) => {
-                self.taps.get(route.tap as usize).ok_or(Fault::Invalid)?;
+                self.taps.get(route.tap as usize).ok_or(DecodeError::Invalid)?;
                 self.routes.push(route);
             }
             _ => {}

@@ -6,7 +6,7 @@ mod batcher;
 
 use std::ops::Range;
 
-use seffer_proto::binary::{Fault, Input, Output};
+use seffer_proto::binary::{ByteReader, DecodeError, WriteBinary};
 use seffer_proto::{OperationId, Status};
 
 pub use self::batcher::Batcher;
@@ -71,7 +71,7 @@ impl<'a> BatchRecords<'a> {
     pub fn unpack(bytes: &'a [u8]) -> Option<Self> {
         let (records, []) = block::split(bytes)? else { return None };
         let batch = Self::read(records).ok()?;
-        each_event(batch.events, |_| Ok::<_, Fault>(())).ok()?;
+        each_event(batch.events, |_| Ok::<_, DecodeError>(())).ok()?;
         Some(batch)
     }
 
@@ -81,13 +81,13 @@ impl<'a> BatchRecords<'a> {
     }
 
     /// Reads the header from the records of a block.
-    pub fn read(records: &'a [u8]) -> Result<Self, Fault> {
-        let mut input = Input(records);
+    pub fn read(records: &'a [u8]) -> Result<Self, DecodeError> {
+        let mut input = ByteReader(records);
         let kind = input.byte()?;
         let [version, recording, number, calls, time, part, is_last_part] =
-            Input(input.delimited()?).varints()?;
+            ByteReader(input.delimited()?).varints()?;
         if kind != kind::BATCH || version > VERSION.into() {
-            return Err(Fault::Invalid);
+            return Err(DecodeError::Invalid);
         }
         let is_last_part = is_last_part != 0;
         let header = BatchHeader { recording, number, calls, time, part, is_last_part };

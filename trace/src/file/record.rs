@@ -1,6 +1,6 @@
 //! Encodes each event as a record, and decodes it again.
 
-use seffer_proto::binary::{Fault, Input, Output};
+use seffer_proto::binary::{ByteReader, DecodeError, WriteBinary};
 use seffer_proto::wire::Digest;
 use seffer_proto::{Side, Status};
 use serde::Serialize;
@@ -55,11 +55,11 @@ pub(crate) struct Codec {
 }
 
 /// Passes each event in the records of a block to `visit`.
-pub(crate) fn each_event<'a, E: From<Fault>>(
+pub(crate) fn each_event<'a, E: From<DecodeError>>(
     records: &'a [u8],
     mut visit: impl FnMut(Event<'a>) -> Result<(), E>,
 ) -> Result<(), E> {
-    let mut input = Input(records);
+    let mut input = ByteReader(records);
     let mut codec = Codec::default();
     while !input.is_empty() {
         if let Some(event) = codec.read(input.byte()?, input.delimited()?)? {
@@ -126,8 +126,8 @@ impl Codec {
     }
 
     /// Decodes a record. Unknown kinds and extra bytes come from a later version, and are ignored.
-    fn read<'a>(&mut self, kind: u8, body: &'a [u8]) -> Result<Option<Event<'a>>, Fault> {
-        let input = &mut Input(body);
+    fn read<'a>(&mut self, kind: u8, body: &'a [u8]) -> Result<Option<Event<'a>>, DecodeError> {
+        let input = &mut ByteReader(body);
         Ok(Some(match kind {
             kind::CLOCK => Event::Clock(read_json(body)?),
             kind::SCHEMA => Event::Schema(read_json(body)?),
@@ -136,23 +136,23 @@ impl Codec {
             kind::PROBLEM => Event::Problem(Problem::parse(read_json(body)?)),
             kind::SAMPLING => match input.double()? {
                 rate if rate > 0.0 && rate <= 1.0 => Event::Sampling { rate },
-                _ => return Err(Fault::Invalid),
+                _ => return Err(DecodeError::Invalid),
             },
             kind::CPU => {
-                let tap = input.narrow()?;
+                let tap = input.varint_as()?;
                 let start = input.varint()?;
-                let end = start.checked_add(input.varint()?).ok_or(Fault::Invalid)?;
+                let end = start.checked_add(input.varint()?).ok_or(DecodeError::Invalid)?;
                 Event::Cpu { tap, start, end, used: input.varint()? }
             }
             kind::START => Event::Start(self.read_start(input)?),
             kind::MESSAGE..=kind::LAST_MESSAGE => self.read_message(kind, input)?,
             kind::END => {
                 let (call, time) = self.read_stamp(input)?;
-                Event::End { call, time, status: Status(input.narrow()?) }
+                Event::End { call, time, status: Status(input.varint_as()?) }
             }
             kind::ABANDON => Event::Abandon { call: CallId(input.varint()?) },
             kind::GAP => {
-                let tap = input.narrow()?;
+                let tap = input.varint_as()?;
                 let [start, end, lost] = input.varints()?;
                 Event::Gap { tap, start, end, lost }
             }
@@ -167,7 +167,7 @@ impl Codec {
         *self = Self { call: call.0, time };
     }
 
-    fn read_stamp(&mut self, input: &mut Input) -> Result<(CallId, u64), Fault> {
+    fn read_stamp(&mut self, input: &mut ByteReader) -> Result<(CallId, u64), DecodeError> {
         self.call = self.call.wrapping_add_signed(input.signed()?);
         self.time = self.time.wrapping_add_signed(input.signed()?);
         Ok((CallId(self.call), self.time))
@@ -202,9 +202,9 @@ impl Codec {
         kind::START
     }
 
-    fn read_start(&mut self, input: &mut Input) -> Result<Start, Fault> {
+    fn read_start(&mut self, input: &mut ByteReader) -> Result<Start, DecodeError> {
         let (call, time) = self.read_stamp(input)?;
-        let route = input.narrow()?;
+        let route = input.varint_as()?;
         let flags = input.varint()?;
         let has = |flag: u64| flags & flag != 0;
         let mut number = |flag| has(flag).then(|| input.signed().map(|n| n as u64)).transpose();
@@ -226,7 +226,11 @@ impl Codec {
         })
     }
 
-    fn read_message<'a>(&mut self, kind: u8, input: &mut Input<'a>) -> Result<Event<'a>, Fault> {
+    fn read_message<'a>(
+        &mut self,
+        kind: u8,
+        input: &mut ByteReader<'a>,
+    ) -> Result<Event<'a>, DecodeError> {
         let has = |flag: u8| kind & flag != 0;
         let (call, time) = self.read_stamp(input)?;
         let digest = Digest {
@@ -260,6 +264,6 @@ fn write_json(kind: u8, declaration: &impl Serialize, out: &mut Vec<u8>) -> u8 {
     kind
 }
 
-fn read_json<T: DeserializeOwned>(body: &[u8]) -> Result<T, Fault> {
-    serde_json::from_slice(body).map_err(|_| Fault::Invalid)
+fn read_json<T: DeserializeOwned>(body: &[u8]) -> Result<T, DecodeError> {
+    serde_json::from_slice(body).map_err(|_| DecodeError::Invalid)
 }

@@ -5,7 +5,7 @@
 
 use std::collections::BTreeSet;
 
-use seffer_proto::binary::Fault;
+use seffer_proto::binary::DecodeError;
 
 use super::timeline::MERGED_CLOCK;
 use crate::file::record::each_event;
@@ -61,7 +61,7 @@ impl Outline {
     }
 
     /// Adds the records of a block from a trace of calls.
-    pub fn add_events(&mut self, records: &[u8]) -> Result<(), Fault> {
+    pub fn add_events(&mut self, records: &[u8]) -> Result<(), DecodeError> {
         each_event(records, |event| {
             if let Some((zero, time)) = self.zero.zip(event.time()) {
                 self.time.include(zero.saturating_add(time));

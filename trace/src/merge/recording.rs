@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use seffer_proto::Name;
-use seffer_proto::binary::Fault;
+use seffer_proto::binary::DecodeError;
 
 use super::timeline::Timeline;
 use crate::file::record::each_event;
@@ -55,7 +55,8 @@ pub(super) fn declare_all(
         declarations.iter().map(|(&id, records)| read(id, records, timeline)).collect();
     name_replicas(&mut recordings);
     let schemas = &timeline.schemas;
-    let clash = |at: usize| schemas[..at].iter().find_map(|earlier| schemas[at].clash(earlier));
+    let clash =
+        |at: usize| schemas[..at].iter().find_map(|earlier| schemas[at].conflicting_field(earlier));
     if let Some(field) = (0..schemas.len()).find_map(clash) {
         timeline
             .warn(format!("the agents disagree on the field {field}; give all the same schema"));
@@ -74,17 +75,17 @@ fn read(id: u64, records: &[u8], timeline: &mut Timeline) -> RecordingInfo {
             Event::Tap(tap) => recording.taps.push(tap),
             Event::Sampling { rate } => recording.sample_rate = Some(rate),
             Event::Route(mut route) => {
-                recording.taps.get(route.tap as usize).ok_or(Fault::Invalid)?;
+                recording.taps.get(route.tap as usize).ok_or(DecodeError::Invalid)?;
                 if let Some(number) = &mut route.schema {
-                    *number = *schemas.get(*number as usize).ok_or(Fault::Invalid)?;
+                    *number = *schemas.get(*number as usize).ok_or(DecodeError::Invalid)?;
                     let schema = &timeline.schemas[*number as usize];
-                    schema.methods.get(&route.method).ok_or(Fault::Invalid)?;
+                    schema.methods.get(&route.method).ok_or(DecodeError::Invalid)?;
                 }
                 recording.routes.push(route);
             }
             _ => {}
         }
-        Ok::<_, Fault>(())
+        Ok::<_, DecodeError>(())
     });
     recording
 }

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::io;
 
 use seffer_proto::Status;
-use seffer_proto::binary::Fault;
+use seffer_proto::binary::DecodeError;
 
 use super::links;
 use super::recording::RecordingInfo;
@@ -169,13 +169,13 @@ impl Sequencer<'_> {
 
 /// Says what a batch holds, and marks the tap of a starting call as used. It fails if the events do
 /// not form one of the expected contents, or refer to something that was not declared.
-fn classify(events: &[u8], recording: &mut RecordingInfo) -> Result<BatchContent, Fault> {
+fn classify(events: &[u8], recording: &mut RecordingInfo) -> Result<BatchContent, DecodeError> {
     let mut content = None;
     each_event(events, |event| {
         let (call, end) = match event {
             Event::Message { call, .. } => (call, None),
             Event::End { call, time, status } => (call, Some((time, status))),
-            _ if content.is_some() => return Err(Fault::Invalid),
+            _ if content.is_some() => return Err(DecodeError::Invalid),
             first => {
                 content = Some(classify_first(first, recording)?);
                 return Ok(());
@@ -183,26 +183,29 @@ fn classify(events: &[u8], recording: &mut RecordingInfo) -> Result<BatchContent
         };
         match content.get_or_insert(BatchContent::Call(CallPart { call, start: None, end: None })) {
             BatchContent::Call(part) if part.call == call && part.end.is_none() => part.end = end,
-            _ => return Err(Fault::Invalid),
+            _ => return Err(DecodeError::Invalid),
         }
         Ok(())
     })?;
-    content.ok_or(Fault::Short)
+    content.ok_or(DecodeError::Truncated)
 }
 
 /// Classifies an event that can only be the first of its batch.
-fn classify_first(event: Event, recording: &mut RecordingInfo) -> Result<BatchContent, Fault> {
+fn classify_first(
+    event: Event,
+    recording: &mut RecordingInfo,
+) -> Result<BatchContent, DecodeError> {
     match event {
         Event::Start(start) => {
-            let route = recording.routes.get(start.route as usize).ok_or(Fault::Invalid)?;
+            let route = recording.routes.get(start.route as usize).ok_or(DecodeError::Invalid)?;
             recording.used_taps.insert(route.tap);
             Ok(BatchContent::Call(CallPart { call: start.call, start: Some(start), end: None }))
         }
         Event::Gap { tap, .. } | Event::Cpu { tap, .. } => {
-            recording.taps.get(tap as usize).ok_or(Fault::Invalid)?;
+            recording.taps.get(tap as usize).ok_or(DecodeError::Invalid)?;
             Ok(BatchContent::TapEvent)
         }
         Event::Close { .. } => Ok(BatchContent::Close),
-        _ => Err(Fault::Invalid),
+        _ => Err(DecodeError::Invalid),
     }
 }

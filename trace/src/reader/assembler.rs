@@ -3,7 +3,7 @@
 use std::collections::{HashMap, VecDeque, hash_map};
 use std::sync::Arc;
 
-use seffer_proto::binary::Fault;
+use seffer_proto::binary::DecodeError;
 use seffer_proto::wire::{CappedList, Digest, MAX_ELEMENTS, Plan};
 use seffer_proto::{Message, OperationId, STREAM_FIELD, Schema, Side, Status, Value};
 
@@ -79,7 +79,7 @@ impl Assembler {
     }
 
     /// Fails on an event that refers to something undeclared.
-    pub(super) fn apply(&mut self, event: Event) -> Result<(), Fault> {
+    pub(super) fn apply(&mut self, event: Event) -> Result<(), DecodeError> {
         let time = event.time();
         match event {
             Event::Clock(_) => {}
@@ -98,7 +98,7 @@ impl Assembler {
             Event::Start(start) => self.start(start)?,
             Event::Message { call, side, digest, .. } => self.add_message(call, side, digest)?,
             Event::End { call, time, status } => {
-                let open = self.open.remove(&call).ok_or(Fault::Invalid)?;
+                let open = self.open.remove(&call).ok_or(DecodeError::Invalid)?;
                 self.ready.push_back(open.finish(time, Some(status)));
             }
             Event::Abandon { call } => drop(self.open.remove(&call)),
@@ -130,8 +130,8 @@ impl Assembler {
         count
     }
 
-    fn add_message(&mut self, call: CallId, side: Side, digest: Digest) -> Result<(), Fault> {
-        let open = self.open.get_mut(&call).ok_or(Fault::Invalid)?;
+    fn add_message(&mut self, call: CallId, side: Side, digest: Digest) -> Result<(), DecodeError> {
+        let open = self.open.get_mut(&call).ok_or(DecodeError::Invalid)?;
         let body = if side == Side::Request { &mut open.request } else { &mut open.reply };
         if self.detail != Some(Detail::Times) {
             body.push(digest)?;
@@ -146,25 +146,25 @@ impl Assembler {
         Ok(())
     }
 
-    fn resolve(&self, route: Route) -> Result<ResolvedRoute, Fault> {
+    fn resolve(&self, route: Route) -> Result<ResolvedRoute, DecodeError> {
         let tap = declared(&self.taps, route.tap)?.clone();
         let mut request = None;
         let mut reply = None;
         if let Some(number) = route.schema {
             let schema = declared(&self.schemas, number)?;
-            let method = schema.methods.get(&route.method).ok_or(Fault::Invalid)?;
+            let method = schema.methods.get(&route.method).ok_or(DecodeError::Invalid)?;
             request = Plan::compile(schema, &method.request).map(Arc::new);
             reply = Plan::compile(schema, &method.reply).map(Arc::new);
         }
         let operation = OperationId::new(tap.callee.clone(), route.method);
         let weight = route.weight.unwrap_or(1.0);
         if !(weight > 0.0 && weight.is_finite()) {
-            return Err(Fault::Invalid);
+            return Err(DecodeError::Invalid);
         }
         Ok(ResolvedRoute { tap, operation, background: route.background, weight, request, reply })
     }
 
-    fn start(&mut self, start: Start) -> Result<(), Fault> {
+    fn start(&mut self, start: Start) -> Result<(), DecodeError> {
         let route = declared(&self.routes, start.route)?;
         let call = Call {
             caller: route.tap.caller.clone(),
@@ -183,7 +183,7 @@ impl Assembler {
             ..Call::new(start.call, route.operation.clone(), start.time, start.time)
         };
         let hash_map::Entry::Vacant(slot) = self.open.entry(start.call) else {
-            return Err(Fault::Invalid);
+            return Err(DecodeError::Invalid);
         };
         let mut begun_entry = None;
         if self.detail.is_some() {
@@ -197,8 +197,8 @@ impl Assembler {
     }
 }
 
-fn declared<T>(declarations: &[T], number: u32) -> Result<&T, Fault> {
-    declarations.get(number as usize).ok_or(Fault::Invalid)
+fn declared<T>(declarations: &[T], number: u32) -> Result<&T, DecodeError> {
+    declarations.get(number as usize).ok_or(DecodeError::Invalid)
 }
 
 impl OpenCall {
@@ -219,7 +219,7 @@ impl Body {
         Self { plan, size: 0, messages: CappedList::new(MAX_ELEMENTS) }
     }
 
-    fn push(&mut self, digest: Digest) -> Result<(), Fault> {
+    fn push(&mut self, digest: Digest) -> Result<(), DecodeError> {
         self.messages.push(Value::Message(digest.expand(self.plan.as_deref())?));
         self.size = self.size.saturating_add(digest.size);
         Ok(())

@@ -6,14 +6,14 @@
 use std::collections::{HashMap, HashSet};
 
 use seffer_proto::Name;
-use seffer_proto::binary::Fault;
+use seffer_proto::binary::DecodeError;
 
 use crate::file::record::each_event;
 use crate::{Event, Route};
 
 /// Takes the repaired events.
-pub(crate) trait Sink: FnMut(Event) -> Result<(), Fault> {}
-impl<F: FnMut(Event) -> Result<(), Fault>> Sink for F {}
+pub(crate) trait Sink: FnMut(Event) -> Result<(), DecodeError> {}
+impl<F: FnMut(Event) -> Result<(), DecodeError>> Sink for F {}
 
 /// The declarations that were passed on. Schemas and taps keep their numbers; routes get new ones.
 #[derive(Default)]
@@ -53,10 +53,10 @@ impl Declarations {
         unnumbered.held.clear();
     }
 
-    pub(super) fn add(&mut self, event: Event, sink: &mut impl Sink) -> Result<(), Fault> {
+    pub(super) fn add(&mut self, event: Event, sink: &mut impl Sink) -> Result<(), DecodeError> {
         match (event, &mut self.unnumbered) {
             // Another recording begins here, whose numbers have other meanings.
-            (Event::Clock(_), Some(_)) if self.clock.is_some() => Err(Fault::Invalid),
+            (Event::Clock(_), Some(_)) if self.clock.is_some() => Err(DecodeError::Invalid),
             (Event::Schema(_) | Event::Tap(_), Some(_)) => Ok(()),
             (Event::Route(route), Some(unnumbered)) => {
                 unnumbered.held.push(route);
@@ -80,17 +80,17 @@ impl Declarations {
         number: u32,
         may_infer: bool,
         sink: &mut impl Sink,
-    ) -> Result<Option<KnownRoute>, Fault> {
+    ) -> Result<Option<KnownRoute>, DecodeError> {
         let known = self.routes.get(&number).copied();
         let Some(unnumbered) = &mut self.unnumbered else {
-            return known.map(Some).ok_or(Fault::Invalid);
+            return known.map(Some).ok_or(DecodeError::Invalid);
         };
         let is_just_declared = std::mem::take(&mut unnumbered.is_just_declared);
         let is_first_use = known.is_none() && unnumbered.used.insert(number);
         if !(is_first_use && is_just_declared && may_infer) {
             return Ok(known);
         }
-        let next = number.checked_add(1).ok_or(Fault::Invalid)?;
+        let next = number.checked_add(1).ok_or(DecodeError::Invalid)?;
         if let Some(first) = next.checked_sub(unnumbered.held.len() as u32)
             && first >= self.next_route
         {
@@ -105,7 +105,11 @@ impl Declarations {
     }
 
     /// Passes on those declarations in a recap that were lost.
-    pub(super) fn recap(&mut self, records: &[u8], sink: &mut impl Sink) -> Result<(), Fault> {
+    pub(super) fn recap(
+        &mut self,
+        records: &[u8],
+        sink: &mut impl Sink,
+    ) -> Result<(), DecodeError> {
         if self.unnumbered.take().is_none() {
             return Ok(());
         }
@@ -115,14 +119,14 @@ impl Declarations {
                 Event::Clock(clock)
                     if self.clock.as_ref().is_some_and(|own| *own != clock.name) =>
                 {
-                    return Err(Fault::Invalid);
+                    return Err(DecodeError::Invalid);
                 }
                 Event::Clock(_) => self.clock.is_none(),
                 Event::Sampling { .. } => !self.has_sampling,
                 Event::Schema(_) => take_number(&mut schemas) >= self.schemas,
                 Event::Tap(_) => take_number(&mut taps) >= self.taps,
                 Event::Route(_) => !self.routes.contains_key(&take_number(&mut routes)),
-                _ => return Err(Fault::Invalid),
+                _ => return Err(DecodeError::Invalid),
             };
             match event {
                 _ if !is_missing => Ok(()),
@@ -134,13 +138,18 @@ impl Declarations {
         Ok(())
     }
 
-    fn add_route(&mut self, in_file: u32, route: Route, sink: &mut impl Sink) -> Result<(), Fault> {
+    fn add_route(
+        &mut self,
+        in_file: u32,
+        route: Route,
+        sink: &mut impl Sink,
+    ) -> Result<(), DecodeError> {
         let number = self.routes.len() as u32;
         self.routes.insert(in_file, KnownRoute { number, tap: route.tap });
         sink(Event::Route(route))
     }
 
-    fn pass(&mut self, event: Event, sink: &mut impl Sink) -> Result<(), Fault> {
+    fn pass(&mut self, event: Event, sink: &mut impl Sink) -> Result<(), DecodeError> {
         match &event {
             Event::Clock(clock) => self.clock = Some(clock.name.clone()),
             Event::Sampling { .. } => self.has_sampling = true,

@@ -9,7 +9,7 @@ use std::io;
 use std::path::Path;
 
 use seffer_proto::Schema;
-use seffer_proto::binary::Fault;
+use seffer_proto::binary::DecodeError;
 
 use self::assembler::Assembler;
 use self::repair::Repair;
@@ -128,7 +128,7 @@ impl Reader {
     }
 
     /// Whether damage has been found. If so, gaps count only the calls that are known to be lost.
-    pub fn has_met_damage(&self) -> bool {
+    pub fn has_found_damage(&self) -> bool {
         self.pass.damage.was_found() || !self.input_problems.is_empty()
     }
 
@@ -161,7 +161,7 @@ impl Reader {
         });
         match (state, applied) {
             (BlockState::Whole, Ok(())) => {}
-            (BlockState::Torn | BlockState::Missing, Ok(()) | Err(Fault::Short)) => {
+            (BlockState::Torn | BlockState::Missing, Ok(()) | Err(DecodeError::Truncated)) => {
                 self.pass.finish(state, &self.scanner);
             }
             _ => self.pass.finish(BlockState::Damaged, &self.scanner),

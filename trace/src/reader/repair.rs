@@ -10,7 +10,7 @@
 
 use std::collections::HashMap;
 
-use seffer_proto::binary::{Fault, Input};
+use seffer_proto::binary::{ByteReader, DecodeError};
 
 use super::declarations::{Declarations, Sink};
 use crate::file::record::{each_event, kind};
@@ -53,18 +53,18 @@ impl Repair {
         records: &[u8],
         follows_damage: bool,
         sink: &mut impl Sink,
-    ) -> Result<(), Fault> {
+    ) -> Result<(), DecodeError> {
         if follows_damage {
             self.abandon_open_calls(sink)?;
         }
         if let [kind::RECAP, rest @ ..] = records {
-            self.declarations.recap(Input(rest).delimited()?, sink)?;
+            self.declarations.recap(ByteReader(rest).delimited()?, sink)?;
         }
         each_event(records, |event| self.add_event(event, sink))
     }
 
     /// Passes on the gaps that are still to come.
-    pub(crate) fn finish(&mut self, sink: &mut impl Sink) -> Result<(), Fault> {
+    pub(crate) fn finish(&mut self, sink: &mut impl Sink) -> Result<(), DecodeError> {
         let Some(Loss { start, end, calls, .. }) = self.loss.take() else { return Ok(()) };
         for tap in 0..self.declarations.taps {
             sink(Event::Gap { tap, start, end, lost: calls.get(&tap).copied().unwrap_or(0) })?;
@@ -72,7 +72,7 @@ impl Repair {
         Ok(())
     }
 
-    fn abandon_open_calls(&mut self, sink: &mut impl Sink) -> Result<(), Fault> {
+    fn abandon_open_calls(&mut self, sink: &mut impl Sink) -> Result<(), DecodeError> {
         self.declarations.note_damage();
         self.is_damaged = true;
         self.is_resuming = true;
@@ -88,7 +88,7 @@ impl Repair {
         Ok(())
     }
 
-    fn add_event(&mut self, event: Event, sink: &mut impl Sink) -> Result<(), Fault> {
+    fn add_event(&mut self, event: Event, sink: &mut impl Sink) -> Result<(), DecodeError> {
         match event {
             Event::Start(start) => return self.start(start, sink),
             Event::Message { call, time, .. } => {
@@ -123,7 +123,7 @@ impl Repair {
         sink(event)
     }
 
-    fn start(&mut self, start: Start, sink: &mut impl Sink) -> Result<(), Fault> {
+    fn start(&mut self, start: Start, sink: &mut impl Sink) -> Result<(), DecodeError> {
         self.advance(start.time, sink)?;
         // Routes may be declared in advance, so the first call says nothing about their numbers.
         let Some(route) = self.declarations.route(start.route, self.has_calls, sink)? else {
@@ -135,7 +135,7 @@ impl Repair {
         sink(Event::Start(Start { route: route.number, ..start }))
     }
 
-    fn advance(&mut self, time: u64, sink: &mut impl Sink) -> Result<(), Fault> {
+    fn advance(&mut self, time: u64, sink: &mut impl Sink) -> Result<(), DecodeError> {
         self.now = self.now.max(time);
         if std::mem::take(&mut self.is_resuming) {
             self.note_loss(self.now);

@@ -1,6 +1,6 @@
 //! Generates the calls of a program, and the operations that answer them.
 
-use seffer_model::{Action, Behaviour, Call, Expr, Formula, Rule, Step, Turns};
+use seffer_model::{Action, Behaviour, Call, Concurrency, Expr, Formula, Rule, Step};
 use seffer_proto::{OperationId, Status};
 
 use super::scope::{Operand, Scope, rounded};
@@ -219,7 +219,7 @@ impl Generator {
     pub(super) fn retry(&mut self, context: &mut Context) -> Option<Vec<Step>> {
         let cap = self.random.within(2..=4);
         let (down, most) = context.scope.count(&mut self.random)?;
-        context.loop_body(cap, Turns::InOrder)?;
+        context.loop_body(cap, Concurrency::Sequential)?;
         let index = self.name("i");
         let (request, fails) = if self.is_hidden(0.9) {
             (MessageSpec::of(self.arguments(context)), chance(0.35))
@@ -243,7 +243,7 @@ impl Generator {
     pub(super) fn pages(&mut self, context: &mut Context) -> Option<Vec<Step>> {
         let (total, most) = context.scope.amount(&mut self.random)?;
         let size = rounded((most / self.random.within(2..=5)).max(2));
-        let mut inside = context.loop_body(most.div_ceil(size), Turns::InOrder)?;
+        let mut inside = context.loop_body(most.div_ceil(size), Concurrency::Sequential)?;
         let index = self.name("i");
         let request = MessageSpec::default()
             .with("offset", Domain::Number(most), &format!("{size} * {index}"))

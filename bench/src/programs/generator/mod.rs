@@ -11,7 +11,7 @@ mod calls;
 mod schema;
 mod scope;
 
-use seffer_model::{Action, Behaviour, Formula, Model, Step, Turns};
+use seffer_model::{Action, Behaviour, Concurrency, Formula, Model, Step};
 use seffer_proto::{OperationId, Status};
 
 use super::State;
@@ -74,9 +74,9 @@ impl Context {
     }
 
     /// The context of a loop's body, unless it would run too often.
-    fn loop_body(&self, most: u64, turns: Turns) -> Option<Self> {
+    fn loop_body(&self, most: u64, concurrency: Concurrency) -> Option<Self> {
         let runs = self.runs * most;
-        let may_return = self.may_return && turns == Turns::InOrder;
+        let may_return = self.may_return && concurrency == Concurrency::Sequential;
         (runs <= MAX_RUNS).then(|| Self { runs, may_return, ..self.inner() })
     }
 }
@@ -183,38 +183,42 @@ impl Generator {
         Some(vec![fail_if(formula(&guard), status)])
     }
 
-    fn concurrency(&mut self) -> Turns {
+    fn concurrency(&mut self) -> Concurrency {
         let limit = self.random.within(2..=3) as u32;
-        self.random.weighted([(8, Turns::InOrder), (1, Turns::AtOnce), (1, Turns::AtMost(limit))])
+        self.random.weighted([
+            (8, Concurrency::Sequential),
+            (1, Concurrency::Parallel),
+            (1, Concurrency::AtMost(limit)),
+        ])
     }
 
     fn for_each(&mut self, context: &mut Context) -> Option<Vec<Step>> {
         let lists = context.scope.list(&mut self.random)?;
-        let turns = self.concurrency();
+        let concurrency = self.concurrency();
         let inside = Context {
             scope: context.scope.inside(&lists),
-            ..context.loop_body(lists.most, turns)?
+            ..context.loop_body(lists.most, concurrency)?
         };
         let index = self.name("i").into();
         let body = self.block(inside);
         let lists = lists.members.iter().map(|(list, _)| path(list)).collect();
-        Some(vec![Action::ForEach { index, lists, turns, body }.into()])
+        Some(vec![Action::ForEach { index, lists, concurrency, body }.into()])
     }
 
     fn counted(&mut self, context: &mut Context) -> Option<Vec<Step>> {
         let (count, most) = context.scope.count(&mut self.random)?;
-        let turns = self.concurrency();
-        let body = self.block(context.loop_body(most, turns)?);
+        let concurrency = self.concurrency();
+        let body = self.block(context.loop_body(most, concurrency)?);
         let index = self.name("i").into();
         let count = formula(&count);
-        Some(vec![Action::Loop { index, count, turns, body }.into()])
+        Some(vec![Action::Loop { index, count, concurrency, body }.into()])
     }
 
     fn batches(&mut self, context: &mut Context) -> Option<Vec<Step>> {
         let ListGroup { most, members } = context.scope.list(&mut self.random)?;
         let size = self.random.within(2..=most / 3);
-        let turns = self.concurrency();
-        let inside = context.loop_body(most.div_ceil(size), turns)?;
+        let concurrency = self.concurrency();
+        let inside = context.loop_body(most.div_ceil(size), concurrency)?;
         let batch = self.name("batch");
         let (list, element) = &members[0];
         let mut body = self.store(&batch, size, element);
@@ -223,7 +227,7 @@ impl Generator {
         }
         let batch = batch.into();
         let list = path(list);
-        Some(vec![Action::ForEachBatch { batch, list, size, turns, body }.into()])
+        Some(vec![Action::ForEachBatch { batch, list, size, concurrency, body }.into()])
     }
 
     fn fork(&mut self, context: &mut Context) -> Option<Vec<Step>> {

@@ -8,7 +8,7 @@
 
 use std::collections::BTreeMap;
 
-use seffer_model::{Binary, Distribution, Holder};
+use seffer_model::{Binary, Distribution, Location};
 use seffer_proto::{Scalar, Variable};
 
 use super::rounding::{DIGITS, digits_within, neighbours};
@@ -39,7 +39,7 @@ pub(crate) struct Anonymiser<'n> {
 impl<'n> Anonymiser<'n> {
     pub(crate) fn new(
         analysis: &'n Analysis<'n>,
-        holder: &Holder,
+        holder: &Location,
         variable: &Variable,
         values: &[Scalar],
     ) -> Self {

@@ -15,8 +15,9 @@ pub(super) fn round_results(formula: &mut Formula) {
 
 /// Rounds the recorded values of the inputs that are not public.
 pub(super) fn round_inputs(formula: &mut Formula, is_public: &dyn Fn(&Expr) -> bool) {
-    let Formula { rule, evidence: Evidence { ranges, thresholds, rivals, sample, .. }, .. } =
-        formula;
+    let Formula {
+        rule, evidence: Evidence { ranges, thresholds, alternatives, sample, .. }, ..
+    } = formula;
     if let Some(plot) = sample {
         if !is_public(&plot.input) {
             let gaps: Vec<_> = thresholds.iter().filter(|gap| gap.input == plot.input).collect();
@@ -41,12 +42,13 @@ pub(super) fn round_inputs(formula: &mut Formula, is_public: &dyn Fn(&Expr) -> b
         (gap.below, gap.above) = widened(gap.below, gap.above);
     }
     // An alternative formula's own threshold may be a recorded value, and no behaviour needs it.
-    let own = rule.expr().map(Expr::parts).unwrap_or_default();
+    let own = rule.expr().map(Expr::subexpressions).unwrap_or_default();
     let is_harmless = |part: &Expr| {
         own.contains(&part)
             || part.literal().is_none_or(|value| !value.is_number() || is_round(&value))
     };
-    rivals.retain(|other| is_public(other) || other.parts().into_iter().all(is_harmless));
+    alternatives
+        .retain(|other| is_public(other) || other.subexpressions().into_iter().all(is_harmless));
 }
 
 /// Rounds `input`, but not into or across the gap around a threshold.

@@ -11,7 +11,7 @@ mod surrogates;
 
 use seffer_gp::rounded;
 use seffer_model::{
-    Action, Assignment, Behaviour, Binary, Distribution, Expr, Formula, Holder, Rule,
+    Action, Assignment, Behaviour, Binary, Distribution, Expr, Formula, Location, Rule,
 };
 use seffer_proto::{Aspect, Scalar};
 
@@ -33,7 +33,7 @@ pub(super) fn anonymise(behaviour: &mut Behaviour, analysis: &Analysis) {
     let is_public = |expr: &Expr| is_public(expr, &original, analysis);
     behaviour.visit_mut(&mut |step| {
         let holder =
-            Holder::of_message(&original.operation, &step.action).map(|(holder, _)| holder);
+            Location::of_message(&original.operation, &step.action).map(|(holder, _)| holder);
         if let Some((holder, payload)) = holder.zip(step.action.payload_mut()) {
             for field in &mut payload.fields {
                 let sensitivity = anonymise_field(field, &holder, analysis);
@@ -44,7 +44,7 @@ pub(super) fn anonymise(behaviour: &mut Behaviour, analysis: &Analysis) {
                 }
             }
         } else if let Action::Let { name, value } = &mut step.action {
-            let holder = Holder::Local(original.operation.clone());
+            let holder = Location::Local(original.operation.clone());
             let anonymiser = Anonymiser::new(analysis, &holder, &local(name), &[]);
             if replace_values(&mut value.rule, &anonymiser, &is_round) {
                 loosen(&mut value.rule);
@@ -72,13 +72,13 @@ fn is_public(expr: &Expr, behaviour: &Behaviour, analysis: &Analysis) -> bool {
             matches!(
                 Sensitivity::of(analysis, &holder, &variable, &[]),
                 Sensitivity::Public | Sensitivity::Text
-            ) || matches!(holder, Holder::Local(_)) && values.all(is_constant_or_public)
+            ) || matches!(holder, Location::Local(_)) && values.all(is_constant_or_public)
         }
         _ => expr.children().into_iter().all(is_public),
     }
 }
 
-fn anonymise_field(field: &mut Assignment, holder: &Holder, analysis: &Analysis) -> Sensitivity {
+fn anonymise_field(field: &mut Assignment, holder: &Location, analysis: &Analysis) -> Sensitivity {
     let Formula { rule, evidence, .. } = &mut field.value;
     let values = constants(rule);
     let anonymiser = Anonymiser::new(analysis, holder, &field.target, &values);
@@ -98,16 +98,16 @@ fn anonymise_field(field: &mut Assignment, holder: &Holder, analysis: &Analysis)
     {
         if matches!(rule.expr(), None | Some(Expr::Variable(_))) || is_independent {
             evidence.ranges.clear();
-            evidence.rivals.clear();
+            evidence.alternatives.clear();
         }
         evidence.sample = None;
-        field.stand_in =
+        field.is_surrogate =
             has_changed || (is_independent && anonymiser.sensitivity == Sensitivity::Unused);
     } else if has_changed {
         loosen(rule);
     }
     if has_changed {
-        evidence.rivals.clear();
+        evidence.alternatives.clear();
     }
     if anonymiser.sensitivity.is_relative() {
         evidence.sample = None;
@@ -165,9 +165,11 @@ fn replace_values(
 /// Applies `change` to each constant that is a result of `expr`, or a large part of one.
 fn with_results(expr: &Expr, change: &mut dyn FnMut(Scalar) -> Scalar) -> Expr {
     match expr {
-        Expr::If(condition, a, b) => {
-            Expr::choose((**condition).clone(), with_results(a, change), with_results(b, change))
-        }
+        Expr::If(condition, a, b) => Expr::if_then_else(
+            (**condition).clone(),
+            with_results(a, change),
+            with_results(b, change),
+        ),
         // `523417 - amount` holds a balance, but `id + 1` holds no id.
         Expr::Binary(op @ (Binary::Add | Binary::Sub), a, b) => {
             let [a, b] = [a, b].map(|side| {

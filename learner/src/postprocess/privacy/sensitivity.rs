@@ -1,6 +1,6 @@
 //! Classifies a variable by what its recorded values may give away.
 
-use seffer_model::{Expr, Holder};
+use seffer_model::{Expr, Location};
 use seffer_proto::{Aspect, Scalar, Shape, Variable};
 
 use crate::features::is_identifier;
@@ -28,7 +28,7 @@ impl Sensitivity {
     /// Classifies a variable that has these `values`.
     pub(crate) fn of(
         analysis: &Analysis,
-        holder: &Holder,
+        holder: &Location,
         variable: &Variable,
         values: &[Scalar],
     ) -> Self {
@@ -40,7 +40,7 @@ impl Sensitivity {
             analysis.decisions.on(holder, variable).contains(&count)
         };
         let Some(field) = analysis.liveness.field(holder, variable) else {
-            let is_bound = matches!(holder, Holder::Local(_));
+            let is_bound = matches!(holder, Location::Local(_));
             return if is_bound && !is_count() { Self::Amount } else { Self::Public };
         };
         let numbers = values.iter().map(Scalar::number).filter(|number| number.is_finite());

@@ -1,6 +1,6 @@
 //! Surrogates: made-up values that replace ids and kept text, and are as long on the wire.
 
-use seffer_model::Holder;
+use seffer_model::Location;
 use seffer_proto::Scalar;
 
 use super::constants;
@@ -20,7 +20,7 @@ impl Surrogates {
         for behaviour in &analysis.behaviours {
             let own = &behaviour.operation;
             for (holder, payload) in
-                behaviour.walk().filter_map(|step| Holder::of_message(own, &step.action))
+                behaviour.walk().filter_map(|step| Location::of_message(own, &step.action))
             {
                 for field in &payload.fields {
                     let values = constants(&field.value.rule);

@@ -19,7 +19,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use crate::execution::Execution;
-use crate::hash::scramble;
+use crate::hash::splitmix64;
 use extremes::Extremes;
 use paths::Paths;
 pub(crate) use reservoir::{Reservoir, SampleLimits};
@@ -39,7 +39,7 @@ pub(crate) struct SampledExecution {
 
 impl SampledExecution {
     pub(crate) fn new(execution: Execution, bytes: usize, seed: u64) -> Self {
-        let rank = scramble(seed, execution.call.number as u64);
+        let rank = splitmix64(seed, execution.call.number as u64);
         Self { execution: Arc::new(execution), rank, bytes }
     }
 

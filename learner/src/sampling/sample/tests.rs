@@ -54,7 +54,7 @@ fn weights_give_the_counts_and_rare_first_and_extreme_executions_stay() {
     let (mut sample, count) = (Sample::default(), 100_000);
     // The executions end in swapped pairs.
     for at in (0..count).map(|at| at ^ 1) {
-        let n = if at == 77_777 { 5000 } else { 1 + scramble(5, at as u64) % 100 };
+        let n = if at == 77_777 { 5000 } else { 1 + splitmix64(5, at as u64) % 100 };
         let callees: &[u64] = match at {
             50_000 | 90_000 => &[2],
             60_000 => &[0; 900],
@@ -84,7 +84,7 @@ fn weights_give_the_counts_and_rare_first_and_extreme_executions_stay() {
 fn countless_paths_neither_grow_the_sample_nor_hide_a_late_callee() {
     let mut sample = Sample::default();
     for at in 0..20_000 {
-        let bits = scramble(3, at as u64);
+        let bits = splitmix64(3, at as u64);
         let callees = Vec::from_iter((0..16).filter(|bit| bits >> bit & 1 == 1));
         add(&mut sample, at, 0, 0, if at == 19_000 { &[99] } else { &callees });
     }

@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::hash::scramble;
+use crate::hash::splitmix64;
 use crate::structure::subtrace::{CallEvent, Site, SubTrace};
 
 /// A sub-trace with more calls than this keeps its iterations as they were assigned.
@@ -92,7 +92,7 @@ pub(super) fn reassign(trace: &SubTrace, roles: &[Role], order: &[Site]) -> Vec<
         let (chain, script) = (&mut chains[at], &mut scripts[at]);
         chain.calls.push(call);
         (chain.hash, chain.ready) =
-            (scramble(chain.hash, *mark), chain.ready.max(event.released()));
+            (splitmix64(chain.hash, *mark), chain.ready.max(event.released()));
         script.needs.entry(*mark).and_modify(|missing| *missing -= 1);
         script.unmade.remove(&debuts[mark]);
         script.progress.entry(rank).or_default().0 += 1;

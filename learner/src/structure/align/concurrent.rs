@@ -11,7 +11,7 @@ use super::chains::{self, Role};
 use super::links::{Link, options};
 use super::{Frequencies, Grid, Matching, lens};
 use crate::features::Effort;
-use crate::hash::scramble;
+use crate::hash::splitmix64;
 use crate::structure::Search;
 use crate::structure::loops::{Signal, repetitions};
 use crate::structure::order::by_first_start;
@@ -104,7 +104,7 @@ impl<'a> Aligner<'_, 'a> {
             for ((_, role), (&iteration, mark)) in
                 self.roles_of(trace, site).into_iter().zip(assigned)
             {
-                *role = Some(Role { iteration, mark: scramble(mark, site.into()) });
+                *role = Some(Role { iteration, mark: splitmix64(mark, site.into()) });
                 if let Some(frequency) = frequencies[trace].get_mut(iteration) {
                     *frequency += 1;
                 }
@@ -208,7 +208,7 @@ impl<'a> Aligner<'_, 'a> {
                     assigned.filter(|(event, _)| event.site == site)
                 {
                     let Some(Role { iteration, mark }) = role else { continue };
-                    *mark = scramble(*mark, fingerprint(&call.reply) ^ u64::from(call.failed()));
+                    *mark = splitmix64(*mark, fingerprint(&call.reply) ^ u64::from(call.failed()));
                     if let Some(frame) = self.grid.frames[trace].get_mut(*iteration) {
                         *frame = frame.with_call(&name, call.status, call.reply.clone());
                     }

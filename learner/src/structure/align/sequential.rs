@@ -9,7 +9,7 @@ use seffer_proto::Schema;
 
 use super::links::{Link, options};
 use super::{Grid, Matching, lens};
-use crate::hash::scramble;
+use crate::hash::splitmix64;
 use crate::structure::loops::{Segmentation, counts};
 use crate::structure::order::sites;
 use crate::structure::subtrace::{CallEvent, Site};
@@ -51,10 +51,10 @@ impl Grid<'_, '_> {
     }
 
     pub(super) fn shuffled_iterations(&self, trace: usize) -> Vec<usize> {
-        let seed = scramble(self.traces[trace].execution.number.into(), self.traces[trace].clock);
+        let seed = splitmix64(self.traces[trace].execution.number.into(), self.traces[trace].clock);
         let mut iterations: Vec<usize> =
             (0..self.frames[trace].len() + self.beyond[trace]).collect();
-        iterations.sort_by_cached_key(|&at| scramble(seed, at as u64));
+        iterations.sort_by_cached_key(|&at| splitmix64(seed, at as u64));
         iterations.into_iter().map(|iteration| iteration.min(self.frames[trace].len())).collect()
     }
 

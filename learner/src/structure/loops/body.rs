@@ -1,6 +1,6 @@
 //! Learns the body of a loop from its iterations, and closes the loop around it.
 
-use seffer_model::{Frame, Turns};
+use seffer_model::{Concurrency, Frame};
 use seffer_proto::Name;
 
 use super::{Failure, Repeats, overlap};
@@ -31,12 +31,12 @@ pub(super) struct Body {
     pub(super) block: Block,
     /// The own time before the loop.
     opening: Option<Node>,
-    concurrency: Turns,
+    concurrency: Concurrency,
     pub(super) exits: Vec<Option<Exit>>,
 }
 
 impl LoopCandidate<'_> {
-    pub(super) fn overlap(&self) -> Turns {
+    pub(super) fn overlap(&self) -> Concurrency {
         overlap::of_iterations(&self.spans())
     }
 
@@ -71,7 +71,8 @@ impl Search<'_> {
     ) -> Option<Body> {
         let (spans, overlap) = (candidate.spans(), candidate.overlap());
         let (context, mut traces) = (repeats.context, repeats.traces.to_vec());
-        let usual = if overlap == Turns::InOrder { usual_pause(&traces, &spans) } else { Some(0) };
+        let usual =
+            if overlap == Concurrency::Sequential { usual_pause(&traces, &spans) } else { Some(0) };
         let opening = usual.filter(|_| !self.reordered).and_then(|usual| {
             work(context, &mut traces, |trace| trace.idle_time().saturating_sub(usual))
         });
@@ -82,7 +83,8 @@ impl Search<'_> {
             let (mut clock, last) = (trace.clock, iterations.len().wrapping_sub(1));
             for (nth, iteration) in iterations.into_iter().enumerate() {
                 let (start, end) = span(&iteration).unwrap_or((clock, clock));
-                let begun = if overlap == Turns::InOrder { clock.min(start) } else { start };
+                let begun =
+                    if overlap == Concurrency::Sequential { clock.min(start) } else { start };
                 let (certain, ends) = (trace.certain && iteration.certain, returns && nth == last);
                 inner.push(SubTrace {
                     execution: trace.execution,
@@ -106,8 +108,11 @@ impl Search<'_> {
             // Iterations that all start at once in the model were started one by one. The time for
             // that is left for the next step.
             let longest = spans.iter().map(|(start, end)| end - start).max().unwrap_or(0);
-            let clock =
-                if overlap == Turns::AtOnce { clock.min(trace.clock + longest) } else { clock };
+            let clock = if overlap == Concurrency::Parallel {
+                clock.min(trace.clock + longest)
+            } else {
+                clock
+            };
             exits.push((!returns).then(|| Exit { frame: trace.frame.clone(), clock }));
         }
         // An iteration that is no simpler than the whole loop would be read as a loop without end.
@@ -120,7 +125,11 @@ impl Search<'_> {
         }
         // A loop may always run to its end, and only a sub-trace that did shows what comes then.
         exits.iter().flatten().next()?;
-        let inner = if overlap == Turns::InOrder { inner } else { overlap::without_jumbled(inner) };
+        let inner = if overlap == Concurrency::Sequential {
+            inner
+        } else {
+            overlap::without_jumbled(inner)
+        };
         let block = self.inner(&candidate.inside, inner, limit)?;
         Some(Body { block, opening, concurrency: overlap, exits })
     }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use seffer_model::{Frame, Turns};
+use seffer_model::{Concurrency, Frame};
 use seffer_proto::{Name, Scalar};
 
 use super::body::{LoopCandidate, assign};
@@ -115,7 +115,7 @@ impl Search<'_> {
                     Grid::new(traces, inside, frames.collect(), vec![0; traces.len()], &bound);
                 let matchings = search.align_concurrent(&grid, usize::MAX)?;
                 let candidate = grid.candidate(&name, &matchings, &Failure::default());
-                (candidate.overlap() != Turns::InOrder).then_some(())?;
+                (candidate.overlap() != Concurrency::Sequential).then_some(())?;
                 search.close(repeats, candidate, Over::Count(count), cost, limit)
             });
             selection.settle_if(Cost::is_exact);

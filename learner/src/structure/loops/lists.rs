@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
-use seffer_model::{Frame, Turns};
+use seffer_model::{Concurrency, Frame};
 use seffer_proto::{Aspect, Name, Path, Scalar, Value};
 
 use super::body::{LoopCandidate, assign};
@@ -189,7 +189,7 @@ impl Search<'_> {
         if evidence == Evidence::Plain && repeats.is_concurrent {
             let overlap =
                 |all: &Vec<Matching>| grid.candidate(name, all, &Failure::default()).overlap();
-            found.retain(|matchings| overlap(matchings) == Turns::InOrder);
+            found.retain(|matchings| overlap(matchings) == Concurrency::Sequential);
             let with_evidence = sites(repeats.traces).len() - 1;
             found.extend(self.align_concurrent(grid, with_evidence));
         }

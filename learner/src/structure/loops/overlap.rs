@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use seffer_model::Turns;
+use seffer_model::Concurrency;
 
 use crate::structure::order::Group;
 use crate::structure::subtrace::{CallEvent, Site, SubTrace};
@@ -43,7 +43,7 @@ pub(super) fn is_common(traces: &[SubTrace]) -> bool {
 }
 
 /// How the iterations of a loop overlap, given the start and end of each in each sub-trace.
-pub(super) fn of_iterations(traces: &[Vec<(u64, u64)>]) -> Turns {
+pub(super) fn of_iterations(traces: &[Vec<(u64, u64)>]) -> Concurrency {
     let peak = |iterations: &Vec<(u64, u64)>| {
         let mut changes: Vec<_> =
             iterations.iter().flat_map(|&(start, end)| [(start, 1), (end, -1)]).collect();
@@ -56,23 +56,23 @@ pub(super) fn of_iterations(traces: &[Vec<(u64, u64)>]) -> Turns {
     };
     let peaks: Vec<_> = traces.iter().filter(|iterations| iterations.len() > 1).map(peak).collect();
     if peaks.iter().filter(|(_, peak)| *peak > 1).count() * RARE <= peaks.len() {
-        return Turns::InOrder;
+        return Concurrency::Sequential;
     }
     // A limit shows as a ceiling that most of the long loops reach.
     let ceiling = peaks.iter().map(|(_, peak)| *peak).max().unwrap_or(1);
     let long: Vec<_> = peaks.iter().filter(|(iterations, _)| *iterations > ceiling).collect();
     let reached = long.iter().filter(|(_, peak)| *peak == ceiling).count();
     if reached >= 3 && 2 * reached >= long.len() {
-        Turns::AtMost(ceiling as u32)
+        Concurrency::AtMost(ceiling as u32)
     } else {
-        Turns::AtOnce
+        Concurrency::Parallel
     }
 }
 
 /// How the calls of two sites lie to each other in one iteration.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Meeting {
-    InOrder,
+    Sequential,
     Alternating,
     Overlapping,
 }
@@ -86,7 +86,7 @@ fn meetings(calls: &[CallEvent]) -> BTreeMap<(Site, Site), Meeting> {
             let meeting = match event.call.start < until {
                 true => Meeting::Overlapping,
                 false if at > own => Meeting::Alternating,
-                false => Meeting::InOrder,
+                false => Meeting::Sequential,
             };
             let pair = if at < own { (site, event.site) } else { (event.site, site) };
             let known = found.entry(pair).or_insert(meeting);
@@ -109,9 +109,9 @@ pub(super) fn without_jumbled(mut iterations: Vec<SubTrace>) -> Vec<SubTrace> {
     let times = |a, b, meeting| seen.get(&(a, b, meeting)).copied().unwrap_or(0);
     let is_unusual = |(&(a, b), &meeting): (&(Site, Site), &Meeting)| {
         let reversed = |meeting| if a == b { 0 } else { times(b, a, meeting) };
-        let in_order = times(a, b, Meeting::InOrder).max(reversed(Meeting::InOrder));
+        let in_order = times(a, b, Meeting::Sequential).max(reversed(Meeting::Sequential));
         match meeting {
-            Meeting::InOrder => UNUSUAL * times(a, b, meeting) <= in_order,
+            Meeting::Sequential => UNUSUAL * times(a, b, meeting) <= in_order,
             // An inner loop makes sites alternate wherever it has two iterations.
             Meeting::Alternating => RARE * (times(a, b, meeting) + reversed(meeting)) <= in_order,
             Meeting::Overlapping => {

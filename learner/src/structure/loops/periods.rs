@@ -5,7 +5,7 @@ use seffer_proto::Scalar;
 
 use super::{Repeats, Segmentation, gcd};
 use crate::features::{Effort, ValueKind};
-use crate::hash::scramble;
+use crate::hash::splitmix64;
 use crate::structure::Search;
 use crate::structure::subtrace::{CallEvent, logic};
 use crate::structure::values::fingerprint;
@@ -84,5 +84,5 @@ pub(in crate::structure) fn repetitions(calls: &[CallEvent]) -> usize {
 }
 
 fn mark(event: &CallEvent) -> u64 {
-    scramble(event.site.into(), fingerprint(&event.call.request))
+    splitmix64(event.site.into(), fingerprint(&event.call.request))
 }

@@ -82,5 +82,5 @@ impl Signal {
 
 fn is_set(event: &CallEvent, field: &Variable) -> bool {
     let value = event.call.reply.descend(field.path.segments(), 0, &|_| None).aspect(field.aspect);
-    !value.same(&Scalar::Unset)
+    !value.loosely_equals(&Scalar::Unset)
 }

@@ -1,6 +1,6 @@
 //! Loops that go on until something that their last iteration has seen.
 
-use seffer_model::Turns;
+use seffer_model::Concurrency;
 use seffer_proto::Scalar;
 
 use super::{Failure, Repeats, Segmentation, counts};
@@ -35,7 +35,8 @@ impl Search<'_> {
         let counts = counts(segments);
         let most = counts.iter().copied().max().filter(|&most| most > 1 && !counts.contains(&0))?;
         let candidate = self.numbered(repeats, segments, failure);
-        let name = (candidate.overlap() == Turns::InOrder).then(|| candidate.name.clone())?;
+        let name =
+            (candidate.overlap() == Concurrency::Sequential).then(|| candidate.name.clone())?;
         let mut body = self.body(repeats, candidate, limit - 2.0 * Cost::STEP.control)?;
         let iterations = (repeats.traces.iter().zip(&counts)).flat_map(|(trace, &count)| {
             (1..=count).map(move |iteration| (trace, iteration, count))

@@ -15,7 +15,10 @@ pub(super) fn places(schema: &Schema, traces: &[SubTrace], site: Site) -> Vec<Pl
         event.call.request.descend(variable.path.segments(), 0, &|_| None).aspect(variable.aspect)
     };
     let set = |event: &CallEvent| {
-        variables.iter().map(|f| Scalar::Bool(read(event, f).same(&Scalar::Unset))).collect()
+        variables
+            .iter()
+            .map(|f| Scalar::Bool(read(event, f).loosely_equals(&Scalar::Unset)))
+            .collect()
     };
     let by_value =
         variables.iter().map(|f| numbered(calls.iter().map(|event| vec![read(event, f)])));

@@ -2,7 +2,7 @@ use seffer_trace::{Call, CallId, CpuUse, Recording};
 
 use super::windows::{MAX_WINDOWS, WINDOW};
 use super::*;
-use crate::hash::scramble;
+use crate::hash::splitmix64;
 use crate::model_of;
 
 const MS: u64 = 1_000_000;
@@ -13,7 +13,7 @@ fn shares_of(choose: impl Fn(u64) -> u64) -> Vec<Option<f64>> {
     let mut recording = Recording::default();
     for nth in 0..400 {
         let (start, kind) = (20 * MS * nth, choose(nth) as usize);
-        let used = [0, MS, 10 * MS][kind] + MS / 2 + scramble(2, nth) % (MS / 10);
+        let used = [0, MS, 10 * MS][kind] + MS / 2 + splitmix64(2, nth) % (MS / 10);
         recording.cpu.push(CpuUse::new("Front".into(), start..start + 20 * MS, used));
         let call = |id, component, method, length| {
             Call::new(CallId(id), OperationId::new(component, method), start, start + length)
@@ -32,7 +32,9 @@ fn shares_of(choose: impl Fn(u64) -> u64) -> Vec<Option<f64>> {
 
 #[test]
 fn each_operation_gets_its_share_apart_from_idle_use() {
-    let [Some(get), Some(hash), None] = shares_of(|nth| scramble(1, nth) % 3)[..] else { panic!() };
+    let [Some(get), Some(hash), None] = shares_of(|nth| splitmix64(1, nth) % 3)[..] else {
+        panic!()
+    };
     assert!((get - 0.2).abs() < 0.01 && (hash - 1.0).abs() < 0.01, "{get} {hash}");
 }
 
@@ -54,10 +56,10 @@ fn under_steady_load(idle: u64, rest: u64) -> (f64, Vec<String>) {
     let (mut recording, operation) = (Recording::default(), OperationId::new("Front", "f.F/Get"));
     for nth in 0..200 + 2 * rest {
         let (start, is_busy) = (nth * WINDOW, (rest..200 + rest).contains(&nth));
-        let work = if is_busy { 8 * MS + scramble(2, nth) % (4 * MS) } else { 0 };
+        let work = if is_busy { 8 * MS + splitmix64(2, nth) % (4 * MS) } else { 0 };
         recording.cpu.push(CpuUse::new("Front".into(), start..start + WINDOW, idle + work));
         if is_busy {
-            let end = start + 20 * MS + scramble(3, nth) % (60 * MS);
+            let end = start + 20 * MS + splitmix64(3, nth) % (60 * MS);
             recording.calls.push(Call::new(CallId(nth), operation.clone(), start, end));
         }
     }
@@ -99,7 +101,7 @@ fn steady(is_mixed: bool, gap: std::ops::Range<u64>) -> seffer_model::Model {
             ["f.F/Hash", "f.F/Get"].into_iter().zip(2 * nth..).take(1 + usize::from(is_mixed))
         {
             if !gap.contains(&start) {
-                let end = start + 9 * MS + scramble(4, id) % (2 * MS);
+                let end = start + 9 * MS + splitmix64(4, id) % (2 * MS);
                 let operation = OperationId::new("Front", method);
                 recording.calls.push(Call::new(CallId(id), operation, start, end));
             }

@@ -15,7 +15,7 @@ use super::sites::CallSites;
 use super::{Comparison, Deviation, FEW_BYTES, Quantity, Sent, TraceKind};
 use crate::execution::{Execution, seconds};
 use crate::features::is_list_len;
-use crate::hash::scramble;
+use crate::hash::splitmix64;
 
 /// The number of runs that give the mean and variance of what is left to chance.
 const RUNS: u64 = 12;
@@ -94,9 +94,9 @@ impl<'a> Replays<'a> {
         }
         let mut runs: Vec<Run> = Vec::new();
         for nth in 0..RUNS {
-            let seed = scramble(seed, u64::from(execution.number) * RUNS + nth);
+            let seed = splitmix64(seed, u64::from(execution.number) * RUNS + nth);
             let run = Run::of(self.model, self.behaviour, &self.sites, execution, seed)?;
-            if run.replay.is_in_doubt {
+            if run.replay.is_near_threshold {
                 return None;
             }
             let is_random = run.replay.is_random;

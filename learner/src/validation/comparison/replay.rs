@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use seffer_model::{Assignment, Behaviour, Binary, Call, Model, Recorded, Replay};
+use seffer_model::{Assignment, Behaviour, Binary, Call, Model, Outcome, Replay};
 use seffer_proto::{OperationId, Scalar, Segment, Value, Variable};
 
 use super::sites::CallSites;
@@ -47,8 +47,9 @@ impl Run {
             });
             partners.push(partner);
             let recorded = &execution.children[partner?];
-            Some(Recorded {
-                answer: (recorded.status, recorded.reply.clone()),
+            Some(Outcome {
+                status: recorded.status,
+                reply: recorded.reply.clone(),
                 seconds: recorded.seconds(),
             })
         };

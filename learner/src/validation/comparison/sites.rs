@@ -53,7 +53,7 @@ impl<'a> CallSites<'a> {
 
     /// Whether a field's value is known. A surrogate says nothing about the real value.
     pub(super) fn is_certain(&self, field: &Assignment) -> bool {
-        !field.stand_in && self.decides(&field.value)
+        !field.is_surrogate && self.decides(&field.value)
     }
 
     pub(super) fn certain_fields<'p>(

@@ -111,7 +111,7 @@ fn exact_numbers() -> BoxedStrategy<Expr> {
         prop_oneof![
             2 => unary.prop_map(|(op, a)| Expr::unary(op, a)),
             4 => binary.prop_map(|(op, a, b)| Expr::binary(op, a, b)),
-            1 => (conditions(inner.clone()), inner.clone(), inner).prop_map(|(c, a, b)| Expr::choose(c, a, b)),
+            1 => (conditions(inner.clone()), inner.clone(), inner).prop_map(|(c, a, b)| Expr::if_then_else(c, a, b)),
         ]
     });
     numbers.boxed()

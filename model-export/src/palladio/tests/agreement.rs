@@ -1,6 +1,6 @@
 //! The export makes the calls, sends the bytes and takes the time that the model predicts.
 
-use seffer_model::Turns::{AtMost, AtOnce, InOrder};
+use seffer_model::Concurrency::{AtMost, Parallel, Sequential};
 use seffer_model::{Action, Behaviour, Question, Step};
 
 use super::models::*;
@@ -68,7 +68,7 @@ fn an_element_and_a_let_read_the_same_each_time() {
         when("not hash.reply.found", vec![branch("size > 200", store("Large"), store("Small"))]),
     ];
     on_average(vec![
-        buy(FILES, vec![each(&["files", "types"], InOrder, body)]),
+        buy(FILES, vec![each(&["files", "types"], Sequential, body)]),
         behaviour("Zip", vec![reply(&[("len(data)", "len(data) times 0.25 0.75")])]),
         behaviour("Hash", vec![reply(&[("found", "chance 0.2")])]),
     ]);
@@ -93,7 +93,7 @@ fn large_ids_in_the_workload_stay_apart() {
 #[test]
 fn the_iterator_fixes_an_element_too() {
     let large = when("len(files[]) > 200", vec![call("A", &[("len(data)", "len(files[])")])]);
-    on_average(vec![buy(FILES, vec![each(&["files"], InOrder, vec![large])])]);
+    on_average(vec![buy(FILES, vec![each(&["files"], Sequential, vec![large])])]);
 }
 
 #[test]
@@ -141,7 +141,7 @@ fn what_is_not_assigned_reads_as_unset() {
             "A",
             vec![
                 when(unset, vec![call("B", &[])]),
-                each(&["parts"], InOrder, vec![work("parts[].n")]),
+                each(&["parts"], Sequential, vec![work("parts[].n")]),
             ],
         ),
     ]);
@@ -152,12 +152,12 @@ fn the_last_batch_holds_the_rest() {
     let put = call("Save", &[("len(files)", "len(batch)"), ("len(files[])", "len(batch[])")]);
     let body = vec![
         put,
-        each(&["batch"], InOrder, vec![work("len(batch[]) * i")]),
+        each(&["batch"], Sequential, vec![work("len(batch[]) * i")]),
         work("sum(len(batch[]))"),
     ];
     for len in ["25", "1001"] {
         let request = [("len(files)", len), ("len(files[])", "40")];
-        exactly(vec![buy(&request, vec![batches("files", 25, InOrder, body.clone())])]);
+        exactly(vec![buy(&request, vec![batches("files", 25, Sequential, body.clone())])]);
     }
 }
 
@@ -167,11 +167,11 @@ fn loops_know_their_index_and_end_with_the_shortest_list() {
     let steps = vec![
         times(
             "n / 2",
-            InOrder,
-            vec![times("i", InOrder, vec![call("A", &[("len(data)", "i")])]), work("i")],
+            Sequential,
+            vec![times("i", Sequential, vec![call("A", &[("len(data)", "i")])]), work("i")],
         ),
-        each(&["files", "types"], InOrder, vec![call("B", &[])]),
-        each(&["files"], InOrder, vec![when("i % 2 == 0", vec![call("C", &[])])]),
+        each(&["files", "types"], Sequential, vec![call("B", &[])]),
+        each(&["files"], Sequential, vec![when("i % 2 == 0", vec![call("C", &[])])]),
     ];
     exactly(vec![buy(&request, steps)]);
 }
@@ -195,9 +195,13 @@ fn nested_lists_and_lists_in_replies_are_drawn_element_by_element() {
         buy(
             &request,
             vec![
-                each(&["parts"], InOrder, vec![each(&["parts[].files"], InOrder, vec![large])]),
+                each(
+                    &["parts"],
+                    Sequential,
+                    vec![each(&["parts[].files"], Sequential, vec![large])],
+                ),
                 call("Query", &[]),
-                each(&["query.reply.parts"], InOrder, vec![hit]),
+                each(&["query.reply.parts"], Sequential, vec![hit]),
             ],
         ),
         behaviour(
@@ -215,10 +219,10 @@ fn totals_keep_their_distribution_where_a_step_depends_on_it() {
             vec![call("A", &[]), when("sum(len(files[])) > 2000", vec![call("B", &[])])],
         ),
         when("count(types[] == \"TEXT\") > 0", vec![call("C", &[])]),
-        times("count(types[] != \"TEXT\")", InOrder, vec![call("D", &[])]),
+        times("count(types[] != \"TEXT\")", Sequential, vec![call("D", &[])]),
         times(
             "count(len(files[]) > 200 and len(files[]) < 400 and types[] == \"TEXT\")",
-            InOrder,
+            Sequential,
             vec![call("E", &[])],
         ),
         work("sum(len(files[])) / 1000"),
@@ -229,7 +233,7 @@ fn totals_keep_their_distribution_where_a_step_depends_on_it() {
     let request = [("len(parts)", "3"), ("len(parts[].files)", "2"), ("len(parts[].files[])", "5")];
     exactly(vec![buy(
         &request,
-        vec![times("sum(len(parts[].files[]))", InOrder, vec![call("A", &[])])],
+        vec![times("sum(len(parts[].files[]))", Sequential, vec![call("A", &[])])],
     )]);
 }
 
@@ -249,8 +253,10 @@ fn retries_end_at_success_or_at_their_cap() {
         |cap| vec![repeat(vec![call("Charge", &[])], "charge.status == \"OK\"", cap), paid()];
     on_average(vec![buy(&[], retry(Some(3))), charge.clone()]);
     on_average(vec![buy(&[], retry(Some(500))), charge.clone()]);
-    let steps =
-        vec![times("3", InOrder, vec![call("Charge", &[]), paid(), work("2")]), call("Alarm", &[])];
+    let steps = vec![
+        times("3", Sequential, vec![call("Charge", &[]), paid(), work("2")]),
+        call("Alarm", &[]),
+    ];
     on_average(vec![buy(&[], steps), charge]);
 }
 
@@ -302,7 +308,7 @@ fn a_fork_takes_its_longest_thread_and_keeps_its_replies() {
     ];
     let steps = vec![
         fork(threads, vec![vec![work("50"), call("C", &[])]]),
-        times("x", InOrder, vec![call("D", &[])]),
+        times("x", Sequential, vec![call("D", &[])]),
     ];
     exactly(vec![
         buy(&[("n", "3")], steps),
@@ -315,13 +321,13 @@ fn a_fork_takes_its_longest_thread_and_keeps_its_replies() {
 fn concurrent_iterations_overlap() {
     let request = [("n", "2"), ("len(files)", "37"), ("len(files[])", "10")];
     let send = || call("A", &[("len(data)", "len(files[]) * n + i")]);
-    exactly(vec![buy(&request, vec![each(&["files"], AtOnce, vec![send(), work("i")])])]);
+    exactly(vec![buy(&request, vec![each(&["files"], Parallel, vec![send(), work("i")])])]);
     exactly(vec![buy(&request, vec![each(&["files"], AtMost(4), vec![send()])])]);
-    let inner = times("len(batch)", AtOnce, vec![call("A", &[]), work("n")]);
+    let inner = times("len(batch)", Parallel, vec![call("A", &[]), work("n")]);
     exactly(vec![buy(&request, vec![batches("files", 10, AtMost(2), vec![inner])])]);
     on_average(vec![buy(
         FILES,
-        vec![each(&["files"], AtOnce, vec![call("A", &[]), work("len(files[])")])],
+        vec![each(&["files"], Parallel, vec![call("A", &[]), work("len(files[])")])],
     )]);
 }
 
@@ -333,7 +339,7 @@ fn a_concurrent_iteration_that_returns_lets_the_others_finish() {
         call("B", &[]),
     ];
     on_average(vec![
-        buy(&[], vec![times("3", AtOnce, body), call("C", &[])]),
+        buy(&[], vec![times("3", Parallel, body), call("C", &[])]),
         behaviour("A", vec![end("mostly \"OK\" else \"ABORTED\"", &[])]),
     ]);
 }
@@ -360,7 +366,7 @@ fn a_proxy_hands_on_a_recursive_message() {
     let store = vec![
         each(
             &["parts"],
-            InOrder,
+            Sequential,
             vec![when(
                 "has(parts[].put)",
                 vec![call("A", &[("len(data)", "len(parts[].put.data)")])],
@@ -382,7 +388,7 @@ fn recursion_ends_where_the_model_ends_it() {
         when("n > 0", vec![call("Walk", &[("n", "n - 1")]), reply(&[("n", "walk.reply.n + 1")])]);
     let start = fork(vec![vec![call("Walk", &[("n", "n")])]], vec![]);
     for depth in ["3", "100"] {
-        let steps = vec![start.clone(), times("walk.reply.n", InOrder, vec![call("A", &[])])];
+        let steps = vec![start.clone(), times("walk.reply.n", Sequential, vec![call("A", &[])])];
         exactly(vec![
             buy(&[("n", depth)], steps),
             behaviour("Walk", vec![work("1"), deeper.clone()]),

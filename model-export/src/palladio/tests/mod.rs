@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 
 use quick_xml::events::Event;
 use quick_xml::{Reader, XmlVersion};
-use seffer_model::{Model, RequestClass, Step, Turns, WarmUp};
+use seffer_model::{Concurrency, Model, RequestClass, Step, WarmUp};
 use seffer_proto::Schema;
 
 use super::*;
@@ -50,7 +50,8 @@ fn ids(project: &Project) -> BTreeSet<String> {
 
 fn upload(more: Vec<Step>, threshold: &str) -> Model {
     let store = branch(threshold, vec![call("Large", &[])], vec![call("Small", &[])]);
-    let steps = more.into_iter().chain([each(&["files"], Turns::InOrder, vec![work("1"), store])]);
+    let steps =
+        more.into_iter().chain([each(&["files"], Concurrency::Sequential, vec![work("1"), store])]);
     model(vec![entry(BUY, &[("len(files)", "2")], steps.collect())])
 }
 
@@ -67,7 +68,8 @@ fn a_project_has_five_models_and_a_description() {
 #[test]
 fn an_argument_from_an_element_reads_the_inner_variable() {
     let save = call("Save", &[("len(data)", "len(parts[].data)")]);
-    let model = model(vec![entry(BUY, &[], vec![each(&["parts"], Turns::InOrder, vec![save])])]);
+    let model =
+        model(vec![entry(BUY, &[], vec![each(&["parts"], Concurrency::Sequential, vec![save])])]);
     let tag = Some("specification_VariableCharacterisation");
     let arguments = values(&export(&model), tag, "specification");
     assert!(arguments.contains(&"parts.INNER.data.NUMBER_OF_ELEMENTS".to_owned()), "{arguments:?}");

@@ -144,17 +144,17 @@ pub(super) fn when(guard: &str, then: Vec<Step>) -> Step {
     branch(guard, then, Vec::new())
 }
 
-pub(super) fn times(count: &str, turns: Turns, body: Vec<Step>) -> Step {
-    Action::Loop { index: "i".into(), count: formula(count), turns, body }.into()
+pub(super) fn times(count: &str, concurrency: Concurrency, body: Vec<Step>) -> Step {
+    Action::Loop { index: "i".into(), count: formula(count), concurrency, body }.into()
 }
 
-pub(super) fn each(lists: &[&str], turns: Turns, body: Vec<Step>) -> Step {
+pub(super) fn each(lists: &[&str], concurrency: Concurrency, body: Vec<Step>) -> Step {
     let lists = lists.iter().copied().map(path).collect();
-    Action::ForEach { index: "i".into(), lists, turns, body }.into()
+    Action::ForEach { index: "i".into(), lists, concurrency, body }.into()
 }
 
-pub(super) fn batches(list: &str, size: u64, turns: Turns, body: Vec<Step>) -> Step {
-    Action::ForEachBatch { batch: "batch".into(), list: path(list), size, turns, body }.into()
+pub(super) fn batches(list: &str, size: u64, concurrency: Concurrency, body: Vec<Step>) -> Step {
+    Action::ForEachBatch { batch: "batch".into(), list: path(list), size, concurrency, body }.into()
 }
 
 pub(super) fn repeat(body: Vec<Step>, until: &str, at_most: Option<u64>) -> Step {

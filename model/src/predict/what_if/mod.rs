@@ -78,7 +78,7 @@ pub(super) fn unseen_status(
 /// Whether the step is a return with `status` in its expression or among its random values.
 fn can_return(action: &Action, status: &Name) -> bool {
     let Action::Return { status: Formula { rule, .. }, .. } = action else { return false };
-    rule.expr().is_some_and(|expr| expr.parts().contains(&&Expr::Category(status.clone())))
+    rule.expr().is_some_and(|expr| expr.subexpressions().contains(&&Expr::Category(status.clone())))
         || matches!(rule, Rule::Random(values) | Rule::Mostly { otherwise: values, .. }
             if values.outcomes().iter().any(|(value, _)| value.category() == &**status))
 }

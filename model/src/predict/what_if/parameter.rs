@@ -4,7 +4,7 @@ use seffer_proto::{
     Aspect, IntEncoding, Label, Path, Scalar, Schema, Segment, Shape, Side, Variable, nearest,
 };
 
-use crate::{Assignment, Distribution, Expr, Kind, Payload, Rule};
+use crate::{Assignment, Distribution, Expr, Payload, Rule, ValueType};
 
 const NO_VALUES: &str = "the model holds no recorded values of it; fix it with --set";
 /// The greatest distance between neighbouring floats that lie in the range of 64-bit integers.
@@ -25,12 +25,12 @@ impl Parameter {
         message: &str,
         request: &mut Payload,
     ) -> Result<(), String> {
-        if Kind::of_variable(schema, message, &self.target)? != Kind::Number {
+        if ValueType::of_variable(schema, message, &self.target)? != ValueType::Number {
             return Err("only a number or a length can be scaled".into());
         }
         let field = request.fields.iter_mut().find(|field| field.target == self.target);
         let formula = match (field, &mut request.other_bytes) {
-            (Some(Assignment { value, stand_in: false, .. }), _) => value,
+            (Some(Assignment { value, is_surrogate: false, .. }), _) => value,
             (None, Some(size)) if self.is_opaque_size(schema, message) => size,
             _ => return Err(NO_VALUES.into()),
         };
@@ -57,8 +57,8 @@ impl Parameter {
         payload: &mut Payload,
         side: Side,
     ) -> Result<(), String> {
-        let kind = Kind::of_variable(schema, message, &self.target)?;
-        if let (Kind::Flag, Scalar::Number(chance @ 0.0..=1.0)) = (kind, &self.value) {
+        let kind = ValueType::of_variable(schema, message, &self.target)?;
+        if let (ValueType::Flag, Scalar::Number(chance @ 0.0..=1.0)) = (kind, &self.value) {
             // Setting the flag to true first adds its assignment, and the fields around it.
             Self { value: Scalar::Bool(true), ..self.clone() }
                 .set(schema, message, payload, side)?;
@@ -100,12 +100,12 @@ impl Parameter {
     }
 
     /// Checks that the variable, which has the type `kind`, can take the value.
-    fn check(&self, schema: &Schema, message: &str, kind: Kind) -> Result<(), String> {
+    fn check(&self, schema: &Schema, message: &str, kind: ValueType) -> Result<(), String> {
         let path = self.target.path.segments();
         if self.target.aspect == Aspect::Size && !self.is_opaque_size(schema, message) {
             return Err("an encoded size follows from the fields; set those".into());
         }
-        if Kind::of(&self.value) != Some(kind) {
+        if ValueType::of(&self.value) != Some(kind) {
             return Err(format!("the value must be {kind}"));
         }
         let number = match &self.value {

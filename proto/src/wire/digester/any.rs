@@ -3,7 +3,7 @@
 //! The payload has a digester of its own, so an error in it does not affect the outer message.
 
 use super::Digester;
-use crate::binary::Output;
+use crate::binary::WriteBinary;
 use crate::schema::is_full_name;
 use crate::wire::plan::{Cases, Plan};
 use crate::wire::{Limits, MAX_DEPTH, code};

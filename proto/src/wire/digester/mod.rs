@@ -25,7 +25,7 @@ use self::stack::{OpenMessage, Role};
 use self::token::{Token, write_number};
 use super::plan::{FieldPlan, Kind, Plan};
 use super::{Limits, MAX_DEPTH, code, expand};
-use crate::binary::{Fault, Input, Output};
+use crate::binary::{ByteReader, DecodeError, WriteBinary};
 
 /// The field number of the key in a map entry.
 const KEY_NUMBER: u32 = 1;
@@ -125,7 +125,7 @@ impl Digester {
     }
 
     /// Consumes the message's next bytes. After an error, only [`Self::begin`] may be called.
-    pub(super) fn feed(&mut self, plan: &Plan, mut bytes: &[u8]) -> Result<(), Fault> {
+    pub(super) fn feed(&mut self, plan: &Plan, mut bytes: &[u8]) -> Result<(), DecodeError> {
         while !bytes.is_empty() {
             let used = match self.state {
                 State::Tag => self.read_token(plan, bytes, None)?,
@@ -139,21 +139,21 @@ impl Digester {
             bytes = &bytes[used..];
             // The depth is checked first, because an empty message is closed again at once.
             if self.depth() > MAX_DEPTH + 1 {
-                return Err(Fault::Invalid);
+                return Err(DecodeError::Invalid);
             }
             self.close_finished(plan)?;
             if self.digest.len() > self.limits.max_bytes {
-                return Err(Fault::Invalid);
+                return Err(DecodeError::Invalid);
             }
         }
         Ok(())
     }
 
     /// Returns the digest, if the bytes so far were a whole message.
-    pub(super) fn finish(&mut self, plan: &Plan) -> Result<&[u8], Fault> {
+    pub(super) fn finish(&mut self, plan: &Plan) -> Result<&[u8], DecodeError> {
         let is_between_fields = matches!(self.state, State::Tag) && self.partial_token.is_empty();
         if self.stack.len() != 1 || !is_between_fields {
-            return Err(Fault::Short);
+            return Err(DecodeError::Truncated);
         }
         self.pop_message(plan);
         Ok(&self.digest)
@@ -183,7 +183,7 @@ impl Digester {
         plan: &Plan,
         bytes: &[u8],
         packed: Option<WireType>,
-    ) -> Result<usize, Fault> {
+    ) -> Result<usize, DecodeError> {
         let saved = self.partial_token.len();
         let head = &bytes[..bytes.len().min(Token::MAX_BYTES)];
         let source = if saved == 0 {
@@ -192,7 +192,7 @@ impl Digester {
             self.partial_token.extend_from_slice(head);
             &self.partial_token
         };
-        let mut input = Input(source);
+        let mut input = ByteReader(source);
         match Token::read(&mut input, packed) {
             Ok(token) => {
                 let length = source.len() - input.0.len();
@@ -201,7 +201,7 @@ impl Digester {
                 self.handle_token(plan, token)?;
                 Ok(length - saved)
             }
-            Err(Fault::Short) => {
+            Err(DecodeError::Truncated) => {
                 if saved == 0 {
                     self.partial_token.extend_from_slice(head);
                 }
@@ -211,19 +211,19 @@ impl Digester {
         }
     }
 
-    fn handle_token(&mut self, plan: &Plan, token: Token) -> Result<(), Fault> {
+    fn handle_token(&mut self, plan: &Plan, token: Token) -> Result<(), DecodeError> {
         if let State::Packed { end, field, .. } = self.state {
             if self.offset > end {
-                return Err(Fault::Invalid);
+                return Err(DecodeError::Invalid);
             }
             return self.write_scalar(plan, self.field(plan, field), token.bits);
         }
         let length = if token.wire_type == WireType::LengthDelimited { token.bits } else { 0 };
         let end = self.offset.checked_add(length).filter(|end| *end <= self.current().end);
-        let end = end.ok_or(Fault::Invalid)?;
+        let end = end.ok_or(DecodeError::Invalid)?;
         if token.wire_type == WireType::EndGroup {
             if self.current().group_number != Some(token.number) {
-                return Err(Fault::Invalid);
+                return Err(DecodeError::Invalid);
             }
             return self.close_message(plan, end - key_len(token.number) as u64);
         }
@@ -244,7 +244,7 @@ impl Digester {
             self.state = State::Packed { end, field: field.index, wire_type: field.wire_type };
         } else {
             // The schema does not fit this message, and defaults for its fields would mislead.
-            return Err(Fault::Invalid);
+            return Err(DecodeError::Invalid);
         }
         Ok(())
     }
@@ -264,7 +264,7 @@ impl Digester {
         field: &FieldPlan,
         token: Token,
         end: u64,
-    ) -> Result<(), Fault> {
+    ) -> Result<(), DecodeError> {
         let is_key = token.number == KEY_NUMBER && matches!(self.current().role, Role::MapEntry(_));
         if is_key {
             self.current_mut().role = Role::MapEntry(MapKey::new(&field.kind, token.bits));
@@ -275,7 +275,7 @@ impl Digester {
                 return Ok(());
             }
             Kind::Text | Kind::TypeUrl { is_kept: true } if token.bits > self.limits.max_text => {
-                return Err(Fault::Invalid);
+                return Err(DecodeError::Invalid);
             }
             Kind::Text => {
                 let sink = Sink::KeptText(self.open_entry(field));
@@ -299,7 +299,12 @@ impl Digester {
     }
 
     /// Writes a whole entry for a number, boolean, enum value or length.
-    fn write_scalar(&mut self, plan: &Plan, field: &FieldPlan, bits: u64) -> Result<(), Fault> {
+    fn write_scalar(
+        &mut self,
+        plan: &Plan,
+        field: &FieldPlan,
+        bits: u64,
+    ) -> Result<(), DecodeError> {
         // A closed enum treats an undeclared number as an unknown field.
         if let Kind::Enum(shape) = &field.kind
             && shape.closed
@@ -330,7 +335,7 @@ impl Digester {
     }
 
     /// Moves a finished entry from the digest to its list's totals, if it overflows the list.
-    fn close_entry(&mut self, plan: &Plan, entry: Entry) -> Result<(), Fault> {
+    fn close_entry(&mut self, plan: &Plan, entry: Entry) -> Result<(), DecodeError> {
         if !entry.overflows {
             return Ok(());
         }
@@ -340,11 +345,11 @@ impl Digester {
         let max_totals = self.limits.max_totals;
         let totals = self.current_mut().totals_of(entry.field);
         totals.add(&element);
-        if totals.size() > max_totals { Err(Fault::Invalid) } else { Ok(()) }
+        if totals.size() > max_totals { Err(DecodeError::Invalid) } else { Ok(()) }
     }
 
     /// Closes the field and all messages that end at the current offset.
-    fn close_finished(&mut self, plan: &Plan) -> Result<(), Fault> {
+    fn close_finished(&mut self, plan: &Plan) -> Result<(), DecodeError> {
         match self.state {
             State::Packed { end, .. } | State::Content { end, .. } if end != self.offset => {
                 return Ok(());
@@ -356,7 +361,7 @@ impl Digester {
         while self.current().end == self.offset {
             // A group must be closed by its end tag before its parent ends.
             if self.current().group_number.is_some() {
-                return Err(Fault::Invalid);
+                return Err(DecodeError::Invalid);
             }
             self.close_message(plan, self.offset)?;
         }

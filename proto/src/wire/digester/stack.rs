@@ -6,7 +6,7 @@ use super::any::OpenAny;
 use super::map_keys::{self, KeyedEntry, MapKey};
 use super::token::Token;
 use super::{Digester, Entry};
-use crate::binary::{Fault, Output};
+use crate::binary::{DecodeError, WriteBinary};
 use crate::wire::code;
 use crate::wire::plan::{FieldPlan, Plan};
 use crate::wire::totals::Totals;
@@ -131,7 +131,7 @@ impl Digester {
     }
 
     /// Leaves an inner message whose content ends at the offset `end`, and completes its entry.
-    pub(super) fn close_message(&mut self, plan: &Plan, end: u64) -> Result<(), Fault> {
+    pub(super) fn close_message(&mut self, plan: &Plan, end: u64) -> Result<(), DecodeError> {
         let message = self.pop_message(plan);
         let Some(entry) = message.entry else { return Ok(()) };
         self.digest.varint(code::END as u64);

@@ -3,7 +3,7 @@
 use prost::encoding::WireType;
 
 use crate::IntEncoding::{Int32, Int64, Sfixed32, Sfixed64, Sint32, Uint32};
-use crate::binary::{Fault, Input, Output, unzigzag};
+use crate::binary::{ByteReader, DecodeError, WriteBinary, unzigzag};
 use crate::wire::plan::Kind;
 
 /// A tag with the number or length that follows it, or one bare number of a packed list.
@@ -21,7 +21,10 @@ impl Token {
     pub(super) const MAX_BYTES: usize = 20;
 
     /// Reads a token. In a packed list it has no tag, and `packed` gives its wire type.
-    pub(super) fn read(input: &mut Input, packed: Option<WireType>) -> Result<Self, Fault> {
+    pub(super) fn read(
+        input: &mut ByteReader,
+        packed: Option<WireType>,
+    ) -> Result<Self, DecodeError> {
         let (number, wire_type) = match packed {
             Some(wire_type) => (0, wire_type),
             None => read_tag(input)?,
@@ -36,11 +39,11 @@ impl Token {
     }
 }
 
-fn read_tag(input: &mut Input) -> Result<(u32, WireType), Fault> {
-    let tag: u32 = input.narrow()?;
-    let wire_type = WireType::try_from(u64::from(tag & 7)).map_err(|_| Fault::Invalid)?;
+fn read_tag(input: &mut ByteReader) -> Result<(u32, WireType), DecodeError> {
+    let tag: u32 = input.varint_as()?;
+    let wire_type = WireType::try_from(u64::from(tag & 7)).map_err(|_| DecodeError::Invalid)?;
     let number = tag >> 3;
-    if number == 0 { Err(Fault::Invalid) } else { Ok((number, wire_type)) }
+    if number == 0 { Err(DecodeError::Invalid) } else { Ok((number, wire_type)) }
 }
 
 /// Writes a token's bits in the digest's format, where every signed integer is a zigzag varint.

@@ -18,7 +18,7 @@ const SAMPLED_CELLS: usize = 1000;
 
 /// The type of a column's cells.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Kind {
+pub(crate) enum ColumnType {
     Number,
     Flag,
     Category,
@@ -37,18 +37,18 @@ impl<'a> Column<'a> {
     }
 
     /// The type that at least half of the cells have, so that one bad cell cannot change it.
-    pub(crate) fn infer_kind(self) -> Kind {
+    pub(crate) fn infer_type(self) -> ColumnType {
         let sample: Vec<_> =
             self.cells().filter(|it| !is_missing(it)).take(SAMPLED_CELLS).collect();
         let mostly = |test: fn(&str) -> bool| {
             2 * sample.iter().filter(|cell| test(cell)).count() >= sample.len()
         };
         if mostly(|cell| DecimalMark::BOTH.iter().any(|mark| mark.parse(cell).is_some())) {
-            Kind::Number
+            ColumnType::Number
         } else if mostly(|cell| parse_flag(cell).is_some()) {
-            Kind::Flag
+            ColumnType::Flag
         } else {
-            Kind::Category
+            ColumnType::Category
         }
     }
 
@@ -64,11 +64,11 @@ impl<'a> Column<'a> {
     }
 
     /// Parses each cell as a value of `kind`. A missing cell becomes [`Scalar::Unset`].
-    pub(crate) fn parse(self, kind: Kind) -> Result<Vec<Scalar>> {
+    pub(crate) fn parse(self, kind: ColumnType) -> Result<Vec<Scalar>> {
         let (parsed, expected) = match kind {
-            Kind::Number => (self.numbers(self.decimal_mark()?), "a number"),
-            Kind::Flag => (self.parse_with(parse_flag), "true or false"),
-            Kind::Category => return Ok(self.categories()),
+            ColumnType::Number => (self.numbers(self.decimal_mark()?), "a number"),
+            ColumnType::Flag => (self.parse_with(parse_flag), "true or false"),
+            ColumnType::Category => return Ok(self.categories()),
         };
         parsed.map_err(|row| {
             anyhow!(
@@ -119,7 +119,8 @@ impl<'a> Column<'a> {
             return Ok(mark);
         }
         let Some(row) = self.cells().position(is_ambiguous) else { return Ok(DecimalMark::Point) };
-        let numeric = self.table.columns().filter(|column| column.infer_kind() == Kind::Number);
+        let numeric =
+            self.table.columns().filter(|column| column.infer_type() == ColumnType::Number);
         let mut marks: Vec<_> = numeric.filter_map(Column::evident_mark).collect();
         marks.dedup();
         if let [agreed] = marks[..] {

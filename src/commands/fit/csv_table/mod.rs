@@ -18,7 +18,7 @@ use std::path::Path;
 use anyhow::{Context, Result, bail, ensure};
 use csv::StringRecord;
 
-pub(super) use self::column::{Column, Kind};
+pub(super) use self::column::{Column, ColumnType};
 use self::layout::{Layout, Record};
 pub(super) use self::number::DecimalMark;
 use crate::files;

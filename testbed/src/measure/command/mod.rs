@@ -8,7 +8,7 @@ use std::pin::pin;
 use std::process::Stdio;
 use std::time::{Duration, Instant};
 
-use seffer_agent::{ConfigError, ConfigText, Wait};
+use seffer_agent::{ConfigDuration, ConfigError, ConfigText};
 use serde::Deserialize;
 use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::time::timeout;
@@ -30,7 +30,7 @@ const LINGER: Duration = Duration::from_millis(200);
 pub(super) struct CommandTable {
     run: Spanned<Vec<String>>,
     result: Option<Metric>,
-    timeout: Option<Wait>,
+    timeout: Option<ConfigDuration>,
 }
 
 #[derive(PartialEq, Deserialize)]

@@ -9,7 +9,7 @@
 
 use std::collections::BTreeMap;
 
-use seffer_model::{Binary, Formula, Step, StepId, Turns, Unary};
+use seffer_model::{Binary, Concurrency, Formula, Step, StepId, Unary};
 use seffer_proto::{Aspect, Name, Path, Segment};
 
 use super::{Binding, ElementAccess, ElementBinding, SeffBuilder, has_returned, may_return};
@@ -50,7 +50,7 @@ impl<'m> SeffBuilder<'_, 'm> {
         step: &StepId,
         binds: &'m Name,
         domain: Domain<'m>,
-        concurrency: Turns,
+        concurrency: Concurrency,
         body: &'m [Step],
     ) {
         let mut index = binds.to_string();
@@ -75,13 +75,13 @@ impl<'m> SeffBuilder<'_, 'm> {
         let counted = CountedLoop { name, count, index, body, binds, domain };
         match concurrency {
             _ if self.mode.replaying => self.lower_sequential(&counted),
-            Turns::InOrder | Turns::AtMost(0 | 1) => self.lower_sequential(&counted),
-            Turns::AtMost(_) if may_return(body) => {
+            Concurrency::Sequential | Concurrency::AtMost(0 | 1) => self.lower_sequential(&counted),
+            Concurrency::AtMost(_) if may_return(body) => {
                 self.assume(Assumption::SerialisedIterations);
                 self.lower_sequential(&counted);
             }
-            Turns::AtMost(limit) => self.lower_parallel(step, counted, Some(limit.into())),
-            Turns::AtOnce => self.lower_parallel(step, counted, None),
+            Concurrency::AtMost(limit) => self.lower_parallel(step, counted, Some(limit.into())),
+            Concurrency::Parallel => self.lower_parallel(step, counted, None),
         }
     }
 

@@ -70,14 +70,14 @@ impl<'m> SeffBuilder<'_, 'm> {
             Action::Call(call) => self.lower_call(call),
             Action::Work { seconds } => self.lower_work(seconds),
             Action::Let { name, value } => self.lower_let(name, value),
-            Action::Loop { index, count, turns, body } => {
-                self.lower_loop(&step.id, index, Domain::Count(count), *turns, body);
+            Action::Loop { index, count, concurrency, body } => {
+                self.lower_loop(&step.id, index, Domain::Count(count), *concurrency, body);
             }
-            Action::ForEach { index, lists, turns, body } => {
-                self.lower_loop(&step.id, index, Domain::Elements(lists), *turns, body);
+            Action::ForEach { index, lists, concurrency, body } => {
+                self.lower_loop(&step.id, index, Domain::Elements(lists), *concurrency, body);
             }
-            Action::ForEachBatch { batch, list, size, turns, body } => {
-                self.lower_loop(&step.id, batch, Domain::Batches(list, *size), *turns, body);
+            Action::ForEachBatch { batch, list, size, concurrency, body } => {
+                self.lower_loop(&step.id, batch, Domain::Batches(list, *size), *concurrency, body);
             }
             Action::Repeat { index, body, until, at_most } => {
                 self.lower_repeat(index, body, until, *at_most);

@@ -10,7 +10,7 @@ use opentelemetry_proto::tonic::resource::v1::Resource;
 use opentelemetry_proto::tonic::trace::v1::span::SpanKind;
 use opentelemetry_proto::tonic::trace::v1::status::StatusCode;
 use opentelemetry_proto::tonic::trace::v1::{ResourceSpans, ScopeSpans, Span, Status};
-use seffer_spans::RECORDS;
+use seffer_spans::RECORDS_ATTRIBUTE;
 use seffer_trace::RecordBatch;
 
 /// The `service.name` of batches that are not a call, such as declarations.
@@ -45,11 +45,11 @@ fn span(batch: &RecordBatch) -> Span {
     let mut span = Span {
         trace_id: [batch.run.to_be_bytes(), trace.to_be_bytes()].concat(),
         span_id: id.to_be_bytes().into(),
-        name: RECORDS.into(),
+        name: RECORDS_ATTRIBUTE.into(),
         kind: SpanKind::Internal.into(),
         start_time_unix_nano: batch.time.start,
         end_time_unix_nano: batch.time.end,
-        attributes: vec![attribute(RECORDS, Value::BytesValue(batch.bytes.clone()))],
+        attributes: vec![attribute(RECORDS_ATTRIBUTE, Value::BytesValue(batch.bytes.clone()))],
         ..Default::default()
     };
     let Some(call) = &batch.call else { return span };

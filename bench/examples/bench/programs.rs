@@ -1,4 +1,4 @@
-//! `seffer-bench programs` scores the learner and `check` on random service programs.
+//! `bench programs` scores the learner and `check` on random service programs.
 
 use std::path::PathBuf;
 use std::time::Instant;

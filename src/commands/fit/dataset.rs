@@ -8,11 +8,11 @@ use seffer_model::units::count;
 use seffer_proto::{Scalar, Variable};
 
 use super::Args;
-use super::csv_table::{Column, CsvTable, Kind};
+use super::csv_table::{Column, ColumnType, CsvTable};
 
 const MAX_FEATURES: usize = 1000;
 
-pub(super) struct Data {
+pub(super) struct Dataset {
     pub target: Series,
     features: Vec<Series>,
     /// How many rows were left out because they lack a cell.
@@ -25,11 +25,11 @@ pub(super) struct Series {
     pub name: String,
     /// The variable by which a formula reads this column.
     pub source: Expr,
-    pub kind: Kind,
+    pub kind: ColumnType,
     pub cells: Vec<Scalar>,
 }
 
-impl Data {
+impl Dataset {
     pub(super) fn read(args: &Args) -> Result<Self> {
         let mut table = CsvTable::read(&args.table, Some(&args.target), args.decimal)?;
         let mut warnings = Vec::new();
@@ -43,12 +43,12 @@ impl Data {
         let mut columns = Vec::new();
         for column in feature_columns(&table, target, &args.columns)?.into_iter().chain([target]) {
             if categories.contains(&column.index) {
-                columns.push((column, Kind::Category));
+                columns.push((column, ColumnType::Category));
                 continue;
             }
             let name = column.name;
-            let kind = column.infer_kind();
-            if kind == Kind::Category
+            let kind = column.infer_type();
+            if kind == ColumnType::Category
                 && let Some(cell) = column.example_quantity()
             {
                 ensure!(
@@ -89,7 +89,7 @@ impl Data {
     }
 
     /// The features that `expr` reads.
-    pub(super) fn read_by(&self, expr: &Expr) -> Vec<&Series> {
+    pub(super) fn features_read_by(&self, expr: &Expr) -> Vec<&Series> {
         let variables = expr.variables();
         self.features.iter().filter(|feature| variables.iter().any(|v| feature.is(v))).collect()
     }
@@ -149,7 +149,7 @@ fn feature_columns<'a>(
 }
 
 impl Series {
-    pub(super) fn parse(column: Column, kind: Kind) -> Result<Self> {
+    pub(super) fn parse(column: Column, kind: ColumnType) -> Result<Self> {
         let name = column.name;
         Ok(Self { name: name.into(), source: Expr::named(name), kind, cells: column.parse(kind)? })
     }

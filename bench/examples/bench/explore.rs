@@ -1,4 +1,4 @@
-//! `seffer-bench explore` compares active learning with random requests, on random programs.
+//! `bench explore` compares active learning with random requests, on random programs.
 
 use anyhow::Result;
 use seffer_bench::programs::{Program, Score, State};
