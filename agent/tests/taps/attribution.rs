@@ -49,8 +49,7 @@ async fn sequential_calls_never_overlap_and_children_lie_within_parents() {
 
 #[tokio::test]
 async fn the_gate_waits_for_an_execution_and_for_the_calls_that_it_made() {
-    let mut rig = Rig::new(GATE).await;
-    let front = rig.client(FRONT).await;
+    let (mut rig, front) = Rig::with_client(GATE).await;
     let first = front.call("t.S/Call", &[]);
     let execution = rig.service.next().await;
     let (mut cancelled, second) = (front.call("t.S/Poll", &[]), front.call("t.S/Call", &[]));
@@ -73,8 +72,7 @@ async fn the_gate_waits_for_an_execution_and_for_the_calls_that_it_made() {
 
 #[tokio::test]
 async fn background_calls_and_two_way_streams_pass_the_gate() {
-    let mut rig = Rig::new(&format!("{GATE}\nbackground = ['t.S/Poll']")).await;
-    let front = rig.client(FRONT).await;
+    let (mut rig, front) = Rig::with_client(&format!("{GATE}\nbackground = ['t.S/Poll']")).await;
     let mut open = Vec::new();
     for method in ["t.S/Chat", "t.S/Poll", "t.S/Call", "grpc.health.v1.Health/Check"] {
         open.push((front.call(method, &[]), rig.service.next().await));
@@ -88,8 +86,7 @@ async fn background_calls_and_two_way_streams_pass_the_gate() {
 
 #[tokio::test]
 async fn no_call_queues_for_longer_than_gate_wait() {
-    let mut rig = Rig::new("one_at_a_time = true\ngate_wait = '50ms'").await;
-    let front = rig.client(FRONT).await;
+    let (mut rig, front) = Rig::with_client("one_at_a_time = true\ngate_wait = '50ms'").await;
     let mut running = Vec::new();
     let _calls = [(); 4].map(|()| front.call("t.S/Call", &[]));
     for _call in 0..4 {
@@ -118,8 +115,7 @@ async fn each_replica_has_a_gate_of_its_own() {
 #[tokio::test]
 async fn a_stream_or_long_poll_that_outlasts_gate_wait_releases_the_gate() {
     for (method, warnings) in [("t.S/Watch", 0), ("t.S/Poll", 1)] {
-        let mut rig = Rig::new("one_at_a_time = true\ngate_wait = '20ms'").await;
-        let front = rig.client(FRONT).await;
+        let (mut rig, front) = Rig::with_client("one_at_a_time = true\ngate_wait = '20ms'").await;
         let (_long, open) = (front.call(method, &[]), rig.service.next().await);
         assert!(!rig.service.gets_a_call().await);
         let advice = format!("a call of {method} has run for 20ms");
@@ -133,8 +129,7 @@ async fn a_stream_or_long_poll_that_outlasts_gate_wait_releases_the_gate() {
 
 #[tokio::test]
 async fn a_call_that_comes_back_with_baggage_passes_the_gate() {
-    let mut rig = Rig::new(GATE).await;
-    let front = rig.client(FRONT).await;
+    let (mut rig, front) = Rig::with_client(GATE).await;
     let (_outer, execution) = (front.call("t.S/Call", &[]), rig.service.next().await);
     let _unrelated = front.call("t.S/Poll", &[("baggage", "seffer=1")]);
     let _inner = front.call("t.S/Call", &[("baggage", &execution.header("baggage").unwrap())]);

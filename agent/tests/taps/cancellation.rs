@@ -19,8 +19,7 @@ async fn reset_of(body: &mut RecvStream) -> Option<Reason> {
 
 #[tokio::test]
 async fn a_cancellation_reaches_the_service_in_every_phase() {
-    let mut rig = Rig::new("").await;
-    let client = rig.client(FRONT).await;
+    let (mut rig, client) = Rig::with_client("").await;
     // Nothing, half a message, a message, and more than all windows hold.
     let sent = [Bytes::new(), MESSAGE.slice(..7), MESSAGE, vec![0xff; 3 << 20].into()];
     for bytes in &sent {
@@ -49,7 +48,7 @@ async fn a_cancellation_reaches_the_service_in_every_phase() {
             }
         }
     }
-    assert_eq!(statuses(&rig.recording().await), ["CANCELLED"; 16]);
+    assert_eq!(rig.statuses().await, ["CANCELLED"; 16]);
 }
 
 #[tokio::test]
@@ -76,18 +75,16 @@ async fn a_call_that_is_cancelled_while_it_waits_for_a_stream_blocks_no_other() 
 #[tokio::test]
 async fn a_caller_that_hangs_up_cancels_its_calls() {
     let mut rig = Rig::new("").await;
-    let mut caller = Peer::caller(&rig).await;
-    caller.open(1, None).await;
+    let caller = Peer::calling(&rig).await;
     let mut incoming = rig.service.next().await;
     drop(caller);
     assert_eq!(reset_of(incoming.request.body_mut()).await, Some(Reason::CANCEL));
-    assert_eq!(statuses(&rig.recording().await), ["CANCELLED"]);
+    assert_eq!(rig.statuses().await, ["CANCELLED"]);
 }
 
 #[tokio::test]
 async fn every_reset_code_crosses_and_has_its_status() {
-    let mut rig = Rig::new("").await;
-    let client = rig.client(FRONT).await;
+    let (mut rig, client) = Rig::with_client("").await;
     let mut expected = Vec::new();
     for reason in (0..=13).chain([999]).map(Reason::from) {
         let status = match reason {
@@ -117,13 +114,12 @@ async fn every_reset_code_crosses_and_has_its_status() {
         let passed = if reason == Reason::NO_ERROR { Reason::CANCEL } else { reason };
         assert_eq!(poll_fn(|cx| incoming.respond.poll_reset(cx)).await.unwrap(), passed);
     }
-    assert_eq!(statuses(&rig.recording().await), expected);
+    assert_eq!(rig.statuses().await, expected);
 }
 
 #[tokio::test]
 async fn an_early_reply_arrives_whole_before_its_reset() {
-    let rig = Rig::new("").await;
-    let client = rig.client(FRONT).await;
+    let (rig, client) = Rig::with_client("").await;
     // More than the caller's window, so the reset has to wait at the tap.
     let chunk = [0xff; 16_000];
     let status = header("grpc-status", "0");
@@ -154,22 +150,19 @@ async fn an_early_reply_arrives_whole_before_its_reset() {
         }
         assert_eq!(poll_fn(|cx| call.body.poll_reset(cx)).await.unwrap(), Reason::NO_ERROR);
     }
-    assert_eq!(statuses(&rig.recording().await), ["OK", "OK"]);
+    assert_eq!(rig.statuses().await, ["OK", "OK"]);
 }
 
 #[tokio::test]
 async fn an_early_trailers_only_reply_stays_one_frame() {
     let rig = Rig::new("").await;
-    let mut caller = Peer::caller(&rig).await;
-    caller.open(1, None).await;
-    let mut service = Peer::service(&rig).await;
-    service.next(HEADERS).await;
+    let [mut caller, mut service] = open_call(&rig).await;
     let block = [OK, &header("grpc-status", "7")].concat();
     let reply = frame(HEADERS, END_HEADERS | END_STREAM, 1, &block);
     service.burst(&[reply, frame(RESET, 0, 1, &[0; 4])]).await;
     assert_eq!(caller.next(HEADERS).await.flags, END_HEADERS | END_STREAM);
     assert_eq!(caller.next(RESET).await.payload, [0; 4]);
-    assert_eq!(statuses(&rig.recording().await), ["PERMISSION_DENIED"]);
+    assert_eq!(rig.statuses().await, ["PERMISSION_DENIED"]);
 }
 
 #[tokio::test]

@@ -73,7 +73,7 @@ async fn calls_are_recorded_inside_tls_and_mutual_tls() {
         [("ca = 'ca.pem', server_name = 'shop'", SERVER), (&mutual.0, &mutual.1)]
     {
         let mut rig = chain(client, server).await;
-        let call = rig.client(FRONT).await.call("t.S/Call", &[]);
+        let call = rig.call().await;
         let incoming = rig.service.next().await;
         assert_eq!(incoming.request.uri(), "http://shop:443/t.S/Call");
         incoming.reply();
@@ -93,10 +93,7 @@ async fn a_peer_without_the_right_certificate_is_refused() {
         ("ca = 'ca.pem', cert = 'rogue.pem', key = 'rogue.key'".into(), "invalid peer certificate"),
     ] {
         let mut rig = chain(&client, &format!("{SERVER}, client_ca = 'ca.pem'")).await;
-        assert_eq!(
-            rig.client(FRONT).await.call("t.S/Call", &[]).outcome().await.1,
-            Status::UNAVAILABLE
-        );
+        assert_eq!(rig.call().await.outcome().await.1, Status::UNAVAILABLE);
         assert!(!rig.service.gets_a_call().await);
         rig.assert_warned(warning);
     }
@@ -111,7 +108,7 @@ async fn a_service_may_present_its_own_authority_if_that_is_listed_and_valid() {
         ("stale", "ca = 'stale.pem'", "expired"),
     ] {
         let mut rig = chain(client, &format!("cert = '{own}.pem', key = '{own}.key'")).await;
-        let call = rig.client(FRONT).await.call("t.S/Call", &[]);
+        let call = rig.call().await;
         if warning.is_empty() {
             rig.service.next().await.reply();
         }

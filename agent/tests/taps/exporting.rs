@@ -25,7 +25,6 @@ async fn a_receiver_may_close_the_connection_after_each_request() {
     });
     let options = Options::default().send_to(Destination::new(&url, None).ok());
     let mut rig = Rig::with("", options, None).await;
-    let call = rig.client(FRONT).await.call("t.S/Call", &[]);
-    rig.service.complete(call).await;
+    rig.service.complete(rig.call().await).await;
     assert_eq!(rig.stop().await.1.sending, Some(ExportCounts { sent: 1, waiting: 0, lost: 0 }));
 }

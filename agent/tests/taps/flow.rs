@@ -65,8 +65,7 @@ async fn many_tiny_messages_wait_for_a_reader_that_pauses() {
     let mut rig = Rig::new("").await;
     let tiny = frame(DATA, 0, 1, &MESSAGE).repeat(COUNT);
 
-    let mut caller = Peer::caller(&rig).await;
-    caller.open(1, None).await;
+    let mut caller = Peer::calling(&rig).await;
     caller.burst(&[tiny.clone(), frame(DATA, END_STREAM, 1, b"")]).await;
     caller.sync().await;
     let mut incoming = rig.service.next().await;
@@ -88,8 +87,7 @@ async fn many_tiny_messages_wait_for_a_reader_that_pauses() {
 
 #[tokio::test]
 async fn the_tap_has_no_limit_of_its_own_on_open_calls() {
-    let mut rig = Rig::new("").await;
-    let client = rig.client(FRONT).await;
+    let (mut rig, client) = Rig::with_client("").await;
     let calls: Vec<_> = (0..1000).map(|_| client.call("t.S/Call", &[])).collect();
     let mut open = Vec::new();
     for _call in &calls {

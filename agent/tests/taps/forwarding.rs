@@ -38,7 +38,7 @@ async fn a_call_passes_unchanged_and_its_text_is_not_stored() {
 #[tokio::test]
 async fn a_trailers_only_reply_stays_one_frame() {
     let mut rig = Rig::new("").await;
-    let call = rig.client(FRONT).await.call("t.S/Call", &[]);
+    let call = rig.call().await;
     rig.service.next().await.fail(Status::NOT_FOUND);
     let response = call.response.await.unwrap();
     assert!(response.body().is_end_stream());
@@ -73,8 +73,7 @@ async fn both_directions_of_a_stream_flow_at_once() {
 
 #[tokio::test]
 async fn resets_cross_in_both_directions_with_their_codes() {
-    let mut rig = Rig::new("").await;
-    let client = rig.client(FRONT).await;
+    let (mut rig, client) = Rig::with_client("").await;
     for timeout in ["1H", "1n"] {
         let mut call = client.call("t.S/Call", &[("grpc-timeout", timeout)]);
         let mut incoming = rig.service.next().await;
@@ -84,10 +83,7 @@ async fn resets_cross_in_both_directions_with_their_codes() {
     let call = client.call("t.S/Call", &[]);
     rig.service.next().await.respond.send_reset(Reason::ENHANCE_YOUR_CALM);
     assert_eq!(call.response.await.unwrap_err().reason(), Some(Reason::ENHANCE_YOUR_CALM));
-    assert_eq!(
-        statuses(&rig.recording().await),
-        ["CANCELLED", "DEADLINE_EXCEEDED", "RESOURCE_EXHAUSTED"]
-    );
+    assert_eq!(rig.statuses().await, ["CANCELLED", "DEADLINE_EXCEEDED", "RESOURCE_EXHAUSTED"]);
 }
 
 #[tokio::test]
@@ -109,16 +105,12 @@ async fn a_service_may_start_late_and_crash() {
     assert_eq!(received.trailers().await.unwrap().unwrap()["grpc-status"], "14");
 
     rig.service.complete(client.call("t.S/Call", &[])).await;
-    assert_eq!(
-        statuses(&rig.recording().await),
-        ["UNAVAILABLE", "UNAVAILABLE", "UNAVAILABLE", "OK"]
-    );
+    assert_eq!(rig.statuses().await, ["UNAVAILABLE", "UNAVAILABLE", "UNAVAILABLE", "OK"]);
 }
 
 #[tokio::test]
 async fn a_reader_that_stalls_holds_back_its_sender_and_no_other_call() {
-    let mut rig = Rig::new("").await;
-    let client = rig.client(FRONT).await;
+    let (mut rig, client) = Rig::with_client("").await;
     let stalled = client.call("t.S/Watch", &[]);
     let mut replies = rig.service.next().await.begin_reply();
     let mut sent = 0;
@@ -154,8 +146,7 @@ async fn more_calls_than_the_service_takes_at_once_all_succeed() {
 
 #[tokio::test]
 async fn a_method_without_a_schema_is_measured_with_one_warning() {
-    let mut rig = Rig::new("").await;
-    let client = rig.client(FRONT).await;
+    let (mut rig, client) = Rig::with_client("").await;
     for _call in 0..2 {
         rig.service.complete(client.call("t.Unknown/Call", &[])).await;
     }

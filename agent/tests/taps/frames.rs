@@ -51,11 +51,26 @@ pub(crate) fn request(authority: Option<&str>) -> Vec<u8> {
     [authority, b"\x83\x86".into(), header(":path", "/t.S/Chat"), content_type].concat()
 }
 
+/// A caller and a service, with one call open between them.
+pub(crate) async fn open_call(rig: &Rig) -> [Peer; 2] {
+    let caller = Peer::calling(rig).await;
+    let mut service = Peer::service(rig).await;
+    service.next(HEADERS).await;
+    [caller, service]
+}
+
 impl Peer {
     pub(crate) async fn caller(rig: &Rig) -> Self {
         let socket = TcpStream::connect(rig.agent.addresses()[FRONT]).await.unwrap();
         socket.set_nodelay(true).unwrap();
         Self::caller_on(socket).await
+    }
+
+    /// A caller that has opened a call on the stream 1.
+    pub(crate) async fn calling(rig: &Rig) -> Self {
+        let mut caller = Self::caller(rig).await;
+        caller.open(1, None).await;
+        caller
     }
 
     /// Takes the tap's next connection.

@@ -60,8 +60,7 @@ async fn odd_statuses_pass_and_are_recorded_as_the_caller_reads_them() {
         (404, &[], 12),
         (503, &[("grpc-status", "0")], 14),
     ];
-    let mut rig = Rig::new("").await;
-    let client = rig.client(FRONT).await;
+    let (mut rig, client) = Rig::with_client("").await;
     for (http_status, headers, _) in cases {
         let call = client.call("t.S/Watch", &[]);
         let sent = head(http_status, headers);
@@ -80,8 +79,7 @@ async fn odd_statuses_pass_and_are_recorded_as_the_caller_reads_them() {
 
 #[tokio::test]
 async fn a_reply_without_trailers_gets_none_and_is_a_failure() {
-    let mut rig = Rig::new("").await;
-    let client = rig.client(FRONT).await;
+    let (mut rig, client) = Rig::with_client("").await;
     for (http_status, content) in [(200, MESSAGE), (502, Bytes::from("<h1>Bad gateway</h1>"))] {
         let call = client.call("t.S/Call", &[]);
         let mut incoming = rig.service.next().await;
@@ -91,7 +89,7 @@ async fn a_reply_without_trailers_gets_none_and_is_a_failure() {
         assert_eq!(read_all(&mut body).await, content);
         assert_eq!(body.trailers().await.unwrap(), None);
     }
-    assert_eq!(statuses(&rig.recording().await), ["UNKNOWN", "UNAVAILABLE"]);
+    assert_eq!(rig.statuses().await, ["UNKNOWN", "UNAVAILABLE"]);
 }
 
 #[tokio::test]
@@ -106,8 +104,7 @@ async fn a_timeout_is_passed_on_and_recorded_but_not_enforced() {
         ("99999999H", None),
         ("soon", None),
     ];
-    let mut rig = Rig::new("").await;
-    let client = rig.client(FRONT).await;
+    let (mut rig, client) = Rig::with_client("").await;
     for (timeout, _) in cases {
         let call = client.call("t.S/Call", &[("grpc-timeout", timeout)]);
         let incoming = rig.service.next().await;

@@ -5,15 +5,6 @@ use std::time::Duration;
 use crate::frames::*;
 use crate::rig::*;
 
-/// A caller and a service, with one call open between them.
-async fn open_call(rig: &Rig) -> [Peer; 2] {
-    let mut caller = Peer::caller(rig).await;
-    caller.open(1, None).await;
-    let mut service = Peer::service(rig).await;
-    service.next(HEADERS).await;
-    [caller, service]
-}
-
 async fn advance_clock(seconds: u64) {
     tokio::time::pause();
     tokio::time::advance(Duration::from_secs(seconds)).await;
@@ -56,7 +47,7 @@ async fn a_quiet_call_stays_open_and_its_service_gets_only_pings_that_grpc_allow
     for _minute in 0..30 {
         assert!(!has(&a_minute([&mut caller, &mut service]).await[1], PING));
     }
-    assert_eq!(statuses(&rig.recording().await), ["OK"]);
+    assert_eq!(rig.statuses().await, ["OK"]);
 }
 
 /// The minutes until `peer` gets a frame of this kind, while the other end does nothing.
@@ -77,7 +68,7 @@ async fn the_calls_of_a_frozen_service_fail_and_the_next_one_reconnects() {
     caller.open(3, None).await;
     rig.service.next().await.reply();
     caller.next(DATA).await;
-    assert_eq!(statuses(&rig.recording().await), ["UNAVAILABLE", "OK"]);
+    assert_eq!(rig.statuses().await, ["UNAVAILABLE", "OK"]);
 }
 
 #[tokio::test]
@@ -89,5 +80,5 @@ async fn the_calls_of_a_frozen_caller_are_cancelled() {
     }
     advance_clock(120).await;
     assert_eq!(service.next(RESET).await.payload, CANCEL);
-    assert_eq!(statuses(&rig.recording().await), ["CANCELLED"]);
+    assert_eq!(rig.statuses().await, ["CANCELLED"]);
 }

@@ -11,8 +11,7 @@ use crate::rig::*;
 #[tokio::test]
 async fn a_reply_goes_on_after_a_half_close_on_an_empty_frame() {
     let mut rig = Rig::new("").await;
-    let mut caller = Peer::caller(&rig).await;
-    caller.open(1, None).await;
+    let mut caller = Peer::calling(&rig).await;
     caller.send(DATA, 0, 1, &MESSAGE).await;
     let mut incoming = rig.service.next().await;
     assert_eq!(incoming.request.body_mut().data().await.unwrap().unwrap(), MESSAGE);
@@ -31,8 +30,7 @@ async fn a_reply_goes_on_after_a_half_close_on_an_empty_frame() {
 
 #[tokio::test]
 async fn after_a_services_goaway_begun_calls_finish_and_others_may_be_retried() {
-    let mut rig = Rig::new("").await;
-    let client = rig.client(FRONT).await;
+    let (mut rig, client) = Rig::with_client("").await;
     let [finished, broken, refused] = [(); 3].map(|()| client.call("t.S/Call", &[]));
     let mut old = Peer::service(&rig).await;
     while old.next(HEADERS).await.stream < 5 {}
@@ -110,8 +108,7 @@ async fn a_reply_outlives_a_service_that_exits_right_after_it() {
 
 #[tokio::test]
 async fn a_call_is_not_replayed_when_its_service_crashes() {
-    let mut rig = Rig::new("").await;
-    let client = rig.client(FRONT).await;
+    let (mut rig, client) = Rig::with_client("").await;
     let call = client.call("t.S/Call", &[]);
     let _running = rig.service.next().await;
     rig.service.crash().await;
@@ -123,8 +120,7 @@ async fn a_call_is_not_replayed_when_its_service_crashes() {
 #[tokio::test]
 async fn after_a_callers_goaway_its_calls_finish_and_the_services_connection_closes() {
     let rig = Rig::new("").await;
-    let mut caller = Peer::caller(&rig).await;
-    caller.open(1, None).await;
+    let mut caller = Peer::calling(&rig).await;
     caller.send(DATA, END_STREAM, 1, &MESSAGE).await;
     let mut service = Peer::service(&rig).await;
     service.next(DATA).await;
@@ -136,14 +132,13 @@ async fn after_a_callers_goaway_its_calls_finish_and_the_services_connection_clo
     while let Some(frame) = service.read().await {
         assert_ne!(frame.kind, RESET);
     }
-    assert_eq!(statuses(&rig.recording().await), ["OK"]);
+    assert_eq!(rig.statuses().await, ["OK"]);
 }
 
 #[tokio::test]
 async fn stopping_takes_two_goaways_and_serves_a_call_between_them() {
     let mut rig = Rig::with("", Options::default().grace(Duration::from_secs(600)), None).await;
-    let mut caller = Peer::caller(&rig).await;
-    caller.open(1, None).await;
+    let mut caller = Peer::calling(&rig).await;
     let first = rig.service.next().await;
     let stopping = tokio::spawn(rig.agent.stop());
     assert_eq!(caller.next(GOAWAY).await.payload, b"\x7f\xff\xff\xff\0\0\0\0");

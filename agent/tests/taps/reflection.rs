@@ -64,7 +64,7 @@ fn are_opaque(recording: &Recording) -> Vec<bool> {
 #[tokio::test]
 async fn the_first_call_is_recorded_by_the_reflected_schema_and_the_configs_rules() {
     let mut rig = rig("keep_text = ['t.M.text']\nignore = ['t.M.age', 't.M.txet']", None).await;
-    let call = rig.client(FRONT).await.call("t.S/Call", &[]);
+    let call = rig.call().await;
     reflect(&mut rig.service, "v1").await;
     rig.service.complete(call).await;
 
@@ -141,8 +141,7 @@ async fn malformed_status_details_in_headers_or_trailers_are_ignored() {
     let refusal = [("grpc-status", "7"), ("grpc-status-details-bin", "no base64!")];
     rig.service.next().await.respond.send_response(head(200, &refusal), true).unwrap();
     rig.service.next().await.begin_reply().send_trailers(header_map(&refusal)).unwrap();
-    let call = rig.client(FRONT).await.call("t.S/Call", &[]);
-    rig.service.complete(call).await;
+    rig.service.complete(rig.call().await).await;
     rig.assert_warned("no reflection (PERMISSION_DENIED)");
 }
 
@@ -151,7 +150,7 @@ async fn calls_go_on_while_reflection_hangs_or_is_off() {
     for (keys, is_asked) in [("", true), ("reflection = false", false)] {
         let mut rig = rig(keys, None).await;
         let _unanswered = if is_asked { Some(rig.service.next().await) } else { None };
-        rig.service.complete(rig.client(FRONT).await.call("t.S/Call", &[])).await;
+        rig.service.complete(rig.call().await).await;
         assert_eq!(are_opaque(&rig.recording().await), [true]);
     }
 }

@@ -62,6 +62,13 @@ impl Rig {
         Self::with(front, Options::default(), None).await
     }
 
+    /// The same, with a client of [`FRONT`].
+    pub(crate) async fn with_client(front: &str) -> (Self, Client) {
+        let rig = Self::new(front).await;
+        let client = rig.client(FRONT).await;
+        (rig, client)
+    }
+
     pub(crate) async fn with(front: &str, options: Options, upstream: Option<SocketAddr>) -> Self {
         Self::configured(tempfile::tempdir().unwrap(), options, |service| {
             let upstream = upstream.unwrap_or(service);
@@ -101,6 +108,11 @@ impl Rig {
         Client(sender)
     }
 
+    /// Calls `t.S/Call` through [`FRONT`], on a new connection.
+    pub(crate) async fn call(&self) -> Outgoing {
+        self.client(FRONT).await.call("t.S/Call", &[])
+    }
+
     pub(crate) fn warnings(&self) -> Vec<String> {
         self.warnings.lock().unwrap().clone()
     }
@@ -114,6 +126,10 @@ impl Rig {
     /// Stops the agent, and reads its trace.
     pub(crate) async fn recording(self) -> Recording {
         self.stop().await.0
+    }
+
+    pub(crate) async fn statuses(self) -> Vec<String> {
+        statuses(&self.recording().await)
     }
 
     pub(crate) async fn stop(self) -> (Recording, Summary) {
@@ -291,9 +307,6 @@ pub(crate) async fn read_all(body: &mut RecvStream) -> Vec<u8> {
 
 /// The status of each call, in the order of their starts. An unfinished call has `-`.
 pub(crate) fn statuses(recording: &Recording) -> Vec<String> {
-    recording
-        .calls
-        .iter()
-        .map(|call| call.status.map_or("-".into(), |status| status.to_string()))
-        .collect()
+    let statuses = recording.calls.iter().map(|call| call.status);
+    statuses.map(|status| status.map_or("-".into(), |status| status.to_string())).collect()
 }

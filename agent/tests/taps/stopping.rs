@@ -10,7 +10,7 @@ use crate::rig::*;
 #[tokio::test]
 async fn an_open_call_may_finish_and_make_calls_of_its_own() {
     let mut rig = Rig::with("", Options::default().grace(Duration::from_secs(600)), None).await;
-    let (outer, back) = (rig.client(FRONT).await.call("t.S/Call", &[]), rig.client(BACK).await);
+    let (outer, back) = (rig.call().await, rig.client(BACK).await);
     let execution = rig.service.next().await;
     let front = rig.agent.addresses()[FRONT];
     let stopping = tokio::spawn(rig.agent.stop());
@@ -36,7 +36,7 @@ async fn a_call_that_outlasts_the_grace_is_cut_and_unfinished() {
 #[tokio::test]
 async fn dropping_the_agent_completes_the_trace() {
     let mut rig = Rig::new("").await;
-    let _call = rig.client(FRONT).await.call("t.S/Call", &[]);
+    let _call = rig.call().await;
     let _execution = rig.service.next().await;
     drop(rig.agent);
     assert_eq!(statuses(&read_trace(&rig.folder)), ["-"]);

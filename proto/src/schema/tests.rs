@@ -4,15 +4,7 @@ use std::path::PathBuf;
 use super::*;
 
 /// Writes `files` to a folder and loads the `listed` paths. The folder is the last import root.
-fn load(files: &[(&str, &str)], listed: &[&str], roots: &[&str]) -> Result<Schema, String> {
-    load_with_warnings(files, listed, roots).map(|(schema, _)| schema)
-}
-
-fn load_with_warnings(
-    files: &[(&str, &str)],
-    listed: &[&str],
-    roots: &[&str],
-) -> Result<(Schema, Vec<String>), String> {
+fn load(files: &[(&str, &str)], listed: &[&str], roots: &[&str]) -> Result<LoadedSchema, String> {
     let folder = tempfile::tempdir().unwrap();
     for (name, source) in files {
         let path = folder.path().join(name);
@@ -23,7 +15,6 @@ fn load_with_warnings(
         names.iter().map(|name| folder.path().join(name)).collect::<Vec<PathBuf>>()
     };
     Schema::load_in_full(&paths(listed), &paths(&[roots, &[""]].concat()))
-        .map(|loaded| (loaded.schema, loaded.warnings))
         .map_err(|error| error.to_string())
 }
 
@@ -35,7 +26,7 @@ pub(crate) fn source(syntax: &str, body: &str) -> String {
 }
 
 pub(crate) fn schema(syntax: &str, body: &str) -> Schema {
-    load(&[("t.proto", &source(syntax, body))], &["t.proto"], &[]).unwrap()
+    load(&[("t.proto", &source(syntax, body))], &["t.proto"], &[]).unwrap().schema
 }
 
 #[test]
@@ -60,7 +51,7 @@ fn a_file_may_be_listed_under_one_name_and_imported_under_another() {
         [("api/s.proto", &*service), ("api/m.proto", "syntax = 'proto3'; package t; message M {}")];
     for listed in [["api/s.proto", "api/m.proto"], ["api/m.proto", "api/s.proto"]] {
         for roots in [&[][..], &["api"]] {
-            assert!(load(&files, &listed, roots).unwrap().messages.contains_key("t.M"));
+            assert!(load(&files, &listed, roots).unwrap().schema.messages.contains_key("t.M"));
         }
     }
 }
@@ -70,7 +61,8 @@ fn files_of_one_name_do_not_hide_each_other() {
     let first = source("proto3", "message M {}");
     let second = first.replace("package t", "package u");
     let files = [("a/s.proto", &*first), ("b/s.proto", &*second)];
-    assert_eq!(load(&files, &["a/s.proto", "b/s.proto"], &["a", "b"]).unwrap().methods.len(), 2);
+    let loaded = load(&files, &["a/s.proto", "b/s.proto"], &["a", "b"]).unwrap();
+    assert_eq!(loaded.schema.methods.len(), 2);
 }
 
 #[test]
@@ -83,7 +75,7 @@ fn folders_and_globs_stand_for_their_files_and_are_import_roots() {
         ("api [v1]/README.md", "Text"),
     ];
     for listed in ["api [v1]", "api [v1]/**/*.proto", "api [v1]/sh*/?.proto"] {
-        assert_eq!(load(&files, &[listed], &[]).unwrap().methods.len(), 1, "{listed}");
+        assert_eq!(load(&files, &[listed], &[]).unwrap().schema.methods.len(), 1, "{listed}");
     }
     for (listed, expected) in [
         ("*.proto", "*.proto: no file matches"),
@@ -104,11 +96,11 @@ fn editions_are_read_from_descriptor_sets_and_left_out_as_source() {
         ("api/b.proto", include_str!("../../samples/editions.proto")),
         ("api/c.proto", &*plain),
     ];
-    let (schema, warnings) = load_with_warnings(&files, &["api"], &[]).unwrap();
+    let LoadedSchema { schema, warnings, .. } = load(&files, &["api"], &[]).unwrap();
     assert_eq!(schema.methods.keys().map(|name| &**name).collect::<Vec<_>>(), ["u.S/Call"]);
     assert_eq!(warnings.len(), 2);
     assert!(warnings[1].contains("b.proto or one of its imports is in editions syntax"));
-    assert_eq!(load(&files, &[set, "api/c.proto"], &[]).unwrap().methods.len(), 2);
+    assert_eq!(load(&files, &[set, "api/c.proto"], &[]).unwrap().schema.methods.len(), 2);
 }
 
 #[test]
@@ -127,7 +119,7 @@ fn kept_values_are_those_that_can_reach_a_trace() {
 #[test]
 fn a_byte_order_mark_is_no_error() {
     let source = format!("\u{feff}{}", source("proto3", "message M {}"));
-    assert_eq!(load(&[("t.proto", &source)], &["t.proto"], &[]).unwrap().methods.len(), 1);
+    assert_eq!(load(&[("t.proto", &source)], &["t.proto"], &[]).unwrap().schema.methods.len(), 1);
 }
 
 #[test]
