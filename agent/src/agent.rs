@@ -36,9 +36,7 @@ pub struct Agent {
     phase: watch::Sender<Phase>,
     statistics: Statistics,
     exporter: Option<JoinHandle<()>>,
-    /// The server of the metrics, and its address.
-    metrics: Option<(Server, String)>,
-    addresses: Vec<SocketAddr>,
+    metrics: Option<Server>,
     grace: Duration,
 }
 
@@ -113,7 +111,6 @@ impl Agent {
             metrics: metrics.map(|acceptor| statistics.clone().serve(acceptor)),
             statistics,
             exporter,
-            addresses: acceptors.iter().filter_map(Acceptor::tcp_address).collect(),
             grace: options.grace,
         };
         for (tap, acceptor) in Tap::all(config, &agent.recorder, warn).into_iter().zip(acceptors) {
@@ -127,12 +124,12 @@ impl Agent {
 
     /// The addresses of the TCP taps, in the config's order, with the ports that the system chose.
     pub fn addresses(&self) -> Vec<SocketAddr> {
-        self.addresses.clone()
+        self.statistics.taps.iter().filter_map(|tap| tap.listen.parse().ok()).collect()
     }
 
     /// Where the [metrics](Options::metrics) are served.
     pub fn metrics_address(&self) -> Option<&str> {
-        self.metrics.as_ref().map(|(_, address)| address.as_str())
+        self.metrics.as_ref()?.addresses.first().map(String::as_str)
     }
 
     /// What the taps have seen so far.
@@ -202,13 +199,12 @@ impl Statistics {
         }
     }
 
-    fn serve(self, acceptor: Acceptor) -> (Server, String) {
-        let address = acceptor.address().to_owned();
+    fn serve(self, acceptor: Acceptor) -> Server {
         let mut server = Server::default();
         server.serve(acceptor, move |request| {
             std::future::ready(metrics::answer(request.uri().path(), &self.summary()))
         });
-        (server, address)
+        server
     }
 }
 

@@ -10,7 +10,7 @@ use crate::{Access, access};
 /// The most symbolic links that are followed in a row. Linux has the same limit.
 const MAX_LINKS: usize = 40;
 
-/// An output file that appears at its destination only when [`Self::install`] is called.
+/// An output file that appears at its destination only when [`Self::commit`] is called.
 ///
 /// Until then it is a hidden file in the same folder, and dropping this value removes it.
 pub struct AtomicFile {

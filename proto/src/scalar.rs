@@ -26,7 +26,7 @@ pub enum Scalar {
 /// A signed or unsigned 64-bit integer that no float equals. All other numbers are floats, so that
 /// each number has exactly one form as a [`Scalar`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(try_from = "Int64", into = "Int64")]
+#[serde(try_from = "Int64")]
 pub struct Integer(Int64);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -136,12 +136,6 @@ impl TryFrom<Int64> for Integer {
     fn try_from(narrow: Int64) -> Result<Self, Self::Error> {
         let integer = Self(narrow).get();
         if integer as f64 as i128 == integer { Err("a float holds it") } else { Ok(Self(narrow)) }
-    }
-}
-
-impl From<Integer> for Int64 {
-    fn from(integer: Integer) -> Self {
-        integer.0
     }
 }
 

@@ -1,6 +1,5 @@
 //! OTLP over gRPC.
 
-use std::pin::Pin;
 use std::sync::Arc;
 
 use bytes::{Buf, Bytes};
@@ -9,7 +8,7 @@ use opentelemetry_proto::tonic::collector::trace::v1::ExportTraceServiceResponse
 use seffer_spans::Encoding;
 use tonic::body::Body;
 use tonic::codec::{Codec, CompressionEncoding, DecodeBuf, Decoder};
-use tonic::server::{Grpc, UnaryService};
+use tonic::server::Grpc;
 use tonic::{Code, Request, Response, Status};
 use tonic_prost::ProstEncoder;
 
@@ -23,12 +22,16 @@ pub(super) async fn answer(
     if request.uri().path() != EXPORT_METHOD {
         return Status::unimplemented("seffer collects traces only").into_http();
     }
+    let store = tower::service_fn(|request: Request<Bytes>| async {
+        let received = receiver.clone().receive(request.into_inner(), Encoding::Protobuf, false);
+        received.await.map(Response::new).map_err(|refusal| refuse(&receiver, &refusal))
+    });
     let export = async {
         receiver.authenticate(request.headers())?;
         let mut grpc = Grpc::new(Undecoded)
             .accept_compressed(CompressionEncoding::Gzip)
             .max_decoding_message_size(MAX_REQUEST);
-        let response = receiver.with_permit(grpc.unary(Export(receiver.clone()), request)).await?;
+        let response = receiver.with_permit(grpc.unary(store, request)).await?;
         match Status::from_header_map(response.headers()) {
             Some(status) if status.code() == Code::OutOfRange => Err(Refusal::TooLarge),
             _ => Ok(response),
@@ -47,22 +50,6 @@ pub(super) fn refuse(receiver: &Receiver, refusal: &Refusal) -> Status {
         Refusal::Slow | Refusal::Unwritten(_) => Code::Unavailable,
     };
     Status::new(code, refusal.to_string())
-}
-
-struct Export(Arc<Receiver>);
-
-impl UnaryService<Bytes> for Export {
-    type Response = ExportTraceServiceResponse;
-    type Future = Pin<Box<dyn Future<Output = Result<Response<Self::Response>, Status>> + Send>>;
-
-    fn call(&mut self, request: Request<Bytes>) -> Self::Future {
-        let receiver = self.0.clone();
-        Box::pin(async move {
-            let received =
-                receiver.clone().receive(request.into_inner(), Encoding::Protobuf, false).await;
-            received.map(Response::new).map_err(|refusal| refuse(&receiver, &refusal))
-        })
-    }
 }
 
 /// A codec that leaves a request as bytes, to be read one span at a time. Decoding it whole would

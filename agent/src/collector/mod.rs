@@ -53,7 +53,6 @@ pub struct Collector {
     receiver: Arc<Receiver>,
     /// Writes the final names of routes until it is dropped.
     naming: JoinSet<()>,
-    addresses: Vec<String>,
     is_resumed: bool,
 }
 
@@ -102,7 +101,6 @@ impl Collector {
         }
 
         let receiver = Arc::new(Receiver::new(file, options));
-        let addresses = acceptors.iter().map(|acceptor| acceptor.address().to_owned()).collect();
         let mut server = Server::default();
         for acceptor in acceptors {
             let receiver = receiver.clone();
@@ -110,12 +108,12 @@ impl Collector {
         }
         let mut naming = JoinSet::new();
         naming.spawn(write_names_periodically(receiver.clone()));
-        Ok(Self { server, receiver, naming, addresses, is_resumed })
+        Ok(Self { server, receiver, naming, is_resumed })
     }
 
     /// The addresses that it listens on, with the actual port in place of port 0.
     pub fn addresses(&self) -> &[String] {
-        &self.addresses
+        &self.server.addresses
     }
 
     /// Whether it continues an earlier trace.
@@ -140,7 +138,7 @@ async fn write_names_periodically(receiver: Arc<Receiver>) {
     loop {
         tokio::time::sleep(NAMING_PERIOD).await;
         let receiver = receiver.clone();
-        // NameSchedule that cannot be written now are still due in the next period.
+        // Names that cannot be written now are still due in the next period.
         let _ = spawn_blocking(move || receiver.write_names(false)).await;
     }
 }

@@ -15,7 +15,7 @@ const FREQUENT: u64 = 20;
 pub(super) struct NameSchedule {
     /// The final names as they were at the end of the previous period.
     previous: BTreeMap<u64, FinalName>,
-    written: HashMap<u64, Name>,
+    pub(super) written: HashMap<u64, Name>,
 }
 
 impl NameSchedule {
@@ -38,14 +38,6 @@ impl NameSchedule {
         self.previous = final_names;
         due
     }
-
-    pub(super) fn note_written(&mut self, names: Vec<(u64, Name)>) {
-        self.written.extend(names);
-    }
-
-    pub(super) fn written(&self) -> impl Iterator<Item = &Name> {
-        self.written.values()
-    }
 }
 
 #[cfg(test)]
@@ -60,7 +52,7 @@ mod tests {
             let final_names = final_names
                 .map(|(number, name, count)| (number, FinalName { name: name.into(), count }));
             let due = names.due(final_names.into(), is_last);
-            names.note_written(due.clone());
+            names.written.extend(due.clone());
             Vec::from_iter(due.into_iter().map(|(_, name)| name.to_string()))
         };
         assert_eq!(period("/hangar", false), [""; 0]);

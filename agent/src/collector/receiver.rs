@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 use std::hash::{BuildHasher, RandomState};
 use std::io::{self, Read};
 use std::mem::{Discriminant, discriminant};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -21,6 +21,7 @@ use tokio::sync::Semaphore;
 use super::file::TraceFile;
 use super::names::NameSchedule;
 use super::{Collected, CollectorOptions};
+use crate::lock;
 
 /// The limit on the bytes of a request, both before and after decompression.
 pub(super) const MAX_REQUEST: usize = 32 << 20;
@@ -96,7 +97,7 @@ impl Receiver {
         let due = names.due(final_names.names, is_last);
         if !due.is_empty() {
             lock(&self.file).append(&name_blocks(&due))?;
-            names.note_written(due);
+            names.written.extend(due);
         }
         Ok(final_names.hiding_words)
     }
@@ -110,7 +111,7 @@ impl Receiver {
                 collected.warnings.push(format!("cannot write the names of routes: {cause}"))
             }
         }
-        collected.routes = lock(&self.names).written().cloned().collect();
+        collected.routes = lock(&self.names).written.values().cloned().collect();
         collected
     }
 
@@ -179,8 +180,4 @@ fn gunzip(body: &[u8]) -> Result<Bytes, Refusal> {
         Ok(_) => Err(Refusal::TooLarge),
         Err(cause) => Err(Refusal::Malformed(format!("its gzip cannot be read: {cause}"))),
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -43,11 +43,8 @@ impl FieldRules {
 }
 
 impl RuleReport {
-    /// Fails unless every rule fits.
     pub(super) fn require_all(&self) -> Result<(), ConfigError> {
-        match self.mismatches.iter().flatten().next() {
-            Some(mismatch) => Err(ConfigError(mismatch.clone())),
-            None => Ok(()),
-        }
+        let first = self.mismatches.iter().flatten().next();
+        first.map_or(Ok(()), |mismatch| Err(ConfigError(mismatch.clone())))
     }
 }

@@ -130,9 +130,8 @@ impl<'a> Validator<'a> {
     fn include_path(&self, entry: &Spanned<PathBuf>) -> Result<PathBuf, ConfigError> {
         let path = self.existing(entry)?;
         if !path.is_dir() {
-            return Err(self
-                .text
-                .error(entry.span(), format!("{} is not a folder", path.display())));
+            let cause = format!("{} is not a folder", path.display());
+            return Err(self.text.error(entry.span(), cause));
         }
         Ok(path)
     }

@@ -22,7 +22,6 @@ use crate::net::tls::Protocol;
 
 const MAX_RESPONSE_BYTES: usize = 1 << 20;
 
-/// Why an export request has failed.
 pub(super) enum ExportError {
     /// Another attempt may succeed.
     Retryable(String),

@@ -53,13 +53,9 @@ impl Acceptor {
         self.address.as_str()
     }
 
-    pub(crate) fn tcp_address(&self) -> Option<SocketAddr> {
-        self.address().parse().ok()
-    }
-
     /// Whether other machines can reach it.
     pub(crate) fn is_exposed(&self) -> bool {
-        self.tcp_address().is_some_and(|address| !address.ip().is_loopback())
+        self.address().parse::<SocketAddr>().is_ok_and(|address| !address.ip().is_loopback())
     }
 
     /// Waits for a client, and returns a future that completes the TLS handshake, if there is one.

@@ -19,7 +19,6 @@ use super::Socket;
 
 pub(crate) type Client = tonic::client::Grpc<Transport>;
 
-/// Why a call has failed.
 #[derive(Clone, Debug, thiserror::Error)]
 pub(crate) enum CallError {
     /// The connection or the stream broke.

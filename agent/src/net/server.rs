@@ -27,6 +27,7 @@ const ACCEPT_RETRY_DELAY: Duration = Duration::from_millis(100);
 pub(crate) struct Server {
     listeners: JoinSet<()>,
     stopping: watch::Sender<()>,
+    pub(crate) addresses: Vec<String>,
 }
 
 impl Server {
@@ -38,6 +39,7 @@ impl Server {
     ) where
         F: Future<Output = Response<Body>> + Send + 'static,
     {
+        self.addresses.push(acceptor.address().to_owned());
         let mut stopping = self.stopping.subscribe();
         self.listeners.spawn(async move {
             let mut connections = JoinSet::new();

@@ -79,7 +79,6 @@ impl CallRecorder<'_> {
         }
     }
 
-    /// Records that the call ends now.
     pub(crate) fn end(self, mut status: Status) {
         let mut state = self.recorder.lock();
         let time = self.recorder.now();

@@ -190,7 +190,6 @@ impl Recorder {
         QueuedCall(self)
     }
 
-    /// Adds one to a counter of a tap.
     pub(crate) fn count(&self, tap: u32, counter: fn(&mut Counts) -> &mut u64) {
         *counter(&mut self.lock().counts[tap as usize]) += 1;
     }
@@ -200,7 +199,6 @@ impl Recorder {
         state.final_counts.as_ref().unwrap_or(&state.counts).clone()
     }
 
-    /// Whether any call is open or queued.
     pub(crate) fn is_busy(&self) -> bool {
         let state = self.lock();
         state.queued > 0 || state.counts.iter().any(|counts| counts.open > 0)

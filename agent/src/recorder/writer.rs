@@ -20,7 +20,6 @@ pub(crate) struct Writer {
     thread: Option<JoinHandle<Result<(), Error>>>,
 }
 
-/// Where the thread writes to.
 pub(crate) struct Output {
     pub(crate) file: Box<dyn Write + Send>,
     /// The file's path, for messages.

@@ -13,7 +13,7 @@ use super::ending::{Ending, unavailable_trailers};
 pub(super) struct Caller {
     respond: SendResponse<Bytes>,
     /// The reply's body, once its headers have been sent.
-    body: Option<SendStream<Bytes>>,
+    pub(super) body: Option<SendStream<Bytes>>,
     speaks_grpc: bool,
 }
 
@@ -38,10 +38,6 @@ impl Caller {
     /// Sends the headers of a reply that has a body. If the caller is gone, `body` stays empty.
     pub(super) fn begin_reply(&mut self, head: Response<()>) {
         self.body = self.respond.send_response(head, false).ok();
-    }
-
-    pub(super) fn body(&mut self) -> Option<&mut SendStream<Bytes>> {
-        self.body.as_mut()
     }
 
     /// Sends the last frame. If the caller is still sending, h2 then stops it with NO_ERROR.

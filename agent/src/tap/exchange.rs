@@ -99,7 +99,7 @@ impl Exchange<'_, '_> {
             self.caller.begin_reply(head);
             self.reply = Reply::Streaming(Pump::new(body));
         }
-        let (Reply::Streaming(pump), Some(to_caller)) = (&mut self.reply, self.caller.body())
+        let (Reply::Streaming(pump), Some(to_caller)) = (&mut self.reply, &mut self.caller.body)
         else {
             return Poll::Ready(Ok(self.cancel(Reason::CANCEL)));
         };

@@ -24,7 +24,7 @@ mod upstream;
 
 use std::collections::{HashMap, HashSet};
 use std::sync::atomic::AtomicBool;
-use std::sync::{Arc, Once};
+use std::sync::{Arc, Mutex, Once};
 
 use seffer_proto::Name;
 
@@ -66,7 +66,7 @@ pub(crate) struct Tap {
     config: TapConfig,
     /// The last phase in which the tap takes new calls.
     last_phase: Phase,
-    routes: Routes,
+    routes: Mutex<Routes>,
     discovery: Discovery,
     /// The callee's gate, if this tap queues calls.
     callee_gate: Option<Arc<Gate>>,
@@ -97,7 +97,7 @@ impl Tap {
             number,
             config: tap.clone(),
             last_phase: if is_internal(tap) { Phase::Draining } else { Phase::Open },
-            routes: Routes::new(schema.clone()),
+            routes: Mutex::new(Routes::new(schema.clone())),
             discovery: Discovery::new(reflection.is_some()),
             callee_gate: if tap.one_at_a_time { gate_of(tap.callee_replica()) } else { None },
             caller_gate: tap.caller_replica().and_then(gate_of),

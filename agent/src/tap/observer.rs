@@ -16,7 +16,7 @@ use crate::recorder::CallRecorder;
 
 static GRPC_ENCODING: HeaderName = HeaderName::from_static("grpc-encoding");
 
-/// What a request's `content_type-type` says.
+/// What a request's `content-type` says.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum ContentType {
     Protobuf,

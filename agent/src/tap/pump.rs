@@ -9,7 +9,6 @@ use http::HeaderMap;
 /// Flow-control window is released in steps of at least this size, so small calls skip that work.
 const RELEASE_BYTES: usize = 32 << 10;
 
-/// The frame that ends a direction.
 pub(super) enum LastFrame {
     Data(Bytes),
     Trailers(HeaderMap),
@@ -48,9 +47,8 @@ impl Pump {
         while let Poll::Ready(frame) = self.from.poll_data(cx) {
             let Some(bytes) = frame.transpose()? else {
                 let trailers = ready!(self.from.poll_trailers(cx))?;
-                return Poll::Ready(Ok(
-                    trailers.map_or(LastFrame::Data(Bytes::new()), LastFrame::Trailers)
-                ));
+                let last = trailers.map_or(LastFrame::Data(Bytes::new()), LastFrame::Trailers);
+                return Poll::Ready(Ok(last));
             };
             observe(&bytes);
             if self.from.is_end_stream() {

@@ -1,7 +1,7 @@
 //! What a tap knows of each method, worked out at its first call.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, Once};
+use std::sync::{Arc, Once};
 
 use seffer_proto::wire::Plan;
 use seffer_proto::{MethodShape, Name, Schema};
@@ -17,9 +17,7 @@ const MAX_NAME_BYTES: usize = 512;
 /// The name that is recorded for methods past those limits, and for paths that name no method.
 const OTHER_METHOD: &str = "unknown.Service/Method";
 
-pub(super) struct Routes(Mutex<Table>);
-
-struct Table {
+pub(super) struct Routes {
     /// The schema, after its number in the trace. None until reflection has fetched one.
     schema: Option<(u32, Arc<Schema>)>,
     known: HashMap<Box<str>, Arc<Route>>,
@@ -39,11 +37,9 @@ pub(super) struct Route {
 impl Routes {
     pub(super) fn new(configured: Option<Arc<Schema>>) -> Self {
         let schema = configured.map(|schema| (CONFIG_SCHEMA, schema));
-        Self(Mutex::new(Table { schema, known: HashMap::new() }))
+        Self { schema, known: HashMap::new() }
     }
-}
 
-impl Table {
     fn lookup(&self, method: &str) -> Option<(u32, &Schema, &MethodShape)> {
         let (number, schema) = self.schema.as_ref()?;
         Some((*number, schema, schema.methods.get(method)?))
@@ -57,7 +53,7 @@ impl Tap {
         if !is_built_in(method) {
             self.discovery.wait_for_schema().await;
         }
-        let mut table = lock(&self.routes.0);
+        let mut table = lock(&self.routes);
         if let Some(route) = table.known.get(method) {
             return route.clone();
         }
@@ -74,10 +70,10 @@ impl Tap {
     /// Records all further calls with this schema.
     pub(super) fn use_schema(&self, schema: Schema) {
         let schema = Some((self.recorder.declare_schema(&schema), Arc::new(schema)));
-        *lock(&self.routes.0) = Table { schema, known: HashMap::new() };
+        *lock(&self.routes) = Routes { schema, known: HashMap::new() };
     }
 
-    fn declare(&self, table: &Table, method: &str) -> Route {
+    fn declare(&self, table: &Routes, method: &str) -> Route {
         let found = table.lookup(method);
         if found.is_none() && table.schema.is_some() && !is_built_in(method) {
             let callee = &self.config.callee;

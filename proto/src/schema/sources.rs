@@ -6,7 +6,6 @@ use glob::{MatchOptions, Pattern};
 
 use super::SchemaError;
 
-/// The files from which a schema is loaded.
 #[derive(Default)]
 pub(super) struct Sources {
     pub(super) protos: Vec<PathBuf>,

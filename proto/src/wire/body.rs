@@ -30,12 +30,8 @@ pub struct BodyDigester {
     content: Content,
 }
 
-#[derive(Clone, Copy)]
-enum Codec {
-    Gzip,
-    Deflate,
-    Zstd,
-}
+/// Makes the inflater for one message.
+type Codec = fn() -> Box<dyn Inflater>;
 
 /// How the current message is encoded on the wire.
 enum Payload {
@@ -56,10 +52,10 @@ struct Content {
 impl BodyDigester {
     /// Starts on a body with this `grpc-encoding`. Without a plan, messages are only measured.
     pub fn new(plan: Option<Arc<Plan>>, encoding: Option<&[u8]>) -> Self {
-        let codec = match encoding {
-            Some(b"gzip") => Some(Codec::Gzip),
-            Some(b"deflate") => Some(Codec::Deflate),
-            Some(b"zstd") => Some(Codec::Zstd),
+        let codec: Option<Codec> = match encoding {
+            Some(b"gzip") => Some(|| Box::new(GzDecoder::new(Vec::new()))),
+            Some(b"deflate") => Some(|| Box::new(ZlibDecoder::new(Vec::new()))),
+            Some(b"zstd") => Some(|| Box::new(ZstdDecoder::new())),
             _ => None,
         };
         let digester = Digester::new(Limits::RECORDING);
@@ -135,11 +131,7 @@ impl BodyDigester {
         self.payload = match (compression_flag, self.codec) {
             (0, _) => Payload::Plain,
             (1, Some(_)) if self.wire_size() == 0 => Payload::Plain,
-            (1, Some(Codec::Gzip)) => Payload::Compressed(Box::new(GzDecoder::new(Vec::new()))),
-            (1, Some(Codec::Deflate)) => {
-                Payload::Compressed(Box::new(ZlibDecoder::new(Vec::new())))
-            }
-            (1, Some(Codec::Zstd)) => Payload::Compressed(Box::new(ZstdDecoder::new())),
+            (1, Some(new_inflater)) => Payload::Compressed(new_inflater()),
             _ => Payload::Unreadable,
         };
     }

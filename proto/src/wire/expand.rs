@@ -43,7 +43,6 @@ struct MessageBuilder<'p> {
     payload: Option<Box<AnyPayload>>,
 }
 
-/// What an `Any` holds.
 #[derive(Default)]
 struct AnyPayload {
     /// The name of a case, or of an unknown type.

@@ -53,7 +53,8 @@ pub(super) struct Totals {
     len: u64,
     /// The totals by their path within an element. A float holds counts exactly up to 2^53.
     places: BTreeMap<Vec<Segment>, BTreeMap<(Aspect, Statistic), f64>>,
-    size: usize,
+    /// How many sums and counts there are.
+    pub(super) size: usize,
 }
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -64,11 +65,6 @@ enum Statistic {
 }
 
 impl Totals {
-    /// How many sums and counts there are.
-    pub(super) fn size(&self) -> usize {
-        self.size
-    }
-
     pub(super) fn add(&mut self, element: &Value) {
         self.len = self.len.saturating_add(1);
         self.add_value(&mut Vec::new(), element);

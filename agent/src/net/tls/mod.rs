@@ -34,11 +34,9 @@ pub(crate) enum Protocol {
     Other,
 }
 
-/// The server's side of TLS.
 #[derive(Clone, Debug)]
 pub(crate) struct Server(Arc<ServerConfig>);
 
-/// The client's side of TLS.
 #[derive(Clone, Debug)]
 pub(crate) struct Client {
     config: Arc<ClientConfig>,

@@ -15,7 +15,6 @@ use crate::{
     Shape,
 };
 
-/// The shape of each scalar type of a descriptor.
 pub(crate) const SCALAR_TYPES: &[(Type, Shape)] = &[
     (Type::Double, Shape::Double),
     (Type::Float, Shape::Float),

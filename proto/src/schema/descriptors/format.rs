@@ -128,7 +128,6 @@ pub(super) struct EnumType {
 }
 
 impl EnumType {
-    /// The name and number of each value.
     pub(super) fn cases(&self) -> impl Iterator<Item = (&str, i32)> {
         self.values.iter().map(|value| (value.name(), value.number()))
     }

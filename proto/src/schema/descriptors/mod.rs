@@ -52,10 +52,8 @@ impl Schema {
                 let name = qualify(&file.package, service.name());
                 for method in &service.method {
                     if let Err(cause) = convert::add_method(&mut schema, &index, &name, method) {
-                        skipped_by_cause
-                            .entry(cause)
-                            .or_default()
-                            .insert(format!("{name}/{}", method.name()));
+                        let skipped = skipped_by_cause.entry(cause).or_default();
+                        skipped.insert(format!("{name}/{}", method.name()));
                     }
                 }
             }

@@ -345,7 +345,7 @@ impl Digester {
         let max_totals = self.limits.max_totals;
         let totals = self.current_mut().totals_of(entry.field);
         totals.add(&element);
-        if totals.size() > max_totals { Err(DecodeError::Invalid) } else { Ok(()) }
+        if totals.size > max_totals { Err(DecodeError::Invalid) } else { Ok(()) }
     }
 
     /// Closes the field and all messages that end at the current offset.

@@ -75,8 +75,8 @@ impl Digester {
 
     /// A field of the current message.
     pub(super) fn field<'p>(&self, plan: &'p Plan, index: usize) -> &'p FieldPlan {
-        &plan.types[self.current().type_index.expect("only typed messages have fields")].fields
-            [index]
+        let type_index = self.current().type_index.expect("only typed messages have fields");
+        &plan.types[type_index].fields[index]
     }
 
     /// Enters the message or group that `token` begins in `field`.
@@ -89,17 +89,9 @@ impl Digester {
         end: u64,
     ) {
         let entry = Some(self.open_entry(field));
-        if token.wire_type == WireType::StartGroup {
-            self.push_message(
-                plan,
-                Some(type_index),
-                entry,
-                self.current().end,
-                Some(token.number),
-            );
-        } else {
-            self.push_message(plan, Some(type_index), entry, end, None);
-        }
+        let is_group = token.wire_type == WireType::StartGroup;
+        let end = if is_group { self.current().end } else { end };
+        self.push_message(plan, Some(type_index), entry, end, is_group.then_some(token.number));
         // Dropped keys are not compared, so such a map keeps all of its entries.
         if field.is_map && plan.types[type_index].fields.first().is_some_and(|key| !key.dropped) {
             self.current_mut().role = Role::MapEntry(MapKey::default());

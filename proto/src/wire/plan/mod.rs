@@ -53,7 +53,6 @@ pub(super) struct Case {
 
 #[derive(Debug)]
 pub(super) struct FieldPlan {
-    /// The index of this field in [`TypePlan::fields`].
     pub(super) index: usize,
     pub(super) name: Name,
     pub(super) kind: Kind,
@@ -98,8 +97,8 @@ impl Plan {
             return Some(Self { types, root: 0, is_stream, _shared: None });
         }
         let shared = SharedTypes::of(schema)?;
-        let (types, root) = shared.find(name)?;
-        Some(Self { types, root, is_stream, _shared: Some(shared) })
+        let root = schema.messages.keys().position(|known| **known == *name)?;
+        Some(Self { types: shared.types.clone(), root, is_stream, _shared: Some(shared) })
     }
 
     /// Whether the type is a `stream T`.
@@ -116,18 +115,14 @@ impl FieldPlan {
 }
 
 impl TypePlan {
-    /// The field with this number.
     pub(super) fn field(&self, number: u32) -> Option<&FieldPlan> {
         // Most types number their fields from 1 without gaps.
-        let index = match self.by_number.get(number.wrapping_sub(1) as usize) {
-            Some(&(found, index)) if found == number => index,
-            _ => {
-                self.by_number
-                    [self.by_number.binary_search_by_key(&number, |entry| entry.0).ok()?]
-                .1
-            }
+        let guess = number.wrapping_sub(1) as usize;
+        let at = match self.by_number.get(guess) {
+            Some(&(found, _)) if found == number => guess,
+            _ => self.by_number.binary_search_by_key(&number, |entry| entry.0).ok()?,
         };
-        Some(&self.fields[index])
+        Some(&self.fields[self.by_number[at].1])
     }
 }
 

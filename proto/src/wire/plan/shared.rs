@@ -15,7 +15,7 @@ static IN_USE: Mutex<Vec<Weak<SharedTypes>>> = Mutex::new(Vec::new());
 pub(super) struct SharedTypes {
     schema: Schema,
     /// The schema's messages come first, in their order.
-    types: Arc<[TypePlan]>,
+    pub(super) types: Arc<[TypePlan]>,
 }
 
 impl SharedTypes {
@@ -31,11 +31,5 @@ impl SharedTypes {
             in_use.push(Arc::downgrade(&shared));
             Some(shared)
         })
-    }
-
-    /// The types, and the index of the one with this name.
-    pub(super) fn find(&self, name: &str) -> Option<(Arc<[TypePlan]>, usize)> {
-        let index = self.schema.messages.keys().position(|known| **known == *name)?;
-        Some((self.types.clone(), index))
     }
 }
