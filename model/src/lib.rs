@@ -23,8 +23,8 @@ mod predict;
 mod show;
 mod simulate;
 mod storage;
-#[cfg(test)]
-mod testing;
+#[cfg(any(test, feature = "testing"))]
+pub mod testing;
 pub mod units;
 
 pub use behaviour::{

@@ -1,123 +1,209 @@
-//! A small shop, and short ways to write behaviours for it.
+//! Short ways to write models in tests. Every method takes and returns an `Order`.
 
-use seffer_proto::{OperationId, Scalar, Schema};
-use serde_json::json;
+#![allow(missing_docs, reason = "most helpers are named after the step that they make")]
+
+use seffer_proto::{OperationId, Path, Scalar, Schema};
+use serde_json::{Value, json};
 
 use crate::*;
 
-/// Every method takes and returns an `Order`.
-fn schema() -> Schema {
-    let field = |number: u32, name: &str, shape, label: &str| json!({"name": name, "number": number, "shape": shape, "label": label});
-    let method = json!({"request": "shop.Order", "reply": "shop.Order"});
+fn schema(methods: impl Iterator<Item = String>) -> Schema {
+    let order = json!({"message": "shop.Order"});
+    let kind = json!({"enum": "shop.Kind"});
+    let fields = [
+        ("n", json!({"int": "int32"}), "single"),
+        ("data", json!("bytes"), "single"),
+        ("files", json!("bytes"), "repeated"),
+        ("types", kind.clone(), "packed"),
+        ("found", json!("bool"), "single"),
+        ("parts", order.clone(), "repeated"),
+        ("gift", order.clone(), "optional"),
+        ("put", order.clone(), "optional"),
+        ("get", json!("text"), "optional"),
+        ("kind", kind, "single"),
+        ("id", json!({"int": "uint64"}), "single"),
+        ("delta", json!({"int": "sint64"}), "single"),
+        ("ratio", json!("double"), "single"),
+        ("at", json!("timestamp"), "single"),
+        ("user", json!("kept_text"), "single"),
+        ("ids", json!({"int": "fixed64"}), "packed"),
+        ("messages", order, "stream"),
+        ("VALUE", json!("bool"), "single"),
+    ];
+    let field = |(number, (name, shape, label)): (u32, (&str, Value, &str))| {
+        let oneof = matches!(name, "put" | "get").then_some("action");
+        json!({"name": name, "number": number, "shape": shape, "label": label, "oneof": oneof})
+    };
+    let types = json!({"request": "shop.Order", "reply": "shop.Order"});
     serde_json::from_value(json!({
-        "methods": {"shop.Front/Buy": method, "shop.Back/A": method, "shop.Back/B": method},
-        "messages": {"shop.Order": {"fields": [
-            field(1, "n", json!({"int": "int32"}), "single"),
-            field(2, "data", json!("bytes"), "single"),
-            field(3, "files", json!("bytes"), "repeated"),
-            field(4, "kinds", json!({"enum": "shop.Kind"}), "packed"),
-            field(5, "found", json!("bool"), "single"),
-            field(6, "parts", json!({"message": "shop.Order"}), "repeated"),
-            field(7, "gift", json!({"message": "shop.Order"}), "optional"),
-        ]}},
-        "enums": {"shop.Kind": {"values": [["TEXT", 0], ["IMAGE", 1]]}},
+        "methods": methods.map(|method| (method, types.clone())).collect::<Value>(),
+        "messages": {"shop.Order": {"fields": (1..).zip(fields).map(field).collect::<Value>()}},
+        "enums": {"shop.Kind": {"values": [["TEXT", 0], ["IMAGE", 1], ["ODD", -1]]}},
     }))
     .unwrap()
 }
 
-pub(crate) fn operation(method: &str) -> OperationId {
-    let component = if method == "Buy" { "Front" } else { "Back" };
-    OperationId::new(component, format!("shop.{component}/{method}"))
+/// Parses `Component:pkg.Service/Method`, `Buy` of `Front`, or any other method of `Back`.
+pub fn operation(name: &str) -> OperationId {
+    match name.split_once(':') {
+        Some((component, method)) => OperationId::new(component, method),
+        None if name == "Buy" => OperationId::new("Front", "shop.Front/Buy"),
+        None => OperationId::new("Back", format!("shop.Back/{name}")),
+    }
 }
 
-/// `Buy` does `steps`; `A` takes a second and finds something one time in four; `B` takes two.
-pub(crate) fn shop(mut steps: Vec<Step>) -> Model {
+/// Makes a behaviour that sends an empty reply after its `steps`.
+pub fn behaviour(name: &str, mut steps: Vec<Step>) -> Behaviour {
     steps.push(reply(&[]));
-    let mut buy = Behaviour::new(operation("Buy"), steps);
-    buy.outside_rate = 1.0;
-    let a = vec![work("1"), reply(&[("found", "chance 0.25"), ("len(data)", "len(data) / 2")])];
-    let [a, b] = [("A", a), ("B", vec![work("2"), reply(&[])])]
-        .map(|(method, steps)| Behaviour::new(operation(method), steps));
-    let mut behaviours = vec![buy, a, b];
-    for behaviour in &mut behaviours {
-        behaviour.executions = 10;
-    }
-    Model::new(schema(), behaviours)
+    Behaviour::new(operation(name), steps)
 }
 
-/// Reads an expression, `chance 0.25`, or `random 1 2 3` for equally likely values.
-pub(crate) fn formula(text: &str) -> Formula {
-    if let Some(chance) = text.strip_prefix("chance ") {
-        Rule::Chance(chance.parse().unwrap()).into()
-    } else if let Some(values) = text.strip_prefix("random ") {
-        let values = values.split(' ').map(|value| (Scalar::Number(value.parse().unwrap()), 1.0));
-        Rule::Random(Distribution::of(values).unwrap()).into()
+/// Makes a [`behaviour`] that is called from outside once a second.
+pub fn entry(name: &str, request: &[(&str, &str)], steps: Vec<Step>) -> Behaviour {
+    let requests = vec![RequestClass::new(1.0, payload(request))];
+    Behaviour { outside_rate: 1.0, requests, ..behaviour(name, steps) }
+}
+
+pub fn buy(request: &[(&str, &str)], steps: Vec<Step>) -> Behaviour {
+    entry("Buy", request, steps)
+}
+
+/// Each operation that is called but has no behaviour gets one that works for a second.
+pub fn model(mut behaviours: Vec<Behaviour>) -> Model {
+    let calls = behaviours.iter().flat_map(Behaviour::calls);
+    for callee in calls.map(|call| call.operation.clone()).collect::<Vec<_>>() {
+        if behaviours.iter().all(|known| known.operation != callee) {
+            behaviours.push(Behaviour::new(callee, vec![work("1"), reply(&[])]));
+        }
+    }
+    Model::new(schema(behaviours.iter().map(|b| b.operation.method.to_string())), behaviours)
+}
+
+/// Parses an expression, `chance E`, `one of A B …`, `E times A B …` or `mostly E else A B …`.
+pub fn formula(text: &str) -> Formula {
+    let values = |text: &str| {
+        let value = |word| (serde_json::from_str::<Scalar>(word).unwrap(), 1.0);
+        Distribution::of(text.split(' ').map(value)).unwrap()
+    };
+    let expr = |text: &str| text.parse::<Expr>().unwrap();
+    Formula::from(if let Some(chance) = text.strip_prefix("chance ") {
+        Rule::Chance(expr(chance))
+    } else if let Some(outcomes) = text.strip_prefix("one of ") {
+        Rule::Random(values(outcomes))
+    } else if let Some((typical, ratio)) = text.split_once(" times ") {
+        Rule::Noisy { typical: expr(typical), ratio: values(ratio) }
+    } else if let Some((usually, rest)) =
+        text.strip_prefix("mostly ").and_then(|t| t.split_once(" else "))
+    {
+        Rule::Mostly { usually: expr(usually), share: 0.75, otherwise: values(rest) }
     } else {
-        text.parse::<Expr>().unwrap().into()
+        Rule::Exact(expr(text))
+    })
+}
+
+/// The target `other` stands for the other bytes.
+pub fn payload(fields: &[(&str, &str)]) -> Payload {
+    let mut payload = Payload::default();
+    for &(target, value) in fields {
+        if target == "other" {
+            payload.other_bytes = Some(formula(value));
+        } else {
+            payload.fields.push(Assignment::new(parse_variable(target).unwrap(), formula(value)));
+        }
     }
+    payload
 }
 
-pub(crate) fn payload(fields: &[(&str, &str)]) -> Payload {
-    let assign =
-        |&(target, value)| Assignment::new(parse_variable(target).unwrap(), formula(value));
-    Payload::new(fields.iter().map(assign).collect())
+fn path(text: &str) -> Path {
+    parse_variable(text).unwrap().path
 }
 
-pub(crate) fn call(method: &str, fields: &[(&str, &str)]) -> Step {
-    Action::Call(Call::new(method.to_lowercase(), operation(method), payload(fields))).into()
+/// Makes a call site that is named after its method, in lower case.
+pub fn call(name: &str, fields: &[(&str, &str)]) -> Step {
+    let callee = operation(name);
+    Action::Call(Call::new(callee.short_method().to_lowercase(), callee, payload(fields))).into()
 }
 
-pub(crate) fn work(seconds: &str) -> Step {
+/// Makes a call that sends `size` bytes of `data`.
+pub fn send(name: &str, size: &str) -> Step {
+    call(name, &[("len(data)", size)])
+}
+
+pub fn work(seconds: &str) -> Step {
     Action::Work { seconds: formula(seconds) }.into()
 }
 
-pub(crate) fn bind(name: &str, value: &str) -> Step {
+pub fn bind(name: &str, value: &str) -> Step {
     Action::Let { name: name.into(), value: formula(value) }.into()
 }
 
-pub(crate) fn reply(fields: &[(&str, &str)]) -> Step {
-    Action::Return { status: formula("\"OK\""), reply: payload(fields) }.into()
+pub fn end(status: &str, fields: &[(&str, &str)]) -> Step {
+    Action::Return { status: formula(status), reply: payload(fields) }.into()
 }
 
-pub(crate) fn branch(guard: &str, then: Vec<Step>, otherwise: Vec<Step>) -> Step {
+pub fn reply(fields: &[(&str, &str)]) -> Step {
+    end("\"OK\"", fields)
+}
+
+pub fn branch(guard: &str, then: Vec<Step>, otherwise: Vec<Step>) -> Step {
     Action::Branch { guard: formula(guard), then, otherwise }.into()
 }
 
-pub(crate) fn times(count: &str, concurrency: Concurrency, body: Vec<Step>) -> Step {
+pub fn when(guard: &str, then: Vec<Step>) -> Step {
+    branch(guard, then, Vec::new())
+}
+
+pub fn times(count: &str, concurrency: Concurrency, body: Vec<Step>) -> Step {
     Action::Loop { index: "i".into(), count: formula(count), concurrency, body }.into()
 }
 
-/// Calls `A` until the condition holds.
-pub(crate) fn retry(until: &str, at_most: Option<u64>) -> Step {
-    let body = vec![call("A", &[])];
+pub fn each(lists: &[&str], body: Vec<Step>) -> Step {
+    each_with(lists, Concurrency::Sequential, body)
+}
+
+pub fn each_with(lists: &[&str], concurrency: Concurrency, body: Vec<Step>) -> Step {
+    let lists = lists.iter().copied().map(path).collect();
+    Action::ForEach { index: "i".into(), lists, concurrency, body }.into()
+}
+
+pub fn batches(list: &str, size: u64, concurrency: Concurrency, body: Vec<Step>) -> Step {
+    Action::ForEachBatch { batch: "batch".into(), list: path(list), size, concurrency, body }.into()
+}
+
+pub fn repeat(body: Vec<Step>, until: &str, at_most: Option<u64>) -> Step {
     Action::Repeat { index: "i".into(), body, until: formula(until), at_most }.into()
 }
 
-pub(crate) fn each(lists: &[&str], body: Vec<Step>) -> Step {
-    let lists = lists.iter().map(|list| parse_variable(list).unwrap().path).collect();
-    Action::ForEach { index: "i".into(), lists, concurrency: Concurrency::Sequential, body }.into()
+pub fn fork(joined: Vec<Vec<Step>>, detached: Vec<Vec<Step>>) -> Step {
+    Action::Fork { joined, detached }.into()
+}
+
+/// `Buy` does `steps`; `A` takes a second and finds something one time in four; `B` takes two.
+pub fn shop(steps: Vec<Step>) -> Model {
+    let buy = Behaviour { outside_rate: 1.0, ..behaviour("Buy", steps) };
+    let a = vec![work("1"), reply(&[("found", "chance 0.25"), ("len(data)", "len(data) / 2")])];
+    let behaviours = [buy, Behaviour::new(operation("A"), a), behaviour("B", vec![work("2")])];
+    model(behaviours.map(|behaviour| Behaviour { executions: 10, ..behaviour }).into())
 }
 
 /// A model with a `let`, a threshold and a chance.
-pub(crate) fn upload() -> Model {
+pub fn upload() -> Model {
     let mut guard = formula("size > 100");
-    guard.evidence.thresholds.push(Threshold::new(Expr::named("size"), 90.0, 120.0));
-    guard.evidence.ranges.push(FeatureRange::new(Expr::named("size"), 1.0, 500.0));
-    let shrink =
-        vec![call("A", &[("len(data)", "len(files[])")]), bind("size", "len(a.reply.data)")];
+    let input = Expr::named("size");
+    guard.evidence.thresholds.push(Threshold { input: input.clone(), below: 90.0, above: 120.0 });
+    guard.evidence.ranges.push(FeatureRange { input, min: 1.0, max: 500.0 });
+    let shrink = vec![send("A", "len(files[])"), bind("size", "len(a.reply.data)")];
     let store = vec![call("B", &[("n", "7"), ("len(data)", "size")])];
-    let mut model = shop(vec![each(
-        &["files", "kinds"],
-        vec![
-            branch("kinds[] == \"TEXT\"", shrink, vec![bind("size", "len(files[])")]),
-            Action::Branch { guard, then: store, otherwise: vec![] }.into(),
-        ],
-    )]);
+    let body = vec![
+        branch("types[] == \"TEXT\"", shrink, vec![bind("size", "len(files[])")]),
+        Action::Branch { guard, then: store, otherwise: vec![] }.into(),
+    ];
+    let mut model = shop(vec![each(&["files", "types"], body)]);
     let mut request = payload(&[
-        ("len(files)", "random 1 2 3"),
-        ("len(files[])", "random 50 400"),
-        ("len(kinds)", "len(files)"),
-        ("kinds[]", "\"TEXT\""),
+        ("len(files)", "one of 1 2 3"),
+        ("len(files[])", "one of 50 400"),
+        ("len(types)", "len(files)"),
+        ("types[]", "\"TEXT\""),
     ]);
     request.fields[0].value.evidence.rows = 10;
     model.behaviours[2].requests.push(RequestClass::new(1.0, request));
@@ -125,13 +211,13 @@ pub(crate) fn upload() -> Model {
 }
 
 /// What `Buy` causes with these settings.
-pub(crate) fn ask(model: &Model, settings: &[&str]) -> Result<Prediction, PredictError> {
+pub fn ask(model: &Model, settings: &[&str]) -> Result<Prediction, PredictError> {
     model.validate().unwrap();
     let mut question = Question::new(operation("Buy"));
     question.settings = settings.iter().map(|text| text.parse()).collect::<Result<_, _>>()?;
     model.predict(&question)
 }
 
-pub(crate) fn load(prediction: &Prediction, method: &str) -> Load {
+pub fn load(prediction: &Prediction, method: &str) -> Load {
     prediction.operations.get(&operation(method)).copied().unwrap_or_default()
 }

@@ -21,7 +21,7 @@ fn warnings(model: &Model, settings: &[&str]) -> Vec<String> {
 
 #[test]
 fn an_unexplained_step_affects_only_the_requests_that_reach_it() {
-    let by_chance = branch("chance 0.5", vec![call("B", &[])], vec![]);
+    let by_chance = when("chance 0.5", vec![call("B", &[])]);
     let model = learned(shop(vec![branch("n > 5", vec![by_chance], vec![call("A", &[])])]));
     assert_eq!(warnings(&model, &["n=1"]), [""; 0]);
     assert_eq!(warnings(&model, &["n=9", "chance(b)=1"]), [""; 0]);
@@ -31,7 +31,7 @@ fn an_unexplained_step_affects_only_the_requests_that_reach_it() {
 
 #[test]
 fn a_random_reply_is_a_doubt_only_where_a_decision_reads_it() {
-    let guarded = branch("a.reply.found", vec![call("B", &[])], vec![]);
+    let guarded = when("a.reply.found", vec![call("B", &[])]);
     let model = learned(shop(vec![call("A", &[]), guarded]));
     assert!(warnings(&model, &[])[0].starts_with("shop.Back/A: `found` in its reply"));
     assert_eq!(warnings(&model, &["a.reply.found=true"]), [""; 0]);
@@ -41,11 +41,11 @@ fn a_random_reply_is_a_doubt_only_where_a_decision_reads_it() {
 #[test]
 fn an_approximate_argument_is_a_doubt_near_a_guard_further_down() {
     let ratio = Distribution::of([0.9, 1.1].map(|ratio| (Scalar::Number(ratio), 1.0))).unwrap();
-    let mut send = call("A", &[("len(data)", "n")]);
-    send.action.formulas_mut()[0].rule = Rule::Noisy { typical: Expr::named("n"), ratio };
+    let mut sent = send("A", "n");
+    sent.action.formulas_mut()[0].rule = Rule::Noisy { typical: Expr::named("n"), ratio };
     // `A` replies with half of what it was sent.
-    let guard = branch("len(a.reply.data) > 500", vec![call("B", &[])], vec![]);
-    let model = learned(shop(vec![send, guard]));
+    let guard = when("len(a.reply.data) > 500", vec![call("B", &[])]);
+    let model = learned(shop(vec![sent, guard]));
     assert!(warnings(&model, &["n=1000"])[0].contains("`len(data)` in its calls of Back/A"));
     assert_eq!(warnings(&model, &["n=5000"]), [""; 0]);
     assert_eq!(model.doubts().len(), 1);
@@ -53,9 +53,9 @@ fn an_approximate_argument_is_a_doubt_near_a_guard_further_down() {
 
 #[test]
 fn a_size_is_a_doubt_if_it_varies_much() {
-    let sending = |size| warnings(&learned(shop(vec![call("B", &[("len(data)", size)])])), &[]);
-    assert_eq!(sending("random 8 12 20"), [""; 0]);
-    assert!(sending("random 80 1200")[0].contains("the bytes are an average"));
+    let sending = |size| warnings(&learned(shop(vec![send("B", size)])), &[]);
+    assert_eq!(sending("one of 8 12 20"), [""; 0]);
+    assert!(sending("one of 80 1200")[0].contains("the bytes are an average"));
 }
 
 #[test]
@@ -84,7 +84,7 @@ fn a_stored_doubt_affects_the_predictions_of_its_topic() {
 
 #[test]
 fn two_formulas_that_fit_are_a_doubt_where_they_differ() {
-    let mut guard = branch("n > 5", vec![call("B", &[])], vec![]);
+    let mut guard = when("n > 5", vec![call("B", &[])]);
     guard.action.formulas_mut()[0].evidence.alternatives.push("len(data) > 50".parse().unwrap());
     let model = shop(vec![guard]);
     assert_eq!(warnings(&model, &["n=9", "len(data)=90"]), [""; 0]);

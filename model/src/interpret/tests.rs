@@ -62,15 +62,14 @@ fn iterations_overlap_as_far_as_their_limit_allows() {
 #[test]
 fn a_fork_waits_for_its_joined_branches_only() {
     let joined = vec![vec![call("A", &[])], vec![work("0.5")]];
-    let fork = Action::Fork { joined, detached: vec![vec![call("B", &[])]] };
-    let prediction = ask(&shop(vec![fork.into()]), &[]).unwrap();
+    let prediction = ask(&shop(vec![fork(joined, vec![vec![call("B", &[])]])]), &[]).unwrap();
     assert_eq!((prediction.seconds, load(&prediction, "B").calls), (1.0, 1.0));
 }
 
 #[test]
 fn a_repeat_stops_at_its_condition_or_its_cap() {
-    let retry = retry("a.reply.found", Some(3));
-    let after = branch("a.reply.found", vec![call("B", &[])], vec![]);
+    let retry = repeat(vec![call("A", &[])], "a.reply.found", Some(3));
+    let after = when("a.reply.found", vec![call("B", &[])]);
     let prediction = ask(&shop(vec![retry, after]), &[]).unwrap();
     assert_eq!(load(&prediction, "A").calls, 1.0 + 0.75 + 0.5625);
     assert_eq!(load(&prediction, "B").calls, 1.0 - 0.421875);
@@ -79,22 +78,14 @@ fn a_repeat_stops_at_its_condition_or_its_cap() {
 #[test]
 fn batches_split_a_list() {
     let body = vec![call("B", &[("len(files)", "len(batch)"), ("len(files[])", "len(batch[])")])];
-    let list = Path::named("files");
-    let batches = Action::ForEachBatch {
-        batch: "batch".into(),
-        list,
-        size: 25,
-        concurrency: Concurrency::Sequential,
-        body,
-    };
-    let prediction =
-        ask(&shop(vec![batches.into()]), &["len(files)=51", "len(files[])=8"]).unwrap();
+    let model = shop(vec![batches("files", 25, Concurrency::Sequential, body)]);
+    let prediction = ask(&model, &["len(files)=51", "len(files[])=8"]).unwrap();
     assert_eq!((load(&prediction, "B").calls, load(&prediction, "B").request_bytes), (3.0, 510.0));
 }
 
 #[test]
 fn a_return_ends_its_loop_and_all_after_it() {
-    let body = vec![call("A", &[]), branch("i == 2", vec![reply(&[])], vec![])];
+    let body = vec![call("A", &[]), when("i == 2", vec![reply(&[])])];
     let prediction =
         ask(&shop(vec![times("9", Concurrency::Sequential, body), call("B", &[])]), &[]).unwrap();
     assert_eq!((load(&prediction, "A").calls, load(&prediction, "B").calls), (3.0, 0.0));

@@ -3,7 +3,7 @@ use crate::*;
 
 #[test]
 fn a_little_chance_is_enumerated() {
-    let steps = vec![call("A", &[]), branch("not a.reply.found", vec![call("B", &[])], vec![])];
+    let steps = vec![call("A", &[]), when("not a.reply.found", vec![call("B", &[])])];
     let prediction = ask(&shop(steps), &[]).unwrap();
     assert_eq!((prediction.samples, prediction.seconds), (None, 2.5));
     assert_eq!(load(&prediction, "B").calls, 0.75);
@@ -20,9 +20,9 @@ fn much_chance_is_sampled_and_certain_counts_stay_exact() {
 #[test]
 fn lists_side_by_side_are_set_together() {
     let calls = |settings: &[&str]| load(&ask(&upload(), settings).unwrap(), "A").calls;
-    assert_eq!(calls(&["len(kinds)=7"]), 7.0);
-    assert_eq!(calls(&["len(files)=9", "len(kinds)=4"]), 4.0);
-    assert_eq!(calls(&["kinds[]=IMAGE"]), 0.0);
+    assert_eq!(calls(&["len(types)=7"]), 7.0);
+    assert_eq!(calls(&["len(files)=9", "len(types)=4"]), 4.0);
+    assert_eq!(calls(&["types[]=IMAGE"]), 0.0);
     assert_eq!(calls(&[]), 2.0);
 }
 
@@ -43,7 +43,7 @@ fn a_bad_setting_names_its_cause() {
         ("len(file)=3", "did you mean `files`?"),
         ("files=3", "a list has a `len()`"),
         ("len(files)=-1", "a whole number"),
-        ("kinds[]=TXT", "did you mean TEXT?"),
+        ("types[]=TXT", "did you mean TEXT?"),
         ("n=many", "must be a number"),
         ("n=1.5", "int32, cannot hold"),
         ("n=3e9", "int32, cannot hold"),
@@ -58,16 +58,14 @@ fn a_bad_setting_names_its_cause() {
 #[test]
 fn a_repeat_without_a_cap_is_sampled() {
     for (until, iterations) in [("a.reply.found", 4.0), ("not a.reply.found", 4.0 / 3.0)] {
-        let prediction = ask(&shop(vec![retry(until, None)]), &[]).unwrap();
+        let prediction = ask(&shop(vec![repeat(vec![call("A", &[])], until, None)]), &[]).unwrap();
         assert!((load(&prediction, "A").calls / iterations - 1.0).abs() < 0.05);
     }
 }
 
 #[test]
 fn an_endless_repeat_is_refused() {
-    let endless =
-        Action::Repeat { index: "i".into(), body: vec![], until: formula("false"), at_most: None };
-    assert_eq!(ask(&shop(vec![endless.into()]), &[]), Err(PredictError::TooLarge));
+    assert_eq!(ask(&shop(vec![repeat(vec![], "false", None)]), &[]), Err(PredictError::TooLarge));
 }
 
 fn cached() -> Model {
@@ -111,9 +109,9 @@ fn the_recorded_workload_can_be_scaled() {
         upload().predict(&question).map(|prediction| load(&prediction, "B").calls)
     };
     assert_eq!([scaled("len(files[])=1"), scaled("len(files[])=10")], [Ok(1.0), Ok(2.0)]);
-    assert_eq!(scaled("len(kinds)=2"), Ok(2.0));
+    assert_eq!(scaled("len(types)=2"), Ok(2.0));
     for (text, cause) in
-        [("n=2", "no recorded values"), ("kinds[]=2", "only a number"), ("n=-1", "a factor")]
+        [("n=2", "no recorded values"), ("types[]=2", "only a number"), ("n=-1", "a factor")]
     {
         assert!(scaled(text).unwrap_err().to_string().contains(cause), "{text}");
     }
@@ -121,8 +119,8 @@ fn the_recorded_workload_can_be_scaled() {
 
 #[test]
 fn percentiles_follow_branches_and_the_spread_of_times() {
-    let slow = branch("chance 0.05", vec![work("100")], vec![]);
-    let prediction = ask(&shop(vec![work("random 1 1 1 3"), slow]), &[]).unwrap();
+    let slow = when("chance 0.05", vec![work("100")]);
+    let prediction = ask(&shop(vec![work("one of 1 1 1 3"), slow]), &[]).unwrap();
     assert_eq!(prediction.seconds, 6.5);
     assert_eq!(
         [prediction.percentiles[&50].seconds, prediction.percentiles[&90].seconds],
@@ -133,7 +131,7 @@ fn percentiles_follow_branches_and_the_spread_of_times() {
 
 #[test]
 fn a_fan_out_waits_for_its_slowest_iteration() {
-    let fan_out = times("3", Concurrency::Parallel, vec![work("random 1 3")]);
+    let fan_out = times("3", Concurrency::Parallel, vec![work("one of 1 3")]);
     let seconds = ask(&shop(vec![fan_out]), &[]).unwrap().seconds;
     assert!((seconds - 2.75).abs() < 0.05, "{seconds}");
 }
@@ -152,7 +150,7 @@ fn a_rate_gives_cores_where_cpu_time_was_read() {
 
 #[test]
 fn stalls_count_in_the_mean_and_the_tail() {
-    let stall = format!("random 100{}", " 0".repeat(49));
+    let stall = format!("one of 100{}", " 0".repeat(49));
     let prediction = ask(&shop(vec![work("1"), work(&stall)]), &[]).unwrap();
     assert_eq!((prediction.seconds, prediction.stall_seconds), (3.0, 2.0));
     assert_eq!([90, 99].map(|percent| prediction.percentiles[&percent].seconds), [1.0, 101.0]);
@@ -164,14 +162,14 @@ fn a_call_is_found_in_any_spelling() {
     let Action::Call(site) = &mut get.action else { unreachable!() };
     site.name = "get_cart".into();
     let each = times("len(get_cart.reply.parts)", Concurrency::Sequential, vec![call("B", &[])]);
-    let model = shop(vec![branch("chance 0.1", vec![get, each], vec![])]);
+    let model = shop(vec![when("chance 0.1", vec![get, each])]);
     let prediction = ask(&model, &["len(getCart.reply.parts)=50", "chance(GetCart)=0.5"]).unwrap();
     assert_eq!(load(&prediction, "B").calls, 25.0);
 }
 
 #[test]
 fn a_rare_class_of_large_requests_gets_its_exact_share() {
-    let body = vec![call("A", &[]), branch("a.reply.found", vec![call("B", &[])], vec![])];
+    let body = vec![call("A", &[]), when("a.reply.found", vec![call("B", &[])])];
     let mut model = shop(vec![times("n", Concurrency::Sequential, body)]);
     let class = |(share, n)| RequestClass::new(share, payload(&[("n", n)]));
     model.behaviours[2].requests = [(0.98, "1"), (0.0, "1e9"), (0.02, "1000")].map(class).into();

@@ -5,8 +5,8 @@ use crate::*;
 fn the_outline_puts_callers_first_and_evidence_in_the_margin() {
     insta::assert_snapshot!(upload().show(Detail::Outline), @r#"
     shop.Front/Buy                                         10 executions, all explained
-      for each files[], kinds[]
-        if kinds[] == "TEXT"
+      for each files[], types[]
+        if types[] == "TEXT"
           a = Back/A(len(data) = len(files[]))
           let size = len(a.reply.data)
         else
@@ -41,9 +41,9 @@ fn operations_are_found_by_any_clear_name() {
 
 #[test]
 fn a_time_has_its_spread_and_what_it_leaves_out() {
-    let mut model = shop(vec![work("random 0.001 0.002 0.006")]);
-    model.behaviours[2].warm_up = Some(WarmUp::new(5, 0.04));
-    model.behaviours[2].stalls = Some(Stalls::new(0.01, 0.15, 0.5));
+    let mut model = shop(vec![work("one of 0.001 0.002 0.006")]);
+    model.behaviours[2].warm_up = Some(WarmUp { executions: 5, seconds: 0.04 });
+    model.behaviours[2].stalls = Some(Stalls { share: 0.01, seconds: 0.15, overhead: 0.5 });
     insta::assert_snapshot!(model.show_behaviour(&model.behaviours[2], Detail::Outline), @r"
     shop.Front/Buy                                         10 executions, all explained
       work 3 ms                                            90% within 1 ms to 6 ms

@@ -46,7 +46,7 @@ fn step_ids_outlast_other_changes() {
     let ids = |model: Model| -> Vec<String> {
         model.find("Front/Buy").unwrap().walk().map(|step| step.id.as_str().to_owned()).collect()
     };
-    let guarded = |guard| branch(guard, vec![call("B", &[])], vec![]);
+    let guarded = |guard| when(guard, vec![call("B", &[])]);
     assert_eq!(ids(shop(vec![guarded("n > 1")])), ["branch-b", "call-b", "return"]);
     assert_eq!(
         ids(shop(vec![call("A", &[]), guarded("n > 2")]))[1..],
@@ -57,8 +57,8 @@ fn step_ids_outlast_other_changes() {
 #[test]
 fn a_warm_up_and_stalls_are_stored_and_checked() {
     let mut model = upload();
-    model.behaviours[0].warm_up = Some(WarmUp::new(5, 0.125));
-    model.behaviours[0].stalls = Some(Stalls::new(0.015, 0.2, 0.5));
+    model.behaviours[0].warm_up = Some(WarmUp { executions: 5, seconds: 0.125 });
+    model.behaviours[0].stalls = Some(Stalls { share: 0.015, seconds: 0.2, overhead: 0.5 });
     assert_eq!(Model::from_json(&model.to_json()).unwrap(), model);
     assert!(error(&model.to_json().replace("0.015", "1.5")).contains("a share from 0 to 1"));
     assert!(error(&model.to_json().replace("0.125", "-1")).contains("a negative time"));
@@ -70,7 +70,8 @@ fn format_1_gets_its_stalls_as_a_step_and_its_left_out_calls_as_doubts() {
     let buy = &mut model.behaviours[2];
     buy.stalls = Some(Stalls { share: 0.02, seconds: 50.0, overhead: 1.0 });
     buy.left_out = 5;
-    model.background.push(Background::new(Some("Front".into()), operation("A"), 7, 1.0));
+    let caller = Some("Front".into());
+    model.background.push(Background { caller, operation: operation("A"), calls: 7, rate: 1.0 });
     let text = model.to_json().replace("\"version\": 2", "\"version\": 1");
     let text = text.replace("\"left_out\": 5,", "\"left_out\": 5, \"warnings\": [\"guessed\"],");
 

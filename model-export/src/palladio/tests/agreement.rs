@@ -1,9 +1,9 @@
 //! The export makes the calls, sends the bytes and takes the time that the model predicts.
 
 use seffer_model::Concurrency::{AtMost, Parallel, Sequential};
-use seffer_model::{Action, Behaviour, Question, Step};
+use seffer_model::testing::*;
+use seffer_model::{Action, Behaviour, Question};
 
-use super::models::*;
 use super::simulator::Simulator;
 use crate::OwnTime;
 use crate::palladio::lower::lower;
@@ -45,10 +45,6 @@ fn on_average(behaviours: Vec<Behaviour>) {
     assert_agreement(behaviours, 8000, 0.05);
 }
 
-fn buy(request: &[(&str, &str)], steps: Vec<Step>) -> Behaviour {
-    entry(BUY, request, steps)
-}
-
 const FILES: &[(&str, &str)] = &[
     ("len(files)", "one of 0 2 5"),
     ("len(files[])", "one of 100 300 900"),
@@ -58,17 +54,16 @@ const FILES: &[(&str, &str)] = &[
 
 #[test]
 fn an_element_and_a_let_read_the_same_each_time() {
-    let shrink =
-        vec![call("Zip", &[("len(data)", "len(files[])")]), bind("size", "len(zip.reply.data)")];
-    let store = |method| vec![call(method, &[("len(data)", "size")])];
+    let shrink = vec![send("Zip", "len(files[])"), bind("size", "len(zip.reply.data)")];
+    let store = |method| vec![send(method, "size")];
     let body = vec![
         branch("types[] == \"TEXT\"", shrink, vec![bind("size", "len(files[])")]),
-        call("Hash", &[("len(data)", "size")]),
+        send("Hash", "size"),
         when("types[] == \"TEXT\" and size < len(files[])", vec![call("Log", &[])]),
         when("not hash.reply.found", vec![branch("size > 200", store("Large"), store("Small"))]),
     ];
     on_average(vec![
-        buy(FILES, vec![each(&["files", "types"], Sequential, body)]),
+        buy(FILES, vec![each(&["files", "types"], body)]),
         behaviour("Zip", vec![reply(&[("len(data)", "len(data) times 0.25 0.75")])]),
         behaviour("Hash", vec![reply(&[("found", "chance 0.2")])]),
     ]);
@@ -92,8 +87,8 @@ fn large_ids_in_the_workload_stay_apart() {
 
 #[test]
 fn the_iterator_fixes_an_element_too() {
-    let large = when("len(files[]) > 200", vec![call("A", &[("len(data)", "len(files[])")])]);
-    on_average(vec![buy(FILES, vec![each(&["files"], Sequential, vec![large])])]);
+    let large = when("len(files[]) > 200", vec![send("A", "len(files[])")]);
+    on_average(vec![buy(FILES, vec![each(&["files"], vec![large])])]);
 }
 
 #[test]
@@ -139,10 +134,7 @@ fn what_is_not_assigned_reads_as_unset() {
         buy(&[], vec![call("A", &[]), when("len(a.reply.files) == 0", vec![call("C", &[])])]),
         behaviour(
             "A",
-            vec![
-                when(unset, vec![call("B", &[])]),
-                each(&["parts"], Sequential, vec![work("parts[].n")]),
-            ],
+            vec![when(unset, vec![call("B", &[])]), each(&["parts"], vec![work("parts[].n")])],
         ),
     ]);
 }
@@ -150,11 +142,8 @@ fn what_is_not_assigned_reads_as_unset() {
 #[test]
 fn the_last_batch_holds_the_rest() {
     let put = call("Save", &[("len(files)", "len(batch)"), ("len(files[])", "len(batch[])")]);
-    let body = vec![
-        put,
-        each(&["batch"], Sequential, vec![work("len(batch[]) * i")]),
-        work("sum(len(batch[]))"),
-    ];
+    let body =
+        vec![put, each(&["batch"], vec![work("len(batch[]) * i")]), work("sum(len(batch[]))")];
     for len in ["25", "1001"] {
         let request = [("len(files)", len), ("len(files[])", "40")];
         exactly(vec![buy(&request, vec![batches("files", 25, Sequential, body.clone())])]);
@@ -165,13 +154,9 @@ fn the_last_batch_holds_the_rest() {
 fn loops_know_their_index_and_end_with_the_shortest_list() {
     let request = [("n", "7"), ("len(files)", "5"), ("len(types)", "3")];
     let steps = vec![
-        times(
-            "n / 2",
-            Sequential,
-            vec![times("i", Sequential, vec![call("A", &[("len(data)", "i")])]), work("i")],
-        ),
-        each(&["files", "types"], Sequential, vec![call("B", &[])]),
-        each(&["files"], Sequential, vec![when("i % 2 == 0", vec![call("C", &[])])]),
+        times("n / 2", Sequential, vec![times("i", Sequential, vec![send("A", "i")]), work("i")]),
+        each(&["files", "types"], vec![call("B", &[])]),
+        each(&["files"], vec![when("i % 2 == 0", vec![call("C", &[])])]),
     ];
     exactly(vec![buy(&request, steps)]);
 }
@@ -183,25 +168,15 @@ fn nested_lists_and_lists_in_replies_are_drawn_element_by_element() {
         ("len(parts[].files)", "one of 0 4"),
         ("len(parts[].files[])", "one of 9 500"),
     ];
-    let large = when(
-        "len(parts[].files[]) > 10",
-        vec![call("A", &[("len(data)", "len(parts[].files[])")])],
-    );
-    let hit = when(
-        "query.reply.parts[].n > 1",
-        vec![call("B", &[("len(data)", "query.reply.parts[].n")])],
-    );
+    let large = when("len(parts[].files[]) > 10", vec![send("A", "len(parts[].files[])")]);
+    let hit = when("query.reply.parts[].n > 1", vec![send("B", "query.reply.parts[].n")]);
     on_average(vec![
         buy(
             &request,
             vec![
-                each(
-                    &["parts"],
-                    Sequential,
-                    vec![each(&["parts[].files"], Sequential, vec![large])],
-                ),
+                each(&["parts"], vec![each(&["parts[].files"], vec![large])]),
                 call("Query", &[]),
-                each(&["query.reply.parts"], Sequential, vec![hit]),
+                each(&["query.reply.parts"], vec![hit]),
             ],
         ),
         behaviour(
@@ -244,10 +219,7 @@ fn retries_end_at_success_or_at_their_cap() {
         vec![end(r#"one of "OK" "ABORTED" "UNAVAILABLE""#, &[("len(data)", "50")])],
     );
     let paid = || {
-        when(
-            "charge.status == \"OK\"",
-            vec![call("Mail", &[("len(data)", "len(charge.reply.data)")]), reply(&[])],
-        )
+        when("charge.status == \"OK\"", vec![send("Mail", "len(charge.reply.data)"), reply(&[])])
     };
     let retry =
         |cap| vec![repeat(vec![call("Charge", &[])], "charge.status == \"OK\"", cap), paid()];
@@ -282,11 +254,11 @@ fn an_early_return_skips_all_that_follows() {
             vec![bind("x", "50")],
         ),
         repeat(
-            vec![call("A", &[("len(data)", "x")]), when("chance 0.3", vec![reply(&[("n", "5")])])],
+            vec![send("A", "x"), when("chance 0.3", vec![reply(&[("n", "5")])])],
             "false",
             Some(2),
         ),
-        call("B", &[("len(data)", "mostly x else 7 60")]),
+        send("B", "mostly x else 7 60"),
     ];
     on_average(vec![
         buy(
@@ -320,14 +292,14 @@ fn a_fork_takes_its_longest_thread_and_keeps_its_replies() {
 #[test]
 fn concurrent_iterations_overlap() {
     let request = [("n", "2"), ("len(files)", "37"), ("len(files[])", "10")];
-    let send = || call("A", &[("len(data)", "len(files[]) * n + i")]);
-    exactly(vec![buy(&request, vec![each(&["files"], Parallel, vec![send(), work("i")])])]);
-    exactly(vec![buy(&request, vec![each(&["files"], AtMost(4), vec![send()])])]);
+    let upload = || send("A", "len(files[]) * n + i");
+    exactly(vec![buy(&request, vec![each_with(&["files"], Parallel, vec![upload(), work("i")])])]);
+    exactly(vec![buy(&request, vec![each_with(&["files"], AtMost(4), vec![upload()])])]);
     let inner = times("len(batch)", Parallel, vec![call("A", &[]), work("n")]);
     exactly(vec![buy(&request, vec![batches("files", 10, AtMost(2), vec![inner])])]);
     on_average(vec![buy(
         FILES,
-        vec![each(&["files"], Parallel, vec![call("A", &[]), work("len(files[])")])],
+        vec![each_with(&["files"], Parallel, vec![call("A", &[]), work("len(files[])")])],
     )]);
 }
 
@@ -364,15 +336,8 @@ fn a_proxy_hands_on_a_recursive_message() {
     ];
     let copy = request.map(|(target, _)| (target, target));
     let store = vec![
-        each(
-            &["parts"],
-            Sequential,
-            vec![when(
-                "has(parts[].put)",
-                vec![call("A", &[("len(data)", "len(parts[].put.data)")])],
-            )],
-        ),
-        call("B", &[("len(data)", "sum(len(parts[].put.data)) + len(put.data)")]),
+        each(&["parts"], vec![when("has(parts[].put)", vec![send("A", "len(parts[].put.data)")])]),
+        send("B", "sum(len(parts[].put.data)) + len(put.data)"),
         call("C", &[("other", "encoded_size() + encoded_size(put)")]),
     ];
     on_average(vec![
@@ -394,5 +359,8 @@ fn recursion_ends_where_the_model_ends_it() {
             behaviour("Walk", vec![work("1"), deeper.clone()]),
         ]);
     }
-    exactly(vec![buy(&[], vec![call("A", &[])]), behaviour("A", vec![work("1"), call(BUY, &[])])]);
+    exactly(vec![
+        buy(&[], vec![call("A", &[])]),
+        behaviour("A", vec![work("1"), call("Buy", &[])]),
+    ]);
 }

@@ -1,16 +1,15 @@
 mod agreement;
-mod models;
 mod simulator;
 
 use std::collections::BTreeSet;
 
 use quick_xml::events::Event;
 use quick_xml::{Reader, XmlVersion};
-use seffer_model::{Concurrency, Model, RequestClass, Step, WarmUp};
+use seffer_model::testing::*;
+use seffer_model::{Model, RequestClass, Step, WarmUp};
 use seffer_proto::Schema;
 
 use super::*;
-use models::*;
 
 fn export(model: &Model) -> Project {
     palladio(model, OwnTime::Delay).unwrap()
@@ -50,9 +49,8 @@ fn ids(project: &Project) -> BTreeSet<String> {
 
 fn upload(more: Vec<Step>, threshold: &str) -> Model {
     let store = branch(threshold, vec![call("Large", &[])], vec![call("Small", &[])]);
-    let steps =
-        more.into_iter().chain([each(&["files"], Concurrency::Sequential, vec![work("1"), store])]);
-    model(vec![entry(BUY, &[("len(files)", "2")], steps.collect())])
+    let steps = more.into_iter().chain([each(&["files"], vec![work("1"), store])]);
+    model(vec![buy(&[("len(files)", "2")], steps.collect())])
 }
 
 #[test]
@@ -67,9 +65,8 @@ fn a_project_has_five_models_and_a_description() {
 
 #[test]
 fn an_argument_from_an_element_reads_the_inner_variable() {
-    let save = call("Save", &[("len(data)", "len(parts[].data)")]);
-    let model =
-        model(vec![entry(BUY, &[], vec![each(&["parts"], Concurrency::Sequential, vec![save])])]);
+    let save = send("Save", "len(parts[].data)");
+    let model = model(vec![buy(&[], vec![each(&["parts"], vec![save])])]);
     let tag = Some("specification_VariableCharacterisation");
     let arguments = values(&export(&model), tag, "specification");
     assert!(arguments.contains(&"parts.INNER.data.NUMBER_OF_ELEMENTS".to_owned()), "{arguments:?}");
@@ -77,7 +74,7 @@ fn an_argument_from_an_element_reads_the_inner_variable() {
 
 #[test]
 fn own_time_is_split_by_its_measured_share_of_cpu() {
-    let mut model = model(vec![entry(BUY, &[], vec![work("4")])]);
+    let mut model = model(vec![buy(&[], vec![work("4")])]);
     model.behaviours[0].cpu_share = Some(0.25);
     let project = export(&model);
     let tag = Some("specification_ParametericResourceDemand");
@@ -99,7 +96,7 @@ fn odd_and_colliding_names_stay_apart_and_stay_text() {
     let callees = ["a b:x.S/M", "a_b:y.S/M", "a-b:x.S/M_2", "<\"&\u{1}>:x.Only/M", "Workload:/"];
     let steps =
         callees.map(|callee| fork(vec![vec![call(callee, &[("user", "\"]]>&\"")])]], vec![]));
-    let project = export(&model(vec![entry(BUY, &[("n", "one of 1 2")], steps.into())]));
+    let project = export(&model(vec![buy(&[("n", "one of 1 2")], steps.into())]));
     let safe = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
     assert!(ids(&project).iter().all(|id| id.chars().all(safe)));
     let components = values(&project, Some("components__Repository"), "entityName");
@@ -125,7 +122,7 @@ fn a_proxy_and_its_backend_share_an_interface() {
 #[test]
 fn the_scenario_has_the_recorded_rate_and_mix() {
     let mut rare = entry("Front:shop.Front/Ask", &[], vec![]);
-    let mut common = entry(BUY, &[], vec![]);
+    let mut common = buy(&[], vec![]);
     rare.outside_rate = 2.0;
     common.outside_rate = 6.0;
     common.requests = [0.25, 0.75].map(|share| RequestClass::new(share, payload(&[]))).into();
@@ -157,7 +154,7 @@ fn a_simple_behaviour_needs_no_internal_calls() {
 #[test]
 fn a_method_without_a_schema_is_known_by_its_sizes() {
     let forward = call("A", &[("other", "encoded_size() + 1")]);
-    let mut model = model(vec![behaviour(BUY, vec![forward])]);
+    let mut model = model(vec![behaviour("Buy", vec![forward])]);
     model.schema = Schema::default();
     let project = export(&model);
     assert_eq!(values(&project, None, "parameterName"), ["request"; 2]);
@@ -168,7 +165,7 @@ fn a_method_without_a_schema_is_known_by_its_sizes() {
 fn an_assumption_is_listed_once_with_its_places() {
     let poll = || repeat(vec![call("A", &[])], "a.reply.found", None);
     let project =
-        export(&model(vec![entry(BUY, &[], vec![poll(), poll()]), behaviour("B", vec![poll()])]));
+        export(&model(vec![buy(&[], vec![poll(), poll()]), behaviour("B", vec![poll()])]));
     let about_repeats: Vec<_> =
         project.assumptions.iter().filter(|a| a.contains("repeat")).collect();
     assert_eq!(about_repeats.len(), 1);
@@ -191,9 +188,9 @@ fn a_warm_up_and_correlations_are_listed_where_they_are_lost() {
         ["the warm-up", "correlations within a class"]
             .map(|words| assumptions.iter().any(|text| text.contains(words)))
     };
-    let mut model = model(vec![entry(BUY, &[("n", "one of 1 2")], vec![work("1")])]);
+    let mut model = model(vec![buy(&[("n", "one of 1 2")], vec![work("1")])]);
     assert_eq!(listed(&model), [false; 2]);
-    model.behaviours[0].warm_up = Some(WarmUp::new(5, 0.5));
+    model.behaviours[0].warm_up = Some(WarmUp { executions: 5, seconds: 0.5 });
     model.behaviours[0].requests[0].request.fields.extend(payload(&[("id", "one of 1 2")]).fields);
     assert_eq!(listed(&model), [true; 2]);
 }
