@@ -27,6 +27,22 @@ fn lists_side_by_side_are_set_together() {
 }
 
 #[test]
+fn a_flag_shares_its_chance_with_the_flag_that_it_copies() {
+    let steps = vec![when("found", vec![call("A", &[])]), when("has(gift)", vec![call("B", &[])])];
+    let mut model = shop(steps);
+    let mut request = payload(&[("found", "chance 0.5"), ("has(gift)", "found")]);
+    request.fields[0].value.evidence.rows = 10;
+    model.behaviours[2].requests.push(RequestClass::new(1.0, request));
+    let calls = |settings: &[&str]| {
+        let prediction = ask(&model, settings).unwrap();
+        ["A", "B"].map(|method| load(&prediction, method).calls)
+    };
+    assert_eq!(calls(&["has(gift)=0.25"]), [0.25, 0.25]);
+    assert_eq!(calls(&["found=false", "has(gift)=0.25"]), [0.0, 0.25]);
+    assert_eq!(calls(&["has(gift)=0.25", "found=false"]), [0.0, 0.25]);
+}
+
+#[test]
 fn going_beyond_the_evidence_is_warned_of() {
     let warnings = |setting| ask(&upload(), &[setting]).unwrap().warnings;
     assert!(warnings("len(files[])=400").is_empty());

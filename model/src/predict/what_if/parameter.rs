@@ -58,17 +58,12 @@ impl Parameter {
         side: Side,
     ) -> Result<(), String> {
         let kind = ValueType::of_variable(schema, message, &self.target)?;
-        if let (ValueType::Flag, Scalar::Number(chance @ 0.0..=1.0)) = (kind, &self.value) {
-            // Setting the flag to true first adds its assignment, and the fields around it.
-            Self { value: Scalar::Bool(true), ..self.clone() }
-                .set(schema, message, payload, side)?;
-            for flag in payload.fields.iter_mut().filter(|field| field.target == self.target) {
-                flag.value = Rule::Chance(Expr::Number(*chance)).into();
-            }
-            return Ok(());
-        }
-        self.check(schema, message, kind)?;
-        let value = Expr::from(self.value.clone());
+        let value = if let (ValueType::Flag, Scalar::Number(p @ 0.0..=1.0)) = (kind, &self.value) {
+            Rule::Chance(Expr::Number(*p))
+        } else {
+            self.check(schema, message, kind)?;
+            Rule::Exact(self.value.clone().into())
+        };
         if self.is_opaque_size(schema, message) {
             payload.other_bytes = Some(value.into());
             return Ok(());
@@ -86,7 +81,7 @@ impl Parameter {
                     }
                     None => (segments[..end].into(), Aspect::Has, Expr::Bool(true)),
                 };
-                assign(payload, &Variable::new(path, aspect), value, side);
+                assign(payload, &Variable::new(path, aspect), Rule::Exact(value), side);
             }
         }
         assign(payload, &self.target, value, side);
@@ -179,8 +174,9 @@ fn cases<'a>(schema: &'a Schema, message: &'a str, path: &[Segment]) -> Option<V
 }
 
 /// Makes `value` the formula for `target`. If the target was a copy of another field of a request,
-/// as the lengths of parallel lists are, that field is set too unless the user has set it.
-fn assign(payload: &mut Payload, target: &Variable, value: Expr, side: Side) {
+/// as the lengths of parallel lists are, that field is set too unless the user has set it. A chance
+/// is then drawn for each of the two separately.
+fn assign(payload: &mut Payload, target: &Variable, value: Rule, side: Side) {
     let Some(assignment) = payload.fields.iter_mut().find(|field| field.target == *target) else {
         return payload.fields.push(Assignment::new(target.clone(), value));
     };
