@@ -39,11 +39,6 @@ impl<'a> CallGraph<'a> {
         }
         Self { nodes, edges }
     }
-
-    /// Returns the requests per second that a node gets from outside.
-    pub(crate) fn outside_rate(&self, node: usize) -> f64 {
-        self.nodes[node].iter().map(|behaviour| behaviour.outside_rate).sum()
-    }
 }
 
 /// Lists each operation that a behaviour calls, in the order of its steps, with the recorded mean.

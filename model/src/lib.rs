@@ -34,7 +34,7 @@ pub use behaviour::{
 };
 pub use distribution::Distribution;
 pub use formula::{Binary, Expr, ParseError, Scope, Unary, ValueType, parse_variable};
-pub use interpret::{Frame, MessageLayout, Observer, Outcome};
+pub use interpret::{Frame, MAX_RECURSION, MessageLayout, Observer, Outcome};
 pub use model::{Background, Model, UnknownOperation};
 pub use predict::{Demand, Load, Percentile, PredictError, Prediction, Question, Setting};
 pub use show::Detail;

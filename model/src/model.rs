@@ -70,9 +70,6 @@ impl Model {
     /// The behaviour that a user means by `[Component:][pkg.]Service/Method`, or by a span's name.
     ///
     /// Where several components serve the method, the bare name means the one called from outside.
-    ///
-    /// # Errors
-    /// If the name matches no operation, or several.
     pub fn find(&self, name: &str) -> Result<&Behaviour, UnknownOperation> {
         // The name is not split at a colon, as a route or a query may have colons of its own.
         let components = self.behaviours.iter().map(|behaviour| &*behaviour.operation.component);

@@ -2,7 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{MAX_ITERATIONS, MAX_RECURSION};
+use seffer_model::MAX_RECURSION;
+
+use super::MAX_ITERATIONS;
 
 /// Something that the export assumes or approximates. The user sees them in this order.
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord, thiserror::Error)]
@@ -100,10 +102,8 @@ impl Assumptions {
             if places.is_empty() {
                 return assumption.to_string();
             }
-            format!(
-                "{assumption} ({})",
-                seffer_proto::printable(&Vec::from_iter(places).join(", "))
-            )
+            let places = Vec::from_iter(places).join(", ");
+            format!("{assumption} ({})", seffer_proto::printable(&places))
         };
         self.0.into_iter().map(line).collect()
     }

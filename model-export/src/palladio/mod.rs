@@ -33,8 +33,6 @@ use crate::File;
 
 /// PCM has no while loop, so a repeat without a cap of its own ends after this many iterations.
 const MAX_ITERATIONS: u64 = 1_000_000;
-/// How deeply an operation may run inside itself. The model's interpreter has the same limit.
-const MAX_RECURSION: usize = 8;
 
 /// What a component's own time becomes if the model has no measured share of CPU for it.
 #[derive(Clone, Copy, Debug, Default)]

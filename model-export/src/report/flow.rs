@@ -23,8 +23,7 @@ fn list_items(page: &Page, steps: &[Step]) -> Markup {
     html! {
         @for Step { action, .. } in steps {
             @let caption = page.model.caption(action);
-            // A step's first formula is its guard, its count or its status.
-            @let is_random = action.formulas().first().is_some_and(|f| !matches!(f.rule, Rule::Exact(_)));
+            @let is_random = action.decision().is_some_and(|f| !matches!(f.rule, Rule::Exact(_)));
             @match action {
                 Action::Call(call) => li.node.call { (page.link(&call.operation)) (dependent_fields(&call.arguments)) },
                 Action::Work { .. } | Action::Let { .. } => li.node.work { (caption) },
@@ -54,11 +53,8 @@ fn list_items(page: &Page, steps: &[Step]) -> Markup {
 
 /// Writes the fields whose formulas read a variable.
 fn dependent_fields(payload: &Payload) -> Markup {
-    let fields: Vec<_> = payload
-        .fields
-        .iter()
-        .filter(|f| !f.is_surrogate && !f.value.rule.is_independent())
-        .collect();
+    let recorded = payload.fields.iter().filter(|field| !field.is_surrogate);
+    let fields: Vec<_> = recorded.filter(|field| !field.value.rule.is_independent()).collect();
     html! {
         @for field in fields.iter().take(MAX_FIELDS) { small { (Expr::Variable(field.target.clone())) " = " (field.value.rule) } }
         @if fields.len() > MAX_FIELDS { small { "and " (fields.len() - MAX_FIELDS) " more" } }

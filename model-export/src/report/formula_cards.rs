@@ -32,10 +32,9 @@ pub(super) fn cards(model: &Model, behaviour: &Behaviour) -> Markup {
 fn collect<'a>(model: &Model, steps: &'a [Step], cards: &mut Vec<FormulaCard<'a>>) {
     // A title locates its step by the first call in some steps, as in "Branch before Store/Put".
     let title = |subject: &str, preposition: &str, steps| {
-        let call = Walk::new(steps).find(|step| matches!(step.action, Action::Call(_)));
-        call.map_or(subject.into(), |call| {
-            format!("{subject} {preposition} {}", model.caption(&call.action))
-        })
+        let call = Walk::new(steps).find_map(|step| step.action.as_call());
+        let callee = call.map(|call| model.short_label(&call.operation));
+        callee.map_or(subject.into(), |callee| format!("{subject} {preposition} {callee}"))
     };
     for (index, Step { action, .. }) in steps.iter().enumerate() {
         let rest = &steps[index..];

@@ -42,7 +42,7 @@ pub(super) fn section(page: &Page) -> Markup {
                     marker #tip viewBox="0 0 8 8" refX="8" refY="4" markerWidth="8" markerHeight="8" markerUnits="userSpaceOnUse" orient="auto" { path d="M0,0L8,4L0,8z" {} }
                     @for (path, (from, _)) in paths.iter().zip(graph.edges.keys()) { path.edge data-from=(from) d=(path) {} }
                     @for ([x, y], ((from, _), calls)) in labels.iter().zip(&graph.edges) { text.calls data-from=(from) x=(x) y=(y + 4.0) { (edge_label(*calls)) } }
-                    @for (index, members) in graph.nodes.iter().enumerate() { g data-node=(index) { (node(page, members, graph.outside_rate(index), &vertices[index])) } }
+                    @for (index, members) in graph.nodes.iter().enumerate() { g data-node=(index) { (node(page, members, &vertices[index])) } }
                 }
             }
         }
@@ -81,7 +81,7 @@ fn arrow(route: &[usize], vertices: &[Vertex]) -> (String, [f64; 2]) {
     (path, [start + 0.63 * COLUMN_GAP, (0.26 * from.y + 0.74 * vertices[route[1]].y).round()])
 }
 
-fn node(page: &Page, members: &[&Behaviour], outside_rate: f64, vertex: &Vertex) -> Markup {
+fn node(page: &Page, members: &[&Behaviour], vertex: &Vertex) -> Markup {
     let operation = &members[0].operation;
     let (x, y) = (left(vertex), vertex.y);
     let (overline, name) = if page.is_large() {
@@ -89,6 +89,7 @@ fn node(page: &Page, members: &[&Behaviour], outside_rate: f64, vertex: &Vertex)
     } else {
         (operation.component.to_string(), operation.short_method())
     };
+    let outside_rate: f64 = members.iter().map(|member| member.outside_rate).sum();
     let is_unexplained = members.iter().any(|member| !member.is_explained());
     html! {
         @if outside_rate > 0.0 {

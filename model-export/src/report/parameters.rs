@@ -35,18 +35,16 @@ pub(super) fn candidates(behaviour: &Behaviour, max_values: usize) -> Vec<Parame
     // Of the lists that a loop reads side by side, only the first is offered.
     let mut skipped = Vec::new();
     for step in behaviour.walk() {
-        let (influence, lists) = match &step.action {
-            Action::ForEach { lists, .. } => (Influence::Iterations, &lists[..]),
-            Action::ForEachBatch { list, .. } => {
-                (Influence::Iterations, std::slice::from_ref(list))
-            }
+        let influence = match step.action {
+            Action::ForEach { .. } | Action::ForEachBatch { .. } => Influence::Iterations,
             Action::Loop { .. }
             | Action::Repeat { .. }
             | Action::Branch { .. }
-            | Action::Fork { .. } => (Influence::ControlFlow, &[][..]),
-            Action::Call(_) | Action::Let { .. } => (Influence::Arguments, &[][..]),
-            Action::Work { .. } | Action::Return { .. } => (Influence::TimeOrReply, &[][..]),
+            | Action::Fork { .. } => Influence::ControlFlow,
+            Action::Call(_) | Action::Let { .. } => Influence::Arguments,
+            Action::Work { .. } | Action::Return { .. } => Influence::TimeOrReply,
         };
+        let lists = step.action.lists();
         skipped.extend(lists.iter().skip(1).map(length));
         let exprs = step.action.formulas().into_iter().filter_map(|formula| formula.rule.expr());
         let read = exprs.flat_map(Expr::variables).cloned().chain(lists.first().map(length));
@@ -68,11 +66,8 @@ pub(super) fn candidates(behaviour: &Behaviour, max_values: usize) -> Vec<Parame
 
 /// Lists the fields of the recorded requests, except for those that hold surrogates.
 fn request_fields(behaviour: &Behaviour) -> impl Iterator<Item = &Assignment> {
-    behaviour
-        .requests
-        .iter()
-        .flat_map(|class| &class.request.fields)
-        .filter(|field| !field.is_surrogate)
+    let fields = behaviour.requests.iter().flat_map(|class| &class.request.fields);
+    fields.filter(|field| !field.is_surrogate)
 }
 
 fn parameter(behaviour: &Behaviour, target: &Variable, max_values: usize) -> Parameter {
@@ -96,11 +91,8 @@ fn parameter(behaviour: &Behaviour, target: &Variable, max_values: usize) -> Par
         Some(Scalar::Number(_)) => recorded.iter().map(Scalar::number).collect(),
         None if target.aspect == Aspect::Len => vec![0.0, 10.0],
         None | Some(Scalar::Bool(_)) => {
-            return Parameter {
-                variable,
-                values: [false, true].map(Scalar::Bool).into(),
-                typical: 0,
-            };
+            let values = [false, true].map(Scalar::Bool).into();
+            return Parameter { variable, values, typical: 0 };
         }
         Some(_) => {
             recorded.sort_by_cached_key(|value| Expr::from(value.clone()).to_string());

@@ -51,7 +51,7 @@ impl Action {
     }
 
     /// The lists that the step loops over.
-    pub(crate) fn lists(&self) -> &[Path] {
+    pub fn lists(&self) -> &[Path] {
         match self {
             Self::ForEach { lists, .. } => lists,
             Self::ForEachBatch { list, .. } => std::slice::from_ref(list),

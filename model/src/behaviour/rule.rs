@@ -75,7 +75,6 @@ pub struct Evidence {
 #[serde(deny_unknown_fields)]
 pub struct Sample {
     /// The feature on the horizontal axis.
-    #[serde(rename = "input")]
     pub input: Expr,
     /// For each row: the feature's value, the observed value and the expression's. `true` is 1.
     pub points: Vec<[f64; 3]>,
@@ -104,7 +103,6 @@ impl Evidence {
 #[serde(deny_unknown_fields)]
 pub struct FeatureRange {
     /// The feature.
-    #[serde(rename = "input")]
     pub input: Expr,
     /// The least value.
     pub min: f64,
@@ -117,7 +115,6 @@ pub struct FeatureRange {
 #[serde(deny_unknown_fields)]
 pub struct Threshold {
     /// The expression that is compared with the threshold.
-    #[serde(rename = "input")]
     pub input: Expr,
     /// The greatest value seen on its lower side.
     pub below: f64,

@@ -237,7 +237,7 @@ impl Assignment {
 
 impl Action {
     /// The call site, if this step is a call.
-    pub(crate) fn as_call(&self) -> Option<&Call> {
+    pub fn as_call(&self) -> Option<&Call> {
         if let Self::Call(call) = self { Some(call) } else { None }
     }
 

@@ -37,9 +37,6 @@ impl FromStr for Expr {
 }
 
 /// Reads a variable such as `len(files[].data)`.
-///
-/// # Errors
-/// If the text is anything else.
 pub fn parse_variable(text: &str) -> Result<Variable, ParseError> {
     match text.parse()? {
         Expr::Variable(variable) => Ok(variable),

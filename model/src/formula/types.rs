@@ -14,7 +14,7 @@ use seffer_proto::{Aspect, Label, Scalar, Schema, Segment, Shape, Variable, near
 use super::{Binary, Expr, Unary};
 
 /// The type of a variable or an expression.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum ValueType {
     /// A number or a length.
     Number,
@@ -38,10 +38,7 @@ impl fmt::Display for ValueType {
 type Lookup<'a> = &'a dyn Fn(&Variable) -> Result<ValueType, String>;
 
 impl ValueType {
-    /// The type of a variable in a message of the type `message`.
-    ///
-    /// # Errors
-    /// Why there is no such variable, worded for the user.
+    /// The type of a variable in a message of the type `message`. Errors are worded for the user.
     pub fn of_variable(
         schema: &Schema,
         message: &str,
@@ -51,10 +48,7 @@ impl ValueType {
         root.descend(schema, variable.path.segments())?.kind(variable.aspect)
     }
 
-    /// Checks that `expr` has this type, given the types of its variables.
-    ///
-    /// # Errors
-    /// What is wrong with the expression, worded for the user.
+    /// Checks that `expr` has this type. Errors are worded for the user.
     pub fn check(self, expr: &Expr, lookup: Lookup) -> Result<(), String> {
         match Self::infer(expr, lookup)? {
             found if found == self => Ok(()),

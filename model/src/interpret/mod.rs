@@ -34,7 +34,7 @@ pub use observer::{Observer, Outcome};
 use crate::{Action, Behaviour, Call, Concurrency, Model, Step};
 
 /// How many executions of one operation may be nested before its calls are cut off.
-pub(crate) const MAX_RECURSION: usize = 8;
+pub const MAX_RECURSION: usize = 8;
 /// How many executions may be nested in all.
 const MAX_DEPTH: usize = 64;
 /// The limit on the [`Effort`] of one run.

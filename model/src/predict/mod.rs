@@ -170,9 +170,6 @@ impl From<TooLarge> for PredictError {
 
 impl Model {
     /// Answers a question, exactly where that is feasible and otherwise by sampling.
-    ///
-    /// # Errors
-    /// If the question does not fit the model, or is far too large.
     pub fn predict(&self, question: &Question) -> Result<Prediction, PredictError> {
         let mut model = Cow::Borrowed(self);
         let mut classes = self.entry(question)?.requests.clone();

@@ -33,9 +33,6 @@ pub struct SimulatedCall {
 impl Model {
     /// Runs `behaviour` once with mean times, and returns its response time. `observer` is told of
     /// every call, and at last of the end of the request itself.
-    ///
-    /// # Errors
-    /// If the run is far too large.
     pub fn observe(
         &self,
         behaviour: &Behaviour,
@@ -51,9 +48,6 @@ impl Model {
     }
 
     /// Runs `behaviour` once with drawn times, and returns the tree of all calls.
-    ///
-    /// # Errors
-    /// If the run is far too large.
     pub fn simulate(
         &self,
         behaviour: &Behaviour,

@@ -43,9 +43,6 @@ pub struct ReplayedCall {
 impl Model {
     /// Runs `behaviour` once. `answer` gives the recorded answer to each of the behaviour's own
     /// calls. Where it gives none, the callee's behaviour is run instead.
-    ///
-    /// # Errors
-    /// If the run is far too large.
     pub fn replay(
         &self,
         behaviour: &Behaviour,

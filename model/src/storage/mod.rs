@@ -91,9 +91,6 @@ impl Model {
     }
 
     /// Reads the text of `model.json`, and checks that every formula can be evaluated.
-    ///
-    /// # Errors
-    /// If the text is broken, is not a model, or has a newer format.
     pub fn from_json(text: &str) -> Result<Self, ModelError> {
         if !text.trim_start().starts_with('{') {
             return Err(ModelError::NotAModel);

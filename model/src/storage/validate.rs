@@ -18,10 +18,7 @@ use crate::formula::{FieldType, ValueType};
 use crate::{Action, Behaviour, Distribution, Formula, Model, Payload, Rule, Stalls, Step, Walk};
 
 impl Model {
-    /// Checks that every step can be run. [`Model::from_json`] does this itself.
-    ///
-    /// # Errors
-    /// At the first step that could not be run as it is written.
+    /// Checks that every step can be run, up to the first error. [`Model::from_json`] does this.
     pub fn validate(&self) -> Result<(), ModelError> {
         let mut operations = BTreeSet::new();
         for behaviour in &self.behaviours {
@@ -226,10 +223,8 @@ impl<'a> Checker<'a> {
             let kind = kind.map_err(|cause| format!("`{}`: {cause}", field.target))?;
             self.formula(&field.value, kind, names)?;
         }
-        payload
-            .other_bytes
-            .iter()
-            .try_for_each(|bytes| self.formula(bytes, ValueType::Number, names))
+        let Some(bytes) = &payload.other_bytes else { return Ok(()) };
+        self.formula(bytes, ValueType::Number, names)
     }
 
     fn formula(

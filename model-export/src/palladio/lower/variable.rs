@@ -120,8 +120,10 @@ impl<'m> MessageType<'m> {
             (Aspect::Has, _) => MessageVariable::Has(path),
             (Aspect::Size, _) => MessageVariable::Size(path),
             (_, None) => MessageVariable::Case(path),
-            (_, Some(Shape::Bool)) => MessageVariable::Value(path, Type::Bool),
-            (_, Some(Shape::Enum(_) | Shape::KeptText)) => MessageVariable::Value(path, Type::Text),
+            (_, Some(Shape::Bool)) => MessageVariable::Value(path, Type::Flag),
+            (_, Some(Shape::Enum(_) | Shape::KeptText)) => {
+                MessageVariable::Value(path, Type::Category)
+            }
             (_, Some(_)) => MessageVariable::Value(path, Type::Number),
         }
     }

@@ -56,8 +56,8 @@ fn expression(term: &Term) -> String {
         Term::Read(variable) => variable.to_string(),
         Term::Pmf(outcomes) => match term.value_type() {
             Type::Number => pmf("Double", outcomes, literal),
-            Type::Bool => pmf("Bool", outcomes, literal),
-            Type::Text => pmf("Enum", outcomes, literal),
+            Type::Flag => pmf("Bool", outcomes, literal),
+            Type::Category => pmf("Enum", outcomes, literal),
         },
         Term::Bernoulli(p) if p.is_finite() => format!("UniDouble(0.0, 1.0) < {}", operand(p)),
         Term::Bernoulli(p) => format!("(UniDouble(0.0, 1.0) - Max(0.0, {})) < 0.0", argument(p)),

@@ -102,7 +102,7 @@ impl Term {
 
     /// Turns a condition into 1 or 0, and leaves a number as it is.
     pub(crate) fn into_number(self) -> Self {
-        if self.value_type() == Type::Bool { self.map(|c| c.if_else(1.0, 0.0)) } else { self }
+        if self.value_type() == Type::Flag { self.map(|c| c.if_else(1.0, 0.0)) } else { self }
     }
 
     pub(crate) fn count(self) -> Self {
@@ -148,14 +148,13 @@ impl Term {
 
     pub(crate) fn value_type(&self) -> Type {
         match self {
-            Self::Constant(Scalar::Bool(_)) => Type::Bool,
-            Self::Constant(Scalar::Category(_)) => Type::Text,
+            Self::Constant(value) => Type::of(value).unwrap_or(Type::Number),
             Self::Pmf(outcomes) => Self::Constant(outcomes[0].0.clone()).value_type(),
             Self::Read(variable) => variable.value_type(),
             Self::If(_, then, _) => then.value_type(),
-            Self::Bernoulli(_) | Self::Unary(Unary::Not, _) => Type::Bool,
-            Self::Binary(Binary::And | Binary::Or, ..) => Type::Bool,
-            Self::Binary(op, ..) if op.is_comparison() => Type::Bool,
+            Self::Bernoulli(_) | Self::Unary(Unary::Not, _) => Type::Flag,
+            Self::Binary(Binary::And | Binary::Or, ..) => Type::Flag,
+            Self::Binary(op, ..) if op.is_comparison() => Type::Flag,
             _ => Type::Number,
         }
     }
@@ -230,8 +229,8 @@ impl PcmVariable {
     pub(crate) fn unset(&self) -> Term {
         match self.value_type() {
             Type::Number => 0.0.into(),
-            Type::Bool => false.into(),
-            Type::Text => Term::text(""),
+            Type::Flag => false.into(),
+            Type::Category => Term::text(""),
         }
     }
 }

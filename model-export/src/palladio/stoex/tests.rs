@@ -32,8 +32,8 @@ fn to_pcm(variable: &Variable) -> PcmVariable {
     let name = variable.path.to_string();
     let characterisation = match &*name {
         "n" => Characterisation::NumberOfElements,
-        "flag" => Characterisation::Value(Type::Bool),
-        "kind" => Characterisation::Value(Type::Text),
+        "flag" => Characterisation::Value(Type::Flag),
+        "kind" => Characterisation::Value(Type::Category),
         _ => Characterisation::Value(Type::Number),
     };
     characterisation.of(&[&name])

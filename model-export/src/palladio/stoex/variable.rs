@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use super::Type;
+
 /// The segment that stands for any element of a list.
 pub(crate) const INNER: &str = "INNER";
 /// The first segment of a result.
@@ -10,14 +12,6 @@ pub(crate) const NUMBER: Characterisation = Characterisation::Value(Type::Number
 
 const RESERVED: &str = "AND OR XOR NOT true false ordered INNER RETURN \
     BYTESIZE NUMBER_OF_ELEMENTS STRUCTURE TYPE VALUE IntPMF DoublePMF EnumPMF BoolPMF DoublePDF";
-
-/// The type of a term.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Type {
-    Number,
-    Bool,
-    Text,
-}
 
 /// PCM's variable characterisations, which are the five things that it can know about a value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -61,8 +55,8 @@ impl PcmVariable {
         match self.characterisation {
             Characterisation::Value(value_type) => value_type,
             Characterisation::NumberOfElements | Characterisation::Bytesize => Type::Number,
-            Characterisation::Structure => Type::Bool,
-            Characterisation::Type => Type::Text,
+            Characterisation::Structure => Type::Flag,
+            Characterisation::Type => Type::Category,
         }
     }
 

@@ -95,12 +95,8 @@ impl SeffWriter<'_> {
         };
         let arms = [(yes, "then", then), (no, "else", otherwise)].map(|(arm, name, actions)| {
             let id = part_id(id, name);
-            arm.named(&id, name).child(self.part(
-                "branchBehaviour_BranchTransition",
-                &id,
-                "body",
-                actions,
-            ))
+            let body = self.part("branchBehaviour_BranchTransition", &id, "body", actions);
+            arm.named(&id, name).child(body)
         });
         step("seff:BranchAction").children(arms)
     }

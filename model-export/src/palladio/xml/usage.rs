@@ -32,12 +32,8 @@ fn transition(branch: &ScenarioBranch) -> Element {
 
 fn behaviour(feature: &'static str, id: &Id, steps: Vec<(Id, Element)>) -> Element {
     let ends = ["usagemodel:Start", "usagemodel:Stop"].map(step);
-    Element::new(feature).set("id", id).children(linked(
-        id,
-        steps,
-        ends,
-        ["predecessor", "successor"],
-    ))
+    let links = ["predecessor", "successor"];
+    Element::new(feature).set("id", id).children(linked(id, steps, ends, links))
 }
 
 fn calls(branch: &ScenarioBranch) -> Vec<(Id, Element)> {
@@ -49,14 +45,11 @@ fn call(action: &SeffAction) -> Element {
     let ActionKind::Call { callee, inputs, outputs } = &action.kind else {
         unreachable!("a scenario is made of calls")
     };
+    let role = role_id("entry", &callee.role());
     let signature = callee.signature_id();
     step("usagemodel:EntryLevelSystemCall")
         .set("entityName", &action.name)
-        .child(link(
-            "providedRole_EntryLevelSystemCall",
-            "system",
-            role_id("entry", &callee.role()),
-        ))
+        .child(link("providedRole_EntryLevelSystemCall", "system", role))
         .child(link("operationSignature__EntryLevelSystemCall", "repository", signature))
         .children(variable_usages("outputParameterUsages_EntryLevelSystemCall", outputs))
         .children(variable_usages("inputParameterUsages_EntryLevelSystemCall", inputs))

@@ -64,10 +64,7 @@ impl fmt::Display for Setting {
 }
 
 impl Setting {
-    /// Reads `VARIABLE=FACTOR`, which multiplies a variable of the recorded requests.
-    ///
-    /// # Errors
-    /// If the text has another form, or the factor is negative.
+    /// Reads `VARIABLE=FACTOR`, which multiplies a variable of the recorded requests by 0 or more.
     pub fn scale(text: &str) -> Result<Self, PredictError> {
         match text.parse::<Self>()?.0 {
             Change::Set(factor) if matches!(factor.value, Scalar::Number(0.0..f64::INFINITY)) => {

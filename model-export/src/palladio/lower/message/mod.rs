@@ -94,6 +94,6 @@ impl<'m> SymbolicMessage<'m> {
 
     /// Returns 1 if an element of a list of enums is `case`, and else 0.
     pub(super) fn element_is(&self, list: &Path, case: &str) -> Term {
-        self.read_if_present(&Value(list.each(), Type::Text)).equals(case).into_number()
+        self.read_if_present(&Value(list.each(), Type::Category)).equals(case).into_number()
     }
 }

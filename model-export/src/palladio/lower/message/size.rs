@@ -59,8 +59,8 @@ impl SymbolicMessage<'_> {
                 .read_if_present(&Len(path.clone()))
                 .map(|len| delimited_unless_empty(tag.clone(), len.clone(), len)),
             Shape::Message(_) => tag + self.value_size(shape, path),
-            Shape::Bool => value(Type::Bool).map(|truth| truth.if_else(tag.clone() + 1.0, 0.0)),
-            Shape::Enum(name) => value(Type::Text).map(|case| {
+            Shape::Bool => value(Type::Flag).map(|truth| truth.if_else(tag.clone() + 1.0, 0.0)),
+            Shape::Enum(name) => value(Type::Category).map(|case| {
                 let defaults = self.enum_cases(name).filter(|(_, number)| *number == 0.0);
                 let is_sent = defaults.fold(!case.clone().equals(""), |is_sent, (default, _)| {
                     is_sent.and(!case.clone().equals(default))
@@ -83,7 +83,7 @@ impl SymbolicMessage<'_> {
             }
             Shape::Message(_) => self.size(path).map(delimited),
             Shape::Bool => 1.0.into(),
-            Shape::Enum(name) => value(Type::Text).map(|case| self.enum_size(name, case)),
+            Shape::Enum(name) => value(Type::Category).map(|case| self.enum_size(name, case)),
             _ => value(Type::Number).map(|number| number_size(shape, number)),
         }
     }

@@ -182,7 +182,7 @@ impl<'m> SeffBuilder<'_, 'm> {
             self.assume(Assumption::CappedRepeat);
         }
         let cap = cap.map_or(MAX_ITERATIONS, |cap| cap.min(MAX_ITERATIONS));
-        let again = self.fresh_variable("again", Characterisation::Value(Type::Bool));
+        let again = self.fresh_variable("again", Characterisation::Value(Type::Flag));
         let index = NUMBER.of(&[&self.local_root(name)]);
         self.emit_set(&again, true);
         self.emit_set(&index, -1.0);

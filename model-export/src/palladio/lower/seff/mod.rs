@@ -236,7 +236,7 @@ impl<'l, 'm> SeffBuilder<'l, 'm> {
 
 /// The flag that a return sets, so that the remaining actions can be skipped.
 fn has_returned() -> PcmVariable {
-    Characterisation::Value(Type::Bool).of(&[CONTROL, "returned"])
+    Characterisation::Value(Type::Flag).of(&[CONTROL, "returned"])
 }
 
 /// The number of calls of the same cycle that are running around this one.

@@ -95,14 +95,12 @@ impl<'m> SeffBuilder<'_, 'm> {
         let sources = value.rule.expr().map(Expr::variables).unwrap_or_default();
         let mut forwarded = Vec::new();
         for source in &sources {
-            for list in
-                source.path.lists().filter(|list| self.element_of(list).is_none()).take(depth)
-            {
-                forwarded
-                    .push(ElementBinding { list: list.into(), access: ElementAccess::Forwarded });
-            }
+            let unbound = source.path.lists().filter(|list| self.element_of(list).is_none());
+            forwarded.extend(unbound.take(depth).map(Path::from));
         }
-        self.elements.extend(forwarded);
+        for list in forwarded {
+            self.elements.push(ElementBinding { list, access: ElementAccess::Forwarded });
+        }
         if depth > 0 {
             self.lowering.assumptions.add(Assumption::TotalFromOneElement);
         }

@@ -8,16 +8,16 @@
 //! loop { if c { return } }; a   →   loop { … returned = true … }; if not returned { a }
 //! ```
 
-use seffer_model::{Action, Formula, Payload, Step};
+use seffer_model::{Action, Formula, MAX_RECURSION, Payload, Step};
 use seffer_proto::{Name, Status};
 
 use super::loops::Domain;
 use super::{Binding, SeffBuilder, has_returned, may_return, recursion_depth};
+use crate::palladio::OwnTime;
 use crate::palladio::assumption::Assumption;
 use crate::palladio::ir::{ActionKind, Id, Resource, SeffAction};
 use crate::palladio::lower::passes;
 use crate::palladio::stoex::{Characterisation, Term};
-use crate::palladio::{MAX_RECURSION, OwnTime};
 
 impl<'m> SeffBuilder<'_, 'm> {
     /// Builds the behaviour's SEFF, or the one that only replays its reply.
