@@ -112,7 +112,7 @@ impl<'a> Attribution<'a> {
         let mut routes = Routes::default();
         let mut index = TraceIndex::of(&mut timeline, &mut routes)?;
         // A pass breaks off when it meets an entry that is out of order.
-        if timeline.is_sorting() {
+        if timeline.lag.is_some() {
             index = TraceIndex::of(&mut timeline, &mut routes)?;
         }
         Ok(Self { index, timeline, routes })

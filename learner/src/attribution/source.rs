@@ -118,7 +118,7 @@ impl Source for RecordingSource {
 pub(super) struct Timeline<'a> {
     pub(super) source: &'a mut dyn Source,
     /// If the source is out of order, the most that an entry lies before the latest beginning.
-    lag: Option<u64>,
+    pub(super) lag: Option<u64>,
     /// The entries that are held back, by [`Self::sort_key`] and then by position in the source.
     held: BTreeMap<(u64, bool, u64), Entry>,
     read: u64,
@@ -134,10 +134,6 @@ impl<'a> Timeline<'a> {
     /// The share of executions that the recording kept.
     pub(super) fn sample_rate(&self) -> f64 {
         self.source.sample_rate().unwrap_or(1.0)
-    }
-
-    pub(super) fn is_sorting(&self) -> bool {
-        self.lag.is_some()
     }
 
     pub(super) fn rewind(&mut self, detail: Detail) -> Result<(), TraceError> {

@@ -12,6 +12,7 @@ use std::collections::HashMap;
 use std::iter::successors;
 use std::sync::Arc;
 
+use itertools::Itertools;
 use seffer_model::{Binary, Expr};
 use seffer_proto::{Aspect, Name, Path, Scalar, Segment, Variable};
 
@@ -145,9 +146,7 @@ impl Context {
 
     /// The layouts in order of preference: by origin, and the newer before the older.
     fn layouts(&self) -> impl Iterator<Item = &MessageLayout> {
-        let mut layers: Vec<_> = self.layers().collect();
-        layers.sort_by_key(|layer| layer.origin);
-        layers.into_iter().map(|layer| &layer.layout)
+        self.layers().sorted_by_key(|layer| layer.origin).map(|layer| &layer.layout)
     }
 
     fn variables(&self) -> impl Iterator<Item = &TypedVariable> {

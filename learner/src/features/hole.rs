@@ -4,7 +4,7 @@ use seffer_model::{Distribution, Expr, Formula, Rule};
 use seffer_proto::{Aspect, Scalar};
 
 use super::fitter::{Fit, unexplained};
-use super::{Effort, FeatureTable, Fitter, Score, TypedVariable, pick, varies};
+use super::{Effort, FeatureTable, Fitter, Row, Score, TypedVariable, pick, varies};
 
 /// The number of nodes in `a * x + b`.
 const SHORT_CURVE: usize = 5;
@@ -26,6 +26,11 @@ pub(crate) struct Hole {
 }
 
 impl Hole {
+    /// Each row, with its value of the target.
+    pub(crate) fn observed(&self) -> impl ExactSizeIterator<Item = (&Row, &Scalar)> {
+        self.table.rows.iter().zip(&self.target)
+    }
+
     /// The hole with only the rows at `indices`.
     pub(crate) fn select(&self, indices: &[usize]) -> Self {
         Self { table: self.table.select(indices), target: pick(&self.target, indices) }
@@ -36,8 +41,7 @@ impl Hole {
     pub(super) fn unvaried_copy(&self, field: &TypedVariable) -> Option<Formula> {
         let namesake = Expr::Variable(field.variable.clone());
         let feature = self.table.features.iter().find(|feature| feature.source == namesake)?;
-        let mut rows = self.table.rows.iter().zip(&self.target);
-        let equal = rows.all(|(row, value)| feature.at(row).is_identical(value));
+        let equal = self.observed().all(|(row, value)| feature.at(row).is_identical(value));
         let is_copy = equal && field.variable.aspect != Aspect::Has && !varies(&self.target);
         is_copy.then(|| exact_formula(namesake, self.target.len() as u64))
     }

@@ -172,13 +172,15 @@ impl MessageHole {
 
     pub(crate) fn occurrences(&self, typed: &TypedVariable) -> Occurrences {
         let Variable { path, aspect } = &typed.variable;
+        let is_open = |parent: &Value| parent.as_message().is_some_and(|message| !message.opaque);
         let mut all = Vec::new();
         for (index, value) in self.values.iter().enumerate() {
-            visit(value, path.segments(), &mut Vec::new(), &mut |found, positions| {
+            let mut add = |found: &Value, positions: &[usize]| {
                 if *aspect == Aspect::Has || !matches!(found, Value::Unset) {
                     all.push((index, positions.to_vec(), found.aspect(*aspect)));
                 }
-            });
+            };
+            value.for_each_at(path.segments(), &mut Vec::new(), &is_open, &mut add);
         }
         let mut occurrences = Occurrences::default();
         for (index, positions, value) in thinned(all.into_iter(), MAX_ELEMENTS) {
@@ -197,6 +199,7 @@ impl MessageHole {
 
     /// The value at `path` in the message at `index`, inside the elements that `row` is for.
     fn at(&self, index: usize, row: &Row, path: &[Segment]) -> &Value {
+        let depth = |list: &[Segment]| list.iter().filter(|part| **part == Segment::Each).count();
         self.values[index].descend(path, 0, &|list| row.positions.get(depth(list)).copied())
     }
 
@@ -217,31 +220,4 @@ impl MessageHole {
 fn element_around(typed: &TypedVariable) -> Path {
     let innermost = typed.variable.path.lists().next_back();
     innermost.map_or_else(Path::default, |list| Path::from(list).each())
-}
-
-fn depth(path: &[Segment]) -> usize {
-    path.iter().filter(|segment| **segment == Segment::Each).count()
-}
-
-/// Calls `found` with each value at `path`, and its position in the lists on the way.
-fn visit(
-    value: &Value,
-    path: &[Segment],
-    positions: &mut Vec<usize>,
-    found: &mut impl FnMut(&Value, &[usize]),
-) {
-    match (path.split_first(), value) {
-        (None, _) => found(value, positions),
-        (Some((Segment::Field(name), rest)), Value::Message(message)) if !message.opaque => {
-            visit(message.field(name).unwrap_or(&Value::Unset), rest, positions, found);
-        }
-        (Some((Segment::Each, rest)), Value::List(list)) => {
-            for (position, item) in list.items.iter().enumerate() {
-                positions.push(position);
-                visit(item, rest, positions, found);
-                positions.pop();
-            }
-        }
-        _ => {}
-    }
 }

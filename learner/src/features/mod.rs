@@ -46,7 +46,7 @@ pub(crate) fn varies(values: &[Scalar]) -> bool {
     values.iter().any(|value| !value.is_identical(&values[0]))
 }
 
-fn pick<T: Clone>(values: &[T], indices: &[usize]) -> Vec<T> {
+pub(crate) fn pick<T: Clone>(values: &[T], indices: &[usize]) -> Vec<T> {
     indices.iter().map(|&index| values[index].clone()).collect()
 }
 

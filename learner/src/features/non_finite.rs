@@ -7,6 +7,7 @@ use seffer_proto::Scalar;
 
 use super::fitter::{Fit, FormulaSearch};
 use super::matrix::FeatureMatrix;
+use super::pick;
 
 impl FormulaSearch<'_> {
     /// The best formula for the rows in which the target, and all that it reads, are finite.
@@ -35,14 +36,8 @@ impl FormulaSearch<'_> {
 
         if let Rule::Exact(expr) = &mut formula.rule {
             let others: Vec<_> = (0..matrix.indices.len()).filter(|&at| !is_defined(at)).collect();
-            let misses = |expr: &Expr| {
-                let indices = others.iter().map(|&at| matrix.indices[at]);
-                indices
-                    .filter(|&index| {
-                        !self.table.rows[index].value(expr).loosely_equals(&self.target[index])
-                    })
-                    .count()
-            };
+            let others = pick(&matrix.indices, &others);
+            let misses = |expr: &Expr| self.table.misses(expr, self.target, &others);
             for &column in &affected {
                 let inverted = with_nan_passing(expr, &matrix.columns[column].0.source);
                 if misses(&inverted) < misses(expr) {

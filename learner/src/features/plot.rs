@@ -23,7 +23,7 @@ impl Hole {
         if evidence.ranges.is_empty() || matches!(self.target.first()?, Scalar::Category(_)) {
             return None;
         }
-        let rows = thinned(self.table.rows.iter().zip(&self.target), CONSIDERED);
+        let rows = thinned(self.observed(), CONSIDERED);
         let (rows, seen): (Vec<_>, Vec<f64>) =
             rows.filter(|(row, _)| row.certain).map(|(row, seen)| (row, seen.as_number())).unzip();
         let column =
@@ -44,7 +44,7 @@ impl Hole {
         if points.len() > KEPT {
             points = (0..KEPT).map(|nth| points[nth * (points.len() - 1) / (KEPT - 1)]).collect();
         }
-        (points.len() > 1).then(|| Sample::new(input.clone(), points))
+        (points.len() > 1).then(|| Sample { input: input.clone(), points })
     }
 }
 

@@ -56,14 +56,9 @@ impl MessageHole {
         let FeatureMatrix { indices, columns, .. } = table.matrix(MAX_ROWS);
         let message =
             |at: usize| (self.values[at].clone(), self.rows[at].execution, self.rows[at].weight);
-        Remainder {
-            message: self.message.clone(),
-            messages: indices.into_iter().map(|at| message(whole[at])).collect(),
-            columns: columns
-                .into_iter()
-                .map(|(feature, values)| (feature.source, values))
-                .collect(),
-        }
+        let messages = indices.into_iter().map(|at| message(whole[at])).collect();
+        let columns = columns.into_iter().map(|(feature, values)| (feature.source, values));
+        Remainder { message: self.message.clone(), messages, columns: columns.collect() }
     }
 
     /// The indices of the messages without a capped list, whose size covers unrecorded elements.

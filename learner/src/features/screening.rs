@@ -3,9 +3,9 @@
 //! Each column is binned and scored against the target with a G-test. That misses columns that only
 //! matter in pairs, as in `a == b` or `end - start`, so hashes of a few rows find those.
 
-use std::collections::hash_map::Entry;
 use std::collections::{HashMap, HashSet};
 
+use itertools::Itertools;
 use seffer_gp::gcd;
 use seffer_model::Binary;
 use seffer_proto::Scalar;
@@ -99,9 +99,7 @@ impl Screening {
 
 /// The positions of `values`, by ascending value.
 fn ascending(values: &[Scalar]) -> Vec<usize> {
-    let mut order = Vec::from_iter(0..values.len());
-    order.sort_by(|&a, &b| values[a].total_cmp(&values[b]));
-    order
+    (0..values.len()).sorted_by(|&a, &b| values[a].total_cmp(&values[b])).collect()
 }
 
 /// The bin of each value, from 0 without gaps. A common value has a bin to itself.
@@ -129,9 +127,8 @@ fn probe_rows(classes: &[u8]) -> impl Iterator<Item = Vec<usize>> {
     let size = |class: &u8| classes.iter().filter(|other| *other == class).count();
     let commonest = (0..MAX_BINS as u8).max_by_key(size);
     let side = move |is_common: bool| {
-        let indices =
-            (0..classes.len()).filter(|&index| (Some(classes[index]) == commonest) == is_common);
-        indices.take(PROBE).collect::<Vec<_>>()
+        let indices = classes.iter().positions(|&class| (Some(class) == commonest) == is_common);
+        indices.take(PROBE).collect_vec()
     };
     [true, false].into_iter().map(side).filter(|indices| indices.len() >= PROBE / 4)
 }
@@ -140,9 +137,9 @@ fn probe_rows(classes: &[u8]) -> impl Iterator<Item = Vec<usize>> {
 fn with_equal_keys<K: Eq + std::hash::Hash>(keys: impl Iterator<Item = (usize, K)>) -> Vec<usize> {
     let (mut first, mut found) = (HashMap::new(), Vec::new());
     for (column, key) in keys {
-        match first.entry(key) {
-            Entry::Occupied(earlier) => found.extend([*earlier.get(), column]),
-            Entry::Vacant(place) => _ = place.insert(column),
+        let earlier = *first.entry(key).or_insert(column);
+        if earlier != column {
+            found.extend([earlier, column]);
         }
     }
     found.truncate(MAX_PAIRED);

@@ -93,6 +93,11 @@ impl FeatureTable {
         (squares / all > UNEVEN * all / seen.len() as f64).then_some(indices)
     }
 
+    /// How many of the rows at `indices` have another `target` than `expr` gives.
+    pub(crate) fn misses(&self, expr: &Expr, target: &[Scalar], indices: &[usize]) -> usize {
+        indices.iter().filter(|&&at| !self.rows[at].value(expr).loosely_equals(&target[at])).count()
+    }
+
     /// Whether `expr` has the same total as `target` in each execution.
     pub(super) fn totals_agree(&self, expr: &Expr, target: &[Scalar]) -> bool {
         let amount = |value: &Scalar| match value {

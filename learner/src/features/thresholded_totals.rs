@@ -9,6 +9,7 @@
 //! 60, 40             1      60         count(len(docs[]) > 50)
 //! ```
 
+use itertools::Itertools;
 use seffer_model::{Binary, Expr, Formula, Rule};
 use seffer_proto::{Aspect, Scalar};
 
@@ -51,8 +52,7 @@ impl Hole {
                 Expr::Sum(Box::new(Expr::if_then_else(condition, term.clone(), Expr::Number(0.0))))
             }
         };
-        let holds =
-            self.table.rows.iter().zip(&self.target).all(|(row, seen)| row.value(&expr) == *seen);
+        let holds = self.observed().all(|(row, seen)| row.value(&expr) == *seen);
         let mut formula = exact_formula(expr, self.target.len() as u64);
         formula.evidence.thresholds = guard.evidence.thresholds;
         holds.then_some(formula)
@@ -63,14 +63,13 @@ impl Hole {
         let len = Expr::read(term.ranges_over()?, Aspect::Len);
         let mut rows = Vec::new();
         let mut target = Vec::new();
-        for (row, seen) in self.table.rows.iter().zip(&self.target) {
+        for (row, seen) in self.observed() {
             let element = |at: usize| {
                 let row = Row { positions: vec![at], ..row.clone() };
                 (row.value(term).number(), row)
             };
-            let mut elements: Vec<_> =
-                (0..row.value(&len).number() as usize).map(element).collect();
-            elements.sort_by(|a, b| (sign * b.0).total_cmp(&(sign * a.0)));
+            let elements = (0..row.value(&len).number() as usize).map(element);
+            let elements = elements.sorted_by(|a, b| (sign * b.0).total_cmp(&(sign * a.0)));
             let mut missing = seen.number();
             for (value, row) in elements {
                 target.push(Scalar::Bool(missing > 0.0));

@@ -89,7 +89,7 @@ fn action(node: &Node, schema: &Schema, fitter: &Fitter) -> Action {
 /// makes a brief row ten times as long, and that factor is then drawn for long rows too.
 fn weighted_by_time(mut time: Formula, hole: &Hole) -> Formula {
     if let Rule::Noisy { typical, ratio } = &mut time.rule {
-        let rows = hole.table.rows.iter().zip(&hole.target).map(|(row, seen)| {
+        let rows = hole.observed().map(|(row, seen)| {
             let typical = row.value(typical).number();
             (Scalar::Number(seen.number() / typical), row.weight * typical)
         });

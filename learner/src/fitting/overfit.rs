@@ -7,6 +7,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use itertools::Itertools;
 use seffer_model::{Binary, Expr, Formula, Rule, Unary};
 
 use crate::features::{Effort, Fitter, Hole, Row};
@@ -59,9 +60,9 @@ pub(super) fn are_a_lookup_table<'a>(
         let Rule::Exact(expr) = &formula.rule else { continue };
         constants += tuned_constants(formula);
         let inputs = inputs(expr);
-        for index in &hole.table.rows {
-            let so_far = executions.entry(index.execution).or_default();
-            *so_far = digest(&inputs, index, *so_far);
+        for row in &hole.table.rows {
+            let so_far = executions.entry(row.execution).or_default();
+            *so_far = digest(&inputs, row, *so_far);
         }
     }
     let distinct: BTreeSet<u64> = executions.into_values().collect();
@@ -71,14 +72,11 @@ pub(super) fn are_a_lookup_table<'a>(
 /// Counts the constants other than 0 and 1 in an exact formula over numbers. A formula over flags
 /// and categories meets no new input, so its constants do not count.
 pub(super) fn tuned_constants(formula: &Formula) -> usize {
-    fn count(expr: &Expr) -> usize {
-        match expr {
-            Expr::Number(number) => usize::from(*number != 0.0 && *number != 1.0),
-            _ => expr.children().into_iter().map(count).sum(),
-        }
-    }
+    let is_tuned = |part: &&Expr| matches!(part, Expr::Number(n) if *n != 0.0 && *n != 1.0);
     match &formula.rule {
-        Rule::Exact(expr) if !formula.evidence.ranges.is_empty() => count(expr),
+        Rule::Exact(expr) if !formula.evidence.ranges.is_empty() => {
+            expr.subexpressions().into_iter().filter(is_tuned).count()
+        }
         _ => 0,
     }
 }
@@ -112,17 +110,13 @@ fn fails_hold_out(expr: &Expr, numbers: &[&Expr], hole: &Hole, fitter: &Fitter) 
     };
     // A search that finds no exact formula says nothing about this one.
     let Some(refit) = exact(Effort::Quick).or_else(|| exact(Effort::Full)) else { return false };
-    let misses = held_out
-        .iter()
-        .filter(|&&index| !rows[index].value(&refit).loosely_equals(&hole.target[index]));
-    misses.count() as f64 > FEW_MISSES * held_out.len() as f64
+    hole.table.misses(&refit, &hole.target, &held_out) as f64 > FEW_MISSES * held_out.len() as f64
 }
 
 /// The greatest value of `input` that is not held out.
 fn hold_out_limit(input: &Expr, rows: &[Row]) -> f64 {
-    let mut values: Vec<f64> = rows.iter().map(|index| index.value(input).number()).collect();
-    values.sort_by(f64::total_cmp);
-    values.dedup();
+    let values = rows.iter().map(|row| row.value(input).number());
+    let values = values.sorted_by(f64::total_cmp).dedup().collect_vec();
     values.iter().rev().nth(values.len() / PARTS).copied().unwrap_or(f64::INFINITY)
 }
 
@@ -155,9 +149,9 @@ fn inputs(expr: &Expr) -> Vec<&Expr> {
 }
 
 /// A hash of the values of `exprs` in `row`, which continues the hash `seed`.
-fn digest(exprs: &[&Expr], index: &Row, seed: u64) -> u64 {
+fn digest(exprs: &[&Expr], row: &Row, seed: u64) -> u64 {
     exprs.iter().fold(seed, |hash, expr| {
-        let value = index.value(expr);
+        let value = row.value(expr);
         let bits = value.integer().map_or(value.as_number().to_bits(), |integer| integer as u64);
         hash_text(splitmix64(hash, bits), value.category())
     })

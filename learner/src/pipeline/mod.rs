@@ -22,7 +22,7 @@ use crate::attribution::{RecordingSource, TraceSource};
 use crate::features::Fitter;
 use crate::hash::splitmix64;
 use crate::sampling::{Observations, TraceSummary};
-use crate::validation::check::{Check, CheckResult, missing_attributes};
+use crate::validation::check::{CheckResult, check};
 use operation::{LearnedOperation, PartialModel};
 use workers::Progress;
 
@@ -142,12 +142,10 @@ impl Learner {
         model: &Model,
         progress: impl Fn(usize, usize) + Sync,
     ) -> Result<CheckResult, LearnError> {
-        let missing = missing_attributes(model, &self.observations);
-        if !missing.is_empty() {
-            return Err(LearnError::Attributes(missing));
-        }
-        let check = Check::new(model, &self.observations, self.seed);
-        check.into_outcome(|| self.without_validation().learn(progress))
+        let Self { seed, observations, .. } = self;
+        let relearn =
+            |observations| Self { seed, observations, is_validated: false }.learn(progress);
+        check(model, observations, seed, relearn)
     }
 
     /// A hash that tells other recordings, and other seeds, from these.

@@ -133,8 +133,8 @@ impl Shard {
     /// If the text is no shard, is damaged, or is of another version.
     pub fn from_json(text: &str) -> Result<Self, ShardError> {
         let damaged = |cause: &dyn fmt::Display| ShardError::Damaged(cause.to_string());
-        let file: File = match serde_json::from_str(text) {
-            Ok(file @ File { .. }) if file.format == FORMAT => file,
+        let file = match serde_json::from_str::<File>(text) {
+            Ok(file) if file.format == FORMAT => file,
             Err(cause) if Self::is_shard(text) => return Err(damaged(&cause)),
             _ => return Err(ShardError::NotAShard),
         };

@@ -73,46 +73,27 @@ impl<'a> Liveness<'a> {
         self.usage(&Location::Local(operation.clone()), &local(name))
     }
 
-    /// The formulas of a payload that stay in the model, with how their results are used.
-    fn live_formulas<'p>(
-        &self,
-        holder: Location,
-        payload: &'p Payload,
-    ) -> Vec<(&'p Formula, Usage)> {
-        let fields = payload
-            .fields
-            .iter()
-            .filter_map(|field| Some((&field.value, self.field_usage(&holder, field)?)));
-        fields.chain(payload.other_bytes.iter().map(|size| (size, Usage::Decisive))).collect()
-    }
-
     /// Marks what the live formulas of `behaviour` read.
     fn add(&mut self, behaviour: &Behaviour) {
         let own = &behaviour.operation;
+        let decisive = |formula| (formula, Usage::Decisive);
+        // The formulas that stay in the model, with how their results are used.
         let mut reads: Vec<(&Formula, Usage)> = Vec::new();
         for step in behaviour.walk() {
+            if let Some((holder, payload)) = Location::of_message(own, &step.action) {
+                for field in &payload.fields {
+                    let usage = self.field_usage(&holder, field);
+                    reads.extend(usage.map(|usage| (&field.value, usage)));
+                }
+                reads.extend(payload.other_bytes.iter().map(decisive));
+            }
             match &step.action {
-                Action::Call(call) => {
-                    reads.extend(
-                        self.live_formulas(
-                            Location::Request(call.operation.clone()),
-                            &call.arguments,
-                        ),
-                    );
-                    reads.extend(call.transit.iter().map(|time| (time, Usage::Decisive)));
-                }
-                Action::Return { status, reply } => {
-                    reads.extend(self.live_formulas(Location::Reply(own.clone()), reply));
-                    reads.push((status, Usage::Decisive));
-                }
+                Action::Call(call) => reads.extend(call.transit.iter().map(decisive)),
+                Action::Work { seconds } => reads.push(decisive(seconds)),
                 Action::Let { name, value } => {
                     reads.extend(self.let_usage(own, name).map(|usage| (value, usage)));
                 }
-                Action::Work { seconds: formula }
-                | Action::Loop { count: formula, .. }
-                | Action::Repeat { until: formula, .. }
-                | Action::Branch { guard: formula, .. } => reads.push((formula, Usage::Decisive)),
-                Action::ForEach { .. } | Action::ForEachBatch { .. } | Action::Fork { .. } => {}
+                action => reads.extend(action.decision().map(decisive)),
             }
         }
         for (formula, of_result) in reads {

@@ -99,11 +99,8 @@ impl Arrivals {
                 pauses = longest;
             }
         }
-        seconds(if pauses.count > MAX_PAUSES {
-            span
-        } else {
-            span.saturating_sub(pauses.nanoseconds)
-        })
+        let paused = if pauses.count > MAX_PAUSES { 0 } else { pauses.nanoseconds };
+        seconds(span.saturating_sub(paused))
     }
 }
 

@@ -141,12 +141,8 @@ impl Observations {
             self.unattributed.add_request(&operation.component);
         }
         let observed = self.operations.entry(operation.clone()).or_default();
-        observed.add(
-            SampledExecution::new(execution, bytes, seed),
-            flaw,
-            is_request_driven,
-            limits,
-        );
+        let sampled = SampledExecution::new(execution, bytes, seed);
+        observed.add(sampled, flaw, is_request_driven, limits);
     }
 
     /// Counts one recording's requests from outside. The requests that a component's taps `lost`
@@ -207,12 +203,11 @@ impl Observations {
     }
 
     pub(crate) fn background(&self) -> Vec<Background> {
-        let traffic = self.background.iter();
+        let mut traffic = Vec::new();
+        for ((caller, operation), (calls, weight)) in self.background.clone() {
+            let rate = weight / self.seconds.max(LEAST_SECONDS);
+            traffic.push(Background { caller, operation, calls, rate });
+        }
         traffic
-            .map(|((caller, operation), &(calls, weight))| {
-                let rate = weight / self.seconds.max(LEAST_SECONDS);
-                Background::new(caller.clone(), operation.clone(), calls, rate)
-            })
-            .collect()
     }
 }

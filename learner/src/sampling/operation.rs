@@ -10,8 +10,6 @@ use crate::validation::Totals;
 
 /// With fewer executions than this whose calls are known, guesses about more are the better basis.
 const TOO_FEW: u64 = 10;
-/// The workload of an operation is described from at most this many requests.
-const MAX_REQUESTS: usize = 4000;
 
 /// The executions of one operation.
 #[derive(Default)]
@@ -53,14 +51,13 @@ impl ObservedOperation {
         is_request_driven: bool,
         limits: SampleLimits,
     ) {
-        let request_limits = limits.with_executions(MAX_REQUESTS);
         let known = self.request_driven.sample.seen;
         if let Some(flaw) = flaw {
             self.left_out.add(flaw);
             self.flawed_totals.add(&sampled.execution);
-            self.request_driven.requests.add_request(&sampled, request_limits);
+            self.request_driven.requests.add_request(&sampled, limits);
             if known == 0 {
-                self.background.requests.add_request(&sampled, request_limits);
+                self.background.requests.add_request(&sampled, limits);
             }
             if known < TOO_FEW {
                 self.guesses.add(sampled, limits);
@@ -68,7 +65,7 @@ impl ObservedOperation {
         } else if is_request_driven || known == 0 {
             let group =
                 if is_request_driven { &mut self.request_driven } else { &mut self.background };
-            group.requests.add_request(&sampled, request_limits);
+            group.requests.add_request(&sampled, limits);
             group.totals.add(&sampled.execution);
             group.sample.add(sampled, limits);
             match self.request_driven.sample.seen {
@@ -106,12 +103,12 @@ impl ObservedOperation {
     }
 
     pub(crate) fn into_training_data(self) -> TrainingData {
-        let ExecutionGroup { sample: known, requests, .. } = if self.request_driven.sample.seen == 0
-        {
+        let group = if self.request_driven.sample.seen == 0 {
             self.background
         } else {
             self.request_driven
         };
+        let ExecutionGroup { sample: known, requests, .. } = group;
         let is_guessed = known.seen < TOO_FEW && known.seen < self.left_out.executions;
         let guesses = is_guessed.then_some(self.guesses);
         TrainingData { known, guesses, requests, left_out: self.left_out }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use itertools::Itertools;
 use seffer_model::{Expr, Frame, Rule};
 use seffer_proto::{Path, Scalar, Status};
 
@@ -9,7 +10,7 @@ use super::skeleton::provisional;
 use super::subtrace::{Block, Site, SubTrace, logic};
 use super::{Node, Search};
 use crate::features::{
-    Context, Effort, Feature, FeatureTable, MessageHole, Row, TypedVariable, ValueKind,
+    Context, Effort, Feature, FeatureTable, MessageHole, TypedVariable, ValueKind, pick,
 };
 
 /// Each is one more column for every later table.
@@ -95,11 +96,8 @@ impl Search<'_> {
         let local = arms.each_ref().map(|arm| arm.context.bound_since(outer));
         let mut found = Vec::new();
         for (later, arm_of) in self.later_messages(outer, survivors) {
-            let indices =
-                [0, 1].map(|arm| Vec::from_iter((0..arm_of.len()).filter(|&at| arm_of[at] == arm)));
-            let rows = |arm: usize| -> Vec<Row> {
-                indices[arm].iter().map(|&r| later.rows[r].clone()).collect()
-            };
+            let indices = [0, 1].map(|arm| arm_of.iter().positions(|&of| of == arm).collect_vec());
+            let rows = |arm: usize| pick(&later.rows, &indices[arm]);
             let tables = [0, 1].map(|arm| {
                 FeatureTable::new(local[arm].iter().map(Feature::from).collect(), rows(arm))
             });
@@ -107,9 +105,7 @@ impl Search<'_> {
                 later.variables(self.schema).iter().filter(|f| f.variable.path.lists().count() == 0)
             {
                 let column = later.column(typed);
-                let target = |arm: usize| -> Vec<Scalar> {
-                    indices[arm].iter().map(|&r| column[r].clone()).collect()
-                };
+                let target = |arm: usize| pick(&column, &indices[arm]);
                 let copies = [0, 1].map(|arm| tables[arm].copy_of(&target(arm)).cloned());
                 if copies == [None, None] || indices.iter().any(Vec::is_empty) {
                     continue;

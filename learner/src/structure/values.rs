@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 use std::mem::discriminant;
 
+use itertools::Itertools;
 use seffer_model::Expr;
-use seffer_proto::{Aspect, Path, Scalar, Schema, Segment, Value};
+use seffer_proto::{Aspect, Path, Scalar, Schema, Value};
 
 use super::subtrace::CallEvent;
 use crate::features::{Context, Feature, MessageLayout, Purpose, Row, TypedVariable, ValueKind};
@@ -88,21 +89,10 @@ impl Source {
             return vec![key(&self.feature.at(row))];
         };
         let (mut found, inside) = (Vec::new(), &variable.path.segments()[list.segments().len()..]);
-        collect(row.frame.value(list), inside, variable.aspect, &mut found);
+        let is_message = |parent: &Value| parent.as_message().is_some();
+        let mut add = |value: &Value, _: &[usize]| found.push(key(&value.aspect(variable.aspect)));
+        row.frame.value(list).for_each_at(inside, &mut Vec::new(), &is_message, &mut add);
         found
-    }
-}
-
-fn collect(value: &Value, path: &[Segment], aspect: Aspect, found: &mut Vec<f64>) {
-    match (path.split_first(), value) {
-        (None, _) => found.push(key(&value.aspect(aspect))),
-        (Some((Segment::Each, rest)), Value::List(list)) => {
-            list.items.iter().for_each(|item| collect(item, rest, aspect, found));
-        }
-        (Some((Segment::Field(name), rest)), Value::Message(message)) => {
-            collect(message.field(name).unwrap_or(&Value::Unset), rest, aspect, found);
-        }
-        _ => {}
     }
 }
 
@@ -140,11 +130,10 @@ impl Relation {
             let mut votes: BTreeMap<i64, usize> = BTreeMap::new();
             for (sent, held) in voters.clone().take(VOTERS) {
                 let constants = held.iter().take(VOTERS).map(|&held| constant(sent, held));
-                let mut whole: Vec<i64> =
-                    constants.filter(|c| c.fract() == 0.0).map(|c| c as i64).collect();
-                whole.sort_unstable();
-                whole.dedup();
-                whole.into_iter().for_each(|constant| *votes.entry(constant).or_default() += 1);
+                let whole = constants.filter(|c| c.fract() == 0.0).map(|c| c as i64);
+                for constant in whole.sorted_unstable().dedup() {
+                    *votes.entry(constant).or_default() += 1;
+                }
             }
             votes.into_iter().max_by_key(|(_, votes)| *votes).map(|(constant, _)| constant as f64)
         };

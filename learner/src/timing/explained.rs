@@ -3,7 +3,7 @@
 use seffer_proto::Scalar;
 
 use super::{OwnTime, executions};
-use crate::features::{Effort, Feature, Fitter, Hole, ValueKind};
+use crate::features::{Effort, Fitter, Hole, ValueKind};
 
 /// A feature is out of the ordinary if it is this many times its greatest value in the other rows.
 const OUTSIZE: f64 = 2.0;
@@ -22,11 +22,11 @@ pub(super) fn without_cause(hole: &Hole, fitter: &Fitter, slow: &[OwnTime]) -> V
         is_slow[time.index] = true;
     }
 
-    for feature in
-        hole.table.features.iter().filter(|feature| feature.kind != ValueKind::Identifier)
-    {
-        let ordinary = Ordinary::of(feature, hole, &is_slow);
-        open.retain(|time| ordinary.covers(&feature.at(&rows[time.index])));
+    let features = hole.table.features.iter();
+    for feature in features.filter(|feature| feature.kind != ValueKind::Identifier) {
+        let others = rows.iter().zip(&is_slow).filter(|(_, slow)| !**slow);
+        let is_ordinary = ordinary(others.map(|(row, _)| feature.at(row)));
+        open.retain(|time| is_ordinary(&feature.at(&rows[time.index])));
     }
     // Some condition fits any single execution, so a formula is only sought for several.
     if executions(&open).len() > 1 {
@@ -42,30 +42,18 @@ pub(super) fn without_cause(hole: &Hole, fitter: &Fitter, slow: &[OwnTime]) -> V
     open
 }
 
-/// The values of a feature in the rows that are not slow.
-struct Ordinary {
-    greatest: f64,
-    /// Its different values, up to one more than [`FEW_VALUES`].
-    values: Vec<Scalar>,
-}
-
-impl Ordinary {
-    fn of(feature: &Feature, hole: &Hole, is_slow: &[bool]) -> Self {
-        let mut ordinary = Self { greatest: 0.0, values: Vec::new() };
-        for (row, _) in hole.table.rows.iter().zip(is_slow).filter(|(_, slow)| !**slow) {
-            let value = feature.at(row);
-            ordinary.greatest = ordinary.greatest.max(value.number().abs());
-            if ordinary.values.len() <= FEW_VALUES && !ordinary.values.contains(&value) {
-                ordinary.values.push(value);
-            }
+/// A test of whether a value is ordinary, given a feature's values in the `other` rows.
+fn ordinary(other: impl Iterator<Item = Scalar>) -> impl Fn(&Scalar) -> bool {
+    let mut greatest: f64 = 0.0;
+    let mut different = Vec::new();
+    for value in other {
+        greatest = greatest.max(value.number().abs());
+        if different.len() <= FEW_VALUES && !different.contains(&value) {
+            different.push(value);
         }
-        ordinary
     }
-
-    fn covers(&self, value: &Scalar) -> bool {
-        match self.values.len() {
-            ..=FEW_VALUES => self.values.contains(value),
-            _ => value.number().abs() <= OUTSIZE * self.greatest,
-        }
+    move |value| match different.len() {
+        ..=FEW_VALUES => different.contains(value),
+        _ => value.number().abs() <= OUTSIZE * greatest,
     }
 }

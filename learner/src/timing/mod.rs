@@ -19,9 +19,9 @@ mod warm_up;
 
 use std::collections::BTreeMap;
 
+use itertools::Itertools;
 use rayon::prelude::*;
 use seffer_model::{Formula, Stalls, WarmUp};
-use seffer_proto::Scalar;
 
 use crate::features::{Effort, Fitter, Hole, Row};
 use crate::sampling::FIRST_EXECUTIONS;
@@ -106,8 +106,7 @@ fn classify(hole: &mut Hole, fitter: &Fitter) -> ClassifiedTimes {
     let stall = stalls::formula(hole, &rough, &stalled, &steady);
 
     if steady.len() < hole.target.len() {
-        let indices: Vec<usize> = steady.iter().map(|time| time.index).collect();
-        *hole = hole.select(&indices);
+        *hole = hole.select(&steady.iter().map(|time| time.index).collect_vec());
     }
     ClassifiedTimes { stall, cold, stalled, steady }
 }
@@ -119,19 +118,13 @@ fn remove(times: &mut Vec<OwnTime>, unwanted: &[OwnTime]) {
 
 /// The rows of `hole`. Their usual times follow `rough`, scaled to the median.
 fn times(hole: &Hole, rough: &Formula) -> Vec<OwnTime> {
-    let own_time = |(index, (row, time)): (usize, (&Row, &Scalar))| {
+    let mut times = Vec::new();
+    for (index, (row, time)) in hole.observed().enumerate() {
         let shape = rough.rule.expr().map_or(1.0, |expr| row.value(expr).number());
         let usual = if shape.is_finite() { shape.max(LEAST_USUAL) } else { LEAST_USUAL };
-        OwnTime {
-            index,
-            execution: row.execution,
-            weight: row.weight,
-            seconds: time.number(),
-            usual,
-        }
-    };
-    let mut times: Vec<_> =
-        hole.table.rows.iter().zip(&hole.target).enumerate().map(own_time).collect();
+        let Row { execution, weight, .. } = *row;
+        times.push(OwnTime { index, execution, weight, seconds: time.number(), usual });
+    }
     let scale = median(times.iter().map(|time| time.seconds / time.usual));
     for time in &mut times {
         time.usual = (scale * time.usual).max(LEAST_USUAL);
@@ -141,8 +134,7 @@ fn times(hole: &Hole, rough: &Formula) -> Vec<OwnTime> {
 
 /// The upper median, or 0 if there are no values.
 fn median(values: impl Iterator<Item = f64>) -> f64 {
-    let mut values: Vec<f64> = values.collect();
-    values.sort_by(f64::total_cmp);
+    let values = values.sorted_by(f64::total_cmp).collect_vec();
     values.get(values.len() / 2).copied().unwrap_or(0.0)
 }
 
@@ -169,7 +161,8 @@ fn sum_warm_up(steps: &[ClassifiedTimes]) -> Option<WarmUp> {
         |(&number, &weight)| if (number as usize) < FIRST_EXECUTIONS { 1.0 } else { weight };
     let recorded = sampled.iter().map(stands_for).sum::<f64>().round() as u64;
     let delay: f64 = cold().map(OwnTime::delay).sum();
-    (delay > 0.0).then(|| WarmUp::new(recorded.max(1), delay / sampled.len() as f64))
+    let seconds = delay / sampled.len() as f64;
+    (delay > 0.0).then_some(WarmUp { executions: recorded.max(1), seconds })
 }
 
 fn sum_stalls(steps: &[ClassifiedTimes]) -> Option<Stalls> {
@@ -180,5 +173,6 @@ fn sum_stalls(steps: &[ClassifiedTimes]) -> Option<Stalls> {
     let worked: f64 = worked.chain(stalled().map(|s| s.weight * s.usual)).sum();
     let hit = total_weight(stalled());
     let all = total_weight(stalled().chain(steady()));
-    (lost > 0.0).then(|| Stalls::new(hit / all, lost / hit, lost / worked))
+    let stalls = Stalls { share: hit / all, seconds: lost / hit, overhead: lost / worked };
+    (lost > 0.0).then_some(stalls)
 }

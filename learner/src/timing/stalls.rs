@@ -4,7 +4,7 @@
 use seffer_model::{Distribution, Formula, Rule};
 use seffer_proto::Scalar;
 
-use super::tail::Tail;
+use super::tail::surprise_of_gap;
 use super::{LEAST_DELAY, OwnTime, executions, total_weight};
 use crate::features::Hole;
 
@@ -39,7 +39,7 @@ pub(super) fn find(times: &[OwnTime]) -> Vec<OwnTime> {
         // These significance levels add up to `FALSE_ALARMS` over all counts.
         let level = FALSE_ALARMS / (count * (count + 1)) as f64;
         least >= FAR.max(GAP * rest[0])
-            && Tail(rest).surprise_of_gap(count, least) > -libm::log(level)
+            && surprise_of_gap(rest, count, least) > -libm::log(level)
             && (executions(stalls).len() == 1 || total_weight(stalls) <= RARE * all)
     };
     let count = (1..=times.len() / 20).rev().find(stand_apart).unwrap_or(0);

@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 
-use super::tail::Tail;
+use super::tail::surprise;
 use super::{LEAST_DELAY, OwnTime, median};
 
 /// With fewer executions than this, the usual time is not known.
@@ -58,7 +58,7 @@ fn length(factors: &[f64]) -> Option<usize> {
     for (&factor, length) in factors[..factors.len() / 3].iter().zip(1..) {
         evidence -= DRIFT;
         if factor >= limit {
-            evidence += Tail(&later).surprise(factor).min(MAX_SURPRISE);
+            evidence += surprise(&later, factor).min(MAX_SURPRISE);
             slow += 1;
         }
         if evidence > best.0 && 2 * slow > length {

@@ -5,12 +5,16 @@
 
 use std::collections::BTreeSet;
 
+use itertools::{Itertools, izip};
 use rayon::prelude::*;
 use seffer_model::units::count;
 use seffer_model::{Action, Behaviour, Doubt, Expr, Model, Payload, Topic};
 use seffer_proto::{Aspect, Name, OperationId, Schema, Status, Variable};
 
-use super::comparison::{CallSites, Comparison, Deviation, Quantity, Replays, TraceKind, listed};
+use super::comparison::{
+    CallSites, Comparison, Deviation, Quantity, Replays, TraceKind, listed, significant,
+};
+use crate::LearnError;
 use crate::sampling::{Observations, ObservedOperation};
 
 /// The outcome of a check.
@@ -78,43 +82,34 @@ impl OperationCheck {
     }
 }
 
-/// The comparison of each of a model's behaviours with fresh recordings.
-pub(crate) struct Check<'m> {
-    model: &'m Model,
-    /// The outcome without the changes that [`Self::into_outcome`] adds.
-    outcome: CheckResult,
-    comparisons: Vec<Comparison>,
-}
-
-impl<'m> Check<'m> {
-    pub(crate) fn new(model: &'m Model, observations: &Observations, seed: u64) -> Self {
-        let doubts = model.doubts();
-        let judge = |behaviour| judge(model, behaviour, &doubts, observations, seed);
-        let (operations, comparisons) = model.behaviours.par_iter().map(judge).unzip();
-        let recorded = observations.operations.keys();
-        let unknown = recorded.filter(|id| model.behaviour(id).is_none()).cloned().collect();
-        Self { model, outcome: CheckResult { operations, unknown }, comparisons }
+/// Compares each of a model's behaviours with fresh recordings. A deviation is described with the
+/// formulas of a new model, so `relearn` runs only if there is one.
+pub(crate) fn check(
+    model: &Model,
+    observations: Observations,
+    seed: u64,
+    relearn: impl FnOnce(Observations) -> Result<Model, LearnError>,
+) -> Result<CheckResult, LearnError> {
+    let missing = missing_attributes(model, &observations);
+    if !missing.is_empty() {
+        return Err(LearnError::Attributes(missing));
     }
-
-    /// Describes each deviation with the formulas of a new model. `relearn` runs only if needed.
-    pub(crate) fn into_outcome<E>(
-        self,
-        relearn: impl FnOnce() -> Result<Model, E>,
-    ) -> Result<CheckResult, E> {
-        let Self { model, mut outcome, comparisons } = self;
-        if comparisons.iter().any(|comparison| !comparison.significant().is_empty()) {
-            let fresh = relearn()?;
-            let compared = model.behaviours.iter().zip(&comparisons);
-            for (judgement, (behaviour, comparison)) in outcome.operations.iter_mut().zip(compared)
-            {
-                let now = fresh.behaviour(&behaviour.operation).unwrap_or(behaviour);
-                let sites = [behaviour, now].map(CallSites::of);
-                let changes = comparison.significant().into_iter();
-                judgement.changes.extend(changes.map(|found| change(model, &sites, found)));
-            }
+    let doubts = model.doubts();
+    let judge = |behaviour| judge(model, behaviour, &doubts, &observations, seed);
+    let (mut operations, comparisons): (Vec<_>, Vec<_>) =
+        model.behaviours.par_iter().map(judge).unzip();
+    let recorded = observations.operations.keys();
+    let unknown = recorded.filter(|id| model.behaviour(id).is_none()).cloned().collect();
+    let deviations: Vec<_> = comparisons.iter().map(significant).collect();
+    if deviations.iter().any(|found| !found.is_empty()) {
+        let fresh = relearn(observations)?;
+        for (judgement, behaviour, found) in izip!(&mut operations, &model.behaviours, deviations) {
+            let now = fresh.behaviour(&behaviour.operation).unwrap_or(behaviour);
+            let sites = [behaviour, now].map(CallSites::of);
+            judgement.changes.extend(found.into_iter().map(|found| change(model, &sites, found)));
         }
-        Ok(outcome)
     }
+    Ok(CheckResult { operations, unknown })
 }
 
 /// Replays the recorded executions of one behaviour.
@@ -187,7 +182,7 @@ fn step_warnings(
 /// A warning for each count or status that some executions contradict, but too few for a change.
 fn rare_contradictions(model: &Model, comparison: &Comparison, judged: u64) -> Vec<String> {
     let mut warnings = Vec::new();
-    for (quantity, deviation) in comparison.iter() {
+    for (quantity, deviation) in comparison {
         if matches!(quantity, Quantity::Calls(_) | Quantity::Status(_))
             && deviation.contradictions > 0
             && !deviation.is_significant()
@@ -253,7 +248,7 @@ fn needed(behaviour: &Behaviour, comparison: &Comparison) -> (Option<u64>, bool)
 }
 
 /// The span attributes that decide the calls of a recorded operation, but that no span has.
-pub(crate) fn missing_attributes(model: &Model, observations: &Observations) -> Vec<String> {
+fn missing_attributes(model: &Model, observations: &Observations) -> Vec<String> {
     fn attributes(schema: &Schema) -> BTreeSet<&Name> {
         let messages = schema.messages.values().filter(|shape| shape.attributes);
         messages.flat_map(|shape| &shape.fields).map(|field| &field.name).collect()
@@ -306,7 +301,7 @@ fn formula(quantity: &Quantity, sites: &CallSites) -> String {
                 format!("{} = {}", Expr::Variable(field.target.clone()), field.value.rule)
             }),
         });
-        listed(texts.collect::<BTreeSet<_>>().into_iter(), "; ", "not modelled")
+        listed(texts.sorted().dedup(), "; ", "not modelled")
     };
     let arguments = |callee| sites.of_callee(callee).map(|site| &site.call.arguments).collect();
     let replies = || sites.returns.iter().map(|site| site.reply).collect();
@@ -336,5 +331,5 @@ fn not_exercised(Replays { sites, visited, .. }: &Replays, comparison: &Comparis
     let missed = paths
         .iter()
         .filter_map(|(path, _)| path.around.iter().find(|part| !entered.contains(part)));
-    missed.collect::<BTreeSet<_>>().into_iter().map(|(_, text)| text.clone()).collect()
+    missed.sorted().dedup().map(|(_, text)| text.clone()).collect()
 }

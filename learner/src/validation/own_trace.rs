@@ -1,14 +1,12 @@
 //! Tests each behaviour against the recording that it was learned from. What the model does not
 //! reproduce becomes a doubt.
 
-use std::collections::BTreeSet;
-
 use rayon::prelude::*;
 use seffer_model::units::{bytes, number, percent, seconds};
 use seffer_model::{Behaviour, Doubt, Model, Overlap, Prediction, Question, Topic};
 use serde::{Deserialize, Serialize};
 
-use super::comparison::{Deviation, Quantity, RecordedTotals, Replays, TraceKind};
+use super::comparison::{Deviation, Quantity, RecordedTotals, Replays, TraceKind, significant};
 use crate::execution::Execution;
 use crate::timing::CpuDemand;
 
@@ -102,7 +100,7 @@ fn test_steps(
         Doubt::new(Topic::Steps, text + "; do not rely on it for a single request")
     };
     let comparison = replays.comparison(TraceKind::Own);
-    let doubts = comparison.significant().into_iter().take(MAX_DOUBTS).map(doubt).collect();
+    let doubts = significant(&comparison).into_iter().take(MAX_DOUBTS).map(doubt).collect();
     ValidationResult { doubts, overlaps: replays.overlaps(), cpu_share: None }
 }
 
@@ -134,7 +132,7 @@ fn test_totals(
     let comparison = reference.recorded.compare(&prediction, cold(model, behaviour, &prediction));
     let mut workload = Vec::new();
     let mut times = Vec::new();
-    for (quantity, deviation) in comparison.significant() {
+    for (quantity, deviation) in significant(&comparison) {
         let [expected, seen] = [deviation.expected, deviation.seen].map(seconds);
         match quantity {
             Quantity::MeanTime => times.push(format!("mean {expected} (recorded {seen})")),
@@ -173,8 +171,8 @@ fn long_warm_up(behaviour: &Behaviour) -> Option<Doubt> {
 
 /// How many executions of `behaviour` its own warm-up or a callee's may have slowed.
 fn cold(model: &Model, behaviour: &Behaviour, prediction: &Prediction) -> u64 {
-    let reached: BTreeSet<_> = prediction.operations.keys().chain([&behaviour.operation]).collect();
-    let warm_ups = reached.into_iter().filter_map(|operation| model.behaviour(operation)?.warm_up);
+    let reached = prediction.operations.keys().chain([&behaviour.operation]);
+    let warm_ups = reached.filter_map(|operation| model.behaviour(operation)?.warm_up);
     warm_ups.map(|warm_up| warm_up.executions).max().unwrap_or(0)
 }
 

@@ -99,12 +99,9 @@ impl Member {
 
 impl Class {
     pub(super) fn of_all(requests: &MessageHole) -> Self {
-        let member = |(index, row): (usize, &Row)| Member {
-            index,
-            weight: row.weight,
-            narrowed: Vec::new(),
-        };
-        Self { members: requests.rows.iter().enumerate().map(member).collect() }
+        let member = |(index, weight)| Member { index, weight, narrowed: Vec::new() };
+        let weights = requests.rows.iter().map(|row| row.weight);
+        Self { members: weights.enumerate().map(member).collect() }
     }
 
     /// Each request and position at which the class has a value of `column`, with its weight.
@@ -143,15 +140,12 @@ impl Class {
             weight: member.weight,
             ..requests.rows[member.index].clone()
         };
+        let value = |member: &Member| requests.values[member.index].clone();
         MessageHole {
             context: requests.context.clone(),
             message: requests.message.clone(),
             rows: self.members.iter().zip(0..).map(row).collect(),
-            values: self
-                .members
-                .iter()
-                .map(|member| requests.values[member.index].clone())
-                .collect(),
+            values: self.members.iter().map(value).collect(),
         }
     }
 

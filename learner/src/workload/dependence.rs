@@ -23,12 +23,6 @@ const LEAST_ROWS: u32 = 5;
 /// Independent columns exceed this G, beyond what trying many cuts gives, in under 1% of tables.
 const SIGNIFICANCE: f64 = 6.0;
 
-/// A column with its value in each row, or `None` where it is not sent.
-pub(super) struct ColumnValues<'w> {
-    pub(super) column: Column<'w>,
-    pub(super) values: Vec<Option<Scalar>>,
-}
-
 /// Cuts of two columns that go together.
 pub(super) struct Dependence<'w> {
     /// The cut of the column with fewer values comes first, as it leaves less dependence behind.
@@ -41,7 +35,7 @@ pub(super) struct Dependence<'w> {
 struct RowSet(Vec<u64>);
 
 /// A column with the rows in which it is sent, and those in which each test holds.
-struct Tested<'w> {
+pub(super) struct Tested<'w> {
     column: Column<'w>,
     sent: RowSet,
     tests: Vec<(Test, RowSet)>,
@@ -49,10 +43,9 @@ struct Tested<'w> {
 
 /// The strongest dependence between two columns that `may_pair`, if chance does not explain it.
 pub(super) fn strongest<'w>(
-    table: &[ColumnValues<'w>],
+    mut columns: Vec<Tested<'w>>,
     may_pair: impl Fn(&Column, &Column) -> bool,
 ) -> Option<Dependence<'w>> {
-    let mut columns: Vec<Tested> = table.iter().map(Tested::new).collect();
     columns.sort_by_key(|column| column.tests.len());
     let mut best: Option<Dependence> = None;
     let mut tried = 0.0;
@@ -89,13 +82,14 @@ fn g_statistic(all: u32, [a, b]: [u32; 2], both: u32) -> f64 {
 }
 
 impl<'w> Tested<'w> {
-    fn new(ColumnValues { column, values }: &ColumnValues<'w>) -> Self {
+    /// `values` has the column's value in each row, or `None` where it is not sent.
+    pub(super) fn new(column: Column<'w>, values: &[Option<Scalar>]) -> Self {
         let rows = |test: Test| {
             let rows = RowSet::of(values, |value| test.holds(value));
             (test, rows)
         };
         let tests = tests(values.iter().flatten().collect()).into_iter().map(rows).collect();
-        Self { column: *column, sent: RowSet::of(values, |_| true), tests }
+        Self { column, sent: RowSet::of(values, |_| true), tests }
     }
 }
 

@@ -52,8 +52,8 @@ impl<'a> Workload<'a> {
             let outermost = target.path.lists().next().is_none();
             let is_list = is_list_len(analysis.schema, &requests.message, target);
             if is_list && outermost {
-                let range = FeatureRange::new(Expr::Variable(target.clone()), range[0], range[1]);
-                formula.evidence.ranges.push(range);
+                let input = Expr::Variable(target.clone());
+                formula.evidence.ranges.push(FeatureRange { input, min: range[0], max: range[1] });
             }
             let may_follow = outermost && values.len() == requests.values.len() && varies(&values);
             let twin = lengths.iter().find(|(_, earlier)| may_follow && *earlier == values);

@@ -31,7 +31,6 @@ use class::Class;
 use fields::Workload;
 use relation::Relation;
 use split::Level;
-use validate::WorkloadValidation;
 
 /// A recorded request.
 #[derive(Serialize, Deserialize)]
@@ -81,8 +80,8 @@ pub(crate) fn classes(
     let by_elements = split::refine(classes.clone(), &workload, &read, Level::Elements);
     if by_elements.len() > classes.len() {
         let model = Model::new((*schema).clone(), analysis.behaviours.clone());
-        let mut validation = WorkloadValidation::new(model, operation, requests);
-        if validation.prefers(describe(&by_elements), describe(&classes)) {
+        let descriptions = [describe(&by_elements), describe(&classes)];
+        if validate::prefers(model, operation, requests, descriptions) {
             classes = by_elements;
         }
     }

@@ -1,12 +1,12 @@
 //! Splits classes greedily: first to keep relations, then where the dependence is strongest.
 
 use std::cmp::Reverse;
-use std::collections::BTreeSet;
 
+use itertools::Itertools;
 use seffer_proto::{Scalar, Value, Variable};
 
 use super::class::{Class, Column, Cut, Member, Test};
-use super::dependence::{ColumnValues, Dependence, strongest};
+use super::dependence::{Dependence, Tested, strongest};
 use super::fields::Workload;
 use super::relation::{Relation, mean};
 use super::term::Term;
@@ -149,11 +149,11 @@ fn among_requests<'w>(
             let position = positions.get(drawn as usize).copied();
             column.read(request, position.or(column.list.is_none().then_some(0))?)
         };
-        ColumnValues { column: *column, values: class.members.iter().map(cell).collect() }
+        Tested::new(*column, &class.members.iter().map(cell).collect_vec())
     };
-    let table: Vec<_> = columns.iter().map(cells).collect();
+    let table = columns.iter().map(cells).collect();
     let Dependence { cuts, strength } =
-        strongest(&table, |a, b| a.list.is_none() || b.list.is_none())?;
+        strongest(table, |a, b| a.list.is_none() || b.list.is_none())?;
     Some((cuts.into_iter().find(|cut| cut.column.list.is_none())?, strength))
 }
 
@@ -172,13 +172,13 @@ fn among_elements<'w>(
         }
         let elements: Vec<_> = thinned(elements.into_iter(), MAX_ELEMENTS).collect();
         let cells = |column: &&Column<'w>| {
-            let values = elements.iter().map(|(request, at)| column.read(request, *at)).collect();
-            ColumnValues { column: **column, values }
+            let values = elements.iter().map(|(request, at)| column.read(request, *at));
+            Tested::new(**column, &values.collect_vec())
         };
-        strongest(&columns.iter().map(cells).collect::<Vec<_>>(), |_, _| true)
+        strongest(columns.iter().map(cells).collect(), |_, _| true)
     };
-    let lists: BTreeSet<usize> = columns.iter().filter_map(|column| column.list).collect();
-    let found = lists.into_iter().filter_map(in_list);
+    let found =
+        columns.iter().filter_map(|column| column.list).sorted().dedup().filter_map(in_list);
     let Dependence { cuts: [cut, _], strength } =
         found.max_by(|a, b| a.strength.total_cmp(&b.strength))?;
     Some((cut, strength))

@@ -149,22 +149,20 @@ fn steps_that_are_slow_together_are_a_doubt_about_the_tail() {
     assert_warns(&model, "p99");
 }
 
+/// Learns a service that calls `A` as often as `calls` says.
+fn counted(draw: impl FnMut(&mut Pcg64) -> M, calls: fn(i64) -> i64) -> Learned {
+    let service = move |r: &M, env: &mut Env| (0..calls(r.n)).for_each(|_| env.call("A", m! {}));
+    learn_from(draw, without_reply(service))
+}
+
 fn with_n(most: i64) -> impl FnMut(&mut Pcg64) -> M {
     move |rng| m! { n: rng.random_range(1..=most) }
 }
 
 #[test]
 fn a_memorised_table_is_not_explained() {
-    let counts = learn_from(with_n(7), |r, env| {
-        (0..[0, 4, 1, 6, 2, 9, 3, 7][r.n as usize]).for_each(|_| env.call("A", m! {}));
-        m! {}
-    });
-    let indices = learn_from(with_n(24), |r, env| {
-        if [2, 7, 13, 23].contains(&r.n) {
-            env.call("A", m! {});
-        }
-        m! {}
-    });
+    let counts = counted(with_n(7), |n| [0, 4, 1, 6, 2, 9, 3, 7][n as usize]);
+    let indices = counted(with_n(24), |n| [2, 7, 13, 23].contains(&n).into());
     for learned in [counts, indices] {
         assert!(!is_explained(&learned.model), "{}", learned.text());
         assert_ne!(learned.predict(&m! { n: 5 }).warnings, [""; 0]);
@@ -173,11 +171,7 @@ fn a_memorised_table_is_not_explained() {
 
 #[test]
 fn a_long_law_with_a_high_threshold_is_explained() {
-    let learned = learn_from(with_n(120), |r, env| {
-        let calls = if r.n > 100 { 1 } else { (r.n + 24) / 25 + 1 };
-        (0..calls).for_each(|_| env.call("A", m! {}));
-        m! {}
-    });
+    let learned = counted(with_n(120), |n| if n > 100 { 1 } else { (n + 24) / 25 + 1 });
     assert!(is_explained(&learned.model), "{}", learned.model.show(Default::default()));
 }
 
@@ -185,10 +179,7 @@ fn a_long_law_with_a_high_threshold_is_explained() {
 fn a_field_that_no_formula_reads_is_warned_of_beyond_its_recorded_values() {
     let draw =
         |rng: &mut Pcg64| m! { n: rng.random_range(1..=50), kind: Some(rng.random_range(0..2)) };
-    let learned = learn_from(draw, |r, env| {
-        (0..(r.n + 99) / 100).for_each(|_| env.call("A", m! {}));
-        m! {}
-    });
+    let learned = counted(draw, |n| (n + 99) / 100);
     let warnings =
         |request: M| learned.predict(&M { kind: request.kind.or(Some(0)), ..request }).warnings;
     assert_eq!(warnings(m! { n: 50 }), [""; 0]);
@@ -207,10 +198,7 @@ fn a_field_that_no_formula_reads_is_warned_of_beyond_its_recorded_values() {
 #[test]
 fn a_count_that_was_only_seen_to_divide_is_a_doubt_where_it_does_not() {
     let draw = |rng: &mut Pcg64| m! { n: 25 << rng.random_range(0..4) };
-    let learned = learn_from(draw, |r, env| {
-        (0..(r.n + 24) / 25).for_each(|_| env.call("A", m! {}));
-        m! {}
-    });
+    let learned = counted(draw, |n| (n + 24) / 25);
     assert_eq!(learned.predict(&m! { n: 75 }).warnings, [""; 0]);
     assert!(learned.predict(&m! { n: 60 }).warnings[0].contains("both fit"), "{}", learned.text());
 }

@@ -1,5 +1,6 @@
 //! Keeps the executions at the ends of the recorded ranges.
 
+use itertools::Itertools;
 use seffer_proto::{Aspect, Value};
 
 use super::{SampleLimits, SampledExecution};
@@ -45,10 +46,8 @@ impl Extremes {
     /// The extreme executions on one path, each once.
     pub(super) fn on_path(&self, path: usize) -> Vec<&SampledExecution> {
         let extremes = self.0.iter().flatten().flatten().filter(|extreme| extreme.path == path);
-        let mut sampled: Vec<_> = extremes.map(|extreme| &extreme.sampled).collect();
-        sampled.sort_by_key(|sampled| sampled.number());
-        sampled.dedup_by_key(|sampled| sampled.number());
-        sampled
+        let sampled = extremes.map(|extreme| &extreme.sampled).unique_by(|one| one.number());
+        sampled.sorted_by_key(|one| one.number()).collect()
     }
 }
 

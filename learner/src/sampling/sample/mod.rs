@@ -117,7 +117,7 @@ impl Sample {
     pub(crate) fn weighted(self) -> Vec<Execution> {
         let first = self.first.kept.values().map(|sampled| sampled.with_weight(1.0));
         let mut executions: Vec<_> = first.collect();
-        for (at, path) in self.paths.all().enumerate() {
+        for (at, path) in self.paths.reservoirs.iter().enumerate() {
             let extreme = self.extremes.on_path(at);
             let numbers: BTreeSet<_> = extreme.iter().map(|sampled| sampled.number()).collect();
             let drawn: Vec<_> = path.kept().filter(|k| !numbers.contains(&k.number())).collect();

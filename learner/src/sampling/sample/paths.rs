@@ -14,7 +14,7 @@ const MAX_PATHS: usize = 64;
 pub(super) struct Paths {
     /// The position of each path's reservoir. Paths beyond the limit share the one under `None`.
     positions: BTreeMap<Option<(Status, Vec<OperationId>)>, usize>,
-    reservoirs: Vec<Reservoir>,
+    pub(super) reservoirs: Vec<Reservoir>,
     statuses: BTreeSet<Status>,
     callees: BTreeSet<OperationId>,
 }
@@ -27,10 +27,6 @@ impl Paths {
             trim(&mut Vec::from_iter(&mut self.reservoirs), limits);
         }
         at
-    }
-
-    pub(super) fn all(&self) -> impl Iterator<Item = &Reservoir> {
-        self.reservoirs.iter()
     }
 
     /// A path gets its own reservoir when it is first seen or never, so that its count is exact.

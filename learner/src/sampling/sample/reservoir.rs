@@ -13,6 +13,8 @@ const MIN_BYTES: usize = 1 << 20;
 const MAX_BYTES: usize = 24 << 20;
 /// A sample of very large executions may take this many times its share, to hold enough of them.
 const OVERDRAFT: usize = 4;
+/// The workload of an operation is described from at most this many requests.
+const MAX_REQUESTS: usize = 4000;
 
 /// The limits of one sample.
 #[derive(Clone, Copy)]
@@ -29,10 +31,6 @@ impl SampleLimits {
     pub(crate) fn among(operations: usize) -> Self {
         let bytes = (ALL_BYTES / operations.max(1)).clamp(MIN_BYTES, MAX_BYTES);
         Self { executions: 1500, calls: 30_000, bytes, enough: 30 }
-    }
-
-    pub(crate) fn with_executions(self, executions: usize) -> Self {
-        Self { executions, ..self }
     }
 
     /// The limits that are left once this many `executions` with this many `calls` are kept.
@@ -80,7 +78,7 @@ impl Reservoir {
             let execution =
                 Execution { number, weight, call: call.clone(), children: Vec::new() }.into();
             self.kept.insert(sampled.rank, SampledExecution { execution, bytes, ..*sampled });
-            trim(&mut [self], limits);
+            trim(&mut [self], SampleLimits { executions: MAX_REQUESTS, ..limits });
         }
     }
 

@@ -88,7 +88,7 @@ fn countless_paths_neither_grow_the_sample_nor_hide_a_late_callee() {
         let callees = Vec::from_iter((0..16).filter(|bit| bits >> bit & 1 == 1));
         add(&mut sample, at, 0, 0, if at == 19_000 { &[99] } else { &callees });
     }
-    assert!(sample.paths.all().count() < 70);
+    assert!(sample.paths.reservoirs.len() < 70);
     let executions = sample.weighted();
     assert!(executions.len() < 1550, "{}", executions.len());
     assert!((weight(&executions, |_| true) - 20_000.0).abs() < 1e-6);

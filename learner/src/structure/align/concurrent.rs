@@ -4,6 +4,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use itertools::Itertools;
 use seffer_model::{Expr, Rule, Threshold};
 use seffer_proto::Scalar;
 
@@ -322,7 +323,5 @@ impl<'a> Aligner<'_, 'a> {
 /// Each iteration as often as it is called: all first calls, then all second ones, in reverse.
 fn vacancies(frequencies: &[usize]) -> Vec<usize> {
     let each = frequencies.iter().zip(0..).flat_map(|(&n, at)| (0..n).map(move |nth| (nth, at)));
-    let mut vacancies: Vec<_> = each.collect();
-    vacancies.sort_unstable();
-    vacancies.into_iter().rev().map(|(_, iteration)| iteration).collect()
+    each.sorted_unstable().rev().map(|(_, iteration)| iteration).collect()
 }

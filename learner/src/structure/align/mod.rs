@@ -23,7 +23,7 @@ use crate::features::{Context, ValueKind};
 
 /// The iteration that each of some calls, or segments, of one sub-trace belongs to. Those of
 /// iterations that were not [held](Grid::beyond) get the number after the last that was.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(super) struct Matching {
     pub(super) iterations: Vec<usize>,
     /// No other matching fits as well.

@@ -5,6 +5,7 @@
 
 use std::collections::BTreeMap;
 
+use itertools::Itertools;
 use seffer_proto::Schema;
 
 use super::links::{Link, options};
@@ -52,10 +53,10 @@ impl Grid<'_, '_> {
 
     pub(super) fn shuffled_iterations(&self, trace: usize) -> Vec<usize> {
         let seed = splitmix64(self.traces[trace].execution.number.into(), self.traces[trace].clock);
-        let mut iterations: Vec<usize> =
-            (0..self.frames[trace].len() + self.beyond[trace]).collect();
-        iterations.sort_by_cached_key(|&at| splitmix64(seed, at as u64));
-        iterations.into_iter().map(|iteration| iteration.min(self.frames[trace].len())).collect()
+        let held = self.frames[trace].len();
+        let all =
+            (0..held + self.beyond[trace]).sorted_by_cached_key(|&at| splitmix64(seed, at as u64));
+        all.map(|iteration| iteration.min(held)).collect()
     }
 
     fn anchors(&self, schema: &Schema) -> Anchors {
@@ -86,11 +87,9 @@ impl Grid<'_, '_> {
             }
             for arm in arms {
                 let matching = |(calls, frames): (&Vec<CallEvent>, &Vec<_>)| {
-                    let taken = (0..calls.len()).filter(|&at| calls[at].site == arm);
-                    Matching {
-                        iterations: taken.map(|at| at.min(frames.len())).collect(),
-                        certain: true,
-                    }
+                    let taken = calls.iter().positions(|event| event.site == arm);
+                    let iterations = taken.map(|at| at.min(frames.len())).collect();
+                    Matching { iterations, certain: true }
                 };
                 anchors.insert(arm, calls.iter().zip(&self.frames).map(matching).collect());
             }

@@ -1,7 +1,6 @@
 //! Loops whose number of iterations is known before the first.
 
-use std::collections::BTreeSet;
-
+use itertools::Itertools;
 use seffer_model::{Concurrency, Frame};
 use seffer_proto::{Name, Scalar};
 
@@ -157,11 +156,8 @@ fn iteration_counts(search: &mut Search, repeats: &Repeats) -> Vec<Vec<usize>> {
             traces.iter().map(|trace| repetitions(&trace.calls)).collect(),
         ),
     );
-    let mut seen = BTreeSet::new();
     found.retain(|counts| {
-        let covers = counts.iter().zip(traces).all(|(&n, trace)| n > 0 || trace.calls.is_empty());
-        covers && seen.insert(counts.clone())
+        counts.iter().zip(traces).all(|(&n, trace)| n > 0 || trace.calls.is_empty())
     });
-    found.sort_by_key(|counts| counts.iter().sum::<usize>());
-    found
+    found.into_iter().unique().sorted_by_key(|counts| counts.iter().sum::<usize>()).collect()
 }

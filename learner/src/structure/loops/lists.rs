@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
+use itertools::Itertools;
 use seffer_model::{Concurrency, Frame};
 use seffer_proto::{Aspect, Name, Path, Scalar, Value};
 
@@ -74,9 +75,8 @@ impl Search<'_> {
             let (replied, requested) = class.iter().cloned().partition(is_of_reply);
             [requested, replied]
         });
-        let mut domains: Vec<_> = classes.iter().cloned().chain(alone).map(domain).collect();
-        domains.sort_by_key(|domain| !domain.has_one_each);
-        domains
+        let domains = classes.iter().cloned().chain(alone).map(domain);
+        domains.sorted_by_key(|domain| !domain.has_one_each).collect()
     }
 
     /// The runs of a list, where a site is called once for each and carries lists as long.
@@ -119,9 +119,8 @@ impl Search<'_> {
                 has_one_each: true,
             }
         };
-        let mut domains: Vec<_> = found.into_iter().map(domain).collect();
-        domains.sort_by_cached_key(|domain| Reverse(domain.grid.copies(self.schema)));
-        domains
+        let domains = found.into_iter().map(domain);
+        domains.sorted_by_cached_key(|domain| Reverse(domain.grid.copies(self.schema))).collect()
     }
 
     /// Offers the loops over `domain` that `evidence` gives. Tells whether there were any.
@@ -193,10 +192,8 @@ impl Search<'_> {
             let with_evidence = sites(repeats.traces).len() - 1;
             found.extend(self.align_concurrent(grid, with_evidence));
         }
-        let mut seen = BTreeSet::new();
-        found.retain(|matchings| seen.insert(matchings.clone()));
-        found.sort_by_cached_key(|matchings| !grid.are_all_matched(matchings));
-        found
+        let different = found.into_iter().unique();
+        different.sorted_by_cached_key(|matchings| !grid.are_all_matched(matchings)).collect()
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use itertools::Itertools;
 use seffer_model::Concurrency;
 
 use crate::structure::order::Group;
@@ -45,10 +46,8 @@ pub(super) fn is_common(traces: &[SubTrace]) -> bool {
 /// How the iterations of a loop overlap, given the start and end of each in each sub-trace.
 pub(super) fn of_iterations(traces: &[Vec<(u64, u64)>]) -> Concurrency {
     let peak = |iterations: &Vec<(u64, u64)>| {
-        let mut changes: Vec<_> =
-            iterations.iter().flat_map(|&(start, end)| [(start, 1), (end, -1)]).collect();
-        changes.sort_unstable();
-        let running = changes.iter().scan(0i64, |running, (_, change)| {
+        let changes = iterations.iter().flat_map(|&(start, end)| [(start, 1), (end, -1)]);
+        let running = changes.sorted_unstable().scan(0i64, |running, (_, change)| {
             *running += change;
             Some(*running)
         });
@@ -70,7 +69,7 @@ pub(super) fn of_iterations(traces: &[Vec<(u64, u64)>]) -> Concurrency {
 }
 
 /// How the calls of two sites lie to each other in one iteration.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 enum Meeting {
     Sequential,
     Alternating,
@@ -102,10 +101,7 @@ fn meetings(calls: &[CallEvent]) -> BTreeMap<(Site, Site), Meeting> {
 /// call of an overlapping one. The iterations with the same calls make up for their weight.
 pub(super) fn without_jumbled(mut iterations: Vec<SubTrace>) -> Vec<SubTrace> {
     let all: Vec<_> = iterations.iter().map(|iteration| meetings(&iteration.calls)).collect();
-    let mut seen: BTreeMap<(Site, Site, Meeting), usize> = BTreeMap::new();
-    for (&(a, b), &meeting) in all.iter().flatten() {
-        *seen.entry((a, b, meeting)).or_default() += 1;
-    }
+    let seen = all.iter().flatten().map(|(&(a, b), &meeting)| (a, b, meeting)).counts();
     let times = |a, b, meeting| seen.get(&(a, b, meeting)).copied().unwrap_or(0);
     let is_unusual = |(&(a, b), &meeting): (&(Site, Site), &Meeting)| {
         let reversed = |meeting| if a == b { 0 } else { times(b, a, meeting) };

@@ -1,5 +1,6 @@
 //! Loops whose iterations all send the same requests.
 
+use itertools::Itertools;
 use seffer_model::Expr;
 use seffer_proto::Scalar;
 
@@ -78,9 +79,7 @@ fn in_a_row(calls: &[CallEvent]) -> usize {
 
 /// The greatest number of segments that could all have sent the same requests.
 pub(in crate::structure) fn repetitions(calls: &[CallEvent]) -> usize {
-    let mut marks: Vec<u64> = calls.iter().map(mark).collect();
-    marks.sort_unstable();
-    marks.chunk_by(|a, b| a == b).map(<[u64]>::len).fold(0, gcd)
+    calls.iter().map(mark).sorted_unstable().dedup_with_count().map(|(n, _)| n).fold(0, gcd)
 }
 
 fn mark(event: &CallEvent) -> u64 {

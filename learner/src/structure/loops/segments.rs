@@ -1,7 +1,8 @@
 //! Ways to cut the calls of a loop into its iterations.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
+use itertools::Itertools;
 use seffer_proto::Aspect;
 
 use super::{Segmentation, Signal, overlap};
@@ -82,9 +83,7 @@ pub(super) fn candidates(
     if ranks.len() == 1 {
         found.push(Segmenter { traces, waits: false }.cut(|_, _| true));
     }
-    let mut seen = BTreeSet::new();
-    found.retain(|segments| seen.insert(segments.clone()));
-    found
+    found.into_iter().unique().collect()
 }
 
 impl Segmenter<'_, '_> {
@@ -173,7 +172,5 @@ fn by_first_call(traces: &[SubTrace], sites: &[Site]) -> Vec<usize> {
             .filter_map(|trace| trace.calls.iter().position(|event| event.site == sites[at]))
             .min()
     };
-    let mut order: Vec<usize> = (0..sites.len()).collect();
-    order.sort_by_cached_key(earliest);
-    order
+    (0..sites.len()).sorted_by_cached_key(earliest).collect()
 }

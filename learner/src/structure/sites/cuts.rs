@@ -5,6 +5,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
 
+use itertools::Itertools;
+
 use super::origins::Origins;
 use super::{Places, Support};
 use crate::features::{Context, Purpose, ValueKind};
@@ -52,8 +54,7 @@ pub(super) fn places(
 
     let mut windows: Vec<_> = all.iter().flat_map(|&a| Windows::all(traces, [a].into())).collect();
     if !windows.iter().any(Windows::parts_others) && all.len() <= MAX_PAIRED {
-        let pairs =
-            all.iter().flat_map(|&a| all.iter().filter(move |&&b| a < b).map(move |&b| [a, b]));
+        let pairs = all.iter().copied().array_combinations::<2>();
         windows.extend(pairs.flat_map(|pair| Windows::all(traces, pair.into())));
     }
     let (mut seen, mut found) = (BTreeSet::new(), Vec::new());
@@ -170,9 +171,7 @@ impl<'c, 'a> Windows<'c, 'a> {
     /// So that one side has as many shared calls as some amount says.
     fn by_amounts(&self, amounts: &ByTrace<usize>) -> Vec<Cut> {
         let shared = |trace: &SubTrace| -> Vec<usize> {
-            (0..trace.calls.len())
-                .filter(|&at| self.shared.contains(&trace.calls[at].site))
-                .collect()
+            trace.calls.iter().positions(|event| self.shared.contains(&event.site)).collect()
         };
         let positions: ByTrace<usize> = self.traces.iter().map(shared).collect();
         let cut = |amounts: &Vec<usize>, is_first: bool| -> Option<Cut> {
@@ -189,24 +188,18 @@ impl<'c, 'a> Windows<'c, 'a> {
             });
             cuts.collect()
         };
-        let mut varying: Vec<_> =
-            amounts.iter().filter(|of| of.iter().any(|n| *n != of[0])).collect();
+        let varying = amounts.iter().filter(|of| !of.iter().all_equal());
         // A lesser amount fits wherever a greater one does.
-        varying.sort_by_key(|of| {
-            std::cmp::Reverse(of.iter().fold(0usize, |sum, n| sum.saturating_add(*n)))
-        });
-        varying
-            .into_iter()
-            .flat_map(|of| [true, false].map(|is_first| cut(of, is_first)))
-            .flatten()
-            .collect()
+        let total = |of: &[usize]| of.iter().fold(0usize, |sum, n| sum.saturating_add(*n));
+        let varying = varying.sorted_by_key(|of| std::cmp::Reverse(total(of)));
+        varying.flat_map(|of| [true, false].map(|is_first| cut(of, is_first))).flatten().collect()
     }
 
     /// After the first calls that have one origin, or before the last.
     fn by_origins(&self, site: Site, origins: &Origins) -> Vec<Cut> {
         let cut = |origin: usize, is_first: bool| -> Cut {
             let one = |(at, (trace, window)): (usize, (&SubTrace, &RangeInclusive<usize>))| {
-                let own = (0..trace.calls.len()).filter(|&call| trace.calls[call].site == site);
+                let own = trace.calls.iter().positions(|event| event.site == site);
                 let strangers =
                     own.zip(origins.fits(at)).filter(|(_, fits)| *fits >> origin & 1 == 0);
                 let mut inside = strangers
@@ -227,7 +220,7 @@ impl<'c, 'a> Windows<'c, 'a> {
     fn is_pure(&self, cut: &Cut, site: Site, origins: &Origins) -> bool {
         let mut sides = [Vec::new(), Vec::new()];
         for (at, (trace, &cut)) in self.traces.iter().zip(cut).enumerate() {
-            let own = (0..trace.calls.len()).filter(|&call| trace.calls[call].site == site);
+            let own = trace.calls.iter().positions(|event| event.site == site);
             own.zip(origins.fits(at))
                 .for_each(|(call, &fits)| sides[usize::from(call >= cut)].push(fits));
         }

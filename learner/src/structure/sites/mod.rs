@@ -7,7 +7,9 @@ mod cuts;
 mod fields;
 mod origins;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
+
+use itertools::Itertools;
 
 use super::Search;
 use super::order::{Order, repeated, sites};
@@ -60,8 +62,9 @@ impl Search<'_> {
         let cut = cuts::places(context, traces, &origins);
         let all = marked.map(|places| (places, Support::None)).chain(traced).chain(cut);
 
-        let (mut seen, mut found, irregular) = (BTreeSet::new(), Vec::new(), irregularity(traces));
-        for (places, support) in all.filter(|(places, _)| seen.insert(places.clone())) {
+        let irregular = irregularity(traces);
+        let mut found = Vec::new();
+        for (places, support) in all.unique_by(|(places, _)| places.clone()) {
             let split = self.relabelled(traces, &places);
             let (after, gain) = (Order::of(&split), irregular - irregularity(&split));
             let (is_parted, is_backed) =
@@ -70,11 +73,8 @@ impl Search<'_> {
             let is_likely = support == Support::Full
                 || is_parted && (adds_order || is_backed || gain > CLEAR_GAIN * irregular);
             if is_parted || is_backed || repeats && repeated(&split).is_empty() {
-                found.push((
-                    [adds_order, is_likely],
-                    gain + if is_backed { CLEAR_GAIN * irregular } else { 0.0 },
-                    split,
-                ));
+                let bonus = if is_backed { CLEAR_GAIN * irregular } else { 0.0 };
+                found.push(([adds_order, is_likely], gain + bonus, split));
             }
         }
         found.sort_by(|a, b| b.1.total_cmp(&a.1));

@@ -10,6 +10,7 @@ mod tests;
 mod windows;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::iter::zip;
 
 use seffer_gp::Factors;
 use seffer_model::units::number;
@@ -115,9 +116,7 @@ impl Component {
         });
 
         let mut demands = Vec::new();
-        for (operation, (total, is_told_apart)) in
-            operations.into_iter().zip(divide(&own_times, &used))
-        {
+        for (operation, (total, is_told_apart)) in zip(operations, divide(&own_times, &used)) {
             let executions: f64 = windows.iter().map(|w| work(operation, w).executions).sum();
             let mut doubts = Vec::from_iter(idling.clone());
             if !is_told_apart {
@@ -127,14 +126,12 @@ impl Component {
                 ));
             }
             let doubts = doubts.into_iter().map(|text| Doubt::new(Topic::Load, text)).collect();
-            let demand = CpuDemand {
-                seconds: total / executions,
-                includes_idling: idle_cores.is_none(),
-                doubts,
-            };
-            demands.push((operation.clone(), demand));
+            let seconds = total / executions;
+            if seconds.is_finite() {
+                let demand = CpuDemand { seconds, includes_idling: idle_cores.is_none(), doubts };
+                demands.push((operation.clone(), demand));
+            }
         }
-        demands.retain(|(_, demand)| demand.seconds.is_finite());
         demands
     }
 

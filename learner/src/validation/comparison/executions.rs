@@ -84,7 +84,7 @@ impl<'a> Replays<'a> {
         if matches!(trace, TraceKind::Fresh { .. }) {
             deviations.extend(self.overlaps.deviations(self.behaviour, self.judged()));
         }
-        Comparison(deviations)
+        deviations
     }
 
     /// Replays an execution once, or several times if chance has a say.

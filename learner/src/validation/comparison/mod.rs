@@ -74,43 +74,32 @@ impl Quantity {
 }
 
 /// How the executions of one operation compare with its behaviour.
-#[derive(Default)]
-pub(crate) struct Comparison(BTreeMap<Quantity, Deviation>);
+pub(super) type Comparison = BTreeMap<Quantity, Deviation>;
 
-impl Comparison {
-    pub(crate) fn get(&self, quantity: &Quantity) -> Option<&Deviation> {
-        self.0.get(quantity)
-    }
-
-    pub(crate) fn iter(&self) -> impl Iterator<Item = (&Quantity, &Deviation)> {
-        self.0.iter()
-    }
-
-    /// The deviations that chance cannot explain, without those that follow from another: more
-    /// calls of an operation also send it other arguments and more bytes.
-    pub(crate) fn significant(&self) -> Vec<(&Quantity, &Deviation)> {
-        let (mut recounted, mut reported) = (BTreeSet::new(), BTreeSet::new());
-        let mut significant: Vec<_> = self.iter().collect();
-        significant.retain(|(_, deviation)| deviation.is_significant());
-        significant.retain(|(quantity, _)| match quantity {
-            Quantity::Calls(callee) => {
-                recounted.insert(callee);
-                reported.insert(callee)
-            }
-            Quantity::Argument(callee, _) => {
-                reported.insert(callee);
-                !recounted.contains(callee)
-            }
-            Quantity::RequestBytes(callee) => !reported.contains(callee),
-            Quantity::Status(_)
-            | Quantity::Reply(_)
-            | Quantity::ReplyBytes
-            | Quantity::Overlap(..)
-            | Quantity::MeanTime
-            | Quantity::Percentile(_) => true,
-        });
-        significant
-    }
+/// The deviations that chance cannot explain, without those that follow from another: more
+/// calls of an operation also send it other arguments and more bytes.
+pub(super) fn significant(comparison: &Comparison) -> Vec<(&Quantity, &Deviation)> {
+    let (mut recounted, mut reported) = (BTreeSet::new(), BTreeSet::new());
+    let mut significant = Vec::from_iter(comparison);
+    significant.retain(|(_, deviation)| deviation.is_significant());
+    significant.retain(|(quantity, _)| match quantity {
+        Quantity::Calls(callee) => {
+            recounted.insert(callee);
+            reported.insert(callee)
+        }
+        Quantity::Argument(callee, _) => {
+            reported.insert(callee);
+            !recounted.contains(callee)
+        }
+        Quantity::RequestBytes(callee) => !reported.contains(callee),
+        Quantity::Status(_)
+        | Quantity::Reply(_)
+        | Quantity::ReplyBytes
+        | Quantity::Overlap(..)
+        | Quantity::MeanTime
+        | Quantity::Percentile(_) => true,
+    });
+    significant
 }
 
 /// The number and total size of some messages of one execution.

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use seffer_model::{Assignment, Behaviour, Binary, Call, Model, Outcome, Replay};
-use seffer_proto::{OperationId, Scalar, Segment, Value, Variable};
+use seffer_proto::{OperationId, Scalar, Value, Variable};
 
 use super::sites::CallSites;
 use crate::execution::Execution;
@@ -60,19 +60,10 @@ impl Run {
 
 /// The value of `target` at each position of the lists around it.
 pub(super) fn values(message: &Value, target: &Variable) -> Vec<Scalar> {
-    let mut values = vec![message];
-    for segment in target.path.segments() {
-        values = match segment {
-            Segment::Each => {
-                values.into_iter().filter_map(Value::as_list).flat_map(|list| &list.items).collect()
-            }
-            field => values
-                .into_iter()
-                .map(|value| value.descend(std::slice::from_ref(field), 0, &|_| None))
-                .collect(),
-        };
-    }
-    values.into_iter().map(|value| value.aspect(target.aspect)).collect()
+    let mut values = Vec::new();
+    let mut add = |value: &Value, _: &[usize]| values.push(value.aspect(target.aspect));
+    message.for_each_at(target.path.segments(), &mut Vec::new(), &|_| true, &mut add);
+    values
 }
 
 /// Whether two lists of values agree. Only the positions that both have are compared, as a list's

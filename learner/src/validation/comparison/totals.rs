@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use itertools::Itertools;
 use seffer_model::{Percentile, Prediction};
 use seffer_proto::{OperationId, Status};
 use serde::{Deserialize, Serialize};
@@ -145,7 +146,7 @@ impl RecordedTotals {
             deviations
                 .insert(Quantity::Percentile(percent), compare_percentile(predicted, recorded));
         }
-        Comparison(deviations)
+        deviations
     }
 
     /// Compares the mean time. Any value between the warm executions' mean and that of all is
@@ -181,7 +182,6 @@ fn compare_percentile(predicted: &Percentile, [warm, all]: [Percentile; 2]) -> D
 /// Sorts weighted times, and scales the weights to sum to 1.
 fn sorted(times: &[(f64, f64)]) -> Vec<(f64, f64)> {
     let total: f64 = times.iter().map(|(_, weight)| weight).sum();
-    let mut times: Vec<_> = times.iter().map(|&(time, weight)| (time, weight / total)).collect();
-    times.sort_by(|a, b| a.0.total_cmp(&b.0));
-    times
+    let scaled = times.iter().map(|&(time, weight)| (time, weight / total));
+    scaled.sorted_by(|a, b| a.0.total_cmp(&b.0)).collect()
 }
