@@ -208,12 +208,8 @@ impl fmt::Display for CheckReport {
         for judgement in operations {
             let lines = self.lines(judgement);
             if !lines.is_empty() {
-                writeln!(
-                    f,
-                    "{}\n  {}",
-                    self.model.label(&judgement.operation),
-                    lines.join("\n  ")
-                )?;
+                let label = self.model.label(&judgement.operation);
+                writeln!(f, "{label}\n  {}", lines.join("\n  "))?;
             }
         }
         for operation in unknown {

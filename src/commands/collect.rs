@@ -6,13 +6,13 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use seffer_agent::{Collected, Collector, CollectorOptions};
+use seffer_model::units::count;
 
 use super::import::list_routes;
 use crate::console::{self, note, warn};
 use crate::files::{Output, OutputKind};
 use crate::flags::{self, SpanFlags};
 use crate::{runtime, signals};
-use seffer_model::units::count;
 
 /// How often the status is drawn.
 const TICK: Duration = Duration::from_millis(200);
@@ -45,12 +45,8 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args) -> Result<()> {
-    Output::check(
-        &args.output,
-        OutputKind::Collected,
-        args.force,
-        args.tls_cert.iter().chain(&args.tls_key),
-    )?;
+    let inputs = args.tls_cert.iter().chain(&args.tls_key);
+    Output::claim(&args.output, OutputKind::Collected, args.force, inputs)?;
     let status_line = console::status_line();
     let line = status_line.clone();
     let options = CollectorOptions {
@@ -96,9 +92,6 @@ pub(crate) fn run(args: Args) -> Result<()> {
 }
 
 fn status(collected: &Collected) -> String {
-    format!(
-        "{}, {} refused",
-        count(collected.spans, "span"),
-        count(collected.failed_handshakes, "request")
-    )
+    let refused = count(collected.failed_handshakes, "request");
+    format!("{}, {refused} refused", count(collected.spans, "span"))
 }

@@ -6,6 +6,7 @@ use anyhow::{Context, Result, ensure};
 use seffer_files::TemporaryFolder;
 use seffer_model::units::{bytes, count, number, seconds};
 use seffer_model::{Behaviour, Detail, Model, Prediction, Question};
+use seffer_model_export::OwnTime;
 use seffer_testbed::demo::{Measured, record};
 use seffer_testbed::fileshare::{FileShare, Workload};
 use seffer_trace::Recording;
@@ -43,7 +44,7 @@ pub(crate) fn run(args: Args) -> Result<()> {
         ["calls.trace", "model.json", "pcm", "report.html"].map(|name| args.output.join(name));
     files::create_folder(&args.output)?;
     let no_inputs = None::<&Path>;
-    Output::check(&trace, OutputKind::RepeatableTrace, args.force, no_inputs)?;
+    Output::claim(&trace, OutputKind::RepeatableTrace, args.force, no_inputs)?;
     let model_output = Output::claim(&model_file, OutputKind::Model, args.force, no_inputs)?;
     let page_output = Output::claim(&page, OutputKind::Report, args.force, no_inputs)?;
     for path in [&trace, &model_file] {
@@ -65,7 +66,7 @@ pub(crate) fn run(args: Args) -> Result<()> {
     note("learning its behaviour from the calls alone");
     let model = learn(std::slice::from_ref(&trace), model_output, args.seed)?;
     let target = Target { path: &project, source: &model_file, force: args.force };
-    export(&model, &Default::default(), &target)?;
+    export(&model, OwnTime::Delay, &target)?;
     report(&model, &model_file, page_output, args.seed)?;
     console::print(format_args!("\n{}\n", model.show(Detail::Outline)))?;
 

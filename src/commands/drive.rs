@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use seffer_model::units::seconds;
+use seffer_model::units::{count, number, seconds};
 use seffer_testbed::Setup;
 use seffer_testbed::drive::{Driver, Load, Report, Statistics};
 use serde_json::{Map, Value, json};
@@ -14,13 +14,11 @@ use serde_json::{Map, Value, json};
 use crate::console::{note, print, warn};
 use crate::table::Table;
 use crate::{Exit, runtime, signals};
-use seffer_model::units::{count, number};
 
 const PERCENTILES: [f64; 5] = [50.0, 90.0, 99.0, 99.9, 100.0];
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(250);
 
 #[derive(clap::Args)]
-#[command(after_help = "Example: seffer drive seffer.toml --rate 200 --warm-up 5s --for 1m")]
 pub(crate) struct Args {
     /// A TOML file with a [[workload]] for each operation to call
     config: PathBuf,

@@ -8,6 +8,7 @@ use std::sync::atomic::Ordering;
 
 use anyhow::{Context, Result, bail, ensure};
 use seffer_agent::Options;
+use seffer_model::units::count;
 use seffer_model::{Action, Expr, Model};
 use seffer_proto::{Status, printable};
 use seffer_testbed::Setup;
@@ -18,10 +19,8 @@ use tokio::runtime::Runtime;
 use crate::console::{note, warn};
 use crate::files::{self, Output, OutputKind};
 use crate::{Exit, signals};
-use seffer_model::units::count;
 
 #[derive(clap::Args)]
-#[command(after_help = "Example: seffer explore seffer.toml -o model.json --calls 200")]
 pub(crate) struct Args {
     /// A TOML file with the taps, and a [[workload]] for each operation to explore
     config: PathBuf,
@@ -52,8 +51,8 @@ pub(crate) fn run(args: Args) -> Result<()> {
         Some(trace) => (trace.clone(), OutputKind::Trace),
         None => (args.output.with_extension("explore.trace"), OutputKind::RepeatableTrace),
     };
-    Output::check(&trace, kind, args.force, setup.inputs())?;
-    let output = Output::claim(&args.output, OutputKind::Model, args.force, setup.inputs())?;
+    Output::claim(&trace, kind, args.force, &setup.inputs)?;
+    let output = Output::claim(&args.output, OutputKind::Model, args.force, &setup.inputs)?;
     let name = args.output.display();
     let is_same = files::location(&trace) == files::location(&args.output);
     ensure!(!is_same, "{name} is the trace; name another file for the model");

@@ -4,12 +4,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use seffer_model::Model;
+use seffer_model::units::count;
 use seffer_model_export::{File, Notation, OwnTime, diagram, diagrams, palladio};
 use serde_json::json;
 
 use crate::console::{self, note, warn};
 use crate::files::{self, Output, OutputKind, PendingOutput};
-use seffer_model::units::count;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -71,7 +71,7 @@ pub(crate) fn run(args: Args) -> Result<()> {
                 OwnTimeArg::Delay => OwnTime::Delay,
                 OwnTimeArg::Cpu => OwnTime::Cpu,
             };
-            assumptions = export(&model, &own_time, &target(folder))?;
+            assumptions = export(&model, own_time, &target(folder))?;
             note(format_args!(
                 "wrote a Palladio project to {}; its assumptions:",
                 folder.display()
@@ -118,8 +118,8 @@ fn write_diagrams(
 }
 
 /// Writes the Palladio project, and returns its assumptions.
-pub(super) fn export(model: &Model, own_time: &OwnTime, target: &Target) -> Result<Vec<String>> {
-    let project = palladio(model, *own_time)?;
+pub(super) fn export(model: &Model, own_time: OwnTime, target: &Target) -> Result<Vec<String>> {
+    let project = palladio(model, own_time)?;
     write_all(&project.files, OutputKind::Palladio, target)?;
     Ok(project.assumptions)
 }

@@ -4,19 +4,18 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
+use seffer_model::units::count;
 use seffer_testbed::measure::{self, Experiment, Progress};
 
 use crate::children::Children;
 use crate::console::{self, note, warn};
 use crate::files::{Output, OutputKind};
 use crate::{Exit, runtime, signals};
-use seffer_model::units::count;
 
 /// Where there is no terminal for a bar, a line is printed this often.
 const NOTICE_INTERVAL: Duration = Duration::from_secs(10);
 
 #[derive(clap::Args)]
-#[command(after_help = "Example: seffer measure experiment.toml -o times.csv")]
 pub(crate) struct Args {
     /// A TOML file with the parameters, the design, and a command or an operation
     experiment: PathBuf,
@@ -35,7 +34,7 @@ pub(crate) fn run(args: Args) -> Result<()> {
     runtime::block_on(async {
         let experiment = Experiment::load(&args.experiment).await?;
         for path in [&args.output, &measure::provenance_file(&args.output)] {
-            Output::check(path, OutputKind::Table, args.force, experiment.inputs())?;
+            Output::claim(path, OutputKind::Table, args.force, experiment.inputs())?;
         }
         summarise(measure(&experiment, &args).await?, &args.output, &experiment.column)
     })

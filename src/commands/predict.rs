@@ -69,16 +69,17 @@ pub(crate) fn run(args: Args) -> Result<()> {
     }
 
     let report = Report { model: &model, operation: &question.operation, rate: args.rate };
+    let render = |answer: &Prediction| {
+        if args.json { format!("{}\n", report.json(answer)) } else { report.text(answer) }
+    };
     match (&args.requests, &sweep) {
         (Some(path), _) => {
             let answers = for_requests(&model, &question, path)?;
             let texts = answers.iter().map(|(line, prediction)| {
-                if args.json {
-                    format!("{}\n", report.json(prediction))
-                } else if answers.len() > 1 {
+                if answers.len() > 1 && !args.json {
                     format!("line {line}: {}\n", report.text(prediction))
                 } else {
-                    report.text(prediction)
+                    render(prediction)
                 }
             });
             console::print(texts.collect::<String>())?;
@@ -95,11 +96,7 @@ pub(crate) fn run(args: Args) -> Result<()> {
         }
         (None, None) => {
             let answer = model.predict(&question)?;
-            console::print(if args.json {
-                format!("{}\n", report.json(&answer))
-            } else {
-                report.text(&answer)
-            })?;
+            console::print(render(&answer))?;
             warn_once_each([(String::new(), &answer)]);
         }
     }

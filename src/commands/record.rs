@@ -11,6 +11,7 @@ use anyhow::{Context, Result, ensure};
 use bytesize::ByteSize;
 use indicatif::ProgressDrawTarget;
 use seffer_agent::{Agent, Config, Destination, Options};
+use seffer_model::units::count;
 use seffer_testbed::Setup;
 use seffer_testbed::stub::{Placement, Stubs};
 use seffer_trace::SampleRate;
@@ -19,7 +20,6 @@ use self::workload::Workload;
 use crate::console::{self, ProgressLine, note, print, warn};
 use crate::files::{Output, OutputKind};
 use crate::{Exit, flags, runtime, signals};
-use seffer_model::units::count;
 
 /// How often the status line is redrawn and the limits are checked.
 const TICK: Duration = Duration::from_millis(100);
@@ -97,9 +97,9 @@ pub(crate) fn run(args: Args) -> Result<()> {
         {
             let mut setup = Setup::load(path, None, None).await?;
             setup.warnings.iter().for_each(warn);
-            inputs = setup.inputs().to_vec();
+            inputs = setup.inputs.clone();
             _stubs = Some(Stubs::start(&mut setup, Placement::BehindTaps, None, 1).await?);
-            config = setup.into_taps();
+            config = setup.agent;
         }
         if args.dry_run {
             return list_kept_values(&config).await;
@@ -138,7 +138,7 @@ fn check_output(trace: &Path, force: bool, inputs: &[PathBuf]) -> Result<()> {
         ensure!(force, "{} is not a regular file; write to it with --force", trace.display());
         return Ok(());
     }
-    Output::check(trace, OutputKind::Trace, force, inputs)
+    Output::claim(trace, OutputKind::Trace, force, inputs).map(drop)
 }
 
 async fn list_kept_values(config: &Config) -> Result<()> {

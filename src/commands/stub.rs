@@ -4,15 +4,14 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use seffer_model::Behaviour;
+use seffer_model::units::count;
 use seffer_testbed::Setup;
 use seffer_testbed::stub::{Placement, Stubs};
 
 use crate::console::{note, warn};
 use crate::{files, runtime, signals};
-use seffer_model::units::count;
 
 #[derive(clap::Args)]
-#[command(after_help = "Example: seffer stub seffer.toml --model model.json")]
 pub(crate) struct Args {
     /// A TOML file in which some taps have `stub = true`
     config: PathBuf,

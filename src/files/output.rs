@@ -9,7 +9,7 @@
 //! ```
 //!
 //! For content that is streamed, call [`Output::prepare_with`] and then [`PendingOutput::commit`]. For
-//! a file that stays open and grows, such as a collector's trace, call [`Output::check`].
+//! a file that an agent, a collector or an experiment will open and lock itself, drop the claim.
 
 use std::fs::File;
 use std::io::{self, Write};
@@ -55,17 +55,6 @@ impl Output {
             output.check_folder()?;
         }
         Ok(output)
-    }
-
-    /// Like [`Self::claim`], for a file that an agent, a collector or an experiment will open and
-    /// lock itself.
-    pub(crate) fn check(
-        path: &Path,
-        kind: OutputKind,
-        force: bool,
-        inputs: impl IntoIterator<Item = impl AsRef<Path>>,
-    ) -> Result<()> {
-        Self::claim(path, kind, force, inputs).map(drop)
     }
 
     pub(crate) fn write(self, text: &str) -> Result<()> {

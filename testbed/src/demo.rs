@@ -15,9 +15,6 @@ use crate::fileshare::{Backend, Backends, Client, FileShare, PROTO, Socket, Uplo
 ///
 /// The calls go to `trace`, and the config and schema go into the folder `scratch`. Earlier files
 /// of those names are replaced.
-///
-/// # Errors
-/// If a file cannot be written, or loopback cannot be used.
 pub async fn record(
     scratch: &Path,
     trace: &Path,

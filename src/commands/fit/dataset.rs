@@ -154,7 +154,7 @@ impl Series {
         Ok(Self { name: name.into(), source: Expr::named(name), kind, cells: column.parse(kind)? })
     }
 
-    fn is(&self, variable: &Variable) -> bool {
+    pub(super) fn is(&self, variable: &Variable) -> bool {
         matches!(&self.source, Expr::Variable(own) if own == variable)
     }
 

@@ -115,8 +115,7 @@ fn group_rows(rows: &[usize], categories: &[&Series]) -> BTreeMap<String, Vec<us
 /// Evaluates `expr` with the `categories` as in `row`, and with `number` as its other input.
 fn value_at(expr: &Expr, categories: &[&Series], row: usize, number: f64) -> f64 {
     let read = |variable: &Variable| {
-        let source = Expr::Variable(variable.clone());
-        let column = categories.iter().find(|column| column.source == source);
+        let column = categories.iter().find(|column| column.is(variable));
         column.map_or(Scalar::Number(number), |column| column.cells[row].clone())
     };
     expr.evaluate(&read).number()

@@ -1,10 +1,10 @@
 //! The messages of `record` about its taps: at the start, while they run and afterwards.
 
 use seffer_agent::{Agent, Counts, Summary, TapSummary};
+use seffer_model::units::{count, duration};
 
 use crate::console::{note, warn};
 use crate::table::Table;
-use seffer_model::units::{count, duration};
 
 /// `outputs` names the file and the receiver that get the calls.
 pub(super) fn print_start(agent: &Agent, outputs: &str) {

@@ -62,10 +62,7 @@ struct Route {
 }
 
 impl Driver {
-    /// Connects to the services, and tells `note` where requests will go.
-    ///
-    /// # Errors
-    /// If there is no workload, or a service cannot be reached.
+    /// Connects to the services, and tells `note` where requests will go. Fails without a workload.
     pub async fn connect(setup: Setup, mut load: Load, note: impl Fn(&str)) -> Result<Self, Error> {
         setup.require_workloads()?;
         let metadata = setup.client.metadata()?;

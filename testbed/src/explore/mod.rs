@@ -58,9 +58,6 @@ pub enum StopReason {
 
 /// Explores the workloads of `setup`, and records the calls to `trace`. Taps and stubs run on
 /// `runtime`, which needs threads of its own. `progress` is called after each round.
-///
-/// # Errors
-/// If the config lacks something, a service cannot be reached, or the trace cannot be written.
 pub fn run(
     runtime: &Runtime,
     mut setup: Setup,

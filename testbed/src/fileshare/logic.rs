@@ -31,14 +31,9 @@ impl FileShare {
     /// Its only method.
     pub const METHOD: &str = "fileshare.FileShare/UploadFiles";
     /// Files of more bytes than this, after compression, usually go to the large storage.
-    pub(crate) const LARGE: usize = 200_000;
+    pub const LARGE: usize = 200_000;
 
-    /// Starts it on the current tokio runtime. Fails if there is no free port.
-    pub fn start(address_of: impl FnMut(Backend) -> SocketAddr) -> Result<Self, Error> {
-        Ok(Self::serve(Socket::bind()?, Self::LARGE, address_of))
-    }
-
-    /// Starts it on `socket`. Files of more than `large` bytes go to the large storage.
+    /// Starts it on the current tokio runtime. Files of over `large` bytes go to the large storage.
     pub fn serve(socket: Socket, large: usize, locate: impl FnMut(Backend) -> SocketAddr) -> Self {
         let logic = Arc::new(Logic { backends: Backend::ALL.map(locate).map(Client::new), large });
         Self(socket.serve(Self::METHOD, move |request| logic.clone().upload_files(request)))

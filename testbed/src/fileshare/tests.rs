@@ -3,7 +3,7 @@ use std::future::ready;
 use std::sync::mpsc;
 
 use prost::Message;
-use seffer_proto::Schema;
+use seffer_proto::{JsonEncoder, Schema};
 use tonic::{Code, Request, Response};
 
 use super::backends::lzw;
@@ -18,13 +18,20 @@ fn file(kind: FileType, len: usize) -> File {
     File { kind, data: content(kind, len, 1), copyrighted: false }
 }
 
+/// Starts the business logic, and returns it with a client of it.
+fn start(locate: impl FnMut(Backend) -> std::net::SocketAddr) -> (FileShare, Client) {
+    let logic = FileShare::serve(Socket::bind().unwrap(), LARGE, locate);
+    let client = Client::new(logic.address());
+    (logic, client)
+}
+
 /// Uploads `files`, and counts the calls of each backend, in the order of [`Backend::ALL`].
 async fn calls_for(files: Vec<File>) -> [u64; 6] {
     let backends = Backends::start().unwrap();
     let upload = Upload { files };
-    let logic = FileShare::start(|backend| backends.address(backend)).unwrap();
+    let (_logic, client) = start(|backend| backends.address(backend));
     backends.register_copyrights(&upload);
-    Client::new(logic.address()).upload(&upload).await.unwrap();
+    client.upload(&upload).await.unwrap();
     backends.state.lock().unwrap().calls
 }
 
@@ -45,13 +52,9 @@ fn the_methods_and_messages_are_those_of_the_proto_file() {
         ("Lookup", r#"{"found": true}"#, Lookup { found: true }.encode_to_vec()),
         ("Ack", "{}", Ack {}.encode_to_vec()),
     ] {
-        assert_eq!(
-            seffer_proto::JsonEncoder::new(&schema, &format!("fileshare.{name}"))
-                .unwrap()
-                .encode(json)
-                .unwrap(),
-            [encoded]
-        );
+        let message = format!("fileshare.{name}");
+        let encoder = JsonEncoder::new(&schema, &message).unwrap();
+        assert_eq!(encoder.encode(json).unwrap(), [encoded]);
     }
 }
 
@@ -86,16 +89,15 @@ async fn baggage_is_handed_on() {
         sender.send(Request::<Blob>::metadata(&request).clone()).unwrap();
         ready(Ok(Response::new(Digest::default())))
     });
-    let logic = FileShare::start(|backend| match backend {
+    let (_logic, client) = start(|backend| match backend {
         Backend::Hashing => hashing.address,
         other => backends.address(other),
     });
-    let logic = logic.unwrap();
     let mut request = Request::new(Upload { files: vec![file(FileType::Text, 9)] }.request());
     for entry in ["user=1", "seffer=7"] {
         request.metadata_mut().append("baggage", entry.parse().unwrap());
     }
-    Client::new(logic.address()).call::<Ack>(FileShare::METHOD, request).await.unwrap();
+    client.call::<Ack>(FileShare::METHOD, request).await.unwrap();
     let metadata = received.try_recv().unwrap();
     assert_eq!(Vec::from_iter(metadata.get_all("baggage")), ["user=1", "seffer=7"]);
 }
@@ -103,17 +105,17 @@ async fn baggage_is_handed_on() {
 #[tokio::test]
 async fn a_file_without_a_type_is_refused() {
     let backends = Backends::start().unwrap();
-    let logic = FileShare::start(|backend| backends.address(backend)).unwrap();
+    let (_logic, client) = start(|backend| backends.address(backend));
     let request = Request::new(messages::Upload { files: vec!["text".into()], types: vec![] });
-    let reply = Client::new(logic.address()).call::<Ack>(FileShare::METHOD, request).await;
+    let reply = client.call::<Ack>(FileShare::METHOD, request).await;
     assert_eq!(reply.unwrap_err().code(), Code::InvalidArgument);
 }
 
 #[tokio::test]
 async fn a_failing_backend_fails_the_upload() {
     let backends = Backends::start().unwrap();
-    let logic = FileShare::start(|_| backends.address(Backend::SmallStorage)).unwrap();
-    let error = Client::new(logic.address()).upload(&Workload::new(1).upload()).await.unwrap_err();
+    let (_logic, client) = start(|_| backends.address(Backend::SmallStorage));
+    let error = client.upload(&Workload::new(1).upload()).await.unwrap_err();
     assert!(error.to_string().contains("Unimplemented"), "{error}");
 }
 

@@ -16,7 +16,8 @@ use crate::Error;
 /// A free port that nothing serves yet.
 #[derive(Debug)]
 pub struct Socket {
-    pub(crate) address: SocketAddr,
+    /// Where it will listen.
+    pub address: SocketAddr,
     incoming: TcpIncoming,
 }
 

@@ -148,10 +148,8 @@ impl MessageSpace {
                 && self.variables[index].is_explored()
             {
                 let variable = VariableId { space: self.id, index };
-                log.push((
-                    InputParameter { variable, positions: positions.clone() },
-                    value.clone(),
-                ));
+                let parameter = InputParameter { variable, positions: positions.clone() };
+                log.push((parameter, value.clone()));
             }
             value
         })

@@ -85,16 +85,15 @@ impl MessageSpace {
         }
         targets.push(target);
         let range = check_kind(range, kind, outer.unwrap_or(&|read| self.lookup(variable, read)))?;
-        self.check_values(variable, &self.variables[target], &range)?;
         let spec = &self.variables[target];
+        self.check_values(variable, spec, &range)?;
         let kind = match spec.kind {
             RandomText if variable.aspect == Aspect::Value => Categorical,
             MapKey => Integer,
             kind => kind,
         };
-        let variable = spec.variable.clone();
         self.variables[target] =
-            VariableSpec { variable, kind, range, explored_range: None, limit: None };
+            VariableSpec { kind, range, explored_range: None, limit: None, ..spec.clone() };
         Ok(())
     }
 

@@ -53,9 +53,7 @@ struct ExperimentFile {
 
 impl Experiment {
     /// Reads a TOML file. If it gives a service without `protos`, that is asked for its schema.
-    ///
-    /// # Errors
-    /// If anything in the file is wrong. The error names the line.
+    /// An error names the line.
     pub async fn load(path: &Path) -> Result<Self, Error> {
         let text = ConfigText::read(path)?;
         let file: ExperimentFile = text.deserialize()?;

@@ -165,13 +165,11 @@ impl Domain {
         let value = match *self {
             Self::Listed(ref values) => return values[nth as usize].clone(),
             Self::Between { min, max, step: None } => min + share * (max - min),
-            // Rounding errors would otherwise turn -0.3 + 3 * 0.1 into 5.6e-17.
-            Self::Between { min, step: Some(step), .. }
-                if (min + nth * step).abs() < step * EPSILON =>
-            {
-                0.0
+            Self::Between { min, step: Some(step), .. } => {
+                let value = min + nth * step;
+                // Rounding errors would otherwise turn -0.3 + 3 * 0.1 into 5.6e-17.
+                if value.abs() < step * EPSILON { 0.0 } else { value }
             }
-            Self::Between { min, step: Some(step), .. } => min + nth * step,
         };
         // Ten significant digits turn 0.1 + 0.2 into 0.3.
         let rounded = format!("{value:.9e}").parse().unwrap_or(value);

@@ -19,7 +19,7 @@ pub(super) struct Table {
 }
 
 impl Table {
-    /// Opens or creates the file. The `columns` are the parameters and then the measured value.
+    /// Opens or creates a regular file. The `columns` are the parameters, then the measured value.
     pub(super) fn open<'a>(
         path: &Path,
         columns: impl Iterator<Item = &'a str>,
@@ -27,13 +27,6 @@ impl Table {
     ) -> Result<Self, Error> {
         let name = path.display();
         let unusable = |cause| Error::cannot("use", &name, cause);
-        if path.metadata().is_ok_and(|found| !found.is_file()) {
-            return Err(Error::cannot(
-                "use",
-                name,
-                "a table must be a regular file, to be resumed",
-            ));
-        }
         let file = OpenOptions::new().read(true).append(true).create(true).open(path);
         let mut file = file.map_err(unusable)?;
         if seffer_files::lock(&file).is_err() {

@@ -23,14 +23,16 @@ use stubs::StubTable;
 /// The config of the commands `stub`, `drive` and `explore`.
 pub struct Setup {
     pub(crate) path: PathBuf,
-    pub(crate) agent: Config,
+    /// The config of the taps.
+    pub agent: Config,
     pub(crate) edges: Vec<TapInfo>,
     pub(crate) schema: Arc<Schema>,
     pub(crate) workloads: Vec<Workload>,
     /// Every method of the schema has one, with or without a `[[stub]]` table.
     pub(crate) stubs: Vec<StubSpec>,
     pub(crate) client: ClientConfig,
-    inputs: Vec<PathBuf>,
+    /// The config's own path, and that of every file that it names.
+    pub inputs: Vec<PathBuf>,
     /// Warnings about settings that are allowed but may not be meant.
     pub warnings: Vec<String>,
 }
@@ -69,10 +71,7 @@ struct WorkloadTable {
 
 impl Setup {
     /// Reads a config. If it has no `protos`, the schema is `known`, or else the services are asked
-    /// for it. `target` overrides the config's own.
-    ///
-    /// # Errors
-    /// If anything in the config is wrong. The error names the line.
+    /// for it. `target` overrides the config's own. An error names the line.
     pub async fn load(
         path: &Path,
         target: Option<&str>,
@@ -109,16 +108,6 @@ impl Setup {
             inputs,
             warnings,
         })
-    }
-
-    /// The config's own path, and that of every file that it names.
-    pub fn inputs(&self) -> &[PathBuf] {
-        &self.inputs
-    }
-
-    /// The config of the taps, for an agent.
-    pub fn into_taps(self) -> Config {
-        self.agent
     }
 
     /// Makes the workload replay the requests in the file at `path`. `-` is standard input.
@@ -165,13 +154,10 @@ impl WorkloadTable {
         };
         let method = find_method(schema, name).map_err(blame)?;
         let request_type = &schema.methods[&method].request;
-        let weight = match &self.weight {
-            None => 1.0,
-            Some(weight) if *weight.get_ref() > 0.0 && weight.get_ref().is_finite() => {
-                *weight.get_ref()
-            }
-            Some(weight) => return Err(text.error(weight.span(), "a weight is a number above 0")),
-        };
+        let weight = self.weight.clone().unwrap_or(Spanned::new(0..0, 1.0));
+        if *weight.get_ref() <= 0.0 || !weight.get_ref().is_finite() {
+            return Err(text.error(weight.span(), "a weight is a number above 0"));
+        }
         let tap = entry_tap(edges, component, &method).map_err(blame)?;
         let space = ranges::message_space(text, schema, request_type, &self.fields, None)?;
         let mut replayed = None;
@@ -183,14 +169,8 @@ impl WorkloadTable {
                 replay::read_file(&text.folder().join(file.get_ref()), schema, request_type);
             replayed = Some(bodies.map_err(|cause| text.error(file.span(), cause))?);
         }
-        Ok(Workload {
-            place: text.place(self.operation.span()),
-            method,
-            tap,
-            weight,
-            space,
-            replayed,
-        })
+        let place = text.place(self.operation.span());
+        Ok(Workload { place, method, tap, weight: weight.into_inner(), space, replayed })
     }
 }
 
