@@ -1,5 +1,6 @@
 //! Runs the built command in a scratch folder.
 
+use std::fmt::Display;
 use std::io::{BufRead, BufReader, Read};
 use std::path::PathBuf;
 use std::process::{Child, ChildStderr, Command, Stdio};
@@ -79,9 +80,7 @@ impl Folder {
     }
 
     pub(crate) fn run(&self, args: &[&str]) -> Run {
-        let mut command = self.command(args);
-        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        Run::wait_for(command.spawn().unwrap())
+        Run::of(&mut self.command(args))
     }
 
     /// Runs `seffer` with arguments that are written as in a shell.
@@ -119,7 +118,17 @@ pub(crate) fn send_signal(id: u32, signal: &str) {
     assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
 }
 
+/// The config of a tap.
+pub(crate) fn tap(listen: &str, upstream: impl Display, callee: &str) -> String {
+    format!("[[tap]]\nlisten = '{listen}'\nupstream = '{upstream}'\ncallee = '{callee}'\n")
+}
+
 impl Run {
+    pub(crate) fn of(command: &mut Command) -> Self {
+        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        Self::wait_for(command.spawn().unwrap())
+    }
+
     pub(crate) fn wait_for(process: Child) -> Self {
         let output = with_deadline(process.id(), || process.wait_with_output().unwrap());
         let [stdout, stderr] = [output.stdout, output.stderr].map(|it| it.try_into().unwrap());
@@ -130,6 +139,19 @@ impl Run {
     #[track_caller]
     pub(crate) fn json(self) -> serde_json::Value {
         serde_json::from_str(&self.succeeds().stdout).unwrap()
+    }
+
+    /// Asserts exit status 0, and parses each line of standard output.
+    #[track_caller]
+    pub(crate) fn json_lines(self) -> Vec<serde_json::Value> {
+        self.succeeds().stdout.lines().map(|line| line.parse().unwrap()).collect()
+    }
+
+    /// Asserts that standard output contains `expected`.
+    #[track_caller]
+    pub(crate) fn prints(self, expected: &str) -> Self {
+        assert!(self.stdout.contains(expected), "expected {expected:?} in {:?}", self.stdout);
+        self
     }
 
     /// Asserts that standard error contains `expected`.
@@ -178,8 +200,12 @@ impl Running {
         Self { process, stderr, said }
     }
 
+    pub(crate) fn addresses(&self) -> impl Iterator<Item = &str> {
+        self.said.split("listening on ").skip(1).filter_map(|rest| rest.split(' ').next())
+    }
+
     pub(crate) fn address(&self) -> &str {
-        self.said.split("listening on ").nth(1).expect(&self.said).split(' ').next().unwrap()
+        self.addresses().next().expect(&self.said)
     }
 
     pub(crate) fn stop(mut self, signal: &str) -> Run {

@@ -23,11 +23,8 @@ fn trace(has_context: bool) -> Vec<u8> {
             let mut start = Start::new(CallId(request.0 + nth), time + 1000 * nth, 1);
             start.parent = has_context.then_some(request);
             encoder.push(&Event::Start(start));
-            encoder.push(&Event::End {
-                call: start.call,
-                time: start.time + 500,
-                status: Status::OK,
-            });
+            let time = start.time + 500;
+            encoder.push(&Event::End { call: start.call, time, status: Status::OK });
         }
         encoder.push(&Event::End { call: request, time: time + 200_000, status: Status::OK });
     }
@@ -45,12 +42,10 @@ fn executions_at_the_damage_are_left_out_and_the_rest_is_learned() {
             bytes[at] ^= 1;
         }
         folder.write("calls.trace", bytes);
-        let said = folder.run(&["learn", "calls.trace", "-o", "model.json"]).succeeds().stderr;
-        assert!(said.contains("the first of 5 places"), "{said}");
-        assert!(said.contains("lacks at least"), "{said}");
-        let listed = folder.run(&["inspect", "calls.trace"]).succeeds().stderr;
-        assert!(listed.contains("lost at least 1 call"), "{listed}");
-        let shown = folder.run(&["show", "model.json", "Front/List"]).succeeds().stdout;
+        let learned = folder.run_line("learn calls.trace -o model.json").succeeds();
+        learned.says("the first of 5 places").says("lacks at least");
+        folder.run_line("inspect calls.trace").succeeds().says("lost at least 1 call");
+        let shown = folder.run_line("show model.json Front/List").succeeds().stdout;
         assert!(shown.contains(&format!("repeat {CALLS} times")), "{shown}");
         let model: serde_json::Value = serde_json::from_slice(&folder.read("model.json")).unwrap();
         let behaviours = model["behaviours"].as_array().unwrap();

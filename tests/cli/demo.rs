@@ -40,22 +40,21 @@ fn steps(folder: &Folder, operation: &str) -> String {
 
 #[test]
 fn nineteen_uploads_give_the_business_logic_as_in_the_paper() {
+    // The second demo must replace the files of the first.
+    let folder = Folder::new();
     for seed in ["1", "2"] {
-        let folder = Folder::new();
         let demo = folder.run(&["demo", "--uploads", "19", "--seed", seed]).succeeds();
+        let demo = demo.prints("19 executions, all explained");
         assert_eq!(steps(&folder, UPLOAD), BUSINESS_LOGIC);
-        assert!(demo.stdout.contains("19 executions, all explained"), "{}", demo.stdout);
         assert!(steps(&folder, "Compression/Compress").contains("len(data) = about 0.4"));
         let hashes = demo.stdout.lines().find(|line| line.starts_with("Hashing/Hash")).unwrap();
         assert_eq!(hashes.split_whitespace().collect::<Vec<_>>()[1..3], ["200", "200"]);
         assert!(folder.path("seffer-demo/pcm/seffer.repository").exists());
-        assert!(
-            folder.path(demo.stdout.split_whitespace().last().unwrap()).ends_with("report.html")
-        );
+        let last_word = demo.stdout.split_whitespace().last().unwrap();
+        assert!(folder.path(last_word).ends_with("report.html"));
 
-        folder
-            .run(&["learn", "seffer-demo/calls.trace", "-o", "again.json", "--seed", seed])
-            .succeeds();
+        let learn = format!("learn seffer-demo/calls.trace -o again.json --seed {seed}");
+        folder.run_line(&learn).succeeds();
         assert!(folder.read("again.json") == folder.read("seffer-demo/model.json"));
     }
 }
@@ -69,22 +68,20 @@ fn check_passes_a_fresh_recording_and_names_a_change() {
         let uploads = (0..40).map(|_| workload.upload());
         runtime.block_on(record(&folder.path(""), &folder.path(trace), uploads)).unwrap();
     }
-    folder.run(&["learn", "first.trace", "-o", "model.json"]).succeeds();
+    folder.run_line("learn first.trace -o model.json").succeeds();
     let check = |args: &[&str]| folder.run(&[&["check"], args].concat());
-    assert!(check(&["model.json", "fresh.trace"]).succeeds().stdout.contains("passed, on"));
+    check(&["model.json", "fresh.trace"]).succeeds().prints("passed, on");
 
-    let model = String::from_utf8(folder.read("model.json")).unwrap();
+    let model = folder.read_text("model.json");
     folder.write("older.json", model.replace("size > 200000", "size > 50000"));
     let run = check(&["older.json", "fresh.trace", "--allow-fewer"]);
     assert_eq!(run.status, Some(1));
-    assert!(run.stdout.contains("fewer: calls of fileshare.LargeStorage/Store: was"), "{run:?}");
-    assert!(run.stdout.contains("changed: calls of fileshare.SmallStorage/Store"), "{run:?}");
+    let run = run.prints("fewer: calls of fileshare.LargeStorage/Store: was");
+    run.prints("changed: calls of fileshare.SmallStorage/Store");
 
     folder.write("other.trace", include_bytes!("../../trace/samples/version-1.trace"));
-    let run = check(&["model.json", "other.trace", "--json"]);
-    assert!(
-        run.stdout.starts_with(r#"{"passed":false"#) && run.stderr.contains("nothing could be")
-    );
+    let run = check(&["model.json", "other.trace", "--json"]).says("nothing could be");
+    assert!(run.stdout.starts_with(r#"{"passed":false"#));
     check(&["model.json", "fresh.trace", "--time-tolerance=-1"]).refuses("--time-tolerance");
 }
 
@@ -92,5 +89,5 @@ fn check_passes_a_fresh_recording_and_names_a_change() {
 fn an_output_folder_that_cannot_be_made_is_refused() {
     let folder = Folder::new();
     folder.write("taken", "");
-    folder.run(&["demo", "-o", "taken"]).refuses("cannot make the folder taken");
+    folder.run_line("demo -o taken").refuses("cannot make the folder taken");
 }

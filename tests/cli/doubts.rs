@@ -66,5 +66,5 @@ fn check_fails_on_too_few_executions_and_says_how_many_it_needs() {
     import(&folder, "few.trace", counts(5));
     let run = folder.run_line("check model.json few.trace").says("no entry operation has enough");
     assert_eq!(run.status, Some(1));
-    assert!(run.stdout.contains("not judged: it has 5 executions, and needs "), "{}", run.stdout);
+    run.prints("not judged: it has 5 executions, and needs ");
 }

@@ -121,8 +121,7 @@ fn rows_with_missing_cells_are_counted() {
     let mut cells = cells();
     cells[3][0].clear();
     cells[9][4] = "N/A".into();
-    let run = fit(joined(&cells, ","), "").succeeds();
-    assert!(run.stdout.contains("none on 38 rows"), "{}", run.stdout);
+    let run = fit(joined(&cells, ","), "").succeeds().prints("none on 38 rows");
     run.says("left out 2 rows with missing cells, the first in line 4");
 }
 
@@ -272,7 +271,7 @@ fn the_preset_validates_and_predicts_alike_on_any_number_of_threads() {
     assert_eq!(found["held_out"], Value::Null);
     assert!(found["error"]["mean"].as_f64().unwrap() < 0.15, "{found}");
     assert_eq!(found["predictions"].as_array().unwrap().len(), 100);
-    assert!(preset(&timings(), "").succeeds().stdout.contains("\nvalidation mean "));
+    preset(&timings(), "").succeeds().prints("\nvalidation mean ");
 }
 
 #[test]

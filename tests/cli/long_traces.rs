@@ -23,10 +23,9 @@ fn totals_rates_and_probabilities_are_those_of_the_whole_trace() {
     for (workload, calls) in [(Workload::Baggage, 300_000), (Workload::NoBaggage, 60_000)] {
         let folder = Folder::new();
         let totals = record(&folder, workload, calls);
-        let run = folder.run(&["learn", "calls.trace", "-o", "model.json"]).succeeds();
+        let run = folder.run_line("learn calls.trace -o model.json").succeeds();
         assert!(!run.stderr.contains("warning"), "{}", run.stderr);
-        let model =
-            Model::from_json(&String::from_utf8(folder.read("model.json")).unwrap()).unwrap();
+        let model = Model::from_json(&folder.read_text("model.json")).unwrap();
 
         let order = model.find("Shop/Order").unwrap();
         let orders = totals.orders as f64;
@@ -40,13 +39,10 @@ fn totals_rates_and_probabilities_are_those_of_the_whole_trace() {
         {
             let callee = model.find(callee).unwrap();
             assert_eq!(callee.executions, total);
-            assert_near(
-                prediction.operations[&callee.operation].calls,
-                total as f64 / orders,
-                0.08,
-            );
+            let predicted = prediction.operations[&callee.operation].calls;
+            assert_near(predicted, total as f64 / orders, 0.08);
         }
-        folder.run(&["check", "model.json", "calls.trace"]).succeeds();
+        folder.run_line("check model.json calls.trace").succeeds();
     }
 }
 
@@ -56,19 +52,21 @@ fn a_file_a_pipe_and_a_recording_in_memory_give_the_same_model() {
     use std::io::Write;
     use std::process::Stdio;
 
+    use crate::common::Run;
+
     let folder = Folder::new();
     record(&folder, Workload::NoBaggage, 500);
-    folder.run(&["learn", "calls.trace", "-o", "file.json"]).succeeds();
+    folder.run_line("learn calls.trace -o file.json").succeeds();
     let mut command = folder.command(&["learn", "/dev/stdin", "-o", "pipe.json"]);
     let mut child = command.stdin(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
     child.stdin.take().unwrap().write_all(&folder.read("calls.trace")).unwrap();
-    assert!(child.wait().unwrap().success());
+    Run::wait_for(child).succeeds();
     assert!(folder.read("pipe.json") == folder.read("file.json"));
 
     let mut learner = Learner::new(1);
     learner.add(Recording::read(&folder.path("calls.trace")).unwrap());
-    let stored = String::from_utf8(folder.read("file.json")).unwrap();
+    let stored = folder.read_text("file.json");
     let (without_checksum, _) = stored.split_once(",\n  \"seffer_checksum\"").unwrap();
     assert!(learner.learn(|_, _| {}).unwrap().to_json() == format!("{without_checksum}\n}}\n"));
-    folder.run(&["learn", "/dev/zero", "-o", "no.json"]).refuses("does not begin as a trace");
+    folder.run_line("learn /dev/zero -o no.json").refuses("does not begin as a trace");
 }

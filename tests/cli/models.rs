@@ -12,8 +12,7 @@ fn predict(folder: &Folder, flags: &str) -> Run {
 }
 
 fn predictions(folder: &Folder, flags: &str) -> Vec<Value> {
-    let run = predict(folder, &format!("--json {flags}")).succeeds();
-    run.stdout.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    predict(folder, &format!("--json {flags}")).json_lines()
 }
 
 fn calls(prediction: &Value, method: &str) -> f64 {
@@ -135,6 +134,6 @@ fn a_failed_learn_loses_nothing() {
 fn the_first_trace_format_is_learned_and_exported() {
     let folder = Folder::with_samples();
     folder.run_line("learn calls.trace -o model.json").succeeds();
-    assert!(folder.run_line("show model.json --all").succeeds().stdout.contains("execution"));
+    folder.run_line("show model.json --all").succeeds().prints("execution");
     folder.run_line("export model.json -o pcm").succeeds();
 }

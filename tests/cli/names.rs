@@ -2,7 +2,6 @@
 
 use seffer_proto::{Status, is_unprintable};
 use seffer_trace::{CallId, Encoder, Event, Route, Start, Tap};
-use serde_json::Value;
 
 use crate::common::Folder;
 
@@ -67,7 +66,6 @@ fn no_command_prints_a_control_character_of_a_name() {
 fn json_output_still_has_the_names_as_they_are() {
     let folder = Folder::new();
     folder.write("calls.trace", trace());
-    let calls = folder.run(&["inspect", "calls.trace", "--calls"]).succeeds().stdout;
-    let call: Value = serde_json::from_str(calls.lines().next().unwrap()).unwrap();
-    assert_eq!(call["callee"], format!("back{NAME}"));
+    let calls = folder.run_line("inspect calls.trace --calls").json_lines();
+    assert_eq!(calls[0]["callee"], format!("back{NAME}"));
 }

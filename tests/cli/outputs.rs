@@ -5,7 +5,7 @@
 use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
 
-use crate::common::{Folder, Run, Running, send_signal, wait_until};
+use crate::common::{Folder, Running};
 
 const TAP: &str = "[[tap]]\nlisten = '127.0.0.1:0'\nupstream = '127.0.0.1:1'\ncallee = 'Shop'\n";
 const EXPERIMENT: &str = "[parameters]\nn = [1]\n[command]\nrun = ['true']";
@@ -176,12 +176,4 @@ fn the_demo_leaves_a_users_own_trace_and_model_alone() {
     folder.run_line("learn calls.trace -o model.json").succeeds();
     fs::remove_file(folder.path("calls.trace")).unwrap();
     folder.run_line("demo -o .").refuses("model.json is not from an earlier demo");
-
-    // The demo replaces its own files. The first one is stopped before its slow report.
-    let first = folder.command(&["demo", "--uploads", "1", "-o", "again"]).spawn().unwrap();
-    wait_until(|| folder.path("again/pcm/seffer.repository").exists());
-    send_signal(first.id(), "TERM");
-    Run::wait_for(first);
-    folder.run_line("report small.json -o again/report.html").succeeds();
-    folder.run_line("demo --uploads 1 -o again").succeeds();
 }

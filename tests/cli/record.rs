@@ -4,7 +4,7 @@
 
 use std::net::TcpListener;
 
-use crate::common::{DEADLINE, Folder, Run, Running, wait_until};
+use crate::common::{DEADLINE, Folder, Run, Running, tap, wait_until};
 
 const PROTO: &str = "syntax = 'proto3'; package shop;
 message Order { string user = 1; int32 pin = 2; }
@@ -19,8 +19,7 @@ fn record(folder: &Folder, flags: &str) -> Run {
 fn shop(listen: &str) -> (Folder, TcpListener) {
     let folder = Folder::new();
     let upstream = TcpListener::bind("127.0.0.1:0").unwrap();
-    let address = upstream.local_addr().unwrap();
-    let tap = format!("[[tap]]\nlisten = '{listen}'\nupstream = '{address}'\ncallee = 'Shop'\n");
+    let tap = tap(listen, upstream.local_addr().unwrap(), "Shop");
     folder.write("shop.proto", PROTO);
     folder.write("seffer.toml", format!("protos = ['shop.proto']\n{tap}"));
     (folder, upstream)

@@ -29,11 +29,8 @@ fn seffer_after(folder: &Folder, prelude: &str, args: &str) -> Command {
 
 /// `seffer record` with a shell script as its command.
 fn record_after(folder: &Folder, prelude: &str, script: &str) -> Command {
-    seffer_after(
-        folder,
-        prelude,
-        &format!("{RECORD} -- sh -c {}", shlex::try_quote(script).unwrap()),
-    )
+    let script = shlex::try_quote(script).unwrap();
+    seffer_after(folder, prelude, &format!("{RECORD} -- sh -c {script}"))
 }
 
 fn wait_for(mut process: Child) -> ExitStatus {

@@ -1,12 +1,11 @@
 //! Several agents that send to a collector.
 
 use std::net::SocketAddr;
-use std::time::Duration;
 
-use seffer_testbed::fileshare::{Backend, Backends, Client, FileShare, PROTO, Workload};
+use seffer_testbed::fileshare::{Backend, Backends, Client, FileShare, PROTO, Socket, Workload};
 
 use super::rig::{calls, http};
-use crate::common::{Folder, Running};
+use crate::common::{Folder, Running, tap, wait_until};
 
 const UPLOADS: usize = 40;
 
@@ -17,26 +16,16 @@ fn agent(
     taps: &[(Option<&str>, &str, SocketAddr)],
     flags: &[&str],
 ) -> (Running, Vec<SocketAddr>) {
-    let tap = |(caller, callee, upstream): &(Option<&str>, &str, SocketAddr)| {
-        let caller = caller.map(|name| format!("caller = '{name}'")).unwrap_or_default();
-        format!(
-            "[[tap]]\nlisten = '127.0.0.1:0'\nupstream = '{upstream}'\ncallee = '{callee}'\n{caller}\n"
-        )
-    };
+    let mut config = "protos = ['fileshare.proto']\n".to_owned();
+    for (caller, callee, upstream) in taps {
+        config += &tap("127.0.0.1:0", upstream, callee);
+        config.extend(caller.map(|name| format!("caller = '{name}'\n")));
+    }
     folder.write("fileshare.proto", PROTO);
-    folder.write(
-        "seffer.toml",
-        format!("protos = ['fileshare.proto']\n{}", String::from_iter(taps.iter().map(tap))),
-    );
-    let agent = Running::of(
-        folder.command(&[&["record", "seffer.toml"], flags].concat()).env("TOKEN", "right"),
-    );
-    let addresses = agent
-        .said
-        .split("listening on ")
-        .skip(1)
-        .map(|rest| rest.split(' ').next().unwrap().parse().unwrap());
-    let addresses = addresses.collect();
+    folder.write("seffer.toml", config);
+    let args = [&["record", "seffer.toml"], flags].concat();
+    let agent = Running::of(folder.command(&args).env("TOKEN", "right"));
+    let addresses = agent.addresses().map(|address| address.parse().unwrap()).collect();
     (agent, addresses)
 }
 
@@ -51,36 +40,21 @@ fn record(
     let runtime = tokio::runtime::Runtime::new().unwrap();
     let _context = runtime.enter();
     let backends = Backends::start().unwrap();
-    // The service and its agent each need the other's address, so a relay stands between them.
-    let relay = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
+    let socket = Socket::bind().unwrap();
     let mut upstreams = Backend::ALL.map(|backend| backends.address(backend)).to_vec();
     let taps = |caller, upstreams: &[SocketAddr]| {
-        Vec::from_iter(
-            Backend::ALL.iter().zip(upstreams).map(|(backend, at)| (caller, backend.name(), *at)),
-        )
+        let backends = Backend::ALL.iter().zip(upstreams);
+        Vec::from_iter(backends.map(|(backend, at)| (caller, backend.name(), *at)))
     };
     let far = far.map(|flags| {
         let far;
         (far, upstreams) = agent(folder, &taps(None, &upstreams), flags);
         far
     });
-    let taps = [
-        vec![(None, FileShare::NAME, relay.local_addr().unwrap())],
-        taps(Some(FileShare::NAME), &upstreams),
-    ]
-    .concat();
+    let mut taps = taps(Some(FileShare::NAME), &upstreams);
+    taps.insert(0, (None, FileShare::NAME, socket.address));
     let (near, addresses) = agent(folder, &taps, near);
-    let logic = FileShare::start(|wanted| {
-        addresses[1 + Backend::ALL.iter().position(|backend| *backend == wanted).unwrap()]
-    });
-    let logic = logic.unwrap();
-    let service = logic.address();
-    runtime.spawn(async move {
-        let (mut from, _) = relay.accept().await?;
-        let mut to = tokio::net::TcpStream::connect(service).await?;
-        from.set_nodelay(true).and(to.set_nodelay(true))?;
-        tokio::io::copy_bidirectional(&mut from, &mut to).await
-    });
+    let _logic = FileShare::serve(socket, FileShare::LARGE, |to| addresses[1 + to as usize]);
     let client = Client::new(addresses[0]);
     let mut workload = Workload::new(1);
     for nth in 0..UPLOADS {
@@ -95,7 +69,7 @@ fn record(
 /// Everything that a model of these traces says, except for times.
 fn formulas(folder: &Folder, traces: &[&str]) -> Vec<String> {
     folder.run(&[&["learn", "-o", "model.json"], traces].concat()).succeeds();
-    let shown = folder.run(&["show", "model.json"]).succeeds().stdout;
+    let shown = folder.run_line("show model.json").succeeds().stdout;
     let lines = shown
         .lines()
         .filter(|line| !line.trim_start().starts_with('(') && !line.contains(" work "))
@@ -114,16 +88,6 @@ fn metric(agent: &Running, name: &str) -> u64 {
     let page = http(address, "GET /metrics", "", b"").1;
     let line = page.lines().find(|line| line.starts_with(name)).unwrap();
     line.rsplit(' ').next().unwrap().parse().unwrap()
-}
-
-fn wait_until_counted(agent: &Running, name: &str) {
-    for _ in 0..1000 {
-        if metric(agent, name) > 0 {
-            return;
-        }
-        std::thread::sleep(Duration::from_millis(20));
-    }
-    panic!("{name} stays 0");
 }
 
 /// Starts a collector that requires `token`.
@@ -154,11 +118,11 @@ fn two_agents_and_a_collector_that_is_killed_give_the_formulas_of_one_agent() {
     let far = [&secure[..], &[&by_http, "-o", "far.trace"]].concat();
     let said = record(&folder, &near, Some(&far), |nth, agent| match nth {
         15 => {
-            wait_until_counted(agent, "seffer_otlp_sent_calls_total");
+            wait_until(|| metric(agent, "seffer_otlp_sent_calls_total") > 0);
             collector = None;
         }
         30 => {
-            wait_until_counted(agent, "seffer_otlp_waiting_calls");
+            wait_until(|| metric(agent, "seffer_otlp_waiting_calls") > 0);
             assert_eq!(metric(agent, "seffer_calls_total{caller=\"\""), 30);
             collector = Some(collect(&address));
         }
@@ -180,9 +144,7 @@ fn calls_go_on_while_the_collector_refuses_and_the_loss_is_stated() {
         collector(&folder, "another", &["-o", "calls.trace", "--listen", "127.0.0.1:0"]);
     let flags = ["--otlp", collector.address(), "--otlp-token-env", "TOKEN"];
     let said = record(&folder, &flags, None, |_, _| {}).remove(0);
-    assert!(
-        said.contains("UNAUTHENTICATED") && said.contains("calls did not reach the OTLP receiver"),
-        "{said}"
-    );
+    assert!(said.contains("UNAUTHENTICATED"), "{said}");
+    assert!(said.contains("calls did not reach the OTLP receiver"), "{said}");
     assert_eq!(calls(&folder, "calls.trace"), 0);
 }

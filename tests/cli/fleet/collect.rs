@@ -13,10 +13,8 @@ const JSON: &str = "content-type: application/json\r\n";
 fn what_is_acknowledged_outlives_a_kill_and_counts_once() {
     let folder = Folder::new();
     let collector = Running::start(&folder, &COLLECT);
-    assert_eq!(
-        http(collector.address(), POST, JSON, shop(2, "/", |_| 1).as_bytes()),
-        (200, "{}".into())
-    );
+    let answer = http(collector.address(), POST, JSON, shop(2, "/", |_| 1).as_bytes());
+    assert_eq!(answer, (200, "{}".into()));
     folder.run(&COLLECT).refuses("is being written by another seffer");
     collector.stop("KILL");
     assert_eq!(calls(&folder, "calls.trace"), 4);
@@ -25,7 +23,7 @@ fn what_is_acknowledged_outlives_a_kill_and_counts_once() {
     folder.write("calls.trace", [folder.read("calls.trace"), vec![9, 0, 0]].concat());
     let collector = Running::start(&folder, &COLLECT);
     assert_eq!(http(collector.address(), POST, JSON, shop(3, "/", |_| 1).as_bytes()).0, 200);
-    assert!(collector.stop("TERM").succeeds().stderr.contains("6 spans, 0 requests refused"));
+    collector.stop("TERM").succeeds().says("6 spans, 0 requests refused");
     assert_eq!(calls(&folder, "calls.trace"), 6);
 }
 
@@ -60,11 +58,8 @@ fn a_bad_request_gets_its_cause_and_leaves_nothing() {
 #[test]
 fn nothing_is_acknowledged_that_does_not_fit_the_disk() {
     let folder = Folder::new();
-    let mut limited = std::process::Command::new("sh");
-    limited
-        .args(["-c", "ulimit -f 4; exec \"$0\" \"$@\"", env!("CARGO_BIN_EXE_seffer")])
-        .args(COLLECT);
-    let collector = Running::of(limited.current_dir(folder.path("")));
+    let script = ["-c", "ulimit -f 4; exec \"$0\" \"$@\"", env!("CARGO_BIN_EXE_seffer")];
+    let collector = Running::of(folder.program("sh").args(script).args(COLLECT));
     let send =
         |orders| http(collector.address(), POST, JSON, shop(orders, "/", |_| 1).as_bytes()).0;
     assert_eq!([send(1), send(100), send(2)], [200, 503, 200]);
@@ -91,10 +86,9 @@ fn its_trace_is_private_and_holds_only_the_fixed_words_of_paths() {
     for user in 0..USERS.len() {
         assert_eq!(http(collector.address(), POST, JSON, visits(user).as_bytes()).0, 200);
     }
-    let early = folder.run(&["inspect", "calls.trace"]).succeeds().stderr;
-    assert!(early.contains("had not yet settled the routes"), "{early}");
+    folder.run_line("inspect calls.trace").succeeds().says("had not yet settled the routes");
 
-    assert!(collector.stop("TERM").succeeds().stderr.contains("  GET /hangar/refuel\n"));
+    collector.stop("TERM").succeeds().says("  GET /hangar/refuel\n");
     assert_eq!(
         operations(&folder, "calls.trace"),
         ["airport/GET /hangar/refuel", "airport/GET /hangar/wash", "git/GET /*/stars"]

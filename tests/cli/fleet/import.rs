@@ -1,7 +1,5 @@
 //! `seffer import`, and learning in shards.
 
-use serde_json::Value;
-
 use super::rig::{QUERY, USERS, assert_holds_no_user, learn, operations, shop, visits};
 use crate::common::Folder;
 
@@ -9,34 +7,24 @@ use crate::common::Folder;
 fn a_loop_over_an_attribute_is_learned_and_a_query_per_item_is_noticed() {
     let folder = Folder::new();
     learn(&folder, "batched", &shop(60, "/orders", |items| items.div_ceil(5)));
-    let shown = folder.run(&["show", "batched.json", "POST /orders"]).succeeds().stdout;
-    assert!(
-        shown.contains("repeat ceil(cart_items / 5) times") && shown.contains(QUERY),
-        "{shown}"
-    );
-    let predicted = folder.run(&[
-        "predict",
-        "batched.json",
-        "POST /orders",
-        "--set",
-        "cart_items=101",
-        "--json",
-    ]);
-    let predicted: Value = serde_json::from_str(&predicted.succeeds().stdout).unwrap();
+    let shown = folder.run_line("show batched.json 'POST /orders'").succeeds();
+    shown.prints("repeat ceil(cart_items / 5) times").prints(QUERY);
+    let predicted =
+        folder.run_line("predict batched.json 'POST /orders' --set cart_items=101 --json").json();
     assert_eq!(predicted["operations"][format!("sqlite/{QUERY}")]["calls"], 21.0);
-    folder.run(&["export", "batched.json", "-o", "pcm"]).succeeds();
-    folder.run(&["check", "batched.json", "batched.trace"]).succeeds();
+    folder.run_line("export batched.json -o pcm").succeeds();
+    folder.run_line("check batched.json batched.trace").succeeds();
 
-    folder.run(&["import", "spans.jsonl", "-o", "bare.trace"]).succeeds();
+    folder.run_line("import spans.jsonl -o bare.trace").succeeds();
     folder
-        .run(&["check", "batched.json", "bare.trace"])
+        .run_line("check batched.json bare.trace")
         .refuses("depends on cart_items, which no span");
     folder
-        .run(&["learn", "batched.trace", "bare.trace", "-o", "both.json"])
+        .run_line("learn batched.trace bare.trace -o both.json")
         .refuses("hold spans of the same requests");
 
     learn(&folder, "single", &shop(60, "/orders", |items| items));
-    let run = folder.run(&["check", "batched.json", "single.trace"]);
+    let run = folder.run_line("check batched.json single.trace");
     let change = format!("{QUERY}: was ceil(cart_items / 5), now cart_items");
     assert!(run.status == Some(1) && run.stdout.contains(&change), "{run:?}");
 }
@@ -45,7 +33,7 @@ fn a_loop_over_an_attribute_is_learned_and_a_query_per_item_is_noticed() {
 fn stored_routes_are_listed_and_can_be_overridden() {
     let folder = Folder::new();
     folder.write("spans.jsonl", Vec::from_iter((0..USERS.len()).map(visits)).join("\n"));
-    let said = folder.run(&["import", "spans.jsonl", "-o", "guessed"]).succeeds().stderr;
+    let said = folder.run_line("import spans.jsonl -o guessed").succeeds().stderr;
     let routes =
         "  airport: GET /hangar/refuel\n  airport: GET /hangar/wash\n  git: GET /*/stars\n";
     assert!(said.contains(routes) && said.contains("at the end of /*;"), "{said}");
@@ -59,23 +47,20 @@ fn stored_routes_are_listed_and_can_be_overridden() {
 fn whoever_reads_an_import_hears_that_its_rate_is_unknown() {
     let folder = Folder::new();
     let tag = r#""sampler.type":"ratelimiting","http.method""#;
-    folder.write("spans.json", visits(0).replace(r#""http.method""#, tag));
+    let spans = visits(0).replace(r#""http.method""#, tag);
+    folder.write("spans.json", &spans);
     for command in [&["import", "spans.json", "-o", "calls.trace"][..], &["inspect", "calls.trace"]]
     {
         let said = folder.run(command).succeeds().stderr;
         assert_eq!(said.matches("the true rate is unknown").count(), 3, "{said}");
     }
-    let said = folder.run(&["learn", "calls.trace", "-o", "model.json"]).stderr;
+    let said = folder.run_line("learn calls.trace -o model.json").stderr;
     assert_eq!(said.matches("the true rate is unknown").count(), 3, "{said}");
 
-    folder.write(
-        "served.json",
-        visits(0).replace(r#""http.method""#, tag).replace("CLIENT", "SERVER"),
-    );
-    folder.run(&["import", "served.json", "-o", "served.trace"]).succeeds();
-    folder.run(&["learn", "served.trace", "-o", "model.json"]).succeeds();
-    let said = folder.run(&["export", "model.json", "-o", "pcm"]).succeeds().stderr;
-    assert!(said.contains("its rate may be too low"), "{said}");
+    folder.write("served.json", spans.replace("CLIENT", "SERVER"));
+    folder.run_line("import served.json -o served.trace").succeeds();
+    folder.run_line("learn served.trace -o model.json").succeeds();
+    folder.run_line("export model.json -o pcm").succeeds().says("its rate may be too low");
 }
 
 #[test]
@@ -99,7 +84,7 @@ fn a_failed_import_writes_nothing() {
 #[test]
 fn merged_shards_are_the_same_bytes_as_one_model() {
     let folder = Folder::new();
-    folder.run(&["demo", "--uploads", "30", "-o", "."]).succeeds();
+    folder.run_line("demo --uploads 30 -o .").succeeds();
     let shard = |share: &str, name, seed| {
         folder.run(&["learn", "calls.trace", "--shard", share, "-o", name, "--seed", seed])
     };
@@ -117,5 +102,5 @@ fn merged_shards_are_the_same_bytes_as_one_model() {
     merge(&["a", "b", "c", "a"]).refuses("the shard 0/3 is given twice");
     merge(&["model.json"]).refuses("this is not a shard");
     shard("3/3", "d", "1").refuses("K from 0 to N - 1");
-    folder.run(&["show", "a"]).refuses("`seffer merge`");
+    folder.run_line("show a").refuses("`seffer merge`");
 }

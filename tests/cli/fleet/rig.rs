@@ -22,12 +22,8 @@ pub(crate) fn shop(orders: u64, route: &str, queries: fn(u64) -> u64) -> String 
                 "kind": kind, "name": "x", "startTimeUnixNano": zero + start * 100_000, "endTimeUnixNano": zero + end * 100_000, "attributes": attributes})
         };
         let count = json!({"key": "cart.items", "value": {"intValue": items}});
-        spans.push(span(
-            1,
-            2,
-            [0, 10 * queries(items) + 5],
-            json!([text("http.method", "POST"), text("http.route", route), count]),
-        ));
+        let attributes = json!([text("http.method", "POST"), text("http.route", route), count]);
+        spans.push(span(1, 2, [0, 10 * queries(items) + 5], attributes));
         for nth in 0..queries(items) {
             let attributes = json!([
                 text("db.system", "sqlite"),
@@ -65,11 +61,9 @@ pub(crate) fn assert_holds_no_user(folder: &Folder, trace: &str) {
 }
 
 pub(crate) fn operations(folder: &Folder, trace: &str) -> Vec<String> {
-    let listed = folder.run(&["inspect", trace, "--calls"]).succeeds().stdout;
-    let operation = |line| {
-        serde_json::from_str::<Value>(line).unwrap()["operation"].as_str().unwrap().to_owned()
-    };
-    BTreeSet::from_iter(listed.lines().map(operation)).into_iter().collect()
+    let calls = folder.run(&["inspect", trace, "--calls"]).json_lines();
+    let operations = calls.iter().map(|call| call["operation"].as_str().unwrap().to_owned());
+    BTreeSet::from_iter(operations).into_iter().collect()
 }
 
 /// Imports `spans` to `NAME.trace`, and learns `NAME.json`.

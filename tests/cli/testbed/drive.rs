@@ -5,12 +5,12 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use super::fixtures::{ADD, MockService, PROTOS, STUB, driven, field, gallery, len, stub};
-use crate::common::Folder;
+use crate::common::{Folder, Run, tap};
 
 /// Runs `seffer drive --json`, and returns the statistics of its first workload.
 fn statistics(folder: &Folder, options: &[&str]) -> Value {
-    let run = folder.run(&[&["drive", "seffer.toml", "--json"], options].concat()).succeeds();
-    serde_json::from_str::<Value>(&run.stdout).unwrap()["workloads"][0].take()
+    let run = folder.run(&[&["drive", "seffer.toml", "--json"], options].concat());
+    run.json()["workloads"][0].take()
 }
 
 #[test]
@@ -35,9 +35,8 @@ fn lists_can_be_equally_long_and_a_recursive_type_ends() {
     let calls = driven(&gallery(), workload, &[]);
     for call in &calls {
         assert_eq!(len(field(call, "request", "images")), len(field(call, "request", "formats")));
-        assert!(
-            len(field(call, "request", "ranks")) > 0 && field(call, "request", "parent").is_null()
-        );
+        assert!(len(field(call, "request", "ranks")) > 0);
+        assert!(field(call, "request", "parent").is_null());
     }
     for case in ["user", "team_id"] {
         assert!(calls.iter().any(|call| !field(call, "request", case).is_null()), "{case}");
@@ -64,9 +63,7 @@ fn a_file_is_replayed_once_and_in_order() {
     assert_eq!(Vec::from_iter(calls.iter().map(|call| field(call, "request", "sizes"))), [7, 9]);
 
     folder.write("requests.jsonl", "{}\n{\"size\": 9}\n");
-    folder
-        .run(&["drive", "seffer.toml", "--requests", "requests.jsonl"])
-        .refuses("requests.jsonl:2");
+    folder.run_line("drive seffer.toml --requests requests.jsonl").refuses("requests.jsonl:2");
 }
 
 #[test]
@@ -75,9 +72,9 @@ fn content_is_fresh_and_metadata_comes_from_the_environment() {
     let metadata = "[drive.metadata]\nteam = 'blue'\nauthorization = { env = 'BOX_TOKEN', prefix = 'Bearer ' }\n";
     let fields = "fields = { 'len(image)' = 16, sizes = 1, album = 'a', format = 'PNG' }";
     folder.write("seffer.toml", [PROTOS, &service.tap(), metadata, ADD, fields].concat());
-    folder.run(&["drive", "seffer.toml"]).refuses("variable BOX_TOKEN is not set");
+    folder.run_line("drive seffer.toml").refuses("variable BOX_TOKEN is not set");
     let mut command = folder.command(&["drive", "seffer.toml", "-n", "50", "-c", "4"]);
-    assert!(command.env("BOX_TOKEN", "sesame").output().unwrap().status.success());
+    Run::of(command.env("BOX_TOKEN", "sesame")).succeeds();
 
     let calls = service.calls.lock().unwrap();
     assert_eq!(BTreeSet::from_iter(calls.iter().map(|(_, body)| body)).len(), 50);
@@ -93,7 +90,7 @@ fn an_open_loop_keeps_its_rate_and_a_warm_up_is_not_measured() {
         statistics(&folder, &["--rate", "100", "--warm-up", "100ms", "--for", "300ms"]);
     assert_eq!(statistics["calls"], 30);
     assert!(statistics["percentiles"]["50"].as_f64().unwrap() >= 0.2, "{statistics}");
-    assert!(running.stop("INT").succeeds().stderr.contains("answered 40 calls"));
+    running.stop("INT").succeeds().says("answered 40 calls");
 }
 
 #[test]
@@ -110,7 +107,7 @@ fn tls_is_spoken_and_checked() {
     assert_eq!(statistics(&folder, &["-n", "3"])["calls"], 3);
     for (tls, cause) in [("tls = { ca = 'other.pem' }\n", "certificate"), ("", "needs TLS")] {
         folder.write("seffer.toml", config(tls));
-        folder.run(&["drive", "seffer.toml"]).refuses(cause);
+        folder.run_line("drive seffer.toml").refuses(cause);
     }
 }
 
@@ -130,14 +127,14 @@ fn bad_input_is_refused_before_any_request() {
     ] {
         let config = [PROTOS, &service.tap(), ADD, "[workload.fields]\n", fields].concat();
         folder.write("seffer.toml", config);
-        folder.run(&["drive", "seffer.toml"]).refuses(cause);
-        folder.run(&["explore", "seffer.toml", "-o", "model.json"]).refuses(cause);
+        folder.run_line("drive seffer.toml").refuses(cause);
+        folder.run_line("explore seffer.toml -o model.json").refuses(cause);
     }
     assert!(service.calls.lock().unwrap().is_empty());
 
-    let tap = "[[tap]]\nlisten = '127.0.0.1:0'\nupstream = 'unix:nobody'\ncallee = 'Gallery'\n";
-    folder.write("seffer.toml", [PROTOS, tap, ADD].concat());
-    folder.run(&["drive", "seffer.toml"]).refuses("cannot reach unix:nobody");
-    folder.run(&["explore", "seffer.toml", "-o", "model.json"]).refuses("cannot reach unix:nobody");
+    let tap = tap("127.0.0.1:0", "unix:nobody", "Gallery");
+    folder.write("seffer.toml", [PROTOS, &tap, ADD].concat());
+    folder.run_line("drive seffer.toml").refuses("cannot reach unix:nobody");
+    folder.run_line("explore seffer.toml -o model.json").refuses("cannot reach unix:nobody");
     assert_eq!(folder.names(), ["box.proto", "seffer.toml"]);
 }

@@ -12,19 +12,17 @@ fn a_threshold_is_found_exactly_and_the_run_ends_by_itself() {
     let rule = "status = 'if len(image) > 54321 then \"ABORTED\" else \"OK\"'";
     let _service = stub(&folder, &["[[stub]]\noperation = 'Gallery/Add'\n", rule].concat());
     folder.write("seffer.toml", [PROTOS, TAP, ADD].concat());
-    let said = folder.run(&EXPLORE).succeeds().stderr;
-    assert!(said.contains("the model has stopped changing"), "{said}");
-    let shown = folder.run(&["show", "model.json"]).succeeds().stdout;
-    assert!(shown.contains("len(image) > 54321"), "{shown}");
-    folder.run(&["check", "model.json", "model.explore.trace"]).succeeds();
+    folder.run(&EXPLORE).succeeds().says("the model has stopped changing");
+    folder.run_line("show model.json").succeeds().prints("len(image) > 54321");
+    folder.run_line("check model.json model.explore.trace").succeeds();
 }
 
 #[test]
 fn no_more_requests_are_sent_than_allowed() {
     let (folder, service) = (gallery(), MockService::start(usize::MAX));
     folder.write("seffer.toml", [PROTOS, &service.tap(), ADD].concat());
-    let said = folder.run(&[&EXPLORE[..], &["--calls", "21"]].concat()).succeeds().stderr;
-    assert!(said.contains("still changing after 21 requests"), "{said}");
+    let run = folder.run(&[&EXPLORE[..], &["--calls", "21"]].concat());
+    run.succeeds().says("still changing after 21 requests");
     assert_eq!(service.calls.lock().unwrap().len(), 21);
 }
 
@@ -37,34 +35,24 @@ fn a_crash_ends_the_run_with_its_request_and_the_model_so_far() {
     let expected =
         format!("Gallery crashed on request {}: box.Gallery/Add {{image: ", answered + 1);
     assert!(run.status == Some(1) && run.stderr.contains(&expected), "{run:?}");
-    let shown = folder.run(&["show", "model.json"]).succeeds().stdout;
-    assert!(shown.contains(&format!("{answered} executions")), "{shown}");
+    folder.run_line("show model.json").succeeds().prints(&format!("{answered} executions"));
 
     let restarted = MockService::start(usize::MAX);
-    folder
-        .run(&[
-            "drive",
-            "seffer.toml",
-            "--to",
-            &restarted.address,
-            "--requests",
-            "model.request.bin",
-        ])
-        .succeeds();
+    let drive =
+        format!("drive seffer.toml --to {} --requests model.request.bin", restarted.address);
+    folder.run_line(&drive).succeeds();
     assert!(restarted.calls.lock().unwrap()[0].1.len() > 20_000);
 }
 
 #[test]
 fn a_hang_ends_the_run_with_its_request_and_the_model_so_far() {
     let folder = gallery();
-    let _service = stub(
-        &folder,
-        "[[stub]]\noperation = 'Gallery/Add'\ndelay = 'if sizes > 30 then 600 else 0'",
-    );
+    let rule = "delay = 'if sizes > 30 then 600 else 0'";
+    let _service = stub(&folder, &["[[stub]]\noperation = 'Gallery/Add'\n", rule].concat());
     folder.write("seffer.toml", [PROTOS, TAP, ADD, "[drive]\ntimeout = '2s'"].concat());
     let run = folder.run(&EXPLORE);
     assert!(run.status == Some(1) && run.stderr.contains("Gallery gave no answer"), "{run:?}");
     let sizes = run.stderr.split("sizes: ").nth(1).unwrap().split(',').next().unwrap();
     assert!(sizes.parse::<u32>().unwrap() > 30, "{run:?}");
-    folder.run(&["show", "model.json"]).succeeds();
+    folder.run_line("show model.json").succeeds();
 }

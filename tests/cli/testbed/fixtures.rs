@@ -6,7 +6,7 @@ use seffer_proto::wire::frame;
 use serde_json::Value;
 use tokio::net::TcpListener;
 
-use crate::common::{Folder, Running};
+use crate::common::{Folder, Running, tap};
 
 const PROTO: &str = "syntax = 'proto3'; package box;
 enum Format { FORMAT_UNSPECIFIED = 0; PNG = 1; SVG = 2; }
@@ -44,8 +44,7 @@ pub(crate) fn driven(folder: &Folder, tables: &str, options: &[&str]) -> Vec<Val
     let record = ["record", "seffer.toml", "-o", "calls.trace", "--force", "--"];
     let drive = [env!("CARGO_BIN_EXE_seffer"), "drive", "seffer.toml"];
     folder.run(&[&record, &drive[..], options].concat()).succeeds();
-    let lines = folder.run(&["inspect", "calls.trace", "--calls"]).succeeds().stdout;
-    lines.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    folder.run_line("inspect calls.trace --calls").json_lines()
 }
 
 /// A field of a call's request or reply.
@@ -117,9 +116,6 @@ impl MockService {
 
     /// The config of a tap in front of the service.
     pub(crate) fn tap(&self) -> String {
-        format!(
-            "[[tap]]\nlisten = '127.0.0.1:0'\nupstream = '{}'\ncallee = 'Gallery'\n",
-            self.address
-        )
+        tap("127.0.0.1:0", &self.address, "Gallery")
     }
 }

@@ -38,20 +38,12 @@ fn each_design_has_its_points() {
         run_order("repeats = 3\nconstraints = ['n % 2 == 0']", "n = { min = 1, max = 6 }", ECHO);
     assert_eq!(sorted(repeated.clone()), [2., 2., 2., 4., 4., 4., 6., 6., 6.]);
     assert!(repeated.chunk_by(|a, b| a == b).count() > 3, "{repeated:?}");
-    assert_eq!(
-        sorted(run_order("", "n = { min = 0.1, max = 0.3, step = 0.1 }", ECHO)),
-        [0.1, 0.2, 0.3]
-    );
-    assert_eq!(
-        sorted(run_order("levels = 3", "n = { min = 0, max = 100 }", ECHO)),
-        [0., 50., 100.]
-    );
+    let points = |head, range| sorted(run_order(head, range, ECHO));
+    assert_eq!(points("", "n = { min = 0.1, max = 0.3, step = 0.1 }"), [0.1, 0.2, 0.3]);
+    assert_eq!(points("levels = 3", "n = { min = 0, max = 100 }"), [0., 50., 100.]);
 
-    let mut random = sorted(run_order(
-        "points = 20\nconstraints = ['n > 9e8']",
-        "n = { min = 1, max = 1000000000 }",
-        ECHO,
-    ));
+    let mut random =
+        points("points = 20\nconstraints = ['n > 9e8']", "n = { min = 1, max = 1000000000 }");
     random.dedup();
     assert!(random.len() == 20 && random[0] > 9e8, "{random:?}");
 }
@@ -71,15 +63,10 @@ fn fit_reads_the_table_and_leaves_out_failed_runs() {
     let script =
         "test $0 != 13 || (echo unlucky >&2; false) && echo working && echo $((3 * $0 + 2))";
     let command = format!("[command]\nrun = ['sh', '-c', '{script}', '{{n}}']\nresult = 'output'");
-    let said = measure(&folder, &format!("[parameters]\nn = {{ min = 1, max = 30 }}\n{command}"))
-        .succeeds()
-        .stderr;
-    assert!(said.contains("1 run failed"), "{said}");
-    assert!(
-        rows(&folder)
-            .contains(&["13", "", "failed: exit status: 1; unlucky"].map(String::from).into())
-    );
-    let fitted = folder.run(&["fit", "table.csv", "--target", "result"]).succeeds().stdout;
+    let experiment = format!("[parameters]\nn = {{ min = 1, max = 30 }}\n{command}");
+    measure(&folder, &experiment).succeeds().says("1 run failed");
+    assert!(rows(&folder).iter().any(|row| *row == ["13", "", "failed: exit status: 1; unlucky"]));
+    let fitted = folder.run_line("fit table.csv --target result").succeeds().stdout;
     assert!(fitted.starts_with("result = 3 * n + 2"), "{fitted}");
 }
 
@@ -114,14 +101,12 @@ fn an_interrupted_experiment_goes_on_where_it_was() {
     let first = rows(&folder);
     folder.write("table.csv", [&folder.read("table.csv")[..], b"12,1"].concat());
 
-    assert!(folder.run(&MEASURE).succeeds().stderr.contains("10 runs, 4 of them from before"));
+    folder.run(&MEASURE).succeeds().says("10 runs, 4 of them from before");
     let all = rows(&folder);
     assert_eq!((&all[..4], BTreeSet::from_iter(&all).len()), (&first[..], 10));
     assert_eq!(folder.read("runs").len(), 11);
-    assert!(folder.run(&MEASURE).succeeds().stderr.contains("nothing was left to run"));
-    folder
-        .run(&["measure", "experiment.toml", "-o", "/dev/null"])
-        .refuses("must be a regular file");
+    folder.run(&MEASURE).succeeds().says("nothing was left to run");
+    folder.run_line("measure experiment.toml -o /dev/null").refuses("must be a regular file");
 }
 
 #[test]
@@ -134,8 +119,7 @@ fn only_the_same_subject_is_resumed() {
     folder.write("times.sh", "echo $(($1 * $2))");
     folder.write("log", "the command's own output is no part of the subject");
     measure(&folder, &experiment("", 2, 2)).succeeds();
-    let said = measure(&folder, &experiment("# wider", 3, 2)).succeeds().stderr;
-    assert!(said.contains("3 runs, 2 of them from before"), "{said}");
+    measure(&folder, &experiment("# wider", 3, 2)).succeeds().says("3 runs, 2 of them from before");
 
     let table = folder.read("table.csv");
     measure(&folder, &experiment("", 4, 100)).refuses("the command, the operation or the warm-up");
@@ -164,7 +148,7 @@ fn a_file_whose_name_holds_a_parameter_is_part_of_the_subject() {
         folder.write(name, "other data");
         measure(&folder, experiment).refuses(&format!("{name} has changed"));
     }
-    folder.run(&["measure", "experiment.toml", "-o", "in-2.txt", "--force"]).refuses("is read by");
+    folder.run_line("measure experiment.toml -o in-2.txt --force").refuses("is read by");
 }
 
 #[test]
@@ -187,19 +171,11 @@ fn bad_experiments_are_refused_before_any_run() {
     let folder = gallery();
     let unreachable =
         "[grpc]\ntarget = 'unix:nobody'\nprotos = ['box.proto']\noperation = 'Gallery/Add'";
+    let empty_range = "experiment.toml:3: `n`: the range from 2 to 1 is empty";
+    let no_point = "experiment.toml:1: no point of this design meets";
     for (head, range, subject, cause) in [
-        (
-            "",
-            "{ min = 2, max = 1 }",
-            ECHO,
-            "experiment.toml:3: `n`: the range from 2 to 1 is empty",
-        ),
-        (
-            "constraints = ['n > 2']",
-            "[1, 2]",
-            ECHO,
-            "experiment.toml:1: no point of this design meets",
-        ),
+        ("", "{ min = 2, max = 1 }", ECHO, empty_range),
+        ("constraints = ['n > 2']", "[1, 2]", ECHO, no_point),
         ("constraints = ['m > 2']", "[1, 2]", ECHO, "there is no parameter `m`"),
         ("", "{ min = 0.0, max = 1.0 }", ECHO, "give it a `step`"),
         ("", "{ min = 0, max = 9000000000 }", ECHO, "more than 200000 points"),

@@ -1,7 +1,7 @@
 //! `seffer stub`.
 
 use super::fixtures::{ADD, PROTOS, STUB, driven, field, gallery, len};
-use crate::common::Running;
+use crate::common::{Running, tap};
 
 const REPLIES: &str = "[[stub]]\noperation = 'box.Gallery/Add'\n\
     status = 'if sizes > 15 then \"OUT_OF_RANGE\" else \"OK\"'\n\
@@ -40,19 +40,18 @@ fn statuses_have_their_weights() {
 fn a_model_answers_as_the_service_did() {
     let folder = gallery();
     driven(&folder, &[REPLIES, ADD].concat(), &["-n", "200"]);
-    folder.run(&["learn", "calls.trace", "-o", "model.json"]).succeeds();
+    folder.run_line("learn calls.trace -o model.json").succeeds();
     // The schema is the model's too.
     folder.write("stub.toml", STUB.replace("unix:gallery", "unix:modelled"));
     let _running = Running::start(&folder, &["stub", "stub.toml", "--model", "model.json"]);
 
-    let tap = "[[tap]]\nlisten = 'unix:tap'\nupstream = 'unix:modelled'\ncallee = 'Gallery'\n";
-    folder.write("seffer.toml", [PROTOS, tap, ADD].concat());
+    let tap = tap("unix:tap", "unix:modelled", "Gallery");
+    folder.write("seffer.toml", [PROTOS, &tap, ADD].concat());
     let drive = [env!("CARGO_BIN_EXE_seffer"), "drive", "seffer.toml", "--seed", "2"];
     folder
         .run(&[&["record", "seffer.toml", "-o", "again.trace", "--"], &drive[..]].concat())
         .succeeds();
-    let lines = folder.run(&["inspect", "again.trace", "--calls"]).succeeds().stdout;
-    assert_formulas_hold(&Vec::from_iter(lines.lines().map(|line| line.parse().unwrap())));
+    assert_formulas_hold(&folder.run_line("inspect again.trace --calls").json_lines());
 }
 
 #[test]
@@ -66,8 +65,8 @@ fn bad_tables_are_refused() {
         ("operation = 'Gallery/Add'\nreply = 1", "unknown key `reply`"),
     ] {
         folder.write("stub.toml", [PROTOS, STUB, "[[stub]]\n", table].concat());
-        folder.run(&["stub", "stub.toml"]).refuses(cause);
+        folder.run_line("stub stub.toml").refuses(cause);
     }
     folder.write("stub.toml", PROTOS);
-    folder.run(&["stub", "stub.toml"]).refuses("there is no stub");
+    folder.run_line("stub stub.toml").refuses("there is no stub");
 }
