@@ -31,10 +31,10 @@ pub(crate) struct SpanFlags {
 
 impl SpanFlags {
     pub(crate) fn options(&self) -> SpanOptions {
-        let mut options = SpanOptions::default()
-            .sampled(self.sampled)
-            .routes(self.route.clone())
-            .keep_paths(self.keep_paths);
+        let mut options = SpanOptions::default();
+        options.sampled = self.sampled;
+        options.routes = self.route.clone();
+        options.keeps_paths = self.keep_paths;
         for (side, keys) in [(Side::Request, &self.attribute), (Side::Reply, &self.reply_attribute)]
         {
             options = keys.iter().fold(options, |options, key| options.attribute(side, key.trim()));

@@ -26,7 +26,7 @@ pub(crate) fn read(traces: &[PathBuf], seed: u64) -> Result<Learner> {
     groups.extend(pipes.into_iter().map(|pipe| vec![pipe]));
 
     let mut learner = Learner::new(seed);
-    let mut earlier = Vec::new();
+    let mut earlier: Vec<(String, Schema, Option<CallId>)> = Vec::new();
     for group in groups {
         let names: Vec<_> = group.iter().map(|trace| trace.display().to_string()).collect();
         let name = names.join(" + ");
@@ -42,14 +42,17 @@ pub(crate) fn read(traces: &[PathBuf], seed: u64) -> Result<Learner> {
             bar.set_position(bytes);
         })?;
         drop(bar);
-        let identity = TraceIdentity {
-            name,
-            schema: reader.schema().clone(),
-            first_call: contents.first_call,
-        };
-        earlier.iter().try_for_each(|other| identity.check_compatible(other))?;
-        warn_of_losses(&identity.name, &reader, &contents);
-        earlier.push(identity);
+        for (other, schema, first_call) in &earlier {
+            ensure!(
+                first_call.is_none() || *first_call != contents.first_call,
+                "{other} and {name} hold the same recording; name it once"
+            );
+            if let Some(field) = reader.schema().conflicting_field(schema) {
+                bail!("{other} and {name} disagree on the field {field}; learn them apart");
+            }
+        }
+        warn_of_losses(&name, &reader, &contents);
+        earlier.push((name, reader.schema().clone(), contents.first_call));
     }
     Ok(learner)
 }
@@ -78,27 +81,6 @@ fn open_pipe(trace: &Path) -> Result<Reader> {
     io::copy(&mut pipe, &mut copy).with_context(failure)?;
     copy.rewind()?;
     Ok(seffer_spans::open_file(copy, trace)?)
-}
-
-/// What decides whether traces can be learned together.
-struct TraceIdentity {
-    name: String,
-    schema: Schema,
-    first_call: Option<CallId>,
-}
-
-impl TraceIdentity {
-    fn check_compatible(&self, other: &Self) -> Result<()> {
-        let both = format!("{} and {}", other.name, self.name);
-        ensure!(
-            self.first_call.is_none() || self.first_call != other.first_call,
-            "{both} hold the same recording; name it once"
-        );
-        if let Some(field) = self.schema.conflicting_field(&other.schema) {
-            bail!("{both} disagree on the field {field}; learn them apart");
-        }
-        Ok(())
-    }
 }
 
 fn warn_of_losses(name: &str, reader: &Reader, contents: &TraceSummary) {

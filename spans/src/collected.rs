@@ -84,7 +84,7 @@ impl BlockWriter {
 }
 
 impl Store for BlockWriter {
-    fn add_span(&mut self, span: Span) -> io::Result<()> {
+    fn add_span(&mut self, span: &Span) -> io::Result<()> {
         self.add_record(|body| {
             span.write(body);
             SPAN

@@ -2,13 +2,13 @@
 
 use std::collections::BTreeSet;
 use std::io::{self, Read, Write};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use seffer_proto::OperationId;
 use seffer_trace::merge::Merged;
 use seffer_trace::naming::FinalNames;
 
-use crate::builder::TraceBuilder;
+use crate::assemble::TraceBuilder;
 use crate::formats::{self, ReadError};
 use crate::{SpanOptions, SpanReader, SpanStatistics};
 
@@ -45,16 +45,6 @@ pub struct Imported {
     pub hiding_words: BTreeSet<String>,
 }
 
-/// Why a file of spans could not be imported.
-#[derive(Debug, thiserror::Error)]
-#[allow(missing_docs, reason = "the messages explain the fields")]
-pub enum ImportError {
-    #[error("cannot import {}: {cause}", path.display())]
-    ByteReader { path: PathBuf, cause: String },
-    #[error("cannot sort spans in {}: {cause}; set TMPDIR to a folder with room", std::env::temp_dir().display())]
-    Scratch { cause: io::Error },
-}
-
 impl Importer {
     /// An importer that has read nothing yet.
     pub fn new(options: SpanOptions) -> Self {
@@ -63,13 +53,13 @@ impl Importer {
     }
 
     /// Reads a file, and returns how many spans it held. Errors call the file `path`.
-    pub fn read(&mut self, mut source: impl Read, path: &Path) -> Result<u64, ImportError> {
+    pub fn read(&mut self, mut source: impl Read, path: &Path) -> Result<u64, ReadError> {
         let mut pipeline = self.reader.pipeline(&mut self.builder);
         formats::read(&mut source, &mut pipeline).map_err(|error| match error {
-            ReadError::ByteReader(cause) => {
-                ImportError::ByteReader { path: path.to_owned(), cause }
+            ReadError::Input(cause) => {
+                ReadError::Input(format!("cannot import {}: {cause}", path.display()))
             }
-            ReadError::Store(cause) => ImportError::Scratch { cause },
+            ReadError::Store(_) => error,
         })?;
         let spans = pipeline.statistics.spans;
         self.statistics.add(pipeline.statistics);
@@ -80,7 +70,7 @@ impl Importer {
     pub fn write(mut self, out: &mut impl Write) -> io::Result<Imported> {
         let FinalNames { names, hiding_words } = self.reader.final_names();
         for (number, final_name) in names {
-            self.builder.spans.names.add_final(number, final_name.name);
+            self.builder.names.final_names.insert(number, final_name.name);
         }
         let (mut trace, routes) = self.builder.write(out)?;
         trace.problems.splice(..0, self.reader.warnings(&self.statistics));

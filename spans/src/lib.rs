@@ -9,7 +9,6 @@
 //! makes of each request. [`open`] reads traces of either form.
 
 mod assemble;
-mod builder;
 mod collected;
 mod convention;
 mod formats;
@@ -25,7 +24,8 @@ mod statistics;
 mod tests;
 
 pub use self::collected::name_blocks;
-pub use self::import::{ImportError, Imported, Importer};
+pub use self::formats::ReadError;
+pub use self::import::{Imported, Importer};
 pub use self::open::{OpenError, groups, open, open_file};
 pub use self::options::SpanOptions;
 pub use self::raw::RECORDS_ATTRIBUTE;

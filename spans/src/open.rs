@@ -11,8 +11,9 @@ use seffer_trace::file::Scanner;
 use seffer_trace::merge::{self, Outline};
 use seffer_trace::{Form, Gap, Reader, TraceError};
 
-use crate::builder::TraceBuilder;
+use crate::assemble::TraceBuilder;
 use crate::collected::{self, CollectedRecord};
+use crate::pipeline::Store;
 
 /// Why traces cannot be opened together.
 #[derive(Debug, thiserror::Error)]
@@ -106,7 +107,7 @@ fn merge_traces(traces: Vec<Scanner>) -> io::Result<(File, Vec<String>, Vec<Gap>
         });
     }
     let gap = |((service, namespace), time): Loss| {
-        Gap::new(None, builder.spans.names.component(&service, namespace.as_deref()), time, 0)
+        Gap::new(None, builder.names.component(&service, namespace.as_deref()), time, 0)
     };
     let gaps = losses.into_iter().map(gap).collect();
     let mut file = tempfile::tempfile()?;
@@ -140,13 +141,15 @@ fn add_collected(
         for record in records {
             match record {
                 CollectedRecord::Span(span) => {
-                    builder.spans.add(&span)?;
+                    builder.add_span(&span)?;
                     let own = span.start..span.end;
                     let time = times.entry((span.service, span.namespace)).or_insert(own.clone());
                     *time = hull(time, &own);
                 }
                 CollectedRecord::Batch(batch) => builder.recordings.add_batch(batch)?,
-                CollectedRecord::Name(number, name) => builder.spans.names.add_final(number, name),
+                CollectedRecord::Name(number, name) => {
+                    builder.names.final_names.insert(number, name);
+                }
             }
         }
         for (service, time) in times {

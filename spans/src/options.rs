@@ -9,9 +9,12 @@ use seffer_trace::naming::Template;
 #[must_use]
 pub struct SpanOptions {
     pub(crate) attributes: Vec<WantedAttribute>,
-    pub(crate) sampled: Option<SampleRate>,
-    pub(crate) routes: Vec<Template>,
-    pub(crate) keeps_paths: bool,
+    /// The share of traces that sampling kept. It overrides what the spans say.
+    pub sampled: Option<SampleRate>,
+    /// Paths, destinations and hosts that match one of these are named by that template.
+    pub routes: Vec<Template>,
+    /// Keeps every segment of a path that does not look like an id, user names included.
+    pub keeps_paths: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -52,20 +55,5 @@ impl SpanOptions {
             wanted.is_private &= wanted.key != key;
         }
         self
-    }
-
-    /// Paths, destinations and hosts that match one of `routes` are named by that template.
-    pub fn routes(self, routes: Vec<Template>) -> Self {
-        Self { routes, ..self }
-    }
-
-    /// Keeps every segment of a path that does not look like an id, user names included.
-    pub fn keep_paths(self, keeps_paths: bool) -> Self {
-        Self { keeps_paths, ..self }
-    }
-
-    /// The share of traces that sampling kept. It overrides what the spans say.
-    pub fn sampled(self, sampled: Option<SampleRate>) -> Self {
-        Self { sampled, ..self }
     }
 }

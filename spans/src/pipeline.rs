@@ -13,7 +13,7 @@ use crate::{SpanOptions, SpanStatistics};
 
 /// Where the results go.
 pub(crate) trait Store {
-    fn add_span(&mut self, span: Span) -> io::Result<()>;
+    fn add_span(&mut self, span: &Span) -> io::Result<()>;
     /// Adds the bytes of a record batch if they are intact, and returns whether they are.
     fn add_batch(&mut self, bytes: &[u8]) -> io::Result<bool>;
 }
@@ -49,7 +49,7 @@ impl Pipeline<'_> {
         match pending {
             Pending::Span(span) => {
                 let span = self.complete(*span, service);
-                self.store.add_span(span)?;
+                self.store.add_span(&span)?;
             }
             Pending::RecordBatch(bytes) => {
                 self.statistics.damaged += u64::from(!self.store.add_batch(&bytes)?);

@@ -86,10 +86,6 @@ impl Attributes {
         keys.iter().find_map(|key| self.get(key))
     }
 
-    pub(crate) fn keys(&self) -> impl Iterator<Item = &str> {
-        self.0.iter().map(|(key, _)| key.as_str())
-    }
-
     /// The text of the first of `keys` whose text is not blank.
     pub(crate) fn text(&self, keys: &[&str]) -> Option<&str> {
         keys.iter().find_map(|key| self.get(key)?.text().filter(|text| !text.trim().is_empty()))

@@ -48,7 +48,7 @@ impl SpanStatistics {
             if raw.attributes.get(&wanted.key).is_some() {
                 self.found.insert(wanted.key.clone());
             }
-            for key in raw.attributes.keys() {
+            for (key, _) in &raw.attributes.0 {
                 self.note_key(key);
             }
         }

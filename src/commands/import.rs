@@ -7,13 +7,12 @@ use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use seffer_model::units::percent;
+use seffer_model::units::{count, duration, percent};
 use seffer_spans::{Imported, Importer};
 
 use crate::console::{self, note, warn};
 use crate::files::{self, Output, OutputKind};
 use crate::flags::SpanFlags;
-use seffer_model::units::{count, duration};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {

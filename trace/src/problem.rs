@@ -1,16 +1,16 @@
 //! The warnings that a merged trace stores for everyone who reads it.
 
-use std::fmt;
-
 /// The file stores a problem as plain text, in which this ending marks an unknown sample rate.
 const SAMPLING_ADVICE: &str = "; give import or collect the share that was kept, with --sampled";
 
 /// Something that was missing or uncertain when a trace was merged, worded for the user.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum Problem {
     /// A sampler dropped requests without stating how many, so rates may be too low.
+    #[error("{0}{SAMPLING_ADVICE}")]
     UnknownSampleRate(String),
     /// Any other problem.
+    #[error("{0}")]
     Other(String),
 }
 
@@ -20,15 +20,6 @@ impl Problem {
         match text.strip_suffix(SAMPLING_ADVICE) {
             Some(cause) => Self::UnknownSampleRate(cause.to_owned()),
             None => Self::Other(text),
-        }
-    }
-}
-
-impl fmt::Display for Problem {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::UnknownSampleRate(cause) => write!(f, "{cause}{SAMPLING_ADVICE}"),
-            Self::Other(text) => f.write_str(text),
         }
     }
 }

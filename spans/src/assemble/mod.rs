@@ -14,18 +14,20 @@ mod weights;
 mod writer;
 
 use std::collections::BTreeSet;
-use std::io;
+use std::io::{self, Write};
 
 use seffer_proto::OperationId;
 use seffer_proto::binary::ByteReader;
-use seffer_trace::merge::{Sorter, Timeline};
+use seffer_trace::BatchRecords;
+use seffer_trace::merge::{Merged, Merger, Sorter};
 
 use self::directory::Directory;
 use self::fields::Fields;
 use self::graph::SpanGraph;
 use self::names::Names;
 use self::weights::Weights;
-use self::writer::CallWriter;
+use self::writer::{CallWriter, Written};
+use crate::pipeline::Store;
 use crate::span::{Sampling, Span};
 
 /// A request with more spans than this, or more bytes of them, is assembled in parts.
@@ -35,8 +37,11 @@ const MAX_BYTES: usize = 48 << 20;
 const MAX_ENTRIES: usize = 100_000;
 const MILLISECOND: u64 = 1_000_000;
 
+/// Makes one trace of spans and of the record batches of agents. It takes them in any order, and as
+/// often as they come. Whatever does not fit into a few hundred megabytes goes to temporary files.
 #[derive(Default)]
-pub(crate) struct SpanAssembler {
+pub(crate) struct TraceBuilder {
+    pub(crate) recordings: Merger,
     pub(crate) names: Names,
     spans: Sorter,
     fields: Fields,
@@ -44,8 +49,8 @@ pub(crate) struct SpanAssembler {
     has_lower_bound: bool,
 }
 
-impl SpanAssembler {
-    pub(crate) fn add(&mut self, span: &Span) -> io::Result<()> {
+impl Store for TraceBuilder {
+    fn add_span(&mut self, span: &Span) -> io::Result<()> {
         self.fields.note(span);
         self.directory.note_span(span);
         self.names.note(span);
@@ -53,9 +58,18 @@ impl SpanAssembler {
         push_by_trace(span, &mut self.spans)
     }
 
-    /// Puts all calls on `timeline`, and returns the operations that are routes or destinations.
-    pub(crate) fn write(self, timeline: &mut Timeline) -> io::Result<BTreeSet<OperationId>> {
-        let Self { names, mut spans, fields, mut directory, has_lower_bound } = self;
+    fn add_batch(&mut self, bytes: &[u8]) -> io::Result<bool> {
+        let Some(batch) = BatchRecords::unpack(bytes) else { return Ok(false) };
+        self.recordings.add_batch(batch)?;
+        Ok(true)
+    }
+}
+
+impl TraceBuilder {
+    /// Writes the trace. Also returns the operations that are HTTP routes or destinations.
+    pub(crate) fn write(self, out: &mut impl Write) -> io::Result<(Merged, BTreeSet<OperationId>)> {
+        let Self { recordings, names, mut spans, fields, mut directory, has_lower_bound } = self;
+        let mut timeline = recordings.finish()?;
         if names.has_namesakes() {
             // The directory was built before services of the same name could be told apart.
             directory = Directory::default();
@@ -75,9 +89,12 @@ impl SpanAssembler {
                 }
             })?;
         }
-        let mut writer = CallWriter::new(timeline, fields, directory, weights);
+        let written = Written::default();
+        let mut writer =
+            CallWriter { timeline: &mut timeline, fields, directory, weights, written };
         let was_split = each_request(spans, &names, |request| writer.write(request))?;
-        Ok(writer.finish(was_split))
+        let routes = writer.finish(was_split);
+        Ok((timeline.write(out)?, routes))
     }
 }
 

@@ -10,16 +10,12 @@ use crate::span::Span;
 #[derive(Default)]
 pub(crate) struct Names {
     /// The final name for the number of each provisional one.
-    final_names: HashMap<u64, Name>,
+    pub(crate) final_names: HashMap<u64, Name>,
     /// The namespace of each service; none if services of that name are in several.
     namespaces: HashMap<Name, Option<Name>>,
 }
 
 impl Names {
-    pub(crate) fn add_final(&mut self, number: u64, name: Name) {
-        self.final_names.insert(number, name);
-    }
-
     pub(super) fn note(&mut self, span: &Span) {
         if span.namespace.is_none() {
             return;

@@ -24,17 +24,17 @@ const OTHERS: &str = "(others)";
 const GOLDEN_RATIO: u64 = 0x9e37_79b9_7f4a_7c15;
 
 pub(super) struct CallWriter<'a> {
-    timeline: &'a mut Timeline,
-    fields: Fields,
-    directory: Directory,
+    pub(super) timeline: &'a mut Timeline,
+    pub(super) fields: Fields,
+    pub(super) directory: Directory,
     /// From an earlier pass over all requests, if one was needed.
-    weights: Weights,
-    written: Written,
+    pub(super) weights: Weights,
+    pub(super) written: Written,
 }
 
 /// What has been written so far.
 #[derive(Default)]
-struct Written {
+pub(super) struct Written {
     /// For each component, the method that each span name has become.
     methods: BTreeMap<Name, HashMap<Name, Name>>,
     routes: BTreeSet<OperationId>,
@@ -45,16 +45,7 @@ struct Written {
     provisional: u64,
 }
 
-impl<'a> CallWriter<'a> {
-    pub(super) fn new(
-        timeline: &'a mut Timeline,
-        fields: Fields,
-        directory: Directory,
-        weights: Weights,
-    ) -> Self {
-        Self { timeline, fields, directory, weights, written: Written::default() }
-    }
-
+impl CallWriter<'_> {
     /// Writes the calls in the spans of one request.
     pub(super) fn write(&mut self, spans: Vec<Span>) -> io::Result<()> {
         let Some(trace_id) = spans.first().map(Span::trace_id) else { return Ok(()) };

@@ -14,7 +14,7 @@ const COLLECTION_KEYS: [&str; 4] =
 
 pub(super) fn read(raw: &RawSpan) -> Option<Interpretation> {
     let system = system(raw)?;
-    let name = if is_key_store(&system) {
+    let name = if KEY_STORES.iter().any(|store| system.contains(store)) {
         Label::Fixed(key_command(raw))
     } else {
         query(raw, &system).map_or_else(|| names::of_span(&raw.name), Label::Fixed)
@@ -36,10 +36,6 @@ fn system(raw: &RawSpan) -> Option<String> {
         return Some(peer.unwrap_or_else(|| "sql".into()));
     }
     peer.filter(|peer| KEY_STORES.contains(&&**peer))
-}
-
-fn is_key_store(system: &str) -> bool {
-    KEY_STORES.iter().any(|store| system.contains(store))
 }
 
 fn key_command(raw: &RawSpan) -> String {

@@ -126,11 +126,7 @@ fn status(raw: &RawSpan) -> Option<Status> {
 
 /// Finds one of gRPC's status codes on a span that need not be an RPC.
 pub(super) fn status_of_any(raw: &RawSpan) -> Option<Status> {
-    if has_failed(raw) {
-        census_status(raw).or_else(|| described_status(raw))
-    } else {
-        census_status(raw)
-    }
+    census_status(raw).or_else(|| if has_failed(raw) { described_status(raw) } else { None })
 }
 
 fn census_status(raw: &RawSpan) -> Option<Status> {

@@ -1,5 +1,7 @@
 //! Reads the sizes of a request and its reply, from a span's events or else from its attributes.
 
+use seffer_proto::Side;
+
 use super::RawSpan;
 use crate::raw::Event;
 use crate::span::SpanKind;
@@ -42,33 +44,21 @@ const DIRECTION_KEYS: [&str; 6] = [
     "message",
 ];
 
-#[derive(Clone, Copy, PartialEq)]
-enum Direction {
-    Sent,
-    Received,
-}
-
 pub(super) fn read(raw: &RawSpan, kind: SpanKind) -> [Option<u64>; 2] {
-    let total = |wanted: Direction| {
-        let events = raw.events.iter().filter(|event| direction(event) == Some(wanted));
-        events
-            .filter_map(|event| event.attributes.count(&MESSAGE_SIZE_KEYS))
-            .reduce(u64::saturating_add)
-    };
-    let directions = if kind == SpanKind::Server {
-        [Direction::Received, Direction::Sent]
-    } else {
-        [Direction::Sent, Direction::Received]
-    };
-    [0, 1].map(|side| total(directions[side]).or_else(|| raw.attributes.count(SIZE_KEYS[side])))
+    [Side::Request, Side::Reply].map(|side| {
+        let is_sent = (side == Side::Reply) == (kind == SpanKind::Server);
+        let events = raw.events.iter().filter(|event| was_sent(event) == Some(is_sent));
+        let sizes = events.filter_map(|event| event.attributes.count(&MESSAGE_SIZE_KEYS));
+        sizes.reduce(u64::saturating_add).or_else(|| raw.attributes.count(SIZE_KEYS[side as usize]))
+    })
 }
 
 /// Reads `SENT`, `received message`, `Inbound message` and the like.
-fn direction(event: &Event) -> Option<Direction> {
+fn was_sent(event: &Event) -> Option<bool> {
     let text = event.attributes.text(&DIRECTION_KEYS).unwrap_or(&event.name);
     match text.split(' ').next()?.to_ascii_lowercase().as_str() {
-        "sent" | "outbound" => Some(Direction::Sent),
-        "received" | "inbound" => Some(Direction::Received),
+        "sent" | "outbound" => Some(true),
+        "received" | "inbound" => Some(false),
         _ => None,
     }
 }

@@ -5,7 +5,7 @@ use seffer_trace::merge::Merged;
 use seffer_trace::{Call, RecordBatch, Recording};
 
 use super::*;
-use crate::builder::TraceBuilder;
+use crate::assemble::TraceBuilder;
 use SpanKind::{Client, Consumer, Internal, Producer, Server};
 
 pub(super) const EPOCH: u64 = 1_700_000_000_000_000_000;
@@ -40,7 +40,7 @@ pub(super) fn read_trace(bytes: &[u8]) -> Recording {
 
 pub(super) fn fill<S: Store + Default>(spans: &[Span], batches: &[RecordBatch]) -> S {
     let mut store = S::default();
-    assert!(spans.iter().all(|span| store.add_span(span.clone()).is_ok()));
+    assert!(spans.iter().all(|span| store.add_span(span).is_ok()));
     assert!(batches.iter().all(|batch| store.add_batch(&batch.bytes).unwrap()));
     store
 }

@@ -302,8 +302,8 @@ fn a_peer_has_no_credentials() {
 fn whole_paths_are_kept_only_on_request() {
     let span =
         zipkin("SERVER", "GET", json!({"http.request.method": "GET", "url.path": "/users/ann/17"}));
-    let name = |keeps| {
-        let options = SpanOptions::default().keep_paths(keeps);
+    let name = |keeps_paths| {
+        let options = SpanOptions { keeps_paths, ..SpanOptions::default() };
         read_with(span.to_string().as_bytes(), &options).unwrap().0[0].name.to_string()
     };
     assert_eq!([false, true].map(name), ["GET /users/*/*", "GET /users/ann/*"]);

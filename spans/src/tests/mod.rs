@@ -13,8 +13,8 @@ use crate::span::{Attribute, Protocol, Sampling, Span, SpanKind};
 use crate::{SpanOptions, SpanReader};
 
 impl Store for Vec<Span> {
-    fn add_span(&mut self, span: Span) -> io::Result<()> {
-        self.push(span);
+    fn add_span(&mut self, span: &Span) -> io::Result<()> {
+        self.push(span.clone());
         Ok(())
     }
 

@@ -21,8 +21,10 @@ pub(super) struct Summary {
     cpu: BTreeMap<(Name, Option<Name>), (u64, u64)>,
 }
 
+#[derive(Default)]
 struct OperationSummary {
     calls: u64,
+    errors: u64,
     /// How many calls they stand for in a rate.
     weight: f64,
     callers: BTreeSet<Option<Name>>,
@@ -30,17 +32,14 @@ struct OperationSummary {
     /// How many calls ended with each status. Unfinished calls have none.
     statuses: BTreeMap<Option<Status>, u64>,
     /// The durations of the finished calls, in nanoseconds.
-    latencies: Histogram<u64>,
+    latencies: Option<Histogram<u64>>,
     request: Ranges,
     reply: Ranges,
 }
 
 impl Summary {
     pub(super) fn add(&mut self, call: &Call) {
-        self.operations
-            .entry(call.operation.clone())
-            .or_insert_with(OperationSummary::new)
-            .add(call);
+        self.operations.entry(call.operation.clone()).or_default().add(call);
     }
 
     pub(super) fn add_cpu(&mut self, reading: CpuUse) {
@@ -95,50 +94,31 @@ impl Summary {
 }
 
 impl OperationSummary {
-    fn new() -> Self {
-        Self {
-            calls: 0,
-            weight: 0.0,
-            callers: BTreeSet::new(),
-            background: false,
-            statuses: BTreeMap::new(),
-            latencies: Histogram::new(3).expect("up to five digits are allowed"),
-            request: Ranges::default(),
-            reply: Ranges::default(),
-        }
-    }
-
     fn add(&mut self, call: &Call) {
         self.calls += 1;
         self.weight += if call.surplus { 0.0 } else { call.weight };
         self.callers.insert(call.caller.clone());
         self.background |= call.background;
         *self.statuses.entry(call.status).or_default() += 1;
-        // Only `record` grows the histogram, and it fails only for times above a century.
-        if call.status.is_some() && self.latencies.record(call.end - call.start).is_err() {
-            self.latencies.saturating_record(call.end - call.start);
+        if let Some(status) = call.status {
+            self.errors += u64::from(!status.is_ok());
+            let new = || Histogram::new(3).expect("up to five digits are allowed");
+            let latencies = self.latencies.get_or_insert_with(new);
+            // Only `record` grows the histogram, and it fails only for times above a century.
+            if latencies.record(call.end - call.start).is_err() {
+                latencies.saturating_record(call.end - call.start);
+            }
         }
         self.request.add(&call.request);
         self.reply.add(&call.reply);
     }
 
     fn cells(&self, seconds: f64) -> impl Iterator<Item = String> {
-        let is_error = |status: &Option<Status>| status.is_some_and(|status| !status.is_ok());
-        let errors: u64 = self
-            .statuses
-            .iter()
-            .filter(|(status, _)| is_error(status))
-            .map(|(_, count)| count)
-            .sum();
-        let rate = self.weight / seconds;
-        let latency = |(_, quantile)| {
-            if self.latencies.is_empty() {
-                "-".to_owned()
-            } else {
-                duration(self.latencies.value_at_quantile(quantile))
-            }
+        let latency = |(_, quantile)| match &self.latencies {
+            Some(latencies) => duration(latencies.value_at_quantile(quantile)),
+            None => "-".to_owned(),
         };
-        [self.calls.to_string(), number(rate), errors.to_string()]
+        [self.calls.to_string(), number(self.weight / seconds), self.errors.to_string()]
             .into_iter()
             .chain(QUANTILES.map(latency))
     }

@@ -8,7 +8,7 @@ use seffer_proto::{OperationId, Status};
 use super::{BatchHeader, BatchRecords, BatchedCall, RecordBatch};
 use crate::file::record::{Codec, each_event};
 use crate::file::{Form, block, stable_hash, write_block};
-use crate::{CallId, Event, Route, Start, Tap};
+use crate::{CallId, Event, Start, Tap};
 
 /// A call whose records are longer than this is sent in parts.
 const PART_BYTES: usize = 256 << 10;
@@ -27,7 +27,8 @@ pub struct Batcher {
     /// The records of all declarations so far.
     declarations: Vec<u8>,
     taps: Vec<Tap>,
-    routes: Vec<Route>,
+    /// What each route calls.
+    routes: Vec<OperationId>,
     open: HashMap<CallId, OpenCall>,
     batch_count: u64,
     call_count: u64,
@@ -140,8 +141,8 @@ impl Batcher {
             }
             Event::Tap(tap) => self.taps.push(tap),
             Event::Route(route) => {
-                self.taps.get(route.tap as usize).ok_or(DecodeError::Invalid)?;
-                self.routes.push(route);
+                let tap = self.taps.get(route.tap as usize).ok_or(DecodeError::Invalid)?;
+                self.routes.push(OperationId::new(tap.callee.clone(), route.method));
             }
             _ => {}
         }
@@ -151,9 +152,7 @@ impl Batcher {
     fn add_last_part(&mut self, call: OpenCall, status: Option<Status>) {
         let OpenCall { start, parent, root, records, part, .. } = call;
         self.call_count += u64::from(!start.dropped);
-        let route = &self.routes[start.route as usize];
-        let callee = self.taps[route.tap as usize].callee.clone();
-        let operation = OperationId::new(callee, route.method.clone());
+        let operation = self.routes[start.route as usize].clone();
         let start_time = self.zero.saturating_add(start.time);
         let batch = self.add_batch(part, true, &records);
         batch.time.start = start_time;

@@ -188,11 +188,6 @@ impl Counters {
         }
         Some(map.entry(key).or_default())
     }
-
-    fn take_number(&mut self) -> u64 {
-        self.next_number += 1;
-        self.next_number - 1
-    }
 }
 
 impl Layout {

@@ -1,6 +1,5 @@
 //! Routes that the user states.
 
-use std::fmt;
 use std::str::FromStr;
 
 use super::{RawName, segments, separator};
@@ -11,7 +10,7 @@ pub struct Template(String);
 
 impl Template {
     /// Finds the template that matches `raw`. Among several, the earliest fixed word wins.
-    pub(super) fn best<'a>(templates: &'a [Self], raw: &RawName) -> Option<&'a Self> {
+    pub(super) fn best<'a>(templates: &'a [Self], raw: &RawName) -> Option<&'a str> {
         let separator = separator(raw);
         let parts = |template: &'a Self| segments(&template.0, separator);
         let matches = |template: &&'a Self| {
@@ -24,7 +23,7 @@ impl Template {
         };
         let placeholders =
             |template: &&'a Self| parts(template).map(is_placeholder).collect::<Vec<_>>();
-        templates.iter().filter(matches).min_by_key(placeholders)
+        templates.iter().filter(matches).min_by_key(placeholders).map(|template| &*template.0)
     }
 }
 
@@ -43,11 +42,5 @@ impl FromStr for Template {
             return Err("write a route without its method and query, such as /users/{name}/feed");
         }
         Ok(Self(text.to_owned()))
-    }
-}
-
-impl fmt::Display for Template {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(&self.0)
     }
 }

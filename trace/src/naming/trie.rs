@@ -97,7 +97,8 @@ impl TrieNode {
         let ending = counters.entry(&mut position.endings, prefix.to_owned())?;
         ending.count += 1;
         if ending.numbers.is_empty() {
-            ending.numbers.push(counters.take_number());
+            ending.numbers.push(counters.next_number);
+            counters.next_number += 1;
         }
         Some(ending.numbers[0])
     }

@@ -40,8 +40,8 @@ struct ResolvedRoute {
     operation: OperationId,
     background: bool,
     weight: f64,
-    request: Option<Arc<Plan>>,
-    reply: Option<Arc<Plan>>,
+    /// For the request and the reply.
+    plans: [Option<Arc<Plan>>; 2],
 }
 
 struct OpenCall {
@@ -148,20 +148,19 @@ impl Assembler {
 
     fn resolve(&self, route: Route) -> Result<ResolvedRoute, DecodeError> {
         let tap = declared(&self.taps, route.tap)?.clone();
-        let mut request = None;
-        let mut reply = None;
+        let mut plans = [None, None];
         if let Some(number) = route.schema {
             let schema = declared(&self.schemas, number)?;
             let method = schema.methods.get(&route.method).ok_or(DecodeError::Invalid)?;
-            request = Plan::compile(schema, &method.request).map(Arc::new);
-            reply = Plan::compile(schema, &method.reply).map(Arc::new);
+            plans = [&method.request, &method.reply]
+                .map(|name| Plan::compile(schema, name).map(Arc::new));
         }
         let operation = OperationId::new(tap.callee.clone(), route.method);
         let weight = route.weight.unwrap_or(1.0);
         if !(weight > 0.0 && weight.is_finite()) {
             return Err(DecodeError::Invalid);
         }
-        Ok(ResolvedRoute { tap, operation, background: route.background, weight, request, reply })
+        Ok(ResolvedRoute { tap, operation, background: route.background, weight, plans })
     }
 
     fn start(&mut self, start: Start) -> Result<(), DecodeError> {
@@ -191,7 +190,8 @@ impl Assembler {
             let begun = Call { request: Value::Unset, status: None, ..call.clone() };
             self.ready.push_back(Entry::Begun(Box::new(begun)));
         }
-        let [request, reply] = [&route.request, &route.reply].map(|plan| Body::new(plan.clone()));
+        let body = |plan| Body { plan, size: 0, messages: CappedList::new(MAX_ELEMENTS) };
+        let [request, reply] = route.plans.clone().map(body);
         slot.insert(OpenCall { call, begun_entry, request, reply });
         Ok(())
     }
@@ -215,10 +215,6 @@ impl OpenCall {
 }
 
 impl Body {
-    fn new(plan: Option<Arc<Plan>>) -> Self {
-        Self { plan, size: 0, messages: CappedList::new(MAX_ELEMENTS) }
-    }
-
     fn push(&mut self, digest: Digest) -> Result<(), DecodeError> {
         self.messages.push(Value::Message(digest.expand(self.plan.as_deref())?));
         self.size = self.size.saturating_add(digest.size);

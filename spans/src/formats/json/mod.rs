@@ -47,7 +47,7 @@ pub(crate) fn read(source: impl Read, pipeline: &mut Pipeline) -> Result<(), Rea
     };
     Err(match parser.store_error {
         Some(cause) => ReadError::Store(cause),
-        None => ReadError::ByteReader(describe(error, progress.read.get())),
+        None => ReadError::Input(describe(error, progress.read.get())),
     })
 }
 

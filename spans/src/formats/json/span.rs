@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde::de::{Error, IgnoredAny, MapAccess};
 
-use super::values::{Annotation, Attributed, Id, Reference, SpanStatus, Ticks};
+use super::values::{Annotation, Attributed, Id, Reference, SpanStatus};
 use crate::convention::Service;
 use crate::raw::{self, Event, RawSpan, Value};
 
@@ -184,10 +184,10 @@ pub(super) fn or_default<'de, T: Deserialize<'de> + Default, A: MapAccess<'de>>(
     map.next_value().map(Option::unwrap_or_default)
 }
 
+/// Reads a time, as a number or as its digits.
 fn nanoseconds<'de, A: MapAccess<'de>>(map: &mut A, unit: u64) -> Result<Option<u64>, A::Error> {
-    let Some(Ticks(ticks)) = map.next_value()? else { return Ok(None) };
-    ticks
-        .checked_mul(unit)
-        .map(Some)
-        .ok_or_else(|| A::Error::custom("this is too large for microseconds"))
+    let Some(value) = map.next_value::<Option<Value>>()? else { return Ok(None) };
+    let invalid = || A::Error::custom("a time or a duration must be a number, and not negative");
+    let too_large = || A::Error::custom("this is too large for microseconds");
+    value.count().ok_or_else(invalid)?.checked_mul(unit).ok_or_else(too_large).map(Some)
 }

@@ -94,19 +94,6 @@ impl Id {
     }
 }
 
-/// A time or a duration, as a number or as its digits.
-#[derive(Deserialize)]
-#[serde(try_from = "Value")]
-pub(super) struct Ticks(pub(super) u64);
-
-impl TryFrom<Value> for Ticks {
-    type Error = &'static str;
-
-    fn try_from(value: Value) -> Result<Self, Self::Error> {
-        value.count().map(Self).ok_or("a time or a duration must be a number, and not negative")
-    }
-}
-
 impl<'de> Deserialize<'de> for Attributes {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         deserializer.deserialize_any(AttributesVisitor)
