@@ -37,13 +37,6 @@ pub struct Background {
 #[error("{0}")]
 pub struct UnknownOperation(String);
 
-impl Background {
-    /// `caller` made `calls` calls of `operation`, at `rate` a second.
-    pub fn new(caller: Option<Name>, operation: OperationId, calls: u64, rate: f64) -> Self {
-        Self { caller, operation, calls, rate }
-    }
-}
-
 impl Model {
     /// Orders the behaviours and gives their steps ids.
     pub fn new(schema: Schema, mut behaviours: Vec<Behaviour>) -> Self {

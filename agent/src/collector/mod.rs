@@ -62,7 +62,7 @@ pub struct Collected {
     /// The spans in the requests that it acknowledged.
     pub spans: u64,
     /// The requests that it refused.
-    pub failed_handshakes: u64,
+    pub refused: u64,
     /// What was left out or not found, worded for the user.
     pub warnings: Vec<String>,
     /// The final names of the routes and hosts that it stored. Empty until it has stopped.

@@ -83,7 +83,7 @@ impl Receiver {
         let warnings = self.reader.warnings(statistics);
         Collected {
             spans: statistics.spans,
-            failed_handshakes: *refused,
+            refused: *refused,
             warnings,
             ..Collected::default()
         }

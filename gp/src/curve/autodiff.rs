@@ -93,7 +93,7 @@ fn unary(op: Unary, x: f64, value: f64) -> f64 {
         Unary::Ln => 1.0 / x,
         Unary::Log2 => 1.0 / (x * LN_2),
         Unary::Hinge => f64::from(x > 0.0),
-        _ => 0.0,
+        Unary::Not => 0.0,
     }
 }
 

@@ -35,7 +35,7 @@ impl Observed<'_> {
             let input = tree.subtree(at + 1);
             if let Some((below, above)) = sides.gap(&self.data.values(&input)) {
                 let input = input.to_expr(&self.data.catalog);
-                evidence.thresholds.push(Threshold::new(input, below, above));
+                evidence.thresholds.push(Threshold { input, below, above });
                 evidence.alternatives.extend(self.other_thresholds(tree, at, &sides));
             }
         }
@@ -54,7 +54,7 @@ impl Observed<'_> {
         let (cells, input) =
             (self.data.columns[input].iter().copied(), &self.data.catalog.inputs[input]);
         let (min, max) = (cells.clone().reduce(f64::min)?, cells.reduce(f64::max)?);
-        (input.kind == Kind::Number).then(|| FeatureRange::new(input.source.clone(), min, max))
+        (input.kind == Kind::Number).then(|| FeatureRange { input: input.source.clone(), min, max })
     }
 
     fn sides(&self, tree: &Tree, at: usize, trusted: &[bool]) -> Option<Sides> {

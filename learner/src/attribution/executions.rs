@@ -73,7 +73,7 @@ impl<'a> ExecutionBuilder<'a> {
         let mut is_request_driven = cause == Cause::Outside;
         if let Some((at, calling)) = cause.parent().zip(route.calling) {
             let parent = self.tracker.get(at);
-            if matches!(cause, Cause::Context(_)) {
+            if matches!(cause, Cause::FeatureScope(_)) {
                 self.links.with_context.insert(route.number);
             } else if !parent.dropped {
                 if self.analysis.is_timer(call, calling.endpoint, parent.route.serving.endpoint) {
@@ -156,7 +156,7 @@ impl<'a> ExecutionBuilder<'a> {
             names_parent: call.parent.is_some(),
             caller: call.caller,
             instance: call.instance,
-            is_drawn: !call.dropped && !call.surplus,
+            is_in_sample: !call.dropped && !call.surplus,
         });
     }
 

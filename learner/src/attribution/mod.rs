@@ -45,7 +45,7 @@ pub(crate) enum Cause {
     #[default]
     Outside,
     /// Its context names the call with this number as its parent.
-    Context(usize),
+    FeatureScope(usize),
     /// The call with this number was the only one running in its caller.
     Time(usize),
     /// Several calls were running, and this one was picked at random.
@@ -61,7 +61,7 @@ pub(crate) enum Cause {
 impl Cause {
     pub(crate) fn parent(self) -> Option<usize> {
         match self {
-            Self::Context(parent) | Self::Time(parent) | Self::Guess(parent) => Some(parent),
+            Self::FeatureScope(parent) | Self::Time(parent) | Self::Guess(parent) => Some(parent),
             Self::Outside | Self::Background | Self::LongLived | Self::Dropped => None,
         }
     }
@@ -96,7 +96,7 @@ pub(crate) struct Attributed {
     /// The replica that served it.
     pub(crate) instance: Option<Name>,
     /// Whether sampling drew it for its own sake. Only such a call counts towards a rate.
-    pub(crate) is_drawn: bool,
+    pub(crate) is_in_sample: bool,
 }
 
 /// A recording after the first pass.

@@ -60,7 +60,7 @@ impl Running {
         let drawn = |count: usize| (splitmix64(0, number as u64) % count as u64) as usize;
         match (&traced[..], &self.all[..]) {
             (_, []) => Cause::Background,
-            ([only], _) => Cause::Context(*only),
+            ([only], _) => Cause::FeatureScope(*only),
             (_, [only]) => Cause::Time(only.number),
             _ => match self.deadline_donor(call, !traced.is_empty()) {
                 Some(only) => Cause::Time(only),

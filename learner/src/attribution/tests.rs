@@ -64,7 +64,7 @@ fn context_names_the_parent_among_overlapping_executions() {
     scenario.incoming(1, 10);
     scenario.outgoing(2, 3).parent = Some(CallId(1));
     let Outcome { causes, doubtful, .. } = attribute(&scenario.0);
-    assert_eq!((causes[2], doubtful), (Cause::Context(1), vec![false; 3]));
+    assert_eq!((causes[2], doubtful), (Cause::FeatureScope(1), vec![false; 3]));
 }
 
 #[test]
@@ -98,7 +98,7 @@ fn a_trace_id_or_a_deadline_settles_a_doubt() {
     scenario.incoming(10, 100).deadline = Some(500 * MS);
     scenario.outgoing(20, 21).trace_id = Some(7);
     scenario.outgoing(30, 31).deadline = Some(500 * MS + 100);
-    assert_eq!(attribute(&scenario.0).causes[2..], [Cause::Context(0), Cause::Time(1)]);
+    assert_eq!(attribute(&scenario.0).causes[2..], [Cause::FeatureScope(0), Cause::Time(1)]);
 }
 
 #[test]
@@ -229,7 +229,7 @@ fn a_call_finds_a_parent_that_has_ended_however_long_ago() {
         scenario.outgoing(start, start + 3000).parent = Some(CallId(parent));
     }
     let Outcome { causes, children, .. } = attribute(&scenario.0);
-    assert_eq!(causes.iter().filter(|cause| matches!(cause, Cause::Context(_))).count(), 5);
+    assert_eq!(causes.iter().filter(|cause| matches!(cause, Cause::FeatureScope(_))).count(), 5);
     assert_eq!((children[0], children[700], children.iter().sum()), (1, 1, 5));
 }
 

@@ -120,7 +120,7 @@ impl TimerDetector {
         }
         let traffic = element_at(&mut self.replicas, calling.replica);
         match cause {
-            Cause::Context(_) => return traffic.with_context += 1,
+            Cause::FeatureScope(_) => return traffic.with_context += 1,
             Cause::Time(_) | Cause::Guess(_) => traffic.by_time.add(cause),
             _ => {}
         }

@@ -59,7 +59,7 @@ impl<'a, T: Default> Tracker<'a, T> {
             _ if call.dropped => Cause::Dropped,
             (None, _) => Cause::Outside,
             (_, Some(parent)) if self.index.is_long_lived(parent) => Cause::Background,
-            (_, Some(parent)) => Cause::Context(parent),
+            (_, Some(parent)) => Cause::FeatureScope(parent),
             (Some(caller), None) => {
                 element_at(&mut self.running, caller.replica).cause_of(number, call)
             }

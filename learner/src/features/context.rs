@@ -53,7 +53,7 @@ struct Layer {
 
 /// The names in scope, as a persistent list: extending it is cheap and leaves it unchanged.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Context {
+pub(crate) struct FeatureScope {
     newest: Option<Arc<Layer>>,
     /// The lists that the enclosing loops run over.
     current: Vec<Path>,
@@ -63,7 +63,7 @@ pub(crate) struct Context {
     readers: Arc<HashMap<Variable, Vec<usize>>>,
 }
 
-impl Context {
+impl FeatureScope {
     /// The context at the start of an operation. `starts` has a row for each execution, by number.
     pub(crate) fn of_request(layout: MessageLayout, size_follows: bool, starts: &[Row]) -> Self {
         let context =

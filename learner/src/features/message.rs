@@ -13,7 +13,7 @@ use seffer_proto::{Aspect, Name, Path, Scalar, Schema, Segment, Value, Variable}
 
 use super::wide::MAX_COLUMNS;
 use super::{
-    Context, Effort, Feature, FeatureTable, Fitter, Hole, MessageLayout, Purpose, Row, Score,
+    FeatureScope, Effort, Feature, FeatureTable, Fitter, Hole, MessageLayout, Purpose, Row, Score,
     TypedVariable, ValueKind,
 };
 use crate::hash::thinned;
@@ -30,7 +30,7 @@ const INTERIM_POINTS: usize = 2000;
 /// The requests of a call site, or the replies of a return.
 #[derive(Clone, Debug)]
 pub(crate) struct MessageHole {
-    pub(crate) context: Context,
+    pub(crate) context: FeatureScope,
     /// The name of the messages' type; empty without a schema.
     pub(crate) message: Name,
     pub(crate) rows: Vec<Row>,

@@ -1,6 +1,6 @@
 //! Turns what was in scope at a step into a table for the formula engine.
 //!
-//! A [`Context`] lists the [`Feature`]s that a formula may read. A [`FeatureTable`] evaluates them
+//! A [`FeatureScope`] lists the [`Feature`]s that a formula may read. A [`FeatureTable`] evaluates them
 //! in a [`Row`] for each time that the step was reached. A [`Hole`] adds the target, and a
 //! [`Fitter`] finds its formula:
 //!
@@ -32,7 +32,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use seffer_proto::Scalar;
 
-pub(crate) use context::{Context, Purpose};
+pub(crate) use context::{FeatureScope, Purpose};
 pub(crate) use feature::{Feature, Row};
 pub(crate) use fitter::{Effort, Fitter, Score};
 pub(crate) use hole::{Hole, exact_formula};

@@ -54,7 +54,7 @@ pub struct Learner {
 pub enum LearnError {
     /// Nothing was recorded but health checks and unfinished calls.
     #[error(
-        "there is no finished call to learn from, other than probes; send requests while recording"
+        "there is no finished call to learn from, other than health checks; send requests while recording"
     )]
     NoCalls,
     /// A model reads attributes of spans that the recordings do not have.

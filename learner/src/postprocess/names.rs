@@ -2,14 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use seffer_model::{Action, Behaviour, Call, Expr};
+use seffer_model::{Action, Behaviour, Call, Expr, reserved_words};
 use seffer_proto::{Aspect, Name, Path, Schema, Segment};
 
 use crate::structure::is_provisional;
-
-/// The words of the formula language, which would need backticks as names.
-const RESERVED: &str =
-    "if then else and or not true false min max abs floor ceil sqrt exp ln log2 hinge";
 
 pub(super) fn give_names(schema: &Schema, behaviour: &mut Behaviour) {
     let names = choose(schema, behaviour);
@@ -58,7 +54,7 @@ pub(super) fn give_names(schema: &Schema, behaviour: &mut Behaviour) {
 
 /// Maps each provisional name to the first of its preferred names that is still free.
 fn choose(schema: &Schema, behaviour: &Behaviour) -> BTreeMap<Name, Name> {
-    let mut taken: BTreeSet<String> = RESERVED.split(' ').map(str::to_owned).collect();
+    let mut taken: BTreeSet<String> = reserved_words().map(str::to_owned).collect();
     let method = schema.methods.get(&behaviour.operation.method);
     if let Some(request) = method.and_then(|method| schema.messages.get(&method.request)) {
         let fields = request.fields.iter().map(|field| &field.name);

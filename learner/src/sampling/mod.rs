@@ -55,7 +55,7 @@ pub(crate) struct Observations {
 pub struct TraceSummary {
     /// The call that began first, which tells recordings apart.
     pub first_call: Option<CallId>,
-    /// How many calls its gaps lack.
+    /// How many calls were lost in its gaps.
     pub lost: u64,
     /// The caller and callee of each tap that a call passed.
     pub used_taps: BTreeSet<(Option<Name>, Name)>,
@@ -81,23 +81,27 @@ impl Observations {
         let sample_rate = attribution.sample_rate();
 
         let suspected_timers = attribution.run(self.calls, &mut |call| {
-            let Attributed { execution, cause, is_drawn, .. } = &call;
+            let Attributed { execution, cause, is_in_sample, .. } = &call;
             let served = &execution.call;
-            if matches!(cause, Cause::Background | Cause::LongLived) && *is_drawn {
+            // A call outside the recorder's sample was kept beside another one, and counts in no rate.
+            if matches!(cause, Cause::Background | Cause::LongLived) && *is_in_sample {
                 self.add_background(&call);
             }
             start = start.min(served.start);
             end = end.max(served.end);
+            // A request that sampling dropped still shows when requests arrived.
             if matches!(cause, Cause::Outside | Cause::Dropped) && call.caller.is_none() {
                 arrivals.add(served.start..served.end, &gaps);
             }
-            if *cause == Cause::Outside && *is_drawn {
+            if *cause == Cause::Outside && *is_in_sample {
                 *requests.entry(served.operation.clone()).or_default() += execution.weight;
             }
+            // A long-lived stream mostly waits, so it is neither CPU work nor an execution to learn.
             if *cause != Cause::LongLived {
-                let weight = if *is_drawn { 1.0 / sample_rate } else { 0.0 };
+                let weight = if *is_in_sample { 1.0 / sample_rate } else { 0.0 };
                 cpu.add_work(call.instance.as_ref(), execution, weight);
             }
+            // A dropped call has times, but no messages to learn from.
             if !matches!(cause, Cause::LongLived | Cause::Dropped) {
                 self.add_execution(call, limits, seed);
             }

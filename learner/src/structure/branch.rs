@@ -4,9 +4,9 @@ use seffer_model::Rule;
 use seffer_proto::Scalar;
 
 use super::order::{Group, Order, repeated};
-use super::subtrace::{Block, Cost, SubTrace, logic, logic_table, work};
+use super::subtrace::{Block, Cost, SubTrace, decision_hole, decision_table, work};
 use super::{Node, Search, head};
-use crate::features::{Context, Effort, FeatureTable, Hole, Row};
+use crate::features::{FeatureScope, Effort, FeatureTable, Hole, Row};
 
 /// Arms with fewer sub-traces than this have too few to fit a reply of their own to.
 const OWN_REPLY: usize = 5;
@@ -17,20 +17,20 @@ impl Search<'_> {
     /// A branch between sub-traces that begin differently, and then the rest of the block.
     pub(super) fn choice(
         &mut self,
-        context: &Context,
-        traces: Vec<SubTrace>,
+        context: &FeatureScope,
+        subtraces: Vec<SubTrace>,
         order: &Order,
         limit: f64,
     ) -> Option<Block> {
-        let table = logic_table(context, &traces);
+        let table = decision_table(context, &subtraces);
         let first = order.first_groups();
         // The classes are those of the first groups, then "fails here", then "something else".
         let class_of = |trace: &SubTrace| {
             let called = first.iter().position(|group| trace.has(group));
             called.unwrap_or(first.len() + usize::from(!trace.fails_without_calls()))
         };
-        let classes: Vec<usize> = traces.iter().map(class_of).collect();
-        let rows: Vec<usize> = (0..traces.len()).collect();
+        let classes: Vec<usize> = subtraces.iter().map(class_of).collect();
+        let rows: Vec<usize> = (0..subtraces.len()).collect();
         let class =
             if self.depth < MAX_DEPTH { self.first_to_split(&table, &classes, &rows).0 } else { 0 };
         let mut sides: Vec<bool> = classes.iter().map(|&other| other == class).collect();
@@ -39,7 +39,7 @@ impl Search<'_> {
             // Where an arm is a loop, the guard need not say that it has iterations.
             let score = self.fitter.score(&table, &flags(&sides));
             let repeats =
-                !repeated(&traces).is_disjoint(&first.iter().copied().flatten().copied().collect());
+                !repeated(&subtraces).is_disjoint(&first.iter().copied().flatten().copied().collect());
             let bar = if !score.exact {
                 f64::INFINITY
             } else if repeats {
@@ -50,11 +50,11 @@ impl Search<'_> {
             sides = self.by_callers(&table, &classes, first.len(), bar).unwrap_or(sides);
         }
         let reach = match self.depth < MAX_DEPTH {
-            true => self.reach(&table, &traces, &sides, order),
+            true => self.reach(&table, &subtraces, &sides, order),
             false => first[0].clone(),
         };
-        let runs: Vec<usize> = traces.iter().map(|trace| trace.run_of(&reach)).collect();
-        self.branch_then_rest(context, traces, &sides, &runs, limit)
+        let runs: Vec<usize> = subtraces.iter().map(|trace| trace.run_of(&reach)).collect();
+        self.branch_then_rest(context, subtraces, &sides, &runs, limit)
     }
 
     /// The sides that a guard gives which is exact on the sub-traces of the first `calling`
@@ -115,13 +115,13 @@ impl Search<'_> {
     fn reach(
         &mut self,
         table: &FeatureTable,
-        traces: &[SubTrace],
+        subtraces: &[SubTrace],
         sides: &[bool],
         order: &Order,
     ) -> Group {
         let (first, mut after, mut one_sided) = (order.first_groups(), Group::new(), Vec::new());
         for group in &order.groups {
-            let present: Vec<bool> = traces.iter().map(|trace| trace.has(group)).collect();
+            let present: Vec<bool> = subtraces.iter().map(|trace| trace.has(group)).collect();
             let mut seen_on =
                 sides.iter().zip(&present).filter(|(_, has)| **has).map(|(side, _)| *side);
             let side = seen_on.next().unwrap_or_default();
@@ -135,7 +135,7 @@ impl Search<'_> {
         for (group, present, side) in one_sided.into_iter().rev() {
             if first.contains(&group)
                 || order.follows(&inside, group)
-                || !self.stands_alone(table, traces, &present, sides.iter().map(|s| *s == side))
+                || !self.stands_alone(table, subtraces, &present, sides.iter().map(|s| *s == side))
             {
                 inside.extend(group);
             }
@@ -148,7 +148,7 @@ impl Search<'_> {
     fn stands_alone(
         &mut self,
         table: &FeatureTable,
-        traces: &[SubTrace],
+        subtraces: &[SubTrace],
         present: &[bool],
         in_arm: impl Iterator<Item = bool>,
     ) -> bool {
@@ -156,9 +156,9 @@ impl Search<'_> {
             in_arm.enumerate().filter(|(_, inside)| *inside).map(|(at, _)| at).collect();
         // An arm that is never empty is part of a switch, and one that others leave by failing is
         // all the rest of the behaviour.
-        let others_fail = (0..traces.len())
+        let others_fail = (0..subtraces.len())
             .filter(|at| arm.binary_search(at).is_err())
-            .all(|at| traces[at].fails_without_calls());
+            .all(|at| subtraces[at].fails_without_calls());
         if others_fail || arm.iter().all(|&at| present[at]) {
             return false;
         }
@@ -172,21 +172,21 @@ impl Search<'_> {
     /// block for the other calls.
     pub(super) fn branch_then_rest(
         &mut self,
-        context: &Context,
-        mut traces: Vec<SubTrace>,
+        context: &FeatureScope,
+        mut subtraces: Vec<SubTrace>,
         sides: &[bool],
         runs: &[usize],
         limit: f64,
     ) -> Option<Block> {
         let is_last =
-            traces.iter().zip(runs).all(|(trace, &run)| trace.ends && trace.calls.len() == run);
-        let own_replies = is_last && self.wants_own_replies(context, &traces, sides);
+            subtraces.iter().zip(runs).all(|(trace, &run)| trace.ends && trace.calls.len() == run);
+        let own_replies = is_last && self.wants_own_replies(context, &subtraces, sides);
         let ends = |trace: &SubTrace, run| own_replies || head(trace, run).ends;
 
         // The arm that only returns comes first, and so does the only arm that calls.
         let rank = |side: bool| {
             let mut arm =
-                traces.iter().zip(runs).zip(sides).filter(|(_, s)| **s == side).map(|(c, _)| c);
+                subtraces.iter().zip(runs).zip(sides).filter(|(_, s)| **s == side).map(|(c, _)| c);
             match arm.clone().any(|(_, &run)| run > 0) {
                 true => 1,
                 false if arm.all(|(trace, _)| trace.fails_without_calls()) => 0,
@@ -198,17 +198,17 @@ impl Search<'_> {
         let taken: Vec<bool> = sides.iter().map(|&side| side == then_side).collect();
 
         let mut nodes = Vec::new();
-        if has_bare_arm && !self.reordered && idle_times_are_alike(&traces, &taken) {
-            nodes.extend(work(context, &mut traces, |trace| trace.idle_time()));
+        if has_bare_arm && !self.reordered && idle_times_are_alike(&subtraces, &taken) {
+            nodes.extend(work(context, &mut subtraces, |trace| trace.idle_time()));
         }
-        let guard = logic(
+        let guard = decision_hole(
             context,
-            traces.iter().zip(&taken).map(|(trace, &t)| (trace.row(), Scalar::Bool(t))),
+            subtraces.iter().zip(&taken).map(|(trace, &t)| (trace.row(), Scalar::Bool(t))),
         );
         let score = guard.score(self.fitter);
         let mut cost = Cost::STEP + Cost::control(score);
         let mut arm = |side: bool| {
-            let on_side = traces.iter().zip(runs).zip(&taken).filter(|(_, taken)| **taken == side);
+            let on_side = subtraces.iter().zip(runs).zip(&taken).filter(|(_, taken)| **taken == side);
             let heads = on_side
                 .map(|((trace, &run), _)| SubTrace { ends: ends(trace, run), ..head(trace, run) });
             self.inner(context, heads.collect(), limit - cost.control)
@@ -217,7 +217,7 @@ impl Search<'_> {
         let mut arms = [arm(true)?, arm(false)?];
 
         let context = match arms.each_ref().map(|arm| arm.exits.iter().any(Option::is_some)) {
-            [true, true] => self.lets(context, &mut arms, &traces, &taken, runs, score.exact),
+            [true, true] => self.lets(context, &mut arms, &subtraces, &taken, runs, score.exact),
             [true, false] => arms[0].context.clone(),
             [false, _] => arms[1].context.clone(),
         };
@@ -225,27 +225,27 @@ impl Search<'_> {
         let mut exits = [otherwise.exits.into_iter(), then.exits.into_iter()];
         let exits = taken.iter().map(|&taken| exits[usize::from(taken)].next().flatten()).collect();
         nodes.push(Node::Branch { guard, then: then.nodes, otherwise: otherwise.nodes });
-        self.go_on(Block { nodes, cost, context, exits }, traces, runs, limit)
+        self.go_on(Block { nodes, cost, context, exits }, subtraces, runs, limit)
     }
 
     /// Whether the reply needs what the arms of a last branch find out.
     fn wants_own_replies(
         &mut self,
-        context: &Context,
-        traces: &[SubTrace],
+        context: &FeatureScope,
+        subtraces: &[SubTrace],
         sides: &[bool],
     ) -> bool {
         let taken = sides.iter().filter(|side| **side).count();
         taken.min(sides.len() - taken) >= OWN_REPLY
-            && !self.replies(context, traces).score(self.schema, self.fitter).exact
+            && !self.replies(context, subtraces).score(self.schema, self.fitter).exact
     }
 }
 
 /// Whether both sides pause about as long at a branch. The pause then comes before the branch, and
 /// not at the start of one arm and after the other.
-fn idle_times_are_alike(traces: &[SubTrace], sides: &[bool]) -> bool {
+fn idle_times_are_alike(subtraces: &[SubTrace], sides: &[bool]) -> bool {
     let [a, b] = [true, false].map(|side| {
-        let idle_times = traces
+        let idle_times = subtraces
             .iter()
             .zip(sides)
             .filter(|(_, s)| **s == side)

@@ -6,7 +6,7 @@ use super::loops::overlaps_itself;
 use super::order::{Group, repeated, sites};
 use super::subtrace::{Block, Cost, Exit, Site, SubTrace};
 use super::{Node, Search};
-use crate::features::Context;
+use crate::features::FeatureScope;
 
 /// How the calls of each two sites lie to each other. The lesser site comes first in a pair.
 #[derive(Default)]
@@ -20,18 +20,18 @@ struct Meetings {
 impl Search<'_> {
     pub(super) fn fork(
         &mut self,
-        context: &Context,
-        traces: &[SubTrace],
+        context: &FeatureScope,
+        subtraces: &[SubTrace],
         threads: &[Group],
         limit: f64,
     ) -> Option<Block> {
-        let mut traces = traces.to_vec();
-        let mut nodes = Vec::from_iter(self.work_before(context, &mut traces));
-        let mut block = Block::empty(context, &traces, Cost::STEP);
+        let mut subtraces = subtraces.to_vec();
+        let mut nodes = Vec::from_iter(self.work_before(context, &mut subtraces));
+        let mut block = Block::empty(context, &subtraces, Cost::STEP);
         let mut joined = Vec::new();
         for thread in threads {
             // Each thread goes on in the frames of the one before, but cannot read what that bound.
-            let parts = traces
+            let parts = subtraces
                 .iter()
                 .zip(block.exits.iter().flatten())
                 .map(|(trace, exit)| SubTrace { frame: exit.frame.clone(), ..trace.only(thread) });
@@ -51,13 +51,13 @@ impl Search<'_> {
 }
 
 /// The plausible ways to divide the sites among threads.
-pub(super) fn candidates(traces: &[SubTrace]) -> Vec<Vec<Group>> {
-    let meetings = Meetings::of(traces);
+pub(super) fn candidates(subtraces: &[SubTrace]) -> Vec<Vec<Group>> {
+    let meetings = Meetings::of(subtraces);
     if meetings.beside.is_empty() {
         return Vec::new();
     }
     let alone = |sites: &Group| Vec::from_iter(sites.iter().map(|&site| Group::from([site])));
-    let (all, concurrent) = (sites(traces), overlaps_itself(traces));
+    let (all, concurrent) = (sites(subtraces), overlaps_itself(subtraces));
     let mut found = vec![meetings.threads(alone(&all))];
     // The sites of a concurrent loop overlap each other though they are in one thread.
     if concurrent.len() > 1 {
@@ -69,9 +69,9 @@ pub(super) fn candidates(traces: &[SubTrace]) -> Vec<Vec<Group>> {
 }
 
 /// Whether the sites repeat as in one loop: each overlaps itself, or waits for the others.
-pub(super) fn is_in_a_loop(traces: &[SubTrace]) -> bool {
+pub(super) fn is_in_a_loop(subtraces: &[SubTrace]) -> bool {
     let (mut repeats, mut waited) = (0, 0);
-    for trace in traces {
+    for trace in subtraces {
         let (mut since_rest, mut seen, mut busy) = (Group::new(), Group::new(), 0);
         for event in &trace.calls {
             if busy <= event.call.start {
@@ -83,15 +83,15 @@ pub(super) fn is_in_a_loop(traces: &[SubTrace]) -> bool {
             busy = busy.max(event.released());
         }
     }
-    let (all, concurrent) = (sites(traces), overlaps_itself(traces));
-    repeated(traces) == all && (10 * waited > 9 * repeats || 2 * concurrent.len() > all.len())
+    let (all, concurrent) = (sites(subtraces), overlaps_itself(subtraces));
+    repeated(subtraces) == all && (10 * waited > 9 * repeats || 2 * concurrent.len() > all.len())
 }
 
 impl Meetings {
-    fn of(traces: &[SubTrace]) -> Self {
+    fn of(subtraces: &[SubTrace]) -> Self {
         let (mut meetings, mut orders) = (Self::default(), BTreeSet::new());
         let pair = |a: Site, b: Site| (a.min(b), a.max(b));
-        for trace in traces {
+        for trace in subtraces {
             let mut open: BTreeMap<Site, u64> = BTreeMap::new();
             for event in &trace.calls {
                 let ended = open.iter().filter(|(_, until)| **until <= event.call.start);
@@ -109,7 +109,7 @@ impl Meetings {
             }
         }
         // Short calls seldom overlap, but they do change places.
-        let (repeated, any_overlap) = (repeated(traces), !meetings.beside.is_empty());
+        let (repeated, any_overlap) = (repeated(subtraces), !meetings.beside.is_empty());
         let swapped = orders.iter().filter(|&&(a, b)| {
             orders.contains(&(b, a)) && !(repeated.contains(&a) && repeated.contains(&b))
         });

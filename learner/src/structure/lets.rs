@@ -7,10 +7,10 @@ use seffer_model::{Expr, Frame, Rule};
 use seffer_proto::{Path, Scalar, Status};
 
 use super::skeleton::provisional;
-use super::subtrace::{Block, Site, SubTrace, logic};
+use super::subtrace::{Block, Site, SubTrace, decision_hole};
 use super::{Node, Search};
 use crate::features::{
-    Context, Effort, Feature, FeatureTable, MessageHole, TypedVariable, ValueKind, pick,
+    FeatureScope, Effort, Feature, FeatureTable, MessageHole, TypedVariable, ValueKind, pick,
 };
 
 /// Each is one more column for every later table.
@@ -37,15 +37,15 @@ impl Search<'_> {
     /// context after the branch.
     pub(super) fn lets(
         &mut self,
-        outer: &Context,
+        outer: &FeatureScope,
         arms: &mut [Block; 2],
-        traces: &[SubTrace],
+        subtraces: &[SubTrace],
         taken: &[bool],
         runs: &[usize],
         guard_is_exact: bool,
-    ) -> Context {
+    ) -> FeatureScope {
         let mut exits = arms.each_ref().map(|arm| arm.exits.iter());
-        let survivors: Vec<Survivor> = (traces.iter().zip(runs).zip(taken))
+        let survivors: Vec<Survivor> = (subtraces.iter().zip(runs).zip(taken))
             .filter_map(|((trace, &run), &taken)| {
                 let arm = usize::from(!taken);
                 Some(Survivor {
@@ -64,7 +64,7 @@ impl Search<'_> {
         candidates.extend((0..2).flat_map(|arm| self.results(outer, arms, arm)));
 
         let mut context = outer.clone();
-        let Some((anchor, _)) = traces.iter().zip(runs).find(|(_, run)| **run > 0) else {
+        let Some((anchor, _)) = subtraces.iter().zip(runs).find(|(_, run)| **run > 0) else {
             return context;
         };
         let anchor = anchor.calls[0].call.number;
@@ -89,7 +89,7 @@ impl Search<'_> {
     /// The fields of later messages that, after one arm, copy something that only it has bound.
     fn handed_on(
         &mut self,
-        outer: &Context,
+        outer: &FeatureScope,
         arms: &[Block; 2],
         survivors: &[Survivor],
     ) -> Vec<Candidate> {
@@ -113,7 +113,7 @@ impl Search<'_> {
                 let values = [0, 1].map(|arm| {
                     copies[arm].clone().or_else(|| {
                         let hole =
-                            logic(&arms[arm].context, rows(arm).into_iter().zip(target(arm)));
+                            decision_hole(&arms[arm].context, rows(arm).into_iter().zip(target(arm)));
                         match hole.fit(self.fitter, Effort::Quick).rule {
                             Rule::Exact(expr) => Some(expr),
                             _ => None,
@@ -131,7 +131,7 @@ impl Search<'_> {
     /// The first request to each site after the branch, and the reply; with each one's arm.
     fn later_messages(
         &self,
-        context: &Context,
+        context: &FeatureScope,
         survivors: &[Survivor],
     ) -> Vec<(MessageHole, Vec<usize>)> {
         let mut holes: BTreeMap<Option<Site>, (MessageHole, Vec<usize>)> = BTreeMap::new();
@@ -165,7 +165,7 @@ impl Search<'_> {
 
     /// What one arm found out, each with its likely value where the other arm ran: that arm's own
     /// result of the same name, the argument that the result stands in for, or the default.
-    fn results(&self, outer: &Context, arms: &[Block; 2], arm: usize) -> Vec<Candidate> {
+    fn results(&self, outer: &FeatureScope, arms: &[Block; 2], arm: usize) -> Vec<Candidate> {
         let theirs = arms[1 - arm].context.bound_since(outer);
         let varies = |typed: &&TypedVariable| {
             let source = Expr::Variable(typed.variable.clone());
@@ -199,7 +199,7 @@ impl Search<'_> {
     /// For a reply's field, what the call's request had in the field of the same name.
     fn replaced_argument(
         &self,
-        outer: &Context,
+        outer: &FeatureScope,
         nodes: &[Node],
         result: &TypedVariable,
     ) -> Option<Expr> {

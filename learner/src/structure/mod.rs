@@ -1,6 +1,6 @@
 //! Finds the skeleton of a behaviour: its sequences, branches, loops and forks.
 //!
-//! This is process discovery: each execution is a trace of call events, and the skeleton is the
+//! This is process discovery: each execution is a sequence of call events, and the skeleton is the
 //! program that describes them all in the fewest bits (minimum description length).
 //!
 //! ```text
@@ -38,10 +38,10 @@ use seffer_proto::{Name, OperationId, Path, Scalar, Schema};
 use order::Order;
 use selection::Budget;
 pub(crate) use skeleton::{Node, Over, is_provisional};
-use subtrace::{Block, CallEvent, Cost, Exit, Site, SubTrace, logic, mark_detached, work};
+use subtrace::{Block, CallEvent, Cost, Exit, Site, SubTrace, decision_hole, mark_detached, work};
 
 use crate::execution::{Execution, RecordedCall, seconds};
-use crate::features::{Context, FeatureTable, Fitter, Hole, MessageHole, MessageLayout, Purpose};
+use crate::features::{FeatureScope, FeatureTable, Fitter, Hole, MessageHole, MessageLayout, Purpose};
 
 /// This many of the calls before one are looked at for the last to end.
 const LOOKBACK: usize = 256;
@@ -68,7 +68,7 @@ pub(crate) fn search(
     fitter: &mut Fitter,
     averages_only: bool,
 ) -> Vec<Node> {
-    let (traces, next_site) = traces(executions);
+    let (subtraces, next_site) = subtraces(executions);
     let mut search = Search {
         schema,
         fitter,
@@ -81,28 +81,28 @@ pub(crate) fn search(
     let message = search.types(&executions[0].call.operation).0;
     let requests = executions.iter().map(|execution| &*execution.call.request);
     let layout = MessageLayout::of(schema, &message, &Path::default(), requests);
-    let starts: Vec<_> = traces.iter().map(SubTrace::row).collect();
-    let context = Context::of_request(layout, schema.explains_size(&message), &starts);
+    let starts: Vec<_> = subtraces.iter().map(SubTrace::row).collect();
+    let context = FeatureScope::of_request(layout, schema.explains_size(&message), &starts);
     let block =
-        if averages_only { None } else { search.block(&context, traces.clone(), f64::INFINITY) };
+        if averages_only { None } else { search.block(&context, subtraces.clone(), f64::INFINITY) };
     let block = block.or_else(|| {
-        let calls = |search: &mut Search, traces: Vec<SubTrace>| {
-            search.unordered(&context, &traces, f64::INFINITY)
+        let calls = |search: &mut Search, subtraces: Vec<SubTrace>| {
+            search.unordered(&context, &subtraces, f64::INFINITY)
         };
-        let all = traces.iter().map(|trace| trace.calls.len()).collect::<Vec<_>>();
-        search.then_rest(traces, &all, f64::INFINITY, calls)
+        let all = subtraces.iter().map(|trace| trace.calls.len()).collect::<Vec<_>>();
+        search.then_rest(subtraces, &all, f64::INFINITY, calls)
     });
     block.map(|block| block.nodes).unwrap_or_default()
 }
 
 /// A sub-trace for each execution, with a site for each operation that is called; and their number.
-fn traces<'a>(executions: &'a [Execution]) -> (Vec<SubTrace<'a>>, Site) {
+fn subtraces<'a>(executions: &'a [Execution]) -> (Vec<SubTrace<'a>>, Site) {
     let called: BTreeSet<_> =
         executions.iter().flat_map(|e| &e.children).map(|c| &c.operation).collect();
     let sites: BTreeMap<&OperationId, Site> = called.into_iter().zip(0..).collect();
     let event =
         |call: &'a RecordedCall| CallEvent { call, site: sites[&call.operation], detached: false };
-    let traces = executions.iter().map(|execution| SubTrace {
+    let subtraces = executions.iter().map(|execution| SubTrace {
         execution,
         calls: execution.children.iter().map(event).collect(),
         frame: Frame::new(execution.call.request.clone()),
@@ -115,9 +115,9 @@ fn traces<'a>(executions: &'a [Execution]) -> (Vec<SubTrace<'a>>, Site) {
         quits: false,
         weight: 1.0,
     });
-    let mut traces: Vec<_> = traces.collect();
-    mark_detached(&mut traces);
-    (traces, sites.len() as Site)
+    let mut subtraces: Vec<_> = subtraces.collect();
+    mark_detached(&mut subtraces);
+    (subtraces, sites.len() as Site)
 }
 
 impl Search<'_> {
@@ -129,31 +129,31 @@ impl Search<'_> {
     }
 
     /// Learns a block inside the current one.
-    fn inner(&mut self, context: &Context, traces: Vec<SubTrace>, limit: f64) -> Option<Block> {
+    fn inner(&mut self, context: &FeatureScope, subtraces: Vec<SubTrace>, limit: f64) -> Option<Block> {
         self.depth += 1;
-        let block = self.block(context, traces, limit);
+        let block = self.block(context, subtraces, limit);
         self.depth -= 1;
         block
     }
 
-    /// Steps for all calls of `traces`, unless their control would cost more than `limit`.
-    fn block(&mut self, context: &Context, traces: Vec<SubTrace>, limit: f64) -> Option<Block> {
+    /// Steps for all calls of `subtraces`, unless their control would cost more than `limit`.
+    fn block(&mut self, context: &FeatureScope, subtraces: Vec<SubTrace>, limit: f64) -> Option<Block> {
         if limit < 0.0 || self.is_past_deadline() {
             return None;
-        } else if traces.iter().all(|trace| trace.calls.is_empty()) {
-            return Some(self.ending(context, traces));
+        } else if subtraces.iter().all(|trace| trace.calls.is_empty()) {
+            return Some(self.ending(context, subtraces));
         }
-        let order = Order::of(&traces);
-        if let Some((sides, runs)) = self.early_exit(context, &traces, &order) {
-            return self.branch_then_rest(context, traces, &sides, &runs, limit);
+        let order = Order::of(&subtraces);
+        if let Some((sides, runs)) = self.early_exit(context, &subtraces, &order) {
+            return self.branch_then_rest(context, subtraces, &sides, &runs, limit);
         }
         let [first] = order.first_groups()[..] else {
-            return self.choice(context, traces, &order, limit);
+            return self.choice(context, subtraces, &order, limit);
         };
-        let runs: Vec<usize> = traces.iter().map(|trace| trace.run_of(first)).collect();
+        let runs: Vec<usize> = subtraces.iter().map(|trace| trace.run_of(first)).collect();
         let repeats = first.len() > 1 || runs.iter().any(|&run| run > 1);
         if !runs.contains(&0) {
-            return self.then_rest(traces, &runs, limit, |search, heads| {
+            return self.then_rest(subtraces, &runs, limit, |search, heads| {
                 if repeats {
                     search.unordered_region(context, heads, limit)
                 } else {
@@ -161,35 +161,35 @@ impl Search<'_> {
                 }
             });
         }
-        let heads = traces.iter().zip(&runs).map(|(trace, &run)| head(trace, run)).collect();
+        let heads = subtraces.iter().zip(&runs).map(|(trace, &run)| head(trace, run)).collect();
         match repeats.then(|| self.unguarded_loop(context, heads, limit)).flatten() {
-            Some(block) => self.then_rest(traces, &runs, limit, |_, _| Some(block)),
-            None => self.choice(context, traces, &order, limit),
+            Some(block) => self.then_rest(subtraces, &runs, limit, |_, _| Some(block)),
+            None => self.choice(context, subtraces, &order, limit),
         }
     }
 
     /// Lets `first` learn the first `runs` calls of each sub-trace, and then learns the rest.
     fn then_rest<'a>(
         &mut self,
-        traces: Vec<SubTrace<'a>>,
+        subtraces: Vec<SubTrace<'a>>,
         runs: &[usize],
         limit: f64,
         first: impl FnOnce(&mut Self, Vec<SubTrace<'a>>) -> Option<Block>,
     ) -> Option<Block> {
         let block =
-            first(self, traces.iter().zip(runs).map(|(trace, &run)| head(trace, run)).collect())?;
-        self.go_on(block, traces, runs, limit)
+            first(self, subtraces.iter().zip(runs).map(|(trace, &run)| head(trace, run)).collect())?;
+        self.go_on(block, subtraces, runs, limit)
     }
 
     /// Appends to `block`, which accounts for the first `runs` calls, the steps for the others.
     fn go_on(
         &mut self,
         mut block: Block,
-        traces: Vec<SubTrace>,
+        subtraces: Vec<SubTrace>,
         runs: &[usize],
         limit: f64,
     ) -> Option<Block> {
-        let going = traces.into_iter().zip(runs).zip(&block.exits).filter_map(
+        let going = subtraces.into_iter().zip(runs).zip(&block.exits).filter_map(
             |((mut trace, &run), exit)| {
                 let Exit { frame, clock } = exit.clone()?;
                 trace.calls.drain(..run);
@@ -202,16 +202,16 @@ impl Search<'_> {
     }
 
     /// One call in each sub-trace.
-    fn call(&mut self, context: &Context, mut traces: Vec<SubTrace>) -> Block {
-        let CallEvent { call: sample, detached, .. } = traces[0].calls[0];
+    fn call(&mut self, context: &FeatureScope, mut subtraces: Vec<SubTrace>) -> Block {
+        let CallEvent { call: sample, detached, .. } = subtraces[0].calls[0];
         let name = skeleton::provisional("call", sample.number, 0);
         let request = self.types(&sample.operation).0;
-        let mut nodes = Vec::from_iter(self.work_before(context, &mut traces));
-        let calls = || traces.iter().map(|trace| trace.calls[0].call);
+        let mut nodes = Vec::from_iter(self.work_before(context, &mut subtraces));
+        let calls = || subtraces.iter().map(|trace| trace.calls[0].call);
         let arguments = MessageHole {
             context: context.clone(),
             message: request,
-            rows: traces.iter().map(SubTrace::row).collect(),
+            rows: subtraces.iter().map(SubTrace::row).collect(),
             values: calls().map(|call| call.request.clone()).collect(),
         };
         let cost = Cost::STEP + Cost::data(arguments.score(self.schema, self.fitter));
@@ -228,11 +228,11 @@ impl Search<'_> {
         };
         if detached {
             nodes.push(Node::Fork { joined: Vec::new(), detached: vec![vec![node]] });
-            return Block { nodes, ..Block::empty(context, &traces, cost) };
+            return Block { nodes, ..Block::empty(context, &subtraces, cost) };
         }
         nodes.push(node);
         let context = self.after_call(context, &name, &Vec::from_iter(calls()));
-        let exits = traces.iter().zip(calls()).map(|(trace, call)| {
+        let exits = subtraces.iter().zip(calls()).map(|(trace, call)| {
             let frame = trace.frame.with_call(&name, call.status, call.reply.clone());
             Some(Exit { frame, clock: trace.clock.max(call.end) })
         });
@@ -240,7 +240,7 @@ impl Search<'_> {
     }
 
     /// `context` with the status and reply of a step that made `calls`.
-    fn after_call(&self, context: &Context, name: &Name, calls: &[&RecordedCall]) -> Context {
+    fn after_call(&self, context: &FeatureScope, name: &Name, calls: &[&RecordedCall]) -> FeatureScope {
         let (reply, root) =
             (self.types(&calls[0].operation).1, Path::named(name.clone()).field("reply"));
         let layout =
@@ -255,9 +255,9 @@ impl Search<'_> {
     }
 
     /// The own time before each sub-trace's first call.
-    fn work_before(&self, context: &Context, traces: &mut [SubTrace]) -> Option<Node> {
+    fn work_before(&self, context: &FeatureScope, subtraces: &mut [SubTrace]) -> Option<Node> {
         if self.reordered {
-            for trace in &mut *traces {
+            for trace in &mut *subtraces {
                 let start = trace.calls.first().map_or(trace.clock, |event| event.call.start);
                 let children = &trace.execution.children;
                 let earlier =
@@ -266,41 +266,41 @@ impl Search<'_> {
                 trace.clock = ends.fold(trace.execution.call.start, u64::max);
             }
         }
-        work(context, traces, |trace| trace.idle_time())
+        work(context, subtraces, |trace| trace.idle_time())
     }
 
     /// The end of a block, where some sub-traces may return.
-    fn ending(&mut self, context: &Context, mut traces: Vec<SubTrace>) -> Block {
-        let exits = traces.iter().map(|trace| trace.exit().filter(|_| !trace.ends)).collect();
+    fn ending(&mut self, context: &FeatureScope, mut subtraces: Vec<SubTrace>) -> Block {
+        let exits = subtraces.iter().map(|trace| trace.exit().filter(|_| !trace.ends)).collect();
         let guard =
-            logic(context, traces.iter().map(|trace| (trace.row(), Scalar::Bool(trace.ends))));
-        let all = traces.len();
-        traces.retain(|trace| trace.ends);
+            decision_hole(context, subtraces.iter().map(|trace| (trace.row(), Scalar::Bool(trace.ends))));
+        let all = subtraces.len();
+        subtraces.retain(|trace| trace.ends);
         let mut block =
             Block { nodes: Vec::new(), cost: Cost::default(), context: context.clone(), exits };
-        if traces.is_empty() {
+        if subtraces.is_empty() {
             return block;
         }
-        block.nodes.extend(work(context, &mut traces, |trace| {
+        block.nodes.extend(work(context, &mut subtraces, |trace| {
             trace.execution.call.end.saturating_sub(trace.clock)
         }));
-        let statuses = traces.iter().map(|c| (c.row(), c.execution.call.status.into()));
-        let status = logic(context, statuses);
+        let statuses = subtraces.iter().map(|c| (c.row(), c.execution.call.status.into()));
+        let status = decision_hole(context, statuses);
         block.cost = Cost::control(status.score(self.fitter));
-        block.nodes.push(Node::Return { status, reply: self.replies(context, &traces) });
-        if traces.len() < all {
+        block.nodes.push(Node::Return { status, reply: self.replies(context, &subtraces) });
+        if subtraces.len() < all {
             block.cost += Cost::STEP + Cost::control(guard.score(self.fitter));
             block.nodes = vec![Node::Branch { guard, then: block.nodes, otherwise: Vec::new() }];
         }
         block
     }
 
-    /// The replies of those of `traces` whose executions succeed. There is at least one sub-trace.
-    fn replies(&self, context: &Context, traces: &[SubTrace]) -> MessageHole {
-        let succeeding = || traces.iter().filter(|trace| !trace.execution.call.failed());
+    /// The replies of those of `subtraces` whose executions succeed. There is at least one sub-trace.
+    fn replies(&self, context: &FeatureScope, subtraces: &[SubTrace]) -> MessageHole {
+        let succeeding = || subtraces.iter().filter(|trace| !trace.execution.call.failed());
         MessageHole {
             context: context.clone(),
-            message: self.types(&traces[0].execution.call.operation).1,
+            message: self.types(&subtraces[0].execution.call.operation).1,
             rows: succeeding().map(SubTrace::row).collect(),
             values: succeeding().map(|trace| trace.execution.call.reply.clone()).collect(),
         }
@@ -316,8 +316,8 @@ fn head<'a>(trace: &SubTrace<'a>, run: usize) -> SubTrace<'a> {
 
 impl Block {
     /// A block without steps, which every sub-trace leaves as it came.
-    fn empty(context: &Context, traces: &[SubTrace], cost: Cost) -> Self {
-        let exits = traces.iter().map(SubTrace::exit).collect();
+    fn empty(context: &FeatureScope, subtraces: &[SubTrace], cost: Cost) -> Self {
+        let exits = subtraces.iter().map(SubTrace::exit).collect();
         Self { nodes: Vec::new(), cost, context: context.clone(), exits }
     }
 

@@ -27,10 +27,10 @@ struct Extent {
 }
 
 impl Order {
-    pub(super) fn of(traces: &[SubTrace]) -> Self {
+    pub(super) fn of(subtraces: &[SubTrace]) -> Self {
         let mut sites = BTreeSet::new();
         let mut edges = BTreeSet::new();
-        for trace in traces {
+        for trace in subtraces {
             let mut extents: BTreeMap<Site, Extent> = BTreeMap::new();
             for (at, event) in trace.calls.iter().enumerate() {
                 let new = Extent { first: at, last: at, start: event.call.start, end: 0 };
@@ -93,14 +93,14 @@ impl SubTrace<'_> {
 }
 
 /// Every site that the sub-traces have.
-pub(super) fn sites(traces: &[SubTrace]) -> Group {
-    traces.iter().flat_map(|trace| &trace.calls).map(|event| event.site).collect()
+pub(super) fn sites(subtraces: &[SubTrace]) -> Group {
+    subtraces.iter().flat_map(|trace| &trace.calls).map(|event| event.site).collect()
 }
 
 /// Every site, by how many others are called before it on average.
-pub(super) fn by_first_start(traces: &[SubTrace]) -> Vec<Site> {
+pub(super) fn by_first_start(subtraces: &[SubTrace]) -> Vec<Site> {
     let mut places: BTreeMap<Site, (f64, f64)> = BTreeMap::new();
-    for trace in traces {
+    for trace in subtraces {
         let mut seen = Group::new();
         for event in &trace.calls {
             if seen.insert(event.site) {
@@ -115,21 +115,21 @@ pub(super) fn by_first_start(traces: &[SubTrace]) -> Vec<Site> {
 }
 
 /// The sites that some sub-trace calls more than once.
-pub(super) fn repeated(traces: &[SubTrace]) -> Group {
+pub(super) fn repeated(subtraces: &[SubTrace]) -> Group {
     let twice = |trace: &SubTrace| {
         let mut seen = Group::new();
         Vec::from_iter(
             trace.calls.iter().map(|event| event.site).filter(|site| !seen.insert(*site)),
         )
     };
-    traces.iter().flat_map(twice).collect()
+    subtraces.iter().flat_map(twice).collect()
 }
 
 /// The site of the call that `pick` gives, if it is the same in every sub-trace that has calls.
 pub(super) fn common(
-    traces: &[SubTrace],
+    subtraces: &[SubTrace],
     pick: impl for<'c, 'a> Fn(&'c [CallEvent<'a>]) -> Option<&'c CallEvent<'a>>,
 ) -> Option<Site> {
-    let mut picked = traces.iter().filter_map(|trace| pick(&trace.calls)).map(|event| event.site);
+    let mut picked = subtraces.iter().filter_map(|trace| pick(&trace.calls)).map(|event| event.site);
     picked.next().filter(|first| picked.all(|site| site == *first))
 }

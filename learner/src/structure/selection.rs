@@ -69,7 +69,7 @@ impl Selection {
 
     /// Ends the selection if the incumbent explains every count and guard.
     pub(super) fn settle_if_exact(&mut self) {
-        self.settle_if(|cost| !cost.open_control);
+        self.settle_if(|cost| !cost.has_unexplained_control);
     }
 
     /// Ends the selection if the incumbent's cost is `good_enough`.

@@ -7,7 +7,7 @@ use seffer_proto::Scalar;
 
 use super::Node;
 use crate::execution::{Execution, RecordedCall, seconds};
-use crate::features::{Context, FeatureTable, Hole, Purpose, Row, Score};
+use crate::features::{FeatureScope, FeatureTable, Hole, Purpose, Row, Score};
 
 /// Tells apart calls that are taken to come from different places in the code.
 pub(super) type Site = u32;
@@ -95,17 +95,17 @@ impl<'a> SubTrace<'a> {
 }
 
 /// Marks the sites whose calls are often still open when the caller replies as detached.
-pub(super) fn mark_detached(traces: &mut [SubTrace]) {
+pub(super) fn mark_detached(subtraces: &mut [SubTrace]) {
     const OFTEN: f64 = 0.2;
     let mut counts: BTreeMap<Site, (f64, f64)> = BTreeMap::new();
-    for trace in traces.iter().filter(|trace| !trace.execution.call.failed()) {
+    for trace in subtraces.iter().filter(|trace| !trace.execution.call.failed()) {
         for event in &trace.calls {
             let (calls, outliving) = counts.entry(event.site).or_default();
             *calls += 1.0;
             *outliving += f64::from(event.call.end > trace.execution.call.end);
         }
     }
-    for event in traces.iter_mut().flat_map(|trace| &mut trace.calls) {
+    for event in subtraces.iter_mut().flat_map(|trace| &mut trace.calls) {
         if let Some((calls, outliving)) = counts.get(&event.site) {
             event.detached = *outliving >= OFTEN * calls;
         }
@@ -113,29 +113,29 @@ pub(super) fn mark_detached(traces: &mut [SubTrace]) {
 }
 
 /// The features that a count or a guard may read, with a row for each sub-trace.
-pub(super) fn logic_table(context: &Context, traces: &[SubTrace]) -> FeatureTable {
-    FeatureTable::new(context.features(Purpose::Logic), traces.iter().map(SubTrace::row).collect())
+pub(super) fn decision_table(context: &FeatureScope, subtraces: &[SubTrace]) -> FeatureTable {
+    FeatureTable::new(context.features(Purpose::Logic), subtraces.iter().map(SubTrace::row).collect())
 }
 
 /// The hole of a count or a guard.
-pub(super) fn logic(context: &Context, rows: impl IntoIterator<Item = (Row, Scalar)>) -> Hole {
+pub(super) fn decision_hole(context: &FeatureScope, rows: impl IntoIterator<Item = (Row, Scalar)>) -> Hole {
     let (rows, target) = rows.into_iter().unzip();
     Hole { table: FeatureTable::new(context.features(Purpose::Logic), rows), target }
 }
 
 /// A step for the time that each sub-trace spends from its clock on, which is moved past it.
 pub(super) fn work(
-    context: &Context,
-    traces: &mut [SubTrace],
+    context: &FeatureScope,
+    subtraces: &mut [SubTrace],
     time: impl Fn(&SubTrace) -> u64,
 ) -> Option<Node> {
-    let any_known = traces.iter().any(|trace| trace.clock >= trace.guessed_until);
+    let any_known = subtraces.iter().any(|trace| trace.clock >= trace.guessed_until);
     let row = |trace: &mut SubTrace| {
         let (spent, is_row) = (time(trace), trace.clock >= trace.guessed_until || !any_known);
         trace.clock += spent;
         is_row.then(|| (trace.row(), Scalar::Number(seconds(spent))))
     };
-    let (rows, target): (_, Vec<_>) = traces.iter_mut().filter_map(row).unzip();
+    let (rows, target): (_, Vec<_>) = subtraces.iter_mut().filter_map(row).unzip();
     let any = target.iter().any(|time| time.number() > 0.0);
     any.then(|| {
         Node::Work(Hole { table: FeatureTable::new(context.features(Purpose::Time), rows), target })
@@ -155,7 +155,7 @@ pub(super) struct Block {
     pub(super) nodes: Vec<Node>,
     pub(super) cost: Cost,
     /// What is in scope after them.
-    pub(super) context: Context,
+    pub(super) context: FeatureScope,
     /// For each sub-trace, in order; none if it returned.
     pub(super) exits: Vec<Option<Exit>>,
 }
@@ -167,8 +167,10 @@ pub(super) struct Cost {
     pub(super) control: f64,
     /// Of the arguments.
     pub(super) data: f64,
-    pub(super) open_control: bool,
-    pub(super) open_data: bool,
+    /// Some count or guard has no exact formula.
+    pub(super) has_unexplained_control: bool,
+    /// Some argument has no exact formula.
+    pub(super) has_unexplained_data: bool,
 }
 
 impl Cost {
@@ -176,19 +178,19 @@ impl Cost {
     pub(super) const STEP: Self = Self::bits(8.0);
 
     pub(super) const fn bits(control: f64) -> Self {
-        Self { control, data: 0.0, open_control: false, open_data: false }
+        Self { control, data: 0.0, has_unexplained_control: false, has_unexplained_data: false }
     }
 
     pub(super) fn control(score: Score) -> Self {
-        Self { open_control: !score.exact, ..Self::bits(score.bits) }
+        Self { has_unexplained_control: !score.exact, ..Self::bits(score.bits) }
     }
 
     pub(super) fn data(score: Score) -> Self {
-        Self { data: score.bits, open_data: !score.exact, ..Self::default() }
+        Self { data: score.bits, has_unexplained_data: !score.exact, ..Self::default() }
     }
 
     pub(super) fn is_exact(&self) -> bool {
-        !self.open_control && !self.open_data
+        !self.has_unexplained_control && !self.has_unexplained_data
     }
 
     /// The control cost past which a candidate cannot be expected to win.
@@ -201,7 +203,7 @@ impl Cost {
     pub(super) fn beats(&self, other: &Self) -> bool {
         let difference = self.data - other.data;
         let blur =
-            if self.open_data && other.open_data { 0.1 * self.data.min(other.data) } else { 0.0 };
+            if self.has_unexplained_data && other.has_unexplained_data { 0.1 * self.data.min(other.data) } else { 0.0 };
         self.control + (difference.abs() - blur).max(0.0).copysign(difference) < other.control
     }
 }
@@ -213,8 +215,8 @@ impl std::ops::Add for Cost {
         Self {
             control: self.control + other.control,
             data: self.data + other.data,
-            open_control: self.open_control || other.open_control,
-            open_data: self.open_data || other.open_data,
+            has_unexplained_control: self.has_unexplained_control || other.has_unexplained_control,
+            has_unexplained_data: self.has_unexplained_data || other.has_unexplained_data,
         }
     }
 }

@@ -8,7 +8,7 @@ use seffer_model::Expr;
 use seffer_proto::{Aspect, Path, Scalar, Schema, Value};
 
 use super::subtrace::CallEvent;
-use crate::features::{Context, Feature, MessageLayout, Purpose, Row, TypedVariable, ValueKind};
+use crate::features::{FeatureScope, Feature, MessageLayout, Purpose, Row, TypedVariable, ValueKind};
 use crate::hash::{hash_text, splitmix64};
 
 /// Only this many of the variables that vary in a request are traced.
@@ -75,7 +75,7 @@ pub(super) struct Source {
 
 impl Source {
     /// Single values come first.
-    pub(super) fn all(context: &Context) -> Vec<Self> {
+    pub(super) fn all(context: &FeatureScope) -> Vec<Self> {
         let singles = context.features(Purpose::Logic).into_iter();
         let listed = context.list_variables().map(|typed| Self {
             feature: typed.into(),

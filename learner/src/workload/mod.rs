@@ -24,7 +24,7 @@ use seffer_proto::{OperationId, Value};
 use serde::{Deserialize, Serialize};
 
 use crate::execution::Execution;
-use crate::features::{Context, Fitter, MessageHole, Row};
+use crate::features::{FeatureScope, Fitter, MessageHole, Row};
 use crate::hash::splitmix64;
 use crate::postprocess::Analysis;
 use class::Class;
@@ -61,7 +61,7 @@ pub(crate) fn classes(
     };
     let method = schema.methods.get(&operation.method);
     let requests = &MessageHole {
-        context: Context::default(),
+        context: FeatureScope::default(),
         message: method.map_or("".into(), |method| method.request.clone()),
         rows: requests.iter().zip(0..).map(row).collect(),
         values: requests.into_iter().map(|request| request.value).collect(),

@@ -80,13 +80,6 @@ pub struct Sample {
     pub points: Vec<[f64; 3]>,
 }
 
-impl Sample {
-    /// `points` along `input`.
-    pub fn new(input: Expr, points: Vec<[f64; 3]>) -> Self {
-        Self { input, points }
-    }
-}
-
 impl Evidence {
     /// Nearly any rule fits fewer rows than this.
     const FEW_ROWS: u64 = 5;
@@ -191,19 +184,7 @@ impl Rule {
     }
 }
 
-impl FeatureRange {
-    /// `input` was seen from `min` to `max`.
-    pub fn new(input: Expr, min: f64, max: f64) -> Self {
-        Self { input, min, max }
-    }
-}
-
 impl Threshold {
-    /// A threshold on `input` lies between `below` and `above`.
-    pub fn new(input: Expr, below: f64, above: f64) -> Self {
-        Self { input, below, above }
-    }
-
     /// The compared value in `scope`, if it lies in the gap and so could be on either side.
     pub(crate) fn value_in_gap(&self, scope: &dyn Scope) -> Option<f64> {
         let value = self.input.evaluate(scope).number();

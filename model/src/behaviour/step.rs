@@ -56,7 +56,7 @@ pub enum Action {
         index: Name,
         /// The number of iterations. It is rounded, and counts as 0 if it is negative.
         count: Formula,
-        /// How many iterations run at once.
+        /// How many iterations run at once. `model.json` calls this `turns`.
         #[serde(default, rename = "turns")]
         concurrency: Concurrency,
         /// The steps of an iteration.

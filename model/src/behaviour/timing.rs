@@ -57,16 +57,3 @@ impl Rule {
     }
 }
 
-impl WarmUp {
-    /// The first `executions` took `seconds` longer each.
-    pub fn new(executions: u64, seconds: f64) -> Self {
-        Self { executions, seconds }
-    }
-}
-
-impl Stalls {
-    /// A `share` of executions lost `seconds` each, which is `overhead` times all other own time.
-    pub fn new(share: f64, seconds: f64, overhead: f64) -> Self {
-        Self { share, seconds, overhead }
-    }
-}

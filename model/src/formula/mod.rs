@@ -12,6 +12,7 @@ use seffer_proto::{Aspect, Integer, Name, Path, Scalar, Status, Variable};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 pub use eval::Scope;
+pub use syntax::reserved_words;
 pub use parse::{ParseError, parse_variable};
 pub(crate) use types::FieldType;
 pub use types::ValueType;

@@ -11,7 +11,7 @@ use std::str::FromStr;
 
 use seffer_proto::{Aspect, Path, Scalar, Variable};
 
-use super::syntax::{FUNCTIONS, KEYWORDS, NEGATION, NOT, OPERATORS, is_name_part, is_name_start};
+use super::syntax::{KEYWORDS, NEGATION, NOT, OPERATORS, functions, is_name_part, is_name_start};
 use super::{Binary, Expr, Unary};
 
 /// Expressions are walked by recursion, so their depth is bounded.
@@ -201,8 +201,8 @@ impl<'a> Parser<'a> {
             "sum" => Expr::Sum(Box::new(self.parenthesised()?)),
             "count" => Expr::Count(Box::new(self.parenthesised()?)),
             _ => {
-                let (_, op) = FUNCTIONS.iter().find(|(known, _)| *known == name).ok_or(unknown)?;
-                Expr::unary(*op, self.parenthesised()?)
+                let (_, op) = functions().find(|(known, _)| *known == name).ok_or(unknown)?;
+                Expr::unary(op, self.parenthesised()?)
             }
         }))
     }

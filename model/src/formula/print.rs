@@ -5,7 +5,7 @@ use std::fmt::{self, Display, Formatter};
 use seffer_proto::{Scalar, Segment, Variable};
 
 use super::syntax::{
-    ATOM, COMPARISON, FUNCTIONS, KEYWORDS, NEGATION, NOT, OPERATORS, is_name_part, is_name_start,
+    ATOM, COMPARISON, KEYWORDS, NEGATION, NOT, OPERATORS, functions, is_name_part, is_name_start,
 };
 use super::{Binary, Expr, Unary};
 
@@ -52,10 +52,7 @@ impl Display for Expr {
             Self::Variable(variable) => write_variable(f, variable),
             Self::Unary(Unary::Neg, a) => write!(f, "-{}", Operand(a, NEGATION + 1)),
             Self::Unary(Unary::Not, a) => write!(f, "not {}", Operand(a, COMPARISON + 1)),
-            Self::Unary(op, a) => {
-                let name = FUNCTIONS.iter().find(|(_, known)| known == op).ok_or(fmt::Error)?.0;
-                write!(f, "{name}({a})")
-            }
+            Self::Unary(op, a) => write!(f, "{}({a})", op.name()),
             Self::Binary(op, a, b) => match operator(*op) {
                 None if *op == Binary::Min => write!(f, "min({a}, {b})"),
                 None => write!(f, "max({a}, {b})"),
@@ -92,7 +89,7 @@ fn write_variable(f: &mut Formatter<'_>, variable: &Variable) -> fmt::Result {
         };
         let is_reserved = KEYWORDS.contains(&&**name)
             || ["min", "max"].contains(&&**name)
-            || FUNCTIONS.iter().any(|(function, _)| **function == **name);
+            || functions().any(|(function, _)| *function == **name);
         let is_plain = name.starts_with(is_name_start) && name.chars().all(is_name_part);
         let dot = if at > 0 { "." } else { "" };
         if is_plain && (at > 0 || !is_reserved) {

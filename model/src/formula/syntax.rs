@@ -4,16 +4,40 @@ use super::{Binary, Unary};
 
 pub(super) const KEYWORDS: [&str; 8] = ["if", "then", "else", "and", "or", "not", "true", "false"];
 
-pub(super) const FUNCTIONS: [(&str, Unary); 8] = [
-    ("abs", Unary::Abs),
-    ("floor", Unary::Floor),
-    ("ceil", Unary::Ceil),
-    ("sqrt", Unary::Sqrt),
-    ("exp", Unary::Exp),
-    ("ln", Unary::Ln),
-    ("log2", Unary::Log2),
-    ("hinge", Unary::Hinge),
-];
+impl Unary {
+    /// Every operator with one operand.
+    pub const ALL: [Self; 10] = {
+        use Unary::*;
+        [Neg, Not, Abs, Floor, Ceil, Sqrt, Exp, Ln, Log2, Hinge]
+    };
+
+    /// How formulas write it. All but `Neg` and `Not` are written as functions.
+    pub(super) fn name(self) -> &'static str {
+        match self {
+            Self::Neg => "-",
+            Self::Not => "not",
+            Self::Abs => "abs",
+            Self::Floor => "floor",
+            Self::Ceil => "ceil",
+            Self::Sqrt => "sqrt",
+            Self::Exp => "exp",
+            Self::Ln => "ln",
+            Self::Log2 => "log2",
+            Self::Hinge => "hinge",
+        }
+    }
+}
+
+/// The operators that are written as functions, such as `ceil(x)`, with their names.
+pub(super) fn functions() -> impl Iterator<Item = (&'static str, Unary)> {
+    let functions = Unary::ALL.into_iter().filter(|op| !matches!(op, Unary::Neg | Unary::Not));
+    functions.map(|op| (op.name(), op))
+}
+
+/// The keywords and the names of functions on numbers. A generated name should be none of them.
+pub fn reserved_words() -> impl Iterator<Item = &'static str> {
+    KEYWORDS.into_iter().chain(["min", "max"]).chain(functions().map(|(name, _)| name))
+}
 
 /// Each infix operator with its text and its precedence. A higher precedence binds more tightly.
 pub(super) const OPERATORS: [(&str, Binary, u8); 14] = [

@@ -2,7 +2,7 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use seffer_proto::{Scalar, Variable};
 
-use super::syntax::{FUNCTIONS, OPERATORS};
+use super::syntax::OPERATORS;
 use super::*;
 
 fn value(text: &str) -> Scalar {
@@ -124,7 +124,7 @@ fn expressions() -> impl Strategy<Value = Expr> {
         "if|ln|len|.{1,4}".prop_map(|name: String| Expr::named(name)),
     ];
     leaf.prop_recursive(5, 40, 3, |inner| {
-        let unary = FUNCTIONS.map(|(_, op)| op).into_iter().chain([Unary::Neg, Unary::Not]);
+        let unary = Unary::ALL.into_iter();
         let binary = OPERATORS.map(|(_, op, _)| op).into_iter().chain([Binary::Min, Binary::Max]);
         prop_oneof![
             (prop::sample::select(unary.collect::<Vec<_>>()), inner.clone()).prop_map(|(op, a)| {

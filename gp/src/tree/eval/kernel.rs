@@ -9,13 +9,11 @@ pub(super) enum Cells<'a> {
     Each(&'a [f64]),
 }
 
-/// Gives each listed operator a loop of its own, which the compiler can vectorise.
+/// Gives each operator a loop of its own, which the compiler can vectorise.
 macro_rules! specialise {
     ($op:ident in $kind:ident::{$($name:ident),*} => $body:expr) => {
         match $op {
             $($kind::$name => { const OP: $kind = $kind::$name; $body })*
-            #[allow(unreachable_patterns, reason = "the caller handles `Mod`")]
-            _ => unreachable!("every operator has a loop"),
         }
     };
 }
@@ -48,7 +46,7 @@ pub(super) fn binary(op: Binary, left: Cells, right: Cells, out: &mut [f64]) -> 
             }
         }
         _ => specialise!(op in Binary::{
-            Add, Sub, Mul, Div, Pow, Min, Max, Less, LessEqual, Greater, GreaterEqual, Equal,
+            Add, Sub, Mul, Div, Mod, Pow, Min, Max, Less, LessEqual, Greater, GreaterEqual, Equal,
             NotEqual, And, Or
         } => pairs(left, right, out, #[inline(always)] |a, b| OP.apply(a, b))),
     }

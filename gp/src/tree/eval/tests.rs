@@ -10,10 +10,6 @@ use crate::data::Data;
 use crate::simd::levels;
 use crate::{Table, Values};
 
-const UNARY: [Unary; 10] = {
-    use Unary::*;
-    [Neg, Not, Abs, Floor, Ceil, Sqrt, Exp, Ln, Log2, Hinge]
-};
 const BINARY: [Binary; 16] = {
     use Binary::*;
     [
@@ -68,7 +64,7 @@ fn tree(depth: usize, rng: &mut Pcg64Mcg) -> Tree {
         0 | 1 => Tree::input(rng.random_range(0..2)),
         2 => Tree::number(number(rng)),
         3 => Tree::choose(&operand(rng), &operand(rng), &operand(rng)),
-        4..7 => Tree::unary(*UNARY.choose(rng).unwrap(), &operand(rng)),
+        4..7 => Tree::unary(*Unary::ALL.choose(rng).unwrap(), &operand(rng)),
         _ => Tree::binary(*BINARY.choose(rng).unwrap(), &operand(rng), &operand(rng)),
     }
 }
@@ -128,7 +124,7 @@ fn every_operator_agrees_with_its_scalar_form_at_every_width() {
         let multiple = b * f64::from(rng.random_range(0..1 << 27) >> rng.random_range(0..27));
         rows.extend([a, multiple, multiple.next_up(), multiple.next_down()].map(|a| [a, b]));
     }
-    let mut trees = UNARY.map(|op| Tree::unary(op, &x)).to_vec();
+    let mut trees = Unary::ALL.map(|op| Tree::unary(op, &x)).to_vec();
     trees.extend(BINARY.map(|op| Tree::binary(op, &x, &y)));
     check(&trees, &data([0, 1].map(|input| rows.iter().map(|row| row[input]).collect())));
 }

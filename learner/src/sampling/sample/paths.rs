@@ -1,4 +1,5 @@
-//! Samples each path through an operation on its own. A path is a status with a set of callees.
+//! Stratified sampling: each execution path through an operation has its own reservoir, so that
+//! rare paths are represented. A path is a status with a set of callees.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -7,7 +8,7 @@ use seffer_proto::{OperationId, Status};
 use super::reservoir::trim;
 use super::{Reservoir, SampleLimits, SampledExecution};
 
-/// This many paths are told apart, and as many more that bring a new status or callee.
+/// The most paths with a reservoir of their own. Twice as many for paths with a new status or callee.
 const MAX_PATHS: usize = 64;
 
 #[derive(Default)]
@@ -29,7 +30,8 @@ impl Paths {
         at
     }
 
-    /// A path gets its own reservoir when it is first seen or never, so that its count is exact.
+    /// A path that first arrives after the limit never gets its own reservoir, as that would miss
+    /// the executions before and so have a wrong count.
     fn position(&mut self, sampled: &SampledExecution) -> usize {
         let called: BTreeSet<_> =
             sampled.execution.children.iter().map(|call| &call.operation).collect();
@@ -41,8 +43,8 @@ impl Paths {
         let known = self.statuses.len() + self.callees.len();
         self.statuses.insert(status);
         self.callees.extend(called.into_iter().cloned());
-        let is_news = self.statuses.len() + self.callees.len() > known;
-        let limit = if is_news { 2 * MAX_PATHS } else { MAX_PATHS };
+        let is_novel = self.statuses.len() + self.callees.len() > known;
+        let limit = if is_novel { 2 * MAX_PATHS } else { MAX_PATHS };
         let key = if self.positions.len() < limit { path } else { None };
         *self.positions.entry(key).or_insert_with(|| {
             self.reservoirs.push(Reservoir::default());

@@ -17,7 +17,7 @@ use crate::structure::Search;
 use crate::structure::loops::{Signal, repetitions};
 use crate::structure::order::by_first_start;
 use crate::structure::skeleton::provisional;
-use crate::structure::subtrace::{CallEvent, Site, logic};
+use crate::structure::subtrace::{CallEvent, Site, decision_hole};
 use crate::structure::values::{ByTrace, Source, fingerprint};
 
 /// A formula for a site's frequencies needs this many iterations whose frequency is known.
@@ -54,17 +54,17 @@ impl Search<'_> {
         grid: &Grid,
         most_guessed: usize,
     ) -> Option<Vec<Matching>> {
-        let (traces, mut guessed_sites) = (grid.traces, 0);
-        let order = by_first_start(traces);
+        let (subtraces, mut guessed_sites) = (grid.subtraces, 0);
+        let order = by_first_start(subtraces);
         let mut aligner = Aligner {
             grid: grid.clone(),
-            roles: traces.iter().map(|trace| vec![None; trace.calls.len()]).collect(),
-            certain: vec![true; traces.len()],
+            roles: subtraces.iter().map(|trace| vec![None; trace.calls.len()]).collect(),
+            certain: vec![true; subtraces.len()],
             sites: Vec::new(),
             known: Vec::new(),
             peeked: 0,
         };
-        self.fitter.spend(traces.iter().map(|trace| trace.calls.len()).sum());
+        self.fitter.spend(subtraces.iter().map(|trace| trace.calls.len()).sum());
         let mut pending = order.clone();
         while let Some(&first) = pending.first() {
             let before = pending.len();
@@ -87,14 +87,14 @@ impl Search<'_> {
             let roles: Vec<Role> = roles.into_iter().flatten().collect();
             Matching { iterations: chains::reassign(trace, &roles, &order), certain }
         };
-        Some(traces.iter().zip(aligner.roles).zip(aligner.certain).map(matching).collect())
+        Some(subtraces.iter().zip(aligner.roles).zip(aligner.certain).map(matching).collect())
     }
 }
 
 impl<'a> Aligner<'_, 'a> {
     /// The roles of a site's calls in one sub-trace.
     fn roles_of(&mut self, trace: usize, site: Site) -> Vec<(&CallEvent<'a>, &mut Option<Role>)> {
-        let calls = self.grid.traces[trace].calls.iter().zip(&mut self.roles[trace]);
+        let calls = self.grid.subtraces[trace].calls.iter().zip(&mut self.roles[trace]);
         calls.filter(|(event, _)| event.site == site).collect()
     }
 
@@ -204,7 +204,7 @@ impl<'a> Aligner<'_, 'a> {
             }
             let name = provisional("peek", site as usize, search.depth);
             for (trace, roles) in self.roles.iter_mut().enumerate() {
-                let assigned = self.grid.traces[trace].calls.iter().zip(roles.iter_mut());
+                let assigned = self.grid.subtraces[trace].calls.iter().zip(roles.iter_mut());
                 for (CallEvent { call, .. }, role) in
                     assigned.filter(|(event, _)| event.site == site)
                 {
@@ -246,13 +246,13 @@ impl<'a> Aligner<'_, 'a> {
                 None => continue,
             }
             rows.extend(
-                frames.iter().map(|f| grid.traces[trace].row_in(f.clone())).zip(frequencies),
+                frames.iter().map(|f| grid.subtraces[trace].row_in(f.clone())).zip(frequencies),
             );
         }
         let is_guard = rows.iter().all(|(_, frequency)| *frequency <= 1);
         let scalar =
             |n: usize| if is_guard { Scalar::Bool(n > 0) } else { Scalar::Number(n as f64) };
-        let hole = logic(&grid.inside, rows.into_iter().map(|(row, n)| (row, scalar(n))));
+        let hole = decision_hole(&grid.inside, rows.into_iter().map(|(row, n)| (row, scalar(n))));
         (hole.target.len() >= FEW_ROWS && hole.score(search.fitter).exact).then_some(())?;
         let formula = hole.fit(search.fitter, Effort::Ranking);
         let Rule::Exact(mut expr) = formula.rule else { return None };
@@ -306,7 +306,7 @@ impl<'a> Aligner<'_, 'a> {
     /// By when the calls start.
     fn by_clock(&self, search: &Search, site: Site) -> Assignment {
         let calls = self.grid.calls_of(&[site]);
-        let signals = Signal::all(search.schema, self.grid.traces);
+        let signals = Signal::all(search.schema, self.grid.subtraces);
         let goes_on = |event: &CallEvent| signals.iter().any(|signal| signal.goes_on(event));
         let assign_trace = |(at, trace)| {
             let fresh = self.grid.shuffled_iterations(at);
@@ -315,7 +315,7 @@ impl<'a> Aligner<'_, 'a> {
             let marks = calls[at].iter().map(|event| u64::from(goes_on(event))).collect();
             (Matching { iterations, certain }, marks)
         };
-        let (matchings, marks) = self.grid.traces.iter().enumerate().map(assign_trace).unzip();
+        let (matchings, marks) = self.grid.subtraces.iter().enumerate().map(assign_trace).unzip();
         Assignment { matchings, marks }
     }
 }

@@ -60,7 +60,7 @@ impl Grid<'_, '_> {
         let paths = conditions.len();
         conditions.extend(self.conditions());
         let amounts = [self.amounts(counts), known.to_vec()].concat();
-        let leniences = &[false, true][..1 + usize::from(self.traces.iter().any(SubTrace::fails))];
+        let leniences = &[false, true][..1 + usize::from(self.subtraces.iter().any(SubTrace::fails))];
         let freedoms = [Freedom::None, Freedom::Factor, Freedom::AllOrNothing].into_iter();
         let mut ways = freedoms.flat_map(|freedom| leniences.iter().map(move |&is| (freedom, is)));
         ways.find_map(|(freedom, is_lenient)| {
@@ -80,7 +80,7 @@ impl Grid<'_, '_> {
 
     /// Whether a sub-trace's count is that of all its held iterations, and of no others.
     pub(super) fn is_whole(&self, trace: usize) -> bool {
-        !self.traces[trace].fails() && self.beyond[trace] == 0
+        !self.subtraces[trace].fails() && self.beyond[trace] == 0
     }
 
     /// A condition on the index could mimic any shorter loop, so it is none of these.
@@ -146,7 +146,7 @@ impl Sums<'_> {
                 Freedom::Factor => Some(made.div_ceil(total.max(1))),
             };
             let expected = factor.map_or(iterations, |factor| factor * total);
-            let may_lack = self.is_lenient && self.grid.traces[trace].fails();
+            let may_lack = self.is_lenient && self.grid.subtraces[trace].fails();
             if (made < expected && !may_lack) || (made > expected && beyond == 0) {
                 return None;
             } else if made > 0 && factor.is_some() && self.grid.is_whole(trace) {
@@ -171,7 +171,7 @@ impl Sums<'_> {
             |numbers: &&Vec<f64>| self.telling().all(|c| factors[c] == Some(numbers[c] as usize));
         let Some(numbers) = self.grid.outer.iter().find(gives) else { return };
         for (trace, factor) in
-            factors.iter_mut().enumerate().filter(|(c, _)| self.grid.traces[*c].fails())
+            factors.iter_mut().enumerate().filter(|(c, _)| self.grid.subtraces[*c].fails())
         {
             *factor = (*factor).max(Some((numbers[trace] as usize).min(self.counts[trace])));
         }

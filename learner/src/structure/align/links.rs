@@ -42,8 +42,8 @@ impl Grid<'_, '_> {
     pub(super) fn links(&self, schema: &Schema, calls: &ByTrace<CallEvent>) -> Vec<Link<'_>> {
         let link = |sent: &Sent| {
             // Any small argument is among the indices of a long list, but does not have them all.
-            let traces = sent.values.iter().enumerate().filter(|(trace, _)| self.is_whole(*trace));
-            let is_everywhere = traces.into_iter().all(|(trace, values)| {
+            let subtraces = sent.values.iter().enumerate().filter(|(trace, _)| self.is_whole(*trace));
+            let is_everywhere = subtraces.into_iter().all(|(trace, values)| {
                 let different = BTreeSet::from_iter(values.iter().map(|value| value.to_bits()));
                 values.is_empty() || different.len() == self.frames[trace].len()
             });
@@ -62,7 +62,7 @@ impl Grid<'_, '_> {
     /// How many variables of the calls' requests stem from the iterations.
     pub(in crate::structure) fn copies(&self, schema: &Schema) -> usize {
         let links = |site| self.links(schema, &self.calls_of(&[site])).len();
-        sites(self.traces).into_iter().map(links).sum()
+        sites(self.subtraces).into_iter().map(links).sum()
     }
 
     /// A link for a variable that is a number of the iteration over some divisor, rounded up or
@@ -129,9 +129,9 @@ impl Grid<'_, '_> {
             columns.flat_map(|column| sent.iter().map(move |sent| (column, &sent.values)));
         let (column, sent) = pairs.find(|(column, sent)| {
             column.single.as_ref().is_some_and(|held| {
-                let traces = || held.iter().zip(*sent).filter(|(held, _)| total(held) > 0.0);
-                let ratios = spread(traces().map(|(held, sent)| total(sent) / total(held)));
-                4.0 * ratios < spread(traces().map(|(held, _)| total(held) / held.len() as f64))
+                let subtraces = || held.iter().zip(*sent).filter(|(held, _)| total(held) > 0.0);
+                let ratios = spread(subtraces().map(|(held, sent)| total(sent) / total(held)));
+                4.0 * ratios < spread(subtraces().map(|(held, _)| total(held) / held.len() as f64))
             })
         })?;
         let by_rank = |(sent, cells): (&Vec<f64>, &Vec<(f64, usize)>)| {
@@ -151,8 +151,8 @@ impl Grid<'_, '_> {
         let voters: Vec<_> = first_calls.take(VOTING_TRACES).collect();
         let voters = voters.iter().map(|(sent, held)| (*sent, &held[..]));
         let holds = |relation: &Relation| {
-            let traces = sent.values.iter().zip(&column.sorted).zip(&self.beyond);
-            traces.into_iter().all(|((sent, cells), &beyond)| {
+            let subtraces = sent.values.iter().zip(&column.sorted).zip(&self.beyond);
+            subtraces.into_iter().all(|((sent, cells), &beyond)| {
                 let told = if beyond > 0 { sent.len().min(1) } else { sent.len() };
                 sent[..told].iter().filter(|sent| !sent.is_nan()).all(|&sent| {
                     cells.binary_search_by(|cell| cell.0.total_cmp(&relation.undo(sent))).is_ok()

@@ -19,7 +19,7 @@ use seffer_proto::{Name, Path, Variable};
 use super::loops::count;
 use super::subtrace::{CallEvent, Site, SubTrace};
 use super::values::{ByTrace, Source};
-use crate::features::{Context, ValueKind};
+use crate::features::{FeatureScope, ValueKind};
 
 /// The iteration that each of some calls, or segments, of one sub-trace belongs to. Those of
 /// iterations that were not [held](Grid::beyond) get the number after the last that was.
@@ -36,9 +36,9 @@ type Frequencies = ByTrace<usize>;
 /// The iterations that the sub-traces of a loop had.
 #[derive(Clone)]
 pub(super) struct Grid<'c, 'a> {
-    pub(super) traces: &'c [SubTrace<'a>],
+    pub(super) subtraces: &'c [SubTrace<'a>],
     /// The context of an iteration.
-    pub(super) inside: Context,
+    pub(super) inside: FeatureScope,
     pub(super) frames: ByTrace<Frame>,
     /// For each sub-trace, the iterations whose elements lie past the cap of a recorded list.
     beyond: Vec<usize>,
@@ -67,8 +67,8 @@ pub(super) struct Bound<'b> {
 
 impl<'c, 'a> Grid<'c, 'a> {
     pub(super) fn new(
-        traces: &'c [SubTrace<'a>],
-        inside: Context,
+        subtraces: &'c [SubTrace<'a>],
+        inside: FeatureScope,
         frames: ByTrace<Frame>,
         beyond: Vec<usize>,
         bound: &Bound,
@@ -78,10 +78,10 @@ impl<'c, 'a> Grid<'c, 'a> {
             sources.partition(|s| bound.changes(&s.feature.source));
         let outer =
             outer.iter().filter(|s| s.list.is_none() && s.feature.kind == ValueKind::Number);
-        let rows: Vec<_> = traces.iter().map(SubTrace::row).collect();
+        let rows: Vec<_> = subtraces.iter().map(SubTrace::row).collect();
         let outer = outer.map(|s| rows.iter().map(|p| s.feature.at(p).number()).collect());
         let mut grid =
-            Self { traces, inside, frames, beyond, columns: Vec::new(), outer: outer.collect() };
+            Self { subtraces, inside, frames, beyond, columns: Vec::new(), outer: outer.collect() };
         grid.add_columns(own, bound.name);
         grid
     }
@@ -89,7 +89,7 @@ impl<'c, 'a> Grid<'c, 'a> {
     fn add_columns(&mut self, sources: Vec<Source>, name: &Name) {
         for source in sources {
             let mut sorted: ByTrace<(f64, usize)> = Vec::new();
-            for (trace, frames) in self.traces.iter().zip(&self.frames) {
+            for (trace, frames) in self.subtraces.iter().zip(&self.frames) {
                 let cells = frames.iter().zip(0..).flat_map(|(frame, iteration)| {
                     let values = source.values(&trace.row_in(frame.clone()));
                     values.into_iter().map(move |value| (value, iteration))
@@ -105,14 +105,14 @@ impl<'c, 'a> Grid<'c, 'a> {
     }
 
     fn calls_of(&self, sites: &[Site]) -> ByTrace<CallEvent<'a>> {
-        self.traces.iter().map(|trace| trace.calls_of(sites)).collect()
+        self.subtraces.iter().map(|trace| trace.calls_of(sites)).collect()
     }
 
     /// Whether each sub-trace's count is its number of iterations, or less because it failed.
     pub(super) fn has_one_each(&self, counts: &[usize]) -> bool {
         counts.iter().enumerate().all(|(trace, &count)| {
             let iterations = self.frames[trace].len() + self.beyond[trace];
-            iterations == count || (iterations > count && self.traces[trace].fails())
+            iterations == count || (iterations > count && self.subtraces[trace].fails())
         })
     }
 
@@ -120,16 +120,16 @@ impl<'c, 'a> Grid<'c, 'a> {
     /// iteration clearly less often than the others.
     pub(super) fn is_broken_off(&self, matchings: &[Matching]) -> bool {
         let last_calls =
-            self.traces.iter().filter(|trace| trace.fails()).filter_map(|trace| trace.calls.last());
+            self.subtraces.iter().filter(|trace| trace.fails()).filter_map(|trace| trace.calls.last());
         if 2 * last_calls.clone().filter(|last| last.call.failed()).count() > last_calls.count() {
             return true;
         }
         let [failing, others] = [true, false].map(|fails| {
-            let traces = (0..self.traces.len()).filter(|&at| self.traces[at].fails() == fails);
-            let traces = traces.filter(|&at| self.frames[at].len() > 1);
+            let subtraces = (0..self.subtraces.len()).filter(|&at| self.subtraces[at].fails() == fails);
+            let subtraces = subtraces.filter(|&at| self.frames[at].len() > 1);
             let is_through =
                 |&at: &usize| count(&matchings[at].iterations) >= self.frames[at].len();
-            traces.clone().filter(is_through).count() as f64 / traces.count() as f64
+            subtraces.clone().filter(is_through).count() as f64 / subtraces.count() as f64
         });
         failing < 0.8 * others
     }
@@ -138,7 +138,7 @@ impl<'c, 'a> Grid<'c, 'a> {
     pub(super) fn are_all_matched(&self, matchings: &[Matching]) -> bool {
         matchings.iter().enumerate().all(|(trace, Matching { iterations, certain })| {
             let matched = BTreeSet::from_iter(iterations).len();
-            *certain && (matched >= self.frames[trace].len() || self.traces[trace].fails())
+            *certain && (matched >= self.frames[trace].len() || self.subtraces[trace].fails())
         })
     }
 }

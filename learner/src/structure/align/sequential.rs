@@ -52,7 +52,7 @@ impl Grid<'_, '_> {
     }
 
     pub(super) fn shuffled_iterations(&self, trace: usize) -> Vec<usize> {
-        let seed = splitmix64(self.traces[trace].execution.number.into(), self.traces[trace].clock);
+        let seed = splitmix64(self.subtraces[trace].execution.number.into(), self.subtraces[trace].clock);
         let held = self.frames[trace].len();
         let all =
             (0..held + self.beyond[trace]).sorted_by_cached_key(|&at| splitmix64(seed, at as u64));
@@ -68,7 +68,7 @@ impl Grid<'_, '_> {
             let counted = if sure { None } else { self.by_counts(&lens(&calls)) };
             Some((site, counted.or(copied)?))
         };
-        let mut anchors: Anchors = sites(self.traces).into_iter().filter_map(anchor).collect();
+        let mut anchors: Anchors = sites(self.subtraces).into_iter().filter_map(anchor).collect();
         if anchors.values().any(|all| is_shuffled(all)) {
             // The other matchings took the order of the list for granted.
             anchors.retain(|_, all| is_shuffled(all));
@@ -77,7 +77,7 @@ impl Grid<'_, '_> {
         // The arms of a branch are matched together: each iteration takes exactly one of them.
         let is_loose = |site: &Site| !anchors.get(site).is_some_and(|all| is_certain(all));
         let loose: Vec<Site> =
-            sites(self.traces).into_iter().filter(is_loose).take(MAX_ARMS).collect();
+            sites(self.subtraces).into_iter().filter(is_loose).take(MAX_ARMS).collect();
         for set in (0..1usize << loose.len()).filter(|set| set.count_ones() > 1) {
             let members = (0..loose.len()).filter(|nth| set & (1 << nth) != 0);
             let arms: Vec<Site> = members.map(|nth| loose[nth]).collect();
@@ -175,7 +175,7 @@ impl Grid<'_, '_> {
         let complete = |trace: usize| {
             let mut next: BTreeMap<_, _> =
                 anchors.iter().map(|(site, all)| (site, all[trace].iterations.iter())).collect();
-            let calls = self.traces[trace].calls.iter();
+            let calls = self.subtraces[trace].calls.iter();
             let mut known = calls.map(|event| next.get_mut(&event.site)?.next().copied());
             let mut certain = anchors.values().all(|all| all[trace].certain);
             let (held, mut iterations) = (self.frames[trace].len(), Vec::<usize>::new());
@@ -194,7 +194,7 @@ impl Grid<'_, '_> {
                 && (any_order || iterations.is_sorted());
             fits.then_some(Matching { iterations, certain })
         };
-        (0..self.traces.len()).map(complete).collect()
+        (0..self.subtraces.len()).map(complete).collect()
     }
 }
 

@@ -4,7 +4,7 @@ use seffer_model::{Concurrency, Frame};
 use seffer_proto::Name;
 
 use super::{Failure, Repeats, overlap};
-use crate::features::Context;
+use crate::features::FeatureScope;
 use crate::structure::subtrace::{Block, CallEvent, Cost, Exit, SubTrace, work};
 use crate::structure::{Node, Over, Search};
 
@@ -20,7 +20,7 @@ pub(super) struct LoopCandidate<'a> {
     /// Of the index or the batch.
     pub(super) name: Name,
     /// The context of an iteration.
-    pub(super) inside: Context,
+    pub(super) inside: FeatureScope,
     /// For each sub-trace.
     pub(super) iterations: Vec<Vec<Iteration<'a>>>,
     pub(super) failure: Failure,
@@ -70,15 +70,15 @@ impl Search<'_> {
         limit: f64,
     ) -> Option<Body> {
         let (spans, overlap) = (candidate.spans(), candidate.overlap());
-        let (context, mut traces) = (repeats.context, repeats.traces.to_vec());
+        let (context, mut subtraces) = (repeats.context, repeats.subtraces.to_vec());
         let usual =
-            if overlap == Concurrency::Sequential { usual_pause(&traces, &spans) } else { Some(0) };
+            if overlap == Concurrency::Sequential { usual_pause(&subtraces, &spans) } else { Some(0) };
         let opening = usual.filter(|_| !self.reordered).and_then(|usual| {
-            work(context, &mut traces, |trace| trace.idle_time().saturating_sub(usual))
+            work(context, &mut subtraces, |trace| trace.idle_time().saturating_sub(usual))
         });
 
         let (mut inner, mut exits) = (Vec::new(), Vec::new());
-        for ((trace, iterations), spans) in traces.iter().zip(candidate.iterations).zip(&spans) {
+        for ((trace, iterations), spans) in subtraces.iter().zip(candidate.iterations).zip(&spans) {
             let returns = candidate.failure.breaks_off(trace) && !iterations.is_empty();
             let (mut clock, last) = (trace.clock, iterations.len().wrapping_sub(1));
             for (nth, iteration) in iterations.into_iter().enumerate() {
@@ -116,10 +116,10 @@ impl Search<'_> {
             exits.push((!returns).then(|| Exit { frame: trace.frame.clone(), clock }));
         }
         // An iteration that is no simpler than the whole loop would be read as a loop without end.
-        let longest = |traces: &[SubTrace]| traces.iter().map(|trace| trace.calls.len()).max();
-        if longest(&inner) == longest(&traces)
+        let longest = |subtraces: &[SubTrace]| subtraces.iter().map(|trace| trace.calls.len()).max();
+        if longest(&inner) == longest(&subtraces)
             && inner.iter().filter(|iteration| !iteration.calls.is_empty()).count()
-                <= traces.iter().filter(|trace| !trace.calls.is_empty()).count()
+                <= subtraces.iter().filter(|trace| !trace.calls.is_empty()).count()
         {
             return None;
         }
@@ -136,7 +136,7 @@ impl Search<'_> {
 }
 
 impl Body {
-    pub(super) fn close(self, context: Context, name: Name, over: Over, cost: Cost) -> Block {
+    pub(super) fn close(self, context: FeatureScope, name: Name, over: Over, cost: Cost) -> Block {
         let mut cost = cost + self.block.cost;
         cost.control = cost.control.max(2.0 * Cost::STEP.control);
         let node = Node::Loop { name, over, concurrency: self.concurrency, body: self.block.nodes };
@@ -159,13 +159,13 @@ fn span(iteration: &Iteration) -> Option<(u64, u64)> {
 
 /// The mean pause between iterations, if the pause before the first is so much longer that most of
 /// it must come before the loop.
-fn usual_pause(traces: &[SubTrace], spans: &[Vec<(u64, u64)>]) -> Option<u64> {
+fn usual_pause(subtraces: &[SubTrace], spans: &[Vec<(u64, u64)>]) -> Option<u64> {
     let mean = |pauses: Vec<u64>| pauses.iter().sum::<u64>().checked_div(pauses.len() as u64);
     let between = spans
         .iter()
         .flat_map(|spans| spans.windows(2))
         .map(|pair| pair[1].0.saturating_sub(pair[0].1));
-    let first = traces.iter().filter(|trace| !trace.calls.is_empty()).map(SubTrace::idle_time);
+    let first = subtraces.iter().filter(|trace| !trace.calls.is_empty()).map(SubTrace::idle_time);
     let first = mean(first.collect())?;
     mean(between.collect()).filter(|usual| first > 2 * usual)
 }

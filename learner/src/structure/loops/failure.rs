@@ -31,8 +31,8 @@ enum Place {
 impl Failure {
     /// Those that differ for these sub-traces, beginning with the one in which nothing breaks off,
     /// unless failed calls plainly do.
-    pub(super) fn possible(traces: &[SubTrace], has_elements: bool) -> Vec<Self> {
-        let failing = traces.iter().filter(|trace| trace.fails());
+    pub(super) fn possible(subtraces: &[SubTrace], has_elements: bool) -> Vec<Self> {
+        let failing = subtraces.iter().filter(|trace| trace.fails());
         let all: BTreeSet<Name> = failing.map(|trace| trace.execution.call.status.name()).collect();
         let mut sets = vec![all.clone()];
         for status in all.iter().filter(|_| (2..=MAX_STATUSES).contains(&all.len())) {
@@ -40,16 +40,16 @@ impl Failure {
             sets.extend((all.len() > 2).then(|| &all - &one));
             sets.push(one);
         }
-        let any_idle = traces.iter().any(|trace| trace.fails() && trace.calls.is_empty());
+        let any_idle = subtraces.iter().any(|trace| trace.fails() && trace.calls.is_empty());
         let mut places = vec![Place::LastCall];
         places.extend(has_elements.then_some(Place::NextElement));
         places.extend((has_elements && any_idle).then_some(Place::LastCallOrFirst));
         let ways = sets.into_iter().flat_map(|statuses| {
             places.iter().map(move |&place| Self { statuses: statuses.clone(), place })
         });
-        let ways = ways.filter(|way| traces.iter().any(|trace| way.breaks_off(trace)));
+        let ways = ways.filter(|way| subtraces.iter().any(|trace| way.breaks_off(trace)));
         let ways = Vec::from_iter(ways);
-        let may_go_on = ways.is_empty() || !errors_end_it(traces);
+        let may_go_on = ways.is_empty() || !errors_end_it(subtraces);
         may_go_on.then(Self::default).into_iter().chain(ways).collect()
     }
 
@@ -71,8 +71,8 @@ impl Failure {
 
 /// Whether executions fail just where one of these calls does, which is always their last. If that
 /// happens only in last iterations, no count shows it, and after the loop no formula could read it.
-fn errors_end_it(traces: &[SubTrace]) -> bool {
-    let calling = || traces.iter().filter(|trace| !trace.calls.is_empty());
+fn errors_end_it(subtraces: &[SubTrace]) -> bool {
+    let calling = || subtraces.iter().filter(|trace| !trace.calls.is_empty());
     let agrees = |trace: &SubTrace| {
         let failed = trace.calls.iter().position(|event| event.call.failed());
         failed == trace.fails().then_some(trace.calls.len() - 1)

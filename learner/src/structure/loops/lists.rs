@@ -9,7 +9,7 @@ use seffer_proto::{Aspect, Name, Path, Scalar, Value};
 
 use super::body::{LoopCandidate, assign};
 use super::{Failure, Repeats, count};
-use crate::features::Context;
+use crate::features::FeatureScope;
 use crate::structure::align::{Bound, Grid, Matching};
 use crate::structure::order::sites;
 use crate::structure::selection::Selection;
@@ -46,10 +46,10 @@ pub(super) enum Evidence {
 impl Search<'_> {
     /// The elements of each list in scope, first those that some site has one call for.
     pub(super) fn elements<'c, 'a>(&self, repeats: &Repeats<'c, 'a>) -> Vec<LoopDomain<'c, 'a>> {
-        let (Repeats { context, traces, .. }, name) = (repeats, self.name("index", repeats.traces));
+        let (Repeats { context, subtraces, .. }, name) = (repeats, self.name("index", repeats.subtraces));
         let counts =
-            |site| Vec::from_iter(traces.iter().map(|trace| trace.calls_of(&[site]).len()));
-        let counts: Vec<_> = sites(traces).into_iter().map(counts).collect();
+            |site| Vec::from_iter(subtraces.iter().map(|trace| trace.calls_of(&[site]).len()));
+        let counts: Vec<_> = sites(subtraces).into_iter().map(counts).collect();
         let domain = |lists: Vec<Path>| {
             let iterations = |trace: &SubTrace| {
                 let iteration = |position: usize| {
@@ -59,14 +59,14 @@ impl Search<'_> {
                 let held = held(trace, &lists[0]).len();
                 (Vec::from_iter((0..held).map(iteration)), len(trace, &lists[0]) - held)
             };
-            let (frames, beyond) = traces.iter().map(iterations).unzip();
+            let (frames, beyond) = subtraces.iter().map(iterations).unzip();
             let inside = context.with_elements(&lists).with_index(&name);
             let grid =
-                Grid::new(traces, inside, frames, beyond, &Bound { name: &name, lists: &lists });
+                Grid::new(subtraces, inside, frames, beyond, &Bound { name: &name, lists: &lists });
             let has_one_each = counts.iter().any(|counts| grid.has_one_each(counts));
             LoopDomain { name: name.clone(), lists, batch_size: None, grid, has_one_each }
         };
-        let classes = lists_side_by_side(context, traces);
+        let classes = lists_side_by_side(context, subtraces);
         // Lists of different messages may be as long and yet be gone through one inside the other.
         let is_mixed = |class: &&Vec<Path>| {
             class.iter().any(|list| is_of_reply(list) != is_of_reply(&class[0]))
@@ -81,14 +81,14 @@ impl Search<'_> {
 
     /// The runs of a list, where a site is called once for each and carries lists as long.
     pub(super) fn batches<'c, 'a>(&self, repeats: &Repeats<'c, 'a>) -> Vec<LoopDomain<'c, 'a>> {
-        let (Repeats { context, traces, .. }, name) = (repeats, self.name("batch", repeats.traces));
+        let (Repeats { context, subtraces, .. }, name) = (repeats, self.name("batch", repeats.subtraces));
         let mut found = BTreeSet::new();
-        for site in sites(traces) {
-            let calls: Vec<_> = traces.iter().map(|trace| trace.calls_of(&[site])).collect();
+        for site in sites(subtraces) {
+            let calls: Vec<_> = subtraces.iter().map(|trace| trace.calls_of(&[site])).collect();
             let carried = calls.iter().flatten().map(|event| longest_list(&event.call.request));
             let Some(size) = carried.max().filter(|&size| size > 1) else { continue };
             let fits = |list: &Path| {
-                let counts = || calls.iter().zip(*traces).map(|(c, trace)| (c.len(), trace));
+                let counts = || calls.iter().zip(*subtraces).map(|(c, trace)| (c.len(), trace));
                 counts().any(|(made, _)| made > 1)
                     && counts().all(|(made, trace)| {
                         let batches = len(trace, list).div_ceil(size);
@@ -107,10 +107,10 @@ impl Search<'_> {
                 let beyond = all.div_ceil(size) - frames.len();
                 (frames, beyond)
             };
-            let (frames, beyond) = traces.iter().map(iterations).unzip();
+            let (frames, beyond) = subtraces.iter().map(iterations).unzip();
             let (inside, bound) =
                 (context.with_batch(&name, &list), Bound { name: &name, lists: &[] });
-            let grid = Grid::new(traces, inside, frames, beyond, &bound);
+            let grid = Grid::new(subtraces, inside, frames, beyond, &bound);
             LoopDomain {
                 name: name.clone(),
                 lists: vec![list],
@@ -144,7 +144,7 @@ impl Search<'_> {
             } else {
                 0.0
             };
-            let mut failures = Failure::possible(repeats.traces, true);
+            let mut failures = Failure::possible(repeats.subtraces, true);
             failures.rotate_left(usize::from(grid.is_broken_off(matchings)));
             for failure in failures {
                 self.offer(selection, |search, limit| {
@@ -163,7 +163,7 @@ impl Search<'_> {
         }
         // A call for every element proves the loop, whatever its body leaves to chance.
         if *has_one_each && candidates.first().is_some_and(|best| grid.are_all_matched(best)) {
-            selection.settle_if(|cost| lens.len() > 2 || !cost.open_control);
+            selection.settle_if(|cost| lens.len() > 2 || !cost.has_unexplained_control);
         }
         !candidates.is_empty()
     }
@@ -177,19 +177,19 @@ impl Search<'_> {
     ) -> Vec<Vec<Matching>> {
         let LoopDomain { name, grid, .. } = domain;
         let mut found = match evidence {
-            Evidence::Plain => grid.align_sequential(self.schema, &repeats.cuts),
+            Evidence::Plain => grid.align_sequential(self.schema, &repeats.segmentations),
             Evidence::Unordered if repeats.is_concurrent => Vec::new(),
             Evidence::Unordered => Vec::from_iter(self.align_concurrent(grid, 0)),
             Evidence::Guess if repeats.is_concurrent => {
                 Vec::from_iter(self.align_concurrent(grid, usize::MAX))
             }
-            Evidence::Guess => Vec::from_iter(grid.by_guess(&repeats.cuts[0])),
+            Evidence::Guess => Vec::from_iter(grid.by_guess(&repeats.segmentations[0])),
         };
         if evidence == Evidence::Plain && repeats.is_concurrent {
             let overlap =
                 |all: &Vec<Matching>| grid.candidate(name, all, &Failure::default()).overlap();
             found.retain(|matchings| overlap(matchings) == Concurrency::Sequential);
-            let with_evidence = sites(repeats.traces).len() - 1;
+            let with_evidence = sites(repeats.subtraces).len() - 1;
             found.extend(self.align_concurrent(grid, with_evidence));
         }
         let different = found.into_iter().unique();
@@ -205,7 +205,7 @@ impl<'a> Grid<'_, 'a> {
         failure: &Failure,
     ) -> LoopCandidate<'a> {
         let mut iterations = Vec::new();
-        for ((trace, matching), frames) in self.traces.iter().zip(matchings).zip(&self.frames) {
+        for ((trace, matching), frames) in self.subtraces.iter().zip(matchings).zip(&self.frames) {
             let begun = failure.iterations_begun(trace, count(&matching.iterations));
             let frames = frames.iter().take(begun).cloned();
             iterations.push(assign(trace, &matching.iterations, frames, matching.certain));
@@ -229,13 +229,13 @@ fn len(trace: &SubTrace, list: &Path) -> usize {
 }
 
 /// The lists in scope that a loop could run over, with those that are always equally long together.
-fn lists_side_by_side(context: &Context, traces: &[SubTrace]) -> Vec<Vec<Path>> {
-    let calls: usize = traces.iter().map(|trace| trace.calls.len()).sum();
+fn lists_side_by_side(context: &FeatureScope, subtraces: &[SubTrace]) -> Vec<Vec<Path>> {
+    let calls: usize = subtraces.iter().map(|trace| trace.calls.len()).sum();
     let mut classes: Vec<(Vec<f64>, Vec<Path>)> = Vec::new();
     for list in context.lists() {
-        let lens: Vec<f64> = traces.iter().map(|trace| len(trace, &list) as f64).collect();
+        let lens: Vec<f64> = subtraces.iter().map(|trace| len(trace, &list) as f64).collect();
         let possible =
-            traces.iter().zip(&lens).all(|(trace, &len)| len > 0.0 || trace.calls.is_empty());
+            subtraces.iter().zip(&lens).all(|(trace, &len)| len > 0.0 || trace.calls.is_empty());
         match classes.iter_mut().find(|(known, _)| *known == lens) {
             Some((_, class)) => class.push(list),
             None if possible

@@ -21,13 +21,13 @@ use super::Search;
 use super::selection::Selection;
 use super::skeleton::provisional;
 use super::subtrace::{Cost, SubTrace};
-use crate::features::Context;
-use counted::Counting;
+use crate::features::FeatureScope;
+use counted::CountCandidate;
 use failure::Failure;
 use lists::{Evidence, LoopDomain};
 
 const FEW_ITERATIONS: usize = 3;
-/// A loop whose control costs less has no room for a guard on its index.
+/// A loop whose steps and count cost fewer bits is too simple to hide a guard on its index.
 const PLAIN_LOOP: f64 = 36.0;
 
 /// For each sub-trace, the number of the segment that each of its calls belongs to.
@@ -45,34 +45,34 @@ pub(super) fn counts(segments: &Segmentation) -> Vec<usize> {
 
 /// Some calls that may be those of one loop.
 struct Repeats<'c, 'a> {
-    context: &'c Context,
-    traces: &'c [SubTrace<'a>],
+    context: &'c FeatureScope,
+    subtraces: &'c [SubTrace<'a>],
     /// The ways to cut them into iterations that do not overlap.
-    cuts: Vec<Segmentation>,
+    segmentations: Vec<Segmentation>,
     /// Some site is called again before its last call has ended.
     is_concurrent: bool,
 }
 
 impl Search<'_> {
-    /// Offers each plausible loop that accounts for all calls of `traces`, the likeliest first.
-    /// `interlude` offers the candidates that come after the loops with clear evidence.
+    /// Offers each plausible loop that accounts for all calls of `subtraces`, the likeliest first.
+    /// `offer_others` offers the candidates that come after the loops with clear evidence.
     pub(super) fn loops(
         &mut self,
-        context: &Context,
-        traces: &[SubTrace],
+        context: &FeatureScope,
+        subtraces: &[SubTrace],
         selection: &mut Selection,
-        interlude: impl FnOnce(&mut Self, &mut Selection),
+        offer_others: impl FnOnce(&mut Self, &mut Selection),
     ) {
         if self.is_done(selection) {
             return;
         }
-        let signals = Signal::all(self.schema, traces);
-        let is_concurrent = !overlaps_itself(traces).is_empty();
-        let cuts = segments::candidates(context, traces, &signals);
-        let repeats = &Repeats { context, traces, cuts, is_concurrent };
+        let signals = Signal::all(self.schema, subtraces);
+        let is_concurrent = !overlaps_itself(subtraces).is_empty();
+        let segmentations = segments::candidates(context, subtraces, &signals);
+        let repeats = &Repeats { context, subtraces, segmentations, is_concurrent };
 
-        let (signalled, unsignalled): (Vec<_>, Vec<_>) = (repeats.cuts.iter())
-            .partition(|segments| signals.iter().any(|signal| signal.ends(traces, segments)));
+        let (signalled, unsignalled): (Vec<_>, Vec<_>) = (repeats.segmentations.iter())
+            .partition(|segments| signals.iter().any(|signal| signal.ends(subtraces, segments)));
         for segments in signalled {
             self.offer_until(repeats, segments, selection);
             selection.settle_if_exact();
@@ -83,24 +83,24 @@ impl Search<'_> {
         let mut unmatched = self.offer_domains(repeats, sure, Evidence::Plain, selection);
         // What repeats as a whole is the outer loop, though the inner one could be matched too.
         let periods = (!self.is_done(selection)).then(|| self.periods(repeats)).flatten();
-        let periodic = self.counts(repeats, periods.as_slice(), selection);
+        let periodic = self.count_candidates(repeats, periods.as_slice(), selection);
         self.offer_counted(repeats, periodic, selection);
         unmatched.extend(self.offer_domains(repeats, others, Evidence::Plain, selection));
-        let countings = self.counts(repeats, &repeats.cuts, selection);
-        let (plain, odd) = countings.into_iter().partition(Counting::is_plain);
-        self.offer_counted(repeats, plain, selection);
+        let candidates = self.count_candidates(repeats, &repeats.segmentations, selection);
+        let (simple, complex) = candidates.into_iter().partition(CountCandidate::is_plain);
+        self.offer_counted(repeats, simple, selection);
         self.offer_concurrent_counts(repeats, selection);
 
-        interlude(self, selection);
-        self.offer_quitting(repeats, selection);
-        self.offer_counted(repeats, odd, selection);
+        offer_others(self, selection);
+        self.offer_early_exits(repeats, selection);
+        self.offer_counted(repeats, complex, selection);
         for segments in unsignalled {
             if self.has_spare_budget(selection) {
                 self.offer_until(repeats, segments, selection);
             }
         }
         // A few iterations, or unexplained arguments, may well be several call sites.
-        if counts(&repeats.cuts[0]).iter().any(|&count| count > FEW_ITERATIONS) {
+        if counts(&repeats.segmentations[0]).iter().any(|&count| count > FEW_ITERATIONS) {
             selection.settle_if(Cost::is_exact);
         }
         self.offer_domains(repeats, &domains, Evidence::Unordered, selection);
@@ -123,23 +123,23 @@ impl Search<'_> {
             .collect()
     }
 
-    /// Offers loops over lists that the executions leave early which make no call afterwards.
-    fn offer_quitting(&mut self, repeats: &Repeats, selection: &mut Selection) {
+    /// Offers loops over lists with an early exit, for executions that make no later call.
+    fn offer_early_exits(&mut self, repeats: &Repeats, selection: &mut Selection) {
         let may_quit = |trace: &SubTrace| trace.is_last && !trace.fails();
-        let quitting = repeats.traces.iter().filter(|trace| may_quit(trace)).count();
-        if quitting == 0 || 4 * quitting > 3 * repeats.traces.len() || self.is_done(selection) {
+        let quitting = repeats.subtraces.iter().filter(|trace| may_quit(trace)).count();
+        if quitting == 0 || 4 * quitting > 3 * repeats.subtraces.len() || self.is_done(selection) {
             return;
         }
-        let mut traces = repeats.traces.to_vec();
-        for trace in traces.iter_mut().filter(|trace| may_quit(trace)) {
+        let mut subtraces = repeats.subtraces.to_vec();
+        for trace in subtraces.iter_mut().filter(|trace| may_quit(trace)) {
             (trace.ends, trace.quits) = (true, true);
         }
-        let repeats = &Repeats { traces: &traces, cuts: repeats.cuts.clone(), ..*repeats };
+        let repeats = &Repeats { subtraces: &subtraces, segmentations: repeats.segmentations.clone(), ..*repeats };
         self.offer_domains(repeats, &self.elements(repeats), Evidence::Plain, selection);
     }
 
-    fn name(&self, role: &str, traces: &[SubTrace]) -> Name {
-        let first = traces.iter().find_map(|trace| trace.calls.first());
+    fn name(&self, role: &str, subtraces: &[SubTrace]) -> Name {
+        let first = subtraces.iter().find_map(|trace| trace.calls.first());
         provisional(role, first.map_or(0, |event| event.call.number), self.depth)
     }
 }

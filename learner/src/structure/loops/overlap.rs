@@ -14,10 +14,10 @@ const RARE: usize = 20;
 const UNUSUAL: usize = 4;
 
 /// The sites that are often called again while a call of theirs is open.
-pub(in crate::structure) fn overlaps_itself(traces: &[SubTrace]) -> Group {
+pub(in crate::structure) fn overlaps_itself(subtraces: &[SubTrace]) -> Group {
     // For each site, the sub-traces in which it repeats, and those in which it overlaps.
     let mut counts: BTreeMap<Site, (usize, usize)> = BTreeMap::new();
-    for trace in traces {
+    for trace in subtraces {
         let (mut open, mut repeated) = (BTreeMap::new(), BTreeMap::new());
         for event in &trace.calls {
             if let Some(until) = open.insert(event.site, event.released()) {
@@ -35,8 +35,8 @@ pub(in crate::structure) fn overlaps_itself(traces: &[SubTrace]) -> Group {
 }
 
 /// Whether more than a few of the sub-traces have any calls that overlap.
-pub(super) fn is_common(traces: &[SubTrace]) -> bool {
-    let several = || traces.iter().filter(|trace| trace.calls.len() > 1);
+pub(super) fn is_common(subtraces: &[SubTrace]) -> bool {
+    let several = || subtraces.iter().filter(|trace| trace.calls.len() > 1);
     let overlaps = |trace: &&SubTrace| {
         trace.calls.windows(2).any(|pair| pair[1].call.start < pair[0].released())
     };
@@ -44,7 +44,7 @@ pub(super) fn is_common(traces: &[SubTrace]) -> bool {
 }
 
 /// How the iterations of a loop overlap, given the start and end of each in each sub-trace.
-pub(super) fn of_iterations(traces: &[Vec<(u64, u64)>]) -> Concurrency {
+pub(super) fn of_iterations(subtraces: &[Vec<(u64, u64)>]) -> Concurrency {
     let peak = |iterations: &Vec<(u64, u64)>| {
         let changes = iterations.iter().flat_map(|&(start, end)| [(start, 1), (end, -1)]);
         let running = changes.sorted_unstable().scan(0i64, |running, (_, change)| {
@@ -53,7 +53,7 @@ pub(super) fn of_iterations(traces: &[Vec<(u64, u64)>]) -> Concurrency {
         });
         (iterations.len(), running.max().unwrap_or(0) as usize)
     };
-    let peaks: Vec<_> = traces.iter().filter(|iterations| iterations.len() > 1).map(peak).collect();
+    let peaks: Vec<_> = subtraces.iter().filter(|iterations| iterations.len() > 1).map(peak).collect();
     if peaks.iter().filter(|(_, peak)| *peak > 1).count() * RARE <= peaks.len() {
         return Concurrency::Sequential;
     }

@@ -8,7 +8,7 @@ use super::{Repeats, Segmentation, gcd};
 use crate::features::{Effort, ValueKind};
 use crate::hash::splitmix64;
 use crate::structure::Search;
-use crate::structure::subtrace::{CallEvent, logic};
+use crate::structure::subtrace::{CallEvent, decision_hole};
 use crate::structure::values::fingerprint;
 
 /// The work of fitting one formula.
@@ -17,8 +17,8 @@ const FIT: usize = 2000;
 impl Search<'_> {
     /// Segments of several calls that are all alike, if many sub-traces have more than one.
     pub(super) fn periods(&mut self, repeats: &Repeats) -> Option<Segmentation> {
-        let most = repeats.traces.iter().map(|trace| in_a_row(&trace.calls)).collect();
-        let segments = repeats.traces.iter().zip(self.iterations_among(repeats, most)?).map(
+        let most = repeats.subtraces.iter().map(|trace| in_a_row(&trace.calls)).collect();
+        let segments = repeats.subtraces.iter().zip(self.iterations_among(repeats, most)?).map(
             |(trace, iterations)| {
                 (0..trace.calls.len()).map(|at| at * iterations / trace.calls.len()).collect()
             },
@@ -33,15 +33,15 @@ impl Search<'_> {
         repeats: &Repeats,
         most: Vec<usize>,
     ) -> Option<Vec<usize>> {
-        let Repeats { context, traces, .. } = repeats;
+        let Repeats { context, subtraces, .. } = repeats;
         let telling = || {
-            traces.iter().zip(&most).filter(|(trace, n)| trace.calls.len() > **n && !trace.fails())
+            subtraces.iter().zip(&most).filter(|(trace, n)| trace.calls.len() > **n && !trace.fails())
         };
         (4 * telling().filter(|(_, n)| **n > 1).count() > telling().count()).then_some(())?;
         let hole =
-            logic(context, telling().map(|(trace, &n)| (trace.row(), Scalar::Number(n as f64))));
+            decision_hole(context, telling().map(|(trace, &n)| (trace.row(), Scalar::Number(n as f64))));
         let iterations = |count: &Expr| -> Option<Vec<usize>> {
-            let each = traces.iter().zip(&most).map(|(trace, &most)| {
+            let each = subtraces.iter().zip(&most).map(|(trace, &most)| {
                 match count.evaluate(&trace.frame).number() as usize {
                     iterations if iterations > 0 && most.is_multiple_of(iterations) => {
                         Some(iterations)

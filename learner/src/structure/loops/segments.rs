@@ -6,7 +6,7 @@ use itertools::Itertools;
 use seffer_proto::Aspect;
 
 use super::{Segmentation, Signal, overlap};
-use crate::features::Context;
+use crate::features::FeatureScope;
 use crate::structure::order::{Group, sites};
 use crate::structure::subtrace::{CallEvent, Site, SubTrace};
 
@@ -19,20 +19,20 @@ const CAPS: std::ops::RangeInclusive<usize> = 2..=5;
 
 /// Cuts sub-traces into segments.
 struct Segmenter<'c, 'a> {
-    traces: &'c [SubTrace<'a>],
+    subtraces: &'c [SubTrace<'a>],
     /// A segment begins only when no call is open.
     waits: bool,
 }
 
-/// The plausible cuts, the likeliest first, each once.
+/// The plausible segmentations, the likeliest first, each once.
 pub(super) fn candidates(
-    context: &Context,
-    traces: &[SubTrace],
+    context: &FeatureScope,
+    subtraces: &[SubTrace],
     signals: &[Signal],
 ) -> Vec<Segmentation> {
-    let segmenter = Segmenter { traces, waits: overlap::is_common(traces) };
+    let segmenter = Segmenter { subtraces, waits: overlap::is_common(subtraces) };
     let cut = |starts: &dyn Fn(&[CallEvent], &CallEvent) -> bool| segmenter.cut(starts);
-    let ranks = body_order(traces);
+    let ranks = body_order(subtraces);
     let rank = |event: &CallEvent| ranks[&event.site];
     let last = |segment: &[CallEvent]| segment[segment.len() - 1].site;
     let goes_back = |segment: &[CallEvent], next: &CallEvent| rank(next) <= ranks[&last(segment)];
@@ -40,7 +40,7 @@ pub(super) fn candidates(
 
     // An inner loop repeats its own sites, so only the first or last mark the outer iterations.
     let [opening, closing]: [Group; 2] = [<[CallEvent]>::first, <[CallEvent]>::last].map(|pick| {
-        traces.iter().filter_map(|trace| pick(&trace.calls)).map(|event| event.site).collect()
+        subtraces.iter().filter_map(|trace| pick(&trace.calls)).map(|event| event.site).collect()
     });
     if ranks.len() > 1 {
         found.extend([
@@ -57,7 +57,7 @@ pub(super) fn candidates(
         let attempts =
             |segment: &[CallEvent]| segment.iter().filter(|i| i.site == signal.site()).count();
         let is_left_asking =
-            traces.iter().any(|trace| !trace.fails() && signal.asks_for_more(&trace.calls));
+            subtraces.iter().any(|trace| !trace.fails() && signal.asks_for_more(&trace.calls));
         for cap in [usize::MAX].into_iter().chain(CAPS.filter(|_| is_left_asking)) {
             let is_over = |segment: &[CallEvent]| {
                 let recent = &segment[segment.len().saturating_sub(LOOKBACK)..];
@@ -71,17 +71,17 @@ pub(super) fn candidates(
             }
         }
     }
-    let common_length = traces.iter().map(|trace| trace.calls.len()).fold(0, gcd);
-    if common_length > 1 && traces.iter().any(|trace| trace.calls.len() > common_length) {
+    let common_length = subtraces.iter().map(|trace| trace.calls.len()).fold(0, gcd);
+    if common_length > 1 && subtraces.iter().any(|trace| trace.calls.len() > common_length) {
         found.push(cut(&|segment, _| segment.len() == common_length));
     }
     for list in context.lists() {
-        let len = |trace: usize| traces[trace].frame.value(&list).aspect(Aspect::Len).number();
+        let len = |trace: usize| subtraces[trace].frame.value(&list).aspect(Aspect::Len).number();
         found.extend(segmenter.whole_passes(&opening, |trace| len(trace) as usize));
     }
     // With an iteration for each call, the calls of one site can always be read.
     if ranks.len() == 1 {
-        found.push(Segmenter { traces, waits: false }.cut(|_, _| true));
+        found.push(Segmenter { subtraces, waits: false }.cut(|_, _| true));
     }
     found.into_iter().unique().collect()
 }
@@ -101,7 +101,7 @@ impl Segmenter<'_, '_> {
             };
             trace.calls.iter().enumerate().map(number).collect()
         };
-        self.traces.iter().map(cut_trace).collect()
+        self.subtraces.iter().map(cut_trace).collect()
     }
 
     /// Segments that each have `len` calls of the `opening` sites, if that comes out even.
@@ -109,9 +109,9 @@ impl Segmenter<'_, '_> {
         let opened =
             |calls: &[CallEvent]| calls.iter().filter(|i| opening.contains(&i.site)).count();
         let totals =
-            || self.traces.iter().enumerate().map(|(at, trace)| (opened(&trace.calls), len(at)));
+            || self.subtraces.iter().enumerate().map(|(at, trace)| (opened(&trace.calls), len(at)));
         let is_even =
-            totals().zip(self.traces).all(|((n, len), c)| c.fails() || n.is_multiple_of(len));
+            totals().zip(self.subtraces).all(|((n, len), c)| c.fails() || n.is_multiple_of(len));
         (is_even && totals().any(|(n, len)| len > 1 && n > len)).then(|| {
             let segments = |(at, trace): (usize, &SubTrace)| {
                 let mut seen = 0_usize;
@@ -121,7 +121,7 @@ impl Segmenter<'_, '_> {
                 };
                 trace.calls.iter().map(segment).collect()
             };
-            self.traces.iter().enumerate().map(segments).collect()
+            self.subtraces.iter().enumerate().map(segments).collect()
         })
     }
 }
@@ -132,17 +132,17 @@ pub(in crate::structure) fn gcd(a: usize, b: usize) -> usize {
 
 /// Each site's place in the order of a loop's body: the order in which the calls go back to an
 /// earlier site least often, and so take the fewest iterations.
-fn body_order(traces: &[SubTrace]) -> BTreeMap<Site, usize> {
-    let sites = Vec::from_iter(sites(traces));
+fn body_order(subtraces: &[SubTrace]) -> BTreeMap<Site, usize> {
+    let sites = Vec::from_iter(sites(subtraces));
     let index = |event: &CallEvent| sites.partition_point(|site| *site < event.site);
     let mut follows = vec![vec![0u64; sites.len()]; sites.len()];
-    for pair in traces.iter().flat_map(|trace| trace.calls.windows(2)) {
+    for pair in subtraces.iter().flat_map(|trace| trace.calls.windows(2)) {
         follows[index(&pair[0])][index(&pair[1])] += 1;
     }
     let order = if sites.len() <= MAX_ORDERED {
         best_order(&follows)
     } else {
-        by_first_call(traces, &sites)
+        by_first_call(subtraces, &sites)
     };
     order.into_iter().enumerate().map(|(rank, at)| (sites[at], rank)).collect()
 }
@@ -165,9 +165,9 @@ fn best_order(follows: &[Vec<u64>]) -> Vec<usize> {
     order
 }
 
-fn by_first_call(traces: &[SubTrace], sites: &[Site]) -> Vec<usize> {
+fn by_first_call(subtraces: &[SubTrace], sites: &[Site]) -> Vec<usize> {
     let earliest = |&at: &usize| {
-        traces
+        subtraces
             .iter()
             .filter_map(|trace| trace.calls.iter().position(|event| event.site == sites[at]))
             .min()

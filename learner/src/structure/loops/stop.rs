@@ -16,10 +16,10 @@ pub(in crate::structure) struct Signal {
 
 impl Signal {
     /// Those after which the site is called again, and which a site's last call does not give.
-    pub(in crate::structure) fn all(schema: &Schema, traces: &[SubTrace]) -> Vec<Self> {
+    pub(in crate::structure) fn all(schema: &Schema, subtraces: &[SubTrace]) -> Vec<Self> {
         let mut signals = Vec::new();
-        for site in sites(traces) {
-            let calls: Vec<_> = traces.iter().map(|trace| trace.calls_of(&[site])).collect();
+        for site in sites(subtraces) {
+            let calls: Vec<_> = subtraces.iter().map(|trace| trace.calls_of(&[site])).collect();
             let all = || calls.iter().flatten().map(|event| event.call);
             let method = all().next().and_then(|call| schema.methods.get(&call.operation.method));
             let replies = all().map(|call| &*call.reply);
@@ -27,7 +27,7 @@ impl Signal {
                 method.map(|m| MessageLayout::of(schema, &m.reply, &Path::default(), replies));
             let variables = layout.into_iter().flat_map(|layout| layout.variables);
             let fields = variables.map(|f| f.variable).filter(|v| v.path.lists().next().is_none());
-            let completed = || traces.iter().zip(&calls).filter(|(trace, _)| !trace.fails());
+            let completed = || subtraces.iter().zip(&calls).filter(|(trace, _)| !trace.fails());
             let last_calls = || completed().filter_map(|(_, calls)| calls.last());
             let constant = fields.filter_map(|field| {
                 let last = is_set(last_calls().next()?, &field);
@@ -63,9 +63,9 @@ impl Signal {
     }
 
     /// Whether each segment but the last asks for another, and the last only if it is at the cap.
-    pub(super) fn ends(&self, traces: &[SubTrace], segments: &Segmentation) -> bool {
+    pub(super) fn ends(&self, subtraces: &[SubTrace], segments: &Segmentation) -> bool {
         let cap = counts(segments).into_iter().max().unwrap_or(0);
-        traces.iter().zip(segments).all(|(trace, numbers)| {
+        subtraces.iter().zip(segments).all(|(trace, numbers)| {
             let mut rest = &trace.calls[..];
             numbers.chunk_by(|a, b| a == b).all(|segment| {
                 let goes_on =

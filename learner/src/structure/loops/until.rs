@@ -6,7 +6,7 @@ use seffer_proto::Scalar;
 use super::{Failure, Repeats, Segmentation, counts};
 use crate::features::Hole;
 use crate::structure::selection::Selection;
-use crate::structure::subtrace::{Block, Cost, logic};
+use crate::structure::subtrace::{Block, Cost, decision_hole};
 use crate::structure::{Over, Search};
 
 /// The bits that name a cap on the iterations.
@@ -19,7 +19,7 @@ impl Search<'_> {
         segments: &Segmentation,
         selection: &mut Selection,
     ) {
-        for failure in Failure::possible(repeats.traces, false) {
+        for failure in Failure::possible(repeats.subtraces, false) {
             self.offer(selection, |search, limit| search.until(repeats, segments, &failure, limit));
             selection.settle_if(|cost| cost.is_exact() && cost.control < super::PLAIN_LOOP);
         }
@@ -38,7 +38,7 @@ impl Search<'_> {
         let name =
             (candidate.overlap() == Concurrency::Sequential).then(|| candidate.name.clone())?;
         let mut body = self.body(repeats, candidate, limit - 2.0 * Cost::STEP.control)?;
-        let iterations = (repeats.traces.iter().zip(&counts)).flat_map(|(trace, &count)| {
+        let iterations = (repeats.subtraces.iter().zip(&counts)).flat_map(|(trace, &count)| {
             (1..=count).map(move |iteration| (trace, iteration, count))
         });
         let after: Vec<_> = iterations.zip(&body.block.exits).collect();
@@ -47,7 +47,7 @@ impl Search<'_> {
             let rows = asked.filter_map(|((trace, iteration, count), exit)| {
                 Some((trace.row_in(exit.as_ref()?.frame.clone()), Scalar::Bool(iteration == count)))
             });
-            logic(&body.block.context, rows)
+            decision_hole(&body.block.context, rows)
         };
         let (open, capped) = (done(None), done(Some(most)));
         let [open_cost, capped_cost] =

@@ -9,7 +9,7 @@ use itertools::Itertools;
 
 use super::origins::Origins;
 use super::{Places, Support};
-use crate::features::{Context, Purpose, ValueKind};
+use crate::features::{FeatureScope, Purpose, ValueKind};
 use crate::structure::order::{Group, Order, sites};
 use crate::structure::subtrace::{CallEvent, Site, SubTrace};
 use crate::structure::values::ByTrace;
@@ -22,7 +22,7 @@ type Cut = Vec<usize>;
 
 /// Where the sub-traces could be cut.
 struct Windows<'c, 'a> {
-    traces: &'c [SubTrace<'a>],
+    subtraces: &'c [SubTrace<'a>],
     shared: Group,
     windows: Vec<RangeInclusive<usize>>,
 }
@@ -30,12 +30,12 @@ struct Windows<'c, 'a> {
 /// The places after each cut, with whether the origins of the values speak for it. The likeliest
 /// cuts come first.
 pub(super) fn places(
-    context: &Context,
-    traces: &[SubTrace],
+    context: &FeatureScope,
+    subtraces: &[SubTrace],
     origins: &BTreeMap<Site, Origins>,
 ) -> Vec<(Places, Support)> {
     let (rows, mut amounts): (Vec<_>, ByTrace<usize>) =
-        (traces.iter().map(SubTrace::row).collect(), Vec::new());
+        (subtraces.iter().map(SubTrace::row).collect(), Vec::new());
     for feature in context.features(Purpose::Logic) {
         let values = || rows.iter().map(|row| feature.at(row));
         match feature.kind {
@@ -48,14 +48,14 @@ pub(super) fn places(
             _ => {}
         }
     }
-    let all = Vec::from_iter(sites(traces));
+    let all = Vec::from_iter(sites(subtraces));
     amounts
-        .extend(all.iter().map(|&site| traces.iter().map(|c| c.calls_of(&[site]).len()).collect()));
+        .extend(all.iter().map(|&site| subtraces.iter().map(|c| c.calls_of(&[site]).len()).collect()));
 
-    let mut windows: Vec<_> = all.iter().flat_map(|&a| Windows::all(traces, [a].into())).collect();
+    let mut windows: Vec<_> = all.iter().flat_map(|&a| Windows::all(subtraces, [a].into())).collect();
     if !windows.iter().any(Windows::parts_others) && all.len() <= MAX_PAIRED {
         let pairs = all.iter().copied().array_combinations::<2>();
-        windows.extend(pairs.flat_map(|pair| Windows::all(traces, pair.into())));
+        windows.extend(pairs.flat_map(|pair| Windows::all(subtraces, pair.into())));
     }
     let (mut seen, mut found) = (BTreeSet::new(), Vec::new());
     for windows in &windows {
@@ -78,10 +78,10 @@ pub(super) fn places(
 
 impl<'c, 'a> Windows<'c, 'a> {
     /// Those before, between and after the groups that the sites other than `shared` form.
-    fn all(traces: &'c [SubTrace<'a>], shared: Group) -> Vec<Self> {
-        let others = &sites(traces) - &shared;
+    fn all(subtraces: &'c [SubTrace<'a>], shared: Group) -> Vec<Self> {
+        let others = &sites(subtraces) - &shared;
         let groups =
-            Order::of(&Vec::from_iter(traces.iter().map(|trace| trace.only(&others)))).groups;
+            Order::of(&Vec::from_iter(subtraces.iter().map(|trace| trace.only(&others)))).groups;
         let between = |at: usize| {
             let early: Group = groups[..at].iter().flatten().copied().collect();
             let window = |trace: &SubTrace| {
@@ -92,7 +92,7 @@ impl<'c, 'a> Windows<'c, 'a> {
                 let to = trace.calls.iter().position(is_late).unwrap_or(trace.calls.len());
                 from.map_or(0, |last| last + 1)..=to
             };
-            Self { traces, shared: shared.clone(), windows: traces.iter().map(window).collect() }
+            Self { subtraces, shared: shared.clone(), windows: subtraces.iter().map(window).collect() }
         };
         (0..=groups.len()).map(between).collect()
     }
@@ -103,12 +103,12 @@ impl<'c, 'a> Windows<'c, 'a> {
     }
 
     fn each(&self) -> impl Iterator<Item = (&SubTrace<'a>, &RangeInclusive<usize>)> + Clone {
-        self.traces.iter().zip(&self.windows)
+        self.subtraces.iter().zip(&self.windows)
     }
 
     /// Whether the cut lies in the windows while no call is open, with shared calls on both sides.
     fn allows(&self, cut: &Cut) -> bool {
-        let sides = || self.traces.iter().zip(cut).map(|(trace, &at)| trace.calls.split_at(at));
+        let sides = || self.subtraces.iter().zip(cut).map(|(trace, &at)| trace.calls.split_at(at));
         let is_shared =
             |calls: &[CallEvent]| calls.iter().any(|event| self.shared.contains(&event.site));
         let is_quiet = |(before, after): (&[CallEvent], &[CallEvent])| {
@@ -129,14 +129,14 @@ impl<'c, 'a> Windows<'c, 'a> {
                 .map(|(at, event)| usize::from(at >= cut && self.shared.contains(&event.site)))
                 .collect()
         };
-        self.traces.iter().zip(cut).map(trace).collect()
+        self.subtraces.iter().zip(cut).map(trace).collect()
     }
 
     /// At an end of the window, or as far from it as the site beside it always has shared calls.
     fn by_neighbours(&self) -> Vec<Cut> {
         let (mut after, mut before) = (BTreeMap::new(), BTreeMap::new());
         let site_at = |trace: &SubTrace, at: usize| trace.calls.get(at).map(|event| event.site);
-        for trace in self.traces.iter().filter(|trace| !trace.calls.is_empty()) {
+        for trace in self.subtraces.iter().filter(|trace| !trace.calls.is_empty()) {
             let mut from = 0;
             for run in trace.calls.split(|event| !self.shared.contains(&event.site)) {
                 let to = from + run.len();
@@ -173,7 +173,7 @@ impl<'c, 'a> Windows<'c, 'a> {
         let shared = |trace: &SubTrace| -> Vec<usize> {
             trace.calls.iter().positions(|event| self.shared.contains(&event.site)).collect()
         };
-        let positions: ByTrace<usize> = self.traces.iter().map(shared).collect();
+        let positions: ByTrace<usize> = self.subtraces.iter().map(shared).collect();
         let cut = |amounts: &Vec<usize>, is_first: bool| -> Option<Cut> {
             let each = self.each().zip(&positions).zip(amounts);
             let cuts = each.map(|(((trace, window), positions), &amount)| {
@@ -219,7 +219,7 @@ impl<'c, 'a> Windows<'c, 'a> {
     /// does or that one seldom does.
     fn is_pure(&self, cut: &Cut, site: Site, origins: &Origins) -> bool {
         let mut sides = [Vec::new(), Vec::new()];
-        for (at, (trace, &cut)) in self.traces.iter().zip(cut).enumerate() {
+        for (at, (trace, &cut)) in self.subtraces.iter().zip(cut).enumerate() {
             let own = trace.calls.iter().positions(|event| event.site == site);
             own.zip(origins.fits(at))
                 .for_each(|(call, &fits)| sides[usize::from(call >= cut)].push(fits));

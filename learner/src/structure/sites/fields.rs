@@ -7,8 +7,8 @@ use crate::features::TypedVariable;
 use crate::structure::subtrace::{CallEvent, Site, SubTrace};
 use crate::structure::values::request_variables;
 
-pub(super) fn places(schema: &Schema, traces: &[SubTrace], site: Site) -> Vec<Places> {
-    let calls: Vec<CallEvent> = traces.iter().flat_map(|trace| trace.calls_of(&[site])).collect();
+pub(super) fn places(schema: &Schema, subtraces: &[SubTrace], site: Site) -> Vec<Places> {
+    let calls: Vec<CallEvent> = subtraces.iter().flat_map(|trace| trace.calls_of(&[site])).collect();
     let mut variables = request_variables(schema, &calls);
     variables.retain(|typed| typed.variable.path.lists().count() == 0);
     let read = |event: &CallEvent, TypedVariable { variable, .. }: &TypedVariable| {
@@ -23,7 +23,7 @@ pub(super) fn places(schema: &Schema, traces: &[SubTrace], site: Site) -> Vec<Pl
     let by_value =
         variables.iter().map(|f| numbered(calls.iter().map(|event| vec![read(event, f)])));
     let all = [numbered(calls.iter().map(set))].into_iter().chain(by_value);
-    all.flatten().map(|own| spread(traces, site, own.into_iter())).collect()
+    all.flatten().map(|own| spread(subtraces, site, own.into_iter())).collect()
 }
 
 /// Numbers the different marks, if there are a few.

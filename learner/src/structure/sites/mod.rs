@@ -15,7 +15,7 @@ use super::Search;
 use super::order::{Order, repeated, sites};
 use super::subtrace::{Site, SubTrace, mark_detached};
 use super::values::ByTrace;
-use crate::features::Context;
+use crate::features::FeatureScope;
 use origins::Origins;
 
 /// No more places than this are told apart at once.
@@ -50,22 +50,22 @@ pub(super) struct Splits<'a> {
 }
 
 impl Search<'_> {
-    pub(super) fn splits<'a>(&mut self, context: &Context, traces: &[SubTrace<'a>]) -> Splits<'a> {
-        self.fitter.spend(traces.iter().map(|trace| trace.calls.len()).sum());
-        let (order, repeats) = (Order::of(traces), !repeated(traces).is_empty());
-        let origins: BTreeMap<Site, Origins> = (sites(traces).into_iter())
-            .filter_map(|site| Some((site, Origins::of(self.schema, context, traces, site)?)))
+    pub(super) fn splits<'a>(&mut self, context: &FeatureScope, subtraces: &[SubTrace<'a>]) -> Splits<'a> {
+        self.fitter.spend(subtraces.iter().map(|trace| trace.calls.len()).sum());
+        let (order, repeats) = (Order::of(subtraces), !repeated(subtraces).is_empty());
+        let origins: BTreeMap<Site, Origins> = (sites(subtraces).into_iter())
+            .filter_map(|site| Some((site, Origins::of(self.schema, context, subtraces, site)?)))
             .collect();
         let marked =
-            sites(traces).into_iter().flat_map(|site| fields::places(self.schema, traces, site));
-        let traced = origins.values().map(|origins| (origins.places(traces), origins.support()));
-        let cut = cuts::places(context, traces, &origins);
+            sites(subtraces).into_iter().flat_map(|site| fields::places(self.schema, subtraces, site));
+        let traced = origins.values().map(|origins| (origins.places(subtraces), origins.support()));
+        let cut = cuts::places(context, subtraces, &origins);
         let all = marked.map(|places| (places, Support::None)).chain(traced).chain(cut);
 
-        let irregular = irregularity(traces);
+        let irregular = irregularity(subtraces);
         let mut found = Vec::new();
         for (places, support) in all.unique_by(|(places, _)| places.clone()) {
-            let split = self.relabelled(traces, &places);
+            let split = self.relabelled(subtraces, &places);
             let (after, gain) = (Order::of(&split), irregular - irregularity(&split));
             let (is_parted, is_backed) =
                 (after.groups.len() > order.groups.len(), support != Support::None);
@@ -92,8 +92,8 @@ impl Search<'_> {
     }
 
     /// The sub-traces with a new site for each place but the first.
-    fn relabelled<'a>(&mut self, traces: &[SubTrace<'a>], places: &Places) -> Vec<SubTrace<'a>> {
-        let (mut relabelled, mut new) = (traces.to_vec(), BTreeMap::new());
+    fn relabelled<'a>(&mut self, subtraces: &[SubTrace<'a>], places: &Places) -> Vec<SubTrace<'a>> {
+        let (mut relabelled, mut new) = (subtraces.to_vec(), BTreeMap::new());
         let events = relabelled.iter_mut().flat_map(|trace| &mut trace.calls);
         for (event, &place) in events.zip(places.iter().flatten()).filter(|(_, place)| **place > 0)
         {
@@ -107,15 +107,15 @@ impl Search<'_> {
 }
 
 /// The places of all calls, given those of one site's.
-fn spread(traces: &[SubTrace], site: Site, mut own: impl Iterator<Item = usize>) -> Places {
+fn spread(subtraces: &[SubTrace], site: Site, mut own: impl Iterator<Item = usize>) -> Places {
     let mut place = |of: Site| if of == site { own.next().unwrap_or(0) } else { 0 };
-    traces.iter().map(|trace| trace.calls.iter().map(|event| place(event.site)).collect()).collect()
+    subtraces.iter().map(|trace| trace.calls.iter().map(|event| place(event.site)).collect()).collect()
 }
 
 /// The bits that give the site of each call, and the end, from the site of the call before.
-fn irregularity(traces: &[SubTrace]) -> f64 {
+fn irregularity(subtraces: &[SubTrace]) -> f64 {
     let mut steps: BTreeMap<Option<Site>, BTreeMap<Option<Site>, f64>> = BTreeMap::new();
-    for trace in traces {
+    for trace in subtraces {
         let sites = || trace.calls.iter().map(|event| Some(event.site));
         for (from, to) in [None].into_iter().chain(sites()).zip(sites().chain([None])) {
             *steps.entry(from).or_default().entry(to).or_default() += 1.0;

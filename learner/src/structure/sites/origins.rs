@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use seffer_proto::Schema;
 
 use super::{MAX_PLACES, Places, Support, spread};
-use crate::features::Context;
+use crate::features::FeatureScope;
 use crate::structure::subtrace::{Site, SubTrace};
 use crate::structure::values::{ByTrace, Relation, Sent, Source, VOTERS};
 
@@ -56,19 +56,19 @@ impl Origin<'_> {
 impl Origins {
     pub(super) fn of(
         schema: &Schema,
-        context: &Context,
-        traces: &[SubTrace],
+        context: &FeatureScope,
+        subtraces: &[SubTrace],
         site: Site,
     ) -> Option<Self> {
-        let calls: ByTrace<_> = traces.iter().map(|trace| trace.calls_of(&[site])).collect();
+        let calls: ByTrace<_> = subtraces.iter().map(|trace| trace.calls_of(&[site])).collect();
         let sent = Some(Sent::all(schema, &calls)).filter(|sent| !sent.is_empty())?;
-        let calling: Vec<usize> = (0..traces.len()).filter(|&at| !calls[at].is_empty()).collect();
+        let calling: Vec<usize> = (0..subtraces.len()).filter(|&at| !calls[at].is_empty()).collect();
         let probed: Vec<usize> =
             calling.iter().copied().step_by(calling.len().div_ceil(TRACES)).collect();
         let held_in = |source: &Source, chosen: &[usize]| {
-            let mut held = vec![Vec::new(); traces.len()];
+            let mut held = vec![Vec::new(); subtraces.len()];
             for &at in chosen {
-                held[at] = source.values(&traces[at].row());
+                held[at] = source.values(&subtraces[at].row());
                 held[at].sort_unstable_by(f64::total_cmp);
             }
             held
@@ -132,7 +132,7 @@ impl Origins {
 
     /// Gives each origin a place, and the calls without an origin another. If several origins could
     /// explain a call, it takes the place that most often lies between those of its neighbours.
-    pub(super) fn places(&self, traces: &[SubTrace]) -> Places {
+    pub(super) fn places(&self, subtraces: &[SubTrace]) -> Places {
         let (none, weight) =
             (self.count(), |place: usize| self.chances.get(place).map_or(1.0, |c| 1.0 / c));
         let has_rest = self.support() == Support::Partial;
@@ -141,15 +141,15 @@ impl Origins {
         };
         let likeliest = |fits: &u8| options(*fits).max_by(|a, b| weight(*a).total_cmp(&weight(*b)));
         let mut places =
-            spread(traces, self.site, self.fits.iter().flatten().filter_map(likeliest));
+            spread(subtraces, self.site, self.fits.iter().flatten().filter_map(likeliest));
         for _ in 0..PASSES {
             let state = |trace: usize, at: usize, places: &Places| {
-                traces[trace].calls.get(at).map(|event| (event.site, places[trace][at]))
+                subtraces[trace].calls.get(at).map(|event| (event.site, places[trace][at]))
             };
             let mut steps: BTreeMap<_, f64> = BTreeMap::new();
             let mut visits: BTreeMap<_, f64> = BTreeMap::new();
             for (trace, at) in
-                (0..traces.len()).flat_map(|c| (0..=traces[c].calls.len()).map(move |at| (c, at)))
+                (0..subtraces.len()).flat_map(|c| (0..=subtraces[c].calls.len()).map(move |at| (c, at)))
             {
                 let from = state(trace, at.wrapping_sub(1), &places);
                 *steps.entry((from, state(trace, at, &places))).or_default() += 1.0;
@@ -161,8 +161,8 @@ impl Origins {
                 (seen / visits.get(&from).map_or(1.0, |n| *n)).powi(2)
             };
             for (trace, fits) in self.fits.iter().enumerate() {
-                let own = (0..traces[trace].calls.len())
-                    .filter(|&at| traces[trace].calls[at].site == self.site);
+                let own = (0..subtraces[trace].calls.len())
+                    .filter(|&at| subtraces[trace].calls[at].site == self.site);
                 for (at, &fits) in own.zip(fits) {
                     let [before, after] =
                         [at.wrapping_sub(1), at + 1].map(|at| state(trace, at, &places));

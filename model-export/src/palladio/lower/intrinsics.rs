@@ -8,7 +8,7 @@
 //! ```
 
 use crate::palladio::ir::{ActionKind, Component, Id, SeffAction, SeffKind, VariableUsage};
-use crate::palladio::stoex::{Characterisation, INNER, NUMBER, PcmVariable, RETURN, Term};
+use crate::palladio::stoex::{CharacterisationType, INNER, NUMBER, PcmVariable, RETURN, Term};
 
 /// The parameters of `hold` and of `sum`.
 const VALUE: &str = "value";
@@ -22,9 +22,9 @@ pub(super) fn hold(
     value: Term,
 ) -> SeffAction {
     let (kind, passed_as) = if variable.is_count() {
-        (SeffKind::HoldCount, Characterisation::NumberOfElements)
+        (SeffKind::HoldCount, CharacterisationType::NumberOfElements)
     } else {
-        (SeffKind::Hold, Characterisation::Value(variable.value_type()))
+        (SeffKind::Hold, CharacterisationType::Value(variable.value_type()))
     };
     let kind = ActionKind::Call {
         callee: component.seff(kind),
@@ -46,7 +46,7 @@ pub(super) fn as_hold(action: &SeffAction) -> Option<(&PcmVariable, &Term)> {
     }
 }
 
-pub(super) fn hold_seff(passed_as: Characterisation) -> Vec<SeffAction> {
+pub(super) fn hold_seff(passed_as: CharacterisationType) -> Vec<SeffAction> {
     vec![return_value(&passed_as.of(&[VALUE]))]
 }
 
@@ -71,7 +71,7 @@ pub(super) fn sum(
     ActionKind::Call {
         callee: component.seff(SeffKind::Sum),
         inputs: vec![
-            VariableUsage::new(Characterisation::NumberOfElements.of(&[TERMS]), count),
+            VariableUsage::new(CharacterisationType::NumberOfElements.of(&[TERMS]), count),
             VariableUsage::new(NUMBER.of(&[TERMS, INNER]), term),
         ],
         outputs: vec![VariableUsage::new(total.clone(), &NUMBER.of(&[RETURN]))],
@@ -82,7 +82,7 @@ pub(super) fn sum_seff(component: &Component) -> Vec<SeffAction> {
     let total = NUMBER.of(&["total"]);
     let id = Id::new("add");
     let kind = ActionKind::Loop {
-        count: Term::Read(Characterisation::NumberOfElements.of(&[TERMS])),
+        count: Term::Read(CharacterisationType::NumberOfElements.of(&[TERMS])),
         body: vec![hold(component, &id, &total, Term::from(&total) + &NUMBER.of(&[TERMS, INNER]))],
     };
     let start = hold(component, &Id::new("entry"), &total, 0.0.into());

@@ -32,7 +32,7 @@ use seffer_proto::OperationId;
 
 use super::assumption::{Assumption, Assumptions};
 use super::ir::{PcmModel, SeffAction, SeffKey, SeffKind, Seffs, UsageScenario, callees};
-use super::stoex::{Characterisation, NUMBER};
+use super::stoex::{CharacterisationType, NUMBER};
 use super::{ExportError, OwnTime};
 use recursion::Cycles;
 use seff::SeffBuilder;
@@ -107,7 +107,7 @@ impl Lowering<'_> {
                 SeffBuilder::new(self, behaviour, key.component.clone()).build(is_replay)
             }
             SeffKind::Hold => intrinsics::hold_seff(NUMBER),
-            SeffKind::HoldCount => intrinsics::hold_seff(Characterisation::NumberOfElements),
+            SeffKind::HoldCount => intrinsics::hold_seff(CharacterisationType::NumberOfElements),
             SeffKind::Sum => intrinsics::sum_seff(&key.component),
             SeffKind::ParallelLoop(..) => {
                 self.parallel_loops.remove(key).expect("its caller built it")

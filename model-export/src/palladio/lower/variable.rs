@@ -8,7 +8,7 @@
 
 use seffer_proto::{Aspect, Field, Label, MessageShape, Name, Path, Schema, Segment, Shape};
 
-use crate::palladio::stoex::{Characterisation, INNER, NUMBER, PcmVariable, Type, identifier};
+use crate::palladio::stoex::{CharacterisationType, INNER, NUMBER, PcmVariable, Type, identifier};
 
 /// The parameter whose `BYTESIZE` is the size of the whole request.
 pub(super) const REQUEST: &str = "request";
@@ -60,11 +60,11 @@ impl MessageVariable {
             Segment::Each => INNER.to_owned(),
         }));
         let (suffix, characterisation) = match self {
-            Self::Value(_, value_type) => (None, Characterisation::Value(*value_type)),
-            Self::Len(_) => (None, Characterisation::NumberOfElements),
-            Self::Has(_) => (None, Characterisation::Structure),
-            Self::Case(_) | Self::Status => (None, Characterisation::Type),
-            Self::Size(_) if self.path().is_empty() => (None, Characterisation::Bytesize),
+            Self::Value(_, value_type) => (None, CharacterisationType::Value(*value_type)),
+            Self::Len(_) => (None, CharacterisationType::NumberOfElements),
+            Self::Has(_) => (None, CharacterisationType::Structure),
+            Self::Case(_) | Self::Status => (None, CharacterisationType::Type),
+            Self::Size(_) if self.path().is_empty() => (None, CharacterisationType::Bytesize),
             // The network adds up all `BYTESIZE`s, and would count an inner message twice.
             Self::Size(_) => (Some("_size".to_owned()), NUMBER),
             Self::Occurrences(_, case) => (Some(identifier(&format!("count_{case}"))), NUMBER),

@@ -19,9 +19,13 @@ pub(crate) const MAX_COPYING_DEPTH: usize = 6;
 
 /// Measures how deeply `expr` nests the operators that are printed with copies of an operand.
 pub(crate) fn copying_depth(expr: &Expr) -> usize {
-    use Unary::{Ceil, Floor, Ln, Log2};
-    let copies =
-        matches!(expr, Expr::Unary(Floor | Ceil | Ln | Log2, _) | Expr::Binary(Binary::Mod, ..));
+    let copies = match expr {
+        Expr::Unary(op, _) => match op {
+            Unary::Floor | Unary::Ceil | Unary::Ln | Unary::Log2 => true,
+            Unary::Neg | Unary::Not | Unary::Abs | Unary::Sqrt | Unary::Exp | Unary::Hinge => false,
+        },
+        _ => matches!(expr, Expr::Binary(Binary::Mod, ..)),
+    };
     usize::from(copies) + expr.children().into_iter().map(copying_depth).max().unwrap_or(0)
 }
 

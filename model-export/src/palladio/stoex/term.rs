@@ -176,12 +176,15 @@ impl Term {
 
     /// Whether the value is a whole number, given that the variables are.
     pub(crate) fn is_whole(&self) -> bool {
-        use Unary::{Ceil, Exp, Floor, Ln, Log2, Sqrt};
         match self {
             Self::Constant(value) => value.number().fract() == 0.0,
             Self::Pmf(outcomes) => outcomes.iter().all(|(value, _)| value.number().fract() == 0.0),
-            Self::Unary(Floor | Ceil, _) | Self::Count(_) | Self::Septets(_) => true,
-            Self::Unary(Sqrt | Exp | Ln | Log2, _) => false,
+            Self::Count(_) | Self::Septets(_) => true,
+            Self::Unary(op, operand) => match op {
+                Unary::Floor | Unary::Ceil => true,
+                Unary::Sqrt | Unary::Exp | Unary::Ln | Unary::Log2 => false,
+                Unary::Neg | Unary::Not | Unary::Abs | Unary::Hinge => operand.is_whole(),
+            },
             Self::Binary(Binary::Div | Binary::Pow, ..) => false,
             Self::If(_, a, b) => a.is_whole() && b.is_whole(),
             _ => self.operands().into_iter().all(Self::is_whole),

@@ -31,10 +31,10 @@ impl Environment for Inputs {
 fn to_pcm(variable: &Variable) -> PcmVariable {
     let name = variable.path.to_string();
     let characterisation = match &*name {
-        "n" => Characterisation::NumberOfElements,
-        "flag" => Characterisation::Value(Type::Flag),
-        "kind" => Characterisation::Value(Type::Category),
-        _ => Characterisation::Value(Type::Number),
+        "n" => CharacterisationType::NumberOfElements,
+        "flag" => CharacterisationType::Value(Type::Flag),
+        "kind" => CharacterisationType::Value(Type::Category),
+        _ => CharacterisationType::Value(Type::Number),
     };
     characterisation.of(&[&name])
 }

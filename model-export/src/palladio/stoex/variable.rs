@@ -8,14 +8,14 @@ use super::Type;
 pub(crate) const INNER: &str = "INNER";
 /// The first segment of a result.
 pub(crate) const RETURN: &str = "RETURN";
-pub(crate) const NUMBER: Characterisation = Characterisation::Value(Type::Number);
+pub(crate) const NUMBER: CharacterisationType = CharacterisationType::Value(Type::Number);
 
 const RESERVED: &str = "AND OR XOR NOT true false ordered INNER RETURN \
     BYTESIZE NUMBER_OF_ELEMENTS STRUCTURE TYPE VALUE IntPMF DoublePMF EnumPMF BoolPMF DoublePDF";
 
 /// PCM's variable characterisations, which are the five things that it can know about a value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Characterisation {
+pub(crate) enum CharacterisationType {
     Value(Type),
     NumberOfElements,
     Bytesize,
@@ -28,10 +28,10 @@ pub(crate) enum Characterisation {
 pub(crate) struct PcmVariable {
     /// There is at least one, and each is an [`identifier`], [`INNER`] or [`RETURN`].
     pub(crate) segments: Vec<String>,
-    pub(crate) characterisation: Characterisation,
+    pub(crate) characterisation: CharacterisationType,
 }
 
-impl Characterisation {
+impl CharacterisationType {
     pub(crate) fn of(self, segments: &[&str]) -> PcmVariable {
         PcmVariable {
             segments: segments.iter().map(|&s| s.into()).collect(),
@@ -53,10 +53,10 @@ impl Characterisation {
 impl PcmVariable {
     pub(crate) fn value_type(&self) -> Type {
         match self.characterisation {
-            Characterisation::Value(value_type) => value_type,
-            Characterisation::NumberOfElements | Characterisation::Bytesize => Type::Number,
-            Characterisation::Structure => Type::Flag,
-            Characterisation::Type => Type::Category,
+            CharacterisationType::Value(value_type) => value_type,
+            CharacterisationType::NumberOfElements | CharacterisationType::Bytesize => Type::Number,
+            CharacterisationType::Structure => Type::Flag,
+            CharacterisationType::Type => Type::Category,
         }
     }
 
@@ -64,7 +64,7 @@ impl PcmVariable {
     pub(crate) fn is_count(&self) -> bool {
         matches!(
             self.characterisation,
-            Characterisation::NumberOfElements | Characterisation::Bytesize
+            CharacterisationType::NumberOfElements | CharacterisationType::Bytesize
         )
     }
 

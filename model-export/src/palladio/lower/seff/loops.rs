@@ -17,7 +17,7 @@ use crate::palladio::MAX_ITERATIONS;
 use crate::palladio::assumption::Assumption;
 use crate::palladio::ir::{ActionKind, SeffAction, reads, substitute};
 use crate::palladio::lower::intrinsics::{as_hold, hold};
-use crate::palladio::stoex::{Characterisation, NUMBER, PcmVariable, Term, Type, identifier};
+use crate::palladio::stoex::{CharacterisationType, NUMBER, PcmVariable, Term, Type, identifier};
 
 /// A long repeat is a nest of loops with this count, so that few idle iterations follow the last.
 const ITERATIONS_PER_LEVEL: u64 = 10;
@@ -182,7 +182,7 @@ impl<'m> SeffBuilder<'_, 'm> {
             self.assume(Assumption::CappedRepeat);
         }
         let cap = cap.map_or(MAX_ITERATIONS, |cap| cap.min(MAX_ITERATIONS));
-        let again = self.fresh_variable("again", Characterisation::Value(Type::Flag));
+        let again = self.fresh_variable("again", CharacterisationType::Value(Type::Flag));
         let index = NUMBER.of(&[&self.local_root(name)]);
         self.emit_set(&again, true);
         self.emit_set(&index, -1.0);

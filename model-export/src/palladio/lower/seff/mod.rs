@@ -23,7 +23,7 @@ use super::{Lowering, intrinsics};
 use crate::palladio::ExportError;
 use crate::palladio::assumption::Assumption;
 use crate::palladio::ir::{ActionKind, Component, Id, SeffAction};
-use crate::palladio::stoex::{Characterisation, NUMBER, PcmVariable, Term, Type, identifier};
+use crate::palladio::stoex::{CharacterisationType, NUMBER, PcmVariable, Term, Type, identifier};
 
 /// The root of the variables that steer a SEFF. A root is the first segment of a variable's name.
 const CONTROL: &str = "_control";
@@ -78,7 +78,7 @@ struct Mode {
     replaying: bool,
     /// The steps are an iteration of a parallel loop, so a return ends only that iteration.
     in_parallel_loop: bool,
-    /// A total is estimated from one element, as it must be one term or only its mean matters.
+    /// Totals are estimated from one element, where no loop can be emitted or only the mean matters.
     estimating_totals: bool,
 }
 
@@ -175,7 +175,7 @@ impl<'l, 'm> SeffBuilder<'l, 'm> {
             .expect("numbers do not run out")
     }
 
-    fn fresh_variable(&mut self, name: &str, characterisation: Characterisation) -> PcmVariable {
+    fn fresh_variable(&mut self, name: &str, characterisation: CharacterisationType) -> PcmVariable {
         characterisation.of(&[&self.fresh_root(name)])
     }
 
@@ -204,7 +204,7 @@ impl<'l, 'm> SeffBuilder<'l, 'm> {
         if !value.is_random() {
             return value;
         }
-        let temporary = self.fresh_variable(name, Characterisation::Value(value.value_type()));
+        let temporary = self.fresh_variable(name, CharacterisationType::Value(value.value_type()));
         self.emit_set(&temporary, value);
         Term::Read(temporary)
     }
@@ -215,7 +215,7 @@ impl<'l, 'm> SeffBuilder<'l, 'm> {
         if !count.is_random() && matches!(count, Term::Constant(_) | Term::Read(_)) {
             return count;
         }
-        let temporary = self.fresh_variable(name, Characterisation::NumberOfElements);
+        let temporary = self.fresh_variable(name, CharacterisationType::NumberOfElements);
         self.emit_set(&temporary, count);
         Term::Read(temporary)
     }
@@ -236,7 +236,7 @@ impl<'l, 'm> SeffBuilder<'l, 'm> {
 
 /// The flag that a return sets, so that the remaining actions can be skipped.
 fn has_returned() -> PcmVariable {
-    Characterisation::Value(Type::Flag).of(&[CONTROL, "returned"])
+    CharacterisationType::Value(Type::Flag).of(&[CONTROL, "returned"])
 }
 
 /// The number of calls of the same cycle that are running around this one.

@@ -17,7 +17,7 @@ use crate::palladio::OwnTime;
 use crate::palladio::assumption::Assumption;
 use crate::palladio::ir::{ActionKind, Id, Resource, SeffAction};
 use crate::palladio::lower::passes;
-use crate::palladio::stoex::{Characterisation, Term};
+use crate::palladio::stoex::{CharacterisationType, Term};
 
 impl<'m> SeffBuilder<'_, 'm> {
     /// Builds the behaviour's SEFF, or the one that only replays its reply.
@@ -119,7 +119,7 @@ impl<'m> SeffBuilder<'_, 'm> {
 
     fn lower_let(&mut self, name: &Name, value: &Formula) {
         let value = self.lower_formula(value);
-        let variable = Characterisation::Value(value.value_type()).of(&[&self.local_root(name)]);
+        let variable = CharacterisationType::Value(value.value_type()).of(&[&self.local_root(name)]);
         self.emit_set(&variable, value);
         self.bind(name, Binding::Value(Term::Read(variable)));
     }

@@ -20,7 +20,7 @@ use super::{SeffBuilder, may_return};
 use crate::palladio::assumption::Assumption;
 use crate::palladio::ir::{ActionKind, SeffKind, VariableUsage, reads, writes};
 use crate::palladio::lower::passes;
-use crate::palladio::stoex::{Characterisation, NUMBER, PcmVariable, Term};
+use crate::palladio::stoex::{CharacterisationType, NUMBER, PcmVariable, Term};
 
 impl<'m> SeffBuilder<'_, 'm> {
     pub(super) fn lower_fork(&mut self, joined: &'m [Vec<Step>], detached: &'m [Vec<Step>]) {
@@ -54,7 +54,7 @@ impl<'m> SeffBuilder<'_, 'm> {
         counted.count = self.evaluate_count_once("turns", counted.count);
         let root = self.fresh_root("lanes");
         let first = NUMBER.of(&[&root, "first"]);
-        let count = Characterisation::NumberOfElements.of(&[&root]);
+        let count = CharacterisationType::NumberOfElements.of(&[&root]);
         let thread = self.block(|b| b.lower_thread(&counted, &first, limit));
         let thread = passes::run(&self.component, thread);
 
