@@ -11,7 +11,7 @@ const ENCODINGS: [&str; 4] = ["identity", "gzip", "deflate", "zstd"];
 
 static SCHEMA: LazyLock<Schema> = LazyLock::new(|| {
     let file = concat!(env!("CARGO_MANIFEST_DIR"), "/targets/every_kind.proto");
-    let mut schema = Schema::load_in_full(&[file.into()], &[]).unwrap().schema;
+    let mut schema = Schema::load(&[file.into()], &[]).unwrap().schema;
     schema.keep_text("fuzz.M.kept").unwrap();
     schema
 });

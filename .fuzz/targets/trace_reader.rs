@@ -17,7 +17,7 @@ static FILE: LazyLock<NamedTempFile> = LazyLock::new(|| NamedTempFile::new().unw
 /// A trace up to the records of a block that claims more bytes than any input has. Call 0 is open.
 static OPENING: LazyLock<Vec<u8>> = LazyLock::new(|| {
     let file = concat!(env!("CARGO_MANIFEST_DIR"), "/targets/every_kind.proto");
-    let schema = Schema::load_in_full(&[file.into()], &[]).unwrap().schema;
+    let schema = Schema::load(&[file.into()], &[]).unwrap().schema;
     let mut route = Route::new(0, schema.methods.keys().next().unwrap().clone());
     route.schema = Some(0);
     let mut encoder = Encoder::default();

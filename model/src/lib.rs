@@ -33,7 +33,9 @@ pub use behaviour::{
     Threshold, Topic, Walk, WarmUp,
 };
 pub use distribution::Distribution;
-pub use formula::{Binary, Expr, ParseError, Scope, Unary, ValueType, parse_variable, reserved_words};
+pub use formula::{
+    Binary, Expr, ParseError, Scope, Unary, ValueType, parse_variable, reserved_words,
+};
 pub use interpret::{Frame, MAX_RECURSION, MessageLayout, Observer, Outcome};
 pub use model::{Background, Model, UnknownOperation};
 pub use predict::{Demand, Load, Percentile, PredictError, Prediction, Question, Setting};

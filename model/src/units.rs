@@ -1,5 +1,7 @@
 //! Formats numbers, times and sizes for people to read.
 
+pub use seffer_proto::count;
+
 /// A whole number in full, and any other to three significant digits.
 pub fn number(value: f64) -> String {
     with_digits(value, 3)
@@ -54,11 +56,6 @@ pub fn percent(share: f64) -> String {
         rest => (-rest.log10()).ceil() as usize - 2,
     };
     format!("{:.*}%", digits.min(6), share * 100.0)
-}
-
-/// A number of things: `1 call`, `2 calls`.
-pub fn count(number: u64, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
 /// Formats a time that is given in nanoseconds.

@@ -14,9 +14,9 @@ mod printable;
 mod scalar;
 mod schema;
 mod status;
-mod suggest;
 mod value;
 pub mod wire;
+mod wording;
 
 pub use json::{JsonEncoder, RequestError};
 pub use operation::{OperationId, Side};
@@ -28,8 +28,8 @@ pub use schema::{
     SchemaError, Shape, sounds_secret,
 };
 pub use status::Status;
-pub use suggest::{did_you_mean, nearest};
 pub use value::{List, Message, Overflow, STREAM_FIELD, Value};
+pub use wording::{count, did_you_mean, nearest};
 
 /// The name of a field, type, component or category. It is cheap to clone.
 pub type Name = std::sync::Arc<str>;

@@ -56,8 +56,8 @@ impl Importer {
     pub fn read(&mut self, mut source: impl Read, path: &Path) -> Result<u64, ReadError> {
         let mut pipeline = self.reader.pipeline(&mut self.builder);
         formats::read(&mut source, &mut pipeline).map_err(|error| match error {
-            ReadError::Input(cause) => {
-                ReadError::Input(format!("cannot import {}: {cause}", path.display()))
+            ReadError::Malformed(cause) => {
+                ReadError::Malformed(format!("cannot import {}: {cause}", path.display()))
             }
             ReadError::Store(_) => error,
         })?;

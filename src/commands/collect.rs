@@ -46,7 +46,7 @@ pub(crate) struct Args {
 
 pub(crate) fn run(args: Args) -> Result<()> {
     let inputs = args.tls_cert.iter().chain(&args.tls_key);
-    Output::claim(&args.output, OutputKind::Collected, args.force, inputs)?;
+    Output::claim(&args.output, OutputKind::CollectorTrace, args.force, inputs)?;
     let status_line = console::status_line();
     let line = status_line.clone();
     let options = CollectorOptions {
@@ -82,7 +82,7 @@ pub(crate) fn run(args: Args) -> Result<()> {
         collected.warnings.iter().for_each(warn);
         note(format_args!("wrote to {name}: {}", status(&collected)));
         list_routes(collected.routes.iter(), &collected.hiding_words);
-        if collected.spans + collected.failed_handshakes == 0 {
+        if collected.spans + collected.refused == 0 {
             warn(
                 "nothing arrived; check the senders' OTEL_EXPORTER_OTLP_ENDPOINT, or the agents' --otlp",
             );
@@ -92,6 +92,6 @@ pub(crate) fn run(args: Args) -> Result<()> {
 }
 
 fn status(collected: &Collected) -> String {
-    let refused = count(collected.failed_handshakes, "request");
+    let refused = count(collected.refused, "request");
     format!("{}, {refused} refused", count(collected.spans, "span"))
 }

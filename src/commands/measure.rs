@@ -34,7 +34,7 @@ pub(crate) fn run(args: Args) -> Result<()> {
     runtime::block_on(async {
         let experiment = Experiment::load(&args.experiment).await?;
         for path in [&args.output, &measure::provenance_file(&args.output)] {
-            Output::claim(path, OutputKind::Table, args.force, experiment.inputs())?;
+            Output::claim(path, OutputKind::ExperimentTable, args.force, experiment.inputs())?;
         }
         summarise(measure(&experiment, &args).await?, &args.output, &experiment.column)
     })

@@ -16,7 +16,7 @@ pub(crate) enum OutputKind {
     /// A recording. It cannot be made again, so even an earlier trace is replaced only by force.
     Trace,
     /// A collector's trace, to which the collector appends.
-    Collected,
+    CollectorTrace,
     /// The trace of a command that makes its own calls, and can make them again.
     RepeatableTrace,
     Model,
@@ -27,7 +27,7 @@ pub(crate) enum OutputKind {
     Dot,
     Mermaid,
     /// An experiment's table. The experiment checks that the rows are its own, and appends to them.
-    Table,
+    ExperimentTable,
 }
 
 impl OutputKind {
@@ -46,11 +46,11 @@ impl OutputKind {
         }
         let is_same_kind = match self {
             Self::Trace => return Ok(Some("exists already".into())),
-            Self::Collected => matches!(Form::of(path), Ok(Form::Collected)),
+            Self::CollectorTrace => matches!(Form::of(path), Ok(Form::Collected)),
             Self::RepeatableTrace => is_trace(path),
             Self::Model => has_format(path, "seffer-model")?,
             Self::Shard => has_format(path, "seffer-shard")?,
-            Self::Table => true,
+            Self::ExperimentTable => true,
             Self::Report | Self::Plot | Self::Palladio | Self::Dot | Self::Mermaid => false,
         };
         if is_same_kind {
@@ -76,14 +76,14 @@ impl OutputKind {
     fn noun(self) -> &'static str {
         match self {
             Self::Trace | Self::RepeatableTrace => "a trace",
-            Self::Collected => "a collector's trace",
+            Self::CollectorTrace => "a collector's trace",
             Self::Model => "a model",
             Self::Shard => "a shard",
             Self::Report => "a report as seffer wrote it",
             Self::Plot => "a plot as seffer wrote it",
             Self::Palladio => "a Palladio file as seffer wrote it",
             Self::Dot | Self::Mermaid => "a diagram as seffer wrote it",
-            Self::Table => "an experiment's table",
+            Self::ExperimentTable => "an experiment's table",
         }
     }
 }

@@ -51,7 +51,9 @@ impl Output {
         }
         output.existing = output.lock_existing()?;
         // Appending to a file needs no permission to write to its folder.
-        if output.existing.is_none() || !matches!(kind, OutputKind::Collected | OutputKind::Table) {
+        if output.existing.is_none()
+            || !matches!(kind, OutputKind::CollectorTrace | OutputKind::ExperimentTable)
+        {
             output.check_folder()?;
         }
         Ok(output)
@@ -77,7 +79,7 @@ impl Output {
         // Traces and shards hold recorded calls, so new ones are private. One that replaces an
         // earlier one keeps its permissions, as the user may have shared it on purpose.
         let is_private = match self.kind {
-            OutputKind::Trace | OutputKind::Collected | OutputKind::RepeatableTrace => {
+            OutputKind::Trace | OutputKind::CollectorTrace | OutputKind::RepeatableTrace => {
                 !is_trace(&self.path)
             }
             kind => kind == OutputKind::Shard && !self.path.exists(),

@@ -20,7 +20,7 @@ const MILLISECOND: u64 = 1_000_000;
 fn orders(count: u64) -> Folder {
     let folder = Folder::new();
     folder.write("shop.proto", PROTO);
-    let schema = Schema::load_in_full(&[folder.path("shop.proto")], &[]).unwrap().schema;
+    let schema = Schema::load(&[folder.path("shop.proto")], &[]).unwrap().schema;
     let mut digester = BodyDigester::new(Plan::compile(&schema, "shop.Order").map(Arc::new), None);
     let route = Route { schema: Some(0), ..Route::new(0, "shop.Shop/Place".into()) };
 

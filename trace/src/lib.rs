@@ -23,6 +23,6 @@ pub use self::call::{Call, CallId, CpuUse, Gap, Recording};
 pub use self::error::TraceError;
 pub use self::event::{Clock, Event, Route, Start, Tap};
 pub use self::file::{Encoder, Form};
-pub use self::problem::{Problem, count};
+pub use self::problem::Problem;
 pub use self::reader::{Detail, Entry, Reader};
 pub use self::sample_rate::SampleRate;

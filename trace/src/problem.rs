@@ -23,8 +23,3 @@ impl Problem {
         }
     }
 }
-
-/// A number with its noun, for a message: `1 call`, `2 calls`.
-pub fn count(number: u64, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
-}

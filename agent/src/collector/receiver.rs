@@ -81,12 +81,7 @@ impl Receiver {
     pub(super) fn collected(&self) -> Collected {
         let Totals { statistics, refused, .. } = &*lock(&self.totals);
         let warnings = self.reader.warnings(statistics);
-        Collected {
-            spans: statistics.spans,
-            refused: *refused,
-            warnings,
-            ..Collected::default()
-        }
+        Collected { spans: statistics.spans, refused: *refused, warnings, ..Collected::default() }
     }
 
     /// Writes the final names of routes that are due, or all of them if this `is_last`. Returns the

@@ -94,8 +94,7 @@ impl<'a> Validator<'a> {
             file.include.iter().map(|entry| self.include_path(entry)).collect::<Result<_, _>>()?;
         roots.push(self.text.folder().to_owned());
         let LoadedSchema { mut schema, warnings, files, .. } =
-            Schema::load_in_full(&protos, &roots)
-                .map_err(|error| ConfigError(error.to_string()))?;
+            Schema::load(&protos, &roots).map_err(|error| ConfigError(error.to_string()))?;
         self.config.warnings.extend(warnings);
         self.config.inputs.extend(files);
         if schema.methods.is_empty()

@@ -53,7 +53,7 @@ pub(crate) async fn handshake(
     Ok(client.max_decoding_message_size(max_reply_bytes))
 }
 
-impl tower_service::Service<Request<Body>> for Transport {
+impl tower::Service<Request<Body>> for Transport {
     type Response = Response<Body>;
     type Error = CallError;
     type Future = Pin<Box<dyn Future<Output = Result<Response<Body>, CallError>> + Send>>;

@@ -27,7 +27,10 @@ fn a_guard_on_eleven_rows_has_its_gap_range_and_rivals() {
     assert_eq!(text(&fit), "size > 200000");
     assert_eq!((evidence.rows, evidence.explained), (11, 1.0));
     assert_eq!(evidence.ranges, [FeatureRange { input: size.clone(), min: 900.0, max: 390_000.0 }]);
-    assert_eq!(evidence.thresholds, [Threshold { input: size, below: 191_200.0, above: 214_000.0 }]);
+    assert_eq!(
+        evidence.thresholds,
+        [Threshold { input: size, below: 191_200.0, above: 214_000.0 }]
+    );
     let rivals: Vec<_> = evidence.alternatives.iter().map(Expr::to_string).collect();
     assert_eq!(rivals, ["copy > 200000", "encoded > 400000"]);
 }

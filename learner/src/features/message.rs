@@ -13,7 +13,7 @@ use seffer_proto::{Aspect, Name, Path, Scalar, Schema, Segment, Value, Variable}
 
 use super::wide::MAX_COLUMNS;
 use super::{
-    FeatureScope, Effort, Feature, FeatureTable, Fitter, Hole, MessageLayout, Purpose, Row, Score,
+    Effort, Feature, FeatureScope, FeatureTable, Fitter, Hole, MessageLayout, Purpose, Row, Score,
     TypedVariable, ValueKind,
 };
 use crate::hash::thinned;

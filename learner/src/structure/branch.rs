@@ -6,7 +6,7 @@ use seffer_proto::Scalar;
 use super::order::{Group, Order, repeated};
 use super::subtrace::{Block, Cost, SubTrace, decision_hole, decision_table, work};
 use super::{Node, Search, head};
-use crate::features::{FeatureScope, Effort, FeatureTable, Hole, Row};
+use crate::features::{Effort, FeatureScope, FeatureTable, Hole, Row};
 
 /// Arms with fewer sub-traces than this have too few to fit a reply of their own to.
 const OWN_REPLY: usize = 5;
@@ -38,8 +38,8 @@ impl Search<'_> {
         if first.len() > 1 {
             // Where an arm is a loop, the guard need not say that it has iterations.
             let score = self.fitter.score(&table, &flags(&sides));
-            let repeats =
-                !repeated(&subtraces).is_disjoint(&first.iter().copied().flatten().copied().collect());
+            let repeats = !repeated(&subtraces)
+                .is_disjoint(&first.iter().copied().flatten().copied().collect());
             let bar = if !score.exact {
                 f64::INFINITY
             } else if repeats {
@@ -208,7 +208,8 @@ impl Search<'_> {
         let score = guard.score(self.fitter);
         let mut cost = Cost::STEP + Cost::control(score);
         let mut arm = |side: bool| {
-            let on_side = subtraces.iter().zip(runs).zip(&taken).filter(|(_, taken)| **taken == side);
+            let on_side =
+                subtraces.iter().zip(runs).zip(&taken).filter(|(_, taken)| **taken == side);
             let heads = on_side
                 .map(|((trace, &run), _)| SubTrace { ends: ends(trace, run), ..head(trace, run) });
             self.inner(context, heads.collect(), limit - cost.control)

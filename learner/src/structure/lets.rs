@@ -10,7 +10,7 @@ use super::skeleton::provisional;
 use super::subtrace::{Block, Site, SubTrace, decision_hole};
 use super::{Node, Search};
 use crate::features::{
-    FeatureScope, Effort, Feature, FeatureTable, MessageHole, TypedVariable, ValueKind, pick,
+    Effort, Feature, FeatureScope, FeatureTable, MessageHole, TypedVariable, ValueKind, pick,
 };
 
 /// Each is one more column for every later table.
@@ -112,8 +112,10 @@ impl Search<'_> {
                 }
                 let values = [0, 1].map(|arm| {
                     copies[arm].clone().or_else(|| {
-                        let hole =
-                            decision_hole(&arms[arm].context, rows(arm).into_iter().zip(target(arm)));
+                        let hole = decision_hole(
+                            &arms[arm].context,
+                            rows(arm).into_iter().zip(target(arm)),
+                        );
                         match hole.fit(self.fitter, Effort::Quick).rule {
                             Rule::Exact(expr) => Some(expr),
                             _ => None,

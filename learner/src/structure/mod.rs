@@ -41,7 +41,9 @@ pub(crate) use skeleton::{Node, Over, is_provisional};
 use subtrace::{Block, CallEvent, Cost, Exit, Site, SubTrace, decision_hole, mark_detached, work};
 
 use crate::execution::{Execution, RecordedCall, seconds};
-use crate::features::{FeatureScope, FeatureTable, Fitter, Hole, MessageHole, MessageLayout, Purpose};
+use crate::features::{
+    FeatureScope, FeatureTable, Fitter, Hole, MessageHole, MessageLayout, Purpose,
+};
 
 /// This many of the calls before one are looked at for the last to end.
 const LOOKBACK: usize = 256;
@@ -129,7 +131,12 @@ impl Search<'_> {
     }
 
     /// Learns a block inside the current one.
-    fn inner(&mut self, context: &FeatureScope, subtraces: Vec<SubTrace>, limit: f64) -> Option<Block> {
+    fn inner(
+        &mut self,
+        context: &FeatureScope,
+        subtraces: Vec<SubTrace>,
+        limit: f64,
+    ) -> Option<Block> {
         self.depth += 1;
         let block = self.block(context, subtraces, limit);
         self.depth -= 1;
@@ -137,7 +144,12 @@ impl Search<'_> {
     }
 
     /// Steps for all calls of `subtraces`, unless their control would cost more than `limit`.
-    fn block(&mut self, context: &FeatureScope, subtraces: Vec<SubTrace>, limit: f64) -> Option<Block> {
+    fn block(
+        &mut self,
+        context: &FeatureScope,
+        subtraces: Vec<SubTrace>,
+        limit: f64,
+    ) -> Option<Block> {
         if limit < 0.0 || self.is_past_deadline() {
             return None;
         } else if subtraces.iter().all(|trace| trace.calls.is_empty()) {
@@ -176,8 +188,10 @@ impl Search<'_> {
         limit: f64,
         first: impl FnOnce(&mut Self, Vec<SubTrace<'a>>) -> Option<Block>,
     ) -> Option<Block> {
-        let block =
-            first(self, subtraces.iter().zip(runs).map(|(trace, &run)| head(trace, run)).collect())?;
+        let block = first(
+            self,
+            subtraces.iter().zip(runs).map(|(trace, &run)| head(trace, run)).collect(),
+        )?;
         self.go_on(block, subtraces, runs, limit)
     }
 
@@ -240,7 +254,12 @@ impl Search<'_> {
     }
 
     /// `context` with the status and reply of a step that made `calls`.
-    fn after_call(&self, context: &FeatureScope, name: &Name, calls: &[&RecordedCall]) -> FeatureScope {
+    fn after_call(
+        &self,
+        context: &FeatureScope,
+        name: &Name,
+        calls: &[&RecordedCall],
+    ) -> FeatureScope {
         let (reply, root) =
             (self.types(&calls[0].operation).1, Path::named(name.clone()).field("reply"));
         let layout =
@@ -272,8 +291,10 @@ impl Search<'_> {
     /// The end of a block, where some sub-traces may return.
     fn ending(&mut self, context: &FeatureScope, mut subtraces: Vec<SubTrace>) -> Block {
         let exits = subtraces.iter().map(|trace| trace.exit().filter(|_| !trace.ends)).collect();
-        let guard =
-            decision_hole(context, subtraces.iter().map(|trace| (trace.row(), Scalar::Bool(trace.ends))));
+        let guard = decision_hole(
+            context,
+            subtraces.iter().map(|trace| (trace.row(), Scalar::Bool(trace.ends))),
+        );
         let all = subtraces.len();
         subtraces.retain(|trace| trace.ends);
         let mut block =

@@ -38,7 +38,8 @@ impl Search<'_> {
         let (early, late) = (statuses(false), statuses(true));
         // A status that is handed on stands for all errors, also those that were never seen.
         let stops = |trace: &SubTrace| trace.fails_without_calls();
-        let stopping: Vec<usize> = (0..subtraces.len()).filter(|&at| stops(&subtraces[at])).collect();
+        let stopping: Vec<usize> =
+            (0..subtraces.len()).filter(|&at| stops(&subtraces[at])).collect();
         let status = |&at: &usize| Scalar::from(subtraces[at].execution.call.status);
         if early.len() > 1
             && table

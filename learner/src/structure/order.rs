@@ -130,6 +130,7 @@ pub(super) fn common(
     subtraces: &[SubTrace],
     pick: impl for<'c, 'a> Fn(&'c [CallEvent<'a>]) -> Option<&'c CallEvent<'a>>,
 ) -> Option<Site> {
-    let mut picked = subtraces.iter().filter_map(|trace| pick(&trace.calls)).map(|event| event.site);
+    let mut picked =
+        subtraces.iter().filter_map(|trace| pick(&trace.calls)).map(|event| event.site);
     picked.next().filter(|first| picked.all(|site| site == *first))
 }

@@ -20,9 +20,13 @@ impl Search<'_> {
         limit: f64,
     ) -> Option<Block> {
         let all_call = subtraces.iter().all(|trace| !trace.calls.is_empty());
-        let (forks, is_loop_likelier) = (fork::candidates(&subtraces), fork::is_in_a_loop(&subtraces));
-        let splits =
-            if self.cuts < MAX_CUTS { self.splits(context, &subtraces) } else { Default::default() };
+        let (forks, is_loop_likelier) =
+            (fork::candidates(&subtraces), fork::is_in_a_loop(&subtraces));
+        let splits = if self.cuts < MAX_CUTS {
+            self.splits(context, &subtraces)
+        } else {
+            Default::default()
+        };
         let offer_forks = |search: &mut Self, selection: &mut Selection| {
             for threads in &forks {
                 search.offer(selection, |search, limit| {
@@ -70,7 +74,8 @@ impl Search<'_> {
                 });
             }
             if all_call && sites(&subtraces).len() > 1 {
-                search.offer(selection, |search, limit| search.unordered(context, &subtraces, limit));
+                search
+                    .offer(selection, |search, limit| search.unordered(context, &subtraces, limit));
             }
         })
     }
@@ -93,8 +98,10 @@ impl Search<'_> {
         subtraces: &[SubTrace],
         limit: f64,
     ) -> Option<Block> {
-        let sides: Vec<bool> =
-            subtraces.iter().map(|trace| trace.calls[0].site == subtraces[0].calls[0].site).collect();
+        let sides: Vec<bool> = subtraces
+            .iter()
+            .map(|trace| trace.calls[0].site == subtraces[0].calls[0].site)
+            .collect();
         let all: Vec<usize> = subtraces.iter().map(|trace| trace.calls.len()).collect();
         self.branch_then_rest(context, subtraces.to_vec(), &sides, &all, limit)
     }

@@ -114,11 +114,17 @@ pub(super) fn mark_detached(subtraces: &mut [SubTrace]) {
 
 /// The features that a count or a guard may read, with a row for each sub-trace.
 pub(super) fn decision_table(context: &FeatureScope, subtraces: &[SubTrace]) -> FeatureTable {
-    FeatureTable::new(context.features(Purpose::Logic), subtraces.iter().map(SubTrace::row).collect())
+    FeatureTable::new(
+        context.features(Purpose::Logic),
+        subtraces.iter().map(SubTrace::row).collect(),
+    )
 }
 
 /// The hole of a count or a guard.
-pub(super) fn decision_hole(context: &FeatureScope, rows: impl IntoIterator<Item = (Row, Scalar)>) -> Hole {
+pub(super) fn decision_hole(
+    context: &FeatureScope,
+    rows: impl IntoIterator<Item = (Row, Scalar)>,
+) -> Hole {
     let (rows, target) = rows.into_iter().unzip();
     Hole { table: FeatureTable::new(context.features(Purpose::Logic), rows), target }
 }
@@ -202,8 +208,11 @@ impl Cost {
     /// in them must not outweigh a plainer structure.
     pub(super) fn beats(&self, other: &Self) -> bool {
         let difference = self.data - other.data;
-        let blur =
-            if self.has_unexplained_data && other.has_unexplained_data { 0.1 * self.data.min(other.data) } else { 0.0 };
+        let blur = if self.has_unexplained_data && other.has_unexplained_data {
+            0.1 * self.data.min(other.data)
+        } else {
+            0.0
+        };
         self.control + (difference.abs() - blur).max(0.0).copysign(difference) < other.control
     }
 }

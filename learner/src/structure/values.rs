@@ -8,7 +8,9 @@ use seffer_model::Expr;
 use seffer_proto::{Aspect, Path, Scalar, Schema, Value};
 
 use super::subtrace::CallEvent;
-use crate::features::{FeatureScope, Feature, MessageLayout, Purpose, Row, TypedVariable, ValueKind};
+use crate::features::{
+    Feature, FeatureScope, MessageLayout, Purpose, Row, TypedVariable, ValueKind,
+};
 use crate::hash::{hash_text, splitmix64};
 
 /// Only this many of the variables that vary in a request are traced.

@@ -50,7 +50,9 @@ impl Unary {
             Self::Abs => Scalar::from_integer(integer.get().abs()),
             Self::Hinge => Scalar::from_integer(integer.get().max(0)),
             Self::Floor | Self::Ceil => x.clone(),
-            Self::Not | Self::Sqrt | Self::Exp | Self::Ln | Self::Log2 => Scalar::Number(self.apply(x.number())),
+            Self::Not | Self::Sqrt | Self::Exp | Self::Ln | Self::Log2 => {
+                Scalar::Number(self.apply(x.number()))
+            }
         }
     }
 }

@@ -12,8 +12,8 @@ use seffer_proto::{Aspect, Integer, Name, Path, Scalar, Status, Variable};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 pub use eval::Scope;
-pub use syntax::reserved_words;
 pub use parse::{ParseError, parse_variable};
+pub use syntax::reserved_words;
 pub(crate) use types::FieldType;
 pub use types::ValueType;
 

@@ -5,7 +5,7 @@ use std::fmt::{self, Display, Formatter};
 use seffer_proto::{Scalar, Segment, Variable};
 
 use super::syntax::{
-    ATOM, COMPARISON, KEYWORDS, NEGATION, NOT, OPERATORS, functions, is_name_part, is_name_start,
+    ATOM, COMPARISON, NEGATION, NOT, OPERATORS, is_name_part, is_name_start, reserved_words,
 };
 use super::{Binary, Expr, Unary};
 
@@ -87,9 +87,7 @@ fn write_variable(f: &mut Formatter<'_>, variable: &Variable) -> fmt::Result {
             f.write_str("[]")?;
             continue;
         };
-        let is_reserved = KEYWORDS.contains(&&**name)
-            || ["min", "max"].contains(&&**name)
-            || functions().any(|(function, _)| *function == **name);
+        let is_reserved = reserved_words().any(|word| *word == **name);
         let is_plain = name.starts_with(is_name_start) && name.chars().all(is_name_part);
         let dot = if at > 0 { "." } else { "" };
         if is_plain && (at > 0 || !is_reserved) {

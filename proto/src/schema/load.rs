@@ -20,7 +20,7 @@ const MAX_BRACE_DEPTH: usize = 100;
 const NOT_A_SCHEMA: &str =
     "it is neither named *.proto nor a descriptor set from `protoc --include_imports -o FILE`";
 
-/// The result of [`Schema::load_in_full`].
+/// The result of [`Schema::load`].
 #[derive(Debug)]
 pub struct LoadedSchema {
     /// The services and their types.
@@ -32,17 +32,12 @@ pub struct LoadedSchema {
 }
 
 impl Schema {
-    /// The same as [`Self::load_in_full`], but returns only the schema.
-    pub fn load(files: &[PathBuf], roots: &[PathBuf]) -> Result<Self, SchemaError> {
-        Self::load_in_full(files, roots).map(|loaded| loaded.schema)
-    }
-
     /// Loads the services of `files` and of their imports.
     ///
     /// Each of `files` is a `.proto` file, a descriptor set, a folder of `.proto` files or a glob.
     /// Imports are looked up in `roots`, then beside the files, then among protobuf's own types.
     /// Fields marked `debug_redact` and numbers named like secrets are dropped.
-    pub fn load_in_full(files: &[PathBuf], roots: &[PathBuf]) -> Result<LoadedSchema, SchemaError> {
+    pub fn load(files: &[PathBuf], roots: &[PathBuf]) -> Result<LoadedSchema, SchemaError> {
         let sources = Sources::find(files)?;
         let mut warnings = Vec::new();
         let resolver = ImportResolver::new(&sources, roots);

@@ -14,7 +14,7 @@ fn load(files: &[(&str, &str)], listed: &[&str], roots: &[&str]) -> Result<Loade
     let paths = |names: &[&str]| {
         names.iter().map(|name| folder.path().join(name)).collect::<Vec<PathBuf>>()
     };
-    Schema::load_in_full(&paths(listed), &paths(&[roots, &[""]].concat()))
+    Schema::load(&paths(listed), &paths(&[roots, &[""]].concat()))
         .map_err(|error| error.to_string())
 }
 
@@ -128,7 +128,7 @@ fn sources_may_be_in_legacy_encodings() {
     let path = folder.path().join("t.proto");
     fs::write(&path, [b"// Gr\xf6\xdfe\r\n", source("proto3", "message M {}").as_bytes()].concat())
         .unwrap();
-    assert_eq!(Schema::load_in_full(&[path], &[]).unwrap().schema.methods.len(), 1);
+    assert_eq!(Schema::load(&[path], &[]).unwrap().schema.methods.len(), 1);
 }
 
 #[test]

@@ -4,12 +4,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use seffer_proto::binary::WriteBinary;
+use seffer_proto::count;
 use seffer_proto::wire::code::FIRST_FIELD;
 use seffer_proto::{
     Field, IntEncoding, Label, MessageShape, MethodShape, Name, Schema, Shape, Side,
 };
+use seffer_trace::Problem;
 use seffer_trace::file::stable_hash;
-use seffer_trace::{Problem, count};
 
 use crate::span::{Attribute, Span};
 

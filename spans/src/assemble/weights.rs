@@ -11,7 +11,8 @@
 use std::collections::BTreeMap;
 
 use seffer_proto::Name;
-use seffer_trace::{Problem, count};
+use seffer_proto::count;
+use seffer_trace::Problem;
 
 use super::MAX_ENTRIES;
 use super::graph::SpanGraph;

@@ -3,10 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::io;
 
+use seffer_proto::count;
 use seffer_proto::wire::Digest;
 use seffer_proto::{Name, OperationId, Side};
 use seffer_trace::merge::Timeline;
-use seffer_trace::{CallId, Event, Route, Start, Tap, count};
+use seffer_trace::{CallId, Event, Route, Start, Tap};
 
 use super::MAX_SPANS;
 use super::directory::{Directory, Target};

@@ -26,7 +26,7 @@ const BUFFER_BYTES: usize = 1 << 16;
 pub enum ReadError {
     /// The place and the cause, worded for the user.
     #[error("{0}")]
-    Input(String),
+    Malformed(String),
     /// A temporary file cannot be written.
     #[error("cannot sort spans in {folder}: {0}; set TMPDIR to a folder with room", folder = std::env::temp_dir().display())]
     Store(io::Error),
@@ -39,7 +39,7 @@ pub(super) fn read(source: &mut dyn Read, pipeline: &mut Pipeline) -> Result<(),
 
 /// Reads `source`, which may be wrapped in up to `layers` layers of compression or framing.
 fn read_layer(source: &mut dyn Read, pipeline: &mut Pipeline, layers: u8) -> Result<(), ReadError> {
-    let refuse = |cause: &str| Err(ReadError::Input(cause.into()));
+    let refuse = |cause: &str| Err(ReadError::Malformed(cause.into()));
     let mut head = Vec::new();
     if let Err(cause) = source.take(HEAD_BYTES).read_to_end(&mut head) {
         return refuse(&unreadable(&cause));

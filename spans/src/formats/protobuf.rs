@@ -147,7 +147,7 @@ impl<R: BufRead> Parser<R> {
 }
 
 fn error_at(at: u64, cause: impl std::fmt::Display) -> ReadError {
-    ReadError::Input(format!("byte {at}: {cause}"))
+    ReadError::Malformed(format!("byte {at}: {cause}"))
 }
 
 fn unreadable_at(at: u64) -> impl Fn(io::Error) -> ReadError {

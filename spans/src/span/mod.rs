@@ -27,7 +27,8 @@ pub(crate) struct Span {
     pub(crate) name: Name,
     /// The component that a client called, in case that reports no span.
     pub(crate) peer: Option<Name>,
-    /// While `name` or `peer` is provisional, these are the numbers of their final names.
+    /// While `name` or `peer` is provisional, these are the numbers under which the namer will
+    /// give their final names.
     pub(crate) name_number: Option<u64>,
     pub(crate) peer_number: Option<u64>,
     /// Times are nanoseconds since 1970, by the clock of the span's host.

@@ -38,7 +38,7 @@ async fn calls_for(files: Vec<File>) -> [u64; 6] {
 #[test]
 fn the_methods_and_messages_are_those_of_the_proto_file() {
     let path = concat!(env!("CARGO_MANIFEST_DIR"), "/proto/fileshare.proto");
-    let schema = Schema::load(&[path.into()], &[]).unwrap();
+    let schema = Schema::load(&[path.into()], &[]).unwrap().schema;
     let mut methods = HashSet::from(Backend::ALL.map(Backend::method));
     methods.insert(FileShare::METHOD);
     assert_eq!(methods, schema.methods.keys().map(|method| &**method).collect());

@@ -70,8 +70,7 @@ impl OperationTable {
             (Arc::new(reflect(text, &client.target).await?), Vec::new())
         } else {
             let roots: Vec<_> = [locate(&include), vec![text.folder().into()]].concat();
-            let loaded =
-                Schema::load_in_full(&locate(&protos), &roots).map_err(|e| text.file_error(e))?;
+            let loaded = Schema::load(&locate(&protos), &roots).map_err(|e| text.file_error(e))?;
             (Arc::new(loaded.schema), loaded.files)
         };
         let method = find_method(&schema, operation.get_ref());

@@ -14,7 +14,8 @@ use super::summary::{CallSummary, Link, tag};
 use super::timeline::Timeline;
 use crate::batch::BatchHeader;
 use crate::file::record::{Codec, each_event};
-use crate::{BatchRecords, CallId, Event, Start, count};
+use crate::{BatchRecords, CallId, Event, Start};
+use seffer_proto::count;
 
 /// Returns two sorters: the summaries for [`links::find`], and the events by recording and call.
 pub(super) fn check(

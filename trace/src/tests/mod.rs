@@ -247,5 +247,5 @@ fn schema(messages: &str) -> Schema {
     let path = folder.path().join("t.proto");
     let service = "service S { rpc Call(M) returns (stream M); }";
     std::fs::write(&path, format!("syntax = 'proto3'; package t; {messages} {service}")).unwrap();
-    Schema::load_in_full(&[path], &[folder.path().to_owned()]).unwrap().schema
+    Schema::load(&[path], &[folder.path().to_owned()]).unwrap().schema
 }

@@ -60,7 +60,8 @@ impl Grid<'_, '_> {
         let paths = conditions.len();
         conditions.extend(self.conditions());
         let amounts = [self.amounts(counts), known.to_vec()].concat();
-        let leniences = &[false, true][..1 + usize::from(self.subtraces.iter().any(SubTrace::fails))];
+        let leniences =
+            &[false, true][..1 + usize::from(self.subtraces.iter().any(SubTrace::fails))];
         let freedoms = [Freedom::None, Freedom::Factor, Freedom::AllOrNothing].into_iter();
         let mut ways = freedoms.flat_map(|freedom| leniences.iter().map(move |&is| (freedom, is)));
         ways.find_map(|(freedom, is_lenient)| {

@@ -42,7 +42,8 @@ impl Grid<'_, '_> {
     pub(super) fn links(&self, schema: &Schema, calls: &ByTrace<CallEvent>) -> Vec<Link<'_>> {
         let link = |sent: &Sent| {
             // Any small argument is among the indices of a long list, but does not have them all.
-            let subtraces = sent.values.iter().enumerate().filter(|(trace, _)| self.is_whole(*trace));
+            let subtraces =
+                sent.values.iter().enumerate().filter(|(trace, _)| self.is_whole(*trace));
             let is_everywhere = subtraces.into_iter().all(|(trace, values)| {
                 let different = BTreeSet::from_iter(values.iter().map(|value| value.to_bits()));
                 values.is_empty() || different.len() == self.frames[trace].len()

@@ -119,13 +119,17 @@ impl<'c, 'a> Grid<'c, 'a> {
     /// Whether the sub-traces that fail mostly do so right after a failed call, or reach their last
     /// iteration clearly less often than the others.
     pub(super) fn is_broken_off(&self, matchings: &[Matching]) -> bool {
-        let last_calls =
-            self.subtraces.iter().filter(|trace| trace.fails()).filter_map(|trace| trace.calls.last());
+        let last_calls = self
+            .subtraces
+            .iter()
+            .filter(|trace| trace.fails())
+            .filter_map(|trace| trace.calls.last());
         if 2 * last_calls.clone().filter(|last| last.call.failed()).count() > last_calls.count() {
             return true;
         }
         let [failing, others] = [true, false].map(|fails| {
-            let subtraces = (0..self.subtraces.len()).filter(|&at| self.subtraces[at].fails() == fails);
+            let subtraces =
+                (0..self.subtraces.len()).filter(|&at| self.subtraces[at].fails() == fails);
             let subtraces = subtraces.filter(|&at| self.frames[at].len() > 1);
             let is_through =
                 |&at: &usize| count(&matchings[at].iterations) >= self.frames[at].len();

@@ -52,7 +52,8 @@ impl Grid<'_, '_> {
     }
 
     pub(super) fn shuffled_iterations(&self, trace: usize) -> Vec<usize> {
-        let seed = splitmix64(self.subtraces[trace].execution.number.into(), self.subtraces[trace].clock);
+        let seed =
+            splitmix64(self.subtraces[trace].execution.number.into(), self.subtraces[trace].clock);
         let held = self.frames[trace].len();
         let all =
             (0..held + self.beyond[trace]).sorted_by_cached_key(|&at| splitmix64(seed, at as u64));

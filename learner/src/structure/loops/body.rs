@@ -71,8 +71,11 @@ impl Search<'_> {
     ) -> Option<Body> {
         let (spans, overlap) = (candidate.spans(), candidate.overlap());
         let (context, mut subtraces) = (repeats.context, repeats.subtraces.to_vec());
-        let usual =
-            if overlap == Concurrency::Sequential { usual_pause(&subtraces, &spans) } else { Some(0) };
+        let usual = if overlap == Concurrency::Sequential {
+            usual_pause(&subtraces, &spans)
+        } else {
+            Some(0)
+        };
         let opening = usual.filter(|_| !self.reordered).and_then(|usual| {
             work(context, &mut subtraces, |trace| trace.idle_time().saturating_sub(usual))
         });
@@ -116,7 +119,8 @@ impl Search<'_> {
             exits.push((!returns).then(|| Exit { frame: trace.frame.clone(), clock }));
         }
         // An iteration that is no simpler than the whole loop would be read as a loop without end.
-        let longest = |subtraces: &[SubTrace]| subtraces.iter().map(|trace| trace.calls.len()).max();
+        let longest =
+            |subtraces: &[SubTrace]| subtraces.iter().map(|trace| trace.calls.len()).max();
         if longest(&inner) == longest(&subtraces)
             && inner.iter().filter(|iteration| !iteration.calls.is_empty()).count()
                 <= subtraces.iter().filter(|trace| !trace.calls.is_empty()).count()

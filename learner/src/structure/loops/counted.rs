@@ -110,8 +110,13 @@ impl Search<'_> {
                     subtraces.iter().zip(&counts).map(|(c, &n)| frames(c, &name, n).collect());
                 let (inside, bound) =
                     (context.with_index(&name), Bound { name: &name, lists: &[] });
-                let grid =
-                    Grid::new(subtraces, inside, frames.collect(), vec![0; subtraces.len()], &bound);
+                let grid = Grid::new(
+                    subtraces,
+                    inside,
+                    frames.collect(),
+                    vec![0; subtraces.len()],
+                    &bound,
+                );
                 let matchings = search.align_concurrent(&grid, usize::MAX)?;
                 let candidate = grid.candidate(&name, &matchings, &Failure::default());
                 (candidate.overlap() != Concurrency::Sequential).then_some(())?;
@@ -128,7 +133,8 @@ fn count_hole(repeats: &Repeats, counts: &[usize], failure: &Failure) -> Option<
         repeats.subtraces.iter().zip(counts).filter(|(trace, _)| !failure.breaks_off(trace));
     let rows =
         complete.map(|(trace, &iterations)| (trace.row(), Scalar::Number(iterations as f64)));
-    Some(decision_hole(repeats.context, rows)).filter(|count| count.target.iter().any(|n| n.number() > 1.0))
+    Some(decision_hole(repeats.context, rows))
+        .filter(|count| count.target.iter().any(|n| n.number() > 1.0))
 }
 
 fn frames(trace: &SubTrace, name: &Name, count: usize) -> impl Iterator<Item = Frame> {
@@ -145,17 +151,17 @@ fn iteration_counts(search: &mut Search, repeats: &Repeats) -> Vec<Vec<usize>> {
     let opening: Group =
         subtraces.iter().filter_map(|trace| Some(trace.calls.first()?.site)).collect();
     let mut found = vec![count(&|event| opening.contains(&event.site))];
-    found.extend(by_first_start(subtraces).into_iter().map(|site| count(&|event| event.site == site)));
+    found.extend(
+        by_first_start(subtraces).into_iter().map(|site| count(&|event| event.site == site)),
+    );
     for signal in Signal::all(search.schema, subtraces) {
         found.push(count(&|event| event.site == signal.site() && !signal.goes_on(event)));
     }
     // Where every iteration repeats the same calls, each distinct request comes once per iteration.
-    found.extend(
-        search.iterations_among(
-            repeats,
-            subtraces.iter().map(|trace| repetitions(&trace.calls)).collect(),
-        ),
-    );
+    found.extend(search.iterations_among(
+        repeats,
+        subtraces.iter().map(|trace| repetitions(&trace.calls)).collect(),
+    ));
     found.retain(|counts| {
         counts.iter().zip(subtraces).all(|(&n, trace)| n > 0 || trace.calls.is_empty())
     });

@@ -46,7 +46,8 @@ pub(super) enum Evidence {
 impl Search<'_> {
     /// The elements of each list in scope, first those that some site has one call for.
     pub(super) fn elements<'c, 'a>(&self, repeats: &Repeats<'c, 'a>) -> Vec<LoopDomain<'c, 'a>> {
-        let (Repeats { context, subtraces, .. }, name) = (repeats, self.name("index", repeats.subtraces));
+        let (Repeats { context, subtraces, .. }, name) =
+            (repeats, self.name("index", repeats.subtraces));
         let counts =
             |site| Vec::from_iter(subtraces.iter().map(|trace| trace.calls_of(&[site]).len()));
         let counts: Vec<_> = sites(subtraces).into_iter().map(counts).collect();
@@ -81,7 +82,8 @@ impl Search<'_> {
 
     /// The runs of a list, where a site is called once for each and carries lists as long.
     pub(super) fn batches<'c, 'a>(&self, repeats: &Repeats<'c, 'a>) -> Vec<LoopDomain<'c, 'a>> {
-        let (Repeats { context, subtraces, .. }, name) = (repeats, self.name("batch", repeats.subtraces));
+        let (Repeats { context, subtraces, .. }, name) =
+            (repeats, self.name("batch", repeats.subtraces));
         let mut found = BTreeSet::new();
         for site in sites(subtraces) {
             let calls: Vec<_> = subtraces.iter().map(|trace| trace.calls_of(&[site])).collect();

@@ -134,7 +134,11 @@ impl Search<'_> {
         for trace in subtraces.iter_mut().filter(|trace| may_quit(trace)) {
             (trace.ends, trace.quits) = (true, true);
         }
-        let repeats = &Repeats { subtraces: &subtraces, segmentations: repeats.segmentations.clone(), ..*repeats };
+        let repeats = &Repeats {
+            subtraces: &subtraces,
+            segmentations: repeats.segmentations.clone(),
+            ..*repeats
+        };
         self.offer_domains(repeats, &self.elements(repeats), Evidence::Plain, selection);
     }
 

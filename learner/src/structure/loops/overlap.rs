@@ -53,7 +53,8 @@ pub(super) fn of_iterations(subtraces: &[Vec<(u64, u64)>]) -> Concurrency {
         });
         (iterations.len(), running.max().unwrap_or(0) as usize)
     };
-    let peaks: Vec<_> = subtraces.iter().filter(|iterations| iterations.len() > 1).map(peak).collect();
+    let peaks: Vec<_> =
+        subtraces.iter().filter(|iterations| iterations.len() > 1).map(peak).collect();
     if peaks.iter().filter(|(_, peak)| *peak > 1).count() * RARE <= peaks.len() {
         return Concurrency::Sequential;
     }

@@ -35,11 +35,16 @@ impl Search<'_> {
     ) -> Option<Vec<usize>> {
         let Repeats { context, subtraces, .. } = repeats;
         let telling = || {
-            subtraces.iter().zip(&most).filter(|(trace, n)| trace.calls.len() > **n && !trace.fails())
+            subtraces
+                .iter()
+                .zip(&most)
+                .filter(|(trace, n)| trace.calls.len() > **n && !trace.fails())
         };
         (4 * telling().filter(|(_, n)| **n > 1).count() > telling().count()).then_some(())?;
-        let hole =
-            decision_hole(context, telling().map(|(trace, &n)| (trace.row(), Scalar::Number(n as f64))));
+        let hole = decision_hole(
+            context,
+            telling().map(|(trace, &n)| (trace.row(), Scalar::Number(n as f64))),
+        );
         let iterations = |count: &Expr| -> Option<Vec<usize>> {
             let each = subtraces.iter().zip(&most).map(|(trace, &most)| {
                 match count.evaluate(&trace.frame).number() as usize {

@@ -49,10 +49,12 @@ pub(super) fn places(
         }
     }
     let all = Vec::from_iter(sites(subtraces));
-    amounts
-        .extend(all.iter().map(|&site| subtraces.iter().map(|c| c.calls_of(&[site]).len()).collect()));
+    amounts.extend(
+        all.iter().map(|&site| subtraces.iter().map(|c| c.calls_of(&[site]).len()).collect()),
+    );
 
-    let mut windows: Vec<_> = all.iter().flat_map(|&a| Windows::all(subtraces, [a].into())).collect();
+    let mut windows: Vec<_> =
+        all.iter().flat_map(|&a| Windows::all(subtraces, [a].into())).collect();
     if !windows.iter().any(Windows::parts_others) && all.len() <= MAX_PAIRED {
         let pairs = all.iter().copied().array_combinations::<2>();
         windows.extend(pairs.flat_map(|pair| Windows::all(subtraces, pair.into())));
@@ -92,7 +94,11 @@ impl<'c, 'a> Windows<'c, 'a> {
                 let to = trace.calls.iter().position(is_late).unwrap_or(trace.calls.len());
                 from.map_or(0, |last| last + 1)..=to
             };
-            Self { subtraces, shared: shared.clone(), windows: subtraces.iter().map(window).collect() }
+            Self {
+                subtraces,
+                shared: shared.clone(),
+                windows: subtraces.iter().map(window).collect(),
+            }
         };
         (0..=groups.len()).map(between).collect()
     }

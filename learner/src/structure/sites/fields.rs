@@ -8,7 +8,8 @@ use crate::structure::subtrace::{CallEvent, Site, SubTrace};
 use crate::structure::values::request_variables;
 
 pub(super) fn places(schema: &Schema, subtraces: &[SubTrace], site: Site) -> Vec<Places> {
-    let calls: Vec<CallEvent> = subtraces.iter().flat_map(|trace| trace.calls_of(&[site])).collect();
+    let calls: Vec<CallEvent> =
+        subtraces.iter().flat_map(|trace| trace.calls_of(&[site])).collect();
     let mut variables = request_variables(schema, &calls);
     variables.retain(|typed| typed.variable.path.lists().count() == 0);
     let read = |event: &CallEvent, TypedVariable { variable, .. }: &TypedVariable| {

@@ -50,14 +50,19 @@ pub(super) struct Splits<'a> {
 }
 
 impl Search<'_> {
-    pub(super) fn splits<'a>(&mut self, context: &FeatureScope, subtraces: &[SubTrace<'a>]) -> Splits<'a> {
+    pub(super) fn splits<'a>(
+        &mut self,
+        context: &FeatureScope,
+        subtraces: &[SubTrace<'a>],
+    ) -> Splits<'a> {
         self.fitter.spend(subtraces.iter().map(|trace| trace.calls.len()).sum());
         let (order, repeats) = (Order::of(subtraces), !repeated(subtraces).is_empty());
         let origins: BTreeMap<Site, Origins> = (sites(subtraces).into_iter())
             .filter_map(|site| Some((site, Origins::of(self.schema, context, subtraces, site)?)))
             .collect();
-        let marked =
-            sites(subtraces).into_iter().flat_map(|site| fields::places(self.schema, subtraces, site));
+        let marked = sites(subtraces)
+            .into_iter()
+            .flat_map(|site| fields::places(self.schema, subtraces, site));
         let traced = origins.values().map(|origins| (origins.places(subtraces), origins.support()));
         let cut = cuts::places(context, subtraces, &origins);
         let all = marked.map(|places| (places, Support::None)).chain(traced).chain(cut);
@@ -109,7 +114,10 @@ impl Search<'_> {
 /// The places of all calls, given those of one site's.
 fn spread(subtraces: &[SubTrace], site: Site, mut own: impl Iterator<Item = usize>) -> Places {
     let mut place = |of: Site| if of == site { own.next().unwrap_or(0) } else { 0 };
-    subtraces.iter().map(|trace| trace.calls.iter().map(|event| place(event.site)).collect()).collect()
+    subtraces
+        .iter()
+        .map(|trace| trace.calls.iter().map(|event| place(event.site)).collect())
+        .collect()
 }
 
 /// The bits that give the site of each call, and the end, from the site of the call before.

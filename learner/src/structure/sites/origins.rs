@@ -62,7 +62,8 @@ impl Origins {
     ) -> Option<Self> {
         let calls: ByTrace<_> = subtraces.iter().map(|trace| trace.calls_of(&[site])).collect();
         let sent = Some(Sent::all(schema, &calls)).filter(|sent| !sent.is_empty())?;
-        let calling: Vec<usize> = (0..subtraces.len()).filter(|&at| !calls[at].is_empty()).collect();
+        let calling: Vec<usize> =
+            (0..subtraces.len()).filter(|&at| !calls[at].is_empty()).collect();
         let probed: Vec<usize> =
             calling.iter().copied().step_by(calling.len().div_ceil(TRACES)).collect();
         let held_in = |source: &Source, chosen: &[usize]| {
@@ -148,8 +149,8 @@ impl Origins {
             };
             let mut steps: BTreeMap<_, f64> = BTreeMap::new();
             let mut visits: BTreeMap<_, f64> = BTreeMap::new();
-            for (trace, at) in
-                (0..subtraces.len()).flat_map(|c| (0..=subtraces[c].calls.len()).map(move |at| (c, at)))
+            for (trace, at) in (0..subtraces.len())
+                .flat_map(|c| (0..=subtraces[c].calls.len()).map(move |at| (c, at)))
             {
                 let from = state(trace, at.wrapping_sub(1), &places);
                 *steps.entry((from, state(trace, at, &places))).or_default() += 1.0;

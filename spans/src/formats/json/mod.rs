@@ -1,7 +1,7 @@
 //! Parses the JSON of OTLP, Jaeger and Zipkin, as one value or as one value per line.
 //!
 //! The keys of the three formats do not clash, so one streaming walk reads them all. It descends
-//! into whatever can hold spans, and takes any object with a trace id and a span id for a span.
+//! into whatever can hold spans, and takes an object for a span if it has the keys of one.
 
 mod repair;
 mod span;
@@ -16,7 +16,7 @@ use serde::Deserializer;
 use serde::de::{DeserializeSeed, Error, MapAccess, SeqAccess, Visitor};
 
 use self::span::{Key, SpanBuilder, or_default};
-use self::values::Attributed;
+use self::values::AttributeSet;
 use super::{BUFFER_BYTES, MAX_SPAN_BYTES, ReadError, Waiting, too_large, unreadable};
 use crate::convention::{self, Service};
 use crate::pipeline::{Pending, Pipeline};
@@ -47,7 +47,7 @@ pub(crate) fn read(source: impl Read, pipeline: &mut Pipeline) -> Result<(), Rea
     };
     Err(match parser.store_error {
         Some(cause) => ReadError::Store(cause),
-        None => ReadError::Input(describe(error, progress.read.get())),
+        None => ReadError::Malformed(describe(error, progress.read.get())),
     })
 }
 
@@ -176,11 +176,12 @@ impl<'de> Visitor<'de> for Walk<'_, '_, '_> {
                 }
                 Key::Spans => map.next_value_seed(Walk { parser, is_span: true })?,
                 Key::Resource => {
-                    let resource: Attributed = or_default(&mut map)?;
+                    let resource: AttributeSet = or_default(&mut map)?;
                     parser.services.insert(String::new(), resource.service());
                 }
                 Key::Processes => {
-                    for (key, process) in or_default::<HashMap<String, Attributed>, _>(&mut map)? {
+                    for (key, process) in or_default::<HashMap<String, AttributeSet>, _>(&mut map)?
+                    {
                         parser.services.insert(key, process.service());
                     }
                 }

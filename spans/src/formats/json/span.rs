@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde::de::{Error, IgnoredAny, MapAccess};
 
-use super::values::{Annotation, Attributed, Id, Reference, SpanStatus};
+use super::values::{Annotation, AttributeSet, Id, Reference, SpanStatus};
 use crate::convention::Service;
 use crate::raw::{self, Event, RawSpan, Value};
 
@@ -73,7 +73,7 @@ pub(super) struct SpanBuilder {
     duration: Option<u64>,
     process: String,
     /// Zipkin's endpoint, or Jaeger's process where each span has its own.
-    endpoint: Option<Attributed>,
+    endpoint: Option<AttributeSet>,
     /// The times of the first and the last of Zipkin's annotations.
     annotated: Option<[u64; 2]>,
 }
@@ -125,12 +125,12 @@ impl SpanBuilder {
             }
             Key::Attributes => raw.attributes = map.next_value()?,
             Key::Events => {
-                let event = |Attributed { name, attributes, .. }| Event {
+                let event = |AttributeSet { name, attributes, .. }| Event {
                     name: name.unwrap_or_default(),
                     attributes,
                 };
                 raw.events =
-                    or_default::<Vec<Attributed>, _>(map)?.into_iter().map(event).collect();
+                    or_default::<Vec<AttributeSet>, _>(map)?.into_iter().map(event).collect();
             }
             Key::Annotations => {
                 let annotations: Vec<Annotation> = or_default(map)?;
@@ -142,7 +142,7 @@ impl SpanBuilder {
             Key::LocalEndpoint => self.endpoint = map.next_value()?,
             Key::RemoteEndpoint => {
                 raw.remote =
-                    or_default::<Attributed, _>(map)?.service_name.filter(|name| !name.is_empty())
+                    or_default::<AttributeSet, _>(map)?.service_name.filter(|name| !name.is_empty())
             }
             Key::BinaryAnnotations => {
                 return Err(A::Error::custom(
@@ -168,7 +168,7 @@ impl SpanBuilder {
             raw.parent =
                 in_trace.min_by_key(|to| to.kind != "CHILD_OF").map_or(0, |to| to.span.short());
         }
-        let service = endpoint.and_then(|Attributed { attributes, service_name, .. }| {
+        let service = endpoint.and_then(|AttributeSet { attributes, service_name, .. }| {
             // Zipkin has a resource's attributes among the tags of each span.
             let attributes = if attributes.0.is_empty() { &raw.attributes } else { &attributes };
             Some(Service::new(Some(&service_name?), attributes))

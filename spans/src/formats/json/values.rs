@@ -12,7 +12,7 @@ use crate::raw::{Attributes, Event, Value, from_base64};
 /// A resource, an event, a log or a process: anything with attributes.
 #[derive(Default, Deserialize)]
 #[serde(default, expecting = "an object")]
-pub(super) struct Attributed {
+pub(super) struct AttributeSet {
     #[serde(alias = "fields", alias = "tags")]
     pub(super) attributes: Attributes,
     #[serde(rename = "serviceName")]
@@ -20,7 +20,7 @@ pub(super) struct Attributed {
     pub(super) name: Option<String>,
 }
 
-impl Attributed {
+impl AttributeSet {
     pub(super) fn service(&self) -> Service {
         Service::new(self.service_name.as_deref(), &self.attributes)
     }

@@ -175,7 +175,11 @@ impl<'l, 'm> SeffBuilder<'l, 'm> {
             .expect("numbers do not run out")
     }
 
-    fn fresh_variable(&mut self, name: &str, characterisation: CharacterisationType) -> PcmVariable {
+    fn fresh_variable(
+        &mut self,
+        name: &str,
+        characterisation: CharacterisationType,
+    ) -> PcmVariable {
         characterisation.of(&[&self.fresh_root(name)])
     }
 

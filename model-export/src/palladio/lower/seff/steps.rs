@@ -119,7 +119,8 @@ impl<'m> SeffBuilder<'_, 'm> {
 
     fn lower_let(&mut self, name: &Name, value: &Formula) {
         let value = self.lower_formula(value);
-        let variable = CharacterisationType::Value(value.value_type()).of(&[&self.local_root(name)]);
+        let variable =
+            CharacterisationType::Value(value.value_type()).of(&[&self.local_root(name)]);
         self.emit_set(&variable, value);
         self.bind(name, Binding::Value(Term::Read(variable)));
     }

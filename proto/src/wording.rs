@@ -1,4 +1,4 @@
-//! "Did you mean …?" for names that users type.
+//! Phrases for messages: "did you mean …?" for names that users type, and plurals.
 
 /// At least this share of a name must survive the edits (Damerau-Levenshtein distance).
 const MIN_SIMILARITY: f64 = 0.5;
@@ -36,4 +36,9 @@ pub fn did_you_mean<S: AsRef<str>>(
 ) -> String {
     nearest(typed, candidates)
         .map_or_else(|| otherwise.to_owned(), |name| format!("did you mean `{}`?", name.as_ref()))
+}
+
+/// A number with its noun: `1 call`, `2 calls`.
+pub fn count(number: u64, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
