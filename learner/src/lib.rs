@@ -39,10 +39,3 @@ pub use hash::splitmix64;
 pub use pipeline::{LearnError, Learner, Shard, ShardError, Share};
 pub use sampling::TraceSummary;
 pub use validation::check;
-
-#[cfg(test)]
-fn model_of(recording: seffer_trace::Recording) -> seffer_model::Model {
-    let mut learner = Learner::new(1);
-    learner.add(recording);
-    learner.learn(|_, _| {}).unwrap()
-}

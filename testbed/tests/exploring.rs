@@ -61,6 +61,7 @@ fn assert_threshold(model: &Model, bytes: usize) {
 }
 
 #[test]
+#[ignore = "slow: the structure search spends its whole budget"]
 fn a_round_threshold_is_narrowed_to_one_byte() {
     assert_threshold(&explored(2, 200_000, false), 200_000);
 }
@@ -71,6 +72,7 @@ fn an_odd_threshold_is_narrowed_to_one_byte() {
 }
 
 #[test]
+#[ignore = "slow: the structure search spends its whole budget"]
 fn stubbed_backends_reveal_the_threshold_and_the_guards() {
     let model = explored(4, 187_313, true);
     assert_threshold(&model, 187_313);

@@ -161,19 +161,6 @@ fn executions_in_different_replicas_do_not_compete() {
 }
 
 #[test]
-fn a_sampled_recording_gives_the_rate_of_all_requests() {
-    let mut scenario = Scenario::default();
-    for nth in 0..100 {
-        scenario.incoming(10 * nth, 10 * nth + 10).dropped = nth % 4 != 0;
-    }
-    let mut recording = scenario.0;
-    (recording.dropped, recording.calls) = recording.calls.into_iter().partition(|c| c.dropped);
-    recording.sample_rate = Some(0.25);
-    let behaviour = crate::model_of(recording).behaviours.remove(0);
-    assert_eq!((behaviour.executions, behaviour.outside_rate), (25, 100.0));
-}
-
-#[test]
 fn a_poll_that_meets_a_few_short_executions_by_chance_is_background() {
     let mut scenario = Scenario::default();
     for nth in 0..40 {

@@ -4,6 +4,7 @@
 
 mod branches;
 mod check;
+mod cpu;
 mod doubts;
 mod extremes;
 mod loops;

@@ -3,6 +3,8 @@
 use rand::RngExt;
 use rand_pcg::Pcg64;
 use seffer_model::{Model, Question, Setting};
+use seffer_proto::OperationId;
+use seffer_trace::{Call, CallId, Recording};
 
 use crate::rig::*;
 
@@ -170,4 +172,20 @@ fn independent_fields_make_one_class() {
         },
     );
     assert_eq!(classes(&model), 1);
+}
+
+#[test]
+fn a_sampled_recording_gives_the_rate_of_all_requests() {
+    let mut recording = Recording { sample_rate: Some(0.25), ..Recording::default() };
+    let (operation, length) = (OperationId::new("Front", "f.F/Get"), 10_000_000);
+    for nth in 0..100 {
+        let call = Call::new(CallId(nth), operation.clone(), nth * length, (nth + 1) * length);
+        if nth % 4 == 0 {
+            recording.calls.push(call);
+        } else {
+            recording.dropped.push(Call { dropped: true, ..call });
+        }
+    }
+    let behaviour = model_of(recording).behaviours.remove(0);
+    assert_eq!((behaviour.executions, behaviour.outside_rate), (25, 100.0));
 }

@@ -5,8 +5,6 @@
 //! steady load, where a regression cannot tell idling from work. A regression on own time only
 //! divides the total among a component's operations.
 
-#[cfg(test)]
-mod tests;
 mod windows;
 
 use std::collections::{BTreeMap, BTreeSet};

@@ -111,3 +111,19 @@ fn append(windows: &mut Vec<Window>, next: Window, least: u64) {
         _ => windows.push(next),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_readings_of_a_long_recording_are_joined_without_loss() {
+        let (mut cpu, readings) = (CpuWindows::default(), 5 * MAX_WINDOWS);
+        for nth in 0..readings {
+            cpu.add_reading(CpuUse::new("Front".into(), nth * WINDOW..(nth + 1) * WINDOW, 7));
+        }
+        let windows = &cpu.replicas[&("Front".into(), None)];
+        assert!((MAX_WINDOWS / 2..=MAX_WINDOWS).contains(&(windows.len() as u64)));
+        assert_eq!(windows.iter().map(|window| window.used).sum::<u64>(), 7 * readings);
+    }
+}

@@ -1,11 +1,14 @@
+//! CPU readings give each operation its CPU time.
+
+use seffer_learner::splitmix64;
+use seffer_proto::OperationId;
 use seffer_trace::{Call, CallId, CpuUse, Recording};
 
-use super::windows::{MAX_WINDOWS, WINDOW};
-use super::*;
-use crate::hash::splitmix64;
-use crate::model_of;
+use crate::rig::model_of;
 
 const MS: u64 = 1_000_000;
+/// The learner compares readings and work in windows of this length.
+const WINDOW: u64 = 100 * MS;
 
 /// Each 20 ms, `choose` names a request of 10 ms or none. `Hash` computes all the time; `Get`
 /// waits for a call for half of it, and computes for a fifth of the rest.
@@ -36,17 +39,6 @@ fn each_operation_gets_its_share_apart_from_idle_use() {
         panic!()
     };
     assert!((get - 0.2).abs() < 0.01 && (hash - 1.0).abs() < 0.01, "{get} {hash}");
-}
-
-#[test]
-fn the_readings_of_a_long_recording_are_joined_without_loss() {
-    let (mut cpu, readings) = (CpuWindows::default(), 5 * MAX_WINDOWS);
-    for nth in 0..readings {
-        cpu.add_reading(CpuUse::new("Front".into(), nth * WINDOW..(nth + 1) * WINDOW, 7));
-    }
-    let windows = &cpu.replicas[&("Front".into(), None)];
-    assert!((MAX_WINDOWS / 2..=MAX_WINDOWS).contains(&(windows.len() as u64)));
-    assert_eq!(windows.iter().map(|window| window.used).sum::<u64>(), 7 * readings);
 }
 
 /// Records ten requests a second, with own times that scatter and say nothing of their 10 ms of CPU
