@@ -23,6 +23,7 @@
 //! ```
 
 mod attribution;
+mod error;
 mod execution;
 mod features;
 mod fitting;
@@ -35,7 +36,8 @@ mod timing;
 mod validation;
 mod workload;
 
+pub use error::LearnError;
 pub use hash::splitmix64;
-pub use pipeline::{LearnError, Learner, Shard, ShardError, Share};
+pub use pipeline::{Learner, Shard, ShardError, Share};
 pub use sampling::TraceSummary;
 pub use validation::check;

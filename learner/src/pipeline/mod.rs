@@ -12,12 +12,13 @@ use std::cmp::Reverse;
 use std::sync::atomic::Ordering;
 
 use rayon::prelude::*;
-use seffer_model::{Model, ModelError};
+use seffer_model::Model;
 use seffer_proto::OperationId;
 use seffer_trace::{Reader, Recording, TraceError};
 
 pub use shard::{Shard, ShardError, Share};
 
+use crate::LearnError;
 use crate::attribution::{RecordingSource, TraceSource};
 use crate::features::Fitter;
 use crate::hash::splitmix64;
@@ -47,27 +48,6 @@ pub struct Learner {
     seed: u64,
     observations: Observations,
     is_validated: bool,
-}
-
-/// Why there is no model.
-#[derive(Debug, thiserror::Error)]
-pub enum LearnError {
-    /// Nothing was recorded but health checks and unfinished calls.
-    #[error(
-        "there is no finished call to learn from, other than health checks; send requests while recording"
-    )]
-    NoCalls,
-    /// A model reads attributes of spans that the recordings do not have.
-    #[error("the model depends on {}, which no span in the traces has; import or collect with the same --attribute flags", .0.join(", "))]
-    Attributes(Vec<String>),
-    /// The system would not start the worker threads.
-    #[error("cannot start threads: {0}")]
-    Threads(String),
-    /// The recordings disagree on a type, or the learner is at fault.
-    #[error(
-        "the learned model is inconsistent; were the traces recorded with different schemas? {0}"
-    )]
-    Inconsistent(#[from] ModelError),
 }
 
 impl Learner {

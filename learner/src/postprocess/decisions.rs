@@ -124,8 +124,8 @@ impl Decisions {
     }
 
     /// The decisions that read `variable`, alone or with others, the most important first.
-    pub(crate) fn on(&self, holder: &Location, variable: &Variable) -> &[Decision] {
-        self.by_holder.get(holder).and_then(|all| all.get(variable)).map_or(&[], Vec::as_slice)
+    pub(crate) fn on(&self, location: &Location, variable: &Variable) -> &[Decision] {
+        self.by_holder.get(location).and_then(|all| all.get(variable)).map_or(&[], Vec::as_slice)
     }
 
     /// Whether some decision spells out the category `name`.
@@ -144,12 +144,12 @@ impl Decisions {
                 let name = local(name);
                 let decisions = self.on(&Location::Local(own.clone()), &name).iter();
                 found.extend(decisions.map(|d| d.with(|v| (*v == name).then(|| value.clone()))));
-            } else if let Some((holder, payload)) = Location::of_message(own, &step.action) {
+            } else if let Some((location, payload)) = Location::of_message(own, &step.action) {
                 let fields = payload.fields.iter();
                 let values: BTreeMap<_, _> = fields
                     .filter_map(|field| Some((&field.target, usual(&field.value)?)))
                     .collect();
-                let decisions = values.keys().flat_map(|target| self.on(&holder, target));
+                let decisions = values.keys().flat_map(|target| self.on(&location, target));
                 let known =
                     decisions.filter(|d| d.variables().iter().all(|v| values.contains_key(v)));
                 found.extend(known.map(|decision| decision.with(|v| Some(values[v].clone()))));
@@ -174,12 +174,13 @@ impl Decisions {
             return false;
         }
         let resolve = |variable: &Variable| behaviour.resolve(variable.clone());
-        let holders: BTreeSet<_> = decision.variables().into_iter().map(|v| resolve(v).0).collect();
-        let is_local = matches!(holders.last(), Some(Location::Local(_)));
+        let locations: BTreeSet<_> =
+            decision.variables().into_iter().map(|v| resolve(v).0).collect();
+        let is_local = matches!(locations.last(), Some(Location::Local(_)));
         let is_spread = match decision.role {
             Role::Rank => parts.len() > 1,
             Role::Gap => false,
-            _ => holders.len() > 1 && !is_local,
+            _ => locations.len() > 1 && !is_local,
         };
         if is_spread {
             let mut is_new = false;
@@ -189,15 +190,15 @@ impl Decisions {
             }
             return is_new;
         }
-        let (holder, decision) = match holders.last() {
+        let (location, decision) = match locations.last() {
             // It stays in the behaviour's own terms until each `let` is replaced by its value.
-            Some(holder) if is_local => (holder, decision.clone()),
-            Some(holder) if holders.len() == 1 => {
-                (holder, decision.with(|v| Some(resolve(v).1.into())))
+            Some(location) if is_local => (location, decision.clone()),
+            Some(location) if locations.len() == 1 => {
+                (location, decision.with(|v| Some(resolve(v).1.into())))
             }
             _ => return false,
         };
-        let by_variable = self.by_holder.entry(holder.clone()).or_default();
+        let by_variable = self.by_holder.entry(location.clone()).or_default();
         let mut is_new = false;
         for variable in decision.variables() {
             let known = by_variable.entry(variable.clone()).or_default();

@@ -51,13 +51,13 @@ impl<'a> Liveness<'a> {
     }
 
     /// Whether something is computed from a variable. Otherwise it is at most handed on.
-    pub(super) fn is_decisive(&self, holder: &Location, variable: &Variable) -> bool {
-        self.usage(holder, variable) == Some(Usage::Decisive)
+    pub(super) fn is_decisive(&self, location: &Location, variable: &Variable) -> bool {
+        self.usage(location, variable) == Some(Usage::Decisive)
     }
 
     /// The field that a variable belongs to. A oneof, a `let` value and a loop's index have none.
-    pub(super) fn field(&self, holder: &Location, variable: &Variable) -> Option<&'a Field> {
-        let message = match holder {
+    pub(super) fn field(&self, location: &Location, variable: &Variable) -> Option<&'a Field> {
+        let message = match location {
             Location::Request(operation) => &self.schema.methods.get(&operation.method)?.request,
             Location::Reply(operation) => &self.schema.methods.get(&operation.method)?.reply,
             Location::Local(_) => return None,
@@ -65,8 +65,8 @@ impl<'a> Liveness<'a> {
         self.schema.field_at(message, variable.path.segments())
     }
 
-    fn usage(&self, holder: &Location, variable: &Variable) -> Option<Usage> {
-        self.live.get(&(holder.clone(), variable.clone())).copied()
+    fn usage(&self, location: &Location, variable: &Variable) -> Option<Usage> {
+        self.live.get(&(location.clone(), variable.clone())).copied()
     }
 
     fn let_usage(&self, operation: &OperationId, name: &Name) -> Option<Usage> {
@@ -80,9 +80,9 @@ impl<'a> Liveness<'a> {
         // The formulas that stay in the model, with how their results are used.
         let mut reads: Vec<(&Formula, Usage)> = Vec::new();
         for step in behaviour.walk() {
-            if let Some((holder, payload)) = Location::of_message(own, &step.action) {
+            if let Some((location, payload)) = Location::of_message(own, &step.action) {
                 for field in &payload.fields {
-                    let usage = self.field_usage(&holder, field);
+                    let usage = self.field_usage(&location, field);
                     reads.extend(usage.map(|usage| (&field.value, usage)));
                 }
                 reads.extend(payload.other_bytes.iter().map(decisive));
@@ -116,24 +116,24 @@ impl<'a> Liveness<'a> {
                     |step| !matches!(&step.action, Action::Let { name, .. } if is_dead(name)),
                 );
             }
-            let holder = Location::of_message(&own, &step.action).map(|(holder, _)| holder);
-            if let Some((holder, payload)) = holder.zip(step.action.payload_mut()) {
-                self.prune_fields(&holder, payload);
+            let location = Location::of_message(&own, &step.action).map(|(location, _)| location);
+            if let Some((location, payload)) = location.zip(step.action.payload_mut()) {
+                self.prune_fields(&location, payload);
             }
         });
     }
 
-    pub(crate) fn prune_fields(&self, holder: &Location, payload: &mut Payload) {
-        payload.fields.retain(|field| self.field_usage(holder, field).is_some());
+    pub(crate) fn prune_fields(&self, location: &Location, payload: &mut Payload) {
+        payload.fields.retain(|field| self.field_usage(location, field).is_some());
     }
 
     /// How a field is used, or `None` if it can go. An unread field stays if it gives the message
     /// its form, or if it shows where data flows.
-    fn field_usage(&self, holder: &Location, field: &Assignment) -> Option<Usage> {
+    fn field_usage(&self, location: &Location, field: &Assignment) -> Option<Usage> {
         let flows = matches!(&field.value.rule, rule @ Rule::Exact(_) if !rule.is_independent());
         let stays = field.target.aspect != Aspect::Value
             || flows
-            || self.field(holder, &field.target).is_none();
-        self.usage(holder, &field.target).or(stays.then_some(Usage::Copied))
+            || self.field(location, &field.target).is_none();
+        self.usage(location, &field.target).or(stays.then_some(Usage::Copied))
     }
 }

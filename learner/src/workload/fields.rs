@@ -33,7 +33,7 @@ impl<'a> Workload<'a> {
     pub(super) fn new(
         requests: &'a MessageHole,
         analysis: &'a Analysis<'a>,
-        holder: &Location,
+        location: &Location,
     ) -> Self {
         let mut lengths: Vec<(usize, Vec<Scalar>)> = Vec::new();
         let mut fields: Vec<Field> = Vec::new();
@@ -41,7 +41,7 @@ impl<'a> Workload<'a> {
             let target = &typed.variable;
             let occurrences = requests.occurrences(&typed);
             let values = occurrences.values;
-            let anonymiser = Anonymiser::new(analysis, holder, target, &values);
+            let anonymiser = Anonymiser::new(analysis, location, target, &values);
             let weights = occurrences.rows.iter().map(|row| row.weight);
             let weighted: Vec<_> = values.iter().cloned().zip(weights).collect();
             let Some(distribution) = anonymiser.distribution(&weighted) else { continue };
@@ -63,7 +63,7 @@ impl<'a> Workload<'a> {
             } else if outermost && target.aspect == Aspect::Len && typed.kind == ValueKind::Number {
                 lengths.push((original, values));
             }
-            let decisions = analysis.decisions.on(holder, target);
+            let decisions = analysis.decisions.on(location, target);
             fields.push(Field { typed, anonymiser, decisions, formula, range, original, is_list });
         }
         Self { requests, fields }
@@ -105,7 +105,10 @@ impl<'a> Workload<'a> {
 
     /// A variable as the term of a relation, unless it is in nested lists.
     pub(super) fn term(&self, variable: &Variable) -> Option<Term<'_>> {
-        let field = self.field(variable).filter(|_| variable.path.lists().count() <= 1)?;
+        if variable.path.lists().count() > 1 {
+            return None;
+        }
+        let field = self.field(variable)?;
         Some(Term {
             column: self.column(field),
             anonymiser: field.anonymiser.clone(),

@@ -55,7 +55,7 @@ pub(crate) fn classes(
     fitter: &Fitter,
 ) -> Vec<RequestClass> {
     let Analysis { schema, liveness, .. } = analysis;
-    let holder = &Location::Request(operation.clone());
+    let location = &Location::Request(operation.clone());
     let row = |(request, nth): (&Request, u32)| {
         Row::of_message(request.value.clone(), nth, request.weight)
     };
@@ -66,9 +66,9 @@ pub(crate) fn classes(
         rows: requests.iter().zip(0..).map(row).collect(),
         values: requests.into_iter().map(|request| request.value).collect(),
     };
-    let workload = Workload::new(requests, analysis, holder);
+    let workload = Workload::new(requests, analysis, location);
     let relations = Relation::all(&workload);
-    let mut read = workload.free_variables(|variable| liveness.depends_on(holder, variable));
+    let mut read = workload.free_variables(|variable| liveness.depends_on(location, variable));
     let anchors = || relations.iter().flat_map(Relation::anchors);
     read.retain(|column| anchors().all(|anchor| *anchor.variable() != column.typed.variable));
     let related = split::for_relations(&workload, &relations);
@@ -90,7 +90,7 @@ pub(crate) fn classes(
     for (RequestClass { request, is_of_one_kind, .. }, class) in described.iter_mut().zip(&classes)
     {
         *is_of_one_kind = class.is_narrowed();
-        liveness.prune_fields(holder, request);
+        liveness.prune_fields(location, request);
         request.other_bytes = class.select(requests).other_bytes(schema, request, fitter);
     }
     described

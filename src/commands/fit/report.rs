@@ -48,8 +48,7 @@ impl<'a> Report<'a> {
     }
 
     pub(super) fn to_json(&self) -> Value {
-        let Evidence { ranges, thresholds, alternatives: rivals, .. } =
-            &self.study.fit.formula.evidence;
+        let Evidence { ranges, thresholds, alternatives, .. } = &self.study.fit.formula.evidence;
         let poles = self.study.poles.iter().map(|pole| json!({"input": pole.input, "at": pole.at}));
         let best = self.best.to_json();
         let mut object = json!({
@@ -63,7 +62,7 @@ impl<'a> Report<'a> {
             "ranges": ranges,
             "thresholds": thresholds,
             "poles": poles.collect::<Value>(),
-            "rivals": rivals,
+            "rivals": alternatives,
             "stop": self.stop().0,
             "runners_up": self.runners_up.iter().map(Accuracy::to_json).collect::<Value>(),
         });
@@ -147,8 +146,7 @@ impl<'a> Report<'a> {
                 line("", &other.expr.to_string())?;
             }
         }
-        let Evidence { ranges, thresholds, alternatives: rivals, .. } =
-            &self.study.fit.formula.evidence;
+        let Evidence { ranges, thresholds, alternatives, .. } = &self.study.fit.formula.evidence;
         for range in ranges {
             line("range", &format!("{} from {} to {}", range.input, range.min, range.max))?;
         }
@@ -158,7 +156,7 @@ impl<'a> Report<'a> {
         for pole in &self.study.poles {
             line("pole", &format!("unbounded near {} = {}", pole.input, pole.at))?;
         }
-        for alternative in rivals {
+        for alternative in alternatives {
             line("as good", &alternative.to_string())?;
         }
         line("stopped", self.stop().1)

@@ -39,17 +39,17 @@ pub(crate) struct Anonymiser<'n> {
 impl<'n> Anonymiser<'n> {
     pub(crate) fn new(
         analysis: &'n Analysis<'n>,
-        holder: &Location,
+        location: &Location,
         variable: &Variable,
         values: &[Scalar],
     ) -> Self {
-        let decisions = analysis.decisions.on(holder, variable).iter();
+        let decisions = analysis.decisions.on(location, variable).iter();
         let numbers = || values.iter().map(Scalar::number).filter(|number| number.is_finite());
         let min = numbers().reduce(f64::min);
         let max = numbers().reduce(f64::max);
         Self {
             digits: min.zip(max).map_or(DIGITS, |(min, max)| digits_within(min, max)),
-            sensitivity: Sensitivity::of(analysis, holder, variable, values),
+            sensitivity: Sensitivity::of(analysis, location, variable, values),
             decisions: decisions.filter(|d| d.variables().len() == 1).cloned().collect(),
             origin: Scalar::Number(0.0),
             analysis,

@@ -32,11 +32,11 @@ pub(super) fn anonymise(behaviour: &mut Behaviour, analysis: &Analysis) {
     let original = behaviour.clone();
     let is_public = |expr: &Expr| is_public(expr, &original, analysis);
     behaviour.visit_mut(&mut |step| {
-        let holder =
-            Location::of_message(&original.operation, &step.action).map(|(holder, _)| holder);
-        if let Some((holder, payload)) = holder.zip(step.action.payload_mut()) {
+        let location =
+            Location::of_message(&original.operation, &step.action).map(|(location, _)| location);
+        if let Some((location, payload)) = location.zip(step.action.payload_mut()) {
             for field in &mut payload.fields {
-                let sensitivity = anonymise_field(field, &holder, analysis);
+                let sensitivity = anonymise_field(field, &location, analysis);
                 let is_derived = field.target.aspect == Aspect::Value
                     && !field.value.rule.expr().is_none_or(is_public);
                 if sensitivity != Sensitivity::Public || is_derived {
@@ -44,8 +44,8 @@ pub(super) fn anonymise(behaviour: &mut Behaviour, analysis: &Analysis) {
                 }
             }
         } else if let Action::Let { name, value } = &mut step.action {
-            let holder = Location::Local(original.operation.clone());
-            let anonymiser = Anonymiser::new(analysis, &holder, &local(name), &[]);
+            let location = Location::Local(original.operation.clone());
+            let anonymiser = Anonymiser::new(analysis, &location, &local(name), &[]);
             if replace_values(&mut value.rule, &anonymiser, &is_round) {
                 loosen(&mut value.rule);
             }
@@ -62,7 +62,7 @@ fn is_public(expr: &Expr, behaviour: &Behaviour, analysis: &Analysis) -> bool {
     match expr {
         Expr::Count(_) => true,
         Expr::Variable(variable) => {
-            let (holder, variable) = behaviour.resolve(variable.clone());
+            let (location, variable) = behaviour.resolve(variable.clone());
             let mut values = behaviour.walk().filter_map(|step| match &step.action {
                 Action::Let { name, value } if local(name) == variable => value.rule.expr(),
                 _ => None,
@@ -70,18 +70,22 @@ fn is_public(expr: &Expr, behaviour: &Behaviour, analysis: &Analysis) -> bool {
             let is_constant_or_public =
                 |value: &Expr| value.literal().is_none_or(|v| is_round(&v)) && is_public(value);
             matches!(
-                Sensitivity::of(analysis, &holder, &variable, &[]),
+                Sensitivity::of(analysis, &location, &variable, &[]),
                 Sensitivity::Public | Sensitivity::Text
-            ) || matches!(holder, Location::Local(_)) && values.all(is_constant_or_public)
+            ) || matches!(location, Location::Local(_)) && values.all(is_constant_or_public)
         }
         _ => expr.children().into_iter().all(is_public),
     }
 }
 
-fn anonymise_field(field: &mut Assignment, holder: &Location, analysis: &Analysis) -> Sensitivity {
+fn anonymise_field(
+    field: &mut Assignment,
+    location: &Location,
+    analysis: &Analysis,
+) -> Sensitivity {
     let Formula { rule, evidence, .. } = &mut field.value;
     let values = constants(rule);
-    let anonymiser = Anonymiser::new(analysis, holder, &field.target, &values);
+    let anonymiser = Anonymiser::new(analysis, location, &field.target, &values);
     let name = field.target.path.leaf().map_or("", |name| name);
     let is_independent = rule.is_independent();
     // A constant in a formula is the program's own, unless it looks personal.
@@ -94,7 +98,8 @@ fn anonymise_field(field: &mut Assignment, holder: &Location, analysis: &Analysi
     };
     let has_changed = replace_values(rule, &anonymiser, &is_from_code);
 
-    if field.target.aspect == Aspect::Value && !analysis.liveness.is_decisive(holder, &field.target)
+    if field.target.aspect == Aspect::Value
+        && !analysis.liveness.is_decisive(location, &field.target)
     {
         if matches!(rule.expr(), None | Some(Expr::Variable(_))) || is_independent {
             evidence.ranges.clear();

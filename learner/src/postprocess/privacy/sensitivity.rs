@@ -28,7 +28,7 @@ impl Sensitivity {
     /// Classifies a variable that has these `values`.
     pub(crate) fn of(
         analysis: &Analysis,
-        holder: &Location,
+        location: &Location,
         variable: &Variable,
         values: &[Scalar],
     ) -> Self {
@@ -37,17 +37,17 @@ impl Sensitivity {
         }
         let is_count = || {
             let count = Decision { expr: Expr::Variable(variable.clone()), role: Role::Count };
-            analysis.decisions.on(holder, variable).contains(&count)
+            analysis.decisions.on(location, variable).contains(&count)
         };
-        let Some(field) = analysis.liveness.field(holder, variable) else {
-            let is_bound = matches!(holder, Location::Local(_));
+        let Some(field) = analysis.liveness.field(location, variable) else {
+            let is_bound = matches!(location, Location::Local(_));
             return if is_bound && !is_count() { Self::Amount } else { Self::Public };
         };
         let numbers = values.iter().map(Scalar::number).filter(|number| number.is_finite());
         match field.shape {
             Shape::Bool | Shape::Enum(_) => Self::Public,
             Shape::KeptText => Self::Text,
-            _ if !analysis.liveness.is_decisive(holder, variable) => Self::Unused,
+            _ if !analysis.liveness.is_decisive(location, variable) => Self::Unused,
             _ if names_id(&field.name) => Self::Id,
             _ if names_count(&field.name) || is_count() => Self::Public,
             _ if !is_identifier(field, &numbers.collect::<Vec<_>>()) => Self::Amount,

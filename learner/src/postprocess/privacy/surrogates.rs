@@ -19,14 +19,14 @@ impl Surrogates {
         let mut known = Vec::new();
         for behaviour in &analysis.behaviours {
             let own = &behaviour.operation;
-            for (holder, payload) in
+            for (location, payload) in
                 behaviour.walk().filter_map(|step| Location::of_message(own, &step.action))
             {
                 for field in &payload.fields {
                     let values = constants(&field.value.rule);
-                    let sensitivity = Sensitivity::of(analysis, &holder, &field.target, &values);
+                    let sensitivity = Sensitivity::of(analysis, &location, &field.target, &values);
                     if matches!(sensitivity, Sensitivity::Id | Sensitivity::Text)
-                        && analysis.liveness.is_decisive(&holder, &field.target)
+                        && analysis.liveness.is_decisive(&location, &field.target)
                     {
                         known.extend(values);
                     }

@@ -25,7 +25,7 @@ pub(super) struct Link<'g> {
 
 impl Link<'_> {
     /// The iterations that hold a call's value, in order, each as often as it holds it.
-    pub(super) fn holders(&self, trace: usize, call: usize) -> &[(f64, usize)] {
+    pub(super) fn locations(&self, trace: usize, call: usize) -> &[(f64, usize)] {
         let (cells, wanted) = (&self.held[trace], self.wanted[trace][call]);
         let from = cells.partition_point(|(value, _)| *value < wanted);
         &cells[from..from + cells[from..].partition_point(|(value, _)| *value == wanted)]
@@ -33,7 +33,7 @@ impl Link<'_> {
 
     pub(super) fn allows(&self, trace: usize, call: usize, iteration: usize) -> bool {
         self.wanted[trace][call].is_nan()
-            || self.holders(trace, call).binary_search_by_key(&iteration, |cell| cell.1).is_ok()
+            || self.locations(trace, call).binary_search_by_key(&iteration, |cell| cell.1).is_ok()
     }
 }
 
@@ -55,7 +55,7 @@ impl Grid<'_, '_> {
         let mut links: Vec<Link> = Sent::all(schema, calls).iter().filter_map(link).collect();
         links.sort_by_cached_key(|link| -> usize {
             let places = link.wanted.iter().enumerate().filter(|(_, calls)| !calls.is_empty());
-            places.map(|(trace, _)| link.holders(trace, 0).len()).sum()
+            places.map(|(trace, _)| link.locations(trace, 0).len()).sum()
         });
         links
     }
@@ -105,7 +105,7 @@ impl Grid<'_, '_> {
                     };
                     let is_held = |trace: usize| {
                         (0..link.wanted[trace].len())
-                            .all(|call| !link.holders(trace, call).is_empty())
+                            .all(|call| !link.locations(trace, call).is_empty())
                     };
                     let holds =
                         (0..values.len()).all(|trace| self.beyond[trace] > 0 || is_held(trace));
@@ -177,8 +177,8 @@ pub(super) fn options<'l>(
     call: usize,
 ) -> impl Iterator<Item = (usize, usize)> + 'l {
     let telling = links.iter().find(|link| !link.wanted[trace][call].is_nan());
-    let holders = telling.map_or(&[][..], |link| link.holders(trace, call));
-    let iterations = holders.chunk_by(|a, b| a.1 == b.1).map(|same| (same[0].1, same.len()));
+    let locations = telling.map_or(&[][..], |link| link.locations(trace, call));
+    let iterations = locations.chunk_by(|a, b| a.1 == b.1).map(|same| (same[0].1, same.len()));
     iterations
         .filter(move |&(iteration, _)| links.iter().all(|link| link.allows(trace, call, iteration)))
 }
