@@ -6,7 +6,7 @@
 //! ```
 //!
 //! An [`Importer`] goes all the way from files to a trace. A collector stores what a [`SpanReader`]
-//! makes of each request. [`open`] reads traces of either form.
+//! makes of each request. [`open()`] reads traces of either form.
 
 mod assemble;
 mod collected;

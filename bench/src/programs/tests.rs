@@ -36,7 +36,6 @@ fn a_hundred_requests_recover_most_of_a_program() {
 }
 
 #[test]
-#[ignore = "slow: the structure search spends its whole budget"]
 fn hidden_state_keeps_the_totals() {
     for seed in 1..5 {
         let program = Program::generate(seed, State::Hidden);

@@ -123,7 +123,6 @@ fn elements_that_cause_no_call_are_matched_by_counts() {
 }
 
 #[test]
-#[ignore = "slow: the structure search spends its whole budget"]
 fn elements_that_cause_a_call_by_chance() {
     let learned = learn(|r, env| {
         for _ in &r.files {

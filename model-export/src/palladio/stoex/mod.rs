@@ -1,7 +1,7 @@
 //! Palladio's stochastic expressions (StoEx).
 //!
 //! A [`Term`] has the semantics of a model's formula, and all its numbers are doubles. StoEx itself
-//! differs in many details, which only [`print`] knows.
+//! differs in many details, which only [`mod@print`] knows.
 
 #[cfg(test)]
 pub(super) mod evaluator;
