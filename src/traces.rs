@@ -37,22 +37,22 @@ pub(crate) fn read(traces: &[PathBuf], seed: u64) -> Result<Learner> {
             _ => seffer_spans::open(&group)?,
         };
         bar.set_length(reader.length());
-        let contents = learner.read(&mut reader, |pass, bytes| {
+        let summary = learner.read(&mut reader, |pass, bytes| {
             bar.set_message(format!("reading {name}, pass {pass}"));
             bar.set_position(bytes);
         })?;
         drop(bar);
         for (other, schema, first_call) in &earlier {
             ensure!(
-                first_call.is_none() || *first_call != contents.first_call,
+                first_call.is_none() || *first_call != summary.first_call,
                 "{other} and {name} hold the same recording; name it once"
             );
             if let Some(field) = reader.schema().conflicting_field(schema) {
                 bail!("{other} and {name} disagree on the field {field}; learn them apart");
             }
         }
-        warn_of_losses(&name, &reader, &contents);
-        earlier.push((name, reader.schema().clone(), contents.first_call));
+        warn_of_losses(&name, &reader, &summary);
+        earlier.push((name, reader.schema().clone(), summary.first_call));
     }
     Ok(learner)
 }
@@ -83,18 +83,18 @@ fn open_pipe(trace: &Path) -> Result<Reader> {
     Ok(seffer_spans::open_file(copy, trace)?)
 }
 
-fn warn_of_losses(name: &str, reader: &Reader, contents: &TraceSummary) {
+fn warn_of_losses(name: &str, reader: &Reader, summary: &TraceSummary) {
     reader.problems().iter().for_each(warn);
-    if contents.lost > 0 {
-        let lost = count(contents.lost, "call");
+    if summary.lost > 0 {
+        let lost = count(summary.lost, "call");
         let bound = if reader.has_found_damage() { "at least " } else { "" };
         warn(format_args!("{name} lacks {bound}{lost}; the executions around them are left out"));
     }
     let taps: BTreeSet<_> =
         reader.taps().iter().map(|tap| (tap.caller.clone(), tap.callee.clone())).collect();
-    for (caller, callee) in taps.difference(&contents.used_taps) {
+    for (caller, callee) in taps.difference(&summary.used_taps) {
         if let Some(caller) = caller
-            && contents.first_call.is_some()
+            && summary.first_call.is_some()
         {
             warn(format_args!(
                 "{name}: the tap {caller} -> {callee} saw no call, so the model has none; check that \

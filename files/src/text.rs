@@ -48,6 +48,9 @@ pub fn read_from(source: impl Read) -> io::Result<String> {
             "line {line} is not {name} text; save the file in UTF-8"
         )));
     }
+    if !text.contains('\r') {
+        return Ok(text.into_owned());
+    }
     Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
 }
 

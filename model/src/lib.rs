@@ -7,8 +7,8 @@
 //! use seffer_model::{Model, Question};
 //!
 //! let model = Model::from_json(&std::fs::read_to_string("model.json")?)?;
-//! let mut question = Question::new(model.find("FileShare/UploadFiles")?.operation.clone());
-//! question.settings.push("len(files)=500".parse()?);
+//! let mut question = Question::new(model.find("Checkout/PlaceOrder")?.operation.clone());
+//! question.settings.push("len(items)=500".parse()?);
 //! println!("{} s", model.predict(&question)?.seconds);
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```

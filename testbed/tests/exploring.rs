@@ -61,7 +61,7 @@ fn assert_threshold(model: &Model, bytes: usize) {
 }
 
 #[test]
-#[ignore = "slow: the structure search spends its whole budget"]
+#[ignore = "takes a minute, so `.ci/run --all` runs it"]
 fn a_round_threshold_is_narrowed_to_one_byte() {
     assert_threshold(&explored(2, 200_000, false), 200_000);
 }
@@ -72,7 +72,7 @@ fn an_odd_threshold_is_narrowed_to_one_byte() {
 }
 
 #[test]
-#[ignore = "slow: the structure search spends its whole budget"]
+#[ignore = "takes a minute, so `.ci/run --all` runs it"]
 fn stubbed_backends_reveal_the_threshold_and_the_guards() {
     let model = explored(4, 187_313, true);
     assert_threshold(&model, 187_313);
