@@ -23,6 +23,6 @@ fn tree(expr: &Expr, catalog: &Catalog) -> Option<Tree> {
         Expr::Number(number) => Node::Number(*number).into(),
         Expr::Unary(op, a) => Tree::unary(*op, &tree(a, catalog)?),
         Expr::Binary(op, a, b) => Tree::binary(*op, &tree(a, catalog)?, &tree(b, catalog)?),
-        _ => Tree::input(catalog.inputs.iter().position(|input| input.source == *expr)?),
+        _ => Tree::feature(catalog.features.iter().position(|feature| feature.source == *expr)?),
     })
 }

@@ -11,9 +11,9 @@ pub(super) struct Candidate {
 
 /// A Pareto front. Of two equal candidates it keeps the earlier.
 #[derive(Default)]
-pub(super) struct Front(Vec<Candidate>);
+pub(super) struct ParetoFront(Vec<Candidate>);
 
-impl Front {
+impl ParetoFront {
     pub(super) fn offer(&mut self, tree: &Tree, score: Score) {
         let covers = |a: &Score, b: &Score| a.formula <= b.formula && a.misfit <= b.misfit;
         if score.cost().is_finite() && !self.0.iter().any(|kept| covers(&kept.score, &score)) {

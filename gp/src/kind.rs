@@ -4,7 +4,7 @@
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Kind {
     Number,
-    /// A number that may only be copied, subtracted, or compared for equality with an input.
+    /// A number that may only be copied, subtracted, or compared for equality with a feature.
     Identifier,
     Flag,
     Category,

@@ -50,7 +50,7 @@ use run::Search;
 use search::Depth;
 pub use search::regression::Factors;
 pub use study::{Pole, Study, Trial, study};
-pub use table::{Column, Table, TableError, Values};
+pub use table::{Column, List, Table, TableError, Values};
 
 /// How many bits a formula must save, against having none, to be believed.
 const SIGNIFICANCE: f64 = 3.0;
@@ -97,7 +97,7 @@ pub struct Fit {
 pub enum Stop {
     /// A formula gave every row.
     ExactFit,
-    /// Evolution had stopped improving, or had no input to work with.
+    /// Evolution had stopped improving, or had no feature to work with.
     Stalled,
     /// The evaluations were used up.
     OutOfBudget,

@@ -34,18 +34,18 @@ pub(super) fn polish(tree: &Tree, data: &Data) -> Candidate {
     Candidate { score: polisher.scorer.score(&polisher.tree), tree: polisher.tree }
 }
 
-/// `tree` without the conditions that single out one row. Some input sets any row apart, so such a
+/// `tree` without the conditions that single out one row. Some feature sets any row apart, so such a
 /// condition would not survive that row being held out.
-pub(super) fn without_anecdotes(tree: &Tree, data: &Data) -> Tree {
+pub(super) fn without_single_row_conditions(tree: &Tree, data: &Data) -> Tree {
     for at in (0..tree.len()).filter(|&at| tree.kind(at, &data.catalog) == Some(Kind::Flag)) {
         let ([fails, holds], truths) = (outcomes(tree, at, data), data.values(&tree.subtree(at)));
         let mut decided = [0; 2];
         for row in (0..data.rows()).filter(|&row| fails[row] != holds[row]) {
             decided[truths[row] as usize] += 1;
         }
-        if decided.contains(&1) && !matches!(tree[at], Node::Truth(_)) {
-            let usual = Node::Truth(decided[1] > decided[0]);
-            return without_anecdotes(&tree.splice(at, &[usual]).simplified(), data);
+        if decided.contains(&1) && !matches!(tree[at], Node::Bool(_)) {
+            let usual = Node::Bool(decided[1] > decided[0]);
+            return without_single_row_conditions(&tree.splice(at, &[usual]).simplified(), data);
         }
     }
     tree.clone()
@@ -68,7 +68,7 @@ pub(super) fn with_flat_arms(tree: &Tree, data: &Data) -> Tree {
 
 /// The values of `tree` if the condition at `at` never holds, and if it always does.
 pub(super) fn outcomes(tree: &Tree, at: usize, data: &Data) -> [Vec<f64>; 2] {
-    [false, true].map(|truth| data.values(&tree.splice(at, &[Node::Truth(truth)])))
+    [false, true].map(|truth| data.values(&tree.splice(at, &[Node::Bool(truth)])))
 }
 
 impl Polisher<'_> {

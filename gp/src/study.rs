@@ -8,7 +8,7 @@ use rand_pcg::Pcg64Mcg;
 use seffer_model::{Expr, Rule};
 
 use super::curve::{Purpose, Singularities, rule_or_curve};
-use super::data::{Data, distinct, spread};
+use super::data::{Data, distinct, evenly_spaced};
 use super::front::Candidate;
 use super::polish::{polish, with_flat_arms};
 use super::run::{Outcome, Search, long};
@@ -36,16 +36,16 @@ pub struct Study {
     pub trial: Option<Trial>,
     /// Smaller expressions that still beat having none, the smallest first.
     pub runners_up: Vec<Expr>,
-    /// Where the formula grows without bound, within or just beyond the ranges of its inputs.
+    /// Where the formula grows without bound, within or just beyond the ranges of its features.
     pub poles: Vec<Pole>,
 }
 
-/// A value of an input at which a formula divides by 0.
+/// A value of a feature at which a formula divides by 0.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Pole {
-    /// The input.
-    pub input: Expr,
-    /// Its value. If that depends on other inputs, this is the nearest one that was found.
+    /// The feature.
+    pub feature: Expr,
+    /// Its value. If that depends on other features, this is the nearest one that was found.
     pub at: f64,
 }
 
@@ -89,7 +89,7 @@ fn study_floats(
 ) -> Study {
     let data = Data::new(table);
     let (unseen, seen) = spare(&table.groups, settings.seed);
-    let seen: Vec<_> = spread(seen.len(), long::MAX_ROWS).map(|at| seen[at]).collect();
+    let seen: Vec<_> = evenly_spaced(seen.len(), long::MAX_ROWS).map(|at| seen[at]).collect();
     let finish = Settings { evaluations: settings.evaluations / FINISH_SHARE, ..settings.clone() };
     let budget = settings.evaluations.saturating_add(finish.evaluations).max(1);
     let mut spent = 0;
@@ -113,7 +113,7 @@ fn study_floats(
     let nodes = fit.formula.rule.expr().map_or(0, Expr::node_count);
     Study {
         runners_up: runners_up(&outcome, nodes, &data),
-        poles: poles(outcome.winner.as_ref(), &data),
+        poles: poles(outcome.best.as_ref(), &data),
         fit,
         trial,
     }
@@ -121,7 +121,9 @@ fn study_floats(
 
 pub(super) fn poles(winner: Option<&Candidate>, data: &Data) -> Vec<Pole> {
     let found = winner.iter().flat_map(|winner| Singularities::of(&winner.tree, data).poles);
-    found.map(|(input, at)| Pole { input: data.catalog.inputs[input].source.clone(), at }).collect()
+    found
+        .map(|(feature, at)| Pole { feature: data.catalog.features[feature].source.clone(), at })
+        .collect()
 }
 
 /// The rows that are kept back, and the others.
@@ -139,11 +141,12 @@ fn spare(groups: &[u32], seed: u64) -> (Vec<usize>, Vec<usize>) {
 /// than one in a model.
 fn drop_lucky_guard(outcome: &mut Outcome, data: &Data) {
     let Data { catalog, target, .. } = data;
-    outcome.winner.take_if(|Candidate { tree, score }| {
-        if target.kind != Kind::Flag || tree.inputs().is_empty() {
+    outcome.best.take_if(|Candidate { tree, score }| {
+        if target.kind != Kind::Flag || tree.features().is_empty() {
             return false;
         }
-        let choice: f64 = tree.inputs().iter().map(|&input| catalog.inputs[input].bits).sum();
+        let choice: f64 =
+            tree.features().iter().map(|&feature| catalog.features[feature].bits).sum();
         let is_plain = score.is_exact() && tree.len() <= 3;
         let surprise = if is_plain {
             target.arrangement_bits() - choice
@@ -156,11 +159,11 @@ fn drop_lucky_guard(outcome: &mut Outcome, data: &Data) {
 
 /// The outcome for all rows, given that of the `trial`.
 fn finished(trial: Outcome, data: &Data, search: Search) -> Outcome {
-    if let Some(Candidate { tree, .. }) = &trial.winner
+    if let Some(Candidate { tree, .. }) = &trial.best
         && !data.hits(tree).contains(&false)
     {
         let winner = Candidate { score: data.scorer().score(tree), tree: tree.clone() };
-        return Outcome { winner: Some(winner), stop: Stop::ExactFit, ..trial };
+        return Outcome { best: Some(winner), stop: Stop::ExactFit, ..trial };
     }
     let outcome = rule_or_curve(search, data, &trial.trees(), Purpose::Predicting);
     match (trial.stop, outcome.stop) {
@@ -178,7 +181,7 @@ fn runners_up(outcome: &Outcome, nodes: usize, data: &Data) -> Vec<Expr> {
     let bar = sample.target.unexplained_bits() - SIGNIFICANCE;
     let mut found: Vec<_> = (outcome.contenders.ranked().iter())
         .map(|contender| polish(&with_flat_arms(&contender.tree, &sample), &sample))
-        .filter(|runner| runner.score.cost() < bar && !runner.tree.inputs().is_empty())
+        .filter(|runner| runner.score.cost() < bar && !runner.tree.features().is_empty())
         .map(|runner| (runner.score.cost(), runner.tree.to_expr(&data.catalog)))
         .collect();
     found.sort_by(|a, b| a.0.total_cmp(&b.0));

@@ -11,13 +11,13 @@ pub enum Values {
     /// Whole numbers, of which some may be too large for a float. They are compared, copied and
     /// subtracted exactly.
     Integers(Vec<i128>),
-    /// Truth values.
+    /// Bool values.
     Flags(Vec<bool>),
     /// Names from a small set.
     Categories(Vec<Name>),
 }
 
-/// One possible input of a formula.
+/// One possible feature of a formula.
 #[derive(Clone, Debug)]
 pub struct Column {
     /// How a formula reads it.
@@ -30,11 +30,22 @@ pub struct Column {
     pub extra_bits: f64,
 }
 
+/// A list that each row has, with the columns of its elements.
+#[derive(Clone, Debug)]
+pub struct List {
+    /// The number of elements in each row.
+    pub lengths: Vec<usize>,
+    /// Each has a cell for every element: first those of the first row, then those of the second.
+    /// Its source reads one element, as `items[].price` does.
+    pub columns: Vec<Column>,
+}
+
 /// A target and the columns that might explain it. Earlier columns are preferred to later ones.
 #[derive(Clone, Debug)]
 pub struct Table {
     pub(crate) name: String,
     pub(crate) columns: Vec<Column>,
+    pub(crate) lists: Vec<List>,
     pub(crate) target: Values,
     pub(crate) weights: Vec<f64>,
     pub(crate) groups: Vec<u32>,
@@ -120,7 +131,16 @@ impl Table {
         let rows = target.len();
         let (weights, groups) = (vec![1.0; rows], (0..).take(rows).collect());
         let (name, measured, programmed) = (name.into(), false, false);
-        let table = Self { name, columns, target, weights, groups, measured, programmed };
+        let table = Self {
+            name,
+            columns,
+            lists: Vec::new(),
+            target,
+            weights,
+            groups,
+            measured,
+            programmed,
+        };
         if rows == 0 {
             return Err(table.error("there are no rows".into()));
         }
@@ -131,6 +151,23 @@ impl Table {
             table.check_length(column.values.len(), || format!("column `{}`", column.source))?;
         }
         Ok(table)
+    }
+
+    /// Adds lists, which formulas read through aggregates such as `max(items[].price)`.
+    ///
+    /// # Errors
+    /// Unless each list has a length per row, and each of its columns a cell per element.
+    pub fn with_lists(self, lists: Vec<List>) -> Result<Self, TableError> {
+        for list in &lists {
+            self.check_length(list.lengths.len(), || "a list".into())?;
+            let elements: usize = list.lengths.iter().sum();
+            if let Some(column) = list.columns.iter().find(|c| c.values.len() != elements) {
+                let (source, cells) = (&column.source, column.values.len());
+                let cause = format!("`{source}` has {cells} cells for {elements} elements");
+                return Err(self.error(cause));
+            }
+        }
+        Ok(Self { lists, ..self })
     }
 
     /// Says how many observations each row stands for. Weights decide probabilities and

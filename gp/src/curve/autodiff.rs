@@ -59,9 +59,9 @@ fn values(tree: &Tree, columns: &[Vec<f64>], rows: usize) -> Vec<f64> {
         let cells = own.iter_mut().enumerate();
         match node {
             Node::Number(number) => own.fill(number),
-            Node::Truth(truth) => own.fill(f64::from(truth)),
-            Node::Label(label) => own.fill(label as f64),
-            Node::Input(input) => own.copy_from_slice(&columns[input]),
+            Node::Bool(truth) => own.fill(f64::from(truth)),
+            Node::Category(label) => own.fill(label as f64),
+            Node::Feature(feature) => own.copy_from_slice(&columns[feature]),
             Node::Unary(op) => cells.for_each(|(row, cell)| *cell = op.apply(a[row])),
             Node::Binary(Binary::Mul) => cells.for_each(|(row, cell)| *cell = a[row] * b[row]),
             Node::Binary(op) => cells.for_each(|(row, cell)| *cell = op.apply(a[row], b[row])),

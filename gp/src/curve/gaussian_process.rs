@@ -1,7 +1,7 @@
 //! A Gaussian process, which interpolates few rows of a system that follows no short law.
 //!
-//! Two rows are alike by a product with one factor per input, so that effects add on the
-//! logarithmic scale and interactions are the weaker the more inputs they involve.
+//! Two rows are alike by a product with one factor per feature, so that effects add on the
+//! logarithmic scale and interactions are the weaker the more features they involve.
 
 use crate::data::{Data, distinct};
 use crate::search::regression::{Cholesky, dot};
@@ -14,7 +14,7 @@ const GAIN: f64 = 0.1;
 /// The standard deviations of a number over which the kernel falls to 1/e.
 const REACH: f64 = 2.0;
 
-/// One way in which the cells of an input can be alike.
+/// One way in which the cells of a feature can be alike.
 #[derive(Clone, Copy)]
 enum Kernel {
     /// Equal, among so many values.
@@ -24,9 +24,9 @@ enum Kernel {
     Nearness,
 }
 
-/// An input on the scale on which it is compared.
+/// A feature on the scale on which it is compared.
 struct Axis {
-    input: usize,
+    feature: usize,
     is_logarithmic: bool,
     centre: f64,
     width: f64,
@@ -44,8 +44,8 @@ pub(super) struct GaussianProcess<'a> {
 }
 
 impl Axis {
-    fn new(input: usize, data: &Data) -> Option<Self> {
-        let (cells, kind) = (&data.columns[input], data.catalog.inputs[input].kind);
+    fn new(feature: usize, data: &Data) -> Option<Self> {
+        let (cells, kind) = (&data.columns[feature], data.catalog.features[feature].kind);
         let values = distinct(cells.iter().copied());
         (values.len() > 1 && kind != Kind::Identifier).then_some(())?;
         let ways = match values.len() {
@@ -53,7 +53,7 @@ impl Axis {
             count => vec![Kernel::Case(count as f64)],
         };
         let mut axis =
-            Self { input, is_logarithmic: values[0] > 0.0, centre: 0.0, width: 1.0, ways };
+            Self { feature, is_logarithmic: values[0] > 0.0, centre: 0.0, width: 1.0, ways };
         let places = axis.places(data);
         axis.centre = places.iter().sum::<f64>() / places.len() as f64;
         let offsets = axis.places(data);
@@ -63,7 +63,7 @@ impl Axis {
 
     fn places(&self, rows: &Data) -> Vec<f64> {
         let scaled = |cell: f64| if self.is_logarithmic { libm::log(cell) } else { cell };
-        rows.columns[self.input]
+        rows.columns[self.feature]
             .iter()
             .map(|cell| (scaled(*cell) - self.centre) / self.width)
             .collect()

@@ -102,8 +102,8 @@ impl Grower<'_> {
         let data = self.scatter.data;
         for at in 0..curve.tree.len() {
             let Some((constant, limit)) = curve.tree.threshold(at) else { continue };
-            let is_binary = |input: usize| data.catalog.inputs[input].cut_bits == 0.0;
-            if matches!(curve.tree[at + 1], Node::Input(input) if is_binary(input)) {
+            let is_binary = |feature: usize| data.catalog.features[feature].threshold_bits == 0.0;
+            if matches!(curve.tree[at + 1], Node::Feature(feature) if is_binary(feature)) {
                 continue;
             }
             let cost = |row, value| self.scatter.row_cost(&curve, row, value);
@@ -167,7 +167,7 @@ fn reductions(tree: &Tree) -> Vec<Tree> {
         };
         trees.extend(kept.into_iter().map(|operand| tree.splice(at, &tree.subtree(operand))));
     }
-    trees.retain(|reduced| !reduced.inputs().is_empty() || reduced.len() == 1);
+    trees.retain(|reduced| !reduced.features().is_empty() || reduced.len() == 1);
     trees.push(Tree::unary(Unary::Hinge, tree));
     trees
 }

@@ -7,19 +7,21 @@ mod grow;
 mod moves;
 mod noise_model;
 mod singularities;
+mod sums;
 
 use distillation::Distiller;
 use grow::Grower;
 use moves::Style;
 use noise_model::{Curve, NoiseModel};
 pub(super) use singularities::Singularities;
+pub(super) use sums::curves;
 
 use super::Stop;
 use super::data::{Data, Loss};
 use super::front::Candidate;
-use super::polish::without_anecdotes;
+use super::polish::without_single_row_conditions;
 use super::run::{Outcome, Search};
-use super::search::{Depth, curves};
+use super::search::Depth;
 use super::tree::{Kind, Tree};
 
 /// Curves are grown on so many rows, and their constants finally tuned on so many.
@@ -71,11 +73,11 @@ pub(super) fn rule_or_curve(
     };
     if data.target.kind != Kind::Number
         || data.columns.is_empty()
-        || outcome.winner.as_ref().is_some_and(is_rule)
+        || outcome.best.as_ref().is_some_and(is_rule)
     {
         return outcome;
     }
-    let known = outcome.winner.as_ref().filter(|winner| winner.score.loss == Loss::Scatter);
+    let known = outcome.best.as_ref().filter(|winner| winner.score.loss == Loss::Scatter);
     let may_grow = is_directed
         && data.rows() >= MIN_ROWS
         && outcome.stop != Stop::Interrupted
@@ -92,9 +94,9 @@ pub(super) fn rule_or_curve(
     match best_curve(data, &starts, rounds, margin, purpose) {
         Some(curve) => {
             outcome.stop = if curve.score.is_exact() { Stop::ExactFit } else { outcome.stop };
-            outcome.winner = Some(curve);
+            outcome.best = Some(curve);
         }
-        None => outcome.winner = None,
+        None => outcome.best = None,
     }
     outcome
 }
@@ -155,10 +157,12 @@ fn long_curve(short: &Curve, grower: &Grower, margin: f64, data: &Data) -> Optio
     if !distiller.as_ref().is_some_and(|distiller| distiller.lead_over(short) > LEAD + margin) {
         let bar = probe.priced(short.clone()).cost - LAWLESS - margin;
         let longer = probe.grow_twice(&[start])?;
-        // Among many inputs some fit by luck, so choosing a new one gets no discount.
-        let (known, inputs) = (short.tree.inputs(), &data.catalog.inputs);
-        let new = longer.curve.tree.inputs().into_iter().filter(|input| !known.contains(input));
-        let choice: f64 = new.map(|input| inputs[input].bits + inputs[input].cut_bits).sum();
+        // Among many features some fit by luck, so choosing a new one gets no discount.
+        let (known, features) = (short.tree.features(), &data.catalog.features);
+        let new =
+            longer.curve.tree.features().into_iter().filter(|feature| !known.contains(feature));
+        let choice: f64 =
+            new.map(|feature| features[feature].bits + features[feature].threshold_bits).sum();
         (longer.cost + (1.0 - PROBE_PRICE) * choice < bar).then_some(())?;
         start = longer.curve.tree;
     }
@@ -194,11 +198,11 @@ fn scales(data: &Data) -> [NoiseModel<'_>; 3] {
 /// `tree` with thresholds and round constants that suit `rows`, scored on `data`.
 fn finished(tree: &Tree, grower: &Grower, rows: &Data, data: &Data) -> Option<Candidate> {
     let scatter = NoiseModel::new(rows, grower.scatter.knee);
-    let curve = scatter.tuned(without_anecdotes(tree, data), 8)?;
+    let curve = scatter.tuned(without_single_row_conditions(tree, data), 8)?;
     let curve = Grower { scatter: &scatter, ..*grower }.placed(curve);
     let tree = scatter.rounded(curve, DIGIT_PRICE * grower.price).tree.simplified();
     let mut scorer = data.scorer();
     let exact = Some(scorer.score(&tree)).filter(|score| score.is_exact());
     let score = exact.unwrap_or_else(|| scorer.score_among(&tree, &[Loss::Scatter]));
-    (score.misfit.is_finite() && !tree.inputs().is_empty()).then_some(Candidate { tree, score })
+    (score.misfit.is_finite() && !tree.features().is_empty()).then_some(Candidate { tree, score })
 }

@@ -7,9 +7,10 @@ use seffer_model::{Binary, Unary};
 
 use super::autodiff::Derivatives;
 use super::noise_model::{Curve, NoiseModel, constants, finite, quantities};
-use crate::data::{Data, distinct, spread};
+use super::sums::knots;
+use crate::data::{Data, distinct, evenly_spaced};
 use crate::search::regression::Basis;
-use crate::search::{knots, terms};
+use crate::search::terms;
 use crate::tree::{Kind, Node, Tree};
 
 const MAX_LABELS: usize = 32;
@@ -72,7 +73,7 @@ enum Move<'a> {
     Bend(&'a Tree),
     /// `s * x^c`
     Power(&'a Tree),
-    /// `s^c`, for an input.
+    /// `s^c`, for a feature.
     Raise,
     /// `s * exp(c * x)`
     Grow(&'a Tree),
@@ -90,7 +91,7 @@ impl Parts {
                 |terms::Term { tree, values }| Part { bits: scatter.length(&tree), tree, values };
             terms::evaluate(trees, data).into_iter().map(part).collect()
         };
-        let mut numbers: Vec<_> = start.inputs().into_iter().map(Tree::input).collect();
+        let mut numbers: Vec<_> = start.features().into_iter().map(Tree::feature).collect();
         numbers.extend(terms::relevant(data, 8));
         numbers.retain(|x| {
             x.kind(0, &data.catalog) == Some(Kind::Number) && distinct(data.values(x)).len() > 2
@@ -123,7 +124,7 @@ impl Parts {
         let jacobian: Vec<_> =
             free.iter().map(|&at| scatter.jacobian_column(&derivatives, at)).collect();
         let basis = Basis::new(&jacobian, &curve.residuals, &curve.scales());
-        let rows = data.rows() as f64 * data.target.worth;
+        let rows = data.rows() as f64 * data.target.independence;
         let promise = |directions: &[Vec<f64>]| {
             -0.5 * rows * libm::log2(1.0 - basis.share_explained(directions).min(0.999))
         };
@@ -233,8 +234,10 @@ impl Move<'_> {
         let (one, faint) = (Tree::number(1.0), |x| product(&Tree::number(0.0), x));
         let freed = if *s == one { &Tree::number(ABOUT_ONE) } else { s };
         match self {
-            Self::Branch(guard) | Self::Split(guard) => Tree::choose(guard, freed, freed),
-            Self::Factor(guard) => product(s, &Tree::choose(guard, &Tree::number(ABOUT_ONE), &one)),
+            Self::Branch(guard) | Self::Split(guard) => Tree::if_then_else(guard, freed, freed),
+            Self::Factor(guard) => {
+                product(s, &Tree::if_then_else(guard, &Tree::number(ABOUT_ONE), &one))
+            }
             Self::Offset => s.with(Binary::Add, 0.0),
             Self::Add(term) | Self::Bend(term) => Tree::binary(Binary::Add, freed, &faint(term)),
             Self::Power(x) => product(freed, &x.with(Binary::Pow, 0.0)),
@@ -276,14 +279,17 @@ fn roles(tree: &Tree) -> Vec<(usize, Role)> {
 
 /// Each flag, each category, and cuts through each number.
 fn guards(data: &Data) -> Vec<Tree> {
-    let mut guards: Vec<_> = data.inputs(Kind::Flag).into_iter().map(Tree::input).collect();
-    for input in data.inputs(Kind::Category) {
-        let labels = distinct(data.columns[input].iter().copied());
+    let mut guards: Vec<_> = data.features(Kind::Flag).into_iter().map(Tree::feature).collect();
+    for feature in data.features(Kind::Category) {
+        let labels = distinct(data.columns[feature].iter().copied());
         let count = if labels.len() == 2 { 1 } else { MAX_LABELS };
-        let labels = labels.into_iter().take(count).map(|label| Node::Label(label as usize).into());
-        guards.extend(labels.map(|label| Tree::binary(Binary::Equal, &Tree::input(input), &label)));
+        let labels =
+            labels.into_iter().take(count).map(|label| Node::Category(label as usize).into());
+        guards.extend(
+            labels.map(|label| Tree::binary(Binary::Equal, &Tree::feature(feature), &label)),
+        );
     }
-    for x in data.inputs(Kind::Number).into_iter().map(Tree::input) {
+    for x in data.features(Kind::Number).into_iter().map(Tree::feature) {
         guards.extend(knots(&x, CUTS, data).into_iter().map(|cut| x.with(Binary::Greater, cut)));
     }
     guards
@@ -315,7 +321,7 @@ fn bends(Part { tree: x, values, .. }: &Part, data: &Data) -> Vec<Tree> {
 fn caps(values: &[f64], sensitivity: &[f64]) -> Vec<(Binary, f64)> {
     let used =
         distinct(values.iter().zip(sensitivity).filter(|(_, p)| **p != 0.0).map(|(v, _)| *v));
-    let limits = spread(used.len(), 8).skip(1).map(|at| (used[at - 1] + used[at]) / 2.0);
+    let limits = evenly_spaced(used.len(), 8).skip(1).map(|at| (used[at - 1] + used[at]) / 2.0);
     limits.flat_map(|limit| [(Binary::Min, limit), (Binary::Max, limit)]).collect()
 }
 

@@ -60,7 +60,7 @@ impl<'a> NoiseModel<'a> {
         let odds = |block: &[f64]| block.iter().map(|r| rarity(*r, spread)).product::<f64>();
         let tails = residuals.chunks(4).map(|block| libm::log2(odds(block))).sum::<f64>();
         let bits = values.len() as f64 * libm::log2(spread) + (FREEDOM + 1.0) / 2.0 * tails;
-        let misfit = self.data.target.worth * (bits + self.stretch);
+        let misfit = self.data.target.independence * (bits + self.stretch);
         misfit.is_finite().then_some(Curve { tree, misfit, residuals, spread })
     }
 

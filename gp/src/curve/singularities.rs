@@ -1,15 +1,15 @@
 //! What a curve does between and just beyond the rows: poles, undefined values, a change of sign.
 //!
-//! A few rows are swept along each input, over its range and as far again on either side.
+//! A few rows are swept along each feature, over its range and as far again on either side.
 
 use seffer_model::{Binary, Unary};
 
 use super::autodiff::Derivatives;
-use crate::data::{Data, distinct, spread};
+use crate::data::{Data, distinct, evenly_spaced};
 use crate::number;
 use crate::tree::{Kind, Node, Tree};
 
-/// The bits that a curve must save to be allowed a fault within the ranges of the inputs.
+/// The bits that a curve must save to be allowed a fault within the ranges of the features.
 const INSIDE: f64 = 40.0;
 /// The same for a fault beyond them.
 const BEYOND: f64 = 12.0;
@@ -22,13 +22,13 @@ const INNER_STOPS: usize = 10;
 pub(crate) struct Singularities {
     /// What the worst fault costs.
     pub bits: f64,
-    /// For each input that has one, the value nearest to its range at which a divisor is 0.
+    /// For each feature that has one, the value nearest to its range at which a divisor is 0.
     pub poles: Vec<(usize, f64)>,
 }
 
-/// The values that an input takes in a sweep.
+/// The values that a feature takes in a sweep.
 struct Sweep {
-    input: usize,
+    feature: usize,
     low: f64,
     high: f64,
     /// Ascending.
@@ -44,7 +44,7 @@ impl Singularities {
         let [Some(least), Some(most)] = extremes else { return singularities };
         let sign = f64::from(target[least] >= 0.0) - f64::from(target[most] <= 0.0);
         let is_never_zero = target[least] > 0.0 || target[most] < 0.0;
-        let rows: Vec<_> = spread(data.rows(), SWEPT_ROWS).chain([least, most]).collect();
+        let rows: Vec<_> = evenly_spaced(data.rows(), SWEPT_ROWS).chain([least, most]).collect();
         for at in 1..tree.len() {
             let is_compared = matches!(tree[at - 1], Node::Binary(op) if op.is_comparison());
             let is_undefined = || data.values(&tree.subtree(at)).iter().any(|x| !x.is_finite());
@@ -52,7 +52,7 @@ impl Singularities {
                 singularities.charge(INSIDE);
             }
         }
-        for sweep in tree.inputs().into_iter().filter_map(|input| Sweep::new(input, data)) {
+        for sweep in tree.features().into_iter().filter_map(|feature| Sweep::new(feature, data)) {
             let derivatives = sweep.run(tree, data, &rows, &sweep.stops);
             let mut poles = Vec::new();
             for (probe, value) in derivatives.value(0).iter().enumerate() {
@@ -81,7 +81,7 @@ impl Singularities {
             let distance = |at: &f64| (sweep.low - at).max(at - sweep.high);
             if let Some(at) = poles.into_iter().min_by(|a, b| distance(a).total_cmp(&distance(b))) {
                 singularities.charge(sweep.price(at));
-                singularities.poles.push((sweep.input, number::rounded(at, 4)));
+                singularities.poles.push((sweep.feature, number::rounded(at, 4)));
             }
             let at_zero = || sweep.run(tree, data, &rows, &[0.0]);
             if sweep.low > 0.0 && at_zero().value(0).iter().any(|value| value.is_infinite()) {
@@ -102,10 +102,10 @@ impl Singularities {
 }
 
 impl Sweep {
-    /// None for an input that is no number, or only a switch between two values.
-    fn new(input: usize, data: &Data) -> Option<Self> {
-        (data.catalog.inputs[input].kind == Kind::Number).then_some(())?;
-        let values = distinct(data.columns[input].iter().copied());
+    /// None for a feature that is no number, or only a switch between two values.
+    fn new(feature: usize, data: &Data) -> Option<Self> {
+        (data.catalog.features[feature].kind == Kind::Number).then_some(())?;
+        let values = distinct(data.columns[feature].iter().copied());
         let [low, _, .., high] = values[..] else { return None };
         let (mut first, mut last) = (low - (high - low), high + (high - low));
         if low >= 0.0 {
@@ -116,24 +116,24 @@ impl Sweep {
         if values.iter().all(|value| number::is_whole(*value)) {
             (first, last) = (first.ceil(), last.floor());
         }
-        let inner = spread(values.len(), INNER_STOPS).map(|at| values[at]);
+        let inner = evenly_spaced(values.len(), INNER_STOPS).map(|at| values[at]);
         let stops = distinct(inner.chain([first, high, (high + last) / 2.0, last]));
-        Some(Self { input, low, high, stops })
+        Some(Self { feature, low, high, stops })
     }
 
     fn price(&self, at: f64) -> f64 {
         if (self.low..=self.high).contains(&at) { INSIDE } else { BEYOND }
     }
 
-    /// `tree` on each of `rows`, with the input at each of `stops`.
+    /// `tree` on each of `rows`, with the feature at each of `stops`.
     fn run(&self, tree: &Tree, data: &Data, rows: &[usize], stops: &[f64]) -> Derivatives {
         let mut columns = vec![Vec::new(); data.columns.len()];
-        for input in tree.inputs() {
+        for feature in tree.features() {
             let cell = |row: usize, stop| {
-                if input == self.input { stop } else { data.columns[input][row] }
+                if feature == self.feature { stop } else { data.columns[feature][row] }
             };
             let cells = rows.iter().flat_map(|&row| stops.iter().map(move |&stop| cell(row, stop)));
-            columns[input] = cells.collect();
+            columns[feature] = cells.collect();
         }
         Derivatives::of(tree, &columns, rows.len() * stops.len())
     }

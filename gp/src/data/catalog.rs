@@ -1,4 +1,4 @@
-//! The inputs and categories that trees refer to by number.
+//! The features and categories that trees refer to by number.
 
 use std::collections::HashMap;
 
@@ -6,7 +6,7 @@ use rayon::prelude::*;
 use seffer_model::Expr;
 use seffer_proto::Name;
 
-use super::{distinct, spread, varies};
+use super::{distinct, evenly_spaced, varies};
 use crate::kind::Kind;
 use crate::{Column, Table, Values};
 
@@ -17,33 +17,33 @@ const MANY_ROWS: usize = 50_000;
 
 #[derive(Default)]
 pub(crate) struct Catalog {
-    pub inputs: Vec<Input>,
-    pub labels: Vec<Name>,
+    pub features: Vec<Feature>,
+    pub categories: Vec<Name>,
     /// What it costs to name a category.
-    pub label_bits: f64,
+    pub category_bits: f64,
     /// See [`Table::programmed`].
     pub programmed: bool,
 }
 
-pub(crate) struct Input {
+pub(crate) struct Feature {
     pub source: Expr,
     /// Later columns with the same cells.
-    pub twins: Vec<Expr>,
+    pub duplicates: Vec<Expr>,
     pub kind: Kind,
-    /// What it costs to name this input among those of its kind.
+    /// What it costs to name this feature among those of its kind.
     pub bits: f64,
     /// What it costs to name a place between two of its values.
-    pub cut_bits: f64,
+    pub threshold_bits: f64,
 }
 
 impl Catalog {
-    /// The catalog, the cells of its inputs, and the target's kind and cells.
+    /// The catalog, the cells of its features, and the target's kind and cells.
     pub(super) fn encode(table: &Table) -> (Self, Vec<Vec<f64>>, Kind, Vec<f64>) {
         let (mut catalog, mut codes) = (Self::default(), HashMap::new());
         catalog.programmed = table.programmed;
         let (target_kind, target) =
             catalog.cells(&table.target, uncoded(&table.target), &mut codes);
-        catalog.label_bits = libm::log2(catalog.labels.len() as f64 + 1.0);
+        catalog.category_bits = libm::log2(catalog.categories.len() as f64 + 1.0);
         let mut columns: Vec<Vec<f64>> = Vec::new();
         let copy = |column: &Column| {
             column.values.first_undefined().is_none().then(|| uncoded(&column.values))
@@ -59,17 +59,17 @@ impl Catalog {
                 plain => plain,
             };
             let source = column.source.clone();
-            let mut known = catalog.inputs.iter_mut().zip(&columns);
+            let mut known = catalog.features.iter_mut().zip(&columns);
             if let Some((twin, _)) = known.find(|(a, same)| a.kind == kind && **same == cells) {
-                twin.twins.push(source);
+                twin.duplicates.push(source);
             } else if varies(&cells) {
-                let cut_bits = cut_bits(&cells);
-                catalog.inputs.push(Input {
+                let threshold_bits = threshold_bits(&cells);
+                catalog.features.push(Feature {
                     source,
-                    twins: Vec::new(),
+                    duplicates: Vec::new(),
                     kind,
                     bits: column.extra_bits,
-                    cut_bits,
+                    threshold_bits,
                 });
                 columns.push(cells);
             }
@@ -86,8 +86,8 @@ impl Catalog {
     ) -> (Kind, Vec<f64>) {
         let code = |name: &'a Name| {
             *codes.entry(name).or_insert_with(|| {
-                self.labels.push(name.clone());
-                self.labels.len() - 1
+                self.categories.push(name.clone());
+                self.categories.len() - 1
             }) as f64
         };
         match values {
@@ -97,15 +97,15 @@ impl Catalog {
         }
     }
 
-    /// Half of the prior is spread evenly and half by rank, so that the preferred inputs stay
+    /// Half of the prior is spread evenly and half by rank, so that the preferred features stay
     /// cheap however many others there are.
     fn price(&mut self, kind: Kind) {
-        let peers: Vec<_> = self.inputs.iter_mut().filter(|i| i.kind.general() == kind).collect();
+        let peers: Vec<_> = self.features.iter_mut().filter(|i| i.kind.general() == kind).collect();
         let count = peers.len() as f64;
         let harmonic: f64 = (1..=peers.len()).map(|rank| 1.0 / rank as f64).sum();
-        for (rank, input) in (1..).zip(peers) {
+        for (rank, feature) in (1..).zip(peers) {
             let prior = 0.5 / count + 0.5 / (f64::from(rank) * harmonic);
-            input.bits += 0.25 * (input.source.node_count() - 1) as f64 - libm::log2(prior);
+            feature.bits += 0.25 * (feature.source.node_count() - 1) as f64 - libm::log2(prior);
         }
     }
 }
@@ -121,8 +121,8 @@ fn uncoded(values: &Values) -> Vec<f64> {
     }
 }
 
-fn cut_bits(cells: &[f64]) -> f64 {
-    let seen = distinct(spread(cells.len(), PROBE).map(|row| cells[row])).len();
+fn threshold_bits(cells: &[f64]) -> f64 {
+    let seen = distinct(evenly_spaced(cells.len(), PROBE).map(|row| cells[row])).len();
     let values = if seen > PROBE * 3 / 4 { seen * cells.len() / PROBE } else { seen };
     libm::log2(values.max(2) as f64 - 1.0)
 }

@@ -84,7 +84,7 @@ impl Target {
     pub(crate) fn unexplained_bits(&self) -> f64 {
         let rows = self.values.len();
         if self.kind == Kind::Flag {
-            return self.cells(&vec![0.0; rows])[0].bits(self.worth);
+            return self.cells(&vec![0.0; rows])[0].bits(self.independence);
         }
         let listed = || VERDICT + Listing::new(self).unexplained_bits(self);
         if self.kind == Kind::Category {
@@ -96,8 +96,8 @@ impl Target {
 
     /// The binary logarithm of the number of orders that the flags could have come in.
     pub(crate) fn arrangement_bits(&self) -> f64 {
-        let yes = self.values.iter().sum::<f64>() * self.worth;
-        let all = self.values.len() as f64 * self.worth;
+        let yes = self.values.iter().sum::<f64>() * self.independence;
+        let all = self.values.len() as f64 * self.independence;
         log2_gamma(all + 1.0) - log2_gamma(yes + 1.0) - log2_gamma(all - yes + 1.0)
     }
 
@@ -128,7 +128,7 @@ impl Target {
         }
         // Of a condition and its negation, the one that makes the flag likelier is preferred.
         let backwards = f64::from(holds.share() < fails.share());
-        VERDICT + fails.bits(self.worth) + holds.bits(self.worth) + backwards
+        VERDICT + fails.bits(self.independence) + holds.bits(self.independence) + backwards
     }
 
     pub(super) fn exception_bits(
@@ -140,8 +140,10 @@ impl Target {
         if misses == 0 {
             return VERDICT;
         }
-        let places =
-            sequence_bits((values.len() - misses) as f64 * self.worth, misses as f64 * self.worth);
+        let places = sequence_bits(
+            (values.len() - misses) as f64 * self.independence,
+            misses as f64 * self.independence,
+        );
         let listing = listing.get_or_insert_with(|| Listing::new(self));
         VERDICT + places + listing.bits(self, values, misses)
     }
@@ -192,7 +194,7 @@ impl Target {
         let per_row =
             (libm::log1p(steps) + steps * libm::log1p(1.0 / steps)) / LN_2 + (2.0 * steps).min(1.0);
         let corrections = (zeros - free) as f64 * (1.0 + log2(values.len()));
-        let spread = 0.5 * Unary::Log2.apply(1.0 + rows * self.worth);
-        VERDICT + spread + self.worth * (rows * per_row + corrections)
+        let spread = 0.5 * Unary::Log2.apply(1.0 + rows * self.independence);
+        VERDICT + spread + self.independence * (rows * per_row + corrections)
     }
 }

@@ -32,14 +32,14 @@ impl Listing {
         target.classes.iter().for_each(|&class| sizes[class] += 1);
         let mut unexplained = Sums::default();
         for (&size, &literal) in sizes.iter().zip(&target.literals) {
-            unexplained.add(1.0, size, literal, literal, target.worth);
+            unexplained.add(1.0, size, literal, literal, target.independence);
         }
         Self { counts: vec![0; sizes.len()], sizes, unexplained, touched: Vec::new() }
     }
 
     /// The bits if no row is hit.
     pub(super) fn unexplained_bits(&self, target: &Target) -> f64 {
-        self.unexplained.bits(target.worth)
+        self.unexplained.bits(target.independence)
     }
 
     /// The bits of the `misses` of `values`: each spelled out, or only the first of its kind and
@@ -62,12 +62,12 @@ impl Listing {
             let count = std::mem::take(&mut self.counts[class]);
             let hit = if few_hits { count } else { size - count };
             if few_hits {
-                sums.add(-1.0, size, literal, literal, target.worth);
+                sums.add(-1.0, size, literal, literal, target.independence);
             }
             let first = if hit == 0 { literal } else { literal.min(any_hit - log2(hit)) };
-            sums.add(1.0, size - hit, first, literal, target.worth);
+            sums.add(1.0, size - hit, first, literal, target.independence);
         }
-        sums.bits(target.worth)
+        sums.bits(target.independence)
     }
 }
 

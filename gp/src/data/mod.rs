@@ -25,7 +25,7 @@ use listing::Listing;
 #[derive(Clone)]
 pub(super) struct Data {
     pub catalog: Arc<Catalog>,
-    /// The cells of each of the catalog's inputs.
+    /// The cells of each of the catalog's features.
     pub columns: Vec<Vec<f64>>,
     pub target: Target,
 }
@@ -61,11 +61,11 @@ impl Data {
 
     /// At most `limit` rows, evenly spaced.
     pub(super) fn thinned(&self, limit: usize) -> Self {
-        self.select(&spread(self.rows(), limit).collect::<Vec<_>>())
+        self.select(&evenly_spaced(self.rows(), limit).collect::<Vec<_>>())
     }
 
     /// The problem of producing `values` instead, on the rows where they are finite.
-    pub(super) fn aiming_at(&self, kind: Kind, values: &[f64]) -> Option<Self> {
+    pub(super) fn with_target(&self, kind: Kind, values: &[f64]) -> Option<Self> {
         let rows: Vec<_> = (0..self.rows()).filter(|&row| values[row].is_finite()).collect();
         (!rows.is_empty()).then(|| {
             let part = self.select(&rows);
@@ -81,10 +81,10 @@ impl Data {
         curve
     }
 
-    /// The inputs of a kind that vary on these rows.
-    pub(super) fn inputs(&self, kind: Kind) -> Vec<usize> {
+    /// The features of a kind that vary on these rows.
+    pub(super) fn features(&self, kind: Kind) -> Vec<usize> {
         let usable =
-            |&at: &usize| self.catalog.inputs[at].kind == kind && varies(&self.columns[at]);
+            |&at: &usize| self.catalog.features[at].kind == kind && varies(&self.columns[at]);
         (0..self.columns.len()).filter(usable).collect()
     }
 
@@ -153,7 +153,7 @@ pub(super) fn distinct(cells: impl IntoIterator<Item = f64>) -> Vec<f64> {
 }
 
 /// At most `limit` of the numbers below `rows`, evenly spaced.
-pub(super) fn spread(rows: usize, limit: usize) -> impl Iterator<Item = usize> {
+pub(super) fn evenly_spaced(rows: usize, limit: usize) -> impl Iterator<Item = usize> {
     let count = rows.min(limit);
     (0..count).map(move |nth| nth * rows / count)
 }

@@ -22,7 +22,7 @@ pub(crate) struct Target {
     /// Whether repeated values earn nothing, so that only closeness counts.
     pub continuous: bool,
     /// The share of an independent observation that a row is worth.
-    pub worth: f64,
+    pub independence: f64,
     /// Each row's place among the different values.
     pub classes: Vec<usize>,
     /// The bits that spell out each different value.
@@ -102,7 +102,7 @@ impl Target {
             _ => vec![libm::log2(different.len() as f64); different.len()],
         };
         let agreement = agreement(&warped, groups);
-        let (worth, groups) = (worth(groups, agreement), groups.to_vec());
+        let (independence, groups) = (independence(groups, agreement), groups.to_vec());
         let measured = measured && kind == Kind::Number;
         Self {
             kind,
@@ -111,7 +111,7 @@ impl Target {
             scale,
             measured,
             continuous: false,
-            worth,
+            independence,
             classes,
             literals,
             warped,
@@ -135,7 +135,7 @@ impl Target {
         };
         Self {
             values: pick(&self.values, rows),
-            worth: worth(&groups, self.agreement),
+            independence: independence(&groups, self.agreement),
             groups,
             classes,
             literals,
@@ -186,8 +186,8 @@ impl Target {
     /// The leaf that gives the target of `row`.
     pub(crate) fn constant(&self, row: usize) -> Node {
         match self.kind {
-            Kind::Flag => Node::Truth(self.values[row] != 0.0),
-            Kind::Category => Node::Label(self.values[row] as usize),
+            Kind::Flag => Node::Bool(self.values[row] != 0.0),
+            Kind::Category => Node::Category(self.values[row] as usize),
             Kind::Number | Kind::Identifier => Node::Number(self.values[row]),
         }
     }
@@ -245,7 +245,7 @@ fn agreement(values: &[f64], groups: &[u32]) -> f64 {
 }
 
 /// The inverse of Kish's design effect.
-fn worth(groups: &[u32], agreement: f64) -> f64 {
+fn independence(groups: &[u32], agreement: f64) -> f64 {
     if agreement == 0.0 || groups.is_empty() {
         return 1.0;
     }

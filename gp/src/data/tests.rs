@@ -16,7 +16,7 @@ fn for_random_targets(check: impl Fn(&Target, &[f64])) {
         let values: Vec<_> =
             wanted.iter().map(|x| if rng.random_bool(share) { *x } else { cell(rng) }).collect();
         let mut target = Target::new(Kind::Number, wanted, &(0..rows).collect::<Vec<_>>(), false);
-        target.worth = if case % 5 == 0 { 0.3 } else { 1.0 };
+        target.independence = if case % 5 == 0 { 0.3 } else { 1.0 };
         check(&target, &values);
     }
 }
@@ -44,7 +44,7 @@ fn missed_values_cost_what_a_count_of_every_value_gives() {
         let [mut novel, mut again, mut firsts, mut repeats, mut orders] = [0.0; 5];
         for ([missed, hit], literal) in tally.iter().zip(&target.literals).filter(|c| c.0[0] > 0.0)
         {
-            let copies = (missed - 1.0) * target.worth;
+            let copies = (missed - 1.0) * target.independence;
             novel += 1.0;
             again += copies;
             firsts += literal.min(1.0 + (hits / hit).log2());

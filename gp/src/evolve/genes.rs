@@ -50,7 +50,7 @@ impl<'a> Genes<'a> {
                 let quotient = Tree::binary(Binary::Div, a, &self.leaf(kind));
                 Tree::unary(self.pick(&[Unary::Ceil, Unary::Floor]), &quotient)
             }
-            _ => Tree::choose(&self.comparison(), left, right),
+            _ => Tree::if_then_else(&self.comparison(), left, right),
         }
     }
 
@@ -58,10 +58,12 @@ impl<'a> Genes<'a> {
     pub(super) fn sibling(&mut self, node: Node) -> Node {
         match node {
             Node::Number(value) => Node::Number(self.nudge(value)),
-            Node::Input(input) => {
-                self.input(self.data.catalog.inputs[input].kind.general()).map_or(node, Node::Input)
+            Node::Feature(feature) => self
+                .feature(self.data.catalog.features[feature].kind.general())
+                .map_or(node, Node::Feature),
+            Node::Category(_) => {
+                Node::Category(self.rng.random_range(0..self.data.catalog.categories.len()))
             }
-            Node::Label(_) => Node::Label(self.rng.random_range(0..self.data.catalog.labels.len())),
             Node::Unary(op) if op != Unary::Not => Node::Unary(self.pick(UNARY)),
             Node::Binary(Binary::And) => Node::Binary(Binary::Or),
             Node::Binary(Binary::Or) => Node::Binary(Binary::And),
@@ -72,9 +74,9 @@ impl<'a> Genes<'a> {
         }
     }
 
-    /// A round number between two of an input's values.
-    pub(super) fn threshold(&mut self, input: usize) -> f64 {
-        let (a, b) = (self.cell(input), self.cell(input));
+    /// A round number between two of a feature's values.
+    pub(super) fn threshold(&mut self, feature: usize) -> f64 {
+        let (a, b) = (self.cell(feature), self.cell(feature));
         number::simplest(a.min(b), a.max(b))
     }
 
@@ -89,42 +91,44 @@ impl<'a> Genes<'a> {
 
     fn leaf(&mut self, kind: Kind) -> Tree {
         let row = self.rng.random_range(0..self.data.rows());
-        match (self.input(kind), self.rng.random_range(0..10)) {
-            (Some(input), 0..6) => Tree::input(input),
+        match (self.feature(kind), self.rng.random_range(0..10)) {
+            (Some(feature), 0..6) => Tree::feature(feature),
             (_, 0..8) if kind == Kind::Number => Tree::number(self.rng.random_range(0..10).into()),
             _ if kind == self.data.target.kind => self.data.target.constant(row).into(),
-            (Some(input), _) => Tree::input(input),
-            (None, _) if kind == Kind::Category => Node::Label(0).into(),
+            (Some(feature), _) => Tree::feature(feature),
+            (None, _) if kind == Kind::Category => Node::Category(0).into(),
             (None, _) => Tree::number(1.0),
         }
     }
 
     fn comparison(&mut self) -> Tree {
         let at = self.rng.random_range(0..self.data.columns.len());
-        let (input, kind) = (Tree::input(at), self.data.catalog.inputs[at].kind);
-        let other = Tree::input(self.input(kind.general()).unwrap_or(at));
+        let (feature, kind) = (Tree::feature(at), self.data.catalog.features[at].kind);
+        let other = Tree::feature(self.feature(kind.general()).unwrap_or(at));
         let condition = match (kind, self.rng.random_range(0..8)) {
-            (Kind::Flag, _) => input,
-            (Kind::Identifier, _) | (_, 0) => Tree::binary(Binary::Equal, &input, &other),
-            (Kind::Category, _) => {
-                Tree::binary(Binary::Equal, &input, &Node::Label(self.cell(at) as usize).into())
-            }
-            (Kind::Number, 1) => Tree::binary(Binary::Greater, &input, &other),
-            (Kind::Number, 2) => input.with(Binary::Equal, self.cell(at)),
-            (Kind::Number, _) => input.with(Binary::Greater, self.threshold(at)),
+            (Kind::Flag, _) => feature,
+            (Kind::Identifier, _) | (_, 0) => Tree::binary(Binary::Equal, &feature, &other),
+            (Kind::Category, _) => Tree::binary(
+                Binary::Equal,
+                &feature,
+                &Node::Category(self.cell(at) as usize).into(),
+            ),
+            (Kind::Number, 1) => Tree::binary(Binary::Greater, &feature, &other),
+            (Kind::Number, 2) => feature.with(Binary::Equal, self.cell(at)),
+            (Kind::Number, _) => feature.with(Binary::Greater, self.threshold(at)),
         };
         if self.rng.random() { condition.negated() } else { condition }
     }
 
-    fn input(&mut self, kind: Kind) -> Option<usize> {
-        let inputs = self.data.catalog.inputs.iter().enumerate();
+    fn feature(&mut self, kind: Kind) -> Option<usize> {
+        let features = self.data.catalog.features.iter().enumerate();
         let mut fitting =
-            inputs.filter(|(_, input)| input.kind.general() == kind).map(|(at, _)| at);
+            features.filter(|(_, feature)| feature.kind.general() == kind).map(|(at, _)| at);
         fitting.nth(self.rng.random_range(0..fitting.clone().count().max(1)))
     }
 
-    fn cell(&mut self, input: usize) -> f64 {
-        self.pick(&self.data.columns[input])
+    fn cell(&mut self, feature: usize) -> f64 {
+        self.pick(&self.data.columns[feature])
     }
 
     fn pick<T: Copy>(&mut self, choices: &[T]) -> T {

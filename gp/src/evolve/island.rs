@@ -7,7 +7,7 @@ use super::genes::Genes;
 use super::tune::tuned;
 use super::{Breeding, repair, variation};
 use crate::data::{Data, Loss, Scorer};
-use crate::front::{Candidate, Front};
+use crate::front::{Candidate, ParetoFront};
 use crate::polish::polish;
 use crate::tree::Tree;
 
@@ -25,7 +25,7 @@ const POLISH_COST: u64 = 4;
 pub(super) struct Island<'a> {
     /// Trees that join the next generation.
     pub arrivals: Vec<Tree>,
-    pub front: Front,
+    pub front: ParetoFront,
     /// Fittest first, no two equally fit.
     population: Vec<Candidate>,
     genes: Genes<'a>,
@@ -50,7 +50,7 @@ impl<'a> Island<'a> {
         let mut genes = Genes::new(data, rng);
         let random = (0..breeding.population).map(|at| genes.tree(data.target.kind, at % 3));
         let arrivals = seeds.iter().cloned().chain(random).collect();
-        let (front, population) = (Front::default(), Vec::new());
+        let (front, population) = (ParetoFront::default(), Vec::new());
         Self { arrivals, front, population, genes, scorer: data.scorer(), loss, breeding, spent: 0 }
     }
 

@@ -13,7 +13,7 @@ use rand_pcg::Pcg64Mcg;
 use rayon::prelude::*;
 
 use super::data::Data;
-use super::front::Front;
+use super::front::ParetoFront;
 use super::tree::Tree;
 use super::{Stop, Watch};
 use island::Island;
@@ -79,7 +79,7 @@ pub(super) fn evolve(
         Island::new(data, losses[at % losses.len()], breeding, seeds, rng)
     };
     let mut islands: Vec<_> = (0..ISLANDS).map(settle).collect();
-    let (mut front, mut scorer) = (Front::default(), data.scorer());
+    let (mut front, mut scorer) = (ParetoFront::default(), data.scorer());
     let patience = plan.evaluations / PATIENCE;
     let epoch = (plan.evaluations / EPOCHS / ISLANDS as u64).min(MAX_EPOCH);
     let seed_costs = seeds.iter().map(|seed| scorer.score(seed).cost());

@@ -26,7 +26,7 @@ pub(super) fn repairs(tree: &Tree, data: &Data, rng: &mut impl Rng) -> Vec<Tree>
         _ => wanted_values(tree, at, data).map_or(Vec::new(), |wanted| {
             match rng.random_range(0..4) {
                 0 if kind == Kind::Number => added(&part, &wanted, data, rng),
-                1 if kind == Kind::Number => (data.aiming_at(kind, &wanted))
+                1 if kind == Kind::Number => (data.with_target(kind, &wanted))
                     .and_then(|problem| search::trend(&problem.thinned(ROWS)))
                     .map_or(Vec::new(), |trend| added(&trend, &wanted, data, rng)),
                 _ => solved(data, kind, &wanted, &pieces_of(&part), rng),
@@ -50,7 +50,7 @@ fn solved(
     known: &[Tree],
     rng: &mut impl Rng,
 ) -> Vec<Tree> {
-    let Some(problem) = data.aiming_at(kind, wanted) else { return Vec::new() };
+    let Some(problem) = data.with_target(kind, wanted) else { return Vec::new() };
     if kind != Kind::Number {
         return search::rules(&problem.thinned(ROWS), Depth::Quick);
     }

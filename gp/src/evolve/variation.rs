@@ -44,10 +44,10 @@ fn donation(donor: &Tree, kind: Kind, genes: &mut Genes) -> Tree {
 
 fn point_mutation(tree: &Tree, at: usize, genes: &mut Genes) -> Tree {
     let node = match tree[..=at] {
-        [.., Node::Binary(op), Node::Input(input), Node::Number(_)]
+        [.., Node::Binary(op), Node::Feature(feature), Node::Number(_)]
             if op.is_comparison() && genes.rng.random() =>
         {
-            Node::Number(genes.threshold(input))
+            Node::Number(genes.threshold(feature))
         }
         _ => genes.sibling(tree[at]),
     };

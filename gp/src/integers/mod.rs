@@ -11,7 +11,7 @@ use std::borrow::Cow;
 use seffer_model::{Binary, Expr, Rule};
 use seffer_proto::{Scalar, Variable};
 
-use super::data::spread;
+use super::data::evenly_spaced;
 use super::{Fit, Settings, fit_floats};
 use crate::{Column, Table, Values};
 use code::Code;
@@ -137,7 +137,7 @@ fn subtracted(a: &[i128], b: impl Fn(usize) -> i128) -> Values {
 
 /// How far apart two columns are where they are close but differ; none if they never are.
 fn distance(a: &[i128], b: &[i128]) -> Option<i128> {
-    let gaps = spread(a.len(), PROBE).map(|row| (a[row] - b[row]).abs());
+    let gaps = evenly_spaced(a.len(), PROBE).map(|row| (a[row] - b[row]).abs());
     let mut gaps = Vec::from_iter(gaps.filter(|gap| *gap != 0));
     gaps.sort_unstable();
     gaps.get(gaps.len() / 4).copied().filter(|gap| *gap < FLOAT_INTEGERS)

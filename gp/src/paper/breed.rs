@@ -71,7 +71,7 @@ impl<'a> Breeder<'a> {
         let first = if full && depth > 1 { leaves } else { 0 };
         let end = if depth > 1 { leaves + self.functions.len() } else { leaves };
         let node = match self.rng.random_range(first..end) {
-            at if at < columns.len() => Node::Input(self.rng.random_range(columns[at].clone())),
+            at if at < columns.len() => Node::Feature(self.rng.random_range(columns[at].clone())),
             at if at < leaves => Node::Number(self.constant(constants[at - columns.len()])),
             at => self.functions[at - leaves],
         };
@@ -195,7 +195,7 @@ pub(super) fn depth(tree: &[Node]) -> usize {
 fn key(node: Node) -> (u8, u64) {
     match node {
         Node::Number(value) => (0, value.to_bits()),
-        Node::Input(at) => (1, at as u64),
+        Node::Feature(at) => (1, at as u64),
         Node::Unary(op) => (2, op as u64),
         Node::Binary(op) => (3, op as u64),
         _ => unreachable!("a genome has numbers only"),

@@ -1,6 +1,6 @@
 //! What an individual means.
 //!
-//! A genome is a tree of numbers only. Its inputs are places in [`Terminals`], its division,
+//! A genome is a tree of numbers only. Its features are places in [`Terminals`], its division,
 //! logarithm and power are protected, and its `max` is the hinge of two arguments. It is scored and
 //! printed through the same translation into a plain tree, so the two cannot disagree.
 
@@ -16,7 +16,7 @@ pub(super) const HINGE_OF_TWO: Node = Node::Binary(Binary::Max);
 /// Written out, each guard repeats its operand, so nested ones can make a formula huge.
 const MAX_WRITTEN_NODES: usize = 10_000;
 
-/// The inputs as numbers. A flag, and each name of a category, is 0 or 1.
+/// The features as numbers. A flag, and each name of a category, is 0 or 1.
 pub(super) struct Terminals {
     nodes: Vec<Vec<Node>>,
     /// The terminals of each column.
@@ -28,10 +28,11 @@ impl Terminals {
         let (mut nodes, mut columns) = (Vec::new(), Vec::new());
         let indicator =
             |test: &[Node]| [&[Node::If], test, &[Node::Number(1.0), Node::Number(0.0)]].concat();
-        for (at, input) in data.catalog.inputs.iter().enumerate() {
-            let (first, read) = (nodes.len(), Node::Input(at));
-            let is = |label: f64| [Node::Binary(Binary::Equal), read, Node::Label(label as usize)];
-            match input.kind {
+        for (at, feature) in data.catalog.features.iter().enumerate() {
+            let (first, read) = (nodes.len(), Node::Feature(at));
+            let is =
+                |label: f64| [Node::Binary(Binary::Equal), read, Node::Category(label as usize)];
+            match feature.kind {
                 Kind::Identifier => continue,
                 Kind::Number => nodes.push(vec![read]),
                 Kind::Flag => nodes.push(indicator(&[read])),
@@ -81,7 +82,7 @@ impl<F: FnMut(&mut Vec<Node>, usize) -> bool> Translation<'_, F> {
         let Some(&gene) = self.genes.next() else { return };
         let start = self.nodes.len();
         match gene {
-            Node::Input(at) => self.nodes.extend_from_slice(&self.terminals.nodes[at]),
+            Node::Feature(at) => self.nodes.extend_from_slice(&self.terminals.nodes[at]),
             Node::Number(_) => self.nodes.push(gene),
             HINGE_OF_TWO => self.apply(Node::Unary(Unary::Hinge), |this| {
                 this.plain(Node::Binary(Binary::Sub));

@@ -30,9 +30,9 @@ pub(super) struct Rows<'a> {
 /// Scores genomes on one set of rows.
 pub(super) struct Scorer<'a> {
     terminals: &'a Terminals,
-    /// After the inputs, its columns hold operands that a guard reads as well.
+    /// After the features, its columns hold operands that a guard reads as well.
     data: Data,
-    inputs: usize,
+    features: usize,
     evaluator: Evaluator,
     nodes: Vec<Node>,
 }
@@ -51,7 +51,7 @@ impl<'a> Rows<'a> {
         };
         let firsts = data.select(&repeats.iter().map(|rows| rows[0]).collect::<Vec<_>>());
         let means: Vec<_> = repeats.iter().map(mean).collect();
-        let all = firsts.aiming_at(Kind::Number, &means).unwrap_or(firsts);
+        let all = firsts.with_target(Kind::Number, &means).unwrap_or(firsts);
         let spared = ((parameters.validation * all.rows() as f64) as usize).min(JUDGED_ROWS);
         let mut kept_back = repeats[..spared].concat();
         kept_back.sort_unstable();
@@ -91,18 +91,18 @@ impl<'a> Rows<'a> {
     }
 }
 
-/// The rows that have the same inputs, if they are to be averaged; else each row alone.
+/// The rows that have the same features, if they are to be averaged; else each row alone.
 fn repeats(data: &Data, average: bool) -> Vec<Vec<usize>> {
-    let inputs = |row: usize| data.columns.iter().map(move |column| column[row].to_bits());
+    let features = |row: usize| data.columns.iter().map(move |column| column[row].to_bits());
     let mut rows: Vec<_> = (0..data.rows()).collect();
-    rows.sort_by(|a, b| inputs(*a).cmp(inputs(*b)));
-    rows.chunk_by(|a, b| average && inputs(*a).eq(inputs(*b))).map(<[_]>::to_vec).collect()
+    rows.sort_by(|a, b| features(*a).cmp(features(*b)));
+    rows.chunk_by(|a, b| average && features(*a).eq(features(*b))).map(<[_]>::to_vec).collect()
 }
 
 impl<'a> Scorer<'a> {
     pub(super) fn new(terminals: &'a Terminals, data: Data) -> Self {
-        let inputs = data.columns.len();
-        Self { terminals, data, inputs, evaluator: Evaluator::default(), nodes: Vec::new() }
+        let features = data.columns.len();
+        Self { terminals, data, features, evaluator: Evaluator::default(), nodes: Vec::new() }
     }
 
     /// The mean error of `genome`.
@@ -118,12 +118,12 @@ impl<'a> Scorer<'a> {
 
     /// The values of `genome`, and those that it should have.
     pub(super) fn values(&mut self, genome: &[Node]) -> (&[f64], &[f64]) {
-        let Self { terminals, data, inputs, evaluator, nodes } = self;
-        let mut free = *inputs;
+        let Self { terminals, data, features, evaluator, nodes } = self;
+        let mut free = *features;
         nodes.clear();
         terminals.translate(genome, nodes, |nodes, operand| {
-            if let [Node::Input(input)] = nodes[operand..] {
-                return data.columns[input].contains(&0.0);
+            if let [Node::Feature(feature)] = nodes[operand..] {
+                return data.columns[feature].contains(&0.0);
             }
             if free == data.columns.len() {
                 data.columns.push(vec![0.0; data.rows()]);
@@ -131,7 +131,7 @@ impl<'a> Scorer<'a> {
             let values = evaluator.run(&tree_of(&nodes[operand..]), &data.columns, data.rows());
             data.columns[free].copy_from_slice(values);
             nodes.truncate(operand);
-            nodes.push(Node::Input(free));
+            nodes.push(Node::Feature(free));
             free += 1;
             values.contains(&0.0)
         });

@@ -66,7 +66,7 @@ fn the_printed_formula_has_the_protected_values_that_are_scored() {
 
 #[test]
 fn a_genome_whose_guards_multiply_is_not_written() {
-    let x = Tree::input(0);
+    let x = Tree::feature(0);
     let nested = |levels| (0..levels).fold(x.clone(), |b, _| Tree::binary(Binary::Div, &x, &b));
     let terminals = Terminals::of(&data());
     assert!(terminals.written(&nested(5)).is_some());

@@ -37,7 +37,7 @@ impl Observed<'_> {
             let further = if levels > 1 { self.further_guard(&side) } else { None };
             self.split(&side, further.as_ref(), levels - 1)
         });
-        (Tree::choose(guard, &a, &b), guard.bits(&self.data.catalog) + a_bits + b_bits)
+        (Tree::if_then_else(guard, &a, &b), guard.bits(&self.data.catalog) + a_bits + b_bits)
     }
 
     fn further_guard(&self, rows: &[usize]) -> Option<Tree> {
@@ -66,7 +66,7 @@ impl Observed<'_> {
 /// The condition for probabilities that are all 0 or 1.
 fn certain(chance: &Tree) -> Tree {
     match &chance.operands(0).map(|at| chance.subtree(at)).collect::<Vec<_>>()[..] {
-        [guard, a, b] => Tree::choose(guard, &certain(a), &certain(b)),
-        _ => Node::Truth(chance[0] == Node::Number(1.0)).into(),
+        [guard, a, b] => Tree::if_then_else(guard, &certain(a), &certain(b)),
+        _ => Node::Bool(chance[0] == Node::Number(1.0)).into(),
     }
 }

@@ -9,7 +9,7 @@ use crate::polish::outcomes;
 use crate::tree::{Kind, Node, Tree};
 
 const MAX_RIVALS: usize = 4;
-/// Inputs are tried in each other's place on so many rows first.
+/// Features are tried in each other's place on so many rows first.
 const PROBE: usize = 16;
 
 /// The rows on either side of a threshold that pin it down.
@@ -28,14 +28,15 @@ impl Observed<'_> {
         let trusted: Vec<_> = hits.iter().map(|hit| *hit || loss != Loss::Exceptions).collect();
         let mut evidence = self.bare_evidence();
         evidence.explained = hits.iter().filter(|hit| **hit).count() as f64 / hits.len() as f64;
-        evidence.ranges = tree.inputs().into_iter().filter_map(|input| self.range(input)).collect();
+        evidence.ranges =
+            tree.features().into_iter().filter_map(|feature| self.range(feature)).collect();
         evidence.alternatives = self.substitutes(tree);
         for at in 0..tree.len() {
             let Some(sides) = self.sides(tree, at, &trusted) else { continue };
-            let input = tree.subtree(at + 1);
-            if let Some((below, above)) = sides.gap(&self.data.values(&input)) {
-                let input = input.to_expr(&self.data.catalog);
-                evidence.thresholds.push(Threshold { input, below, above });
+            let feature = tree.subtree(at + 1);
+            if let Some((below, above)) = sides.gap(&self.data.values(&feature)) {
+                let feature = feature.to_expr(&self.data.catalog);
+                evidence.thresholds.push(Threshold { input: feature, below, above });
                 evidence.alternatives.extend(self.other_thresholds(tree, at, &sides));
             }
         }
@@ -50,37 +51,42 @@ impl Observed<'_> {
         evidence
     }
 
-    fn range(&self, input: usize) -> Option<FeatureRange> {
-        let (cells, input) =
-            (self.data.columns[input].iter().copied(), &self.data.catalog.inputs[input]);
+    fn range(&self, feature: usize) -> Option<FeatureRange> {
+        let (cells, feature) =
+            (self.data.columns[feature].iter().copied(), &self.data.catalog.features[feature]);
         let (min, max) = (cells.clone().reduce(f64::min)?, cells.reduce(f64::max)?);
-        (input.kind == Kind::Number).then(|| FeatureRange { input: input.source.clone(), min, max })
+        (feature.kind == Kind::Number).then(|| FeatureRange {
+            input: feature.source.clone(),
+            min,
+            max,
+        })
     }
 
     fn sides(&self, tree: &Tree, at: usize, trusted: &[bool]) -> Option<Sides> {
         let (_, limit) = tree.threshold(at)?;
         let [fails, holds] = outcomes(tree, at, self.data);
-        let input = self.data.values(&tree.subtree(at + 1));
-        let decided = (0..input.len()).filter(|&row| trusted[row] && fails[row] != holds[row]);
-        let (upper, lower) = decided.partition(|&row| input[row] > limit);
+        let feature = self.data.values(&tree.subtree(at + 1));
+        let decided = (0..feature.len()).filter(|&row| trusted[row] && fails[row] != holds[row]);
+        let (upper, lower) = decided.partition(|&row| feature[row] > limit);
         Some(Sides { lower, upper })
     }
 
-    /// `tree` with another input in place of one of its own, where that changes no value.
+    /// `tree` with another feature in place of one of its own, where that changes no value.
     fn substitutes(&self, tree: &Tree) -> Vec<Expr> {
         let catalog = &self.data.catalog;
         let (expr, probe) = (tree.to_expr(catalog), self.data.thinned(PROBE));
         let (first_values, values) = (probe.values(tree), self.data.values(tree));
         let mut rivals = Vec::new();
-        for own in tree.inputs() {
-            let input = &catalog.inputs[own];
+        for own in tree.features() {
+            let feature = &catalog.features[own];
             let swapped =
-                |twin: &Expr| expr.rewrite(&mut |e| (*e == input.source).then(|| twin.clone()));
-            rivals.extend(input.twins.iter().map(swapped));
-            for other in self.data.inputs(input.kind).into_iter().filter(|other| *other != own) {
-                let places = (0..tree.len()).filter(|&at| tree[at] == Node::Input(own));
+                |twin: &Expr| expr.rewrite(&mut |e| (*e == feature.source).then(|| twin.clone()));
+            rivals.extend(feature.duplicates.iter().map(swapped));
+            for other in self.data.features(feature.kind).into_iter().filter(|other| *other != own)
+            {
+                let places = (0..tree.len()).filter(|&at| tree[at] == Node::Feature(own));
                 let rival =
-                    places.fold(tree.clone(), |tree, at| tree.with_node(at, Node::Input(other)));
+                    places.fold(tree.clone(), |tree, at| tree.with_node(at, Node::Feature(other)));
                 if probe.values(&rival) == first_values && self.data.values(&rival) == values {
                     rivals.push(rival.to_expr(catalog));
                 }
@@ -89,20 +95,20 @@ impl Observed<'_> {
         rivals
     }
 
-    /// `tree` with a threshold on another input that parts the rows just as the one at `at` does.
+    /// `tree` with a threshold on another feature that parts the rows just as the one at `at` does.
     fn other_thresholds(&self, tree: &Tree, at: usize, sides: &Sides) -> Vec<Expr> {
         let op = if tree[at] == Node::Binary(Binary::Greater) {
             Binary::Greater
         } else {
             Binary::LessEqual
         };
-        let rival = |input: usize| {
-            let (below, above) = sides.gap(&self.data.columns[input])?;
-            let guard = Tree::input(input).with(op, number::simplest(below, above));
+        let rival = |feature: usize| {
+            let (below, above) = sides.gap(&self.data.columns[feature])?;
+            let guard = Tree::feature(feature).with(op, number::simplest(below, above));
             Some(tree.splice(at, &guard).to_expr(&self.data.catalog))
         };
-        let others = self.data.inputs(Kind::Number).into_iter();
-        others.filter(|&input| tree[at + 1] != Node::Input(input)).filter_map(rival).collect()
+        let others = self.data.features(Kind::Number).into_iter();
+        others.filter(|&feature| tree[at + 1] != Node::Feature(feature)).filter_map(rival).collect()
     }
 }
 

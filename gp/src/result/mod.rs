@@ -29,8 +29,8 @@ impl Observed<'_> {
         }
         // The model draws each row on its own, so its code cannot gain from rows that agree.
         let mut independent = Cow::Borrowed(self.data);
-        if independent.target.worth != 1.0 {
-            independent.to_mut().target.worth = 1.0;
+        if independent.target.independence != 1.0 {
+            independent.to_mut().target.independence = 1.0;
         }
         let Some(Candidate { tree, score }) = winner else {
             let rule = Rule::Random(self.distribution(|_| 1.0));
@@ -52,7 +52,7 @@ impl Observed<'_> {
     /// The targets, with each row's weight multiplied by `share`.
     fn distribution(&self, share: impl Fn(usize) -> f64) -> Distribution {
         let scalar = |row| match self.data.target.constant(row) {
-            Node::Label(label) => Scalar::Category(self.data.catalog.labels[label].clone()),
+            Node::Category(label) => Scalar::Category(self.data.catalog.categories[label].clone()),
             _ => Scalar::Number(self.data.target.values[row]),
         };
         // A row of each value stands for all of them.

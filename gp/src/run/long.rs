@@ -5,7 +5,7 @@ use rand_pcg::Pcg64Mcg;
 
 use super::{Outcome, Search};
 use crate::Stop;
-use crate::data::{Data, Loss, representative, spread};
+use crate::data::{Data, Loss, evenly_spaced, representative};
 use crate::front::Candidate;
 use crate::polish::{outcomes, polish};
 use crate::tree::Tree;
@@ -27,7 +27,7 @@ pub(super) fn search(search: Search, data: &Data, starts: &[Tree]) -> Outcome {
     loop {
         let outcome = Search { name, settings, watch }.run_on_all(&data.select(&rows), &starts);
         searches += 1;
-        let Some(found) = &outcome.winner else { return outcome };
+        let Some(found) = &outcome.best else { return outcome };
         let (mut tree, mut score) = (found.tree.clone(), scorer.score(&found.tree));
         if !score.is_exact() && found.score.loss != Loss::Scatter {
             add(&mut rows, near_thresholds(&tree, data));
@@ -47,7 +47,7 @@ pub(super) fn search(search: Search, data: &Data, starts: &[Tree]) -> Outcome {
                 stop => stop,
             };
             let winner = is_defined.then_some(Candidate { tree, score });
-            return Outcome { winner, stop, ..outcome };
+            return Outcome { best: winner, stop, ..outcome };
         }
         let values = data.values(&tree);
         let refutes = |&row: &usize| {
@@ -58,7 +58,7 @@ pub(super) fn search(search: Search, data: &Data, starts: &[Tree]) -> Outcome {
             }
         };
         let wrong: Vec<_> = (0..data.rows()).filter(refutes).collect();
-        add(&mut rows, spread(wrong.len(), WITNESSES).map(|at| wrong[at]));
+        add(&mut rows, evenly_spaced(wrong.len(), WITNESSES).map(|at| wrong[at]));
         starts = [vec![tree], outcome.trees()].concat();
     }
 }
@@ -73,13 +73,13 @@ fn add(rows: &mut Vec<usize>, more: impl IntoIterator<Item = usize>) {
 fn near_thresholds(tree: &Tree, data: &Data) -> Vec<usize> {
     let mut near = Vec::new();
     for (at, (_, limit)) in (0..tree.len()).filter_map(|at| Some((at, tree.threshold(at)?))) {
-        let ([fails, holds], input) =
+        let ([fails, holds], feature) =
             (outcomes(tree, at, data), data.values(&tree.subtree(at + 1)));
         let decided = (0..data.rows()).filter(|&row| fails[row] != holds[row]);
-        let (upper, lower): (Vec<_>, Vec<_>) = decided.partition(|&row| input[row] > limit);
+        let (upper, lower): (Vec<_>, Vec<_>) = decided.partition(|&row| feature[row] > limit);
         for mut side in [upper, lower] {
             if side.len() > WITNESSES {
-                let distance = |row: usize| (input[row] - limit).abs().to_bits();
+                let distance = |row: usize| (feature[row] - limit).abs().to_bits();
                 side.select_nth_unstable_by_key(WITNESSES, |&row| (distance(row), row));
             }
             near.extend(side.into_iter().take(WITNESSES));

@@ -5,10 +5,10 @@ pub(crate) mod long;
 use rand::SeedableRng;
 use rand_pcg::Pcg64Mcg;
 
-use super::data::{Data, Loss, Split, spread, varies};
+use super::data::{Data, Loss, Split, evenly_spaced, varies};
 use super::evolve::{self, Plan};
-use super::front::{Candidate, Front};
-use super::polish::{polish, with_flat_arms, without_anecdotes};
+use super::front::{Candidate, ParetoFront};
+use super::polish::{polish, with_flat_arms, without_single_row_conditions};
 use super::result::Observed;
 use super::search::{self, Depth};
 use super::tree::{Kind, Tree};
@@ -18,7 +18,7 @@ use super::{Fit, SIGNIFICANCE, Settings, Stop, Watch};
 const MAX_REFUTATIONS: usize = 3;
 /// How many such rows are added each time.
 const COUNTEREXAMPLES: usize = 32;
-/// How many bits of surprise a guard must hold, beyond those that choose its inputs.
+/// How many bits of surprise a guard must hold, beyond those that choose its features.
 const LUCK: f64 = 6.0;
 /// An exact formula of at most so many nodes ends the search.
 const SETTLED_NODES: usize = 9;
@@ -32,8 +32,8 @@ struct Run<'a> {
     /// The rows of the sample, and counterexamples to earlier rules.
     rows: Vec<usize>,
     /// Scored on all rows.
-    front: Front,
-    contenders: Front,
+    front: ParetoFront,
+    contenders: ParetoFront,
     /// The cost that a formula must stay below.
     bar: f64,
     depth: Depth,
@@ -47,9 +47,9 @@ pub(super) struct Search<'a> {
 
 pub(super) struct Outcome {
     /// The tree that the rows support, if there is one.
-    pub winner: Option<Candidate>,
+    pub best: Option<Candidate>,
     /// Every tree that was the best of its length, polished or not.
-    pub contenders: Front,
+    pub contenders: ParetoFront,
     pub stop: Stop,
 }
 
@@ -68,10 +68,14 @@ impl Search<'_> {
         if !varies(&data.target.values) {
             let tree = Tree::from(data.target.constant(0));
             let winner = Some(Candidate { score: data.scorer().score(&tree), tree });
-            return Outcome { winner, contenders: Front::default(), stop: Stop::ExactFit };
+            return Outcome {
+                best: winner,
+                contenders: ParetoFront::default(),
+                stop: Stop::ExactFit,
+            };
         }
         if data.columns.is_empty() {
-            return Outcome { winner: None, contenders: Front::default(), stop: Stop::Stalled };
+            return Outcome { best: None, contenders: ParetoFront::default(), stop: Stop::Stalled };
         }
         let mut rng = Pcg64Mcg::seed_from_u64(seed(name, settings.seed));
         let Split { sample, held_out } = Split::new(data, settings.depth.pick(192, 256), &mut rng);
@@ -80,8 +84,8 @@ impl Search<'_> {
             sample: data.select(&sample),
             held_out: data.select(&held_out),
             rows: sample,
-            front: Front::default(),
-            contenders: Front::default(),
+            front: ParetoFront::default(),
+            contenders: ParetoFront::default(),
             bar: data.target.unexplained_bits() - SIGNIFICANCE,
             depth: settings.depth,
         };
@@ -94,19 +98,19 @@ impl Search<'_> {
         }
         let stop = run.evolve(settings, watch, &mut rng);
         let stop = if run.is_exact() { Stop::ExactFit } else { stop };
-        Outcome { winner: run.winner().cloned(), contenders: run.contenders, stop }
+        Outcome { best: run.winner().cloned(), contenders: run.contenders, stop }
     }
 }
 
 impl Outcome {
     /// The trees from which another search may go on.
     pub(super) fn trees(&self) -> Vec<Tree> {
-        self.winner.iter().chain(self.contenders.ranked()).map(|found| found.tree.clone()).collect()
+        self.best.iter().chain(self.contenders.ranked()).map(|found| found.tree.clone()).collect()
     }
 
     pub(super) fn conclude(&self, data: &Data, weights: &[f64], settings: &Settings) -> Fit {
         let observed = Observed { data, weights, depth: settings.depth };
-        let (formula, bits) = observed.conclude(self.winner.as_ref());
+        let (formula, bits) = observed.conclude(self.best.as_ref());
         Fit { formula, bits, stop: self.stop }
     }
 }
@@ -125,7 +129,7 @@ impl Run<'_> {
             self.seek_rules(depth);
         }
         if self.data.target.kind == Kind::Number && !self.is_exact() {
-            self.admit(search::curves(&self.sample, depth));
+            self.admit(crate::curve::curves(&self.sample, depth));
         }
     }
 
@@ -171,15 +175,15 @@ impl Run<'_> {
         let unseen: Vec<_> = (0..wrong.len()).filter(|&row| wrong[row]).collect();
         let refuted = !unseen.is_empty() && known <= self.rows.len() / 24;
         if refuted {
-            self.rows.extend(spread(unseen.len(), COUNTEREXAMPLES).map(|at| unseen[at]));
+            self.rows.extend(evenly_spaced(unseen.len(), COUNTEREXAMPLES).map(|at| unseen[at]));
         }
         refuted
     }
 
     /// Polishes the most promising of `trees` and enters them in the front.
     fn admit(&mut self, trees: Vec<Tree>) {
-        let (mut scorer, mut entrants) = (self.data.scorer(), Front::default());
-        for tree in trees.iter().filter(|tree| !tree.inputs().is_empty()) {
+        let (mut scorer, mut entrants) = (self.data.scorer(), ParetoFront::default());
+        for tree in trees.iter().filter(|tree| !tree.features().is_empty()) {
             let score = scorer.score(tree);
             entrants.offer(tree, score);
             self.contenders.offer(tree, score);
@@ -188,7 +192,7 @@ impl Run<'_> {
             // Curves are tuned on the sample, which keeps them short and the held-out rows unseen.
             let rows = if score.loss == Loss::Scatter { &self.sample } else { self.data };
             if score.misfit < self.bar {
-                let mut tree = without_anecdotes(&polish(tree, rows).tree, self.data);
+                let mut tree = without_single_row_conditions(&polish(tree, rows).tree, self.data);
                 if self.depth == Depth::Deep {
                     tree = with_flat_arms(&tree, self.data);
                 }
@@ -212,17 +216,18 @@ impl Run<'_> {
     fn winner(&self) -> Option<&Candidate> {
         let credible = |candidate: &&Candidate| {
             candidate.score.cost() < self.bar
-                && !candidate.tree.inputs().is_empty()
+                && !candidate.tree.features().is_empty()
                 && !self.could_be_luck(&candidate.tree)
                 && self.generalises(candidate)
         };
         self.front.ranked().iter().find(credible)
     }
 
-    /// Whether a few flags have so few orders that one of the inputs might well match by chance.
+    /// Whether a few flags have so few orders that one of the features might well match by chance.
     fn could_be_luck(&self, tree: &Tree) -> bool {
         let Data { catalog, target, .. } = self.data;
-        let choice: f64 = tree.inputs().iter().map(|&input| catalog.inputs[input].bits).sum();
+        let choice: f64 =
+            tree.features().iter().map(|&feature| catalog.features[feature].bits).sum();
         target.kind == Kind::Flag && target.arrangement_bits() < choice + LUCK
     }
 

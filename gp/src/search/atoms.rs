@@ -7,7 +7,7 @@ use crate::data::{Counts, Data, distinct};
 use crate::number;
 use crate::tree::{Kind, Node, Tree};
 
-/// Inputs with more different values than this are not compared for equality with a constant.
+/// Features with more different values than this are not compared for equality with a constant.
 const MAX_CASES: usize = 32;
 /// Of one number in a sum with another, as in `a + 2 * b > 140`.
 const WEIGHTS: [f64; 8] = [2.0, 3.0, 4.0, 5.0, 8.0, 10.0, -2.0, -3.0];
@@ -17,7 +17,7 @@ pub(super) struct Atoms<'a> {
     data: &'a Data,
     depth: Depth,
     numbers: Vec<Sorted>,
-    /// Flags, and equalities with constants and between inputs.
+    /// Flags, and equalities with constants and between features.
     tests: Vec<(Tree, f64, Vec<bool>)>,
     /// `n * log2(n)` for each count of rows.
     entropies: Vec<f64>,
@@ -50,7 +50,7 @@ impl<'a> Atoms<'a> {
             let bits = tree.bits(&data.catalog);
             (holds.contains(&true) && holds.contains(&false)).then_some((tree, bits, holds))
         };
-        let flags = data.inputs(Kind::Flag).into_iter().map(Tree::input);
+        let flags = data.features(Kind::Flag).into_iter().map(Tree::feature);
         let tests = flags
             .chain(cases(data))
             .chain(equalities(data))
@@ -83,50 +83,51 @@ impl<'a> Atoms<'a> {
     }
 }
 
-/// `input == constant` for categories, and for numbers with few values.
+/// `feature == constant` for categories, and for numbers with few values.
 fn cases(data: &Data) -> Vec<Tree> {
     let mut trees = Vec::new();
-    for input in data.inputs(Kind::Category) {
-        let labels = distinct(data.columns[input].iter().copied()).into_iter().take(4 * MAX_CASES);
-        let is = |label| Tree::binary(Binary::Equal, &Tree::input(input), &Tree::from(label));
-        trees.extend(labels.map(|label| is(Node::Label(label as usize))));
+    for feature in data.features(Kind::Category) {
+        let labels =
+            distinct(data.columns[feature].iter().copied()).into_iter().take(4 * MAX_CASES);
+        let is = |label| Tree::binary(Binary::Equal, &Tree::feature(feature), &Tree::from(label));
+        trees.extend(labels.map(|label| is(Node::Category(label as usize))));
     }
     let flags = &data.target.values;
-    for input in data.inputs(Kind::Number) {
+    for feature in data.features(Kind::Number) {
         // Equality can only matter for a value that is typical of the rows with one of the flags.
         for flag in [0.0, 1.0] {
-            let rows = data.columns[input].iter().zip(flags).filter(|(_, other)| **other == flag);
+            let rows = data.columns[feature].iter().zip(flags).filter(|(_, other)| **other == flag);
             let mut cells: Vec<_> = rows.map(|(cell, _)| *cell).take(MAX_CASES).collect();
             cells.sort_unstable_by(f64::total_cmp);
             let runs =
                 cells.chunk_by(|a, b| a == b).filter(|run| run.len() > 1.max(cells.len() / 4));
-            trees.extend(runs.map(|run| Tree::input(input).with(Binary::Equal, run[0])));
+            trees.extend(runs.map(|run| Tree::feature(feature).with(Binary::Equal, run[0])));
         }
     }
     trees
 }
 
-/// `input % k == 0`, where all of the first rows with one of the flags have a common divisor.
+/// `feature % k == 0`, where all of the first rows with one of the flags have a common divisor.
 fn multiples(data: &Data) -> Vec<Tree> {
-    let inputs = data.inputs(Kind::Number).into_iter().filter(|_| data.catalog.programmed);
-    let multiple = |(input, flag): (usize, f64)| {
-        let rows = data.columns[input].iter().zip(&data.target.values);
+    let features = data.features(Kind::Number).into_iter().filter(|_| data.catalog.programmed);
+    let multiple = |(feature, flag): (usize, f64)| {
+        let rows = data.columns[feature].iter().zip(&data.target.values);
         let cells = distinct(
             rows.filter(|(_, other)| **other == flag).map(|(cell, _)| *cell).take(MAX_CASES),
         );
         let divisor = cells.iter().fold(0.0, |divisor, cell| number::gcd(divisor, *cell));
-        let remainder = || Tree::input(input).with(Binary::Mod, divisor);
+        let remainder = || Tree::feature(feature).with(Binary::Mod, divisor);
         (divisor > 1.0 && cells.len() > 1).then(|| remainder().with(Binary::Equal, 0.0))
     };
-    inputs.flat_map(|input| [(input, 0.0), (input, 1.0)]).filter_map(multiple).collect()
+    features.flat_map(|feature| [(feature, 0.0), (feature, 1.0)]).filter_map(multiple).collect()
 }
 
-/// `a == b` for the inputs that agree on most of the first rows with one of the flags.
+/// `a == b` for the features that agree on most of the first rows with one of the flags.
 fn equalities(data: &Data) -> Vec<Tree> {
     let probes = [0.0, 1.0].map(|flag| {
         (0..data.rows()).filter(|&row| data.target.values[row] == flag).take(8).collect::<Vec<_>>()
     });
-    let kind = |input: usize| data.catalog.inputs[input].kind.general();
+    let kind = |feature: usize| data.catalog.features[feature].kind.general();
     let mut trees = Vec::new();
     for (b, right) in data.columns.iter().enumerate() {
         for (a, left) in data.columns[..b].iter().enumerate().filter(|(a, _)| kind(*a) == kind(b)) {
@@ -134,7 +135,7 @@ fn equalities(data: &Data) -> Vec<Tree> {
                 2 * rows.iter().filter(|&&row| left[row] == right[row]).count() > rows.len()
             };
             if kind(a) != Kind::Flag && probes.iter().any(agree) {
-                trees.push(Tree::binary(Binary::Equal, &Tree::input(a), &Tree::input(b)));
+                trees.push(Tree::binary(Binary::Equal, &Tree::feature(a), &Tree::feature(b)));
             }
         }
     }
@@ -166,7 +167,7 @@ impl Scan<'_> {
         let entropy = |no: usize, yes: usize| table[no + yes] - table[no] - table[yes];
         let Counts([all_no, all_yes]) = self.open;
         let bits = entropy(no, yes) + entropy(all_no - no, all_yes - yes);
-        (bits * self.atoms.data.target.worth, yes * all_no < no * all_yes)
+        (bits * self.atoms.data.target.independence, yes * all_no < no * all_yes)
     }
 
     fn offer(&mut self, inside: Counts, bits: f64, tree: impl FnOnce() -> Tree) -> f64 {
@@ -202,14 +203,15 @@ impl Scan<'_> {
     /// Compares the most telling numbers with all others, and thresholds their combinations.
     fn relations(&mut self, leads: &[Tree]) {
         let Atoms { data, depth, .. } = *self.atoms;
-        let input =
-            |tree: &Tree| if let [Node::Input(input)] = tree[..] { Some(input) } else { None };
-        let inputs: Vec<_> = leads.iter().filter_map(input).collect();
-        for (at, &a) in inputs.iter().enumerate().take(depth.pick(3, 16)) {
-            for (a, b) in inputs[at + 1..].iter().map(|&b| (a.min(b), a.max(b))) {
+        let feature = |tree: &Tree| {
+            if let [Node::Feature(feature)] = tree[..] { Some(feature) } else { None }
+        };
+        let features: Vec<_> = leads.iter().filter_map(feature).collect();
+        for (at, &a) in features.iter().enumerate().take(depth.pick(3, 16)) {
+            for (a, b) in features[at + 1..].iter().map(|&b| (a.min(b), a.max(b))) {
                 let (left, right) = (&data.columns[a], &data.columns[b]);
-                let bits = 3.5 + data.catalog.inputs[a].bits + data.catalog.inputs[b].bits;
-                let tree = |op| move || Tree::binary(op, &Tree::input(a), &Tree::input(b));
+                let bits = 3.5 + data.catalog.features[a].bits + data.catalog.features[b].bits;
+                let tree = |op| move || Tree::binary(op, &Tree::feature(a), &Tree::feature(b));
                 self.offer(self.count(|row| left[row] > right[row]), bits, tree(Binary::Greater));
                 self.offer(self.count(|row| left[row] < right[row]), bits, tree(Binary::Less));
             }

@@ -10,7 +10,7 @@ use crate::data::{Data, distinct};
 use crate::number;
 use crate::tree::{Kind, Tree};
 
-/// Differences are taken of so many inputs.
+/// Differences are taken of so many features.
 const SUBTRACTED: usize = 5;
 
 /// Those that give every row of a programmed table.

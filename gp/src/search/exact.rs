@@ -24,7 +24,7 @@ pub(crate) fn rules(data: &Data, depth: Depth) -> Vec<Tree> {
     let known = if is_deep { regions::pieces(data, REGIONS, rng) } else { Vec::new() };
     let mut rules = piecewise(data, &known, depth);
     rules.extend(clamped::rules(data));
-    rules.extend(data.inputs(Kind::Category).into_iter().filter_map(|at| lookup(at, data)));
+    rules.extend(data.features(Kind::Category).into_iter().filter_map(|at| lookup(at, data)));
     if is_deep && rules.iter().all(|rule| data.hits(rule).contains(&false)) {
         rules.extend(peeled(&data.thinned(128)));
     }
@@ -38,7 +38,7 @@ pub(crate) fn piecewise(data: &Data, known: &[Tree], depth: Depth) -> Vec<Tree> 
     let first = piece::best(data, known, depth).unwrap_or_else(|| plateau.clone());
     let is_large = 5 * data.hits(&plateau).iter().filter(|hit| **hit).count() > data.rows();
     let is_rival = is_large && first != plateau && data.hits(&first).contains(&false);
-    // A staircase can give all rows of a capped input, and would then climb on beyond them.
+    // A staircase can give all rows of a capped feature, and would then climb on beyond them.
     let is_stair = first.iter().any(|node| matches!(node, Node::Unary(Unary::Ceil | Unary::Floor)));
     let is_often = |copy: &Tree| 2 * data.target.misses(&data.values(copy)) < data.rows();
     let copy = piece::copies(data).filter(|_| is_stair).find(is_often);
@@ -47,15 +47,19 @@ pub(crate) fn piecewise(data: &Data, known: &[Tree], depth: Depth) -> Vec<Tree> 
 }
 
 /// A constant for each of more categories than pieces could cover, if that gives most rows.
-fn lookup(input: usize, data: &Data) -> Option<Tree> {
-    let labels = distinct(data.columns[input].iter().copied());
+fn lookup(feature: usize, data: &Data) -> Option<Tree> {
+    let labels = distinct(data.columns[feature].iter().copied());
     (LOOKUP.contains(&labels.len()) && data.rows() >= 2 * labels.len()).then_some(())?;
-    let value =
-        |label: f64| Tree::from(data.filter(|row| data.columns[input][row] == label).target.mode());
+    let value = |label: f64| {
+        Tree::from(data.filter(|row| data.columns[feature][row] == label).target.mode())
+    };
     let case = |rest: Tree, label: &f64| {
-        let is =
-            Tree::binary(Binary::Equal, &Tree::input(input), &Node::Label(*label as usize).into());
-        Tree::choose(&is, &value(*label), &rest)
+        let is = Tree::binary(
+            Binary::Equal,
+            &Tree::feature(feature),
+            &Node::Category(*label as usize).into(),
+        );
+        Tree::if_then_else(&is, &value(*label), &rest)
     };
     let (last, others) = labels.split_last()?;
     let tree = others.iter().rev().fold(value(*last), case);
@@ -77,7 +81,7 @@ fn cover(mut piece: Tree, known: &[Tree], data: &Data, depth: Depth) -> Vec<Tree
             return pieces;
         }
         // Where constants keep winning, the target is a lookup or noise.
-        let constants = pieces.iter().filter(|piece| piece.inputs().is_empty()).count();
+        let constants = pieces.iter().filter(|piece| piece.features().is_empty()).count();
         let computed =
             if constants < depth.pick(4, 7) { piece::best(&rest, known, depth) } else { None };
         piece = computed.unwrap_or_else(|| rest.target.mode().into());
@@ -96,7 +100,7 @@ fn peeled(data: &Data) -> Vec<Tree> {
             let rest: Vec<_> = rows.map(|(y, x)| inverse.apply(*y, *x)).collect();
             let fractions = rest.iter().filter(|x| x.is_finite() && !number::is_whole(**x)).count();
             let plausible = !data.target.scale.whole || fractions <= rest.len() / 8;
-            if plausible && let Some(inner) = data.aiming_at(Kind::Number, &rest) {
+            if plausible && let Some(inner) = data.with_target(Kind::Number, &rest) {
                 let solved = piecewise(&inner, &[], Depth::Quick);
                 rules.extend(solved.iter().map(|inner| Tree::binary(op, inner, &outer)));
             }

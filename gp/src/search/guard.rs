@@ -18,14 +18,14 @@ struct Search<'a> {
     scorer: Scorer<'a>,
 }
 
-/// The condition that describes the flags most briefly; none if no input tells them apart.
+/// The condition that describes the flags most briefly; none if no feature tells them apart.
 pub(crate) fn guard(data: &Data, depth: Depth) -> Option<Tree> {
     if !varies(&data.target.values) {
         return None;
     }
     let mut search = Search { atoms: Atoms::new(data, depth), scorer: data.scorer() };
     let width = depth.pick(3, 4);
-    let mut beam = search.fill(&Node::Truth(true).into(), 0, width);
+    let mut beam = search.fill(&Node::Bool(true).into(), 0, width);
     beam.sort_by(|a, b| a.score.cost().total_cmp(&b.score.cost()));
     let mut best = beam.first()?.clone();
     let bar = data.target.unexplained_bits() + depth.pick(PATIENCE, 4.0 * PATIENCE);
@@ -79,7 +79,7 @@ impl Search<'_> {
             let above = (0..at).rfind(|&parent| guard.operands(parent).any(|child| child == at));
             for op in [Binary::And, Binary::Or] {
                 if above.is_none_or(|parent| guard[parent] != Node::Binary(op)) {
-                    let joined = Tree::binary(op, &guard.subtree(at), &Node::Truth(true).into());
+                    let joined = Tree::binary(op, &guard.subtree(at), &Node::Bool(true).into());
                     children.extend(self.fill(&guard.splice(at, &joined), guard.end(at) + 1, 1));
                 }
             }

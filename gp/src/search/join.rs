@@ -94,7 +94,7 @@ fn chain(mut pieces: Vec<Piece>, data: &Data, depth: Depth) -> Option<Tree> {
     }
     let covers = |piece: &&Piece| piece.hits.iter().zip(&open).filter(|(a, b)| **a && **b).count();
     let last = pieces.iter().rev().max_by_key(covers).filter(|_| !arms.is_empty())?.tree.clone();
-    Some(arms.iter().rev().fold(last, |rest, (guard, arm)| Tree::choose(guard, arm, &rest)))
+    Some(arms.iter().rev().fold(last, |rest, (guard, arm)| Tree::if_then_else(guard, arm, &rest)))
 }
 
 /// The guard for the open rows that need piece `at` against those that need another, and its cost.
@@ -109,7 +109,7 @@ fn separate(
         (own, other) if open[row] && own != other => f64::from(own),
         _ => f64::NAN,
     };
-    let problem = data.aiming_at(Kind::Flag, &(0..data.rows()).map(label).collect::<Vec<_>>())?;
+    let problem = data.with_target(Kind::Flag, &(0..data.rows()).map(label).collect::<Vec<_>>())?;
     let guard = guard(&problem, depth)?;
     Some((problem.scorer().score(&guard).cost(), guard))
 }

@@ -14,7 +14,7 @@ const MAX_DENOMINATOR: u32 = 1024;
 const LINES: usize = 24;
 
 /// `Σ coefficient * term + offset`.
-pub(super) fn sum(parts: &[(f64, &Tree)], offset: f64) -> Tree {
+pub(crate) fn sum(parts: &[(f64, &Tree)], offset: f64) -> Tree {
     let scaled = parts.iter().map(|(factor, term)| term.with(Binary::Mul, *factor));
     let total = scaled.reduce(|sum, next| Tree::binary(Binary::Add, &sum, &next));
     total.map_or(Tree::number(offset), |total| total.with(Binary::Add, offset).simplified())

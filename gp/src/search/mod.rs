@@ -2,11 +2,11 @@
 
 mod atoms;
 mod clamped;
-mod curve;
+pub(crate) mod enumerate;
 mod exact;
 mod guard;
 mod join;
-mod linear;
+pub(crate) mod linear;
 mod nest;
 mod piece;
 mod polynomial;
@@ -15,7 +15,6 @@ pub(crate) mod regression;
 mod rounding;
 pub(super) mod terms;
 
-pub(super) use curve::{curves, knots};
 pub(super) use exact::{piecewise, rules};
 pub(super) use guard::guard;
 pub(super) use regions::{pieces, trend};

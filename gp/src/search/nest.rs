@@ -99,7 +99,7 @@ impl Nest<'_> {
         });
         sides.dedup_by(|a, b| a.2 == b.2 || a.2 == b.3);
         let choice = |(_, condition, yes, no)| {
-            Some(Tree::choose(&condition, &self.join(yes)?, &self.join(no)?))
+            Some(Tree::if_then_else(&condition, &self.join(yes)?, &self.join(no)?))
         };
         sides.into_iter().take(2).filter_map(choice).collect()
     }
@@ -110,14 +110,14 @@ impl Nest<'_> {
             return Vec::new();
         }
         let (data, mut conditions) = (self.data, Vec::new());
-        conditions.extend(data.inputs(Kind::Flag).into_iter().map(Tree::input));
-        for input in data.inputs(Kind::Category) {
-            let labels = crate::data::distinct(rows.iter().map(|&row| data.columns[input][row]));
+        conditions.extend(data.features(Kind::Flag).into_iter().map(Tree::feature));
+        for feature in data.features(Kind::Category) {
+            let labels = crate::data::distinct(rows.iter().map(|&row| data.columns[feature][row]));
             let is = |label| {
                 Tree::binary(
                     Binary::Equal,
-                    &Tree::input(input),
-                    &Node::Label(label as usize).into(),
+                    &Tree::feature(feature),
+                    &Node::Category(label as usize).into(),
                 )
             };
             conditions.extend(labels.into_iter().take(8).map(is));
@@ -131,7 +131,7 @@ impl Nest<'_> {
                 }
             }
             self.guards = self.guards.saturating_sub(1);
-            let problem = data.aiming_at(Kind::Flag, &labels);
+            let problem = data.with_target(Kind::Flag, &labels);
             let Some(found) = problem.and_then(|problem| guard(&problem, Depth::Quick)) else {
                 continue;
             };

@@ -56,25 +56,25 @@ pub(super) fn best(data: &Data, known: &[Tree], depth: Depth) -> Option<Tree> {
     (contest.misses == 0 || contest.cost < contest.miss_bits(data.rows())).then_some(contest.best)
 }
 
-/// Each input that could be the target.
+/// Each feature that could be the target.
 pub(super) fn copies(data: &Data) -> impl Iterator<Item = Tree> {
-    let is_alike = |at: &usize| data.catalog.inputs[*at].kind.general() == data.target.kind;
-    (0..data.columns.len()).filter(is_alike).map(Tree::input)
+    let is_alike = |at: &usize| data.catalog.features[*at].kind.general() == data.target.kind;
+    (0..data.columns.len()).filter(is_alike).map(Tree::feature)
 }
 
-/// Each difference, sum and product of two inputs that gives at least half of a few rows. Unlike
-/// the larger families, this does not depend on telling first which inputs are relevant.
+/// Each difference, sum and product of two features that gives at least half of a few rows. Unlike
+/// the larger families, this does not depend on telling first which features are relevant.
 fn pairings(data: &Data) -> Vec<Tree> {
     let probe = data.thinned(8);
-    let inputs = [Kind::Number, Kind::Identifier].map(|kind| data.inputs(kind)).concat();
+    let features = [Kind::Number, Kind::Identifier].map(|kind| data.features(kind)).concat();
     let mut trees = Vec::new();
-    for (a, b) in inputs.iter().flat_map(|&a| inputs.iter().map(move |&b| (a, b))) {
+    for (a, b) in features.iter().flat_map(|&a| features.iter().map(move |&b| (a, b))) {
         let (left, right) = (&probe.columns[a], &probe.columns[b]);
         for &op in &[Binary::Sub, Binary::Add, Binary::Mul][..if a < b { 3 } else { 1 }] {
             let misses =
                 |row: &usize| !probe.target.is_hit(*row, op.apply(left[*row], right[*row]));
             if a != b && (0..probe.rows()).filter(misses).nth(probe.rows() / 2).is_none() {
-                trees.push(Tree::binary(op, &Tree::input(a), &Tree::input(b)));
+                trees.push(Tree::binary(op, &Tree::feature(a), &Tree::feature(b)));
             }
         }
     }
@@ -172,7 +172,7 @@ fn compounds(relevant: &[Tree], depth: Depth) -> Vec<Tree> {
     trees
 }
 
-/// Powers that stay exact, alone and times an input.
+/// Powers that stay exact, alone and times a feature.
 fn powers(relevant: &[Tree], data: &Data) -> Vec<Tree> {
     let leading = &relevant[..relevant.len().min(4)];
     let mut powers: Vec<_> = leading.iter().flat_map(terms::powers).collect();
@@ -197,12 +197,12 @@ fn regions(relevant: &[Tree], data: &Data) -> Vec<Vec<f64>> {
         cells.iter().map(|cell| f64::from(keep(*cell))).collect()
     };
     let (mut by_value, mut by_size) = (Vec::new(), Vec::new());
-    for input in [Kind::Flag, Kind::Category].into_iter().flat_map(|kind| data.inputs(kind)) {
-        let cells = &data.columns[input];
+    for feature in [Kind::Flag, Kind::Category].into_iter().flat_map(|kind| data.features(kind)) {
+        let cells = &data.columns[feature];
         let values = distinct(cells.iter().copied()).into_iter().take(4);
         by_value.extend(values.map(|value| mask(cells, &|cell| cell == value)));
     }
-    for cells in relevant.iter().map(|input| data.values(input)) {
+    for cells in relevant.iter().map(|feature| data.values(feature)) {
         let values = distinct(cells.iter().copied());
         let (low, high) = (values[values.len() / 3], values[values.len() * 2 / 3]);
         by_size.extend([mask(&cells, &|cell| cell <= low), mask(&cells, &|cell| cell >= high)]);

@@ -1,4 +1,4 @@
-//! Sums of products of inputs, also rounded up after a division, solved on one set of rows.
+//! Sums of products of features, also rounded up after a division, solved on one set of rows.
 //!
 //! Least squares finds the products, as rounding changes a value by less than 1. Their whole
 //! factors then follow for each divisor, the best known one first (Babai's rounding).
@@ -11,8 +11,8 @@ use crate::data::Data;
 use crate::number;
 use crate::tree::Tree;
 
-const LEADING_INPUTS: usize = 4;
-const MAX_INPUTS: usize = 16;
+const LEADING_FEATURES: usize = 4;
+const MAX_FEATURES: usize = 16;
 const MAX_TERMS: usize = 12;
 const MAX_DIVISOR: u32 = 1024;
 /// The mean square of what rounding up changes is 1/12, or 1/4 with a few rows' bad luck.
@@ -20,16 +20,16 @@ const ROUNDING: f64 = 0.16;
 /// A product stays only if it explains so many times the variance of one residual.
 const NEEDED: f64 = 9.0;
 
-/// Places in the list of inputs, ascending.
+/// Places in the list of features, ascending.
 type Product = Vec<usize>;
 
-/// All products of the most relevant inputs, and some further inputs alone, with their values.
+/// All products of the most relevant features, and some further features alone, with their values.
 pub(super) struct Dictionary<'a> {
     data: &'a Data,
-    inputs: Vec<Tree>,
-    /// So many inputs, the first, form products.
+    features: Vec<Tree>,
+    /// So many features, the first, form products.
     leading: usize,
-    /// The shorter first; the inputs alone lead.
+    /// The shorter first; the features alone lead.
     products: Vec<Product>,
     columns: Vec<Vec<f64>>,
 }
@@ -39,35 +39,36 @@ pub(super) struct Sum {
     products: Vec<usize>,
     rows: Vec<usize>,
     goal: Vec<f64>,
-    /// An input that the target was divided by.
+    /// A feature that the target was divided by.
     factor: Option<usize>,
     pub residuals: Vec<f64>,
 }
 
 impl<'a> Dictionary<'a> {
     pub(super) fn new(data: &'a Data) -> Self {
-        let mut inputs = terms::relevant(data, LEADING_INPUTS);
-        inputs.sort_by_key(Tree::inputs);
-        let leading = inputs.len();
+        let mut features = terms::relevant(data, LEADING_FEATURES);
+        features.sort_by_key(Tree::features);
+        let leading = features.len();
         // A small summand seems irrelevant beside a large product.
-        let others = terms::relevant(data, MAX_INPUTS).into_iter();
-        inputs.extend(others.filter(|other| !inputs.contains(other)).collect::<Vec<_>>());
-        let mut products: Vec<Product> = (0..inputs.len()).map(|at| vec![at]).collect();
-        let mut columns: Vec<_> = inputs.iter().map(|input| data.values(input)).collect();
+        let others = terms::relevant(data, MAX_FEATURES).into_iter();
+        features.extend(others.filter(|other| !features.contains(other)).collect::<Vec<_>>());
+        let mut products: Vec<Product> = (0..features.len()).map(|at| vec![at]).collect();
+        let mut columns: Vec<_> = features.iter().map(|feature| data.values(feature)).collect();
         let mut next = 0;
         while products.get(next).is_some_and(|product| product.len() < 3) {
-            for input in products[next][products[next].len() - 1]..leading {
-                products.push([&products[next][..], &[input]].concat());
-                columns
-                    .push(columns[next].iter().zip(&columns[input]).map(|(a, b)| a * b).collect());
+            for feature in products[next][products[next].len() - 1]..leading {
+                products.push([&products[next][..], &[feature]].concat());
+                columns.push(
+                    columns[next].iter().zip(&columns[feature]).map(|(a, b)| a * b).collect(),
+                );
             }
             next += 1;
         }
-        Self { data, inputs, leading, products, columns }
+        Self { data, features, leading, products, columns }
     }
 
-    /// The cells of the inputs that form products.
-    pub(super) fn inputs(&self) -> &[Vec<f64>] {
+    /// The cells of the features that form products.
+    pub(super) fn features(&self) -> &[Vec<f64>] {
         &self.columns[..self.leading]
     }
 
@@ -179,7 +180,7 @@ impl<'a> Dictionary<'a> {
         if let Some(factor) = sum.factor {
             trees
                 .iter_mut()
-                .for_each(|tree| *tree = Tree::binary(Binary::Mul, tree, &self.inputs[factor]));
+                .for_each(|tree| *tree = Tree::binary(Binary::Mul, tree, &self.features[factor]));
         }
         trees
     }
@@ -254,14 +255,15 @@ impl<'a> Dictionary<'a> {
         self.nested(parts.chain([(offset, Vec::new())]).collect()).simplified()
     }
 
-    /// Takes the commonest input out of its products, as Horner's scheme does.
+    /// Takes the commonest feature out of its products, as Horner's scheme does.
     fn nested(&self, parts: Vec<(f64, Product)>) -> Tree {
-        let uses = |input: &usize| parts.iter().filter(|part| part.1.contains(input)).count();
-        let Some(common) = (0..self.inputs.len()).rev().max_by_key(uses).filter(|at| uses(at) > 1)
+        let uses = |feature: &usize| parts.iter().filter(|part| part.1.contains(feature)).count();
+        let Some(common) =
+            (0..self.features.len()).rev().max_by_key(uses).filter(|at| uses(at) > 1)
         else {
             let term = |(factor, product): &(f64, Product)| {
-                let times = |left: Tree, input: &usize| {
-                    Tree::binary(Binary::Mul, &left, &self.inputs[*input])
+                let times = |left: Tree, feature: &usize| {
+                    Tree::binary(Binary::Mul, &left, &self.features[*feature])
                 };
                 product.iter().fold(Tree::number(*factor), times)
             };
@@ -272,9 +274,9 @@ impl<'a> Dictionary<'a> {
         let (mut with, without): (Vec<_>, Vec<_>) =
             parts.into_iter().partition(|part| part.1.contains(&common));
         for (_, product) in &mut with {
-            product.remove(product.partition_point(|input| *input < common));
+            product.remove(product.partition_point(|feature| *feature < common));
         }
-        let inner = Tree::binary(Binary::Mul, &self.nested(with), &self.inputs[common]);
+        let inner = Tree::binary(Binary::Mul, &self.nested(with), &self.features[common]);
         Tree::binary(Binary::Add, &inner, &self.nested(without))
     }
 }

@@ -4,7 +4,7 @@ use rand::seq::IndexedRandom;
 use rand::{Rng, RngExt};
 
 use super::polynomial::Dictionary;
-use crate::data::{Data, distinct, spread, varies};
+use crate::data::{Data, distinct, evenly_spaced, varies};
 use crate::tree::{Kind, Tree};
 
 /// A region has so many rows, if there are that many.
@@ -17,7 +17,7 @@ pub(crate) fn pieces(data: &Data, attempts: usize, rng: &mut impl Rng) -> Vec<Tr
     let dictionary = Dictionary::new(data);
     let (mut pieces, mut open) = (Vec::new(), Vec::from_iter(0..data.rows()));
     for attempt in 0..=attempts {
-        if open.len() < *ROWS.start() || dictionary.inputs().is_empty() {
+        if open.len() < *ROWS.start() || dictionary.features().is_empty() {
             break;
         }
         let rows = if attempt == 0 { open.clone() } else { region(&open, &dictionary, data, rng) };
@@ -57,14 +57,14 @@ fn trimmed(mut rows: Vec<usize>, dictionary: &Dictionary, data: &Data) -> Vec<Tr
 
 /// Narrows `rows` by random conditions, until few are left.
 fn region(rows: &[usize], dictionary: &Dictionary, data: &Data, rng: &mut impl Rng) -> Vec<usize> {
-    let cases = [Kind::Flag, Kind::Category].map(|kind| data.inputs(kind)).concat();
+    let cases = [Kind::Flag, Kind::Category].map(|kind| data.features(kind)).concat();
     let (mut rows, enough) = (rows.to_vec(), rng.random_range(2 * ROWS.start()..2 * ROWS.end()));
     for _ in 0..4 {
         let mut narrower = rows.clone();
         match cases.choose(rng).filter(|_| rng.random_ratio(2, 5)) {
-            Some(&input) => {
-                let case = data.columns[input][rows[rng.random_range(0..rows.len())]];
-                narrower.retain(|&row| data.columns[input][row] == case);
+            Some(&feature) => {
+                let case = data.columns[feature][rows[rng.random_range(0..rows.len())]];
+                narrower.retain(|&row| data.columns[feature][row] == case);
             }
             None => {
                 let key = direction(dictionary, data, rng);
@@ -79,14 +79,14 @@ fn region(rows: &[usize], dictionary: &Dictionary, data: &Data, rng: &mut impl R
             break;
         }
     }
-    spread(rows.len(), *ROWS.end()).map(|at| rows[at]).collect()
+    evenly_spaced(rows.len(), *ROWS.end()).map(|at| rows[at]).collect()
 }
 
-/// A number by which rows are cut: an input, the target, or the ratio of two inputs, at which a
+/// A number by which rows are cut: a feature, the target, or the ratio of two features, at which a
 /// `min` or `max` changes sides. It has either sign.
 fn direction(dictionary: &Dictionary, data: &Data, rng: &mut impl Rng) -> Vec<f64> {
-    let inputs = dictionary.inputs();
-    let [a, b] = [(); 2].map(|()| &inputs[rng.random_range(0..inputs.len())]);
+    let features = dictionary.features();
+    let [a, b] = [(); 2].map(|()| &features[rng.random_range(0..features.len())]);
     let sign = if rng.random() { 1.0 } else { -1.0 };
     let width = distinct(b.iter().map(|cell| cell.abs())).last().copied().unwrap_or(1.0);
     match rng.random_range(0..6) {

@@ -4,7 +4,7 @@
 const DEPENDENT: f64 = 1e-18;
 
 /// Forward selection: columns and a goal, less what the chosen columns and a constant explain.
-pub(super) struct Selection {
+pub(crate) struct Selection {
     columns: Vec<Vec<f64>>,
     sizes: Vec<f64>,
     goal: Vec<f64>,
@@ -13,7 +13,7 @@ pub(super) struct Selection {
 
 impl Selection {
     /// `scales` multiply the rows, so they are the square roots of weights.
-    pub(super) fn new(columns: &[&[f64]], goal: &[f64], scales: &[f64]) -> Self {
+    pub(crate) fn new(columns: &[&[f64]], goal: &[f64], scales: &[f64]) -> Self {
         let columns: Vec<_> = columns.iter().map(|column| scaled(column, scales)).collect();
         let sizes = columns.iter().map(|column| dot(column, column)).collect();
         let goal = scaled(goal, scales);
@@ -23,7 +23,7 @@ impl Selection {
     }
 
     /// The columns that can still be chosen, the one that explains most first.
-    pub(super) fn ranking(&self) -> Vec<usize> {
+    pub(crate) fn ranking(&self) -> Vec<usize> {
         let gain = |(at, column): (usize, &Vec<f64>)| {
             let (size, shared) = (dot(column, column), dot(column, &self.goal));
             // Single precision lets the earlier of two equivalent columns win.
@@ -34,12 +34,12 @@ impl Selection {
         gains.into_iter().map(|(at, _)| at).collect()
     }
 
-    pub(super) fn choose(&mut self, column: usize) {
+    pub(crate) fn choose(&mut self, column: usize) {
         self.remove(&self.columns[column].clone());
     }
 
     /// Chooses the best column until the goal is explained or there are `limit` of them.
-    pub(super) fn choose_best(&mut self, limit: usize) -> Vec<usize> {
+    pub(crate) fn choose_best(&mut self, limit: usize) -> Vec<usize> {
         let mut chosen = Vec::new();
         while chosen.len() < limit && !self.is_complete() {
             let Some(&best) = self.ranking().first() else { break };
@@ -49,11 +49,11 @@ impl Selection {
         chosen
     }
 
-    pub(super) fn is_complete(&self) -> bool {
+    pub(crate) fn is_complete(&self) -> bool {
         dot(&self.goal, &self.goal) <= 1e-24 * self.goal_size
     }
 
-    pub(super) fn residuals(&self) -> &[f64] {
+    pub(crate) fn residuals(&self) -> &[f64] {
         &self.goal
     }
 
@@ -66,7 +66,7 @@ impl Selection {
 }
 
 /// The coefficients of `columns` that come closest to `goal`; none if the columns are dependent.
-pub(super) fn solve(columns: &[&[f64]], goal: &[f64], scales: &[f64]) -> Option<Vec<f64>> {
+pub(crate) fn solve(columns: &[&[f64]], goal: &[f64], scales: &[f64]) -> Option<Vec<f64>> {
     let coefficients = Factors::new(columns, goal, scales)?.coefficients(|_, exact| exact);
     coefficients.iter().all(|coefficient| coefficient.is_finite()).then_some(coefficients)
 }

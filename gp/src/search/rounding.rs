@@ -6,7 +6,7 @@ use seffer_model::{Binary, Unary};
 
 use super::terms::Term;
 use super::{linear, regression};
-use crate::data::{Data, distinct, spread};
+use crate::data::{Data, distinct, evenly_spaced};
 use crate::number;
 use crate::tree::Tree;
 
@@ -114,7 +114,7 @@ fn trend(x: &[f64], y: &[f64]) -> (f64, f64) {
 pub(super) fn remainders(term: &Term, data: &Data) -> Vec<Tree> {
     let (x, y) = (&term.values, &data.target.values);
     let mut moduli = Vec::new();
-    for start in spread(y.len(), 4) {
+    for start in evenly_spaced(y.len(), 4) {
         let rows = (start..y.len()).filter(|&row| x[row] != y[row]).take(6);
         let (modulus, largest) = rows.fold((0.0, 0.0), |(modulus, largest), row| {
             (number::gcd(modulus, x[row] - y[row]), y[row].max(largest))

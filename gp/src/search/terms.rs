@@ -1,56 +1,31 @@
 //! Small expressions, enumerated bottom-up, with the shortest kept for each column of values.
 
-use std::collections::HashMap;
-
 use seffer_model::{Binary, Unary};
 
 use super::regression::Selection;
-use crate::data::{Data, varies};
-use crate::tree::{Evaluator, Kind, Tree};
+use crate::data::Data;
+use crate::tree::{Kind, Tree};
 
-pub(crate) struct Term {
-    pub tree: Tree,
-    pub values: Vec<f64>,
-}
+pub(crate) use super::enumerate::{Term, evaluate};
 
-/// The different, finite and varying ones among `trees`.
-pub(crate) fn evaluate(trees: impl IntoIterator<Item = Tree>, data: &Data) -> Vec<Term> {
-    let mut evaluator = Evaluator::default();
-    let (mut terms, mut places) = (Vec::<Term>::new(), HashMap::new());
-    for tree in trees {
-        let values = evaluator.run(&tree, &data.columns, data.rows());
-        if !varies(values) || values.iter().any(|value| !value.is_finite()) {
-            continue;
-        }
-        let place = *places.entry(fingerprint(values)).or_insert(terms.len());
-        match terms.get_mut(place) {
-            None => terms.push(Term { tree, values: values.to_vec() }),
-            Some(known) if tree.bits(&data.catalog) < known.tree.bits(&data.catalog) => {
-                *known = Term { tree, values: values.to_vec() };
-            }
-            Some(_) => {}
-        }
-    }
-    terms
-}
-
-pub(super) fn columns(terms: &[Term]) -> Vec<&[f64]> {
+pub(crate) fn columns(terms: &[Term]) -> Vec<&[f64]> {
     terms.iter().map(|term| &term.values[..]).collect()
 }
 
 /// Every number that varies, and every difference of two identifiers.
 pub(super) fn plain(data: &Data) -> Vec<Tree> {
-    let identifiers: Vec<_> = data.inputs(Kind::Identifier).into_iter().map(Tree::input).collect();
+    let identifiers: Vec<_> =
+        data.features(Kind::Identifier).into_iter().map(Tree::feature).collect();
     let differences = pairs(&identifiers).map(|(a, b)| Tree::binary(Binary::Sub, a, b));
     let differences = differences.take(if data.target.measured { 0 } else { 64 });
-    data.inputs(Kind::Number).into_iter().map(Tree::input).chain(differences).collect()
+    data.features(Kind::Number).into_iter().map(Tree::feature).chain(differences).collect()
 }
 
 /// The `limit` numbers that seem to bear most on the target, in that order: those that a linear
 /// fit takes first, then those that go with the target on their own.
 pub(crate) fn relevant(data: &Data, limit: usize) -> Vec<Tree> {
-    let inputs = data.inputs(Kind::Number);
-    let columns: Vec<_> = inputs.iter().map(|&input| &data.columns[input][..]).collect();
+    let features = data.features(Kind::Number);
+    let columns: Vec<_> = features.iter().map(|&feature| &data.columns[feature][..]).collect();
     // Values far above the median would otherwise decide alone.
     let typical = data.target.median().abs() + data.target.scale.knee;
     let scales: Vec<_> = data.target.values.iter().map(|y| 1.0 / y.abs().max(typical)).collect();
@@ -65,7 +40,7 @@ pub(crate) fn relevant(data: &Data, limit: usize) -> Vec<Tree> {
             chosen.push(at);
         }
     }
-    chosen.into_iter().map(|at| Tree::input(inputs[at])).collect()
+    chosen.into_iter().map(|at| Tree::feature(features[at])).collect()
 }
 
 /// Squares and products of two.
@@ -110,13 +85,8 @@ pub(crate) fn combinations(operands: &[Tree], ops: &[Binary]) -> Vec<Tree> {
     trees
 }
 
-/// Each two items once, those with the lower input first.
+/// Each two items once, those with the lower feature first.
 fn pairs(items: &[Tree]) -> impl Iterator<Item = (&Tree, &Tree)> {
     let all = items.iter().enumerate().flat_map(|(at, b)| items[..at].iter().map(move |a| (a, b)));
-    all.map(|(a, b)| if a.inputs() <= b.inputs() { (a, b) } else { (b, a) })
-}
-
-fn fingerprint(values: &[f64]) -> u64 {
-    let mix = |hash: u64, value: &f64| (hash ^ value.to_bits()).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-    values.iter().fold(0, |hash, value| mix(hash, value).rotate_left(29))
+    all.map(|(a, b)| if a.features() <= b.features() { (a, b) } else { (b, a) })
 }

@@ -1,6 +1,6 @@
 //! Evaluates a tree on all rows, a node at a time on a block of rows.
 
-mod kernel;
+pub(crate) mod kernel;
 #[cfg(test)]
 mod tests;
 
@@ -10,7 +10,7 @@ use super::{Node, Tree};
 use crate::simd::Arch;
 use kernel::Cells;
 
-/// So many rows of a tree's inputs and intermediate results stay in the first-level cache.
+/// So many rows of a tree's features and intermediate results stay in the first-level cache.
 const BLOCK: usize = 256;
 
 /// It allocates only when a tree is deeper or a table longer than any before.
@@ -31,7 +31,7 @@ struct Register([f64; BLOCK]);
 #[derive(Clone, Copy)]
 enum Operand {
     Constant(f64),
-    Input(usize),
+    Feature(usize),
     Register(usize),
 }
 
@@ -105,7 +105,9 @@ impl WithSimd for Pass<'_> {
             }
             match stack.pop().expect("a tree has a root") {
                 Operand::Constant(constant) => values.fill(constant),
-                Operand::Input(input) => values.copy_from_slice(&columns[input][start..][..rows]),
+                Operand::Feature(feature) => {
+                    values.copy_from_slice(&columns[feature][start..][..rows])
+                }
                 Operand::Register(unused) => free.push(unused),
             }
         }
@@ -117,9 +119,9 @@ impl Operand {
     fn of(leaf: Node) -> Option<Self> {
         match leaf {
             Node::Number(number) => Some(Self::Constant(number)),
-            Node::Truth(truth) => Some(Self::Constant(f64::from(truth))),
-            Node::Label(label) => Some(Self::Constant(label as f64)),
-            Node::Input(input) => Some(Self::Input(input)),
+            Node::Bool(truth) => Some(Self::Constant(f64::from(truth))),
+            Node::Category(label) => Some(Self::Constant(label as f64)),
+            Node::Feature(feature) => Some(Self::Feature(feature)),
             Node::Unary(_) | Node::Binary(_) | Node::If => None,
         }
     }
@@ -131,7 +133,9 @@ impl<'a> Sources<'a> {
     fn pop(&self, stack: &mut Vec<Operand>, free: &mut Vec<usize>) -> Cells<'a> {
         match stack.pop().expect("every node of a tree has its operands") {
             Operand::Constant(constant) => Cells::Same(constant),
-            Operand::Input(input) => Cells::Each(&self.columns[input][self.start..][..self.rows]),
+            Operand::Feature(feature) => {
+                Cells::Each(&self.columns[feature][self.start..][..self.rows])
+            }
             Operand::Register(at) => {
                 free.push(at);
                 let register =

@@ -10,7 +10,7 @@ impl Tree {
         let operands: Vec<_> = self.operands(0).map(|at| self.subtree(at).factored()).collect();
         match (self[0], &operands[..]) {
             (Node::If, [condition, a, b]) => {
-                shared(a, b, &|a, b| Self::choose(condition, a, b), true)
+                shared(a, b, &|a, b| Self::if_then_else(condition, a, b), true)
             }
             (Node::Binary(op @ (Binary::Min | Binary::Max)), [a, b]) => {
                 shared(a, b, &|a, b| Self::binary(op, a, b), false)

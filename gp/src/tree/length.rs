@@ -18,10 +18,10 @@ impl Tree {
         loop {
             let (cost, length) = match *rest {
                 [] => return bits,
-                [Node::Binary(op), Node::Input(input), right, ..]
+                [Node::Binary(op), Node::Feature(feature), right, ..]
                     if op.is_comparison() && right.arity() == 0 =>
                 {
-                    (comparison_bits(op, input, right, catalog), 3)
+                    (comparison_bits(op, feature, right, catalog), 3)
                 }
                 [node, ..] => (node_bits(node, catalog), 1),
             };
@@ -31,19 +31,19 @@ impl Tree {
     }
 }
 
-/// A constant that an input is compared with need only say where it falls among that input's
+/// A constant that a feature is compared with need only say where it falls among that feature's
 /// values. Its digits merely break ties.
-fn comparison_bits(op: Binary, input: usize, right: Node, catalog: &Catalog) -> f64 {
-    let input = &catalog.inputs[input];
+fn comparison_bits(op: Binary, feature: usize, right: Node, catalog: &Catalog) -> f64 {
+    let feature = &catalog.features[feature];
     let operand = match right {
         Node::Number(limit) => {
             let digits = number::bits(limit);
-            (input.cut_bits + 0.05 * digits).min(digits + 1.0)
+            (feature.threshold_bits + 0.05 * digits).min(digits + 1.0)
         }
-        Node::Label(_) => input.cut_bits,
+        Node::Category(_) => feature.threshold_bits,
         other => node_bits(other, catalog),
     };
-    node_bits(Node::Binary(op), catalog) + input.bits + operand
+    node_bits(Node::Binary(op), catalog) + feature.bits + operand
 }
 
 fn node_bits(node: Node, catalog: &Catalog) -> f64 {
@@ -59,18 +59,27 @@ fn node_bits(node: Node, catalog: &Catalog) -> f64 {
 fn plain_bits(node: Node, catalog: &Catalog) -> f64 {
     match node {
         Node::Number(value) => LEAF + number::bits(value),
-        Node::Truth(_) => LEAF,
-        Node::Label(_) => LEAF + catalog.label_bits,
-        Node::Input(input) => LEAF + catalog.inputs[input].bits,
-        Node::If => 3.5,
-        Node::Unary(Unary::Not) => 0.5,
-        Node::Unary(Unary::Ceil | Unary::Floor | Unary::Hinge | Unary::Neg) => 4.0,
-        Node::Unary(_) => 6.0,
-        Node::Binary(Binary::Equal) => 2.5,
-        Node::Binary(Binary::NotEqual) => 3.0,
-        Node::Binary(op) if op.is_comparison() => 2.0,
-        Node::Binary(Binary::Add | Binary::Sub | Binary::Mul | Binary::And | Binary::Or) => 3.0,
-        Node::Binary(Binary::Div | Binary::Min | Binary::Max) => 4.0,
-        Node::Binary(_) => 6.0,
+        Node::Bool(_) => LEAF,
+        Node::Category(_) => LEAF + catalog.category_bits,
+        Node::Feature(feature) => LEAF + catalog.features[feature].bits,
+        Node::If | Node::Unary(_) | Node::Binary(_) => node.operator_bits(),
+    }
+}
+
+impl Node {
+    /// The bits of an operator without its operands. Common operators are cheaper.
+    pub(crate) fn operator_bits(self) -> f64 {
+        use Binary::{Add, And, Div, Equal, Max, Min, Mul, NotEqual, Or, Sub};
+        match self {
+            Self::If => 3.5,
+            Self::Unary(Unary::Not) => 0.5,
+            Self::Unary(Unary::Ceil | Unary::Floor | Unary::Hinge | Unary::Neg) => 4.0,
+            Self::Binary(Equal) => 2.5,
+            Self::Binary(NotEqual) => 3.0,
+            Self::Binary(op) if op.is_comparison() => 2.0,
+            Self::Binary(Add | Sub | Mul | And | Or) => 3.0,
+            Self::Binary(Div | Min | Max) => 4.0,
+            _ => 6.0,
+        }
     }
 }

@@ -11,7 +11,7 @@ use std::ops::Deref;
 use seffer_model::{Binary, Expr, Unary};
 
 pub(super) use crate::kind::Kind;
-pub(super) use eval::Evaluator;
+pub(super) use eval::{Evaluator, kernel};
 
 use super::data::Catalog;
 
@@ -19,9 +19,9 @@ use super::data::Catalog;
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Node {
     Number(f64),
-    Truth(bool),
-    Label(usize),
-    Input(usize),
+    Bool(bool),
+    Category(usize),
+    Feature(usize),
     Unary(Unary),
     Binary(Binary),
     If,
@@ -34,7 +34,7 @@ pub(super) struct Tree(Vec<Node>);
 impl Node {
     pub(super) fn arity(self) -> usize {
         match self {
-            Self::Number(_) | Self::Truth(_) | Self::Label(_) | Self::Input(_) => 0,
+            Self::Number(_) | Self::Bool(_) | Self::Category(_) | Self::Feature(_) => 0,
             Self::Unary(_) => 1,
             Self::Binary(_) => 2,
             Self::If => 3,
@@ -68,8 +68,8 @@ impl Tree {
         Node::Number(value).into()
     }
 
-    pub(super) fn input(input: usize) -> Self {
-        Node::Input(input).into()
+    pub(super) fn feature(feature: usize) -> Self {
+        Node::Feature(feature).into()
     }
 
     pub(super) fn unary(op: Unary, operand: &Self) -> Self {
@@ -80,7 +80,7 @@ impl Tree {
         Self([&[Node::Binary(op)], &left[..], &right[..]].concat())
     }
 
-    pub(super) fn choose(condition: &Self, then: &Self, otherwise: &Self) -> Self {
+    pub(super) fn if_then_else(condition: &Self, then: &Self, otherwise: &Self) -> Self {
         Self([&[Node::If], &condition[..], &then[..], &otherwise[..]].concat())
     }
 
@@ -124,16 +124,16 @@ impl Tree {
         copy
     }
 
-    /// The inputs that are read, each once, left to right.
-    pub(super) fn inputs(&self) -> Vec<usize> {
-        let mut inputs = Vec::new();
+    /// The features that are read, each once, left to right.
+    pub(super) fn features(&self) -> Vec<usize> {
+        let mut features = Vec::new();
         for node in self.iter() {
             match node {
-                Node::Input(input) if !inputs.contains(input) => inputs.push(*input),
+                Node::Feature(feature) if !features.contains(feature) => features.push(*feature),
                 _ => {}
             }
         }
-        inputs
+        features
     }
 
     /// The place and value of `c`, if the node at `at` is `x > c` or `x <= c`.
@@ -150,9 +150,9 @@ impl Tree {
         };
         match self[0] {
             Node::Number(number) => Expr::Number(number),
-            Node::Truth(truth) => Expr::Bool(truth),
-            Node::Label(label) => Expr::Category(catalog.labels[label].clone()),
-            Node::Input(input) => catalog.inputs[input].source.clone(),
+            Node::Bool(truth) => Expr::Bool(truth),
+            Node::Category(label) => Expr::Category(catalog.categories[label].clone()),
+            Node::Feature(feature) => catalog.features[feature].source.clone(),
             Node::Unary(op) => Expr::unary(op, operand(0)),
             Node::Binary(op) => Expr::binary(op, operand(0), operand(1)),
             Node::If => Expr::if_then_else(operand(0), operand(1), operand(2)),

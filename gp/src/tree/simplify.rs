@@ -19,7 +19,7 @@ impl Tree {
     /// The opposite condition, with `not` only before flags.
     pub(crate) fn negated(&self) -> Self {
         match self[0] {
-            Node::Truth(truth) => Node::Truth(!truth).into(),
+            Node::Bool(truth) => Node::Bool(!truth).into(),
             Node::Unary(Unary::Not) => self.subtree(1),
             Node::Binary(op @ (Binary::And | Binary::Or)) => {
                 let dual = if op == Binary::And { Binary::Or } else { Binary::And };
@@ -37,8 +37,8 @@ impl Tree {
     fn constant(&self) -> Option<f64> {
         match self[0] {
             Node::Number(number) => Some(number),
-            Node::Truth(truth) => Some(f64::from(truth)),
-            Node::Label(label) => Some(label as f64),
+            Node::Bool(truth) => Some(f64::from(truth)),
+            Node::Category(label) => Some(label as f64),
             _ => None,
         }
     }
@@ -70,7 +70,7 @@ fn binary(op: Binary, a: &Tree, b: &Tree) -> Tree {
     use Binary::{Add, And, Equal, Max, Min, Mul, NotEqual, Or, Sub};
     let is_condition = op.is_comparison() || matches!(op, And | Or);
     match (op, a.constant(), b.constant()) {
-        (_, Some(x), Some(y)) if is_condition => Node::Truth(op.apply(x, y) != 0.0).into(),
+        (_, Some(x), Some(y)) if is_condition => Node::Bool(op.apply(x, y) != 0.0).into(),
         (_, Some(x), Some(y)) if op.apply(x, y).is_finite() => Tree::number(op.apply(x, y)),
         (Mul, Some(factor), None) => scaled(factor, b),
         (Mul, None, Some(factor)) => scaled(factor, a),
@@ -151,17 +151,17 @@ fn without_sign(a: &Tree) -> Option<Tree> {
 fn choice(condition: &Tree, a: &Tree, b: &Tree) -> Tree {
     match (condition[0], a[0], b[0]) {
         _ if a == b => a.clone(),
-        (Node::Truth(holds), ..) => if holds { a } else { b }.clone(),
-        (_, Node::Truth(true), _) => binary(Binary::Or, condition, b),
-        (_, _, Node::Truth(false)) => binary(Binary::And, condition, a),
-        (_, Node::Truth(false), _) => binary(Binary::And, &condition.negated(), b),
-        (_, _, Node::Truth(true)) => binary(Binary::Or, &condition.negated(), a),
-        (_, _, Node::If) => Tree::choose(condition, a, b),
+        (Node::Bool(holds), ..) => if holds { a } else { b }.clone(),
+        (_, Node::Bool(true), _) => binary(Binary::Or, condition, b),
+        (_, _, Node::Bool(false)) => binary(Binary::And, condition, a),
+        (_, Node::Bool(false), _) => binary(Binary::And, &condition.negated(), b),
+        (_, _, Node::Bool(true)) => binary(Binary::Or, &condition.negated(), a),
+        (_, _, Node::If) => Tree::if_then_else(condition, a, b),
         // Chains read best in the `else` arm, and conditions best without a negation.
         (_, Node::If, _)
         | (Node::Unary(Unary::Not) | Node::Binary(Binary::NotEqual | Binary::LessEqual), ..) => {
-            Tree::choose(&condition.negated(), b, a)
+            Tree::if_then_else(&condition.negated(), b, a)
         }
-        _ => Tree::choose(condition, a, b),
+        _ => Tree::if_then_else(condition, a, b),
     }
 }

@@ -17,17 +17,18 @@ impl Tree {
         *next += 1;
         match self[at] {
             Node::Number(number) => number.is_finite().then_some(Kind::Number),
-            Node::Truth(_) => Some(Kind::Flag),
-            Node::Label(_) => Some(Kind::Category),
-            Node::Input(input) => Some(catalog.inputs[input].kind),
+            Node::Bool(_) => Some(Kind::Flag),
+            Node::Category(_) => Some(Kind::Category),
+            Node::Feature(feature) => Some(catalog.features[feature].kind),
             Node::Unary(op) => {
                 let kind = if op == Unary::Not { Kind::Flag } else { Kind::Number };
                 (self.check(next, catalog)? == kind).then_some(kind)
             }
             Node::Binary(op) => {
                 let operands = (self.check(next, catalog)?, self.check(next, catalog)?);
-                let of_inputs = matches!(self[at + 1..*next], [Node::Input(_), Node::Input(_)]);
-                result(op, operands, of_inputs)
+                let of_features =
+                    matches!(self[at + 1..*next], [Node::Feature(_), Node::Feature(_)]);
+                result(op, operands, of_features)
             }
             Node::If => {
                 let condition = self.check(next, catalog)?;
@@ -39,16 +40,16 @@ impl Tree {
     }
 }
 
-fn result(op: Binary, (a, b): (Kind, Kind), of_inputs: bool) -> Option<Kind> {
+fn result(op: Binary, (a, b): (Kind, Kind), of_features: bool) -> Option<Kind> {
     let alike = a.general() == b.general();
     match (op, a, b) {
         (Binary::And | Binary::Or, ..) => (alike && a == Kind::Flag).then_some(Kind::Flag),
         (_, Kind::Number, Kind::Number) => Some(if op.is_comparison() { Kind::Flag } else { a }),
         (Binary::Equal | Binary::NotEqual, ..) => {
-            (alike && (of_inputs || a == Kind::Category)).then_some(Kind::Flag)
+            (alike && (of_features || a == Kind::Category)).then_some(Kind::Flag)
         }
         (Binary::Sub, Kind::Identifier, Kind::Identifier) => Some(Kind::Number),
-        (Binary::Sub, Kind::Identifier, Kind::Number) if of_inputs => Some(Kind::Identifier),
+        (Binary::Sub, Kind::Identifier, Kind::Number) if of_features => Some(Kind::Identifier),
         _ => None,
     }
 }

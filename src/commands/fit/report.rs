@@ -49,7 +49,8 @@ impl<'a> Report<'a> {
 
     pub(super) fn to_json(&self) -> Value {
         let Evidence { ranges, thresholds, alternatives, .. } = &self.study.fit.formula.evidence;
-        let poles = self.study.poles.iter().map(|pole| json!({"input": pole.input, "at": pole.at}));
+        let poles =
+            self.study.poles.iter().map(|pole| json!({"input": pole.feature, "at": pole.at}));
         let best = self.best.to_json();
         let mut object = json!({
             "formula": best["formula"],
@@ -154,7 +155,7 @@ impl<'a> Report<'a> {
             line("threshold", &format!("{} between {} and {}", gap.input, gap.below, gap.above))?;
         }
         for pole in &self.study.poles {
-            line("pole", &format!("unbounded near {} = {}", pole.input, pole.at))?;
+            line("pole", &format!("unbounded near {} = {}", pole.feature, pole.at))?;
         }
         for alternative in alternatives {
             line("as good", &alternative.to_string())?;

@@ -4,7 +4,7 @@ use seffer_model::{Binary, Unary};
 
 /// An operand.
 #[derive(Clone, Copy)]
-pub(super) enum Cells<'a> {
+pub(crate) enum Cells<'a> {
     Same(f64),
     Each(&'a [f64]),
 }
@@ -19,7 +19,7 @@ macro_rules! specialise {
 }
 
 #[inline(always)]
-pub(super) fn unary(op: Unary, operand: Cells, out: &mut [f64]) -> Option<f64> {
+pub(crate) fn unary(op: Unary, operand: Cells, out: &mut [f64]) -> Option<f64> {
     let cells = match operand {
         Cells::Same(value) => return Some(op.apply(value)),
         Cells::Each(cells) => cells,
@@ -33,7 +33,7 @@ pub(super) fn unary(op: Unary, operand: Cells, out: &mut [f64]) -> Option<f64> {
 }
 
 #[inline(always)]
-pub(super) fn binary(op: Binary, left: Cells, right: Cells, out: &mut [f64]) -> Option<f64> {
+pub(crate) fn binary(op: Binary, left: Cells, right: Cells, out: &mut [f64]) -> Option<f64> {
     match (op, left, right) {
         (_, Cells::Same(a), Cells::Same(b)) => return Some(op.apply(a, b)),
         (Binary::Pow, _, Cells::Same(2.0)) => pairs(left, left, out, |a, b| a * b),
@@ -54,7 +54,7 @@ pub(super) fn binary(op: Binary, left: Cells, right: Cells, out: &mut [f64]) -> 
 }
 
 #[inline(always)]
-pub(super) fn choose(condition: Cells, a: Cells, b: Cells, out: &mut [f64]) -> Option<f64> {
+pub(crate) fn choose(condition: Cells, a: Cells, b: Cells, out: &mut [f64]) -> Option<f64> {
     let condition = match condition {
         Cells::Each(condition) => condition,
         Cells::Same(holds) => match if holds == 0.0 { b } else { a } {

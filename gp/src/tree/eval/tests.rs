@@ -61,9 +61,9 @@ fn number(rng: &mut Pcg64Mcg) -> f64 {
 fn tree(depth: usize, rng: &mut Pcg64Mcg) -> Tree {
     let operand = |rng: &mut Pcg64Mcg| tree(depth - 1, rng);
     match rng.random_range(if depth == 0 { 0..3 } else { 1..12 }) {
-        0 | 1 => Tree::input(rng.random_range(0..2)),
+        0 | 1 => Tree::feature(rng.random_range(0..2)),
         2 => Tree::number(number(rng)),
-        3 => Tree::choose(&operand(rng), &operand(rng), &operand(rng)),
+        3 => Tree::if_then_else(&operand(rng), &operand(rng), &operand(rng)),
         4..7 => Tree::unary(*Unary::ALL.choose(rng).unwrap(), &operand(rng)),
         _ => Tree::binary(*BINARY.choose(rng).unwrap(), &operand(rng), &operand(rng)),
     }
@@ -79,7 +79,7 @@ fn scalar(nodes: &mut std::slice::Iter<Node>, row: [f64; 2]) -> f64 {
     let mut operand = || scalar(nodes, row);
     match node {
         Node::Number(number) => number,
-        Node::Input(input) => row[input],
+        Node::Feature(feature) => row[feature],
         Node::Unary(op) => op.apply(operand()),
         Node::Binary(op) => op.apply(operand(), operand()),
         _ => match (operand(), operand(), operand()) {
@@ -112,7 +112,7 @@ fn every_operator_agrees_with_its_scalar_form_at_every_width() {
     let rng = &mut Pcg64Mcg::seed_from_u64(1);
     let edges: Vec<_> = EDGES.iter().flat_map(|edge| [*edge, -edge]).collect();
     let mut rows: Vec<_> = edges.iter().flat_map(|a| edges.iter().map(|b| [*a, *b])).collect();
-    let (x, y) = (Tree::input(0), Tree::input(1));
+    let (x, y) = (Tree::feature(0), Tree::feature(1));
     let with_constants = BINARY.iter().flat_map(|&op| {
         let x = &x;
         edges.iter().flat_map(move |&c| [x.with(op, c), Tree::binary(op, &Tree::number(c), x)])
@@ -126,7 +126,7 @@ fn every_operator_agrees_with_its_scalar_form_at_every_width() {
     }
     let mut trees = Unary::ALL.map(|op| Tree::unary(op, &x)).to_vec();
     trees.extend(BINARY.map(|op| Tree::binary(op, &x, &y)));
-    check(&trees, &data([0, 1].map(|input| rows.iter().map(|row| row[input]).collect())));
+    check(&trees, &data([0, 1].map(|feature| rows.iter().map(|row| row[feature]).collect())));
 }
 
 #[test]

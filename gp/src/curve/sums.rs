@@ -2,12 +2,12 @@
 
 use seffer_model::{Binary, Unary};
 
-use super::regression::{self, Selection};
-use super::terms::{self, Term};
-use super::{Depth, guard, linear};
 use crate::data::{Data, Loss, distinct, varies};
 use crate::front::Candidate;
 use crate::number;
+use crate::search::regression::{self, Selection};
+use crate::search::terms::{self, Term};
+use crate::search::{Depth, guard, linear};
 use crate::tree::{Kind, Node, Tree};
 
 /// The fewest rows that get a curve of their own.
@@ -25,10 +25,10 @@ pub(crate) fn curves(data: &Data, depth: Depth) -> Vec<Tree> {
         }
     }
     shapes.extend(terms::combinations(&relevant, depth.pick(&[], &[Binary::Div])));
-    let inputs: Vec<_> = data.inputs(Kind::Number).into_iter().map(Tree::input).collect();
-    let straight = smooth(&inputs, data, depth);
-    let bent = smooth(&[&inputs[..], &shapes].concat(), data, depth);
-    let used = straight.tree.inputs().into_iter().map(Tree::input);
+    let features: Vec<_> = data.features(Kind::Number).into_iter().map(Tree::feature).collect();
+    let straight = smooth(&features, data, depth);
+    let bent = smooth(&[&features[..], &shapes].concat(), data, depth);
+    let used = straight.tree.features().into_iter().map(Tree::feature);
     let pieces = Pieces { shapes: relevant.iter().cloned().chain(used).collect(), depth };
     let split = pieces.split(&straight, data, depth.pick(2, 3));
     vec![straight.tree, bent.tree, split.tree]
@@ -115,13 +115,13 @@ impl Pieces {
             let sides = [1.0, 0.0].map(|side| data.filter(|row| holds[row] == side));
             sides.iter().all(|side| side.rows() >= MIN_ROWS).then_some(())?;
             let curves = sides.each_ref().map(|side| smooth(&self.shapes, side, Depth::Quick));
-            let joined = judged(Tree::choose(&guard, &curves[0].tree, &curves[1].tree), data);
+            let joined = judged(Tree::if_then_else(&guard, &curves[0].tree, &curves[1].tree), data);
             Some((joined.score.cost(), guard, sides, curves))
         });
         match options.min_by(|a, b| a.0.total_cmp(&b.0)) {
             Some((cost, guard, sides, curves)) if cost < whole.score.cost() => {
                 let [a, b] = [0, 1].map(|at| self.split(&curves[at], &sides[at], levels - 1).tree);
-                judged(Tree::choose(&guard, &a, &b), data)
+                judged(Tree::if_then_else(&guard, &a, &b), data)
             }
             _ => whole.clone(),
         }
@@ -132,16 +132,17 @@ impl Pieces {
         let (predicted, observed) = (data.values(curve), &data.target.values);
         let low: Vec<_> = predicted.iter().zip(observed).map(|(p, y)| f64::from(y > p)).collect();
         let zero: Vec<_> = observed.iter().map(|y| f64::from(*y == 0.0)).collect();
-        let telling = |flags: &Vec<f64>| guard(&data.aiming_at(Kind::Flag, flags)?, Depth::Quick);
+        let telling = |flags: &Vec<f64>| guard(&data.with_target(Kind::Flag, flags)?, Depth::Quick);
         let mut guards: Vec<_> =
             [low, zero].iter().filter(|f| varies(f)).filter_map(telling).collect();
         if self.depth == Depth::Deep {
-            guards.extend(data.inputs(Kind::Flag).into_iter().take(4).map(Tree::input));
-            for input in data.inputs(Kind::Category).into_iter().take(2) {
-                let labels = distinct(data.columns[input].iter().copied()).into_iter().take(4);
-                let is =
-                    |label| Tree::binary(Binary::Equal, &Tree::input(input), &Tree::from(label));
-                guards.extend(labels.map(|label| is(Node::Label(label as usize))));
+            guards.extend(data.features(Kind::Flag).into_iter().take(4).map(Tree::feature));
+            for feature in data.features(Kind::Category).into_iter().take(2) {
+                let labels = distinct(data.columns[feature].iter().copied()).into_iter().take(4);
+                let is = |label| {
+                    Tree::binary(Binary::Equal, &Tree::feature(feature), &Tree::from(label))
+                };
+                guards.extend(labels.map(|label| is(Node::Category(label as usize))));
             }
             for x in self.shapes.iter().take(1) {
                 guards.extend(knots(x, 5, data).into_iter().map(|at| x.with(Binary::Greater, at)));
