@@ -53,9 +53,14 @@ def relative_errors(y: Array, predicted: Array) -> Array:
 
 
 def features(task: Task) -> tuple[list[str], Callable[[Columns], Array]]:
-    """Formula texts of the varying numeric inputs (categories one-hot), and their encoder."""
+    """Formula texts of the varying numeric inputs (categories one-hot), and their encoder.
+
+    Of a list, only the length is an input.
+    """
     texts = []
     for name, values in task.columns.items():
+        if values.ndim > 1:
+            continue
         distinct = np.unique(values)
         if values.dtype.kind == "U":
             texts += [f"({formula.quote(name)} == {json.dumps(str(v))})" for v in distinct]

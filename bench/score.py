@@ -25,7 +25,7 @@ from typing import Any
 
 import numpy as np
 
-from formula import Array, Columns
+from formula import Array, Columns, list_columns
 from learners import LEARNERS, Task, from_text, relative_errors
 
 Record = dict[str, Any]
@@ -50,11 +50,14 @@ FIELDS = [
 
 
 def read_csv(path: Path) -> tuple[Columns, Array]:
-    """Returns (input columns, y). A column is numeric, boolean (1 or 0) or text."""
+    """Returns (input columns, y). A column is numeric, boolean (1 or 0), text or a list."""
     with open(path, newline="") as file:
         header, *rows = csv.reader(file)
-    columns = {}
+    columns: dict[str, Array] = {}
     for name, cells in zip(header, zip(*rows)):
+        if all(cell.startswith("[") for cell in cells):
+            columns |= list_columns(name, json.loads(f"[{','.join(cells)}]"))
+            continue
         try:
             columns[name] = np.array([float({"true": 1, "false": 0}.get(c, c)) for c in cells])
         except ValueError:

@@ -3,7 +3,7 @@
 A suite is NAME.train.csv and NAME.test.csv for each problem, and manifest.json.
 The target column is `y`. Test targets are always the undisturbed truth. The
 first `inside` test rows come from the training ranges; in the others, inputs
-reach up to ten times as far.
+reach up to ten times as far. A list is written as a JSON array in one cell.
 """
 
 import argparse
@@ -115,10 +115,45 @@ def draw(problem: Problem, rng: Generator, count: int, beyond: bool) -> list[Row
 
 
 def as_columns(rows: list[Row]) -> Columns:
-    return {
-        name: np.array([row[name] for row in rows], dtype=str if isinstance(value, str) else float)
-        for name, value in rows[0].items()
-    }
+    columns: dict[str, Array] = {}
+    for name, value in rows[0].items():
+        cells = [row[name] for row in rows]
+        if isinstance(value, list):
+            columns |= formula.list_columns(name, cells)
+        else:
+            columns[name] = np.array(cells, dtype=str if isinstance(value, str) else float)
+    return columns
+
+
+def knowable_elements(
+    tree: Tree, comparison: Tree, train: Columns, trusted: Array, test: Columns
+) -> Array:
+    """Which test rows keep their target wherever a threshold on elements lies in its gap.
+
+    The threshold is moved each way, past one training element after another, until a
+    trusted target changes.
+    """
+    (list_name,) = formula.lists_read(comparison)
+    margin: Tree = ("-", comparison[1], comparison[2])
+    if comparison[0][0] == "<":
+        margin = ("neg", margin)
+    filled = formula.present(list_name, train)
+    seen = formula.evaluate_elements(margin, train)[filled]
+    holds = formula.evaluate_elements(comparison, train)[filled] == 1
+
+    def moved(op: str, threshold: float, columns: Columns) -> Array:
+        other = formula.replace(tree, comparison, (op, margin, ("num", threshold)))
+        return formula.evaluate(other, columns)
+
+    def first_to_matter(op: str, thresholds: Array, otherwise: float) -> float:
+        truth = formula.evaluate(tree, train)
+        matter = (t for t in thresholds if (moved(op, t, train) != truth)[trusted].any())
+        return float(next(matter, otherwise))
+
+    low = first_to_matter(">=", np.unique(seen[~holds])[::-1], -np.inf)
+    high = first_to_matter(">", np.unique(seen[holds]), np.inf)
+    asked = formula.evaluate(tree, test)
+    return np.asarray((moved(">", low, test) == asked) & (moved(">=", high, test) == asked))
 
 
 def knowable(tree: Tree, train: Columns, trusted: Array, test: Columns) -> Array:
@@ -130,6 +165,9 @@ def knowable(tree: Tree, train: Columns, trusted: Array, test: Columns) -> Array
     keep = np.ones(len(next(iter(test.values()))), dtype=bool)
     for node in formula.subtrees(tree):
         if node[0] not in formula.ORDERINGS:
+            continue
+        if formula.lists_read(node):
+            keep &= knowable_elements(tree, node, train, trusted, test)
             continue
         off, on = (
             formula.evaluate(formula.replace(tree, node, ("num", v)), train) for v in (0.0, 1.0)
@@ -147,6 +185,8 @@ def knowable(tree: Tree, train: Columns, trusted: Array, test: Columns) -> Array
 def cell(value: object) -> object:
     if isinstance(value, bool):
         return str(value).lower()
+    if isinstance(value, list):
+        return json.dumps(value)
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
