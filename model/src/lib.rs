@@ -34,7 +34,8 @@ pub use behaviour::{
 };
 pub use distribution::Distribution;
 pub use formula::{
-    Binary, Expr, ParseError, Scope, Unary, ValueType, parse_variable, reserved_words,
+    Aggregate, Aggregation, Binary, Expr, ParseError, Scope, Unary, ValueType, parse_variable,
+    reserved_words,
 };
 pub use interpret::{Frame, MAX_RECURSION, MessageLayout, Observer, Outcome};
 pub use model::{Background, Model, UnknownOperation};

@@ -13,7 +13,7 @@ use std::iter::successors;
 use std::sync::Arc;
 
 use itertools::Itertools;
-use seffer_model::{Binary, Expr};
+use seffer_model::{Aggregation, Binary, Expr};
 use seffer_proto::{Aspect, Name, Path, Scalar, Segment, Variable};
 
 use super::{Feature, MessageLayout, Row, TypedVariable, ValueKind};
@@ -240,12 +240,12 @@ fn scalar(name: &Name, kind: ValueKind) -> MessageLayout {
 fn totals(typed: &TypedVariable) -> Vec<Feature> {
     let term = || Expr::Variable(typed.variable.clone());
     let sources = match &typed.kind {
-        ValueKind::Number => vec![Expr::Sum(Box::new(term()))],
-        ValueKind::Flag => vec![Expr::Count(Box::new(term()))],
+        ValueKind::Number => vec![Expr::aggregate(Aggregation::Sum, term(), None)],
+        ValueKind::Flag => vec![Expr::aggregate(Aggregation::Count, term(), None)],
         ValueKind::Category(names) if (2..=MAX_COUNTED).contains(&names.len()) => {
             let is =
                 |name: &Name| Expr::binary(Binary::Equal, term(), Expr::Category(name.clone()));
-            names.iter().map(|name| Expr::Count(Box::new(is(name)))).collect()
+            names.iter().map(|name| Expr::aggregate(Aggregation::Count, is(name), None)).collect()
         }
         ValueKind::Category(_) | ValueKind::Identifier => Vec::new(),
     };

@@ -10,7 +10,7 @@
 //! ```
 
 use itertools::Itertools;
-use seffer_model::{Binary, Expr, Formula, Rule};
+use seffer_model::{Aggregation, Binary, Expr, Formula, Rule};
 use seffer_proto::{Aspect, Scalar};
 
 use super::{Effort, Feature, FeatureTable, Fitter, Hole, Row, ValueKind, exact_formula};
@@ -31,7 +31,10 @@ impl Hole {
             return None;
         }
         self.table.features.iter().find_map(|feature| {
-            let Expr::Sum(term) = &feature.source else { return None };
+            let Expr::Aggregate { op: Aggregation::Sum, term, filter: None } = &feature.source
+            else {
+                return None;
+            };
             [(Total::Count, 1.0), (Total::Count, -1.0), (Total::Sum, 1.0), (Total::Sum, -1.0)]
                 .into_iter()
                 .find_map(|(total, sign)| self.fit_total(fitter, term, total, sign))
@@ -47,9 +50,10 @@ impl Hole {
         }
         let condition = condition.clone();
         let expr = match total {
-            Total::Count => Expr::Count(Box::new(condition)),
+            Total::Count => Expr::aggregate(Aggregation::Count, condition, None),
             Total::Sum => {
-                Expr::Sum(Box::new(Expr::if_then_else(condition, term.clone(), Expr::Number(0.0))))
+                let term = Expr::if_then_else(condition, term.clone(), Expr::Number(0.0));
+                Expr::aggregate(Aggregation::Sum, term, None)
             }
         };
         let holds = self.observed().all(|(row, seen)| row.value(&expr) == *seen);

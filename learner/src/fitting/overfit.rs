@@ -42,7 +42,7 @@ pub(super) fn is_overfit(formula: &Formula, hole: &Hole, fitter: &Fitter) -> boo
     if !is_suspect(formula) {
         return false;
     }
-    let inputs = inputs(expr);
+    let inputs = expr.inputs();
     let distinct: BTreeSet<u64> = hole.table.rows.iter().map(|p| digest(&inputs, p, 0)).collect();
     let is_too_long =
         expr.node_count() >= LONG && distinct.len() < INPUTS_PER_NODE * expr.node_count();
@@ -59,7 +59,7 @@ pub(super) fn are_a_lookup_table<'a>(
     for (formula, hole) in decisions {
         let Rule::Exact(expr) = &formula.rule else { continue };
         constants += tuned_constants(formula);
-        let inputs = inputs(expr);
+        let inputs = expr.inputs();
         for row in &hole.table.rows {
             let so_far = executions.entry(row.execution).or_default();
             *so_far = digest(&inputs, row, *so_far);
@@ -124,7 +124,7 @@ fn hold_out_limit(input: &Expr, rows: &[Row]) -> f64 {
 fn collect_thresholds(expr: &Expr, thresholds: &mut Vec<Expr>) {
     use Binary::{Greater, GreaterEqual, Less, LessEqual, Max, Min};
     match expr {
-        Expr::Sum(_) | Expr::Count(_) => return,
+        Expr::Aggregate { .. } => return,
         Expr::Binary(Less | LessEqual | Greater | GreaterEqual | Min | Max, a, b) => {
             let op =
                 if matches!(expr, Expr::Binary(Less | GreaterEqual, ..)) { Less } else { Greater };
@@ -137,14 +137,6 @@ fn collect_thresholds(expr: &Expr, thresholds: &mut Vec<Expr>) {
     }
     for child in expr.children() {
         collect_thresholds(child, thresholds);
-    }
-}
-
-/// The variables and totals that `expr` reads.
-fn inputs(expr: &Expr) -> Vec<&Expr> {
-    match expr {
-        Expr::Variable(_) | Expr::Sum(_) | Expr::Count(_) => vec![expr],
-        _ => expr.children().into_iter().flat_map(inputs).collect(),
     }
 }
 

@@ -12,7 +12,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use seffer_model::{
-    Action, Behaviour, Binary, Call, Expr, Formula, Location, Rule, Scope, Threshold,
+    Action, Aggregation, Behaviour, Binary, Call, Expr, Formula, Location, Rule, Scope, Threshold,
 };
 use seffer_proto::{Aspect, Name, Scalar, Variable};
 
@@ -166,10 +166,12 @@ impl Decisions {
             _ => None,
         }));
         // A total depends on the number of elements, so no single value settles it.
-        if let (Role::Count, Expr::Sum(term)) = (decision.role, &decision.expr) {
+        if decision.role == Role::Count
+            && let Expr::Aggregate { op: Aggregation::Sum, term, .. } = &decision.expr
+        {
             return self.add(behaviour, &Decision { expr: (**term).clone(), role: Role::Count });
         } else if parts.len() > MAX_NODES
-            || parts.iter().any(|part| matches!(part, Expr::Sum(_) | Expr::Count(_)))
+            || parts.iter().any(|part| matches!(part, Expr::Aggregate { .. }))
         {
             return false;
         }

@@ -4,17 +4,16 @@ mod elementary;
 
 use seffer_proto::{Scalar, Variable};
 
-use super::{Binary, Expr, Unary};
+use super::{Aggregate, Binary, Expr, Unary};
 
 /// Where an expression finds its variables.
 pub trait Scope {
     /// The value of a variable.
     fn read(&self, variable: &Variable) -> Scalar;
 
-    /// The total of `term` over the list that it enters, with `true` as 1. A scope without lists
-    /// has nothing to add.
-    fn total(&self, _term: &Expr) -> f64 {
-        0.0
+    /// The value of an aggregate. A scope without lists has no elements.
+    fn aggregate(&self, aggregate: Aggregate) -> Scalar {
+        aggregate.op.of_nothing()
     }
 }
 
@@ -162,7 +161,9 @@ impl Expr {
             Self::Binary(op, a, b) => op.apply_exactly(&a.evaluate(scope), &b.evaluate(scope)),
             Self::If(condition, then, _) if holds(condition) => then.evaluate(scope),
             Self::If(_, _, otherwise) => otherwise.evaluate(scope),
-            Self::Sum(term) | Self::Count(term) => Scalar::Number(scope.total(term)),
+            Self::Aggregate { op, term, filter } => {
+                scope.aggregate(Aggregate { op: *op, term, filter: filter.as_deref() })
+            }
         }
     }
 }

@@ -1,5 +1,6 @@
 //! Expressions over the variables of messages, and their text form.
 
+mod aggregate;
 mod eval;
 mod parse;
 mod print;
@@ -8,9 +9,11 @@ mod syntax;
 mod tests;
 mod types;
 
-use seffer_proto::{Aspect, Integer, Name, Path, Scalar, Status, Variable};
+use seffer_proto::{Aspect, Integer, Name, Path, Scalar, Segment, Status, Variable};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+pub(crate) use aggregate::canonical_bits;
+pub use aggregate::{Aggregate, Aggregation};
 pub use eval::Scope;
 pub use parse::{ParseError, parse_variable};
 pub use syntax::reserved_words;
@@ -42,10 +45,16 @@ pub enum Expr {
     Binary(Binary, Box<Expr>, Box<Expr>),
     /// `if C then A else B`.
     If(Box<Expr>, Box<Expr>, Box<Expr>),
-    /// `sum(len(files[].data))`: adds a number over the list that [`Expr::ranges_over`] gives.
-    Sum(Box<Expr>),
-    /// `count(files[].type == "TEXT")`: counts the elements for which a condition holds.
-    Count(Box<Expr>),
+    /// `sum(items[].price where items[].gift)`: one value from the list that [`Aggregate::list`]
+    /// gives.
+    Aggregate {
+        /// How the values are combined.
+        op: Aggregation,
+        /// The value of one element.
+        term: Box<Expr>,
+        /// The condition under which an element takes part.
+        filter: Option<Box<Expr>>,
+    },
 }
 
 /// The functions of one value.
@@ -114,6 +123,17 @@ impl Expr {
         Self::If(Box::new(condition), Box::new(then), Box::new(otherwise))
     }
 
+    /// `op(term where filter)`.
+    pub fn aggregate(op: Aggregation, term: Self, filter: Option<Self>) -> Self {
+        Self::Aggregate { op, term: Box::new(term), filter: filter.map(Box::new) }
+    }
+
+    /// The parts, if this is an aggregate.
+    pub fn as_aggregate(&self) -> Option<Aggregate<'_>> {
+        let Self::Aggregate { op, term, filter } = self else { return None };
+        Some(Aggregate { op: *op, term, filter: filter.as_deref() })
+    }
+
     /// The operands, left to right.
     pub fn children(&self) -> Vec<&Self> {
         match self {
@@ -122,8 +142,8 @@ impl Expr {
             | Self::Bool(_)
             | Self::Category(_)
             | Self::Variable(_) => Vec::new(),
-            Self::Unary(_, a) | Self::Sum(a) | Self::Count(a) => vec![a],
-            Self::Binary(_, a, b) => vec![a, b],
+            Self::Unary(_, a) | Self::Aggregate { term: a, filter: None, .. } => vec![a],
+            Self::Binary(_, a, b) | Self::Aggregate { term: a, filter: Some(b), .. } => vec![a, b],
             Self::If(a, b, c) => vec![a, b, c],
         }
     }
@@ -159,6 +179,26 @@ impl Expr {
         }
     }
 
+    /// The variables and aggregates that are read outside aggregates, left to right, with repeats.
+    pub fn inputs(&self) -> Vec<&Self> {
+        match self {
+            Self::Variable(_) | Self::Aggregate { .. } => vec![self],
+            _ => self.children().into_iter().flat_map(Self::inputs).collect(),
+        }
+    }
+
+    /// The paths of the lists whose current element is read, with repeats. An aggregate does not
+    /// read the current element of the list that it runs over.
+    pub fn element_lists(&self) -> Vec<&[Segment]> {
+        if let Some(aggregate) = self.as_aggregate() {
+            return aggregate.outer_lists();
+        }
+        match self {
+            Self::Variable(variable) => variable.path.lists().collect(),
+            _ => self.children().into_iter().flat_map(Self::element_lists).collect(),
+        }
+    }
+
     /// A copy in which each outermost subexpression for which `replace` gives a value is replaced.
     #[must_use]
     pub fn rewrite(&self, replace: &mut impl FnMut(&Self) -> Option<Self>) -> Self {
@@ -170,21 +210,16 @@ impl Expr {
             Self::Unary(op, a) => Self::Unary(*op, inner(a)),
             Self::Binary(op, a, b) => Self::Binary(*op, inner(a), inner(b)),
             Self::If(a, b, c) => Self::If(inner(a), inner(b), inner(c)),
-            Self::Sum(a) => Self::Sum(inner(a)),
-            Self::Count(a) => Self::Count(inner(a)),
+            Self::Aggregate { op, term, filter } => {
+                Self::Aggregate { op: *op, term: inner(term), filter: filter.as_deref().map(inner) }
+            }
             leaf => leaf.clone(),
         }
     }
 
-    /// The list that a `sum` or `count` of this expression runs over: the innermost list that its
-    /// variables enter. For `orders[].items[].price`, that is `orders[].items`.
-    ///
-    /// Other lists of the same depth are read at the same position. A list further out stays at its
-    /// current element inside a loop over it, and is otherwise run over too.
+    /// The list that an aggregate with this term and no filter runs over.
     pub fn ranges_over(&self) -> Option<Path> {
-        let paths = self.variables().into_iter().map(|variable| &variable.path);
-        let deepest = paths.rev().max_by_key(|path| path.lists().count())?;
-        deepest.lists().next_back().map(Path::from)
+        Aggregate { op: Aggregation::Sum, term: self, filter: None }.list().map(Path::from)
     }
 }
 

@@ -12,7 +12,7 @@ use std::str::FromStr;
 use seffer_proto::{Aspect, Path, Scalar, Variable};
 
 use super::syntax::{KEYWORDS, NEGATION, NOT, OPERATORS, functions, is_name_part, is_name_start};
-use super::{Binary, Expr, Unary};
+use super::{Aggregation, Binary, Expr, Unary};
 
 /// Expressions are walked by recursion, so their depth is bounded.
 const MAX_DEPTH: usize = 200;
@@ -195,21 +195,33 @@ impl<'a> Parser<'a> {
             self.expect(")")?;
             return Ok(Some(Expr::read(path, aspect)));
         }
-        Ok(Some(match name {
-            "min" => self.min_or_max(Binary::Min)?,
-            "max" => self.min_or_max(Binary::Max)?,
-            "sum" => Expr::Sum(Box::new(self.parenthesised()?)),
-            "count" => Expr::Count(Box::new(self.parenthesised()?)),
-            _ => {
-                let (_, op) = functions().find(|(known, _)| *known == name).ok_or(unknown)?;
-                Expr::unary(op, self.parenthesised()?)
-            }
-        }))
+        if let Some(op) = Aggregation::ALL.into_iter().find(|op| op.name() == name) {
+            return self.aggregate(op).map(Some);
+        }
+        let (_, op) = functions().find(|(known, _)| *known == name).ok_or(unknown)?;
+        Ok(Some(Expr::unary(op, self.parenthesised()?)))
     }
 
-    /// Reads the two or more arguments of `min` or `max`.
-    fn min_or_max(&mut self, op: Binary) -> Parsed {
-        let mut result = self.expression(0)?;
+    /// Reads the rest of an aggregate, after its opening parenthesis. With a second argument, `min`
+    /// and `max` are functions of numbers instead.
+    fn aggregate(&mut self, op: Aggregation) -> Parsed {
+        let term = self.expression(0)?;
+        let has_more = self.rest.trim_start().starts_with(',');
+        match op {
+            Aggregation::Min if has_more => self.min_or_max(Binary::Min, term),
+            Aggregation::Max if has_more => self.min_or_max(Binary::Max, term),
+            _ => {
+                // A name cannot follow a value, so `where` need not be reserved.
+                let filter = if self.eat("where") { Some(self.expression(0)?) } else { None };
+                self.expect(")")?;
+                Ok(Expr::aggregate(op, term, filter))
+            }
+        }
+    }
+
+    /// Reads the arguments of `min` or `max` that follow the `first`.
+    fn min_or_max(&mut self, op: Binary, first: Expr) -> Parsed {
+        let mut result = first;
         loop {
             self.expect(",")?;
             self.deepen()?;

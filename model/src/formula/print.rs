@@ -64,8 +64,10 @@ impl Display for Expr {
                 }
             },
             Self::If(c, a, b) => write!(f, "if {} then {} else {b}", Operand(c, 1), Operand(a, 1)),
-            Self::Sum(term) => write!(f, "sum({term})"),
-            Self::Count(term) => write!(f, "count({term})"),
+            Self::Aggregate { op, term, filter: None } => write!(f, "{}({term})", op.name()),
+            Self::Aggregate { op, term, filter: Some(filter) } => {
+                write!(f, "{}({term} where {filter})", op.name())
+            }
         }
     }
 }

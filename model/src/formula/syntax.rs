@@ -1,6 +1,6 @@
 //! The words and operators of the formula language, which the parser and the printer share.
 
-use super::{Binary, Unary};
+use super::{Aggregation, Binary, Unary};
 
 pub(super) const KEYWORDS: [&str; 8] = ["if", "then", "else", "and", "or", "not", "true", "false"];
 
@@ -24,6 +24,29 @@ impl Unary {
             Self::Ln => "ln",
             Self::Log2 => "log2",
             Self::Hinge => "hinge",
+        }
+    }
+}
+
+impl Aggregation {
+    /// Every aggregation.
+    pub const ALL: [Self; 9] = {
+        use Aggregation::*;
+        [Sum, Count, Min, Max, Any, All, First, Last, CountDistinct]
+    };
+
+    /// How formulas write it. Only `min` and `max` are reserved words.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Sum => "sum",
+            Self::Count => "count",
+            Self::Min => "min",
+            Self::Max => "max",
+            Self::Any => "any",
+            Self::All => "all",
+            Self::First => "first",
+            Self::Last => "last",
+            Self::CountDistinct => "count_distinct",
         }
     }
 }

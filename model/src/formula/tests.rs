@@ -59,6 +59,9 @@ fn unset_counts_as_the_default() {
 fn text_prints_back_unchanged() {
     for text in [
         "sum(len(files[].data)) - count(files[].type == \"A \\\"b\\\"\")",
+        "min(ages[]) + min(max(ages[] where ages[] < limit), 3) * count_distinct(a[].b)",
+        "any(if a[] then b else c where not d[]) or all(first(a[].b[]) == last(c[]))",
+        "sum(where[] where where[] > where) + any + all * first - last / count_distinct",
         "`chunk count` * `min` + `a``b` + query.reply.if",
         "(if has(a) then 1 else 2) * encoded_size()",
         "(-2)^x - (a - b) / -c",
@@ -73,15 +76,53 @@ fn errors_name_the_place_and_the_cause() {
     let error = |text: &str| text.parse::<Expr>().unwrap_err().to_string();
     assert_eq!(error("1 +"), "expected a value, found the end at character 4 of the formula");
     assert_eq!(error("2 * cos(x)"), "unknown function `cos` at character 5 of the formula");
+    assert!(error("sum(a[] where)").starts_with("expected a value, found ')'"));
+    assert!(error("max(a[] where b[], 3)").starts_with("expected `)`, found ','"));
+    assert!(error("sum(a[], b[])").starts_with("expected `)`, found ','"));
+    assert!(error(&"max(".repeat(100_000)).contains("nesting"));
     assert!(error("1e999").contains("finite"));
     assert!(error(&"(".repeat(100_000)).contains("nesting"));
     assert!(error(&"1 + ".repeat(100_000)).contains("nesting"));
 }
 
 #[test]
-fn a_sum_ranges_over_its_innermost_list() {
-    let term: Expr = "rate * len(orders[].id) * orders[].items[].price".parse().unwrap();
-    assert_eq!(term.ranges_over().unwrap().to_string(), "orders[].items");
+fn an_aggregate_runs_over_the_innermost_list_of_its_own_variables() {
+    for (text, list) in [
+        ("sum(rate * len(orders[].id) * orders[].items[].price)", "orders[].items"),
+        ("sum(1 where days[] > 30)", "days"),
+        ("sum(days[] / sum(orders[].items[].price))", "days"),
+        ("max(sum(orders[].items[].price))", "orders"),
+    ] {
+        let expr: Expr = text.parse().unwrap();
+        assert_eq!(Path::from(expr.as_aggregate().unwrap().list().unwrap()).to_string(), list);
+    }
+}
+
+#[test]
+fn aggregates_are_typed() {
+    let lookup = |variable: &Variable| match &**variable.path.leaf().unwrap() {
+        "gift" => Ok(ValueType::Flag),
+        "kind" => Ok(ValueType::Category),
+        _ => Ok(ValueType::Number),
+    };
+    let infer = |text: &str| ValueType::infer(&text.parse().unwrap(), &lookup);
+    for (text, wanted) in [
+        ("max(n[] where gift[]) + count(gift[]) + count_distinct(kind[])", ValueType::Number),
+        ("any(gift[]) and all(n[] > limit) or last(gift[])", ValueType::Flag),
+        ("first(kind[] where n[] == min(n[]))", ValueType::Category),
+    ] {
+        assert_eq!(infer(text), Ok(wanted), "{text}");
+    }
+    for (text, error) in [
+        ("min(kind[])", "`kind[]` is a category, where a number is needed"),
+        ("any(n[])", "`n[]` is a number, where true or false is needed"),
+        ("sum(n[] where kind[])", "`kind[]` is a category, where true or false is needed"),
+        ("max(n)", "or give two numbers, as in `max(n, 10)`"),
+        ("sum(max(n[]))", "`sum(max(n[]))` runs over no list"),
+        (&format!("{}n[]{}", "sum(".repeat(90), ")".repeat(90)), "runs over no list"),
+    ] {
+        assert!(infer(text).unwrap_err().contains(error), "{text}");
+    }
 }
 
 #[test]
@@ -121,7 +162,7 @@ fn expressions() -> impl Strategy<Value = Expr> {
         (-1e-4..1e-4).prop_map(Expr::Number),
         any::<bool>().prop_map(Expr::Bool),
         ".{0,4}".prop_map(|name: String| Expr::Category(name.into())),
-        "if|ln|len|.{1,4}".prop_map(|name: String| Expr::named(name)),
+        "if|ln|len|where|any|max|.{1,4}".prop_map(|name: String| Expr::named(name)),
     ];
     leaf.prop_recursive(5, 40, 3, |inner| {
         let unary = Unary::ALL.into_iter();
@@ -135,6 +176,12 @@ fn expressions() -> impl Strategy<Value = Expr> {
             }),
             (prop::sample::select(binary.collect::<Vec<_>>()), inner.clone(), inner.clone())
                 .prop_map(|(op, a, b)| Expr::binary(op, a, b)),
+            (
+                prop::sample::select(&Aggregation::ALL),
+                inner.clone(),
+                prop::option::of(inner.clone())
+            )
+                .prop_map(|(op, term, filter)| Expr::aggregate(op, term, filter)),
             (inner.clone(), inner.clone(), inner).prop_map(|(c, a, b)| Expr::if_then_else(c, a, b)),
         ]
     })

@@ -11,7 +11,7 @@ use std::fmt;
 
 use seffer_proto::{Aspect, Label, Scalar, Schema, Segment, Shape, Variable, nearest};
 
-use super::{Binary, Expr, Unary};
+use super::{Aggregate, Aggregation, Binary, Expr, Unary};
 
 /// The type of a variable or an expression.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -76,17 +76,39 @@ impl ValueType {
                 let result = Self::infer(a, lookup)?;
                 return result.check(b, lookup).and(Ok(result));
             }
+            Expr::Aggregate { op, term, filter } => {
+                let aggregate = Aggregate { op: *op, term, filter: filter.as_deref() };
+                let result = Self::infer_aggregate(aggregate, lookup)?;
+                if aggregate.list().is_none() {
+                    return Err(no_list(expr, *op));
+                }
+                return Ok(result);
+            }
             Expr::Unary(Unary::Not, _) | Expr::Binary(Binary::And | Binary::Or, ..) => {
                 (Self::Flag, Self::Flag)
             }
-            Expr::Count(_) => (Self::Flag, Self::Number),
             Expr::Binary(op, ..) if op.is_comparison() => (Self::Number, Self::Flag),
-            Expr::Unary(..) | Expr::Binary(..) | Expr::Sum(_) => (Self::Number, Self::Number),
+            Expr::Unary(..) | Expr::Binary(..) => (Self::Number, Self::Number),
         };
         for operand in expr.children() {
             operands.check(operand, lookup)?;
         }
         Ok(result)
+    }
+
+    fn infer_aggregate(aggregate: Aggregate, lookup: Lookup) -> Result<Self, String> {
+        use Aggregation::{All, Any, Count, CountDistinct, First, Last, Max, Min, Sum};
+        let Aggregate { op, term, filter } = aggregate;
+        if let Some(filter) = filter {
+            Self::Flag.check(filter, lookup)?;
+        }
+        match op {
+            Sum | Min | Max => Self::Number.check(term, lookup).and(Ok(Self::Number)),
+            Count => Self::Flag.check(term, lookup).and(Ok(Self::Number)),
+            Any | All => Self::Flag.check(term, lookup).and(Ok(Self::Flag)),
+            First | Last => Self::infer(term, lookup),
+            CountDistinct => Self::infer(term, lookup).and(Ok(Self::Number)),
+        }
     }
 
     /// The type of a value; `None` if it is unset.
@@ -98,6 +120,23 @@ impl ValueType {
             _ => None,
         }
     }
+}
+
+/// The error for an `aggregate` whose term and filter enter no list.
+fn no_list(aggregate: &Expr, op: Aggregation) -> String {
+    let name = op.name();
+    let example = match op {
+        Aggregation::Count | Aggregation::Any | Aggregation::All => "items[].price > 10",
+        _ => "items[].price",
+    };
+    let mut error = format!(
+        "`{aggregate}` runs over no list; write `[]` for the elements of one, as in \
+         `{name}({example})`"
+    );
+    if matches!(op, Aggregation::Min | Aggregation::Max) {
+        error += &format!(", or give two numbers, as in `{name}(n, 10)`");
+    }
+    error
 }
 
 /// The type of what a path leads to: a field, an element of a list, or a whole message.

@@ -1,43 +1,5 @@
-use std::sync::Arc;
-
-use seffer_proto::{Aspect, List, Message, Overflow, Path, Scalar, Value, Variable};
-
 use crate::testing::*;
 use crate::*;
-
-fn message(fields: Vec<(&str, Value)>) -> Value {
-    Value::Message(Message::new(0, fields.into_iter().map(|(n, v)| (n.into(), v)).collect()))
-}
-
-fn lengths(lengths: &[u64]) -> List {
-    List::new(lengths.iter().copied().map(Value::Length).collect())
-}
-
-fn value(text: &str, frame: &Frame) -> f64 {
-    text.parse::<Expr>().unwrap().evaluate(frame).number()
-}
-
-#[test]
-fn a_sum_covers_the_current_outer_element_or_all_of_them() {
-    let parts = [&[1, 2][..], &[10]].map(|l| message(vec![("files", Value::List(lengths(l)))]));
-    let frame =
-        Frame::new(Arc::new(message(vec![("parts", Value::List(List::new(parts.into())))])));
-    assert_eq!(value("sum(len(parts[].files[]))", &frame), 13.0);
-    let inside = frame.with_element(&Path::named("parts"), 0);
-    assert_eq!(value("sum(len(parts[].files[]))", &inside), 3.0);
-    assert_eq!(value("sum(len(parts[].files))", &inside), 3.0);
-    assert_eq!(value("count(len(parts[].files[]) > 1)", &inside), 1.0);
-}
-
-#[test]
-fn a_sum_includes_the_elements_past_the_cap() {
-    let sums = vec![(Variable::new(Path::default(), Aspect::Len), 100.0)];
-    let mut files = lengths(&[1, 2]);
-    files.overflow = Some(Box::new(Overflow { len: 3, sums, ..Overflow::default() }));
-    let frame = Frame::new(Arc::new(message(vec![("files", Value::List(files))])));
-    assert_eq!(value("sum(len(files[])) + len(files)", &frame), 108.0);
-    assert_eq!(value("n + 1", &frame.with_scalar(&"n".into(), Scalar::Number(2.0))), 3.0);
-}
 
 #[test]
 fn encoded_sizes_follow_from_the_fields() {

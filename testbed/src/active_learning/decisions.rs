@@ -95,7 +95,7 @@ impl<'m> Decision<'m> {
         let is_flag = |expr: &&Expr| matches!(expr, Expr::Variable(_));
         match part {
             // The inside of these reads a list's elements, and cannot be evaluated on its own.
-            Expr::Sum(_) | Expr::Count(_) => return,
+            Expr::Aggregate { .. } => return,
             Expr::Binary(Binary::And | Binary::Or, a, b) => {
                 self.conditions.extend([&**a, &**b].into_iter().filter(is_flag));
             }

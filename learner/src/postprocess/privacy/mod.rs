@@ -11,7 +11,7 @@ mod surrogates;
 
 use seffer_gp::rounded;
 use seffer_model::{
-    Action, Assignment, Behaviour, Binary, Distribution, Expr, Formula, Location, Rule,
+    Action, Aggregation, Assignment, Behaviour, Binary, Distribution, Expr, Formula, Location, Rule,
 };
 use seffer_proto::{Aspect, Scalar};
 
@@ -60,7 +60,7 @@ pub(super) fn anonymise(behaviour: &mut Behaviour, analysis: &Analysis) {
 fn is_public(expr: &Expr, behaviour: &Behaviour, analysis: &Analysis) -> bool {
     let is_public = |expr: &Expr| is_public(expr, behaviour, analysis);
     match expr {
-        Expr::Count(_) => true,
+        Expr::Aggregate { op: Aggregation::Count, .. } => true,
         Expr::Variable(variable) => {
             let (location, variable) = behaviour.resolve(variable.clone());
             let mut values = behaviour.walk().filter_map(|step| match &step.action {

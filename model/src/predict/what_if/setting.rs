@@ -34,7 +34,7 @@ impl FromStr for Setting {
             return Err(invalid("expected a field and a value, as in len(files)=500"));
         };
         let value = match value.parse::<Expr>() {
-            Ok(expr) if expr.variables().is_empty() => expr.evaluate(&|_: &Variable| Scalar::Unset),
+            Ok(expr) if expr.inputs().is_empty() => expr.evaluate(&|_: &Variable| Scalar::Unset),
             _ => Scalar::Category(value.trim().into()),
         };
         let call = target.trim().strip_prefix("chance(").and_then(|rest| rest.strip_suffix(')'));

@@ -1,6 +1,6 @@
 //! Lowers formulas to terms, and resolves the names in them to PCM's variables.
 
-use seffer_model::{Distribution, Expr, Formula, Rule, Unary};
+use seffer_model::{Aggregation, Distribution, Expr, Formula, Rule, Unary};
 use seffer_proto::{Aspect, Path, Scalar, Segment};
 
 use super::{Binding, ElementAccess, Reply, SeffBuilder};
@@ -69,7 +69,10 @@ impl<'m> SeffBuilder<'_, 'm> {
             Expr::Unary(op, a) => self.lower_expr(a).unary(*op),
             Expr::Binary(op, a, b) => self.lower_expr(a).binary(*op, self.lower_expr(b)),
             Expr::If(c, a, b) => self.lower_expr(c).if_else(self.lower_expr(a), self.lower_expr(b)),
-            Expr::Sum(addend) | Expr::Count(addend) => self.lower_total(addend),
+            Expr::Aggregate { op: Aggregation::Sum | Aggregation::Count, term, filter: None } => {
+                self.lower_total(term)
+            }
+            Expr::Aggregate { .. } => self.unsupported(format!("Palladio cannot say `{expr}`")),
         }
     }
 

@@ -1,11 +1,19 @@
 //! The variables at one point of an execution.
 
+mod accumulator;
+mod elements;
+mod overflow;
+#[cfg(test)]
+mod tests;
+
 use std::iter::successors;
 use std::sync::Arc;
 
-use seffer_proto::{List, Name, Overflow, Path, Scalar, Segment, Status, Value, Variable};
+use seffer_proto::{List, Name, Path, Scalar, Segment, Status, Value, Variable};
 
-use crate::{Binary, Expr, Scope};
+use elements::ElementScope;
+
+use crate::{Aggregate, Scope};
 
 /// A request, and everything that the steps so far have bound.
 ///
@@ -92,6 +100,19 @@ impl Frame {
         self.at(&[]).value(path.segments())
     }
 
+    /// Whether the recording holds only some of the elements of `list`, or of a list around it that
+    /// has no bound element. An aggregate over such a list may be an estimate.
+    pub fn is_cut_short(&self, list: &Path) -> bool {
+        let Some(outer) = list.lists().find(|outer| self.cursor(outer).is_none()) else {
+            return self.value(list).as_list().is_some_and(|list| list.overflow.is_some());
+        };
+        let outer = Path::from(outer);
+        self.value(&outer).as_list().is_some_and(|List { items, overflow }| {
+            overflow.is_some()
+                || (0..items.len()).any(|at| self.with_element(&outer, at).is_cut_short(list))
+        })
+    }
+
     /// A scope that reads each list at its bound element, or else at one of `positions`. The
     /// outermost list without a bound element takes the first position, and so on.
     pub fn scope_at<'a>(&'a self, positions: &'a [usize]) -> impl Scope + 'a {
@@ -131,53 +152,6 @@ impl Frame {
         });
         bound.unwrap_or((&self.request, 0))
     }
-
-    /// The total of `term` over the elements of `list`.
-    fn sum_over(&self, list: &Path, term: &Expr) -> f64 {
-        // An enclosing list without a current element is summed over first.
-        let outer = list.lists().find(|outer| self.cursor(outer).is_none()).map(Path::from);
-        let Some(elements) = self.value(outer.as_ref().unwrap_or(list)).as_list() else {
-            return 0.0;
-        };
-        let depth = list.lists().count();
-        let side_by_side = term.variables().into_iter().filter_map(|v| v.path.lists().nth(depth));
-        let side_by_side: Vec<Path> = side_by_side.map(Path::from).collect();
-        let term_at = |at| {
-            if let Some(outer) = &outer {
-                return self.with_element(outer, at).sum_over(list, term);
-            }
-            let frame = side_by_side.iter().fold(self.clone(), |f, list| f.with_element(list, at));
-            term.evaluate(&frame).as_number()
-        };
-        let sum: f64 = (0..elements.items.len()).map(term_at).sum();
-        let Some(overflow) = &elements.overflow else { return sum };
-        // Past the cap, a total that was not recorded is estimated from the mean so far.
-        let recorded = if outer.is_none() { overflow_total(overflow, list, term) } else { None };
-        sum + recorded.unwrap_or(sum / elements.items.len().max(1) as f64 * overflow.len as f64)
-    }
-}
-
-/// The total of `term` over the elements past a list's cap, if the recording has it. It has the
-/// sums of single variables, and the counts of flags and categories.
-fn overflow_total(overflow: &Overflow, list: &Path, term: &Expr) -> Option<f64> {
-    let (variable, wanted) = match term {
-        Expr::Variable(variable) => (variable, Scalar::Bool(true)),
-        Expr::Binary(Binary::Equal, left, right) => match (&**left, &**right) {
-            (Expr::Variable(variable), Expr::Category(name)) => {
-                (variable, Scalar::Category(name.clone()))
-            }
-            _ => return None,
-        },
-        _ => return None,
-    };
-    let inner = variable.path.segments().strip_prefix(list.each().segments())?;
-    let inner = Variable::new(inner.into(), variable.aspect);
-    if let Some((_, sum)) = overflow.sums.iter().find(|(known, _)| *known == inner) {
-        return Some(*sum);
-    }
-    let mut counts = overflow.counts.iter().filter(|(known, ..)| *known == inner).peekable();
-    counts.peek()?;
-    Some(counts.filter(|(_, value, _)| *value == wanted).map(|(.., count)| *count as f64).sum())
 }
 
 /// The scope that [`Frame::scope_at`] gives.
@@ -205,8 +179,8 @@ impl Scope for Positioned<'_, '_> {
         self.value(path.segments()).aspect(*aspect)
     }
 
-    fn total(&self, term: &Expr) -> f64 {
-        term.ranges_over().map_or(0.0, |list| self.frame.sum_over(&list, term))
+    fn aggregate(&self, aggregate: Aggregate) -> Scalar {
+        self.frame.aggregate(aggregate)
     }
 }
 
@@ -215,7 +189,7 @@ impl Scope for Frame {
         self.at(&[]).read(variable)
     }
 
-    fn total(&self, term: &Expr) -> f64 {
-        self.at(&[]).total(term)
+    fn aggregate(&self, aggregate: Aggregate) -> Scalar {
+        ElementScope::new(self).aggregate(aggregate)
     }
 }
