@@ -1,27 +1,38 @@
-//! Turns what was found on floats into formulas over the integers.
+//! Rewrites a formula that was found on the floats, so that it reads the integers.
+//!
+//! ```text
+//! id == 9007199254740994       id == 9007199254740993, if that integer was encoded so
+//! time - 1.7e18 > 500          time > 1700000000000000500
+//! end - start > 0              end > start
+//! 1000 * n, with base start    start + 1000 * n
+//! ```
 
 use seffer_model::{Binary, Distribution, Expr, Formula, Rule, Unary};
 use seffer_proto::Scalar;
 
-use super::Code;
+use super::encoding::Encoding;
 
-pub(crate) struct Decoder<'c> {
-    pub(super) code: &'c Code,
-    /// What was subtracted from the target.
+pub(crate) struct Decoder<'e> {
+    pub(super) encoding: &'e Encoding,
+    /// What was subtracted from the target before the search.
     pub(super) base: Option<Expr>,
 }
 
 impl Decoder<'_> {
+    /// The ranges and thresholds of the evidence stay those of `time - 1.7e18`, as they are floats
+    /// and could not hold those of `time`.
     pub(super) fn formula(&self, formula: &mut Formula) {
         self.rule(&mut formula.rule);
-        // Ranges and gaps stay those of an offset, as floats hold only these exactly.
-        formula.evidence.alternatives.iter_mut().for_each(|rival| *rival = self.result(rival));
+        for alternative in &mut formula.evidence.alternatives {
+            *alternative = self.result(alternative);
+        }
     }
 
     pub(crate) fn rule(&self, rule: &mut Rule) {
         if let Rule::Random(values) | Rule::Mostly { otherwise: values, .. } = rule {
-            let outcomes = values.outcomes().iter().map(|(value, p)| (self.value(value), *p));
-            *values = Distribution::in_full(outcomes).expect("a distribution has an outcome");
+            let outcomes = values.outcomes().iter();
+            let decoded = outcomes.map(|(value, probability)| (self.value(value), *probability));
+            *values = Distribution::in_full(decoded).expect("a distribution has an outcome");
         }
         if let Rule::Exact(expr)
         | Rule::Mostly { usually: expr, .. }
@@ -32,57 +43,69 @@ impl Decoder<'_> {
         }
     }
 
-    /// An expression that gives the target.
+    /// Decodes an expression for the searched target into one for the table's own target.
     pub(crate) fn result(&self, expr: &Expr) -> Expr {
-        match (self.base.clone(), self.expr(expr)) {
-            (None, expr) => expr,
-            (Some(base), rest) => sum(base, rest),
+        let decoded = expr.rewrite(&mut |part| self.decode_part(part));
+        match &self.base {
+            Some(base) => add(base.clone(), decoded),
+            None => decoded,
         }
     }
 
     fn value(&self, value: &Scalar) -> Scalar {
-        self.code.integer(value.number()).map_or_else(|| value.clone(), Scalar::from_integer)
+        match self.encoding.decode(value.number()) {
+            Some(integer) => Scalar::from_integer(integer),
+            None => value.clone(),
+        }
     }
 
-    fn expr(&self, expr: &Expr) -> Expr {
-        expr.rewrite(&mut |part| match part {
+    /// The replacement for `part`, or `None` if only its operands need decoding.
+    fn decode_part(&self, part: &Expr) -> Option<Expr> {
+        match part {
             Expr::Number(number) => Some(self.value(&Scalar::Number(*number)).into()),
             Expr::Binary(op, left, right) if op.is_comparison() => {
-                let (a, b) = difference(left)?;
-                let (limit, origin) = (right.literal()?, b.literal());
-                match origin {
-                    // `t - 1.7e18 > 500` is `t > 1700000000000000500`.
-                    Some(origin) if limit.integer().is_some() => {
-                        let limit = Binary::Add.apply_exactly(&origin, &limit);
-                        Some(Expr::binary(*op, a.clone(), limit.into()))
-                    }
-                    None if limit.number() == 0.0 => Some(Expr::binary(*op, a.clone(), b.clone())),
-                    _ => None,
-                }
+                compare_without_difference(*op, left, right)
             }
-            // An origin is exact already, and may happen to be another integer's float.
-            _ => difference(part).map(|_| part.clone()),
-        })
+            // An origin was never encoded, even if it happens to equal some integer's float.
+            _ if difference_operands(part).is_some() => Some(part.clone()),
+            _ => None,
+        }
     }
 }
 
-/// The operands of a column that is a difference or an offset.
-fn difference(expr: &Expr) -> Option<(&Expr, &Expr)> {
+/// Simplifies the comparison of a derived feature with a threshold, where that is possible.
+fn compare_without_difference(op: Binary, feature: &Expr, threshold: &Expr) -> Option<Expr> {
+    let (minuend, subtrahend) = difference_operands(feature)?;
+    let threshold = threshold.literal()?;
+    let right = match subtrahend.literal() {
+        Some(origin) if threshold.integer().is_some() => {
+            Binary::Add.apply_exactly(&origin, &threshold).into()
+        }
+        None if threshold.number() == 0.0 => subtrahend.clone(),
+        _ => return None,
+    };
+    Some(Expr::binary(op, minuend.clone(), right))
+}
+
+/// The operands of `expr` if it has the form of a derived feature: `end - start` or `time - 1.7e18`.
+fn difference_operands(expr: &Expr) -> Option<(&Expr, &Expr)> {
     match expr {
-        Expr::Binary(Binary::Sub, a, b)
-            if matches!(**a, Expr::Variable(_)) && b.children().is_empty() =>
+        Expr::Binary(Binary::Sub, minuend, subtrahend)
+            if matches!(**minuend, Expr::Variable(_)) && subtrahend.children().is_empty() =>
         {
-            Some((a, b))
+            Some((minuend, subtrahend))
         }
         _ => None,
     }
 }
 
-/// `base + rest`, without a sign after the plus.
-fn sum(base: Expr, rest: Expr) -> Expr {
+/// `base + rest`, written without `+ 0` and `+ -x`.
+fn add(base: Expr, rest: Expr) -> Expr {
     match rest {
         Expr::Number(0.0) => base,
-        Expr::Number(number @ ..0.0) => Expr::binary(Binary::Sub, base, Expr::Number(-number)),
+        Expr::Number(number) if number < 0.0 => {
+            Expr::binary(Binary::Sub, base, Expr::Number(-number))
+        }
         Expr::Unary(Unary::Neg, rest) => Expr::binary(Binary::Sub, base, *rest),
         rest => Expr::binary(Binary::Add, base, rest),
     }
