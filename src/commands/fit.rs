@@ -1,11 +1,14 @@
 //! `seffer fit`: symbolic regression on a CSV table.
 
 mod accuracy;
+mod benchmark;
 mod csv_table;
 mod dataset;
+mod features;
 mod plot;
 mod predict;
 mod report;
+mod series;
 
 use std::ops::ControlFlow;
 use std::path::PathBuf;
@@ -16,6 +19,7 @@ use clap::value_parser;
 use indicatif::ProgressStyle;
 use rayon::ThreadPoolBuilder;
 use seffer_gp::{self as gp, Settings, Study, paper};
+use seffer_proto::printable;
 use serde_json::json;
 
 use self::csv_table::{ColumnType, DecimalMark};
@@ -33,10 +37,11 @@ pub(crate) struct Args {
     /// The column that the formula should predict
     #[arg(long, value_name = "COLUMN")]
     target: String,
-    /// The features: the columns that the formula may read, preferred ones first [default: all others]
+    /// The features: the columns that the formula may read, preferred ones first [default: all
+    /// others, except results that were measured together with the target]
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     columns: Vec<String>,
-    /// Read these columns as categories, even if they look like numbers
+    /// Read these columns as categories, even if they look like numbers or have numbers in them
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     categories: Vec<String>,
     /// The decimal mark, if the table does not show whether 1.234 is a fraction
@@ -100,7 +105,7 @@ fn fit(args: &Args) -> Result<()> {
         data.target.name
     );
     let is_interrupted = signals::catch_ctrl_c()?;
-    data.warnings.iter().for_each(warn);
+    data.remarks.print();
 
     let (study, generation) = method.search(&data, args.seed, is_interrupted)?;
     let report = Report::new(&study, generation, &data);
@@ -111,13 +116,16 @@ fn fit(args: &Args) -> Result<()> {
     let predict = |path| Predictions::new(path, args.decimal, expr, &data);
     let text = if args.json {
         let mut object = report.to_json();
+        if let Some(unit) = data.target.unit() {
+            object["unit"] = json!(unit);
+        }
         if let Some(path) = &args.predict {
             object["predictions"] = json!(predict(path)?.values);
         }
         format!("{object}\n")
     } else if let Some(path) = &args.predict {
         note(&report);
-        predict(path)?.to_csv(&data.target.name)?
+        predict(path)?.to_csv(&data.target)?
     } else {
         report.to_string()
     };
@@ -130,6 +138,29 @@ fn claim_plot(args: &Args) -> Result<Option<Output>> {
     ensure!(is_svg, "the plot is SVG, so {} must end in .svg", path.display());
     let inputs = args.predict.iter().chain([&args.table]);
     Output::claim(path, OutputKind::Plot, args.force, inputs).map(Some)
+}
+
+/// What the user should know about how a table was read.
+#[derive(Default)]
+struct Remarks {
+    notes: Vec<String>,
+    warnings: Vec<String>,
+}
+
+impl Remarks {
+    fn print(&self) {
+        for text in &self.notes {
+            note(format_args!("note: {}", printable(text)));
+        }
+        for text in &self.warnings {
+            warn(text);
+        }
+    }
+}
+
+/// Lists the names of columns for a message.
+fn quoted_names<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
+    names.into_iter().map(|name| format!("`{name}`")).collect::<Vec<_>>().join(", ")
 }
 
 /// A search method with its parameters.

@@ -1,5 +1,8 @@
 //! `seffer fit`: its results, and the tables that it reads or refuses.
 
+mod exports;
+mod lists;
+
 use serde_json::Value;
 
 use crate::common::{Folder, Run};
@@ -135,7 +138,9 @@ fn a_wrong_or_ambiguous_table_is_refused_with_the_cause() {
         ("n,cost,note\n1,2,a\n2,4,\"b\n3,6,c", "line 3 opens a quote"),
         ("n,price\n1,2\n", "there is no column `cost`; line 1 names `n`, `price`"),
         ("n,n,cost\n1,2,3\n", "columns 1 and 2 are both called `n`"),
-        ("n,cost\n1,2 ms\n2,4 ms\n", "`2 ms` is not a number; remove the units"),
+        ("n,cost\n1,2 kg\n2,4 kg\n", "`2 kg` is not a number; remove the units"),
+        ("n,cost\n1,2 ms\n2,4\n3,6 ms\n", "line 3, column `cost`: `4` is not convertible to ms"),
+        ("n,cost\n1,2\n2,4 ms\n3,6\n", "line 3, column `cost`: `4 ms` is not a plain number"),
         ("n,cost\n", "no rows below the header"),
         ("n,cost\n1,\n", "no row has a value"),
         ("PK\u{3}\u{4}\0\0", "it is not text"),

@@ -22,7 +22,8 @@ enum Abscissa<'a> {
     Input(&'a Series),
     /// The row's place in the table, as the formula reads no number.
     Row,
-    /// The formula's value, as it has too many inputs to be drawn. It then shows as the diagonal.
+    /// The formula's value, as it reads a list or too many inputs to be drawn. It then shows as the
+    /// diagonal.
     Predicted,
 }
 
@@ -30,8 +31,10 @@ enum Abscissa<'a> {
 /// reads form a group, which has a colour and a curve of its own.
 pub(super) fn svg(expr: &Expr, data: &Dataset) -> String {
     let inputs = data.features_read_by(expr);
-    let (numbers, categories): (Vec<&Series>, _) =
-        inputs.iter().partition(|input| input.kind == ColumnType::Number);
+    let (numbers, categories): (Vec<&Series>, _) = inputs
+        .iter()
+        .filter(|input| !input.is_field())
+        .partition(|input| input.kind == ColumnType::Number);
     let rows = sample_rows(data.rows());
     let mut groups = group_rows(&rows, &categories);
     let abscissa = match numbers[..] {
@@ -39,6 +42,7 @@ pub(super) fn svg(expr: &Expr, data: &Dataset) -> String {
             groups = group_rows(&rows, &[]);
             Abscissa::Predicted
         }
+        _ if inputs.iter().any(|input| input.is_field()) => Abscissa::Predicted,
         [] => Abscissa::Row,
         [only] => Abscissa::Input(only),
         _ => Abscissa::Predicted,
@@ -55,17 +59,17 @@ pub(super) fn svg(expr: &Expr, data: &Dataset) -> String {
     let (mut xs, mut ys): (Vec<_>, Vec<_>) =
         rows.iter().filter_map(point).map(<(_, _)>::from).unzip();
     let x_name = match abscissa {
-        Abscissa::Input(input) => input.name.clone(),
+        Abscissa::Input(input) => label(input),
         Abscissa::Row => "row".to_owned(),
         Abscissa::Predicted => {
             // Both axes span the same values, so that the diagonal runs from corner to corner.
             xs.append(&mut ys);
             ys.clone_from(&xs);
-            format!("predicted {}", data.target.name)
+            format!("predicted {}", label(&data.target))
         }
     };
     let x = Axis::new(&x_name, Unit::Plain, &xs);
-    let y = Axis::new(&data.target.name, Unit::Plain, &ys);
+    let y = Axis::new(&label(&data.target), Unit::Plain, &ys);
 
     let legend = if groups.len() > 1 { groups.keys().cloned().collect() } else { Vec::new() };
     let mut layers = Vec::new();
@@ -84,6 +88,13 @@ pub(super) fn svg(expr: &Expr, data: &Dataset) -> String {
         layers.push((Layer::Curve(diagonal), DIAGONAL_COLOUR));
     }
     Plot { x, y, layers, legend }.to_svg_file(&format!("{} = {expr}", data.target.source))
+}
+
+fn label(series: &Series) -> String {
+    match series.unit() {
+        Some(unit) => format!("{} in {unit}", series.name),
+        None => series.name.clone(),
+    }
 }
 
 /// Picks one row from each of up to [`MAX_POINTS`] equal stretches of the table (stratified

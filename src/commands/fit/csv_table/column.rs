@@ -3,10 +3,11 @@
 use std::cmp::Ordering;
 use std::collections::HashMap;
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 use seffer_proto::Scalar;
 
-use super::{CsvTable, DecimalMark, excerpt};
+use super::unit::split_unit;
+use super::{CsvTable, DecimalMark, Scale, Unit, excerpt};
 
 /// What people write for a missing number or flag. Among categories, these are ordinary names.
 const MISSING: [&str; 10] = ["", "na", "n/a", "#n/a", "null", "none", "\\n", "-", "–", "?"];
@@ -29,21 +30,59 @@ pub(crate) struct Column<'a> {
     pub(super) table: &'a CsvTable,
     pub index: usize,
     pub name: &'a str,
+    /// Whether [`Column::cell`] leaves off the unit after a number.
+    hides_units: bool,
+}
+
+/// The values of a column.
+pub(crate) struct Parsed {
+    /// A missing cell is [`Scalar::Unset`].
+    pub cells: Vec<Scalar>,
+    /// The unit of the numbers, if they were written with units.
+    pub scale: Option<Scale>,
 }
 
 impl<'a> Column<'a> {
-    fn cells(self) -> impl Iterator<Item = &'a str> {
-        (0..self.table.row_count()).map(move |row| self.table.cell(row, self.index))
+    pub(super) fn new(table: &'a CsvTable, index: usize, name: &'a str) -> Self {
+        Self { table, index, name, hides_units: false }
+    }
+
+    fn without_units(self) -> Self {
+        Self { hides_units: true, ..self }
+    }
+
+    pub(crate) fn cell(self, row: usize) -> &'a str {
+        let cell = self.table.cell(row, self.index);
+        if self.hides_units { split_unit(cell).0 } else { cell }
+    }
+
+    pub(crate) fn cells(self) -> impl Iterator<Item = &'a str> {
+        (0..self.table.row_count()).map(move |row| self.cell(row))
+    }
+
+    /// The first cells that are not missing, from which the kind of the column is judged.
+    pub(crate) fn sample(self) -> Vec<&'a str> {
+        self.cells().filter(|cell| !is_missing(cell)).take(SAMPLED_CELLS).collect()
+    }
+
+    /// A cell's number and unit, read with either decimal mark. This is good enough to judge what
+    /// a column is about.
+    pub(crate) fn estimate(self, row: usize) -> Option<(f64, Unit)> {
+        let (number, unit) = split_unit(self.cell(row));
+        let number = DecimalMark::BOTH.iter().find_map(|mark| mark.parse(number))?;
+        Some((number, Unit::parse(unit)))
     }
 
     /// The type that at least half of the cells have, so that one bad cell cannot change it.
     pub(crate) fn infer_type(self) -> ColumnType {
-        let sample: Vec<_> =
-            self.cells().filter(|it| !is_missing(it)).take(SAMPLED_CELLS).collect();
+        let sample = self.sample();
         let mostly = |test: fn(&str) -> bool| {
             2 * sample.iter().filter(|cell| test(cell)).count() >= sample.len()
         };
-        if mostly(|cell| DecimalMark::BOTH.iter().any(|mark| mark.parse(cell).is_some())) {
+        // `4K` may as well be a name, so it is a number only if all other cells are numbers too.
+        if mostly(|cell| is_number(cell) || has_dimension(cell))
+            || sample.iter().all(|cell| is_number(split_unit(cell).0))
+        {
             ColumnType::Number
         } else if mostly(|cell| parse_flag(cell).is_some()) {
             ColumnType::Flag
@@ -52,7 +91,7 @@ impl<'a> Column<'a> {
         }
     }
 
-    /// Quotes the first cell if every cell starts like a number, as `12 ms` and `$5` do.
+    /// Quotes the first cell if every cell starts like a number, as `12 kg` and `$5` do.
     pub(crate) fn example_quantity(self) -> Option<String> {
         let starts_like_number = |cell: &str| {
             let digits = cell.trim_start_matches(['-', '$', '€', '£', ' ']);
@@ -63,20 +102,54 @@ impl<'a> Column<'a> {
         cells.all(starts_like_number).then_some(first)
     }
 
-    /// Parses each cell as a value of `kind`. A missing cell becomes [`Scalar::Unset`].
-    pub(crate) fn parse(self, kind: ColumnType) -> Result<Vec<Scalar>> {
-        let (parsed, expected) = match kind {
-            ColumnType::Number => (self.numbers(self.decimal_mark()?), "a number"),
-            ColumnType::Flag => (self.parse_with(parse_flag), "true or false"),
-            ColumnType::Category => return Ok(self.categories()),
+    /// Parses each cell as a value of `kind`. Numbers with units are converted to `scale`, or else
+    /// to the smallest of their units.
+    pub(crate) fn parse(self, kind: ColumnType, scale: Option<&Scale>) -> Result<Parsed> {
+        let cells = match kind {
+            ColumnType::Number => match self.numbers(self.decimal_mark()?) {
+                Ok(numbers) => numbers,
+                Err(_) => return self.quantities(scale),
+            },
+            ColumnType::Flag => {
+                self.parse_with(parse_flag).map_err(|row| self.odd_cell(row, "true or false"))?
+            }
+            ColumnType::Category => self.categories(),
         };
-        parsed.map_err(|row| {
-            anyhow!(
-                "{} is not {expected} like the rest of its column; correct or empty the cell, or \
-                 name the column in --categories",
-                self.describe_cell(row)
-            )
-        })
+        Ok(Parsed { cells, scale: None })
+    }
+
+    fn quantities(self, given: Option<&Scale>) -> Result<Parsed> {
+        let bare = self.without_units();
+        let mut cells =
+            bare.numbers(bare.decimal_mark()?).map_err(|row| self.odd_cell(row, "a number"))?;
+        let filled_rows: Vec<_> =
+            (0..cells.len()).filter(|row| cells[*row] != Scalar::Unset).collect();
+        let unit = |row: usize| split_unit(self.cell(row)).1;
+        let mut scale = match given {
+            Some(scale) => scale.clone(),
+            None => Scale::choose(filled_rows.iter().map(|&row| (cells[row].number(), unit(row)))),
+        };
+        for row in filled_rows {
+            let number = cells[row].number();
+            // 0 needs no unit, and neither does a number whose unit is known already.
+            if unit(row).is_empty() && (number == 0.0 || given.is_some()) {
+                continue;
+            }
+            cells[row] = match scale.convert(number, unit(row)) {
+                Some(converted) => Scalar::Number(converted),
+                None if scale.unit.is_empty() => bail!(self.odd_cell(row, "a plain number")),
+                None => bail!(self.odd_cell(row, &format!("convertible to {}", scale.unit))),
+            };
+        }
+        Ok(Parsed { cells, scale: Some(scale) })
+    }
+
+    fn odd_cell(self, row: usize, expected: &str) -> anyhow::Error {
+        anyhow!(
+            "{} is not {expected} like the rest of its column; correct or empty the cell, or name \
+             the column in --categories",
+            self.describe_cell(row)
+        )
     }
 
     /// The error is the first row whose cell neither parses nor is missing.
@@ -115,25 +188,31 @@ impl<'a> Column<'a> {
         if !self.cells().any(has_mark) {
             return Ok(DecimalMark::Point);
         }
-        if let Some(mark) = self.table.decimal_mark.or_else(|| self.evident_mark()) {
+        if let Some(mark) = self.given_mark().or_else(|| self.evident_mark()) {
             return Ok(mark);
         }
         let Some(row) = self.cells().position(is_ambiguous) else { return Ok(DecimalMark::Point) };
-        let numeric =
-            self.table.columns().filter(|column| column.infer_type() == ColumnType::Number);
-        let mut marks: Vec<_> = numeric.filter_map(Column::evident_mark).collect();
+        let numeric = self.table.columns().filter(|column| {
+            column.given_mark().is_none() && column.infer_type() == ColumnType::Number
+        });
+        let mut marks: Vec<_> =
+            numeric.filter_map(|column| column.without_units().evident_mark()).collect();
         marks.dedup();
         if let [agreed] = marks[..] {
             return Ok(agreed);
         }
         // Where commas separate the cells, `1.234` is a fraction.
         ensure!(
-            self.table.layout.delimiter == b',' && self.table.cell(row, self.index).contains('.'),
+            self.table.delimiter == b',' && self.cell(row).contains('.'),
             "{} may hold a decimal mark or a thousands separator; give --decimal point or \
              --decimal comma",
             self.describe_cell(row)
         );
         Ok(DecimalMark::Point)
+    }
+
+    pub(super) fn given_mark(self) -> Option<DecimalMark> {
+        self.table.columns[self.index].decimal_mark
     }
 
     /// The mark with which more of the column's cells are numbers, if there is one.
@@ -147,7 +226,7 @@ impl<'a> Column<'a> {
         }
     }
 
-    fn describe_cell(self, row: usize) -> String {
+    pub(super) fn describe_cell(self, row: usize) -> String {
         let [name, cell] = [self.name, self.table.cell(row, self.index)].map(excerpt);
         format!("{}, line {}, column {name}: {cell}", self.table.name, self.table.line(row))
     }
@@ -157,13 +236,23 @@ fn has_mark(cell: &str) -> bool {
     cell.contains(['.', ','])
 }
 
-fn is_missing(cell: &str) -> bool {
+pub(super) fn is_number(cell: &str) -> bool {
+    DecimalMark::BOTH.iter().any(|mark| mark.parse(cell).is_some())
+}
+
+/// Whether `cell` is a number with a unit such as `ms`, and not just with a prefix such as `k`.
+fn has_dimension(cell: &str) -> bool {
+    let (number, unit) = split_unit(cell);
+    !Unit::parse(unit).dimension.is_empty() && is_number(number)
+}
+
+pub(super) fn is_missing(cell: &str) -> bool {
     let unsigned = cell.strip_prefix(['+', '-', '−']).unwrap_or(cell);
     MISSING.iter().any(|word| cell.eq_ignore_ascii_case(word))
         || NOT_FINITE.iter().any(|word| unsigned.eq_ignore_ascii_case(word))
         || unsigned.contains(['e', 'E']) && unsigned.parse() == Ok(f64::INFINITY)
 }
 
-fn parse_flag(cell: &str) -> Option<Scalar> {
+pub(super) fn parse_flag(cell: &str) -> Option<Scalar> {
     cell.to_ascii_lowercase().parse().ok().map(Scalar::Bool)
 }

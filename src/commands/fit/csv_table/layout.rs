@@ -14,14 +14,12 @@ use std::cmp::Reverse;
 use anyhow::{Context, Result, bail, ensure};
 use csv::{ReaderBuilder, StringRecord};
 
-use super::{excerpt, same_name};
+use super::{list_name, no_such_column, same_name};
 
 /// In order of preference. The comma comes last, as it is the likeliest to be part of a cell.
 const DELIMITERS: [u8; 4] = *b"\t;|,";
 /// The header must be among this many records.
 const SAMPLED_RECORDS: usize = 100;
-/// A message lists at most this many column names.
-const MAX_LISTED_NAMES: usize = 40;
 
 /// One line of the file, or several if a quoted cell holds line breaks.
 pub(super) struct Record {
@@ -64,21 +62,21 @@ pub(super) struct Layout {
 }
 
 impl Layout {
-    /// Takes the first record that names `known_column` as the header, so a title may precede it.
-    pub(super) fn detect(text: &str, known_column: Option<&str>) -> Result<Self> {
-        if let Some(layout) = Self::most_regular(text, known_column)? {
+    /// The header is the first record that names one of `known_columns`, so a title may precede it.
+    pub(super) fn detect(text: &str, known_columns: &[&str]) -> Result<Self> {
+        if let Some(layout) = Self::most_regular(text, known_columns)? {
             return Ok(layout);
         }
-        let likeliest = Self::most_regular(text, None)?.context("it is empty")?;
-        bail!(likeliest.no_such_column(known_column.unwrap_or_default()))
+        let Self { header, .. } = Self::most_regular(text, &[])?.context("it is empty")?;
+        bail!(no_such_column(known_columns[0], header.line, header.cells()))
     }
 
-    fn most_regular(text: &str, known_column: Option<&str>) -> Result<Option<Self>> {
+    fn most_regular(text: &str, known_columns: &[&str]) -> Result<Option<Self>> {
         let mut candidates = Vec::new();
         for delimiter in DELIMITERS {
             let sample = Record::all_in(text, delimiter).take(SAMPLED_RECORDS);
             let mut sample = sample.collect::<csv::Result<Vec<_>>>()?;
-            let Some(at) = header_position(&sample, known_column) else { continue };
+            let Some(at) = header_position(&sample, known_columns) else { continue };
             let width = sample[at].raw.len();
             let same_width = sample[at..].iter().filter(|record| record.raw.len() == width).count();
             let layout = Self { delimiter, header: sample.swap_remove(at) };
@@ -110,26 +108,23 @@ impl Layout {
         ensure!(!is_open, "line {line} opens a quote that is never closed");
         Ok(())
     }
-
-    pub(super) fn no_such_column(&self, name: &str) -> String {
-        let line = self.header.line;
-        let names: Vec<_> =
-            self.header.filled_cells().take(MAX_LISTED_NAMES).map(excerpt).collect();
-        format!("there is no column `{name}`; line {line} names {}", names.join(", "))
-    }
 }
 
-/// Finds the first record that names `known_column`. Without that name, it finds the first that is
-/// more than half as full as the median record. A title of one cell passes neither test.
-fn header_position(records: &[Record], known_column: Option<&str>) -> Option<usize> {
+/// Finds the first record that names one of `known_columns`. If none is known, it finds the first
+/// that is more than half as full as the median record. A title of one cell passes neither test.
+fn header_position(records: &[Record], known_columns: &[&str]) -> Option<usize> {
+    let is_known = |cell: &str| {
+        known_columns.iter().any(|name| same_name(cell, name) || same_name(list_name(cell), name))
+    };
     let mut widths: Vec<_> = records.iter().map(|record| record.filled_cells().count()).collect();
     widths.sort_unstable();
     let median = *widths.get(widths.len() / 2)?;
     records.iter().position(|record| {
         let width = record.filled_cells().count();
-        match known_column {
-            Some(name) => width >= median.min(2) && record.cells().any(|it| same_name(it, name)),
-            None => 2 * width > median,
+        if known_columns.is_empty() {
+            2 * width > median
+        } else {
+            width >= median.min(2) && record.cells().any(is_known)
         }
     })
 }
