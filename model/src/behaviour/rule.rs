@@ -3,7 +3,7 @@
 use seffer_proto::Variable;
 use serde::{Deserialize, Serialize};
 
-use crate::{Distribution, Expr, Scope};
+use crate::{Aggregation, Binary, Distribution, Expr, Scope};
 
 /// A rule with its evidence.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -107,7 +107,8 @@ pub struct FeatureRange {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Threshold {
-    /// The expression that is compared with the threshold.
+    /// The expression that is compared with the threshold. Inside an aggregate it is the value of
+    /// one element, such as `days[]` in `count(days[] > 30)`.
     pub input: Expr,
     /// The greatest value seen on its lower side.
     pub below: f64,
@@ -135,6 +136,38 @@ impl Formula {
     /// Every variable that the rule reads.
     pub(crate) fn variables(&self) -> Vec<&Variable> {
         self.rule.expr().map(Expr::variables).unwrap_or_default()
+    }
+
+    fn reads_per_element(&self, input: &Expr) -> bool {
+        self.rule.expr().is_some_and(|expr| expr.reads_per_element(input))
+    }
+
+    /// A value that is compared with `threshold` in `scope`, if it lies in the gap and so could be
+    /// on either side.
+    pub(crate) fn value_in_gap(&self, threshold: &Threshold, scope: &dyn Scope) -> Option<f64> {
+        let Threshold { input, below, above } = threshold;
+        if self.reads_per_element(input) {
+            return Some(input.select(Aggregation::First, threshold.is_in_gap(), scope)?.number());
+        }
+        let value = input.evaluate(scope).number();
+        (*below < value && value < *above).then_some(value)
+    }
+
+    /// A value that the rule reads as `input` in `scope`, if it is below `min` or above `max`.
+    pub(crate) fn value_outside(
+        &self,
+        input: &Expr,
+        [min, max]: [f64; 2],
+        scope: &dyn Scope,
+    ) -> Option<f64> {
+        if self.reads_per_element(input) {
+            let beyond = |op, end| Expr::binary(op, input.clone(), Expr::Number(end));
+            let is_outside =
+                Expr::binary(Binary::Or, beyond(Binary::Less, min), beyond(Binary::Greater, max));
+            return Some(input.select(Aggregation::First, is_outside, scope)?.number());
+        }
+        let value = input.evaluate(scope).number();
+        (value < min || value > max).then_some(value)
     }
 
     /// Every expression in the rule and in the evidence.
@@ -178,6 +211,10 @@ impl Rule {
         }
     }
 
+    pub(crate) fn has_aggregate(&self) -> bool {
+        self.expr().is_some_and(Expr::has_aggregate)
+    }
+
     /// Whether the rule reads no variable.
     pub fn is_independent(&self) -> bool {
         self.expr().is_none_or(|expr| expr.variables().is_empty())
@@ -185,9 +222,9 @@ impl Rule {
 }
 
 impl Threshold {
-    /// The compared value in `scope`, if it lies in the gap and so could be on either side.
-    pub(crate) fn value_in_gap(&self, scope: &dyn Scope) -> Option<f64> {
-        let value = self.input.evaluate(scope).number();
-        (self.below < value && value < self.above).then_some(value)
+    /// The condition that the input lies in the gap.
+    pub fn is_in_gap(&self) -> Expr {
+        let side = |op, end| Expr::binary(op, self.input.clone(), Expr::Number(end));
+        Expr::binary(Binary::And, side(Binary::Greater, self.below), side(Binary::Less, self.above))
     }
 }

@@ -146,7 +146,7 @@ impl<'a> Aggregate<'a> {
     }
 
     /// The lists whose current element, if they have one, affects the result.
-    pub(super) fn outer_lists(self) -> Vec<&'a [Segment]> {
+    pub(crate) fn outer_lists(self) -> Vec<&'a [Segment]> {
         let Lists { entered, around_nested } = self.lists();
         let level = innermost(&entered).map_or(0, depth);
         let (own, mut outer): (Vec<_>, Vec<_>) =
@@ -175,6 +175,38 @@ impl<'a> Aggregate<'a> {
             std::mem::swap(&mut entered, &mut around_nested);
         }
         Lists { entered, around_nested }
+    }
+}
+
+impl Expr {
+    /// This expression as it would be for lists of one element: each aggregate that selects an
+    /// element is replaced by its term. `max(x[]) > 30` becomes `x[] > 30`.
+    #[must_use]
+    pub fn for_one_element(&self) -> Self {
+        self.rewrite(&mut |part| match part {
+            Self::Aggregate { op, term, .. } if op.selects_an_element() => {
+                Some(term.for_one_element())
+            }
+            _ => None,
+        })
+    }
+
+    /// Whether an aggregate in this expression evaluates `part` for each of its elements, as
+    /// `count(days[] > 30)` does with `days[]`.
+    pub fn reads_per_element(&self, part: &Self) -> bool {
+        let has_part = |input: &&Self| input.subexpressions()[1..].contains(&part);
+        self.has_aggregate()
+            && !part.element_lists().is_empty()
+            && self.inputs().iter().any(has_part)
+    }
+
+    /// `op(self where condition)` in `scope`, unless no element meets `condition`.
+    pub fn select(&self, op: Aggregation, condition: Self, scope: &dyn Scope) -> Option<Scalar> {
+        let exists = Aggregate { op: Aggregation::Any, term: &condition, filter: None };
+        if !scope.aggregate(exists).is_true() {
+            return None;
+        }
+        Some(scope.aggregate(Aggregate { op, term: self, filter: Some(&condition) }))
     }
 }
 

@@ -187,6 +187,17 @@ impl Expr {
         }
     }
 
+    /// Whether this is or contains an aggregate.
+    pub fn has_aggregate(&self) -> bool {
+        match self {
+            Self::Aggregate { .. } => true,
+            Self::Unary(_, a) => a.has_aggregate(),
+            Self::Binary(_, a, b) => a.has_aggregate() || b.has_aggregate(),
+            Self::If(a, b, c) => a.has_aggregate() || b.has_aggregate() || c.has_aggregate(),
+            _ => false,
+        }
+    }
+
     /// The paths of the lists whose current element is read, with repeats. An aggregate does not
     /// read the current element of the list that it runs over.
     pub fn element_lists(&self) -> Vec<&[Segment]> {

@@ -137,7 +137,13 @@ impl<'a, C: Chance, O: Observer> Interpreter<'a, C, O> {
     }
 
     fn step(&mut self, action: &'a Action, thread: &mut Thread) -> Result<(), TooLarge> {
-        let frame = thread.frame.clone();
+        let frame = match action {
+            Action::Loop { .. }
+            | Action::ForEach { .. }
+            | Action::ForEachBatch { .. }
+            | Action::Repeat { .. } => thread.frame.with_memo(),
+            _ => thread.frame.clone(),
+        };
         let with_index = |index, nth: usize| frame.with_scalar(index, Scalar::Number(nth as f64));
         let len = |list: &Path| to_count(&frame.value(list).aspect(Aspect::Len));
         match action {

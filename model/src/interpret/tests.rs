@@ -59,3 +59,29 @@ fn recursion_is_cut_off_with_a_warning() {
     assert_eq!(load(&prediction, "Buy").calls, 8.0);
     assert!(prediction.warnings[0].contains("calls itself"));
 }
+
+#[test]
+fn an_aggregate_in_a_loop_covers_the_whole_list_and_is_evaluated_once() {
+    // With a pass for each element, this would take 10^10 steps.
+    let body = vec![when("count(ids[] > 1) == len(ids)", vec![call("A", &[])])];
+    let copy = call("B", &[("len(ids)", "len(ids)"), ("ids[]", "ids[] + max(ids[])")]);
+    let model = shop(vec![each(&["ids"], body), copy]);
+    let prediction = ask(&model, &["len(ids)=100000", "ids[]=7"]).unwrap();
+    assert_eq!(load(&prediction, "A").calls, 100_000.0);
+}
+
+#[test]
+fn an_aggregate_follows_what_its_loop_binds() {
+    let repeated = |count| vec![times(count, Concurrency::Sequential, vec![call("A", &[])])];
+    let calls = |step| {
+        let settings = ["len(ids)=5", "ids[]=2"];
+        load(&ask(&shop(vec![step]), &settings).unwrap(), "A").calls
+    };
+    assert_eq!(calls(each(&["ids"], repeated("count(ids[] > i)"))), 10.0);
+    assert_eq!(calls(batches("ids", 3, Concurrency::Sequential, repeated("sum(batch[])"))), 10.0);
+
+    let lists = [("len(parts)", "2"), ("len(parts[].ids)", "one of 1 3"), ("parts[].ids[]", "1")];
+    let differs = when("sum(parts[].ids[]) != len(parts[].ids)", vec![call("A", &[])]);
+    let model = model(vec![buy(&lists, vec![each(&["parts"], vec![differs])])]);
+    assert_eq!(load(&ask(&model, &[]).unwrap(), "A").calls, 0.0);
+}

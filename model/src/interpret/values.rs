@@ -64,6 +64,11 @@ impl<C: Chance, O: Observer> Interpreter<'_, C, O> {
         payload: &Payload,
         frame: &Frame,
     ) -> Result<Value, TooLarge> {
+        // The formula for a field in a list is evaluated once for each element.
+        let repeats_aggregate = payload.fields.iter().any(|field| {
+            field.target.path.lists().next().is_some() && field.value.rule.has_aggregate()
+        });
+        let frame = if repeats_aggregate { &frame.with_memo() } else { frame };
         self.build(name, payload, |this, formula, _, at| this.draw(formula, &frame.scope_at(at)))
     }
 

@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use seffer_proto::{OperationId, Scalar};
+use seffer_proto::{OperationId, Scalar, Variable};
 
 use crate::interpret::MAX_RECURSION;
 use crate::units::{apart, count};
-use crate::{Behaviour, FeatureRange, Formula, Rule, Scope, Threshold};
+use crate::{Aggregation, Behaviour, Expr, FeatureRange, Formula, Rule, Scope, Threshold};
 
 /// A value may lie outside a recorded range by this share of its width without a warning.
 const SLACK: f64 = 0.05;
@@ -27,7 +27,8 @@ impl Extrapolations {
     }
 
     /// Warns of thin evidence, and of values outside a recorded range or in a threshold's gap.
-    pub(super) fn check(&mut self, Formula { evidence, .. }: &Formula, scope: &dyn Scope) {
+    pub(super) fn check(&mut self, formula: &Formula, scope: &dyn Scope) {
+        let evidence = &formula.evidence;
         if evidence.is_thin() && self.is_first(evidence) {
             self.warnings.entry("thin evidence".to_owned()).or_insert(format!(
                 "a step on this request's path was seen in only {}; record more such requests",
@@ -35,9 +36,10 @@ impl Extrapolations {
             ));
         }
         for range @ FeatureRange { input, min, max } in &evidence.ranges {
-            let value = input.evaluate(scope).number();
             let slack = SLACK * (max - min);
-            if (value < min - slack || value > max + slack) && self.is_first(range) {
+            if let Some(value) = formula.value_outside(input, [min - slack, max + slack], scope)
+                && self.is_first(range)
+            {
                 let [value, min, max] = apart([value, *min, *max]);
                 self.warnings.entry(format!("range of {input}")).or_insert(format!(
                     "{input} = {value} lies outside the recorded {min} to {max}, so this is an \
@@ -46,7 +48,7 @@ impl Extrapolations {
             }
         }
         for threshold @ Threshold { input, below, above } in &evidence.thresholds {
-            if let Some(value) = threshold.value_in_gap(scope)
+            if let Some(value) = formula.value_in_gap(threshold, scope)
                 && self.is_first(threshold)
             {
                 let [value, below, above] = apart([value, *below, *above]);
@@ -69,8 +71,7 @@ impl Extrapolations {
         let Rule::Exact(expr) = &formula.rule else { return };
         // A model lacks the variables that only an alternative reads, but a question may give them.
         let is_known = |variable| {
-            expr.variables().contains(&variable)
-                || is_entry && scope.read(variable) != Scalar::Unset
+            expr.variables().contains(&variable) || is_entry && is_given(variable, scope)
         };
         for other in &formula.evidence.alternatives {
             if !other.evaluate(scope).loosely_equals(&expr.evaluate(scope))
@@ -101,4 +102,10 @@ impl Extrapolations {
         );
         self.warnings.insert(text.clone(), text);
     }
+}
+
+/// Whether `variable` is set in `scope`, either there or in the first element of its list.
+fn is_given(variable: &Variable, scope: &dyn Scope) -> bool {
+    let first = || Expr::aggregate(Aggregation::First, variable.clone().into(), None);
+    scope.read(variable) != Scalar::Unset || first().evaluate(scope) != Scalar::Unset
 }

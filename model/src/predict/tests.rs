@@ -203,3 +203,55 @@ fn a_status_that_was_never_seen_gets_a_warning() {
     let warnings = ask(&model, &["a.status=NOT_FOUND"]).unwrap().warnings;
     assert!(warnings[0].contains("never ended with NOT_FOUND"), "{warnings:?}");
 }
+
+#[test]
+fn aggregates_follow_the_length_of_a_list() {
+    let request = [("len(ids)", "2"), ("ids[]", "one of 1 1 1 1 1 1 1 1 2 40")];
+    let repeated = |count, method| times(count, Concurrency::Sequential, vec![call(method, &[])]);
+    let steps = vec![
+        when("max(ids[]) > 30", vec![call("A", &[])]),
+        repeated("count_distinct(ids[])", "B"),
+        repeated("last(ids[] where ids[] < 40)", "C"),
+    ];
+    let model = model(vec![buy(&request, steps)]);
+    let mut scaled = Question::new(operation("Buy"));
+    scaled.settings.push(Setting::scale("len(ids)=5").unwrap());
+    for (prediction, len) in [(model.predict(&scaled), 10), (ask(&model, &["len(ids)=200"]), 200)] {
+        let prediction = prediction.unwrap();
+        let occurs = 1.0 - 0.9f64.powi(len);
+        for (method, wanted) in [("A", occurs), ("B", 1.0 + 2.0 * occurs), ("C", 10.0 / 9.0)] {
+            let calls = load(&prediction, method).calls;
+            assert!((calls / wanted - 1.0).abs() < 0.04, "{len}, {method}: {calls}, not {wanted}");
+        }
+    }
+}
+
+#[test]
+fn evidence_on_elements_and_on_aggregates_is_warned_of() {
+    let warnings = |guard: &str, input: &str, settings: &[&str]| {
+        let mut step = when(guard, vec![call("A", &[])]);
+        let evidence = &mut step.action.formulas_mut().remove(0).evidence;
+        let input: Expr = input.parse().unwrap();
+        evidence.ranges.push(FeatureRange { input: input.clone(), min: 10.0, max: 50.0 });
+        evidence.thresholds.push(Threshold { input, below: 28.0, above: 33.0 });
+        ask(&shop(vec![step]), &[&["len(ids)=3"], settings].concat()).unwrap().warnings.join("\n")
+    };
+    for (guard, input) in [("count(ids[] > 30) > 0", "ids[]"), ("max(ids[]) > 30", "max(ids[])")] {
+        assert_eq!(warnings(guard, input, &["ids[]=20"]), "");
+        let in_gap = warnings(guard, input, &["ids[]=29"]);
+        assert!(in_gap.starts_with(&format!("{input} = 29 could be on either side")), "{in_gap}");
+        let outside = warnings(guard, input, &["ids[]=90"]);
+        assert!(outside.contains(&format!("{input} = 90 lies outside")), "{outside}");
+    }
+}
+
+#[test]
+fn a_misplaced_aggregate_is_refused() {
+    let error = ask(&shop(vec![]), &["n=max(3)"]).unwrap_err().to_string();
+    assert!(error.contains("must be a number"), "{error}");
+    let error = |model: Model| Model::from_json(&model.to_json()).unwrap_err().to_string();
+    assert!(error(shop(vec![work("max(n)")])).contains("runs over no list"));
+    assert!(error(model(vec![buy(&[("n", "sum(ids[])")], vec![])])).contains("an aggregate"));
+    let stored = shop(vec![when("first(types[] where ids[] > n) == kind", vec![])]);
+    assert_eq!(Model::from_json(&stored.to_json()).unwrap(), stored);
+}

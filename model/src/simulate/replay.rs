@@ -79,7 +79,7 @@ impl<A: FnMut(&Call, &Value) -> Option<Outcome>> Observer for Replayer<A> {
         if self.depth == 0 && !matches!(formula.rule, Rule::Noisy { .. }) {
             let mut thresholds = formula.evidence.thresholds.iter();
             self.replay.is_near_threshold |=
-                thresholds.any(|gap| gap.value_in_gap(scope).is_some());
+                thresholds.any(|gap| formula.value_in_gap(gap, scope).is_some());
         }
     }
 

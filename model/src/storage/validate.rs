@@ -76,6 +76,8 @@ impl<'a> Checker<'a> {
         }
         require(warm_up.is_none_or(|it| it.seconds >= 0.0), "its warm-up takes a negative time")?;
         for class in requests {
+            let has_aggregate = class.request.formulas().any(|it| it.rule.has_aggregate());
+            require(!has_aggregate, "a field of its requests cannot be made from an aggregate")?;
             self.payload(self.request_type(), &class.request, &Environment::default())?;
         }
         let mut ids = BTreeSet::new();

@@ -2,6 +2,7 @@
 
 mod accumulator;
 mod elements;
+mod memo;
 mod overflow;
 #[cfg(test)]
 mod tests;
@@ -12,8 +13,9 @@ use std::sync::Arc;
 use seffer_proto::{List, Name, Path, Scalar, Segment, Status, Value, Variable};
 
 use elements::ElementScope;
+use memo::Memo;
 
-use crate::{Aggregate, Scope};
+use crate::{Aggregate, Expr, Scope};
 
 /// A request, and everything that the steps so far have bound.
 ///
@@ -48,6 +50,7 @@ enum Binding {
         list: Path,
         position: usize,
     },
+    Memo(Memo),
 }
 
 impl Frame {
@@ -95,6 +98,12 @@ impl Frame {
         self.with(Binding::Cursor { list: list.clone(), position })
     }
 
+    /// This frame, prepared for evaluating the same aggregates many times.
+    #[must_use]
+    pub(super) fn with_memo(&self) -> Self {
+        self.with(Binding::Memo(Memo::default()))
+    }
+
     /// The value at `path`.
     pub fn value(&self, path: &Path) -> &Value {
         self.at(&[]).value(path.segments())
@@ -137,6 +146,31 @@ impl Frame {
             Binding::Cursor { list, position } if list.segments() == wanted => Some(*position),
             _ => None,
         })
+    }
+
+    /// The oldest memo that is newer than every binding that `aggregate` reads.
+    fn memo_for(&self, aggregate: Aggregate) -> Option<&Memo> {
+        self.bindings().find(|binding| matches!(binding, Binding::Memo(_)))?;
+        let mut variables = aggregate.term.variables();
+        variables.extend(aggregate.filter.into_iter().flat_map(Expr::variables));
+        let lists = aggregate.outer_lists();
+        let mut oldest = None;
+        for binding in self.bindings() {
+            let is_read = match binding {
+                Binding::Value { name, .. } | Binding::Call { name, .. } => {
+                    variables.iter().any(|variable| variable.path.root() == Some(name))
+                }
+                Binding::Cursor { list, .. } => lists.contains(&list.segments()),
+                Binding::Memo(memo) => {
+                    oldest = Some(memo);
+                    false
+                }
+            };
+            if is_read {
+                break;
+            }
+        }
+        oldest
     }
 
     /// The value that `path` starts at, and the number of segments that name that value.
@@ -190,6 +224,10 @@ impl Scope for Frame {
     }
 
     fn aggregate(&self, aggregate: Aggregate) -> Scalar {
-        ElementScope::new(self).aggregate(aggregate)
+        let evaluate = || ElementScope::new(self).aggregate(aggregate);
+        match self.memo_for(aggregate) {
+            Some(memo) => memo.value(aggregate, evaluate),
+            None => evaluate(),
+        }
     }
 }

@@ -4,7 +4,7 @@ use seffer_proto::Message;
 use seffer_proto::wire::CappedList;
 
 use super::*;
-use crate::{Aggregation, Expr};
+use crate::Aggregation;
 
 fn message(fields: Vec<(&str, Value)>) -> Value {
     Value::Message(Message::new(0, fields.into_iter().map(|(n, v)| (n.into(), v)).collect()))
