@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use seffer_model::MAX_RECURSION;
 
-use super::MAX_ITERATIONS;
+use super::{MAX_DISTINCT, MAX_ITERATIONS};
 
 /// Something that the export assumes or approximates. The user sees them in this order.
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord, thiserror::Error)]
@@ -54,6 +54,16 @@ pub(super) enum Assumption {
          correlations are lost"
     )]
     IndependentElements,
+    #[error(
+        "PCM has no aggregates, so a loop computes them from a pass of its own over the list; \
+         `any` of n elements holds with the chance 1 - (1 - p)^n, whatever other passes draw"
+    )]
+    AggregateOfOwnDraws,
+    #[error(
+        "`count_distinct` is exact up to {MAX_DISTINCT} values; beyond that it keeps its mean and \
+         has a wider spread"
+    )]
+    ManyDistinctValues,
     #[error(
         "in sizes and times, a total over a list is its length times one element; that keeps the \
          mean and widens the spread"

@@ -52,7 +52,7 @@ fn curve(expr: &Expr, input: &Expr, axis: &Axis, recorded: &[f64]) -> Option<Vec
     let point = |x: f64| {
         let at_x = expr.rewrite(&mut |part| (part == input).then_some(Expr::Number(x)));
         let y = at_x.evaluate(&|_: &Variable| Scalar::Unset).as_number();
-        (at_x.variables().is_empty() && y.is_finite()).then_some([x, y])
+        (at_x.inputs().is_empty() && y.is_finite()).then_some([x, y])
     };
     xs.into_iter().map(point).collect()
 }
@@ -84,4 +84,5 @@ fn a_curve_has_the_values_of_its_formula() {
     assert_eq!(heights("ceil(n / 2)").unwrap(), [1.0, 1.0, 2.0, 2.0]);
     assert_eq!(heights("n > 2").unwrap(), [0.0, 0.0, 1.0, 1.0]);
     assert_eq!(heights("n + m"), None);
+    assert_eq!(heights("count(n > 2)"), None);
 }

@@ -24,7 +24,7 @@ enum Influence {
     ControlFlow,
     Arguments,
     TimeOrReply,
-    /// No formula names it, but it may be the length of a list that is summed or passed on.
+    /// No formula names it, but it may be the length of a list that is passed on.
     Indirect,
 }
 
@@ -47,7 +47,12 @@ pub(super) fn candidates(behaviour: &Behaviour, max_values: usize) -> Vec<Parame
         let lists = step.action.lists();
         skipped.extend(lists.iter().skip(1).map(length));
         let exprs = step.action.formulas().into_iter().filter_map(|formula| formula.rule.expr());
-        let read = exprs.flat_map(Expr::variables).cloned().chain(lists.first().map(length));
+        let exprs: Vec<_> = exprs.collect();
+        let aggregates = exprs.iter().flat_map(|expr| expr.inputs()).filter_map(Expr::as_aggregate);
+        let aggregated = aggregates.filter_map(|aggregate| aggregate.list().map(Path::from));
+        let lengths =
+            lists.first().cloned().into_iter().chain(aggregated).map(|list| length(&list));
+        let read = exprs.iter().flat_map(|expr| expr.variables()).cloned().chain(lengths);
         variables.extend(read.map(|variable| (influence, variable)));
     }
     let in_request: Vec<_> = request_fields(behaviour).map(|field| field.target.clone()).collect();
@@ -84,7 +89,9 @@ fn parameter(behaviour: &Behaviour, target: &Variable, max_values: usize) -> Par
             _ => {}
         }
     }
-    let ranges = formulas.iter().flat_map(|f| &f.evidence.ranges).filter(|r| r.input == variable);
+    // What is known of `max(x[])` is known of `x[]` too.
+    let is_variable = |input: &Expr| input.for_one_element() == variable;
+    let ranges = formulas.iter().flat_map(|f| &f.evidence.ranges).filter(|r| is_variable(&r.input));
     recorded.extend(ranges.flat_map(|range| [range.min, range.max].map(Scalar::Number)));
 
     let mut numbers: Vec<_> = match recorded.first() {
@@ -102,7 +109,8 @@ fn parameter(behaviour: &Behaviour, target: &Variable, max_values: usize) -> Par
         }
     };
     numbers.sort_by(f64::total_cmp);
-    let gaps = formulas.iter().flat_map(|f| &f.evidence.thresholds).filter(|t| t.input == variable);
+    let gaps =
+        formulas.iter().flat_map(|f| &f.evidence.thresholds).filter(|t| is_variable(&t.input));
     let mut values = round_values(&numbers, max_values);
     values.extend(gaps.flat_map(|gap| [gap.below, gap.above]).take(max_values / 2));
     values.sort_by(f64::total_cmp);
@@ -124,4 +132,18 @@ fn round_values(recorded: &[f64], max_values: usize) -> Vec<f64> {
         series.filter(|n| *n > min && *n <= MAX_EXTRAPOLATION * max.max(1.0)).collect();
     let stride = round.len().div_ceil(max_values - 2).max(1);
     round.into_iter().rev().step_by(stride).chain([min, max]).collect()
+}
+
+#[test]
+fn an_aggregate_offers_its_list_and_both_sides_of_its_threshold() {
+    use seffer_model::testing::{buy, when};
+
+    let mut step = when("max(ids[]) > 30", vec![]);
+    let input = "max(ids[])".parse().unwrap();
+    let gap = seffer_model::Threshold { input, below: 29.0, above: 32.0 };
+    step.action.formulas_mut()[0].evidence.thresholds.push(gap);
+    let request = [("n", "1"), ("len(ids)", "one of 1 6"), ("ids[]", "one of 1 36")];
+    let found = candidates(&buy(&request, vec![step]), 8);
+    assert_eq!([0, 1].map(|at| found[at].variable.to_string()), ["ids[]", "len(ids)"]);
+    assert!([29.0, 32.0].iter().all(|side| found[0].values.contains(&Scalar::Number(*side))));
 }

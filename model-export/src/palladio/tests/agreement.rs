@@ -2,7 +2,7 @@
 
 use seffer_model::Concurrency::{AtMost, Parallel, Sequential};
 use seffer_model::testing::*;
-use seffer_model::{Action, Behaviour, Question};
+use seffer_model::{Action, Behaviour, Question, Step};
 
 use super::simulator::Simulator;
 use crate::OwnTime;
@@ -210,6 +210,96 @@ fn totals_keep_their_distribution_where_a_step_depends_on_it() {
         &request,
         vec![times("sum(len(parts[].files[]))", Sequential, vec![call("A", &[])])],
     )]);
+}
+
+const PARTS: &[(&str, &str)] = &[
+    ("n", "20"),
+    ("len(parts)", "one of 0 1 3 6"),
+    ("parts[].n", "one of -5 10 25 40"),
+    ("parts[].found", "chance 0.3"),
+    ("parts[].kind", r#"one of "TEXT" "IMAGE" "ODD""#),
+];
+
+/// Steps that call one operation for each of `guards` that holds.
+fn guarded(guards: &[&str]) -> Vec<Step> {
+    let step = |(guard, nth): (&&str, u32)| when(guard, vec![call(&format!("M{nth}"), &[])]);
+    guards.iter().zip(0..).map(step).collect()
+}
+
+#[test]
+fn each_aggregate_decides_as_often_as_in_the_model() {
+    let guards = [
+        "any(parts[].found)",
+        "all(parts[].n > 0 where not parts[].found)",
+        "max(parts[].n) > 30",
+        "max(-parts[].n) < -5",
+        "min(parts[].n where parts[].n > 0) < 14",
+        "ceil(count(parts[].n > n where not parts[].found) / 2) == 1",
+        "sum(parts[].n where parts[].found or parts[].n > n) > 30",
+        "first(parts[].kind where parts[].found) == \"\"",
+        "last(parts[].found) or first(parts[].n) > n",
+        "count_distinct(parts[].kind where parts[].n > 0) >= 2",
+    ];
+    assert_agreement(vec![buy(PARTS, guarded(&guards))], 3000, 0.08);
+}
+
+#[test]
+fn aggregates_over_one_list_see_the_same_elements() {
+    let never = [
+        "min(parts[].n) > max(parts[].n)",
+        "any(parts[].n > 30) != (max(parts[].n) > 30)",
+        "len(parts) == 1 and first(parts[].n) != last(parts[].n)",
+    ];
+    let mut steps = guarded(&never);
+    steps.push(when("any(parts[].found)", guarded(&["count(parts[].found) == 0"])));
+    assert_agreement(vec![buy(PARTS, steps)], 300, 0.0);
+}
+
+#[test]
+fn a_rare_element_occurs_more_often_in_a_longer_list() {
+    for len in ["2", "20"] {
+        let request = [("len(ids)", len), ("ids[]", "one of 1 1 1 1 1 1 1 1 1 40")];
+        let steps = vec![when("max(ids[]) > 30", vec![call("A", &[])])];
+        assert_agreement(vec![buy(&request, steps)], 2000, 0.1);
+    }
+}
+
+#[test]
+fn many_distinct_values_keep_their_mean() {
+    let values: Vec<_> = (1..=30).chain([1; 10]).map(|value| value.to_string()).collect();
+    let values = format!("one of {}", values.join(" "));
+    for (len, values, runs) in [("40", &*values, 400), ("40", "7", 1), ("0", "7", 1)] {
+        let request = [("len(ids)", len), ("ids[]", values)];
+        assert_agreement(vec![buy(&request, vec![work("count_distinct(ids[])")])], runs, 0.06);
+    }
+}
+
+#[test]
+fn aggregates_keep_the_mean_of_times_and_sizes() {
+    for formula in [
+        "sum(parts[].n + 5 where parts[].found) / 2",
+        "sum(parts[].n where parts[].n > n)",
+        "ceil(count(parts[].found) / 8)",
+        "if any(parts[].found) then max(parts[].n)^2 else 100",
+    ] {
+        let sent = call("A", &[("len(files)", "2"), ("len(files[])", formula)]);
+        assert_agreement(vec![buy(PARTS, vec![work(formula), sent])], 2000, 0.1);
+    }
+}
+
+#[test]
+fn aggregates_nest_and_read_batches_replies_and_current_elements() {
+    let request = [("len(parts)", "3"), ("len(parts[].ids)", "4"), ("parts[].ids[]", "5")];
+    let steps = vec![
+        work("sum(parts[].ids[])^2 + max(sum(parts[].ids[]))"),
+        work("count(len(parts[].ids) == max(len(parts[].ids)))"),
+        each(&["parts"], vec![work("sum(parts[].ids[] where parts[].ids[] > i + 3)")]),
+        batches("parts", 2, Parallel, vec![work("sum(len(batch[].ids))^2")]),
+        call("A", &[("len(parts)", "2"), ("parts[].n", "sum(parts[].ids[])")]),
+        work("last(a.reply.ids[])"),
+    ];
+    let answer = reply(&[("len(ids)", "1"), ("ids[]", "min(parts[].n)")]);
+    exactly(vec![buy(&request, steps), behaviour("A", vec![answer])]);
 }
 
 #[test]

@@ -194,3 +194,13 @@ fn a_warm_up_and_correlations_are_listed_where_they_are_lost() {
     model.behaviours[0].requests[0].request.fields.extend(payload(&[("id", "one of 1 2")]).fields);
     assert_eq!(listed(&model), [true; 2]);
 }
+
+#[test]
+fn what_aggregates_assume_is_listed() {
+    let project = export(&upload(vec![], "any(parts[].found) or count_distinct(ids[]) > 2"));
+    assert!(ids(&project).iter().any(|id| id.contains("aggregate")));
+    for words in ["1 - (1 - p)^n", "exact up to 8 values"] {
+        let is_listed = |text: &String| text.contains(words) && text.ends_with("(shop.Front/Buy)");
+        assert!(project.assumptions.iter().any(is_listed), "{:?}", project.assumptions);
+    }
+}

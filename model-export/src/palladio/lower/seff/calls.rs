@@ -18,7 +18,6 @@ impl<'m> SeffBuilder<'_, 'm> {
     pub(crate) fn build_entry_call(mut self, request: &Payload) -> Vec<SeffAction> {
         let operation = &self.behaviour.operation;
         self.own_request = Some(SymbolicMessage::empty(self.request_type));
-        self.mode.estimating_totals = true;
         let inputs = self.lower_request(operation, request);
         let call =
             ActionKind::Call { callee: SeffKey::serving(operation), inputs, outputs: vec![] };

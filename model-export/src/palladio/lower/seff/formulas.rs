@@ -1,6 +1,6 @@
 //! Lowers formulas to terms, and resolves the names in them to PCM's variables.
 
-use seffer_model::{Aggregation, Distribution, Expr, Formula, Rule, Unary};
+use seffer_model::{Aggregate, Distribution, Expr, Formula, Rule, Unary};
 use seffer_proto::{Aspect, Path, Scalar, Segment};
 
 use super::{Binding, ElementAccess, Reply, SeffBuilder};
@@ -27,20 +27,19 @@ impl<'m> SeffBuilder<'_, 'm> {
         }
         let pmf = |values: &Distribution| Term::pmf(values.outcomes().iter().cloned());
         match &formula.rule {
-            Rule::Exact(expr) => self.lower_expr(expr),
-            Rule::Mostly { usually, share, otherwise } => {
-                Term::bernoulli((*share).into()).if_else(self.lower_expr(usually), pmf(otherwise))
-            }
-            Rule::Noisy { typical, ratio } => match self.lower_expr(typical) {
+            Rule::Exact(expr) => self.lower_with_aggregates(expr),
+            Rule::Mostly { usually, share, otherwise } => Term::bernoulli((*share).into())
+                .if_else(self.lower_with_aggregates(usually), pmf(otherwise)),
+            Rule::Noisy { typical, ratio } => match self.lower_with_aggregates(typical) {
                 constant @ Term::Constant(_) => pmf(ratio).map(|ratio| constant.clone() * ratio),
                 typical => typical * pmf(ratio),
             },
-            Rule::Chance(probability) => Term::bernoulli(self.lower_expr(probability)),
+            Rule::Chance(probability) => Term::bernoulli(self.lower_with_aggregates(probability)),
             Rule::Random(values) => pmf(values),
         }
     }
 
-    /// Lowers a formula whose mean is all that matters, so that its totals need no loops.
+    /// Lowers a formula whose mean is all that matters, so that most sums need no loops.
     pub(super) fn lower_estimate(&mut self, formula: &Formula) -> Term {
         let outer = std::mem::replace(&mut self.mode.estimating_totals, true);
         let term = self.lower_formula(formula);
@@ -69,10 +68,9 @@ impl<'m> SeffBuilder<'_, 'm> {
             Expr::Unary(op, a) => self.lower_expr(a).unary(*op),
             Expr::Binary(op, a, b) => self.lower_expr(a).binary(*op, self.lower_expr(b)),
             Expr::If(c, a, b) => self.lower_expr(c).if_else(self.lower_expr(a), self.lower_expr(b)),
-            Expr::Aggregate { op: Aggregation::Sum | Aggregation::Count, term, filter: None } => {
-                self.lower_total(term)
+            Expr::Aggregate { op, term, filter } => {
+                self.lower_aggregate(Aggregate { op: *op, term, filter: filter.as_deref() })
             }
-            Expr::Aggregate { .. } => self.unsupported(format!("Palladio cannot say `{expr}`")),
         }
     }
 

@@ -3,13 +3,13 @@
 //! This file has the builder's state: the actions so far and the symbol table. Each submodule adds
 //! the methods that lower one kind of construct, starting from [`steps`].
 
+mod aggregates;
 mod calls;
 mod formulas;
 mod loops;
 mod payload;
 mod steps;
 mod threads;
-mod totals;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::mem;
@@ -44,8 +44,8 @@ pub(super) struct SeffBuilder<'l, 'm> {
     names: BTreeMap<Name, Binding<'m>>,
     /// The current element of each list that is being iterated over, outermost first.
     elements: Vec<ElementBinding>,
-    /// The sums and counts that have been computed, so that a second read gives the same value.
-    totals: Vec<(Expr, Term)>,
+    /// The aggregates that have been computed, so that a second read gives the same value.
+    aggregates: Vec<(Expr, Term)>,
     used_roots: BTreeSet<String>,
     /// The root of each name that the innermost iteration or thread has bound.
     local_roots: BTreeMap<Name, String>,
@@ -78,7 +78,7 @@ struct Mode {
     replaying: bool,
     /// The steps are an iteration of a parallel loop, so a return ends only that iteration.
     in_parallel_loop: bool,
-    /// Totals are estimated from one element, where no loop can be emitted or only the mean matters.
+    /// Only the mean matters, so sums and counts may be estimated from one element.
     estimating_totals: bool,
 }
 
@@ -122,7 +122,7 @@ impl<'l, 'm> SeffBuilder<'l, 'm> {
             actions: Vec::new(),
             names: BTreeMap::new(),
             elements: Vec::new(),
-            totals: Vec::new(),
+            aggregates: Vec::new(),
             used_roots,
             local_roots: BTreeMap::new(),
             own_request: None,
@@ -150,12 +150,12 @@ impl<'l, 'm> SeffBuilder<'l, 'm> {
         self.actions.push(intrinsics::hold(&self.component, &self.step, variable, value.into()));
     }
 
-    /// Returns the actions that `build` emits. They may never run, so their totals are forgotten.
+    /// Returns the actions that `build` emits. They may never run, so their aggregates are forgotten.
     fn block(&mut self, build: impl FnOnce(&mut Self)) -> Vec<SeffAction> {
         let outer_actions = mem::take(&mut self.actions);
-        let outer_state = (self.step.clone(), self.mode, self.totals.clone());
+        let outer_state = (self.step.clone(), self.mode, self.aggregates.clone());
         build(self);
-        (self.step, self.mode, self.totals) = outer_state;
+        (self.step, self.mode, self.aggregates) = outer_state;
         mem::replace(&mut self.actions, outer_actions)
     }
 
@@ -194,7 +194,7 @@ impl<'l, 'm> SeffBuilder<'l, 'm> {
 
     fn bind(&mut self, name: &Name, binding: Binding<'m>) {
         let reads_name = |term: &Expr| term.variables().iter().any(|v| v.path.root() == Some(name));
-        self.totals.retain(|(term, _)| !reads_name(term));
+        self.aggregates.retain(|(term, _)| !reads_name(term));
         self.names.insert(name.clone(), binding);
     }
 
