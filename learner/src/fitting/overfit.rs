@@ -8,7 +8,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
-use seffer_model::{Binary, Expr, Formula, Rule, Unary};
+use seffer_model::{Aggregation, Binary, Expr, Formula, Rule, Unary};
 
 use crate::features::{Effort, Fitter, Hole, Row};
 use crate::hash::{hash_text, splitmix64};
@@ -38,14 +38,21 @@ pub(super) fn is_suspect(formula: &Formula) -> bool {
 /// Whether `formula`, which was fitted to `hole`, fails either test.
 pub(super) fn is_overfit(formula: &Formula, hole: &Hole, fitter: &Fitter) -> bool {
     let Rule::Exact(expr) = &formula.rule else { return false };
-    let numbers: Vec<&Expr> = formula.evidence.ranges.iter().map(|range| &range.input).collect();
     if !is_suspect(formula) {
         return false;
     }
-    let inputs = expr.inputs();
+    let inputs = inputs(expr);
     let distinct: BTreeSet<u64> = hole.table.rows.iter().map(|p| digest(&inputs, p, 0)).collect();
     let is_too_long =
         expr.node_count() >= LONG && distinct.len() < INPUTS_PER_NODE * expr.node_count();
+    let per_row = |input: &Expr| {
+        if expr.reads_per_element(input) {
+            Expr::aggregate(Aggregation::Max, input.clone(), None)
+        } else {
+            input.clone()
+        }
+    };
+    let numbers: Vec<Expr> = formula.evidence.ranges.iter().map(|it| per_row(&it.input)).collect();
     is_too_long || fails_hold_out(expr, &numbers, hole, fitter)
 }
 
@@ -59,7 +66,7 @@ pub(super) fn are_a_lookup_table<'a>(
     for (formula, hole) in decisions {
         let Rule::Exact(expr) = &formula.rule else { continue };
         constants += tuned_constants(formula);
-        let inputs = expr.inputs();
+        let inputs = inputs(expr);
         for row in &hole.table.rows {
             let so_far = executions.entry(row.execution).or_default();
             *so_far = digest(&inputs, row, *so_far);
@@ -72,17 +79,21 @@ pub(super) fn are_a_lookup_table<'a>(
 /// Counts the constants other than 0 and 1 in an exact formula over numbers. A formula over flags
 /// and categories meets no new input, so its constants do not count.
 pub(super) fn tuned_constants(formula: &Formula) -> usize {
-    let is_tuned = |part: &&Expr| matches!(part, Expr::Number(n) if *n != 0.0 && *n != 1.0);
     match &formula.rule {
-        Rule::Exact(expr) if !formula.evidence.ranges.is_empty() => {
-            expr.subexpressions().into_iter().filter(is_tuned).count()
+        Rule::Exact(expr) if !formula.evidence.ranges.is_empty() || expr.has_aggregate() => {
+            constants_in(expr)
         }
         _ => 0,
     }
 }
 
+fn constants_in(expr: &Expr) -> usize {
+    let is_tuned = |part: &&Expr| matches!(part, Expr::Number(n) if *n != 0.0 && *n != 1.0);
+    expr.subexpressions().into_iter().filter(is_tuned).count()
+}
+
 /// Fits the hole again without the rows with the largest `numbers`, and tests the result on those.
-fn fails_hold_out(expr: &Expr, numbers: &[&Expr], hole: &Hole, fitter: &Fitter) -> bool {
+fn fails_hold_out(expr: &Expr, numbers: &[Expr], hole: &Hole, fitter: &Fitter) -> bool {
     let rows = &hole.table.rows;
     let limits: Vec<f64> = numbers.iter().map(|input| hold_out_limit(input, rows)).collect();
     let is_large = |index: &usize| {
@@ -95,7 +106,6 @@ fn fails_hold_out(expr: &Expr, numbers: &[&Expr], hole: &Hole, fitter: &Fitter) 
     // No formula can foresee a threshold or a cap that only the held-out rows reach.
     let mut thresholds = Vec::new();
     collect_thresholds(expr, &mut thresholds);
-    let thresholds: Vec<&Expr> = thresholds.iter().collect();
     let regime = |index: &usize| digest(&thresholds, &rows[*index], 0);
     let known: BTreeSet<u64> = kept.iter().map(regime).collect();
     held_out.retain(|index| known.contains(&regime(index)));
@@ -124,7 +134,16 @@ fn hold_out_limit(input: &Expr, rows: &[Row]) -> f64 {
 fn collect_thresholds(expr: &Expr, thresholds: &mut Vec<Expr>) {
     use Binary::{Greater, GreaterEqual, Less, LessEqual, Max, Min};
     match expr {
-        Expr::Aggregate { .. } => return,
+        Expr::Aggregate { .. } => {
+            let mut inner = Vec::new();
+            for child in expr.children() {
+                collect_thresholds(child, &mut inner);
+            }
+            for op in [Aggregation::Any, Aggregation::All] {
+                thresholds.extend(inner.iter().map(|it| Expr::aggregate(op, it.clone(), None)));
+            }
+            return;
+        }
         Expr::Binary(Less | LessEqual | Greater | GreaterEqual | Min | Max, a, b) => {
             let op =
                 if matches!(expr, Expr::Binary(Less | GreaterEqual, ..)) { Less } else { Greater };
@@ -140,11 +159,62 @@ fn collect_thresholds(expr: &Expr, thresholds: &mut Vec<Expr>) {
     }
 }
 
+/// The values that tell the inputs of `expr` apart.
+///
+/// An aggregate without constants is an input as it is. One with constants was fitted to the
+/// elements, so a few values of theirs stand for it: `any(x[] > 30)` has more than two inputs.
+fn inputs(expr: &Expr) -> Vec<Expr> {
+    let mut found = Vec::new();
+    for input in expr.inputs() {
+        if constants_in(input) == 0 {
+            found.push(input.clone());
+            continue;
+        }
+        for variable in input.variables() {
+            let value = Expr::Variable(variable.clone());
+            let summaries = [Aggregation::Sum, Aggregation::First, Aggregation::Last];
+            found.extend(summaries.map(|op| Expr::aggregate(op, value.clone(), None)));
+            found.push(value);
+        }
+    }
+    found
+}
+
 /// A hash of the values of `exprs` in `row`, which continues the hash `seed`.
-fn digest(exprs: &[&Expr], row: &Row, seed: u64) -> u64 {
+fn digest(exprs: &[Expr], row: &Row, seed: u64) -> u64 {
     exprs.iter().fold(seed, |hash, expr| {
         let value = row.value(expr);
         let bits = value.integer().map_or(value.as_number().to_bits(), |integer| integer as u64);
         hash_text(splitmix64(hash, bits), value.category())
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use seffer_proto::{List, Message, Value};
+
+    use super::*;
+
+    /// How many different values `exprs` have together on the lists `[n, 2]` for `n` below 50.
+    fn different(exprs: &[Expr]) -> usize {
+        let row = |n| {
+            let list = Value::List(List::new(vec![Value::Int(n), Value::Int(2)]));
+            let message = Value::Message(Message::new(0, vec![("x".into(), list)]));
+            Row::of_message(Arc::new(message), 0, 1.0)
+        };
+        (0..50).map(|n| digest(exprs, &row(n), 0)).unique().count()
+    }
+
+    #[test]
+    fn a_threshold_inside_an_aggregate_is_fitted_to_the_elements() {
+        let guard: Expr = "any(x[] > 30)".parse().unwrap();
+        assert_eq!(different(&inputs(&guard)), 50);
+        assert_eq!(different(&inputs(&"count_distinct(x[]) * 7".parse().unwrap())), 2);
+        let mut thresholds = Vec::new();
+        collect_thresholds(&guard, &mut thresholds);
+        assert_eq!(different(&thresholds), 2);
+        assert_eq!(tuned_constants(&guard.into()), 1);
+    }
 }

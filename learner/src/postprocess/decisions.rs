@@ -8,11 +8,15 @@
 //! Store/Put:     if size > 1000
 //! Front/Upload:  Store/Put(size = 2 * amount)     decision on its request: 2 * amount > 1000
 //! ```
+//!
+//! A decision on an aggregate becomes one on an element: `max(x[]) > 30` comes out the same if
+//! `x[] > 30` does for each element.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use seffer_model::{
-    Action, Aggregation, Behaviour, Binary, Call, Expr, Formula, Location, Rule, Scope, Threshold,
+    Action, Aggregate, Aggregation, Behaviour, Binary, Call, Expr, Formula, Location, Rule, Scope,
+    Threshold, Unary,
 };
 use seffer_proto::{Aspect, Name, Scalar, Variable};
 
@@ -45,6 +49,10 @@ pub(crate) enum Role {
     Difference,
     /// Roughly how often a variable ties with one of another message. Rounding makes ties likelier.
     Rank,
+    /// How many different values an element takes within one list.
+    Distinct,
+    /// Whether any element of a list meets a condition, and whether all do.
+    Occurrence,
     /// The expression holds in the gap around a threshold. New values should avoid that gap, as a
     /// prediction is in doubt there.
     Gap,
@@ -69,7 +77,7 @@ impl Decision {
         let error = ((outcome - wanted).abs() / outcome.abs().max(wanted.abs())).min(1.0);
         match self.role {
             Role::Gap => outcome,
-            Role::Rank => 0.0,
+            Role::Rank | Role::Distinct | Role::Occurrence => 0.0,
             Role::Difference if error < TOLERANCE => 0.0,
             _ if outcome == wanted || !wanted.is_finite() => 0.0,
             _ => error,
@@ -170,9 +178,17 @@ impl Decisions {
             && let Expr::Aggregate { op: Aggregation::Sum, term, .. } = &decision.expr
         {
             return self.add(behaviour, &Decision { expr: (**term).clone(), role: Role::Count });
-        } else if parts.len() > MAX_NODES
-            || parts.iter().any(|part| matches!(part, Expr::Aggregate { .. }))
-        {
+        }
+        if decision.expr.has_aggregate() {
+            let expr = decision.expr.for_one_element();
+            if expr.has_aggregate() {
+                return false;
+            }
+            let is_new = decision.role == Role::Condition
+                && self.add(behaviour, &Decision { expr: expr.clone(), role: Role::Occurrence });
+            return self.add(behaviour, &Decision { expr, role: decision.role }) || is_new;
+        }
+        if parts.len() > MAX_NODES {
             return false;
         }
         let resolve = |variable: &Variable| behaviour.resolve(variable.clone());
@@ -180,8 +196,8 @@ impl Decisions {
             decision.variables().into_iter().map(|v| resolve(v).0).collect();
         let is_local = matches!(locations.last(), Some(Location::Local(_)));
         let is_spread = match decision.role {
-            Role::Rank => parts.len() > 1,
-            Role::Gap => false,
+            Role::Rank | Role::Distinct => parts.len() > 1,
+            Role::Gap | Role::Occurrence => false,
             _ => locations.len() > 1 && !is_local,
         };
         if is_spread {
@@ -226,6 +242,7 @@ fn made_by(action: &Action) -> Vec<Decision> {
     let mut found = Vec::new();
     for formula in action.formulas() {
         for part in formula.rule.expr().into_iter().flat_map(Expr::subexpressions) {
+            found.extend(part.as_aggregate().and_then(on_elements));
             let role = match part {
                 Expr::Binary(op, ..) if op.is_comparison() => Role::Condition,
                 Expr::Binary(Binary::Sub, a, b)
@@ -258,9 +275,23 @@ fn made_by(action: &Action) -> Vec<Decision> {
     found
 }
 
+/// What an aggregate asks of the elements of a list together.
+fn on_elements(Aggregate { op, term, filter }: Aggregate) -> Option<Decision> {
+    use Aggregation::{All, Any, Count, CountDistinct};
+    let expr = match (op, filter.cloned()) {
+        (CountDistinct, _) => return Some(Decision { expr: term.clone(), role: Role::Distinct }),
+        (Count | Any | All, None) => term.clone(),
+        (Count | Any, Some(filter)) => Expr::binary(Binary::And, filter, term.clone()),
+        (All, Some(filter)) => {
+            Expr::binary(Binary::Or, Expr::unary(Unary::Not, filter), term.clone())
+        }
+        (_, filter) => filter?,
+    };
+    Some(Decision { expr, role: Role::Occurrence })
+}
+
 fn gap(threshold: &Threshold) -> Decision {
     let (below, above) = widened(threshold.below, threshold.above);
-    let side = |op, end| Expr::binary(op, threshold.input.clone(), Expr::Number(end));
-    let expr = Expr::binary(Binary::And, side(Binary::Greater, below), side(Binary::Less, above));
-    Decision { expr, role: Role::Gap }
+    let widened = Threshold { input: threshold.input.clone(), below, above };
+    Decision { expr: widened.is_in_gap(), role: Role::Gap }
 }

@@ -98,8 +98,10 @@ impl<'a> Liveness<'a> {
         }
         for (formula, of_result) in reads {
             let Some(expr) = formula.rule.expr() else { continue };
-            let usage = if matches!(expr, Expr::Variable(_)) { of_result } else { Usage::Decisive };
+            let copied = copied_variable(expr);
             for variable in expr.variables() {
+                let is_copied = copied.is_some_and(|copied| std::ptr::eq(copied, variable));
+                let usage = if is_copied { of_result } else { Usage::Decisive };
                 let known = self.live.entry(behaviour.resolve(variable.clone())).or_insert(usage);
                 *known = usage.max(*known);
             }
@@ -135,5 +137,14 @@ impl<'a> Liveness<'a> {
             || flows
             || self.field(location, &field.target).is_none();
         self.usage(location, &field.target).or(stays.then_some(Usage::Copied))
+    }
+}
+
+/// The variable of which `expr` only hands on a value, as `id` and `first(ids[])` do.
+pub(super) fn copied_variable(expr: &Expr) -> Option<&Variable> {
+    match expr {
+        Expr::Variable(variable) => Some(variable),
+        Expr::Aggregate { op, term, .. } if op.selects_an_element() => copied_variable(term),
+        _ => None,
     }
 }

@@ -9,6 +9,8 @@ mod liveness;
 mod names;
 mod privacy;
 mod simplify;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeSet;
 

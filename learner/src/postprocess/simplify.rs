@@ -9,7 +9,7 @@
 use std::collections::BTreeSet;
 
 use seffer_model::{Action, Binary, Expr, Formula, Rule, Step, Unary, Walk};
-use seffer_proto::{Path, Variable};
+use seffer_proto::Path;
 use serde::{Deserialize, Serialize};
 
 /// Whether the formulas of a behaviour read a NaN in the recording.
@@ -95,12 +95,13 @@ fn hoist_guard(mut step: Step) -> Step {
     let [Step { action: Action::Branch { guard, then, otherwise }, .. }] = &mut body[..] else {
         return step;
     };
-    let changes = |variable: &&Variable| {
+    let changes = |condition: &Expr| {
         let is_looped = |entered| lists.iter().any(|list| list.segments() == entered);
-        variable.path.root() == Some(index) || variable.path.lists().any(is_looped)
+        condition.variables().iter().any(|variable| variable.path.root() == Some(index))
+            || condition.element_lists().into_iter().any(is_looped)
     };
     if !otherwise.is_empty()
-        || !matches!(&guard.rule, Rule::Exact(condition) if !condition.variables().iter().any(changes))
+        || !matches!(&guard.rule, Rule::Exact(condition) if !changes(condition))
     {
         return step;
     }

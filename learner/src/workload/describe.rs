@@ -28,6 +28,7 @@ impl Workload<'_> {
                 if let Some(rule) = related.get(target) {
                     formula.rule = rule.clone();
                 } else if classes.len() > 1
+                    && !field.is_pooled
                     && matches!(formula.rule, Rule::Random(_))
                     && let Some(own) = self.within(class, &requests, field)
                 {

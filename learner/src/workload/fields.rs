@@ -4,10 +4,11 @@ use seffer_model::{Expr, FeatureRange, Formula, Location, Rule};
 use seffer_proto::{Aspect, Path, Scalar, Variable};
 
 use super::class::Column;
+use super::repeats::pool_size;
 use super::rule_of;
 use super::term::Term;
 use crate::features::{MessageHole, TypedVariable, ValueKind, is_list_len, varies};
-use crate::postprocess::{Analysis, Anonymiser, Decision};
+use crate::postprocess::{Analysis, Anonymiser, Decision, Role};
 
 /// The recorded requests, and what holds for all of them.
 pub(super) struct Workload<'a> {
@@ -22,6 +23,8 @@ pub(super) struct Field<'a> {
     decisions: &'a [Decision],
     /// Its formula over all requests.
     pub(super) formula: Formula,
+    /// Whether that formula draws from a pool of surrogates, which all classes share.
+    pub(super) is_pooled: bool,
     /// The least and the greatest finite value.
     range: [f64; 2],
     /// The number of an earlier length that it always equals, as in parallel lists, or its own.
@@ -45,7 +48,16 @@ impl<'a> Workload<'a> {
             let weights = occurrences.rows.iter().map(|row| row.weight);
             let weighted: Vec<_> = values.iter().cloned().zip(weights).collect();
             let Some(distribution) = anonymiser.distribution(&weighted) else { continue };
-            let mut formula = Formula::from(rule_of(distribution));
+            let decisions = analysis.decisions.on(location, target);
+            let has_role = |role| decisions.iter().any(|decision| decision.role == role);
+            // A pool would change how often a comparison holds.
+            let pool = if has_role(Role::Distinct) && !has_role(Role::Condition) {
+                anonymiser.pool(&values, pool_size(target, requests))
+            } else {
+                None
+            };
+            let is_pooled = pool.is_some();
+            let mut formula = Formula::from(rule_of(pool.unwrap_or(distribution)));
             formula.evidence.rows = values.len() as u64;
             let numbers = || values.iter().map(Scalar::number).filter(|number| number.is_finite());
             let range = [numbers().fold(f64::MAX, f64::min), numbers().fold(f64::MIN, f64::max)];
@@ -63,8 +75,16 @@ impl<'a> Workload<'a> {
             } else if outermost && target.aspect == Aspect::Len && typed.kind == ValueKind::Number {
                 lengths.push((original, values));
             }
-            let decisions = analysis.decisions.on(location, target);
-            fields.push(Field { typed, anonymiser, decisions, formula, range, original, is_list });
+            fields.push(Field {
+                typed,
+                anonymiser,
+                decisions,
+                formula,
+                is_pooled,
+                range,
+                original,
+                is_list,
+            });
         }
         Self { requests, fields }
     }

@@ -9,10 +9,12 @@
 //! ```
 
 mod class;
+mod clusters;
 mod dependence;
 mod describe;
 mod fields;
 mod relation;
+mod repeats;
 mod split;
 mod term;
 mod validate;
@@ -35,9 +37,9 @@ use split::Level;
 /// A recorded request.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Request {
-    value: Arc<Value>,
+    pub(crate) value: Arc<Value>,
     /// How many requests it stands for, by the sampling that its trace states.
-    weight: f64,
+    pub(crate) weight: f64,
 }
 
 /// The requests of `executions`, in random order.
@@ -72,7 +74,8 @@ pub(crate) fn classes(
     let anchors = || relations.iter().flat_map(Relation::anchors);
     read.retain(|column| anchors().all(|anchor| *anchor.variable() != column.typed.variable));
     let related = split::for_relations(&workload, &relations);
-    let mut classes = split::refine(related, &workload, &read, Level::Requests);
+    let refined = split::refine(related, &workload, &read, Level::Requests);
+    let mut classes = clusters::split(refined, &workload);
     let describe = |classes: &[Class]| workload.describe(classes, &relations);
 
     // A class of elements makes requests of such elements alone. That keeps the totals of a loop

@@ -46,7 +46,9 @@ impl<'w> Relation<'w> {
     /// The relations that drawing each field alone would lose.
     pub(super) fn all(workload: &'w Workload) -> Vec<Self> {
         let whole = Class::of_all(workload.requests);
-        let decisions = workload.decisions();
+        let mut decisions = workload.decisions();
+        // No single element settles these.
+        decisions.retain(|decision| !matches!(decision.role, Role::Distinct | Role::Occurrence));
         let mut groups: Vec<BTreeSet<&Variable>> = Vec::new();
         for decision in decisions.iter().filter(|d| d.role != Role::Gap && d.variables().len() > 1)
         {
@@ -227,7 +229,7 @@ impl<'w> Relation<'w> {
                 let rank = match decision.role {
                     Role::Condition => 0,
                     Role::Count | Role::Difference => 1,
-                    Role::Rank | Role::Gap => 2,
+                    Role::Rank | Role::Distinct | Role::Occurrence | Role::Gap => 2,
                 };
                 faults[rank] += decision.error(self.outcome(decision, &values), *wanted);
             }

@@ -14,7 +14,7 @@ use crate::hash::{splitmix64, thinned};
 use crate::postprocess::Role;
 
 /// Each level adds at most this many classes.
-const MAX_CUTS: usize = 7;
+pub(super) const MAX_CUTS: usize = 7;
 /// Only this many of the variables that matter are compared.
 const MAX_COLUMNS: usize = 40;
 /// About this many elements of a list are compared at most.
@@ -22,8 +22,8 @@ const MAX_ELEMENTS: usize = 4000;
 
 /// Relations split the requests into at most this many classes.
 const MAX_RELATED: usize = 32;
-/// A class is not split by an anchor's size if a part would have fewer members than this.
-const LEAST_MEMBERS: usize = 5;
+/// A class is not split by an anchor's size or by its elements if a part would have fewer members than this.
+pub(super) const LEAST_MEMBERS: usize = 5;
 
 /// What is split.
 #[derive(Clone, Copy, PartialEq)]

@@ -13,7 +13,7 @@ use seffer_proto::{Scalar, Variable};
 
 use super::rounding::{DIGITS, digits_within, neighbours};
 use super::sensitivity::Sensitivity;
-use super::surrogates::least_of_size;
+use super::surrogates::{Surrogates, least_of_size};
 use crate::postprocess::{Analysis, Decision, Role};
 
 /// A time since 1970 keeps this many digits, which tell it to about three hours.
@@ -96,6 +96,20 @@ impl<'n> Anonymiser<'n> {
         rough.find(|rounded| self.is_close(rounded, &exact)).or_else(|| anonymised(most))
     }
 
+    /// Equally likely surrogates that are as long as the `values`, `size` in number. Returns `None`
+    /// if the values get no surrogates.
+    pub(crate) fn pool(&self, values: &[Scalar], size: usize) -> Option<Distribution> {
+        let nth = match self.sensitivity {
+            Sensitivity::Id => Surrogates::nth_id,
+            Sensitivity::Text => Surrogates::nth_text,
+            _ => return None,
+        };
+        // An unset value has no surrogate, so it cannot be the example.
+        let set = values.iter().filter(|value| !value.loosely_equals(&Scalar::Unset));
+        let set = Distribution::in_full(set.map(|value| (value.clone(), 1.0)))?;
+        Distribution::in_full((0..size).map(|rank| (nth(set.quantile(0.5), rank), 1.0)))
+    }
+
     /// Whether rounding has left the mean, and the chance of a tie if it matters, as they were.
     fn is_close(&self, rounded: &Distribution, exact: &Distribution) -> bool {
         let mean = |values: &Distribution, of: fn(f64) -> f64| -> f64 {
@@ -103,7 +117,10 @@ impl<'n> Anonymiser<'n> {
         };
         let ties =
             |values: &Distribution| -> f64 { values.outcomes().iter().map(|(_, p)| p * p).sum() };
-        let is_ranked = self.decisions.iter().any(|decision| decision.role == Role::Rank);
+        let is_ranked = self
+            .decisions
+            .iter()
+            .any(|decision| matches!(decision.role, Role::Rank | Role::Distinct));
         (mean(rounded, |x| x) - mean(exact, |x| x)).abs() <= MAX_DRIFT * mean(exact, f64::abs)
             && (!is_ranked || ties(rounded) - ties(exact) <= MAX_DRIFT)
     }

@@ -47,8 +47,12 @@ pub(super) fn round_inputs(formula: &mut Formula, is_public: &dyn Fn(&Expr) -> b
         own.contains(&part)
             || part.literal().is_none_or(|value| !value.is_number() || is_round(&value))
     };
-    alternatives
-        .retain(|other| is_public(other) || other.subexpressions().into_iter().all(is_harmless));
+    // A count is public, but a threshold inside it need not be, so each variable is judged alone.
+    let reads_only_public =
+        |other: &Expr| other.variables().into_iter().all(|it| is_public(&it.clone().into()));
+    alternatives.retain(|other| {
+        reads_only_public(other) || other.subexpressions().into_iter().all(is_harmless)
+    });
 }
 
 /// Rounds `input`, but not into or across the gap around a threshold.

@@ -20,6 +20,7 @@ pub(super) use rounding::widened;
 pub(crate) use sensitivity::Sensitivity;
 pub(super) use surrogates::Surrogates;
 
+use super::liveness::copied_variable;
 use super::{Analysis, local};
 use crate::features::is_round;
 use crate::features::naming::{is_personal_text, names_id};
@@ -56,11 +57,12 @@ pub(super) fn anonymise(behaviour: &mut Behaviour, analysis: &Analysis) {
     });
 }
 
-/// Whether `expr` reads only lengths, counts, flags and cases.
+/// Whether the value of `expr` follows from lengths, counts, flags and cases alone.
 fn is_public(expr: &Expr, behaviour: &Behaviour, analysis: &Analysis) -> bool {
+    use Aggregation::{All, Any, Count, CountDistinct};
     let is_public = |expr: &Expr| is_public(expr, behaviour, analysis);
     match expr {
-        Expr::Aggregate { op: Aggregation::Count, .. } => true,
+        Expr::Aggregate { op: Count | CountDistinct | Any | All, .. } => true,
         Expr::Variable(variable) => {
             let (location, variable) = behaviour.resolve(variable.clone());
             let mut values = behaviour.walk().filter_map(|step| match &step.action {
@@ -101,7 +103,7 @@ fn anonymise_field(
     if field.target.aspect == Aspect::Value
         && !analysis.liveness.is_decisive(location, &field.target)
     {
-        if matches!(rule.expr(), None | Some(Expr::Variable(_))) || is_independent {
+        if rule.expr().and_then(copied_variable).is_some() || is_independent {
             evidence.ranges.clear();
             evidence.alternatives.clear();
         }
@@ -177,15 +179,25 @@ fn with_results(expr: &Expr, change: &mut dyn FnMut(Scalar) -> Scalar) -> Expr {
         ),
         // `523417 - amount` holds a balance, but `id + 1` holds no id.
         Expr::Binary(op @ (Binary::Add | Binary::Sub), a, b) => {
-            let [a, b] = [a, b].map(|side| {
-                with_results(side, &mut |constant| {
-                    if is_round(&constant) { constant } else { change(constant) }
-                })
-            });
-            Expr::binary(*op, a, b)
+            Expr::binary(*op, with_addends(a, change), with_addends(b, change))
         }
+        Expr::Aggregate { op, term, filter } if op.selects_an_element() => {
+            Expr::aggregate(*op, with_results(term, change), filter.as_deref().cloned())
+        }
+        Expr::Aggregate { op: Aggregation::Sum, term, filter } => Expr::aggregate(
+            Aggregation::Sum,
+            with_addends(term, change),
+            filter.as_deref().cloned(),
+        ),
         _ => expr.literal().map_or_else(|| expr.clone(), |constant| change(constant).into()),
     }
+}
+
+/// Like [`with_results`] for a part of a sum, in which round constants stay.
+fn with_addends(expr: &Expr, change: &mut dyn FnMut(Scalar) -> Scalar) -> Expr {
+    with_results(expr, &mut |constant| {
+        if is_round(&constant) { constant } else { change(constant) }
+    })
 }
 
 /// Makes an exact rule inexact, as its anonymised constants no longer give the recorded values.

@@ -41,6 +41,11 @@ impl Surrogates {
     /// An id in the middle of the numbers of its encoded size, so that nearby ids have that size
     /// too.
     pub(super) fn id(&self, id: &Scalar) -> Scalar {
+        Self::nth_id(id, self.rank(id))
+    }
+
+    /// The surrogate that `id` would have at this `rank`.
+    pub(super) fn nth_id(id: &Scalar, rank: usize) -> Scalar {
         let least = least_of_size(id.number());
         let base = match least {
             // 0 and -1 mostly say that there is no id.
@@ -52,13 +57,18 @@ impl Surrogates {
         };
         // The step keeps each surrogate exact as a float, which the exports compute in.
         let step = (base / libm::exp2(32.0)).max(1.0);
-        Scalar::Number(base + step * self.rank(id) as f64)
+        Scalar::Number(base + step * rank as f64)
     }
 
     /// A text of the same length, made of asterisks and then the rank.
     pub(super) fn text(&self, text: &Scalar) -> Scalar {
+        Self::nth_text(text, self.rank(text))
+    }
+
+    /// The surrogate that `text` would have at this `rank`.
+    pub(super) fn nth_text(text: &Scalar, rank: usize) -> Scalar {
         let len = text.category().len();
-        let digits = match self.rank(text) {
+        let digits = match rank {
             0 => String::new(),
             rank => rank.to_string(),
         };

@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use seffer_model::{Behaviour, Model, Overlap, Payload};
+use seffer_model::{Aggregate, Aggregation, Behaviour, Expr, Location, Model, Overlap, Payload};
 use seffer_proto::{Aspect, Name, OperationId, Scalar, Value, Variable};
 
 use super::deviation::{Statistics, TOLERANCE, Weights};
@@ -87,9 +87,26 @@ impl<'a> Replays<'a> {
         deviations
     }
 
+    /// Whether an aggregate reads more of a reply of `callee` than the totals of a capped list.
+    fn needs_elements_of(&self, callee: &OperationId) -> bool {
+        let reply = Location::Reply(callee.clone());
+        let formulas = self.behaviour.walk().flat_map(|step| step.action.formulas());
+        let mut inputs = formulas.filter_map(|formula| formula.rule.expr()).flat_map(Expr::inputs);
+        inputs.any(|input| {
+            let Some(Aggregate { op, term, filter }) = input.as_aggregate() else { return false };
+            let is_total = matches!(op, Aggregation::Sum | Aggregation::Count)
+                && matches!((term, filter), (Expr::Variable(_), None));
+            let mut variables = input.variables().into_iter();
+            !is_total && variables.any(|it| self.behaviour.resolve(it.clone()).0 == reply)
+        })
+    }
+
     /// Replays an execution once, or several times if chance has a say.
     fn run(&self, execution: &Execution, seed: u64) -> Option<Vec<Run>> {
-        if execution.call.request.is_capped() {
+        let mut capped = execution.children.iter().filter(|call| call.reply.is_capped());
+        if execution.call.request.is_capped()
+            || capped.any(|call| self.needs_elements_of(&call.operation))
+        {
             return None;
         }
         let mut runs: Vec<Run> = Vec::new();
