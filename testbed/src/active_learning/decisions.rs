@@ -1,9 +1,12 @@
 //! Finds the formulas of a model that decide something, and the constants in them that are open.
 //!
 //! The guard `urgent and size > 100` has the conditions `urgent` and `size > 100`, and the constant
-//! 100 with the term `size`. The count `ceil(len(data) / 64)` has the constant 64.
+//! 100 with the term `size`. The count `ceil(len(data) / 64)` has the constant 64. The guard
+//! `any(days[] > 30)` has the constant 30 with the term `days[]`, which has a value for each element.
 
-use seffer_model::{Action, Binary, Expr, Formula, Model, Rule, Threshold, Unary};
+use seffer_model::{
+    Action, Aggregation, Binary, Expr, Formula, Model, Rule, Scope, Threshold, Unary,
+};
 
 use crate::inputs::InputSpace;
 
@@ -17,7 +20,7 @@ pub(super) struct Decision<'m> {
     /// Whether it is a loop count or a guard.
     pub(super) is_control_flow: bool,
     /// The comparisons and flags that it is made of.
-    pub(super) conditions: Vec<&'m Expr>,
+    pub(super) conditions: Vec<Expr>,
     pub(super) constants: Vec<Constant<'m>>,
     /// The position of its behaviour in the model, and its own among that behaviour's formulas.
     position: (usize, usize),
@@ -36,6 +39,9 @@ pub(super) struct Constant<'m> {
     part: &'m Expr,
     /// What is compared or divided.
     pub(super) term: &'m Expr,
+    /// Whether the term is inside an aggregate, and has a value for each element.
+    is_per_element: bool,
+    /// The divisor, or the greatest value that lies on the lower side of the threshold.
     pub(super) value: f64,
     pub(super) role: Role<'m>,
 }
@@ -92,33 +98,42 @@ impl<'m> Decision<'m> {
 
     /// Adds the conditions and constants in `part`.
     fn collect_parts(&mut self, part: &'m Expr) {
-        let is_flag = |expr: &&Expr| matches!(expr, Expr::Variable(_));
+        let is_per_element = self.expr.reads_per_element(part);
         match part {
-            // The inside of these reads a list's elements, and cannot be evaluated on its own.
-            Expr::Aggregate { .. } => return,
-            Expr::Binary(Binary::And | Binary::Or, a, b) => {
-                self.conditions.extend([&**a, &**b].into_iter().filter(is_flag));
-            }
-            Expr::If(condition, ..) if is_flag(&&**condition) => self.conditions.push(condition),
-            Expr::Binary(op, term, limit)
-                if op.is_comparison() || matches!(op, Binary::Equal | Binary::NotEqual) =>
-            {
-                self.conditions.push(part);
-                let mut gaps =
-                    self.formula.evidence.thresholds.iter().filter(|g| g.input == **term);
-                if matches!(op, Binary::Greater | Binary::LessEqual)
-                    && let Expr::Number(value) = **limit
-                    && let Some(gap) = gaps.find(|gap| (gap.below..gap.above).contains(&value))
-                {
-                    self.constants.push(Constant { part, term, value, role: Role::Threshold(gap) });
+            Expr::Aggregate { op, term, filter } => {
+                if matches!(op, Aggregation::Count | Aggregation::Any | Aggregation::All) {
+                    self.add_flag(term);
+                }
+                if let Some(filter) = filter {
+                    self.add_flag(filter);
                 }
             }
-            Expr::Unary(op @ (Unary::Ceil | Unary::Floor), quotient) => {
+            Expr::Binary(Binary::And | Binary::Or, a, b) => {
+                self.add_flag(a);
+                self.add_flag(b);
+            }
+            Expr::If(condition, ..) => self.add_flag(condition),
+            Expr::Binary(op, term, limit) if op.is_comparison() => {
+                self.add_condition(part);
+                if let Expr::Number(limit) = **limit
+                    && let Some((gap, value)) = self.threshold(*op, term, limit)
+                {
+                    let role = Role::Threshold(gap);
+                    self.constants.push(Constant { part, term, is_per_element, value, role });
+                }
+            }
+            Expr::Unary(op @ (Unary::Ceil | Unary::Floor), quotient) if !is_per_element => {
                 if let Expr::Binary(Binary::Div, term, divisor) = &**quotient
                     && let Expr::Number(value @ 2.0..) = **divisor
                     && value.fract() == 0.0
                 {
-                    self.constants.push(Constant { part, term, value, role: Role::Divisor(*op) });
+                    self.constants.push(Constant {
+                        part,
+                        term,
+                        is_per_element,
+                        value,
+                        role: Role::Divisor(*op),
+                    });
                 }
             }
             _ => {}
@@ -128,16 +143,80 @@ impl<'m> Decision<'m> {
         }
     }
 
-    /// Copies `model`, to which this decision belongs, with another `value` for `constant`.
-    pub(super) fn model_with(&self, model: &Model, constant: &Constant, value: f64) -> Model {
+    /// Adds `condition` if it is a flag, or a flag of the first or last element.
+    fn add_flag(&mut self, condition: &Expr) {
+        if matches!(condition.for_one_element(), Expr::Variable(_)) {
+            self.add_condition(condition);
+        }
+    }
+
+    /// Adds `condition`. For one on elements, it adds whether any meets it and whether all do.
+    fn add_condition(&mut self, condition: &Expr) {
+        if self.expr.reads_per_element(condition) {
+            let over_list = |op| Expr::aggregate(op, condition.clone(), None);
+            self.conditions.extend([Aggregation::Any, Aggregation::All].map(over_list));
+        } else {
+            self.conditions.push(condition.clone());
+        }
+    }
+
+    /// The gap around the threshold of `term op limit`, and a constant's value for that threshold.
+    fn threshold(&self, op: Binary, term: &Expr, limit: f64) -> Option<(&'m Threshold, f64)> {
+        let mut gaps = self.formula.evidence.thresholds.iter().filter(|gap| gap.input == *term);
+        gaps.find_map(|gap| match op {
+            Binary::Greater | Binary::LessEqual if gap.below <= limit && limit < gap.above => {
+                Some((gap, limit))
+            }
+            Binary::Less | Binary::GreaterEqual if gap.below < limit && limit <= gap.above => {
+                Some((gap, gap.below.max(limit - 1.0)))
+            }
+            _ => None,
+        })
+    }
+
+    /// The values of the term of `constant` in `scope`. Of a list's elements, these are the nearest
+    /// on each side of the threshold, if the result depends on their side.
+    pub(super) fn terms(&self, constant: &Constant, scope: &dyn Scope) -> Vec<f64> {
+        if !constant.is_per_element {
+            return vec![constant.term.evaluate(scope).number()];
+        }
+        let nearest = |op, side| {
+            let is_on_side =
+                Expr::binary(side, constant.term.clone(), Expr::Number(constant.value));
+            constant.term.select(op, is_on_side, scope).map(|term| term.number())
+        };
+        let result = |value| self.expr_with(constant, value).evaluate(scope);
+        let unchanged = result(constant.value);
+        let mut terms = Vec::new();
+        if let Some(below) = nearest(Aggregation::Max, Binary::LessEqual)
+            && result(below.next_down()) != unchanged
+        {
+            terms.push(below);
+        }
+        if let Some(above) = nearest(Aggregation::Min, Binary::Greater)
+            && result(above) != unchanged
+        {
+            terms.push(above);
+        }
+        terms
+    }
+
+    /// The expression, with another `value` for `constant`.
+    fn expr_with(&self, constant: &Constant, value: f64) -> Expr {
         let with_value = |op| Expr::binary(op, constant.term.clone(), Expr::Number(value));
         let changed = match (constant.role, constant.part) {
             (Role::Divisor(rounding), _) => Expr::unary(rounding, with_value(Binary::Div)),
-            (Role::Threshold(_), Expr::Binary(comparison, ..)) => with_value(*comparison),
-            (Role::Threshold(_), _) => unreachable!("a threshold is part of a comparison"),
+            (Role::Threshold(_), Expr::Binary(Binary::Greater | Binary::GreaterEqual, ..)) => {
+                with_value(Binary::Greater)
+            }
+            (Role::Threshold(_), _) => with_value(Binary::LessEqual),
         };
-        let changed =
-            self.expr.rewrite(&mut |part| (part == constant.part).then(|| changed.clone()));
+        self.expr.rewrite(&mut |part| (part == constant.part).then(|| changed.clone()))
+    }
+
+    /// Copies `model`, to which this decision belongs, with another `value` for `constant`.
+    pub(super) fn model_with(&self, model: &Model, constant: &Constant, value: f64) -> Model {
+        let changed = self.expr_with(constant, value);
         let (behaviour, position) = self.position;
         let mut model = model.clone();
         let mut positions = 0..;

@@ -16,6 +16,8 @@ mod coverage;
 mod decisions;
 mod secant;
 mod simulation;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeMap;
 

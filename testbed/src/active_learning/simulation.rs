@@ -129,7 +129,7 @@ impl Observer for CoverageObserver<'_> {
         if self.visits[decision] > MAX_VISITS {
             return;
         }
-        let Decision { expr, is_control_flow, conditions, constants, .. } =
+        let observed @ Decision { expr, is_control_flow, conditions, constants, .. } =
             &self.simulator.decisions[decision];
         let Simulation { coverage, terms, .. } = &mut self.simulation;
         let value = expr.evaluate(scope);
@@ -149,8 +149,8 @@ impl Observer for CoverageObserver<'_> {
             }
         }
         for (index, constant) in constants.iter().enumerate() {
-            let term = constant.term.evaluate(scope).number();
-            terms.entry(ConstantId { decision, index }).or_default().push(term);
+            let values = observed.terms(constant, scope);
+            terms.entry(ConstantId { decision, index }).or_default().extend(values);
         }
     }
 

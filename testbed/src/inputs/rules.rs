@@ -85,6 +85,11 @@ impl MessageSpace {
         }
         targets.push(target);
         let range = check_kind(range, kind, outer.unwrap_or(&|read| self.lookup(variable, read)))?;
+        if outer.is_none() && matches!(&range, Range::Formula(expr) if expr.has_aggregate()) {
+            return Err(
+                "a formula here cannot have an aggregate; only a stub's formulas can".into()
+            );
+        }
         let spec = &self.variables[target];
         self.check_values(variable, spec, &range)?;
         let kind = match spec.kind {
@@ -101,7 +106,7 @@ impl MessageSpace {
     fn lookup(&self, target: &Variable, read: &Variable) -> Result<ValueType, String> {
         let kind = ValueType::of_variable(&self.schema, &self.message, read)?;
         if read.path.lists().count() > target.path.lists().count() {
-            return Err("a formula here cannot read or add up the elements of a list".into());
+            return Err("a formula here cannot read or aggregate the elements of a list".into());
         }
         self.index_of(read).ok_or("it is not generated; give it a range too")?;
         Ok(kind)
