@@ -133,6 +133,7 @@ fn a_wrong_or_ambiguous_table_is_refused_with_the_cause() {
     for (table, message) in [
         ("n,cost\n1,2\n\n\n1O,3\n4,5\n", "t.csv, line 5, column `n`: `1O` is not a number"),
         ("n;cost\n1.500;2\n20;3\n", "line 2, column `n`: `1.500` may hold a decimal mark"),
+        ("n;cost\n1.500;2.5 ms\n20;3 ms\n", "column `n`: `1.500` may hold a decimal mark"),
         ("n,cost\n1,2\n1,5,3\n", "line 3 has 3 cells, but the header has 2"),
         ("n,cost\n1,2\n2,\"3\n4,5\n", "line 3 opens a quote"),
         ("n,cost,note\n1,2,a\n2,4,\"b\n3,6,c", "line 3 opens a quote"),

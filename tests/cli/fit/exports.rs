@@ -224,6 +224,26 @@ fn pytest_and_go_have_their_sizes_in_their_names() {
 }
 
 #[test]
+fn results_are_recognised_in_tables_that_people_lay_out() {
+    // A factor of 0 stands for the size, which is the input `n`.
+    for (header, target, factors) in [
+        ("n,y,stddev", "y", &[0.0, 1.0, 0.03125][..]),
+        ("time,n,error", "time", &[1.0, 0.0, 0.03125]),
+        ("y_err,n,y", "y", &[0.03125, 0.0, 1.0]),
+        ("n,time_ms,time_us", "time_us", &[0.0, 0.001, 1.0]),
+        ("n,latency,ci_low,ci_high", "latency", &[0.0, 1.0, 0.875, 1.125]),
+        ("n,latency_p50,latency_p99", "latency_p99", &[0.0, 0.5, 1.0]),
+        ("error,n,real_time,cpu_time", "real_time", &[0.03125, 0.0, 1.0, 0.5]),
+    ] {
+        let row = |size: u32, time: f64| {
+            let cell = |factor: &f64| if *factor == 0.0 { f64::from(size) } else { factor * time };
+            factors.iter().map(|factor| cell(factor).to_string()).collect::<Vec<_>>().join(",")
+        };
+        fit(&export(header, row), &format!("--target {target}")).prints(" = 3 * n + 40\n");
+    }
+}
+
+#[test]
 fn an_input_is_kept_whatever_it_is_called() {
     for header in [
         "other,iterations,seconds",

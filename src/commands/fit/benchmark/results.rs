@@ -19,6 +19,10 @@ const SAMPLED_ROWS: usize = 400;
 const MEASURED_DIGITS: usize = 4;
 /// A mean or an extreme of the target is typically within this factor of it.
 const NEAR_FACTOR: f64 = 100.0;
+/// The factors between nanoseconds, microseconds, milliseconds and seconds.
+const UNIT_FACTORS: [f64; 6] = [1e-9, 1e-6, 1e-3, 1e3, 1e6, 1e9];
+/// A converted number may have been rounded by this share.
+const UNIT_TOLERANCE: f64 = 0.005;
 /// A rank correlation of this size shows that two columns rise or fall together.
 const CLEAR_CORRELATION: f64 = 0.3;
 
@@ -101,11 +105,26 @@ impl Judge<'_> {
             return other.is_numeric()
                 && self.is_statistic_of_target(other, statistic, follows_target);
         }
+        if self.is_target_in_other_unit(other) {
+            return follows_target || other.heading.has_word("time") || !heading.subject.is_empty();
+        }
         let is_other_measure = (heading.is_clock() && heading.has_time_word())
             || heading.is_per_operation()
             || (heading.is_rate() && self.looks_measured(other))
             || (heading.is_clock() && self.target.heading.is_clock() && self.looks_measured(other));
         is_other_measure && follows_target && self.target.heading.is_time() && other.is_numeric()
+    }
+
+    /// Whether the column is `time_ms` beside a target such as `time_ns`.
+    fn is_target_in_other_unit(&self, other: &Profile) -> bool {
+        let target = &self.target.heading;
+        let is_factor_of_units = |ratio: f64| {
+            UNIT_FACTORS.iter().any(|factor| (ratio / factor - 1.0).abs() < UNIT_TOLERANCE)
+        };
+        target.is_time()
+            && other.heading.has_time_unit()
+            && other.heading.subject == target.subject
+            && self.typical_ratio(other).is_some_and(is_factor_of_units)
     }
 
     /// Whether `heading` has the subject of the target, or none.
@@ -116,8 +135,8 @@ impl Judge<'_> {
     fn is_statistic_of_target(&self, other: &Profile, statistic: Statistic, follows: bool) -> bool {
         let is_bare = other.heading.subject.is_empty() && !other.heading.has_time_word();
         let is_sibling = self.is_target_a_statistic();
-        // Inputs come before the target, unless that is the first column.
-        let follows = follows && self.target.column.index > 0;
+        // Every column follows a target that comes first, so then the target must be a time.
+        let follows = follows && (self.target.column.index > 0 || self.target.heading.is_time());
         let is_within = |least: f64, most: f64| {
             self.typical_ratio(other).is_none_or(|ratio| (least..most).contains(&ratio))
         };
@@ -174,14 +193,19 @@ impl Judge<'_> {
         if let Some(statistic) = heading.statistic
             && self.may_describe_target(heading)
         {
-            return is_among_results
-                && match statistic {
-                    Statistic::Spread => {
-                        !self.is_zero_or_one(other) && other.column.infer_type() != ColumnType::Flag
-                    }
-                    Statistic::Centre => true,
-                    Statistic::Least | Statistic::Greatest => self.has_opposite(other),
-                };
+            return match statistic {
+                Statistic::Spread if is_among_results => {
+                    !self.is_zero_or_one(other) && other.column.infer_type() != ColumnType::Flag
+                }
+                Statistic::Spread => {
+                    self.has_fractions(other)
+                        && self.typical_ratio(other).is_some_and(|it| it < 1.0)
+                }
+                Statistic::Centre => is_among_results,
+                Statistic::Least | Statistic::Greatest => {
+                    is_among_results && self.has_opposite(other)
+                }
+            };
         }
         let is_result = if heading.is_repetitions() {
             self.is_chosen_by_harness(other, is_among_results)

@@ -195,8 +195,9 @@ impl<'a> Column<'a> {
         let numeric = self.table.columns().filter(|column| {
             column.given_mark().is_none() && column.infer_type() == ColumnType::Number
         });
-        let mut marks: Vec<_> =
-            numeric.filter_map(|column| column.without_units().evident_mark()).collect();
+        let mut marks: Vec<_> = numeric
+            .filter_map(|column| Column { hides_units: self.hides_units, ..column }.evident_mark())
+            .collect();
         marks.dedup();
         if let [agreed] = marks[..] {
             return Ok(agreed);

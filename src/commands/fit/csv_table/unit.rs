@@ -66,7 +66,12 @@ impl Unit {
     fn simple(text: &str, kilo: f64) -> Self {
         let known =
             |dimension: &str, size| Self { dimension: dimension.into(), size, is_known: true };
-        if let Some((_, size)) = TIMES.iter().find(|(spellings, _)| spellings.contains(&text)) {
+        // A single capital, as in `5S`, is more likely part of a name.
+        let is_spelling =
+            |it: &&str| *it == text || (text.len() > 1 && it.eq_ignore_ascii_case(text));
+        if let Some((_, size)) =
+            TIMES.iter().find(|(spellings, _)| spellings.iter().any(is_spelling))
+        {
             return known(TIME, *size);
         }
         // Alone, `m` and `g` are more likely metres and grams, and `Mb` is megabits.
@@ -208,7 +213,7 @@ fn a_column_is_converted_to_its_smallest_unit() {
         (["2 kB", "1 MB", "1 GB"], "kB", [Some(2.0), Some(1e3), Some(1e6)]),
         (["512", "4k", "1M"], "", [Some(512.0), Some(4096.0), Some(1_048_576.0)]),
         (["100", "1k", "1Ki"], "", [Some(100.0), Some(1000.0), Some(1024.0)]),
-        (["1 s", "2 MB", "3 ms"], "ms", [Some(1000.0), None, Some(3.0)]),
+        (["1 Sec", "2 MB", "3 ms"], "ms", [Some(1000.0), None, Some(3.0)]),
         (["1 s", "2", "3 s"], "s", [Some(1.0), None, Some(3.0)]),
     ] {
         let quantities =
