@@ -9,6 +9,8 @@ mod plot;
 mod predict;
 mod report;
 mod series;
+#[cfg(test)]
+mod tests;
 
 use std::ops::ControlFlow;
 use std::path::PathBuf;
