@@ -51,7 +51,7 @@ pub use row::Row;
 use run::Search;
 use search::Depth;
 pub use search::regression::Factors;
-pub use study::{Pole, Study, Trial, study};
+pub use study::{Extrapolation, Holdout, Pole, Study, study};
 pub use table::{Column, List, Table, TableError, Values};
 
 /// How many bits a formula must save, against having none, to be believed.
@@ -142,6 +142,6 @@ pub fn fit(table: &Table, settings: &Settings) -> Fit {
 fn fit_floats(table: &Table, settings: &Settings) -> Fit {
     let data = data::Data::new(table);
     let search = Search { name: &table.name, settings, watch: &mut |_| ControlFlow::Continue(()) };
-    let outcome = curve::rule_or_curve(search, &data, &[], curve::Purpose::Explaining);
+    let outcome = curve::rule_or_curve(search, &data, &[]);
     outcome.conclude(&data, &table.weights, settings)
 }

@@ -1,6 +1,7 @@
 //! The built command, run in scratch folders as a user would run it.
 
 mod common;
+mod curves;
 mod damage;
 mod demo;
 mod doubts;

@@ -1,6 +1,11 @@
-//! What a curve does between and just beyond the rows: poles, undefined values, a change of sign.
+//! Finds what is wrong with a curve between and just beyond the rows: poles, undefined values, and
+//! a sign that the target never has.
 //!
-//! A few rows are swept along each feature, over its range and as far again on either side.
+//! A few rows are swept along each number, over its range and as far again on either side.
+//!
+//! ```text
+//! rows with u from 1 to 125     740 / (130 - u) has a pole beyond the range, at u = 130
+//! ```
 
 use seffer_model::{Binary, Unary};
 
@@ -9,91 +14,81 @@ use crate::data::{Data, distinct, evenly_spaced};
 use crate::number;
 use crate::tree::{Kind, Node, Tree};
 
-/// The bits that a curve must save to be allowed a fault within the ranges of the features.
-const INSIDE: f64 = 40.0;
-/// The same for a fault beyond them.
-const BEYOND: f64 = 12.0;
+/// The bits that a curve must save to be allowed a singularity within the ranges of the features.
+const INSIDE_BITS: f64 = 40.0;
+/// The same for one beyond the ranges.
+const BEYOND_BITS: f64 = 12.0;
 /// The same for growing without bound towards 0, or for falling to 0.
-const AT_ZERO: f64 = 4.0;
+const AT_ZERO_BITS: f64 = 4.0;
+/// How many rows are swept, beside those with the least and the greatest target.
 const SWEPT_ROWS: usize = 10;
-const INNER_STOPS: usize = 10;
+/// At how many points inside the range a sweep evaluates the curve.
+const INNER_POINTS: usize = 10;
+const BISECTIONS: usize = 24;
 
 #[derive(Default)]
 pub(crate) struct Singularities {
-    /// What the worst fault costs.
+    /// What the worst one costs.
     pub bits: f64,
-    /// For each feature that has one, the value nearest to its range at which a divisor is 0.
+    /// Each feature that has a pole, with the pole that is nearest to its range.
     pub poles: Vec<(usize, f64)>,
 }
 
-/// The values that a feature takes in a sweep.
-struct Sweep {
+/// Copies of some rows in which one feature runs through a series of values.
+struct Sweep<'a> {
+    data: &'a Data,
+    rows: &'a [usize],
     feature: usize,
     low: f64,
     high: f64,
-    /// Ascending.
-    stops: Vec<f64>,
+    /// The values that the feature takes, ascending.
+    points: Vec<f64>,
+}
+
+/// The places of an operation that may have a pole, and of a subtree whose 0 would cause it.
+struct Division {
+    operation: usize,
+    divisor: usize,
 }
 
 impl Singularities {
     pub(crate) fn of(tree: &Tree, data: &Data) -> Self {
-        let (mut singularities, divisors) = (Self::default(), divisors(tree));
+        let mut found = Self::default();
         let target = &data.target.values;
         let by_target = |a: &usize, b: &usize| target[*a].total_cmp(&target[*b]);
         let extremes = [(0..data.rows()).min_by(by_target), (0..data.rows()).max_by(by_target)];
-        let [Some(least), Some(most)] = extremes else { return singularities };
-        let sign = f64::from(target[least] >= 0.0) - f64::from(target[most] <= 0.0);
-        let is_never_zero = target[least] > 0.0 || target[most] < 0.0;
-        let rows: Vec<_> = evenly_spaced(data.rows(), SWEPT_ROWS).chain([least, most]).collect();
-        for at in 1..tree.len() {
-            let is_compared = matches!(tree[at - 1], Node::Binary(op) if op.is_comparison());
-            let is_undefined = || data.values(&tree.subtree(at)).iter().any(|x| !x.is_finite());
-            if is_compared && tree[at].arity() > 0 && is_undefined() {
-                singularities.charge(INSIDE);
-            }
+        let [Some(least), Some(greatest)] = extremes else { return found };
+        let sign = f64::from(target[least] >= 0.0) - f64::from(target[greatest] <= 0.0);
+        let is_never_zero = target[least] > 0.0 || target[greatest] < 0.0;
+        let rows: Vec<_> =
+            evenly_spaced(data.rows(), SWEPT_ROWS).chain([least, greatest]).collect();
+        if compares_undefined_values(tree, data) {
+            found.charge(INSIDE_BITS);
         }
-        for sweep in tree.features().into_iter().filter_map(|feature| Sweep::new(feature, data)) {
-            let derivatives = sweep.run(tree, data, &rows, &sweep.stops);
-            let mut poles = Vec::new();
-            for (probe, value) in derivatives.value(0).iter().enumerate() {
-                let (row, nth) = (rows[probe / sweep.stops.len()], probe % sweep.stops.len());
-                let stop = sweep.stops[nth];
+        for sweep in tree.features().into_iter().filter_map(|at| Sweep::new(at, &rows, data)) {
+            let swept = sweep.evaluate(tree, &rows, &sweep.points);
+            for (value, point) in swept.value(0).iter().zip(sweep.points.iter().cycle()) {
                 if !value.is_finite() || value * sign < 0.0 {
-                    singularities.charge(sweep.price(stop));
+                    found.charge(sweep.bits_at(*point));
                 } else if *value == 0.0 && is_never_zero {
-                    singularities.charge(AT_ZERO);
-                }
-                for &(quotient, divisor) in &divisors {
-                    let (used, values) =
-                        (derivatives.derivative(quotient), derivatives.value(divisor));
-                    if values[probe] == 0.0 && used[probe] != 0.0 {
-                        poles.push(stop);
-                    } else if nth > 0
-                        && values[probe - 1] * values[probe] < 0.0
-                        && (used[probe - 1] != 0.0 || used[probe] != 0.0)
-                    {
-                        let around = sweep.root(&tree.subtree(divisor), data, row, nth);
-                        let near = sweep.run(tree, data, &[row], &around);
-                        poles.extend((near.derivative(quotient) != [0.0; 2]).then_some(around[1]));
-                    }
+                    found.charge(AT_ZERO_BITS);
                 }
             }
-            let distance = |at: &f64| (sweep.low - at).max(at - sweep.high);
-            if let Some(at) = poles.into_iter().min_by(|a, b| distance(a).total_cmp(&distance(b))) {
-                singularities.charge(sweep.price(at));
-                singularities.poles.push((sweep.feature, number::rounded(at, 4)));
+            if let Some(pole) = sweep.nearest_pole(tree, &swept) {
+                found.charge(sweep.bits_at(pole));
+                found.poles.push((sweep.feature, number::rounded(pole, 4)));
             }
-            let at_zero = || sweep.run(tree, data, &rows, &[0.0]);
-            if sweep.low > 0.0 && at_zero().value(0).iter().any(|value| value.is_infinite()) {
-                singularities.charge(AT_ZERO);
+            let at_zero = sweep.evaluate(tree, &rows, &[0.0]);
+            if sweep.low > 0.0 && at_zero.value(0).iter().any(|value| value.is_infinite()) {
+                found.charge(AT_ZERO_BITS);
             }
         }
-        singularities
+        found
     }
 
-    /// Whether there is no fault, or only a mild one at 0.
+    /// Whether there is no singularity, or only one at 0.
     pub(super) fn are_mild(&self) -> bool {
-        self.bits <= AT_ZERO
+        self.bits <= AT_ZERO_BITS
     }
 
     fn charge(&mut self, bits: f64) {
@@ -101,77 +96,113 @@ impl Singularities {
     }
 }
 
-impl Sweep {
-    /// None for a feature that is no number, or only a switch between two values.
-    fn new(feature: usize, data: &Data) -> Option<Self> {
-        (data.catalog.features[feature].kind == Kind::Number).then_some(())?;
+impl<'a> Sweep<'a> {
+    /// None for a feature that is no number, or has only two values.
+    fn new(feature: usize, rows: &'a [usize], data: &'a Data) -> Option<Self> {
+        if data.catalog.features[feature].kind != Kind::Number {
+            return None;
+        }
         let values = distinct(data.columns[feature].iter().copied());
         let [low, _, .., high] = values[..] else { return None };
-        let (mut first, mut last) = (low - (high - low), high + (high - low));
+        let mut first = low - (high - low);
+        let mut last = high + (high - low);
+        // A number that has one sign goes at most halfway to 0.
         if low >= 0.0 {
             first = first.max(low / 2.0);
         } else if high <= 0.0 {
             last = last.min(high / 2.0);
         }
         if values.iter().all(|value| number::is_whole(*value)) {
-            (first, last) = (first.ceil(), last.floor());
+            first = first.ceil();
+            last = last.floor();
         }
-        let inner = evenly_spaced(values.len(), INNER_STOPS).map(|at| values[at]);
-        let stops = distinct(inner.chain([first, high, (high + last) / 2.0, last]));
-        Some(Self { feature, low, high, stops })
+        let inner = evenly_spaced(values.len(), INNER_POINTS).map(|at| values[at]);
+        let points = distinct(inner.chain([first, high, (high + last) / 2.0, last]));
+        Some(Self { data, rows, feature, low, high, points })
     }
 
-    fn price(&self, at: f64) -> f64 {
-        if (self.low..=self.high).contains(&at) { INSIDE } else { BEYOND }
+    fn bits_at(&self, point: f64) -> f64 {
+        if (self.low..=self.high).contains(&point) { INSIDE_BITS } else { BEYOND_BITS }
     }
 
-    /// `tree` on each of `rows`, with the feature at each of `stops`.
-    fn run(&self, tree: &Tree, data: &Data, rows: &[usize], stops: &[f64]) -> Derivatives {
-        let mut columns = vec![Vec::new(); data.columns.len()];
+    /// `tree` on each of `rows`, with the feature at each of `points`.
+    fn evaluate(&self, tree: &Tree, rows: &[usize], points: &[f64]) -> Derivatives {
+        let mut columns = vec![Vec::new(); self.data.columns.len()];
         for feature in tree.features() {
-            let cell = |row: usize, stop| {
-                if feature == self.feature { stop } else { data.columns[feature][row] }
-            };
-            let cells = rows.iter().flat_map(|&row| stops.iter().map(move |&stop| cell(row, stop)));
-            columns[feature] = cells.collect();
+            for &row in rows {
+                let cell = self.data.columns[feature][row];
+                let cells = points.iter().map(|&x| if feature == self.feature { x } else { cell });
+                columns[feature].extend(cells);
+            }
         }
-        Derivatives::of(tree, &columns, rows.len() * stops.len())
+        Derivatives::of(tree, &columns, rows.len() * points.len())
     }
 
-    /// Close bounds on where `divisor` changes its sign just before stop number `nth`.
-    fn root(&self, divisor: &Tree, data: &Data, row: usize, nth: usize) -> [f64; 2] {
-        let is_positive = |at: f64| self.run(divisor, data, &[row], &[at]).value(0)[0] > 0.0;
-        let mut ends = [self.stops[nth - 1], self.stops[nth]];
-        let starts_positive = is_positive(ends[0]);
-        for _ in 0..24 {
-            let middle = (ends[0] + ends[1]) / 2.0;
-            ends[usize::from(is_positive(middle) != starts_positive)] = middle;
+    /// The pole that is nearest to the range. A divisor counts only where its result is used.
+    fn nearest_pole(&self, tree: &Tree, swept: &Derivatives) -> Option<f64> {
+        let mut poles = Vec::new();
+        for Division { operation, divisor } in divisions(tree) {
+            let values = swept.value(divisor);
+            let is_used = |at: usize| swept.derivative(operation)[at] != 0.0;
+            for at in 0..values.len() {
+                let row = self.rows[at / self.points.len()];
+                let nth = at % self.points.len();
+                let changes_sign = nth > 0 && values[at - 1] * values[at] < 0.0;
+                if values[at] == 0.0 && is_used(at) {
+                    poles.push(self.points[nth]);
+                } else if changes_sign && (is_used(at - 1) || is_used(at)) {
+                    let bounds = self.bisect(&tree.subtree(divisor), row, nth);
+                    if self.evaluate(tree, &[row], &bounds).derivative(operation) != [0.0; 2] {
+                        poles.push(bounds[1]);
+                    }
+                }
+            }
         }
-        ends
+        let distance = |pole: &f64| (self.low - pole).max(pole - self.high);
+        poles.into_iter().min_by(|a, b| distance(a).total_cmp(&distance(b)))
+    }
+
+    /// Close bounds on where `divisor` changes its sign just before point number `nth`.
+    fn bisect(&self, divisor: &Tree, row: usize, nth: usize) -> [f64; 2] {
+        let is_positive = |x: f64| self.evaluate(divisor, &[row], &[x]).value(0)[0] > 0.0;
+        let mut bounds = [self.points[nth - 1], self.points[nth]];
+        let starts_positive = is_positive(bounds[0]);
+        for _ in 0..BISECTIONS {
+            let middle = (bounds[0] + bounds[1]) / 2.0;
+            bounds[usize::from(is_positive(middle) != starts_positive)] = middle;
+        }
+        bounds
     }
 }
 
-/// Each operation that may have a pole, with each subtree whose 0 would cause it.
-fn divisors(tree: &Tree) -> Vec<(usize, usize)> {
+/// Whether the left side of a comparison is undefined in a row, which the curve's value hides.
+fn compares_undefined_values(tree: &Tree, data: &Data) -> bool {
+    (1..tree.len()).any(|at| {
+        matches!(tree[at - 1], Node::Binary(op) if op.is_comparison())
+            && tree[at].arity() > 0
+            && data.values(&tree.subtree(at)).iter().any(|value| !value.is_finite())
+    })
+}
+
+fn divisions(tree: &Tree) -> Vec<Division> {
     let mut found = Vec::new();
-    for at in 0..tree.len() {
-        let mut open = match tree[at] {
-            Node::Binary(Binary::Div) => vec![tree.end(at + 1)],
-            Node::Binary(Binary::Pow) if matches!(tree[tree.end(at + 1)], Node::Number(p) if p < 0.0) =>
-            {
-                vec![at + 1]
-            }
-            Node::Unary(Unary::Ln | Unary::Log2) => vec![at + 1],
+    for operation in 0..tree.len() {
+        let first = operation + 1;
+        let has_negative_exponent = || matches!(tree[tree.end(first)], Node::Number(p) if p < 0.0);
+        let mut pending = match tree[operation] {
+            Node::Binary(Binary::Div) => vec![tree.end(first)],
+            Node::Binary(Binary::Pow) if has_negative_exponent() => vec![first],
+            Node::Unary(Unary::Ln | Unary::Log2) => vec![first],
             _ => continue,
         };
-        // A square touches 0 without a change of sign, but its base does not.
-        while let Some(divisor) = open.pop() {
+        // A square touches 0 without a change of sign, so its factors are examined instead.
+        while let Some(divisor) = pending.pop() {
             match tree[divisor] {
-                Node::Binary(Binary::Mul) => open.extend(tree.operands(divisor)),
+                Node::Binary(Binary::Mul) => pending.extend(tree.operands(divisor)),
                 Node::Binary(Binary::Pow) | Node::Unary(Unary::Abs | Unary::Sqrt) => {
-                    open.push(divisor + 1);
+                    pending.push(divisor + 1);
                 }
-                _ => found.push((at, divisor)),
+                _ => found.push(Division { operation, divisor }),
             }
         }
     }

@@ -23,7 +23,7 @@ use super::front::Candidate;
 use super::result::Observed;
 use super::search::Depth;
 use super::tree::{Kind, Tree};
-use super::{Fit, Stop, Study, Trial};
+use super::{Fit, Holdout, Stop, Study};
 use crate::Table;
 use breed::Breeder;
 pub use parameters::Parameters;
@@ -35,7 +35,7 @@ const INDIVIDUALS_AT_ONCE: usize = 32_768;
 /// The best individual of all evolutions.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Evolved {
-    /// The formula. Its trial is the validation set, which chose it among the best of each
+    /// The formula. Its holdout is the validation set, which chose it among the best of each
     /// generation.
     pub study: Study,
     /// The generation that it comes from; the random one is 0.
@@ -94,10 +94,10 @@ pub fn evolve(
     {
         *ratio = plain;
     }
-    let trial = (!rows.kept_back.is_empty())
-        .then(|| Trial { rule: formula.rule.clone(), unseen: rows.kept_back });
-    let poles = super::study::poles(winner.as_ref(), observed.data);
-    let study = Study { fit: Fit { formula, bits, stop }, trial, runners_up: Vec::new(), poles };
+    let holdout = (!rows.kept_back.is_empty())
+        .then(|| Holdout { rule: formula.rule.clone(), rows: rows.kept_back });
+    let study =
+        Study { holdout, ..Study::new(Fit { formula, bits, stop }, winner.as_ref(), &data) };
     Ok(Evolved { study, generation: best.map_or(0, |best| best.generation) })
 }
 

@@ -1,4 +1,4 @@
-//! Scatter and chance are shown as such, and never as a formula.
+//! Noise and chance are shown as such, and never as a formula.
 
 use rand::RngExt;
 use seffer_gp::{self as gp, Settings};
@@ -13,7 +13,13 @@ pub(crate) fn jitter(rows: &mut Rows, spread: f64) -> f64 {
     libm::exp(spread * (0..3).map(|_| rows.rng.random_range(-1.0..1.0)).sum::<f64>())
 }
 
-/// `formula` with scatter, and a stall in one row of twenty.
+/// `formula` with a relative noise of about `spread`.
+pub(crate) fn with_noise(rows: &mut Rows, formula: &str, spread: f64) -> Vec<Scalar> {
+    let truth = rows.truth(formula).into_iter();
+    truth.map(|value| Scalar::Number(value.number() * jitter(rows, spread))).collect()
+}
+
+/// `formula` with noise, and a stall in one row of twenty.
 pub(crate) fn timings(rows: &mut Rows, formula: &str) -> Vec<Scalar> {
     let truth = rows.truth(formula);
     let disturb = |(row, value): (usize, Scalar)| {
@@ -96,7 +102,7 @@ fn a_compressed_size_is_a_short_ratio() {
 }
 
 #[test]
-pub(crate) fn timings_follow_the_curve_and_keep_their_mean() {
+fn timings_follow_the_curve_and_keep_their_mean() {
     let draws = [("n", Size(10.0, 1e5)), ("m", Whole(1, 32)), ("op", OneOf(&["R", "W", "S"]))];
     for formula in [
         "2.5 + 0.004 * n",

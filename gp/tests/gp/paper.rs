@@ -41,7 +41,7 @@ fn repeats_are_averaged_and_validated_together() {
         .collect();
     let found = evolve(&rows.table(&scattered), &[]);
     assert_eq!(values(&rows, &found), truth);
-    let kept_back = found.study.trial.unwrap().unseen;
+    let kept_back = found.study.holdout.unwrap().rows;
     assert_eq!(kept_back.len(), 12);
     assert!(kept_back.chunks(3).all(|point| point[0] % 3 == 0 && point[2] == point[0] + 2));
     assert_eq!(
@@ -75,5 +75,5 @@ fn the_scatter_is_that_around_the_formula() {
 fn one_row_is_enough() {
     let rows = Rows::new(1, 1, &[("n", Draw::Whole(1, 9))]);
     let found = evolve(&rows.table(&rows.truth("42")), &[]);
-    assert_eq!((values(&rows, &found), found.study.trial), (rows.truth("42"), None));
+    assert_eq!((values(&rows, &found), found.study.holdout), (rows.truth("42"), None));
 }

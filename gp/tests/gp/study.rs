@@ -1,4 +1,4 @@
-//! A study tests its formula on rows that the search has not seen.
+//! A study tests its formula on random rows that the search has not seen, and on the largest.
 
 use std::ops::ControlFlow;
 
@@ -8,6 +8,7 @@ use seffer_gp::{self as gp, Settings, Study};
 use seffer_model::Rule;
 use seffer_proto::Scalar;
 
+use crate::noise::with_noise;
 use crate::tables::Draw::{Flag, Size, Whole};
 use crate::tables::{Rows, text};
 
@@ -16,14 +17,40 @@ fn study(table: &Table) -> Study {
 }
 
 #[test]
-fn unseen_rows_have_no_part_in_the_trial() {
+fn held_out_rows_have_no_part_in_the_rule_that_they_test() {
     let rows = Rows::new(1, 100, &[("n", Whole(1, 500))]);
     let mut target = rows.truth("3 * n");
-    let before = study(&rows.table(&target)).trial.unwrap();
-    before.unseen.iter().for_each(|&row| target[row] = Scalar::Number(7.0));
+    let before = study(&rows.table(&target)).holdout.unwrap();
+    for &row in &before.rows {
+        target[row] = Scalar::Number(7.0);
+    }
     let after = study(&rows.table(&target));
-    assert_eq!((before.unseen.len(), after.trial), (20, Some(before)));
+    assert_eq!((before.rows.len(), after.holdout), (20, Some(before)));
     assert!(matches!(after.fit.formula.rule, Rule::Mostly { .. }));
+}
+
+#[test]
+fn a_curve_is_tested_on_the_largest_fifth_of_a_feature() {
+    let mut rows =
+        Rows::new(1, 100, &[]).with_column("n", (1..=100).map(|n| Scalar::Number(n.into())));
+    let target = with_noise(&mut rows, "40 + 0.3 * n * n", 0.03);
+    let [test] = &study(&rows.table(&target)).extrapolations[..] else { panic!("one feature") };
+    assert_eq!((test.feature.to_string(), test.above), ("n".into(), 80.0));
+    assert_eq!(test.rows, (80..100).collect::<Vec<_>>());
+    let largest = rows.evaluate(&test.curve)[99].number();
+    assert!((largest / 3040.0 - 1.0).abs() < 0.03, "{}", test.curve);
+    assert_eq!(study(&rows.table(&rows.truth("3 * n"))).extrapolations, []);
+}
+
+#[test]
+fn a_jump_among_the_largest_rows_is_not_foreseen_by_their_test() {
+    let mut rows =
+        Rows::new(2, 100, &[]).with_column("n", (1..=100).map(|n| Scalar::Number(n.into())));
+    let target = with_noise(&mut rows, "if n > 88 then 9 * n else 2 * n", 0.03);
+    let found = study(&rows.table(&target));
+    let largest = |curve| rows.evaluate(curve)[99].number();
+    assert!(largest(found.fit.formula.rule.expr().unwrap()) > 850.0, "{}", text(&found.fit));
+    assert!(largest(&found.extrapolations[0].curve) < 210.0, "{}", found.extrapolations[0].curve);
 }
 
 #[test]
@@ -72,8 +99,7 @@ fn noise_gives_no_product() {
         let mut rows = Rows::new(seed, 80, &[]).with_bystanders(10);
         let noise = (0..80).map(|_| Scalar::Number(libm::exp(rows.rng.random_range(0.0..2.0))));
         let target: Vec<_> = noise.collect();
-        let go_on = |_| ControlFlow::Continue(());
-        let found = gp::study(&rows.table(&target), &Settings::quick(seed), go_on);
+        let found = crate::curves::study(&rows, &target);
         assert_eq!(text(&found.fit), "random", "seed {seed}");
     }
 }

@@ -22,7 +22,7 @@ pub(super) struct Accuracy {
     /// The mean relative error of numbers, or the share of flags or categories that are wrong.
     pub mean: f64,
     /// The median relative error, if the target is a number.
-    median: Option<f64>,
+    pub median: Option<f64>,
     /// The share of the rows without an error.
     exact: f64,
 }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use seffer_gp::{Stop, Study};
+use seffer_gp::{Extrapolation, Stop, Study};
 use seffer_model::units::{count, number, percent};
 use seffer_model::{Evidence, Expr, Rule};
 use seffer_proto::Scalar;
@@ -15,6 +15,10 @@ use crate::table::Table;
 /// The spread around a formula is measured on at most this many rows.
 const MAX_SPREAD_ROWS: usize = 20_000;
 const MAX_RUNNERS_UP: usize = 4;
+/// A curve extrapolates badly if its median error on the largest values is above this, and is also
+/// this many times its median error on all rows.
+const BAD_ERROR: f64 = 0.1;
+const BAD_ERROR_RATIO: f64 = 3.0;
 
 pub(super) struct Report<'a> {
     data: &'a Dataset,
@@ -26,6 +30,10 @@ pub(super) struct Report<'a> {
     pub best: Accuracy,
     /// The formula that was found without the held-out rows, on those rows.
     held_out: Option<Accuracy>,
+    /// The short curve that a long formula corrects, on all rows.
+    short: Option<Accuracy>,
+    /// Each test on the largest values of a feature, with the accuracy on those rows.
+    beyond: Vec<(&'a Extrapolation, Accuracy)>,
     /// The Pareto front: each formula is smaller and less accurate than the one before it.
     runners_up: Vec<Accuracy>,
 }
@@ -42,15 +50,35 @@ impl<'a> Report<'a> {
         }
         runners_up.truncate(MAX_RUNNERS_UP);
         let measure = |rule, rows| Accuracy::measure(expression(rule), data, rows);
-        let held_out = study.trial.as_ref().map(|trial| measure(&trial.rule, &trial.unseen));
+        let held_out = study.holdout.as_ref().map(|holdout| measure(&holdout.rule, &holdout.rows));
         let best = measure(&study.fit.formula.rule, &all_rows);
-        Self { data, study, generation, best, held_out, runners_up }
+        let short =
+            study.short_curve.clone().map(|curve| Accuracy::measure(curve, data, &all_rows));
+        let tests = study.extrapolations.iter();
+        let beyond =
+            tests.map(|test| (test, Accuracy::measure(test.curve.clone(), data, &test.rows)));
+        Self {
+            data,
+            study,
+            generation,
+            best,
+            held_out,
+            short,
+            beyond: beyond.collect(),
+            runners_up,
+        }
     }
 
     pub(super) fn to_json(&self) -> Value {
         let Evidence { ranges, thresholds, alternatives, .. } = &self.study.fit.formula.evidence;
         let poles =
             self.study.poles.iter().map(|pole| json!({"input": pole.feature, "at": pole.at}));
+        let beyond = self.beyond.iter().map(|(test, accuracy)| {
+            let mut object = accuracy.to_json();
+            object["input"] = json!(test.feature);
+            object["above"] = json!(test.above);
+            object
+        });
         let best = self.best.to_json();
         let mut object = json!({
             "formula": best["formula"],
@@ -59,6 +87,8 @@ impl<'a> Report<'a> {
             "rule": self.rule().0,
             "error": best["error"],
             "held_out": self.held_out.as_ref().map(Accuracy::to_json),
+            "beyond": beyond.collect::<Value>(),
+            "short": self.short.as_ref().map(Accuracy::to_json),
             "rows_left_out": self.data.rows_left_out,
             "ranges": ranges,
             "thresholds": thresholds,
@@ -130,6 +160,12 @@ impl<'a> Report<'a> {
         }
     }
 
+    /// Whether the error of a test on the largest values is much more than noise.
+    fn is_far_off(&self, beyond: &Accuracy) -> bool {
+        let usual = self.short.as_ref().unwrap_or(&self.best).median.unwrap_or(0.0);
+        beyond.median.is_some_and(|median| median > BAD_ERROR.max(BAD_ERROR_RATIO * usual))
+    }
+
     /// Writes the labelled lines below the formula.
     fn write_evidence(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut line = |label: &str, text: &str| writeln!(f, "{label:11}{text}");
@@ -145,6 +181,18 @@ impl<'a> Report<'a> {
             (Some(other), None) => {
                 line("held out", &format!("{}, by the formula found without them:", error(other)))?;
                 line("", &other.expr.to_string())?;
+            }
+        }
+        if let Some(short) = &self.short {
+            line("short", &short.expr.to_string())?;
+            line("", &format!("{}; the formula has this trend beyond the ranges", error(short)))?;
+        }
+        for (Extrapolation { feature, above, .. }, accuracy) in &self.beyond {
+            let curve = if self.short.is_some() { "the short curve" } else { "the curve" };
+            let rows = format!("{} with {feature} above {above}", error(accuracy));
+            line("beyond", &format!("{rows}, by {curve} fitted without them"))?;
+            if self.is_far_off(accuracy) {
+                line("", &format!("so measure a larger {feature} rather than predict it"))?;
             }
         }
         let Evidence { ranges, thresholds, alternatives, .. } = &self.study.fit.formula.evidence;
