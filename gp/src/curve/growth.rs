@@ -163,11 +163,13 @@ impl Growth<'_> {
     }
 }
 
-/// The bits of choosing the features and the places of the breaks. Among so many, some fit by luck,
+/// The bits of choosing the features and the places of the breaks and steps. Among so many, some fit by luck,
 /// so these bits get no discount.
 fn choice_bits(tree: &Tree, catalog: &Catalog) -> f64 {
     let features = tree.features().into_iter().map(|at| catalog.features[at].bits + CHOICE_BITS);
-    features.sum::<f64>() + CHOICE_BITS * breaks(tree, catalog) as f64
+    let is_rounding = |node: &&Node| matches!(node, Node::Unary(Unary::Ceil | Unary::Floor));
+    let places = breaks(tree, catalog) + tree.iter().filter(is_rounding).count();
+    features.sum::<f64>() + CHOICE_BITS * places as f64
 }
 
 fn insert_sorted(curves: &mut Vec<Scored>, curve: Scored) {
