@@ -48,7 +48,7 @@ const MAX_STARTS: usize = 8;
 const DISCOVERY_BITS: f64 = 7.0;
 /// What a bit of a short curve's length costs, in bits of misfit. At the full price, a term that
 /// only begins to show in the largest rows would be left out.
-const PRICE: f64 = 0.45;
+const PRICE: f64 = 0.5;
 /// What a bit of its constants' digits costs. At the full price, they stray beyond their errors.
 const DIGIT_PRICE: f64 = 0.5;
 

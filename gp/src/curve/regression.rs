@@ -21,14 +21,14 @@ use seffer_model::{Binary, Unary};
 use super::PRICE;
 use super::least_squares::{NormalEquations, finite_or_zero, median};
 use super::noise::{row_scale, to_scale};
-use super::shape::{CONSTANT_BITS, NEGATIVE_TERM_BITS, length};
+use super::shape::{NEGATIVE_TERM_BITS, length};
 use crate::data::Data;
 use crate::search::Depth;
 use crate::search::enumerate::Term;
 use crate::tree::{Node, Tree};
 
 /// The bits of a coefficient, with the operators that join it to the sum.
-const COEFFICIENT_BITS: f64 = 11.0 + CONSTANT_BITS;
+const COEFFICIENT_BITS: f64 = 15.0;
 /// How often the weights are renewed between the first selection of terms and the second.
 const REWEIGHTINGS: usize = 3;
 /// The standard deviation of normal noise, in medians of its size.

@@ -9,9 +9,8 @@ use crate::tree::{Node, Tree};
 
 /// A free constant is counted as this number, so that its digits do not matter yet.
 const PLACEHOLDER: f64 = 3.0;
-/// The bits of a free constant beyond those of the placeholder. What makes a curve flexible is its
-/// constants, not its operators.
-pub(super) const CONSTANT_BITS: f64 = 6.0;
+/// The bits of a free constant beyond those of the placeholder.
+const CONSTANT_BITS: f64 = 1.0;
 /// The extra bits of a negative term, which count by the square of the number of such terms. Costs
 /// add up, and terms that cancel each other extrapolate badly.
 pub(super) const NEGATIVE_TERM_BITS: f64 = 6.0;
