@@ -17,7 +17,7 @@ use super::choice::comes_near;
 use super::extensions::Repertoire;
 use super::growth::Growth;
 use super::noise::NoiseModel;
-use super::shape::continuous_nodes;
+use super::shape::{continuous_nodes, length};
 use super::{SEARCH_ROWS, TUNING_ROWS, candidate, sample};
 use crate::data::Data;
 use crate::front::Candidate;
@@ -69,6 +69,11 @@ pub(crate) fn long_curve(short: Option<&Tree>, data: &Data) -> Option<Candidate>
                 return None;
             }
             let tree = grow(&ratios_searched, PRICE)?.tree;
+            // Where noise is added, the ratios of small values vary widely and prove nothing.
+            let corrected = noise.curve(Tree::binary(Binary::Mul, short, &tree))?;
+            if short_curve.misfit - corrected.misfit < PRICE * length(&tree, &data.catalog) {
+                return None;
+            }
             (finished(&tree, &ratios(short, &sample(data, TUNING_ROWS))?)?, rows.clone())
         }
     };
