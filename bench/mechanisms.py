@@ -25,11 +25,12 @@ VARIANTS = {
     "no evolution": "--effort=0",
     "no seeding": "--parameter=seeding=false",
     "no repairs": "--parameter=repairs=false",
+    "no library": "--parameter=library=false",
+    "no lexicase": "--parameter=selection=tournament",
     "no tuning": "--parameter=tuning=false",
     "no crossover": "--parameter=crossover=0",
     "no migration": "--parameter=migration=false",
-    "population 256": "--parameter=population=256",
-    "tournament 7": "--parameter=tournament=7",
+    "population 128": "--parameter=population=128",
     "effort 4": "--effort=4",
 }
 

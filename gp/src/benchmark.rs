@@ -9,7 +9,8 @@ use crate::tree::{Evaluator, Node, Tree};
 /// A function that evaluates all `formulas` on `table`; none unless they are arithmetic on its
 /// columns.
 pub fn evaluation_loop(table: &Table, formulas: &[Expr]) -> Option<impl FnMut() + use<>> {
-    let (data, mut evaluator) = (Data::new(table), Evaluator::default());
+    let data = Data::new(table);
+    let mut evaluator = Evaluator::default();
     let trees: Vec<_> = formulas.iter().map(|f| tree(f, &data.catalog)).collect::<Option<_>>()?;
     Some(move || {
         for tree in &trees {

@@ -11,7 +11,7 @@ pub(crate) enum Kind {
 }
 
 impl Kind {
-    /// The kind of a place that can hold this one.
+    /// The kind without the restrictions on identifiers.
     pub(crate) fn general(self) -> Self {
         if self == Self::Identifier { Self::Number } else { self }
     }

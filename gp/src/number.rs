@@ -1,9 +1,10 @@
-//! Constants: what they cost, and which is the simplest that will do.
+//! The bits of constants, and the simplest constant in an interval.
 
 const MAX_DIGITS: i32 = 15;
 /// The powers of ten that are exact.
 const POWERS: [f64; 23] = {
-    let (mut powers, mut at) = ([1.0; 23], 1);
+    let mut powers = [1.0; 23];
+    let mut at = 1;
     while at < powers.len() {
         powers[at] = 10.0 * powers[at - 1];
         at += 1;
@@ -60,6 +61,11 @@ pub fn gcd(a: f64, b: f64) -> f64 {
     a as f64
 }
 
+/// The upper median.
+pub(super) fn median(values: &[f64]) -> f64 {
+    *values.to_vec().select_nth_unstable_by(values.len() / 2, f64::total_cmp).1
+}
+
 pub(super) fn is_whole(value: f64) -> bool {
     value as i64 as f64 == value || value.abs() > 1e18
 }
@@ -92,7 +98,8 @@ fn digits(size: f64, magnitude: i32) -> i32 {
     digits
 }
 
-/// Powers of ten up to 22 are exact, so this gives the number that the decimal text parses to.
+/// `value` to so many decimals. Powers of ten up to 22 are exact, so this gives the number that the
+/// decimal text parses to.
 pub fn rounded_at(value: f64, decimals: i32) -> f64 {
     let zeros = decimals.unsigned_abs().min(300) as usize;
     let beyond = || (22..zeros).fold(1e22, |power, _| power * 10.0);

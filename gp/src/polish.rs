@@ -1,47 +1,50 @@
-//! Local improvement of one tree: fewer parts, better thresholds, rounder constants.
+//! Local search around one tree: fewer parts, better thresholds and rounder constants.
 
 use seffer_model::Binary;
 
-use super::data::{Data, Loss, Score, Scorer};
+use super::data::{Data, Loss, Scorer};
 use super::front::Candidate;
 use super::number;
+use super::search::Goal;
 use super::tree::{Kind, Node, Tree};
 
 const MAX_PASSES: usize = 3;
+/// A simplified tree reads better, which is worth this many bits.
+const SIMPLIFICATION_BITS: f64 = 1.0;
 
-struct Polisher<'a> {
+struct LocalSearch<'a> {
     scorer: Scorer<'a>,
-    tree: Tree,
-    score: Score,
+    best: Candidate,
 }
 
 /// The best tree near `tree`, under the loss that suits it.
 pub(super) fn polish(tree: &Tree, data: &Data) -> Candidate {
     let mut scorer = data.scorer();
-    let score = scorer.score(tree);
-    let mut polisher = Polisher { scorer, tree: tree.clone(), score };
+    let mut search = LocalSearch { best: scorer.candidate(tree.clone()), scorer };
     for _ in 0..MAX_PASSES {
-        let before = polisher.score.cost();
-        polisher.attempt(polisher.tree.simplified(), 1.0);
-        polisher.visit(Polisher::place_threshold);
-        polisher.visit(Polisher::prune);
-        polisher.visit(Polisher::adjust_constant);
-        if polisher.score.cost() > before - 0.5 {
+        let before = search.best.score.cost();
+        search.attempt(search.best.tree.simplified(), SIMPLIFICATION_BITS);
+        search.visit(LocalSearch::place_threshold);
+        search.visit(LocalSearch::prune);
+        search.visit(LocalSearch::adjust_constant);
+        search.attempt(search.best.tree.factored(&data.catalog), 0.0);
+        if search.best.score.cost() > before - 0.5 {
             break;
         }
     }
-    polisher.attempt(polisher.tree.simplified(), 1.0);
-    Candidate { score: polisher.scorer.score(&polisher.tree), tree: polisher.tree }
+    search.attempt(search.best.tree.simplified(), SIMPLIFICATION_BITS);
+    search.scorer.candidate(search.best.tree)
 }
 
 /// `tree` without the conditions that single out one row. Some feature sets any row apart, so such a
 /// condition would not survive that row being held out.
 pub(super) fn without_single_row_conditions(tree: &Tree, data: &Data) -> Tree {
     for at in (0..tree.len()).filter(|&at| tree.kind(at, &data.catalog) == Some(Kind::Flag)) {
-        let ([fails, holds], truths) = (outcomes(tree, at, data), data.values(&tree.subtree(at)));
+        let [if_false, if_true] = data.outcomes(tree, at);
+        let holds = data.values(&tree.subtree(at));
         let mut decided = [0; 2];
-        for row in (0..data.rows()).filter(|&row| fails[row] != holds[row]) {
-            decided[truths[row] as usize] += 1;
+        for row in (0..data.rows()).filter(|&row| if_false[row] != if_true[row]) {
+            decided[holds[row] as usize] += 1;
         }
         if decided.contains(&1) && !matches!(tree[at], Node::Bool(_)) {
             let usual = Node::Bool(decided[1] > decided[0]);
@@ -54,77 +57,91 @@ pub(super) fn without_single_row_conditions(tree: &Tree, data: &Data) -> Tree {
 /// `tree` with a constant for each arm of an `if` that has one value wherever it is taken.
 pub(super) fn with_flat_arms(tree: &Tree, data: &Data) -> Tree {
     let choices = (0..tree.len()).filter(|&at| tree[at] == Node::If);
-    let arms = choices.flat_map(|at| tree.operands(at).skip(1));
-    let flat = arms.filter(|&arm| tree[arm].arity() > 0).find_map(|arm| {
-        (tree.kind(arm, &data.catalog) == Some(Kind::Number)).then_some(())?;
+    for arm in choices.flat_map(|at| tree.operands(at).skip(1)) {
+        if tree[arm].arity() == 0 || tree.kind(arm, &data.catalog) != Some(Kind::Number) {
+            continue;
+        }
         let marked = data.values(&tree.splice(arm, &[Node::Number(f64::NAN)]));
-        let taken = marked.iter().position(|value| value.is_nan())?;
+        let Some(taken) = marked.iter().position(|value| value.is_nan()) else { continue };
         let flat = tree.splice(arm, &[Node::Number(data.values(&tree.subtree(arm))[taken])]);
         let is_shorter = flat.bits(&data.catalog) < tree.bits(&data.catalog);
-        (is_shorter && data.values(&flat) == data.values(tree)).then_some(flat)
-    });
-    flat.map_or_else(|| tree.clone(), |flat| with_flat_arms(&flat.simplified(), data))
+        if is_shorter && data.values(&flat) == data.values(tree) {
+            return with_flat_arms(&flat.simplified(), data);
+        }
+    }
+    tree.clone()
 }
 
-/// The values of `tree` if the condition at `at` never holds, and if it always does.
-pub(super) fn outcomes(tree: &Tree, at: usize, data: &Data) -> [Vec<f64>; 2] {
-    [false, true].map(|truth| data.values(&tree.splice(at, &[Node::Bool(truth)])))
-}
-
-impl Polisher<'_> {
+impl LocalSearch<'_> {
+    /// Calls `improve` for each place, from the last to the first. A bad part thus goes before its
+    /// parent is judged by it, and a change moves no place that is still to come.
     fn visit(&mut self, improve: fn(&mut Self, usize)) {
-        let mut at = 0;
-        while at < self.tree.len() {
+        for at in (0..self.best.tree.len()).rev() {
             improve(self, at);
-            at += 1;
         }
     }
 
-    /// Takes `tree` unless it costs `slack` bits more than the present one.
+    /// Takes `tree` unless it costs `slack` bits more than the best one.
     fn attempt(&mut self, tree: Tree, slack: f64) -> bool {
-        if tree == self.tree {
+        if tree == self.best.tree {
             return false;
         }
-        let score = self.scorer.score_among(&tree, &[self.score.loss]);
-        let better = score.cost() < self.score.cost() + slack;
-        if better {
-            (self.tree, self.score) = (tree, score);
+        let score = self.scorer.score_among(&tree, &[self.best.score.loss]);
+        let is_better = score.cost() < self.best.score.cost() + slack;
+        if is_better {
+            self.best = Candidate { tree, score };
         }
-        better
+        is_better
     }
 
+    fn attempt_constant(&mut self, at: usize, value: f64) {
+        self.attempt(self.best.tree.with_node(at, Node::Number(value)), 0.0);
+    }
+
+    /// Replaces the operation at `at` with one of its operands.
     fn prune(&mut self, at: usize) {
-        let operands: Vec<_> = self.tree.operands(at).map(|at| self.tree.subtree(at)).collect();
-        if operands.iter().any(|operand| self.attempt(self.tree.splice(at, operand), 0.0)) {
+        let operands: Vec<Tree> = self.best.tree.subtree(at).children().collect();
+        if operands.iter().any(|operand| self.attempt(self.best.tree.splice(at, operand), 0.0)) {
             self.prune(at);
         }
     }
 
     fn adjust_constant(&mut self, at: usize) {
-        let is_threshold = (0..at).any(|op| self.tree.threshold(op).is_some_and(|t| t.0 == at));
-        let (Node::Number(mut value), false) = (self.tree[at], is_threshold) else { return };
-        if self.score.loss == Loss::Scatter {
-            value = self.descend(at, value);
+        let tree = &self.best.tree;
+        let Node::Number(mut value) = tree[at] else { return };
+        if (0..at).any(|op| tree.threshold(op).is_some_and(|(place, _)| place == at)) {
+            return;
         }
-        let round = (1..=4).map(|digits| number::rounded(value, digits));
-        let steps = [value + 1.0, value - 1.0].into_iter().filter(|_| number::is_whole(value));
-        for other in round.chain(steps) {
-            self.attempt(self.tree.with_node(at, Node::Number(other)), 0.0);
+        if self.best.score.loss == Loss::Scatter {
+            value = self.descend(at, value);
+        } else if let Some(goal) = Goal::of(self.scorer.data).inside(tree, at)
+            && let Node::Number(solved) = goal.constant()[0]
+        {
+            self.attempt_constant(at, solved);
+            return;
+        }
+        for digits in 1..=4 {
+            self.attempt_constant(at, number::rounded(value, digits));
+        }
+        if number::is_whole(value) {
+            self.attempt_constant(at, value + 1.0);
+            self.attempt_constant(at, value - 1.0);
         }
     }
 
     /// The value for the constant at `at` that fits best, whatever its digits cost.
     fn descend(&mut self, at: usize, mut value: f64) -> f64 {
-        let mut least = self.score.misfit;
+        let mut least = self.best.score.misfit;
         for step in [0.3, 0.1, 0.03, 0.01] {
             for factor in [1.0 + step, 1.0 / (1.0 + step)] {
                 for _ in 0..4 {
-                    let moved = self.tree.with_node(at, Node::Number(value * factor));
+                    let moved = self.best.tree.with_node(at, Node::Number(value * factor));
                     let misfit = self.scorer.score_among(&moved, &[Loss::Scatter]).misfit;
                     if misfit >= least {
                         break;
                     }
-                    (least, value) = (misfit, value * factor);
+                    least = misfit;
+                    value *= factor;
                 }
             }
         }
@@ -132,46 +149,50 @@ impl Polisher<'_> {
     }
 
     fn place_threshold(&mut self, at: usize) {
-        let Some((constant, _)) = self.tree.threshold(at) else { return };
+        let Candidate { tree, score } = &self.best;
+        let Some((constant, _)) = tree.threshold(at) else { return };
         let data = self.scorer.data;
         let target = &data.target;
-        let odds = target.cells(&data.values(&self.tree)).map(|cell| cell.share());
-        let flag_bits = odds.map(|p| [-libm::log2(1.0 - p), -libm::log2(p)]);
-        let cost = |row: usize, value: f64| match self.score.loss {
+        let shares = target.cells(&data.values(tree)).map(|counts| counts.share());
+        let flag_bits = shares.map(|share| [-libm::log2(1.0 - share), -libm::log2(share)]);
+        let cost = |row: usize, value: f64| match score.loss {
             Loss::Exceptions => f64::from(!target.is_hit(row, value)),
             Loss::Scatter => target.residual(row, value).abs().min(1e3),
             Loss::Odds => flag_bits[usize::from(value != 0.0)][target.values[row] as usize],
         };
-        if let Some(limit) = best_limit(&self.tree, at, data, cost) {
-            self.attempt(self.tree.with_node(constant, Node::Number(limit)), 1e-9);
+        if let Some(threshold) = best_threshold(tree, at, data, cost) {
+            self.attempt(tree.with_node(constant, Node::Number(threshold)), 1e-9);
         }
     }
 }
 
 /// For the threshold at `at`, the simplest number in the gap that suits the rows best, given the
 /// `cost` of a value in a row.
-pub(super) fn best_limit(
+pub(super) fn best_threshold(
     tree: &Tree,
     at: usize,
     data: &Data,
     cost: impl Fn(usize, f64) -> f64,
 ) -> Option<f64> {
-    let [mut lower, mut upper] = outcomes(tree, at, data);
+    let [mut if_below, mut if_above] = data.outcomes(tree, at);
     if tree[at] != Node::Binary(Binary::Greater) {
-        std::mem::swap(&mut lower, &mut upper);
+        std::mem::swap(&mut if_below, &mut if_above);
     }
-    // For each row that the comparison matters to: its left side, and what it gains by lying below.
-    let sides = data.values(&tree.subtree(at + 1)).into_iter().enumerate();
-    let mut stakes: Vec<_> = (sides.filter(|(row, _)| upper[*row] != lower[*row]))
-        .map(|(row, side)| (side, cost(row, upper[row]) - cost(row, lower[row])))
-        .filter(|(side, gain)| side.is_finite() && *gain != 0.0)
-        .collect();
-    stakes.sort_by(|a, b| a.0.total_cmp(&b.0));
-    let (mut saved, mut best) = (0.0, None);
-    for pair in stakes.windows(2) {
-        saved += pair[0].1;
-        if pair[0].0 < pair[1].0 && best.is_none_or(|(most, _)| saved > most) {
-            best = Some((saved, (pair[0].0, pair[1].0)));
+    // For each row that the comparison decides: its left side, and what it gains by lying below.
+    let mut gains = Vec::new();
+    for (row, left) in data.values(&tree.subtree(at + 1)).into_iter().enumerate() {
+        if if_above[row] != if_below[row] && left.is_finite() {
+            gains.push((left, cost(row, if_above[row]) - cost(row, if_below[row])));
+        }
+    }
+    gains.retain(|(_, gain)| *gain != 0.0);
+    gains.sort_by(|a, b| a.0.total_cmp(&b.0));
+    let mut total = 0.0;
+    let mut best = None;
+    for &[(below, gain), (above, _)] in gains.array_windows() {
+        total += gain;
+        if below < above && best.is_none_or(|(most, _)| total > most) {
+            best = Some((total, (below, above)));
         }
     }
     best.map(|(_, (below, above))| number::simplest(below, above))

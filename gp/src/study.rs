@@ -5,16 +5,17 @@ use std::ops::ControlFlow;
 
 use rand::SeedableRng;
 use rand::seq::SliceRandom;
-use rand_pcg::Pcg64Mcg;
 use seffer_model::{Expr, Rule};
 
 use super::curve::{Fold, Singularities, long_curve, needs_curve, rule_or_curve};
 use super::data::{Data, evenly_spaced};
 use super::front::Candidate;
+use super::lists::Aggregates;
 use super::polish::{polish, with_flat_arms};
 use super::run::{Outcome, Search, long};
 use super::tree::{Kind, Tree};
-use super::{Fit, SIGNIFICANCE, Settings, Stop, Watch, integers};
+use super::{Fit, Progress, SIGNIFICANCE, Settings, Stop, integers};
+use crate::Rng;
 use crate::Table;
 
 /// With fewer groups of rows, none is held out.
@@ -82,14 +83,14 @@ pub struct Pole {
 
 /// Searches four fifths of `table`, and then all of it unless the first result gives every row.
 ///
-/// `watch` is called now and then with the share of the budget that is spent. If it breaks, the
+/// `progress` is called now and then with the share of the budget that is spent. If it breaks, the
 /// best formula so far is the result.
 pub fn study(
     table: &Table,
     settings: &Settings,
-    mut watch: impl FnMut(f64) -> ControlFlow<()>,
+    mut progress: impl FnMut(f64) -> ControlFlow<()>,
 ) -> Study {
-    integers::search(table, settings, |table| study_floats(table, settings, &mut watch))
+    integers::search(table, settings, |table| study_floats(table, settings, &mut progress))
 }
 
 impl Study {
@@ -128,22 +129,24 @@ impl integers::Outcome for Study {
 fn study_floats(
     table: &Table,
     settings: &Settings,
-    mut watch: impl FnMut(f64) -> ControlFlow<()>,
+    mut progress: impl FnMut(f64) -> ControlFlow<()>,
 ) -> Study {
-    let data = Data::new(table);
+    let mut data = Data::new(table);
+    let mut aggregates = Aggregates::new(table, &mut data);
     let (held_out, training) = split_rows(&table.groups, settings.seed);
     let evaluations = settings.evaluations / SECOND_BUDGET_DIVISOR;
     let second_settings = Settings { evaluations, ..settings.clone() };
     let budget = settings.evaluations.saturating_add(evaluations).max(1);
     let mut spent = 0;
-    let watch: Watch = &mut |more| {
+    let progress: Progress = &mut |more| {
         spent += more;
-        watch((spent as f64 / budget as f64).min(1.0))
+        progress((spent as f64 / budget as f64).min(1.0))
     };
 
+    let mut search = Search { name: &table.name, settings, progress };
+    let starts = aggregates.construct(&mut data, &training, Vec::new(), &mut search);
     let training_data = data.select(&training);
-    let search = Search { name: &table.name, settings, watch };
-    let mut outcome = rule_or_curve(search, &training_data, &[]);
+    let mut outcome = rule_or_curve(search, &training_data, &starts);
     drop_lucky_guard(&mut outcome, &training_data);
     let mut holdout = None;
     if !held_out.is_empty() {
@@ -152,8 +155,8 @@ fn study_floats(
         let weights: Vec<_> = training.iter().map(|&row| table.weights[row]).collect();
         let rule = outcome.conclude(&training_data, &weights, settings).formula.rule;
         holdout = Some(Holdout { rule, rows: held_out });
-        let search = Search { name: &table.name, settings: &second_settings, watch };
-        outcome = search_all_rows(outcome, &starts, &data, search);
+        let search = Search { name: &table.name, settings: &second_settings, progress };
+        outcome = search_all_rows(outcome, starts, &mut data, &mut aggregates, search);
         drop_lucky_guard(&mut outcome, &data);
     }
 
@@ -164,7 +167,7 @@ fn study_floats(
     };
     let is_long = lengthen(&mut outcome, &data, settings);
     let short_curve = if is_long { short.map(|tree| tree.to_expr(&data.catalog)) } else { None };
-    let fit = outcome.conclude(&data, &table.weights, settings);
+    let fit = aggregates.conclude(&outcome, &mut data, &table.weights, settings);
     let nodes = short_curve.as_ref().or(fit.formula.rule.expr()).map_or(0, Expr::node_count);
     Study {
         holdout,
@@ -184,7 +187,7 @@ fn split_rows(groups: &[u32], seed: u64) -> (Vec<usize>, Vec<usize>) {
     let mut chosen = groups.to_vec();
     chosen.sort_unstable();
     chosen.dedup();
-    chosen.shuffle(&mut Pcg64Mcg::seed_from_u64(seed));
+    chosen.shuffle(&mut Rng::seed_from_u64(seed));
     chosen.truncate(if chosen.len() < MIN_GROUPS { 0 } else { chosen.len() / HELD_OUT });
     chosen.sort_unstable();
     let (held_out, others): (Vec<_>, Vec<_>) =
@@ -212,14 +215,22 @@ fn drop_lucky_guard(outcome: &mut Outcome, data: &Data) {
 }
 
 /// The outcome for all rows, given the `first` one for some of them.
-fn search_all_rows(first: Outcome, starts: &[Tree], data: &Data, search: Search) -> Outcome {
+fn search_all_rows(
+    first: Outcome,
+    starts: Vec<Tree>,
+    data: &mut Data,
+    aggregates: &mut Aggregates,
+    mut search: Search,
+) -> Outcome {
     if let Some(Candidate { tree, .. }) = &first.best
         && !data.hits(tree).contains(&false)
     {
         let best = Candidate { score: data.scorer().score(tree), tree: tree.clone() };
         return Outcome { best: Some(best), stop: Stop::ExactFit, ..first };
     }
-    let second = rule_or_curve(search, data, starts);
+    let rows: Vec<usize> = (0..data.rows()).collect();
+    let starts = aggregates.construct(data, &rows, starts, &mut search);
+    let second = rule_or_curve(search, data, &starts);
     match (first.stop, second.stop) {
         // The first search had most of the budget, so it tells better whether more would help.
         (Stop::Stalled | Stop::OutOfBudget, Stop::Stalled | Stop::OutOfBudget) => {
@@ -252,13 +263,13 @@ fn extrapolations(curve: &Tree, data: &Data) -> Vec<Extrapolation> {
     Fold::for_curve(curve, data).into_iter().filter_map(test).collect()
 }
 
-/// The best contender of each size below `nodes`, the smallest first.
+/// The best candidate of each size below `nodes`, the smallest first.
 fn runners_up(outcome: &Outcome, nodes: usize, data: &Data) -> Vec<Expr> {
     let sample = data.thinned(POLISH_ROWS);
     let max_cost = sample.target.unexplained_bits() - SIGNIFICANCE;
     let mut found = Vec::new();
-    for contender in outcome.contenders.ranked() {
-        let Candidate { tree, score } = polish(&with_flat_arms(&contender.tree, &sample), &sample);
+    for candidate in outcome.front.ranked() {
+        let Candidate { tree, score } = polish(&with_flat_arms(&candidate.tree, &sample), &sample);
         let expr = tree.to_expr(&data.catalog);
         if score.cost() < max_cost && !tree.features().is_empty() && expr.node_count() < nodes {
             found.push((score.cost(), expr));

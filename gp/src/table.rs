@@ -1,4 +1,4 @@
-//! Observations of one value beside everything that might explain it.
+//! The engine's input: a target, and the features that might explain it.
 
 use seffer_model::Expr;
 use seffer_proto::{Name, Scalar};
@@ -17,7 +17,7 @@ pub enum Values {
     Categories(Vec<Name>),
 }
 
-/// One possible feature of a formula.
+/// One feature: a column that a formula may read.
 #[derive(Clone, Debug)]
 pub struct Column {
     /// How a formula reads it.
@@ -50,7 +50,6 @@ pub struct Table {
     pub(crate) weights: Vec<f64>,
     pub(crate) groups: Vec<u32>,
     pub(crate) measured: bool,
-    pub(crate) programmed: bool,
 }
 
 /// Observations that make no table.
@@ -129,17 +128,14 @@ impl Table {
         target: Values,
     ) -> Result<Self, TableError> {
         let rows = target.len();
-        let (weights, groups) = (vec![1.0; rows], (0..).take(rows).collect());
-        let (name, measured, programmed) = (name.into(), false, false);
         let table = Self {
-            name,
+            name: name.into(),
             columns,
             lists: Vec::new(),
             target,
-            weights,
-            groups,
-            measured,
-            programmed,
+            weights: vec![1.0; rows],
+            groups: (0..).take(rows).collect(),
+            measured: false,
         };
         if rows == 0 {
             return Err(table.error("there are no rows".into()));
@@ -198,12 +194,6 @@ impl Table {
     #[must_use]
     pub fn measured(self) -> Self {
         Self { measured: true, ..self }
-    }
-
-    /// Marks the target as one that a service's code works out, such as a count or a guard. Code
-    /// often caps and rounds, and seldom takes roots or multiplies by fractions.
-    pub fn programmed(self) -> Self {
-        Self { programmed: true, ..self }
     }
 
     fn check_length(&self, length: usize, what: impl Fn() -> String) -> Result<(), TableError> {

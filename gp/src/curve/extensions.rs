@@ -19,10 +19,10 @@ use super::noise::{Curve, NoiseModel};
 use super::shape::{continuous_nodes, free_constants, length};
 use super::terms::{cases, decays, has_many_values, knots, numbers_in, terms};
 use crate::data::{Data, distinct, evenly_spaced};
+use crate::regression::{Basis, dot};
 use crate::search::Depth;
 use crate::search::enumerate::{Term, evaluate};
-use crate::search::regression::{Basis, dot};
-use crate::search::terms::relevant;
+use crate::search::relevant;
 use crate::tree::{Kind, Node, Tree};
 
 /// How many numbers may enter a curve, beside those that it starts with.
@@ -166,7 +166,8 @@ impl<'a> Extender<'a> {
             terms.into_iter().map(part).collect()
         };
         let known = numbers_in(start, data).into_iter().map(Tree::feature);
-        let mut numbers = parts(evaluate(known.chain(relevant(data, MAX_NUMBERS)), data));
+        let mut numbers =
+            parts(evaluate(known.chain(relevant(data, &data.target.values, MAX_NUMBERS)), data));
         numbers.retain(|x| has_many_values(&x.values));
         let logarithm = |x: &Part| {
             let values = x.values.iter().map(|value| finite_or_zero(libm::log(*value))).collect();

@@ -7,7 +7,7 @@
 //! columns X, goal y, weights W      (XᵀW X) c = XᵀW y
 //! ```
 
-use crate::search::regression::dot;
+use crate::regression::dot;
 
 /// A column depends on the earlier ones if they leave less than this share of its square sum.
 const DEPENDENT: f64 = 1e-13;

@@ -22,13 +22,13 @@ mod tuning;
 mod validation;
 
 use rand::SeedableRng;
-use rand_pcg::Pcg64Mcg;
 
 pub(crate) use long::long_curve;
 pub(crate) use seeds::curves;
 pub(crate) use singularities::Singularities;
 pub(crate) use validation::Fold;
 
+use crate::Rng;
 use crate::Stop;
 use crate::data::{Data, Loss};
 use crate::front::Candidate;
@@ -94,7 +94,7 @@ pub(crate) fn needs_curve(outcome: &Outcome, data: &Data) -> bool {
 /// At most `limit` rows. They are drawn at random, since evenly spaced rows of a grid may all have
 /// the same category.
 fn sample(data: &Data, limit: usize) -> Data {
-    let mut rng = Pcg64Mcg::seed_from_u64(0);
+    let mut rng = Rng::seed_from_u64(0);
     let mut rows =
         rand::seq::index::sample(&mut rng, data.rows(), limit.min(data.rows())).into_vec();
     rows.sort_unstable();

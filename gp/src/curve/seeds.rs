@@ -13,7 +13,7 @@ use crate::data::{Data, Loss, varies};
 use crate::front::Candidate;
 use crate::number;
 use crate::search::enumerate::{Term, evaluate};
-use crate::search::terms::relevant;
+use crate::search::relevant;
 use crate::search::{Depth, guard};
 use crate::tree::{Kind, Node, Tree};
 
@@ -26,7 +26,11 @@ const DIGITS: i32 = 2;
 
 /// Formulas for the typical value of the target.
 pub(crate) fn curves(data: &Data, depth: Depth) -> Vec<Tree> {
-    let features = relevant(&data.thinned(RANKING_ROWS), depth.pick(6, 10));
+    let features = relevant(
+        &data.thinned(RANKING_ROWS),
+        &data.thinned(RANKING_ROWS).target.values,
+        depth.pick(6, 10),
+    );
     let linear = best_sum(&evaluate(features.iter().cloned(), data), depth, data);
     let nonlinear = best_sum(&terms(&features, depth, data), depth, data);
     let piecewise = split(&linear, &features, depth.pick(2, 3), data);

@@ -22,10 +22,10 @@ use super::terms::{cases, numbers_in, terms};
 use super::{DIGIT_PRICE, PRICE, SEARCH_ROWS, TUNING_ROWS, candidate, sample};
 use crate::data::Data;
 use crate::front::Candidate;
+use crate::regression::dot;
 use crate::search::Depth;
 use crate::search::enumerate::{Term, evaluate};
-use crate::search::regression::dot;
-use crate::search::terms::relevant;
+use crate::search::relevant;
 use crate::tree::{Node, Tree};
 
 /// Growth makes no curve longer than this. Regression may, if there are many cases.
@@ -99,7 +99,7 @@ fn starting_points(noise: &NoiseModel, starts: &[Tree]) -> Option<Vec<Scored>> {
     let data = noise.data;
     let growth = Growth { rounds: DISCOVERY_ROUNDS, ..growth(noise) };
     let flat = growth.tuned(constant(data))?;
-    let terms = terms(&relevant(data, MAX_NUMBERS), Depth::Deep, data);
+    let terms = terms(&relevant(data, &data.target.values, MAX_NUMBERS), Depth::Deep, data);
     let mut trees = starts.to_vec();
     trees.extend(regressions(&terms, &[Case::all_rows(data)], noise));
     if let Some(cases) = clearest_division(&flat.curve, noise) {

@@ -17,7 +17,7 @@ use super::noise::{Curve, NoiseModel};
 use super::shape::free_constants;
 use crate::data::distinct;
 use crate::number;
-use crate::search::regression::Basis;
+use crate::regression::Basis;
 use crate::tree::Tree;
 
 /// Fewer steps are no evidence that more will follow.

@@ -12,7 +12,7 @@ use super::least_squares::NormalEquations;
 use super::noise::{Curve, NoiseModel};
 use super::shape::{free_constants, selects_case};
 use crate::number;
-use crate::polish::{best_limit, without_single_row_conditions};
+use crate::polish::{best_threshold, without_single_row_conditions};
 use crate::tree::{Node, Tree};
 
 /// Enough steps to compare curves.
@@ -78,7 +78,7 @@ impl NoiseModel<'_> {
                 continue;
             }
             let cost = |row, value| self.row_cost(&curve, row, value);
-            if let Some(better) = best_limit(&curve.tree, at, self.data, cost)
+            if let Some(better) = best_threshold(&curve.tree, at, self.data, cost)
                 && better != limit
                 && let Some(moved) =
                     self.tuned(curve.tree.with_node(constant, Node::Number(better)), 2)

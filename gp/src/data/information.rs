@@ -14,7 +14,7 @@ static LOGARITHMS: LazyLock<[f64; TABULATED]> =
     LazyLock::new(|| std::array::from_fn(|count| Unary::Log2.apply(count as f64)));
 
 /// The Krichevsky-Trofimov code of a binary sequence, which includes learning its probability.
-pub(super) fn sequence_bits(zeros: f64, ones: f64) -> f64 {
+pub(crate) fn sequence_bits(zeros: f64, ones: f64) -> f64 {
     log2_gamma(zeros + ones + 1.0) + Unary::Log2.apply(PI)
         - log2_gamma(zeros + 0.5)
         - log2_gamma(ones + 0.5)
@@ -30,6 +30,6 @@ pub(super) fn log2_gamma(x: f64) -> f64 {
 }
 
 #[inline]
-pub(super) fn log2(count: usize) -> f64 {
+pub(crate) fn log2(count: usize) -> f64 {
     LOGARITHMS.get(count).copied().unwrap_or_else(|| Unary::Log2.apply(count as f64))
 }

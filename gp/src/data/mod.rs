@@ -1,25 +1,27 @@
-//! A table made ready for search: every cell a number, every column different.
+//! A table that is ready for the search: each cell is a number, and no two columns are equal.
 
 mod catalog;
-mod code;
+mod exceptions;
 mod information;
-mod listing;
 mod sample;
+mod score;
 mod target;
 #[cfg(test)]
 mod tests;
 
 use std::sync::Arc;
 
-pub(super) use catalog::Catalog;
-pub(super) use code::{Counts, Loss, Score};
+pub(super) use catalog::{Catalog, Feature};
+pub(super) use information::{log2, sequence_bits};
 pub(super) use sample::{Split, representative};
+pub(super) use score::{Counts, Loss, Score};
 pub(super) use target::Target;
 
+use super::front::Candidate;
 use super::simd::Arch;
-use super::tree::{Evaluator, Kind, Tree};
+use super::tree::{Evaluator, Kind, Node, Tree};
 use crate::Table;
-use listing::Listing;
+use exceptions::ExceptionCode;
 
 /// Some rows of a table. Each subproblem is one of these, with fewer rows or another target.
 #[derive(Clone)]
@@ -35,14 +37,18 @@ pub(super) struct Scorer<'a> {
     pub data: &'a Data,
     evaluator: Evaluator,
     arch: Arch,
-    /// Made when it is first needed.
-    listing: Option<Listing>,
+    /// It is made when it is first needed.
+    code: Option<ExceptionCode>,
 }
 
 impl Data {
     pub(super) fn new(table: &Table) -> Self {
-        let (catalog, columns, kind, values) = Catalog::encode(table);
+        let mut catalog = Catalog::default();
+        let (kind, values) = catalog.encode(&table.target);
         let target = Target::new(kind, values, &table.groups, table.measured);
+        catalog.category_bits = libm::log2(catalog.categories.len() as f64 + 1.0);
+        catalog.has_discrete_target = target.scale.whole && !target.measured;
+        let columns = catalog.add_columns(&table.columns);
         Self { catalog: Arc::new(catalog), columns, target }
     }
 
@@ -74,13 +80,6 @@ impl Data {
         })
     }
 
-    /// The problem of coming close to a numeric target, whether or not any row is hit.
-    pub(super) fn as_curve(&self) -> Self {
-        let mut curve = self.clone();
-        (curve.target.measured, curve.target.continuous) = (true, true);
-        curve
-    }
-
     /// The features of a kind that vary on these rows.
     pub(super) fn features(&self, kind: Kind) -> Vec<usize> {
         let usable =
@@ -101,8 +100,13 @@ impl Data {
         values.map(|(row, value)| self.target.is_hit(row, *value)).collect()
     }
 
+    /// The values of `tree` if the condition at `at` never holds, and if it always does.
+    pub(super) fn outcomes(&self, tree: &Tree, at: usize) -> [Vec<f64>; 2] {
+        [false, true].map(|holds| self.values(&tree.splice(at, &[Node::Bool(holds)])))
+    }
+
     pub(super) fn scorer(&self) -> Scorer<'_> {
-        Scorer { data: self, evaluator: Evaluator::default(), arch: Arch::new(), listing: None }
+        Scorer { data: self, evaluator: Evaluator::default(), arch: Arch::new(), code: None }
     }
 }
 
@@ -112,6 +116,15 @@ impl Scorer<'_> {
         self.score_among(tree, self.data.target.losses())
     }
 
+    pub(super) fn candidate(&mut self, tree: Tree) -> Candidate {
+        Candidate { score: self.score(&tree), tree }
+    }
+
+    /// The values of the well-typed tree that was scored last.
+    pub(super) fn last_values(&self) -> &[f64] {
+        self.evaluator.values()
+    }
+
     pub(super) fn score_among(&mut self, tree: &Tree, losses: &[Loss]) -> Score {
         let Data { catalog, target, .. } = self.data;
         let kind = tree.kind(0, catalog);
@@ -119,7 +132,7 @@ impl Scorer<'_> {
         if kind.map(Kind::general) != Some(target.kind) {
             return best;
         }
-        let formula = tree.bits(catalog);
+        let length = tree.bits(catalog);
         let values = self.evaluator.run(tree, &self.data.columns, self.data.rows());
         let Some(misses) = target.misses_if_finite(self.arch, values) else { return best };
         for &loss in losses {
@@ -127,11 +140,11 @@ impl Scorer<'_> {
                 continue;
             }
             let misfit = match loss {
-                Loss::Exceptions => target.exception_bits(values, misses, &mut self.listing),
+                Loss::Exceptions => target.exception_bits(values, misses, &mut self.code),
                 Loss::Scatter => target.scatter_bits(self.arch, values),
                 Loss::Odds => target.odds_bits(self.arch, values),
             };
-            let score = Score { formula, misfit, loss, misses };
+            let score = Score { length, misfit, loss, misses };
             if score.cost() < best.cost() {
                 best = score;
             }

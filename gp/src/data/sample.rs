@@ -1,11 +1,11 @@
-//! Which rows the searches see.
+//! Chooses the rows that the searches see, by stratified sampling.
 
 use rand::seq::SliceRandom;
 use rand::{Rng, RngExt};
 
 use super::Data;
 
-/// With fewer groups, none can be spared.
+/// With fewer groups, none is held out.
 const MIN_GROUPS: usize = 40;
 /// Each of at most so many different target values gets rows in the sample, however rare it is.
 const MAX_STRATA: usize = 16;
@@ -26,17 +26,18 @@ impl Split {
         groups.sort_unstable();
         groups.dedup();
         groups.shuffle(rng);
-        let spared = if groups.len() < MIN_GROUPS { 0 } else { groups.len() / 4 };
-        let spared = &mut groups[..spared];
-        spared.sort_unstable();
+        groups.truncate(if groups.len() < MIN_GROUPS { 0 } else { groups.len() / 4 });
+        groups.sort_unstable();
         let (held_out, mut sample): (Vec<_>, Vec<_>) =
-            (0..data.rows()).partition(|&row| spared.binary_search(&target.groups[row]).is_ok());
+            (0..data.rows()).partition(|&row| groups.binary_search(&target.groups[row]).is_ok());
         sample.shuffle(rng);
         if sample.len() > limit && target.literals.len() <= MAX_STRATA {
             let mut room = vec![limit / 2 / target.literals.len(); target.literals.len()];
             let (reserved, others): (Vec<_>, Vec<_>) = sample.iter().partition(|&&row| {
                 let left = &mut room[target.classes[row]];
-                left.checked_sub(1).map(|less| *left = less).is_some()
+                let has_room = *left > 0;
+                *left = left.saturating_sub(1);
+                has_room
             });
             sample = [reserved, others].concat();
         }

@@ -1,4 +1,4 @@
-//! The values to be explained, with what the codes need to know of them.
+//! The target's values, and what is worked out from them once so that scoring is fast.
 
 use std::collections::BTreeMap;
 
@@ -16,11 +16,11 @@ const TOLERANCE: f64 = 1e-13;
 pub(crate) struct Target {
     pub kind: Kind,
     pub values: Vec<f64>,
+    /// The execution that each row comes from.
     pub groups: Vec<u32>,
     pub scale: Scale,
+    /// Whether the values are clock readings, which no formula gives exactly.
     pub measured: bool,
-    /// Whether repeated values earn nothing, so that only closeness counts.
-    pub continuous: bool,
     /// The share of an independent observation that a row is worth.
     pub independence: f64,
     /// Each row's place among the different values.
@@ -41,7 +41,9 @@ pub(crate) struct Scale {
     pub whole: bool,
     /// Above this size errors count as ratios, below it as differences.
     pub knee: f64,
+    /// The least difference between two values that the recording could show.
     step: f64,
+    /// The median size of a value.
     typical: f64,
 }
 
@@ -102,22 +104,24 @@ impl Target {
             _ => vec![libm::log2(different.len() as f64); different.len()],
         };
         let agreement = agreement(&warped, groups);
-        let (independence, groups) = (independence(groups, agreement), groups.to_vec());
-        let measured = measured && kind == Kind::Number;
         Self {
             kind,
             values,
-            groups,
+            groups: groups.to_vec(),
             scale,
-            measured,
-            continuous: false,
-            independence,
+            measured: measured && kind == Kind::Number,
+            independence: independence(groups, agreement),
             classes,
             literals,
             warped,
             widths,
             agreement,
         }
+    }
+
+    /// A target of so many rows, for data that is only evaluated and never scored.
+    pub(crate) fn blank(rows: usize) -> Self {
+        Self { values: vec![0.0; rows], ..Self::new(Kind::Number, vec![0.0], &[0], false) }
     }
 
     pub(super) fn select(&self, rows: &[usize]) -> Self {
@@ -128,7 +132,9 @@ impl Target {
             let mut kept = classes.clone();
             kept.sort_unstable();
             kept.dedup();
-            classes.iter_mut().for_each(|class| *class = kept.partition_point(|c| c < class));
+            for class in &mut classes {
+                *class = kept.partition_point(|other| other < class);
+            }
             pick(&self.literals, &kept)
         } else {
             self.literals.clone()
@@ -152,8 +158,26 @@ impl Target {
 
     #[inline(always)]
     pub(super) fn gives(&self, wanted: f64, value: f64) -> bool {
-        let tolerance = if self.scale.whole { 0.0 } else { TOLERANCE };
-        (value - wanted).abs() <= tolerance * wanted.abs() + tolerance * self.scale.typical
+        (value - wanted).abs() <= self.tolerance(wanted)
+    }
+
+    /// How far a value may be from `wanted` and still give it.
+    #[inline(always)]
+    pub(crate) fn tolerance(&self, wanted: f64) -> f64 {
+        let share = if self.scale.whole { 0.0 } else { TOLERANCE };
+        share * wanted.abs() + share * self.scale.typical
+    }
+
+    /// For each row, 0 if its value is right, and otherwise about the bits of its error.
+    pub(crate) fn errors(&self, values: &[f64]) -> Vec<u8> {
+        let error = |(&wanted, &value): (&f64, &f64)| {
+            let steps = ((value - wanted).abs() / self.scale.step) as f32;
+            // The exponent of a float is its binary logarithm, plus 127.
+            let bits = (steps.to_bits() >> 23).saturating_sub(126) as u8;
+            let bits = if self.kind == Kind::Number { bits / 2 } else { 0 };
+            if self.gives(wanted, value) { 0 } else { 1 + bits }
+        };
+        self.values.iter().zip(values).map(error).collect()
     }
 
     pub(crate) fn misses(&self, values: &[f64]) -> usize {
@@ -185,29 +209,11 @@ impl Target {
 
     /// The leaf that gives the target of `row`.
     pub(crate) fn constant(&self, row: usize) -> Node {
-        match self.kind {
-            Kind::Flag => Node::Bool(self.values[row] != 0.0),
-            Kind::Category => Node::Category(self.values[row] as usize),
-            Kind::Number | Kind::Identifier => Node::Number(self.values[row]),
-        }
-    }
-
-    /// The rows of each value, ascending by value.
-    pub(crate) fn rows_by_value(&self) -> Vec<Vec<usize>> {
-        let mut rows: Vec<_> = (0..self.values.len()).collect();
-        rows.sort_by_key(|&row| self.classes[row]);
-        rows.chunk_by(|a, b| self.classes[*a] == self.classes[*b]).map(<[_]>::to_vec).collect()
-    }
-
-    /// The most frequent value.
-    pub(crate) fn mode(&self) -> Node {
-        let commonest = self.rows_by_value().into_iter().rev().max_by_key(Vec::len);
-        self.constant(commonest.map_or(0, |rows| rows[0]))
+        Node::constant(self.kind, self.values[row])
     }
 
     pub(crate) fn median(&self) -> f64 {
-        let mut values = self.values.clone();
-        *values.select_nth_unstable_by(self.values.len() / 2, f64::total_cmp).1
+        number::median(&self.values)
     }
 }
 

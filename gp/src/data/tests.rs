@@ -53,10 +53,10 @@ fn missed_values_cost_what_a_count_of_every_value_gives() {
         }
         let references = log2_gamma(again + novel) - log2_gamma(novel) - orders;
         let wanted = firsts + f64::min(repeats, sequence_bits(novel - 1.0, again) + references);
-        let (mut listing, misses) = (Listing::new(target), target.misses(values));
+        let (mut code, misses) = (ExceptionCode::new(target), target.misses(values));
         assert_eq!(misses, values.len() - hits as usize);
         for _ in 0..2 {
-            let found = listing.bits(target, values, misses);
+            let found = code.bits(target, values, misses);
             assert!(misses == 0 || (found - wanted).abs() < 1e-8, "{found} for {wanted}");
         }
     });

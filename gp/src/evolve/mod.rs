@@ -1,134 +1,102 @@
-//! Genetic programming on a fixed number of islands, which meet only between epochs.
+//! The one evolutionary loop: populations on islands are bred in step, a generation at a time.
+//!
+//! A preset supplies the [`Operators`] and the [`Breeding`] parameters:
+//!
+//! ```text
+//!              first generation        selection    variation
+//! semantic     the cheap searches      lexicase     solves subtrees for what they must give
+//! paper        ramped half-and-half    tournament   subtree crossover, mutation of constants
+//! ```
 
-mod genes;
 mod island;
-mod repair;
-#[cfg(test)]
-mod tests;
-mod tune;
-mod variation;
+pub mod paper;
+mod selection;
+pub(crate) mod semantic;
 
-use rand::{RngExt, SeedableRng};
-use rand_pcg::Pcg64Mcg;
+use std::ops::ControlFlow;
+
 use rayon::prelude::*;
 
-use super::data::Data;
-use super::front::ParetoFront;
-use super::tree::Tree;
-use super::{Stop, Watch};
+use crate::tree::Tree;
+use crate::{Rng, Stop};
 use island::Island;
+pub(crate) use selection::Selection;
 
-const ISLANDS: usize = 4;
-/// The evaluations of one island between two repairs.
-const STINT: u64 = 512;
-/// Islands meet about so often at most, since each meeting leaves threads waiting.
-const EPOCHS: u64 = 24;
-/// Ctrl-C is noticed only between epochs.
-const MAX_EPOCH: u64 = 32 * STINT;
-/// Evolution is given up after this part of its budget has passed without progress.
-const PATIENCE: u64 = 2;
-/// Fewer bits than this are no progress.
-const PROGRESS: f64 = 2.0;
-
-pub(super) struct Plan<'a> {
-    /// What is left of the budget.
-    pub evaluations: u64,
-    pub breeding: Breeding,
-    pub watch: Watch<'a>,
+/// A member of a population.
+#[derive(Clone)]
+pub(crate) struct Individual {
+    pub tree: Tree,
+    /// Lower is better.
+    pub fitness: f64,
+    /// How far it is off in each row, for lexicase selection.
+    pub errors: Vec<u8>,
 }
 
-/// What `bench/mechanisms.py` varies.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Breeding {
-    /// Of one island.
+/// How a generation comes from the one before.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Breeding {
+    /// The children of one generation on one island.
     pub population: usize,
+    /// The parents that live on beside them.
+    pub survivors: usize,
+    pub selection: Selection,
+    /// The size of a tournament, which also breaks the ties of lexicase selection.
     pub tournament: usize,
-    /// The share of children that have two parents.
+    /// The chance that a parent is crossed with another, rather than copied.
     pub crossover: f64,
+    /// Whether a mate must have another fitness than its partner.
+    pub distinct_parents: bool,
+    /// The chance that a copy is mutated, and that a child of two parents is.
+    pub mutation_of_copies: f64,
+    pub mutation_of_crosses: f64,
+    /// Whether each island's best individual visits the next island after every generation.
     pub migration: bool,
-    /// Whether the cheap searches repair subtrees.
-    pub repairs: bool,
-    /// Whether champions are pruned and have their constants tuned.
-    pub tuning: bool,
 }
 
-impl Default for Breeding {
-    fn default() -> Self {
-        Self {
-            population: 64,
-            tournament: 3,
-            crossover: 0.35,
-            migration: true,
-            repairs: true,
-            tuning: true,
-        }
+/// How trees are made and judged. Each island has its own.
+pub(crate) trait Operators: Send {
+    fn first_generation(&mut self, size: usize, rng: &mut Rng) -> Vec<Tree>;
+
+    /// Looks at the parents before they breed, and may add children of its own.
+    fn prepare(&mut self, _parents: &[Individual], _rng: &mut Rng) -> Vec<Tree> {
+        Vec::new()
     }
+
+    fn crossover(&mut self, mother: &Tree, father: &Tree, rng: &mut Rng) -> Vec<Tree>;
+
+    fn mutate(&mut self, tree: Tree, rng: &mut Rng) -> Tree;
+
+    /// The next population, from the `children` and the parents that live on.
+    fn evaluate(
+        &mut self,
+        children: Vec<Tree>,
+        survivors: Vec<Individual>,
+        rng: &mut Rng,
+    ) -> Vec<Individual>;
 }
 
-/// The Pareto front that evolves from `seeds`, best first.
-pub(super) fn evolve(
-    data: &Data,
-    seeds: &[Tree],
-    plan: &mut Plan,
-    rng: &mut Pcg64Mcg,
-) -> (Vec<Tree>, Stop) {
-    let (losses, breeding) = (data.target.losses(), plan.breeding);
-    // Islands differ in their loss, so that near misses and partial hits both have a home.
-    let settle = |at: usize| {
-        let rng = Pcg64Mcg::seed_from_u64(rng.random());
-        Island::new(data, losses[at % losses.len()], breeding, seeds, rng)
-    };
-    let mut islands: Vec<_> = (0..ISLANDS).map(settle).collect();
-    let (mut front, mut scorer) = (ParetoFront::default(), data.scorer());
-    let patience = plan.evaluations / PATIENCE;
-    let epoch = (plan.evaluations / EPOCHS / ISLANDS as u64).min(MAX_EPOCH);
-    let seed_costs = seeds.iter().map(|seed| scorer.score(seed).cost());
-    let mut record = seed_costs.fold(data.target.unexplained_bits(), f64::min);
-    let mut progressed_at = plan.evaluations;
-    let stop = loop {
-        let share = STINT.min(plan.evaluations.div_ceil(ISLANDS as u64));
-        let advance = |island: &mut Island| {
-            let (mut spent, mut scorer) = (island.advance(share), data.scorer());
-            while spent < epoch {
-                spent += island.advance(share);
-            }
-            let found = island.front.ranked().iter();
-            (spent, found.map(|found| (found.tree.clone(), scorer.score(&found.tree))).collect())
-        };
-        let reports: Vec<(u64, Vec<_>)> =
-            islands.par_iter_mut().with_max_len(1).map(advance).collect();
-        let spent = reports.iter().map(|(spent, _)| spent).sum();
-        plan.evaluations = plan.evaluations.saturating_sub(spent);
-        for (tree, score) in reports.iter().flat_map(|(_, found)| found) {
-            front.offer(tree, *score);
-        }
-        if (plan.watch)(spent).is_break() {
-            break Stop::Interrupted;
-        }
-        match front.best().map(|best| best.score) {
-            Some(best) if best.cost() < record - PROGRESS => {
-                (record, progressed_at) = (best.cost(), plan.evaluations);
-            }
-            // An exact formula has had one more epoch to become shorter.
-            Some(best) if best.is_exact() => break Stop::ExactFit,
-            _ if progressed_at - plan.evaluations > patience => break Stop::Stalled,
-            _ => {}
-        }
-        if plan.evaluations == 0 {
-            break Stop::OutOfBudget;
+/// Breeds an island for each of the `operators`, until `review` stops it after some generation.
+///
+/// Each island has its own random numbers, so the result is the same for any number of threads.
+fn evolve<O: Operators>(
+    operators: impl IntoIterator<Item = (O, Rng)>,
+    breeding: &Breeding,
+    mut review: impl FnMut(&mut dyn Iterator<Item = &mut O>) -> ControlFlow<Stop>,
+) -> Stop {
+    let mut islands: Vec<Island<O>> =
+        operators.into_iter().map(|(operators, rng)| Island::new(operators, rng)).collect();
+    loop {
+        islands.par_iter_mut().with_max_len(1).for_each(|island| island.breed(breeding));
+        if let ControlFlow::Break(stop) = review(&mut islands.iter_mut().map(|i| &mut i.operators))
+        {
+            return stop;
         }
         if breeding.migration {
-            migrate(&mut islands);
+            let mut migrants: Vec<Option<Tree>> = islands.iter().map(Island::best).collect();
+            migrants.rotate_right(1);
+            for (island, migrant) in islands.iter_mut().zip(migrants) {
+                island.migrant = migrant;
+            }
         }
-    };
-    (front.ranked().iter().map(|found| found.tree.clone()).collect(), stop)
-}
-
-/// Each island's champion visits the next island.
-fn migrate(islands: &mut [Island]) {
-    let mut champions: Vec<_> = islands.iter().map(Island::champion).collect();
-    champions.rotate_right(1);
-    for (island, champion) in islands.iter_mut().zip(champions) {
-        island.arrivals.extend(champion);
     }
 }

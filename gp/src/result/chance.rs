@@ -12,13 +12,13 @@ use crate::{SIGNIFICANCE, number, search};
 const MAX_LEVELS: usize = 3;
 
 impl Observed<'_> {
-    /// A probability for each side of `guard`, split further where that pays, and its bits. If
-    /// that leaves no doubt, the result is a condition after all.
+    /// A probability for each side of `guard`, and its bits. A side is split further where that pays.
+    /// If all probabilities are then 0 or 1, the result is an exact condition after all.
     pub(super) fn conclude_chance(&self, guard: Option<&Tree>) -> (Formula, f64) {
         let rows: Vec<_> = (0..self.data.rows()).collect();
         let (tree, bits) = self.split(&rows, guard, MAX_LEVELS);
         if !self.data.hits(&tree).contains(&false) {
-            // Polishing drops a part that does not pay for itself, and the doubt is then back.
+            // Polishing drops a part that does not pay for itself, so the condition may be inexact again.
             let condition = polish(&certain(&tree), self.data);
             if condition.score.is_exact() {
                 return self.conclude(Some(&condition));
@@ -50,7 +50,8 @@ impl Observed<'_> {
 
     /// The weighted share of `true`, with two digits of it or of its complement, whichever is less.
     fn probability(&self, rows: &[usize]) -> (Tree, f64) {
-        let (mut counts, mut mass) = (Counts::default(), [0.0; 2]);
+        let mut counts = Counts::default();
+        let mut mass = [0.0; 2];
         for &row in rows {
             let flag = self.data.target.values[row] as usize;
             counts.0[flag] += 1;
@@ -65,7 +66,7 @@ impl Observed<'_> {
 
 /// The condition for probabilities that are all 0 or 1.
 fn certain(chance: &Tree) -> Tree {
-    match &chance.operands(0).map(|at| chance.subtree(at)).collect::<Vec<_>>()[..] {
+    match &chance.children().collect::<Vec<_>>()[..] {
         [guard, a, b] => Tree::if_then_else(guard, &certain(a), &certain(b)),
         _ => Node::Bool(chance[0] == Node::Number(1.0)).into(),
     }

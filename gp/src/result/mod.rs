@@ -1,4 +1,4 @@
-//! Turns the winning tree into a rule with its evidence.
+//! Turns the best tree into a rule with its evidence.
 
 mod chance;
 mod evidence;
@@ -21,21 +21,21 @@ pub(super) struct Observed<'a> {
 }
 
 impl Observed<'_> {
-    /// The formula for `winner`, or for no formula at all, and its description length.
-    pub(super) fn conclude(&self, winner: Option<&Candidate>) -> (Formula, f64) {
-        let exact = winner.is_some_and(|winner| winner.score.is_exact());
+    /// The formula for `best`, or for no formula at all, and its description length.
+    pub(super) fn conclude(&self, best: Option<&Candidate>) -> (Formula, f64) {
+        let exact = best.is_some_and(|best| best.score.is_exact());
         if self.data.target.kind == Kind::Flag && !exact {
-            return self.conclude_chance(winner.map(|winner| &winner.tree));
+            return self.conclude_chance(best.map(|best| &best.tree));
         }
         // The model draws each row on its own, so its code cannot gain from rows that agree.
         let mut independent = Cow::Borrowed(self.data);
         if independent.target.independence != 1.0 {
             independent.to_mut().target.independence = 1.0;
         }
-        let Some(Candidate { tree, score }) = winner else {
+        let Some(Candidate { tree, score }) = best else {
             let rule = Rule::Random(self.distribution(|_| 1.0));
             return (
-                Formula::new(rule, self.bare_evidence()),
+                Formula::new(rule, self.evidence_without_formula()),
                 independent.target.unexplained_bits(),
             );
         };
@@ -45,14 +45,14 @@ impl Observed<'_> {
             Loss::Exceptions | Loss::Odds => self.mostly(tree),
         };
         let loss = if exact { Loss::Exceptions } else { score.loss };
-        let length = independent.scorer().score_among(tree, &[loss]);
-        (Formula::new(rule, self.evidence(tree, loss)), length.formula + length.misfit)
+        let score = independent.scorer().score_among(tree, &[loss]);
+        (Formula::new(rule, self.evidence(tree, loss)), score.length + score.misfit)
     }
 
     /// The targets, with each row's weight multiplied by `share`.
     fn distribution(&self, share: impl Fn(usize) -> f64) -> Distribution {
         let scalar = |row| match self.data.target.constant(row) {
-            Node::Category(label) => Scalar::Category(self.data.catalog.categories[label].clone()),
+            Node::Category(at) => Scalar::Category(self.data.catalog.categories[at].clone()),
             _ => Scalar::Number(self.data.target.values[row]),
         };
         // A row of each value stands for all of them.
@@ -64,8 +64,8 @@ impl Observed<'_> {
         Distribution::of(rows).unwrap_or_else(|| Distribution::certain(scalar(0)))
     }
 
-    /// An exception goes unseen where it has the value that the rule gives anyway. Expectation
-    /// maximisation shares such rows out.
+    /// The rule for a tree with exceptions. An exception goes unseen where it has the value that the
+    /// tree gives anyway, so expectation maximisation estimates how many of the hits are exceptions.
     fn mostly(&self, tree: &Tree) -> Rule {
         let (hits, classes) = (self.data.hits(tree), &self.data.target.classes);
         let total: f64 = self.weights.iter().sum();
@@ -75,7 +75,8 @@ impl Observed<'_> {
             masses[classes[row]][usize::from(*hit)] += self.weights[row] / total;
         }
         let missed: Vec<_> = (0..masses.len()).filter(|&class| masses[class][0] > 0.0).collect();
-        let (mut unseen, mut share) = (vec![0.0; masses.len()], 1.0);
+        let mut unseen = vec![0.0; masses.len()];
+        let mut share = 1.0;
         for _ in 0..50 {
             let mass = |class: usize, unseen: f64| masses[class][0] + unseen * masses[class][1];
             share = (1.0 - missed.iter().map(|&c| mass(c, unseen[c])).sum::<f64>()).max(0.0);
@@ -88,7 +89,7 @@ impl Observed<'_> {
         Rule::Mostly { usually: tree.to_expr(&self.data.catalog), share, otherwise }
     }
 
-    /// Ratios are scaled so that the predictions add up to what was observed.
+    /// The rule for a tree with scatter. Its ratios are scaled so that the predictions add up to what was observed.
     fn noisy(&self, tree: &Tree) -> Rule {
         let (typical, observed) = (self.data.values(tree), &self.data.target.values);
         let rows: Vec<_> = (0..typical.len()).filter(|&row| typical[row] != 0.0).collect();

@@ -11,6 +11,8 @@ use foldhash::{HashSet, HashSetExt};
 use seffer_model::{Binary, Unary};
 
 use crate::data::{Data, varies};
+use crate::simd::{self, Arch};
+use crate::tree::kernel::{Cells, binary, unary};
 use crate::tree::{Node, Tree};
 
 /// The size of a leaf. Sizes are about the bits of a tree, in whole numbers.
@@ -43,6 +45,7 @@ struct Enumeration {
     by_size: Vec<std::ops::Range<usize>>,
     seen: HashSet<u64>,
     limit: usize,
+    arch: Arch,
 }
 
 /// The `leaves`, then the smallest expressions over them: up to `limit` terms, the smallest first.
@@ -53,8 +56,13 @@ pub(crate) fn enumerate(
     limit: usize,
     data: &Data,
 ) -> Vec<Term> {
-    let mut all =
-        Enumeration { terms: Vec::new(), by_size: Vec::new(), seen: HashSet::new(), limit };
+    let mut all = Enumeration {
+        terms: Vec::new(),
+        by_size: Vec::new(),
+        seen: HashSet::with_capacity(limit),
+        limit,
+        arch: Arch::new(),
+    };
     for leaf in leaves {
         let values = data.values(&leaf);
         if all.is_new(&values, f64::MAX) {
@@ -87,6 +95,26 @@ impl Production {
             Self::Unary(op) => size(Node::Unary(op)),
             Self::Binary(op) => size(Node::Binary(op)),
             Self::Left(_, op) | Self::Right(op, _) => size(Node::Binary(op)) + LEAF_SIZE,
+        }
+    }
+
+    #[inline(always)]
+    fn compute(self, a: &[f64], b: &[f64], out: &mut [f64]) {
+        let (a, b) = (Cells::Each(a), Cells::Each(b));
+        match self {
+            Self::Unary(op) => unary(op, a, out),
+            Self::Binary(op) => binary(op, a, b, out),
+            Self::Left(constant, op) => binary(op, Cells::Same(constant), a, out),
+            Self::Right(op, constant) => binary(op, a, Cells::Same(constant), out),
+        };
+    }
+
+    fn tree(self, a: &Tree, b: &Tree) -> Tree {
+        match self {
+            Self::Unary(op) => Tree::unary(op, a),
+            Self::Binary(op) => Tree::binary(op, a, b),
+            Self::Left(constant, op) => Tree::binary(op, &Tree::number(constant), a),
+            Self::Right(op, constant) => a.with(op, constant),
         }
     }
 }
@@ -122,7 +150,11 @@ impl Enumeration {
             return;
         }
         let (left, right) = (&self.terms[a], &self.terms[b]);
-        production.compute(&left.values, &right.values, values);
+        simd::run(
+            self.arch,
+            #[inline(always)]
+            || production.compute(&left.values, &right.values, values),
+        );
         if self.is_new(values, MAX_VALUE) {
             let tree = production.tree(&self.terms[a].tree, &self.terms[b].tree);
             self.terms.push(Term { tree, values: values.to_vec() });
@@ -130,38 +162,21 @@ impl Enumeration {
     }
 
     fn is_new(&mut self, values: &[f64], max_value: f64) -> bool {
-        let is_bounded = values.iter().all(|value| value.abs() <= max_value);
+        let is_bounded =
+            simd::count(values, values, |value, _| value.abs() <= max_value) == values.len();
         is_bounded && varies(values) && self.seen.insert(fingerprint(values))
-    }
-}
-
-impl Production {
-    fn compute(self, a: &[f64], b: &[f64], out: &mut [f64]) {
-        use crate::tree::kernel::{Cells, binary, unary};
-        let (a, b) = (Cells::Each(a), Cells::Each(b));
-        match self {
-            Self::Unary(op) => unary(op, a, out),
-            Self::Binary(op) => binary(op, a, b, out),
-            Self::Left(constant, op) => binary(op, Cells::Same(constant), a, out),
-            Self::Right(op, constant) => binary(op, a, Cells::Same(constant), out),
-        };
-    }
-
-    fn tree(self, a: &Tree, b: &Tree) -> Tree {
-        match self {
-            Self::Unary(op) => Tree::unary(op, a),
-            Self::Binary(op) => Tree::binary(op, a, b),
-            Self::Left(constant, op) => Tree::binary(op, &Tree::number(constant), a),
-            Self::Right(op, constant) => a.with(op, constant),
-        }
     }
 }
 
 /// A hash of the values that ignores their last digits, in which equivalent expressions may differ.
 pub(crate) fn fingerprint(values: &[f64]) -> u64 {
-    let mix = |hash: u64, value: &f64| {
+    // The products do not depend on each other, so the processor overlaps them.
+    let mut hash: u64 = 0;
+    for value in values {
         let rounded = (value + 0.0).to_bits().wrapping_add(0x80) >> 8;
-        (hash ^ rounded).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(29)
-    };
-    values.iter().fold(0, mix)
+        let product = u128::from(rounded) * 0x9e37_79b9_7f4a_7c15;
+        hash =
+            hash.rotate_left(7).wrapping_add((product >> 64) as u64 ^ product as u64) ^ (hash >> 3);
+    }
+    hash
 }

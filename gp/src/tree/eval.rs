@@ -58,6 +58,10 @@ impl Evaluator {
     }
 
     /// The values of the last run.
+    pub(crate) fn values(&self) -> &[f64] {
+        &self.values
+    }
+
     pub(crate) fn into_values(self) -> Vec<f64> {
         self.values
     }

@@ -1,4 +1,4 @@
-//! How many bits it takes to write a tree down.
+//! The description length of a tree: how many bits it takes to write it down.
 
 use seffer_model::{Binary, Unary};
 
@@ -8,13 +8,18 @@ use crate::number;
 
 /// What it costs to say that a leaf comes next, before saying which.
 const LEAF: f64 = 1.5;
-/// What these cost more in a programmed table, as code seldom has them.
+/// What these cost more where the target is discrete. Code that works out a count or a guard
+/// seldom multiplies by a fraction or takes a root.
 const FRACTION: f64 = 14.0;
 const ROOT_OR_LOGARITHM: f64 = 5.0;
+/// The same for a remainder outside a condition. One that wraps around only once within the rows
+/// would otherwise be shorter than the guard that it stands in for.
+const REMAINDER: f64 = 7.0;
 
 impl Tree {
     pub(crate) fn bits(&self, catalog: &Catalog) -> f64 {
-        let (mut bits, mut rest) = (0.0, &self[..]);
+        let mut bits = 0.0;
+        let mut rest = &self[..];
         loop {
             let (cost, length) = match *rest {
                 [] => return bits,
@@ -23,7 +28,10 @@ impl Tree {
                 {
                     (comparison_bits(op, feature, right, catalog), 3)
                 }
-                [node, ..] => (node_bits(node, catalog), 1),
+                [Node::Binary(op), Node::Binary(Binary::Mod), ..] if op.is_comparison() => {
+                    (rest[0].operator_bits() + rest[1].operator_bits(), 2)
+                }
+                [node, ..] => (node.bits(catalog), 1),
             };
             bits += cost;
             rest = &rest[length..];
@@ -36,37 +44,33 @@ impl Tree {
 fn comparison_bits(op: Binary, feature: usize, right: Node, catalog: &Catalog) -> f64 {
     let feature = &catalog.features[feature];
     let operand = match right {
-        Node::Number(limit) => {
-            let digits = number::bits(limit);
+        Node::Number(threshold) => {
+            let digits = number::bits(threshold);
             (feature.threshold_bits + 0.05 * digits).min(digits + 1.0)
         }
         Node::Category(_) => feature.threshold_bits,
-        other => node_bits(other, catalog),
+        other => other.bits(catalog),
     };
-    node_bits(Node::Binary(op), catalog) + feature.bits + operand
-}
-
-fn node_bits(node: Node, catalog: &Catalog) -> f64 {
-    plain_bits(node, catalog)
-        + match node {
-            _ if !catalog.programmed => 0.0,
-            Node::Number(value) if !number::is_whole(value) => FRACTION,
-            Node::Unary(Unary::Sqrt | Unary::Ln | Unary::Log2 | Unary::Exp) => ROOT_OR_LOGARITHM,
-            _ => 0.0,
-        }
-}
-
-fn plain_bits(node: Node, catalog: &Catalog) -> f64 {
-    match node {
-        Node::Number(value) => LEAF + number::bits(value),
-        Node::Bool(_) => LEAF,
-        Node::Category(_) => LEAF + catalog.category_bits,
-        Node::Feature(feature) => LEAF + catalog.features[feature].bits,
-        Node::If | Node::Unary(_) | Node::Binary(_) => node.operator_bits(),
-    }
+    Node::Binary(op).operator_bits() + feature.bits + operand
 }
 
 impl Node {
+    fn bits(self, catalog: &Catalog) -> f64 {
+        let if_discrete = |bits: f64| if catalog.has_discrete_target { bits } else { 0.0 };
+        match self {
+            Self::Number(value) if number::is_whole(value) => LEAF + number::bits(value),
+            Self::Number(value) => LEAF + number::bits(value) + if_discrete(FRACTION),
+            Self::Bool(_) => LEAF,
+            Self::Category(_) => LEAF + catalog.category_bits,
+            Self::Feature(feature) => LEAF + catalog.features[feature].bits,
+            Self::Unary(Unary::Sqrt | Unary::Ln | Unary::Log2 | Unary::Exp) => {
+                self.operator_bits() + if_discrete(ROOT_OR_LOGARITHM)
+            }
+            Self::Binary(Binary::Mod) => self.operator_bits() + if_discrete(REMAINDER),
+            Self::If | Self::Unary(_) | Self::Binary(_) => self.operator_bits(),
+        }
+    }
+
     /// The bits of an operator without its operands. Common operators are cheaper.
     pub(crate) fn operator_bits(self) -> f64 {
         use Binary::{Add, And, Div, Equal, Max, Min, Mul, NotEqual, Or, Sub};

@@ -1,21 +1,26 @@
 //! Formulas as the engine holds them: flat, so that a subtree is a slice and crossover a splice.
+//!
+//! ```text
+//! ceil(n / 25) + 1     [Add, Ceil, Div, n, 25, 1]
+//! ```
 
 mod eval;
+mod expression;
 mod factor;
 mod length;
+mod polynomial;
 mod simplify;
 mod typing;
 
 use std::ops::Deref;
 
-use seffer_model::{Binary, Expr, Unary};
+use seffer_model::{Binary, Unary};
 
 pub(super) use crate::kind::Kind;
 pub(super) use eval::{Evaluator, kernel};
 
-use super::data::Catalog;
-
-/// One gene. Every value is a number: a condition is 0 or 1, a category its place in the catalog.
+/// One node. Every value is a number: a condition is 0 or 1, and a category is its place in the
+/// catalog. A feature is a column of the table, or an aggregate of one of its lists.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Node {
     Number(f64),
@@ -32,6 +37,15 @@ pub(super) enum Node {
 pub(super) struct Tree(Vec<Node>);
 
 impl Node {
+    /// The leaf of a `kind` that gives `value`.
+    pub(super) fn constant(kind: Kind, value: f64) -> Self {
+        match kind {
+            Kind::Flag => Self::Bool(value != 0.0),
+            Kind::Category => Self::Category(value as usize),
+            Kind::Number | Kind::Identifier => Self::Number(value + 0.0),
+        }
+    }
+
     pub(super) fn arity(self) -> usize {
         match self {
             Self::Number(_) | Self::Bool(_) | Self::Category(_) | Self::Feature(_) => 0,
@@ -112,6 +126,37 @@ impl Tree {
         Self(self[at..self.end(at)].to_vec())
     }
 
+    /// The places of all nodes outside the guards.
+    pub(super) fn unguarded_places(&self) -> impl Iterator<Item = usize> {
+        let next = |&at: &usize| {
+            let next = if self[at] == Node::If { self.end(at + 1) } else { at + 1 };
+            (next < self.len()).then_some(next)
+        };
+        std::iter::successors(Some(0), next)
+    }
+
+    /// The operands of the root.
+    pub(super) fn children(&self) -> impl Iterator<Item = Self> {
+        self.operands(0).map(|at| self.subtree(at))
+    }
+
+    pub(super) fn as_feature(&self) -> Option<usize> {
+        if let Node::Feature(feature) = self[0] { Some(feature) } else { None }
+    }
+
+    /// A copy with `replacement` wherever `feature` is read.
+    pub(super) fn with_feature(&self, feature: usize, replacement: &[Node]) -> Self {
+        let mut nodes = Vec::with_capacity(self.len());
+        for node in self.iter() {
+            if *node == Node::Feature(feature) {
+                nodes.extend_from_slice(replacement);
+            } else {
+                nodes.push(*node);
+            }
+        }
+        Self(nodes)
+    }
+
     /// A copy with `graft` in place of the subtree at `at`.
     pub(super) fn splice(&self, at: usize, graft: &[Node]) -> Self {
         Self([&self[..at], graft, &self[self.end(at)..]].concat())
@@ -141,21 +186,5 @@ impl Tree {
         let Node::Binary(Binary::Greater | Binary::LessEqual) = self[at] else { return None };
         let right = self.end(at + 1);
         if let Node::Number(limit) = self[right] { Some((right, limit)) } else { None }
-    }
-
-    pub(super) fn to_expr(&self, catalog: &Catalog) -> Expr {
-        let operand = |nth| {
-            let at = self.operands(0).nth(nth).expect("the arity allows it");
-            self.subtree(at).to_expr(catalog)
-        };
-        match self[0] {
-            Node::Number(number) => Expr::Number(number),
-            Node::Bool(truth) => Expr::Bool(truth),
-            Node::Category(label) => Expr::Category(catalog.categories[label].clone()),
-            Node::Feature(feature) => catalog.features[feature].source.clone(),
-            Node::Unary(op) => Expr::unary(op, operand(0)),
-            Node::Binary(op) => Expr::binary(op, operand(0), operand(1)),
-            Node::If => Expr::if_then_else(operand(0), operand(1), operand(2)),
-        }
     }
 }

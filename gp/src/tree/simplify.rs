@@ -1,4 +1,9 @@
 //! Rewrites a tree into the form that a person would write.
+//!
+//! ```text
+//! n * 2 + -3 + 1                       2 * n - 2
+//! if not cached then size else 0       if cached then 0 else size
+//! ```
 
 use seffer_model::{Binary, Unary};
 
@@ -7,7 +12,7 @@ use super::{Node, Tree};
 impl Tree {
     /// A tree with the same values wherever all parts of this one are finite, up to rounding.
     pub(crate) fn simplified(&self) -> Self {
-        let operands: Vec<_> = self.operands(0).map(|at| self.subtree(at).simplified()).collect();
+        let operands: Vec<Self> = self.children().map(|child| child.simplified()).collect();
         match (self[0], &operands[..]) {
             (Node::Unary(op), [a]) => unary(op, a),
             (Node::Binary(op), [a, b]) => binary(op, a, b),
@@ -25,7 +30,9 @@ impl Tree {
                 let dual = if op == Binary::And { Binary::Or } else { Binary::And };
                 Self::binary(dual, &self.subtree(1).negated(), &self.right().negated())
             }
-            Node::Binary(op) => self.with_node(0, Node::Binary(opposite(op))),
+            Node::Binary(op) if let Some(opposite) = op.opposite() => {
+                self.with_node(0, Node::Binary(opposite))
+            }
             _ => Self::unary(Unary::Not, self),
         }
     }
@@ -44,20 +51,11 @@ impl Tree {
     }
 }
 
-fn opposite(comparison: Binary) -> Binary {
-    match comparison {
-        Binary::Greater => Binary::LessEqual,
-        Binary::LessEqual => Binary::Greater,
-        Binary::Less => Binary::GreaterEqual,
-        Binary::GreaterEqual => Binary::Less,
-        Binary::Equal => Binary::NotEqual,
-        _ => Binary::Equal,
-    }
-}
-
 fn unary(op: Unary, a: &Tree) -> Tree {
     match (op, a[0]) {
         (Unary::Not, _) => a.negated(),
+        // `log2(10)` names a base, and is shorter than its digits.
+        (Unary::Log2, Node::Number(x)) if op.apply(x).fract() != 0.0 => Tree::unary(op, a),
         (_, Node::Number(x)) if op.apply(x).is_finite() => Tree::number(op.apply(x)),
         (Unary::Neg, Node::Unary(Unary::Neg)) => a.subtree(1),
         (Unary::Ceil | Unary::Floor, Node::Unary(Unary::Ceil | Unary::Floor))
@@ -72,6 +70,9 @@ fn binary(op: Binary, a: &Tree, b: &Tree) -> Tree {
     match (op, a.constant(), b.constant()) {
         (_, Some(x), Some(y)) if is_condition => Node::Bool(op.apply(x, y) != 0.0).into(),
         (_, Some(x), Some(y)) if op.apply(x, y).is_finite() => Tree::number(op.apply(x, y)),
+        (Min | Max, ..) if let Some((a, b)) = without_sign(a).zip(without_sign(b)) => {
+            unary(Unary::Neg, &binary(if op == Min { Max } else { Min }, &a, &b))
+        }
         (Mul, Some(factor), None) => scaled(factor, b),
         (Mul, None, Some(factor)) => scaled(factor, a),
         (Add | Min | Max | Equal | NotEqual | And | Or, Some(_), None) => binary(op, b, a),
@@ -83,6 +84,13 @@ fn binary(op: Binary, a: &Tree, b: &Tree) -> Tree {
             binary(if op == Add { Sub } else { Add }, a, &positive)
         }
         (Add, ..) if let Some(positive) = without_sign(a) => binary(Sub, b, &positive),
+        // `a + (b - c)` needs no parentheses as `a + b - c`.
+        (Add, ..) if let Node::Binary(inner @ (Add | Sub)) = b[0] => {
+            binary(inner, &binary(Add, a, &b.subtree(1)), &b.right())
+        }
+        (Mul, ..) if b[0] == Node::Binary(Mul) => {
+            binary(Mul, &binary(Mul, a, &b.subtree(1)), &b.right())
+        }
         _ => Tree::binary(op, a, b),
     }
 }
@@ -144,7 +152,29 @@ fn without_sign(a: &Tree) -> Option<Tree> {
         Node::Binary(Binary::Mul | Binary::Div) => {
             without_sign(&a.subtree(1)).map(|left| a.splice(1, &left))
         }
+        Node::If => {
+            let [guard, then, otherwise] =
+                <[Tree; 3]>::try_from(a.children().collect::<Vec<_>>()).ok()?;
+            Some(Tree::if_then_else(&guard, &without_sign(&then)?, &without_sign(&otherwise)?))
+        }
         _ => None,
+    }
+}
+
+/// `if c then (if d then x else b) else b` is `if c and d then x else b`.
+fn merged_guards(condition: &Tree, inner: &Tree, b: &Tree) -> Option<Tree> {
+    if inner[0] != Node::If {
+        return None;
+    }
+    let [guard, then, otherwise] =
+        <[Tree; 3]>::try_from(inner.children().collect::<Vec<_>>()).ok()?;
+    let both = |guard: &Tree, arm: &Tree| choice(&binary(Binary::And, condition, guard), arm, b);
+    if otherwise == *b {
+        Some(both(&guard, &then))
+    } else if then == *b {
+        Some(both(&guard.negated(), &otherwise))
+    } else {
+        None
     }
 }
 
@@ -156,6 +186,8 @@ fn choice(condition: &Tree, a: &Tree, b: &Tree) -> Tree {
         (_, _, Node::Bool(false)) => binary(Binary::And, condition, a),
         (_, Node::Bool(false), _) => binary(Binary::And, &condition.negated(), b),
         (_, _, Node::Bool(true)) => binary(Binary::Or, &condition.negated(), a),
+        _ if let Some(merged) = merged_guards(condition, a, b) => merged,
+        _ if let Some(merged) = merged_guards(&condition.negated(), b, a) => merged,
         (_, _, Node::If) => Tree::if_then_else(condition, a, b),
         // Chains read best in the `else` arm, and conditions best without a negation.
         (_, Node::If, _)

@@ -1,4 +1,9 @@
-//! Which trees make sense.
+//! The type check of trees. An identifier may only be copied, subtracted, or compared with a feature:
+//!
+//! ```text
+//! end - start > 500     a flag
+//! 2 * start             ill-typed
+//! ```
 
 use seffer_model::{Binary, Unary};
 

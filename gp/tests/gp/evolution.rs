@@ -15,6 +15,7 @@ const HASHED: &str = "if type == \"TEXT\" then compressed else size";
 fn unseeded(seed: u64) -> Settings {
     let mut settings = Settings::for_models(seed);
     settings.seeding = false;
+    settings.evaluations = 24_000;
     settings
 }
 

@@ -134,6 +134,42 @@ fn deep_searches_recover_back_offs_digits_hashes_and_weighted_guards() {
 }
 
 #[test]
+fn roundings_compose_with_products_sums_logarithms_and_periods() {
+    let draws =
+        [("w", Whole(1, 2000)), ("h", Whole(1, 1200)), ("n", Whole(1, 200)), ("k", Whole(1, 9))];
+    let rows = Rows::new(1, 300, &draws);
+    for formula in [
+        "3 * ceil(w / 37) * ceil(h / 100) + 2",
+        "ceil(w / k) * ceil(h / k)",
+        "2 * ceil(w / 50) + 3 * floor(h / 7) + n",
+        "ceil((w + 2 * h) / 16) * k + n",
+        "ceil(n / 20) * ceil(log2(w))",
+        "floor(log2(w * h) / log2(10)) + 1",
+        "if w % 24 > 8 and w % 24 <= 17 then 5 else 1",
+        "if n % 7 == 3 then 2 * w else h",
+        "min(n, 250 - n) + 300",
+        "(if k > 4 then w else 3 * n) + min(h, 700) + (if n > 150 then 0 else k)",
+    ] {
+        let fit = rows.fit(formula, &Settings::for_models(1));
+        assert!(extrapolates(&rows, formula, &fit.formula.rule), "{formula} gave {}", text(&fit));
+    }
+}
+
+#[test]
+fn a_short_law_beats_a_polynomial_under_rounding() {
+    for (formula, largest) in [
+        ("ceil(log2(n))", 70),
+        ("floor(sqrt(n))", 40),
+        ("ceil(log2(n + 1))", 30),
+        ("min(ceil(n / 10), 3)", 50),
+    ] {
+        let rows = Rows::new(1, 300, &[("n", Whole(1, largest))]);
+        let fit = rows.fit(formula, &Settings::for_models(1));
+        assert!(extrapolates(&rows, formula, &fit.formula.rule), "{formula} gave {}", text(&fit));
+    }
+}
+
+#[test]
 fn each_of_many_categories_may_have_its_own_value() {
     let cells = |of: fn(u32) -> Scalar| (0..300).map(move |row| of(row % 40));
     let rows = Rows::new(1, 300, &[("n", Whole(0, 99))])

@@ -5,6 +5,7 @@ mod evidence;
 mod evolution;
 mod exact;
 mod input;
+mod lists;
 mod long;
 mod noise;
 mod paper;

@@ -16,6 +16,7 @@ use itertools::Itertools;
 use seffer_model::{Aggregation, Binary, Expr};
 use seffer_proto::{Aspect, Name, Path, Scalar, Segment, Variable};
 
+use super::lists::ElementFeature;
 use super::{Feature, MessageLayout, Row, TypedVariable, ValueKind};
 
 /// A category gets a count for each of its values only if it has at most this many.
@@ -181,6 +182,22 @@ impl FeatureScope {
         self.variables().filter(|typed| !self.is_single(typed))
     }
 
+    /// The same as features, with those of one list next to each other.
+    pub(super) fn element_features(&self) -> Vec<ElementFeature> {
+        let mut variables: Vec<&TypedVariable> = self.list_variables().collect();
+        let lists: Vec<_> =
+            variables.iter().map(|typed| self.free_lists(&typed.variable.path)).collect();
+        variables.sort_by_cached_key(|typed| {
+            let own = self.free_lists(&typed.variable.path);
+            lists.iter().position(|other| *other == own)
+        });
+        let feature = |typed: &TypedVariable| ElementFeature {
+            feature: typed.into(),
+            lists: self.free_lists(&typed.variable.path).into_iter().map(Path::from).collect(),
+        };
+        variables.into_iter().map(feature).collect()
+    }
+
     /// The single values in scope.
     pub(crate) fn single_features(&self) -> Vec<Feature> {
         self.variables().filter(|typed| self.is_single(typed)).map(Feature::from).collect()
@@ -236,7 +253,7 @@ fn scalar(name: &Name, kind: ValueKind) -> MessageLayout {
     MessageLayout { variables: vec![TypedVariable { variable, kind }], ..MessageLayout::default() }
 }
 
-/// The sums and counts of a variable over its list.
+/// The sums and counts of a variable over its list. A trace has these for lists of any length.
 fn totals(typed: &TypedVariable) -> Vec<Feature> {
     let term = || Expr::Variable(typed.variable.clone());
     let sources = match &typed.kind {

@@ -8,21 +8,25 @@ use seffer_gp::{self as gp, Settings};
 use seffer_model::{Distribution, Formula, Rule};
 use seffer_proto::Scalar;
 
+use super::lists::{self, ElementFeature};
 use super::matrix::FeatureMatrix;
 use super::{FeatureTable, pick, varies};
 
 /// Formulas are fitted to at most this many rows.
-const FULL_ROWS: usize = 8000;
+pub(super) const FULL_ROWS: usize = 8000;
 /// An exact formula is fitted to the certain rows alone if there are at least this many.
 const FEW_ROWS: usize = 4;
+/// Aggregates are sought for at most this many counts while skeletons are ranked.
+const MAX_SEARCHED_COUNTS: usize = 6;
 
 /// How hard to search.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Effort {
     /// The cheap searches on a few rows, to rank skeletons.
     Ranking,
-    /// All searches, including evolution.
+    /// The cheap searches on all rows.
     Quick,
+    /// All searches, including evolution and that for aggregates.
     Full,
     /// All searches, for a measured time.
     Timed,
@@ -50,6 +54,12 @@ pub(crate) struct Fit {
     pub(crate) bits: f64,
 }
 
+impl Fit {
+    pub(super) fn is_exact(&self) -> bool {
+        matches!(self.formula.rule, Rule::Exact(_))
+    }
+}
+
 /// Fits the tables of one operation.
 pub(crate) struct Fitter {
     /// The operation's name, which seeds the searches together with `seed`.
@@ -57,6 +67,8 @@ pub(crate) struct Fitter {
     seed: u64,
     /// The scores by digest, as candidate skeletons share many tables.
     scores: HashMap<u64, Score>,
+    /// The same for the counts in which aggregates were sought.
+    searched_counts: HashMap<u64, Option<Score>>,
     work: usize,
     /// Counts the tables that the engine has been given, to show progress.
     pub(crate) fitted: Arc<AtomicUsize>,
@@ -66,8 +78,8 @@ pub(crate) struct Fitter {
 
 impl Fitter {
     pub(crate) fn new(name: String, seed: u64) -> Self {
-        let (scores, fitted, has_read_nan) = Default::default();
-        Self { name, seed, scores, work: 0, fitted, has_read_nan }
+        let (scores, searched_counts, fitted, has_read_nan) = Default::default();
+        Self { name, seed, scores, searched_counts, work: 0, fitted, has_read_nan }
     }
 
     /// The work that scoring has taken so far, in rows. A row counts more if it is searched.
@@ -101,6 +113,26 @@ impl Fitter {
         score
     }
 
+    /// Like [`score`](Self::score), but a count may also have an aggregate that is no feature of the
+    /// table. That search is slow, so only the first few counts get it.
+    pub(crate) fn score_count(&mut self, table: &FeatureTable, target: &[Scalar]) -> Score {
+        let plain = self.score(table, target);
+        if plain.exact || table.scope.list_variables().next().is_none() {
+            return plain;
+        }
+        let digest = table.ranked().digest(&table.rows, target);
+        if self.searched_counts.len() < MAX_SEARCHED_COUNTS
+            && !self.searched_counts.contains_key(&digest)
+        {
+            let search =
+                FormulaSearch { fitter: self, table, target, effort: Effort::Quick, elements: &[] };
+            let exact = search.probe_aggregates().filter(Fit::is_exact);
+            self.searched_counts
+                .insert(digest, exact.map(|fit| Score { bits: fit.bits, exact: true }));
+        }
+        self.searched_counts.get(&digest).copied().flatten().unwrap_or(plain)
+    }
+
     /// The best formula for `target`.
     ///
     /// An uncertain row does not have to fit an exact formula. It does count towards a probability,
@@ -117,7 +149,7 @@ impl Fitter {
             }
         }
         let fit = self.fit_all(table, target, effort);
-        if matches!(fit.formula.rule, Rule::Exact(_)) {
+        if fit.is_exact() {
             return fit;
         }
         self.fit_evenly(table, target, effort).unwrap_or(fit)
@@ -140,7 +172,12 @@ impl Fitter {
             Effort::Ranking | Effort::QuickTimed => table.ranked(),
             _ => &table.matrix(FULL_ROWS),
         };
-        FormulaSearch { fitter: self, table, target, effort }.among_all(matrix)
+        let search = FormulaSearch { fitter: self, table, target, effort, elements: &[] };
+        if matches!(effort, Effort::Full | Effort::Timed) {
+            search.with_or_without_aggregates(matrix)
+        } else {
+            search.among_all(matrix)
+        }
     }
 }
 
@@ -154,20 +191,24 @@ pub(super) struct FormulaSearch<'a> {
     /// A value for every row of the table.
     pub(super) target: &'a [Scalar],
     pub(super) effort: Effort,
+    /// The fields of lists that the engine may aggregate.
+    pub(super) elements: &'a [ElementFeature],
 }
 
 impl FormulaSearch<'_> {
     /// Runs the engine on `matrix` as it is.
     pub(super) fn run(&self, matrix: &FeatureMatrix) -> Fit {
-        let Self { fitter, table, target, effort } = *self;
+        let Self { fitter, table, target, effort, elements } = *self;
         let settings = match effort {
             Effort::Ranking | Effort::Quick | Effort::QuickTimed => Settings::quick(fitter.seed),
             Effort::Full | Effort::Timed => Settings::for_models(fitter.seed),
         };
-        let Some(data) = matrix.for_engine(&fitter.name, &table.rows, target) else {
+        let lists = lists::for_engine(elements, table, &matrix.indices);
+        let data = matrix.for_engine(&fitter.name, &table.rows, target);
+        let Some(data) = data.and_then(|data| data.with_lists(lists).ok()) else {
             return Fit { formula: unexplained(table, target), bits: 64.0 * target.len() as f64 };
         };
-        let data = if effort.is_timed() { data.measured() } else { data.programmed() };
+        let data = if effort.is_timed() { data.measured() } else { data };
         let fit = gp::fit(&data, &settings);
         fitter.fitted.fetch_add(1, Ordering::Relaxed);
         let exact = matches!(fit.formula.rule, Rule::Exact(_));

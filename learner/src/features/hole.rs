@@ -50,14 +50,6 @@ impl Hole {
         fitter.score(&self.table, &self.target)
     }
 
-    pub(crate) fn fit(&self, fitter: &Fitter, effort: Effort) -> Formula {
-        let formula = self.fit_alone(fitter, effort);
-        if effort != Effort::Full || matches!(formula.rule, Rule::Exact(_)) {
-            return formula;
-        }
-        self.thresholded_total(fitter).unwrap_or(formula)
-    }
-
     /// Whether some time is far above the usual one, which a rare feature value may explain.
     fn has_long_tail(&self) -> bool {
         let times = || self.target.iter().map(Scalar::number);
@@ -65,8 +57,7 @@ impl Hole {
         times().any(|time| time > LONG_TAIL_FACTOR * mean + LONG_TAIL_SECONDS)
     }
 
-    /// Fits a formula over the table's own features, without deriving further ones.
-    pub(super) fn fit_alone(&self, fitter: &Fitter, effort: Effort) -> Formula {
+    pub(crate) fn fit(&self, fitter: &Fitter, effort: Effort) -> Formula {
         if effort == Effort::Timed && !self.has_long_tail() {
             // Most own times are brief and depend on nothing, which the cheap searches show.
             let quick = fitter.fit(&self.table, &self.target, Effort::QuickTimed);

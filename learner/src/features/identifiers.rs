@@ -61,6 +61,23 @@ fn exposed_ids(expr: &Expr, matrix: &FeatureMatrix) -> Vec<usize> {
     compared.chain(thresholded).collect()
 }
 
+/// Whether `expr` gives away an id among the elements of a list, in a filter or through an aggregate
+/// that picks one element.
+pub(super) fn exposes_element(expr: &Expr, element: &Feature) -> bool {
+    let picked = expr.for_one_element();
+    let is_thresholded = |part: &&Expr| match part {
+        Expr::Binary(op, difference, limit) if op.is_comparison() => {
+            matches!(&**difference, Expr::Binary(Binary::Sub, a, b) if [a, b].iter().any(|id| ***id == element.source))
+                && limit.literal().is_some_and(|limit| limit.number().abs() >= SHORT as f64)
+        }
+        _ => false,
+    };
+    let is_id = element.kind == ValueKind::Identifier;
+    singles_out(expr, element)
+        || singles_out(&picked, element)
+        || is_id && picked.subexpressions().iter().any(is_thresholded)
+}
+
 /// The column of an id that gets a threshold through an unrelated id, as `phone` does in
 /// `phone - user_id > 4916000000000`.
 fn thresholded_id(part: &Expr, matrix: &FeatureMatrix) -> Option<usize> {

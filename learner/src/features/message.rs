@@ -135,7 +135,8 @@ impl MessageHole {
     pub(crate) fn hole(&self, typed: &TypedVariable) -> Hole {
         let occurrences = self.occurrences(typed);
         let features = self.features(&typed.variable.path, &occurrences);
-        occurrences.into_hole(typed, features)
+        let Hole { table, target } = occurrences.into_hole(typed, features);
+        Hole { table: table.with_lists_of(&self.context), target }
     }
 
     /// The table for all variables of the element at `path`. The empty path is the message itself.

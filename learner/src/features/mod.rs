@@ -17,6 +17,7 @@ mod fitter;
 mod hole;
 mod identifiers;
 mod layout;
+mod lists;
 mod matrix;
 mod message;
 pub(crate) mod naming;
@@ -25,7 +26,6 @@ mod plot;
 mod remainder;
 mod screening;
 mod table;
-mod thresholded_totals;
 mod wide;
 
 use std::hash::{DefaultHasher, Hash, Hasher};

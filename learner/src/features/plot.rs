@@ -34,6 +34,7 @@ impl Hole {
         let inputs = thresholds.chain(evidence.ranges.iter().map(|range| &range.input));
         let (input, values) = inputs
             .rev()
+            .filter(|input| !expr.reads_per_element(input))
             .map(|input| (input, column(input)))
             .max_by(|a, b| r_squared(&a.1, &seen).total_cmp(&r_squared(&b.1, &seen)))?;
         let points = (0..rows.len()).map(|at| [values[at], seen[at], given[at]].map(rounded));

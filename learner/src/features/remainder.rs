@@ -82,7 +82,7 @@ impl Remainder {
         let column = |(source, values)| (Feature::new(source, ValueKind::Number), values);
         let columns = self.columns.into_iter().map(column).collect();
         let matrix = FeatureMatrix::new((0..target.len()).collect(), columns);
-        let search = FormulaSearch { fitter, table, target, effort: Effort::Quick };
+        let search = FormulaSearch { fitter, table, target, effort: Effort::Quick, elements: &[] };
         Some(without_ranges(search.among_all(&matrix).formula))
     }
 }

@@ -7,7 +7,7 @@ use seffer_model::Expr;
 use seffer_proto::Scalar;
 
 use super::matrix::FeatureMatrix;
-use super::{Feature, Row, pick, varies};
+use super::{Feature, FeatureScope, Purpose, Row, pick, varies};
 use crate::hash::{hash_text, splitmix64};
 
 /// Skeletons are ranked on about this many rows of a table.
@@ -22,17 +22,28 @@ const EVEN_ROWS: usize = 4;
 pub(crate) struct FeatureTable {
     pub(crate) features: Vec<Feature>,
     pub(crate) rows: Vec<Row>,
+    /// Where the lists are that formulas may aggregate.
+    pub(super) scope: FeatureScope,
     ranked: OnceLock<FeatureMatrix>,
 }
 
 impl FeatureTable {
     pub(crate) fn new(features: Vec<Feature>, rows: Vec<Row>) -> Self {
-        Self { features, rows, ranked: OnceLock::new() }
+        Self { features, rows, scope: FeatureScope::default(), ranked: OnceLock::new() }
+    }
+
+    /// The table of all that `scope` offers for a `purpose`, its lists included.
+    pub(crate) fn in_scope(scope: &FeatureScope, purpose: Purpose, rows: Vec<Row>) -> Self {
+        Self::new(scope.features(purpose), rows).with_lists_of(scope)
+    }
+
+    pub(super) fn with_lists_of(self, scope: &FeatureScope) -> Self {
+        Self { scope: scope.clone(), ..self }
     }
 
     /// The table with only the rows at `indices`.
     pub(crate) fn select(&self, indices: &[usize]) -> Self {
-        Self::new(self.features.clone(), pick(&self.rows, indices))
+        Self::new(self.features.clone(), pick(&self.rows, indices)).with_lists_of(&self.scope)
     }
 
     /// Each value of `target`, with the weight of its row.

@@ -114,10 +114,7 @@ pub(super) fn mark_detached(subtraces: &mut [SubTrace]) {
 
 /// The features that a count or a guard may read, with a row for each sub-trace.
 pub(super) fn decision_table(context: &FeatureScope, subtraces: &[SubTrace]) -> FeatureTable {
-    FeatureTable::new(
-        context.features(Purpose::Logic),
-        subtraces.iter().map(SubTrace::row).collect(),
-    )
+    FeatureTable::in_scope(context, Purpose::Logic, subtraces.iter().map(SubTrace::row).collect())
 }
 
 /// The hole of a count or a guard.
@@ -126,7 +123,7 @@ pub(super) fn decision_hole(
     rows: impl IntoIterator<Item = (Row, Scalar)>,
 ) -> Hole {
     let (rows, target) = rows.into_iter().unzip();
-    Hole { table: FeatureTable::new(context.features(Purpose::Logic), rows), target }
+    Hole { table: FeatureTable::in_scope(context, Purpose::Logic, rows), target }
 }
 
 /// A step for the time that each sub-trace spends from its clock on, which is moved past it.
@@ -144,7 +141,7 @@ pub(super) fn work(
     let (rows, target): (_, Vec<_>) = subtraces.iter_mut().filter_map(row).unzip();
     let any = target.iter().any(|time| time.number() > 0.0);
     any.then(|| {
-        Node::Work(Hole { table: FeatureTable::new(context.features(Purpose::Time), rows), target })
+        Node::Work(Hole { table: FeatureTable::in_scope(context, Purpose::Time, rows), target })
     })
 }
 

@@ -2,6 +2,7 @@
 
 #![allow(clippy::needless_update, reason = "`m!` fills in the fields that a test leaves out")]
 
+mod aggregates;
 mod branches;
 mod check;
 mod cpu;

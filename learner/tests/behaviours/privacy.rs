@@ -200,3 +200,22 @@ fn lengths_sizes_and_counts_stay_exact() {
         assert!(json.contains(exact), "no {exact} in {json}");
     }
 }
+
+#[test]
+fn an_id_among_the_elements_of_a_list_is_not_spelled_out() {
+    let secrets = Secrets::default();
+    let learned = learn(300, |rng, run| {
+        let emails = ["ann@example.org", "bob@example.org", "eve@example.org"];
+        let chosen: Vec<usize> =
+            (0..rng.random_range(1..4)).map(|_| rng.random_range(0..3)).collect();
+        let guest = |&nth: &usize| {
+            let member = secrets.int([83_749_271, 83_749_274, 91_234_567][nth]);
+            fields([("contact", secrets.text(emails[nth])), ("member", member)])
+        };
+        run.request = fields([("guests", list(chosen.iter().map(guest)))]);
+        run.call_if(chosen.contains(&1), "A");
+        run.call_if(chosen[0] == 1, "B");
+    });
+    assert!(!learned.text().contains(" % "), "{}", learned.text());
+    secrets.are_not_in(&learned);
+}

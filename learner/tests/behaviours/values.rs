@@ -129,7 +129,7 @@ fn totals_beyond_a_threshold() {
     assert_snapshot!(learned.exact(), @r"
     S/A(
         n = count(len(files[]) > 2000),
-        len(data) = sum(if len(files[]) > 2000 then len(files[]) else 0))
+        len(data) = sum(len(files[]) where len(files[]) > 2000))
     ");
 }
 

@@ -139,3 +139,13 @@ fn predictions_take_a_list_in_any_form_or_its_length() {
         run.says("`len(days)` lies outside the fitted values in 1 row, first in line 3");
     }
 }
+
+#[test]
+fn a_formula_reads_the_elements_of_a_list() {
+    let late = |row| days(row).into_iter().filter(|day| *day > 30).count();
+    let row = |row| {
+        format!("{},{}", in_quotes(&format!("[{}]", numbers(row, ", "))), late(row).div_ceil(2))
+    };
+    let found = result(table("days,cost", (0..200).map(row)), "");
+    assert_eq!(found["formula"], "ceil(count(days[] > 30) / 2)");
+}

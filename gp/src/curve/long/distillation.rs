@@ -11,9 +11,9 @@
 //! ```
 
 use rand::{RngExt, SeedableRng};
-use rand_pcg::Pcg64Mcg;
 
 use super::gaussian_process::GaussianProcess;
+use crate::Rng;
 use crate::curve::noise::{Curve, NoiseModel, mean_size, to_scale};
 use crate::curve::shape::{breaks, free_constants};
 use crate::data::{Data, distinct};
@@ -81,7 +81,7 @@ impl<'a> Teacher<'a> {
     pub(super) fn augmented_rows(&self) -> Option<Data> {
         let data = self.noise.data;
         let measured = data.rows();
-        let mut rng = Pcg64Mcg::seed_from_u64(0);
+        let mut rng = Rng::seed_from_u64(0);
         let mut all =
             data.select(&(0..AUGMENTED_ROWS).map(|row| row % measured).collect::<Vec<_>>());
         all.target.groups = (0..AUGMENTED_ROWS as u32).collect();

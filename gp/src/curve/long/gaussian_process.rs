@@ -10,7 +10,7 @@
 
 use crate::curve::least_squares::Cholesky;
 use crate::data::{Data, distinct};
-use crate::search::regression::dot;
+use crate::regression::dot;
 use crate::tree::Kind;
 
 /// The factors by which each weight is changed in turn, for as long as the rows become likelier.

@@ -44,7 +44,7 @@ impl Search<'_> {
                 if !self.is_done(selection)
                     && let Some(count) = count_hole(repeats, &super::counts(segments), &failure)
                 {
-                    let cost = Cost::control(count.score(self.fitter));
+                    let cost = Cost::control(self.fitter.score_count(&count.table, &count.target));
                     found.push(CountCandidate { segments, failure, count, cost });
                 }
             }
