@@ -44,6 +44,7 @@ pub(super) enum Link {
 }
 
 /// Rows that get coefficients of their own, and the condition that selects them.
+#[derive(Clone)]
 pub(super) struct Case {
     pub condition: Tree,
     pub rows: Vec<usize>,

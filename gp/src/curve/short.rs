@@ -81,7 +81,8 @@ pub(super) fn repair(data: &Data, starts: &[Tree]) -> Option<Candidate> {
 
 fn finished(tree: &Tree, knee: f64, data: &Data) -> Option<Candidate> {
     let rows = sample(data, TUNING_ROWS);
-    candidate(NoiseModel::new(&rows, knee).finished(tree, DIGIT_PRICE)?, data)
+    let tree = NoiseModel::new(&rows, knee).finished(tree, DIGIT_PRICE)?;
+    candidate(tree.factored(&data.catalog), data)
 }
 
 fn constant(data: &Data) -> Tree {
@@ -104,6 +105,7 @@ fn starting_points(noise: &NoiseModel, starts: &[Tree]) -> Option<Vec<Scored>> {
     trees.extend(regressions(&terms, &[Case::all_rows(data)], noise));
     if let Some(cases) = clearest_division(&flat.curve, noise) {
         trees.extend(regressions(&terms, &cases, noise));
+        trees.extend(law_for_each_case(&terms, &cases, noise));
     }
     trees.retain(|tree| !tree.features().is_empty());
     let mut curves: Vec<_> = trees.into_iter().filter_map(|tree| growth.tuned(tree)).collect();
@@ -129,9 +131,13 @@ fn clearest_division(flat: &Curve, noise: &NoiseModel) -> Option<Vec<Case>> {
         };
         noise.bits_saved(cases.iter().map(explained).sum::<f64>() / squares) - cases.len() as f64
     };
-    let divisions = (0..data.columns.len()).filter_map(|feature| division(feature, data));
-    let (bits, cases) =
-        divisions.map(|cases| (bits_saved(&cases), cases)).max_by(|a, b| a.0.total_cmp(&b.0))?;
+    let mut divisions: Vec<_> =
+        (0..data.columns.len()).filter_map(|by| division(by, data)).collect();
+    divisions.extend(crossed(&divisions));
+    let (bits, cases) = divisions
+        .into_iter()
+        .map(|cases| (bits_saved(&cases), cases))
+        .max_by(|a, b| a.0.total_cmp(&b.0))?;
     (bits > 0.0).then_some(cases)
 }
 
@@ -201,6 +207,25 @@ fn division(feature: usize, data: &Data) -> Option<Vec<Case>> {
         }
     }
     (2..=MAX_CASES).contains(&division.len()).then_some(division)
+}
+
+/// A case for each combination of the cases of `divisions`, such as each operation on each kind of
+/// list. None unless all have enough rows.
+fn crossed(divisions: &[Vec<Case>]) -> Option<Vec<Case>> {
+    let [first, others @ ..] = divisions else { return None };
+    let mut cases: Vec<Case> = first.to_vec();
+    for division in others {
+        let both = |a: &Case, b: &Case| Case {
+            condition: Tree::binary(Binary::And, &a.condition, &b.condition),
+            rows: a.rows.iter().copied().filter(|row| b.rows.binary_search(row).is_ok()).collect(),
+        };
+        cases = cases.iter().flat_map(|a| division.iter().map(move |b| both(a, b))).collect();
+        cases.retain(|case| !case.rows.is_empty());
+        if cases.len() > MAX_CASES || cases.iter().any(|case| case.rows.len() < MIN_ROWS_PER_CASE) {
+            return None;
+        }
+    }
+    (cases.len() > first.len()).then_some(cases)
 }
 
 /// The links that suit the target. Rows of another sign, if they are few, are left to tuning.

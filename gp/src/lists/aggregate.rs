@@ -1,6 +1,7 @@
 //! An aggregate: an operation over a term, for the elements of a list that pass a filter.
 
-use seffer_model::{Aggregation, Expr};
+use seffer_model::{Aggregation, Binary, Expr};
+use seffer_proto::{Aspect, Path};
 
 use super::elements::Elements;
 use crate::data::Catalog;
@@ -8,6 +9,18 @@ use crate::tree::{Evaluator, Kind, Node, Tree};
 
 /// What `first` and `last` of a category give for no element, unless the empty name has a number.
 const UNSET: f64 = -1.0;
+
+/// How an aggregate is set against a second one over the same elements. Neither alone need have any
+/// bearing on the target.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Relative {
+    /// `max(t[]) - min(t[])` or `last(t[]) - first(t[])`.
+    Minus(Aggregation),
+    /// `sum(x[]) / len(x)`, which is undefined for no elements.
+    PerElement,
+    /// `sum(x[]) / max(len(x), 1)`.
+    PerElementOrZero,
+}
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Aggregate {
@@ -18,6 +31,7 @@ pub(super) struct Aggregate {
     /// For `Count` and `Any`, `true`: their filter says it all.
     pub term: Tree,
     pub filter: Option<Tree>,
+    pub relative: Option<Relative>,
 }
 
 /// Buffers for evaluating aggregates.
@@ -31,7 +45,7 @@ pub(super) struct Evaluators {
 impl Aggregate {
     /// `count(filter)` or `any(filter)`.
     pub(super) fn of_filter(list: usize, op: Aggregation, filter: Tree) -> Self {
-        Self { list, op, term: Node::Bool(true).into(), filter: Some(filter) }
+        Self { list, op, term: Node::Bool(true).into(), filter: Some(filter), relative: None }
     }
 
     pub(super) fn has_term(&self) -> bool {
@@ -41,6 +55,9 @@ impl Aggregate {
     /// The kind of its value; none if it is ill-typed. `catalog` is that of the elements.
     pub(super) fn kind(&self, catalog: &Catalog) -> Option<Kind> {
         match (self.op, self.term.kind(0, catalog)?) {
+            (_, kind) if matches!(self.relative, Some(Relative::Minus(_))) => {
+                (kind.general() == Kind::Number).then_some(Kind::Number)
+            }
             (Aggregation::Count, _) | (Aggregation::Sum, Kind::Number) => Some(Kind::Number),
             (Aggregation::Any, _) => Some(Kind::Flag),
             (Aggregation::CountDistinct, kind) if kind != Kind::Flag => Some(Kind::Number),
@@ -61,7 +78,12 @@ impl Aggregate {
         let filter = self.filter.as_ref().map_or(0.0, |filter| filter.bits(catalog));
         // Beside a term, it costs something to say that there is a filter.
         let term = if self.has_term() { self.term.bits(catalog) + filter.min(1.5) } else { 0.0 };
-        op + libm::log2(lists as f64) + term + filter
+        let relative = match self.relative {
+            None => 0.0,
+            Some(Relative::Minus(_) | Relative::PerElement) => 5.0,
+            Some(Relative::PerElementOrZero) => 6.0,
+        };
+        op + libm::log2(lists as f64) + term + filter + relative
     }
 
     pub(super) fn values(&self, elements: &Elements, evaluators: &mut Evaluators) -> Vec<f64> {
@@ -72,7 +94,15 @@ impl Aggregate {
         let unset = if is_category { empty_name().map_or(UNSET, |at| at as f64) } else { UNSET };
         let apply = |values: &[f64]| match values {
             [] if is_category => unset,
-            _ => self.op.apply(values.iter().copied()),
+            _ => {
+                let own = self.op.apply(values.iter().copied());
+                match self.relative {
+                    None => own,
+                    Some(Relative::Minus(other)) => own - other.apply(values.iter().copied()),
+                    Some(Relative::PerElement) => own / values.len() as f64,
+                    Some(Relative::PerElementOrZero) => own / values.len().max(1) as f64,
+                }
+            }
         };
         let Some(filter) = &self.filter else {
             return elements.by_row().map(|range| apply(&terms[range])).collect();
@@ -94,9 +124,27 @@ impl Aggregate {
 
     pub(super) fn to_expr(&self, catalog: &Catalog) -> Expr {
         let filter = self.filter.as_ref().map(|filter| filter.to_expr(catalog));
-        match filter {
-            Some(condition) if !self.has_term() => Expr::aggregate(self.op, condition, None),
-            _ => Expr::aggregate(self.op, self.term.to_expr(catalog), filter),
+        let with = |op: Aggregation| match &filter {
+            Some(condition) if !self.has_term() => Expr::aggregate(op, condition.clone(), None),
+            _ => Expr::aggregate(op, self.term.to_expr(catalog), filter.clone()),
+        };
+        let own = with(self.op);
+        let count = match (&filter, own.as_aggregate().and_then(|own| own.list()).map(Path::from)) {
+            (None, Some(list)) if list.lists().next().is_none() => Expr::read(list, Aspect::Len),
+            // The elements of a list inside another are counted as the sum runs over them.
+            _ => {
+                let term = self.term.to_expr(catalog);
+                let always = || Expr::binary(Binary::Equal, term.clone(), term.clone());
+                Expr::aggregate(Aggregation::Count, filter.clone().unwrap_or_else(always), None)
+            }
+        };
+        match self.relative {
+            None => own,
+            Some(Relative::Minus(other)) => Expr::binary(Binary::Sub, own, with(other)),
+            Some(Relative::PerElement) => Expr::binary(Binary::Div, own, count),
+            Some(Relative::PerElementOrZero) => {
+                Expr::binary(Binary::Div, own, Expr::binary(Binary::Max, count, Expr::Number(1.0)))
+            }
         }
     }
 

@@ -133,6 +133,12 @@ impl Construction<'_> {
             let Some(found) = found.filter(|found| found.gain > 0.0 || known.is_some()) else {
                 continue;
             };
+            // Beside the list's length, an objective cannot tell a count from that of the others.
+            if let (Aggregation::Count, Some(filter)) =
+                (found.aggregate.op, &found.aggregate.filter)
+            {
+                self.leaf(found.aggregate.with_tree(1, filter.negated()));
+            }
             let leaf = self.leaf(found.aggregate);
             if let Objective::Substitution { tree, .. } = objective {
                 self.trees.push(tree.with_feature(hole, &leaf));
@@ -164,6 +170,13 @@ impl Construction<'_> {
             if data.target.kind == Kind::Number && !is_exact && !tree.features().is_empty() {
                 fresh.extend(Objective::beside_curve(tree, data));
             }
+            // A filter that few elements fail leaves a count that looks like the list's length.
+            let is_length = |at: &usize| match tree[*at] {
+                Node::Feature(feature) => self.search.is_length(&data.columns[feature]),
+                _ => false,
+            };
+            let lengths = (0..tree.len()).filter(is_length).take(1);
+            fresh.extend(lengths.filter_map(|at| Objective::substitution(tree, at, data)));
             for feature in
                 tree.features().into_iter().filter(|feature| *feature >= self.aggregates.base)
             {

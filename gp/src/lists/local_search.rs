@@ -62,6 +62,14 @@ impl LocalSearch {
         aggregate.values(&self.neighbourhoods[aggregate.list].elements, &mut Evaluators::default())
     }
 
+    /// Whether `cells` are the lengths of a list.
+    pub(super) fn is_length(&self, cells: &[f64]) -> bool {
+        self.neighbourhoods.iter().any(|neighbourhood| {
+            let lengths = neighbourhood.elements.by_row().map(|range| range.len() as f64);
+            lengths.eq(cells.iter().copied())
+        })
+    }
+
     fn evaluate(&self, aggregate: Aggregate, evaluators: &mut Evaluators) -> Option<Evaluated> {
         let elements = &self.neighbourhoods[aggregate.list].elements;
         let kind = aggregate.kind(&elements.data.catalog)?;

@@ -8,7 +8,7 @@
 
 use seffer_model::{Aggregation, Binary, Unary};
 
-use super::aggregate::Aggregate;
+use super::aggregate::{Aggregate, Relative};
 use super::elements::Elements;
 use crate::data::{distinct, evenly_spaced};
 use crate::number;
@@ -17,12 +17,27 @@ use crate::search::{cases, guard_parts};
 use crate::tree::{Kind, Node, Tree};
 
 /// The operations that take a term.
-const OPERATIONS: [Aggregation; 6] = {
+const OPERATIONS: [(Aggregation, Option<Relative>); 10] = {
     use Aggregation::{CountDistinct, First, Last, Max, Min, Sum};
-    [Sum, Max, Min, First, Last, CountDistinct]
+    [
+        (Sum, None),
+        (Max, None),
+        (Min, None),
+        (First, None),
+        (Last, None),
+        (CountDistinct, None),
+        (Max, Some(Relative::Minus(Min))),
+        (Last, Some(Relative::Minus(First))),
+        (Sum, Some(Relative::PerElement)),
+        (Sum, Some(Relative::PerElementOrZero)),
+    ]
 };
+/// The moduli that elements are first tried with, as when they are spread over shards.
+const MODULI: [f64; 12] = [2.0, 3.0, 4.0, 5.0, 6.0, 7.0, 8.0, 10.0, 12.0, 16.0, 32.0, 64.0];
 /// A field's first thresholds and caps divide its values into this many parts.
 const QUANTILES: usize = 6;
+/// A tail has one of this many parts of a field's values.
+const TAIL_PARTS: usize = 64;
 /// A list offers at most this many conditions, and this many terms of two fields.
 const MAX_CONDITIONS: usize = 160;
 const MAX_COMPOUNDS: usize = 12;
@@ -65,8 +80,9 @@ impl Neighbourhood {
         );
 
         for number in &numbers {
-            let thresholds = quantiles(&data.values(number));
-            conditions.extend(thresholds.into_iter().map(|at| number.with(Binary::Greater, at)));
+            let values = data.values(number);
+            let thresholds = quantiles(&values).into_iter().chain(tails(&values));
+            conditions.extend(thresholds.map(|at| number.with(Binary::Greater, at)));
         }
         conditions.extend(comparisons(&elements));
         let both_ways =
@@ -84,18 +100,44 @@ impl Neighbourhood {
         for condition in &self.conditions {
             all.extend(self.without_term(condition));
         }
+        for remainder in
+            self.elements.fields_of(Kind::Number).iter().flat_map(|x| self.remainders(x))
+        {
+            all.extend(self.without_term(&remainder.with(Binary::Equal, 0.0)));
+            let op = Aggregation::CountDistinct;
+            all.push(Aggregate {
+                list: self.list,
+                op,
+                term: remainder,
+                filter: None,
+                relative: None,
+            });
+        }
         all
     }
 
     /// The aggregates with a term and a condition.
     pub(super) fn filtered(&self) -> impl Iterator<Item = Aggregate> {
         let is_plain = |aggregate: &Aggregate| {
-            aggregate.term.len() == 1 || aggregate.term[0] == Node::Binary(Binary::Mul)
+            let term = &aggregate.term;
+            aggregate.relative.is_none()
+                && (term.len() == 1 || term[0] == Node::Binary(Binary::Mul))
         };
         self.conditions
             .iter()
             .flat_map(|condition| self.with_each_term(Some(condition)))
             .filter(is_plain)
+    }
+
+    fn remainders(&self, term: &Tree) -> Vec<Tree> {
+        let values = self.elements.data.values(term);
+        if !values.iter().all(|value| number::is_whole(*value)) {
+            return Vec::new();
+        }
+        // Among a few values, a remainder would only single some of them out.
+        let levels = distinct(values.into_iter()).len() as f64;
+        let moduli = MODULI.into_iter().filter(|modulus| 2.0 * modulus < levels);
+        moduli.map(|modulus| term.with(Binary::Mod, modulus)).collect()
     }
 
     fn without_term(&self, filter: &Tree) -> [Aggregate; 2] {
@@ -106,12 +148,13 @@ impl Neighbourhood {
     fn with_each_term(&self, filter: Option<&Tree>) -> Vec<Aggregate> {
         let mut all = Vec::new();
         for term in &self.terms {
-            for op in OPERATIONS {
+            for (op, relative) in OPERATIONS {
                 all.push(Aggregate {
                     list: self.list,
                     op,
                     term: term.clone(),
                     filter: filter.cloned(),
+                    relative,
                 });
             }
         }
@@ -129,7 +172,11 @@ impl Neighbourhood {
                     .into_iter()
                     .map(|term| aggregate.with_tree(0, term)),
             );
-            all.extend(OPERATIONS.map(|op| Aggregate { op, ..aggregate.clone() }));
+            all.extend(OPERATIONS.map(|(op, relative)| Aggregate {
+                op,
+                relative,
+                ..aggregate.clone()
+            }));
             all.push(Aggregate { filter: None, ..aggregate.clone() });
         }
         // `any(a and b)` is close to `first(b where a)`.
@@ -144,6 +191,7 @@ impl Neighbourhood {
                     op,
                     term: term.clone(),
                     filter: filter.clone(),
+                    relative: None,
                 }));
             }
         }
@@ -155,7 +203,7 @@ impl Neighbourhood {
         all
     }
 
-    /// The core of `term`, rounded or capped.
+    /// The core of `term`, rounded, capped or reduced to a remainder.
     fn other_terms(&self, term: &Tree) -> Vec<Tree> {
         let data = &self.elements.data;
         let is_core = |tree: &Tree| !tree.iter().any(|node| matches!(node, Node::Number(_)));
@@ -165,7 +213,8 @@ impl Neighbourhood {
             return Vec::new();
         };
         let bounds = quantiles(&data.values(&core));
-        let mut terms = Vec::new();
+        let mut terms = self.remainders(&core);
+        terms.push(Tree::unary(Unary::Abs, &core));
         for &bound in &bounds {
             terms.extend([Binary::Min, Binary::Max].map(|op| core.with(op, bound)));
             terms.push(Tree::unary(Unary::Hinge, &core.with(Binary::Sub, bound)));
@@ -247,6 +296,16 @@ fn quantiles(values: &[f64]) -> Vec<f64> {
     }
     let places = evenly_spaced(levels.len(), QUANTILES).skip(1);
     places.map(|at| number::simplest(levels[at - 1], levels[at + 1])).collect()
+}
+
+/// Thresholds that set only a few of many `values` apart, at either end.
+fn tails(values: &[f64]) -> Vec<f64> {
+    let levels = distinct(values.iter().copied());
+    if levels.len() <= 2 * QUANTILES {
+        return Vec::new();
+    }
+    let few = levels.len() / TAIL_PARTS;
+    vec![levels[few], levels[levels.len() - 2 - few]]
 }
 
 /// Each field compared with each later field or feature of the row, where both outcomes occur.

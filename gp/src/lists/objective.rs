@@ -4,6 +4,7 @@
 //! formula         users + (if express then 7 else 0)
 //! regression      users + (if express then 7 else 0) + c * ?      over all rows, or the missed ones
 //! split           if ? > c then …                                 tells hits from misses, or mends a guard
+//! order           f(?)                                            for any rising or falling f
 //! substitution    users + (if express then ? else 0)
 //! ```
 
@@ -25,6 +26,8 @@ pub(super) enum Objective {
     Regression { basis: Basis, slopes: Vec<f64>, rows: f64 },
     /// How well one threshold separates the flags of these rows.
     Split(Vec<(usize, bool)>),
+    /// In how many rows the target rises or falls with the aggregate, whatever the function.
+    Order,
     /// The errors of a tree that reads the aggregate as the feature after the last one of `data`.
     Substitution { tree: Tree, kind: Kind, columns: Vec<Vec<f64>>, before: f64 },
 }
@@ -39,6 +42,9 @@ impl Objective {
         let mut all = Vec::new();
         if target.kind == Kind::Number {
             all.extend(Self::regression(&target.values, vec![1.0; data.rows()], Vec::new(), data));
+        }
+        if target.kind == Kind::Number && data.catalog.has_discrete_target {
+            all.push(Self::Order);
         }
         if !target.measured {
             all.extend(Self::substitution(&Goal::of(data).constant(), 0, data));
@@ -183,6 +189,7 @@ impl Objective {
                     values.iter().zip(slopes).map(|(value, slope)| value * *slope).collect();
                 -0.5 * *rows * libm::log2((1.0 - basis.share_explained(&[column])).max(1e-12))
             }
+            Self::Order if kind == Kind::Number => order_gain(values, data),
             Self::Split(rows) if is_quantity => split_gain(rows, values, kind),
             Self::Substitution { tree, kind: wanted, columns, before }
                 if kind.general() == *wanted =>
@@ -202,6 +209,32 @@ impl Objective {
 fn error_bits(values: &[f64], data: &Data) -> f64 {
     let bits = |error: u8| if error == 0 { 0 } else { 2 + 2 * u32::from(error) };
     f64::from(data.target.errors(values).into_iter().map(bits).sum::<u32>())
+}
+
+/// The bits that a monotone function of `values` saves, if it gives as many rows as it can.
+fn order_gain(values: &[f64], data: &Data) -> f64 {
+    let classes = &data.target.classes;
+    let mut sorted: Vec<(f64, isize)> =
+        values.iter().zip(classes).map(|(x, y)| (*x, *y as isize)).collect();
+    let mut longest = 0;
+    for _ in 0..2 {
+        // Among equal values the targets descend, so that only one of them can be in a sequence.
+        sorted.sort_unstable_by(|a, b| a.0.total_cmp(&b.0).then(b.1.cmp(&a.1)));
+        // The least end of a non-decreasing subsequence of each length.
+        let mut ends: Vec<isize> = Vec::new();
+        for (_, y) in &mut sorted {
+            match ends.partition_point(|end| *end <= *y) {
+                at if at == ends.len() => ends.push(*y),
+                at => ends[at] = *y,
+            }
+            *y = -*y;
+        }
+        longest = longest.max(ends.len());
+    }
+    let misses = values.len() - longest;
+    // Chance alone puts many rows in order, so only a nearly monotone function counts.
+    let row_bits = log2(data.target.literals.len());
+    (values.len() as f64 / 4.0 - misses as f64) * (row_bits + 4.0)
 }
 
 /// The entropy that the best threshold on `values` takes out of the flags, less that threshold's bits.

@@ -11,7 +11,9 @@ use super::curve::curves;
 use super::data::{Data, Loss, Split, evenly_spaced, varies};
 use super::evolve::semantic;
 use super::front::{Candidate, ParetoFront};
-use super::polish::{polish, with_flat_arms, without_single_row_conditions};
+use super::polish::{
+    polish, with_flat_arms, without_disguised_guards, without_single_row_conditions,
+};
 use super::result::Observed;
 use super::search::{self, Depth};
 use super::tree::{Kind, Tree};
@@ -232,6 +234,9 @@ impl Run<'_> {
             // Curves are tuned on the sample, which keeps them short and the held-out rows unseen.
             let rows = if score.loss == Loss::Scatter { &self.sample } else { self.data };
             let mut tree = without_single_row_conditions(&polish(tree, rows).tree, self.data);
+            if score.loss == Loss::Exceptions {
+                tree = without_disguised_guards(&tree, self.data);
+            }
             if self.depth == Depth::Deep {
                 tree = with_flat_arms(&tree, self.data);
             }

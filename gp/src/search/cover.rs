@@ -152,6 +152,8 @@ impl<'a> Pieces<'a> {
             other => other.arity() > 0,
         };
         let adjustable = tree.iter().filter(is_adjustable).count();
+        // A piece that gives every row competes with the joined ones by its bits, once it has steps.
+        let adjustable = if self.goal.misses(values) == 0 { adjustable.min(2) } else { adjustable };
         let mut levels = Vec::new();
         for row in (0..values.len()).filter(is_hit) {
             if !levels.contains(&values[row]) {

@@ -8,6 +8,7 @@ use crate::number;
 
 /// What it costs to say that a leaf comes next, before saying which.
 const LEAF: f64 = 1.5;
+const BASE: f64 = 3.0;
 /// What these cost more where the target is discrete. Code that works out a count or a guard
 /// seldom multiplies by a fraction or takes a root.
 const FRACTION: f64 = 14.0;
@@ -31,6 +32,8 @@ impl Tree {
                 [Node::Binary(op), Node::Binary(Binary::Mod), ..] if op.is_comparison() => {
                     (rest[0].operator_bits() + rest[1].operator_bits(), 2)
                 }
+                // `log2(10)` only names the base of another logarithm.
+                [Node::Unary(Unary::Log2), Node::Number(_), ..] => (BASE, 1),
                 [node, ..] => (node.bits(catalog), 1),
             };
             bits += cost;

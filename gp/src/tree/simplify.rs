@@ -8,6 +8,7 @@
 use seffer_model::{Binary, Unary};
 
 use super::{Node, Tree};
+use crate::number;
 
 impl Tree {
     /// A tree with the same values wherever all parts of this one are finite, up to rounding.
@@ -77,6 +78,12 @@ fn binary(op: Binary, a: &Tree, b: &Tree) -> Tree {
         (Mul, None, Some(factor)) => scaled(factor, a),
         (Add | Min | Max | Equal | NotEqual | And | Or, Some(_), None) => binary(op, b, a),
         (_, None, Some(constant)) => with_constant(op, a, constant, b),
+        (Binary::Div, Some(top), None)
+            if let [Node::Binary(Mul), Node::Number(factor), ..] = b[..]
+                && number::bits(top / factor) <= number::bits(top) =>
+        {
+            Tree::binary(op, &Tree::number(top / factor), &b.right())
+        }
         (Min | Max | And | Or, ..) if a == b => a.clone(),
         (Sub, ..) if a == b => Tree::number(0.0),
         (Add, ..) if a == b => scaled(2.0, a),

@@ -161,11 +161,24 @@ fn a_short_law_beats_a_polynomial_under_rounding() {
         ("ceil(log2(n))", 70),
         ("floor(sqrt(n))", 40),
         ("ceil(log2(n + 1))", 30),
+        ("ceil(log2(n) / log2(7))", 300),
         ("min(ceil(n / 10), 3)", 50),
     ] {
         let rows = Rows::new(1, 300, &[("n", Whole(1, largest))]);
         let fit = rows.fit(formula, &Settings::for_models(1));
         assert!(extrapolates(&rows, formula, &fit.formula.rule), "{formula} gave {}", text(&fit));
+    }
+}
+
+#[test]
+fn a_min_that_only_lets_zero_through_is_a_guard() {
+    let bytes = (0..200).map(|row| Scalar::Number(f64::from(row % 5 * (500 + row))));
+    let rows = Rows::new(1, 200, &[("n", Whole(0, 9))]).with_column("bytes", bytes);
+    for settings in [Settings::quick(1), Settings::for_models(1)] {
+        assert_eq!(
+            text(&rows.fit("if bytes > 0 then n else 0", &settings)),
+            "if bytes > 0 then n else 0"
+        );
     }
 }
 

@@ -76,7 +76,18 @@ fn count(order: &Order, test: impl Fn(&Item) -> bool) -> u32 {
 #[test]
 fn each_aggregate_comes_out_as_a_person_would_write_it() {
     type Truth = fn(&Order) -> Scalar;
-    let cases: [(&str, Truth); 11] = [
+    let cases: [(&str, Truth); 15] = [
+        ("ceil(count(items[].days > 2) / 2)", |o| number(count(o, |i| i.days > 2).div_ceil(2))),
+        ("max(items[].price) - min(items[].price)", |o| {
+            let prices = || o.items.iter().map(|i| i.price);
+            number(prices().max().unwrap_or(0) - prices().min().unwrap_or(0))
+        }),
+        ("sum(items[].days) / max(len(items), 1) > 30", |o| {
+            Scalar::Bool(o.items.iter().map(|i| i.days).sum::<u32>() > 30 * o.items.len() as u32)
+        }),
+        ("count_distinct(items[].price % 8)", |o| {
+            number((0..8).filter(|shard| count(o, |i| i.price % 8 == *shard) > 0).count() as u32)
+        }),
         ("ceil(count(items[].days > 30) / 8)", |o| number(count(o, |i| i.days > 30).div_ceil(8))),
         ("max(items[].days) > 56", |o| Scalar::Bool(count(o, |i| i.days > 56) > 0)),
         ("min(items[].days) <= 3", |o| {

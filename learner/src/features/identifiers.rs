@@ -3,7 +3,7 @@
 //! If the best formula does so, the search is repeated with that feature restricted or removed.
 
 use seffer_gp::rounded;
-use seffer_model::{Binary, Expr};
+use seffer_model::{Binary, Expr, Threshold};
 use seffer_proto::{Aspect, Scalar};
 
 use super::fitter::{Fit, FormulaSearch};
@@ -33,7 +33,12 @@ impl FormulaSearch<'_> {
     pub(super) fn without_ids(&self, matrix: &FeatureMatrix) -> Fit {
         let mut fit = self.on_finite_rows(matrix);
         let Some(expr) = fit.formula.rule.expr() else { return fit };
-        let exposed = exposed_ids(expr, matrix);
+        let mut exposed = exposed_ids(expr, matrix);
+        let thresholds = &fit.formula.evidence.thresholds;
+        exposed.extend(
+            (0..matrix.columns.len())
+                .filter(|&at| encloses_one_value(thresholds, &matrix.columns[at].0)),
+        );
         if exposed.is_empty() {
             fit.formula.evidence.alternatives.retain(|other| exposed_ids(other, matrix).is_empty());
             return fit;
@@ -72,7 +77,9 @@ pub(super) fn exposes_element(expr: &Expr, element: &Feature) -> bool {
         }
         _ => false,
     };
-    let is_id = element.kind == ValueKind::Identifier;
+    let name = element.source.variables().first().and_then(|variable| variable.path.leaf());
+    let is_id =
+        element.kind == ValueKind::Identifier && !name.is_some_and(|name| may_name_time(name));
     singles_out(expr, element)
         || singles_out(&picked, element)
         || is_id && picked.subexpressions().iter().any(is_thresholded)
@@ -98,6 +105,19 @@ fn thresholded_id(part: &Expr, matrix: &FeatureMatrix) -> Option<usize> {
     let limit = limit.literal()?.number().abs();
     let are_unrelated = !(is_time_a && is_time_b) && limit >= SHORT as f64 && limit > FAR * size;
     (op.is_comparison() && are_unrelated).then_some(larger)
+}
+
+/// Whether two of the `thresholds` have a single recorded value of `feature` between them, and so
+/// ask for that value as `==` would.
+pub(super) fn encloses_one_value(thresholds: &[Threshold], feature: &Feature) -> bool {
+    let own = || thresholds.iter().filter(|it| it.input.for_one_element() == feature.source);
+    let mut enclosed = own().filter(|lower| own().any(|upper| upper.below == lower.above));
+    enclosed.any(|lower| {
+        singles_out(
+            &Expr::binary(Binary::Equal, feature.source.clone(), Expr::Number(lower.above)),
+            feature,
+        )
+    })
 }
 
 /// Whether `expr` asks if `feature` is one particular id.

@@ -15,7 +15,7 @@ use seffer_model::Expr;
 use seffer_proto::{Aspect, Path, Scalar};
 
 use super::fitter::{FULL_ROWS, Fit, FormulaSearch};
-use super::identifiers::exposes_element;
+use super::identifiers::{encloses_one_value, exposes_element};
 use super::matrix::FeatureMatrix;
 use super::{Effort, Feature, FeatureTable, Row, ValueKind};
 use crate::hash::thinned;
@@ -157,7 +157,10 @@ impl FormulaSearch<'_> {
             let count = elements.len();
             let exposes =
                 |expr: &Expr, element: &ElementFeature| exposes_element(expr, &element.feature);
-            elements.retain(|element| !exposes(expr, element));
+            let thresholds = &fit.formula.evidence.thresholds;
+            elements.retain(|element| {
+                !exposes(expr, element) && !encloses_one_value(thresholds, &element.feature)
+            });
             if elements.len() == count {
                 let is_feature =
                     |part: &Expr| self.table.features.iter().any(|f| f.source == *part);

@@ -20,7 +20,10 @@ fn guards_on_any_and_max_read_as_their_source_does() {
         run.call_if(pieces.iter().all(|piece| piece.1), "C");
     });
     learned.shows("if any(pieces[].hazardous)").shows("if max(pieces[].kilos) > 30");
-    learned.shows("if all(pieces[].hazardous)").reproduces_its_calls();
+    learned.shows("if all(pieces[].hazardous)");
+    let piece = |kilos| fields([("hazardous", Bool(false)), ("kilos", Int(kilos))]);
+    let request = fields([("pieces", list((0..40).map(|nth| piece(20 + nth / 39 * 11))))]);
+    assert_eq!(["A", "B", "C"].map(|method| learned.calls(&request, method)), [0.0, 1.0, 0.0]);
 }
 
 #[test]

@@ -216,6 +216,11 @@ fn an_id_among_the_elements_of_a_list_is_not_spelled_out() {
         run.call_if(chosen.contains(&1), "A");
         run.call_if(chosen[0] == 1, "B");
     });
-    assert!(!learned.text().contains(" % "), "{}", learned.text());
+    // Neither a remainder nor two thresholds around one member may stand in for the id.
+    let text = learned.text();
+    assert!(
+        !text.contains("member % ") && !text.contains("where") && !text.contains("any("),
+        "{text}"
+    );
     secrets.are_not_in(&learned);
 }

@@ -33,7 +33,6 @@ const GRAMMAR: &[Production] = &[
     Production::Unary(Unary::Log2),
     Production::Unary(Unary::Sqrt),
     Production::Unary(Unary::Abs),
-    Production::Unary(Unary::Ln),
     Production::Left(2.0, Binary::Pow),
     Production::Left(1.0, Binary::Div),
     Production::Right(Binary::Add, 1.0),
@@ -116,7 +115,14 @@ impl Found<'_> {
         terms.extend(library);
         self.add(line::lines(&terms, probe));
         let plain = evaluate(relevant.iter().cloned(), &probe.data);
-        for term in plain.iter().chain(closest(&terms, probe).take(depth.pick(3, 12))) {
+        // A rounded logarithm has too few steps to stand out by its correlation.
+        let logarithms = evaluate(
+            relevant.iter().take(depth.pick(1, 3)).map(|x| Tree::unary(Unary::Log2, x)),
+            &probe.data,
+        );
+        for term in
+            plain.iter().chain(&logarithms).chain(closest(&terms, probe).take(depth.pick(3, 12)))
+        {
             self.add(rounding::staircases(term, probe));
             self.add(rounding::short_staircase(&term.tree, self.goal));
         }
@@ -130,8 +136,9 @@ impl Found<'_> {
             self.add(numbers.iter().flat_map(|term| rounding::congruences(term, probe)));
             let is_function =
                 |term: &&Term| matches!(term.tree[0], Node::Unary(Unary::Log2 | Unary::Sqrt));
-            for term in closest(&terms, probe).filter(is_function).take(3) {
-                self.add(rounding::staircases_of_function(term, probe));
+            for term in logarithms.iter().chain(closest(&terms, probe).filter(is_function).take(3))
+            {
+                self.add(rounding::staircases_of_function(term, self.goal));
             }
             self.add(polynomial::sparse_sums(&[&numbers[..], &terms].concat(), probe));
         }

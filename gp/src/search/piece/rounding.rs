@@ -198,7 +198,8 @@ pub(super) fn staircases_of_function(term: &Term, goal: &Goal) -> Vec<Tree> {
         |op: Binary| Tree::unary(function, &Tree::binary(op, &term.tree.subtree(1), &hole));
     let rebased = Tree::binary(Binary::Div, &term.tree, &Tree::unary(function, &hole));
     let mut trees = Vec::new();
-    for form in [inside(Binary::Div), inside(Binary::Add), rebased] {
+    let natural = Tree::unary(Unary::Ln, &Tree::binary(Binary::Div, &term.tree.subtree(1), &hole));
+    for form in [inside(Binary::Div), inside(Binary::Add), rebased, natural] {
         for rounding in [Unary::Ceil, Unary::Floor] {
             for offset in [0.0, 1.0, 2.0] {
                 let stair = Tree::unary(rounding, &form)

@@ -1,12 +1,17 @@
 //! Local search around one tree: fewer parts, better thresholds and rounder constants.
 
+mod unsupported;
+
 use seffer_model::Binary;
 
-use super::data::{Data, Loss, Scorer};
-use super::front::Candidate;
-use super::number;
-use super::search::Goal;
-use super::tree::{Kind, Node, Tree};
+use crate::data::{Data, Loss, Scorer};
+use crate::front::Candidate;
+use crate::number;
+use crate::search::Goal;
+use crate::tree::{Node, Tree};
+pub(crate) use unsupported::{
+    with_flat_arms, without_disguised_guards, without_single_row_conditions,
+};
 
 const MAX_PASSES: usize = 3;
 /// A simplified tree reads better, which is worth this many bits.
@@ -34,42 +39,6 @@ pub(super) fn polish(tree: &Tree, data: &Data) -> Candidate {
     }
     search.attempt(search.best.tree.simplified(), SIMPLIFICATION_BITS);
     search.scorer.candidate(search.best.tree)
-}
-
-/// `tree` without the conditions that single out one row. Some feature sets any row apart, so such a
-/// condition would not survive that row being held out.
-pub(super) fn without_single_row_conditions(tree: &Tree, data: &Data) -> Tree {
-    for at in (0..tree.len()).filter(|&at| tree.kind(at, &data.catalog) == Some(Kind::Flag)) {
-        let [if_false, if_true] = data.outcomes(tree, at);
-        let holds = data.values(&tree.subtree(at));
-        let mut decided = [0; 2];
-        for row in (0..data.rows()).filter(|&row| if_false[row] != if_true[row]) {
-            decided[holds[row] as usize] += 1;
-        }
-        if decided.contains(&1) && !matches!(tree[at], Node::Bool(_)) {
-            let usual = Node::Bool(decided[1] > decided[0]);
-            return without_single_row_conditions(&tree.splice(at, &[usual]).simplified(), data);
-        }
-    }
-    tree.clone()
-}
-
-/// `tree` with a constant for each arm of an `if` that has one value wherever it is taken.
-pub(super) fn with_flat_arms(tree: &Tree, data: &Data) -> Tree {
-    let choices = (0..tree.len()).filter(|&at| tree[at] == Node::If);
-    for arm in choices.flat_map(|at| tree.operands(at).skip(1)) {
-        if tree[arm].arity() == 0 || tree.kind(arm, &data.catalog) != Some(Kind::Number) {
-            continue;
-        }
-        let marked = data.values(&tree.splice(arm, &[Node::Number(f64::NAN)]));
-        let Some(taken) = marked.iter().position(|value| value.is_nan()) else { continue };
-        let flat = tree.splice(arm, &[Node::Number(data.values(&tree.subtree(arm))[taken])]);
-        let is_shorter = flat.bits(&data.catalog) < tree.bits(&data.catalog);
-        if is_shorter && data.values(&flat) == data.values(tree) {
-            return with_flat_arms(&flat.simplified(), data);
-        }
-    }
-    tree.clone()
 }
 
 impl LocalSearch<'_> {
