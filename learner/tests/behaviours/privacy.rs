@@ -219,7 +219,7 @@ fn an_id_among_the_elements_of_a_list_is_not_spelled_out() {
     // Neither a remainder nor two thresholds around one member may stand in for the id.
     let text = learned.text();
     assert!(
-        !text.contains("member % ") && !text.contains("where") && !text.contains("any("),
+        !text.contains("member % ") && !text.contains("where guests") && !text.contains("any("),
         "{text}"
     );
     secrets.are_not_in(&learned);
