@@ -135,7 +135,7 @@ impl Neighbourhood {
             return Vec::new();
         }
         // Among a few values, a remainder would only single some of them out.
-        let levels = distinct(values.into_iter()).len() as f64;
+        let levels = distinct(values).len() as f64;
         let moduli = MODULI.into_iter().filter(|modulus| 2.0 * modulus < levels);
         moduli.map(|modulus| term.with(Binary::Mod, modulus)).collect()
     }
