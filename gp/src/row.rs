@@ -56,7 +56,7 @@ impl<R: Row + ?Sized> Binder<'_, R> {
         let name = Name::from(self.lists.to_string());
         self.lists += 1;
         let items: Vec<_> = elements.into_iter().map(value).collect();
-        self.frame = self.frame.with_batch(&name, &items);
+        self.frame = self.frame.with_list(&name, items);
         Expr::read(Path::named(name).each(), Aspect::Value)
     }
 }

@@ -28,9 +28,10 @@ pub mod testing;
 pub mod units;
 
 pub use behaviour::{
-    Action, Assignment, Behaviour, Call, Concurrency, Coverage, Doubt, Evidence, FeatureRange,
-    Formula, Location, Overlap, Payload, RequestClass, Rule, Sample, Stalls, Step, StepId,
-    Threshold, Topic, Walk, WarmUp,
+    Action, Assignment, Behaviour, Call, Concurrency, Coverage, Domain, Doubt, Evidence,
+    FeatureRange, Formula, ListExpr, Location, Loop, Overlap, Partition, Parts, Payload, Replies,
+    RequestClass, Rule, Sample, Sort, Stalls, Step, StepId, Threshold, Topic, TotalLimit, Walk,
+    WarmUp,
 };
 pub use distribution::Distribution;
 pub use formula::{

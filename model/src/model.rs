@@ -143,14 +143,13 @@ fn name_steps(steps: &mut [Step], following: &str, taken: &mut BTreeMap<String, 
                 format!("stall-before-{anchor}")
             }
             Action::Work { .. } => format!("work-before-{anchor}"),
-            Action::Let { name, .. } => format!("let-{name}"),
+            Action::Let { name, .. } | Action::List { name, .. } => format!("let-{name}"),
+            Action::Update { name, .. } => format!("update-{name}"),
+            Action::Break {} => "break".to_owned(),
             Action::Branch { .. } => format!("branch-{anchor}"),
             Action::Fork { .. } => format!("fork-{anchor}"),
             Action::Return { .. } => "return".to_owned(),
-            Action::Loop { .. }
-            | Action::ForEach { .. }
-            | Action::ForEachBatch { .. }
-            | Action::Repeat { .. } => format!("loop-{anchor}"),
+            Action::Loop(_) => format!("loop-{anchor}"),
         };
         let uses = taken.entry(name.clone()).and_modify(|uses| *uses += 1).or_insert(1);
         step.id = StepId(if *uses == 1 { name } else { format!("{name}-{uses}") });

@@ -153,8 +153,35 @@ pub fn when(guard: &str, then: Vec<Step>) -> Step {
     branch(guard, then, Vec::new())
 }
 
+pub fn update(name: &str, value: &str) -> Step {
+    Action::Update { name: name.into(), value: formula(value) }.into()
+}
+
+/// Parses clauses such as `["files, types", "where len(files[]) > 9", "descending n", "first 2"]`.
+pub fn list(clauses: &[&str]) -> ListExpr {
+    let mut list = ListExpr::all(clauses[0].split(", ").map(path).collect());
+    for clause in &clauses[1..] {
+        let (word, text) = clause.split_once(' ').unwrap();
+        match word {
+            "where" => list.filter = Some(formula(text)),
+            "distinct" => list.distinct = Some(formula(text)),
+            "first" => list.first = Some(formula(text)),
+            _ => list.sort = Some(Sort { key: formula(text), descending: word == "descending" }),
+        }
+    }
+    list
+}
+
+pub fn bind_list(name: &str, clauses: &[&str]) -> Step {
+    Action::List { name: name.into(), value: Box::new(list(clauses)) }.into()
+}
+
+pub fn break_if(guard: &str) -> Step {
+    when(guard, vec![Action::Break {}.into()])
+}
+
 pub fn times(count: &str, concurrency: Concurrency, body: Vec<Step>) -> Step {
-    Action::Loop { index: "i".into(), count: formula(count), concurrency, body }.into()
+    Loop::new("i", Domain::Count(formula(count)), concurrency, body).into()
 }
 
 pub fn each(lists: &[&str], body: Vec<Step>) -> Step {
@@ -162,16 +189,43 @@ pub fn each(lists: &[&str], body: Vec<Step>) -> Step {
 }
 
 pub fn each_with(lists: &[&str], concurrency: Concurrency, body: Vec<Step>) -> Step {
-    let lists = lists.iter().copied().map(path).collect();
-    Action::ForEach { index: "i".into(), lists, concurrency, body }.into()
+    Loop::new("i", Domain::Elements(list(&[&lists.join(", ")])), concurrency, body).into()
+}
+
+pub fn each_of(clauses: &[&str], body: Vec<Step>) -> Step {
+    Loop::new("i", Domain::Elements(list(clauses)), Concurrency::Sequential, body).into()
+}
+
+/// A loop over parts, each of which is called `batch`.
+pub fn parts(
+    clauses: &[&str],
+    partition: Partition,
+    concurrency: Concurrency,
+    body: Vec<Step>,
+) -> Step {
+    let parts = Parts { name: "batch".into(), of: list(clauses), partition };
+    Loop::new("b", Domain::Parts(parts), concurrency, body).into()
 }
 
 pub fn batches(list: &str, size: u64, concurrency: Concurrency, body: Vec<Step>) -> Step {
-    Action::ForEachBatch { batch: "batch".into(), list: path(list), size, concurrency, body }.into()
+    parts(&[list], Partition::batches_of(Expr::Number(size as f64).into()), concurrency, body)
+}
+
+pub fn up_to(weight: &str, limit: &str, overshoots: bool) -> Partition {
+    let total = TotalLimit { weight: formula(weight), limit: formula(limit), overshoots };
+    Partition::Batches { size: None, total: Some(Box::new(total)) }
 }
 
 pub fn repeat(body: Vec<Step>, until: &str, at_most: Option<u64>) -> Step {
-    Action::Repeat { index: "i".into(), body, until: formula(until), at_most }.into()
+    let domain = Domain::Until { condition: formula(until), at_most };
+    Loop::new("i", domain, Concurrency::Sequential, body).into()
+}
+
+/// Makes a loop keep the replies of `call` as the list `name`.
+pub fn keeping(mut step: Step, name: &str, call: &str) -> Step {
+    let Action::Loop(repeated) = &mut step.action else { panic!("only a loop keeps replies") };
+    repeated.replies.push(Replies { name: name.into(), of: call.into() });
+    step
 }
 
 pub fn fork(joined: Vec<Vec<Step>>, detached: Vec<Vec<Step>>) -> Step {

@@ -3,7 +3,8 @@
 //! For example, `if size > 100` becomes `if size > 150`, or a loop gets one more iteration.
 
 use seffer_model::{
-    Action, Binary, Expr, Formula, Model, Rule, SimulatedCall, Step, StepId, Unary,
+    Action, Binary, Domain, Expr, Formula, Model, Partition, Rule, SimulatedCall, Step, StepId,
+    Unary,
 };
 use seffer_proto::{Aspect, Shape};
 
@@ -59,14 +60,21 @@ fn find<'a>(steps: &'a mut [Step], id: &StepId) -> Option<&'a mut Step> {
 /// Edits `action`, or returns `None` if it has nothing to edit.
 fn edit(action: &mut Action, model: &Model, random: &mut Random) -> Option<()> {
     match action {
-        Action::Loop { count, .. } => grow(count, random)?,
-        Action::ForEach { index, body, .. } => {
-            let guard = random.one_of(["> 0", "< 2", "% 2 == 0"]);
-            *body =
-                vec![branch(formula(&format!("{index} {guard}")), std::mem::take(body), vec![])];
-        }
-        Action::ForEachBatch { size, .. } => *size = random.one_of([1, *size + 1, *size * 2]),
-        Action::Repeat { at_most, .. } => *at_most = Some(at_most.map_or(2, |cap| cap + 1)),
+        Action::Loop(repeated) => match &mut repeated.domain {
+            Domain::Count(count) => grow(count, random)?,
+            Domain::Elements(_) => {
+                let guard = random.one_of(["> 0", "< 2", "% 2 == 0"]);
+                let guard = formula(&format!("{} {guard}", repeated.index));
+                repeated.body = vec![branch(guard, std::mem::take(&mut repeated.body), vec![])];
+            }
+            Domain::Parts(parts) => {
+                let Partition::Batches { size: Some(size), .. } = &mut parts.partition else {
+                    return None;
+                };
+                grow(size, random)?;
+            }
+            Domain::Until { at_most, .. } => *at_most = Some(at_most.map_or(2, |cap| cap + 1)),
+        },
         Action::Branch { guard, .. } => guard.rule = mutate_guard(&guard.rule, random)?,
         Action::Call(call) => {
             let fields = &mut call.arguments.fields;
@@ -83,7 +91,13 @@ fn edit(action: &mut Action, model: &Model, random: &mut Random) -> Option<()> {
             }
             grow(&mut field.value, random)?;
         }
-        Action::Work { .. } | Action::Let { .. } | Action::Fork { .. } | Action::Return { .. } => {
+        Action::Work { .. }
+        | Action::Let { .. }
+        | Action::List { .. }
+        | Action::Update { .. }
+        | Action::Break {}
+        | Action::Fork { .. }
+        | Action::Return { .. } => {
             return None;
         }
     }

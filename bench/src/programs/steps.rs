@@ -1,7 +1,8 @@
 //! Short ways to build steps. Only the generator writes their formulas, so these always parse.
 
 use seffer_model::{
-    Action, Assignment, Distribution, Expr, Formula, Payload, Rule, Step, parse_variable,
+    Action, Assignment, Concurrency, Distribution, Domain, Expr, Formula, Loop, Payload, Rule,
+    Step, parse_variable,
 };
 use seffer_proto::{Path, Scalar, Status};
 
@@ -46,6 +47,15 @@ pub(super) fn work(microseconds: u64) -> Step {
 
 pub(super) fn branch(guard: Formula, then: Vec<Step>, otherwise: Vec<Step>) -> Step {
     Action::Branch { guard, then, otherwise }.into()
+}
+
+pub(super) fn repeat(
+    index: &str,
+    body: Vec<Step>,
+    condition: Formula,
+    at_most: Option<u64>,
+) -> Step {
+    Loop::new(index, Domain::Until { condition, at_most }, Concurrency::Sequential, body).into()
 }
 
 pub(super) fn reply(formulas: Vec<FieldFormula>) -> Step {

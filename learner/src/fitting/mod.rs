@@ -4,7 +4,8 @@ mod overfit;
 
 use rayon::prelude::*;
 use seffer_model::{
-    Action, Binary, Call, Distribution, Expr, Formula, Payload, Rule, Step, Unary, Walk,
+    Action, Binary, Call, Distribution, Domain, Expr, Formula, ListExpr, Loop, Partition, Parts,
+    Payload, Rule, Step, Unary, Walk,
 };
 use seffer_proto::{Scalar, Schema};
 
@@ -14,7 +15,9 @@ use crate::structure::{Node, Over};
 /// The steps of a whole behaviour.
 pub(crate) fn fit_steps(nodes: &[Node], schema: &Schema, fitter: &Fitter) -> Vec<Step> {
     let mut steps = block(nodes, schema, fitter);
-    let formulas = Walk::new(&steps).filter_map(|step| step.action.decision());
+    let formulas = Walk::new(&steps)
+        .filter(|step| step.action.list().is_none())
+        .flat_map(|step| step.action.decisions());
     let holes = Node::walk(nodes).into_iter().filter_map(Node::decision);
     if overfit::are_a_lookup_table(formulas.zip(holes)) {
         mark_decisions(&mut steps);
@@ -48,27 +51,23 @@ fn action(node: &Node, schema: &Schema, fitter: &Fitter) -> Action {
             Action::Let { name: name.clone(), value: exact_formula(value.clone(), *rows) }
         }
         Node::Loop { name, over, concurrency, body } => {
-            let index = name.clone();
-            let concurrency = *concurrency;
-            let body = block(body);
-            match over {
-                Over::Count(count) => {
-                    Action::Loop { index, count: with_roundings(fit(count)), concurrency, body }
+            let mut index = name.clone();
+            let domain = match over {
+                Over::Count(count) => Domain::Count(with_roundings(fit(count))),
+                Over::Elements(lists) => Domain::Elements(ListExpr::all(lists.clone())),
+                Over::Batches { list, size } => {
+                    index = format!("{name}i").into();
+                    Domain::Parts(Parts {
+                        name: name.clone(),
+                        of: ListExpr::all(vec![list.clone()]),
+                        partition: Partition::batches_of(Expr::Number(*size as f64).into()),
+                    })
                 }
-                Over::Elements(lists) => {
-                    Action::ForEach { index, lists: lists.clone(), concurrency, body }
-                }
-                Over::Batches { list, size } => Action::ForEachBatch {
-                    batch: index,
-                    list: list.clone(),
-                    size: *size,
-                    concurrency,
-                    body,
-                },
                 Over::Until { done, at_most } => {
-                    Action::Repeat { index, body, until: fit(done), at_most: *at_most }
+                    Domain::Until { condition: fit(done), at_most: *at_most }
                 }
-            }
+            };
+            Action::Loop(Box::new(Loop::new(index, domain, *concurrency, block(body))))
         }
         Node::Branch { guard, then, otherwise } => {
             let (guard, (then, otherwise)) =
@@ -136,11 +135,8 @@ fn payload(messages: &MessageHole, schema: &Schema, fitter: &Fitter) -> Payload 
 /// Marks each guard, count and status that has a fitted constant as overfit.
 fn mark_decisions(steps: &mut [Step]) {
     for Step { action, .. } in steps {
-        if let Action::Loop { count: decision, .. }
-        | Action::Repeat { until: decision, .. }
-        | Action::Branch { guard: decision, .. }
-        | Action::Return { status: decision, .. } = action
-        {
+        let decisions = action.decisions().len();
+        for decision in action.formulas_mut().into_iter().take(decisions) {
             decision.evidence.is_overfit |= overfit::tuned_constants(decision) > 0;
         }
         for block in action.blocks_mut() {

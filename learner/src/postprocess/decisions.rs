@@ -15,8 +15,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use seffer_model::{
-    Action, Aggregate, Aggregation, Behaviour, Binary, Call, Expr, Formula, Location, Rule, Scope,
-    Threshold, Unary,
+    Action, Aggregate, Aggregation, Behaviour, Binary, Call, Domain, Expr, Formula, Location, Rule,
+    Scope, Threshold, Unary,
 };
 use seffer_proto::{Aspect, Name, Scalar, Variable};
 
@@ -257,18 +257,12 @@ fn made_by(action: &Action) -> Vec<Decision> {
         found.extend(formula.evidence.thresholds.iter().map(gap));
     }
     let counts = match action {
-        Action::Loop { count, .. } => vec![count],
+        Action::Loop(repeated) if let Domain::Count(count) = &repeated.domain => vec![count],
         Action::Call(Call { arguments: payload, .. }) | Action::Return { reply: payload, .. } => {
             let lengths = payload.fields.iter().filter(|field| field.target.aspect == Aspect::Len);
             lengths.map(|field| &field.value).collect()
         }
-        Action::Work { .. }
-        | Action::Let { .. }
-        | Action::ForEach { .. }
-        | Action::ForEachBatch { .. }
-        | Action::Repeat { .. }
-        | Action::Branch { .. }
-        | Action::Fork { .. } => Vec::new(),
+        _ => Vec::new(),
     };
     let counts = counts.into_iter().filter_map(usual);
     found.extend(counts.map(|expr| Decision { expr: expr.clone(), role: Role::Count }));

@@ -90,10 +90,10 @@ impl<'a> Liveness<'a> {
             match &step.action {
                 Action::Call(call) => reads.extend(call.transit.iter().map(decisive)),
                 Action::Work { seconds } => reads.push(decisive(seconds)),
-                Action::Let { name, value } => {
+                Action::Let { name, value } | Action::Update { name, value } => {
                     reads.extend(self.let_usage(own, name).map(|usage| (value, usage)));
                 }
-                action => reads.extend(action.decision().map(decisive)),
+                action => reads.extend(action.decisions().into_iter().map(decisive)),
             }
         }
         for (formula, of_result) in reads {
@@ -115,7 +115,7 @@ impl<'a> Liveness<'a> {
         behaviour.visit_mut(&mut |step| {
             for block in step.action.blocks_mut() {
                 block.retain(
-                    |step| !matches!(&step.action, Action::Let { name, .. } if is_dead(name)),
+                    |step| !matches!(&step.action, Action::Let { name, .. } | Action::Update { name, .. } if is_dead(name)),
                 );
             }
             let location = Location::of_message(&own, &step.action).map(|(location, _)| location);

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use seffer_model::{Action, Behaviour, Call, Expr, reserved_words};
+use seffer_model::{Action, Behaviour, Call, Domain, Expr, Loop, reserved_words};
 use seffer_proto::{Aspect, Name, Path, Schema, Segment};
 
 use crate::structure::is_provisional;
@@ -20,24 +20,8 @@ pub(super) fn give_names(schema: &Schema, behaviour: &mut Behaviour) {
         roots.all(|root| names.contains_key(root) || !is_provisional(root))
     };
     behaviour.visit_mut(&mut |step| {
-        match &mut step.action {
-            Action::Call(Call { name, .. })
-            | Action::Let { name, .. }
-            | Action::Loop { index: name, .. }
-            | Action::Repeat { index: name, .. } => rename(name),
-            Action::ForEach { index, lists, .. } => {
-                rename(index);
-                lists.iter_mut().for_each(rename_path);
-            }
-            Action::ForEachBatch { batch, list, .. } => {
-                rename(batch);
-                rename_path(list);
-            }
-            Action::Work { .. }
-            | Action::Branch { .. }
-            | Action::Fork { .. }
-            | Action::Return { .. } => {}
-        }
+        bound_names(&mut step.action).into_iter().for_each(rename);
+        step.action.list_mut().into_iter().flat_map(|list| &mut list.lists).for_each(rename_path);
         for formula in step.action.formulas_mut() {
             formula.evidence.alternatives.retain(is_known);
             for expr in formula.exprs_mut() {
@@ -52,6 +36,26 @@ pub(super) fn give_names(schema: &Schema, behaviour: &mut Behaviour) {
     });
 }
 
+/// The names that a step binds or refers to outside its formulas and lists.
+fn bound_names(action: &mut Action) -> Vec<&mut Name> {
+    match action {
+        Action::Call(Call { name, .. })
+        | Action::Let { name, .. }
+        | Action::List { name, .. }
+        | Action::Update { name, .. } => vec![name],
+        Action::Loop(repeated) => {
+            let Loop { index, domain, replies, .. } = &mut **repeated;
+            let mut names = vec![index];
+            if let Domain::Parts(parts) = domain {
+                names.push(&mut parts.name);
+            }
+            names.extend(replies.iter_mut().flat_map(|list| [&mut list.name, &mut list.of]));
+            names
+        }
+        _ => Vec::new(),
+    }
+}
+
 /// Maps each provisional name to the first of its preferred names that is still free.
 fn choose(schema: &Schema, behaviour: &Behaviour) -> BTreeMap<Name, Name> {
     let mut taken: BTreeSet<String> = reserved_words().map(str::to_owned).collect();
@@ -61,19 +65,9 @@ fn choose(schema: &Schema, behaviour: &Behaviour) -> BTreeMap<Name, Name> {
         taken.extend(fields.chain(request.oneofs()).map(|name| name.to_string()));
     }
     let mut names = BTreeMap::new();
-    for step in behaviour.walk() {
-        let (provisional, preferred) = match &step.action {
-            Action::Call(call) => (&call.name, for_call(call, behaviour)),
-            Action::Let { name, .. } => (name, for_let(name, behaviour)),
-            Action::ForEachBatch { batch, .. } => (batch, vec!["batch".to_owned()]),
-            Action::Loop { index, .. }
-            | Action::ForEach { index, .. }
-            | Action::Repeat { index, .. } => (index, ["i", "j", "k"].map(str::to_owned).into()),
-            Action::Work { .. }
-            | Action::Branch { .. }
-            | Action::Fork { .. }
-            | Action::Return { .. } => continue,
-        };
+    for (provisional, preferred) in
+        behaviour.walk().flat_map(|step| wishes(&step.action, behaviour))
+    {
         if !names.contains_key(provisional) {
             let numbered = (2..).map(|nth| format!("{}_{nth}", preferred[0]));
             let name =
@@ -82,6 +76,22 @@ fn choose(schema: &Schema, behaviour: &Behaviour) -> BTreeMap<Name, Name> {
         }
     }
     names
+}
+
+/// The names that a step binds, each with the names that would suit it, the best first.
+fn wishes<'a>(action: &'a Action, behaviour: &Behaviour) -> Vec<(&'a Name, Vec<String>)> {
+    let words = |words: &[&str]| words.iter().map(|word| (*word).to_owned()).collect();
+    match action {
+        Action::Call(call) => vec![(&call.name, for_call(call, behaviour))],
+        Action::Let { name, .. } => vec![(name, for_let(name, behaviour))],
+        Action::Loop(repeated) => match &repeated.domain {
+            Domain::Parts(parts) => {
+                vec![(&parts.name, words(&["batch"])), (&repeated.index, words(&["b"]))]
+            }
+            _ => vec![(&repeated.index, words(&["i", "j", "k"]))],
+        },
+        _ => Vec::new(),
+    }
 }
 
 /// A call is named after its method, or after its service if several services have that method.

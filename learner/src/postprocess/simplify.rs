@@ -8,8 +8,10 @@
 
 use std::collections::BTreeSet;
 
-use seffer_model::{Action, Binary, Expr, Formula, Rule, Step, Unary, Walk};
-use seffer_proto::Path;
+use seffer_model::{
+    Action, Binary, Domain, Expr, Formula, ListExpr, Loop, Rule, Step, Unary, Walk,
+};
+use seffer_proto::{Name, Path};
 use serde::{Deserialize, Serialize};
 
 /// Whether the formulas of a behaviour read a NaN in the recording.
@@ -27,8 +29,8 @@ pub(super) fn simplified(steps: Vec<Step>, nan: Nan) -> Vec<Step> {
             *inner = simplified(std::mem::take(inner), nan);
         }
         let mut following = Vec::new();
-        if let Action::ForEach { lists, body, .. } = &mut step.action {
-            keep_lists_read(lists, body);
+        if let Action::Loop(repeated) = &mut step.action {
+            keep_lists_read(repeated);
         } else if let Action::Branch { guard, then, otherwise } = &mut step.action {
             orient_branch(guard, then, otherwise, nan);
             if is_early_return(then) {
@@ -62,7 +64,11 @@ fn orient_branch(guard: &mut Formula, then: &mut Vec<Step>, otherwise: &mut Vec<
 
 /// Turns `repeat if C then N else 0 times` into a guard around the loop.
 fn guard_from_count(mut step: Step, nan: Nan) -> Step {
-    let Action::Loop { count, .. } = &mut step.action else { return step };
+    let Action::Loop(repeated) = &mut step.action else { return step };
+    let Loop { domain: Domain::Count(count), replies, .. } = &mut **repeated else { return step };
+    if !replies.is_empty() {
+        return step;
+    }
     let Rule::Exact(Expr::If(condition, then, otherwise)) = &count.rule else { return step };
     let (condition, iterations) = match (&**then, &**otherwise) {
         (iterations, Expr::Number(0.0)) => ((**condition).clone(), iterations.clone()),
@@ -91,16 +97,24 @@ fn guard_from_count(mut step: Step, nan: Nan) -> Step {
 
 /// Loop unswitching: moves a guard out of its loop if it is invariant and covers the whole body.
 fn hoist_guard(mut step: Step) -> Step {
-    let Action::ForEach { index, lists, body, .. } = &mut step.action else { return step };
+    let Action::Loop(repeated) = &mut step.action else { return step };
+    let updated: Vec<Name> = repeated.updated_names().chain([&repeated.index]).cloned().collect();
+    let Loop { domain: Domain::Elements(ListExpr { lists, .. }), body, replies, .. } =
+        &mut **repeated
+    else {
+        return step;
+    };
     let [Step { action: Action::Branch { guard, then, otherwise }, .. }] = &mut body[..] else {
         return step;
     };
     let changes = |condition: &Expr| {
         let is_looped = |entered| lists.iter().any(|list| list.segments() == entered);
-        condition.variables().iter().any(|variable| variable.path.root() == Some(index))
+        condition.variables().iter().filter_map(|it| it.path.root()).any(|it| updated.contains(it))
             || condition.element_lists().into_iter().any(is_looped)
     };
     if !otherwise.is_empty()
+        || !replies.is_empty()
+        || Walk::new(then).any(|step| matches!(step.action, Action::Break {}))
         || !matches!(&guard.rule, Rule::Exact(condition) if !changes(condition))
     {
         return step;
@@ -138,27 +152,15 @@ fn negated(condition: &Expr, nan: Nan) -> Expr {
 }
 
 /// Removes the lists of a loop that its body does not read. They merely had the same length.
-fn keep_lists_read(lists: &mut Vec<Path>, body: &[Step]) {
-    let mut entered = BTreeSet::new();
-    for step in Walk::new(body) {
-        let exprs = step.action.formulas().into_iter().filter_map(|formula| formula.rule.expr());
-        let read = exprs.flat_map(Expr::variables).map(|variable| &variable.path);
-        let looped = match &step.action {
-            Action::ForEach { lists, .. } => lists.as_slice(),
-            Action::ForEachBatch { list, .. } => std::slice::from_ref(list),
-            Action::Call(_)
-            | Action::Work { .. }
-            | Action::Let { .. }
-            | Action::Loop { .. }
-            | Action::Repeat { .. }
-            | Action::Branch { .. }
-            | Action::Fork { .. }
-            | Action::Return { .. } => &[],
-        };
-        entered.extend(read.chain(looped).flat_map(Path::lists));
-    }
-    if lists.iter().any(|list| entered.contains(list.segments())) {
-        lists.retain(|list| entered.contains(list.segments()));
+fn keep_lists_read(Loop { domain, body, .. }: &mut Loop) {
+    let actions = || Walk::new(body).map(|step| &step.action);
+    let formulas = actions().flat_map(Action::formulas).chain(domain.formulas());
+    let read = formulas.filter_map(|formula| formula.rule.expr()).flat_map(Expr::variables);
+    let paths = read.map(|variable| &variable.path).chain(actions().flat_map(Action::lists));
+    let entered: BTreeSet<Path> = paths.flat_map(Path::lists).map(Path::from).collect();
+    let Domain::Elements(ListExpr { lists, .. }) = domain else { return };
+    if lists.iter().any(|list| entered.contains(list)) {
+        lists.retain(|list| entered.contains(list));
     } else {
         lists.truncate(1);
     }

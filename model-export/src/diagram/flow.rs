@@ -3,7 +3,7 @@
 //! The chart is built by backpatching: each step leaves its outgoing edges open, and the next step
 //! connects them to its first node. `if c { a }; b` leaves `a` and the "no" of `c` open for `b`.
 
-use seffer_model::{Action, Behaviour, Model, Step};
+use seffer_model::{Action, Behaviour, Domain, Model, Step};
 
 use super::{Graph, NodeShape};
 
@@ -37,7 +37,11 @@ impl Graph {
         let caption = model.caption(action);
         match action {
             Action::Call(_) => vec![(self.add_node(NodeShape::Call, caption, incoming), "")],
-            Action::Work { .. } | Action::Let { .. } => {
+            Action::Work { .. }
+            | Action::Let { .. }
+            | Action::List { .. }
+            | Action::Update { .. }
+            | Action::Break {} => {
                 vec![(self.add_node(NodeShape::Work, caption, incoming), "")]
             }
             Action::Return { .. } => {
@@ -49,20 +53,18 @@ impl Graph {
                 let after_then = self.add_steps(model, then, vec![(guard, "yes")]);
                 [after_then, self.add_steps(model, otherwise, vec![(guard, "no")])].concat()
             }
-            Action::Loop { body, .. }
-            | Action::ForEach { body, .. }
-            | Action::ForEachBatch { body, .. } => {
-                let head = self.add_node(NodeShape::Control, caption, incoming);
-                let after_body = self.add_steps(model, body, vec![(head, "each")]);
-                self.connect(after_body, head);
-                vec![(head, "done")]
-            }
-            Action::Repeat { body, at_most, .. } => {
-                let head = self.add_node(NodeShape::Control, repeat_caption(*at_most), incoming);
-                let after_body = self.add_steps(model, body, vec![(head, "")]);
+            Action::Loop(repeated) if let Domain::Until { at_most, .. } = repeated.domain => {
+                let head = self.add_node(NodeShape::Control, repeat_caption(at_most), incoming);
+                let after_body = self.add_steps(model, &repeated.body, vec![(head, "")]);
                 let until = self.add_node(NodeShape::Decision, caption, after_body);
                 self.connect(vec![(until, "no")], head);
                 vec![(until, "yes")]
+            }
+            Action::Loop(repeated) => {
+                let head = self.add_node(NodeShape::Control, caption, incoming);
+                let after_body = self.add_steps(model, &repeated.body, vec![(head, "each")]);
+                self.connect(after_body, head);
+                vec![(head, "done")]
             }
             Action::Fork { joined, detached } => {
                 let fork = self.add_node(NodeShape::Control, caption, incoming);

@@ -1,7 +1,7 @@
 //! Writes a behaviour as nested lists, which the style sheet draws as a flow diagram.
 
 use maud::{Markup, html};
-use seffer_model::{Action, Behaviour, Expr, Formula, Payload, Rule, Step};
+use seffer_model::{Action, Behaviour, Domain, Expr, Formula, Payload, Rule, Step};
 
 use super::Page;
 use crate::diagram::repeat_caption;
@@ -23,10 +23,10 @@ fn list_items(page: &Page, steps: &[Step]) -> Markup {
     html! {
         @for Step { action, .. } in steps {
             @let caption = page.model.caption(action);
-            @let is_random = action.decision().is_some_and(|f| !matches!(f.rule, Rule::Exact(_)));
+            @let is_random = action.decisions().iter().any(|f| !matches!(f.rule, Rule::Exact(_)));
             @match action {
                 Action::Call(call) => li.node.call { (page.link(&call.operation)) (dependent_fields(&call.arguments)) },
-                Action::Work { .. } | Action::Let { .. } => li.node.work { (caption) },
+                Action::Work { .. } | Action::Let { .. } | Action::List { .. } | Action::Update { .. } | Action::Break {} => li.node.work { (caption) },
                 Action::Return { reply, .. } => li.node.end.unexplained[is_random] { (caption) (dependent_fields(reply)) },
                 Action::Branch { guard, then, otherwise } => li.split {
                     div.node.decision.unexplained[is_random] { (caption) (remarks(guard)) }
@@ -39,12 +39,13 @@ fn list_items(page: &Page, steps: &[Step]) -> Markup {
                         @for steps in detached { (list(page, "without waiting", steps)) }
                     }
                 },
-                Action::Loop { body, .. } | Action::ForEach { body, .. } | Action::ForEachBatch { body, .. } => li.loop {
-                    div.head.unexplained[is_random] { (caption) } (list(page, "", body))
-                },
-                Action::Repeat { body, until, at_most, .. } => li.loop {
-                    div.head { (repeat_caption(*at_most)) }
-                    ol.steps { (list_items(page, body)) li.node.decision.unexplained[is_random] { (caption) (remarks(until)) } }
+                Action::Loop(repeated) => li.loop {
+                    @if let Domain::Until { condition, at_most } = &repeated.domain {
+                        div.head { (repeat_caption(*at_most)) }
+                        ol.steps { (list_items(page, &repeated.body)) li.node.decision.unexplained[is_random] { (caption) (remarks(condition)) } }
+                    } @else {
+                        div.head.unexplained[is_random] { (caption) } (list(page, "", &repeated.body))
+                    }
                 },
             }
         }

@@ -2,7 +2,7 @@
 
 use maud::{Markup, html};
 use seffer_model::units::{apart, count, percent};
-use seffer_model::{Action, Behaviour, Expr, Formula, Model, Payload, Rule, Step, Walk};
+use seffer_model::{Action, Behaviour, Domain, Expr, Formula, Model, Payload, Rule, Step, Walk};
 
 use super::formula_plot::plot;
 use crate::plot::{Plot, Unit};
@@ -54,17 +54,26 @@ fn collect<'a>(model: &Model, steps: &'a [Step], cards: &mut Vec<FormulaCard<'a>
             Action::Work { seconds } => {
                 add(title("Own time", "before", rest), seconds, Unit::Seconds)
             }
-            Action::Let { name, value } => add(format!("The value {name}"), value, Unit::Plain),
-            Action::Loop { count, body, .. } => {
-                add(title("Iterations of the loop", "around", body), count, Unit::Plain);
+            Action::Let { name, value } | Action::Update { name, value } => {
+                add(format!("The value {name}"), value, Unit::Plain)
             }
-            Action::Repeat { until, body, .. } => {
-                add(title("End of the loop", "around", body), until, Unit::Truth);
-            }
+            Action::Loop(repeated) => match &repeated.domain {
+                Domain::Count(count) => {
+                    add(
+                        title("Iterations of the loop", "around", &repeated.body),
+                        count,
+                        Unit::Plain,
+                    );
+                }
+                Domain::Until { condition, .. } => {
+                    add(title("End of the loop", "around", &repeated.body), condition, Unit::Truth);
+                }
+                Domain::Elements(_) | Domain::Parts(_) => {}
+            },
             Action::Branch { guard, .. } => {
                 add(title("Branch", "before", rest), guard, Unit::Truth)
             }
-            Action::ForEach { .. } | Action::ForEachBatch { .. } | Action::Fork { .. } => {}
+            Action::List { .. } | Action::Break {} | Action::Fork { .. } => {}
         }
         for block in action.blocks() {
             collect(model, block, cards);

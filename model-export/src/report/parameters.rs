@@ -36,12 +36,13 @@ pub(super) fn candidates(behaviour: &Behaviour, max_values: usize) -> Vec<Parame
     let mut skipped = Vec::new();
     for step in behaviour.walk() {
         let influence = match step.action {
-            Action::ForEach { .. } | Action::ForEachBatch { .. } => Influence::Iterations,
-            Action::Loop { .. }
-            | Action::Repeat { .. }
+            _ if step.action.list().is_some() => Influence::Iterations,
+            Action::Loop(_)
+            | Action::List { .. }
+            | Action::Break {}
             | Action::Branch { .. }
             | Action::Fork { .. } => Influence::ControlFlow,
-            Action::Call(_) | Action::Let { .. } => Influence::Arguments,
+            Action::Call(_) | Action::Let { .. } | Action::Update { .. } => Influence::Arguments,
             Action::Work { .. } | Action::Return { .. } => Influence::TimeOrReply,
         };
         let lists = step.action.lists();

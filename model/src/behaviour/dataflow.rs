@@ -1,8 +1,8 @@
 //! What a step decides and sets, and where the variables that it reads were set.
 
-use seffer_proto::{Aspect, OperationId, Path, Variable};
+use seffer_proto::{Aspect, Name, OperationId, Path, Variable};
 
-use super::{Action, Behaviour, Formula, Payload};
+use super::{Action, Behaviour, Domain, Formula, ListExpr, Payload, Step, Walk};
 
 /// Where a variable is set.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -21,62 +21,65 @@ impl Location {
         match action {
             Action::Call(call) => Some((Self::Request(call.operation.clone()), &call.arguments)),
             Action::Return { reply, .. } => Some((Self::Reply(own.clone()), reply)),
-            Action::Work { .. }
-            | Action::Let { .. }
-            | Action::Loop { .. }
-            | Action::ForEach { .. }
-            | Action::ForEachBatch { .. }
-            | Action::Repeat { .. }
-            | Action::Branch { .. }
-            | Action::Fork { .. } => None,
+            _ => None,
         }
     }
 }
 
 impl Action {
-    /// The step's guard, count or status.
-    pub fn decision(&self) -> Option<&Formula> {
+    /// The formulas that decide what runs next: a guard, a status, or those of a loop or a list.
+    pub fn decisions(&self) -> Vec<&Formula> {
         match self {
-            Self::Loop { count: formula, .. }
-            | Self::Repeat { until: formula, .. }
-            | Self::Branch { guard: formula, .. }
-            | Self::Return { status: formula, .. } => Some(formula),
+            Self::Branch { .. } | Self::Loop(_) | Self::List { .. } => self.formulas(),
+            Self::Return { status, .. } => vec![status],
             Self::Call(_)
             | Self::Work { .. }
             | Self::Let { .. }
-            | Self::ForEach { .. }
-            | Self::ForEachBatch { .. }
-            | Self::Fork { .. } => None,
+            | Self::Update { .. }
+            | Self::Break {}
+            | Self::Fork { .. } => Vec::new(),
         }
     }
 
-    /// The lists that the step loops over.
+    /// The list expression that the step loops over or binds.
+    pub fn list(&self) -> Option<&ListExpr> {
+        match self {
+            Self::Loop(repeated) => repeated.domain.list(),
+            Self::List { value, .. } => Some(value),
+            _ => None,
+        }
+    }
+
+    /// The mutable form of [`list`](Self::list).
+    pub fn list_mut(&mut self) -> Option<&mut ListExpr> {
+        match self {
+            Self::Loop(repeated) => repeated.domain.list_mut(),
+            Self::List { value, .. } => Some(value),
+            _ => None,
+        }
+    }
+
+    /// The lists that the step's list expression goes through.
     pub fn lists(&self) -> &[Path] {
-        match self {
-            Self::ForEach { lists, .. } => lists,
-            Self::ForEachBatch { list, .. } => std::slice::from_ref(list),
-            Self::Call(_)
-            | Self::Work { .. }
-            | Self::Let { .. }
-            | Self::Loop { .. }
-            | Self::Repeat { .. }
-            | Self::Branch { .. }
-            | Self::Fork { .. }
-            | Self::Return { .. } => &[],
-        }
+        self.list().map_or(&[], |list| &list.lists)
     }
 
-    /// The variables that the step's guard, count or status reads, or the lengths of the lists that
-    /// it loops over.
+    /// The first name of each path that the step itself reads, with repeats.
+    pub fn names_read(&self) -> impl Iterator<Item = &Name> {
+        let variables = self.formulas().into_iter().flat_map(Formula::variables);
+        variables.map(|variable| &variable.path).chain(self.lists()).filter_map(Path::root)
+    }
+
+    /// The variables that the step's decisions read, and the lengths of its lists.
     pub fn deciding_variables(&self) -> Vec<Variable> {
         let lengths = self.lists().iter().map(|list| Variable::new(list.clone(), Aspect::Len));
-        self.decision().into_iter().flat_map(Formula::variables).cloned().chain(lengths).collect()
+        self.decisions().into_iter().flat_map(Formula::variables).cloned().chain(lengths).collect()
     }
 
     /// Each variable that this step of `own` sets, with its location and its formula. A message's
     /// other bytes count as its `encoded_size()`. Surrogates are left out: they affect nothing.
     pub(crate) fn assignments(&self, own: &OperationId) -> Vec<(Location, Variable, &Formula)> {
-        if let Self::Let { name, value } = self {
+        if let Self::Let { name, value } | Self::Update { name, value } = self {
             let target = Variable::new(Path::named(name.clone()), Aspect::Value);
             return vec![(Location::Local(own.clone()), target, value)];
         }
@@ -91,34 +94,47 @@ impl Action {
     }
 }
 
+impl Step {
+    /// Whether a step of `readers` reads the reply of a call in `callers`, at any depth.
+    pub fn any_reads_reply(readers: &[Self], callers: &[Self]) -> bool {
+        let is_call = |name: &Name| {
+            Walk::new(callers)
+                .filter_map(|step| step.action.as_call())
+                .any(|call| call.name == *name)
+        };
+        Walk::new(readers).any(|step| step.action.names_read().any(is_call))
+    }
+}
+
 impl Behaviour {
     /// Where a variable that this behaviour reads is set, and what it is called there:
     /// `len(get.reply.items)` is `len(items)` in the reply of the operation that `get` calls.
     pub fn resolve(&self, variable: Variable) -> (Location, Variable) {
-        let root = variable.path.root();
+        let Some(root) = variable.path.root() else {
+            return (Location::Request(self.operation.clone()), variable);
+        };
         let segments = variable.path.segments();
         let with_path = |path| Variable::new(path, variable.aspect);
-        for step in self.walk() {
-            match &step.action {
-                Action::Call(call) if Some(&call.name) == root => {
-                    let in_reply = segments.get(2..).unwrap_or_default();
-                    return (Location::Reply(call.operation.clone()), with_path(in_reply.into()));
-                }
-                Action::ForEachBatch { batch, list, .. } if Some(batch) == root => {
-                    return self.resolve(with_path(list.join(&segments[1..])));
-                }
-                Action::Let { name, .. } if Some(name) == root => {
-                    return (Location::Local(self.operation.clone()), variable);
-                }
-                Action::Call(_) | Action::ForEachBatch { .. } | Action::Let { .. } => {}
-                // No formula sets an index, and the other steps bind no name.
-                Action::Loop { .. } | Action::ForEach { .. } | Action::Repeat { .. } => {}
-                Action::Work { .. }
-                | Action::Branch { .. }
-                | Action::Fork { .. }
-                | Action::Return { .. } => {}
+        let in_reply = |call: &Name| {
+            let call = self.calls().find(|known| known.name == *call)?;
+            let inside = segments.get(2..).unwrap_or_default();
+            Some((Location::Reply(call.operation.clone()), with_path(inside.into())))
+        };
+        let in_list = |list: &ListExpr| {
+            Some(self.resolve(with_path(list.lists.first()?.join(&segments[1..]))))
+        };
+        let resolved = self.walk().find_map(|step| match &step.action {
+            Action::Call(call) if call.name == *root => in_reply(root),
+            Action::List { name, value } if name == root => in_list(value),
+            Action::Let { name, .. } if name == root => {
+                Some((Location::Local(self.operation.clone()), variable.clone()))
             }
-        }
-        (Location::Request(self.operation.clone()), variable)
+            Action::Loop(repeated) => match &repeated.domain {
+                Domain::Parts(parts) if parts.name == *root => in_list(&parts.of),
+                _ => in_reply(&repeated.replies.iter().find(|list| list.name == *root)?.of),
+            },
+            _ => None,
+        });
+        resolved.unwrap_or((Location::Request(self.operation.clone()), variable))
     }
 }

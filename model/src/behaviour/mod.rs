@@ -3,6 +3,8 @@
 mod coverage;
 mod dataflow;
 mod doubt;
+mod list;
+mod loops;
 mod rule;
 mod step;
 mod text_form;
@@ -16,8 +18,10 @@ use serde::{Deserialize, Serialize};
 pub use coverage::Coverage;
 pub use dataflow::Location;
 pub use doubt::{Doubt, Topic};
+pub use list::{ListExpr, Partition, Sort, TotalLimit};
+pub use loops::{Concurrency, Domain, Loop, Parts, Replies};
 pub use rule::{Evidence, FeatureRange, Formula, Rule, Sample, Threshold};
-pub use step::{Action, Assignment, Call, Concurrency, Payload, Step, StepId, Walk};
+pub use step::{Action, Assignment, Call, Payload, Step, StepId, Walk};
 pub use timing::{Overlap, Stalls, WarmUp};
 
 /// The learned behaviour of one operation.

@@ -5,10 +5,10 @@
 //! loop's body binds is gone after the iteration, and a name that a branch's arm binds outlives the
 //! branch only if every arm that does not return binds it. No name may hide a field of the request.
 
-use seffer_proto::{Name, OperationId, Path, Variable};
+use seffer_proto::{Name, OperationId, Variable};
 use serde::{Deserialize, Serialize};
 
-use super::{Formula, text_form};
+use super::{Formula, ListExpr, Loop, text_form};
 
 /// Names a step within its behaviour by what it does, such as `call-compress`, so that it stays
 /// the same when other steps come and go.
@@ -50,62 +50,24 @@ pub enum Action {
         /// The value.
         value: Formula,
     },
-    /// Runs its body a number of times.
-    Loop {
-        /// The name that holds the iteration's number, from 0.
-        index: Name,
-        /// The number of iterations. It is rounded, and counts as 0 if it is negative.
-        count: Formula,
-        /// How many iterations run at once. `model.json` calls this `turns`.
-        #[serde(default, rename = "turns")]
-        concurrency: Concurrency,
-        /// The steps of an iteration.
-        body: Vec<Step>,
+    /// Binds a name to the elements of a list expression.
+    List {
+        /// The name.
+        name: Name,
+        /// The elements.
+        value: Box<ListExpr>,
     },
-    /// Runs its body for each element of a list, or of several lists side by side.
-    ForEach {
-        /// The name that holds the element's position, from 0.
-        index: Name,
-        /// The lists, such as `files`; in the body, `files[]` is the current element. The
-        /// shortest one gives the number of iterations.
-        #[serde(with = "text_form::paths")]
-        lists: Vec<Path>,
-        /// How many iterations run at once.
-        #[serde(default, rename = "turns")]
-        concurrency: Concurrency,
-        /// The steps of an iteration.
-        body: Vec<Step>,
+    /// Gives a name that a `let` has bound another value, which outlives the loops in between.
+    Update {
+        /// The name.
+        name: Name,
+        /// The new value, which may read the old one.
+        value: Formula,
     },
-    /// Splits a list into batches of `size` elements, and runs its body for each. The last batch
-    /// may be smaller.
-    ForEachBatch {
-        /// The name of the current batch, which is a list.
-        batch: Name,
-        /// The list.
-        #[serde(with = "text_form::path")]
-        list: Path,
-        /// The elements in a full batch; at least 1.
-        size: u64,
-        /// How many iterations run at once.
-        #[serde(default, rename = "turns")]
-        concurrency: Concurrency,
-        /// The steps of an iteration.
-        body: Vec<Step>,
-    },
-    /// Runs its body once, and again until a condition holds: retries, paging.
-    ///
-    /// The names that the last iteration binds outlive the loop.
-    Repeat {
-        /// The name that holds the iteration's number, from 0.
-        index: Name,
-        /// The steps of an iteration.
-        body: Vec<Step>,
-        /// The condition. It is evaluated after each iteration, and may read what that one bound.
-        until: Formula,
-        /// The limit on the number of iterations, if there is one.
-        #[serde(default, skip_serializing_if = "Option::is_none")]
-        at_most: Option<u64>,
-    },
+    /// Runs a body several times.
+    Loop(Box<Loop>),
+    /// Leaves the innermost loop, which is not one with a condition.
+    Break {},
     /// Runs one of two arms.
     Branch {
         /// A condition, or a chance.
@@ -118,6 +80,7 @@ pub enum Action {
     /// Runs several sequences at once. None of them returns.
     Fork {
         /// The sequences that the execution waits for. The names that they bind outlive the fork.
+        /// A sequence may read a stream that an earlier one receives.
         joined: Vec<Vec<Step>>,
         /// The sequences that nothing waits for.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -130,21 +93,6 @@ pub enum Action {
         /// The reply, which is sent if the status is `"OK"`.
         reply: Payload,
     },
-}
-
-/// How many iterations of a loop run at once.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Concurrency {
-    /// Each iteration starts when the previous one has ended.
-    #[default]
-    #[serde(rename = "in_order")]
-    Sequential,
-    /// All iterations start together, and the loop ends with the slowest.
-    #[serde(rename = "at_once")]
-    Parallel,
-    /// At most this many run at a time.
-    AtMost(u32),
 }
 
 /// A call site.
@@ -241,29 +189,28 @@ impl Action {
         if let Self::Call(call) = self { Some(call) } else { None }
     }
 
+    /// The loop, if this step is one.
+    pub fn as_loop(&self) -> Option<&Loop> {
+        if let Self::Loop(repeated) = self { Some(repeated) } else { None }
+    }
+
     /// The sequences of steps directly inside this one.
     pub fn blocks(&self) -> Vec<&Vec<Step>> {
         match self {
-            Self::Loop { body, .. }
-            | Self::ForEach { body, .. }
-            | Self::ForEachBatch { body, .. }
-            | Self::Repeat { body, .. } => vec![body],
+            Self::Loop(repeated) => vec![&repeated.body],
             Self::Branch { then, otherwise, .. } => vec![then, otherwise],
             Self::Fork { joined, detached } => joined.iter().chain(detached).collect(),
-            Self::Call(_) | Self::Work { .. } | Self::Let { .. } | Self::Return { .. } => vec![],
+            _ => Vec::new(),
         }
     }
 
     /// The mutable form of [`blocks`](Self::blocks).
     pub fn blocks_mut(&mut self) -> Vec<&mut Vec<Step>> {
         match self {
-            Self::Loop { body, .. }
-            | Self::ForEach { body, .. }
-            | Self::ForEachBatch { body, .. }
-            | Self::Repeat { body, .. } => vec![body],
+            Self::Loop(repeated) => vec![&mut repeated.body],
             Self::Branch { then, otherwise, .. } => vec![then, otherwise],
             Self::Fork { joined, detached } => joined.iter_mut().chain(detached).collect(),
-            Self::Call(_) | Self::Work { .. } | Self::Let { .. } | Self::Return { .. } => vec![],
+            _ => Vec::new(),
         }
     }
 
@@ -273,29 +220,14 @@ impl Action {
             Self::Call(call) => call.arguments.formulas().chain(&call.transit).collect(),
             Self::Work { seconds: formula }
             | Self::Let { value: formula, .. }
-            | Self::Loop { count: formula, .. }
-            | Self::Repeat { until: formula, .. }
+            | Self::Update { value: formula, .. }
             | Self::Branch { guard: formula, .. } => vec![formula],
+            Self::List { value, .. } => value.formulas(),
+            Self::Loop(repeated) => repeated.domain.formulas(),
             Self::Return { status, reply } => {
                 [status].into_iter().chain(reply.formulas()).collect()
             }
-            Self::ForEach { .. } | Self::ForEachBatch { .. } | Self::Fork { .. } => vec![],
-        }
-    }
-
-    /// The message that a call or a return sends.
-    pub fn payload_mut(&mut self) -> Option<&mut Payload> {
-        match self {
-            Self::Call(call) => Some(&mut call.arguments),
-            Self::Return { reply, .. } => Some(reply),
-            Self::Work { .. }
-            | Self::Let { .. }
-            | Self::Loop { .. }
-            | Self::ForEach { .. }
-            | Self::ForEachBatch { .. }
-            | Self::Repeat { .. }
-            | Self::Branch { .. }
-            | Self::Fork { .. } => None,
+            Self::Break {} | Self::Fork { .. } => Vec::new(),
         }
     }
 
@@ -305,13 +237,23 @@ impl Action {
             Self::Call(call) => call.arguments.formulas_mut().chain(&mut call.transit).collect(),
             Self::Work { seconds: formula }
             | Self::Let { value: formula, .. }
-            | Self::Loop { count: formula, .. }
-            | Self::Repeat { until: formula, .. }
+            | Self::Update { value: formula, .. }
             | Self::Branch { guard: formula, .. } => vec![formula],
+            Self::List { value, .. } => value.formulas_mut(),
+            Self::Loop(repeated) => repeated.domain.formulas_mut(),
             Self::Return { status, reply } => {
                 [status].into_iter().chain(reply.formulas_mut()).collect()
             }
-            Self::ForEach { .. } | Self::ForEachBatch { .. } | Self::Fork { .. } => vec![],
+            Self::Break {} | Self::Fork { .. } => Vec::new(),
+        }
+    }
+
+    /// The message that a call or a return sends.
+    pub fn payload_mut(&mut self) -> Option<&mut Payload> {
+        match self {
+            Self::Call(call) => Some(&mut call.arguments),
+            Self::Return { reply, .. } => Some(reply),
+            _ => None,
         }
     }
 }

@@ -44,7 +44,7 @@ impl<'a> Unexplained<'a> {
     fn of(model: &Model, behaviour: &'a Behaviour, slice: &BackwardSlice) -> Vec<Self> {
         let mut found = Vec::new();
         for step in behaviour.walk() {
-            if let Some(formula) = step.action.decision().filter(|formula| formula.is_doubtful()) {
+            for formula in step.action.decisions().into_iter().filter(|it| it.is_doubtful()) {
                 let subject = if matches!(step.action, Action::Return { .. }) {
                     "its status".to_owned()
                 } else {

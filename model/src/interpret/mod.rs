@@ -13,25 +13,24 @@
 mod chance;
 mod frame;
 mod layout;
+mod lists;
+mod loops;
 mod message;
 mod observer;
 #[cfg(test)]
 mod tests;
 mod values;
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
 use std::sync::Arc;
 
-use seffer_proto::{Aspect, OperationId, Path, Scalar, Status, Value};
+use seffer_proto::{OperationId, Status, Value};
 
 pub(crate) use chance::{Chance, ChoicePoint, Enumeration, Sampling};
 pub use frame::Frame;
 pub use layout::MessageLayout;
-use message::to_count;
 pub use observer::{Observer, Outcome};
 
-use crate::{Action, Behaviour, Call, Concurrency, Model, Step};
+use crate::{Action, Behaviour, Call, Model, Step};
 
 /// How many executions of one operation may be nested before its calls are cut off.
 pub const MAX_RECURSION: usize = 8;
@@ -63,7 +62,12 @@ pub(crate) struct TooLarge;
 impl Effort {
     fn spend(&mut self, effort: u64) -> Result<(), TooLarge> {
         self.spent = self.spent.saturating_add(effort);
-        if self.spent > self.limit { Err(TooLarge) } else { Ok(()) }
+        self.check(0)
+    }
+
+    /// Fails at once if so much more effort would pass the limit.
+    fn check(&self, effort: u64) -> Result<(), TooLarge> {
+        if self.spent.saturating_add(effort) > self.limit { Err(TooLarge) } else { Ok(()) }
     }
 }
 
@@ -86,7 +90,14 @@ struct Thread {
     frame: Frame,
     /// The thread's clock, which counts from the start of the execution.
     seconds: f64,
-    returned: Option<(Status, Value)>,
+    exit: Option<Exit>,
+}
+
+/// Why a thread skips its remaining steps.
+#[derive(Clone)]
+enum Exit {
+    Break,
+    Return(Status, Value),
 }
 
 impl<'a, C: Chance, O: Observer> Interpreter<'a, C, O> {
@@ -106,7 +117,7 @@ impl<'a, C: Chance, O: Observer> Interpreter<'a, C, O> {
         behaviour: &'a Behaviour,
         request: Arc<Value>,
     ) -> Result<Outcome, TooLarge> {
-        let mut thread = Thread { frame: Frame::new(request), seconds: 0.0, returned: None };
+        let mut thread = Thread { frame: Frame::new(request), seconds: 0.0, exit: None };
         let operation = &behaviour.operation;
         let nested = self.stack.iter().filter(|running| **running == operation).count();
         if nested >= MAX_RECURSION || self.stack.len() >= MAX_DEPTH {
@@ -117,7 +128,10 @@ impl<'a, C: Chance, O: Observer> Interpreter<'a, C, O> {
             self.block(&behaviour.steps, &mut thread)?;
             self.stack.pop();
         }
-        let (status, reply) = thread.returned.unwrap_or((Status::OK, Value::Unset));
+        let (status, reply) = match thread.exit {
+            Some(Exit::Return(status, reply)) => (status, reply),
+            _ => (Status::OK, Value::Unset),
+        };
         Ok(Outcome { status, reply: Arc::new(reply), seconds: thread.seconds })
     }
 
@@ -128,7 +142,7 @@ impl<'a, C: Chance, O: Observer> Interpreter<'a, C, O> {
 
     fn block(&mut self, steps: &'a [Step], thread: &mut Thread) -> Result<(), TooLarge> {
         for step in steps {
-            if thread.returned.is_none() {
+            if thread.exit.is_none() {
                 self.effort.spend(1)?;
                 self.step(&step.action, thread)?;
             }
@@ -137,15 +151,7 @@ impl<'a, C: Chance, O: Observer> Interpreter<'a, C, O> {
     }
 
     fn step(&mut self, action: &'a Action, thread: &mut Thread) -> Result<(), TooLarge> {
-        let frame = match action {
-            Action::Loop { .. }
-            | Action::ForEach { .. }
-            | Action::ForEachBatch { .. }
-            | Action::Repeat { .. } => thread.frame.with_memo(),
-            _ => thread.frame.clone(),
-        };
-        let with_index = |index, nth: usize| frame.with_scalar(index, Scalar::Number(nth as f64));
-        let len = |list: &Path| to_count(&frame.value(list).aspect(Aspect::Len));
+        let frame = thread.frame.clone();
         match action {
             Action::Call(call) => self.call(call, thread)?,
             Action::Work { seconds: time } => {
@@ -153,44 +159,15 @@ impl<'a, C: Chance, O: Observer> Interpreter<'a, C, O> {
                 self.observer.worked(self.current(), time, seconds);
                 thread.seconds += seconds;
             }
-            Action::Let { name, value } => {
+            Action::Let { name, value } | Action::Update { name, value } => {
                 thread.frame = frame.with_scalar(name, self.draw(value, &frame));
             }
-            Action::Loop { index, count, concurrency, body } => {
-                let count = to_count(&self.draw(count, &frame));
-                self.iterate(count, *concurrency, body, thread, |nth| with_index(index, nth))?;
+            Action::List { name, value } => {
+                let elements = self.elements(value, &frame.with_memo())?;
+                thread.frame = frame.with_list(name, value.values(&elements));
             }
-            Action::ForEach { index, lists, concurrency, body } => {
-                let count = lists.iter().map(len).min().unwrap_or(0);
-                self.iterate(count, *concurrency, body, thread, |nth| {
-                    // Past a list's cap, the recorded elements are used again.
-                    lists.iter().fold(with_index(index, nth), |inside, list| {
-                        inside.with_element(list, nth % recorded_items(&frame, list).len().max(1))
-                    })
-                })?;
-            }
-            Action::ForEachBatch { batch, list, size, concurrency, body } => {
-                let items = recorded_items(&frame, list);
-                let len = len(list);
-                let size = (*size).max(1);
-                self.iterate(len.div_ceil(size), *concurrency, body, thread, |nth| {
-                    let from = nth as u64 * size;
-                    let rest = items.iter().cycle().skip(from as usize % items.len().max(1));
-                    let taken: Vec<_> = rest.take(size.min(len - from) as usize).cloned().collect();
-                    frame.with_batch(batch, &taken)
-                })?;
-            }
-            Action::Repeat { index, body, until, at_most } => {
-                for nth in 0.. {
-                    self.effort.spend(1)?;
-                    thread.frame = with_index(index, nth);
-                    self.block(body, thread)?;
-                    let is_last = thread.returned.is_some() || *at_most == Some(nth as u64 + 1);
-                    if is_last || self.draw(until, &thread.frame).is_true() {
-                        break;
-                    }
-                }
-            }
+            Action::Loop(repeated) => self.run_loop(repeated, thread)?,
+            Action::Break {} => thread.exit = Some(Exit::Break),
             Action::Branch { guard, then, otherwise } => {
                 let arm = if self.draw(guard, &frame).is_true() { then } else { otherwise };
                 self.block(arm, thread)?;
@@ -203,7 +180,7 @@ impl<'a, C: Chance, O: Observer> Interpreter<'a, C, O> {
                 } else {
                     Value::Unset
                 };
-                thread.returned = Some((status, reply));
+                thread.exit = Some(Exit::Return(status, reply));
             }
         }
         Ok(())
@@ -224,41 +201,6 @@ impl<'a, C: Chance, O: Observer> Interpreter<'a, C, O> {
         Ok(())
     }
 
-    /// Runs `count` iterations of a loop. Each goes to the worker that is free first.
-    fn iterate(
-        &mut self,
-        count: u64,
-        concurrency: Concurrency,
-        body: &'a [Step],
-        thread: &mut Thread,
-        frame_of: impl Fn(usize) -> Frame,
-    ) -> Result<(), TooLarge> {
-        self.effort.spend(count)?;
-        let workers = match concurrency {
-            Concurrency::Sequential => 1,
-            Concurrency::Parallel => usize::MAX,
-            Concurrency::AtMost(limit) => limit.max(1) as usize,
-        };
-        self.has_joined |= workers > 1 && count > 1;
-        let start = thread.seconds;
-        // The heap holds the bits of times, which sort like the times as those are never negative.
-        let mut busy_until = BinaryHeap::new();
-        for nth in 0..count as usize {
-            let freed = if busy_until.len() < workers { None } else { busy_until.pop() };
-            let seconds = freed.map_or(start, |Reverse(bits)| f64::from_bits(bits));
-            let mut worker = Thread { frame: frame_of(nth), seconds, returned: None };
-            self.block(body, &mut worker)?;
-            busy_until.push(Reverse(worker.seconds.to_bits()));
-            thread.seconds = thread.seconds.max(worker.seconds);
-            thread.returned = thread.returned.take().or(worker.returned);
-            // A return cannot stop iterations that have all started together.
-            if thread.returned.is_some() && concurrency != Concurrency::Parallel {
-                break;
-            }
-        }
-        Ok(())
-    }
-
     fn fork(
         &mut self,
         joined: &'a [Vec<Step>],
@@ -269,7 +211,7 @@ impl<'a, C: Chance, O: Observer> Interpreter<'a, C, O> {
             self.block(steps, &mut thread.clone())?;
         }
         self.has_joined |= joined.len() > 1;
-        // No sequence reads what another binds, so they can share one growing frame.
+        // No sequence reads what a later one binds, so they can share one growing frame.
         let start = thread.seconds;
         let mut end = start;
         for steps in joined {
@@ -280,9 +222,4 @@ impl<'a, C: Chance, O: Observer> Interpreter<'a, C, O> {
         thread.seconds = end;
         Ok(())
     }
-}
-
-/// The elements of a list up to its cap, past which a recording keeps only totals.
-fn recorded_items<'f>(frame: &'f Frame, list: &Path) -> &'f [Value] {
-    frame.value(list).as_list().map_or(&[], |list| &list.items)
 }

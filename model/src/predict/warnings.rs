@@ -122,7 +122,10 @@ fn set_alone(behaviour: &Behaviour, set: &[&Variable]) -> Option<String> {
         let mut own = fields().filter(|field| field.target == *variable);
         own.all(|it| matches!(&it.value.rule, Rule::Exact(expr) if expr.literal().is_some()))
     };
-    let formulas = behaviour.walk().filter_map(|step| step.action.decision()?.rule.expr());
+    let formulas = behaviour
+        .walk()
+        .flat_map(|step| step.action.decisions())
+        .filter_map(|formula| formula.rule.expr());
     formulas.flat_map(Expr::subexpressions).find_map(|part| {
         if !matches!(part, Expr::Binary(op, ..) if op.is_comparison() || *op == Binary::Sub) {
             return None;

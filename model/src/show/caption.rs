@@ -18,17 +18,12 @@ impl Model {
             Action::Call(call) => self.short_label(&call.operation),
             Action::Work { seconds } => time::caption(&seconds.rule),
             Action::Let { name, value } => format!("let {name} = {}", value.rule),
-            Action::Loop { count, concurrency, .. } => {
-                format!("repeat {} times{index}{}", count.rule, concurrency_text(*concurrency))
+            Action::List { name, value } => format!("let {name} = {value}"),
+            Action::Update { name, value } => format!("{name} = {}", value.rule),
+            Action::Loop(repeated) => {
+                format!("{}{index}{}", repeated.domain, concurrency_text(repeated.concurrency))
             }
-            Action::ForEach { lists, concurrency, .. } => {
-                let lists: Vec<_> = lists.iter().map(|list| list.each().to_string()).collect();
-                format!("for each {}{index}{}", lists.join(", "), concurrency_text(*concurrency))
-            }
-            Action::ForEachBatch { batch, list, size, concurrency, .. } => {
-                format!("for each {batch} of {size} from {list}{}", concurrency_text(*concurrency))
-            }
-            Action::Repeat { until, .. } => format!("until {}", until.rule),
+            Action::Break {} => "break".to_owned(),
             Action::Branch { guard, .. } => format!("if {}", guard.rule),
             Action::Fork { .. } => "in parallel".to_owned(),
             Action::Return { status, .. } => match &status.rule {

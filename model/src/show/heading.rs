@@ -46,18 +46,16 @@ fn unexplained(action: &Action) -> impl Iterator<Item = &'static str> {
         message.fields.iter().all(|it| it.is_surrogate || it.value.is_explained())
     };
     let parts = match action {
-        Action::Work { .. } | Action::Fork { .. } => vec![],
+        Action::Work { .. } | Action::Break {} | Action::Fork { .. } => vec![],
         Action::Call(call) => vec![("arguments", is_explained(&call.arguments))],
-        Action::Let { value, .. } => vec![("arguments", value.is_explained())],
+        Action::Let { value, .. } | Action::Update { value, .. } => {
+            vec![("arguments", value.is_explained())]
+        }
         Action::Return { status, reply } => {
             vec![("status", status.is_explained()), ("reply", is_explained(reply))]
         }
-        Action::Loop { .. }
-        | Action::ForEach { .. }
-        | Action::ForEachBatch { .. }
-        | Action::Repeat { .. }
-        | Action::Branch { .. } => {
-            vec![("calls", action.decision().is_none_or(Formula::is_explained))]
+        Action::List { .. } | Action::Loop(_) | Action::Branch { .. } => {
+            vec![("calls", action.decisions().into_iter().all(Formula::is_explained))]
         }
     };
     parts.into_iter().filter(|(_, is_explained)| !is_explained).map(|(part, _)| part)

@@ -2,6 +2,7 @@
 
 mod caption;
 mod heading;
+mod lists;
 mod rule;
 mod steps;
 #[cfg(test)]

@@ -6,7 +6,10 @@ use seffer_proto::{Aspect, Name, Scalar, Status, Variable};
 
 use super::{Detail, heading, line, time};
 use crate::units::count;
-use crate::{Action, Assignment, Behaviour, Call, Expr, Formula, Model, Payload, Rule, Step};
+use crate::{
+    Action, Assignment, Behaviour, Call, Domain, Expr, Formula, Loop, Model, Payload, Replies,
+    Rule, Step,
+};
 
 /// A call with more characters than this gets a line per argument.
 const WIDTH: usize = 100;
@@ -16,12 +19,18 @@ const PROMINENT_SHARE: f64 = 0.2;
 pub(super) fn print(model: &Model, behaviour: &Behaviour, detail: Detail) -> String {
     let mut printer =
         Printer { model, behaviour, detail, read: BTreeSet::new(), text: String::new() };
-    // Steps read only what earlier ones bind, so one pass from the end finds all that is read.
-    for Step { action, .. } in behaviour.walk().collect::<Vec<_>>().into_iter().rev() {
-        if printer.is_shown(action) {
-            let variables = action.formulas().into_iter().flat_map(Formula::variables);
-            let paths = variables.map(|variable| &variable.path).chain(action.lists());
-            printer.read.extend(paths.filter_map(|path| path.root()));
+    // A shown step may read an update that comes later in its loop, so one pass is not enough.
+    loop {
+        let before = printer.read.len();
+        for Step { action, .. } in behaviour.walk() {
+            if printer.is_shown(action) {
+                printer.read.extend(action.names_read());
+            }
+            let replies = action.as_loop().into_iter().flat_map(|repeated| &repeated.replies);
+            printer.read.extend(replies.map(|list| &list.of));
+        }
+        if printer.read.len() == before {
+            break;
         }
     }
     printer.block(&behaviour.steps, 1, true);
@@ -75,15 +84,10 @@ impl Printer<'_> {
     fn is_shown(&self, action: &Action) -> bool {
         match action {
             Action::Work { seconds } => self.detail == Detail::All || self.is_prominent(seconds),
-            Action::Let { name, .. } => self.detail == Detail::All || self.read.contains(name),
-            Action::Call(_)
-            | Action::Loop { .. }
-            | Action::ForEach { .. }
-            | Action::ForEachBatch { .. }
-            | Action::Repeat { .. }
-            | Action::Branch { .. }
-            | Action::Fork { .. }
-            | Action::Return { .. } => true,
+            Action::Let { name, .. } | Action::List { name, .. } | Action::Update { name, .. } => {
+                self.detail == Detail::All || self.read.contains(name)
+            }
+            _ => true,
         }
     }
 
@@ -118,32 +122,38 @@ impl Printer<'_> {
                 let remarks: Vec<_> = spread.chain(self.remarks(seconds)).collect();
                 self.write(depth, &caption, &remarks);
             }
-            Action::Let { value, .. } => self.write(depth, &caption, &self.remarks(value)),
-            Action::Loop { index, body, .. } | Action::ForEach { index, body, .. } => {
-                self.control(depth, &self.model.caption_with(action, &self.index(index)), action);
-                self.block(body, depth + 1, false);
+            Action::Let { value, .. } | Action::Update { value, .. } => {
+                self.write(depth, &caption, &self.remarks(value));
             }
-            Action::ForEachBatch { body, .. } => {
-                self.control(depth, &caption, action);
-                self.block(body, depth + 1, false);
-            }
-            Action::Repeat { index, body, at_most, .. } => {
-                let cap = at_most.map(|cap| format!(" at most {cap} times")).unwrap_or_default();
-                self.write(depth, &format!("repeat{cap}{}", self.index(index)), &[]);
-                self.block(body, depth + 1, false);
-                self.control(depth, &caption, action);
-            }
+            Action::List { .. } | Action::Break {} => self.control(depth, &caption, action),
+            Action::Loop(repeated) => self.run_loop(repeated, action, depth),
             Action::Branch { .. } => self.branch("if", action, depth, is_last),
             Action::Fork { joined, detached } => self.fork(joined, detached, depth),
             Action::Return { status, reply } => self.reply(caption, status, reply, depth, is_last),
         }
     }
 
-    /// Writes the line of a loop or a branch, with the remarks on its count or guard.
+    fn run_loop(&mut self, repeated: &Loop, action: &Action, depth: usize) {
+        let index = self.index(&repeated.index);
+        if let Domain::Until { at_most, .. } = repeated.domain {
+            let cap = at_most.map(|cap| format!(" at most {cap} times")).unwrap_or_default();
+            self.write(depth, &format!("repeat{cap}{index}"), &[]);
+            self.block(&repeated.body, depth + 1, false);
+            self.control(depth, &self.model.caption(action), action);
+        } else {
+            self.control(depth, &self.model.caption_with(action, &index), action);
+            self.block(&repeated.body, depth + 1, false);
+        }
+        for Replies { name, of } in &repeated.replies {
+            self.write(depth, &format!("let {name} = the replies to {of}"), &[]);
+        }
+    }
+
+    /// Writes the line of a loop, a list or a branch, with the remarks on what decides it.
     fn control(&mut self, depth: usize, text: &str, action: &Action) {
         let mut remarks = Vec::new();
-        if let Some(formula) = action.decision() {
-            remarks = self.remarks(formula);
+        for formula in action.decisions() {
+            remarks.extend(self.remarks(formula));
             if matches!(formula.rule, Rule::Chance(_) | Rule::Random(_)) {
                 remarks.push(format!("unexplained, {}", count(formula.evidence.rows, "case")));
             }
@@ -179,6 +189,13 @@ impl Printer<'_> {
         for steps in detached {
             self.write(depth, "without waiting", &[]);
             self.block(steps, depth + 1, false);
+        }
+        if let [receiver, reader] = joined
+            && Step::any_reads_reply(reader, receiver)
+        {
+            self.block(receiver, depth, false);
+            self.write(depth, "while its messages arrive", &[]);
+            return self.block(reader, depth + 1, false);
         }
         for (at, steps) in joined.iter().enumerate() {
             self.write(depth, if at == 0 { "in parallel" } else { "and" }, &[]);

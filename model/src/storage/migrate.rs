@@ -1,8 +1,46 @@
 //! Brings a model of format 1 up to date.
 
 use seffer_proto::Scalar;
+use serde_json::{Map, Value, json};
 
 use crate::{Action, Distribution, Doubt, Model, Rule, Step, StepId, Topic};
+
+/// Format 1 has four kinds of loop. This rewrites each in `json`, which was parsed from `text`.
+pub(super) fn unify_loops(json: &mut Value, text: &str) {
+    match json {
+        Value::Array(items) => items.iter_mut().for_each(|item| unify_loops(item, text)),
+        Value::Object(object) => {
+            object.values_mut().for_each(|value| unify_loops(value, text));
+            if object.get("id").is_some_and(Value::is_string) {
+                unify_loop(object, text);
+            }
+        }
+        _ => {}
+    }
+}
+
+fn unify_loop(step: &mut Map<String, Value>, text: &str) {
+    for kind in ["repeat", "for_each", "for_each_batch"] {
+        let Some(Value::Object(mut keys)) = step.remove(kind) else { continue };
+        if let Some(lists) = keys.remove("lists") {
+            keys.insert("elements".into(), json!({"lists": lists}));
+        }
+        if let Some(name) = keys.remove("batch") {
+            let size =
+                json!({"rule": {"exact": keys.remove("size").unwrap_or_default().to_string()}});
+            let of = json!({"lists": [keys.remove("list")]});
+            let parts = json!({"name": name, "of": of, "partition": {"batches": {"size": size}}});
+            keys.insert("parts".into(), parts);
+            // These loops had no index, so theirs must hide no other name.
+            let mut index = "batch_index".to_owned();
+            while text.contains(&format!("\"{index}\"")) {
+                index.push('_');
+            }
+            keys.insert("index".into(), index.into());
+        }
+        step.insert("loop".into(), keys.into());
+    }
+}
 
 /// Format 1 only counts stalls, left-out executions and unattributed calls. This turns the counts
 /// into a step and into doubts, so that predictions take them into account.

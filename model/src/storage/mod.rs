@@ -22,7 +22,7 @@ const MAX_NESTING: usize = 400;
 #[derive(Debug, thiserror::Error)]
 pub enum ModelError {
     /// The text is not JSON, or does not have a model's form.
-    #[error("line {}, column {}: {}", .0.line(), .0.column(), syntax_cause(.0))]
+    #[error("{}{}", position(.0), syntax_cause(.0))]
     Syntax(serde_json::Error),
     /// The text is some other kind of file.
     #[error("this is not a seffer model; `seffer learn` makes one from a trace")]
@@ -43,6 +43,14 @@ pub enum ModelError {
         /// What is wrong there.
         cause: String,
     },
+}
+
+/// Where the error is. That is not known for a file that had to be migrated first.
+fn position(error: &serde_json::Error) -> String {
+    match error.line() {
+        0 => String::new(),
+        line => format!("line {line}, column {}: ", error.column()),
+    }
 }
 
 /// The error's message without its position.
@@ -103,7 +111,13 @@ impl Model {
             (true, Some(1..)) => {}
             _ => return Err(ModelError::NotAModel),
         }
-        let file: File = parse(text)?;
+        let file: File = if heading.version == Some(1) {
+            let mut json: serde_json::Value = parse(text)?;
+            migrate::unify_loops(&mut json, text);
+            File::deserialize(json).map_err(ModelError::Syntax)?
+        } else {
+            parse(text)?
+        };
         let mut model = Self {
             behaviours: file.behaviours.into_owned(),
             background: file.background.into_owned(),

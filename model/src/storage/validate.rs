@@ -11,11 +11,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use seffer_proto::{Aspect, Name, Path, Segment, Shape, Variable, nearest};
+use seffer_proto::{Aspect, Label, Name, Path, STREAM_FIELD, Segment, Shape, Variable, nearest};
 
 use super::ModelError;
 use crate::formula::{FieldType, ValueType};
-use crate::{Action, Behaviour, Distribution, Formula, Model, Payload, Rule, Stalls, Step, Walk};
+use crate::{
+    Action, Behaviour, Concurrency, Distribution, Domain, Formula, ListExpr, Loop, Model,
+    Partition, Payload, Replies, Rule, Stalls, Step, Walk,
+};
 
 impl Model {
     /// Checks that every step can be run, up to the first error. [`Model::from_json`] does this.
@@ -42,15 +45,20 @@ fn require(holds: bool, cause: &str) -> Result<(), String> {
 /// What a name is bound to.
 #[derive(Clone, PartialEq)]
 enum Binding {
+    /// The value of a `let`, which may be updated.
+    Let(FieldType),
     Value(FieldType),
-    Call { reply: Name },
+    Call {
+        reply: Name,
+    },
 }
 
-/// The names that are bound at a point, and whether every path to it has returned.
+/// The names that are bound at a point, and whether every path to it has left its block.
 #[derive(Clone, Default)]
 struct Environment {
     bound: BTreeMap<Name, Binding>,
     returned: bool,
+    may_break: bool,
 }
 
 struct Checker<'a> {
@@ -99,7 +107,6 @@ impl<'a> Checker<'a> {
     /// Checks a step, and returns the environment after it.
     fn step(&mut self, step: &'a Step, mut names: Environment) -> Result<Environment, String> {
         self.step = Some(step);
-        let number = || Binding::Value(FieldType::single(Shape::Double));
         match &step.action {
             Action::Call(call) => {
                 if self.model.behaviour(&call.operation).is_none() {
@@ -114,34 +121,19 @@ impl<'a> Checker<'a> {
             }
             Action::Work { seconds } => self.formula(seconds, ValueType::Number, &names)?,
             Action::Let { name, value } => {
-                let shape = match self.rule(&value.rule, &names)? {
-                    ValueType::Number => Shape::Double,
-                    ValueType::Flag => Shape::Bool,
-                    ValueType::Category => Shape::KeptText,
-                };
-                return self.bind(&names, name, Binding::Value(FieldType::single(shape)));
+                return self.bind(&names, name, self.local(value, &names)?);
             }
-            Action::Loop { index, count, body, .. } => {
-                self.formula(count, ValueType::Number, &names)?;
-                self.block(body, self.bind(&names, index, number())?)?;
+            Action::Update { name, value } => {
+                let is_alike = names.bound.get(name) == Some(&self.local(value, &names)?);
+                require(is_alike, &format!("no `let` has bound `{name}` to a value of this type"))?;
             }
-            Action::ForEach { index, lists, body, .. } => {
-                require(!lists.is_empty(), "it names no list")?;
-                for list in lists {
-                    self.list(list, &names)?;
-                }
-                self.block(body, self.bind(&names, index, number())?)?;
+            Action::List { name, value } => {
+                return self.bind(&names, name, Binding::Value(self.list_expr(value, &names)?));
             }
-            Action::ForEachBatch { batch, list, size, body, .. } => {
-                require(*size > 0, "a batch holds at least one element")?;
-                let list = Binding::Value(self.list(list, &names)?);
-                self.block(body, self.bind(&names, batch, list)?)?;
-            }
-            Action::Repeat { index, body, until, at_most } => {
-                require(*at_most != Some(0), "it runs at least once")?;
-                names = self.block(body, self.bind(&names, index, number())?)?;
-                self.step = Some(step);
-                self.formula(until, ValueType::Flag, &names)?;
+            Action::Loop(repeated) => return self.run_loop(step, repeated, names),
+            Action::Break {} => {
+                require(names.may_break, "only a loop over a count or a list can be left early")?;
+                names.returned = true;
             }
             Action::Branch { guard, then, otherwise } => {
                 self.formula(guard, ValueType::Flag, &names)?;
@@ -156,12 +148,15 @@ impl<'a> Checker<'a> {
                 let mut inside = joined.iter().chain(detached).flat_map(|steps| Walk::new(steps));
                 let returns = inside.any(|step| matches!(step.action, Action::Return { .. }));
                 require(!returns, "a forked sequence cannot return")?;
-                let before = names.clone();
+                let mut before = Environment { may_break: false, ..names.clone() };
                 for steps in detached {
                     self.block(steps, before.clone())?;
                 }
                 for steps in joined {
-                    names.bound.extend(self.block(steps, before.clone())?.bound);
+                    let bound = self.block(steps, before.clone())?.bound;
+                    let streams = bound.iter().filter(|(_, binding)| self.is_stream(binding));
+                    before.bound.extend(streams.map(|(name, it)| (name.clone(), it.clone())));
+                    names.bound.extend(bound);
                 }
             }
             Action::Return { status, reply } => {
@@ -171,6 +166,100 @@ impl<'a> Checker<'a> {
             }
         }
         Ok(names)
+    }
+
+    fn run_loop(
+        &mut self,
+        step: &'a Step,
+        Loop { index, domain, concurrency, body, replies }: &'a Loop,
+        mut names: Environment,
+    ) -> Result<Environment, String> {
+        let mut inside =
+            self.bind(&names, index, Binding::Value(FieldType::single(Shape::Double)))?;
+        inside.may_break = !matches!(domain, Domain::Until { .. });
+        match domain {
+            Domain::Count(count) => self.formula(count, ValueType::Number, &names)?,
+            Domain::Elements(list) => drop(self.list_expr(list, &names)?),
+            Domain::Parts(parts) => {
+                self.partition(&parts.partition, &names)?;
+                let part = Binding::Value(self.list_expr(&parts.of, &names)?);
+                inside = self.bind(&inside, &parts.name, part)?;
+            }
+            Domain::Until { at_most, .. } => {
+                require(*at_most != Some(0), "it runs at least once")?;
+                require(*concurrency == Concurrency::Sequential, "its iterations cannot overlap")?;
+            }
+        }
+        let after = self.block(body, inside)?;
+        self.step = Some(step);
+        if let Domain::Until { condition, .. } = domain {
+            names = Environment { may_break: names.may_break, ..after };
+            self.formula(condition, ValueType::Flag, &names)?;
+        }
+        for Replies { name, of } in replies {
+            let reply = self.reply_type(body, of);
+            let reply = reply.ok_or_else(|| format!("its own body has no call `{of}`"))?;
+            let mut list = FieldType::single(Shape::Message(reply.into()));
+            list.label = Label::Repeated;
+            names = self.bind(&names, name, Binding::Value(list))?;
+        }
+        Ok(names)
+    }
+
+    /// The type of the replies to the call `name`, if that is among `steps` and in no loop there.
+    fn reply_type(&self, steps: &[Step], name: &Name) -> Option<&'a str> {
+        steps.iter().find_map(|step| match &step.action {
+            Action::Call(call) if call.name == *name => Some(self.model.types(&call.operation).1),
+            Action::Loop(_) => None,
+            other => other.blocks().into_iter().find_map(|block| self.reply_type(block, name)),
+        })
+    }
+
+    fn is_stream(&self, binding: &Binding) -> bool {
+        let Binding::Call { reply } = binding else { return false };
+        let field = self.model.schema.messages.get(reply).and_then(|it| it.field(STREAM_FIELD));
+        field.is_some_and(|field| field.label == Label::Stream)
+    }
+
+    fn local(&self, value: &Formula, names: &Environment) -> Result<Binding, String> {
+        Ok(Binding::Let(FieldType::single(match self.rule(&value.rule, names)? {
+            ValueType::Number => Shape::Double,
+            ValueType::Flag => Shape::Bool,
+            ValueType::Category => Shape::KeptText,
+        })))
+    }
+
+    /// The type of the list that `list` gives.
+    fn list_expr(&self, list: &ListExpr, names: &Environment) -> Result<FieldType, String> {
+        let ListExpr { lists, filter, distinct, sort, first } = list;
+        let types = lists.iter().map(|list| self.list(list, names));
+        let types = types.collect::<Result<Vec<_>, _>>()?;
+        if let Some(filter) = filter {
+            self.formula(filter, ValueType::Flag, names)?;
+        }
+        if let Some(key) = distinct {
+            self.rule(&key.rule, names)?;
+        }
+        for number in sort.iter().map(|sort| &sort.key).chain(first) {
+            self.formula(number, ValueType::Number, names)?;
+        }
+        types.into_iter().next().ok_or_else(|| "it names no list".to_owned())
+    }
+
+    fn partition(&self, partition: &Partition, names: &Environment) -> Result<(), String> {
+        if let Partition::Groups { key } = partition {
+            return self.rule(&key.rule, names).map(drop);
+        }
+        let limits = partition.formulas();
+        require(!limits.is_empty(), "a batch needs a `size` or a `total`")?;
+        if let Partition::Batches { size: Some(size), .. } = partition {
+            let size = size.rule.expr().and_then(|size| size.literal());
+            require(
+                size.is_none_or(|it| it.number() >= 1.0),
+                "a batch holds at least one element",
+            )?;
+        }
+        limits.into_iter().try_for_each(|limit| self.formula(limit, ValueType::Number, names))
     }
 
     fn bind(
@@ -192,7 +281,7 @@ impl<'a> Checker<'a> {
         let segments = path.segments();
         let part = |name: &str| segments.get(1) == Some(&Segment::Field(name.into()));
         let (origin, from) = match path.root().and_then(|root| names.bound.get(root)) {
-            Some(Binding::Value(bound)) => (bound.clone(), 1),
+            Some(Binding::Let(bound) | Binding::Value(bound)) => (bound.clone(), 1),
             Some(Binding::Call { .. }) if part("status") => (FieldType::single(Shape::KeptText), 2),
             Some(Binding::Call { reply }) if part("reply") => {
                 (FieldType::single(Shape::Message(reply.clone())), 2)

@@ -7,7 +7,7 @@ use super::scope::{Operand, Scope, rounded};
 use super::{Context, Generator};
 use crate::programs::domain::{Domain, Field, field, list, stream};
 use crate::programs::steps::{
-    FieldFormula, branch, chance, evenly, fail_if, formula, payload, reply, set, work,
+    FieldFormula, branch, chance, evenly, fail_if, formula, payload, repeat, reply, set, work,
 };
 
 /// A generated call.
@@ -230,9 +230,8 @@ impl Generator {
         let fails = vec![fail_if(fails, Status::UNAVAILABLE)];
         let CallSite { name, steps: body, .. } =
             self.call_new("Send", request, fails, MessageSpec::default());
-        let index = index.into();
         let until = compare_with_ok(&name, "==");
-        let mut steps = vec![Action::Repeat { index, body, until, at_most: Some(cap) }.into()];
+        let mut steps = vec![repeat(&index, body, until, Some(cap))];
         if context.may_return && self.random.chance(0.5) {
             steps.push(fail_if(compare_with_ok(&name, "!="), Status::UNAVAILABLE));
         }
@@ -265,9 +264,8 @@ impl Generator {
             1 => body.extend(self.plain_call(&mut inside).into_iter().flatten()),
             _ => {}
         }
-        let index = index.into();
         let until = formula(&format!("not {name}.reply.more"));
-        Some(vec![Action::Repeat { index, body, until, at_most: None }.into()])
+        Some(vec![repeat(&index, body, until, None)])
     }
 
     /// Calls a service that calls others.

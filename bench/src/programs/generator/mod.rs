@@ -11,7 +11,9 @@ mod calls;
 mod schema;
 mod scope;
 
-use seffer_model::{Action, Behaviour, Concurrency, Formula, Model, Step};
+use seffer_model::{
+    Action, Behaviour, Concurrency, Formula, ListExpr, Loop, Model, Partition, Parts, Step,
+};
 use seffer_proto::{OperationId, Status};
 
 use super::State;
@@ -199,19 +201,27 @@ impl Generator {
             scope: context.scope.inside(&lists),
             ..context.loop_body(lists.most, concurrency)?
         };
-        let index = self.name("i").into();
+        let index = self.name("i");
         let body = self.block(inside);
         let lists = lists.members.iter().map(|(list, _)| path(list)).collect();
-        Some(vec![Action::ForEach { index, lists, concurrency, body }.into()])
+        Some(vec![
+            Loop::new(
+                index,
+                seffer_model::Domain::Elements(ListExpr::all(lists)),
+                concurrency,
+                body,
+            )
+            .into(),
+        ])
     }
 
     fn counted(&mut self, context: &mut Context) -> Option<Vec<Step>> {
         let (count, most) = context.scope.count(&mut self.random)?;
         let concurrency = self.concurrency();
         let body = self.block(context.loop_body(most, concurrency)?);
-        let index = self.name("i").into();
+        let index = self.name("i");
         let count = formula(&count);
-        Some(vec![Action::Loop { index, count, concurrency, body }.into()])
+        Some(vec![Loop::new(index, seffer_model::Domain::Count(count), concurrency, body).into()])
     }
 
     fn batches(&mut self, context: &mut Context) -> Option<Vec<Step>> {
@@ -225,9 +235,13 @@ impl Generator {
         if self.random.chance(0.3) {
             body.extend(self.sequence(inside, 1));
         }
-        let batch = batch.into();
-        let list = path(list);
-        Some(vec![Action::ForEachBatch { batch, list, size, concurrency, body }.into()])
+        let index = format!("{batch}_index");
+        let parts = Parts {
+            name: batch.into(),
+            of: ListExpr::all(vec![path(list)]),
+            partition: Partition::batches_of(formula(&size.to_string())),
+        };
+        Some(vec![Loop::new(index, seffer_model::Domain::Parts(parts), concurrency, body).into()])
     }
 
     fn fork(&mut self, context: &mut Context) -> Option<Vec<Step>> {

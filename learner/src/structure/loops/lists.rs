@@ -105,7 +105,7 @@ impl Search<'_> {
                 let whole = if held.len() < all { held.len() / size * size } else { all };
                 let batches = held[..whole].chunks(size);
                 let frames: Vec<_> =
-                    batches.map(|batch| trace.frame.with_batch(&name, batch)).collect();
+                    batches.map(|batch| trace.frame.with_list(&name, batch.to_vec())).collect();
                 let beyond = all.div_ceil(size) - frames.len();
                 (frames, beyond)
             };

@@ -1,7 +1,10 @@
 //! Lists where a behaviour calls and returns, each with its path condition: the loops and guards
 //! that lead there. It also tracks which values are left to chance, as a taint analysis does.
 
-use seffer_model::{Action, Assignment, Behaviour, Call, Formula, Payload, Rule, Step, StepId};
+use seffer_model::{
+    Action, Assignment, Behaviour, Call, Domain, Formula, Loop, Partition, Parts, Payload, Rule,
+    Step, StepId, Walk,
+};
 use seffer_proto::{Aspect, Name, OperationId, Status};
 
 use super::FEW_BYTES;
@@ -117,25 +120,26 @@ impl<'a> CallSites<'a> {
                     self.random_names.extend(path.is_random.then_some(&call.name));
                     self.calls.push(CallSite { call, path: path.clone() });
                 }
-                Action::Let { name, .. } => {
+                Action::Let { name, .. }
+                | Action::List { name, .. }
+                | Action::Update { name, .. } => {
                     self.random_names.extend((is_random || path.is_random).then_some(name))
                 }
                 Action::Return { status, reply } => {
                     self.returns.push(ReturnSite { status, reply, path: path.clone() })
                 }
-                Action::Loop { count, body, .. } => {
-                    self.visit(body, inside(count.rule.to_string(), is_random))
-                }
-                Action::ForEach { lists, body, .. } => {
-                    let list = lists.first().map(ToString::to_string).unwrap_or_default();
-                    self.visit(body, inside(format!("len({list})"), false));
-                }
-                Action::ForEachBatch { list, size, body, .. } => {
-                    self.visit(body, inside(format!("ceil(len({list}) / {size})"), false));
-                }
-                Action::Repeat { body, until, at_most, .. } => {
-                    let cap = at_most.map(|cap| format!(", at most {cap}")).unwrap_or_default();
-                    self.visit(body, inside(format!("(until {}{cap})", until.rule), is_random));
+                Action::Loop(repeated) => {
+                    let is_cut_by_chance = Walk::new(&repeated.body).any(|step| {
+                        let leaves = |arm: &&Vec<Step>| arm.iter().any(is_break);
+                        step.action.blocks().iter().any(leaves)
+                            && !step.action.decisions().iter().all(|it| self.decides(it))
+                    });
+                    let is_random = is_random || is_cut_by_chance;
+                    self.visit(&repeated.body, inside(iterations(repeated), is_random));
+                    for list in &repeated.replies {
+                        self.random_names
+                            .extend(self.random_names.contains(&&list.of).then_some(&list.name));
+                    }
                 }
                 Action::Branch { guard, then, otherwise } => {
                     let conditions = [guard.rule.to_string(), format!("not ({})", guard.rule)];
@@ -155,7 +159,7 @@ impl<'a> CallSites<'a> {
                         self.visit(thread, path.clone());
                     }
                 }
-                Action::Work { .. } => {}
+                Action::Work { .. } | Action::Break {} => {}
             }
             // What follows a return that chance decides is left to chance too.
             path.is_random |= self.returns[returns_before..].iter().any(|site| site.path.is_random);
@@ -175,6 +179,32 @@ impl PathCondition<'_> {
             format!("{text} if {}", self.conditions.join(" and "))
         }
     }
+}
+
+/// The number of a loop's iterations, as a formula where there is one.
+fn iterations(repeated: &Loop) -> String {
+    let count = match &repeated.domain {
+        Domain::Count(count) => count.rule.to_string(),
+        Domain::Elements(list) => format!("len({list})"),
+        Domain::Parts(Parts {
+            of,
+            partition: Partition::Batches { size: Some(size), total: None },
+            ..
+        }) => {
+            format!("ceil(len({of}) / {})", size.rule)
+        }
+        Domain::Parts(parts) => format!("(each {parts})"),
+        Domain::Until { condition, at_most } => {
+            let cap = at_most.map(|cap| format!(", at most {cap}")).unwrap_or_default();
+            format!("(until {}{cap})", condition.rule)
+        }
+    };
+    let may_break = Walk::new(&repeated.body).any(is_break);
+    if may_break { format!("(up to {count})") } else { count }
+}
+
+fn is_break(step: &Step) -> bool {
+    matches!(step.action, Action::Break {})
 }
 
 fn is_return(step: &Step) -> bool {

@@ -37,7 +37,7 @@ pub(super) struct Totals {
 
 /// A value, in a form that is equal exactly for values that are not distinct.
 #[derive(PartialEq, Eq, Hash)]
-enum Key {
+pub(crate) enum Key {
     Float(u64),
     Integer(i128),
     Category(Name),

@@ -10,12 +10,13 @@ mod tests;
 use std::iter::successors;
 use std::sync::Arc;
 
-use seffer_proto::{List, Name, Path, Scalar, Segment, Status, Value, Variable};
+use seffer_proto::{Aspect, List, Name, Path, Scalar, Segment, Status, Value, Variable};
 
+pub(super) use accumulator::Key;
 use elements::ElementScope;
 use memo::Memo;
 
-use crate::{Aggregate, Expr, Scope};
+use crate::{Aggregate, Aggregation, Expr, Scope};
 
 /// A request, and everything that the steps so far have bound.
 ///
@@ -77,9 +78,22 @@ impl Frame {
 
     /// This frame, with `name` bound to a list of `items`.
     #[must_use]
-    pub fn with_batch(&self, name: &Name, items: &[Value]) -> Self {
-        let value = Value::List(List::new(items.to_vec()));
-        self.with(Binding::Value { name: name.clone(), value })
+    pub fn with_list(&self, name: &Name, items: Vec<Value>) -> Self {
+        self.with(Binding::Value { name: name.clone(), value: Value::List(List::new(items)) })
+    }
+
+    /// This frame, with each of `names` bound as it is in `other`, if it is bound there.
+    #[must_use]
+    pub fn with_values_of(&self, other: &Self, names: &[&Name]) -> Self {
+        let values = names.iter().filter_map(|&wanted| {
+            other.bindings().find_map(|binding| match binding {
+                Binding::Value { name, value } if name == wanted => Some((name, value)),
+                _ => None,
+            })
+        });
+        values.fold(self.clone(), |frame, (name, value)| {
+            frame.with(Binding::Value { name: name.clone(), value: value.clone() })
+        })
     }
 
     /// This frame, after the call `name` has ended.
@@ -107,6 +121,24 @@ impl Frame {
     /// The value at `path`.
     pub fn value(&self, path: &Path) -> &Value {
         self.at(&[]).value(path.segments())
+    }
+
+    /// The reply to the call `wanted`, if that was made and has succeeded.
+    pub fn successful_reply(&self, wanted: &Name) -> Option<&Value> {
+        let (status, reply) = self.bindings().find_map(|binding| match binding {
+            Binding::Call { name, status, reply } if name == wanted => Some((status, reply)),
+            _ => None,
+        })?;
+        Status::from_scalar(&status.aspect(Aspect::Value)).is_ok().then_some(reply)
+    }
+
+    /// The number of elements in `list`, over all elements of the lists around it that have no
+    /// bound one.
+    pub(super) fn total_len(&self, list: &Path) -> u64 {
+        let len = Expr::read(list.clone(), Aspect::Len);
+        let is_single = list.lists().all(|outer| self.cursor(outer).is_some());
+        let total = if is_single { len } else { Expr::aggregate(Aggregation::Sum, len, None) };
+        total.evaluate(self).number() as u64
     }
 
     /// Whether the recording holds only some of the elements of `list`, or of a list around it that
@@ -141,7 +173,7 @@ impl Frame {
         successors(self.newest.as_deref(), |link| link.older.as_deref()).map(|link| &link.binding)
     }
 
-    fn cursor(&self, wanted: &[Segment]) -> Option<usize> {
+    pub(super) fn cursor(&self, wanted: &[Segment]) -> Option<usize> {
         self.bindings().find_map(|binding| match binding {
             Binding::Cursor { list, position } if list.segments() == wanted => Some(*position),
             _ => None,

@@ -8,7 +8,7 @@
 //! loop { if c { return } }; a   →   loop { … returned = true … }; if not returned { a }
 //! ```
 
-use seffer_model::{Action, Formula, MAX_RECURSION, Payload, Step};
+use seffer_model::{Action, Expr, Formula, Loop, MAX_RECURSION, Partition, Payload, Step};
 use seffer_proto::{Name, Status};
 
 use super::loops::Domain;
@@ -70,24 +70,42 @@ impl<'m> SeffBuilder<'_, 'm> {
             Action::Call(call) => self.lower_call(call),
             Action::Work { seconds } => self.lower_work(seconds),
             Action::Let { name, value } => self.lower_let(name, value),
-            Action::Loop { index, count, concurrency, body } => {
-                self.lower_loop(&step.id, index, Domain::Count(count), *concurrency, body);
-            }
-            Action::ForEach { index, lists, concurrency, body } => {
-                self.lower_loop(&step.id, index, Domain::Elements(lists), *concurrency, body);
-            }
-            Action::ForEachBatch { batch, list, size, concurrency, body } => {
-                self.lower_loop(&step.id, batch, Domain::Batches(list, *size), *concurrency, body);
-            }
-            Action::Repeat { index, body, until, at_most } => {
-                self.lower_repeat(index, body, until, *at_most);
-            }
+            Action::Loop(repeated) => self.lower_any_loop(step, repeated),
+            Action::List { .. } | Action::Update { .. } | Action::Break {} => self.refuse(step),
             Action::Branch { guard, then, otherwise } => {
                 self.lower_branch(guard, [then, otherwise], &[])
             }
             Action::Fork { joined, detached } => self.lower_fork(joined, detached),
             Action::Return { status, reply } => self.lower_return(status, reply),
         }
+    }
+
+    fn lower_any_loop(&mut self, step: &'m Step, repeated: &'m Loop) {
+        use seffer_model::Domain::{Count, Elements, Parts, Until};
+        let Loop { index, domain, concurrency, body, .. } = repeated;
+        let (binds, domain) = match domain {
+            _ if !repeated.replies.is_empty() => return self.refuse(step),
+            Count(count) => (index, Domain::Count(count)),
+            Elements(list) if list.is_plain() => (index, Domain::Elements(&list.lists)),
+            Parts(parts)
+                if parts.of.is_plain()
+                    && let Partition::Batches { size: Some(size), total: None } =
+                        &parts.partition
+                    && let Some(size) = size.rule.expr().and_then(Expr::literal) =>
+            {
+                (&parts.name, Domain::Batches(&parts.of.lists[0], size.number() as u64))
+            }
+            Until { condition, at_most } => {
+                return self.lower_repeat(index, body, condition, *at_most);
+            }
+            Elements(_) | Parts(_) => return self.refuse(step),
+        };
+        self.lower_loop(&step.id, binds, domain, *concurrency, body);
+    }
+
+    fn refuse(&mut self, step: &Step) {
+        let caption = self.lowering.model.caption(&step.action);
+        self.unsupported(format!("`{caption}` cannot be exported"));
     }
 
     /// Splits own time into a CPU demand and a delay. They draw separately, which keeps the means.
