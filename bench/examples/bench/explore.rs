@@ -1,7 +1,7 @@
 //! `bench explore` compares active learning with random requests, on random programs.
 
 use anyhow::Result;
-use seffer_bench::programs::{Program, Score, State};
+use seffer_bench::programs::{Kind, Program, Score, State};
 use seffer_model::Detail;
 
 #[derive(clap::Args)]
@@ -12,6 +12,9 @@ pub(crate) struct Args {
     /// How many programs
     #[arg(long, default_value_t = 30)]
     count: u64,
+    /// The constructs that the programs are made of
+    #[arg(long, value_enum, default_value_t = Kind::Basic)]
+    kind: Kind,
     /// The requests that exploring may send
     #[arg(long, default_value_t = 100)]
     calls: usize,
@@ -27,7 +30,7 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     // Each row has the score for exploring, and then one for each number of random requests.
     let mut rows: Vec<Vec<Score>> = Vec::new();
     for seed in (args.first..).take(args.count as usize) {
-        let program = Program::generate(seed, State::None);
+        let program = Program::of_kind(args.kind, seed, State::None);
         let explored = program.explore(args.calls, seed)?;
         if args.show {
             println!("{}", program.model().show(Detail::Outline));

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use anyhow::{Context, Result};
-use seffer_bench::programs::{Program, Score, State};
+use seffer_bench::programs::{Kind, Program, Score, State};
 use seffer_model::{Detail, Model};
 
 #[derive(clap::Args)]
@@ -17,6 +17,9 @@ pub(crate) struct Args {
     /// How many programs
     #[arg(long, default_value_t = 200)]
     count: u64,
+    /// The constructs that the programs are made of
+    #[arg(long, value_enum, default_value_t = Kind::Basic)]
+    kind: Kind,
     /// The requests in each recording
     #[arg(long, default_value_t = 300)]
     requests: usize,
@@ -43,7 +46,8 @@ pub(crate) fn run(mut args: Args) -> Result<()> {
 
 /// Returns a program, its model, and the seconds that recording and learning took.
 fn learn(args: &Args, seed: u64, is_hidden: bool) -> Result<(Program, Model, f64)> {
-    let program = Program::generate(seed, if is_hidden { State::Hidden } else { State::None });
+    let state = if is_hidden { State::Hidden } else { State::None };
+    let program = Program::of_kind(args.kind, seed, state);
     let began = Instant::now();
     let model = program.learn(args.requests, seed).with_context(|| format!("program {seed}"))?;
     let seconds = began.elapsed().as_secs_f64();

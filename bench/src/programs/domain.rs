@@ -19,6 +19,8 @@ pub(super) enum Domain {
     /// A bytes field with a length from 1 to this.
     Bytes(u64),
     Id,
+    /// An id that other elements of its list may have too.
+    Key,
     Flag,
     /// An enum with this many of the [`ENUM_VALUES`].
     Enum(usize),
@@ -93,7 +95,56 @@ fn item(random: &mut Random) -> Vec<Field> {
     [field("body", Domain::Bytes(2000))].into_iter().chain(chosen.map(|(_, f)| f)).collect()
 }
 
+/// Draws the fields of a request whose lists are worth filtering, grouping and ranking.
+pub(super) fn request_with_lists(random: &mut Random) -> Vec<Field> {
+    let length = |random: &mut Random| random.one_of([8, 12, 20, 30]);
+    if random.chance(0.08) {
+        return vec![stream(length(random), record(random))];
+    }
+    let optional = [
+        (0.5, field("copies", Domain::Number(random.within(4..=10)))),
+        (0.4, field("limit", Domain::Number(random.one_of([50, 100, 1000])))),
+        (0.5, field("budget", Domain::Number(random.one_of([150, 300, 4000])))),
+        (0.3, field("data", Domain::Bytes(4000))),
+        (0.3, field("user_id", Domain::Id)),
+        (0.4, field("urgent", Domain::Flag)),
+        (0.3, field("format", Domain::Enum(3))),
+        (1.0, field("items", list(length(random), Domain::Message(record(random))))),
+        (0.25, field("member_ids", list(length(random), Domain::Key))),
+        (0.25, field("amounts", list(length(random), Domain::Number(60)))),
+        (0.25, field("files", list(length(random), Domain::Bytes(900)))),
+    ];
+    optional.into_iter().filter(|(chance, _)| random.chance(*chance)).map(|(_, it)| it).collect()
+}
+
+fn record(random: &mut Random) -> Vec<Field> {
+    let inner = if random.chance(0.5) {
+        field("parts", list(3, Domain::Bytes(900)))
+    } else {
+        field("tag_ids", list(3, Domain::Key))
+    };
+    let optional = [
+        (0.8, field("id", Domain::Id)),
+        (0.7, field("owner_id", Domain::Key)),
+        (1.0, field("body", Domain::Bytes(random.one_of([200, 2000])))),
+        (0.5, field("quantity", Domain::Number(random.one_of([5, 50])))),
+        (0.5, field("score", Domain::Number(1000))),
+        (0.6, field("fresh", Domain::Flag)),
+        (0.4, field("kind", Domain::Enum(3))),
+        (0.3, inner),
+    ];
+    optional.into_iter().filter(|(chance, _)| random.chance(*chance)).map(|(_, it)| it).collect()
+}
+
 impl Domain {
+    fn has_key(&self) -> bool {
+        match self {
+            Self::Message(fields) => fields.iter().any(|field| field.domain.has_key()),
+            Self::List { element, .. } => element.has_key(),
+            other => *other == Self::Key,
+        }
+    }
+
     /// The greatest value of a number or length in a recording.
     pub(super) fn max(&self) -> Option<u64> {
         if let Self::Number(max) | Self::Bytes(max) = self { Some(*max) } else { None }
@@ -133,6 +184,21 @@ pub(super) fn draw(
     random: &mut Random,
     scale: u64,
 ) -> Value {
+    // Each request has keys of its own, from one to so many that few of them repeat.
+    let has_keys = fields.iter().any(|field| field.domain.has_key());
+    let count = if has_keys { random.within(1..=12 * scale) } else { 0 };
+    let keys = Vec::from_iter((0..count).map(|_| scalar(&Domain::Id, random, scale)));
+    message(schema, name, fields, &keys, random, scale)
+}
+
+fn message(
+    schema: &Schema,
+    name: &str,
+    fields: &[Field],
+    keys: &[Value],
+    random: &mut Random,
+    scale: u64,
+) -> Value {
     let mut values: Vec<(Name, Value)> = Vec::new();
     let mut cases = Vec::new();
     let mut length = 0;
@@ -141,8 +207,9 @@ pub(super) fn draw(
             let shape = schema.messages.get(name).and_then(|shape| shape.field(field));
             match (domain, shape.map(|field| &field.shape)) {
                 (Domain::Message(inner), Some(Shape::Message(name))) => {
-                    draw(schema, name, inner, random, scale)
+                    message(schema, name, inner, keys, random, scale)
                 }
+                (Domain::Key, _) => random.pick(keys).cloned().unwrap_or(Value::Unset),
                 _ => scalar(domain, random, scale),
             }
         };

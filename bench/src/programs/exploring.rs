@@ -95,6 +95,7 @@ impl Rules {
             Domain::Number(max) => self.add(path, between(0, max * scale)),
             Domain::Bytes(max) => self.add(&format!("len({path})"), between(1, max * scale)),
             Domain::Id => self.add(path, between(1 << 40, 1 << 52)),
+            Domain::Key => self.add(path, between(1 << 40, (1 << 40) + 20)),
             Domain::Enum(count) => {
                 let values = ENUM_VALUES[..*count].iter();
                 self.add(path, Range::evenly(values.map(|&value| Scalar::Category(value.into()))));

@@ -43,12 +43,29 @@ pub enum State {
     Hidden,
 }
 
+/// The constructs that a program is made of.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum Kind {
+    /// Branches, loops over whole lists, retries, pages and forks
+    Basic,
+    /// Those, and at least one filter, group, ranking, budget, `break`, list of replies or the like
+    Lists,
+}
+
 impl Program {
-    /// Generates a program. The same seed always gives the same program.
+    /// Generates a program of [`Kind::Basic`].
     pub fn generate(seed: u64, state: State) -> Self {
+        Self::of_kind(Kind::Basic, seed, state)
+    }
+
+    /// Generates a program. The same arguments always give the same program.
+    pub fn of_kind(kind: Kind, seed: u64, state: State) -> Self {
         let mut random = Random::new(seed);
-        let request = domain::request(&mut random);
-        let model = generator::generate(random, state, &request);
+        let request = match kind {
+            Kind::Basic => domain::request(&mut random),
+            Kind::Lists => domain::request_with_lists(&mut random),
+        };
+        let model = generator::generate(random, kind, state, &request);
         let entry = model.behaviours.iter().position(|b| b.outside_rate > 0.0).unwrap_or_default();
         Self { model, entry, request }
     }

@@ -1,16 +1,16 @@
-//! Mutation testing for `check`: changes one loop, guard or argument of a program.
+//! Mutation testing for `check`: changes one loop, list, guard or argument of a program.
 //!
 //! For example, `if size > 100` becomes `if size > 150`, or a loop gets one more iteration.
 
 use seffer_model::{
-    Action, Binary, Domain, Expr, Formula, Model, Partition, Rule, SimulatedCall, Step, StepId,
-    Unary,
+    Action, Binary, Domain, Expr, Formula, ListExpr, Model, Partition, Rule, SimulatedCall, Step,
+    StepId, Unary,
 };
 use seffer_proto::{Aspect, Shape};
 
 use super::Program;
 use super::random::Random;
-use super::steps::{branch, formula};
+use super::steps::{branch, formula, work};
 
 /// A mutation must show in one of this many requests. Others are in code that is dead, or nearly.
 const TRIAL_REQUESTS: usize = 50;
@@ -59,6 +59,11 @@ fn find<'a>(steps: &'a mut [Step], id: &StepId) -> Option<&'a mut Step> {
 
 /// Edits `action`, or returns `None` if it has nothing to edit.
 fn edit(action: &mut Action, model: &Model, random: &mut Random) -> Option<()> {
+    if let Some(list) = action.list_mut().filter(|list| !list.is_plain())
+        && random.chance(0.7)
+    {
+        return edit_clause(list, random);
+    }
     match action {
         Action::Loop(repeated) => match &mut repeated.domain {
             Domain::Count(count) => grow(count, random)?,
@@ -67,12 +72,7 @@ fn edit(action: &mut Action, model: &Model, random: &mut Random) -> Option<()> {
                 let guard = formula(&format!("{} {guard}", repeated.index));
                 repeated.body = vec![branch(guard, std::mem::take(&mut repeated.body), vec![])];
             }
-            Domain::Parts(parts) => {
-                let Partition::Batches { size: Some(size), .. } = &mut parts.partition else {
-                    return None;
-                };
-                grow(size, random)?;
-            }
+            Domain::Parts(parts) => edit_partition(&mut parts.partition, random)?,
             Domain::Until { at_most, .. } => *at_most = Some(at_most.map_or(2, |cap| cap + 1)),
         },
         Action::Branch { guard, .. } => guard.rule = mutate_guard(&guard.rule, random)?,
@@ -91,15 +91,44 @@ fn edit(action: &mut Action, model: &Model, random: &mut Random) -> Option<()> {
             }
             grow(&mut field.value, random)?;
         }
+        Action::Update { value, .. } => grow(value, random)?,
+        Action::Break {} => *action = work(10).action,
         Action::Work { .. }
         | Action::Let { .. }
         | Action::List { .. }
-        | Action::Update { .. }
-        | Action::Break {}
         | Action::Fork { .. }
         | Action::Return { .. } => {
             return None;
         }
+    }
+    Some(())
+}
+
+/// Edits one clause of `list`, or returns `None` if the list lacks the clause that is drawn.
+fn edit_clause(list: &mut ListExpr, random: &mut Random) -> Option<()> {
+    match random.within(0..=3) {
+        0 => {
+            let filter = list.filter.as_mut()?;
+            filter.rule = mutate_guard(&filter.rule, random)?;
+        }
+        1 => drop(list.distinct.take()?),
+        2 => list.sort.as_mut()?.descending ^= true,
+        _ => grow(list.first.as_mut()?, random)?,
+    }
+    Some(())
+}
+
+fn edit_partition(partition: &mut Partition, random: &mut Random) -> Option<()> {
+    match partition {
+        // A shard count grows. With any other key, each element is sent on its own.
+        Partition::Groups { key } => match &mut key.rule {
+            Rule::Exact(Expr::Binary(Binary::Mod, _, shards)) => {
+                **shards = Expr::Number(shards.literal()?.number() + 1.0);
+            }
+            _ => *partition = Partition::batches_of(formula("1")),
+        },
+        Partition::Batches { total: Some(total), .. } => grow(&mut total.limit, random)?,
+        Partition::Batches { size, .. } => grow(size.as_mut()?, random)?,
     }
     Some(())
 }

@@ -49,6 +49,20 @@ pub(super) fn branch(guard: Formula, then: Vec<Step>, otherwise: Vec<Step>) -> S
     Action::Branch { guard, then, otherwise }.into()
 }
 
+pub(super) fn bind(name: &str, value: &str) -> Step {
+    Action::Let { name: name.into(), value: formula(value) }.into()
+}
+
+pub(super) fn update(name: &str, value: &str) -> Step {
+    Action::Update { name: name.into(), value: formula(value) }.into()
+}
+
+/// A step that takes the `last` steps and leaves the loop if `guard` holds.
+pub(super) fn break_if(guard: Formula, mut last: Vec<Step>) -> Step {
+    last.push(Action::Break {}.into());
+    branch(guard, last, Vec::new())
+}
+
 pub(super) fn repeat(
     index: &str,
     body: Vec<Step>,

@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 
 use seffer_model::{Detail, Model};
 
-use super::{Program, Score, State};
+use super::{Kind, Program, Score, State};
 
 const REQUESTS: usize = 300;
 const PROGRAMS: usize = 20;
@@ -61,4 +61,21 @@ fn a_request_with_a_map_is_drawn_from_its_ranges() {
     assert!(program.model().show(Detail::Outline).contains("for each labels[]"));
     let model = program.drive(2, 2).unwrap();
     assert!(model.behaviours.iter().any(|behaviour| behaviour.executions == 2));
+}
+
+#[test]
+fn programs_with_lists_are_valid_and_use_every_construct() {
+    let mut shown = String::new();
+    for seed in 0..200 {
+        let state = if seed % 2 == 0 { State::None } else { State::Hidden };
+        let program = Program::of_kind(Kind::Lists, seed, state);
+        program.model().validate().unwrap_or_else(|error| panic!("{seed}: {error}"));
+        assert_eq!(program.runs(0, 5).take(3).count(), 3, "{seed}");
+        assert!(program.mutate(seed).is_some(), "{seed}");
+        shown += &program.model().show(Detail::Outline);
+    }
+    let words = ["where", "distinct", "sorted by", "first", "stays within", "reaches", "break"];
+    for word in words.into_iter().chain(["each group", "chosen", "results", ".reply.messages"]) {
+        assert!(shown.contains(word), "{word}");
+    }
 }

@@ -16,14 +16,14 @@ pub(super) struct CallSite {
     /// The steps that make the call.
     pub(super) steps: Vec<Step>,
     /// The fields of its reply.
-    reply: Vec<Field>,
+    pub(super) reply: Vec<Field>,
 }
 
 /// The fields of a message, and the formulas for them.
 #[derive(Default)]
-struct MessageSpec {
+pub(super) struct MessageSpec {
     fields: Vec<Field>,
-    formulas: Vec<FieldFormula>,
+    pub(super) formulas: Vec<FieldFormula>,
 }
 
 impl MessageSpec {
@@ -38,8 +38,12 @@ impl MessageSpec {
         message
     }
 
-    fn with(mut self, name: &str, domain: Domain, value: &str) -> Self {
-        self.formulas.push(set(&domain.variables(name)[0], value));
+    pub(super) fn with(self, name: &str, domain: Domain, value: &str) -> Self {
+        self.with_formula(name, domain, formula(value))
+    }
+
+    pub(super) fn with_formula(mut self, name: &str, domain: Domain, value: Formula) -> Self {
+        self.formulas.push((domain.variables(name).remove(0), value));
         self.fields.push(field(name, domain));
         self
     }
@@ -55,7 +59,7 @@ impl MessageSpec {
 }
 
 /// A guard on the status of the call named `call`.
-fn compare_with_ok(call: &str, operator: &str) -> Formula {
+pub(super) fn compare_with_ok(call: &str, operator: &str) -> Formula {
     formula(&format!("{call}.status {operator} {}", Expr::from(Status::OK)))
 }
 
@@ -78,7 +82,7 @@ impl Generator {
     }
 
     /// Calls a new operation that takes `steps` and then replies with `answer`.
-    fn call_new(
+    pub(super) fn call_new(
         &mut self,
         stem: &str,
         request: MessageSpec,
@@ -134,6 +138,19 @@ impl Generator {
             _ => field("docs", list(most, element.clone())),
         };
         let request = MessageSpec::default().with_list(copy, source);
+        self.call_new("Store", request, Vec::new(), MessageSpec::default()).steps
+    }
+
+    /// Sends the list at `source`, with a `label` that is the same for all its elements.
+    pub(super) fn store_under(
+        &mut self,
+        label: Option<Operand>,
+        source: &str,
+        most: u64,
+        element: &Domain,
+    ) -> Vec<Step> {
+        let request = MessageSpec::of(label.into_iter().collect());
+        let request = request.with_list(field("docs", list(most, element.clone())), source);
         self.call_new("Store", request, Vec::new(), MessageSpec::default()).steps
     }
 

@@ -1,5 +1,6 @@
 //! Generates a random program from a weighted grammar of constructs, such as branches, loops,
 //! retries and forks. This file has the control flow, and `calls` has the constructs around a call.
+//! `selections`, `carried` and `replies` have those that only [`Kind::Lists`] uses.
 //!
 //! ```text
 //! for each items[]
@@ -8,18 +9,21 @@
 //! ```
 
 mod calls;
+mod carried;
+mod replies;
 mod schema;
 mod scope;
+mod selections;
 
 use seffer_model::{
     Action, Behaviour, Concurrency, Formula, ListExpr, Loop, Model, Partition, Parts, Step,
 };
 use seffer_proto::{OperationId, Status};
 
-use super::State;
 use super::domain::{Domain, Field};
 use super::random::Random;
-use super::steps::{branch, chance, fail_if, formula, path, reply, work};
+use super::steps::{bind, branch, chance, fail_if, formula, path, reply, work};
+use super::{Kind, State};
 use calls::CallSite;
 use schema::SchemaBuilder;
 use scope::{ListGroup, Operand, Scope};
@@ -33,12 +37,14 @@ const MAX_RUNS: u64 = 100;
 
 struct Generator {
     random: Random,
+    kind: Kind,
     state: State,
     schema: SchemaBuilder,
     behaviours: Vec<Behaviour>,
     /// The operations that only accept their request, and so may be called from a second site.
     sinks: Vec<(OperationId, Vec<Field>)>,
     call_sites: usize,
+    list_constructs: usize,
     /// How many names have been made.
     names: usize,
 }
@@ -56,12 +62,26 @@ struct Context {
 /// Generates one construct, or returns `None` if the context lacks what the construct needs.
 type Construct = fn(&mut Generator, &mut Context) -> Option<Vec<Step>>;
 
-pub(super) fn generate(random: Random, state: State, request: &[Field]) -> Model {
-    let (schema, behaviours, sinks, call_sites, names) = Default::default();
-    let mut generator = Generator { random, state, schema, behaviours, sinks, call_sites, names };
+pub(super) fn generate(random: Random, kind: Kind, state: State, request: &[Field]) -> Model {
+    let (schema, behaviours, sinks, call_sites, list_constructs, names) = Default::default();
+    let mut generator = Generator {
+        random,
+        kind,
+        state,
+        schema,
+        behaviours,
+        sinks,
+        call_sites,
+        list_constructs,
+        names,
+    };
     let context = Context { scope: Scope::of(request), depth: 0, runs: 1, may_return: true };
-    let length = generator.random.within(2..=4);
-    let steps = [generator.sequence(context, length), vec![work(100), reply(Vec::new())]].concat();
+    let length = generator.random.within(if kind == Kind::Lists { 1..=3 } else { 2..=4 });
+    let mut steps = generator.sequence(context.clone(), length);
+    while kind == Kind::Lists && generator.list_constructs == 0 {
+        steps.extend(generator.list_construct(&mut context.clone()).into_iter().flatten());
+    }
+    steps.extend([work(100), reply(Vec::new())]);
     let operation = OperationId::new("Front", "made.Front/Run");
     generator.schema.add(&operation, request, &[]);
     let mut entry = Behaviour::new(operation, steps);
@@ -80,6 +100,11 @@ impl Context {
         let runs = self.runs * most;
         let may_return = self.may_return && concurrency == Concurrency::Sequential;
         (runs <= MAX_RUNS).then(|| Self { runs, may_return, ..self.inner() })
+    }
+
+    /// The context of the body of a loop over `lists`.
+    fn element_body(&self, lists: &ListGroup, concurrency: Concurrency) -> Option<Self> {
+        Some(Self { scope: self.scope.inside(lists), ..self.loop_body(lists.most, concurrency)? })
     }
 }
 
@@ -106,7 +131,7 @@ impl Generator {
         let mut generated = 0;
         while self.call_sites == before || (generated < length && self.call_sites < MAX_SITES) {
             let nests = u64::from(context.depth < MAX_DEPTH && self.call_sites < MAX_SITES);
-            let construct = self.random.weighted::<Construct, 15>([
+            let construct = self.random.weighted::<Construct, 16>([
                 (6 + 12 * u64::from(context.depth), Self::plain_call),
                 (6 * nests, Self::call_and_react),
                 (8 * nests, Self::branch),
@@ -122,6 +147,7 @@ impl Generator {
                 (nests, Self::detach),
                 (3 * nests, Self::nested_service),
                 (u64::from(context.depth == 0), Self::recursion),
+                (nests * self.weight_of_lists(&context), Self::list_construct),
             ]);
             if let Some(more) = construct(self, &mut context) {
                 steps.extend(more);
@@ -129,6 +155,34 @@ impl Generator {
             }
         }
         steps
+    }
+
+    fn weight_of_lists(&self, context: &Context) -> u64 {
+        match (self.kind, context.depth) {
+            (Kind::Basic, _) => 0,
+            (Kind::Lists, 0) => 110,
+            (Kind::Lists, _) => 30,
+        }
+    }
+
+    fn list_construct(&mut self, context: &mut Context) -> Option<Vec<Step>> {
+        let construct = self.random.weighted::<Construct, 12>([
+            (10, Self::for_each_selected),
+            (6, Self::hand_on),
+            (6, Self::groups),
+            (8, Self::limited_batches),
+            (3, Self::first_match),
+            (3, Self::search),
+            (4, Self::running_total),
+            (1, Self::chain),
+            (1, Self::cursor_pages),
+            (3, Self::scatter_gather),
+            (2, Self::multi_get),
+            (2, Self::consume_stream),
+        ]);
+        let steps = construct(self, context)?;
+        self.list_constructs += 1;
+        Some(steps)
     }
 
     fn guard(&mut self, context: &Context) -> Option<Formula> {
@@ -162,10 +216,9 @@ impl Generator {
             context.scope.operand(&mut self.random, |domain| matches!(domain, Domain::Bytes(_)))?;
         let guard = self.guard(context)?;
         let name = self.name("size");
-        let bind = |value: &str| Action::Let { name: name.as_str().into(), value: formula(value) };
         let CallSite { name: call, steps: mut then, .. } = self.shrink(&data);
-        then.push(bind(&format!("len({call}.reply.data)")).into());
-        let steps = vec![branch(guard, then, vec![bind(&data.expr).into()])];
+        then.push(bind(&name, &format!("len({call}.reply.data)")));
+        let steps = vec![branch(guard, then, vec![bind(&name, &data.expr)])];
         let converted = Operand { expr: name.clone(), domain: data.domain.clone() };
         context.scope.add_operand(name, data.domain);
         Some([steps, self.sink(vec![converted], 1000)].concat())
@@ -197,10 +250,7 @@ impl Generator {
     fn for_each(&mut self, context: &mut Context) -> Option<Vec<Step>> {
         let lists = context.scope.list(&mut self.random)?;
         let concurrency = self.concurrency();
-        let inside = Context {
-            scope: context.scope.inside(&lists),
-            ..context.loop_body(lists.most, concurrency)?
-        };
+        let inside = context.element_body(&lists, concurrency)?;
         let index = self.name("i");
         let body = self.block(inside);
         let lists = lists.members.iter().map(|(list, _)| path(list)).collect();
@@ -225,7 +275,7 @@ impl Generator {
     }
 
     fn batches(&mut self, context: &mut Context) -> Option<Vec<Step>> {
-        let ListGroup { most, members } = context.scope.list(&mut self.random)?;
+        let ListGroup { most, members, .. } = context.scope.list(&mut self.random)?;
         let size = self.random.within(2..=most / 3);
         let concurrency = self.concurrency();
         let inside = context.loop_body(most.div_ceil(size), concurrency)?;

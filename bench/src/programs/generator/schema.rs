@@ -57,7 +57,7 @@ impl SchemaBuilder {
 
     fn shape(&mut self, name: &str, domain: &Domain) -> Value {
         match domain {
-            Domain::Number(_) | Domain::Id => json!({"int": "int64"}),
+            Domain::Number(_) | Domain::Id | Domain::Key => json!({"int": "int64"}),
             Domain::Bytes(_) => json!("bytes"),
             Domain::Flag => json!("bool"),
             Domain::Enum(_) => json!({"enum": "made.Kind"}),

@@ -1,6 +1,6 @@
 //! Tracks what a step of a program can read, and generates random formulas over that.
 
-use crate::programs::domain::{Domain, Field};
+use crate::programs::domain::{Domain, Field, list};
 use crate::programs::random::Random;
 
 /// A number that never exceeds this in a recording can be a loop's count without being divided.
@@ -19,6 +19,28 @@ pub(super) struct ListGroup {
     pub(super) most: u64,
     /// The path of each list, and the domain of its elements.
     pub(super) members: Vec<(String, Domain)>,
+    /// Whether it is read for each element of an outer list in turn.
+    pub(super) is_flattened: bool,
+}
+
+impl ListGroup {
+    /// The lists inside its elements, as one.
+    pub(super) fn flattened(&self) -> Option<Self> {
+        let inner = Scope::of_element(self).lists.pop()?;
+        Some(Self { most: self.most * inner.most / 2, is_flattened: true, ..inner })
+    }
+
+    /// The part of an element that other elements may share.
+    pub(super) fn key(&self) -> Option<Operand> {
+        let expr = match &self.members[0] {
+            (list, Domain::Key) => format!("{list}[]"),
+            (list, Domain::Message(fields)) => {
+                format!("{list}[].{}", fields.iter().find(|it| it.domain == Domain::Key)?.name)
+            }
+            _ => return None,
+        };
+        Some(Operand { expr, domain: Domain::Id })
+    }
 }
 
 #[derive(Clone, Debug, Default)]
@@ -37,6 +59,22 @@ impl Scope {
         scope
     }
 
+    /// The scope that has only the current element of `lists`.
+    pub(super) fn of_element(lists: &ListGroup) -> Self {
+        Self::default().inside(lists)
+    }
+
+    /// Adds a list that a step has bound.
+    pub(super) fn add_list(&mut self, name: &str, most: u64, element: &Domain) {
+        self.mark_newest();
+        self.add(name, &list(most, element.clone()));
+    }
+
+    pub(super) fn with_newest_list_only(&self) -> Self {
+        let lists = self.lists.last().into_iter().cloned().collect();
+        Self { lists, newest_lists: 0, ..self.clone() }
+    }
+
     /// Adds the reply of the call `name`.
     pub(super) fn add_reply(&mut self, name: &str, reply: &[Field]) {
         self.mark_newest();
@@ -46,7 +84,11 @@ impl Scope {
     /// The scope in an iteration of a loop over `lists`.
     pub(super) fn inside(&self, lists: &ListGroup) -> Self {
         let mut inner = self.clone();
-        inner.lists.retain(|other| other.members != lists.members);
+        let is_entered = |other: &ListGroup| {
+            other.members == lists.members
+                || lists.members[0].0.starts_with(&format!("{}[]", other.members[0].0))
+        };
+        inner.lists.retain(|other| !is_entered(other));
         inner.mark_newest();
         for (path, element) in &lists.members {
             match element {
@@ -83,13 +125,14 @@ impl Scope {
                 self.add_operand(format!("len({path})"), Domain::Number(*most));
                 self.add_total(path, *most, element);
                 let members = vec![(path.to_owned(), (**element).clone())];
-                self.lists.push(ListGroup { most: *most, members });
+                self.lists.push(ListGroup { most: *most, members, is_flattened: false });
             }
             Domain::Parallel(element) => {
                 if let Some(lists) = self.lists.last_mut() {
                     lists.members.push((path.to_owned(), (**element).clone()));
                 }
             }
+            Domain::Key => self.add_operand(path.to_owned(), Domain::Id),
             _ => self.add_operand(path.to_owned(), domain.clone()),
         }
     }
@@ -125,12 +168,34 @@ impl Scope {
         random.pick(&options).map(|operand| (*operand).clone())
     }
 
+    pub(super) fn first_operand(&self, wanted: fn(&Domain) -> bool) -> Option<Operand> {
+        self.operands.iter().find(|operand| wanted(&operand.domain)).cloned()
+    }
+
+    /// Picks a field or `let` value whose greatest value is near `most`, if there is one.
+    pub(super) fn alike(&self, random: &mut Random, most: u64) -> Option<String> {
+        let is_near =
+            |it: &Domain| matches!(it, Domain::Number(m) if (most / 2..=most * 2).contains(m));
+        self.operand(random, is_near).map(|it| it.expr).filter(|expr| !expr.contains('('))
+    }
+
+    /// Generates a condition on an `element`. At times it compares that with a value of this scope.
+    pub(super) fn filter(&self, random: &mut Random, element: &Self) -> Option<String> {
+        if random.chance(0.25)
+            && let Some((amount, most)) = element.amount(random)
+            && let Some(limit) = self.alike(random, most)
+        {
+            return Some(format!("{amount} {} {limit}", random.one_of([">", ">=", "<="])));
+        }
+        element.guard(random)
+    }
+
     pub(super) fn list(&self, random: &mut Random) -> Option<ListGroup> {
         let is_newest = self.newest_lists < self.lists.len() && random.chance(0.75);
         random.pick(&self.lists[if is_newest { self.newest_lists } else { 0 }..]).cloned()
     }
 
-    /// Picks a number or length, and also reiterations its greatest value in a recording.
+    /// Picks a number or length, and also returns its greatest value in a recording.
     pub(super) fn amount(&self, random: &mut Random) -> Option<(String, u64)> {
         let operand = self.operand(random, |domain| domain.max().is_some())?;
         Some((operand.expr, operand.domain.max()?))
@@ -174,7 +239,7 @@ impl Scope {
         Some(format!("{expr} {op} {limit}"))
     }
 
-    /// Generates a loop count, and also reiterations about its greatest value in a recording.
+    /// Generates a loop count, and also returns about its greatest value in a recording.
     pub(super) fn count(&self, random: &mut Random) -> Option<(String, u64)> {
         let (amount, most) = self.amount(random)?;
         let iterations = random.within(3..=6);
