@@ -1,6 +1,7 @@
 //! Flags that several commands share.
 
 use anyhow::{Result, ensure};
+use seffer_proto::FingerprintKey;
 use seffer_proto::Side;
 use seffer_spans::SpanOptions;
 use seffer_trace::SampleRate;
@@ -30,8 +31,10 @@ pub(crate) struct SpanFlags {
 }
 
 impl SpanFlags {
-    pub(crate) fn options(&self) -> SpanOptions {
+    pub(crate) fn options(&self) -> Result<SpanOptions> {
         let mut options = SpanOptions::default();
+        options.fingerprint_key =
+            Some(shared_fingerprint_key()?.unwrap_or_else(FingerprintKey::random));
         options.sampled = self.sampled;
         options.routes = self.route.clone();
         options.keeps_paths = self.keep_paths;
@@ -39,7 +42,7 @@ impl SpanFlags {
         {
             options = keys.iter().fold(options, |options, key| options.attribute(side, key.trim()));
         }
-        self.keep_text.iter().fold(options, |options, key| options.keep_text(key.trim()))
+        Ok(self.keep_text.iter().fold(options, |options, key| options.keep_text(key.trim())))
     }
 }
 
@@ -65,4 +68,18 @@ pub(crate) fn token(variable: Option<&str>, flag: &str) -> Result<Option<String>
     // The message leaves the variable's name out, as the user may have given the token by mistake.
     ensure!(!token.is_empty(), "the environment variable that {flag} names is empty or not set");
     Ok(Some(token))
+}
+
+/// The key that recorders share through the environment, if it is set.
+pub(crate) fn shared_fingerprint_key() -> Result<Option<FingerprintKey>> {
+    const VARIABLE: &str = "SEFFER_FINGERPRINT_KEY";
+    // A trace lets a guess at the secret be tested, so the secret must be too long to guess.
+    const MIN_BYTES: usize = 16;
+    let Some(secret) = std::env::var_os(VARIABLE) else { return Ok(None) };
+    let secret = secret.as_encoded_bytes().trim_ascii();
+    ensure!(
+        secret.len() >= MIN_BYTES,
+        "{VARIABLE} needs at least {MIN_BYTES} random characters, such as `openssl rand -hex 16` gives"
+    );
+    Ok(Some(FingerprintKey::from_secret(secret)))
 }

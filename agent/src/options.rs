@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use seffer_proto::FingerprintKey;
 use seffer_trace::SampleRate;
 
 use crate::Destination;
@@ -20,6 +21,7 @@ pub struct Options {
     pub(crate) sample: Option<SampleRate>,
     pub(crate) destination: Option<Destination>,
     pub(crate) metrics: Option<String>,
+    pub(crate) fingerprint_key: Option<FingerprintKey>,
     pub(crate) warn: Warn,
 }
 
@@ -33,6 +35,7 @@ impl Default for Options {
             sample: None,
             destination: None,
             metrics: None,
+            fingerprint_key: None,
             warn: Arc::new(|_| {}),
         }
     }
@@ -67,6 +70,12 @@ impl Options {
     /// Serves `/healthz`, and `/metrics` for Prometheus, on this address.
     pub fn metrics(self, metrics: Option<String>) -> Self {
         Self { metrics, ..self }
+    }
+
+    /// Shares a key with other agents, so that copies of strings show across their recordings.
+    /// Without one, each recording has a random key.
+    pub fn fingerprint_key(self, fingerprint_key: Option<FingerprintKey>) -> Self {
+        Self { fingerprint_key, ..self }
     }
 
     /// Sets the function that receives warnings. It may run on any thread, and may hold up a call.

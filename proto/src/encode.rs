@@ -1,15 +1,22 @@
 //! Encodes a characterisation as protobuf, with random content for strings and bytes.
 //!
 //! This is the inverse of characterising: `{limit: 3, name: Length(4)}` becomes the bytes of a
-//! message such as `{limit: 3, name: "k2xq"}`.
+//! message such as `{limit: 3, name: "k2xq"}`. Strings with equal fingerprints get equal content.
+
+use std::collections::HashMap;
 
 use prost::Message as _;
 use prost::encoding::WireType;
 use prost_reflect::prost_types::Duration;
 
 use crate::IntEncoding::{Fixed32, Fixed64, Int32, Sfixed32, Sfixed64, Sint32, Sint64, Uint32};
+use crate::binary::ByteReader;
 use crate::binary::WriteBinary;
-use crate::{Field, Label, Message, STREAM_FIELD, Schema, Shape, Value};
+use crate::fingerprint::MAX_FINGERPRINTED_BYTES;
+use crate::wire::MAX_DEPTH;
+use crate::{
+    Field, Fingerprint, FingerprintKey, Label, Message, STREAM_FIELD, Schema, Shape, Value,
+};
 
 /// The characters of random strings.
 const ALPHABET: &[u8; 32] = b"abcdefghijklmnopqrstuvwxyz234567";
@@ -28,7 +35,19 @@ impl Schema {
         value: &Value,
         random: &mut dyn FnMut(&mut [u8]),
     ) -> Vec<Vec<u8>> {
-        let mut encoder = Encoder { schema: self, random };
+        self.encode_reply(message_type, value, &[], random)
+    }
+
+    /// Like [`Self::encode`], but a string that is a copy of one in the
+    /// [characterised](Self::characterise_all) `request` gets the same content.
+    pub fn encode_reply(
+        &self,
+        message_type: &str,
+        value: &Value,
+        request: &[&[u8]],
+        random: &mut dyn FnMut(&mut [u8]),
+    ) -> Vec<Vec<u8>> {
+        let mut encoder = Encoder { schema: self, random, request, contents: None };
         let Some(element_type) = self.streamed_type(message_type) else {
             return vec![encoder.message(message_type, value)];
         };
@@ -41,7 +60,12 @@ impl Schema {
 struct Encoder<'a> {
     schema: &'a Schema,
     random: &'a mut dyn FnMut(&mut [u8]),
+    request: &'a [&'a [u8]],
+    /// The content of each fingerprint. It is filled from `request` when it is first needed.
+    contents: Option<Contents>,
 }
+
+type Contents = HashMap<Fingerprint, Vec<u8>>;
 
 impl Encoder<'_> {
     fn message(&mut self, type_name: &str, value: &Value) -> Vec<u8> {
@@ -135,16 +159,69 @@ impl Encoder<'_> {
             (_, Value::Category(text)) => out.delimited(text.as_bytes()),
             (_, &Value::Length(length)) => {
                 out.varint(length);
-                let start = out.len();
-                out.resize(start + length as usize, 0);
-                (self.random)(&mut out[start..]);
-                if *shape != Shape::Bytes {
-                    for byte in &mut out[start..] {
-                        *byte = ALPHABET[usize::from(*byte) % ALPHABET.len()];
-                    }
-                }
+                self.write_random(shape, length, out);
+            }
+            (_, &Value::Fingerprinted { length, fingerprint }) => {
+                out.varint(length);
+                self.write_content(shape, length, fingerprint, out);
             }
             _ => out.varint(0),
+        }
+    }
+
+    fn write_content(&mut self, shape: &Shape, length: u64, of: Fingerprint, out: &mut Vec<u8>) {
+        let contents = self.contents.get_or_insert_with(|| contents_of(self.request));
+        let fits = |content: &&Vec<u8>| {
+            content.len() as u64 == length
+                && (*shape == Shape::Bytes || str::from_utf8(content).is_ok())
+        };
+        if let Some(content) = contents.get(&of).filter(fits) {
+            return out.extend_from_slice(content);
+        }
+        let start = out.len();
+        self.write_random(shape, length, out);
+        self.contents.get_or_insert_default().entry(of).or_insert_with(|| out[start..].to_vec());
+    }
+
+    fn write_random(&mut self, shape: &Shape, length: u64, out: &mut Vec<u8>) {
+        let start = out.len();
+        out.resize(start + length as usize, 0);
+        (self.random)(&mut out[start..]);
+        if *shape != Shape::Bytes {
+            for byte in &mut out[start..] {
+                *byte = ALPHABET[usize::from(*byte) % ALPHABET.len()];
+            }
+        }
+    }
+}
+
+/// The short strings in `messages`. Without a schema a string looks like an inner message, so each
+/// length-delimited field is taken for both.
+fn contents_of(messages: &[&[u8]]) -> Contents {
+    let mut contents = Contents::new();
+    let mut pending: Vec<_> = messages.iter().map(|bytes| (ByteReader(bytes), 0)).collect();
+    while let Some((mut input, depth)) = pending.pop() {
+        while let Some(content) = next_delimited(&mut input) {
+            if content.len() as u64 <= MAX_FINGERPRINTED_BYTES {
+                contents.insert(FingerprintKey::LOCAL.fingerprint(content), content.to_vec());
+            }
+            if depth < MAX_DEPTH {
+                pending.push((ByteReader(content), depth + 1));
+            }
+        }
+    }
+    contents
+}
+
+/// The content of the next length-delimited field, unless the input ends or is no message.
+fn next_delimited<'a>(input: &mut ByteReader<'a>) -> Option<&'a [u8]> {
+    loop {
+        match WireType::try_from(input.varint().ok()? & 7).ok()? {
+            WireType::LengthDelimited => return input.delimited().ok(),
+            WireType::Varint => drop(input.varint().ok()?),
+            WireType::ThirtyTwoBit => drop(input.array::<4>().ok()?),
+            WireType::SixtyFourBit => drop(input.array::<8>().ok()?),
+            WireType::StartGroup | WireType::EndGroup => {}
         }
     }
 }

@@ -1,12 +1,13 @@
 //! Message schemas, and the characterisations of messages that seffer stores.
 //!
 //! A [`Schema`] says which fields a message has. A [`Message`] is what is kept of one: numbers by
-//! value, text by length. A [`Variable`] names one number or category in it, such as `len(files)`.
+//! value, text by length and [`Fingerprint`]. A [`Variable`] names one value in it, such as `len(files)`.
 //! The [`wire`] module makes characterisations from protobuf bytes, and [`JsonEncoder`] from JSON.
 //! This crate knows nothing of calls, sockets or models.
 
 pub mod binary;
 mod encode;
+mod fingerprint;
 mod json;
 mod operation;
 mod path;
@@ -18,6 +19,7 @@ mod value;
 pub mod wire;
 mod wording;
 
+pub use fingerprint::{Fingerprint, FingerprintKey, KeyId, TextDigest};
 pub use json::{JsonEncoder, RequestError};
 pub use operation::{OperationId, Side};
 pub use path::{Aspect, Path, Segment, Variable};
@@ -25,7 +27,7 @@ pub use printable::{is_unprintable, printable};
 pub use scalar::{Integer, Scalar};
 pub use schema::{
     EnumShape, Field, IntEncoding, Label, LoadedSchema, MessageShape, MethodShape, Schema,
-    SchemaError, Shape, sounds_secret,
+    SchemaError, Shape, sounds_secret, text_sounds_secret,
 };
 pub use status::Status;
 pub use value::{List, Message, Overflow, STREAM_FIELD, Value};

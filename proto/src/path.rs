@@ -93,7 +93,7 @@ impl fmt::Display for Path {
 /// Which property of the value at a path a variable measures.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum Aspect {
-    /// A number, boolean or category itself: `limit`.
+    /// A number, boolean or category itself, or the fingerprint of a string: `limit`.
     Value,
     /// The bytes of a string, or the elements of a list: `len(files)`.
     Len,

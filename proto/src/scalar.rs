@@ -5,7 +5,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Name;
+use crate::{Fingerprint, Name};
 
 /// The value of a [`Variable`](crate::Variable) or of a formula.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -16,6 +16,7 @@ pub enum Scalar {
     /// A truth value.
     Bool(bool),
     /// An integer that a float would round. [`Scalar::from_integer`] chooses this form if needed.
+    /// The [fingerprint](Scalar::is_fingerprint) of a string always has it.
     Integer(Integer),
     /// Any other number.
     Number(f64),
@@ -34,6 +35,9 @@ pub struct Integer(Int64);
 enum Int64 {
     Unsigned(u64),
     Negative(i64),
+    /// The fingerprint of a string, or minus its length if it has none. It equals no number.
+    #[serde(skip_deserializing)]
+    Text(i64),
 }
 
 impl Scalar {
@@ -52,6 +56,17 @@ impl Scalar {
             Ok(Ok(exact)) => Self::Integer(exact),
             _ => Self::Number(integer as f64),
         }
+    }
+
+    /// The value of a string of this length that has no fingerprint.
+    pub(crate) fn unknown_text(length: u64) -> Self {
+        Self::Integer(Integer(Int64::Text(0i64.saturating_sub_unsigned(length))))
+    }
+
+    /// Whether this stands for the content of a string or bytes value. It is an integer so that it
+    /// can be a key, but only its equality with another such value means anything.
+    pub fn is_fingerprint(&self) -> bool {
+        matches!(self, Self::Integer(Integer(Int64::Text(_))))
     }
 
     /// The number as the nearest float, or 0 for anything else.
@@ -120,12 +135,18 @@ impl Scalar {
     }
 }
 
+impl From<Fingerprint> for Scalar {
+    fn from(fingerprint: Fingerprint) -> Self {
+        Self::Integer(Integer(Int64::Text(fingerprint.get() as i64)))
+    }
+}
+
 impl Integer {
     /// The integer itself.
     pub fn get(self) -> i128 {
         match self.0 {
             Int64::Unsigned(integer) => integer.into(),
-            Int64::Negative(integer) => integer.into(),
+            Int64::Negative(integer) | Int64::Text(integer) => integer.into(),
         }
     }
 }

@@ -4,7 +4,7 @@ use std::cell::Cell;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Aspect, Name, Scalar, Segment, Variable};
+use crate::{Aspect, Fingerprint, Name, Scalar, Segment, TextDigest, Variable};
 
 /// The only field of a stream, which lists its messages.
 pub const STREAM_FIELD: &str = "messages";
@@ -32,8 +32,15 @@ pub enum Value {
     Float(f64),
     /// An enum value's name, a oneof's case (empty for none), or text that is kept on purpose.
     Category(Name),
-    /// The length in bytes of a string or bytes field, whose content is not kept.
+    /// The length in bytes of a string or bytes field that has no fingerprint.
     Length(u64),
+    /// A short string or bytes value, whose content is not kept.
+    Fingerprinted {
+        /// The number of bytes, which is not 0.
+        length: u64,
+        /// Equal for equal contents.
+        fingerprint: Fingerprint,
+    },
     /// A message.
     Message(Message),
     /// A repeated field, a stream, or a map as its entries (messages of `key` and `value`).
@@ -121,10 +128,15 @@ impl Value {
     }
 
     /// Measures this value: `Aspect::Len` of a list is its number of elements, for example.
+    ///
+    /// The `Aspect::Value` of a string is its [fingerprint](Scalar::is_fingerprint). One that has
+    /// none equals those that are as long and have none either.
     pub fn aspect(&self, aspect: Aspect) -> Scalar {
         match (aspect, self) {
             (Aspect::Has, _) => Scalar::Bool(!matches!(self, Self::Unset)),
-            (Aspect::Len, Self::Length(length)) => Scalar::Number(*length as f64),
+            (Aspect::Len, Self::Length(length) | Self::Fingerprinted { length, .. }) => {
+                Scalar::Number(*length as f64)
+            }
             (Aspect::Len, Self::List(list)) => Scalar::Number(list.len() as f64),
             (Aspect::Len, Self::Category(text)) => Scalar::Number(text.len() as f64),
             (Aspect::Size, Self::Message(message)) => Scalar::Number(message.size as f64),
@@ -134,6 +146,8 @@ impl Value {
             (Aspect::Value, Self::Uint(number)) => Scalar::from_integer((*number).into()),
             (Aspect::Value, Self::Float(number)) => Scalar::Number(*number),
             (Aspect::Value, Self::Category(name)) => Scalar::Category(name.clone()),
+            (Aspect::Value, Self::Fingerprinted { fingerprint, .. }) => (*fingerprint).into(),
+            (Aspect::Value, Self::Length(length @ 1..)) => Scalar::unknown_text(*length),
             (Aspect::Value, _) => Scalar::Unset,
         }
     }
@@ -155,6 +169,15 @@ impl Value {
     /// The message, if this is one.
     pub fn as_message(&self) -> Option<&Message> {
         if let Self::Message(message) = self { Some(message) } else { None }
+    }
+}
+
+impl From<TextDigest> for Value {
+    fn from(TextDigest { length, fingerprint }: TextDigest) -> Self {
+        match fingerprint {
+            Some(fingerprint) if length > 0 => Self::Fingerprinted { length, fingerprint },
+            _ => Self::Length(length),
+        }
     }
 }
 

@@ -1,6 +1,6 @@
 //! What the user wants kept of spans.
 
-use seffer_proto::{Name, Side, sounds_secret};
+use seffer_proto::{FingerprintKey, Name, Side, sounds_secret, text_sounds_secret};
 use seffer_trace::SampleRate;
 use seffer_trace::naming::Template;
 
@@ -15,6 +15,8 @@ pub struct SpanOptions {
     pub routes: Vec<Template>,
     /// Keeps every segment of a path that does not look like an id, user names included.
     pub keeps_paths: bool,
+    /// With a key, the short strings in a list get fingerprints beside their lengths.
+    pub fingerprint_key: Option<FingerprintKey>,
 }
 
 #[derive(Clone, Debug)]
@@ -24,6 +26,8 @@ pub(crate) struct WantedAttribute {
     pub(crate) field: Name,
     /// It is named like a secret or like personal data, so its value is not stored.
     pub(crate) is_private: bool,
+    /// Its name allows the strings in it to have fingerprints.
+    pub(crate) is_fingerprinted: bool,
 }
 
 impl SpanOptions {
@@ -41,6 +45,7 @@ impl SpanOptions {
             key: key.to_owned(),
             field: field.into(),
             is_private,
+            is_fingerprinted: !text_sounds_secret("", key),
         });
         self
     }

@@ -53,7 +53,7 @@ pub(crate) fn run(args: Args) -> Result<()> {
         listen: args.listen,
         tls: args.tls_cert.zip(args.tls_key),
         token: flags::token(args.token_env.as_deref(), "--token-env")?,
-        spans: args.spans.options(),
+        spans: args.spans.options()?,
         overwrite: args.force,
         warn: Arc::new(move |text| line.suspend(|| warn(text))),
     };

@@ -35,7 +35,7 @@ pub(crate) fn run(args: Args) -> Result<()> {
 
     let bar =
         console::byte_progress(args.files.iter().map(|path| length(path)).sum::<Result<_>>()?);
-    let mut importer = Importer::new(args.spans.options());
+    let mut importer = Importer::new(args.spans.options()?);
     let mut empty = Vec::new();
     for path in &args.files {
         bar.set_message(format!("reading {}", path.display()));

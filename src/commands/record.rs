@@ -151,6 +151,7 @@ async fn record(config: Config, args: &Args) -> Result<()> {
     // Signals are handled before any tap listens, as whoever sees an open port may send one at once.
     let interruption = signals::interruption()?;
     let destination = args.destination()?;
+    let fingerprint_key = flags::shared_fingerprint_key()?;
     let files = args.output.iter().map(|path| path.display().to_string());
     let outputs: Vec<_> = files.chain(destination.iter().map(Destination::to_string)).collect();
     let outputs = outputs.join(" and ");
@@ -166,6 +167,7 @@ async fn record(config: Config, args: &Args) -> Result<()> {
         .sample(args.sample)
         .send_to(destination)
         .metrics(args.metrics.clone())
+        .fingerprint_key(fingerprint_key)
         .on_warning(move |text| line.suspend(|| warn(text)));
     let agent = match &args.output {
         Some(trace) => Agent::start(config, trace, options).await?,

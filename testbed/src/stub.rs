@@ -153,7 +153,12 @@ impl Service for Stub {
                 _ => (status, spec.reply.draw(&for_reply, Some(&frame))),
             }
         });
-        let body = grpc::encode(schema, &types.reply, &reply, &mut rng);
+        let body = grpc::join(&schema.encode_reply(
+            &types.reply,
+            &reply,
+            &messages,
+            &mut |content| rng.fill(content),
+        ));
         Reply { status, body, delay: Duration::try_from_secs_f64(seconds).unwrap_or_default() }
     }
 }

@@ -62,7 +62,30 @@ fn a_recorded_call_can_be_inspected() {
 
     let call = folder.run_line("inspect calls.trace --calls").json();
     assert_eq!([&call["operation"], &call["status"]], ["shop.Shop/Place", "NOT_FOUND"]);
-    assert_eq!(call["request"].to_string(), r#"{"size":7,"fields":{"user":{"len":3}}}"#);
+    let fingerprint = &call["request"]["fields"]["user"]["fingerprint"];
+    let fields = format!(r#"{{"user":{{"len":3,"fingerprint":{fingerprint}}}}}"#);
+    assert_eq!(call["request"].to_string(), format!(r#"{{"size":7,"fields":{fields}}}"#));
+}
+
+#[test]
+fn recordings_have_the_same_fingerprints_only_if_they_share_a_key() {
+    const VARIABLE: &str = "SEFFER_FINGERPRINT_KEY";
+    const SECRET: &str = "5d0c9f41e7b2a638";
+    let record = |secret: Option<&str>| {
+        let (folder, upstream) = shop("127.0.0.1:0");
+        let recorder = Running::of(folder.command(&RECORD).envs(secret.map(|it| (VARIABLE, it))));
+        place_order(recorder.address(), upstream);
+        recorder.stop("INT").succeeds();
+        assert!(!String::from_utf8_lossy(&folder.read("calls.trace")).contains(SECRET));
+        let call = folder.run_line("inspect calls.trace --calls").json();
+        [call["key_id"].clone(), call["request"].clone()]
+    };
+    assert_eq!(record(Some(SECRET)), record(Some(SECRET)));
+    let [first, second] = [record(None), record(None)];
+    assert!(first[0] != second[0] && first[1] != second[1]);
+
+    let (folder, _upstream) = shop("127.0.0.1:0");
+    Run::of(folder.command(&RECORD).env(VARIABLE, "short")).refuses("at least 16");
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use seffer_proto::{Name, OperationId, Schema, Status, Value};
+use seffer_proto::{KeyId, Name, OperationId, Schema, Status, Value};
 use serde::{Deserialize, Serialize};
 
 /// Identifies a call. The chance that two recordings share an id is negligible.
@@ -56,6 +56,8 @@ pub struct Call {
     /// How many calls this one stands for, on top of the trace's own sample rate. All calls of one
     /// request have the same weight.
     pub weight: f64,
+    /// The key of the fingerprints in its messages. They equal none that another key has made.
+    pub key_id: Option<KeyId>,
 }
 
 impl Call {
@@ -82,6 +84,7 @@ impl Call {
             caller_time: None,
             incomplete: false,
             weight: 1.0,
+            key_id: None,
         }
     }
 }

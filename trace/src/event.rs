@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use seffer_proto::wire::Digest;
-use seffer_proto::{Name, Schema, Side, Status};
+use seffer_proto::{KeyId, Name, Schema, Side, Status};
 use serde::{Deserialize, Serialize};
 
 use crate::{CallId, Problem};
@@ -95,12 +95,15 @@ pub struct Route {
     /// The [weight](crate::Call::weight) of each call; none stands for 1.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub weight: Option<f64>,
+    /// The key of the fingerprints in the calls' digests.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub key_id: Option<KeyId>,
 }
 
 impl Route {
     /// A method without a schema that is not background traffic.
     pub fn new(tap: u32, method: Name) -> Self {
-        Self { tap, method, schema: None, background: false, weight: None }
+        Self { tap, method, schema: None, background: false, weight: None, key_id: None }
     }
 }
 

@@ -27,14 +27,16 @@ impl TraceFile {
             Err(_) => None,
         };
         earlier.as_ref().map_or(Ok(()), lock).map_err(failed)?;
-        if let Some(file) = earlier
+        let header = Form::Collected.empty_trace();
+        if let Some(mut file) = earlier
             && !overwrite
         {
             let length = resumable_length(path)?;
             file.set_len(length).map_err(failed)?;
+            // What follows is of the current version, whichever the trace was begun in.
+            file.write_all(&header).map_err(failed)?;
             return Ok((Self { file, length }, true));
         }
-        let header = Form::Collected.empty_trace();
         let file = create_trace(path, &header, overwrite)?;
         // Not every file system can flush a folder.
         let _ = path

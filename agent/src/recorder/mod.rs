@@ -17,7 +17,7 @@ use std::ops::Range;
 use std::sync::{Condvar, Mutex, MutexGuard};
 use std::time::{Duration, Instant, SystemTime};
 
-use seffer_proto::Schema;
+use seffer_proto::{FingerprintKey, Schema};
 use seffer_trace::{CallId, Clock, Encoder, Event, Route, Tap};
 
 pub(crate) use self::call::CallRecorder;
@@ -69,6 +69,7 @@ impl CallKind {
 }
 
 pub(crate) struct Recorder {
+    pub(crate) fingerprint_key: FingerprintKey,
     epoch: Instant,
     state: Mutex<State>,
     wake_writer: Condvar,
@@ -149,7 +150,8 @@ impl Recorder {
             flushes_done: 0,
             final_counts: None,
         };
-        Self { epoch, state: Mutex::new(state), wake_writer: Condvar::new() }
+        let fingerprint_key = options.fingerprint_key.unwrap_or_else(FingerprintKey::random);
+        Self { fingerprint_key, epoch, state: Mutex::new(state), wake_writer: Condvar::new() }
     }
 
     pub(crate) fn is_full(&self) -> bool {

@@ -81,12 +81,15 @@ impl Tap {
                 "no schema for {method} of {callee}, so only its sizes are recorded; add its file to `protos`"
             ));
         }
+        let key = self.recorder.fingerprint_key;
         let [request, reply] = found.map_or([None, None], |(_, schema, shape)| {
-            [&shape.request, &shape.reply].map(|name| Plan::compile(schema, name).map(Arc::new))
+            let plan = |name| Some(Arc::new(Plan::compile(schema, name)?.with_key(key)));
+            [plan(&shape.request), plan(&shape.reply)]
         });
 
         let mut declaration = seffer_trace::Route::new(self.number, method.into());
         declaration.schema = found.map(|(number, ..)| number);
+        declaration.key_id = found.map(|_| key.id());
         declaration.background = is_built_in(method)
             || self.config.background.iter().any(|pattern| pattern.matches(method));
         let kind = match [&request, &reply].map(|plan| plan.as_ref().map(|plan| plan.is_stream())) {

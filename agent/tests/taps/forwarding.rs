@@ -30,7 +30,7 @@ async fn a_call_passes_unchanged_and_its_text_is_not_stored() {
 
     rig.agent.stop().await.unwrap();
     let call = read_trace(&rig.folder).calls.remove(0);
-    assert_eq!([call.request, call.reply], [decoded(5, 3), decoded(5, 3)]);
+    assert_eq!([call.request, call.reply], [decoded(5, "abc"), decoded(5, "abc")]);
     let trace = std::fs::read(rig.folder.path().join("calls.trace")).unwrap();
     assert!(!String::from_utf8_lossy(&trace).contains("private"));
 }

@@ -46,7 +46,7 @@ async fn pass(headers: &[(&str, &str)], body: &[u8], chunk: usize) -> Vec<Value>
 #[tokio::test]
 async fn messages_are_found_wherever_frames_end() {
     let body = [&MESSAGE[..], &framed(0, b""), &framed(0, b"\x0a\x7f"), &MESSAGE, &MESSAGE[..8]];
-    let expected = [decoded(5, 3), decoded(0, 0), opaque(2), decoded(5, 3), opaque(3)];
+    let expected = [decoded(5, "abc"), decoded(0, ""), opaque(2), decoded(5, "abc"), opaque(3)];
     for chunk in [1, 3, 11, 100] {
         assert_eq!(pass(&[], &body.concat(), chunk).await, expected, "in chunks of {chunk}");
     }
@@ -64,7 +64,11 @@ async fn each_compressed_message_is_inflated_on_its_own() {
         let body =
             [framed(1, &packed), framed(0, PLAIN), framed(1, b"damaged!"), framed(1, &packed)];
         let recorded = pass(&[("grpc-encoding", codec)], &body.concat(), 7).await;
-        assert_eq!(recorded, [decoded(5, 3), decoded(5, 3), opaque(8), decoded(5, 3)], "{codec}");
+        assert_eq!(
+            recorded,
+            [decoded(5, "abc"), decoded(5, "abc"), opaque(8), decoded(5, "abc")],
+            "{codec}"
+        );
     }
 }
 
@@ -77,14 +81,17 @@ async fn each_direction_names_its_own_codec() {
     replies.send_data(framed(1, &gzip(PLAIN)).into(), false).unwrap();
     replies.send_trailers(trailers(Status::OK)).unwrap();
     call.outcome().await;
-    assert_eq!(rig.recording().await.calls[0].reply, decoded(5, 3));
+    assert_eq!(rig.recording().await.calls[0].reply, decoded(5, "abc"));
 }
 
 #[tokio::test]
 async fn unknown_codecs_and_content_types_pass_and_are_measured() {
     let body = [framed(1, b"snappy"), framed(0, PLAIN)].concat();
-    assert_eq!(pass(&[("grpc-encoding", "snappy")], &body, 100).await, [opaque(6), decoded(5, 3)]);
-    assert_eq!(pass(&[], &body, 100).await, [opaque(6), decoded(5, 3)]);
+    assert_eq!(
+        pass(&[("grpc-encoding", "snappy")], &body, 100).await,
+        [opaque(6), decoded(5, "abc")]
+    );
+    assert_eq!(pass(&[], &body, 100).await, [opaque(6), decoded(5, "abc")]);
     assert_eq!(
         pass(&[("content-type", "application/grpc+json")], &MESSAGE, 100).await,
         [opaque(5)]
@@ -98,11 +105,11 @@ async fn a_message_that_inflates_past_the_cap_is_recorded_by_its_size_on_the_wir
     let packed = [pack(b"\x0a\x80\x80\xc0\x20"), pack(&[b'a'; 1 << 20]).repeat(65)].concat();
     let body = [framed(1, &packed), MESSAGE.to_vec()].concat();
     let recorded = pass(&[("grpc-encoding", "zstd")], &body, 1 << 14).await;
-    assert_eq!(recorded, [opaque(packed.len()), decoded(5, 3)]);
+    assert_eq!(recorded, [opaque(packed.len()), decoded(5, "abc")]);
 }
 
 #[tokio::test]
 async fn a_message_of_many_windows_is_decoded_as_it_passes() {
     let body = framed(0, &[&b"\x0a\x80\x80\x80\x04"[..], &vec![b'a'; 8 << 20]].concat());
-    assert_eq!(pass(&[], &body, 1 << 20).await, [decoded((8 << 20) + 5, 8 << 20)]);
+    assert_eq!(pass(&[], &body, 1 << 20).await, [decoded((8 << 20) + 5, &"a".repeat(8 << 20))]);
 }

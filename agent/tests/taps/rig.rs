@@ -11,7 +11,7 @@ use h2::{RecvStream, SendStream};
 use http::{HeaderMap, Request, Response};
 use seffer_agent::{Agent, Config, Options, Summary};
 pub(crate) use seffer_proto::Status;
-use seffer_proto::{Message, Value};
+use seffer_proto::{FingerprintKey, Message, TextDigest, Value};
 use seffer_trace::Recording;
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::sync::mpsc;
@@ -93,6 +93,7 @@ impl Rig {
         let warnings = Arc::<Mutex<Vec<String>>>::default();
         let sink = warnings.clone();
         let options = options.on_warning(move |text| sink.lock().unwrap().push(text.to_owned()));
+        let options = options.fingerprint_key(Some(key()));
         let agent =
             Agent::start(config, &folder.path().join("calls.trace"), options).await.unwrap();
         Self { agent, service, warnings, folder }
@@ -251,9 +252,14 @@ pub(crate) fn framed(flag: u8, content: &[u8]) -> Vec<u8> {
     [&[flag][..], &(content.len() as u32).to_be_bytes(), content].concat()
 }
 
-/// What is recorded of a message `t.M` of `size` bytes, whose text has the length `text`.
-pub(crate) fn decoded(size: u64, text: u64) -> Value {
-    Value::Message(Message::new(size, vec![("text".into(), Value::Length(text))]))
+fn key() -> FingerprintKey {
+    FingerprintKey::from_secret(b"the key of the tests")
+}
+
+/// What is recorded of a message `t.M` of `size` bytes with this `text`.
+pub(crate) fn decoded(size: u64, text: &str) -> Value {
+    let text = TextDigest::of(text.as_bytes(), Some(&key()));
+    Value::Message(Message::new(size, vec![("text".into(), text.into())]))
 }
 
 pub(crate) fn opaque(size: usize) -> Value {

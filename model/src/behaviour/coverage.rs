@@ -111,7 +111,9 @@ impl Coverage {
             (Self::OneOf(names), _) => {
                 names.insert(name_of(&value.aspect(Aspect::Value)));
             }
-            (Self::UpTo(most), Value::Length(length)) => raise(most, *length as f64),
+            (Self::UpTo(most), Value::Length(length) | Value::Fingerprinted { length, .. }) => {
+                raise(most, *length as f64)
+            }
             (Self::UpTo(most), _) => {
                 raise(most, value.aspect(Aspect::Value).number().abs());
                 if *most > ID_SIZE {
@@ -132,7 +134,7 @@ impl Coverage {
     ) {
         let aspect = match value {
             Value::Unset => return,
-            Value::Length(_) | Value::List(_) => Aspect::Len,
+            Value::Length(_) | Value::Fingerprinted { .. } | Value::List(_) => Aspect::Len,
             Value::Message(_) => Aspect::Has,
             _ => Aspect::Value,
         };

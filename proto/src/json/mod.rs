@@ -71,7 +71,7 @@ impl<'a> JsonEncoder<'a> {
     pub fn new(schema: &'a Schema, message_type: &'a str) -> Result<Self, RequestError> {
         let descriptors = pool::describe(schema)
             .map_err(|cause| RequestError::new(format!("the schema is invalid: {cause}")))?;
-        let plan = Plan::compile(schema, message_type)
+        let plan = Plan::local(schema, message_type)
             .ok_or_else(|| RequestError::unknown_type(schema, message_type))?;
         Ok(Self { schema, message_type, descriptors, plan })
     }
@@ -90,7 +90,8 @@ impl<'a> JsonEncoder<'a> {
         stream_messages(&json)?.iter().enumerate().map(encode).collect()
     }
 
-    /// The characterisation of a request. Unlike a tap, this keeps every element of long lists.
+    /// The characterisation of a request. Unlike a tap, this keeps every element of long lists,
+    /// and has fingerprints of long strings too.
     pub fn characterise(&self, json: &str) -> Result<Value, RequestError> {
         let too_deep = |_| RequestError::new(format!("messages nest more than {MAX_DEPTH} deep"));
         let mut messages = Vec::new();

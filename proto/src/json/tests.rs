@@ -26,7 +26,7 @@ fn json_is_characterised_like_its_wire_form() {
     for (json, wire) in [
         (r#"{"page_size": 3}"#, &b"\x08\x03"[..]),
         (r#"{"pageSize": "3.0", "kind": "PLAIN", "name": null}"#, b"\x08\x03"),
-        (r#"{"blob": "-_8", "kind": 1}"#, b"\x1a\x02ab\x20\x01"),
+        (r#"{"blob": "-_8", "kind": 1}"#, b"\x1a\x02\xfb\xff\x20\x01"),
         (r#"{"id": 0, "numbers": [1, 1e2]}"#, b"\x28\x00\x3a\x02\x01\x64"),
         (r#"{"at": "1970-01-01T01:00:05+01:00", "limit": 0}"#, b"\x42\x02\x08\x05\x4a\x00"),
         (r#"{"extra": [null]}"#, b"\x52\x06\x32\x04\x0a\x02\x08\x00"),

@@ -22,7 +22,7 @@ use serde::{Deserialize, Serialize};
 pub(crate) use self::any::{TYPE_ONEOF, is_full_name};
 pub(crate) use self::descriptors::SCALAR_TYPES;
 pub use self::load::LoadedSchema;
-pub use self::secrets::sounds_secret;
+pub use self::secrets::{sounds_secret, text_sounds_secret};
 pub(crate) use self::well_known::{ANY, DURATION, TIMESTAMP, is_well_known_data};
 use crate::{Name, Segment, Value};
 
@@ -94,6 +94,9 @@ pub struct Field {
     /// Whether the field is left out of recordings, so that no [`Message`](crate::Message) has it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub dropped: bool,
+    /// Whether the field is named like a secret, so that no string in it gets a fingerprint.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub secret: bool,
     /// Whether the field is `required` in proto2's sense.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub required: bool,
@@ -139,11 +142,11 @@ pub enum Shape {
     Float,
     /// `double`.
     Double,
-    /// `string`, kept by length.
+    /// `string`, kept by length and fingerprint.
     Text,
     /// `string`, kept as a category.
     KeptText,
-    /// `bytes`, kept by length.
+    /// `bytes`, kept by length and fingerprint.
     Bytes,
     /// `google.protobuf.Timestamp`, kept as seconds.
     Timestamp,
@@ -228,6 +231,7 @@ impl Field {
             label,
             oneof: None,
             dropped: false,
+            secret: false,
             required: false,
             default: None,
             json_name: None,

@@ -1,12 +1,16 @@
 //! Decides which fields are recorded, and which strings keep their text.
 //!
-//! By default a string is recorded by its length and a number by its value, unless the number is
-//! [named like a secret](super::secrets). Users override both field by field.
+//! By default a string is recorded by its length and fingerprint, and a number by its value. If it
+//! is [named like a secret](super::secrets), a string has only its length and a number is dropped.
+//! Users override this field by field.
 
 use std::collections::HashSet;
 
 use super::any::TYPE_ONEOF;
-use super::secrets::{completes_secret, is_attribute, names_secret, sounds_secret};
+use super::secrets::{
+    completes_secret, is_attribute, names_secret, names_secret_text, sounds_secret,
+    text_sounds_secret,
+};
 use super::{ANY, Field, Label, MessageShape, Schema, SchemaError, Shape};
 use crate::{Name, did_you_mean};
 
@@ -39,7 +43,7 @@ impl Schema {
     }
 
     /// The paths of the fields whose values are recorded. That excludes messages, and the strings
-    /// and bytes of which only the length is kept.
+    /// and bytes of which only the length and a fingerprint are kept.
     pub fn kept_values(&self) -> Vec<String> {
         let roots = self.methods.values().flat_map(|method| [&method.request, &method.reply]);
         let reached = self.reachable_types(roots);
@@ -54,21 +58,27 @@ impl Schema {
         paths.collect()
     }
 
-    /// Drops the numbers that are named like secrets or personal data.
-    pub(super) fn drop_secrets(&mut self) {
-        self.drop_where(|_, message, field| {
+    /// Drops the numbers that are named like secrets or personal data, and marks such strings.
+    pub(super) fn protect_secrets(&mut self) {
+        let drop = |field: &mut Field| field.dropped = true;
+        self.change_where(drop, |_, message, field| {
             // A single number `tokens` is a count, but a list `tokens` holds the tokens themselves.
             let is_list_of_secrets =
                 field.label.is_list() && names_secret(field.name.trim_end_matches('s'));
             is_number(&field.shape) && (sounds_secret(message, &field.name) || is_list_of_secrets)
         });
         // In `Money salary`, the whole field is dropped, because `Money` is harmless elsewhere.
-        self.drop_where(|schema, _, field| schema.holds_secret(field));
+        self.change_where(drop, |schema, _, field| schema.holds_secret(field));
+        self.change_where(|field| field.secret = true, Self::holds_secret_text);
     }
 
-    /// Drops each field for which `is_secret` holds. Its second argument is the name of the field's
-    /// message, without the package.
-    fn drop_where(&mut self, is_secret: impl Fn(&Self, &str, &Field) -> bool) {
+    /// Changes each field for which `is_secret` holds. Its second argument is the name of the
+    /// field's message, without the package.
+    fn change_where(
+        &mut self,
+        change: fn(&mut Field),
+        is_secret: impl Fn(&Self, &str, &Field) -> bool,
+    ) {
         let mut found = Vec::new();
         for (name, shape) in self.messages.iter().filter(|(name, _)| !self.is_stream(name)) {
             let message = name.rsplit('.').next().unwrap_or(name);
@@ -77,7 +87,7 @@ impl Schema {
             found.extend(secrets.map(|(at, _)| (name.clone(), at)));
         }
         for (name, at) in found {
-            self.messages.entry(name).and_modify(|shape| shape.fields[at].dropped = true);
+            self.messages.entry(name).and_modify(|shape| change(&mut shape.fields[at]));
         }
     }
 
@@ -94,6 +104,20 @@ impl Schema {
         } else {
             numbers(inner).any(|number| completes_secret(&field.name, &number.name))
         }
+    }
+
+    /// Whether `field` is a secret string, or a message whose name makes its strings secret, as in
+    /// `credentials.user` or `card.number`.
+    fn holds_secret_text(&self, message: &str, field: &Field) -> bool {
+        let is_text = |field: &Field| matches!(field.shape, Shape::Text | Shape::Bytes);
+        let Shape::Message(inner) = &field.shape else {
+            return is_text(field) && text_sounds_secret(message, &field.name);
+        };
+        let is_wrapper = inner.starts_with("google.protobuf.");
+        let inside = self.messages.get(inner).into_iter().flat_map(|shape| &shape.fields);
+        names_secret_text(&field.name)
+            || is_wrapper && text_sounds_secret(message, &field.name)
+            || inside.filter(|it| is_text(it)).any(|text| completes_secret(&field.name, &text.name))
     }
 
     /// `roots`, and the types that they reach without passing a dropped field.

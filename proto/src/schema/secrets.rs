@@ -1,4 +1,4 @@
-//! Guesses from a field's name whether its number is a secret or personal data.
+//! Guesses from a field's name whether its value is a secret or personal data.
 //!
 //! The name is split into words, and runs of words are compared with lists of terms. The words
 //! after a term then decide whether the field is the secret or only describes it.
@@ -47,6 +47,13 @@ static SENSITIVE_AT_END: Terms = Terms::new(
      mobile, mrn, pan, pin, sid, tel, token, token id, zip",
 );
 
+/// Terms that are sensitive at the end of the name of a string. A bare `key` is not among them, as
+/// it usually names an entry of a map or a cache.
+static SENSITIVE_TEXT: Terms = Terms::new(
+    "account key, app key, auth, authentication, authorisation, authorization, bearer, client key,
+     header, master key, mnemonic, pass, priv key, seed phrase, shared key, signature, ssh key",
+);
+
 /// Terms that are sensitive only as the whole name of a field.
 static SENSITIVE_ALONE: Terms = Terms::new("card, cc, location, long, session");
 
@@ -89,6 +96,20 @@ pub fn sounds_secret(message: &str, field: &str) -> bool {
     let is_alone = matches!(&words(field)[..], [word] if SENSITIVE_ALONE.has(word));
     let is_part_of_secret = ends_in_term(&words(message)) && !is_attribute(field);
     is_alone || is_part_of_secret || names_secret(field) || completes_secret(message, field)
+}
+
+/// Like [`sounds_secret`], for a string or bytes field. Such a field gets no fingerprint.
+pub fn text_sounds_secret(message: &str, field: &str) -> bool {
+    sounds_secret(message, field) || names_secret_text(field)
+}
+
+/// Like [`names_secret`], for a string or what holds strings. There `tokens` is no count.
+pub(super) fn names_secret_text(name: &str) -> bool {
+    let words = words(name);
+    let mut rests = words_after_terms(&words, &SENSITIVE_TEXT);
+    rests.any(|rest| rest.iter().all(|word| FILLERS.has(word)))
+        || names_secret(name)
+        || name.strip_suffix('s').is_some_and(names_secret)
 }
 
 /// Whether `name` is sensitive without regard to the message that it is in.

@@ -84,7 +84,9 @@ impl Schema {
                 varint_size(i64::from(self.enum_number(name, case)) as u64)
             }
             (_, Value::Category(text)) => delimited_size(text.len() as u64),
-            (_, Value::Length(length)) => delimited_size(*length),
+            (_, Value::Length(length) | Value::Fingerprinted { length, .. }) => {
+                delimited_size(*length)
+            }
             (_, Value::Message(message)) => delimited_size(message.size),
             (Shape::Timestamp | Shape::Duration, Value::Float(seconds)) => {
                 let parts = [seconds.trunc() as i64, (seconds.fract() * 1e9) as i64];

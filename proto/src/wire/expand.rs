@@ -14,7 +14,7 @@ use super::totals::{CappedList, Totals};
 use super::{MAX_DEPTH, code};
 use crate::binary::{ByteReader, DecodeError};
 use crate::schema::TYPE_ONEOF;
-use crate::{Message, Name, Value};
+use crate::{Message, Name, TextDigest, Value};
 
 /// Expands the digest of a message of `size` encoded bytes.
 pub(super) fn message(plan: &Plan, digest: &[u8], size: u64) -> Result<Message, DecodeError> {
@@ -171,7 +171,7 @@ impl<'p> Expander<'p, '_> {
             Kind::Double => Value::Float(input.double()?),
             Kind::Enum(shape) => Value::Category(shape.name_of(input.signed()? as i32)),
             Kind::Length | Kind::Payload | Kind::TypeUrl { is_kept: false } => {
-                Value::Length(input.varint()?)
+                TextDigest::read(input)?.into()
             }
             Kind::Text | Kind::TypeUrl { is_kept: true } => {
                 Value::Category(String::from_utf8_lossy(input.delimited()?).into())

@@ -1,8 +1,9 @@
 //! Characterises messages straight from their wire bytes.
 //!
 //! This takes two steps. While a call passes the tap, a [`BodyDigester`] reduces each message to a
-//! [`Digest`]: its fields in wire order, with text replaced by its length. The reader of the trace
-//! later expands digests into [`Value`]s, and only then pays for defaults, merging and allocation.
+//! [`Digest`]: its fields in wire order, with text replaced by its length and fingerprint. The
+//! reader of the trace later expands digests into [`Value`]s, and only then pays for defaults,
+//! merging and allocation.
 
 mod body;
 mod digester;
@@ -19,6 +20,7 @@ use self::digester::Digester;
 pub use self::plan::Plan;
 pub use self::totals::CappedList;
 use crate::binary::DecodeError;
+use crate::fingerprint::MAX_FINGERPRINTED_BYTES;
 use crate::{Message, Schema, Value};
 
 /// How many elements of a list, or messages of a stream, are kept one by one.
@@ -74,6 +76,8 @@ pub(crate) struct Limits {
     max_totals: usize,
     /// A message is opaque if one kept string has more bytes.
     max_text: u64,
+    /// A string with more bytes gets no fingerprint.
+    max_fingerprinted: u64,
 }
 
 impl Limits {
@@ -83,6 +87,7 @@ impl Limits {
         max_bytes: 4 << 20,
         max_totals: 1 << 14,
         max_text: 4096,
+        max_fingerprinted: MAX_FINGERPRINTED_BYTES,
     };
 
     pub(crate) const NONE: Self = Self {
@@ -91,6 +96,7 @@ impl Limits {
         max_bytes: usize::MAX,
         max_totals: usize::MAX,
         max_text: u64::MAX,
+        max_fingerprinted: u64::MAX,
     };
 
     /// The limits for an inner digest that will be appended to one of `used` bytes.
@@ -110,12 +116,12 @@ impl Schema {
     ///
     /// The message is opaque if the type is unknown or the bytes do not decode.
     pub fn characterise(&self, message_type: &str, bytes: &[u8]) -> Value {
-        Value::Message(characterise(Plan::compile(self, message_type).as_ref(), bytes))
+        Value::Message(characterise(Plan::local(self, message_type).as_ref(), bytes))
     }
 
     /// What a tap would record of a request or reply that consists of `messages`.
     pub fn characterise_all(&self, message_type: &str, messages: &[&[u8]]) -> Value {
-        let plan = Plan::compile(self, message_type);
+        let plan = Plan::local(self, message_type);
         let mut each = messages.iter().map(|bytes| characterise(plan.as_ref(), bytes));
         if self.is_stream(message_type) {
             Value::Message(Message::stream(each.collect()))

@@ -1,5 +1,6 @@
 mod agreement;
 mod any;
+mod fingerprints;
 mod rules;
 
 use std::io::Write;
@@ -33,7 +34,7 @@ fn message(schema: &Schema, bytes: &[u8]) -> Message {
 
 /// The messages of a body that arrives `chunk_size` bytes at a time.
 fn messages(schema: &Schema, encoding: &str, body: &[u8], chunk_size: usize) -> Vec<Message> {
-    let plan = Arc::new(Plan::compile(schema, "t.M").unwrap());
+    let plan = Arc::new(Plan::local(schema, "t.M").unwrap());
     let mut digester = BodyDigester::new(Some(plan.clone()), Some(encoding.as_bytes()));
     let mut found = Vec::new();
     for chunk in body.chunks(chunk_size) {

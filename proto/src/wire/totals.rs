@@ -72,7 +72,9 @@ impl Totals {
 
     fn add_value(&mut self, path: &mut Vec<Segment>, value: &Value) {
         match value {
-            Value::Length(_) => self.add_scalar(path, Aspect::Len, value.aspect(Aspect::Len), 1),
+            Value::Length(_) | Value::Fingerprinted { .. } => {
+                self.add_scalar(path, Aspect::Len, value.aspect(Aspect::Len), 1)
+            }
             Value::Message(message) => {
                 self.add_amount(path, Aspect::Size, Statistic::Sum, message.size as f64);
                 for (name, field) in &message.fields {

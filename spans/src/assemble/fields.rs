@@ -108,7 +108,7 @@ impl TypeCounts {
             Attribute::Flag(_) => self.flags += 1,
             Attribute::Text(_) => self.texts += 1,
             Attribute::Numbers(_) => self.number_lists += 1,
-            Attribute::Lengths(_) => self.other_lists += 1,
+            Attribute::Texts(_) => self.other_lists += 1,
         }
         for number in value.numbers() {
             self.has_wide |= number.is_wide();
@@ -176,7 +176,7 @@ fn write(code: u64, counts: &TypeCounts, value: &Attribute, digest: &mut Vec<u8>
         Attribute::Number(number) => number.to_string(),
         Attribute::Flag(flag) => flag.to_string(),
         Attribute::Text(text) => text.to_string(),
-        Attribute::Numbers(_) | Attribute::Lengths(_) => String::new(),
+        Attribute::Numbers(_) | Attribute::Texts(_) => String::new(),
     };
     match (counts.field_type(), value) {
         (FieldType::Number, Attribute::Number(_)) | (FieldType::Numbers, Attribute::Numbers(_)) => {
@@ -193,9 +193,10 @@ fn write(code: u64, counts: &TypeCounts, value: &Attribute, digest: &mut Vec<u8>
         }
         (FieldType::Flag, Attribute::Flag(flag)) => digest.varints(&[code, (*flag).into()]),
         (FieldType::Number | FieldType::Flag, _) => {}
-        (_, Attribute::Lengths(all)) => {
-            for length in all {
-                digest.varints(&[code, *length]);
+        (_, Attribute::Texts(all)) => {
+            for text in all {
+                digest.varint(code);
+                text.write(digest);
             }
         }
         (_, Attribute::Numbers(all)) => {

@@ -80,6 +80,7 @@ impl CallWriter<'_> {
                 // The schema of the spans is added last, once all their fields are known.
                 schema: Some(self.timeline.schemas.len() as u32),
                 weight: None,
+                key_id: call.spans().find_map(|span| span.key_id),
             };
             let start = Start {
                 parent: call.parent.map(id_of),

@@ -1,9 +1,11 @@
 //! What is kept of an attribute that the user has asked for.
 
+use seffer_proto::{FingerprintKey, TextDigest};
+
 use super::{Value, names};
 use crate::span::{Attribute, Number};
 
-pub(super) fn read(value: &Value) -> Option<Attribute> {
+pub(super) fn read(value: &Value, key: Option<&FingerprintKey>) -> Option<Attribute> {
     Some(match value {
         Value::Nothing => return None,
         Value::Text(text) if text.trim().is_empty() => return None,
@@ -12,21 +14,23 @@ pub(super) fn read(value: &Value) -> Option<Attribute> {
         Value::Bytes(bytes) => Attribute::Number((bytes.len() as f64).into()),
         Value::List(all) => match all.iter().map(number).collect() {
             Some(numbers) => Attribute::Numbers(numbers),
-            None => Attribute::Lengths(all.iter().map(length).collect()),
+            None => {
+                Attribute::Texts(all.iter().map(|it| TextDigest::of(content(it), key)).collect())
+            }
         },
         // Zipkin and Jaeger write a value as JSON text if they have no type for it.
         Value::Text(text) => match serde_json::from_str(text) {
             Ok(Value::Text(_) | Value::Nothing | Value::Bytes(_)) | Err(_) => {
                 Attribute::Text(names::single_line(text))
             }
-            Ok(parsed) => read(&parsed)?,
+            Ok(parsed) => read(&parsed, key)?,
         },
     })
 }
 
-/// Whether the attribute could reveal private data, which a flag or a list of lengths cannot.
+/// Whether the attribute could reveal private data, which a flag or the digests of texts cannot.
 pub(super) fn is_revealing(attribute: &Attribute) -> bool {
-    !matches!(attribute, Attribute::Flag(_) | Attribute::Lengths(_))
+    !matches!(attribute, Attribute::Flag(_) | Attribute::Texts(_))
 }
 
 fn number(value: &Value) -> Option<Number> {
@@ -37,10 +41,10 @@ fn number(value: &Value) -> Option<Number> {
     }
 }
 
-fn length(value: &Value) -> u64 {
+fn content(value: &Value) -> &[u8] {
     match value {
-        Value::Text(text) => text.len() as u64,
-        Value::Bytes(bytes) => bytes.len() as u64,
-        _ => 0,
+        Value::Text(text) => text.as_bytes(),
+        Value::Bytes(bytes) => bytes,
+        _ => &[],
     }
 }

@@ -23,7 +23,7 @@ pub(super) use self::names::single_line;
 pub(super) use self::service::Service;
 use crate::SpanOptions;
 use crate::raw::{Attributes, RawSpan, Value};
-use crate::span::{Protocol, Span, SpanKind};
+use crate::span::{Attribute, Protocol, Span, SpanKind};
 
 /// A span that still lacks its service, its name and its peer.
 pub(super) struct UnnamedSpan {
@@ -71,11 +71,12 @@ pub(super) fn read(raw: &RawSpan, options: &SpanOptions) -> Option<UnnamedSpan> 
         status => status,
     };
     let kept = options.attributes.iter().filter_map(|wanted| {
-        let value = attribute::read(raw.attributes.get(&wanted.key)?)?;
+        let key = options.fingerprint_key.as_ref().filter(|_| wanted.is_fingerprinted);
+        let value = attribute::read(raw.attributes.get(&wanted.key)?, key)?;
         let is_withheld = wanted.is_private && attribute::is_revealing(&value);
         (!is_withheld).then(|| (wanted.side, wanted.field.clone(), value))
     });
-    let span = Span {
+    let mut span = Span {
         trace: raw.trace,
         id: raw.id,
         parent: (raw.parent != 0).then_some(raw.parent),
@@ -90,6 +91,9 @@ pub(super) fn read(raw: &RawSpan, options: &SpanOptions) -> Option<UnnamedSpan> 
         attributes: kept.collect(),
         ..Span::default()
     };
+    if span.attributes.iter().any(|(_, _, value)| matches!(value, Attribute::Texts(_))) {
+        span.key_id = options.fingerprint_key.map(|key| key.id());
+    }
     let may_call = span.is_calling() || protocol == Protocol::Messaging;
     Some(UnnamedSpan { span, name, peer: if may_call { peer } else { None } })
 }

@@ -2,8 +2,8 @@
 
 use std::fmt;
 
-use seffer_proto::Name;
 use seffer_proto::binary::{ByteReader, DecodeError, WriteBinary};
+use seffer_proto::{Name, TextDigest};
 
 /// From this magnitude on, a double cannot hold every integer.
 const FIRST_INEXACT: f64 = (1_u64 << 53) as f64;
@@ -15,8 +15,8 @@ pub(crate) enum Attribute {
     /// Text, which becomes a category.
     Text(Name),
     Numbers(Vec<Number>),
-    /// Any other list, by the lengths of its elements.
-    Lengths(Vec<u64>),
+    /// Any other list, by the lengths and fingerprints of its elements.
+    Texts(Vec<TextDigest>),
 }
 
 /// A double, or an integer of up to 64 bits with all its digits.
@@ -89,9 +89,11 @@ impl Attribute {
                 out.delimited(text.as_bytes());
             }
             Self::Numbers(numbers) => out.varints(&[4, numbers.len() as u64]),
-            Self::Lengths(lengths) => {
-                out.varints(&[5, lengths.len() as u64]);
-                out.varints(lengths);
+            Self::Texts(texts) => {
+                out.varints(&[5, texts.len() as u64]);
+                for text in texts {
+                    text.write(out);
+                }
             }
         }
         out.extend(self.numbers().iter().flat_map(|number| number.double.to_le_bytes()));
@@ -104,7 +106,7 @@ impl Attribute {
             2 => Self::Number(number(input)?),
             3 => Self::Text(input.name()?),
             4 => Self::Numbers(read_list(input, number)?),
-            5 => Self::Lengths(read_list(input, ByteReader::varint)?),
+            5 => Self::Texts(read_list(input, TextDigest::read)?),
             _ => return Err(DecodeError::Invalid),
         })
     }

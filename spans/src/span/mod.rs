@@ -3,7 +3,7 @@
 mod attribute;
 
 use seffer_proto::binary::{ByteReader, DecodeError, WriteBinary};
-use seffer_proto::{Name, Side, Status};
+use seffer_proto::{KeyId, Name, Side, Status};
 
 use self::attribute::read_list;
 pub(crate) use self::attribute::{Attribute, Number};
@@ -42,6 +42,8 @@ pub(crate) struct Span {
     pub(crate) sampling: Sampling,
     /// The attributes that become fields of the request or the reply.
     pub(crate) attributes: Vec<(Side, Name, Attribute)>,
+    /// The key of the fingerprints in those attributes.
+    pub(crate) key_id: Option<KeyId>,
 }
 
 /// OpenTelemetry's kinds of spans. Records store their positions here.
@@ -136,6 +138,7 @@ impl Span {
         for number in numbers.filter(|number| number.is_wide()) {
             out.signed(number.remainder);
         }
+        out.extend(self.key_id.into_iter().flat_map(|id| id.0.to_le_bytes()));
     }
 
     pub(crate) fn read(input: &mut ByteReader) -> Result<Self, DecodeError> {
@@ -189,6 +192,9 @@ impl Span {
         let numbers = self.attributes.iter_mut().flat_map(|(_, _, value)| value.numbers_mut());
         for number in numbers.filter(|number| number.is_wide()) {
             number.remainder = input.signed()?;
+        }
+        if !input.is_empty() {
+            self.key_id = Some(KeyId(u64::from_le_bytes(input.array()?)));
         }
         Ok(())
     }

@@ -387,7 +387,12 @@ fn only_named_attributes_are_kept_and_a_misspelt_one_is_pointed_out() {
         ("cart_items", Attribute::Number(3.0.into())),
         ("gift", Attribute::Flag(true)),
         ("shelf", Attribute::Text("01234".into())),
-        ("skus", Attribute::Lengths(vec![2, 1])),
+        (
+            "skus",
+            Attribute::Texts(
+                [2, 1].map(|length| seffer_proto::TextDigest { length, fingerprint: None }).into(),
+            ),
+        ),
     ];
     assert_eq!(kept, expected);
     assert!(

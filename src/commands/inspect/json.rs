@@ -27,6 +27,7 @@ pub(super) fn call(call: &Call) -> Json {
         "weight": call.weight,
         "incomplete": call.incomplete,
         "caller_time_ns": call.caller_time,
+        "key_id": call.key_id.map(|id| hex(id.0)),
         "request": value(&call.request),
         "reply": value(&call.reply),
     })
@@ -40,6 +41,9 @@ fn value(of: &Value) -> Json {
         Value::Float(number) => float(*number),
         Value::Category(name) => json!(name),
         Value::Length(length) => json!({ "len": length }),
+        Value::Fingerprinted { length, fingerprint } => {
+            json!({ "len": length, "fingerprint": fingerprint.to_string() })
+        }
         Value::List(items) => list(items),
         Value::Message(message) => {
             let mut object = json!({ "size": message.size });

@@ -52,7 +52,9 @@ impl Ranges {
             Value::Int(number) => self.add_number(Aspect::Value, Number::Whole((*number).into())),
             Value::Uint(number) => self.add_number(Aspect::Value, Number::Whole((*number).into())),
             Value::Float(number) => self.add_number(Aspect::Value, Number::Real(*number)),
-            Value::Length(length) => self.add_number(Aspect::Len, Number::Whole((*length).into())),
+            Value::Length(length) | Value::Fingerprinted { length, .. } => {
+                self.add_number(Aspect::Len, Number::Whole((*length).into()))
+            }
             Value::List(list) => {
                 self.add_number(Aspect::Len, Number::Whole(list.len().into()));
                 for item in &list.items {

@@ -44,7 +44,9 @@ pub(super) fn describe(value: &Value) -> String {
             }
             format!("[{}]", shown.join(", "))
         }
-        Value::Length(bytes) => format!("{bytes} bytes"),
+        Value::Length(bytes) | Value::Fingerprinted { length: bytes, .. } => {
+            format!("{bytes} bytes")
+        }
         Value::Int(integer) => integer.to_string(),
         Value::Uint(integer) => integer.to_string(),
         single => match single.aspect(Aspect::Value) {

@@ -25,7 +25,7 @@ use crate::TraceError;
 
 /// Begins every trace. The line ends reveal a transfer that has treated the file as text.
 pub(crate) const MAGIC: &[u8; 10] = b"\x89seffer\r\n\n";
-pub(crate) const VERSION: u16 = 1;
+pub(crate) const VERSION: u16 = 2;
 pub(crate) const HEADER_BYTES: usize = MAGIC.len() + size_of::<u16>();
 
 /// What a trace holds.

@@ -66,7 +66,7 @@ impl Scanner {
         let path = path.to_owned();
         let version = buffer.strip_prefix(MAGIC).and_then(<[u8]>::first_chunk);
         match version.copied().map(u16::from_le_bytes) {
-            Some(VERSION) => {}
+            Some(1..=VERSION) => {}
             Some(version) if version > VERSION => {
                 return Err(TraceError::Newer { path, version, supported: VERSION });
             }

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::{BTreeSet, HashMap};
 use std::io::{self, Write};
 
-use seffer_proto::{Name, Schema};
+use seffer_proto::{KeyId, Name, Schema};
 
 use super::sorter::Sorter;
 use crate::file::record::{Codec, each_event};
@@ -46,7 +46,7 @@ pub struct Timeline {
 }
 
 /// The fields of a [`Route`], with the bits of its weight.
-type RouteKey = (u32, Name, Option<u32>, bool, u64);
+type RouteKey = (u32, Name, Option<u32>, bool, Option<KeyId>, u64);
 
 /// What a [`Timeline`] has written.
 #[derive(Clone, Debug)]
@@ -92,8 +92,8 @@ impl Timeline {
         if self.routes.len() >= MAX_EXACT_ROUTES {
             weight = round_to_digits(weight, COARSE_DIGITS);
         }
-        let key =
-            (route.tap, route.method.clone(), route.schema, route.background, weight.to_bits());
+        let Route { tap, schema, background, key_id, .. } = route;
+        let key = (tap, route.method.clone(), schema, background, key_id, weight.to_bits());
         *self.route_numbers.entry(key).or_insert_with(|| {
             self.routes.push((route, weight));
             self.routes.len() as u32 - 1

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use seffer_proto::binary::DecodeError;
 use seffer_proto::wire::{CappedList, Digest, MAX_ELEMENTS, Plan};
-use seffer_proto::{Message, OperationId, STREAM_FIELD, Schema, Side, Status, Value};
+use seffer_proto::{KeyId, Message, OperationId, STREAM_FIELD, Schema, Side, Status, Value};
 
 use super::{Detail, Entry};
 use crate::{Call, CallId, CpuUse, Event, Gap, Problem, Route, Start, Tap};
@@ -40,6 +40,7 @@ struct ResolvedRoute {
     operation: OperationId,
     background: bool,
     weight: f64,
+    key_id: Option<KeyId>,
     /// For the request and the reply.
     plans: [Option<Arc<Plan>>; 2],
 }
@@ -160,7 +161,8 @@ impl Assembler {
         if !(weight > 0.0 && weight.is_finite()) {
             return Err(DecodeError::Invalid);
         }
-        Ok(ResolvedRoute { tap, operation, background: route.background, weight, plans })
+        let Route { background, key_id, .. } = route;
+        Ok(ResolvedRoute { tap, operation, background, weight, key_id, plans })
     }
 
     fn start(&mut self, start: Start) -> Result<(), DecodeError> {
@@ -179,6 +181,7 @@ impl Assembler {
             caller_time: start.caller_time.map(|[start, end]| start..end.max(start)),
             incomplete: start.incomplete,
             weight: route.weight,
+            key_id: route.key_id,
             ..Call::new(start.call, route.operation.clone(), start.time, start.time)
         };
         let hash_map::Entry::Vacant(slot) = self.open.entry(start.call) else {

@@ -9,9 +9,13 @@ mod damage;
 use super::*;
 use crate::file::{HEADER_BYTES, MAGIC, Scanner, block, write_block};
 use seffer_proto::wire::{BodyDigester, MAX_ELEMENTS, Plan, frame};
-use seffer_proto::{Message, Schema, Side, Status, Value};
+use seffer_proto::{FingerprintKey, Message, Schema, Side, Status, Value};
 
 const REQUEST: &[u8] = b"\x0a\x03abc\x10\x07";
+
+fn key() -> FingerprintKey {
+    FingerprintKey::from_secret(b"the key of the sample")
+}
 
 /// Writes events of the method `t.S/Call` (route 0), and of one without a schema (route 1).
 struct TestTrace {
@@ -27,7 +31,11 @@ impl TestTrace {
             Event::Clock(Clock::new("test".into(), 0)),
             Event::Schema(Cow::Borrowed(&schema)),
             Event::Tap(Tap::new(Some("Front".into()), "Back".into())),
-            Event::Route(Route { schema: Some(0), ..Route::new(0, "t.S/Call".into()) }),
+            Event::Route(Route {
+                schema: Some(0),
+                key_id: Some(key().id()),
+                ..Route::new(0, "t.S/Call".into())
+            }),
             Event::Route(Route { background: true, ..Route::new(0, "t.S/Other".into()) }),
         ] {
             encoder.push(&event);
@@ -38,7 +46,7 @@ impl TestTrace {
     fn call(&mut self, start: Start, replies: usize, status: Option<Status>) {
         let Start { call, time, route, .. } = start;
         let plan = if route == 0 { Plan::compile(&self.schema, "t.M") } else { None };
-        let mut digester = BodyDigester::new(plan.map(Arc::new), None);
+        let mut digester = BodyDigester::new(plan.map(|plan| Arc::new(plan.with_key(key()))), None);
         self.encoder.push(&Event::Start(start));
         for side in [Side::Request].into_iter().chain(vec![Side::Reply; replies]) {
             digester.feed(&[&frame::prefix(REQUEST.len() as u32), REQUEST].concat(), |digest| {
@@ -74,7 +82,7 @@ fn many_calls(count: u64) -> Vec<u8> {
     trace.close(count * 100)
 }
 
-/// The events of `samples/version-1.trace`.
+/// The events of the files in `samples`.
 fn every_kind_of_event() -> Vec<u8> {
     let mut trace = TestTrace::new();
     let first = Start {
@@ -92,7 +100,7 @@ fn every_kind_of_event() -> Vec<u8> {
     trace.close(500)
 }
 
-fn assert_has_every_kind_of_event(recording: &Recording) {
+fn assert_has_every_kind_of_event(recording: &Recording, key: Option<FingerprintKey>) {
     let [first, second] = &recording.calls[..] else { panic!("{:?}", recording.calls) };
     assert_eq!(first.operation.to_string(), "Back:t.S/Call");
     assert_eq!((first.id, first.start, first.end, first.waited), (CallId(u64::MAX), 100, 150, 40));
@@ -101,7 +109,9 @@ fn assert_has_every_kind_of_event(recording: &Recording) {
         (Some(CallId(3)), Some(u64::MAX), Some(90))
     );
     assert_eq!((first.status, first.background), (Some(Status(400)), false));
-    let fields = vec![("user".into(), Value::Length(3)), ("count".into(), Value::Int(7))];
+    assert_eq!(first.key_id, key.map(|key| key.id()));
+    let user = seffer_proto::TextDigest::of(b"abc", key.as_ref());
+    let fields = vec![("user".into(), user.into()), ("count".into(), Value::Int(7))];
     assert_eq!(first.request, Value::Message(Message::new(7, fields)));
     assert_eq!(stream(&first.reply), (14, 2, false));
 
@@ -121,13 +131,15 @@ fn stream(value: &Value) -> (u64, u64, bool) {
 
 #[test]
 fn events_come_back_as_calls() {
-    assert_has_every_kind_of_event(&read(&every_kind_of_event()).unwrap());
+    assert_has_every_kind_of_event(&read(&every_kind_of_event()).unwrap(), Some(key()));
 }
 
 #[test]
-fn a_file_of_version_1_stays_readable() {
-    let sample = Path::new(env!("CARGO_MANIFEST_DIR")).join("samples/version-1.trace");
-    assert_has_every_kind_of_event(&Recording::read(&sample).unwrap());
+fn a_file_of_each_version_stays_readable() {
+    for (name, key) in [("version-1.trace", None), ("version-2.trace", Some(key()))] {
+        let sample = Path::new(env!("CARGO_MANIFEST_DIR")).join("samples").join(name);
+        assert_has_every_kind_of_event(&Recording::read(&sample).unwrap(), key);
+    }
 }
 
 #[test]
@@ -157,14 +169,14 @@ fn records_of_unknown_kinds_are_skipped() {
     let mut extended = bytes[..HEADER_BYTES].to_vec();
     write_block(b"\x63\x03new", &mut extended);
     extended.extend(&bytes[HEADER_BYTES..]);
-    assert_has_every_kind_of_event(&read(&extended).unwrap());
+    assert_has_every_kind_of_event(&read(&extended).unwrap(), Some(key()));
 }
 
 #[test]
 fn other_files_and_newer_versions_are_refused() {
     let mut newer = every_kind_of_event();
-    newer[MAGIC.len()] = 2;
-    assert!(matches!(read(&newer), Err(TraceError::Newer { version: 2, .. })));
+    newer[MAGIC.len()] = 3;
+    assert!(matches!(read(&newer), Err(TraceError::Newer { version: 3, .. })));
     assert!(matches!(read(b"{\"model\": true}"), Err(TraceError::NotATrace { .. })));
     assert!(matches!(read(b""), Err(TraceError::Empty { .. })));
     assert!(matches!(read(&Form::Collected.empty_trace()), Err(TraceError::Collected { .. })));

@@ -55,7 +55,7 @@ impl Extremes {
 fn magnitude(value: &Value) -> Option<f64> {
     let aspect = match value {
         Value::Int(_) | Value::Uint(_) | Value::Float(_) => Aspect::Value,
-        Value::Length(_) | Value::List(_) => Aspect::Len,
+        Value::Length(_) | Value::Fingerprinted { .. } | Value::List(_) => Aspect::Len,
         Value::Message(_) => Aspect::Size,
         _ => return None,
     };

@@ -59,7 +59,7 @@ impl Schema {
             }
         }
         convert::add_any_cases(&mut schema, &index);
-        schema.drop_secrets();
+        schema.protect_secrets();
         let skipped =
             skipped_by_cause.iter().map(|(cause, methods)| skipped_warning(cause, methods));
         (schema, warnings.into_iter().chain(skipped).collect())

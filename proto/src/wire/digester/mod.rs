@@ -1,12 +1,14 @@
 //! Reduces one message to a digest, from chunks of any size.
 //!
 //! This is a push parser: a state machine that is fed bytes as they pass the tap, and keeps a stack
-//! of the messages that are open. It copies numbers to the digest and skips over text.
+//! of the messages that are open. It copies numbers to the digest, hashes short text and skips
+//! over the rest.
 //!
 //! ```text
 //! message M { int32 limit = 1; string name = 2; }
 //! wire      08 03   12 04 "anna"      limit = 3, name = "anna"
 //! digest    02 06   03 04             first field: 3 as zigzag; second field: length 4
+//!                   ^ with a key, the fingerprint of "anna" comes before the length
 //! ```
 //!
 //! Between chunks it buffers at most one incomplete token. It buffers no content, except for the
@@ -25,7 +27,9 @@ use self::stack::{OpenMessage, Role};
 use self::token::{Token, write_number};
 use super::plan::{FieldPlan, Kind, Plan};
 use super::{Limits, MAX_DEPTH, code, expand};
+use crate::TextDigest;
 use crate::binary::{ByteReader, DecodeError, WriteBinary};
+use crate::fingerprint::Fingerprinter;
 
 /// The field number of the key in a map entry.
 const KEY_NUMBER: u32 = 1;
@@ -49,6 +53,8 @@ pub(super) struct Digester {
     outer_depth: usize,
     /// At most one `Any` is open at a time, because its payload has a digester of its own.
     any: Option<Box<OpenAny>>,
+    /// Hashes the content that goes to [`Sink::Fingerprint`].
+    fingerprinter: Option<Fingerprinter>,
 }
 
 /// What the next bytes are. `end` is the offset at which the parser expects a tag again.
@@ -74,6 +80,7 @@ enum State {
 enum Sink {
     Discard,
     KeptText(Entry),
+    Fingerprint { entry: Entry, length: u64 },
     TypeUrl { is_kept: bool },
     Payload,
 }
@@ -101,6 +108,7 @@ impl Digester {
             partial_token: Vec::new(),
             outer_depth: 0,
             any: None,
+            fingerprinter: None,
         }
     }
 
@@ -167,6 +175,11 @@ impl Digester {
         match sink {
             Sink::Discard => {}
             Sink::KeptText(_) => self.digest.extend_from_slice(content),
+            Sink::Fingerprint { .. } => {
+                if let Some(fingerprinter) = &mut self.fingerprinter {
+                    fingerprinter.extend(content);
+                }
+            }
             Sink::TypeUrl { is_kept } => {
                 self.current_any().extend_url(content);
                 if is_kept {
@@ -283,6 +296,15 @@ impl Digester {
                 self.digest.varint(token.bits);
                 return Ok(());
             }
+            Kind::Length
+                if let Some(key) = &plan.key
+                    && self.gets_fingerprint(field, token.bits) =>
+            {
+                self.fingerprinter = Some(Fingerprinter::new(key));
+                let sink = Sink::Fingerprint { entry: self.open_entry(field), length: token.bits };
+                self.state = State::Content { end, sink, is_key };
+                return Ok(());
+            }
             Kind::Length => Sink::Discard,
             Kind::TypeUrl { is_kept } => {
                 self.current_any().begin_url();
@@ -296,6 +318,12 @@ impl Digester {
         };
         self.state = State::Content { end, sink, is_key };
         self.write_scalar(plan, field, token.bits)
+    }
+
+    fn gets_fingerprint(&self, field: &FieldPlan, length: u64) -> bool {
+        (1..=self.limits.max_fingerprinted).contains(&length)
+            && !field.secret
+            && !self.current().is_secret
     }
 
     /// Writes a whole entry for a number, boolean, enum value or length.
@@ -355,6 +383,11 @@ impl Digester {
                 return Ok(());
             }
             State::Content { sink: Sink::KeptText(entry), .. } => self.close_entry(plan, entry)?,
+            State::Content { sink: Sink::Fingerprint { entry, length }, .. } => {
+                let fingerprint = self.fingerprinter.as_ref().map(Fingerprinter::finish);
+                TextDigest { length, fingerprint }.write(&mut self.digest);
+                self.close_entry(plan, entry)?;
+            }
             _ => {}
         }
         self.state = State::Tag;

@@ -27,6 +27,8 @@ pub(super) struct OpenMessage {
     /// Where the message's part of [`Digester::map_entries`] begins.
     first_map_entry: usize,
     pub(super) role: Role,
+    /// Whether it lies in a secret field, at any depth.
+    pub(super) is_secret: bool,
     /// The index and the totals of each list field that has overflowed.
     totals: Vec<(usize, Totals)>,
 }
@@ -64,7 +66,10 @@ impl Digester {
     pub(super) fn current_any(&mut self) -> &mut OpenAny {
         let type_index = self.current().type_index.expect("only typed messages have fields");
         let depth = self.depth();
-        let limits = self.limits.after(self.digest.len());
+        let mut limits = self.limits.after(self.digest.len());
+        if self.current().is_secret {
+            limits.max_fingerprinted = 0;
+        }
         self.any.get_or_insert_with(|| Box::new(OpenAny::new(type_index, depth, limits)))
     }
 
@@ -91,7 +96,9 @@ impl Digester {
         let entry = Some(self.open_entry(field));
         let is_group = token.wire_type == WireType::StartGroup;
         let end = if is_group { self.current().end } else { end };
+        let is_secret = field.secret || self.current().is_secret;
         self.push_message(plan, Some(type_index), entry, end, is_group.then_some(token.number));
+        self.current_mut().is_secret = is_secret;
         // Dropped keys are not compared, so such a map keeps all of its entries.
         if field.is_map && plan.types[type_index].fields.first().is_some_and(|key| !key.dropped) {
             self.current_mut().role = Role::MapEntry(MapKey::default());
@@ -118,6 +125,7 @@ impl Digester {
             first_count,
             first_map_entry: self.map_entries.len(),
             role: Role::Value,
+            is_secret: false,
             totals: Vec::new(),
         });
     }

@@ -8,7 +8,9 @@ use std::sync::{Arc, LazyLock};
 use prost::encoding::WireType;
 
 use self::shared::SharedTypes;
-use crate::{EnumShape, Field, IntEncoding, Label, MessageShape, Name, Schema, Shape, Value};
+use crate::{
+    EnumShape, Field, FingerprintKey, IntEncoding, Label, MessageShape, Name, Schema, Shape, Value,
+};
 
 /// A compiled message type, together with all types that it contains.
 #[derive(Debug)]
@@ -17,6 +19,8 @@ pub struct Plan {
     /// The index of the plan's own type in `types`.
     pub(super) root: usize,
     is_stream: bool,
+    /// Without a key, digests have no fingerprints.
+    pub(super) key: Option<FingerprintKey>,
     /// While this is alive, other plans for the same schema can share `types`.
     _shared: Option<Arc<SharedTypes>>,
 }
@@ -60,6 +64,7 @@ pub(super) struct FieldPlan {
     pub(super) is_map: bool,
     pub(super) wire_type: WireType,
     pub(super) dropped: bool,
+    pub(super) secret: bool,
     /// An index into [`TypePlan::oneofs`].
     pub(super) oneof: Option<usize>,
     /// The value that the field has if it is not sent.
@@ -74,7 +79,7 @@ pub(super) enum Kind {
     Float,
     Double,
     Enum(EnumShape),
-    /// A string or bytes field that is kept by length.
+    /// A string or bytes field that is kept by length and fingerprint.
     Length,
     /// A string whose text is kept.
     Text,
@@ -94,11 +99,28 @@ impl Plan {
         let name = schema.streamed_type(message_type).unwrap_or(message_type);
         let is_stream = schema.is_stream(message_type);
         if let Some(types) = compile_types(schema, [name], OnAny::GiveUp) {
-            return Some(Self { types, root: 0, is_stream, _shared: None });
+            return Some(Self { types, root: 0, is_stream, key: None, _shared: None });
         }
         let shared = SharedTypes::of(schema)?;
         let root = schema.messages.keys().position(|known| **known == *name)?;
-        Some(Self { types: shared.types.clone(), root, is_stream, _shared: Some(shared) })
+        Some(Self {
+            types: shared.types.clone(),
+            root,
+            is_stream,
+            key: None,
+            _shared: Some(shared),
+        })
+    }
+
+    /// Makes digests with this plan have fingerprints. Expanding them needs no key.
+    #[must_use]
+    pub fn with_key(self, key: FingerprintKey) -> Self {
+        Self { key: Some(key), ..self }
+    }
+
+    /// Compiles a type for characterisations that are not stored.
+    pub(crate) fn local(schema: &Schema, message_type: &str) -> Option<Self> {
+        Some(Self::compile(schema, message_type)?.with_key(FingerprintKey::LOCAL))
     }
 
     /// Whether the type is a `stream T`.
@@ -202,6 +224,7 @@ impl<'a> Compiler<'a> {
             is_map: field.label == Label::Map,
             wire_type: if is_group { WireType::StartGroup } else { field.shape.wire_type() },
             dropped: field.dropped,
+            secret: field.secret,
             oneof: oneofs.iter().position(|name| Some(name) == field.oneof.as_ref()),
             absent: absent_value(field, &kind),
             kind,

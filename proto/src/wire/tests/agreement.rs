@@ -162,6 +162,10 @@ fn expected_field(message: &DynamicMessage, field: &FieldDescriptor) -> Value {
     expected_value(&message.get_field(field), &field.kind())
 }
 
+fn recorded(content: &[u8]) -> Value {
+    crate::TextDigest::of(content, Some(&crate::FingerprintKey::LOCAL)).into()
+}
+
 fn expected_value(value: &Reflected, kind: &Kind) -> Value {
     match value {
         Reflected::Bool(flag) => Value::Bool(*flag),
@@ -171,8 +175,8 @@ fn expected_value(value: &Reflected, kind: &Kind) -> Value {
         Reflected::U64(number) => Value::Uint(*number),
         Reflected::F32(number) => Value::Float((*number).into()),
         Reflected::F64(number) => Value::Float(*number),
-        Reflected::String(text) => Value::Length(text.len() as u64),
-        Reflected::Bytes(bytes) => Value::Length(bytes.len() as u64),
+        Reflected::String(text) => recorded(text.as_bytes()),
+        Reflected::Bytes(bytes) => recorded(bytes),
         Reflected::EnumNumber(n) => {
             Value::Category(kind.as_enum().unwrap().get_value(*n).unwrap().name().into())
         }
@@ -289,7 +293,9 @@ fn a_message_made_from_a_characterisation_is_valid_and_has_it() {
         for _ in 0..10 {
             let original = random_message(rng, &descriptor, 0);
             let wanted = schema.characterise("t.M", &original.encode_to_vec());
-            let made = schema.encode("t.M", &wanted, &mut |content| rng.fill(content)).remove(0);
+            let copied = [&original.encode_to_vec()[..]];
+            let made =
+                schema.encode_reply("t.M", &wanted, &copied, &mut |it| rng.fill(it)).remove(0);
             DynamicMessage::decode(descriptor.clone(), &made[..]).unwrap();
             // The payload of an `Any` is not generated, so such messages differ.
             if !serde_json::to_string(&original).unwrap().contains("@type") {

@@ -14,6 +14,7 @@ fn show(value: &Value) -> String {
         }
         Value::Int(number) => number.to_string(),
         Value::Category(name) => format!("'{name}'"),
+        Value::Fingerprinted { length, .. } => format!("Length({length})"),
         other => format!("{other:?}"),
     }
 }
