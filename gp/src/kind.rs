@@ -8,11 +8,17 @@ pub(crate) enum Kind {
     Identifier,
     Flag,
     Category,
+    /// A category that may only be copied, counted, or compared with a feature of this kind.
+    Fingerprint,
 }
 
 impl Kind {
-    /// The kind without the restrictions on identifiers.
+    /// The kind without the restrictions on identifiers and fingerprints.
     pub(crate) fn general(self) -> Self {
-        if self == Self::Identifier { Self::Number } else { self }
+        match self {
+            Self::Identifier => Self::Number,
+            Self::Fingerprint => Self::Category,
+            other => other,
+        }
     }
 }

@@ -21,6 +21,7 @@ mod benchmark;
 mod curve;
 mod data;
 mod evolve;
+mod fingerprints;
 mod front;
 mod integers;
 mod kind;
@@ -47,6 +48,7 @@ use seffer_model::Formula;
 pub use benchmark::evaluation_loop;
 use data::Data;
 pub use evolve::paper;
+pub use fingerprints::Ranks;
 use lists::Aggregates;
 pub use number::{gcd, magnitude, rounded, rounded_at};
 pub use parameter::ParameterError;
@@ -92,7 +94,9 @@ pub enum Stop {
 
 /// The best rule for the target of `table`. It depends on nothing but the two arguments.
 pub fn fit(table: &Table, settings: &Settings) -> Fit {
-    integers::search(table, settings, |table| fit_floats(table, settings))
+    fingerprints::search(table, |table| {
+        integers::search(table, settings, |table| fit_floats(table, settings))
+    })
 }
 
 fn fit_floats(table: &Table, settings: &Settings) -> Fit {

@@ -15,6 +15,9 @@ pub enum Values {
     Flags(Vec<bool>),
     /// Names from a small set.
     Categories(Vec<Name>),
+    /// The fingerprints of strings, with 0 for an empty one. [`fit`](crate::fit) only copies them,
+    /// counts the distinct ones and compares them with each other.
+    Fingerprints(Vec<i128>),
 }
 
 /// One feature: a column that a formula may read.
@@ -70,6 +73,9 @@ impl Values {
         match values.first() {
             Some(Scalar::Bool(_)) => Self::Flags(values.iter().map(Scalar::is_true).collect()),
             Some(Scalar::Category(_)) => Self::Categories(values.iter().map(name).collect()),
+            _ if values.iter().any(Scalar::is_fingerprint) => {
+                Self::Fingerprints(values.iter().map(|it| it.integer().unwrap_or(0)).collect())
+            }
             _ if values.iter().any(|value| matches!(value, Scalar::Integer(_)))
                 && let Some(integers) = values.iter().map(Scalar::integer).collect() =>
             {
@@ -82,7 +88,7 @@ impl Values {
     pub(crate) fn scalar(&self, row: usize) -> Scalar {
         match self {
             Self::Numbers(cells) => Scalar::Number(cells[row]),
-            Self::Integers(cells) => Scalar::from_integer(cells[row]),
+            Self::Integers(cells) | Self::Fingerprints(cells) => Scalar::from_integer(cells[row]),
             Self::Flags(cells) => Scalar::Bool(cells[row]),
             Self::Categories(cells) => Scalar::Category(cells[row].clone()),
         }
@@ -91,7 +97,7 @@ impl Values {
     pub(crate) fn len(&self) -> usize {
         match self {
             Self::Numbers(cells) => cells.len(),
-            Self::Integers(cells) => cells.len(),
+            Self::Integers(cells) | Self::Fingerprints(cells) => cells.len(),
             Self::Flags(cells) => cells.len(),
             Self::Categories(cells) => cells.len(),
         }
@@ -110,7 +116,8 @@ impl Column {
     }
 
     /// Marks an id, counter or timestamp. It may be copied, subtracted, or compared for equality
-    /// with another column, but is never scaled, fitted or given a threshold.
+    /// with another column, but is never scaled, fitted or given a threshold. Categories that are
+    /// marked so are never named.
     #[must_use]
     pub fn identifier(self) -> Self {
         Self { identifier: true, ..self }

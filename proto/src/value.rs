@@ -152,6 +152,14 @@ impl Value {
         }
     }
 
+    /// The string of `length` bytes that reads as `value`, which is a fingerprint or a surrogate
+    /// for one. A value below 1 leaves its content unknown.
+    pub fn text(length: u64, value: &Scalar) -> Self {
+        let number = value.integer().and_then(|number| u64::try_from(number).ok());
+        let fingerprint = number.filter(|number| *number > 0).map(Fingerprint::new);
+        TextDigest { length, fingerprint }.into()
+    }
+
     /// Whether any list within this value has an [`Overflow`].
     pub fn is_capped(&self) -> bool {
         match self {

@@ -62,12 +62,15 @@ fn failure(traces: &[PathBuf]) -> String {
     format!("cannot learn from {}", names.join(", "))
 }
 
-/// Writes a model, and prints its doubts as warnings.
+/// Writes a model, and prints its doubts as warnings, and its hints.
 pub(super) fn save(model: &Model, output: Output) -> Result<()> {
     output.write(&model.to_json())?;
     for behaviour in &model.behaviours {
         for doubt in &behaviour.doubts {
             warn(model.warning(&behaviour.operation, doubt));
+        }
+        for hint in behaviour.hints() {
+            note(format_args!("hint: {}: {hint}", model.label(&behaviour.operation)));
         }
     }
     Ok(())

@@ -74,6 +74,7 @@ impl Catalog {
             let Some(copy) = copy else { continue };
             let (kind, cells) = match self.encode_copy(&column.values, copy) {
                 (Kind::Number, cells) if column.identifier => (Kind::Identifier, cells),
+                (Kind::Category, cells) if column.identifier => (Kind::Fingerprint, cells),
                 plain => plain,
             };
             let source = column.source.clone();
@@ -104,7 +105,9 @@ impl Catalog {
 
     fn encode_copy(&mut self, values: &Values, floats: Vec<f64>) -> (Kind, Vec<f64>) {
         let names = match values {
-            Values::Numbers(_) | Values::Integers(_) => return (Kind::Number, floats),
+            Values::Numbers(_) | Values::Integers(_) | Values::Fingerprints(_) => {
+                return (Kind::Number, floats);
+            }
             Values::Flags(_) => return (Kind::Flag, floats),
             Values::Categories(names) => names,
         };
@@ -139,7 +142,9 @@ fn as_floats(values: &Values) -> Vec<f64> {
     match values {
         // Adding 0 turns -0 into 0, so that equal cells also sort together.
         Values::Numbers(cells) => cells.iter().map(|x| x + 0.0).collect(),
-        Values::Integers(cells) => cells.iter().map(|x| *x as f64).collect(),
+        Values::Integers(cells) | Values::Fingerprints(cells) => {
+            cells.iter().map(|x| *x as f64).collect()
+        }
         Values::Flags(cells) => cells.iter().map(|x| f64::from(*x)).collect(),
         Values::Categories(_) => Vec::new(),
     }

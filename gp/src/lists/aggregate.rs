@@ -89,7 +89,7 @@ impl Aggregate {
     pub(super) fn values(&self, elements: &Elements, evaluators: &mut Evaluators) -> Vec<f64> {
         let terms = elements.evaluate(&self.term, &mut evaluators.term);
         let catalog = &elements.data.catalog;
-        let is_category = self.kind(catalog) == Some(Kind::Category);
+        let is_category = self.kind(catalog).map(Kind::general) == Some(Kind::Category);
         let empty_name = || catalog.categories.iter().position(|name| name.is_empty());
         let unset = if is_category { empty_name().map_or(UNSET, |at| at as f64) } else { UNSET };
         let apply = |values: &[f64]| match values {

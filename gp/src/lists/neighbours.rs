@@ -67,7 +67,7 @@ impl Neighbourhood {
         conditions.retain(|case| elements.reads_a_field(case));
         let mut terms = [&numbers[..], &conditions].concat();
         terms.extend(
-            [Kind::Category, Kind::Identifier]
+            [Kind::Category, Kind::Identifier, Kind::Fingerprint]
                 .into_iter()
                 .flat_map(|kind| elements.fields_of(kind)),
         );
@@ -312,7 +312,7 @@ fn tails(values: &[f64]) -> Vec<f64> {
 fn comparisons(elements: &Elements) -> Vec<Tree> {
     let data = &elements.data;
     let mut trees = Vec::new();
-    for kind in [Kind::Number, Kind::Category, Kind::Identifier] {
+    for kind in [Kind::Number, Kind::Category, Kind::Identifier, Kind::Fingerprint] {
         let features = data.features(kind);
         let ops = if kind == Kind::Number {
             &[Binary::Greater, Binary::Less][..]

@@ -41,7 +41,7 @@ impl Node {
     pub(super) fn constant(kind: Kind, value: f64) -> Self {
         match kind {
             Kind::Flag => Self::Bool(value != 0.0),
-            Kind::Category => Self::Category(value as usize),
+            Kind::Category | Kind::Fingerprint => Self::Category(value as usize),
             Kind::Number | Kind::Identifier => Self::Number(value + 0.0),
         }
     }

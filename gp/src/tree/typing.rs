@@ -38,7 +38,7 @@ impl Tree {
             Node::If => {
                 let condition = self.check(next, catalog)?;
                 let (a, b) = (self.check(next, catalog)?, self.check(next, catalog)?);
-                let kind = if a == Kind::Identifier { a } else { b };
+                let kind = if a == a.general() { b } else { a };
                 (condition == Kind::Flag && a.general() == b.general()).then_some(kind)
             }
         }
@@ -50,6 +50,11 @@ fn result(op: Binary, (a, b): (Kind, Kind), of_features: bool) -> Option<Kind> {
     match (op, a, b) {
         (Binary::And | Binary::Or, ..) => (alike && a == Kind::Flag).then_some(Kind::Flag),
         (_, Kind::Number, Kind::Number) => Some(if op.is_comparison() { Kind::Flag } else { a }),
+        (Binary::Equal | Binary::NotEqual, ..)
+            if a == Kind::Fingerprint || b == Kind::Fingerprint =>
+        {
+            (a == b).then_some(Kind::Flag)
+        }
         (Binary::Equal | Binary::NotEqual, ..) => {
             (alike && (of_features || a == Kind::Category)).then_some(Kind::Flag)
         }

@@ -20,7 +20,8 @@ const HUGE: f64 = 1e12;
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum ValueKind {
     Number,
-    /// A number that names something: an id, a counter, a timestamp.
+    /// A number that names something: an id, a counter, a timestamp. The
+    /// [fingerprint](Scalar::is_fingerprint) of a string is one too, but has no order or distance.
     Identifier,
     Flag,
     /// One of these names. The list is empty if the names identify persons.
@@ -148,7 +149,10 @@ impl<'s> LayoutBuilder<'s> {
         match &field.shape {
             Shape::Message(name) => self.message(name, &path, &values),
             Shape::Text | Shape::Bytes if any(Aspect::Len) => {
-                self.add(&path, Aspect::Len, ValueKind::Number)
+                self.add(&path, Aspect::Len, ValueKind::Number);
+                if mostly_have_fingerprints(&values) {
+                    self.add(&path, Aspect::Value, ValueKind::Identifier);
+                }
             }
             _ if !any(Aspect::Value) => {}
             Shape::Bool => self.add(&path, Aspect::Value, ValueKind::Flag),
@@ -170,6 +174,13 @@ impl<'s> LayoutBuilder<'s> {
             }
         }
     }
+}
+
+/// Whether most strings that are not empty have a fingerprint. The others are known by length.
+fn mostly_have_fingerprints(values: &[&Value]) -> bool {
+    let known = values.iter().filter(|value| matches!(value, Value::Fingerprinted { .. }));
+    let unknown = values.iter().filter(|value| matches!(value, Value::Length(1..)));
+    known.count() > unknown.count()
 }
 
 fn categories(values: &[&Value]) -> Vec<Name> {

@@ -12,6 +12,7 @@
 //! ```
 
 mod context;
+mod deciding_text;
 mod feature;
 mod fitter;
 mod hole;
@@ -24,6 +25,7 @@ pub(crate) mod naming;
 mod non_finite;
 mod plot;
 mod remainder;
+mod repeats;
 mod screening;
 mod table;
 mod wide;
@@ -40,6 +42,7 @@ pub(crate) use identifiers::is_round;
 pub(crate) use layout::{MessageLayout, TypedVariable, ValueKind, is_identifier, is_list_len};
 pub(crate) use message::MessageHole;
 pub(crate) use remainder::Remainder;
+pub(crate) use repeats::Repeats;
 pub(crate) use table::FeatureTable;
 
 pub(crate) fn varies(values: &[Scalar]) -> bool {

@@ -20,7 +20,9 @@ impl Hole {
     /// The sample plots the recorded and the fitted values over the best correlated input.
     fn sample(&self, Formula { rule, evidence, .. }: &Formula) -> Option<Sample> {
         let expr = rule.expr()?;
-        if evidence.ranges.is_empty() || matches!(self.target.first()?, Scalar::Category(_)) {
+        let is_text =
+            |value: &Scalar| matches!(value, Scalar::Category(_)) || value.is_fingerprint();
+        if evidence.ranges.is_empty() || self.target.is_empty() || self.target.iter().any(is_text) {
             return None;
         }
         let rows = thinned(self.observed(), CONSIDERED);

@@ -43,7 +43,8 @@ impl Screening {
             let probe = &values[..values.len().min(PROBE)];
             let order = ascending(probe);
             let rises = order.windows(2).filter(|pair| probe[pair[0]] != probe[pair[1]]).count();
-            (rises >= PROBE / 2).then_some((at, order))
+            let is_ordered = !probe.iter().any(Scalar::is_fingerprint);
+            (is_ordered && rises >= PROBE / 2).then_some((at, order))
         });
         Self {
             companions: with_equal_keys(orders),
@@ -97,8 +98,15 @@ impl Screening {
     }
 }
 
-/// The positions of `values`, by ascending value.
+/// The positions of `values`, by ascending value. Fingerprints are ordered as they appear, which
+/// does not depend on their key.
 fn ascending(values: &[Scalar]) -> Vec<usize> {
+    if values.iter().any(Scalar::is_fingerprint) {
+        let mut first = HashMap::new();
+        let firsts =
+            (0..values.len()).map(|at| (*first.entry(values[at].integer()).or_insert(at), at));
+        return firsts.sorted().map(|(_, at)| at).collect();
+    }
     (0..values.len()).sorted_by(|&a, &b| values[a].total_cmp(&values[b])).collect()
 }
 
@@ -162,7 +170,7 @@ fn apart_by(probes: &[(usize, Vec<Scalar>)], target: &[Scalar]) -> Vec<usize> {
 /// The first two columns whose values have a common divisor, as where `n % 2 == 0` holds.
 fn multiples(probes: &[(usize, Vec<Scalar>)]) -> impl Iterator<Item = usize> {
     let has_divisor = |probe: &[Scalar]| {
-        probe.iter().all(|cell| cell.number().fract() == 0.0)
+        probe.iter().all(|cell| cell.number().fract() == 0.0 && !cell.is_fingerprint())
             && probe.iter().map(Scalar::number).fold(0.0, gcd) > 1.0
     };
     probes.iter().filter(move |(_, probe)| has_divisor(probe)).map(|(at, _)| *at).take(2)

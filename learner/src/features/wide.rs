@@ -3,7 +3,7 @@
 //! The columns are screened against the target, and then against what the best formula so far
 //! leaves unexplained (iterative screening).
 
-use seffer_model::Rule;
+use seffer_model::{Formula, Rule};
 use seffer_proto::Scalar;
 
 use super::fitter::{Fit, FormulaSearch};
@@ -18,8 +18,18 @@ const CHOSEN: usize = 40;
 const MAX_REVISIONS: usize = 3;
 
 impl FormulaSearch<'_> {
-    /// The best formula over any number of columns.
+    /// The best formula over any number of columns, with what can be said of its unexplained part.
     pub(super) fn among_all(&self, matrix: &FeatureMatrix) -> Fit {
+        let mut fit = self.among_promising(matrix);
+        if matches!(self.effort, Effort::Quick | Effort::Full) {
+            let Formula { rule, evidence } = &mut fit.formula;
+            evidence.pool = self.pool(rule);
+            evidence.deciding_texts = self.deciding_texts(rule, matrix);
+        }
+        fit
+    }
+
+    fn among_promising(&self, matrix: &FeatureMatrix) -> Fit {
         if matrix.columns.len() <= MAX_COLUMNS {
             return self.without_ids(matrix);
         }
@@ -49,6 +59,9 @@ impl FormulaSearch<'_> {
         let rest = |&index: &usize| match (&self.target[index], self.table.rows[index].value(expr))
         {
             (seen @ Scalar::Category(_), given) => Scalar::Bool(*seen == given),
+            (seen, given) if seen.is_fingerprint() || given.is_fingerprint() => {
+                Scalar::Bool(*seen == given)
+            }
             (seen, given) => Scalar::Number(seen.as_number() - given.as_number()),
         };
         Some(matrix.indices.iter().map(rest).collect())

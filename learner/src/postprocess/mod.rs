@@ -11,11 +11,10 @@ mod privacy;
 mod simplify;
 #[cfg(test)]
 mod tests;
+mod unkept_text;
 
-use std::collections::BTreeSet;
-
-use seffer_model::{Action, Behaviour, Rule};
-use seffer_proto::{Aspect, Name, Path, Schema, Shape, Variable};
+use seffer_model::Behaviour;
+use seffer_proto::{Aspect, Name, Path, Schema, Variable};
 
 use decisions::Decisions;
 pub(crate) use decisions::{Decision, Role};
@@ -46,9 +45,9 @@ impl<'a> Analysis<'a> {
 
     /// Anonymises, simplifies and names a behaviour that has been pruned.
     pub(crate) fn publish(&self, behaviour: &mut Behaviour, nan: Nan) {
+        unkept_text::collect(self.schema, behaviour);
         privacy::anonymise(behaviour, self);
         behaviour.steps = simplify::simplified(std::mem::take(&mut behaviour.steps), nan);
-        behaviour.unkept_text = unkept_text(self.schema, behaviour);
         names::give_names(self.schema, behaviour);
     }
 }
@@ -56,26 +55,4 @@ impl<'a> Analysis<'a> {
 /// The variable that a `let` of this name binds.
 fn local(name: &Name) -> Variable {
     Variable::new(Path::named(name.clone()), Aspect::Value)
-}
-
-/// The text fields that are in scope at a guard which is left to chance, as `keep_text` names them.
-/// The guard may depend on one of them.
-fn unkept_text(schema: &Schema, behaviour: &Behaviour) -> Vec<Name> {
-    let request = schema.methods.get(&behaviour.operation.method).map(|method| &method.request);
-    let mut unused_types = Vec::from_iter(request);
-    let mut texts = BTreeSet::new();
-    for step in behaviour.walk() {
-        if let Action::Call(call) = &step.action {
-            unused_types.extend(schema.methods.get(&call.operation.method).map(|m| &m.reply));
-        } else if matches!(&step.action, Action::Branch { guard, .. } if !matches!(guard.rule, Rule::Exact(_)))
-        {
-            for name in unused_types.drain(..) {
-                let shape = schema.messages.get(name).filter(|shape| !shape.attributes);
-                let fields = shape.into_iter().flat_map(|shape| &shape.fields);
-                let fields = fields.filter(|field| field.shape == Shape::Text && !field.dropped);
-                texts.extend(fields.map(|field| Name::from(format!("{name}.{}", field.name))));
-            }
-        }
-    }
-    texts.into_iter().collect()
 }

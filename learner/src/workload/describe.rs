@@ -2,15 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use seffer_model::{Assignment, Expr, Payload, RequestClass, Rule};
-use seffer_proto::Variable;
+use seffer_model::{Assignment, Distribution, Expr, Payload, RequestClass, Rule};
+use seffer_proto::{Value, Variable};
 
 use super::class::{Class, recorded_len};
 use super::fields::{Field, Workload};
 use super::relation::Relation;
 use super::rule_of;
 use super::term::Term;
-use crate::features::MessageHole;
+use crate::features::{MessageHole, Repeats, TypedVariable};
 use crate::postprocess::Sensitivity;
 
 impl Workload<'_> {
@@ -28,16 +28,20 @@ impl Workload<'_> {
                 if let Some(rule) = related.get(target) {
                     formula.rule = rule.clone();
                 } else if classes.len() > 1
-                    && !field.is_pooled
                     && matches!(formula.rule, Rule::Random(_))
                     && let Some(own) = self.within(class, &requests, field)
                 {
                     (formula.rule, formula.evidence.rows) = own;
                 }
                 let mut assignment = Assignment::new(target.clone(), formula);
+                if field.needs_pool {
+                    add_pool(&mut assignment, field, &requests);
+                }
                 assignment.is_surrogate = match field.anonymiser.sensitivity {
                     Sensitivity::Unused => assignment.value.rule.is_independent(),
-                    sensitivity => sensitivity == Sensitivity::Id,
+                    sensitivity => {
+                        matches!(sensitivity, Sensitivity::Id | Sensitivity::Fingerprint)
+                    }
                 };
                 assignment
             };
@@ -71,10 +75,35 @@ impl Workload<'_> {
     }
 }
 
+/// Makes the values of a field repeat within a request as often as they did in `requests`.
+fn add_pool(assignment: &mut Assignment, field: &Field, requests: &MessageHole) {
+    let TypedVariable { variable, kind } = &field.typed;
+    let mut repeats = Repeats::default();
+    for (request, row) in requests.values.iter().zip(&requests.rows) {
+        let mut values = Vec::new();
+        let mut add =
+            |value: &Value, _: &[usize]| values.push(kind.coerce(value.aspect(variable.aspect)));
+        request.for_each_at(variable.path.segments(), &mut Vec::new(), &|_| true, &mut add);
+        repeats.add(values, row.weight);
+    }
+    let rule = &mut assignment.value.rule;
+    let values = match &*rule {
+        Rule::Random(values) => Some(values.clone()),
+        other => other.expr().and_then(Expr::literal).map(Distribution::certain),
+    };
+    let Some(values) = values else { return };
+    assignment.pool = repeats.pool(&values);
+    if let Some(size) = assignment.pool {
+        *rule = Rule::Random(field.anonymiser.pooled(&values, size));
+    }
+}
+
 /// Writes an id that equals an earlier one as a copy of it, so that setting one sets both.
 fn copy_equal_ids(relation: &Relation, fields: &mut [Assignment]) {
-    let is_id =
-        |term: &&Term| term.anonymiser.sensitivity == Sensitivity::Id && term.column.list.is_none();
+    let is_id = |term: &&Term| {
+        matches!(term.anonymiser.sensitivity, Sensitivity::Id | Sensitivity::Fingerprint)
+            && term.column.list.is_none()
+    };
     let ids: Vec<_> = relation.terms.iter().filter(is_id).map(Term::variable).collect();
     let mut earlier: Vec<(Expr, Variable)> = Vec::new();
     for field in fields.iter_mut().filter(|field| ids.contains(&&field.target)) {

@@ -4,11 +4,10 @@ use seffer_model::{Expr, FeatureRange, Formula, Location, Rule};
 use seffer_proto::{Aspect, Path, Scalar, Variable};
 
 use super::class::Column;
-use super::repeats::pool_size;
 use super::rule_of;
-use super::term::Term;
+use super::term::{Term, magnitude};
 use crate::features::{MessageHole, TypedVariable, ValueKind, is_list_len, varies};
-use crate::postprocess::{Analysis, Anonymiser, Decision, Role};
+use crate::postprocess::{Analysis, Anonymiser, Decision, Sensitivity};
 
 /// The recorded requests, and what holds for all of them.
 pub(super) struct Workload<'a> {
@@ -23,8 +22,8 @@ pub(super) struct Field<'a> {
     decisions: &'a [Decision],
     /// Its formula over all requests.
     pub(super) formula: Formula,
-    /// Whether that formula draws from a pool of surrogates, which all classes share.
-    pub(super) is_pooled: bool,
+    /// Whether it matters how often its values repeat within a request.
+    pub(super) needs_pool: bool,
     /// The least and the greatest finite value.
     range: [f64; 2],
     /// The number of an earlier length that it always equals, as in parallel lists, or its own.
@@ -45,21 +44,19 @@ impl<'a> Workload<'a> {
             let occurrences = requests.occurrences(&typed);
             let values = occurrences.values;
             let anonymiser = Anonymiser::new(analysis, location, target, &values);
+            if anonymiser.sensitivity == Sensitivity::Fingerprint
+                && !analysis.liveness.depends_on(location, target)
+            {
+                continue;
+            }
             let weights = occurrences.rows.iter().map(|row| row.weight);
             let weighted: Vec<_> = values.iter().cloned().zip(weights).collect();
             let Some(distribution) = anonymiser.distribution(&weighted) else { continue };
             let decisions = analysis.decisions.on(location, target);
-            let has_role = |role| decisions.iter().any(|decision| decision.role == role);
-            // A pool would change how often a comparison holds.
-            let pool = if has_role(Role::Distinct) && !has_role(Role::Condition) {
-                anonymiser.pool(&values, pool_size(target, requests))
-            } else {
-                None
-            };
-            let is_pooled = pool.is_some();
-            let mut formula = Formula::from(rule_of(pool.unwrap_or(distribution)));
+            let needs_pool = anonymiser.needs_pool(distribution.quantile(0.5));
+            let mut formula = Formula::from(rule_of(distribution));
             formula.evidence.rows = values.len() as u64;
-            let numbers = || values.iter().map(Scalar::number).filter(|number| number.is_finite());
+            let numbers = || values.iter().map(magnitude).filter(|number| number.is_finite());
             let range = [numbers().fold(f64::MAX, f64::min), numbers().fold(f64::MIN, f64::max)];
             let outermost = target.path.lists().next().is_none();
             let is_list = is_list_len(analysis.schema, &requests.message, target);
@@ -80,7 +77,7 @@ impl<'a> Workload<'a> {
                 anonymiser,
                 decisions,
                 formula,
-                is_pooled,
+                needs_pool,
                 range,
                 original,
                 is_list,

@@ -14,7 +14,6 @@ mod dependence;
 mod describe;
 mod fields;
 mod relation;
-mod repeats;
 mod split;
 mod term;
 mod validate;
@@ -109,7 +108,7 @@ pub(super) fn rule_of(values: Distribution) -> Rule {
 
 #[cfg(test)]
 mod tests {
-    use seffer_model::{Behaviour, Rule};
+    use seffer_model::{Action, Behaviour, Concurrency, Domain, Expr, Loop, Rule};
     use seffer_proto::{Message, Schema};
     use serde_json::json;
 
@@ -137,5 +136,35 @@ mod tests {
             panic!("{classes:?}")
         };
         assert_eq!(lengths.mean(), 20.0);
+    }
+
+    #[test]
+    fn the_surrogate_of_an_id_keeps_its_shard() {
+        let id = json!({"name": "id", "number": 1, "shape": {"int": "int64"}, "label": "single"});
+        let schema = json!({
+            "methods": {"t.S/M": {"request": "t.M", "reply": "t.M"}},
+            "messages": {"t.M": {"fields": [id]}},
+            "enums": {},
+        });
+        let schema: Schema = serde_json::from_value(schema).unwrap();
+        let count = Domain::Count("id % 4".parse::<Expr>().unwrap().into());
+        let repeat = Loop::new("i", count, Concurrency::Sequential, Vec::new());
+        let steps = vec![Action::Loop(Box::new(repeat)).into()];
+        let behaviour = Behaviour::new(OperationId::new("S", "t.S/M"), steps);
+        let recorded = [7_351_201, 9_120_443];
+        let request = |id| {
+            let message = Message::new(5, vec![("id".into(), Value::Int(id))]);
+            Request { value: Arc::new(Value::Message(message)), weight: 1.0 }
+        };
+        let analysis = Analysis::of(&schema, vec![behaviour.clone()]);
+        let fitter = Fitter::new(String::new(), 1);
+        let classes =
+            classes(&behaviour.operation, recorded.map(request).into(), &analysis, &fitter);
+        let Rule::Random(ids) = &classes[0].request.fields[0].value.rule else {
+            panic!("{classes:?}")
+        };
+        let ids: Vec<_> = ids.outcomes().iter().map(|(id, _)| id.number() as i64).collect();
+        assert_eq!(Vec::from_iter(ids.iter().map(|id| id % 4)), [1, 3]);
+        assert!(ids.iter().all(|id| !recorded.contains(id)));
     }
 }

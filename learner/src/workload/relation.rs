@@ -17,7 +17,7 @@ use seffer_proto::{Scalar, Variable};
 use super::class::Class;
 use super::fields::Workload;
 use super::rule_of;
-use super::term::Term;
+use super::term::{Term, magnitude};
 use crate::hash::{splitmix64, thinned};
 use crate::postprocess::{Anonymiser, Decision, Role, Sensitivity};
 
@@ -158,7 +158,7 @@ impl<'w> Relation<'w> {
     /// The row whose anchors lie nearest to their means.
     fn centre<'r>(&self, rows: &'r [TermValues]) -> Option<&'r TermValues> {
         let number =
-            |row: &TermValues, term: usize| row.values[term].as_ref().map_or(0.0, Scalar::number);
+            |row: &TermValues, term: usize| row.values[term].as_ref().map_or(0.0, magnitude);
         let mean_of = |term| mean(rows.iter().map(|row| (number(row, term), row.weight)));
         let means: Vec<f64> = (0..self.anchors().len()).map(mean_of).collect();
         let distance = |row: &TermValues| -> f64 {

@@ -30,6 +30,10 @@ impl Term<'_> {
         let mut found = vec![if is_hidden { anonymiser.value(own) } else { own.clone() }];
         let fixed = anchors.iter().map(|(_, new)| (*new).clone());
         found.extend(fixed.filter(|new| new.is_number() == own.is_number()));
+        if anonymiser.sensitivity == Sensitivity::Fingerprint {
+            found.push(anonymiser.rare().clone());
+            return found;
+        }
         if !own.is_number() {
             // To differ from an anchor, it can take the anchor's old name or a new surrogate.
             let given_up = anchors.iter().filter(|(old, _)| !old.is_number());
@@ -65,4 +69,9 @@ impl Term<'_> {
         found.retain(|value| value.number().is_finite() && (value.number() >= 0.0 || min < 0.0));
         found
     }
+}
+
+/// The size of a value. All fingerprints have the same, as their digits mean nothing.
+pub(super) fn magnitude(value: &Scalar) -> f64 {
+    if value.is_fingerprint() { 1.0 } else { value.number() }
 }

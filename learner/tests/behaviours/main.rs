@@ -14,6 +14,7 @@ mod plain;
 mod privacy;
 mod relations;
 mod rig;
+mod texts;
 mod times;
 mod values;
 mod workload;

@@ -72,8 +72,7 @@ pub struct Behaviour {
     /// that follow from its steps.
     #[serde(default, alias = "warnings", skip_serializing_if = "Vec::is_empty")]
     pub doubts: Vec<Doubt>,
-    /// The string fields in scope of which only the length was recorded. Their text might explain
-    /// the formulas that are not exact.
+    /// The string fields whose text was not kept, but decides one of its guards, counts or statuses.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unkept_text: Vec<Name>,
 }

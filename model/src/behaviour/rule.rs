@@ -68,6 +68,14 @@ pub struct Evidence {
     /// A few of the rows, for plotting.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub sample: Option<Box<Sample>>,
+    /// The size of the [pool](crate::Assignment::pool) that its values in one message suggest. The
+    /// learner takes this out when it finishes a model.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pool: Option<f64>,
+    /// The strings that settle what the rule leaves to chance. The learner moves these to
+    /// [`unkept_text`](crate::Behaviour::unkept_text) when it finishes a model.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub deciding_texts: Vec<Expr>,
 }
 
 /// Some rows of a formula, to be plotted against the feature that matters most.

@@ -145,6 +145,10 @@ pub struct Assignment {
     /// made-up numbers of the same encoded size in place of the recorded ones.
     #[serde(default, rename = "stand_in", skip_serializing_if = "std::ops::Not::not")]
     pub is_surrogate: bool,
+    /// For a random field inside a list: its values in one message repeat as if they were drawn
+    /// from this many equally likely ones. Its distribution gives each new value.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pool: Option<f64>,
 }
 
 impl From<Action> for Step {
@@ -179,7 +183,7 @@ impl Payload {
 impl Assignment {
     /// Sets `target` to `value`.
     pub fn new(target: Variable, value: impl Into<Formula>) -> Self {
-        Self { target, value: value.into(), is_surrogate: false }
+        Self { target, value: value.into(), is_surrogate: false, pool: None }
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod aggregate;
 mod eval;
+mod fingerprints;
 mod parse;
 mod print;
 mod syntax;

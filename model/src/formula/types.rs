@@ -39,13 +39,19 @@ type Lookup<'a> = &'a dyn Fn(&Variable) -> Result<ValueType, String>;
 
 impl ValueType {
     /// The type of a variable in a message of the type `message`. Errors are worded for the user.
+    ///
+    /// This is for variables that a user gives values to, so the content of a string is refused.
     pub fn of_variable(
         schema: &Schema,
         message: &str,
         variable: &Variable,
     ) -> Result<Self, String> {
         let root = FieldType::single(Shape::Message(message.into()));
-        root.descend(schema, variable.path.segments())?.kind(variable.aspect)
+        let field = root.descend(schema, variable.path.segments())?;
+        if field.reads_fingerprint(variable.aspect) {
+            return Err("strings and bytes are known by their `len()`".into());
+        }
+        field.kind(variable.aspect)
     }
 
     /// Checks that `expr` has this type. Errors are worded for the user.
@@ -144,11 +150,25 @@ fn no_list(aggregate: &Expr, op: Aggregation) -> String {
 pub(crate) struct FieldType {
     shape: Shape,
     pub(crate) label: Label,
+    /// Whether it is a string of which a `let` has only the fingerprint.
+    lacks_length: bool,
 }
 
 impl FieldType {
     pub(crate) fn single(shape: Shape) -> Self {
-        Self { shape, label: Label::Single }
+        Self { shape, label: Label::Single, lacks_length: false }
+    }
+
+    /// The type of a `let` that is bound to a string.
+    pub(crate) fn fingerprint() -> Self {
+        Self { lacks_length: true, ..Self::single(Shape::Text) }
+    }
+
+    /// Whether `aspect` of such a field is a fingerprint. Its [kind](Self::kind) is a number.
+    pub(crate) fn reads_fingerprint(&self, aspect: Aspect) -> bool {
+        aspect == Aspect::Value
+            && !self.label.is_list()
+            && matches!(self.shape, Shape::Text | Shape::Bytes)
     }
 
     /// The type at the end of `path`, which starts at a value of this type.
@@ -172,7 +192,7 @@ impl FieldType {
         let oneofs = shape.oneofs();
         match shape.field(name) {
             Some(field) if field.dropped => Err(format!("the field `{name}` was not recorded")),
-            Some(field) => Ok(Self { shape: field.shape.clone(), label: field.label }),
+            Some(field) => Ok(Self { label: field.label, ..Self::single(field.shape.clone()) }),
             None if oneofs.iter().any(|oneof| ***oneof == *name) => {
                 Ok(Self::single(Shape::Enum(name.into())))
             }
@@ -191,12 +211,12 @@ impl FieldType {
             (Aspect::Len, _) if self.label.is_list() => Ok(ValueType::Number),
             _ if self.label.is_list() => Err("a list has a `len()`, and elements `[]`".into()),
             (Aspect::Has, _) => Ok(ValueType::Flag),
+            (Aspect::Len, _) if self.lacks_length => {
+                Err("a `let` does not keep the length of a string".into())
+            }
             (Aspect::Len, _) if is_text || self.shape == Shape::KeptText => Ok(ValueType::Number),
             (Aspect::Size, Shape::Message(_)) => Ok(ValueType::Number),
             (Aspect::Len, _) => Err("only lists, strings and bytes have a `len()`".into()),
-            (Aspect::Value, _) if is_text => {
-                Err("strings and bytes are known by their `len()`".into())
-            }
             (Aspect::Value, Shape::Message(_)) => {
                 Err("a message has no value; name a field".into())
             }

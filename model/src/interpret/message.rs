@@ -1,5 +1,7 @@
 //! Builds the characterisation of a message from the values of a [`Payload`]'s assignments.
 
+use std::collections::HashMap;
+
 use seffer_proto::{
     Aspect, Field, Label, List, Message, Name, Scalar, Schema, Segment, Shape, Value,
 };
@@ -18,7 +20,7 @@ impl Payload {
         value: impl FnMut(usize, &[usize]) -> Scalar,
     ) -> Value {
         let mut unlimited = Effort { spent: 0, limit: u64::MAX };
-        let built = Builder::new(schema, &mut unlimited, value).message(message, layout);
+        let built = Builder::new(schema, self, &mut unlimited, value).message(message, layout);
         Value::Message(built.expect("the effort has no limit"))
     }
 
@@ -43,16 +45,24 @@ impl Payload {
 /// Walks a [`MessageLayout`], and asks `value` for each assignment that it meets.
 pub(super) struct Builder<'a, F> {
     schema: &'a Schema,
+    payload: &'a Payload,
     /// Is charged for a list before the list is allocated.
     effort: &'a mut Effort,
     value: F,
     /// The current position in each list that has been entered, the outermost first.
     positions: Vec<usize>,
+    /// The length of each string that has come from a pool, by its assignment and its value.
+    lengths: HashMap<(usize, Option<i128>), u64>,
 }
 
 impl<'a, F: FnMut(usize, &[usize]) -> Scalar> Builder<'a, F> {
-    pub(super) fn new(schema: &'a Schema, effort: &'a mut Effort, value: F) -> Self {
-        Self { schema, effort, value, positions: Vec::new() }
+    pub(super) fn new(
+        schema: &'a Schema,
+        payload: &'a Payload,
+        effort: &'a mut Effort,
+        value: F,
+    ) -> Self {
+        Self { schema, payload, effort, value, positions: Vec::new(), lengths: HashMap::new() }
     }
 
     /// The value of the assignment to one aspect of a field, if there is such an assignment.
@@ -114,14 +124,12 @@ impl<'a, F: FnMut(usize, &[usize]) -> Scalar> Builder<'a, F> {
     }
 
     fn single(&mut self, shape: &Shape, layout: &MessageLayout) -> Result<Value, TooLarge> {
-        let aspect = match shape {
-            Shape::Message(name) => return self.message(name, layout).map(Value::Message),
-            Shape::Text | Shape::Bytes => Aspect::Len,
-            _ => Aspect::Value,
-        };
-        let scalar = self.assigned(layout, aspect).unwrap_or(Scalar::Unset);
+        if let Shape::Message(name) = shape {
+            return self.message(name, layout).map(Value::Message);
+        }
+        let scalar = self.assigned(layout, Aspect::Value).unwrap_or(Scalar::Unset);
         Ok(match shape {
-            Shape::Text | Shape::Bytes => Value::Length(to_count(&scalar)),
+            Shape::Text | Shape::Bytes => self.text(&scalar, layout),
             Shape::Bool => Value::Bool(scalar.is_true()),
             Shape::Int(encoding) if encoding.is_unsigned() => {
                 Value::Uint(clamped(&scalar, 0, u64::MAX) as u64)
@@ -130,6 +138,17 @@ impl<'a, F: FnMut(usize, &[usize]) -> Scalar> Builder<'a, F> {
             Shape::Enum(_) | Shape::KeptText => Value::Category(scalar.category().into()),
             _ => Value::Float(scalar.number()),
         })
+    }
+
+    /// The string that reads as `value`. One that a pool repeats also repeats its length.
+    fn text(&mut self, value: &Scalar, layout: &MessageLayout) -> Value {
+        let mut length = self.assigned(layout, Aspect::Len).map_or(0, |length| to_count(&length));
+        if let Some(at) = layout.assignment(Aspect::Value)
+            && self.payload.fields[at].pool.is_some()
+        {
+            length = *self.lengths.entry((at, value.integer())).or_insert(length);
+        }
+        Value::text(length, value)
     }
 }
 

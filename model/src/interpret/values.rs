@@ -1,9 +1,12 @@
 //! Draws values, times and whole messages from formulas.
 
+mod pool;
+
 use std::collections::BTreeMap;
 
 use seffer_proto::{Scalar, Value, Variable};
 
+use self::pool::Pool;
 use super::message::{Builder, to_count};
 use super::{Chance, ChoicePoint, Frame, Interpreter, MessageLayout, Observer, Times, TooLarge};
 use crate::{Distribution, Formula, Payload, Rule, Scope};
@@ -96,12 +99,19 @@ impl<C: Chance, O: Observer> Interpreter<'_, C, O> {
     ) -> Result<Value, TooLarge> {
         let schema = &self.model.schema;
         let mut effort = self.effort;
+        let mut pools = BTreeMap::new();
         let value = |index: usize, at: &[usize]| {
             let field = &payload.fields[index];
-            draw(self, &field.value, Some(&field.target), at)
+            let drawn = draw(self, &field.value, Some(&field.target), at);
+            let (Some(size), Rule::Random(values)) = (&field.pool, &field.value.rule) else {
+                return drawn;
+            };
+            let pool = pools.entry(index).or_insert_with(|| Pool::new(size, self.chance));
+            pool.next(drawn, values, self.chance)
         };
         let layout = MessageLayout::new(schema, name, payload);
-        let mut message = Builder::new(schema, &mut effort, value).message(name, &layout)?;
+        let mut message =
+            Builder::new(schema, payload, &mut effort, value).message(name, &layout)?;
         self.effort = effort;
         if let Some(other) = &payload.other_bytes {
             message.size = message.size.saturating_add(to_count(&draw(self, other, None, &[])));

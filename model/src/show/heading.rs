@@ -23,6 +23,14 @@ impl Behaviour {
         remarks
     }
 
+    /// What the user can do to have more of it explained.
+    pub fn hints(&self) -> Vec<String> {
+        let hint = |field| {
+            format!("the text of {field} decides a step; add it to `keep_text` and record again")
+        };
+        self.unkept_text.iter().map(hint).collect()
+    }
+
     /// The most serious reason why the behaviour is not all explained.
     fn shortcoming(&self) -> Option<String> {
         let parts: BTreeSet<_> = self.walk().flat_map(|step| unexplained(&step.action)).collect();

@@ -83,10 +83,7 @@ fn footer(behaviour: &Behaviour) -> Vec<String> {
     }
     lines.extend(behaviour.warm_up.map(time::warm_up));
     lines.extend(behaviour.stalls.map(time::stalls));
-    if !behaviour.unkept_text.is_empty() {
-        let fields = behaviour.unkept_text.join(", ");
-        lines.push(format!("hint: keep_text might explain more; not kept: {fields}"));
-    }
+    lines.extend(behaviour.hints().iter().map(|hint| format!("hint: {hint}")));
     lines.extend(behaviour.doubts.iter().map(|doubt| format!("warning: {doubt}")));
     lines
 }

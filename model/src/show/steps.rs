@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use seffer_proto::{Aspect, Name, Scalar, Status, Variable};
 
 use super::{Detail, heading, line, time};
-use crate::units::count;
+use crate::units::{count, number};
 use crate::{
     Action, Assignment, Behaviour, Call, Domain, Expr, Formula, Loop, Model, Payload, Replies,
     Rule, Step,
@@ -233,10 +233,15 @@ impl Printer<'_> {
     /// The fields of `payload` that are shown. The outline has those that satisfy `in_outline`.
     fn fields(&self, payload: &Payload, in_outline: fn(&Assignment) -> bool) -> Vec<Field> {
         let all = self.detail == Detail::All;
+        let is_telling = |field| !is_length_of_copy(field, payload) && in_outline(field);
         let shown =
-            payload.fields.iter().filter(|field| all || in_outline(field) && !field.is_surrogate);
+            payload.fields.iter().filter(|field| all || is_telling(field) && !field.is_surrogate);
         let mut fields: Vec<_> = shown
-            .map(|field| Field { text: assignment(field), remarks: self.remarks(&field.value) })
+            .map(|field| {
+                let mut remarks = self.remarks(&field.value);
+                remarks.extend(field.pool.map(|size| format!("from a pool of {}", number(size))));
+                Field { text: assignment(field), remarks }
+            })
             .collect();
         if let Some(bytes) = &payload.other_bytes
             && (all || !bytes.rule.is_independent())
@@ -268,6 +273,19 @@ impl Printer<'_> {
             self.write(depth + 2, &format!("{text}{end}"), remarks);
         }
     }
+}
+
+/// Whether `field` is the length of a string that `payload` copies, which goes without saying.
+fn is_length_of_copy(field: &Assignment, payload: &Payload) -> bool {
+    let is_copy = |other: &Assignment| {
+        other.target.aspect == Aspect::Value
+            && other.target.path == field.target.path
+            && other.value.is_explained()
+            && !other.is_surrogate
+    };
+    field.target.aspect == Aspect::Len
+        && field.value.is_explained()
+        && payload.fields.iter().any(is_copy)
 }
 
 fn is_constant(field: &Assignment) -> bool {

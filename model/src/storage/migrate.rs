@@ -46,6 +46,8 @@ fn unify_loop(step: &mut Map<String, Value>, text: &str) {
 /// into a step and into doubts, so that predictions take them into account.
 pub(super) fn from_version_1(model: &mut Model) {
     for behaviour in &mut model.behaviours {
+        // This listed every string in scope, whether or not it decided anything.
+        behaviour.unkept_text.clear();
         if let Some(stalls) = behaviour.stalls {
             let outcomes = [(0.0, 1.0 - stalls.share), (stalls.seconds, stalls.share)];
             let delays = Distribution::of(outcomes.map(|(time, p)| (Scalar::Number(time), p)));

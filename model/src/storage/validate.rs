@@ -16,8 +16,8 @@ use seffer_proto::{Aspect, Label, Name, Path, STREAM_FIELD, Segment, Shape, Vari
 use super::ModelError;
 use crate::formula::{FieldType, ValueType};
 use crate::{
-    Action, Behaviour, Concurrency, Distribution, Domain, Formula, ListExpr, Loop, Model,
-    Partition, Payload, Replies, Rule, Stalls, Step, Walk,
+    Action, Assignment, Behaviour, Concurrency, Distribution, Domain, Expr, Formula, ListExpr,
+    Loop, Model, Partition, Payload, Replies, Rule, Stalls, Step, Walk,
 };
 
 impl Model {
@@ -51,6 +51,19 @@ enum Binding {
     Call {
         reply: Name,
     },
+}
+
+impl Binding {
+    /// Makes this cover `other` too, and returns whether it can. Beside a string, a number is a
+    /// surrogate for one.
+    fn unify(&mut self, other: &Self) -> bool {
+        let number = Self::Let(FieldType::single(Shape::Double));
+        let text = Self::Let(FieldType::fingerprint());
+        if *self == number && *other == text {
+            *self = text.clone();
+        }
+        self == other || *self == text && *other == number
+    }
 }
 
 /// The names that are bound at a point, and whether every path to it has left its block.
@@ -140,7 +153,9 @@ impl<'a> Checker<'a> {
                 let mut then = self.block(then, names.clone())?;
                 let otherwise = self.block(otherwise, names)?;
                 if !otherwise.returned {
-                    then.bound.retain(|name, binding| otherwise.bound.get(name) == Some(binding));
+                    then.bound.retain(|name, binding| {
+                        otherwise.bound.get(name).is_some_and(|other| binding.unify(other))
+                    });
                 }
                 return Ok(if then.returned { otherwise } else { then });
             }
@@ -222,7 +237,11 @@ impl<'a> Checker<'a> {
     }
 
     fn local(&self, value: &Formula, names: &Environment) -> Result<Binding, String> {
-        Ok(Binding::Let(FieldType::single(match self.rule(&value.rule, names)? {
+        let kind = self.rule(&value.rule, names)?;
+        if self.gives_fingerprint(&value.rule, names)? {
+            return Ok(Binding::Let(FieldType::fingerprint()));
+        }
+        Ok(Binding::Let(FieldType::single(match kind {
             ValueType::Number => Shape::Double,
             ValueType::Flag => Shape::Bool,
             ValueType::Category => Shape::KeptText,
@@ -310,12 +329,56 @@ impl<'a> Checker<'a> {
     fn payload(&self, message: &str, payload: &Payload, names: &Environment) -> Result<(), String> {
         for field in &payload.fields {
             require(field.target.aspect != Aspect::Size, "an encoded size cannot be assigned")?;
-            let kind = ValueType::of_variable(&self.model.schema, message, &field.target);
-            let kind = kind.map_err(|cause| format!("`{}`: {cause}", field.target))?;
-            self.formula(&field.value, kind, names)?;
+            let Variable { path, aspect } = &field.target;
+            let blame = |cause| format!("`{}`: {cause}", field.target);
+            let root = FieldType::single(Shape::Message(message.into()));
+            let target = root.descend(&self.model.schema, path.segments()).map_err(blame)?;
+            let kind = target.kind(*aspect).map_err(blame)?;
+            if target.reads_fingerprint(*aspect) {
+                self.text(field, payload, names).map_err(blame)?;
+            } else {
+                self.formula(&field.value, kind, names)?;
+            }
+            if let Some(size) = field.pool {
+                let is_listed = *aspect == Aspect::Value && path.lists().next().is_some();
+                let shape =
+                    self.model.schema.field_at(message, path.segments()).map(|it| &it.shape);
+                let has_few_values = matches!(shape, None | Some(Shape::Bool | Shape::Enum(_)));
+                let can_repeat = is_listed && !has_few_values && size >= 1.0;
+                let cause =
+                    "a pool has a size of 1 or more, and is for numbers or strings in a list";
+                require(can_repeat, cause).map_err(blame)?;
+            }
         }
         let Some(bytes) = &payload.other_bytes else { return Ok(()) };
         self.formula(bytes, ValueType::Number, names)
+    }
+
+    /// Checks the assignment to the content of a string.
+    fn text(
+        &self,
+        field: &Assignment,
+        payload: &Payload,
+        names: &Environment,
+    ) -> Result<(), String> {
+        let rule = &field.value.rule;
+        let is_surrogate = self.rule(rule, names)? == ValueType::Number && rule.is_independent();
+        let is_text = is_surrogate || self.gives_fingerprint(rule, names)?;
+        require(is_text, "a string whose text is not kept can only be a copy of another")?;
+        let length = Variable::new(field.target.path.clone(), Aspect::Len);
+        let has_length = payload.fields.iter().any(|other| other.target == length);
+        require(has_length, &format!("`{length}` needs a formula too"))
+    }
+
+    /// Whether `rule` gives the fingerprint of a string. It is an error if it misuses one.
+    fn gives_fingerprint(&self, rule: &Rule, names: &Environment) -> Result<bool, String> {
+        let is_input = |part: &Expr| {
+            matches!(part, Expr::Variable(read)
+                if self.type_at(&read.path, names).is_ok_and(|it| it.reads_fingerprint(read.aspect)))
+        };
+        let gives = rule.expr().map_or(Ok(false), |expr| expr.gives_fingerprint(&is_input))?;
+        let is_scaled = gives && matches!(rule, Rule::Noisy { .. } | Rule::Chance(_));
+        require(!is_scaled, "a string is no chance and no typical value").and(Ok(gives))
     }
 
     fn formula(
@@ -325,6 +388,9 @@ impl<'a> Checker<'a> {
         names: &Environment,
     ) -> Result<(), String> {
         match self.rule(&formula.rule, names)? {
+            _ if self.gives_fingerprint(&formula.rule, names)? => Err(format!(
+                "a formula is a string whose text is not kept, where {wanted} is needed"
+            )),
             found if found == wanted => Ok(()),
             found => Err(format!("a formula is {found}, where {wanted} is needed")),
         }
@@ -333,6 +399,7 @@ impl<'a> Checker<'a> {
     /// The type of the values that `rule` gives.
     fn rule(&self, rule: &Rule, names: &Environment) -> Result<ValueType, String> {
         let lookup = |read: &Variable| self.type_at(&read.path, names)?.kind(read.aspect);
+        self.gives_fingerprint(rule, names)?;
         match rule {
             Rule::Exact(expr) => ValueType::infer(expr, &lookup),
             Rule::Mostly { usually, share, otherwise } => {

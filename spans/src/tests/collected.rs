@@ -140,3 +140,18 @@ fn the_gaps_of_services_with_one_name_are_at_their_components() {
     components.sort_unstable();
     assert_eq!(components, ["eu/shop", "us/shop"]);
 }
+
+#[test]
+fn the_strings_in_a_list_keep_their_fingerprints_and_key_unless_they_are_secret() {
+    let key = FingerprintKey::random();
+    let mut options =
+        SpanOptions::default().attribute(Side::Request, "skus").attribute(Side::Request, "tokens");
+    options.fingerprint_key = Some(key);
+    let span = json!([zipkin("SERVER", "a", json!({"skus": "[\"ab\"]", "tokens": "[\"ab\"]"}))]);
+    let (spans, _) = read_with(span.to_string().as_bytes(), &options).unwrap();
+    let call = read_trace(&collected(&spans, &[])).calls.remove(0);
+    let first = |name| call.request.as_message()?.field(name)?.as_list()?.items.first().cloned();
+    assert_eq!(first("skus"), Some(TextDigest::of(b"ab", Some(&key)).into()));
+    assert_eq!(first("tokens"), Some(TextDigest::of(b"ab", None).into()));
+    assert_eq!(call.key_id, Some(key.id()));
+}

@@ -389,9 +389,7 @@ fn only_named_attributes_are_kept_and_a_misspelt_one_is_pointed_out() {
         ("shelf", Attribute::Text("01234".into())),
         (
             "skus",
-            Attribute::Texts(
-                [2, 1].map(|length| seffer_proto::TextDigest { length, fingerprint: None }).into(),
-            ),
+            Attribute::Texts([2, 1].map(|length| TextDigest { length, fingerprint: None }).into()),
         ),
     ];
     assert_eq!(kept, expected);

@@ -5,7 +5,7 @@ mod formats;
 
 use std::io;
 
-use seffer_proto::{Side, Status};
+use seffer_proto::{FingerprintKey, Side, Status, TextDigest};
 use serde_json::{Value, json};
 
 use crate::pipeline::Store;

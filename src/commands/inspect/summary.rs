@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
 
 use hdrhistogram::Histogram;
-use seffer_proto::{Name, OperationId, Path, Status, printable};
+use seffer_proto::{KeyId, Name, OperationId, Path, Status, printable};
 use seffer_trace::{Call, CpuUse, Reader, Tap};
 
 use super::ranges::Ranges;
@@ -19,6 +19,7 @@ pub(super) struct Summary {
     operations: BTreeMap<OperationId, OperationSummary>,
     /// Per replica, the CPU time and the time that its readings cover.
     cpu: BTreeMap<(Name, Option<Name>), (u64, u64)>,
+    fingerprint_keys: BTreeSet<KeyId>,
 }
 
 #[derive(Default)]
@@ -39,6 +40,7 @@ struct OperationSummary {
 
 impl Summary {
     pub(super) fn add(&mut self, call: &Call) {
+        self.fingerprint_keys.extend(call.key_id);
         self.operations.entry(call.operation.clone()).or_default().add(call);
     }
 
@@ -78,6 +80,14 @@ impl Summary {
                 out,
                 "no calls passed the tap {}",
                 tap_name(tap.caller.as_deref(), &tap.callee)
+            )?;
+        }
+        if self.fingerprint_keys.len() > 1 {
+            writeln!(
+                out,
+                "strings have fingerprints under {} keys, and match only under the same one; \
+                 give all agents one SEFFER_FINGERPRINT_KEY",
+                self.fingerprint_keys.len()
             )?;
         }
         for (id, operation) in &self.operations {

@@ -71,7 +71,7 @@ impl Axis {
         let kind = data.catalog.features[feature].kind;
         let values = distinct(data.columns[feature].iter().copied());
         let kernels = match (kind, values.len()) {
-            (Kind::Identifier, _) | (_, 0 | 1) => return None,
+            (Kind::Identifier | Kind::Fingerprint, _) | (_, 0 | 1) => return None,
             (Kind::Number, 3..) => vec![Kernel::Linear, Kernel::Exponential],
             (_, count) => vec![Kernel::Equality(count as f64)],
         };

@@ -34,7 +34,7 @@ impl Terminals {
             let is =
                 |label: f64| [Node::Binary(Binary::Equal), read, Node::Category(label as usize)];
             match feature.kind {
-                Kind::Identifier => continue,
+                Kind::Identifier | Kind::Fingerprint => continue,
                 Kind::Number => nodes.push(vec![read]),
                 Kind::Flag => nodes.push(indicator(&[read])),
                 Kind::Category => {

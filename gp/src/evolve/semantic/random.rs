@@ -94,7 +94,9 @@ impl RandomTrees<'_> {
         let cell = Node::constant(kind, pick(&self.data.columns[at], rng)).into();
         let condition = match (kind, rng.random_range(0..8)) {
             (Kind::Flag, _) => feature,
-            (Kind::Identifier, _) | (_, 0) => Tree::binary(Binary::Equal, &feature, &other),
+            (Kind::Identifier | Kind::Fingerprint, _) | (_, 0) => {
+                Tree::binary(Binary::Equal, &feature, &other)
+            }
             (Kind::Number, 1) => Tree::binary(Binary::Greater, &feature, &other),
             (Kind::Category, _) | (_, 2) => Tree::binary(Binary::Equal, &feature, &cell),
             (Kind::Number, _) => feature.with(Binary::Greater, self.threshold(at, rng)),

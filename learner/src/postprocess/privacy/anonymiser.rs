@@ -8,7 +8,8 @@
 
 use std::collections::BTreeMap;
 
-use seffer_model::{Binary, Distribution, Location};
+use seffer_gp::Ranks;
+use seffer_model::{Binary, Distribution, Expr, Location};
 use seffer_proto::{Scalar, Variable};
 
 use super::rounding::{DIGITS, digits_within, neighbours};
@@ -22,6 +23,8 @@ const TIME_DIGITS: i32 = 6;
 const MAX_DRIFT: f64 = 0.01;
 /// A whole number is moved by up to this much to keep a remainder, as in `n % 2 == 0`.
 const MAX_NUDGE: u32 = 1024;
+/// At most this many values of a pool are listed, so that a model stays small.
+const MAX_LISTED: usize = 256;
 
 /// The replacement rule for one variable.
 #[derive(Clone)]
@@ -33,6 +36,11 @@ pub(crate) struct Anonymiser<'n> {
     origin: Scalar,
     /// The significant digits of an amount.
     digits: i32,
+    /// Whether some decision depends on which values the variable has, not only on their number.
+    is_compared: bool,
+    /// For strings: the surrogates of the common ones, and that of all others.
+    ranks: Ranks,
+    rare: Scalar,
     analysis: &'n Analysis<'n>,
 }
 
@@ -50,6 +58,9 @@ impl<'n> Anonymiser<'n> {
         Self {
             digits: min.zip(max).map_or(DIGITS, |(min, max)| digits_within(min, max)),
             sensitivity: Sensitivity::of(analysis, location, variable, values),
+            is_compared: decisions.clone().any(|d| d.role != Role::Distinct),
+            ranks: Ranks::of(values),
+            rare: Surrogates::rare_text(location, variable),
             decisions: decisions.filter(|d| d.variables().len() == 1).cloned().collect(),
             origin: Scalar::Number(0.0),
             analysis,
@@ -66,7 +77,7 @@ impl<'n> Anonymiser<'n> {
             sensitivity => (sensitivity, &self.origin),
         };
         let digits = if self.sensitivity.is_relative() { DIGITS } else { self.digits };
-        Self { sensitivity, decisions, origin: origin.clone(), digits, ..*self }
+        Self { sensitivity, decisions, origin: origin.clone(), digits, ..self.clone() }
     }
 
     /// The anonymiser for values that are anonymous already.
@@ -80,6 +91,12 @@ impl<'n> Anonymiser<'n> {
 
     /// The anonymised distribution of weighted values, or `None` if there are none.
     pub(crate) fn distribution(&self, values: &[(Scalar, f64)]) -> Option<Distribution> {
+        if self.sensitivity == Sensitivity::Fingerprint {
+            // Whether a string is empty is up to its length.
+            let set = values.iter().filter(|(value, _)| value.number() != 0.0);
+            let surrogates = Distribution::in_full(set.map(|(value, p)| (self.value(value), *p)));
+            return surrogates.or(values.first().map(|_| Distribution::certain(self.rare.clone())));
+        }
         let points = self.summary(values);
         let anonymised = |extra_digits| {
             let point = |(value, example, p): &(Scalar, Scalar, f64)| {
@@ -96,18 +113,43 @@ impl<'n> Anonymiser<'n> {
         rough.find(|rounded| self.is_close(rounded, &exact)).or_else(|| anonymised(most))
     }
 
-    /// Equally likely surrogates that are as long as the `values`, `size` in number. Returns `None`
-    /// if the values get no surrogates.
-    pub(crate) fn pool(&self, values: &[Scalar], size: usize) -> Option<Distribution> {
-        let nth = match self.sensitivity {
-            Sensitivity::Id => Surrogates::nth_id,
-            Sensitivity::Text => Surrogates::nth_text,
-            _ => return None,
-        };
+    /// Whether a formula counts the distinct values of the variable, so that it matters how often
+    /// they repeat. Flags and the cases of an enum repeat as their distribution says.
+    pub(crate) fn needs_pool(&self, example: &Scalar) -> bool {
+        self.decisions.iter().any(|decision| decision.role == Role::Distinct)
+            && (example.is_number() || self.sensitivity == Sensitivity::Text)
+    }
+
+    /// The anonymised `values`, or else as many others as a pool of `size` has. Those repeat about
+    /// as often even if they are drawn independently, as they are in an export.
+    pub(crate) fn pooled(&self, values: &Distribution, size: f64) -> Distribution {
+        let size = (size.round() as usize).min(MAX_LISTED);
         // An unset value has no surrogate, so it cannot be the example.
-        let set = values.iter().filter(|value| !value.loosely_equals(&Scalar::Unset));
-        let set = Distribution::in_full(set.map(|value| (value.clone(), 1.0)))?;
-        Distribution::in_full((0..size).map(|rank| (nth(set.quantile(0.5), rank), 1.0)))
+        let set = values.outcomes().iter().filter(|(it, _)| !it.loosely_equals(&Scalar::Unset));
+        let set = Distribution::in_full(set.cloned());
+        let Some(example) = set.as_ref().map(|set| set.quantile(0.5)) else {
+            return values.clone();
+        };
+        let listed = |nth: &dyn Fn(usize) -> Scalar| {
+            Distribution::in_full((0..size).map(|rank| (nth(rank), 1.0)))
+        };
+        let pooled = match self.sensitivity {
+            // Other values would change how often a comparison holds.
+            _ if self.is_compared => None,
+            Sensitivity::Id => listed(&|rank| Surrogates::nth_id(example, rank)),
+            Sensitivity::Text => listed(&|rank| Surrogates::nth_text(example, rank)),
+            Sensitivity::Fingerprint => {
+                listed(&|rank| Scalar::Number(self.rare().number() + rank as f64))
+            }
+            Sensitivity::Amount => self.distribution(values.clone().summarised(size).outcomes()),
+            _ => None,
+        };
+        pooled.unwrap_or_else(|| values.clone())
+    }
+
+    /// The surrogate for strings that equal no other.
+    pub(crate) fn rare(&self) -> &Scalar {
+        &self.rare
     }
 
     /// Whether rounding has left the mean, and the chance of a tie if it matters, as they were.
@@ -193,11 +235,17 @@ impl<'n> Anonymiser<'n> {
     fn replacement(&self, value: &Scalar, example: &Scalar, extra_digits: i32) -> Scalar {
         let Analysis { decisions, surrogates, .. } = self.analysis;
         let digits = match self.sensitivity {
+            _ if value.is_fingerprint() => {
+                let rank = self.ranks.get(value);
+                return if rank == Ranks::RARE { self.rare.clone() } else { rank };
+            }
+            Sensitivity::Fingerprint if *value == Ranks::RARE => return self.rare.clone(),
+            Sensitivity::Fingerprint => return value.clone(),
             Sensitivity::Text if decisions.mention(value.category()) => return value.clone(),
             Sensitivity::Text => return surrogates.text(value),
             _ if !value.is_number() || !value.number().is_finite() => return value.clone(),
             Sensitivity::Unused => return Scalar::Number(least_of_size(value.number())),
-            Sensitivity::Id => return surrogates.id(value),
+            Sensitivity::Id => return self.with_remainders_of(value, surrogates.id(value)),
             Sensitivity::Public if value == example => return value.clone(),
             Sensitivity::Public => f64::DIGITS as i32,
             Sensitivity::Amount => self.digits + extra_digits,
@@ -231,6 +279,17 @@ impl<'n> Anonymiser<'n> {
             None if value == example || !errs(value, false) => value.clone(),
             None => self.value(example),
         }
+    }
+
+    /// The surrogate for `id`, moved so that it falls into the same shard, as in `id % 4`.
+    fn with_remainders_of(&self, id: &Scalar, surrogate: Scalar) -> Scalar {
+        let remainders = self.decisions.iter().filter(|decision| {
+            decision.role == Role::Count && matches!(decision.expr, Expr::Binary(Binary::Mod, ..))
+        });
+        let moved = |by| Binary::Add.apply_exactly(&surrogate, &Scalar::Number(f64::from(by)));
+        let agrees =
+            |moved: &Scalar| remainders.clone().all(|d| outcome(d, moved) == outcome(d, id));
+        (0..=MAX_NUDGE).map(moved).find(agrees).unwrap_or(surrogate)
     }
 
     fn offset(&self, value: &Scalar) -> f64 {

@@ -8,6 +8,7 @@ mod evidence;
 mod rounding;
 mod sensitivity;
 mod surrogates;
+mod texts;
 
 use seffer_gp::rounded;
 use seffer_model::{
@@ -36,6 +37,7 @@ pub(super) fn anonymise(behaviour: &mut Behaviour, analysis: &Analysis) {
         let location =
             Location::of_message(&original.operation, &step.action).map(|(location, _)| location);
         if let Some((location, payload)) = location.zip(step.action.payload_mut()) {
+            texts::settle(payload, &location, &original, analysis);
             for field in &mut payload.fields {
                 let sensitivity = anonymise_field(field, &location, analysis);
                 let is_derived = field.target.aspect == Aspect::Value
@@ -52,6 +54,7 @@ pub(super) fn anonymise(behaviour: &mut Behaviour, analysis: &Analysis) {
             }
         }
         for formula in step.action.formulas_mut() {
+            formula.evidence.pool = None;
             evidence::round_inputs(formula, &is_public);
         }
     });
@@ -94,13 +97,20 @@ fn anonymise_field(
     let is_from_code = |constant: &Scalar| match anonymiser.sensitivity {
         Sensitivity::Text => !is_personal_text(name, values.iter().map(Scalar::category)),
         Sensitivity::Public => true,
-        Sensitivity::Id => false,
+        Sensitivity::Id | Sensitivity::Fingerprint => false,
         Sensitivity::Unused => !is_independent && !names_id(name) && is_round(constant),
         _ => is_round(constant),
     };
     let has_changed = replace_values(rule, &anonymiser, &is_from_code);
+    field.pool =
+        evidence.pool.filter(|_| values.first().is_some_and(|it| anonymiser.needs_pool(it)));
+    if let (Some(size), Rule::Random(values)) = (field.pool, &mut *rule) {
+        *values = anonymiser.pooled(values, size);
+    }
 
-    if field.target.aspect == Aspect::Value
+    if anonymiser.sensitivity == Sensitivity::Fingerprint {
+        field.is_surrogate = !matches!(rule, Rule::Exact(_));
+    } else if field.target.aspect == Aspect::Value
         && !analysis.liveness.is_decisive(location, &field.target)
     {
         if rule.expr().and_then(copied_variable).is_some() || is_independent {

@@ -22,6 +22,8 @@ pub(crate) enum Sensitivity {
     Id,
     /// Text that was kept. It gets a surrogate, unless a condition spells it out.
     Text,
+    /// The fingerprint of a string. It gets a surrogate that tells only how common it is.
+    Fingerprint,
 }
 
 impl Sensitivity {
@@ -47,6 +49,7 @@ impl Sensitivity {
         match field.shape {
             Shape::Bool | Shape::Enum(_) => Self::Public,
             Shape::KeptText => Self::Text,
+            Shape::Text | Shape::Bytes => Self::Fingerprint,
             _ if !analysis.liveness.is_decisive(location, variable) => Self::Unused,
             _ if names_id(&field.name) => Self::Id,
             _ if names_count(&field.name) || is_count() => Self::Public,
@@ -58,6 +61,6 @@ impl Sensitivity {
 
     /// Whether a value has a meaning only in comparison with others.
     pub(crate) fn is_relative(self) -> bool {
-        matches!(self, Self::Id | Self::Time)
+        matches!(self, Self::Id | Self::Time | Self::Fingerprint)
     }
 }

@@ -1,10 +1,11 @@
 //! Surrogates: made-up values that replace ids and kept text, and are as long on the wire.
 
 use seffer_model::Location;
-use seffer_proto::Scalar;
+use seffer_proto::{Scalar, Variable};
 
 use super::constants;
 use super::sensitivity::Sensitivity;
+use crate::hash::hash_text;
 use crate::postprocess::Analysis;
 
 /// The sorted ids and texts that the steps of all behaviours hold.
@@ -58,6 +59,15 @@ impl Surrogates {
         // The step keeps each surrogate exact as a float, which the exports compute in.
         let step = (base / libm::exp2(32.0)).max(1.0);
         Scalar::Number(base + step * rank as f64)
+    }
+
+    /// The surrogate for all rare strings of one field, which equals no other field's.
+    pub(super) fn rare_text(location: &Location, variable: &Variable) -> Scalar {
+        /// This leaves room for the values that a pool makes from it.
+        const SPACING: u64 = 1 << 16;
+        const FIELDS: u64 = 1 << 14;
+        let field = hash_text(0, &format!("{location:?} {variable}")) % FIELDS;
+        Scalar::Number(((field + 1) * SPACING) as f64)
     }
 
     /// A text of the same length, made of asterisks and then the rank.

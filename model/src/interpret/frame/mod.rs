@@ -60,11 +60,15 @@ impl Frame {
         Self { request, newest: None }
     }
 
-    /// This frame, with `name` bound to a number, flag or category.
+    /// This frame, with `name` bound to a number, flag, category or fingerprint.
     #[must_use]
     pub fn with_scalar(&self, name: &Name, scalar: Scalar) -> Self {
         let value = match scalar {
             Scalar::Number(number) => Value::Float(number),
+            // Nothing reads this length, but a string without a fingerprint is known by it.
+            Scalar::Integer(integer) if scalar.is_fingerprint() => {
+                Value::text(u64::try_from(-integer.get()).unwrap_or(1), &scalar)
+            }
             Scalar::Integer(integer) => {
                 let integer = integer.get();
                 u64::try_from(integer).map_or(Value::Int(integer as i64), Value::Uint)
