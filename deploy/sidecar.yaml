@@ -69,6 +69,9 @@ spec:
             - name: TOKEN
               valueFrom:
                 secretKeyRef: {name: seffer, key: token}
+            - name: SEFFER_FINGERPRINT_KEY
+              valueFrom:
+                secretKeyRef: {name: seffer, key: fingerprint-key, optional: true}
           ports:
             - {name: tap, containerPort: 7000}
             - {name: metrics, containerPort: 9464}

@@ -16,7 +16,11 @@ static SCHEMA: LazyLock<Schema> = LazyLock::new(|| {
     schema
 });
 static PLAN: LazyLock<Arc<Plan>> =
-    LazyLock::new(|| Arc::new(Plan::compile(&SCHEMA, "fuzz.M").unwrap()));
+    LazyLock::new(|| Arc::new(Plan::compile(&SCHEMA, "fuzz.M").unwrap().with_key(key())));
+
+fn key() -> seffer_proto::FingerprintKey {
+    seffer_proto::FingerprintKey::from_secret(b"fuzz")
+}
 
 fn digests(encoding: &str, body: &[u8], step: usize) -> Vec<String> {
     let mut digester = BodyDigester::new(Some(PLAN.clone()), Some(encoding.as_bytes()));
