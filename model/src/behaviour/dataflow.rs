@@ -1,6 +1,6 @@
 //! What a step decides and sets, and where the variables that it reads were set.
 
-use seffer_proto::{Aspect, Name, OperationId, Path, Variable};
+use seffer_proto::{Aspect, Name, OperationId, Path, Segment, Variable};
 
 use super::{Action, Behaviour, Domain, Formula, ListExpr, Payload, Step, Walk};
 
@@ -95,6 +95,15 @@ impl Action {
 }
 
 impl Step {
+    /// Whether `steps` may leave the loop that they are in.
+    pub fn any_breaks(steps: &[Self]) -> bool {
+        steps.iter().any(|step| match &step.action {
+            Action::Break {} => true,
+            Action::Loop(_) => false,
+            other => other.blocks().into_iter().any(|block| Self::any_breaks(block)),
+        })
+    }
+
     /// Whether a step of `readers` reads the reply of a call in `callers`, at any depth.
     pub fn any_reads_reply(readers: &[Self], callers: &[Self]) -> bool {
         let is_call = |name: &Name| {
@@ -110,31 +119,41 @@ impl Behaviour {
     /// Where a variable that this behaviour reads is set, and what it is called there:
     /// `len(get.reply.items)` is `len(items)` in the reply of the operation that `get` calls.
     pub fn resolve(&self, variable: Variable) -> (Location, Variable) {
-        let Some(root) = variable.path.root() else {
-            return (Location::Request(self.operation.clone()), variable);
-        };
-        let segments = variable.path.segments();
-        let with_path = |path| Variable::new(path, variable.aspect);
-        let in_reply = |call: &Name| {
-            let call = self.calls().find(|known| known.name == *call)?;
-            let inside = segments.get(2..).unwrap_or_default();
-            Some((Location::Reply(call.operation.clone()), with_path(inside.into())))
-        };
-        let in_list = |list: &ListExpr| {
-            Some(self.resolve(with_path(list.lists.first()?.join(&segments[1..]))))
-        };
+        let variable = self.in_message(variable);
+        let root = variable.path.root();
         let resolved = self.walk().find_map(|step| match &step.action {
-            Action::Call(call) if call.name == *root => in_reply(root),
-            Action::List { name, value } if name == root => in_list(value),
-            Action::Let { name, .. } if name == root => {
+            Action::Call(call) if Some(&call.name) == root => {
+                let inside = variable.path.segments().get(2..).unwrap_or_default();
+                let inside = Variable::new(inside.into(), variable.aspect);
+                Some((Location::Reply(call.operation.clone()), inside))
+            }
+            Action::Let { name, .. } if Some(name) == root => {
                 Some((Location::Local(self.operation.clone()), variable.clone()))
             }
-            Action::Loop(repeated) => match &repeated.domain {
-                Domain::Parts(parts) if parts.name == *root => in_list(&parts.of),
-                _ => in_reply(&repeated.replies.iter().find(|list| list.name == *root)?.of),
-            },
             _ => None,
         });
         resolved.unwrap_or((Location::Request(self.operation.clone()), variable))
+    }
+
+    /// The variable of the request or of a reply that a variable of a derived list comes from:
+    /// `len(files[])` for `len(batch[])`, or `get.reply.found` for `replies[].found`.
+    pub fn in_message(&self, variable: Variable) -> Variable {
+        let [Segment::Field(root), rest @ ..] = variable.path.segments() else { return variable };
+        let in_list = |list: &ListExpr| Some(list.lists.first()?.join(rest));
+        let source = self.walk().find_map(|step| match &step.action {
+            Action::List { name, value } if name == root => in_list(value),
+            Action::Loop(repeated) => match &repeated.domain {
+                Domain::Parts(parts) if parts.name == *root => in_list(&parts.of),
+                _ => {
+                    let call = &repeated.replies.iter().find(|list| list.name == *root)?.of;
+                    Some(Path::named(call.clone()).field("reply").join(rest.get(1..)?))
+                }
+            },
+            _ => None,
+        });
+        match source {
+            Some(path) => self.in_message(Variable::new(path, variable.aspect)),
+            None => variable,
+        }
     }
 }

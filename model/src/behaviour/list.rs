@@ -9,7 +9,8 @@
 use seffer_proto::Path;
 use serde::{Deserialize, Serialize};
 
-use super::{Formula, text_form};
+use super::{Formula, Threshold, text_form};
+use crate::{Aggregate, Aggregation};
 
 /// Some elements of a list. In its formulas, `list[]` is the element in question.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -99,6 +100,21 @@ impl ListExpr {
     pub(super) fn formulas_mut(&mut self) -> Vec<&mut Formula> {
         let key = self.sort.as_mut().map(|sort| &mut sort.key);
         self.filter.iter_mut().chain(&mut self.distinct).chain(key).chain(&mut self.first).collect()
+    }
+}
+
+impl TotalLimit {
+    /// The gap between the recorded totals on the two sides of the limit. It is the threshold in the
+    /// limit's evidence whose input is the `sum` of the weight.
+    pub fn gap(&self) -> Option<&Threshold> {
+        let total =
+            Aggregate { op: Aggregation::Sum, term: self.weight.rule.expr()?, filter: None };
+        self.limit.evidence.thresholds.iter().find(|gap| gap.input.as_aggregate() == Some(total))
+    }
+
+    /// The gap, if `total` lies in it and so could be on either side of the limit.
+    pub(crate) fn gap_around(&self, total: f64) -> Option<&Threshold> {
+        self.gap().filter(|gap| gap.below < total && total < gap.above)
     }
 }
 

@@ -174,17 +174,40 @@ impl Expr {
 
     /// Every variable that is read, left to right, with repeats.
     pub fn variables(&self) -> Vec<&Variable> {
-        match self {
-            Self::Variable(variable) => vec![variable],
-            _ => self.children().into_iter().flat_map(Self::variables).collect(),
-        }
+        let mut variables = Vec::new();
+        self.visit(&mut |part| {
+            if let Self::Variable(variable) = part {
+                variables.push(variable);
+            }
+            true
+        });
+        variables
     }
 
     /// The variables and aggregates that are read outside aggregates, left to right, with repeats.
     pub fn inputs(&self) -> Vec<&Self> {
+        let mut inputs = Vec::new();
+        self.visit(&mut |part| {
+            let is_input = matches!(part, Self::Variable(_) | Self::Aggregate { .. });
+            inputs.extend(is_input.then_some(part));
+            !is_input
+        });
+        inputs
+    }
+
+    /// Shows the subexpressions to `enters` in pre-order, but none inside one that it refuses.
+    pub(crate) fn visit<'e>(&'e self, enters: &mut impl FnMut(&'e Self) -> bool) {
+        if !enters(self) {
+            return;
+        }
         match self {
-            Self::Variable(_) | Self::Aggregate { .. } => vec![self],
-            _ => self.children().into_iter().flat_map(Self::inputs).collect(),
+            Self::Unary(_, a) | Self::Aggregate { term: a, filter: None, .. } => a.visit(enters),
+            Self::Binary(_, a, b) | Self::Aggregate { term: a, filter: Some(b), .. } => {
+                a.visit(enters);
+                b.visit(enters);
+            }
+            Self::If(a, b, c) => [a, b, c].into_iter().for_each(|part| part.visit(enters)),
+            _ => {}
         }
     }
 

@@ -7,8 +7,7 @@
 //! sampling       n runs of equal weight; each choice comes true in close to 25% or 50% of them
 //! ```
 
-use std::collections::HashMap;
-
+use foldhash::HashMap;
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64;
 
@@ -112,7 +111,7 @@ impl Sampling {
     pub(crate) fn new(wanted: u64, seed: u64) -> Self {
         const PRIMES: [u64; 10] = [3, 7, 11, 31, 61, 127, 251, 509, 1009, 2003];
         let runs = PRIMES.into_iter().rfind(|&prime| prime <= wanted).unwrap_or(1);
-        Self { runs, run: 0, points: HashMap::new(), rng: Pcg64::seed_from_u64(seed) }
+        Self { runs, run: 0, points: HashMap::default(), rng: Pcg64::seed_from_u64(seed) }
     }
 
     /// Whether any choice has been made, so that another seed may give another result.

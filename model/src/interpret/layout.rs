@@ -1,7 +1,9 @@
 //! Sorts a payload's flat list of assignments into a tree with the shape of the message.
 
 use std::collections::BTreeMap;
+use std::rc::Rc;
 
+use foldhash::HashMap;
 use seffer_proto::{Aspect, Field, Name, Schema, Segment, Shape};
 
 use crate::Payload;
@@ -20,6 +22,23 @@ pub struct MessageLayout {
     pub(super) fields: Vec<(usize, MessageLayout)>,
     /// For a list: the layout of its elements.
     pub(super) element: Option<Box<MessageLayout>>,
+}
+
+/// The layouts of one model's payloads, each made when it is first needed. The runs of a prediction
+/// share them. A payload is known by its address, which cannot change while the model is borrowed.
+#[derive(Default)]
+pub(crate) struct Layouts(HashMap<*const Payload, Rc<MessageLayout>>);
+
+impl Layouts {
+    pub(super) fn of(
+        &mut self,
+        schema: &Schema,
+        message: &str,
+        payload: &Payload,
+    ) -> Rc<MessageLayout> {
+        let make = || Rc::new(MessageLayout::new(schema, message, payload));
+        self.0.entry(payload).or_insert_with(make).clone()
+    }
 }
 
 /// An assignment's index and aspect, and the part of its path that has not been followed yet.

@@ -3,14 +3,13 @@
 //! The learner runs its candidates with these functions too, so they take the way to get a formula's
 //! value as an argument.
 
-use std::collections::{HashMap, HashSet};
-
+use foldhash::{HashMap, HashSet};
 use seffer_proto::{Aspect, Path, Scalar, Value};
 
 use super::Frame;
 use super::frame::Key;
 use super::message::to_count;
-use crate::{Formula, ListExpr, Partition, Sort};
+use crate::{Formula, ListExpr, Partition, Sort, TotalLimit};
 
 /// Gives the value of a formula in a frame.
 type Evaluate<'e> = &'e mut dyn FnMut(&Formula, &Frame) -> Scalar;
@@ -18,7 +17,16 @@ type Evaluate<'e> = &'e mut dyn FnMut(&Formula, &Frame) -> Scalar;
 impl ListExpr {
     /// Its elements in `frame`, in order.
     pub fn elements(&self, frame: &Frame, evaluate: Evaluate) -> Vec<Frame> {
-        let mut keys = HashSet::new();
+        self.elements_and_ties(frame, evaluate).0
+    }
+
+    /// Its elements, and whether the sort key of one of them equals that of any other candidate.
+    pub(super) fn elements_and_ties(
+        &self,
+        frame: &Frame,
+        evaluate: Evaluate,
+    ) -> (Vec<Frame>, bool) {
+        let mut keys = HashSet::default();
         let mut elements = Vec::new();
         for element in frame.elements(&self.lists) {
             if self.filter.as_ref().is_some_and(|filter| !evaluate(filter, &element).is_true()) {
@@ -29,18 +37,21 @@ impl ListExpr {
                 elements.push(element);
             }
         }
+        let first = self.first.as_ref().map(|first| to_count(&evaluate(first, frame)) as usize);
+        let first = first.unwrap_or(usize::MAX);
+        let mut has_ties = false;
         if let Some(Sort { key, descending }) = &self.sort {
             let mut keyed: Vec<(Scalar, Frame)> =
                 elements.into_iter().map(|element| (evaluate(key, &element), element)).collect();
             keyed.sort_by(
                 |(a, _), (b, _)| if *descending { b.total_cmp(a) } else { a.total_cmp(b) },
             );
+            has_ties =
+                keyed.windows(2).take(first).any(|two| two[0].0.total_cmp(&two[1].0).is_eq());
             elements = keyed.into_iter().map(|(_, element)| element).collect();
         }
-        if let Some(first) = &self.first {
-            elements.truncate(to_count(&evaluate(first, frame)) as usize);
-        }
-        elements
+        elements.truncate(first);
+        (elements, has_ties)
     }
 
     /// What its first list holds at each of `elements`.
@@ -58,10 +69,21 @@ impl Partition {
         frame: &Frame,
         evaluate: Evaluate,
     ) -> Vec<Vec<&'f Frame>> {
+        self.parts_and_totals(elements, frame, evaluate, |_| {})
+    }
+
+    /// Like [`parts`](Self::parts). It also gives `compared` each total that may end a batch.
+    pub(super) fn parts_and_totals<'f>(
+        &self,
+        elements: &'f [Frame],
+        frame: &Frame,
+        evaluate: Evaluate,
+        mut compared: impl FnMut(f64),
+    ) -> Vec<Vec<&'f Frame>> {
         let mut parts: Vec<Vec<&Frame>> = Vec::new();
         match self {
             Self::Groups { key } => {
-                let mut places = HashMap::new();
+                let mut places = HashMap::default();
                 for element in elements {
                     let key = Key::from(evaluate(key, element));
                     let place = *places.entry(key).or_insert(parts.len());
@@ -76,16 +98,16 @@ impl Partition {
                 let limit = total.as_ref().map(|total| evaluate(&total.limit, frame).number());
                 let mut so_far = 0.0;
                 for element in elements {
-                    let (weight, is_over) = match total.as_ref().zip(limit) {
-                        Some((total, limit)) => {
-                            let weight = evaluate(&total.weight, element).number();
-                            let is_over = so_far + weight > limit;
-                            (weight, if total.overshoots { so_far >= limit } else { is_over })
-                        }
-                        None => (0.0, false),
+                    let weigh = |total: &TotalLimit| evaluate(&total.weight, element).number();
+                    let weight = total.as_deref().map_or(0.0, weigh);
+                    let mut is_over = || {
+                        let Some((total, limit)) = total.as_ref().zip(limit) else { return false };
+                        let sum = if total.overshoots { so_far } else { so_far + weight };
+                        compared(sum);
+                        sum > limit || total.overshoots && sum == limit
                     };
                     match parts.last_mut() {
-                        Some(batch) if !is_over && (batch.len() as u64) < size => {
+                        Some(batch) if (batch.len() as u64) < size && !is_over() => {
                             batch.push(element);
                             so_far += weight;
                         }

@@ -27,6 +27,7 @@ use seffer_proto::{OperationId, Status, Value};
 
 pub(crate) use chance::{Chance, ChoicePoint, Enumeration, Sampling};
 pub use frame::Frame;
+pub(crate) use layout::Layouts;
 pub use layout::MessageLayout;
 pub use observer::{Observer, Outcome};
 
@@ -79,6 +80,7 @@ pub(crate) struct Interpreter<'a, C, O> {
     observer: &'a mut O,
     /// The operations that are running, the innermost last.
     stack: Vec<&'a OperationId>,
+    pub(crate) layouts: Layouts,
     pub(crate) effort: Effort,
     /// Whether the run has waited for the slowest of several threads.
     pub(crate) has_joined: bool,
@@ -108,7 +110,8 @@ impl<'a, C: Chance, O: Observer> Interpreter<'a, C, O> {
         observer: &'a mut O,
     ) -> Self {
         let effort = Effort { spent: 0, limit: MAX_EFFORT };
-        Self { model, chance, times, observer, stack: Vec::new(), effort, has_joined: false }
+        let (stack, layouts) = Default::default();
+        Self { model, chance, times, observer, stack, layouts, effort, has_joined: false }
     }
 
     /// Runs `behaviour` on `request`. An execution that is nested too deeply succeeds at once.
@@ -151,16 +154,16 @@ impl<'a, C: Chance, O: Observer> Interpreter<'a, C, O> {
     }
 
     fn step(&mut self, action: &'a Action, thread: &mut Thread) -> Result<(), TooLarge> {
-        let frame = thread.frame.clone();
+        let frame = &thread.frame;
         match action {
             Action::Call(call) => self.call(call, thread)?,
             Action::Work { seconds: time } => {
-                let seconds = self.seconds(time, &frame);
+                let seconds = self.seconds(time, frame);
                 self.observer.worked(self.current(), time, seconds);
                 thread.seconds += seconds;
             }
             Action::Let { name, value } | Action::Update { name, value } => {
-                thread.frame = frame.with_scalar(name, self.draw(value, &frame));
+                thread.frame = frame.with_scalar(name, self.draw(value, frame));
             }
             Action::List { name, value } => {
                 let elements = self.elements(value, &frame.with_memo())?;
@@ -169,14 +172,14 @@ impl<'a, C: Chance, O: Observer> Interpreter<'a, C, O> {
             Action::Loop(repeated) => self.run_loop(repeated, thread)?,
             Action::Break {} => thread.exit = Some(Exit::Break),
             Action::Branch { guard, then, otherwise } => {
-                let arm = if self.draw(guard, &frame).is_true() { then } else { otherwise };
+                let arm = if self.draw(guard, frame).is_true() { then } else { otherwise };
                 self.block(arm, thread)?;
             }
             Action::Fork { joined, detached } => self.fork(joined, detached, thread)?,
             Action::Return { status, reply } => {
-                let status = Status::from_scalar(&self.draw(status, &frame));
+                let status = Status::from_scalar(&self.draw(status, frame));
                 let reply = if status.is_ok() {
-                    self.message(self.model.types(self.current()).1, reply, &frame)?
+                    self.message(self.model.types(self.current()).1, reply, frame)?
                 } else {
                     Value::Unset
                 };

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use seffer_proto::{OperationId, Status, Value};
 
-use crate::{Behaviour, Call, Formula, Scope};
+use crate::{Behaviour, Call, Formula, Scope, TotalLimit};
 
 /// How a call ended.
 #[derive(Clone, Debug)]
@@ -25,6 +25,12 @@ pub trait Observer {
 
     /// `formula` is about to be evaluated in `scope`.
     fn evaluating(&mut self, formula: &Formula, scope: &dyn Scope) {}
+
+    /// The `total` of a batch is about to be compared with its `limit`.
+    fn weighing(&mut self, limit: &TotalLimit, total: f64) {}
+
+    /// Elements with equal keys have been sorted, so a service may take them in another order.
+    fn tied(&mut self) {}
 
     /// `operation` has spent `seconds` of own time, which the formula `time` gave.
     fn worked(&mut self, operation: &OperationId, time: &Formula, seconds: f64) {}

@@ -8,7 +8,7 @@ use seffer_proto::{Scalar, Value, Variable};
 
 use self::pool::Pool;
 use super::message::{Builder, to_count};
-use super::{Chance, ChoicePoint, Frame, Interpreter, MessageLayout, Observer, Times, TooLarge};
+use super::{Chance, ChoicePoint, Frame, Interpreter, Observer, Times, TooLarge};
 use crate::{Distribution, Formula, Payload, Rule, Scope};
 
 impl<C: Chance, O: Observer> Interpreter<'_, C, O> {
@@ -98,6 +98,7 @@ impl<C: Chance, O: Observer> Interpreter<'_, C, O> {
         mut draw: impl FnMut(&mut Self, &Formula, Option<&Variable>, &[usize]) -> Scalar,
     ) -> Result<Value, TooLarge> {
         let schema = &self.model.schema;
+        let layout = self.layouts.of(schema, name, payload);
         let mut effort = self.effort;
         let mut pools = BTreeMap::new();
         let value = |index: usize, at: &[usize]| {
@@ -109,7 +110,6 @@ impl<C: Chance, O: Observer> Interpreter<'_, C, O> {
             let pool = pools.entry(index).or_insert_with(|| Pool::new(size, self.chance));
             pool.next(drawn, values, self.chance)
         };
-        let layout = MessageLayout::new(schema, name, payload);
         let mut message =
             Builder::new(schema, payload, &mut effort, value).message(name, &layout)?;
         self.effort = effort;

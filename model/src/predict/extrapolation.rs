@@ -6,7 +6,9 @@ use seffer_proto::{OperationId, Scalar, Variable};
 
 use crate::interpret::MAX_RECURSION;
 use crate::units::{apart, count};
-use crate::{Aggregation, Behaviour, Expr, FeatureRange, Formula, Rule, Scope, Threshold};
+use crate::{
+    Aggregation, Behaviour, Expr, FeatureRange, Formula, Rule, Scope, Threshold, TotalLimit,
+};
 
 /// A value may lie outside a recorded range by this share of its width without a warning.
 const SLACK: f64 = 0.05;
@@ -47,16 +49,28 @@ impl Extrapolations {
                 ));
             }
         }
-        for threshold @ Threshold { input, below, above } in &evidence.thresholds {
-            if let Some(value) = formula.value_in_gap(threshold, scope)
-                && self.is_first(threshold)
-            {
-                let [value, below, above] = apart([value, *below, *above]);
-                self.warnings.entry(format!("threshold on {input}")).or_insert(format!(
-                    "{input} = {value} could be on either side of a threshold that lies between \
-                     {below} and {above}; record requests in between to narrow it"
-                ));
+        for threshold in &evidence.thresholds {
+            if let Some(value) = formula.value_in_gap(threshold, scope) {
+                self.warn_of_gap("", threshold, value);
             }
+        }
+    }
+
+    /// Warns if the `total` of a batch could be on either side of its limit.
+    pub(super) fn check_total(&mut self, limit: &TotalLimit, total: f64) {
+        if let Some(gap) = limit.gap_around(total) {
+            self.warn_of_gap("a batch's ", gap, total);
+        }
+    }
+
+    fn warn_of_gap(&mut self, prefix: &str, gap: &Threshold, value: f64) {
+        if self.is_first(gap) {
+            let input = &gap.input;
+            let [value, below, above] = apart([value, gap.below, gap.above]);
+            self.warnings.entry(format!("threshold on {prefix}{input}")).or_insert(format!(
+                "{prefix}{input} = {value} could be on either side of a threshold that lies between \
+                 {below} and {above}; record requests in between to narrow it"
+            ));
         }
     }
 

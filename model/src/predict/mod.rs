@@ -42,6 +42,10 @@ use crate::{Behaviour, Model, Payload, RequestClass};
 
 /// The effort that each pass of a prediction may take over all its runs.
 const BUDGET: u64 = 300_000;
+/// That effort for a given request. It varies less than a workload does, and is often one of many.
+const REQUEST_BUDGET: u64 = 30_000;
+/// A 99th percentile needs this many runs, so they are sampled as long as [`BUDGET`] allows them.
+const TAIL_RUNS: u64 = 251;
 /// This many runs are sampled even if they exceed the budget.
 const MIN_RUNS: u64 = 31;
 /// The effort that even [`MIN_RUNS`] may not exceed.
@@ -192,6 +196,11 @@ impl Model {
         let mut response_times = ResponseTimes::default();
         let mut samples = None;
         let parts = strata.len() as u64;
+        let budget = if question.request.is_some() { REQUEST_BUDGET } else { BUDGET };
+        let affordable_runs = |effort: u64| {
+            let within = |budget: u64| budget / parts / effort;
+            within(budget).max(within(BUDGET).min(TAIL_RUNS)).max(within(HARD_BUDGET).min(MIN_RUNS))
+        };
         let is_novel = question.is_novel();
         for (requests, share) in strata {
             let runner = Runner {
@@ -200,13 +209,14 @@ impl Model {
                 requests,
                 element_kinds: &element_kinds,
                 is_novel,
+                layouts: Default::default(),
             };
             if question.single_run {
                 totals.include(runner.sample(Sampling::new(1, question.seed))?, share);
                 continue;
             }
-            let (exact, effort) = runner.enumerate(BUDGET / parts)?;
-            let runs = (BUDGET / parts / effort).max(MIN_RUNS.min(HARD_BUDGET / parts / effort));
+            let (exact, effort) = runner.enumerate(affordable_runs)?;
+            let runs = affordable_runs(effort);
             let sampling = || Sampling::new(runs, question.seed);
             if let Some(exact) = exact {
                 totals.include(exact, share);

@@ -1,12 +1,15 @@
 //! Runs the interpreter on a question's requests, as often as an estimate needs.
 
+use std::cell::Cell;
 use std::sync::Arc;
 
 use seffer_proto::Value;
 
 use super::response_times::ResponseTimes;
 use super::totals::{Collector, Totals};
-use crate::interpret::{Chance, ChoicePoint, Enumeration, Interpreter, Sampling, Times, TooLarge};
+use crate::interpret::{
+    Chance, ChoicePoint, Enumeration, Interpreter, Layouts, Sampling, Times, TooLarge,
+};
 use crate::{Behaviour, Model, Observer, Outcome, RequestClass};
 
 /// Beyond this number of runs, sampling is about as good as enumeration and much quicker.
@@ -27,6 +30,7 @@ pub(super) struct Runner<'a> {
     pub(super) element_kinds: &'a [&'a RequestClass],
     /// Whether the requests may be unlike the recorded ones.
     pub(super) is_novel: bool,
+    pub(super) layouts: Cell<Layouts>,
 }
 
 /// One finished run.
@@ -39,7 +43,11 @@ struct Run {
 
 impl Runner<'_> {
     /// The exact totals, unless there are too many runs to enumerate; and a run's mean effort.
-    pub(super) fn enumerate(&self, budget: u64) -> Result<(Option<Totals>, u64), TooLarge> {
+    /// `affordable` gives the number of runs that may be made, if they have a given mean effort.
+    pub(super) fn enumerate(
+        &self,
+        affordable: impl Fn(u64) -> u64,
+    ) -> Result<(Option<Totals>, u64), TooLarge> {
         let mut enumeration = Enumeration::default();
         let mut totals = Totals::default();
         let mut effort = 0;
@@ -49,10 +57,12 @@ impl Runner<'_> {
             totals.include(collected, enumeration.probability());
             effort += run_effort;
             runs += 1;
-            let is_hopeless = enumeration.estimated_runs() > MAX_ENUMERATED_RUNS as f64;
+            let mean_effort = (effort / runs).max(1);
+            let limit = MAX_ENUMERATED_RUNS.min(affordable(mean_effort));
+            let is_hopeless = enumeration.estimated_runs() > limit as f64;
             let is_done = !enumeration.advance();
-            if is_done || is_hopeless || runs >= MAX_ENUMERATED_RUNS || effort > budget {
-                return Ok((is_done.then_some(totals), (effort / runs).max(1)));
+            if is_done || is_hopeless || runs >= limit {
+                return Ok((is_done.then_some(totals), mean_effort));
             }
         }
     }
@@ -97,6 +107,7 @@ impl Runner<'_> {
         observer: &mut impl Observer,
     ) -> Result<Run, TooLarge> {
         let mut interpreter = Interpreter::new(self.model, chance, times, observer);
+        interpreter.layouts = self.layouts.take();
         let request = match &self.requests {
             Requests::Given(request) => request.clone(),
             Requests::Drawn(class) => {
@@ -108,7 +119,8 @@ impl Runner<'_> {
             }
         };
         let outcome = interpreter.execute(self.behaviour, request.clone())?;
-        let Interpreter { effort, has_joined, .. } = interpreter;
+        let Interpreter { effort, has_joined, layouts, .. } = interpreter;
+        self.layouts.set(layouts);
         Ok(Run { request, outcome, effort: effort.spent, has_joined })
     }
 

@@ -255,3 +255,44 @@ fn a_misplaced_aggregate_is_refused() {
     let stored = shop(vec![when("first(types[] where ids[] > n) == kind", vec![])]);
     assert_eq!(Model::from_json(&stored.to_json()).unwrap(), stored);
 }
+
+#[test]
+fn evidence_in_a_filter_and_in_a_limit_is_warned_of() {
+    let mut filtered = bind_list("some", &["ids", "where ids[] > 30"]);
+    let evidence = &mut filtered.action.formulas_mut().remove(0).evidence;
+    let input: Expr = "ids[]".parse().unwrap();
+    evidence.ranges.push(FeatureRange { input: input.clone(), min: 10.0, max: 50.0 });
+    evidence.thresholds.push(Threshold { input, below: 28.0, above: 33.0 });
+    let mut limited =
+        parts(&["some"], up_to("some[]", "100", false), Concurrency::Sequential, vec![]);
+    let gap = Threshold { input: "sum(some[])".parse().unwrap(), below: 96.0, above: 108.0 };
+    limited.action.formulas_mut()[1].evidence.thresholds.push(gap);
+    let model = shop(vec![filtered, limited]);
+    let warnings = |value| ask(&model, &["len(ids)=5", value]).unwrap().warnings.join("\n");
+    assert_eq!(warnings("ids[]=40"), "");
+    assert!(warnings("ids[]=29").starts_with("ids[] = 29 could be on either side"));
+    assert!(warnings("ids[]=90").starts_with("ids[] = 90 lies outside"));
+    assert!(warnings("ids[]=35").starts_with("a batch's sum(some[]) = 105 could be on either"));
+}
+
+#[test]
+fn an_unexplained_filter_is_warned_of_and_can_be_set() {
+    let mut filtered = each_of(&["ids", "where chance 0.5"], vec![call("B", &[])]);
+    filtered.action.formulas_mut()[0].evidence.rows = 100;
+    let model = shop(vec![filtered]);
+    let recorded = ask(&model, &["len(ids)=4"]).unwrap();
+    assert_eq!((load(&recorded, "B").calls, recorded.warnings.len()), (2.0, 1));
+    assert_eq!(load(&ask(&model, &["len(ids)=4", "chance(b)=0.25"]).unwrap(), "B").calls, 1.0);
+}
+
+#[test]
+fn a_doubt_is_followed_through_a_list_of_replies() {
+    let asked = keeping(each(&["ids"], vec![call("A", &[])]), "all", "a");
+    let hits = bind_list("hits", &["all", "where all[].found"]);
+    let mut model = shop(vec![asked, hits, each(&["hits"], vec![call("B", &[])])]);
+    model.behaviours[0].steps[1].action.formulas_mut()[1].evidence.rows = 100;
+    let warnings = ask(&model, &["len(ids)=4"]).unwrap().warnings;
+    assert!(warnings[0].contains("`found` in its reply is not known exactly"), "{warnings:?}");
+    let set = ask(&model, &["len(ids)=4", "a.reply.found=true"]).unwrap();
+    assert_eq!((load(&set, "B").calls, set.warnings.len()), (4.0, 0));
+}

@@ -7,7 +7,7 @@ use seffer_proto::{Aspect, OperationId, Value};
 
 use super::extrapolation::Extrapolations;
 use super::{Load, Prediction};
-use crate::{Behaviour, Call, Formula, Observer, Outcome, Scope};
+use crate::{Behaviour, Call, Formula, Observer, Outcome, Scope, TotalLimit};
 
 /// A run's warning is passed on if the runs that raise it have at least this probability.
 const MIN_WARNING_PROBABILITY: f64 = 0.05;
@@ -132,6 +132,10 @@ impl Observer for Collector {
         if self.is_novel {
             self.extrapolations.check_alternatives(formula, scope, self.depth == 0);
         }
+    }
+
+    fn weighing(&mut self, limit: &TotalLimit, total: f64) {
+        self.extrapolations.check_total(limit, total);
     }
 
     fn worked(&mut self, operation: &OperationId, time: &Formula, seconds: f64) {

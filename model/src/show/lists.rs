@@ -4,7 +4,7 @@ use std::fmt;
 
 use seffer_proto::Path;
 
-use crate::{Domain, Expr, ListExpr, Partition, Parts, Rule, TotalLimit};
+use crate::{Domain, Expr, ListExpr, Partition, Parts, Replies, Rule, TotalLimit};
 
 /// `hotels where hotels[].open, sorted by hotels[].price, first 4`
 impl fmt::Display for ListExpr {
@@ -72,5 +72,11 @@ impl fmt::Display for Parts {
         } else {
             write!(f, ", while the total of {weight} stays within {limit}")
         }
+    }
+}
+
+impl fmt::Display for Replies {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "let {} = the replies to {}", self.name, self.of)
     }
 }

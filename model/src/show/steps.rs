@@ -7,8 +7,7 @@ use seffer_proto::{Aspect, Name, Scalar, Status, Variable};
 use super::{Detail, heading, line, time};
 use crate::units::{count, number};
 use crate::{
-    Action, Assignment, Behaviour, Call, Domain, Expr, Formula, Loop, Model, Payload, Replies,
-    Rule, Step,
+    Action, Assignment, Behaviour, Call, Domain, Expr, Formula, Loop, Model, Payload, Rule, Step,
 };
 
 /// A call with more characters than this gets a line per argument.
@@ -144,8 +143,8 @@ impl Printer<'_> {
             self.control(depth, &self.model.caption_with(action, &index), action);
             self.block(&repeated.body, depth + 1, false);
         }
-        for Replies { name, of } in &repeated.replies {
-            self.write(depth, &format!("let {name} = the replies to {of}"), &[]);
+        for list in &repeated.replies {
+            self.write(depth, &list.to_string(), &[]);
         }
     }
 

@@ -51,3 +51,77 @@ fn a_time_has_its_spread_and_what_it_leaves_out() {
       (stalls: 1% of executions lost 150 ms, or 50% on top of own time)
     ");
 }
+
+#[test]
+fn list_expressions_read_like_queries() {
+    let sequential = Concurrency::Sequential;
+    let store = || vec![call("B", &[("len(parts)", "len(batch)")])];
+    let best =
+        ["parts", "where parts[].found", "distinct parts[].id", "descending parts[].n", "first 4"];
+    let mut limited =
+        parts(&["best"], up_to("len(best[].data)", "1000", false), sequential, store());
+    let gap =
+        Threshold { input: "sum(len(best[].data))".parse().unwrap(), below: 990.0, above: 1020.0 };
+    limited.action.formulas_mut()[1].evidence.thresholds.push(gap);
+    let by_shard = Partition::Groups { key: formula("parts[].id % 4") };
+    let steps = vec![
+        bind_list("best", &best),
+        bind_list("unread", &["ids", "first 1"]),
+        limited,
+        parts(&["parts"], up_to("parts[].n", "n", true), sequential, store()),
+        parts(&["parts", "where chance 0.5"], by_shard, Concurrency::Parallel, store()),
+        each_of(&["parts", "distinct parts[].id"], vec![call("B", &[("n", "i")])]),
+    ];
+    let model = shop(steps);
+    insta::assert_snapshot!(model.show_behaviour(&model.behaviours[2], Detail::Outline), @r"
+    shop.Front/Buy                                         10 executions, calls not fully explained
+      let best = parts where parts[].found, distinct by parts[].id, sorted by parts[].n descending, first 4
+      for each batch from best, while the total of len(best[].data) stays within 1000  between 990 and 1020
+        Back/B(len(parts) = len(batch))
+      for each batch from parts, until the total of parts[].n reaches n
+        Back/B(len(parts) = len(batch))
+      for each batch by parts[].id % 4 from parts where chance(0.5), all at once  unexplained, 0 cases
+        Back/B(len(parts) = len(batch))
+      for each distinct parts[].id, counting i from 0
+        Back/B(n = i)
+      (mean response time 0 µs)
+    ");
+}
+
+#[test]
+fn loops_show_their_updates_breaks_replies_and_streams() {
+    let body = vec![
+        break_if("spent > n"),
+        call("A", &[]),
+        update("spent", "spent + step"),
+        update("step", "2 * step"),
+        update("unread", "unread + 1"),
+    ];
+    let read = each(&["a.reply.messages"], vec![call("B", &[])]);
+    let steps = vec![
+        bind("spent", "0"),
+        bind("step", "1"),
+        bind("unread", "0"),
+        keeping(each(&["ids"], body), "all", "a"),
+        fork(vec![vec![call("A", &[("n", "count(all[].found)")])], vec![read]], vec![]),
+    ];
+    let model = shop(steps);
+    model.validate().unwrap();
+    insta::assert_snapshot!(model.show_behaviour(&model.behaviours[2], Detail::Outline), @r"
+    shop.Front/Buy                                         10 executions, all explained
+      let spent = 0
+      let step = 1
+      for each ids[]
+        if spent > n
+          break
+        a = Back/A()
+        spent = spent + step
+        step = 2 * step
+      let all = the replies to a
+      a = Back/A(n = count(all[].found))
+      while its messages arrive
+        for each a.reply.messages[]
+          Back/B()
+      (mean response time 0 µs)
+    ");
+}

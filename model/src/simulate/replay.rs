@@ -6,7 +6,9 @@ use std::sync::Arc;
 use seffer_proto::{Name, OperationId, Status, Value};
 
 use crate::interpret::{Interpreter, Sampling, Times};
-use crate::{Behaviour, Call, Formula, Model, Observer, Outcome, PredictError, Rule, Scope};
+use crate::{
+    Behaviour, Call, Formula, Model, Observer, Outcome, PredictError, Rule, Scope, TotalLimit,
+};
 
 /// What a behaviour did in one run.
 #[derive(Clone, Debug, Default)]
@@ -25,6 +27,8 @@ pub struct Replay {
     pub is_random: bool,
     /// Whether a value fell into the gap that the evidence leaves around a threshold.
     pub is_near_threshold: bool,
+    /// Whether it sorted elements with equal keys, which a service may take in any order.
+    pub has_ties: bool,
 }
 
 /// A call of a replayed behaviour.
@@ -81,6 +85,14 @@ impl<A: FnMut(&Call, &Value) -> Option<Outcome>> Observer for Replayer<A> {
             self.replay.is_near_threshold |=
                 thresholds.any(|gap| formula.value_in_gap(gap, scope).is_some());
         }
+    }
+
+    fn weighing(&mut self, limit: &TotalLimit, total: f64) {
+        self.replay.is_near_threshold |= self.depth == 0 && limit.gap_around(total).is_some();
+    }
+
+    fn tied(&mut self) {
+        self.replay.has_ties |= self.depth == 0;
     }
 
     fn calling(&mut self, call: &Call, request: &Value, start: f64) -> Option<Outcome> {

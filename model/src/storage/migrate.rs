@@ -1,27 +1,40 @@
-//! Brings a model of format 1 up to date.
+//! Brings a model of an earlier form up to date.
 
 use seffer_proto::Scalar;
 use serde_json::{Map, Value, json};
 
 use crate::{Action, Distribution, Doubt, Model, Rule, Step, StepId, Topic};
 
-/// Format 1 has four kinds of loop. This rewrites each in `json`, which was parsed from `text`.
-pub(super) fn unify_loops(json: &mut Value, text: &str) {
-    match json {
-        Value::Array(items) => items.iter_mut().for_each(|item| unify_loops(item, text)),
-        Value::Object(object) => {
-            object.values_mut().for_each(|value| unify_loops(value, text));
-            if object.get("id").is_some_and(Value::is_string) {
-                unify_loop(object, text);
-            }
-        }
-        _ => {}
-    }
+/// Format 1 has four kinds of loop, and so have the first files of format 2. This rewrites each in
+/// `json`, which was parsed from `text`, and returns whether there was any.
+pub(super) fn unify_loops(json: &mut Value, text: &str) -> bool {
+    let behaviours = json.get_mut("behaviours").and_then(Value::as_array_mut).into_iter().flatten();
+    let steps = behaviours.filter_map(|behaviour| behaviour.get_mut("steps"));
+    steps.fold(false, |has_changed, steps| unify_loops_in(steps, text) | has_changed)
 }
 
-fn unify_loop(step: &mut Map<String, Value>, text: &str) {
+fn unify_loops_in(json: &mut Value, text: &str) -> bool {
+    let mut has_changed = false;
+    let parts: Vec<&mut Value> = match json {
+        Value::Array(items) => items.iter_mut().collect(),
+        Value::Object(object) => {
+            has_changed = unify_loop(object, text);
+            object.values_mut().collect()
+        }
+        _ => Vec::new(),
+    };
+    parts
+        .into_iter()
+        .fold(has_changed, |has_changed, part| unify_loops_in(part, text) | has_changed)
+}
+
+fn unify_loop(step: &mut Map<String, Value>, text: &str) -> bool {
     for kind in ["repeat", "for_each", "for_each_batch"] {
-        let Some(Value::Object(mut keys)) = step.remove(kind) else { continue };
+        let Some(mut keys) = step.get_mut(kind).and_then(Value::as_object_mut).map(std::mem::take)
+        else {
+            continue;
+        };
+        step.remove(kind);
         if let Some(lists) = keys.remove("lists") {
             keys.insert("elements".into(), json!({"lists": lists}));
         }
@@ -39,7 +52,9 @@ fn unify_loop(step: &mut Map<String, Value>, text: &str) {
             keys.insert("index".into(), index.into());
         }
         step.insert("loop".into(), keys.into());
+        return true;
     }
+    false
 }
 
 /// Format 1 only counts stalls, left-out executions and unattributed calls. This turns the counts

@@ -111,13 +111,13 @@ impl Model {
             (true, Some(1..)) => {}
             _ => return Err(ModelError::NotAModel),
         }
-        let file: File = if heading.version == Some(1) {
+        let file: File = parse(text).or_else(|error| {
             let mut json: serde_json::Value = parse(text)?;
-            migrate::unify_loops(&mut json, text);
-            File::deserialize(json).map_err(ModelError::Syntax)?
-        } else {
-            parse(text)?
-        };
+            if !migrate::unify_loops(&mut json, text) {
+                return Err(error);
+            }
+            File::deserialize(json).map_err(ModelError::Syntax)
+        })?;
         let mut model = Self {
             behaviours: file.behaviours.into_owned(),
             background: file.background.into_owned(),

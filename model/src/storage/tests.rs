@@ -94,3 +94,113 @@ fn a_sample_of_each_format_opens_whole() {
         assert_eq!(Model::from_json(&model.to_json()).unwrap(), model);
     }
 }
+
+fn with_every_construct() -> Model {
+    let best =
+        ["parts", "where parts[].found", "distinct parts[].id", "descending parts[].n", "first 4"];
+    let body = vec![call("A", &[]), update("spent", "spent + 1"), break_if("spent > n")];
+    let by_kind = Partition::Groups { key: formula("best[].kind") };
+    let read = each(&["a.reply.messages"], vec![call("B", &[])]);
+    shop(vec![
+        bind_list("best", &best),
+        bind("spent", "0"),
+        keeping(parts(&["best"], by_kind, Concurrency::AtMost(2), body), "all", "a"),
+        parts(&["all[].ids"], up_to("all[].ids[]", "n", true), Concurrency::Sequential, vec![]),
+        fork(vec![vec![call("A", &[])], vec![read]], vec![]),
+    ])
+}
+
+#[test]
+fn list_expressions_and_loops_read_back_as_they_were_written() {
+    let model = with_every_construct();
+    assert_eq!(Model::from_json(&model.to_json()).unwrap(), model);
+}
+
+#[test]
+fn a_misspelt_or_ambiguous_loop_is_refused() {
+    let count = r#""count": {"rule": {"exact": "1"}}, "turns""#;
+    for (from, to, cause) in [
+        ("\"where\"", "\"when\"", "unknown field `when`"),
+        ("\"overshoots\"", "\"overshoot\"", "unknown field `overshoot`"),
+        ("\"groups\"", "\"group\"", "unknown variant `group`"),
+        ("\"turns\"", count, "exactly one of"),
+        ("\"turns\"", "\"at_most\": 3, \"turns\"", "only a loop with `until`"),
+    ] {
+        let error = error(&with_every_construct().to_json().replace(from, to));
+        assert!(error.starts_with("line ") && error.contains(cause), "{to}: {error}");
+    }
+}
+
+#[test]
+fn a_list_or_loop_that_cannot_run_is_refused() {
+    let sequential = Concurrency::Sequential;
+    let divided = |partition| parts(&["ids"], partition, sequential, vec![]);
+    let ask = || vec![call("A", &[])];
+    let zero = || bind("x", "0");
+    for (steps, cause) in [
+        (vec![bind_list("some", &["n"])], "`n` is no list"),
+        (vec![bind_list("ids", &["files"])], "hides a field of the request"),
+        (vec![bind_list("some", &["ids", "where ids[]"])], "where true or false is needed"),
+        (vec![bind_list("some", &["types", "ascending types[]"])], "where a number is needed"),
+        (vec![bind_list("some", &["ids", "first found"])], "where a number is needed"),
+        (vec![bind_list("some", &["ids", "distinct idz[]"])], "no field `idz`"),
+        (vec![bind_list("some", &["ids"]), work("some[].n")], "`some[].n`"),
+        (vec![Action::List { name: "some".into(), value: Box::default() }.into()], "names no list"),
+        (vec![divided(Partition::batches_of(formula("0")))], "at least one element"),
+        (vec![divided(Partition::Batches { size: None, total: None })], "a `size` or a `total`"),
+        (vec![divided(up_to("found", "9", false))], "where a number is needed"),
+        (vec![divided(up_to("ids[]", "9", false)), work("len(batch)")], "no field `batch`"),
+        (vec![break_if("found")], "can be left early"),
+        (vec![each(&["ids"], vec![repeat(vec![break_if("found")], "true", None)])], "left early"),
+        (vec![each(&["ids"], vec![fork(vec![vec![break_if("found")]], vec![])])], "left early"),
+        (vec![update("x", "1")], "no `let` has bound `x`"),
+        (vec![zero(), update("x", "true")], "to a value of this type"),
+        (vec![each(&["ids"], vec![update("i", "1")])], "no `let` has bound `i`"),
+        (vec![zero(), each(&["ids"], vec![zero(), update("x", "1")])], "binds that name anew"),
+        (vec![keeping(each(&["ids"], ask()), "all", "b")], "has no call `b`"),
+        (vec![keeping(each(&["ids"], vec![each(&["files"], ask())]), "all", "a")], "no call `a`"),
+        (
+            vec![fork(vec![vec![each(&["a.reply.messages"], vec![])], ask()], vec![])],
+            "no field `a`",
+        ),
+    ] {
+        let error = shop(steps).validate().expect_err(cause).to_string();
+        assert!(error.contains(cause), "{cause}: {error}");
+    }
+}
+
+/// A batch in a loop over two lists, in a counted loop, in a repeat.
+const FOUR_LOOPS: &str = r#"[
+  {"id": "loop-end", "repeat": {
+    "index": "i", "at_most": 3, "until": {"rule": {"exact": "found"}}, "body": [
+      {"id": "loop-end-2", "loop": {
+        "index": "i", "count": {"rule": {"exact": "n"}}, "turns": "at_once", "body": [
+          {"id": "loop-end-3", "for_each": {
+            "index": "i", "lists": ["files", "types"], "turns": {"at_most": 2}, "body": [
+              {"id": "loop-end-4", "for_each_batch": {
+                "batch": "batch", "list": "ids", "size": 25, "body": [
+                  {"id": "let-batch_index", "let": {"name": "batch_index", "value": {"rule": {"exact": "1"}}}}
+  ]}}]}}]}}]}},
+  {"id": "return", "return": {"status": {"rule": {"exact": "\"OK\""}}, "reply": {}}}
+]"#;
+
+#[test]
+fn the_four_earlier_kinds_of_loop_become_one() {
+    let mut batch = batches("ids", 25, Concurrency::Sequential, vec![bind("batch_index", "1")]);
+    let Action::Loop(inner) = &mut batch.action else { unreachable!() };
+    inner.index = "batch_index_".into();
+    let pairs = each_with(&["files", "types"], Concurrency::AtMost(2), vec![batch]);
+    let counted = times("n", Concurrency::Parallel, vec![pairs]);
+    let mut expected = shop(vec![repeat(vec![counted], "found", Some(3))]);
+    // These fields of the requests look like a step with a loop.
+    let fields = [("id".into(), Coverage::Any), ("repeat".into(), Coverage::UpTo(5.0))];
+    expected.behaviours[2].coverage = Coverage::Fields(fields.into());
+
+    for version in [1, 2] {
+        let mut json: serde_json::Value = serde_json::from_str(&expected.to_json()).unwrap();
+        json["version"] = version.into();
+        json["behaviours"][2]["steps"] = serde_json::from_str(FOUR_LOOPS).unwrap();
+        assert_eq!(Model::from_json(&json.to_string()).unwrap(), expected);
+        assert!(error(&json.to_string().replace(":25", ":0")).contains("at least one element"));
+    }
+}

@@ -186,9 +186,10 @@ impl<'a> Checker<'a> {
     fn run_loop(
         &mut self,
         step: &'a Step,
-        Loop { index, domain, concurrency, body, replies }: &'a Loop,
+        repeated: &'a Loop,
         mut names: Environment,
     ) -> Result<Environment, String> {
+        let Loop { index, domain, concurrency, body, replies } = repeated;
         let mut inside =
             self.bind(&names, index, Binding::Value(FieldType::single(Shape::Double)))?;
         inside.may_break = !matches!(domain, Domain::Until { .. });
@@ -207,6 +208,13 @@ impl<'a> Checker<'a> {
         }
         let after = self.block(body, inside)?;
         self.step = Some(step);
+        // It would not be clear which of the two values outlives an iteration.
+        for name in repeated.updated_names().filter(|name| names.bound.contains_key(*name)) {
+            let is_bound =
+                |step: &Step| matches!(&step.action, Action::Let { name: it, .. } if it == name);
+            let is_hidden = name == index || Walk::new(body).any(is_bound);
+            require(!is_hidden, &format!("it updates `{name}`, and also binds that name anew"))?;
+        }
         if let Domain::Until { condition, .. } = domain {
             names = Environment { may_break: names.may_break, ..after };
             self.formula(condition, ValueType::Flag, &names)?;

@@ -136,6 +136,15 @@ impl Frame {
         Status::from_scalar(&status.aspect(Aspect::Value)).is_ok().then_some(reply)
     }
 
+    /// The reply to the call `wanted`, if that has succeeded since `start`, a frame that led to this.
+    pub(super) fn successful_reply_since(&self, start: &Self, wanted: &Name) -> Option<&Value> {
+        let links = successors(self.newest.as_ref(), |link| link.older.as_ref());
+        let is_old = |link| start.newest.as_ref().is_some_and(|start| Arc::ptr_eq(start, link));
+        let mut newer = links.take_while(|link| !is_old(link));
+        newer.find(|link| matches!(&link.binding, Binding::Call { name, .. } if name == wanted))?;
+        self.successful_reply(wanted)
+    }
+
     /// The number of elements in `list`, over all elements of the lists around it that have no
     /// bound one.
     pub(super) fn total_len(&self, list: &Path) -> u64 {
@@ -187,15 +196,28 @@ impl Frame {
     /// The oldest memo that is newer than every binding that `aggregate` reads.
     fn memo_for(&self, aggregate: Aggregate) -> Option<&Memo> {
         self.bindings().find(|binding| matches!(binding, Binding::Memo(_)))?;
-        let mut variables = aggregate.term.variables();
-        variables.extend(aggregate.filter.into_iter().flat_map(Expr::variables));
-        let lists = aggregate.outer_lists();
+        // This runs for each element of a loop, so the usual aggregate must allocate nothing.
+        let has_part = |wanted: &dyn Fn(&Expr) -> bool| {
+            let mut is_found = false;
+            for expr in [aggregate.term].into_iter().chain(aggregate.filter) {
+                expr.visit(&mut |part| {
+                    is_found |= wanted(part);
+                    !is_found
+                });
+            }
+            is_found
+        };
+        let is_nested = has_part(&|part| match part {
+            Expr::Variable(variable) => variable.path.lists().nth(1).is_some(),
+            other => other.as_aggregate().is_some(),
+        });
+        let lists = if is_nested { aggregate.outer_lists() } else { Vec::new() };
         let mut oldest = None;
         for binding in self.bindings() {
             let is_read = match binding {
-                Binding::Value { name, .. } | Binding::Call { name, .. } => {
-                    variables.iter().any(|variable| variable.path.root() == Some(name))
-                }
+                Binding::Value { name, .. } | Binding::Call { name, .. } => has_part(
+                    &|part| matches!(part, Expr::Variable(it) if it.path.root() == Some(name)),
+                ),
                 Binding::Cursor { list, .. } => lists.contains(&list.segments()),
                 Binding::Memo(memo) => {
                     oldest = Some(memo);

@@ -151,8 +151,8 @@ fn set_outcome(
     result
 }
 
-/// Makes the innermost unexplained branch around `call` lead to it with `probability`. Returns
-/// whether there is such a branch.
+/// Makes the innermost unexplained branch or filter around `call` lead to it with `probability`.
+/// Returns whether there is one.
 fn set_guard(steps: &mut [Step], call: &str, probability: f64) -> bool {
     let has_call = |arm: &[Step]| {
         Walk::new(arm).filter_map(|step| step.action.as_call()).any(|site| *site.name == *call)
@@ -167,6 +167,14 @@ fn set_guard(steps: &mut [Step], call: &str, probability: f64) -> bool {
         {
             let chance = if has_call(then) { probability } else { 1.0 - probability };
             *guard = Rule::Chance(Expr::Number(chance)).into();
+            return true;
+        }
+        if let Action::Loop(repeated) = &mut step.action
+            && let Some(filter) = repeated.domain.list_mut().and_then(|list| list.filter.as_mut())
+            && !matches!(filter.rule, Rule::Exact(_))
+            && has_call(&repeated.body)
+        {
+            *filter = Rule::Chance(Expr::Number(probability)).into();
             return true;
         }
     }

@@ -1,5 +1,8 @@
 //! Runs loops: finds their iterations, schedules them, and carries values from one to the next.
 
+#[cfg(test)]
+mod tests;
+
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
@@ -7,7 +10,7 @@ use seffer_proto::{Name, Scalar, Value};
 
 use super::message::to_count;
 use super::{Chance, Exit, Frame, Interpreter, Observer, Thread, TooLarge};
-use crate::{Concurrency, Domain, ListExpr, Loop, Parts};
+use crate::{Concurrency, Domain, ListExpr, Loop, Partition, Parts};
 
 impl<'a, C: Chance, O: Observer> Interpreter<'a, C, O> {
     /// Runs each iteration on the worker that is free first.
@@ -39,7 +42,7 @@ impl<'a, C: Chance, O: Observer> Interpreter<'a, C, O> {
             thread.seconds = thread.seconds.max(worker.seconds);
             latest = worker.frame;
             for (wanted, list) in run.replies.iter().zip(&mut replies) {
-                list.extend(latest.successful_reply(&wanted.of).cloned());
+                list.extend(latest.successful_reply_since(&frame, &wanted.of).cloned());
             }
 
             let leaves = worker.exit.is_some();
@@ -84,7 +87,13 @@ impl<'a, C: Chance, O: Observer> Interpreter<'a, C, O> {
             Domain::Elements(list) => Box::new(self.elements(list, &frame)?.into_iter()),
             Domain::Parts(Parts { name, of, partition }) => {
                 let elements = self.elements(of, &frame)?;
-                let parts = partition.parts(&elements, &frame, &mut |it, at| self.draw(it, at));
+                let mut totals = Vec::new();
+                let draw = &mut |formula: &_, frame: &Frame| self.draw(formula, frame);
+                let parts =
+                    partition.parts_and_totals(&elements, &frame, draw, |it| totals.push(it));
+                if let Partition::Batches { total: Some(limit), .. } = partition {
+                    totals.into_iter().for_each(|total| self.observer.weighing(limit, total));
+                }
                 let frames = parts.into_iter().map(|part| frame.with_list(name, of.values(part)));
                 Box::new(frames.collect::<Vec<_>>().into_iter())
             }
@@ -99,6 +108,10 @@ impl<'a, C: Chance, O: Observer> Interpreter<'a, C, O> {
         for source in &list.lists {
             self.effort.spend(frame.total_len(source))?;
         }
-        Ok(list.elements(frame, &mut |formula, frame| self.draw(formula, frame)))
+        let (elements, has_ties) = list.elements_and_ties(frame, &mut |it, at| self.draw(it, at));
+        if has_ties {
+            self.observer.tied();
+        }
+        Ok(elements)
     }
 }
