@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use seffer_model::MAX_RECURSION;
 
-use super::{MAX_DISTINCT, MAX_ITERATIONS};
+use super::{MAX_ITERATIONS, MAX_KEPT};
 
 /// Something that the export assumes or approximates. The user sees them in this order.
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord, thiserror::Error)]
@@ -60,10 +60,27 @@ pub(super) enum Assumption {
     )]
     AggregateOfOwnDraws,
     #[error(
-        "`count_distinct` is exact up to {MAX_DISTINCT} values; beyond that it keeps its mean and \
-         has a wider spread"
+        "`distinct`, groups and `count_distinct` are exact up to {MAX_KEPT} values; beyond that their \
+         number keeps its mean and has a wider spread"
     )]
     ManyDistinctValues,
+    #[error(
+        "PCM has no list expressions, so a loop selects from a pass of its own over the list; of n \
+         elements, a filter that holds with the chance p keeps n * p on average"
+    )]
+    SelectionOfOwnDraws,
+    #[error(
+        "PCM has no arrays, so {MAX_KEPT} elements stand for a longer selection or list of replies; \
+         that keeps the mean of a total over it, or nearly so if it is sorted"
+    )]
+    SampledElements,
+    #[error(
+        "the elements of a group, or of a batch up to a total, are alike in what divided them, and \
+         the first {MAX_KEPT} parts stand for the lengths of all; that keeps the mean of a total"
+    )]
+    PartsFromOneElement,
+    #[error("the elements of lists inside a list of replies are drawn as in the latest reply")]
+    ElementsOfLatestReply,
     #[error(
         "in sizes and times, a total over a list is its length times one element; that keeps the \
          mean and widens the spread"
@@ -81,7 +98,9 @@ pub(super) enum Assumption {
          is slower than a queue if their times vary"
     )]
     StaticSchedule,
-    #[error("iterations under a concurrency limit run in order, as one may return")]
+    #[error(
+        "concurrent iterations run in order, as one may stop the others or reads what they update"
+    )]
     SerialisedIterations,
     #[error(
         "PCM's threads hand back no values, so what is needed after a fork is drawn again, in no \

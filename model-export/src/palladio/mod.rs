@@ -33,8 +33,8 @@ use crate::File;
 
 /// PCM has no while loop, so a repeat without a cap of its own ends after this many iterations.
 const MAX_ITERATIONS: u64 = 1_000_000;
-/// `count_distinct` remembers this many values, each in a variable of its own.
-const MAX_DISTINCT: usize = 8;
+/// PCM has no arrays or sets, so this many keys or elements are kept, each in variables of its own.
+const MAX_KEPT: usize = 8;
 
 /// What a component's own time becomes if the model has no measured share of CPU for it.
 #[derive(Clone, Copy, Debug, Default)]

@@ -18,18 +18,19 @@ fn list(page: &Page, label: &str, steps: &[Step]) -> Markup {
 }
 
 fn list_items(page: &Page, steps: &[Step]) -> Markup {
-    let remarks =
-        |formula: &Formula| html! { @for remark in formula.remarks() { small { (remark) } } };
     html! {
         @for Step { action, .. } in steps {
             @let caption = page.model.caption(action);
             @let is_random = action.decisions().iter().any(|f| !matches!(f.rule, Rule::Exact(_)));
+            @let remarks = html! { @for remark in action.decisions().into_iter().flat_map(Formula::remarks) { small { (remark) } } };
             @match action {
                 Action::Call(call) => li.node.call { (page.link(&call.operation)) (dependent_fields(&call.arguments)) },
-                Action::Work { .. } | Action::Let { .. } | Action::List { .. } | Action::Update { .. } | Action::Break {} => li.node.work { (caption) },
+                Action::Work { .. } | Action::Let { .. } | Action::Update { .. } => li.node.work { (caption) },
+                Action::List { .. } => li.node.work.unexplained[is_random] { (caption) (remarks) },
+                Action::Break {} => li.node.end { (caption) },
                 Action::Return { reply, .. } => li.node.end.unexplained[is_random] { (caption) (dependent_fields(reply)) },
-                Action::Branch { guard, then, otherwise } => li.split {
-                    div.node.decision.unexplained[is_random] { (caption) (remarks(guard)) }
+                Action::Branch { then, otherwise, .. } => li.split {
+                    div.node.decision.unexplained[is_random] { (caption) (remarks) }
                     div.arms { (list(page, "yes", then)) (list(page, "no", otherwise)) }
                 },
                 Action::Fork { joined, detached } => li.split {
@@ -40,14 +41,15 @@ fn list_items(page: &Page, steps: &[Step]) -> Markup {
                     }
                 },
                 Action::Loop(repeated) => li.loop {
-                    @if let Domain::Until { condition, at_most } = &repeated.domain {
+                    @if let Domain::Until { at_most, .. } = &repeated.domain {
                         div.head { (repeat_caption(*at_most)) }
-                        ol.steps { (list_items(page, &repeated.body)) li.node.decision.unexplained[is_random] { (caption) (remarks(condition)) } }
+                        ol.steps { (list_items(page, &repeated.body)) li.node.decision.unexplained[is_random] { (caption) (remarks) } }
                     } @else {
-                        div.head.unexplained[is_random] { (caption) } (list(page, "", &repeated.body))
+                        div.head.unexplained[is_random] { (caption) (remarks) } (list(page, "", &repeated.body))
                     }
                 },
             }
+            @for replies in action.as_loop().into_iter().flat_map(|repeated| &repeated.replies) { li.node.work { (replies) } }
         }
     }
 }

@@ -2,7 +2,9 @@
 
 use maud::{Markup, html};
 use seffer_model::units::{apart, count, percent};
-use seffer_model::{Action, Behaviour, Domain, Expr, Formula, Model, Payload, Rule, Step, Walk};
+use seffer_model::{
+    Action, Behaviour, Domain, Expr, Formula, ListExpr, Model, Partition, Payload, Rule, Step, Walk,
+};
 
 use super::formula_plot::plot;
 use crate::plot::{Plot, Unit};
@@ -68,16 +70,52 @@ fn collect<'a>(model: &Model, steps: &'a [Step], cards: &mut Vec<FormulaCard<'a>
                 Domain::Until { condition, .. } => {
                     add(title("End of the loop", "around", &repeated.body), condition, Unit::Truth);
                 }
-                Domain::Elements(_) | Domain::Parts(_) => {}
+                Domain::Elements(list) => {
+                    collect_clauses(&title("Loop", "around", &repeated.body), list, None, cards);
+                }
+                Domain::Parts(parts) => {
+                    let subject = title("Loop", "around", &repeated.body);
+                    collect_clauses(&subject, &parts.of, Some(&parts.partition), cards);
+                }
             },
             Action::Branch { guard, .. } => {
                 add(title("Branch", "before", rest), guard, Unit::Truth)
             }
-            Action::List { .. } | Action::Break {} | Action::Fork { .. } => {}
+            Action::List { name, value } => {
+                collect_clauses(&format!("The list {name}"), value, None, cards);
+            }
+            Action::Break {} | Action::Fork { .. } => {}
         }
         for block in action.blocks() {
             collect(model, block, cards);
         }
+    }
+}
+
+fn collect_clauses<'a>(
+    subject: &str,
+    list: &'a ListExpr,
+    partition: Option<&'a Partition>,
+    cards: &mut Vec<FormulaCard<'a>>,
+) {
+    let (key, size, total) = match partition {
+        Some(Partition::Groups { key }) => (Some(key), None, None),
+        Some(Partition::Batches { size, total }) => (None, size.as_ref(), total.as_deref()),
+        None => (None, None, None),
+    };
+    let clauses = [
+        ("filter", list.filter.as_ref(), Unit::Truth),
+        ("distinct key", list.distinct.as_ref(), Unit::Plain),
+        ("sort key", list.sort.as_ref().map(|sort| &sort.key), Unit::Plain),
+        ("elements taken", list.first.as_ref(), Unit::Plain),
+        ("group key", key, Unit::Plain),
+        ("batch size", size, Unit::Plain),
+        ("weight of an element", total.map(|total| &total.weight), Unit::Plain),
+        ("limit of a batch", total.map(|total| &total.limit), Unit::Plain),
+    ];
+    for (clause, formula, unit) in clauses {
+        let card = |formula| FormulaCard::new(format!("{subject}: {clause}"), formula, unit);
+        cards.extend(formula.and_then(card));
     }
 }
 
@@ -92,11 +130,12 @@ fn collect_fields<'a>(message: &str, payload: &'a Payload, cards: &mut Vec<Formu
 }
 
 impl<'a> FormulaCard<'a> {
-    /// Returns `None` for a constant, and for a time that depends on nothing. Such times are in the
+    /// Returns `None` for a sure constant, and for a time that depends on nothing. Such times are in the
     /// flow diagram, and here they would crowd out the rest.
     fn new(title: String, formula: &'a Formula, unit: Unit) -> Option<Self> {
-        let is_exact = matches!(formula.rule, Rule::Exact(_));
-        let is_trivial = formula.rule.is_independent() && (is_exact || unit == Unit::Seconds);
+        let is_sure =
+            matches!(formula.rule, Rule::Exact(_)) && formula.evidence.thresholds.is_empty();
+        let is_trivial = formula.rule.is_independent() && (is_sure || unit == Unit::Seconds);
         (!is_trivial).then(|| Self { title, formula, unit, plot: plot(formula, unit) })
     }
 
@@ -128,4 +167,24 @@ impl<'a> FormulaCard<'a> {
             }
         }
     }
+}
+
+#[test]
+fn each_clause_that_is_not_a_constant_has_a_card() {
+    use seffer_model::testing::{bind_list, buy, call, model, parts, up_to};
+
+    let best =
+        bind_list("best", &["parts", "where parts[].found", "descending parts[].n", "first 4"]);
+    let limit = up_to("len(best[].data)", "n", false);
+    let batches = parts(&["best"], limit, Default::default(), vec![call("A", &[])]);
+    let model = model(vec![buy(&[], vec![best, batches])]);
+    let mut cards = Vec::new();
+    collect(&model, &model.find("Front/Buy").unwrap().steps, &mut cards);
+    let titles = [
+        "The list best: filter",
+        "The list best: sort key",
+        "Loop around Back/A: weight of an element",
+        "Loop around Back/A: limit of a batch",
+    ];
+    assert_eq!(Vec::from_iter(cards.iter().map(|card| &card.title)), titles);
 }

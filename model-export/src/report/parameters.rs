@@ -54,7 +54,7 @@ pub(super) fn candidates(behaviour: &Behaviour, max_values: usize) -> Vec<Parame
         let lengths =
             lists.first().cloned().into_iter().chain(aggregated).map(|list| length(&list));
         let read = exprs.iter().flat_map(|expr| expr.variables()).cloned().chain(lengths);
-        variables.extend(read.map(|variable| (influence, variable)));
+        variables.extend(read.map(|variable| (influence, behaviour.in_message(variable))));
     }
     let in_request: Vec<_> = request_fields(behaviour).map(|field| field.target.clone()).collect();
     variables.extend(in_request.iter().map(|variable| (Influence::Indirect, variable.clone())));
@@ -90,8 +90,8 @@ fn parameter(behaviour: &Behaviour, target: &Variable, max_values: usize) -> Par
             _ => {}
         }
     }
-    // What is known of `max(x[])` is known of `x[]` too.
-    let is_variable = |input: &Expr| input.for_one_element() == variable;
+    // What is known of `max(x[])`, or of a selection from `x`, is known of `x[]` too.
+    let is_variable = |input: &Expr| matches!(input.for_one_element(), Expr::Variable(read) if behaviour.in_message(read.clone()) == *target);
     let ranges = formulas.iter().flat_map(|f| &f.evidence.ranges).filter(|r| is_variable(&r.input));
     recorded.extend(ranges.flat_map(|range| [range.min, range.max].map(Scalar::Number)));
 
@@ -147,4 +147,18 @@ fn an_aggregate_offers_its_list_and_both_sides_of_its_threshold() {
     let found = candidates(&buy(&request, vec![step]), 8);
     assert_eq!([0, 1].map(|at| found[at].variable.to_string()), ["ids[]", "len(ids)"]);
     assert!([29.0, 32.0].iter().all(|side| found[0].values.contains(&Scalar::Number(*side))));
+}
+
+#[test]
+fn a_threshold_on_a_derived_list_is_offered_for_its_source() {
+    use seffer_model::testing::{bind_list, buy, each_of};
+
+    let mut step = each_of(&["some", "where some[].n > 30"], vec![]);
+    let gap =
+        seffer_model::Threshold { input: "some[].n".parse().unwrap(), below: 29.0, above: 32.0 };
+    step.action.formulas_mut()[0].evidence.thresholds.push(gap);
+    let request = [("len(parts)", "one of 1 6"), ("parts[].n", "one of 1 36")];
+    let found = candidates(&buy(&request, vec![bind_list("some", &["parts", "first 3"]), step]), 8);
+    assert_eq!([0, 1].map(|at| found[at].variable.to_string()), ["len(parts)", "parts[].n"]);
+    assert!([29.0, 32.0].iter().all(|side| found[1].values.contains(&Scalar::Number(*side))));
 }

@@ -25,6 +25,10 @@ pub(crate) enum SeffKind {
     Hold,
     /// Returns its argument's `NUMBER_OF_ELEMENTS`.
     HoldCount,
+    /// Returns its argument's `INNER.VALUE`, which is still drawn anew at each read.
+    HoldValues,
+    /// Likewise returns its argument's `INNER.NUMBER_OF_ELEMENTS`.
+    HoldCounts,
     /// Adds up a list's elements.
     Sum,
     /// Draws an operation's reply without spending its time or making its calls.
@@ -109,6 +113,8 @@ impl SeffKey {
             SeffKind::Operation(operation) => operation.short_method().to_owned(),
             SeffKind::Hold => "hold".to_owned(),
             SeffKind::HoldCount => "holdCount".to_owned(),
+            SeffKind::HoldValues => "holdValues".to_owned(),
+            SeffKind::HoldCounts => "holdCounts".to_owned(),
             SeffKind::Sum => "sum".to_owned(),
             SeffKind::Replay(operation) => format!("replay {operation}"),
             SeffKind::ParallelLoop(of, step) => format!("turns of {} in {of}", step.as_str()),

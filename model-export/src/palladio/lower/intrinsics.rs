@@ -10,8 +10,9 @@
 use crate::palladio::ir::{ActionKind, Component, Id, SeffAction, SeffKind, VariableUsage};
 use crate::palladio::stoex::{CharacterisationType, INNER, NUMBER, PcmVariable, RETURN, Term};
 
-/// The parameters of `hold` and of `sum`.
+/// The parameters of `hold`, of `holdValues` and of `sum`.
 const VALUE: &str = "value";
+const VALUES: &str = "values";
 const TERMS: &str = "terms";
 
 /// Makes the call that sets `variable` to `value`, as a part of the step with the id `step`.
@@ -35,6 +36,23 @@ pub(super) fn hold(
     SeffAction { id, name: format!("set {variable}"), kind }
 }
 
+/// Makes the call that gives the `INNER` `variable` the term `value`, which each read evaluates.
+pub(super) fn hold_lazily(
+    component: &Component,
+    step: &Id,
+    variable: &PcmVariable,
+    value: Term,
+) -> SeffAction {
+    let mut action = hold(component, step, variable, value);
+    if let ActionKind::Call { callee, inputs, outputs } = &mut action.kind {
+        callee.kind = if variable.is_count() { SeffKind::HoldCounts } else { SeffKind::HoldValues };
+        let passed_as = inputs[0].variable.characterisation;
+        inputs[0].variable = passed_as.of(&[VALUES, INNER]);
+        outputs[0].value = Term::Read(passed_as.of(&[RETURN, INNER]));
+    }
+    action
+}
+
 /// If [`hold`] made `action`, returns its variable and its value.
 pub(super) fn as_hold(action: &SeffAction) -> Option<(&PcmVariable, &Term)> {
     let ActionKind::Call { callee, inputs, outputs } = &action.kind else { return None };
@@ -48,6 +66,10 @@ pub(super) fn as_hold(action: &SeffAction) -> Option<(&PcmVariable, &Term)> {
 
 pub(super) fn hold_seff(passed_as: CharacterisationType) -> Vec<SeffAction> {
     vec![return_value(&passed_as.of(&[VALUE]))]
+}
+
+pub(super) fn hold_lazily_seff(passed_as: CharacterisationType) -> Vec<SeffAction> {
+    vec![set_result(passed_as.of(&[RETURN, INNER]), &passed_as.of(&[VALUES, INNER]))]
 }
 
 /// Makes one call that sets all `variables` to 0, false or `""`.
@@ -90,7 +112,11 @@ pub(super) fn sum_seff(component: &Component) -> Vec<SeffAction> {
 }
 
 fn return_value(source: &PcmVariable) -> SeffAction {
-    let results = vec![VariableUsage::new(source.characterisation.of(&[RETURN]), source)];
+    set_result(source.characterisation.of(&[RETURN]), source)
+}
+
+fn set_result(result: PcmVariable, source: &PcmVariable) -> SeffAction {
+    let results = vec![VariableUsage::new(result, source)];
     SeffAction {
         id: Id::new("return"),
         name: "return".into(),

@@ -7,7 +7,7 @@
 //! 2. `seff/formulas.rs` finds that `len(files[].data)` is a [`MessageVariable`] of the request,
 //!    which [`variable`] spells `files.INNER.data.NUMBER_OF_ELEMENTS`. It adds it to the
 //!    [`RequiredVariables`] of the operation.
-//! 3. Palladio draws an `INNER` variable anew at each read, so `seff/loops.rs` fixes one draw per
+//! 3. Palladio draws an `INNER` variable anew at each read, so `seff/elements.rs` fixes one draw per
 //!    iteration: with PCM's collection iterator if it can, and else with [`intrinsics::hold`].
 //! 4. [`message`] works out the request's size from its arguments, and [`passes`] removes
 //!    whatever nothing reads.
@@ -108,6 +108,10 @@ impl Lowering<'_> {
             }
             SeffKind::Hold => intrinsics::hold_seff(NUMBER),
             SeffKind::HoldCount => intrinsics::hold_seff(CharacterisationType::NumberOfElements),
+            SeffKind::HoldValues => intrinsics::hold_lazily_seff(NUMBER),
+            SeffKind::HoldCounts => {
+                intrinsics::hold_lazily_seff(CharacterisationType::NumberOfElements)
+            }
             SeffKind::Sum => intrinsics::sum_seff(&key.component),
             SeffKind::ParallelLoop(..) => {
                 self.parallel_loops.remove(key).expect("its caller built it")

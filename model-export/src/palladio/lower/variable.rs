@@ -44,18 +44,8 @@ impl MessageVariable {
 
     /// Names the variable in the message `root`. A request has none: its fields are parameters.
     pub(super) fn to_pcm(&self, root: Option<&str>) -> PcmVariable {
-        self.to_pcm_at(root, self.path())
-    }
-
-    /// Names the variable in a copy of its innermost list's element, which is called `root`.
-    pub(super) fn to_pcm_in_element(&self, root: &str) -> PcmVariable {
-        let in_element = self.path().rsplit(|segment| *segment == Segment::Each).next();
-        self.to_pcm_at(Some(root), in_element.unwrap_or_default())
-    }
-
-    fn to_pcm_at(&self, root: Option<&str>, path: &[Segment]) -> PcmVariable {
         let mut segments = Vec::from_iter(root.map(str::to_owned));
-        segments.extend(path.iter().map(|segment| match segment {
+        segments.extend(self.path().iter().map(|segment| match segment {
             Segment::Field(name) => identifier(name),
             Segment::Each => INNER.to_owned(),
         }));

@@ -15,7 +15,9 @@ mod variable;
 pub(super) use print::{MAX_COPYING_DEPTH, copying_depth};
 pub(super) use seffer_model::ValueType as Type;
 pub(super) use term::Term;
-pub(super) use variable::{CharacterisationType, INNER, NUMBER, PcmVariable, RETURN, identifier};
+pub(super) use variable::{
+    CharacterisationType, FLAG, INNER, NUMBER, PcmVariable, RETURN, identifier,
+};
 
 /// The greatest integer of StoEx.
 const MAX_COUNT: f64 = i32::MAX as f64;

@@ -9,6 +9,7 @@ pub(crate) const INNER: &str = "INNER";
 /// The first segment of a result.
 pub(crate) const RETURN: &str = "RETURN";
 pub(crate) const NUMBER: CharacterisationType = CharacterisationType::Value(Type::Number);
+pub(crate) const FLAG: CharacterisationType = CharacterisationType::Value(Type::Flag);
 
 const RESERVED: &str = "AND OR XOR NOT true false ordered INNER RETURN \
     BYTESIZE NUMBER_OF_ELEMENTS STRUCTURE TYPE VALUE IntPMF DoublePMF EnumPMF BoolPMF DoublePDF";
@@ -71,6 +72,18 @@ impl PcmVariable {
     /// Whether Palladio stores the variable's expression, and evaluates it anew at each read.
     pub(crate) fn is_lazy(&self) -> bool {
         self.segments.iter().any(|segment| segment == INNER)
+    }
+
+    /// Names a copy under `root`, which replaces the innermost list's element, or else the root.
+    pub(crate) fn moved_to(&self, root: &str) -> Self {
+        let from = self.segments.iter().rposition(|segment| segment == INNER).unwrap_or(0) + 1;
+        let mut segments = [&[root.to_owned()], &self.segments[from..]].concat();
+        if self.characterisation != CharacterisationType::Bytesize {
+            return Self { segments, ..*self };
+        }
+        // The network adds up all `BYTESIZE`s.
+        segments.push("_size".to_owned());
+        Self { segments, characterisation: CharacterisationType::NumberOfElements }
     }
 
     pub(crate) fn root(&self) -> &str {

@@ -9,7 +9,7 @@ use crate::OwnTime;
 use crate::palladio::lower::lower;
 
 #[track_caller]
-fn assert_agreement(behaviours: Vec<Behaviour>, runs: u32, tolerance: f64) {
+pub(super) fn assert_agreement(behaviours: Vec<Behaviour>, runs: u32, tolerance: f64) {
     let question = Question::new(behaviours[0].operation.clone());
     let model = model(behaviours);
     model.validate().unwrap();
@@ -36,12 +36,12 @@ fn assert_agreement(behaviours: Vec<Behaviour>, runs: u32, tolerance: f64) {
 }
 
 #[track_caller]
-fn exactly(behaviours: Vec<Behaviour>) {
+pub(super) fn exactly(behaviours: Vec<Behaviour>) {
     assert_agreement(behaviours, 1, 1e-9);
 }
 
 #[track_caller]
-fn on_average(behaviours: Vec<Behaviour>) {
+pub(super) fn on_average(behaviours: Vec<Behaviour>) {
     assert_agreement(behaviours, 8000, 0.05);
 }
 

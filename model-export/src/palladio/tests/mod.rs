@@ -1,4 +1,5 @@
 mod agreement;
+mod lists;
 mod simulator;
 
 use std::collections::BTreeSet;

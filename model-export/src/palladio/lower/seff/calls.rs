@@ -48,7 +48,9 @@ impl<'m> SeffBuilder<'_, 'm> {
             })
             .collect();
         self.emit(&call.name, ActionKind::Call { callee, inputs, outputs });
-        self.bind(&call.name, Binding::Reply(Reply { callee: &call.operation, root }));
+        let reply = Reply { callee: &call.operation, root };
+        self.collect_reply(&call.name, &reply);
+        self.bind(&call.name, Binding::Reply(reply));
     }
 
     /// Returns the SEFF that serves a call, and the depth of recursion if that SEFF expects one.

@@ -1,20 +1,29 @@
 //! Lowers formulas to terms, and resolves the names in them to PCM's variables.
 
 use seffer_model::{Aggregate, Distribution, Expr, Formula, Rule, Unary};
-use seffer_proto::{Aspect, Path, Scalar, Segment};
+use seffer_proto::{Aspect, Path, Scalar, Schema, Segment};
 
-use super::{Binding, ElementAccess, Reply, SeffBuilder};
+use super::elements::ElementAccess;
+use super::{Binding, Reply, SeffBuilder};
 use crate::palladio::assumption::Assumption;
 use crate::palladio::lower::variable::{MessageType, MessageVariable};
 use crate::palladio::stoex::{MAX_COPYING_DEPTH, Term, Type, copying_depth};
 
 /// The field that a path in a formula leads to.
+#[derive(Clone)]
 pub(super) struct Place<'m> {
     /// The reply that has the field, or `None` for the request.
     reply: Option<Reply<'m>>,
     pub(super) message_type: MessageType<'m>,
     /// The path within that message.
     pub(super) path: Path,
+}
+
+impl<'m> Place<'m> {
+    pub(super) fn of_reply(schema: &'m Schema, reply: Reply<'m>) -> Self {
+        let message_type = MessageType::reply(schema, &reply.callee.method);
+        Self { reply: Some(reply), message_type, path: Path::default() }
+    }
 }
 
 impl<'m> SeffBuilder<'_, 'm> {
@@ -79,38 +88,27 @@ impl<'m> SeffBuilder<'_, 'm> {
         let is_status = matches!(path.segments(), [_, Segment::Field(part)] if &**part == "status");
         match (self.binding(path), path.segments(), aspect) {
             (Some(Binding::Value(value)), _, Aspect::Value) => value,
-            (Some(Binding::Value(_) | Binding::Batch { .. }), [_], Aspect::Has) => true.into(),
-            (Some(Binding::Batch { len, .. }), [_], _) => len,
+            (Some(Binding::Value(_) | Binding::List(_)), [_], Aspect::Has) => true.into(),
+            (Some(Binding::List(list)), [_], _) => list.len,
             (Some(Binding::Reply(reply)), _, Aspect::Value) if is_status => {
                 self.require(Some(&reply), &MessageVariable::Status)
             }
             (Some(Binding::Reply(_)), ..) if !is_status => self.read_field(path, aspect),
-            (Some(Binding::Batch { .. }) | None, ..) => self.read_field(path, aspect),
+            (Some(Binding::List(_)) | None, ..) => self.read_field(path, aspect),
             (Some(Binding::Value(_) | Binding::Reply(_)), ..) => self.unsupported(format!(
                 "Palladio cannot measure the text `{path}`; compare it instead"
             )),
         }
     }
 
-    /// Returns the index of the innermost binding for the elements of `list`.
-    pub(super) fn element_of(&self, list: &[Segment]) -> Option<usize> {
-        self.elements.iter().rposition(|element| element.list.segments() == list)
-    }
-
     pub(super) fn resolve(&self, path: &Path) -> Place<'m> {
-        match self.binding(path) {
-            Some(Binding::Reply(reply)) => Place {
-                message_type: MessageType::reply(&self.lowering.model.schema, &reply.callee.method),
-                reply: Some(reply),
-                // The path starts with `NAME.reply`.
-                path: path.segments()[2..].into(),
-            },
-            Some(Binding::Batch { list, .. }) => {
-                let whole = self.resolve(&list);
-                Place { path: whole.path.join(&path.segments()[1..]), ..whole }
-            }
-            _ => Place { reply: None, message_type: self.request_type, path: path.clone() },
-        }
+        let origin = match self.binding(path) {
+            Some(Binding::Reply(reply)) => Place::of_reply(&self.lowering.model.schema, reply),
+            Some(Binding::List(list)) => list.element,
+            _ => return Place { reply: None, message_type: self.request_type, path: path.clone() },
+        };
+        // The path starts with `NAME.reply` or `NAME[]`.
+        Place { path: origin.path.join(path.segments().get(2..).unwrap_or_default()), ..origin }
     }
 
     fn read_field(&mut self, path: &Path, aspect: Aspect) -> Term {
@@ -143,19 +141,19 @@ impl<'m> SeffBuilder<'_, 'm> {
 
     /// Reads a variable of the message, or its copy if it is in an `element` that is held.
     fn load(&mut self, place: &Place, variable: &MessageVariable, element: Option<usize>) -> Term {
-        let reply = place.reply.as_ref();
-        let source = match variable {
-            MessageVariable::Value(path, _) if place.message_type.is_time(path.segments()) => {
-                let part = |name| MessageVariable::Value(path.field(name), Type::Number);
-                self.require(reply, &part("seconds")) + self.require(reply, &part("nanos")) / 1e9
-            }
-            _ => self.require(reply, variable),
-        };
-        let access = element.map(|index| &mut self.elements[index].access);
-        let Some(ElementAccess::Held { root, copies }) = access else { return source };
-        let copy = variable.to_pcm_in_element(root);
-        copies.insert(copy.clone(), source);
-        Term::Read(copy)
+        if let MessageVariable::Value(path, _) = variable
+            && place.message_type.is_time(path.segments())
+        {
+            let part = |name| MessageVariable::Value(path.field(name), Type::Number);
+            return self.load(place, &part("seconds"), element)
+                + self.load(place, &part("nanos"), element) / 1e9;
+        }
+        let source = self.require(place.reply.as_ref(), variable);
+        let (Term::Read(variable), Some(element)) = (&source, element) else { return source };
+        if self.elements[element].sample.has(variable) {
+            self.assume(Assumption::SampledElements);
+        }
+        self.elements[element].read(variable)
     }
 
     /// Reads a variable of a reply or of the request, and obliges that message's sender to set it.

@@ -1,105 +1,148 @@
-//! Lowers loops.
+//! Lowers loops whose number of iterations is known at their start.
 //!
-//! A PCM loop only has a count, which it evaluates at its start. The index is therefore a local
-//! variable, and a repeat is a loop whose body is skipped once the condition has held:
+//! A PCM loop only has a count. The index is therefore a local variable, and a `break` sets a flag
+//! under which the remaining iterations do nothing:
 //!
 //! ```text
-//! repeat { a } until c   →   again = true; loop cap times { if again { a; again = not c } }
+//! for each x[] where c { a; if d { break } }   →   loop len(x) times { if not left and c { … } }
 //! ```
 
-use std::collections::BTreeMap;
+use std::mem;
 
-use seffer_model::{Binary, Concurrency, Formula, Step, StepId, Unary};
-use seffer_proto::{Aspect, Name, Path, Segment};
+use seffer_model::{Action, Concurrency, Domain, ListExpr, Loop, Step, StepId, Walk};
+use seffer_proto::{Name, Segment};
 
-use super::{Binding, ElementAccess, ElementBinding, SeffBuilder, has_returned, may_return};
-use crate::palladio::MAX_ITERATIONS;
+use super::elements::SideBySide;
+use super::lists::{DividedList, Selection, Selector};
+use super::{Binding, SeffBuilder, has_returned, may_return};
 use crate::palladio::assumption::Assumption;
 use crate::palladio::ir::{ActionKind, SeffAction, reads, substitute};
 use crate::palladio::lower::intrinsics::{as_hold, hold};
-use crate::palladio::stoex::{CharacterisationType, NUMBER, PcmVariable, Term, Type, identifier};
+use crate::palladio::stoex::{FLAG, NUMBER, PcmVariable, Term, identifier};
 
-/// A long repeat is a nest of loops with this count, so that few idle iterations follow the last.
-const ITERATIONS_PER_LEVEL: u64 = 10;
-
-/// What a loop iterates over.
-#[derive(Clone, Copy)]
-pub(super) enum Domain<'m> {
-    Count(&'m Formula),
-    /// The elements of several lists side by side, until the shortest ends.
-    Elements(&'m [Path]),
-    /// A list in batches of the given size.
-    Batches(&'m Path, u64),
+/// What an iteration gets besides its index.
+enum Iteration<'m> {
+    Bare,
+    Element(SideBySide),
+    /// An element of the source, to which the iteration itself applies the clauses.
+    Candidate(SideBySide, Selector<'m>),
+    Part(&'m Name, DividedList<'m>),
 }
 
-/// A loop whose number of iterations is known at its start.
 pub(super) struct CountedLoop<'m> {
     /// The name of its action.
     pub(super) name: String,
     pub(super) count: Term,
     pub(super) index: PcmVariable,
-    pub(super) body: &'m [Step],
-    /// The name by which the body reads the index or the batch.
-    binds: &'m Name,
-    domain: Domain<'m>,
+    pub(super) source: &'m Loop,
+    iteration: Iteration<'m>,
+    has_left: PcmVariable,
 }
 
 impl<'m> SeffBuilder<'_, 'm> {
-    pub(super) fn lower_loop(
-        &mut self,
-        step: &StepId,
-        binds: &'m Name,
-        domain: Domain<'m>,
-        concurrency: Concurrency,
-        body: &'m [Step],
-    ) {
-        let mut index = binds.to_string();
-        let (name, count) = match domain {
-            Domain::Count(count) => {
-                let name = count.rule.expr().map_or("loop".to_owned(), |n| format!("{n} times"));
-                (name, self.lower_formula(count))
-            }
-            Domain::Elements(lists) => {
-                let names: Vec<_> = lists.iter().map(|list| list.each().to_string()).collect();
-                let lengths = lists.iter().map(|list| self.read(list, Aspect::Len));
-                let shortest = lengths.reduce(|a, b| a.binary(Binary::Min, b));
-                (format!("for each {}", names.join(", ")), shortest.unwrap_or(0.0.into()))
-            }
-            Domain::Batches(list, size) => {
-                index += "_index";
-                let count = (self.read(list, Aspect::Len) / size as f64).unary(Unary::Ceil);
-                (format!("for each {size} of {list}"), count)
-            }
-        };
-        let index = self.fresh_variable(&index, NUMBER);
-        let counted = CountedLoop { name, count, index, body, binds, domain };
-        match concurrency {
-            _ if self.mode.replaying => self.lower_sequential(&counted),
-            Concurrency::Sequential | Concurrency::AtMost(0 | 1) => self.lower_sequential(&counted),
-            Concurrency::AtMost(_) if may_return(body) => {
-                self.assume(Assumption::SerialisedIterations);
-                self.lower_sequential(&counted);
-            }
-            Concurrency::AtMost(limit) => self.lower_parallel(step, counted, Some(limit.into())),
-            Concurrency::Parallel => self.lower_parallel(step, counted, None),
+    pub(super) fn lower_loop(&mut self, step: &StepId, source: &'m Loop) {
+        let collectors = self.start_collecting(source);
+        let outer = mem::replace(&mut self.collectors, collectors);
+        self.lower_iterations(step, source);
+        for collector in mem::replace(&mut self.collectors, outer) {
+            self.bind_replies(&collector);
         }
     }
 
-    pub(super) fn lower_sequential(&mut self, counted: &CountedLoop<'m>) {
-        let body = self.block(|b| {
-            if may_return(counted.body) {
-                b.emit_if("turn", !Term::Read(has_returned()), |b| b.lower_iteration(counted));
-            } else {
-                b.lower_iteration(counted);
+    fn lower_iterations(&mut self, step: &StepId, source: &'m Loop) {
+        let is_in_order = self.runs_in_order(source);
+        let (count, iteration) = match &source.domain {
+            Domain::Until { condition, at_most } => {
+                return self.lower_repeat(&source.index, &source.body, condition, *at_most);
             }
-        });
+            Domain::Count(count) => (self.lower_formula(count), Iteration::Bare),
+            Domain::Elements(list) => self.elements_to_iterate(list, is_in_order),
+            Domain::Parts(parts) => {
+                let divided = self.divide(parts);
+                (divided.count.clone(), Iteration::Part(&parts.name, divided))
+            }
+        };
+        let index = self.fresh_variable(&source.index, NUMBER);
+        let has_left = FLAG.of(&[index.root(), "left"]);
+        let name = source.domain.to_string();
+        let counted = CountedLoop { name, count, index, source, iteration, has_left };
+        match source.concurrency {
+            _ if is_in_order => self.lower_sequential(&counted),
+            Concurrency::AtMost(limit) => self.lower_parallel(step, counted, Some(limit.into())),
+            _ => self.lower_parallel(step, counted, None),
+        }
+    }
+
+    /// Whether the iterations run one after the other, as they must if one can affect the next.
+    fn runs_in_order(&mut self, source: &Loop) -> bool {
+        let is_single =
+            matches!(source.concurrency, Concurrency::Sequential | Concurrency::AtMost(0 | 1));
+        if is_single || self.mode.replaying {
+            return true;
+        }
+        let carried: Vec<_> =
+            source.updated_names().filter(|it| self.names.contains_key(*it)).collect();
+        let steps =
+            Walk::new(&source.body).filter(|it| !matches!(it.action, Action::Update { .. }));
+        let reads_carried =
+            steps.flat_map(|it| it.action.names_read()).any(|it| carried.contains(&it));
+        let may_stop = source.concurrency != Concurrency::Parallel
+            && (may_return(&source.body) || Step::any_breaks(&source.body));
+        if reads_carried || may_stop {
+            self.assume(Assumption::SerialisedIterations);
+        }
+        reads_carried || may_stop
+    }
+
+    /// Iterations that run in order can select their own elements, and so need no pass before them.
+    fn elements_to_iterate(
+        &mut self,
+        list: &'m ListExpr,
+        is_in_order: bool,
+    ) -> (Term, Iteration<'m>) {
+        let selects = list.filter.is_some() || list.distinct.is_some();
+        if selects && is_in_order && list.sort.is_none() && self.flattened(list).is_empty() {
+            let limit = list.first.as_ref().map(|first| self.lower_count("first", first));
+            let selector = self.start_selecting(list, limit);
+            let iteration = Iteration::Candidate(self.side_by_side(&list.lists), selector);
+            return (self.shortest(&list.lists), iteration);
+        }
+        let Selection { len, lists } = self.select("selected", list);
+        (len, Iteration::Element(lists))
+    }
+
+    pub(super) fn lower_sequential(&mut self, counted: &CountedLoop<'m>) {
+        let Loop { body, concurrency, .. } = counted.source;
+        if *concurrency == Concurrency::Parallel && (Step::any_breaks(body) || may_return(body)) {
+            return self.lower_unstoppable(counted);
+        }
+        let goes_on = goes_on(body, &counted.has_left);
+        let body = self.block(|b| b.emit_if("turn", goes_on, |b| b.lower_iteration(counted)));
         if let Some(parameter) = self.iterable_parameter(counted)
             && let Some(body) = as_iterator_body(&body, &parameter, &counted.index)
         {
             return self.emit(&counted.name, ActionKind::Iterate { parameter, body });
         }
+        self.emit_set(&counted.has_left, false);
         self.emit_set(&counted.index, 0.0);
         self.emit_loop(counted, counted.count.clone(), 1.0, body);
+    }
+
+    /// Lowers iterations that the model starts together, so that none can keep another from running.
+    fn lower_unstoppable(&mut self, counted: &CountedLoop<'m>) {
+        let any_returned = FLAG.of(&[counted.index.root(), "returned"]);
+        let body = self.block(|b| {
+            b.emit_set(&counted.has_left, false);
+            b.emit_set(&has_returned(), false);
+            // A replay gives only the first return its effect, and nothing else has one after that.
+            let runs = if b.mode.replaying { !Term::from(&any_returned) } else { true.into() };
+            b.emit_if("turn", runs, |b| b.lower_iteration(counted));
+            b.emit_set(&any_returned, Term::from(&any_returned).if_else(true, &has_returned()));
+        });
+        self.emit_set(&any_returned, false);
+        self.emit_set(&counted.index, 0.0);
+        self.emit_loop(counted, counted.count.clone(), 1.0, body);
+        self.emit_set(&has_returned(), &any_returned);
     }
 
     /// Appends a loop that adds `stride` to the index after each iteration.
@@ -116,103 +159,53 @@ impl<'m> SeffBuilder<'_, 'm> {
     }
 
     pub(super) fn lower_iteration(&mut self, counted: &CountedLoop<'m>) {
-        let lists = if let Domain::Elements(lists) = counted.domain { lists } else { &[] };
-        self.in_scope(|b| {
-            b.with_held_elements(lists, |b| {
-                let index = Term::from(&counted.index);
-                match counted.domain {
-                    Domain::Batches(list, size) => {
-                        b.bind_batch(counted.binds, list, size as f64, index)
-                    }
-                    Domain::Count(_) | Domain::Elements(_) => {
-                        b.bind(counted.binds, Binding::Value(index))
-                    }
-                }
-                b.lower_steps(counted.body);
-            });
-        });
-    }
-
-    fn bind_batch(&mut self, name: &Name, list: &Path, size: f64, index: Term) {
-        let remaining = self.read(list, Aspect::Len) - index * size;
-        let len = self.evaluate_count_once(name, remaining.binary(Binary::Min, size));
-        // A batch of a batch has the elements of the original list.
-        let list = match self.binding(list) {
-            Some(Binding::Batch { list: original, .. }) => original.join(&list.segments()[1..]),
-            _ => list.clone(),
+        let CountedLoop { index, source, .. } = counted;
+        let body = |b: &mut Self, index: &PcmVariable| {
+            b.bind(&source.index, Binding::Value(index.into()));
+            b.lower_steps(&source.body);
         };
-        self.bind(name, Binding::Batch { list, len });
-    }
-
-    /// Draws the variables that `build` reads of each list's element, and then appends its actions.
-    pub(super) fn with_held_elements(&mut self, lists: &[Path], build: impl FnOnce(&mut Self)) {
-        let outer = self.elements.len();
-        for list in lists {
-            let root = self.fresh_root(&format!("{}_item", list.leaf().map_or("", |name| name)));
-            let access = ElementAccess::Held { root, copies: BTreeMap::new() };
-            self.elements.push(ElementBinding { list: list.clone(), access });
-        }
-        let actions = self.block(build);
-        for element in self.elements.split_off(outer) {
-            let ElementAccess::Held { copies, .. } = element.access else { continue };
-            for (copy, source) in copies {
-                self.emit_set(&copy, source);
+        let outer = mem::replace(&mut self.has_left, counted.has_left.clone());
+        self.in_scope(|b| match &counted.iteration {
+            Iteration::Bare => body(b, index),
+            Iteration::Element(lists) => b.with_held_elements(lists, index, |b| body(b, index)),
+            Iteration::Candidate(lists, selector) => b.with_held_elements(lists, index, |b| {
+                b.emit_if_selected(selector, |b| body(b, &selector.taken));
+            }),
+            Iteration::Part(name, divided) => {
+                let part = b.part(name, divided, index.into());
+                b.bind(name, Binding::List(part));
+                body(b, index);
             }
-        }
-        self.actions.extend(actions);
+        });
+        self.has_left = outer;
     }
 
     /// Returns the parameter that the loop runs over, if PCM's collection iterator could do that.
+    /// The variables that its iterations set end with them.
     fn iterable_parameter(&self, counted: &CountedLoop) -> Option<String> {
-        let Domain::Elements([list]) = counted.domain else { return None };
-        let [Segment::Field(name)] = list.segments() else { return None };
-        let is_internal = self.mode.replaying || self.mode.in_parallel_loop;
-        let is_parameter = self.request_type.field(list.segments()).is_some() && !is_internal;
-        (is_parameter && !may_return(counted.body)).then(|| identifier(name))
-    }
-
-    pub(super) fn lower_repeat(
-        &mut self,
-        name: &Name,
-        body: &'m [Step],
-        until: &Formula,
-        cap: Option<u64>,
-    ) {
-        if cap.is_none_or(|cap| cap > MAX_ITERATIONS) {
-            self.assume(Assumption::CappedRepeat);
-        }
-        let cap = cap.map_or(MAX_ITERATIONS, |cap| cap.min(MAX_ITERATIONS));
-        let again = self.fresh_variable("again", CharacterisationType::Value(Type::Flag));
-        let index = NUMBER.of(&[&self.local_root(name)]);
-        self.emit_set(&again, true);
-        self.emit_set(&index, -1.0);
-        let iteration = |b: &mut Self| {
-            b.emit_set(&index, Term::from(&index) + 1.0);
-            b.bind(name, Binding::Value(Term::from(&index)));
-            let steps = b.block(|b| b.lower_steps(body));
-            b.actions.extend(steps);
-            let mut goes_on = !b.lower_formula(until);
-            if cap > ITERATIONS_PER_LEVEL {
-                goes_on = goes_on.and(Term::from((cap - 1) as f64).exceeds(&index));
-            }
-            if may_return(body) {
-                goes_on = Term::Read(has_returned()).if_else(false, goes_on);
-            }
-            b.emit_set(&again, goes_on);
+        let Loop { domain: Domain::Elements(list), index, body, replies, .. } = counted.source
+        else {
+            return None;
         };
-        let mut body = self.block(|b| b.emit_if("turn", Term::from(&again), iteration));
-        let mut covered = 1;
-        while covered * ITERATIONS_PER_LEVEL < cap {
-            covered *= ITERATIONS_PER_LEVEL;
-            let count = Term::from(&again).if_else(ITERATIONS_PER_LEVEL as f64, 0.0);
-            let inner = ActionKind::Loop { count, body };
-            body = self.block(|b| b.emit_auxiliary(&format!("next {covered} turns"), inner));
-        }
-        self.emit(
-            "repeat",
-            ActionKind::Loop { count: (cap.div_ceil(covered) as f64).into(), body },
-        );
+        let [path] = &list.lists[..] else { return None };
+        let [Segment::Field(name)] = path.segments() else { return None };
+        let reads_index = Walk::new(body).any(|it| it.action.names_read().any(|it| it == index));
+        let carries_values = may_return(body)
+            || Step::any_breaks(body)
+            || reads_index
+            || !replies.is_empty()
+            || counted.source.updated_names().next().is_some();
+        let only_filters = list.distinct.is_none() && list.sort.is_none() && list.first.is_none();
+        let is_internal = self.mode.replaying || self.mode.in_parallel_loop;
+        let is_parameter = self.request_type.field(path.segments()).is_some() && !is_internal;
+        (is_parameter && only_filters && !carries_values).then(|| identifier(name))
     }
+}
+
+/// Whether the steps after `steps` run. A `break` among those sets `has_left`.
+pub(super) fn goes_on(steps: &[Step], has_left: &PcmVariable) -> Term {
+    let unless = |may_exit, flag| if may_exit { !Term::Read(flag) } else { true.into() };
+    unless(may_return(steps), has_returned()).and(unless(Step::any_breaks(steps), has_left.clone()))
 }
 
 /// Rewrites `body` for the collection iterator, which holds one draw of the element by itself.

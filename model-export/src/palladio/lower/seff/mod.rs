@@ -5,9 +5,12 @@
 
 mod aggregates;
 mod calls;
+mod elements;
 mod formulas;
+mod lists;
 mod loops;
 mod payload;
+mod repeat;
 mod steps;
 mod threads;
 
@@ -17,13 +20,16 @@ use std::mem;
 use seffer_model::{Action, Behaviour, Expr, Step, Walk};
 use seffer_proto::{Name, OperationId, Path};
 
+use elements::ElementBinding;
+use lists::{DerivedList, ReplyCollector};
+
 use super::message::SymbolicMessage;
 use super::variable::{MessageType, REQUEST};
 use super::{Lowering, intrinsics};
 use crate::palladio::ExportError;
 use crate::palladio::assumption::Assumption;
 use crate::palladio::ir::{ActionKind, Component, Id, SeffAction};
-use crate::palladio::stoex::{CharacterisationType, NUMBER, PcmVariable, Term, Type, identifier};
+use crate::palladio::stoex::{CharacterisationType, FLAG, NUMBER, PcmVariable, Term, identifier};
 
 /// The root of the variables that steer a SEFF. A root is the first segment of a variable's name.
 const CONTROL: &str = "_control";
@@ -46,6 +52,10 @@ pub(super) struct SeffBuilder<'l, 'm> {
     elements: Vec<ElementBinding>,
     /// The aggregates that have been computed, so that a second read gives the same value.
     aggregates: Vec<(Expr, Term)>,
+    /// The flag that a `break` of the innermost loop sets, so that the remaining actions are skipped.
+    has_left: PcmVariable,
+    /// The lists of replies that the innermost loop keeps.
+    collectors: Vec<ReplyCollector<'m>>,
     used_roots: BTreeSet<String>,
     /// The root of each name that the innermost iteration or thread has bound.
     local_roots: BTreeMap<Name, String>,
@@ -58,11 +68,7 @@ enum Binding<'m> {
     /// The value of a `let` or a loop's index.
     Value(Term),
     Reply(Reply<'m>),
-    /// A batch of `len` elements of a list.
-    Batch {
-        list: Path,
-        len: Term,
-    },
+    List(DerivedList<'m>),
 }
 
 /// The reply to a call, whose variables are kept under `root`.
@@ -80,22 +86,6 @@ struct Mode {
     in_parallel_loop: bool,
     /// Only the mean matters, so sums and counts may be estimated from one element.
     estimating_totals: bool,
-}
-
-/// Says what `list[]` stands for.
-struct ElementBinding {
-    list: Path,
-    access: ElementAccess,
-}
-
-enum ElementAccess {
-    /// Each variable is drawn once per iteration, and copied to a variable under `root`.
-    Held { root: String, copies: BTreeMap<PcmVariable, Term> },
-    /// Each read is a new draw.
-    Redrawn,
-    /// Each read is a new draw for the matching element of a list in another message, as in
-    /// `len(docs[]) = len(files[])`.
-    Forwarded,
 }
 
 impl<'l, 'm> SeffBuilder<'l, 'm> {
@@ -123,6 +113,8 @@ impl<'l, 'm> SeffBuilder<'l, 'm> {
             names: BTreeMap::new(),
             elements: Vec::new(),
             aggregates: Vec::new(),
+            has_left: FLAG.of(&[CONTROL, "left"]),
+            collectors: Vec::new(),
             used_roots,
             local_roots: BTreeMap::new(),
             own_request: None,
@@ -142,12 +134,19 @@ impl<'l, 'm> SeffBuilder<'l, 'm> {
     /// Appends a branch that runs the actions of `build` if `guard` holds.
     fn emit_if(&mut self, name: &str, guard: Term, build: impl FnOnce(&mut Self)) {
         let then = self.block(build);
+        if guard == true.into() {
+            return self.actions.extend(then);
+        }
         self.emit_auxiliary(name, ActionKind::Branch { guard, then, otherwise: Vec::new() });
     }
 
     /// Appends an assignment to a local variable.
     fn emit_set(&mut self, variable: &PcmVariable, value: impl Into<Term>) {
         self.actions.push(intrinsics::hold(&self.component, &self.step, variable, value.into()));
+    }
+
+    fn emit_increment(&mut self, counter: &PcmVariable) {
+        self.emit_set(counter, Term::from(counter) + 1.0);
     }
 
     /// Returns the actions that `build` emits. They may never run, so their aggregates are forgotten.
@@ -240,7 +239,7 @@ impl<'l, 'm> SeffBuilder<'l, 'm> {
 
 /// The flag that a return sets, so that the remaining actions can be skipped.
 fn has_returned() -> PcmVariable {
-    CharacterisationType::Value(Type::Flag).of(&[CONTROL, "returned"])
+    FLAG.of(&[CONTROL, "returned"])
 }
 
 /// The number of calls of the same cycle that are running around this one.

@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use seffer_model::{Assignment, Expr, Payload, Unary};
 use seffer_proto::{Aspect, OperationId, Path, Shape};
 
-use super::{ElementAccess, ElementBinding, SeffBuilder};
+use super::SeffBuilder;
+use super::elements::ElementAccess;
 use crate::palladio::assumption::Assumption;
 use crate::palladio::ir::{ActionKind, VariableUsage};
 use crate::palladio::lower::intrinsics;
@@ -47,7 +48,17 @@ impl<'m> SeffBuilder<'_, 'm> {
         root: Option<&str>,
     ) -> Vec<VariableUsage> {
         let mut message = SymbolicMessage::empty(message_type);
-        for assignment in &payload.fields {
+        // A string's value takes no bytes. If it were always passed on, every caller would have to
+        // set it, and Palladio users know a string by its length alone.
+        let is_needed = |Assignment { target, .. }: &&Assignment| {
+            let shape = message_type.field(target.path.segments()).map(|field| &field.shape);
+            target.aspect != Aspect::Value
+                || !matches!(shape, Some(Shape::Text | Shape::Bytes))
+                || variables.contains(&message_type.variable(&target.path, target.aspect))
+        };
+        // The fields of a request in the usage model may read each other.
+        let is_drawn = self.own_request.is_some();
+        for assignment in payload.fields.iter().filter(|it| is_drawn || is_needed(it)) {
             self.lower_assignment(assignment, &mut message);
             if let Some(request) = &mut self.own_request {
                 request.clone_from(&message);
@@ -98,9 +109,7 @@ impl<'m> SeffBuilder<'_, 'm> {
             let unbound = source.path.lists().filter(|list| self.element_of(list).is_none());
             forwarded.extend(unbound.take(depth).map(Path::from));
         }
-        for list in forwarded {
-            self.elements.push(ElementBinding { list, access: ElementAccess::Forwarded });
-        }
+        self.push_elements(&forwarded, || ElementAccess::Forwarded);
         if depth > 0 {
             self.lowering.assumptions.add(Assumption::TotalFromOneElement);
         }

@@ -1,18 +1,18 @@
 //! Lowers sequences of steps, and the steps that need no file of their own.
 //!
-//! No PCM action ends a SEFF early. If an arm of a branch always returns, the steps after the
-//! branch move into its other arm. After any other step that may return, a flag guards them.
+//! No PCM action ends a SEFF or a loop early. If an arm of a branch always returns or breaks, the
+//! steps after the branch move into its other arm. After any other step that may, a flag guards them.
 //!
 //! ```text
 //! if c { return }; a            →   if c { set results } else { a }
 //! loop { if c { return } }; a   →   loop { … returned = true … }; if not returned { a }
 //! ```
 
-use seffer_model::{Action, Expr, Formula, Loop, MAX_RECURSION, Partition, Payload, Step};
+use seffer_model::{Action, Formula, MAX_RECURSION, Payload, Step, Walk};
 use seffer_proto::{Name, Status};
 
-use super::loops::Domain;
-use super::{Binding, SeffBuilder, has_returned, may_return, recursion_depth};
+use super::loops::goes_on;
+use super::{Binding, SeffBuilder, has_returned, recursion_depth};
 use crate::palladio::OwnTime;
 use crate::palladio::assumption::Assumption;
 use crate::palladio::ir::{ActionKind, Id, Resource, SeffAction};
@@ -50,17 +50,17 @@ impl<'m> SeffBuilder<'_, 'm> {
             let rest = &steps[index + 1..];
             self.step = Id::new(step.id.as_str());
             if let Action::Branch { guard, then, otherwise } = &step.action
-                && (always_returns(then) || always_returns(otherwise))
+                && (always_exits(then) || always_exits(otherwise) || binds_list_for(step, rest))
             {
                 return self.lower_branch(guard, [then, otherwise], rest);
             }
             self.lower_step(step);
             let step = std::slice::from_ref(*step);
-            if always_returns(step) {
+            let goes_on = goes_on(step, &self.has_left);
+            if always_exits(step) {
                 return;
-            } else if may_return(step) {
-                return self
-                    .emit_if("go on", !Term::Read(has_returned()), |b| b.lower_sequence(rest));
+            } else if goes_on != true.into() {
+                return self.emit_if("go on", goes_on, |b| b.lower_sequence(rest));
             }
         }
     }
@@ -70,42 +70,16 @@ impl<'m> SeffBuilder<'_, 'm> {
             Action::Call(call) => self.lower_call(call),
             Action::Work { seconds } => self.lower_work(seconds),
             Action::Let { name, value } => self.lower_let(name, value),
-            Action::Loop(repeated) => self.lower_any_loop(step, repeated),
-            Action::List { .. } | Action::Update { .. } | Action::Break {} => self.refuse(step),
+            Action::List { name, value } => self.lower_list(name, value),
+            Action::Update { name, value } => self.lower_update(name, value),
+            Action::Loop(repeated) => self.lower_loop(&step.id, repeated),
+            Action::Break {} => self.emit_set(&self.has_left.clone(), true),
             Action::Branch { guard, then, otherwise } => {
                 self.lower_branch(guard, [then, otherwise], &[])
             }
             Action::Fork { joined, detached } => self.lower_fork(joined, detached),
             Action::Return { status, reply } => self.lower_return(status, reply),
         }
-    }
-
-    fn lower_any_loop(&mut self, step: &'m Step, repeated: &'m Loop) {
-        use seffer_model::Domain::{Count, Elements, Parts, Until};
-        let Loop { index, domain, concurrency, body, .. } = repeated;
-        let (binds, domain) = match domain {
-            _ if !repeated.replies.is_empty() => return self.refuse(step),
-            Count(count) => (index, Domain::Count(count)),
-            Elements(list) if list.is_plain() => (index, Domain::Elements(&list.lists)),
-            Parts(parts)
-                if parts.of.is_plain()
-                    && let Partition::Batches { size: Some(size), total: None } =
-                        &parts.partition
-                    && let Some(size) = size.rule.expr().and_then(Expr::literal) =>
-            {
-                (&parts.name, Domain::Batches(&parts.of.lists[0], size.number() as u64))
-            }
-            Until { condition, at_most } => {
-                return self.lower_repeat(index, body, condition, *at_most);
-            }
-            Elements(_) | Parts(_) => return self.refuse(step),
-        };
-        self.lower_loop(&step.id, binds, domain, *concurrency, body);
-    }
-
-    fn refuse(&mut self, step: &Step) {
-        let caption = self.lowering.model.caption(&step.action);
-        self.unsupported(format!("`{caption}` cannot be exported"));
     }
 
     /// Splits own time into a CPU demand and a delay. They draw separately, which keeps the means.
@@ -143,12 +117,24 @@ impl<'m> SeffBuilder<'_, 'm> {
         self.bind(name, Binding::Value(Term::Read(variable)));
     }
 
-    /// Lowers a branch, and appends the steps of `rest` to each arm that does not always return.
+    fn lower_update(&mut self, name: &Name, value: &Formula) {
+        let Some(Binding::Value(Term::Read(variable))) = self.names.get(name).cloned() else {
+            unreachable!("a valid model updates only what a `let` has bound");
+        };
+        let value = self.lower_formula(value);
+        self.emit_set(&variable, value);
+        self.bind(name, Binding::Value(Term::Read(variable)));
+    }
+
+    /// Lowers a branch, and appends the steps of `rest` to each arm that does not always exit.
     fn lower_branch(&mut self, guard: &Formula, arms: [&'m [Step]; 2], rest: &[&'m Step]) {
         let name = guard.rule.expr().map_or("by chance".to_owned(), |expr| format!("if {expr}"));
         let guard = self.lower_formula(guard);
+        let mut lists = self.names.clone();
+        lists.retain(|_, binding| matches!(binding, Binding::List(_)));
         let [then, otherwise] = arms.map(|arm| {
-            let rest = if always_returns(arm) { &[] } else { rest };
+            self.names.extend(lists.clone());
+            let rest = if always_exits(arm) { &[] } else { rest };
             let steps: Vec<_> = arm.iter().chain(rest.iter().copied()).collect();
             self.block(|b| b.lower_sequence(&steps))
         });
@@ -177,11 +163,23 @@ impl<'m> SeffBuilder<'_, 'm> {
     }
 }
 
-fn always_returns(steps: &[Step]) -> bool {
+fn always_exits(steps: &[Step]) -> bool {
     steps.iter().any(|step| {
-        matches!(&step.action, Action::Return { .. })
+        matches!(&step.action, Action::Return { .. } | Action::Break {})
             || matches!(&step.action, Action::Branch { then, otherwise, .. }
-                if always_returns(then) && always_returns(otherwise))
+                if always_exits(then) && always_exits(otherwise))
+    })
+}
+
+/// Whether `branch` binds a list that the `rest` reads. Each arm has its own variables for that.
+fn binds_list_for(branch: &Step, rest: &[&Step]) -> bool {
+    let walk = |step| Walk::new(std::slice::from_ref(step)).map(|step| &step.action);
+    let read: Vec<_> =
+        rest.iter().flat_map(|step| walk(*step)).flat_map(Action::names_read).collect();
+    walk(branch).any(|action| match action {
+        Action::List { name, .. } => read.contains(&name),
+        Action::Loop(repeated) => repeated.replies.iter().any(|list| read.contains(&&list.name)),
+        _ => false,
     })
 }
 

@@ -25,10 +25,19 @@ use crate::palladio::stoex::{CharacterisationType, NUMBER, PcmVariable, Term};
 impl<'m> SeffBuilder<'_, 'm> {
     pub(super) fn lower_fork(&mut self, joined: &'m [Vec<Step>], detached: &'m [Vec<Step>]) {
         if !self.mode.replaying {
-            let mut thread =
-                |steps: &'m Vec<_>| self.block(|b| b.in_scope(|b| b.lower_steps(steps)));
-            let joined = joined.iter().map(&mut thread).collect();
-            let detached = detached.iter().map(thread).collect();
+            let mut thread = |steps: &'m Vec<_>, earlier: &'m [Vec<Step>]| {
+                // A sequence may read the stream that an earlier one receives.
+                let receivers = earlier.iter().filter(|other| Step::any_reads_reply(steps, other));
+                self.block(|b| {
+                    b.in_scope(|b| {
+                        receivers.for_each(|receiver| b.replay(|b| b.lower_steps(receiver)));
+                        b.lower_steps(steps);
+                    });
+                })
+            };
+            let joined =
+                (0..joined.len()).map(|nth| thread(&joined[nth], &joined[..nth])).collect();
+            let detached = detached.iter().map(|steps| thread(steps, &[])).collect();
             self.emit("fork", ActionKind::Fork { joined, detached });
         }
         for steps in joined {
@@ -84,7 +93,9 @@ impl<'m> SeffBuilder<'_, 'm> {
         };
         let has_threads = threads.clone().exceeds(0.0);
         self.emit_if("if any", has_threads, |b| b.emit(&counted.name, run(0.0.into(), threads)));
-        if may_return(counted.body) {
+        let source = counted.source;
+        let has_results = !source.replies.is_empty() || source.updated_names().next().is_some();
+        if has_results || may_return(&source.body) {
             self.replay(|b| b.lower_sequential(&counted));
         }
     }

@@ -1,21 +1,10 @@
 //! The variables in which a loop accumulates an aggregate, and their update for one element.
-//!
-//! PCM has no sets, so `count_distinct` remembers only the first few distinct values. After the last
-//! of those, it counts every element that is none of them, until that last one occurs again. If the
-//! elements are independent, this waiting time has the same mean as the true count:
-//!
-//! ```text
-//! E[min(wait, n)] = sum over v of p(v) * (1 - (1 - p(v))^n) / p(v) = E[distinct values among n]
-//! ```
 
 use seffer_model::{Aggregation, Binary};
 
-use crate::palladio::MAX_DISTINCT;
-use crate::palladio::assumption::Assumption;
 use crate::palladio::lower::seff::SeffBuilder;
-use crate::palladio::stoex::{CharacterisationType, PcmVariable, Term, Type};
-
-const FLAG: CharacterisationType = CharacterisationType::Value(Type::Flag);
+use crate::palladio::lower::seff::lists::KeySet;
+use crate::palladio::stoex::{CharacterisationType, FLAG, PcmVariable, Term, Type};
 
 pub(super) struct Accumulator {
     /// The variable that holds the aggregate after the loop.
@@ -53,7 +42,11 @@ impl SeffBuilder<'_, '_> {
             }
             First => started.clone().if_else(so_far.clone(), value),
             Last => value,
-            CountDistinct => return self.emit_distinct_update(result, value, is_taken),
+            CountDistinct => {
+                let keys = KeySet { count: result };
+                self.emit_if_new(&keys, value, is_taken, |_| {});
+                return Accumulator { start: keys.start(), result: keys.count };
+            }
         };
         self.emit_set(&result, is_taken.clone().if_else(updated, so_far));
         let mut start =
@@ -62,41 +55,6 @@ impl SeffBuilder<'_, '_> {
             self.emit_set(&has_started, started.binary(Binary::Or, is_taken));
             start.push((has_started, false.into()));
         }
-        Accumulator { result, start }
-    }
-
-    fn emit_distinct_update(
-        &mut self,
-        result: PcmVariable,
-        value: Term,
-        is_taken: Term,
-    ) -> Accumulator {
-        self.assume(Assumption::ManyDistinctValues);
-        let root = result.root().to_owned();
-        let like_value = CharacterisationType::Value(value.value_type());
-        let current = like_value.of(&[&root, "current"]);
-        self.emit_set(&current, value);
-
-        // The slots need no start, as only the first `count` of them are compared.
-        let slot = |nth: usize| like_value.of(&[&root, &format!("value_{nth}")]);
-        let count = Term::from(&result);
-        let is_in = |nth: usize| {
-            let is_equal = Term::from(&current).binary(Binary::Equal, &slot(nth));
-            count.clone().exceeds(nth as f64).and(is_equal)
-        };
-        let has_ended = FLAG.of(&[&root, "ended"]);
-        let ends = is_taken.clone().and(is_in(MAX_DISTINCT - 1));
-        self.emit_set(&has_ended, Term::from(&has_ended).binary(Binary::Or, ends));
-        let is_open = is_taken.and(!Term::from(&has_ended));
-        let is_new = (0..MAX_DISTINCT - 1).fold(is_open, |is_new, nth| is_new.and(!is_in(nth)));
-        self.emit_if("if new", is_new, |b| {
-            for nth in 0..MAX_DISTINCT {
-                let is_free = count.clone().binary(Binary::Equal, nth as f64);
-                b.emit_set(&slot(nth), is_free.if_else(&current, &slot(nth)));
-            }
-            b.emit_set(&result, count.clone() + 1.0);
-        });
-        let start = vec![(result.clone(), 0.0.into()), (has_ended, false.into())];
         Accumulator { result, start }
     }
 }

@@ -13,7 +13,8 @@ use seffer_model::{Aggregate, Aggregation, Binary, Expr, Unary};
 use seffer_proto::{Aspect, Path};
 
 use crate::palladio::assumption::Assumption;
-use crate::palladio::lower::seff::{ElementAccess, ElementBinding, SeffBuilder};
+use crate::palladio::lower::seff::SeffBuilder;
+use crate::palladio::lower::seff::elements::ElementAccess;
 use crate::palladio::stoex::Term;
 
 /// The inputs of `expr`, except for the aggregates whose estimates would keep its mean.
@@ -56,10 +57,7 @@ impl SeffBuilder<'_, '_> {
         };
         let count = self.read(&lists[0], Aspect::Len);
         let outer = self.elements.len();
-        for list in lists {
-            self.elements
-                .push(ElementBinding { list: list.clone(), access: ElementAccess::Redrawn });
-        }
+        self.push_elements(lists, || ElementAccess::Redrawn);
         let element = self.estimate_over(aggregate, inner);
         self.elements.truncate(outer);
         count.times_element(element)

@@ -15,9 +15,9 @@ mod estimate;
 use seffer_model::{Aggregate, Aggregation, Binary, Expr};
 use seffer_proto::{Aspect, Path, Segment, Shape};
 
-use super::{Binding, ElementAccess, SeffBuilder};
+use super::elements::ElementAccess;
+use super::{Binding, SeffBuilder};
 use crate::palladio::assumption::Assumption;
-use crate::palladio::ir::ActionKind;
 use crate::palladio::lower::variable::MessageVariable;
 use crate::palladio::stoex::Term;
 
@@ -27,7 +27,7 @@ type Loops = Vec<Vec<Path>>;
 impl<'m> SeffBuilder<'_, 'm> {
     /// Lowers the expression of a formula, after the loops that its aggregates need.
     pub(super) fn lower_with_aggregates(&mut self, expr: &Expr) -> Term {
-        let inputs = if self.mode.estimating_totals {
+        let inputs = if self.mode.estimating_totals && !self.correlates_variables(expr) {
             estimate::needed_exactly(expr)
         } else {
             expr.inputs()
@@ -38,6 +38,17 @@ impl<'m> SeffBuilder<'_, 'm> {
         known.retain(|(aggregate, _)| self.is_constant_in_loops(aggregate));
         self.aggregates = known;
         term
+    }
+
+    /// Whether an aggregate in `expr` reads several variables of a list that has a sample. An
+    /// estimate would draw each from another element, and lose how they go together.
+    fn correlates_variables(&self, expr: &Expr) -> bool {
+        let is_sampled = |path: &Path| match self.binding(path) {
+            Some(Binding::List(list)) => !list.sample.variables().is_empty(),
+            _ => false,
+        };
+        let mut aggregates = expr.inputs().into_iter().filter(|input| input.has_aggregate());
+        aggregates.any(|it| it.variables().iter().filter(|read| is_sampled(&read.path)).count() > 1)
     }
 
     /// Reads an aggregate that has been computed, or else estimates it.
@@ -58,7 +69,7 @@ impl<'m> SeffBuilder<'_, 'm> {
         known.find(|(known, _)| known.as_aggregate() == Some(aggregate)).map(|(_, value)| value)
     }
 
-    /// Whether no loop can change an outer list's element, a `let`, an index or a batch in `expr`.
+    /// Whether no loop can change an outer list's element, a `let`, an index or a list in `expr`.
     fn is_constant_in_loops(&self, expr: &Expr) -> bool {
         let mut bindings = expr.variables().into_iter().filter_map(|v| self.binding(&v.path));
         expr.element_lists().is_empty() && bindings.all(|it| matches!(it, Binding::Reply(_)))
@@ -163,9 +174,8 @@ impl<'m> SeffBuilder<'_, 'm> {
     fn for_each_element(&mut self, loops: &[Vec<Path>], build: &mut dyn FnMut(&mut Self)) {
         let Some((lists, inner)) = loops.split_first() else { return build(self) };
         let count = self.read(&lists[0], Aspect::Len);
-        let body =
-            self.block(|b| b.with_held_elements(lists, |b| b.for_each_element(inner, build)));
-        self.emit_auxiliary(&format!("aggregate {}", lists[0]), ActionKind::Loop { count, body });
+        let (name, elements) = (format!("aggregate {}", lists[0]), self.side_by_side(lists));
+        self.emit_for_each(&name, &elements, count, |b| b.for_each_element(inner, build));
     }
 
     fn loops_of(&self, aggregate: Aggregate) -> Loops {
