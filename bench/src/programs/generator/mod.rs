@@ -11,7 +11,7 @@
 mod calls;
 mod carried;
 mod replies;
-mod schema;
+pub(super) mod schema;
 mod scope;
 mod selections;
 

@@ -7,13 +7,18 @@ use crate::programs::domain::{Domain, ENUM_VALUES, Field};
 
 /// Collects a schema in its stored JSON form, which is shorter to write than its types.
 #[derive(Default)]
-pub(super) struct SchemaBuilder {
+pub(in crate::programs) struct SchemaBuilder {
     methods: Map<String, Value>,
     messages: Map<String, Value>,
 }
 
 impl SchemaBuilder {
-    pub(super) fn add(&mut self, operation: &OperationId, request: &[Field], reply: &[Field]) {
+    pub(in crate::programs) fn add(
+        &mut self,
+        operation: &OperationId,
+        request: &[Field],
+        reply: &[Field],
+    ) {
         let stem = format!("made.{}", operation.short_method());
         let [request, reply] = [("Request", request), ("Reply", reply)]
             .map(|(side, fields)| self.message(&format!("{stem}{side}"), fields));
@@ -21,7 +26,7 @@ impl SchemaBuilder {
         self.methods.insert(operation.method.to_string(), method);
     }
 
-    pub(super) fn build(self) -> Schema {
+    pub(in crate::programs) fn build(self) -> Schema {
         let enums = json!({"made.Kind": {"values": Vec::from_iter(ENUM_VALUES.iter().zip(0..))}});
         let stored = json!({"methods": self.methods, "messages": self.messages, "enums": enums});
         serde_json::from_value(stored).expect("the types are written as a schema stores them")

@@ -87,9 +87,15 @@ impl<'a> Replays<'a> {
         deviations
     }
 
-    /// Whether an aggregate reads more of a reply of `callee` than the totals of a capped list.
+    /// Whether an aggregate or a list expression reads more of a reply of `callee` than the totals of a capped list.
     fn needs_elements_of(&self, callee: &OperationId) -> bool {
         let reply = Location::Reply(callee.clone());
+        let steps = self.behaviour.walk().filter(|step| step.action.list().is_some());
+        let clauses = steps.flat_map(|step| step.action.formulas()).filter_map(|it| it.rule.expr());
+        if clauses.flat_map(Expr::variables).any(|it| self.behaviour.resolve(it.clone()).0 == reply)
+        {
+            return true;
+        }
         let formulas = self.behaviour.walk().flat_map(|step| step.action.formulas());
         let mut inputs = formulas.filter_map(|formula| formula.rule.expr()).flat_map(Expr::inputs);
         inputs.any(|input| {
@@ -130,7 +136,7 @@ impl<'a> Replays<'a> {
         let own_time = execution.own_intervals().map(|time| seconds(time.end - time.start)).sum();
         let expected: Vec<f64> = runs.iter().map(|run| run.replay.own_seconds).collect();
         self.own_time.add_random(&expected, own_time, execution.weight);
-        for Run { replay, partners } in runs {
+        for Run { replay, partners, .. } in runs {
             let paired = replay.calls.iter().zip(partners).filter(|(_, partner)| partner.is_some());
             self.visited.extend(paired.map(|(call, _)| call.site.clone()));
         }
@@ -161,9 +167,10 @@ impl<'a> Replays<'a> {
             let calls = run.replay.calls.iter().filter(|call| call.operation == *callee);
             Sent::of(calls.map(|call| &call.request))
         };
+        let is_tied_otherwise = runs[0].is_tied_otherwise;
         let runs: Vec<Sent> = runs.iter().map(replayed).collect();
         let sites = || self.sites.of_callee(callee);
-        let is_certain = sites().all(|site| !site.path.is_random);
+        let is_certain = !is_tied_otherwise && sites().all(|site| !site.path.is_random);
         let is_size_certain = sites().all(|site| self.sites.decides_size(&site.call.arguments));
 
         let counts: Vec<f64> = runs.iter().map(|run| run.messages).collect();
@@ -177,7 +184,7 @@ impl<'a> Replays<'a> {
         let sites: Vec<_> = self.sites.of_callee(callee).collect();
         // Calls that are up to chance can be paired only if there is no choice.
         let is_only_call = matches!(sites[..], [site] if !site.path.repeats());
-        if !is_only_call && sites.iter().any(|site| site.path.is_random) {
+        if run.is_tied_otherwise || !is_only_call && sites.iter().any(|site| site.path.is_random) {
             return;
         }
         let message = self.model.types(callee).0;
@@ -198,7 +205,7 @@ impl<'a> Replays<'a> {
 
     fn add_status(&mut self, execution: &Execution, runs: &[Run]) {
         let seen = &execution.call.status;
-        let is_certain = self.sites.decides_status();
+        let is_certain = self.sites.decides_status() && !runs[0].is_tied_otherwise;
         let statuses = runs.iter().map(|run| &run.replay.status).chain([seen]);
         for error in statuses.filter(|status| !status.is_ok()).collect::<BTreeSet<_>>() {
             let expected: Vec<f64> =
@@ -212,7 +219,12 @@ impl<'a> Replays<'a> {
         let seen = &execution.call;
         let replay = &runs[0].replay;
         let Some(reply) = &replay.reply else { return };
-        if !self.sites.decides_status() || seen.failed() || replay.status != seen.status {
+        // A reply may hold any of the elements that were tied.
+        if replay.has_ties
+            || !self.sites.decides_status()
+            || seen.failed()
+            || replay.status != seen.status
+        {
             return;
         }
         // Which return was taken is not known, so a field must be certain in all that have it.
@@ -240,6 +252,7 @@ impl<'a> Replays<'a> {
         let replies = replies.filter_map(|run| run.replay.reply.as_deref());
         let expected: Vec<Sent> = replies.map(|reply| Sent::of([reply])).collect();
         let is_certain = self.sites.decides_status()
+            && !runs[0].replay.has_ties
             && self.sites.returns.iter().all(|site| self.sites.decides_size(site.reply));
         let is_judged = is_certain || self.behaviour.outside_rate > 0.0;
         if !is_judged || expected.is_empty() || execution.call.failed() {

@@ -16,6 +16,8 @@ pub(super) struct Run {
     pub(super) replay: Replay,
     /// For each of its calls, the position of the recorded one that answered it.
     pub(super) partners: Vec<Option<usize>>,
+    /// Whether it differs from the execution, perhaps only as the service broke a tie in another way.
+    pub(super) is_tied_otherwise: bool,
 }
 
 impl Run {
@@ -33,6 +35,7 @@ impl Run {
             free.entry(child.operation.clone()).or_default().insert(at);
         }
         let mut partners = Vec::new();
+        let mut alike_calls = 0;
         let answer = |call: &Call, request: &Value| {
             let is_alike = |at: &usize| {
                 let is_equal = |field: &Assignment| {
@@ -43,6 +46,7 @@ impl Run {
             };
             let partner = free.get_mut(&call.operation).and_then(|free| {
                 let alike = free.iter().copied().take(LOOKAHEAD).find(is_alike);
+                alike_calls += usize::from(alike.is_some());
                 free.take(&alike.or(free.first().copied())?)
             });
             partners.push(partner);
@@ -54,7 +58,8 @@ impl Run {
             })
         };
         let replay = model.replay(behaviour, execution.call.request.clone(), seed, answer).ok()?;
-        Some(Self { replay, partners })
+        let differs = alike_calls < partners.len().max(execution.children.len());
+        Some(Self { is_tied_otherwise: replay.has_ties && differs, replay, partners })
     }
 }
 

@@ -1,9 +1,11 @@
 //! Lists where a behaviour calls and returns, each with its path condition: the loops and guards
 //! that lead there. It also tracks which values are left to chance, as a taint analysis does.
 
+use std::collections::BTreeSet;
+
 use seffer_model::{
     Action, Assignment, Behaviour, Call, Domain, Formula, Loop, Partition, Parts, Payload, Rule,
-    Step, StepId, Walk,
+    Step, StepId,
 };
 use seffer_proto::{Aspect, Name, OperationId, Status};
 
@@ -18,6 +20,8 @@ pub(crate) struct PathCondition<'a> {
     pub(crate) around: Vec<(&'a StepId, String)>,
     /// Whether chance decides if, or how often, the step runs.
     pub(crate) is_random: bool,
+    /// The loops around the step, outermost first.
+    loops: Vec<&'a StepId>,
 }
 
 pub(crate) struct CallSite<'a> {
@@ -36,22 +40,31 @@ pub(crate) struct ReturnSite<'a> {
 pub(crate) struct CallSites<'a> {
     pub(crate) calls: Vec<CallSite<'a>>,
     pub(crate) returns: Vec<ReturnSite<'a>>,
-    /// The `let`s and calls whose values or existence are left to chance.
-    random_names: Vec<&'a Name>,
+    /// The `let`s, lists and calls whose values or existence are left to chance.
+    random_names: BTreeSet<&'a Name>,
+    /// The loops that chance may end early.
+    random_loops: BTreeSet<&'a StepId>,
 }
 
 impl<'a> CallSites<'a> {
     pub(crate) fn of(behaviour: &'a Behaviour) -> Self {
         let mut sites = Self::default();
-        sites.visit(&behaviour.steps, PathCondition::default());
-        sites
+        // What chance does late in one iteration affects the start of the next.
+        loop {
+            let known = sites.random_names.len() + sites.random_loops.len();
+            (sites.calls, sites.returns) = Default::default();
+            sites.visit(&behaviour.steps, PathCondition::default());
+            if sites.random_names.len() + sites.random_loops.len() == known {
+                return sites;
+            }
+        }
     }
 
     /// Whether the request and the recorded replies give a formula's value.
     pub(crate) fn decides(&self, formula: &Formula) -> bool {
         let Rule::Exact(expr) = &formula.rule else { return false };
         let mut roots = expr.variables().into_iter().filter_map(|variable| variable.path.root());
-        !roots.any(|root| self.random_names.contains(&root))
+        !roots.any(|root| self.random_names.contains(root))
     }
 
     /// Whether a field's value is known. A surrogate says nothing about the real value.
@@ -107,14 +120,9 @@ impl<'a> CallSites<'a> {
         for step in steps {
             let returns_before = self.returns.len();
             let is_random =
-                !step.action.formulas().into_iter().all(|formula| self.decides(formula));
-            let inside = |count: String, is_random: bool| {
-                let mut inner = path.clone();
-                inner.around.push((&step.id, format!("the loop of {count} iterations")));
-                inner.counts.push(count);
-                inner.is_random |= is_random;
-                inner
-            };
+                !step.action.formulas().into_iter().all(|formula| self.decides(formula))
+                    || step.action.names_read().any(|name| self.random_names.contains(name))
+                    || self.random_loops.contains(&step.id);
             match &step.action {
                 Action::Call(call) => {
                     self.random_names.extend(path.is_random.then_some(&call.name));
@@ -125,20 +133,24 @@ impl<'a> CallSites<'a> {
                 | Action::Update { name, .. } => {
                     self.random_names.extend((is_random || path.is_random).then_some(name))
                 }
+                Action::Break {} => {
+                    self.random_loops.extend(path.loops.last().filter(|_| path.is_random))
+                }
                 Action::Return { status, reply } => {
+                    self.random_loops.extend(path.loops.iter().filter(|_| path.is_random));
                     self.returns.push(ReturnSite { status, reply, path: path.clone() })
                 }
                 Action::Loop(repeated) => {
-                    let is_cut_by_chance = Walk::new(&repeated.body).any(|step| {
-                        let leaves = |arm: &&Vec<Step>| arm.iter().any(is_break);
-                        step.action.blocks().iter().any(leaves)
-                            && !step.action.decisions().iter().all(|it| self.decides(it))
-                    });
-                    let is_random = is_random || is_cut_by_chance;
-                    self.visit(&repeated.body, inside(iterations(repeated), is_random));
+                    let count = iterations(repeated);
+                    let mut inner = path.clone();
+                    inner.around.push((&step.id, format!("the loop of {count} iterations")));
+                    inner.counts.push(count);
+                    inner.loops.push(&step.id);
+                    inner.is_random |= is_random;
+                    self.visit(&repeated.body, inner);
                     for list in &repeated.replies {
                         self.random_names
-                            .extend(self.random_names.contains(&&list.of).then_some(&list.name));
+                            .extend(self.random_names.contains(&list.of).then_some(&list.name));
                     }
                 }
                 Action::Branch { guard, then, otherwise } => {
@@ -159,7 +171,7 @@ impl<'a> CallSites<'a> {
                         self.visit(thread, path.clone());
                     }
                 }
-                Action::Work { .. } | Action::Break {} => {}
+                Action::Work { .. } => {}
             }
             // What follows a return that chance decides is left to chance too.
             path.is_random |= self.returns[returns_before..].iter().any(|site| site.path.is_random);
@@ -199,12 +211,7 @@ fn iterations(repeated: &Loop) -> String {
             format!("(until {}{cap})", condition.rule)
         }
     };
-    let may_break = Walk::new(&repeated.body).any(is_break);
-    if may_break { format!("(up to {count})") } else { count }
-}
-
-fn is_break(step: &Step) -> bool {
-    matches!(step.action, Action::Break {})
+    if Step::any_breaks(&repeated.body) { format!("(up to {count})") } else { count }
 }
 
 fn is_return(step: &Step) -> bool {
