@@ -1,4 +1,4 @@
-//! Narrows thresholds and divisors by bisection, one request at a time.
+//! Narrows thresholds, limits and divisors by bisection, one request at a time.
 //!
 //! Each request puts a term just where two neighbouring values of a constant lead to different
 //! calls. The calls that it really causes tell on which side the constant lies, so no model has to
@@ -123,7 +123,9 @@ impl Bisection {
         let wanted = guess.unwrap_or(low + step * ((high - low) / step / 2.0).floor());
         // A term that cannot take every value is still of use near the middle of a wide gap.
         let tolerance = match constant.role {
-            Role::Threshold(_) if guess.is_none() => (high - low) / 8.0 + step / 4.0,
+            Role::Threshold(_) | Role::Limit { .. } if guess.is_none() => {
+                (high - low) / 8.0 + step / 4.0
+            }
             _ => step / 4.0,
         };
         let term = constant.separating_term(wanted, step);
@@ -141,7 +143,7 @@ impl Bisection {
             if expected.is_some() {
                 return Some(Query { case, value, expected });
             }
-            if !decision.is_control_flow {
+            if decision.shapes_arguments {
                 fallback.get_or_insert(Query { case, value, expected });
             }
         }

@@ -76,7 +76,9 @@ fn score(simulation: &Simulation, hits: &Hits) -> f64 {
         match point {
             // A rare arm hides guards of its own, and finding those takes many visits.
             CoveragePoint::Outcome { .. } | CoveragePoint::Status { .. } => 4.0 / (1.0 + n),
-            CoveragePoint::Conditions { .. } => 4.0 / (1.0 + n * n / 4.0),
+            CoveragePoint::Conditions { .. } | CoveragePoint::RepeatedIds => {
+                4.0 / (1.0 + n * n / 4.0)
+            }
             CoveragePoint::Disagreement { .. } => 8.0 / (1.0 + n * n),
             CoveragePoint::Operand { .. } | CoveragePoint::Variable { .. } => 1.0 / (1.0 + n * n),
         }
@@ -112,7 +114,7 @@ impl<'a> Generator<'a> {
     }
 
     /// Half of the candidates are mutations, and half are random. Of either kind, two in eight then
-    /// get a failing stub, and three in eight get a value beyond the default range.
+    /// get a failing stub, three get a value beyond the default range, and one repeats ids.
     fn candidate(&self, rng: &mut impl Rng) -> Simulation {
         let tournament = (0..TOURNAMENT_SIZE).filter_map(|_| self.parents.choose(rng));
         let plain = match tournament.max_by(|a, b| a.1.total_cmp(&b.1)) {
@@ -127,6 +129,7 @@ impl<'a> Generator<'a> {
                 case.fault = stub.and_then(|&stub| self.simulator.space.random_fault(stub, rng));
             }
             2..5 => self.extrapolate(&mut case, &plain, rng),
+            5 => case.sampler.repeats_ids = true,
             _ => return plain,
         }
         let changed = self.simulator.run(case);
@@ -140,6 +143,7 @@ impl<'a> Generator<'a> {
     fn mutate(&self, parent: &Simulation, rng: &mut impl Rng) -> Simulation {
         let mut case = TestCase { fault: None, ..parent.case.clone() };
         case.sampler.overrides.clear();
+        case.sampler.repeats_ids = false;
         let seed = rng.random();
         let variables = parent.parameters.iter().map(|(parameter, _)| parameter.variable);
         for variable in variables.collect::<BTreeSet<_>>() {

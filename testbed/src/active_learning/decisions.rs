@@ -3,9 +3,11 @@
 //! The guard `urgent and size > 100` has the conditions `urgent` and `size > 100`, and the constant
 //! 100 with the term `size`. The count `ceil(len(data) / 64)` has the constant 64. The guard
 //! `any(days[] > 30)` has the constant 30 with the term `days[]`, which has a value for each element.
+//! The term of a batch's limit is each total that is compared with it.
 
 use seffer_model::{
-    Action, Aggregation, Binary, Expr, Formula, Model, Rule, Scope, Threshold, Unary,
+    Action, Aggregation, Binary, Domain, Expr, Formula, Model, Partition, Parts, Rule, Scope,
+    Threshold, Unary,
 };
 
 use crate::inputs::InputSpace;
@@ -13,12 +15,14 @@ use crate::inputs::InputSpace;
 /// A threshold on a real number is narrowed to about this share of its value.
 const PRECISION: f64 = 1e-3;
 
-/// A loop count, a guard, a status or a computed field.
+/// A loop count, a guard, a clause of a list, a status or a computed field.
 pub(super) struct Decision<'m> {
     pub(super) formula: &'m Formula,
     pub(super) expr: &'m Expr,
-    /// Whether it is a loop count or a guard.
+    /// Whether it is a loop count, a guard or a clause.
     pub(super) is_control_flow: bool,
+    /// Whether it can change what calls send and leave their number as it is.
+    pub(super) shapes_arguments: bool,
     /// The comparisons and flags that it is made of.
     pub(super) conditions: Vec<Expr>,
     pub(super) constants: Vec<Constant<'m>>,
@@ -33,7 +37,7 @@ pub(super) struct ConstantId {
     pub(super) index: usize,
 }
 
-/// A threshold or a divisor.
+/// A threshold, a limit or a divisor.
 pub(super) struct Constant<'m> {
     /// The comparison or the rounded quotient that holds the constant.
     part: &'m Expr,
@@ -50,6 +54,8 @@ pub(super) struct Constant<'m> {
 pub(super) enum Role<'m> {
     /// A threshold, with the gap in which the observations place it.
     Threshold(&'m Threshold),
+    /// The limit on a batch's total, with its gap. A batch that `overshoots` ends on reaching it.
+    Limit { gap: &'m Threshold, overshoots: bool },
     /// A divisor, with the function that rounds the quotient.
     Divisor(Unary),
 }
@@ -79,20 +85,30 @@ pub(super) fn find_all<'m>(model: &'m Model, space: &InputSpace) -> Vec<Decision
 
 impl<'m> Decision<'m> {
     /// Returns `None` for a time, and for a field that is constant or a certain copy of another.
-    fn new(action: &Action, formula: &'m Formula, position: (usize, usize)) -> Option<Self> {
+    fn new(action: &'m Action, formula: &'m Formula, position: (usize, usize)) -> Option<Self> {
         let expr = match &formula.rule {
             Rule::Exact(expr) | Rule::Mostly { usually: expr, .. } | Rule::Chance(expr) => expr,
             Rule::Noisy { .. } | Rule::Random(_) => return None,
         };
-        let is_control_flow = !action.blocks().is_empty();
+        let is_control_flow = !action.blocks().is_empty() || action.list().is_some();
+        let shapes_arguments = !is_control_flow || action.list().is_some();
         let is_copy = expr.node_count() == 1 && formula.evidence.alternatives.is_empty();
         let is_trivial = is_copy || expr.variables().is_empty();
         if matches!(action, Action::Work { .. }) || is_trivial && !is_control_flow {
             return None;
         }
         let (conditions, constants) = Default::default();
-        let mut decision = Self { formula, expr, is_control_flow, conditions, constants, position };
+        let mut decision = Self {
+            formula,
+            expr,
+            is_control_flow,
+            shapes_arguments,
+            conditions,
+            constants,
+            position,
+        };
         decision.collect_parts(expr);
+        decision.constants.extend(Constant::limit(action, formula));
         Some(decision)
     }
 
@@ -177,7 +193,9 @@ impl<'m> Decision<'m> {
     /// The values of the term of `constant` in `scope`. Of a list's elements, these are the nearest
     /// on each side of the threshold, if the result depends on their side.
     pub(super) fn terms(&self, constant: &Constant, scope: &dyn Scope) -> Vec<f64> {
-        if !constant.is_per_element {
+        if matches!(constant.role, Role::Limit { .. }) {
+            return Vec::new();
+        } else if !constant.is_per_element {
             return vec![constant.term.evaluate(scope).number()];
         }
         let nearest = |op, side| {
@@ -205,6 +223,7 @@ impl<'m> Decision<'m> {
     fn expr_with(&self, constant: &Constant, value: f64) -> Expr {
         let with_value = |op| Expr::binary(op, constant.term.clone(), Expr::Number(value));
         let changed = match (constant.role, constant.part) {
+            (Role::Limit { overshoots, .. }, _) => Expr::Number(value + f64::from(overshoots)),
             (Role::Divisor(rounding), _) => Expr::unary(rounding, with_value(Binary::Div)),
             (Role::Threshold(_), Expr::Binary(Binary::Greater | Binary::GreaterEqual, ..)) => {
                 with_value(Binary::Greater)
@@ -235,11 +254,27 @@ impl<'m> Decision<'m> {
     }
 }
 
-impl Constant<'_> {
+impl<'m> Constant<'m> {
+    /// The constant that `formula` is, if it limits the total of the batches of `action`.
+    fn limit(action: &'m Action, formula: &'m Formula) -> Option<Self> {
+        let Domain::Parts(Parts {
+            partition: Partition::Batches { total: Some(total), .. }, ..
+        }) = &action.as_loop()?.domain
+        else {
+            return None;
+        };
+        let Rule::Exact(part @ Expr::Number(limit)) = &formula.rule else { return None };
+        let gap = total.gap().filter(|_| std::ptr::eq(formula, &total.limit))?;
+        let role = Role::Limit { gap, overshoots: total.overshoots };
+        let value = limit - f64::from(total.overshoots);
+        Some(Self { part, term: &gap.input, is_per_element: false, value, role })
+    }
+
     /// The values that the constant could have, given the values that its term has taken.
     pub(super) fn interval(&self, terms: impl Iterator<Item = f64>) -> Interval {
         match self.role {
-            Role::Threshold(&Threshold { below, above, .. }) => {
+            Role::Threshold(gap) | Role::Limit { gap, .. } => {
+                let Threshold { below, above, .. } = *gap;
                 // The ends of a gap are rounded, so they alone do not show that a term is whole.
                 let is_whole = terms.chain([below, above]).all(|term| term.fract() == 0.0);
                 let step = if is_whole { 1.0 } else { PRECISION * above.abs().max(below.abs()) };

@@ -162,7 +162,8 @@ fn is_exact(formula: &Formula) -> bool {
 }
 
 fn is_left_to_chance(action: &Action) -> bool {
-    !action.blocks().is_empty() && !action.formulas().into_iter().all(is_exact)
+    let decides_calls = !action.blocks().is_empty() || action.list().is_some();
+    decides_calls && !action.formulas().into_iter().all(is_exact)
 }
 
 /// Lists the steps and exact formulas of `model`. Times and distributions are left out, because

@@ -4,12 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use seffer_learner::splitmix64;
-use seffer_model::{Call, Formula, Model, Observer, Outcome, Scope};
+use seffer_model::{Call, Formula, Model, Observer, Outcome, Scope, TotalLimit};
 use seffer_proto::{Aspect, OperationId, Scalar, Value};
 
 use super::CallCounts;
-use super::decisions::{self, ConstantId, Decision};
-use crate::inputs::{DrawLog, InputSpace, TestCase, VariableId};
+use super::decisions::{self, ConstantId, Decision, Role};
+use crate::inputs::{DrawLog, InputParameter, InputSpace, TestCase, VariableId, VariableKind};
 
 /// Only the first evaluations of a formula in a test case are observed.
 const MAX_VISITS: usize = 24;
@@ -29,6 +29,8 @@ pub(super) enum CoveragePoint {
     Disagreement { decision: usize, candidate: usize },
     /// A variable of the request or of a stub's reply is in this bucket.
     Variable { variable: VariableId, bucket: u64 },
+    /// The ids in a list repeat, which shows whether a service skips or groups them.
+    RepeatedIds,
     /// A method has ended with a status, which `hash` names together, in this many calls.
     Status { hash: u64, calls: u64 },
 }
@@ -92,7 +94,15 @@ impl<'a> Simulator<'a> {
             let seconds = model.observe(behaviour, request, seed, &mut observer);
             observer.simulation.seconds = seconds.unwrap_or(f64::INFINITY);
         }
-        let Simulation { coverage, parameters, calls, .. } = &mut observer.simulation;
+        let Simulation { case, coverage, parameters, calls, .. } = &mut observer.simulation;
+        // Only lists of several elements can repeat anything.
+        let is_long = |(parameter, len): &(InputParameter, Scalar)| {
+            self.space.variable(parameter.variable).kind == VariableKind::ListLength
+                && len.number() > 2.0
+        };
+        if case.sampler.repeats_ids && parameters.iter().any(is_long) {
+            coverage.insert(CoveragePoint::RepeatedIds);
+        }
         for (parameter, value) in parameters {
             let bucket = bucket(value, 0.5);
             coverage.insert(CoveragePoint::Variable { variable: parameter.variable, bucket });
@@ -151,6 +161,18 @@ impl Observer for CoverageObserver<'_> {
         for (index, constant) in constants.iter().enumerate() {
             let values = observed.terms(constant, scope);
             terms.entry(ConstantId { decision, index }).or_default().extend(values);
+        }
+    }
+
+    fn weighing(&mut self, limit: &TotalLimit, total: f64) {
+        let address = std::ptr::from_ref(&limit.limit);
+        let Some(&decision) = self.simulator.positions.get(&address) else { return };
+        let constants = self.simulator.decisions[decision].constants.iter();
+        for (index, _) in
+            constants.enumerate().filter(|(_, it)| matches!(it.role, Role::Limit { .. }))
+        {
+            let terms = self.simulation.terms.entry(ConstantId { decision, index }).or_default();
+            terms.extend((terms.len() < MAX_VISITS).then_some(total));
         }
     }
 

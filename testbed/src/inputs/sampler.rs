@@ -33,6 +33,8 @@ pub struct Sampler {
     pub(crate) salt: u64,
     /// While exploring, small values and the ends of ranges are about as likely as large values.
     pub(super) is_exploring: bool,
+    /// Whether the identifiers in a list repeat, which those from a wide range never do by chance.
+    pub(crate) repeats_ids: bool,
     /// These parameters are set instead of drawn.
     pub(crate) overrides: BTreeMap<InputParameter, f64>,
     /// These variables are drawn from a seed of their own.
@@ -72,7 +74,14 @@ impl Sampler {
         {
             return Scalar::Number(value);
         }
-        let hash = self.hash(variable, positions);
+        let mut hash = self.hash(variable, positions);
+        if let (true, VariableKind::Identifier, [outer @ .., last]) =
+            (self.repeats_ids, kind, positions)
+        {
+            // The nth element has one of n values, so about half of all elements repeat another.
+            let choice = (hash % (*last as u64 + 1)) as usize;
+            hash = self.hash(variable, &[outer, &[choice]].concat());
+        }
         match *range {
             Range::Choice(ref options) => {
                 let mut left = unit(hash) * options.iter().map(|(_, weight)| weight).sum::<f64>();
