@@ -255,3 +255,21 @@ fn what_lists_assume_is_listed() {
         assert!(project.assumptions.iter().any(|text| text.contains(words)), "{words}");
     }
 }
+
+#[test]
+fn a_string_has_a_value_only_where_a_step_depends_on_it() {
+    let request = [("len(files)", "6"), ("len(files[])", "20"), ("files[]", "one of 1 2 3 4")];
+    let copy =
+        [("len(files)", "len(files)"), ("len(files[])", "len(files[])"), ("files[]", "files[]")];
+    let with_callee = |steps| vec![buy(&request, vec![call("A", &copy)]), behaviour("A", steps)];
+    let tag = Some("specification_VariableCharacterisation");
+    let reads_value = |behaviours| {
+        values(&export(&model(behaviours)), tag, "specification")
+            .contains(&"files.INNER.VALUE".to_owned())
+    };
+    let fetch = vec![call("B", &[("len(data)", "len(files[])"), ("data", "files[]")])];
+    assert!(!reads_value(with_callee(vec![each(&["files"], fetch.clone())])));
+    let deduplicating = with_callee(vec![each_of(&["files", "distinct files[]"], fetch)]);
+    assert!(reads_value(deduplicating.clone()));
+    assert_agreement(deduplicating, 300, 0.05);
+}
