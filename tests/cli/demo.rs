@@ -15,10 +15,10 @@ const BUSINESS_LOGIC: &str = r#"fileshare.FileShare/UploadFiles
       let size = len(compress.reply.data)
     else
       let size = len(files[])
-    Hashing/Hash(len(data) = size)
-    existing_files = ExistingFiles/Contains()
+    hash = Hashing/Hash(len(data) = size)
+    existing_files = ExistingFiles/Contains(digest = hash.reply.digest)
     if not existing_files.reply.found
-      copyrighted_files = CopyrightedFiles/Contains()
+      copyrighted_files = CopyrightedFiles/Contains(digest = hash.reply.digest)
       if not copyrighted_files.reply.found
         if size > 200000
           LargeStorage/Store(len(data) = size)
