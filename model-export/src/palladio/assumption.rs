@@ -79,8 +79,11 @@ pub(super) enum Assumption {
          the first {MAX_KEPT} parts stand for the lengths of all; that keeps the mean of a total"
     )]
     PartsFromOneElement,
-    #[error("the elements of lists inside a list of replies are drawn as in the latest reply")]
-    ElementsOfLatestReply,
+    #[error(
+        "the elements of lists inside a list of replies are all drawn as in one of those replies; \
+         that keeps the mean of a total over them"
+    )]
+    ElementsOfOneReply,
     #[error(
         "in sizes and times, a total over a list is its length times one element; that keeps the \
          mean and widens the spread"

@@ -250,7 +250,7 @@ fn what_lists_assume_is_listed() {
     let project =
         export(&model(vec![buy(&[], vec![ask, groups, times("2", AtMost(2), vec![stop])])]));
     for words in
-        ["exact up to 8", "n * p", "no arrays", "are alike", "latest reply", "run in order"]
+        ["exact up to 8", "n * p", "no arrays", "are alike", "one of those replies", "run in order"]
     {
         assert!(project.assumptions.iter().any(|text| text.contains(words)), "{words}");
     }
@@ -272,4 +272,20 @@ fn a_string_has_a_value_only_where_a_step_depends_on_it() {
     let deduplicating = with_callee(vec![each_of(&["files", "distinct files[]"], fetch)]);
     assert!(reads_value(deduplicating.clone()));
     assert_agreement(deduplicating, 300, 0.05);
+}
+
+#[test]
+fn a_longer_list_in_a_reply_counts_for_more() {
+    let answer = reply(&[("len(files)", "n / 20"), ("len(files[])", "n * n")]);
+    let ask = keeping(each(&["parts"], vec![call("A", &[("n", "parts[].n")])]), "all", "a");
+    let request = [("len(parts)", "3"), ("parts[].n", "one of 5 20 60")];
+    let steps = vec![ask, each(&["all[].files"], vec![send("B", "len(all[].files[])")])];
+    assert_agreement(vec![buy(&request, steps), behaviour("A", vec![answer])], 1500, 0.08);
+}
+
+#[test]
+fn all_iterations_see_the_same_aggregate_of_the_request() {
+    let body = vec![call("A", &[]), break_if("any(parts[].found)")];
+    let request = [("len(parts)", "2"), ("parts[].found", "chance 0.3")];
+    assert_agreement(vec![buy(&request, vec![times("9", Sequential, body)])], 1000, 0.08);
 }

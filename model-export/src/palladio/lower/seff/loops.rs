@@ -41,6 +41,7 @@ pub(super) struct CountedLoop<'m> {
 
 impl<'m> SeffBuilder<'_, 'm> {
     pub(super) fn lower_loop(&mut self, step: &StepId, source: &'m Loop) {
+        self.hoist_aggregates(source);
         let collectors = self.start_collecting(source);
         let outer = mem::replace(&mut self.collectors, collectors);
         self.lower_iterations(step, source);

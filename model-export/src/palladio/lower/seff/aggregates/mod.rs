@@ -12,7 +12,7 @@
 mod accumulator;
 mod estimate;
 
-use seffer_model::{Aggregate, Aggregation, Binary, Expr};
+use seffer_model::{Aggregate, Aggregation, Binary, Expr, Loop, Walk};
 use seffer_proto::{Aspect, Path, Segment, Shape};
 
 use super::elements::ElementAccess;
@@ -49,6 +49,18 @@ impl<'m> SeffBuilder<'_, 'm> {
         };
         let mut aggregates = expr.inputs().into_iter().filter(|input| input.has_aggregate());
         aggregates.any(|it| it.variables().iter().filter(|read| is_sampled(&read.path)).count() > 1)
+    }
+
+    /// Computes the aggregates of the request that decide something in `repeated`. Inside the loop,
+    /// each iteration would draw other elements for them.
+    pub(super) fn hoist_aggregates(&mut self, repeated: &Loop) {
+        let inner = Walk::new(&repeated.body).flat_map(|step| step.action.decisions());
+        let formulas = repeated.domain.formulas().into_iter().chain(inner);
+        let mut inputs: Vec<_> =
+            formulas.filter_map(|it| it.rule.expr()).flat_map(Expr::inputs).collect();
+        let of_request = self.aggregates_of_request();
+        inputs.retain(|input| of_request.contains(input));
+        self.compute_aggregates(&inputs);
     }
 
     /// Reads an aggregate that has been computed, or else estimates it.

@@ -1,10 +1,13 @@
 //! Collects the replies that a call site gets in a loop.
 //!
 //! The list has a [`Sample`](super::Sample) of all that is read of a reply outside its lists. Inside
-//! those, the elements are drawn as the latest reply gives them.
+//! those, the elements are drawn as one reply gives them. It is chosen with a chance in proportion to
+//! the length of its list, which keeps the mean of a total over all elements.
 
-use seffer_model::{Loop, Replies, Walk};
-use seffer_proto::{Name, Status};
+use std::collections::BTreeMap;
+
+use seffer_model::{Binary, Loop, Replies, Walk};
+use seffer_proto::{Name, Path, Status};
 
 use super::DerivedList;
 use super::sample::{Layout, Slots};
@@ -28,6 +31,15 @@ impl ReplyCollector<'_> {
         NUMBER.of(&[&self.element.root, "_count"])
     }
 
+    /// The number of elements that the replies so far have had in `list`.
+    fn elements_in(&self, list: &Path) -> PcmVariable {
+        let len = MessageVariable::Len(list.clone()).to_pcm(Some(&self.element.root));
+        PcmVariable {
+            segments: [len.segments, vec!["_count".to_owned()]].concat(),
+            characterisation: NUMBER,
+        }
+    }
+
     fn slots(&self) -> Slots {
         Slots { root: self.element.root.clone(), capacity: MAX_KEPT }
     }
@@ -48,6 +60,9 @@ impl<'m> SeffBuilder<'_, 'm> {
             let element = Reply { callee: &call.operation, root: self.fresh_root(&wanted.name) };
             let collector = ReplyCollector { wanted, element };
             self.emit_set(&collector.count(), 0.0);
+            for list in self.read_in_lists(&collector.element).keys() {
+                self.emit_set(&collector.elements_in(list), 0.0);
+            }
             collector
         };
         repeated.replies.iter().map(start).collect()
@@ -59,21 +74,42 @@ impl<'m> SeffBuilder<'_, 'm> {
             let is_ok =
                 self.require(Some(reply), &MessageVariable::Status).equals(&Status::OK.name());
             self.emit_if("keep reply", is_ok, |b| {
+                for (list, variables) in b.read_in_lists(&collector.element) {
+                    b.collect_elements(collector, reply, &list, &variables);
+                }
                 let mut values = Vec::new();
                 for variable in b.read_of(&collector.element) {
-                    let value = b.require(Some(reply), &variable);
-                    match collector.names(&variable) {
-                        (own, _) if own.is_lazy() => {
-                            b.assume(Assumption::ElementsOfLatestReply);
-                            b.actions.push(hold_lazily(&b.component, &b.step, &own, value));
-                        }
-                        (_, like) => values.push((like, value)),
-                    }
+                    let (own, like) = collector.names(&variable);
+                    values.extend(
+                        (!own.is_lazy()).then(|| (like, b.require(Some(reply), &variable))),
+                    );
                 }
                 b.emit_append(&collector.slots(), &values, &collector.count());
                 b.emit_increment(&collector.count());
             });
         }
+    }
+
+    /// Appends a step of weighted reservoir sampling, which may take the elements of `list` in `reply`.
+    fn collect_elements(
+        &mut self,
+        collector: &ReplyCollector,
+        reply: &Reply,
+        list: &Path,
+        variables: &[MessageVariable],
+    ) {
+        self.assume(Assumption::ElementsOfOneReply);
+        let len = self.require(Some(reply), &MessageVariable::Len(list.clone()));
+        let so_far = collector.elements_in(list);
+        self.emit_set(&so_far, Term::from(&so_far) + len.clone());
+        let share = len / Term::from(&so_far).binary(Binary::Max, 1.0);
+        self.emit_if("keep elements", Term::bernoulli(share), |b| {
+            for variable in variables {
+                let value = b.require(Some(reply), variable);
+                let (own, _) = collector.names(variable);
+                b.actions.push(hold_lazily(&b.component, &b.step, &own, value));
+            }
+        });
     }
 
     /// Binds the list of replies after its loop.
@@ -85,6 +121,17 @@ impl<'m> SeffBuilder<'_, 'm> {
         let sample = self.emit_sample(&collector.slots(), Layout::Cyclic, &len, kept.collect());
         let element = Place::of_reply(&self.lowering.model.schema, collector.element.clone());
         self.bind(name, Binding::List(DerivedList { element, len, sample }));
+    }
+
+    /// The variables inside lists that are read of such a reply, under the outermost list of each.
+    fn read_in_lists(&self, reply: &Reply) -> BTreeMap<Path, Vec<MessageVariable>> {
+        let mut lists: BTreeMap<Path, Vec<_>> = BTreeMap::new();
+        for variable in self.read_of(reply) {
+            if let Some(list) = Path::from(variable.path()).lists().next() {
+                lists.entry(list.into()).or_default().push(variable);
+            }
+        }
+        lists
     }
 
     /// The variables that any formula reads in such a reply. They grow with each round of lowering.
