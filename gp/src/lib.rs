@@ -50,7 +50,7 @@ use data::Data;
 pub use evolve::paper;
 pub use fingerprints::Ranks;
 use lists::Aggregates;
-pub use number::{gcd, magnitude, rounded, rounded_at};
+pub use number::{gcd, magnitude, rounded, rounded_at, simplest};
 pub use parameter::ParameterError;
 pub use regression::Factors;
 pub use row::Row;

@@ -39,7 +39,7 @@ pub fn rounded(value: f64, digits: i32) -> f64 {
 }
 
 /// The simplest number from `low` up to, but without, `high`. Among equals it is the most central.
-pub(super) fn simplest(low: f64, high: f64) -> f64 {
+pub fn simplest(low: f64, high: f64) -> f64 {
     let inside = |value: &f64| (low..high).contains(value);
     if inside(&0.0) {
         return 0.0;

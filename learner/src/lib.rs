@@ -25,6 +25,7 @@
 mod attribution;
 mod error;
 mod execution;
+mod explanation;
 mod features;
 mod fitting;
 mod hash;
@@ -37,6 +38,7 @@ mod validation;
 mod workload;
 
 pub use error::LearnError;
+pub use explanation::{Explanation, Explanations};
 pub use hash::splitmix64;
 pub use pipeline::{Learner, Shard, ShardError, Share};
 pub use sampling::TraceSummary;

@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use seffer_learner::Share;
-use seffer_model::Model;
 use seffer_model::units::count;
+use seffer_model::{Behaviour, Model};
 
 use crate::console::{self, note, warn};
 use crate::files::{self, Output, OutputKind};
@@ -25,6 +25,9 @@ pub(crate) struct Args {
     /// Learn only part K of N of the operations, counting from 0; `seffer merge` joins the parts
     #[arg(long, value_name = "K/N")]
     shard: Option<Share>,
+    /// Print the structures that competed, their bits and the executions that the winner misses, for this operation or for all
+    #[arg(long, value_name = "OPERATION", num_args = 0..=1, conflicts_with = "shard")]
+    explain: Option<Option<String>>,
     /// The seed of the searches; the same traces and seed give the same model
     #[arg(long, default_value_t = 1)]
     seed: u64,
@@ -33,6 +36,9 @@ pub(crate) struct Args {
 pub(crate) fn run(args: Args) -> Result<()> {
     let kind = if args.shard.is_some() { OutputKind::Shard } else { OutputKind::Model };
     let output = Output::claim(&args.output, kind, args.force, &args.traces)?;
+    if let Some(operation) = &args.explain {
+        return explain(&args, operation.as_deref(), output);
+    }
     let Some(share) = args.shard else {
         print_summary(&learn(&args.traces, output, args.seed)?, &args.output);
         return Ok(());
@@ -55,6 +61,24 @@ pub(super) fn learn(traces: &[PathBuf], output: Output, seed: u64) -> Result<Mod
         .with_context(|| failure(traces))?;
     save(&model, output)?;
     Ok(model)
+}
+
+/// Learns a model, saves it, and prints how one operation or each that makes calls was learned.
+fn explain(args: &Args, operation: Option<&str>, output: Output) -> Result<()> {
+    let (model, explanations) = traces::read(&args.traces, args.seed)?
+        .explain(console::progress_callback("learning"))
+        .with_context(|| failure(&args.traces))?;
+    save(&model, output)?;
+    let behaviours = match operation {
+        Some(name) => vec![model.find(name)?],
+        None => model.behaviours.iter().filter(|it| it.calls().next().is_some()).collect(),
+    };
+    let texts = behaviours.into_iter().map(|Behaviour { operation, .. }| {
+        format!("{}\n{}", model.label(operation), explanations[operation])
+    });
+    console::print(texts.collect::<Vec<_>>().join("\n"))?;
+    print_summary(&model, &args.output);
+    Ok(())
 }
 
 fn failure(traces: &[PathBuf]) -> String {

@@ -9,18 +9,22 @@
 //! ```
 
 use std::collections::HashMap;
+use std::hash::{Hash, Hasher};
 use std::iter::successors;
 use std::sync::Arc;
 
 use itertools::Itertools;
-use seffer_model::{Aggregation, Binary, Expr};
-use seffer_proto::{Aspect, Name, Path, Scalar, Segment, Variable};
+use seffer_model::{Aggregation, Binary, Expr, ListExpr};
+use seffer_proto::{Aspect, Name, OperationId, Path, Scalar, Segment, Variable};
 
 use super::lists::ElementFeature;
 use super::{Feature, MessageLayout, Row, TypedVariable, ValueKind};
 
 /// A category gets a count for each of its values only if it has at most this many.
 const MAX_COUNTED: usize = 8;
+
+/// A guard on a loop's index can stand in for nearly any structure, so reading it costs this more.
+const INDEX_BITS: f64 = 10.0;
 
 /// What a table is for, which decides what it may read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,7 +43,21 @@ enum Origin {
     Let,
     Request,
     Reply,
+    /// A list that is made of others.
+    Derived,
+    Running,
     Index,
+}
+
+/// A value that a loop carries from one iteration to the next.
+#[derive(Clone, Debug)]
+pub(crate) struct RunningValue {
+    pub(crate) name: Name,
+    pub(crate) kind: ValueKind,
+    /// Its new value after each call of some operations.
+    pub(crate) updates: Vec<(OperationId, Expr)>,
+    /// What a total comes to with the current element, which a guard may ask beforehand.
+    pub(crate) next: Option<Expr>,
 }
 
 /// The names that one step binds.
@@ -58,6 +76,10 @@ pub(crate) struct FeatureScope {
     newest: Option<Arc<Layer>>,
     /// The lists that the enclosing loops run over.
     current: Vec<Path>,
+    /// The values that those loops carry.
+    running: Vec<RunningValue>,
+    /// The derived lists, each with the text of its expression.
+    derived: Vec<(Name, Arc<str>)>,
     /// The features of the request, which every later table has too. They are evaluated once.
     fixed: Arc<[Feature]>,
     /// The positions in `fixed` of the features that read each variable.
@@ -110,8 +132,53 @@ impl FeatureScope {
         Self { current: [&self.current, lists].concat(), ..self.clone() }
     }
 
-    /// The context inside a loop that binds `batch` to a part of `list`.
-    pub(crate) fn with_batch(&self, batch: &Name, list: &Path) -> Self {
+    /// The context inside a loop that carries `value`.
+    pub(crate) fn with_running(&self, value: RunningValue) -> Self {
+        let mut context = self.with(Origin::Running, scalar(&value.name, value.kind.clone()), None);
+        context.running.push(value);
+        context
+    }
+
+    /// This context after a loop, where only the running values of `outside` still change.
+    pub(crate) fn with_running_of(&self, outside: &Self) -> Self {
+        Self { running: outside.running.clone(), ..self.clone() }
+    }
+
+    pub(crate) fn running(&self) -> &[RunningValue] {
+        &self.running
+    }
+
+    /// The context after a loop that keeps replies with this `layout` as the list `name`.
+    pub(crate) fn with_replies(&self, name: &Name, mut layout: MessageLayout) -> Self {
+        let list = Path::named(name.clone());
+        let variable = Variable::new(list.clone(), Aspect::Len);
+        layout.variables.insert(0, TypedVariable { variable, kind: ValueKind::Number });
+        layout.lists.insert(0, list);
+        self.with(Origin::Derived, layout, None)
+    }
+
+    /// The context in which `name` is the elements of `list`.
+    pub(crate) fn with_derived(&self, name: &Name, list: &ListExpr) -> Self {
+        let mut context = self.with_list(name, &list.lists[0]);
+        context.derived.push((name.clone(), list.to_string().into()));
+        context
+    }
+
+    /// Whether a list with the same clauses is in scope.
+    pub(crate) fn has_derived(&self, list: &ListExpr) -> bool {
+        self.derived.iter().any(|(_, known)| **known == list.to_string())
+    }
+
+    /// `text` with the expression of each derived list in place of its name.
+    pub(crate) fn spelled_out(&self, text: String) -> String {
+        self.derived
+            .iter()
+            .rev()
+            .fold(text, |text, (name, list)| text.replace(&**name, &format!("({list})")))
+    }
+
+    /// The context in which `batch` is some elements of `list`.
+    pub(crate) fn with_list(&self, batch: &Name, list: &Path) -> Self {
         let moved = |path: &Path| {
             Some(Path::named(batch.clone()).join(path.segments().strip_prefix(list.segments())?))
         };
@@ -171,6 +238,37 @@ impl FeatureScope {
         lists.filter(open).cloned().collect()
     }
 
+    /// Those lists, and then the ones inside their elements, which can be flattened.
+    pub(crate) fn sources(&self) -> Vec<Path> {
+        let lists = self.layouts().flat_map(|layout| &layout.lists);
+        let nested = lists.filter(|list| self.free_lists(list).len() == 1);
+        self.lists().into_iter().chain(nested.cloned()).collect()
+    }
+
+    /// The variables that each element of `list` has one value of.
+    pub(crate) fn fields_of(&self, list: &Path) -> Vec<TypedVariable> {
+        let is_own =
+            |it: &&TypedVariable| it.variable.path.lists().next_back() == Some(list.segments());
+        self.variables().filter(is_own).cloned().collect()
+    }
+
+    /// What each element of `list` has of its own: its variables, and the totals of its lists.
+    pub(crate) fn features_of(&self, list: &Path) -> Vec<Feature> {
+        let inside =
+            |it: &&TypedVariable| it.variable.path.lists().rev().nth(1) == Some(list.segments());
+        let totals = self.variables().filter(inside).flat_map(totals);
+        self.fields_of(list).iter().map(Feature::from).chain(totals).collect()
+    }
+
+    /// Feeds `hasher` with all that can be read here.
+    pub(crate) fn hash_names(&self, hasher: &mut impl Hasher) {
+        self.current.hash(hasher);
+        for typed in self.layers().flat_map(|layer| &layer.layout.variables) {
+            typed.variable.hash(hasher);
+        }
+        self.derived.hash(hasher);
+    }
+
     /// The single values that have been bound since `base`.
     pub(crate) fn bound_since(&self, base: &Self) -> Vec<TypedVariable> {
         let variables = self.layers_since(base).flat_map(|layer| &layer.layout.variables);
@@ -213,18 +311,31 @@ impl FeatureScope {
     pub(crate) fn features(&self, purpose: Purpose) -> Vec<Feature> {
         let mut features = self.single_features();
         features.extend(self.list_variables().flat_map(totals));
+        let next_totals = self.running.iter().filter_map(|value| value.next.clone());
+        features.extend(next_totals.map(|total| Feature::new(total, ValueKind::Number)));
         for (message, size_follows) in self.layers().filter_map(|layer| layer.message.as_ref()) {
             if purpose != Purpose::Logic || !size_follows {
                 let source = Expr::read(message.clone(), Aspect::Size);
                 features.push(Feature::new(source, ValueKind::Number));
             }
         }
+        let loops = self.layers().filter(|layer| layer.origin == Origin::Index);
+        for index in loops.flat_map(|layer| &layer.layout.variables).map(Feature::from) {
+            let own = features.iter_mut().filter(|feature| feature.source == index.source);
+            own.for_each(|feature| feature.extra_bits = INDEX_BITS);
+        }
         if purpose == Purpose::Time {
+            // A time reads a derived list only where its source would not do as well.
+            let is_derived = |name: &Name| self.derived.iter().any(|(known, _)| known == name);
+            features.sort_by_key(|it| {
+                it.source.variables().iter().filter_map(|v| v.path.root()).any(is_derived)
+            });
             // The first iteration of a loop is often slower, which is no dependence on its index.
-            let loops = self.layers().filter(|layer| layer.origin == Origin::Index);
+            let loops = self.layers().filter(|layer| layer.origin >= Origin::Running);
             let indices = loops.flat_map(|layer| &layer.layout.variables);
             let indices: Vec<Expr> = indices.map(|index| Feature::from(index).source).collect();
-            features.retain(|feature| !indices.contains(&feature.source));
+            features
+                .retain(|feature| !feature.source.inputs().iter().any(|it| indices.contains(it)));
         } else if purpose == Purpose::Bytes {
             features.retain(|feature| {
                 feature.source.variables().iter().all(|v| v.aspect != Aspect::Value)

@@ -1,6 +1,7 @@
 //! Hands tables to the formula engine, and caches their scores.
 
 use std::collections::HashMap;
+use std::hash::{DefaultHasher, Hasher};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
@@ -17,7 +18,7 @@ pub(super) const FULL_ROWS: usize = 8000;
 /// An exact formula is fitted to the certain rows alone if there are at least this many.
 const FEW_ROWS: usize = 4;
 /// Aggregates are sought for at most this many counts while skeletons are ranked.
-const MAX_SEARCHED_COUNTS: usize = 6;
+const MAX_SEARCHED_COUNTS: usize = 4;
 
 /// How hard to search.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -49,6 +50,7 @@ pub(crate) struct Score {
 }
 
 /// A formula, and its description length.
+#[derive(Clone)]
 pub(crate) struct Fit {
     pub(crate) formula: Formula,
     pub(crate) bits: f64,
@@ -68,7 +70,7 @@ pub(crate) struct Fitter {
     /// The scores by digest, as candidate skeletons share many tables.
     scores: HashMap<u64, Score>,
     /// The same for the counts in which aggregates were sought.
-    searched_counts: HashMap<u64, Option<Score>>,
+    searched_counts: HashMap<u64, Option<Fit>>,
     work: usize,
     /// Counts the tables that the engine has been given, to show progress.
     pub(crate) fitted: Arc<AtomicUsize>,
@@ -113,24 +115,39 @@ impl Fitter {
         score
     }
 
-    /// Like [`score`](Self::score), but a count may also have an aggregate that is no feature of the
-    /// table. That search is slow, so only the first few counts get it.
-    pub(crate) fn score_count(&mut self, table: &FeatureTable, target: &[Scalar]) -> Score {
-        let plain = self.score(table, target);
-        if plain.exact || table.scope.list_variables().next().is_none() {
-            return plain;
+    /// An exact formula for a count, which may have an aggregate that is no feature of the table.
+    pub(crate) fn exact_count(
+        &mut self,
+        table: &FeatureTable,
+        target: &[Scalar],
+    ) -> Option<Formula> {
+        if self.score(table, target).exact {
+            return Some(self.fit(table, target, Effort::Ranking).formula);
         }
-        let digest = table.ranked().digest(&table.rows, target);
+        self.with_aggregates(table, target).map(|fit| fit.formula)
+    }
+
+    /// An exact formula with such an aggregate. That search is slow, so only the first few counts
+    /// get it.
+    pub(crate) fn with_aggregates(
+        &mut self,
+        table: &FeatureTable,
+        target: &[Scalar],
+    ) -> Option<Fit> {
+        table.scope.list_variables().next()?;
+        // The formula names its lists, so it holds only in the same scope.
+        let mut hasher = DefaultHasher::new();
+        table.scope.hash_names(&mut hasher);
+        let digest = table.ranked().digest(&table.rows, target) ^ hasher.finish();
         if self.searched_counts.len() < MAX_SEARCHED_COUNTS
             && !self.searched_counts.contains_key(&digest)
         {
             let search =
                 FormulaSearch { fitter: self, table, target, effort: Effort::Quick, elements: &[] };
             let exact = search.probe_aggregates().filter(Fit::is_exact);
-            self.searched_counts
-                .insert(digest, exact.map(|fit| Score { bits: fit.bits, exact: true }));
+            self.searched_counts.insert(digest, exact);
         }
-        self.searched_counts.get(&digest).copied().flatten().unwrap_or(plain)
+        self.searched_counts.get(&digest).cloned().flatten()
     }
 
     /// The best formula for `target`.

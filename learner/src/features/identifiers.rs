@@ -8,11 +8,11 @@ use seffer_proto::{Aspect, Scalar};
 
 use super::fitter::{Fit, FormulaSearch};
 use super::matrix::FeatureMatrix;
-use super::naming::{may_name_time, names_count};
+use super::naming::{may_name_time, names_count, names_id};
 use super::{Feature, ValueKind};
 
 /// Whole numbers below this are codes, ports and years as often as they are ids.
-const SHORT: u128 = 10_000;
+pub(super) const SHORT: u128 = 10_000;
 /// Two ids are unrelated if they differ by more than this share of their size.
 const FAR: f64 = 0.1;
 
@@ -123,11 +123,12 @@ pub(super) fn encloses_one_value(thresholds: &[Threshold], feature: &Feature) ->
 /// Whether `expr` asks if `feature` is one particular id.
 fn singles_out(expr: &Expr, feature: &Feature) -> bool {
     let Expr::Variable(variable) = &feature.source else { return false };
+    let is_named_id = variable.path.leaf().is_some_and(|name| names_id(name));
     let is_id = |constant: Scalar| match &feature.kind {
         ValueKind::Number => {
             variable.aspect == Aspect::Value
                 && !variable.path.leaf().is_some_and(|name| names_count(name))
-                && !is_round(&constant)
+                && (!is_round(&constant) || is_named_id && constant.number() != 0.0)
         }
         ValueKind::Category(names) => names.is_empty() && !constant.category().is_empty(),
         ValueKind::Identifier | ValueKind::Flag => false,

@@ -7,6 +7,7 @@ use seffer_proto::{
     Aspect, Field, Label, Name, Path, Scalar, Schema, Segment, Shape, Value, Variable,
 };
 
+use super::identifiers::SHORT;
 use super::naming::{is_personal_text, names_id, names_time};
 
 /// Recursive types are followed through this many fields.
@@ -50,7 +51,7 @@ pub(crate) struct TypedVariable {
 
 impl TypedVariable {
     /// How many final segments the path of `source` shares with this variable's.
-    pub(super) fn shared_suffix(&self, source: &Expr) -> usize {
+    pub(crate) fn shared_suffix(&self, source: &Expr) -> usize {
         let Expr::Variable(other) = source else { return 0 };
         let own = &self.variable;
         if other.aspect != own.aspect || other.path.leaf() != own.path.leaf() {
@@ -167,8 +168,8 @@ impl<'s> LayoutBuilder<'s> {
             _ => {
                 let numbers = values.iter().map(|value| value.aspect(Aspect::Value).number());
                 let numbers: Vec<f64> = numbers.filter(|number| number.is_finite()).collect();
-                let is_id =
-                    is_identifier(field, &numbers) || (self.is_reply && is_counter(&numbers));
+                let is_id = is_identifier(field, &numbers) && !is_short_id(field, &numbers)
+                    || (self.is_reply && is_counter(&numbers));
                 let kind = if is_id { ValueKind::Identifier } else { ValueKind::Number };
                 self.add(&path, Aspect::Value, kind);
             }
@@ -197,6 +198,14 @@ fn is_counter(numbers: &[f64]) -> bool {
     let early = numbers[..third].iter().copied().fold(f64::MIN, f64::max);
     let rises = numbers.windows(2).filter(|pair| pair[0] < pair[1]).count();
     rises >= 10 && third >= 10 && numbers[numbers.len() - third..].iter().all(|&late| late > early)
+}
+
+/// Whether a field holds ids that are so short that they may be ranks, as where the first hundred
+/// are cached. Such an id may have thresholds, but is still never asked for by its value.
+fn is_short_id(field: &Field, numbers: &[f64]) -> bool {
+    names_id(&field.name)
+        && numbers.iter().all(|number| number.abs() < SHORT as f64)
+        && !is_counter(numbers)
 }
 
 /// Whether a field with these values holds ids or times, not amounts.

@@ -68,21 +68,16 @@ impl MessageHole {
         MessageLayout::of(schema, &self.message, &Path::default(), messages).variables
     }
 
-    /// How well the fields outside lists can be explained, taken together.
-    pub(crate) fn score(&self, schema: &Schema, fitter: &mut Fitter) -> Score {
+    /// How well each field outside lists can be explained.
+    pub(crate) fn scores(&self, schema: &Schema, fitter: &mut Fitter) -> Vec<Score> {
         let mut variables = self.variables(schema);
         variables.retain(|typed| typed.variable.path.lists().next().is_none());
         variables.truncate(MAX_SCORED);
-        let mut total = Score { bits: 0.0, exact: true };
-        if !variables.is_empty() {
-            let table = FeatureTable::new(self.context.features(Purpose::Logic), self.rows.clone());
-            for typed in variables {
-                let score = fitter.score(&table, &self.column(&typed));
-                total.bits += score.bits;
-                total.exact &= score.exact;
-            }
+        if variables.is_empty() {
+            return Vec::new();
         }
-        total
+        let table = FeatureTable::new(self.context.features(Purpose::Logic), self.rows.clone());
+        variables.iter().map(|typed| fitter.score(&table, &self.column(typed))).collect()
     }
 
     /// The values of a variable outside lists.

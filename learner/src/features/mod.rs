@@ -25,6 +25,7 @@ pub(crate) mod naming;
 mod non_finite;
 mod plot;
 mod remainder;
+mod renaming;
 mod repeats;
 mod screening;
 mod table;
@@ -34,7 +35,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use seffer_proto::Scalar;
 
-pub(crate) use context::{FeatureScope, Purpose};
+pub(crate) use context::{FeatureScope, Purpose, RunningValue};
 pub(crate) use feature::{Feature, Row};
 pub(crate) use fitter::{Effort, Fitter, Score};
 pub(crate) use hole::{Hole, exact_formula};
@@ -42,6 +43,7 @@ pub(crate) use identifiers::is_round;
 pub(crate) use layout::{MessageLayout, TypedVariable, ValueKind, is_identifier, is_list_len};
 pub(crate) use message::MessageHole;
 pub(crate) use remainder::Remainder;
+pub(crate) use renaming::renamed;
 pub(crate) use repeats::Repeats;
 pub(crate) use table::FeatureTable;
 

@@ -4,8 +4,8 @@ mod overfit;
 
 use rayon::prelude::*;
 use seffer_model::{
-    Action, Binary, Call, Distribution, Domain, Expr, Formula, ListExpr, Loop, Partition, Parts,
-    Payload, Rule, Step, Unary, Walk,
+    Action, Binary, Call, Distribution, Domain, Expr, Formula, Loop, Payload, Rule, Step, Unary,
+    Walk,
 };
 use seffer_proto::{Scalar, Schema};
 
@@ -15,14 +15,17 @@ use crate::structure::{Node, Over};
 /// The steps of a whole behaviour.
 pub(crate) fn fit_steps(nodes: &[Node], schema: &Schema, fitter: &Fitter) -> Vec<Step> {
     let mut steps = block(nodes, schema, fitter);
-    let formulas = Walk::new(&steps)
-        .filter(|step| step.action.list().is_none())
-        .flat_map(|step| step.action.decisions());
-    let holes = Node::walk(nodes).into_iter().filter_map(Node::decision);
-    if overfit::are_a_lookup_table(formulas.zip(holes)) {
+    if overfit::are_a_lookup_table(decisions(&steps, nodes).into_iter()) {
         mark_decisions(&mut steps);
     }
     steps
+}
+
+/// Each guard, count and status of `steps`, with its hole in the `nodes` that those were made from.
+pub(crate) fn decisions<'a>(steps: &'a [Step], nodes: &'a [Node]) -> Vec<(&'a Formula, &'a Hole)> {
+    let fitted = Walk::new(steps).filter(|step| step.action.list().is_none());
+    let holes = Node::walk(nodes).into_iter().filter_map(Node::decision);
+    fitted.flat_map(|step| step.action.decisions()).zip(holes).collect()
 }
 
 fn block(nodes: &[Node], schema: &Schema, fitter: &Fitter) -> Vec<Step> {
@@ -50,25 +53,24 @@ fn action(node: &Node, schema: &Schema, fitter: &Fitter) -> Action {
         Node::Let { name, value, rows } => {
             Action::Let { name: name.clone(), value: exact_formula(value.clone(), *rows) }
         }
-        Node::Loop { name, over, concurrency, body } => {
-            let mut index = name.clone();
+        Node::Update { name, value, rows } => {
+            Action::Update { name: name.clone(), value: exact_formula(value.clone(), *rows) }
+        }
+        Node::List { name, value } => {
+            Action::List { name: name.clone(), value: Box::new(value.clone()) }
+        }
+        Node::Loop { index, over, concurrency, body, replies } => {
             let domain = match over {
                 Over::Count(count) => Domain::Count(with_roundings(fit(count))),
-                Over::Elements(lists) => Domain::Elements(ListExpr::all(lists.clone())),
-                Over::Batches { list, size } => {
-                    index = format!("{name}i").into();
-                    Domain::Parts(Parts {
-                        name: name.clone(),
-                        of: ListExpr::all(vec![list.clone()]),
-                        partition: Partition::batches_of(Expr::Number(*size as f64).into()),
-                    })
-                }
+                Over::Known(domain) => domain.clone(),
                 Over::Until { done, at_most } => {
                     Domain::Until { condition: fit(done), at_most: *at_most }
                 }
             };
-            Action::Loop(Box::new(Loop::new(index, domain, *concurrency, block(body))))
+            let repeated = Loop::new(index.clone(), domain, *concurrency, block(body));
+            Action::Loop(Box::new(Loop { replies: replies.clone(), ..repeated }))
         }
+        Node::Break => Action::Break {},
         Node::Branch { guard, then, otherwise } => {
             let (guard, (then, otherwise)) =
                 rayon::join(|| fit(guard), || (block(then), block(otherwise)));

@@ -15,7 +15,7 @@ use crate::hash::{hash_text, splitmix64};
 
 /// A formula of at most this many nodes, such as `ceil(n / 25) + 1`, has no room to memorise.
 const SHORT: usize = 7;
-/// A formula with fewer fitted constants than this has no room either.
+/// A formula with fewer fitted constants than this needs no hold-out test.
 const FEW_CONSTANTS: usize = 2;
 /// A formula of at least `LONG` nodes needs `INPUTS_PER_NODE` different inputs for each node.
 const LONG: usize = 12;
@@ -32,7 +32,7 @@ const INPUTS_PER_CONSTANT: usize = 2;
 /// Whether `formula` is exact and long enough that it may have memorised its rows.
 pub(super) fn is_suspect(formula: &Formula) -> bool {
     matches!(&formula.rule, Rule::Exact(expr) if expr.node_count() > SHORT)
-        && tuned_constants(formula) >= FEW_CONSTANTS
+        && tuned_constants(formula) > 0
 }
 
 /// Whether `formula`, which was fitted to `hole`, fails either test.
@@ -42,6 +42,12 @@ pub(super) fn is_overfit(formula: &Formula, hole: &Hole, fitter: &Fitter) -> boo
         return false;
     }
     let inputs = inputs(expr);
+    // The rows of a loop are many, but equal executions repeat them.
+    if different_executions(&inputs, hole) < expr.node_count() {
+        return true;
+    } else if tuned_constants(formula) < FEW_CONSTANTS {
+        return false;
+    }
     let distinct: BTreeSet<u64> = hole.table.rows.iter().map(|p| digest(&inputs, p, 0)).collect();
     let is_too_long =
         expr.node_count() >= LONG && distinct.len() < INPUTS_PER_NODE * expr.node_count();
@@ -54,6 +60,15 @@ pub(super) fn is_overfit(formula: &Formula, hole: &Hole, fitter: &Fitter) -> boo
     };
     let numbers: Vec<Expr> = formula.evidence.ranges.iter().map(|it| per_row(&it.input)).collect();
     is_too_long || fails_hold_out(expr, &numbers, hole, fitter)
+}
+
+fn different_executions(inputs: &[Expr], hole: &Hole) -> usize {
+    let mut executions: BTreeMap<u32, u64> = BTreeMap::new();
+    for row in &hole.table.rows {
+        let so_far = executions.entry(row.execution).or_default();
+        *so_far = digest(inputs, row, *so_far);
+    }
+    executions.into_values().unique().count()
 }
 
 /// Whether the guards and counts of a behaviour together are no more than a lookup table of its

@@ -18,12 +18,12 @@ use seffer_trace::{Reader, Recording, TraceError};
 
 pub use shard::{Shard, ShardError, Share};
 
-use crate::LearnError;
 use crate::attribution::{RecordingSource, TraceSource};
 use crate::features::Fitter;
 use crate::hash::splitmix64;
 use crate::sampling::{Observations, TraceSummary};
 use crate::validation::check::{CheckResult, check};
+use crate::{Explanations, LearnError};
 use operation::{LearnedOperation, PartialModel};
 use workers::Progress;
 
@@ -93,6 +93,17 @@ impl Learner {
     /// # Errors
     /// If the recordings hold no execution.
     pub fn learn(self, progress: impl Fn(usize, usize) + Sync) -> Result<Model, LearnError> {
+        Ok(self.explain(progress)?.0)
+    }
+
+    /// Like [`learn`](Self::learn), and also says how each operation's structure was chosen.
+    ///
+    /// # Errors
+    /// As for [`learn`](Self::learn).
+    pub fn explain(
+        self,
+        progress: impl Fn(usize, usize) + Sync,
+    ) -> Result<(Model, Explanations), LearnError> {
         workers::run(progress, |counters| self.learn_share(Share::WHOLE, counters)?.into_model())
     }
 

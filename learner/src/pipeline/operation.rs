@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::LearnError;
 use crate::execution::Execution;
+use crate::explanation::{Explanation, Explanations};
 use crate::features::naming::names_id;
 use crate::features::{Fitter, Remainder};
 use crate::fitting;
@@ -31,6 +32,8 @@ pub(super) struct LearnedOperation {
     requests: Vec<Request>,
     nan: Nan,
     validation: ValidationData,
+    #[serde(skip)]
+    explanation: Explanation,
 }
 
 /// Some or all operations of a model.
@@ -70,10 +73,16 @@ impl LearnedOperation {
         let sample_size = Some(executions.len()).filter(|&size| (size as u64) < count);
         let recorded = RecordedTotals::new(totals, requests.executions(), sample_size);
 
-        let mut nodes = structure::search(&all.schema, &executions, &mut fitter, guessed);
+        let (mut nodes, comparisons) =
+            structure::search(&all.schema, &executions, &mut fitter, guessed);
         let slowdowns = timing::separate_slowdowns(&mut nodes, &fitter);
         let mut behaviour =
             Behaviour::new(operation, fitting::fit_steps(&nodes, &all.schema, &fitter));
+        let explanation = Explanation::new(
+            comparisons,
+            fitting::decisions(&behaviour.steps, &nodes),
+            &executions,
+        );
         let remainders = fit_other_bytes(&mut behaviour, &nodes, &all.schema, &fitter);
 
         if let Some(method) = all.schema.methods.get(&behaviour.operation.method) {
@@ -91,6 +100,7 @@ impl LearnedOperation {
         Self {
             behaviour,
             remainders,
+            explanation,
             requests: workload::recorded_requests(requests.executions(), seed),
             nan: if fitter.has_read_nan.load(Ordering::Relaxed) { Nan::Seen } else { Nan::Absent },
             validation: ValidationData::new(&executions, recorded, cpu, has_guesses),
@@ -98,8 +108,8 @@ impl LearnedOperation {
     }
 
     /// Runs the stages that depend on all behaviours.
-    fn finish(self, analysis: &Analysis, seed: u64) -> (Behaviour, ValidationData) {
-        let Self { mut behaviour, remainders, requests, nan, validation } = self;
+    fn finish(self, analysis: &Analysis, seed: u64) -> (Behaviour, (ValidationData, Explanation)) {
+        let Self { mut behaviour, remainders, requests, nan, validation, mut explanation } = self;
         let fitter = Fitter::new(behaviour.operation.to_string(), seed);
         analysis.liveness.prune(&mut behaviour);
         let mut remainders = remainders.into_iter();
@@ -111,26 +121,28 @@ impl LearnedOperation {
             }
         });
         behaviour.requests = workload::classes(&behaviour.operation, requests, analysis, &fitter);
-        analysis.publish(&mut behaviour, nan);
-        (behaviour, validation)
+        explanation.rename(&analysis.publish(&mut behaviour, nan));
+        (behaviour, (validation, explanation))
     }
 }
 
 impl PartialModel {
     /// Finishes the model, once it has all operations.
-    pub(super) fn into_model(self) -> Result<Model, LearnError> {
+    pub(super) fn into_model(self) -> Result<(Model, Explanations), LearnError> {
         let Self { mut operations, schema, background, seed, is_validated } = self;
         operations.sort_by(|a, b| a.behaviour.operation.cmp(&b.behaviour.operation));
         let fitted = operations.iter().map(|learned| learned.behaviour.clone()).collect();
         let analysis = Analysis::of(&schema, fitted);
-        let (behaviours, validation): (_, Vec<_>) =
+        let (behaviours, (validation, explanations)): (_, (Vec<_>, Vec<_>)) =
             operations.into_par_iter().map(|learned| learned.finish(&analysis, seed)).unzip();
 
         let mut model = Model::new(schema, behaviours);
         model.background = background;
         model.validate()?;
         validate(&mut model, &validation, is_validated, seed);
-        Ok(model)
+        let operations = model.behaviours.iter().map(|behaviour| behaviour.operation.clone());
+        let explanations = operations.zip(explanations).collect();
+        Ok((model, explanations))
     }
 }
 

@@ -176,6 +176,6 @@ impl Shard {
         if let Some(index) = is_given.iter().position(|is_given| !is_given) {
             return Err(ShardError::Missing(Share { index, ..share }));
         }
-        Ok(workers::run(|_, _| {}, |_| learned.into_model())?)
+        Ok(workers::run(|_, _| {}, |_| learned.into_model())?.0)
     }
 }

@@ -15,8 +15,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use seffer_model::{
-    Action, Aggregate, Aggregation, Behaviour, Binary, Call, Domain, Expr, Formula, Location, Rule,
-    Scope, Threshold, Unary,
+    Action, Aggregate, Aggregation, Behaviour, Binary, Call, Domain, Expr, Formula, ListExpr,
+    Location, Loop, Partition, Rule, Scope, Threshold, Unary,
 };
 use seffer_proto::{Aspect, Name, Scalar, Variable};
 
@@ -82,6 +82,12 @@ impl Decision {
             _ if outcome == wanted || !wanted.is_finite() => 0.0,
             _ => error,
         }
+    }
+
+    /// Whether it compares one variable with a constant, by size.
+    pub(crate) fn is_threshold(&self) -> bool {
+        let Expr::Binary(op, a, b) = &self.expr else { return false };
+        op.is_ordering() && matches!((&**a, &**b), (Expr::Variable(_), Expr::Number(_)))
     }
 
     /// Each variable that it reads, once.
@@ -256,6 +262,7 @@ fn made_by(action: &Action) -> Vec<Decision> {
         }
         found.extend(formula.evidence.thresholds.iter().map(gap));
     }
+    found.extend(on_list(action));
     let counts = match action {
         Action::Loop(repeated) if let Domain::Count(count) = &repeated.domain => vec![count],
         Action::Call(Call { arguments: payload, .. }) | Action::Return { reply: payload, .. } => {
@@ -267,6 +274,28 @@ fn made_by(action: &Action) -> Vec<Decision> {
     let counts = counts.into_iter().filter_map(usual);
     found.extend(counts.map(|expr| Decision { expr: expr.clone(), role: Role::Count }));
     found
+}
+
+/// What a list expression, and its division into parts, ask of the elements together.
+fn on_list(action: &Action) -> Vec<Decision> {
+    let Some(ListExpr { filter, distinct, sort, first, .. }) = action.list() else {
+        return Vec::new();
+    };
+    let mut asked: Vec<(&Formula, Role)> = Vec::new();
+    asked.extend(filter.iter().map(|filter| (filter, Role::Occurrence)));
+    asked.extend(distinct.iter().map(|key| (key, Role::Distinct)));
+    asked.extend(sort.iter().map(|sort| (&sort.key, Role::Rank)));
+    asked.extend(first.iter().map(|first| (first, Role::Count)));
+    if let Some(Loop { domain: Domain::Parts(parts), .. }) = action.as_loop() {
+        for formula in parts.partition.formulas() {
+            // A key that is computed, such as a remainder, has to stay what it is.
+            let is_field = matches!(formula.rule.expr(), Some(Expr::Variable(_)));
+            let is_key = matches!(parts.partition, Partition::Groups { .. });
+            asked.push((formula, if is_key && is_field { Role::Distinct } else { Role::Count }));
+        }
+    }
+    let decision = |(formula, role)| Some(Decision { expr: usual(formula)?.clone(), role });
+    asked.into_iter().filter_map(decision).collect()
 }
 
 /// What an aggregate asks of the elements of a list together.

@@ -5,6 +5,8 @@
 //! simplified by [`simplify`] and given its [`names`].
 
 mod decisions;
+mod flags;
+mod lists;
 mod liveness;
 mod names;
 mod privacy;
@@ -12,6 +14,8 @@ mod simplify;
 #[cfg(test)]
 mod tests;
 mod unkept_text;
+
+use std::collections::BTreeMap;
 
 use seffer_model::Behaviour;
 use seffer_proto::{Aspect, Name, Path, Schema, Variable};
@@ -43,12 +47,14 @@ impl<'a> Analysis<'a> {
         analysis
     }
 
-    /// Anonymises, simplifies and names a behaviour that has been pruned.
-    pub(crate) fn publish(&self, behaviour: &mut Behaviour, nan: Nan) {
+    /// Anonymises, simplifies and names a behaviour that has been pruned. Returns the new names.
+    pub(crate) fn publish(&self, behaviour: &mut Behaviour, nan: Nan) -> BTreeMap<Name, Name> {
         unkept_text::collect(self.schema, behaviour);
         privacy::anonymise(behaviour, self);
+        flags::remove(&mut behaviour.steps);
         behaviour.steps = simplify::simplified(std::mem::take(&mut behaviour.steps), nan);
-        names::give_names(self.schema, behaviour);
+        lists::tidy(behaviour);
+        names::give_names(self.schema, behaviour)
     }
 }
 

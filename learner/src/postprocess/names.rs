@@ -2,12 +2,16 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use seffer_model::{Action, Behaviour, Call, Domain, Expr, Loop, reserved_words};
+use seffer_model::{
+    Action, Behaviour, Call, Domain, Expr, ListExpr, Loop, Partition, Parts, Step, Walk,
+    reserved_words,
+};
 use seffer_proto::{Aspect, Name, Path, Schema, Segment};
 
 use crate::structure::is_provisional;
 
-pub(super) fn give_names(schema: &Schema, behaviour: &mut Behaviour) {
+/// Returns the new form of each provisional name.
+pub(super) fn give_names(schema: &Schema, behaviour: &mut Behaviour) -> BTreeMap<Name, Name> {
     let names = choose(schema, behaviour);
     let rename = |name: &mut Name| *name = names.get(name).unwrap_or(name).clone();
     let rename_path = |path: &mut Path| {
@@ -34,6 +38,7 @@ pub(super) fn give_names(schema: &Schema, behaviour: &mut Behaviour) {
             }
         }
     });
+    names
 }
 
 /// The names that a step binds or refers to outside its formulas and lists.
@@ -84,12 +89,24 @@ fn wishes<'a>(action: &'a Action, behaviour: &Behaviour) -> Vec<(&'a Name, Vec<S
     match action {
         Action::Call(call) => vec![(&call.name, for_call(call, behaviour))],
         Action::Let { name, .. } => vec![(name, for_let(name, behaviour))],
-        Action::Loop(repeated) => match &repeated.domain {
-            Domain::Parts(parts) => {
-                vec![(&parts.name, words(&["batch"])), (&repeated.index, words(&["b"]))]
-            }
-            _ => vec![(&repeated.index, words(&["i", "j", "k"]))],
-        },
+        Action::List { name, value } => vec![(name, for_list(value))],
+        Action::Loop(repeated) => {
+            let mut wishes = match &repeated.domain {
+                Domain::Parts(Parts { name, partition, .. }) => {
+                    let part = if matches!(partition, Partition::Groups { .. }) {
+                        "group"
+                    } else {
+                        "batch"
+                    };
+                    vec![(name, words(&[part])), (&repeated.index, words(&["b"]))]
+                }
+                _ => vec![(&repeated.index, words(&["i", "j", "k"]))],
+            };
+            wishes.extend(
+                repeated.replies.iter().map(|list| (&list.name, words(&["replies", "results"]))),
+            );
+            wishes
+        }
         _ => Vec::new(),
     }
 }
@@ -107,14 +124,51 @@ fn for_call(call: &Call, behaviour: &Behaviour) -> Vec<String> {
     if repeated { vec![short] } else { vec![short, both] }
 }
 
+/// A derived list is named after its source and its last clause, as in `distinct_ids`.
+fn for_list(list: &ListExpr) -> Vec<String> {
+    let source = list.lists[0].leaf().filter(|leaf| !is_provisional(leaf));
+    let source = source.map_or("elements".to_owned(), |leaf| snake_case(leaf));
+    let clause = match list {
+        ListExpr { first: Some(_), sort: Some(_), .. } => "top",
+        ListExpr { first: Some(_), .. } => "first",
+        ListExpr { sort: Some(_), .. } => "sorted",
+        ListExpr { distinct: Some(_), .. } => "distinct",
+        ListExpr { filter: Some(_), .. } => "selected",
+        _ => "all",
+    };
+    vec![format!("{clause}_{source}")]
+}
+
+/// A running value is named after what it adds up or keeps.
+fn for_running(name: &Name, behaviour: &Behaviour) -> Option<Vec<String>> {
+    let value = behaviour.walk().find_map(|step| match &step.action {
+        Action::Update { name: other, value } if other == name && !value.rule.is_independent() => {
+            value.rule.expr()
+        }
+        _ => None,
+    })?;
+    let fields = value.variables().into_iter().filter_map(|variable| variable.path.leaf());
+    let field = fields.filter(|leaf| !is_provisional(leaf)).map(|leaf| snake_case(leaf)).next();
+    Some(match (value, field) {
+        (Expr::Variable(_), Some(field)) => vec![format!("last_{field}")],
+        (_, Some(field)) => vec!["total".to_owned(), format!("total_{field}")],
+        (_, None) => vec!["calls".to_owned()],
+    })
+}
+
 /// A `let` is named after the first field that it reads.
 fn for_let(name: &Name, behaviour: &Behaviour) -> Vec<String> {
+    if let Some(names) = for_running(name, behaviour) {
+        return names;
+    } else if name.starts_with("#key") {
+        return vec!["key".to_owned(), "group_key".to_owned()];
+    }
     let mut values = behaviour.walk().filter_map(|step| match &step.action {
         Action::Let { name: other, value } if other == name => value.rule.expr(),
         _ => None,
     });
     let named = values.find_map(|value| value.variables().into_iter().next());
-    let Some(variable) = named else { return vec!["taken".to_owned()] };
+    let Some(variable) = named else { return for_flag(name, behaviour) };
     let leaf = variable.path.segments().iter().rev().find_map(|segment| match segment {
         Segment::Field(name) if !is_provisional(name) => Some(snake_case(name)),
         _ => None,
@@ -125,6 +179,18 @@ fn for_let(name: &Name, behaviour: &Behaviour) -> Vec<String> {
         Aspect::Has => vec![format!("has_{leaf}")],
         _ => vec!["size".to_owned(), format!("{leaf}_size")],
     }
+}
+
+/// A flag that says which arm of a branch ran is named after the first call in that arm.
+fn for_flag(name: &Name, behaviour: &Behaviour) -> Vec<String> {
+    let sets =
+        |step: &Step| matches!(&step.action, Action::Let { name: other, .. } if other == name);
+    let mut arms = behaviour.walk().flat_map(|step| step.action.blocks());
+    let call = arms
+        .find(|arm| arm.iter().any(sets))
+        .and_then(|arm| Walk::new(arm).find_map(|it| it.action.as_call()));
+    let Some(call) = call else { return vec!["value".to_owned()] };
+    for_call(call, behaviour).into_iter().map(|call| format!("did_{call}")).collect()
 }
 
 fn snake_case(name: &str) -> String {

@@ -14,6 +14,8 @@ use seffer_model::{
 use seffer_proto::{Name, Path};
 use serde::{Deserialize, Serialize};
 
+use super::flags::folded;
+
 /// Whether the formulas of a behaviour read a NaN in the recording.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Nan {
@@ -29,9 +31,12 @@ pub(super) fn simplified(steps: Vec<Step>, nan: Nan) -> Vec<Step> {
             *inner = simplified(std::mem::take(inner), nan);
         }
         let mut following = Vec::new();
-        if let Action::Loop(repeated) = &mut step.action {
-            keep_lists_read(repeated);
+        if step.action.list().is_some() {
+            keep_lists_read(&mut step.action);
         } else if let Action::Branch { guard, then, otherwise } = &mut step.action {
+            if let Rule::Exact(condition) = &mut guard.rule {
+                *condition = without_if(condition, nan);
+            }
             orient_branch(guard, then, otherwise, nan);
             if is_early_return(then) {
                 following = std::mem::take(otherwise);
@@ -41,6 +46,19 @@ pub(super) fn simplified(steps: Vec<Step>, nan: Nan) -> Vec<Step> {
         result.append(&mut following);
     }
     result
+}
+
+/// A condition that chooses between conditions, written with `and` and `or`.
+fn without_if(condition: &Expr, nan: Nan) -> Expr {
+    let Expr::If(choice, a, b) = condition else { return condition.clone() };
+    let [choice, a, b] = [choice, a, b].map(|part| without_if(part, nan));
+    let other = negated(&choice, nan);
+    let (and, or) = (|a, b| Expr::binary(Binary::And, a, b), |a, b| Expr::binary(Binary::Or, a, b));
+    folded(&match (a, b) {
+        (Expr::Bool(true), b) => or(choice, b),
+        (a, Expr::Bool(true)) => or(other, a),
+        (a, b) => or(and(choice, a), and(other, b)),
+    })
 }
 
 /// Swaps the arms of a branch if that puts an early return first, or makes the guard positive.
@@ -129,7 +147,11 @@ fn makes_calls(steps: &[Step]) -> bool {
 }
 
 fn is_early_return(steps: &[Step]) -> bool {
-    !makes_calls(steps) && matches!(steps.last(), Some(Step { action: Action::Return { .. }, .. }))
+    !makes_calls(steps)
+        && matches!(
+            steps.last(),
+            Some(Step { action: Action::Return { .. } | Action::Break {}, .. })
+        )
 }
 
 fn negated(condition: &Expr, nan: Nan) -> Expr {
@@ -151,17 +173,20 @@ fn negated(condition: &Expr, nan: Nan) -> Expr {
     }
 }
 
-/// Removes the lists of a loop that its body does not read. They merely had the same length.
-fn keep_lists_read(Loop { domain, body, .. }: &mut Loop) {
+/// Removes the lists that a step goes through but does not read. They merely had the same length.
+fn keep_lists_read(action: &mut Action) {
+    let body = action.as_loop().map_or(&[][..], |repeated| &repeated.body);
     let actions = || Walk::new(body).map(|step| &step.action);
-    let formulas = actions().flat_map(Action::formulas).chain(domain.formulas());
+    let formulas = actions().flat_map(Action::formulas).chain(action.formulas());
     let read = formulas.filter_map(|formula| formula.rule.expr()).flat_map(Expr::variables);
     let paths = read.map(|variable| &variable.path).chain(actions().flat_map(Action::lists));
-    let entered: BTreeSet<Path> = paths.flat_map(Path::lists).map(Path::from).collect();
-    let Domain::Elements(ListExpr { lists, .. }) = domain else { return };
-    if lists.iter().any(|list| entered.contains(list)) {
+    let mut entered: BTreeSet<Path> = paths.flat_map(Path::lists).map(Path::from).collect();
+    // Where the elements are kept, they are those of the first list.
+    let is_any = matches!(action.as_loop(), Some(Loop { domain: Domain::Elements(_), .. }));
+    if !is_any || !action.lists().iter().any(|list| entered.contains(list)) {
+        entered.extend(action.lists().first().cloned());
+    }
+    if let Some(ListExpr { lists, .. }) = action.list_mut() {
         lists.retain(|list| entered.contains(list));
-    } else {
-        lists.truncate(1);
     }
 }

@@ -3,13 +3,16 @@
 use seffer_model::Rule;
 use seffer_proto::Scalar;
 
+use super::cost::Cost;
 use super::order::{Group, Order, repeated};
-use super::subtrace::{Block, Cost, SubTrace, decision_hole, decision_table, work};
+use super::subtrace::{Block, SubTrace, decision_hole, decision_table, work};
 use super::{Node, Search, head};
 use crate::features::{Effort, FeatureScope, FeatureTable, Hole, Row};
 
 /// Arms with fewer sub-traces than this have too few to fit a reply of their own to.
 const OWN_REPLY: usize = 5;
+/// At most this many sites after a branch may be repeated in its arms.
+const MAX_REPEATED_SITES: usize = 2;
 /// Branches are not nested more deeply than this; a longer chain is read as separate guards.
 const MAX_DEPTH: usize = 40;
 
@@ -54,7 +57,38 @@ impl Search<'_> {
             false => first[0].clone(),
         };
         let runs: Vec<usize> = subtraces.iter().map(|trace| trace.run_of(&reach)).collect();
-        self.branch_then_rest(context, subtraces, &sides, &runs, limit)
+        self.joined_or_apart(context, subtraces, &sides, &runs, limit)
+    }
+
+    /// A branch whose arms end after `runs` calls, or one whose arms have all calls, if repeating
+    /// the few later ones in both is shorter than telling the arms apart again.
+    fn joined_or_apart(
+        &mut self,
+        context: &FeatureScope,
+        subtraces: Vec<SubTrace>,
+        sides: &[bool],
+        runs: &[usize],
+        limit: f64,
+    ) -> Option<Block> {
+        let later = || subtraces.iter().zip(runs).map(|(trace, &run)| &trace.calls[run..]);
+        let sites: Group = later().flatten().map(|event| event.site).collect();
+        let is_short = (1..=MAX_REPEATED_SITES).contains(&sites.len())
+            && later().all(|calls| calls.len() <= sites.len())
+            && later().any(|calls| calls.len() < sites.len());
+        let known = self.comparisons.len();
+        let joined = self.branch_then_rest(context, subtraces.clone(), sides, runs, limit)?;
+        if !is_short {
+            return Some(joined);
+        }
+        let comparisons = self.comparisons.split_off(known);
+        let all: Vec<usize> = subtraces.iter().map(|trace| trace.calls.len()).collect();
+        let apart = self.branch_then_rest(context, subtraces, sides, &all, joined.cost.control);
+        let is_better =
+            |apart: &Block| !apart.cost.is_unexplained && apart.cost.total() < joined.cost.total();
+        apart.filter(is_better).or_else(|| {
+            self.comparisons.splice(known.., comparisons);
+            Some(joined)
+        })
     }
 
     /// The sides that a guard gives which is exact on the sub-traces of the first `calling`
@@ -178,8 +212,10 @@ impl Search<'_> {
         runs: &[usize],
         limit: f64,
     ) -> Option<Block> {
-        let is_last =
-            subtraces.iter().zip(runs).all(|(trace, &run)| trace.ends && trace.calls.len() == run);
+        let is_last = subtraces
+            .iter()
+            .zip(runs)
+            .all(|(trace, &run)| trace.ends && !trace.breaks && trace.calls.len() == run);
         let own_replies = is_last && self.wants_own_replies(context, &subtraces, sides);
         let ends = |trace: &SubTrace, run| own_replies || head(trace, run).ends;
 
@@ -206,7 +242,7 @@ impl Search<'_> {
             subtraces.iter().zip(&taken).map(|(trace, &t)| (trace.row(), Scalar::Bool(t))),
         );
         let score = guard.score(self.fitter);
-        let mut cost = Cost::STEP + Cost::control(score);
+        let mut cost = Cost::STEP + Cost::decision(score);
         let mut arm = |side: bool| {
             let on_side =
                 subtraces.iter().zip(runs).zip(&taken).filter(|(_, taken)| **taken == side);
@@ -238,7 +274,11 @@ impl Search<'_> {
     ) -> bool {
         let taken = sides.iter().filter(|side| **side).count();
         taken.min(sides.len() - taken) >= OWN_REPLY
-            && !self.replies(context, subtraces).score(self.schema, self.fitter).exact
+            && !self
+                .replies(context, subtraces)
+                .scores(self.schema, self.fitter)
+                .iter()
+                .all(|it| it.exact)
     }
 }
 

@@ -2,11 +2,16 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use seffer_proto::{Label, STREAM_FIELD, Schema};
+
+use super::call::types;
+use super::cost::Cost;
 use super::loops::overlaps_itself;
 use super::order::{Group, repeated, sites};
-use super::subtrace::{Block, Cost, Exit, Site, SubTrace};
+use super::region::{Candidate, Proposal, Region, Support};
+use super::subtrace::{Block, Exit, Site, SubTrace};
 use super::{Node, Search};
-use crate::features::FeatureScope;
+use crate::features::{FeatureScope, Fitter};
 
 /// How the calls of each two sites lie to each other. The lesser site comes first in a pair.
 #[derive(Default)]
@@ -29,19 +34,23 @@ impl Search<'_> {
         let mut nodes = Vec::from_iter(self.work_before(context, &mut subtraces));
         let mut block = Block::empty(context, &subtraces, Cost::STEP);
         let mut joined = Vec::new();
+        let mut readable = context.clone();
         for thread in threads {
-            // Each thread goes on in the frames of the one before, but cannot read what that bound.
+            // Each thread goes on in the frames of the one before, but can read only its stream.
             let parts = subtraces
                 .iter()
                 .zip(block.exits.iter().flatten())
                 .map(|(trace, exit)| SubTrace { frame: exit.frame.clone(), ..trace.only(thread) });
-            let part = self.inner(context, parts.collect(), limit - block.cost.control)?;
+            let part = self.inner(&readable, parts.collect(), limit - block.cost.control)?;
             for (exit, Exit { frame, clock }) in
                 block.exits.iter_mut().flatten().zip(part.exits.into_iter().flatten())
             {
                 *exit = Exit { frame, clock: clock.max(exit.clock) };
             }
-            block.context = block.context.with_all_of(&part.context, context);
+            block.context = block.context.with_all_of(&part.context, &readable);
+            if is_one_stream(self.schema, &subtraces, thread) {
+                readable = part.context;
+            }
             block.cost += part.cost;
             joined.push(part.nodes);
         }
@@ -50,8 +59,32 @@ impl Search<'_> {
     }
 }
 
-/// The plausible ways to divide the sites among threads.
-pub(super) fn candidates(subtraces: &[SubTrace]) -> Vec<Vec<Group>> {
+/// A fork for each plausible way to divide the sites among threads.
+pub(super) fn propose<'a>(region: &Region<'_, 'a>, _: &mut Fitter) -> Vec<Proposal<'a>> {
+    let Region { schema, subtraces, .. } = *region;
+    let support = if is_in_a_loop(subtraces) { Support::Likely } else { Support::Confirmed };
+    let proposal = |mut threads: Vec<Group>| {
+        threads.sort_by_key(|thread| !is_one_stream(schema, subtraces, thread));
+        Candidate::Fork(threads).proposal(Cost::STEP.control, support)
+    };
+    candidates(subtraces).into_iter().map(proposal).collect()
+}
+
+/// Whether `thread` is the first call of every sub-trace and no other, and its reply is a stream.
+fn is_one_stream(schema: &Schema, subtraces: &[SubTrace], thread: &Group) -> bool {
+    thread.len() == 1
+        && subtraces.iter().all(|trace| {
+            let Some(first) = trace.calls.first().filter(|it| thread.contains(&it.site)) else {
+                return false;
+            };
+            let reply = schema.messages.get(&types(schema, &first.call.operation).1);
+            let field = reply.and_then(|reply| reply.field(STREAM_FIELD));
+            field.is_some_and(|field| field.label == Label::Stream)
+                && trace.calls_of(&[first.site]).len() == 1
+        })
+}
+
+fn candidates(subtraces: &[SubTrace]) -> Vec<Vec<Group>> {
     let meetings = Meetings::of(subtraces);
     if meetings.beside.is_empty() {
         return Vec::new();
@@ -69,7 +102,7 @@ pub(super) fn candidates(subtraces: &[SubTrace]) -> Vec<Vec<Group>> {
 }
 
 /// Whether the sites repeat as in one loop: each overlaps itself, or waits for the others.
-pub(super) fn is_in_a_loop(subtraces: &[SubTrace]) -> bool {
+fn is_in_a_loop(subtraces: &[SubTrace]) -> bool {
     let (mut repeats, mut waited) = (0, 0);
     for trace in subtraces {
         let (mut since_rest, mut seen, mut busy) = (Group::new(), Group::new(), 0);

@@ -6,6 +6,7 @@ use itertools::Itertools;
 use seffer_model::{Expr, Frame, Rule};
 use seffer_proto::{Path, Scalar, Status};
 
+use super::call::types;
 use super::skeleton::provisional;
 use super::subtrace::{Block, Site, SubTrace, decision_hole};
 use super::{Node, Search};
@@ -140,13 +141,13 @@ impl Search<'_> {
         for Survivor { trace, run, arm, frame } in survivors {
             let own = &trace.execution.call;
             let mut messages = BTreeMap::new();
-            if trace.ends && !own.failed() {
-                messages.insert(None, (self.types(&own.operation).1, &own.reply));
+            if trace.ends && !trace.breaks && !own.failed() {
+                messages.insert(None, (types(self.schema, &own.operation).1, &own.reply));
             }
             for event in trace.calls[*run..].iter().rev() {
                 messages.insert(
                     Some(event.site),
-                    (self.types(&event.call.operation).0, &event.call.request),
+                    (types(self.schema, &event.call.operation).0, &event.call.request),
                 );
             }
             for (site, (message, value)) in messages {

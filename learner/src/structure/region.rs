@@ -1,121 +1,219 @@
-//! Offers the candidates for an unordered region: calls that repeat, overlap or change order.
+//! A region: calls that repeat, overlap or change order, so that several structures could give them.
+//!
+//! A [`Proposer`] is a function from a region to [`Proposal`]s. It learns nothing inside them, and
+//! changes nothing but the fitter's cache. Expanding a candidate learns its inner blocks.
 
+use std::cell::OnceCell;
 use std::collections::BTreeMap;
 
-use super::order::{Group, common, sites};
-use super::selection::Selection;
-use super::subtrace::{Block, CallEvent, Cost, Site, SubTrace};
-use super::{Search, fork};
-use crate::features::FeatureScope;
+use seffer_proto::{Name, Scalar, Schema};
 
-/// How deeply the cuts of unordered regions may be nested.
-const MAX_CUTS: usize = 4;
+use super::cost::Cost;
+use super::loops::{self, LoopCandidate, LoopDomain, Segmentation, Signal};
+use super::order::{Group, common, sites};
+use super::skeleton::provisional;
+use super::subtrace::{Block, CallEvent, Site, SubTrace, decision_hole};
+use super::{Search, fork, sites as call_sites};
+use crate::features::{FeatureScope, Fitter};
+
+/// The calls that some candidate has to account for.
+pub(super) struct Region<'c, 'a> {
+    pub(super) schema: &'c Schema,
+    pub(super) context: &'c FeatureScope,
+    pub(super) subtraces: &'c [SubTrace<'a>],
+    /// How many blocks enclose it.
+    pub(super) depth: usize,
+    /// What several proposers need is worked out once, when the first asks.
+    signals: OnceCell<Vec<Signal>>,
+    segmentations: OnceCell<Vec<Segmentation>>,
+    domains: OnceCell<Vec<LoopDomain<'c, 'a>>>,
+}
+
+/// A structure for a region, whose inner blocks are still to be learned.
+pub(super) enum Candidate<'a> {
+    Loop(Box<LoopCandidate>),
+    /// The sites of each thread.
+    Fork(Vec<Group>),
+    /// The sub-traces with more sites, as one operation is called from several places.
+    Split(Vec<SubTrace<'a>>),
+    /// A branch between the sub-traces that begin as the first does and the others.
+    ByFirstCall,
+    /// A guard, with this cost, around the sub-traces that make calls.
+    Guarded(Cost),
+    /// Each site's calls by themselves, whatever their order was. That keeps their numbers right.
+    Unordered,
+}
+
+/// What speaks for a candidate before it is expanded.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Support {
+    /// It was run, and gave the recorded calls.
+    Confirmed,
+    /// It explains some of their order or values.
+    Likely,
+    /// Nothing refutes it.
+    Possible,
+    /// It makes up what was not recorded.
+    Guess,
+}
+
+pub(super) struct Proposal<'a> {
+    pub(super) candidate: Candidate<'a>,
+    /// A lower bound on its bits, beyond a call for each site.
+    pub(super) bits: f64,
+    pub(super) support: Support,
+}
+
+/// A source of proposals, with the best that any of them can be.
+pub(super) struct Proposer {
+    pub(super) propose: for<'c, 'a> fn(&Region<'c, 'a>, &mut Fitter) -> Vec<Proposal<'a>>,
+    pub(super) bits: f64,
+    pub(super) support: Support,
+    /// Whether its candidates search the same calls again, which may be nested only a few times.
+    pub(super) is_cut: bool,
+}
+
+const fn proposer(
+    propose: for<'c, 'a> fn(&Region<'c, 'a>, &mut Fitter) -> Vec<Proposal<'a>>,
+    bits: f64,
+    support: Support,
+) -> Proposer {
+    Proposer { propose, bits, support, is_cut: false }
+}
+
+const STEP: f64 = Cost::STEP.control;
+
+pub(super) const PROPOSERS: [Proposer; 15] = [
+    proposer(fork::propose, STEP, Support::Confirmed),
+    proposer(loops::over_lists, STEP, Support::Confirmed),
+    proposer(loops::until, 2.0 * STEP, Support::Confirmed),
+    proposer(loops::with_break, 2.0 * STEP, Support::Confirmed),
+    proposer(loops::periodic, 1.5 * STEP, Support::Confirmed),
+    proposer(guarded, 2.5 * STEP, Support::Confirmed),
+    Proposer { is_cut: true, ..proposer(call_sites::propose, 0.5 * STEP, Support::Confirmed) },
+    proposer(loops::counted, 1.75 * STEP, Support::Likely),
+    proposer(loops::counted_concurrently, 1.75 * STEP, Support::Likely),
+    proposer(loops::with_early_return, 2.0 * STEP, Support::Possible),
+    proposer(loops::counted_by_aggregate, 3.0 * STEP, Support::Possible),
+    proposer(loops::in_any_order, STEP, Support::Possible),
+    Proposer { is_cut: true, ..proposer(by_first_call, 2.0 * STEP, Support::Possible) },
+    proposer(loops::by_guess, STEP, Support::Guess),
+    proposer(unordered, STEP, Support::Guess),
+];
+
+impl<'c, 'a> Region<'c, 'a> {
+    pub(super) fn new(
+        schema: &'c Schema,
+        context: &'c FeatureScope,
+        subtraces: &'c [SubTrace<'a>],
+        depth: usize,
+    ) -> Self {
+        let (signals, segmentations, domains) = Default::default();
+        Self { schema, context, subtraces, depth, signals, segmentations, domains }
+    }
+
+    pub(super) fn signals(&self) -> &[Signal] {
+        self.signals.get_or_init(|| Signal::all(self.schema, self.subtraces))
+    }
+
+    /// The ways to cut the calls into iterations that do not overlap, the likeliest first.
+    pub(super) fn segmentations(&self) -> &[Segmentation] {
+        self.segmentations
+            .get_or_init(|| loops::segmentations(self.context, self.subtraces, self.signals()))
+    }
+
+    /// The elements, batches and groups that a loop could run over.
+    pub(super) fn domains(&self) -> &[LoopDomain<'c, 'a>] {
+        self.domains.get_or_init(|| LoopDomain::all(self))
+    }
+
+    /// Whether some site is called again before its last call has ended.
+    pub(super) fn is_concurrent(&self) -> bool {
+        !loops::overlaps_itself(self.subtraces).is_empty()
+    }
+
+    /// A provisional name for something that a step for this region binds.
+    pub(super) fn name(&self, role: &str) -> Name {
+        let first = self.subtraces.iter().find_map(|trace| trace.calls.first());
+        provisional(role, first.map_or(0, |event| event.call.number), self.depth)
+    }
+
+    fn has_idle_trace(&self) -> bool {
+        self.subtraces.iter().any(|trace| trace.calls.is_empty())
+    }
+}
+
+impl<'a> Candidate<'a> {
+    pub(super) fn proposal(self, bits: f64, support: Support) -> Proposal<'a> {
+        Proposal { candidate: self, bits, support }
+    }
+}
+
+fn guarded<'a>(region: &Region<'_, 'a>, fitter: &mut Fitter) -> Vec<Proposal<'a>> {
+    if !region.has_idle_trace() {
+        return Vec::new();
+    }
+    let entered = |trace: &SubTrace| (trace.row(), Scalar::Bool(!trace.calls.is_empty()));
+    let guard = decision_hole(region.context, region.subtraces.iter().map(entered));
+    let cost = Cost::STEP + Cost::decision(guard.score(fitter));
+    // A loop needs no guard against an empty list.
+    let is_emptiness = region.context.lists().iter().any(|list| {
+        region.subtraces.iter().all(|it| (it.held_and_all(list).1 == 0) == it.calls.is_empty())
+    });
+    let support = if is_emptiness { Support::Likely } else { Support::Confirmed };
+    vec![Candidate::Guarded(cost).proposal(cost.control + STEP, support)]
+}
+
+fn by_first_call<'a>(region: &Region<'_, 'a>, _: &mut Fitter) -> Vec<Proposal<'a>> {
+    if region.has_idle_trace() || common(region.subtraces, |calls| calls.first()).is_some() {
+        return Vec::new();
+    }
+    vec![Candidate::ByFirstCall.proposal(2.0 * STEP, Support::Possible)]
+}
+
+fn unordered<'a>(region: &Region<'_, 'a>, _: &mut Fitter) -> Vec<Proposal<'a>> {
+    if region.has_idle_trace() || sites(region.subtraces).len() < 2 {
+        return Vec::new();
+    }
+    vec![Candidate::Unordered.proposal(order_bits(region.subtraces), Support::Guess)]
+}
 
 impl Search<'_> {
-    /// The best candidate for the calls of `subtraces`.
-    pub(super) fn unordered_region(
+    /// Learns the inner blocks of a candidate, unless its control would cost more than `limit`.
+    pub(super) fn expand(
         &mut self,
-        context: &FeatureScope,
-        subtraces: Vec<SubTrace>,
+        region: &Region,
+        candidate: &Candidate,
         limit: f64,
     ) -> Option<Block> {
-        let all_call = subtraces.iter().all(|trace| !trace.calls.is_empty());
-        let (forks, is_loop_likelier) =
-            (fork::candidates(&subtraces), fork::is_in_a_loop(&subtraces));
-        let splits = if self.cuts < MAX_CUTS {
-            self.splits(context, &subtraces)
-        } else {
-            Default::default()
-        };
-        let offer_forks = |search: &mut Self, selection: &mut Selection| {
-            for threads in &forks {
-                search.offer(selection, |search, limit| {
-                    search.fork(context, &subtraces, threads, limit)
-                });
-                selection.settle_if_exact();
+        let Region { context, subtraces, .. } = *region;
+        match candidate {
+            Candidate::Loop(candidate) => self.expand_loop(region, candidate, limit),
+            Candidate::Fork(threads) => self.fork(context, subtraces, threads, limit),
+            Candidate::Split(split) => self.inner(context, split.clone(), limit),
+            Candidate::ByFirstCall => {
+                let first = subtraces[0].calls[0].site;
+                let sides = Vec::from_iter(subtraces.iter().map(|it| it.calls[0].site == first));
+                let all = Vec::from_iter(subtraces.iter().map(|trace| trace.calls.len()));
+                self.branch_then_rest(context, subtraces.to_vec(), &sides, &all, limit)
             }
-        };
-        let offer_splits =
-            |search: &mut Self, selection: &mut Selection, splits: &[Vec<SubTrace>]| {
-                let (was_exact, mut is_solved) = (selection.best_is(Cost::is_exact), false);
-                for split in splits {
-                    // An exact split may be an unrolled loop, so only the other splits are spared.
-                    if !is_solved {
-                        search.offer_cut(selection, |search, limit| {
-                            search.inner(context, split.clone(), limit)
-                        });
-                        is_solved = !was_exact && selection.best_is(Cost::is_exact);
-                    }
-                }
-            };
-        self.select(limit, sites(&subtraces).len(), |search, selection| {
-            selection.is_exacting = splits.has_origins || !splits.likely.is_empty();
-            offer_splits(search, selection, &splits.ordering);
-            if !is_loop_likelier {
-                offer_forks(search, selection);
+            Candidate::Guarded(guard) => {
+                let calling = subtraces.iter().filter(|trace| !trace.calls.is_empty());
+                let calling: Vec<SubTrace> = calling.cloned().collect();
+                let block = self.best_first(context, &calling, limit - guard.control)?.block;
+                Some(Block { cost: block.cost + *guard, ..block })
             }
-            search.loops(context, &subtraces, selection, |search, selection| {
-                offer_splits(search, selection, &splits.likely);
-                if is_loop_likelier {
-                    offer_forks(search, selection);
-                }
-            });
-            if !search.has_spare_budget(selection) {
-                return;
-            }
-            offer_splits(search, selection, &splits.possible);
-            selection.settle_if(Cost::is_exact);
-            if all_call
-                && search.cuts < MAX_CUTS
-                && common(&subtraces, |calls| calls.first()).is_none()
-            {
-                search.offer_cut(selection, |search, limit| {
-                    search.by_first_call(context, &subtraces, limit)
-                });
-            }
-            if all_call && sites(&subtraces).len() > 1 {
-                search
-                    .offer(selection, |search, limit| search.unordered(context, &subtraces, limit));
-            }
-        })
+            Candidate::Unordered => self.unordered(context, subtraces, limit),
+        }
     }
 
-    /// Offers a candidate in which one operation is called from several places.
-    fn offer_cut(
-        &mut self,
-        selection: &mut Selection,
-        candidate: impl FnOnce(&mut Self, f64) -> Option<Block>,
-    ) {
-        self.cuts += 1;
-        self.offer(selection, candidate);
-        self.cuts -= 1;
-    }
-
-    /// A branch between the sub-traces that begin as the first does and the others.
-    fn by_first_call(
-        &mut self,
-        context: &FeatureScope,
-        subtraces: &[SubTrace],
-        limit: f64,
-    ) -> Option<Block> {
-        let sides: Vec<bool> = subtraces
-            .iter()
-            .map(|trace| trace.calls[0].site == subtraces[0].calls[0].site)
-            .collect();
-        let all: Vec<usize> = subtraces.iter().map(|trace| trace.calls.len()).collect();
-        self.branch_then_rest(context, subtraces.to_vec(), &sides, &all, limit)
-    }
-
-    /// The last resort: each site's calls by themselves, whatever their order was. That keeps
-    /// their numbers right.
     pub(super) fn unordered(
         &mut self,
         context: &FeatureScope,
         subtraces: &[SubTrace],
         limit: f64,
     ) -> Option<Block> {
-        let order_bits: f64 = subtraces.iter().map(interleavings).sum();
-        let cost = Cost { has_unexplained_control: true, ..Cost::bits(order_bits) };
+        let cost = Cost { is_unexplained: true, ..Cost::bits(order_bits(subtraces)) };
         let mut block = Block::empty(context, subtraces, cost);
         let outside = std::mem::replace(&mut self.reordered, true);
         let complete = sites(subtraces).into_iter().all(|site| {
@@ -131,13 +229,16 @@ impl Search<'_> {
     }
 }
 
-/// The bits that say in which order a sub-trace's calls came, given how many each site made.
-fn interleavings(trace: &SubTrace) -> f64 {
-    let mut seen: BTreeMap<Site, f64> = BTreeMap::new();
-    let bits = trace.calls.iter().zip(1..).map(|(event, nth)| {
-        let of_site = seen.entry(event.site).or_default();
-        *of_site += 1.0;
-        libm::log2(f64::from(nth) / *of_site)
-    });
-    bits.sum()
+/// The bits that say in which order the calls came, given how many each site made.
+fn order_bits(subtraces: &[SubTrace]) -> f64 {
+    let mut bits = 0.0;
+    for trace in subtraces {
+        let mut seen: BTreeMap<Site, f64> = BTreeMap::new();
+        for (event, nth) in trace.calls.iter().zip(1..) {
+            let of_site = seen.entry(event.site).or_default();
+            *of_site += 1.0;
+            bits += libm::log2(f64::from(nth) / *of_site);
+        }
+    }
+    bits
 }

@@ -3,12 +3,13 @@
 //! Names are provisional. Each is made from the number of a recorded call at its step, which makes
 //! it unique and the same in all candidate skeletons.
 
-use seffer_model::{Concurrency, Expr, Formula};
-use seffer_proto::{Name, OperationId, Path};
+use seffer_model::{Concurrency, Domain, Expr, Formula, ListExpr, Replies};
+use seffer_proto::{Name, OperationId};
 
 use crate::features::{Hole, MessageHole};
 
 #[derive(Debug)]
+#[allow(clippy::large_enum_variant, reason = "a skeleton has few nodes")]
 pub(crate) enum Node {
     Call {
         name: Name,
@@ -25,12 +26,25 @@ pub(crate) enum Node {
         value: Expr,
         rows: u64,
     },
-    Loop {
+    /// Kept only if a formula comes to read what it updates.
+    Update {
         name: Name,
+        value: Expr,
+        rows: u64,
+    },
+    /// Kept only if a step comes to read it.
+    List {
+        name: Name,
+        value: ListExpr,
+    },
+    Loop {
+        index: Name,
         over: Over,
         concurrency: Concurrency,
         body: Vec<Node>,
+        replies: Vec<Replies>,
     },
+    Break,
     Branch {
         guard: Hole,
         then: Vec<Node>,
@@ -63,6 +77,11 @@ impl Node {
         all
     }
 
+    /// The name of its call site and the operation, if it is a call.
+    pub(super) fn as_call(&self) -> Option<(&Name, &OperationId)> {
+        if let Self::Call { name, operation, .. } = self { Some((name, operation)) } else { None }
+    }
+
     /// The hole of its guard, count or status.
     pub(crate) fn decision(&self) -> Option<&Hole> {
         match self {
@@ -91,6 +110,9 @@ impl Node {
             | Self::Work(_)
             | Self::Stall(_)
             | Self::Let { .. }
+            | Self::Update { .. }
+            | Self::List { .. }
+            | Self::Break
             | Self::Return { .. } => Vec::new(),
         }
     }
@@ -98,14 +120,11 @@ impl Node {
 
 /// What decides a loop's iterations.
 #[derive(Debug)]
+#[allow(clippy::large_enum_variant, reason = "a skeleton has few loops")]
 pub(crate) enum Over {
     Count(Hole),
-    /// Lists that are always equally long.
-    Elements(Vec<Path>),
-    Batches {
-        list: Path,
-        size: u64,
-    },
+    /// The elements or parts of a list, whose formulas had to be found with the loop.
+    Known(Domain),
     Until {
         done: Hole,
         at_most: Option<u64>,

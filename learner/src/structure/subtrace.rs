@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 
 use seffer_model::Frame;
-use seffer_proto::Scalar;
+use seffer_proto::{Path, Scalar, Status};
 
 use super::Node;
+use super::cost::Cost;
 use crate::execution::{Execution, RecordedCall, seconds};
-use crate::features::{FeatureScope, FeatureTable, Hole, Purpose, Row, Score};
+use crate::features::{FeatureScope, FeatureTable, Hole, Purpose, Row};
 
 /// Tells apart calls that are taken to come from different places in the code.
 pub(super) type Site = u32;
@@ -49,6 +50,8 @@ pub(super) struct SubTrace<'a> {
     pub(super) is_last: bool,
     /// Its return is taken to come early, as an error does, whatever its status.
     pub(super) quits: bool,
+    /// Where it `ends`, it only leaves the loop whose iteration it is.
+    pub(super) breaks: bool,
     /// How many passes of its execution this one stands for.
     pub(super) weight: f64,
 }
@@ -66,6 +69,21 @@ impl<'a> SubTrace<'a> {
     /// Whether the execution ends with an error, or quits, once this sub-trace's calls are made.
     pub(super) fn fails(&self) -> bool {
         self.ends && (self.quits || self.execution.call.failed())
+    }
+
+    /// Whether it could have returned early without an error, as it makes no later call.
+    pub(super) fn may_quit(&self) -> bool {
+        self.is_last && !self.fails()
+    }
+
+    /// The status with which it ends. A break has no error.
+    pub(super) fn exit_status(&self) -> Status {
+        if self.breaks { Status::OK } else { self.execution.call.status }
+    }
+
+    /// How many elements of `list` were recorded, and how many it has.
+    pub(super) fn held_and_all(&self, list: &Path) -> (usize, usize) {
+        self.frame.value(list).as_list().map_or((0, 0), |it| (it.items.len(), it.len() as usize))
     }
 
     pub(super) fn fails_without_calls(&self) -> bool {
@@ -161,74 +179,4 @@ pub(super) struct Block {
     pub(super) context: FeatureScope,
     /// For each sub-trace, in order; none if it returned.
     pub(super) exits: Vec<Option<Exit>>,
-}
-
-/// The description length of a block and of what it leaves unexplained, in bits.
-#[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Cost {
-    /// Of the steps, counts and guards.
-    pub(super) control: f64,
-    /// Of the arguments.
-    pub(super) data: f64,
-    /// Some count or guard has no exact formula.
-    pub(super) has_unexplained_control: bool,
-    /// Some argument has no exact formula.
-    pub(super) has_unexplained_data: bool,
-}
-
-impl Cost {
-    /// Saying that there is a step, of which kind, and to which operation.
-    pub(super) const STEP: Self = Self::bits(8.0);
-
-    pub(super) const fn bits(control: f64) -> Self {
-        Self { control, data: 0.0, has_unexplained_control: false, has_unexplained_data: false }
-    }
-
-    pub(super) fn control(score: Score) -> Self {
-        Self { has_unexplained_control: !score.exact, ..Self::bits(score.bits) }
-    }
-
-    pub(super) fn data(score: Score) -> Self {
-        Self { data: score.bits, has_unexplained_data: !score.exact, ..Self::default() }
-    }
-
-    pub(super) fn is_exact(&self) -> bool {
-        !self.has_unexplained_control && !self.has_unexplained_data
-    }
-
-    /// The control cost past which a candidate cannot be expected to win.
-    pub(super) fn worth_beating(&self) -> f64 {
-        (self.control + self.data).min(2.0 * self.control + 100.0)
-    }
-
-    /// Unexplained arguments cost thousands of bits, which are only estimated. A small difference
-    /// in them must not outweigh a plainer structure.
-    pub(super) fn beats(&self, other: &Self) -> bool {
-        let difference = self.data - other.data;
-        let blur = if self.has_unexplained_data && other.has_unexplained_data {
-            0.1 * self.data.min(other.data)
-        } else {
-            0.0
-        };
-        self.control + (difference.abs() - blur).max(0.0).copysign(difference) < other.control
-    }
-}
-
-impl std::ops::Add for Cost {
-    type Output = Self;
-
-    fn add(self, other: Self) -> Self {
-        Self {
-            control: self.control + other.control,
-            data: self.data + other.data,
-            has_unexplained_control: self.has_unexplained_control || other.has_unexplained_control,
-            has_unexplained_data: self.has_unexplained_data || other.has_unexplained_data,
-        }
-    }
-}
-
-impl std::ops::AddAssign for Cost {
-    fn add_assign(&mut self, other: Self) {
-        *self = *self + other;
-    }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::mem::discriminant;
 
 use itertools::Itertools;
-use seffer_model::Expr;
+use seffer_model::{Expr, Formula, Frame};
 use seffer_proto::{Aspect, Path, Scalar, Schema, Value};
 
 use super::subtrace::CallEvent;
@@ -62,10 +62,34 @@ impl Sent {
 
 /// The variables in the requests of `calls`, which are of one operation.
 pub(super) fn request_variables(schema: &Schema, calls: &[CallEvent]) -> Vec<TypedVariable> {
+    request_layout(schema, calls).variables
+}
+
+/// The lists in the requests of `calls`, which are of one operation, that are inside no other list.
+pub(super) fn carried_lists(schema: &Schema, calls: &[CallEvent]) -> Vec<Path> {
+    let mut lists = request_layout(schema, calls).lists;
+    lists.retain(|list| list.lists().next().is_none());
+    lists
+}
+
+fn request_layout(schema: &Schema, calls: &[CallEvent]) -> MessageLayout {
     let method = calls.first().and_then(|event| schema.methods.get(&event.call.operation.method));
-    let Some(method) = method else { return Vec::new() };
     let requests = calls.iter().map(|event| &*event.call.request);
-    MessageLayout::of(schema, &method.request, &Path::default(), requests).variables
+    method
+        .map(|it| MessageLayout::of(schema, &it.request, &Path::default(), requests))
+        .unwrap_or_default()
+}
+
+/// Whether `feature` is a number in `elements`, with an order and remainders. A fingerprint has none.
+pub(super) fn is_ordered<'f>(feature: &Feature, elements: impl Iterator<Item = &'f Frame>) -> bool {
+    let mut values = elements.take(VOTERS).map(|element| feature.source.evaluate(element));
+    matches!(feature.kind, ValueKind::Number | ValueKind::Identifier)
+        && !values.any(|it| it.is_fingerprint())
+}
+
+/// The value of an exact formula, with which a candidate is run.
+pub(super) fn exactly(formula: &Formula, frame: &Frame) -> Scalar {
+    formula.rule.expr().map_or(Scalar::Unset, |expr| expr.evaluate(frame))
 }
 
 /// A value in scope, or a variable of the elements of a list in scope.

@@ -14,6 +14,7 @@ mod dependence;
 mod describe;
 mod fields;
 mod relation;
+mod sizes;
 mod split;
 mod term;
 mod validate;
@@ -21,11 +22,11 @@ mod validate;
 use std::sync::Arc;
 
 use seffer_model::{Distribution, Location, Model, RequestClass, Rule};
-use seffer_proto::{OperationId, Value};
+use seffer_proto::{Aspect, OperationId, Shape, Value};
 use serde::{Deserialize, Serialize};
 
 use crate::execution::Execution;
-use crate::features::{FeatureScope, Fitter, MessageHole, Row};
+use crate::features::{FeatureScope, Fitter, MessageHole, Row, TypedVariable};
 use crate::hash::splitmix64;
 use crate::postprocess::Analysis;
 use class::Class;
@@ -75,7 +76,21 @@ pub(crate) fn classes(
     let related = split::for_relations(&workload, &relations);
     let refined = split::refine(related, &workload, &read, Level::Requests);
     let mut classes = clusters::split(refined, &workload);
-    let describe = |classes: &[Class]| workload.describe(classes, &relations);
+    // Flags and enums are public, unlike kept text.
+    let is_kind = |it: &&TypedVariable| {
+        let field = schema.field_at(&requests.message, it.variable.path.segments());
+        it.variable.aspect == Aspect::Value
+            && field.is_some_and(|it| matches!(it.shape, Shape::Bool | Shape::Enum(_)))
+    };
+    let kinds: Vec<&TypedVariable> =
+        read.iter().map(|column| column.typed).filter(is_kind).collect();
+    let describe = |classes: &[Class]| {
+        let mut described = workload.describe(classes, &relations);
+        for (own, class) in described.iter_mut().zip(classes).filter(|(_, it)| !it.is_narrowed()) {
+            sizes::by_kind(&mut own.request, &class.select(requests), &kinds);
+        }
+        described
+    };
 
     // A class of elements makes requests of such elements alone. That keeps the totals of a loop
     // over them, but not the chance that a list contains one, so a prediction has to decide.

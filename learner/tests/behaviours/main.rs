@@ -8,6 +8,7 @@ mod check;
 mod cpu;
 mod doubts;
 mod extremes;
+mod lists;
 mod loops;
 mod overlap;
 mod plain;

@@ -83,8 +83,8 @@ pub struct Behaviour {
 pub struct RequestClass {
     /// The class's share of the operation's requests.
     pub share: f64,
-    /// The request. Each field is a distribution, a constant, or a copy of an earlier field that
-    /// lies outside lists. The ranges in the fields' evidence cover all classes together.
+    /// The request. Each field is a distribution, a constant, or a formula of earlier fields that
+    /// lie outside lists or in the same element. The ranges in the fields' evidence cover all classes together.
     pub request: Payload,
     /// Whether all elements of the request's lists are of one kind. `share` is then the share of
     /// that kind among all recorded elements.

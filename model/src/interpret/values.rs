@@ -75,15 +75,35 @@ impl<C: Chance, O: Observer> Interpreter<'_, C, O> {
         self.build(name, payload, |this, formula, _, at| this.draw(formula, &frame.scope_at(at)))
     }
 
-    /// Draws a request of a request class, whose formulas read its own earlier fields outside
-    /// lists. The observer is not shown these formulas.
+    /// Draws a request of a request class, whose formulas read its own earlier fields: those outside
+    /// lists, and those of the same element. The observer is not shown these formulas.
     pub(crate) fn request(&mut self, name: &str, payload: &Payload) -> Result<Value, TooLarge> {
-        let mut drawn = BTreeMap::new();
+        // The latest value of each variable, with the positions of its element.
+        let mut drawn: BTreeMap<Variable, (Vec<usize>, Scalar)> = BTreeMap::new();
         self.build(name, payload, |this, formula, target, at| {
-            let read = |variable: &Variable| drawn.get(variable).cloned().unwrap_or(Scalar::Unset);
-            let value = this.apply(&formula.rule, &read);
-            if let (Some(target), []) = (target, at) {
-                drawn.insert(target.clone(), value.clone());
+            // A message is built in the order of its schema, so an element's field may be due early.
+            let reads = if at.is_empty() { Vec::new() } else { formula.variables() };
+            let in_lists = reads.into_iter().filter(|read| read.path.lists().count() == at.len());
+            let sources =
+                in_lists.filter_map(|read| payload.fields.iter().find(|it| it.target == *read));
+            let sources = sources.map(|source| (&source.value, Some(&source.target)));
+            let mut value = Scalar::Unset;
+            for (formula, target) in sources.chain([(formula, target)]) {
+                let known = target.and_then(|target| drawn.get(target)).filter(|it| it.0 == at);
+                let read = |variable: &Variable| {
+                    drawn.get(variable).map_or(Scalar::Unset, |it| it.1.clone())
+                };
+                value = known.map_or_else(|| this.apply(&formula.rule, &read), |it| it.1.clone());
+                match target.map(|target| (drawn.get_mut(target), target)) {
+                    Some((Some(latest), _)) => {
+                        latest.0.splice(.., at.iter().copied());
+                        latest.1 = value.clone();
+                    }
+                    Some((None, target)) => {
+                        drop(drawn.insert(target.clone(), (at.to_vec(), value.clone())))
+                    }
+                    None => {}
+                }
             }
             value
         })

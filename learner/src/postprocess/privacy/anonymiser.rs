@@ -245,6 +245,8 @@ impl<'n> Anonymiser<'n> {
             Sensitivity::Text => return surrogates.text(value),
             _ if !value.is_number() || !value.number().is_finite() => return value.clone(),
             Sensitivity::Unused => return Scalar::Number(least_of_size(value.number())),
+            // A surrogate would not stay on its side of a threshold, which only short ids have.
+            Sensitivity::Id if self.decisions.iter().any(Decision::is_threshold) => 1,
             Sensitivity::Id => return self.with_remainders_of(value, surrogates.id(value)),
             Sensitivity::Public if value == example => return value.clone(),
             Sensitivity::Public => f64::DIGITS as i32,

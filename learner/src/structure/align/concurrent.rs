@@ -6,14 +6,14 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
 use seffer_model::{Expr, Rule, Threshold};
-use seffer_proto::Scalar;
+use seffer_proto::{Scalar, Schema};
 
 use super::chains::{self, Role};
 use super::links::{Link, options};
 use super::{Frequencies, Grid, Matching, lens};
-use crate::features::Effort;
+use crate::features::{Effort, Fitter};
 use crate::hash::splitmix64;
-use crate::structure::Search;
+use crate::structure::call::after_call;
 use crate::structure::loops::{Signal, repetitions};
 use crate::structure::order::by_first_start;
 use crate::structure::skeleton::provisional;
@@ -36,6 +36,7 @@ struct Assignment {
 
 /// The state of a concurrent alignment.
 struct Aligner<'c, 'a> {
+    schema: &'c Schema,
     grid: Grid<'c, 'a>,
     /// For each call that has been assigned.
     roles: ByTrace<Option<Role>>,
@@ -47,38 +48,40 @@ struct Aligner<'c, 'a> {
     peeked: usize,
 }
 
-impl Search<'_> {
+impl<'c> Grid<'c, '_> {
     /// Gives each call an iteration; none if more than `most_guessed` sites have no evidence.
     pub(in crate::structure) fn align_concurrent(
-        &mut self,
-        grid: &Grid,
+        &self,
+        schema: &'c Schema,
+        fitter: &mut Fitter,
         most_guessed: usize,
     ) -> Option<Vec<Matching>> {
-        let (subtraces, mut guessed_sites) = (grid.subtraces, 0);
+        let (subtraces, mut guessed_sites) = (self.subtraces, 0);
         let order = by_first_start(subtraces);
         let mut aligner = Aligner {
-            grid: grid.clone(),
+            schema,
+            grid: self.clone(),
             roles: subtraces.iter().map(|trace| vec![None; trace.calls.len()]).collect(),
             certain: vec![true; subtraces.len()],
             sites: Vec::new(),
             known: Vec::new(),
             peeked: 0,
         };
-        self.fitter.spend(subtraces.iter().map(|trace| trace.calls.len()).sum());
+        fitter.spend(subtraces.iter().map(|trace| trace.calls.len()).sum());
         let mut pending = order.clone();
         while let Some(&first) = pending.first() {
             let before = pending.len();
             pending.retain(|&site| {
-                let assigned = aligner.by_evidence(self, site);
+                let assigned = aligner.by_evidence(site);
                 assigned.map(|assigned| aligner.enter(site, assigned)).is_none()
             });
-            if pending.len() == before && !aligner.peek_at_replies(self) {
+            if pending.len() == before && !aligner.peek_at_replies() {
                 let assigned = aligner
-                    .by_formula(self, first)
-                    .or_else(|| aligner.by_links(self, first))
+                    .by_formula(fitter, first)
+                    .or_else(|| aligner.by_links(first))
                     .or_else(|| {
                         guessed_sites += 1;
-                        (guessed_sites <= most_guessed).then(|| aligner.by_clock(self, first))
+                        (guessed_sites <= most_guessed).then(|| aligner.by_clock(first))
                     })?;
                 aligner.enter(pending.remove(0), assigned);
             }
@@ -117,11 +120,11 @@ impl<'a> Aligner<'_, 'a> {
     }
 
     /// By links that leave no choice, or by frequencies.
-    fn by_evidence(&self, search: &Search, site: Site) -> Option<Assignment> {
+    fn by_evidence(&self, site: Site) -> Option<Assignment> {
         let calls = self.grid.calls_of(&[site]);
-        let (mut links, counts) = (self.grid.links(search.schema, &calls), lens(&calls));
+        let (mut links, counts) = (self.grid.links(self.schema, &calls), lens(&calls));
         if links.is_empty() {
-            links.extend(self.grid.ranked_link(search.schema, &calls));
+            links.extend(self.grid.ranked_link(self.schema, &calls));
         }
         let linked = (!links.is_empty()).then(|| self.assign(&calls, &links, None));
         if linked.as_ref().is_some_and(|linked| linked.matchings.iter().all(|m| m.certain)) {
@@ -190,7 +193,7 @@ impl<'a> Aligner<'_, 'a> {
     }
 
     /// Adds the replies of the sites that no iteration calls twice. Returns whether any were new.
-    fn peek_at_replies(&mut self, search: &Search) -> bool {
+    fn peek_at_replies(&mut self) -> bool {
         let fresh = std::mem::replace(&mut self.peeked, self.sites.len())..self.sites.len();
         let once =
             fresh.filter(|&at| self.known[at].iter().flatten().all(|&frequency| frequency <= 1));
@@ -202,7 +205,7 @@ impl<'a> Aligner<'_, 'a> {
             if (1..calls.len()).all(|at| outcome(at) == outcome(0)) {
                 continue;
             }
-            let name = provisional("peek", site as usize, search.depth);
+            let name = provisional("peek", site as usize, 0);
             for (trace, roles) in self.roles.iter_mut().enumerate() {
                 let assigned = self.grid.subtraces[trace].calls.iter().zip(roles.iter_mut());
                 for (CallEvent { call, .. }, role) in
@@ -215,7 +218,7 @@ impl<'a> Aligner<'_, 'a> {
                     }
                 }
             }
-            self.grid.inside = search.after_call(&self.grid.inside, &name, &calls);
+            self.grid.inside = after_call(self.schema, &self.grid.inside, &name, &calls);
             let mut sources = Source::all(&self.grid.inside);
             sources.retain(|source| {
                 source.feature.source.variables().iter().any(|v| v.path.root() == Some(&name))
@@ -227,9 +230,9 @@ impl<'a> Aligner<'_, 'a> {
     }
 
     /// By a formula for the iterations with known frequencies, if it gives all other counts too.
-    fn by_formula(&self, search: &mut Search, site: Site) -> Option<Assignment> {
+    fn by_formula(&self, fitter: &mut Fitter, site: Site) -> Option<Assignment> {
         let (grid, calls) = (&self.grid, self.grid.calls_of(&[site]));
-        let (links, counts) = (grid.links(search.schema, &calls), lens(&calls));
+        let (links, counts) = (grid.links(self.schema, &calls), lens(&calls));
         let whole: Vec<usize> = (0..counts.len()).filter(|&trace| grid.is_whole(trace)).collect();
         let linked = (!links.is_empty()).then(|| self.assign(&calls, &links, None).matchings);
         let at_most_once = whole.iter().all(|&trace| counts[trace] <= grid.frames[trace].len());
@@ -253,8 +256,8 @@ impl<'a> Aligner<'_, 'a> {
         let scalar =
             |n: usize| if is_guard { Scalar::Bool(n > 0) } else { Scalar::Number(n as f64) };
         let hole = decision_hole(&grid.inside, rows.into_iter().map(|(row, n)| (row, scalar(n))));
-        (hole.target.len() >= FEW_ROWS && hole.score(search.fitter).exact).then_some(())?;
-        let formula = hole.fit(search.fitter, Effort::Ranking);
+        (hole.target.len() >= FEW_ROWS && hole.score(fitter).exact).then_some(())?;
+        let formula = hole.fit(fitter, Effort::Ranking);
         let Rule::Exact(mut expr) = formula.rule else { return None };
 
         let frequency = |expr: &Expr, trace: usize, iteration: usize| {
@@ -297,16 +300,16 @@ impl<'a> Aligner<'_, 'a> {
     }
 
     /// By links as far as they go.
-    fn by_links(&self, search: &Search, site: Site) -> Option<Assignment> {
+    fn by_links(&self, site: Site) -> Option<Assignment> {
         let calls = self.grid.calls_of(&[site]);
-        let links = self.grid.links(search.schema, &calls);
+        let links = self.grid.links(self.schema, &calls);
         (!links.is_empty()).then(|| self.assign(&calls, &links, None))
     }
 
     /// By when the calls start.
-    fn by_clock(&self, search: &Search, site: Site) -> Assignment {
+    fn by_clock(&self, site: Site) -> Assignment {
         let calls = self.grid.calls_of(&[site]);
-        let signals = Signal::all(search.schema, self.grid.subtraces);
+        let signals = Signal::all(self.schema, self.grid.subtraces);
         let goes_on = |event: &CallEvent| signals.iter().any(|signal| signal.goes_on(event));
         let assign_trace = |(at, trace)| {
             let fresh = self.grid.shuffled_iterations(at);

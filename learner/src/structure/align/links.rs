@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 use seffer_proto::Schema;
 
-use super::{Column, Grid, lens};
+use super::{Column, Grid, Matching, lens};
 use crate::features::ValueKind;
 use crate::structure::order::sites;
 use crate::structure::subtrace::CallEvent;
@@ -64,6 +64,31 @@ impl Grid<'_, '_> {
     pub(in crate::structure) fn copies(&self, schema: &Schema) -> usize {
         let links = |site| self.links(schema, &self.calls_of(&[site])).len();
         sites(self.subtraces).into_iter().map(links).sum()
+    }
+
+    /// Whether the calls copy the values of the iterations that `matchings` give them; `None` if
+    /// they copy none.
+    pub(in crate::structure) fn do_copies_allow(
+        &self,
+        schema: &Schema,
+        matchings: &[Matching],
+    ) -> Option<bool> {
+        let mut verdict = None;
+        for site in sites(self.subtraces) {
+            let links = self.links(schema, &self.calls_of(&[site]));
+            let Some(link) = links.first() else { continue };
+            let allows =
+                self.subtraces.iter().zip(matchings).enumerate().all(|(at, (trace, matching))| {
+                    let own = trace
+                        .calls
+                        .iter()
+                        .zip(&matching.iterations)
+                        .filter(|(it, _)| it.site == site);
+                    own.enumerate().all(|(call, (_, &iteration))| link.allows(at, call, iteration))
+                });
+            verdict = verdict.max(Some(allows));
+        }
+        verdict
     }
 
     /// A link for a variable that is a number of the iteration over some divisor, rounded up or

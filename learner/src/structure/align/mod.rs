@@ -60,8 +60,8 @@ struct Column {
 
 /// What a loop binds.
 pub(super) struct Bound<'b> {
-    /// Of the index or the batch.
-    pub(super) name: &'b Name,
+    /// Those of the index, or of a part and its key.
+    pub(super) names: &'b [Name],
     pub(super) lists: &'b [Path],
 }
 
@@ -82,7 +82,7 @@ impl<'c, 'a> Grid<'c, 'a> {
         let outer = outer.map(|s| rows.iter().map(|p| s.feature.at(p).number()).collect());
         let mut grid =
             Self { subtraces, inside, frames, beyond, columns: Vec::new(), outer: outer.collect() };
-        grid.add_columns(own, bound.name);
+        grid.add_columns(own, &bound.names[0]);
         grid
     }
 
@@ -149,11 +149,11 @@ impl<'c, 'a> Grid<'c, 'a> {
 
 impl Bound<'_> {
     /// Whether `expr` may differ between iterations. A total over the loop's own list does not.
-    fn changes(&self, expr: &Expr) -> bool {
+    pub(super) fn changes(&self, expr: &Expr) -> bool {
         let summed = usize::from(!matches!(expr, Expr::Variable(_)));
         expr.variables().into_iter().any(|Variable { path, .. }| {
             let mut entered = path.lists().rev().skip(summed);
-            path.root() == Some(self.name)
+            path.root().is_some_and(|root| self.names.contains(root))
                 || entered.any(|list| self.lists.iter().any(|own| own.segments() == list))
         })
     }

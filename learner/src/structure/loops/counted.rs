@@ -1,150 +1,121 @@
 //! Loops whose number of iterations is known before the first.
 
+use std::rc::Rc;
+
 use itertools::Itertools;
-use seffer_model::{Concurrency, Frame};
-use seffer_proto::{Name, Scalar};
+use seffer_model::Concurrency;
+use seffer_proto::Scalar;
 
-use super::body::{LoopCandidate, assign};
-use super::{FEW_ITERATIONS, Failure, PLAIN_LOOP, Repeats, Segmentation, Signal, repetitions};
-use crate::features::Hole;
+use super::periods::{iterations_among, periods};
+use super::{Failure, Head, Iterations, LoopCandidate, Segmentation, counts, in_turn, repetitions};
+use crate::features::{Fitter, Hole};
 use crate::structure::align::{Bound, Grid};
+use crate::structure::cost::Cost;
 use crate::structure::order::{Group, by_first_start};
-use crate::structure::selection::Selection;
-use crate::structure::subtrace::{CallEvent, Cost, SubTrace, decision_hole};
-use crate::structure::{Over, Search};
+use crate::structure::region::{Proposal, Region, Support};
+use crate::structure::subtrace::{CallEvent, decision_hole};
 
-/// An exact count of at most this many bits speaks for its loop.
-const PLAIN_COUNT: f64 = 48.0;
-
-/// Segments as the iterations of a counted loop.
-pub(super) struct CountCandidate<'r> {
-    segments: &'r Segmentation,
-    failure: Failure,
-    count: Hole,
-    cost: Cost,
+/// A loop for each segmentation.
+pub(in crate::structure) fn counted<'a>(
+    region: &Region<'_, 'a>,
+    fitter: &mut Fitter,
+) -> Vec<Proposal<'a>> {
+    let all = region.segmentations().iter();
+    all.flat_map(|segments| over_segments(region, segments, Support::Likely, fitter)).collect()
 }
 
-impl CountCandidate<'_> {
-    pub(super) fn is_plain(&self) -> bool {
-        !self.cost.has_unexplained_control && self.cost.control <= PLAIN_COUNT
-    }
+/// A loop whose count has an aggregate that is no feature of the table. That search is slow.
+pub(in crate::structure) fn counted_by_aggregate<'a>(
+    region: &Region<'_, 'a>,
+    fitter: &mut Fitter,
+) -> Vec<Proposal<'a>> {
+    let segments = &region.segmentations()[0];
+    let counts = counts(segments);
+    let Some(count) = count_hole(region, &counts, &Failure::default()) else { return Vec::new() };
+    let fit =
+        (!count.score(fitter).exact).then(|| fitter.with_aggregates(&count.table, &count.target));
+    let Some(fit) = fit.flatten() else { return Vec::new() };
+    let iterations = Iterations::numbered(region, &counts);
+    let candidate = LoopCandidate::new(
+        Head::Count(count),
+        Cost::bits(fit.bits),
+        &iterations,
+        in_turn(segments),
+    );
+    candidate.proposals(0.0, Support::Likely)
 }
 
-impl Search<'_> {
-    /// Each of `segmentations` with each possible failure, the simplest counts first.
-    pub(super) fn count_candidates<'r>(
-        &mut self,
-        repeats: &Repeats,
-        segmentations: &'r [Segmentation],
-        selection: &Selection,
-    ) -> Vec<CountCandidate<'r>> {
-        let mut found = Vec::new();
-        for segments in segmentations {
-            for failure in Failure::possible(repeats.subtraces, false) {
-                if !self.is_done(selection)
-                    && let Some(count) = count_hole(repeats, &super::counts(segments), &failure)
-                {
-                    let cost = Cost::control(self.fitter.score_count(&count.table, &count.target));
-                    found.push(CountCandidate { segments, failure, count, cost });
-                }
-            }
-        }
-        found.sort_by_key(|counting| (counting.cost.control / Cost::STEP.control) as u64);
-        found
-    }
+/// A loop around what repeats as a whole, though an inner loop could be matched too.
+pub(in crate::structure) fn periodic<'a>(
+    region: &Region<'_, 'a>,
+    fitter: &mut Fitter,
+) -> Vec<Proposal<'a>> {
+    let segments = periods(region, fitter);
+    segments.map_or(Vec::new(), |it| over_segments(region, &it, Support::Confirmed, fitter))
+}
 
-    pub(super) fn offer_counted(
-        &mut self,
-        repeats: &Repeats,
-        candidates: Vec<CountCandidate>,
-        selection: &mut Selection,
-    ) {
-        for CountCandidate { segments, failure, count, cost } in candidates {
-            self.offer(selection, |search, limit| {
-                (cost.control < limit).then_some(())?;
-                let candidate = search.numbered(repeats, segments, &failure);
-                search.close(repeats, candidate, Over::Count(count), Cost::STEP + cost, limit)
-            });
-            let is_long =
-                super::counts(segments).iter().any(|&iterations| iterations > FEW_ITERATIONS);
-            // Iterations that run a few at a time may pause together by chance.
-            let is_telling =
-                is_long && (!repeats.is_concurrent || cost.control < PLAIN_COUNT / 2.0);
-            selection
-                .settle_if(|cost| cost.is_exact() && (is_telling || cost.control < PLAIN_LOOP));
-        }
+/// Loops whose iterations overlap, and are as many as the calls that begin them.
+pub(in crate::structure) fn counted_concurrently<'a>(
+    region: &Region<'_, 'a>,
+    fitter: &mut Fitter,
+) -> Vec<Proposal<'a>> {
+    let mut proposals = Vec::new();
+    if !region.is_concurrent() {
+        return proposals;
     }
-
-    pub(super) fn numbered<'a>(
-        &self,
-        Repeats { context, subtraces, .. }: &Repeats<'_, 'a>,
-        segments: &Segmentation,
-        failure: &Failure,
-    ) -> LoopCandidate<'a> {
-        let name = self.name("index", subtraces);
-        let iterations = |(trace, segments): (&SubTrace<'a>, &Vec<usize>)| {
-            assign(trace, segments, frames(trace, &name, super::count(segments)), true)
+    for (nth, counts) in iteration_counts(region, fitter).into_iter().enumerate() {
+        let Some(count) = count_hole(region, &counts, &Failure::default()) else { continue };
+        let cost = Cost::decision(count.score(fitter));
+        // Matching is slow, and the fewest iterations are the best guess at a count by chance.
+        if cost.is_unexplained && nth > 0 {
+            continue;
+        }
+        let iterations = Iterations::numbered(region, &counts);
+        let bound = Bound { names: &[iterations.index.clone()], lists: &[] };
+        let (inside, frames) = (iterations.inside.clone(), iterations.frames.clone());
+        let grid = Grid::new(region.subtraces, inside, frames, vec![0; counts.len()], &bound);
+        let Some(matchings) = grid.align_concurrent(region.schema, fitter, usize::MAX) else {
+            continue;
         };
-        let iterations = subtraces.iter().zip(segments).map(iterations).collect();
-        LoopCandidate {
-            inside: context.with_index(&name),
-            name,
-            iterations,
-            failure: failure.clone(),
+        let candidate = LoopCandidate::new(Head::Count(count), cost, &iterations, matchings);
+        if candidate.concurrency(region.subtraces) != Concurrency::Sequential {
+            proposals.extend(candidate.proposals(0.0, Support::Likely));
         }
     }
+    proposals
+}
 
-    /// Offers loops whose iterations overlap, and are as many as the calls that begin them.
-    pub(super) fn offer_concurrent_counts(&mut self, repeats: &Repeats, selection: &mut Selection) {
-        let Repeats { context, subtraces, is_concurrent: true, .. } = repeats else { return };
-        if self.is_done(selection) {
-            return;
-        }
-        let name = self.name("index", subtraces);
-        for counts in iteration_counts(self, repeats) {
-            self.offer(selection, |search, limit| {
-                let count = count_hole(repeats, &counts, &Failure::default())?;
-                let cost = Cost::STEP + Cost::control(count.score(search.fitter));
-                (cost.control < limit).then_some(())?;
-                let frames =
-                    subtraces.iter().zip(&counts).map(|(c, &n)| frames(c, &name, n).collect());
-                let (inside, bound) =
-                    (context.with_index(&name), Bound { name: &name, lists: &[] });
-                let grid = Grid::new(
-                    subtraces,
-                    inside,
-                    frames.collect(),
-                    vec![0; subtraces.len()],
-                    &bound,
-                );
-                let matchings = search.align_concurrent(&grid, usize::MAX)?;
-                let candidate = grid.candidate(&name, &matchings, &Failure::default());
-                (candidate.overlap() != Concurrency::Sequential).then_some(())?;
-                search.close(repeats, candidate, Over::Count(count), cost, limit)
-            });
-            selection.settle_if(Cost::is_exact);
-        }
+fn over_segments<'a>(
+    region: &Region,
+    segments: &Segmentation,
+    support: Support,
+    fitter: &mut Fitter,
+) -> Vec<Proposal<'a>> {
+    let counts = counts(segments);
+    let iterations = Iterations::numbered(region, &counts);
+    let mut proposals = Vec::new();
+    for failure in Failure::possible(region.subtraces, false) {
+        let Some(count) = count_hole(region, &counts, &failure) else { continue };
+        let cost = Cost::decision(count.score(fitter));
+        let candidate =
+            LoopCandidate::new(Head::Count(count), cost, &iterations, in_turn(segments));
+        proposals.extend(LoopCandidate { failure, ..candidate }.proposals(0.0, support));
     }
+    proposals
 }
 
 /// The hole for the count of the completed loops, unless none has more than one iteration.
-fn count_hole(repeats: &Repeats, counts: &[usize], failure: &Failure) -> Option<Hole> {
-    let complete =
-        repeats.subtraces.iter().zip(counts).filter(|(trace, _)| !failure.breaks_off(trace));
-    let rows =
-        complete.map(|(trace, &iterations)| (trace.row(), Scalar::Number(iterations as f64)));
-    Some(decision_hole(repeats.context, rows))
-        .filter(|count| count.target.iter().any(|n| n.number() > 1.0))
-}
-
-fn frames(trace: &SubTrace, name: &Name, count: usize) -> impl Iterator<Item = Frame> {
-    (0..count).map(move |iteration| trace.frame.with_scalar(name, Scalar::Number(iteration as f64)))
+fn count_hole(region: &Region, counts: &[usize], failure: &Failure) -> Option<Rc<Hole>> {
+    let complete = region.subtraces.iter().zip(counts).filter(|(it, _)| !failure.breaks_off(it));
+    let rows = complete.map(|(trace, &count)| (trace.row(), Scalar::Number(count as f64)));
+    let hole = decision_hole(region.context, rows);
+    hole.target.iter().any(|count| count.number() > 1.0).then(|| Rc::new(hole))
 }
 
 /// The calls of each site that every sub-trace with calls has, of the sites that come first, or
 /// those that end a series of retries or pages. Fewer iterations come first.
-fn iteration_counts(search: &mut Search, repeats: &Repeats) -> Vec<Vec<usize>> {
-    let subtraces = repeats.subtraces;
+fn iteration_counts(region: &Region, fitter: &mut Fitter) -> Vec<Vec<usize>> {
+    let subtraces = region.subtraces;
     let count = |is: &dyn Fn(&CallEvent) -> bool| -> Vec<usize> {
         subtraces.iter().map(|trace| trace.calls.iter().filter(|event| is(event)).count()).collect()
     };
@@ -154,14 +125,12 @@ fn iteration_counts(search: &mut Search, repeats: &Repeats) -> Vec<Vec<usize>> {
     found.extend(
         by_first_start(subtraces).into_iter().map(|site| count(&|event| event.site == site)),
     );
-    for signal in Signal::all(search.schema, subtraces) {
+    for signal in region.signals() {
         found.push(count(&|event| event.site == signal.site() && !signal.goes_on(event)));
     }
     // Where every iteration repeats the same calls, each distinct request comes once per iteration.
-    found.extend(search.iterations_among(
-        repeats,
-        subtraces.iter().map(|trace| repetitions(&trace.calls)).collect(),
-    ));
+    let most = subtraces.iter().map(|trace| repetitions(&trace.calls)).collect();
+    found.extend(iterations_among(region, fitter, most));
     found.retain(|counts| {
         counts.iter().zip(subtraces).all(|(&n, trace)| n > 0 || trace.calls.is_empty())
     });

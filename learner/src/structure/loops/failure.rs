@@ -32,7 +32,7 @@ impl Failure {
     /// Those that differ for these sub-traces, beginning with the one in which nothing breaks off,
     /// unless failed calls plainly do.
     pub(super) fn possible(subtraces: &[SubTrace], has_elements: bool) -> Vec<Self> {
-        let failing = subtraces.iter().filter(|trace| trace.fails());
+        let failing = subtraces.iter().filter(|trace| trace.fails() && !trace.breaks);
         let all: BTreeSet<Name> = failing.map(|trace| trace.execution.call.status.name()).collect();
         let mut sets = vec![all.clone()];
         for status in all.iter().filter(|_| (2..=MAX_STATUSES).contains(&all.len())) {
@@ -53,8 +53,14 @@ impl Failure {
         may_go_on.then(Self::default).into_iter().chain(ways).collect()
     }
 
+    /// Whether any failure breaks the loop off.
+    pub(super) fn is_inside(&self) -> bool {
+        !self.statuses.is_empty()
+    }
+
     pub(super) fn breaks_off(&self, trace: &SubTrace) -> bool {
         trace.fails()
+            && !trace.breaks
             && self.statuses.contains(&trace.execution.call.status.name())
             && (self.place != Place::LastCall || !trace.calls.is_empty())
     }

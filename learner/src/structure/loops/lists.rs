@@ -1,254 +1,187 @@
-//! Loops over the elements of lists, or over a list's batches.
+//! Proposes loops over the elements or parts of lists, by what matches their calls to iterations.
 
-use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use itertools::Itertools;
 use seffer_model::{Concurrency, Frame};
-use seffer_proto::{Aspect, Name, Path, Scalar, Value};
 
-use super::body::{LoopCandidate, assign};
-use super::{Failure, Repeats, count};
-use crate::features::FeatureScope;
-use crate::structure::align::{Bound, Grid, Matching};
+use super::body::quitting;
+use super::{EarlyExit, Failure, Head, LoopCandidate, LoopDomain, counts, in_turn};
+use crate::features::Fitter;
+use crate::structure::align::Matching;
+use crate::structure::cost::Cost;
 use crate::structure::order::sites;
-use crate::structure::selection::Selection;
-use crate::structure::skeleton::is_provisional;
-use crate::structure::subtrace::{Cost, SubTrace};
-use crate::structure::{Over, Search};
+use crate::structure::region::{Proposal, Region, Support};
 
-/// A list is not taken for a loop's if it is this many times as long as the loop makes calls.
-const MAX_ELEMENTS_PER_CALL: f64 = 200.0;
-/// The bits that name the size of a batch.
-const BATCH_SIZE: f64 = 8.0;
+/// A guard costs at least this: the branch, and a flag.
+const GUARD_BITS: f64 = 12.0;
+/// Breaks are tried for this many of the likeliest segmentations.
+const BREAK_SEGMENTATIONS: usize = 3;
 
-/// What a loop could run over.
-pub(super) struct LoopDomain<'c, 'a> {
-    /// Of the index or the batch.
-    name: Name,
-    lists: Vec<Path>,
-    batch_size: Option<usize>,
-    grid: Grid<'c, 'a>,
-    /// Some site is called once for each iteration.
-    pub(super) has_one_each: bool,
-}
-
-/// What matches calls to iterations.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Evidence {
-    /// Values and counts, with the order of the calls or, where they overlap, their clock.
-    Plain,
-    /// Values and counts alone, whatever the order of the calls.
-    Unordered,
-    Guess,
-}
-
-impl Search<'_> {
-    /// The elements of each list in scope, first those that some site has one call for.
-    pub(super) fn elements<'c, 'a>(&self, repeats: &Repeats<'c, 'a>) -> Vec<LoopDomain<'c, 'a>> {
-        let (Repeats { context, subtraces, .. }, name) =
-            (repeats, self.name("index", repeats.subtraces));
-        let counts =
-            |site| Vec::from_iter(subtraces.iter().map(|trace| trace.calls_of(&[site]).len()));
-        let counts: Vec<_> = sites(subtraces).into_iter().map(counts).collect();
-        let domain = |lists: Vec<Path>| {
-            let iterations = |trace: &SubTrace| {
-                let iteration = |position: usize| {
-                    let frame = trace.frame.with_scalar(&name, Scalar::Number(position as f64));
-                    lists.iter().fold(frame, |frame, list| frame.with_element(list, position))
-                };
-                let held = held(trace, &lists[0]).len();
-                (Vec::from_iter((0..held).map(iteration)), len(trace, &lists[0]) - held)
+/// Matches by values and counts, with the order of the calls or, where they overlap, their clock.
+pub(in crate::structure) fn over_lists<'a>(
+    region: &Region<'_, 'a>,
+    fitter: &mut Fitter,
+) -> Vec<Proposal<'a>> {
+    let mut proposals = Vec::new();
+    for domain in region.domains() {
+        for (nth, matchings) in domain.matchings(region, fitter).iter().enumerate() {
+            let support = match nth {
+                0 if domain.has_one_each => Support::Confirmed,
+                0 | 1 => Support::Likely,
+                _ => Support::Possible,
             };
-            let (frames, beyond) = subtraces.iter().map(iterations).unzip();
-            let inside = context.with_elements(&lists).with_index(&name);
-            let grid =
-                Grid::new(subtraces, inside, frames, beyond, &Bound { name: &name, lists: &lists });
-            let has_one_each = counts.iter().any(|counts| grid.has_one_each(counts));
-            LoopDomain { name: name.clone(), lists, batch_size: None, grid, has_one_each }
+            let candidate = domain.candidate(matchings.clone());
+            proposals.extend(with_failures(region, domain, candidate, support));
+        }
+    }
+    proposals
+}
+
+/// Matches by values and counts alone, whatever the order of the calls.
+pub(in crate::structure) fn in_any_order<'a>(
+    region: &Region<'_, 'a>,
+    fitter: &mut Fitter,
+) -> Vec<Proposal<'a>> {
+    let mut proposals = Vec::new();
+    for domain in region.domains().iter().filter(|_| !region.is_concurrent()) {
+        if let Some(matchings) = domain.grid.align_concurrent(region.schema, fitter, 0)
+            && !domain.matchings(region, fitter).contains(&matchings)
+        {
+            let candidate = domain.candidate(matchings);
+            proposals.extend(with_failures(region, domain, candidate, Support::Possible));
+        }
+    }
+    proposals
+}
+
+/// Matches at random, where nothing tells which elements caused a call.
+pub(in crate::structure) fn by_guess<'a>(
+    region: &Region<'_, 'a>,
+    fitter: &mut Fitter,
+) -> Vec<Proposal<'a>> {
+    let mut proposals = Vec::new();
+    for domain in region.domains() {
+        if !domain.matchings(region, fitter).is_empty() {
+            continue;
+        }
+        let guessed = if region.is_concurrent() {
+            domain.grid.align_concurrent(region.schema, fitter, usize::MAX)
+        } else {
+            domain.grid.by_guess(&region.segmentations()[0])
         };
-        let classes = lists_side_by_side(context, subtraces);
-        // Lists of different messages may be as long and yet be gone through one inside the other.
-        let is_mixed = |class: &&Vec<Path>| {
-            class.iter().any(|list| is_of_reply(list) != is_of_reply(&class[0]))
-        };
-        let alone = classes.iter().filter(is_mixed).flat_map(|class| {
-            let (replied, requested) = class.iter().cloned().partition(is_of_reply);
-            [requested, replied]
+        let Some(matchings) = guessed else { continue };
+        // The body pays for explaining which elements were guessed, so those bits are refunded.
+        let refund = guessed_bits(&matchings, &domain.grid.frames);
+        let mut candidate = domain.candidate(matchings);
+        candidate.cost += Cost::bits(-refund);
+        for mut proposal in with_failures(region, domain, candidate, Support::Guess) {
+            proposal.bits += refund;
+            proposals.push(proposal);
+        }
+    }
+    proposals
+}
+
+/// Loops whose calls are those of their first few iterations, after which they break.
+pub(in crate::structure) fn with_break<'a>(
+    region: &Region<'_, 'a>,
+    _: &mut Fitter,
+) -> Vec<Proposal<'a>> {
+    let mut proposals = Vec::new();
+    let domains = region.domains().iter().filter(|it| !it.has_one_each && !region.is_concurrent());
+    for domain in domains {
+        for segments in region.segmentations().iter().take(BREAK_SEGMENTATIONS) {
+            let (counts, lens) = (counts(segments), domain.grid.frames.iter().map(Vec::len));
+            let passes = || counts.iter().zip(lens.clone()).zip(region.subtraces);
+            let is_prefix = passes().all(|((&count, len), _)| count <= len)
+                && passes().any(|((&count, len), trace)| count < len && !trace.fails());
+            if !is_prefix || counts.iter().all(|&count| count <= 1) {
+                continue;
+            }
+            let matchings = in_turn(segments);
+            let support = match domain.grid.do_copies_allow(region.schema, &matchings) {
+                Some(true) => Support::Confirmed,
+                Some(false) => continue,
+                None => Support::Possible,
+            };
+            let always_calls =
+                passes().all(|((&count, len), it)| count > 0 || len == 0 || it.fails());
+            let after = always_calls.then_some(EarlyExit::BreakAfterCall);
+            let candidate = domain.candidate(matchings);
+            for exit in after.into_iter().chain([EarlyExit::BreakBeforeCall]) {
+                for failure in Failure::possible(region.subtraces, false) {
+                    let candidate =
+                        LoopCandidate { early_exit: Some(exit), failure, ..candidate.clone() };
+                    proposals.extend(candidate.proposals(GUARD_BITS, support));
+                }
+            }
+        }
+    }
+    proposals
+}
+
+/// Loops from which the executions return that make no later call, although they succeed.
+pub(in crate::structure) fn with_early_return<'a>(
+    region: &Region<'_, 'a>,
+    fitter: &mut Fitter,
+) -> Vec<Proposal<'a>> {
+    let mut proposals = Vec::new();
+    let returning = region.subtraces.iter().filter(|trace| trace.may_quit()).count();
+    if returning == 0 || 4 * returning > 3 * region.subtraces.len() {
+        return proposals;
+    }
+    let subtraces = quitting(region.subtraces);
+    let region = &Region::new(region.schema, region.context, &subtraces, region.depth);
+    for domain in region.domains() {
+        for matchings in domain.matchings(region, fitter).iter().cloned() {
+            let early_exit = Some(EarlyExit::Return);
+            let candidate = LoopCandidate { early_exit, ..domain.candidate(matchings) };
+            proposals.extend(with_failures(region, domain, candidate, Support::Possible));
+        }
+    }
+    proposals
+}
+
+impl LoopDomain<'_, '_> {
+    fn matchings(&self, region: &Region, fitter: &mut Fitter) -> &[Vec<Matching>] {
+        self.matchings.get_or_init(|| matchings(region, self, fitter))
+    }
+
+    fn candidate(&self, matchings: Vec<Matching>) -> LoopCandidate {
+        let head = Head::Known(self.domain.clone());
+        LoopCandidate::new(head, Cost::bits(self.bits), &self.iterations, matchings)
+    }
+}
+
+/// `candidate` with each place at which errors could end it, the likeliest first.
+fn with_failures<'a>(
+    region: &Region,
+    domain: &LoopDomain,
+    candidate: LoopCandidate,
+    support: Support,
+) -> Vec<Proposal<'a>> {
+    let mut failures = Failure::possible(region.subtraces, true);
+    failures.rotate_left(usize::from(domain.grid.is_broken_off(&candidate.matchings)));
+    let candidates =
+        failures.into_iter().map(|failure| LoopCandidate { failure, ..candidate.clone() });
+    candidates.flat_map(|candidate| candidate.proposals(0.0, support)).collect()
+}
+
+/// The matchings that evidence gives, the most complete first.
+fn matchings(region: &Region, domain: &LoopDomain, fitter: &mut Fitter) -> Vec<Vec<Matching>> {
+    let mut found = domain.grid.align_sequential(region.schema, region.segmentations());
+    fitter.spend(region.subtraces.iter().map(|trace| trace.calls.len()).sum());
+    if region.is_concurrent() {
+        found.retain(|matchings| {
+            let candidate = domain.candidate(matchings.clone());
+            candidate.concurrency(region.subtraces) == Concurrency::Sequential
         });
-        let domains = classes.iter().cloned().chain(alone).map(domain);
-        domains.sorted_by_key(|domain| !domain.has_one_each).collect()
+        let most_guessed = sites(region.subtraces).len() - 1;
+        found.extend(domain.grid.align_concurrent(region.schema, fitter, most_guessed));
     }
-
-    /// The runs of a list, where a site is called once for each and carries lists as long.
-    pub(super) fn batches<'c, 'a>(&self, repeats: &Repeats<'c, 'a>) -> Vec<LoopDomain<'c, 'a>> {
-        let (Repeats { context, subtraces, .. }, name) =
-            (repeats, self.name("batch", repeats.subtraces));
-        let mut found = BTreeSet::new();
-        for site in sites(subtraces) {
-            let calls: Vec<_> = subtraces.iter().map(|trace| trace.calls_of(&[site])).collect();
-            let carried = calls.iter().flatten().map(|event| longest_list(&event.call.request));
-            let Some(size) = carried.max().filter(|&size| size > 1) else { continue };
-            let fits = |list: &Path| {
-                let counts = || calls.iter().zip(*subtraces).map(|(c, trace)| (c.len(), trace));
-                counts().any(|(made, _)| made > 1)
-                    && counts().all(|(made, trace)| {
-                        let batches = len(trace, list).div_ceil(size);
-                        made == batches || (made < batches && trace.fails())
-                    })
-            };
-            found.extend(context.lists().into_iter().filter(fits).map(|list| (size, list)));
-        }
-        let domain = |(size, list): (usize, Path)| {
-            let iterations = |trace: &SubTrace| {
-                let (held, all) = (held(trace, &list), len(trace, &list));
-                let whole = if held.len() < all { held.len() / size * size } else { all };
-                let batches = held[..whole].chunks(size);
-                let frames: Vec<_> =
-                    batches.map(|batch| trace.frame.with_list(&name, batch.to_vec())).collect();
-                let beyond = all.div_ceil(size) - frames.len();
-                (frames, beyond)
-            };
-            let (frames, beyond) = subtraces.iter().map(iterations).unzip();
-            let (inside, bound) =
-                (context.with_batch(&name, &list), Bound { name: &name, lists: &[] });
-            let grid = Grid::new(subtraces, inside, frames, beyond, &bound);
-            LoopDomain {
-                name: name.clone(),
-                lists: vec![list],
-                batch_size: Some(size),
-                grid,
-                has_one_each: true,
-            }
-        };
-        let domains = found.into_iter().map(domain);
-        domains.sorted_by_cached_key(|domain| Reverse(domain.grid.copies(self.schema))).collect()
-    }
-
-    /// Offers the loops over `domain` that `evidence` gives. Tells whether there were any.
-    pub(super) fn offer_iterations(
-        &mut self,
-        repeats: &Repeats,
-        domain: &LoopDomain,
-        evidence: Evidence,
-        selection: &mut Selection,
-    ) -> bool {
-        if self.is_done(selection) {
-            return false;
-        }
-        let LoopDomain { name, lists, batch_size, grid, has_one_each } = domain;
-        let candidates = self.matchings(repeats, domain, evidence);
-        let lens = BTreeSet::from_iter(grid.frames.iter().map(Vec::len));
-        for matchings in &candidates {
-            // A guess makes up which elements caused a call, and then pays for explaining that.
-            let refund = if evidence == Evidence::Guess {
-                guessed_bits(matchings, &grid.frames)
-            } else {
-                0.0
-            };
-            let mut failures = Failure::possible(repeats.subtraces, true);
-            failures.rotate_left(usize::from(grid.is_broken_off(matchings)));
-            for failure in failures {
-                self.offer(selection, |search, limit| {
-                    let candidate = grid.candidate(name, matchings, &failure);
-                    let (over, bits) = match *batch_size {
-                        Some(size) => (
-                            Over::Batches { list: lists[0].clone(), size: size as u64 },
-                            BATCH_SIZE,
-                        ),
-                        None => (Over::Elements(lists.clone()), -refund),
-                    };
-                    search.close(repeats, candidate, over, Cost::STEP + Cost::bits(bits), limit)
-                });
-                selection.settle_if(Cost::is_exact);
-            }
-        }
-        // A call for every element proves the loop, whatever its body leaves to chance.
-        if *has_one_each && candidates.first().is_some_and(|best| grid.are_all_matched(best)) {
-            selection.settle_if(|cost| lens.len() > 2 || !cost.has_unexplained_control);
-        }
-        !candidates.is_empty()
-    }
-
-    /// The most complete first.
-    fn matchings(
-        &mut self,
-        repeats: &Repeats,
-        domain: &LoopDomain,
-        evidence: Evidence,
-    ) -> Vec<Vec<Matching>> {
-        let LoopDomain { name, grid, .. } = domain;
-        let mut found = match evidence {
-            Evidence::Plain => grid.align_sequential(self.schema, &repeats.segmentations),
-            Evidence::Unordered if repeats.is_concurrent => Vec::new(),
-            Evidence::Unordered => Vec::from_iter(self.align_concurrent(grid, 0)),
-            Evidence::Guess if repeats.is_concurrent => {
-                Vec::from_iter(self.align_concurrent(grid, usize::MAX))
-            }
-            Evidence::Guess => Vec::from_iter(grid.by_guess(&repeats.segmentations[0])),
-        };
-        if evidence == Evidence::Plain && repeats.is_concurrent {
-            let overlap =
-                |all: &Vec<Matching>| grid.candidate(name, all, &Failure::default()).overlap();
-            found.retain(|matchings| overlap(matchings) == Concurrency::Sequential);
-            let with_evidence = sites(repeats.subtraces).len() - 1;
-            found.extend(self.align_concurrent(grid, with_evidence));
-        }
-        let different = found.into_iter().unique();
-        different.sorted_by_cached_key(|matchings| !grid.are_all_matched(matchings)).collect()
-    }
-}
-
-impl<'a> Grid<'_, 'a> {
-    pub(super) fn candidate(
-        &self,
-        name: &Name,
-        matchings: &[Matching],
-        failure: &Failure,
-    ) -> LoopCandidate<'a> {
-        let mut iterations = Vec::new();
-        for ((trace, matching), frames) in self.subtraces.iter().zip(matchings).zip(&self.frames) {
-            let begun = failure.iterations_begun(trace, count(&matching.iterations));
-            let frames = frames.iter().take(begun).cloned();
-            iterations.push(assign(trace, &matching.iterations, frames, matching.certain));
-        }
-        LoopCandidate {
-            name: name.clone(),
-            inside: self.inside.clone(),
-            iterations,
-            failure: failure.clone(),
-        }
-    }
-}
-
-/// The elements of a list that were recorded.
-fn held<'c>(trace: &'c SubTrace, list: &Path) -> &'c [Value] {
-    trace.frame.value(list).as_list().map_or(&[], |list| &list.items)
-}
-
-fn len(trace: &SubTrace, list: &Path) -> usize {
-    trace.frame.value(list).aspect(Aspect::Len).number() as usize
-}
-
-/// The lists in scope that a loop could run over, with those that are always equally long together.
-fn lists_side_by_side(context: &FeatureScope, subtraces: &[SubTrace]) -> Vec<Vec<Path>> {
-    let calls: usize = subtraces.iter().map(|trace| trace.calls.len()).sum();
-    let mut classes: Vec<(Vec<f64>, Vec<Path>)> = Vec::new();
-    for list in context.lists() {
-        let lens: Vec<f64> = subtraces.iter().map(|trace| len(trace, &list) as f64).collect();
-        let possible =
-            subtraces.iter().zip(&lens).all(|(trace, &len)| len > 0.0 || trace.calls.is_empty());
-        match classes.iter_mut().find(|(known, _)| *known == lens) {
-            Some((_, class)) => class.push(list),
-            None if possible
-                && lens.iter().sum::<f64>() <= MAX_ELEMENTS_PER_CALL * calls as f64 =>
-            {
-                classes.push((lens, vec![list]))
-            }
-            None => {}
-        }
-    }
-    classes.into_iter().map(|(_, class)| class).collect()
+    let different = found.into_iter().unique();
+    different.sorted_by_cached_key(|matchings| !domain.grid.are_all_matched(matchings)).collect()
 }
 
 /// The bits that say which elements caused a call, given how many did.
@@ -259,14 +192,4 @@ fn guessed_bits(matchings: &[Matching], frames: &[Vec<Frame>]) -> f64 {
         (0..taken).map(|nth| libm::log2((all - nth) as f64 / (nth + 1) as f64)).sum()
     };
     matchings.iter().zip(frames).map(choose).sum()
-}
-
-fn longest_list(value: &Value) -> usize {
-    let fields = value.as_message().map_or(&[][..], |message| &message.fields);
-    let longest = fields.iter().map(|(_, field)| longest_list(field)).max();
-    value.as_list().map_or(longest.unwrap_or(0), |list| list.len() as usize)
-}
-
-fn is_of_reply(list: &Path) -> bool {
-    list.root().is_some_and(is_provisional)
 }

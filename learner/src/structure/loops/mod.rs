@@ -1,37 +1,161 @@
-//! Reads repeated calls as a loop: over a list, over its batches, counted, or until a condition.
+//! Reads repeated calls as a loop: over elements or parts of a list, counted, or until a condition.
+//!
+//! The proposers say which call belongs to which iteration. [`body`] then learns the steps of an
+//! iteration, from a sub-trace for each.
 
 mod body;
 mod counted;
+mod domain;
 mod failure;
 mod lists;
 mod overlap;
+mod partitions;
 mod periods;
 mod segments;
 mod stop;
 mod until;
 
-use seffer_proto::Name;
+use std::fmt;
+use std::rc::Rc;
 
+use seffer_model::{Domain, Expr, Frame};
+use seffer_proto::{Name, Scalar};
+
+pub(super) use counted::{counted, counted_by_aggregate, counted_concurrently, periodic};
+pub(super) use domain::LoopDomain;
+pub(super) use lists::{by_guess, in_any_order, over_lists, with_break, with_early_return};
 pub(super) use overlap::overlaps_itself;
 pub(super) use periods::repetitions;
-pub(super) use segments::gcd;
+pub(super) use segments::{candidates as segmentations, gcd};
 pub(super) use stop::Signal;
+pub(super) use until::until;
 
-use super::Search;
-use super::selection::Selection;
-use super::skeleton::provisional;
-use super::subtrace::{Cost, SubTrace};
-use crate::features::FeatureScope;
-use counted::CountCandidate;
+use super::align::Matching;
+use super::cost::Cost;
+use super::region::{Candidate, Proposal, Region, Support};
+use super::values::ByTrace;
+use crate::features::{FeatureScope, Hole};
 use failure::Failure;
-use lists::{Evidence, LoopDomain};
-
-const FEW_ITERATIONS: usize = 3;
-/// A loop whose steps and count cost fewer bits is too simple to hide a guard on its index.
-const PLAIN_LOOP: f64 = 36.0;
 
 /// For each sub-trace, the number of the segment that each of its calls belongs to.
 pub(super) type Segmentation = Vec<Vec<usize>>;
+
+/// A way to read a region's calls as the iterations of a loop.
+#[derive(Clone)]
+pub(super) struct LoopCandidate {
+    head: Head,
+    /// The cost of the head, as far as it is known before the body.
+    cost: Cost,
+    iterations: Rc<Iterations>,
+    /// For each sub-trace, the iteration of each call.
+    matchings: Rc<Vec<Matching>>,
+    failure: Failure,
+    early_exit: Option<EarlyExit>,
+    /// Whether its formulas may read running values.
+    carries_values: bool,
+}
+
+/// What decides a loop's iterations.
+#[derive(Clone)]
+enum Head {
+    Count(Rc<Hole>),
+    /// The elements or parts of a list.
+    Known(Rc<Domain>),
+    /// A condition, which can be fitted only once the body is known.
+    Until,
+}
+
+/// The iterations that a loop could have had in each sub-trace.
+struct Iterations {
+    index: Name,
+    /// The scope of an iteration.
+    inside: FeatureScope,
+    frames: ByTrace<Frame>,
+    /// The numbers that each iteration has of its own, which a running total could add up.
+    numbers: Vec<Expr>,
+    /// A name for the key of a group, and its value.
+    key: Option<(Name, Expr)>,
+}
+
+/// How a loop ends before its last element, without an error.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum EarlyExit {
+    /// It breaks in the iteration of its last call.
+    BreakAfterCall,
+    /// It breaks in the next iteration, before any call.
+    BreakBeforeCall,
+    /// The execution returns, if it makes no later call.
+    Return,
+}
+
+/// The bits that say that a loop carries values.
+const RUNNING_BITS: f64 = 14.0;
+
+impl LoopCandidate {
+    fn new(head: Head, cost: Cost, iterations: &Rc<Iterations>, matchings: Vec<Matching>) -> Self {
+        Self {
+            head,
+            cost: Cost::STEP + cost,
+            iterations: iterations.clone(),
+            matchings: Rc::new(matchings),
+            failure: Failure::default(),
+            early_exit: None,
+            carries_values: false,
+        }
+    }
+
+    /// This candidate, whose body needs at least so many `bits` beside its calls, and then the same
+    /// with running values.
+    fn proposals<'a>(self, bits: f64, support: Support) -> Vec<Proposal<'a>> {
+        let bits = self.cost.control + bits;
+        let cost = self.cost + Cost::bits(RUNNING_BITS);
+        let carrying = Self { carries_values: true, cost, ..self.clone() };
+        let mut all = vec![Candidate::Loop(Box::new(self)).proposal(bits, support)];
+        if support <= Support::Likely {
+            let weaker =
+                if support == Support::Likely { Support::Possible } else { Support::Likely };
+            all.push(Candidate::Loop(Box::new(carrying)).proposal(bits + RUNNING_BITS, weaker));
+        }
+        all
+    }
+}
+
+impl fmt::Display for LoopCandidate {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.head {
+            Head::Count(_) => f.write_str("a counted loop")?,
+            Head::Known(domain) => write!(f, "{domain}")?,
+            Head::Until => f.write_str("a loop until a condition holds")?,
+        }
+        f.write_str(match self.early_exit {
+            Some(EarlyExit::BreakAfterCall) => ", with a break after a call",
+            Some(EarlyExit::BreakBeforeCall) => ", with a break before the calls",
+            Some(EarlyExit::Return) => ", with an early return",
+            None if self.failure.is_inside() => ", which an error ends",
+            None => "",
+        })?;
+        f.write_str(if self.carries_values { ", with running values" } else { "" })
+    }
+}
+
+impl Iterations {
+    /// So many iterations in each sub-trace, which differ only in their number.
+    fn numbered(region: &Region, counts: &[usize]) -> Rc<Self> {
+        let index = region.name("index");
+        let frames = region.subtraces.iter().zip(counts).map(|(trace, &count)| {
+            (0..count)
+                .map(|nth| trace.frame.with_scalar(&index, Scalar::Number(nth as f64)))
+                .collect()
+        });
+        let (frames, inside) = (frames.collect(), region.context.with_index(&index));
+        Rc::new(Self { index, inside, frames, numbers: Vec::new(), key: None })
+    }
+}
+
+/// The matchings in which each segment is the next iteration.
+fn in_turn(segments: &Segmentation) -> Vec<Matching> {
+    segments.iter().map(|it| Matching { iterations: it.clone(), certain: true }).collect()
+}
 
 /// How many segments one sub-trace has.
 pub(super) fn count(segments: &[usize]) -> usize {
@@ -41,109 +165,4 @@ pub(super) fn count(segments: &[usize]) -> usize {
 /// How many segments each sub-trace has.
 pub(super) fn counts(segments: &Segmentation) -> Vec<usize> {
     segments.iter().map(|segments| count(segments)).collect()
-}
-
-/// Some calls that may be those of one loop.
-struct Repeats<'c, 'a> {
-    context: &'c FeatureScope,
-    subtraces: &'c [SubTrace<'a>],
-    /// The ways to cut them into iterations that do not overlap.
-    segmentations: Vec<Segmentation>,
-    /// Some site is called again before its last call has ended.
-    is_concurrent: bool,
-}
-
-impl Search<'_> {
-    /// Offers each plausible loop that accounts for all calls of `subtraces`, the likeliest first.
-    /// `offer_others` offers the candidates that come after the loops with clear evidence.
-    pub(super) fn loops(
-        &mut self,
-        context: &FeatureScope,
-        subtraces: &[SubTrace],
-        selection: &mut Selection,
-        offer_others: impl FnOnce(&mut Self, &mut Selection),
-    ) {
-        if self.is_done(selection) {
-            return;
-        }
-        let signals = Signal::all(self.schema, subtraces);
-        let is_concurrent = !overlaps_itself(subtraces).is_empty();
-        let segmentations = segments::candidates(context, subtraces, &signals);
-        let repeats = &Repeats { context, subtraces, segmentations, is_concurrent };
-
-        let (signalled, unsignalled): (Vec<_>, Vec<_>) = (repeats.segmentations.iter())
-            .partition(|segments| signals.iter().any(|signal| signal.ends(subtraces, segments)));
-        for segments in signalled {
-            self.offer_until(repeats, segments, selection);
-            selection.settle_if_exact();
-        }
-        let mut domains = self.batches(repeats);
-        domains.extend(self.elements(repeats));
-        let (sure, others) = domains.split_at(domains.partition_point(|s| s.has_one_each));
-        let mut unmatched = self.offer_domains(repeats, sure, Evidence::Plain, selection);
-        // What repeats as a whole is the outer loop, though the inner one could be matched too.
-        let periods = (!self.is_done(selection)).then(|| self.periods(repeats)).flatten();
-        let periodic = self.count_candidates(repeats, periods.as_slice(), selection);
-        self.offer_counted(repeats, periodic, selection);
-        unmatched.extend(self.offer_domains(repeats, others, Evidence::Plain, selection));
-        let candidates = self.count_candidates(repeats, &repeats.segmentations, selection);
-        let (simple, complex) = candidates.into_iter().partition(CountCandidate::is_plain);
-        self.offer_counted(repeats, simple, selection);
-        self.offer_concurrent_counts(repeats, selection);
-
-        offer_others(self, selection);
-        self.offer_early_exits(repeats, selection);
-        self.offer_counted(repeats, complex, selection);
-        for segments in unsignalled {
-            if self.has_spare_budget(selection) {
-                self.offer_until(repeats, segments, selection);
-            }
-        }
-        // A few iterations, or unexplained arguments, may well be several call sites.
-        if counts(&repeats.segmentations[0]).iter().any(|&count| count > FEW_ITERATIONS) {
-            selection.settle_if(Cost::is_exact);
-        }
-        self.offer_domains(repeats, &domains, Evidence::Unordered, selection);
-        if self.has_spare_budget(selection) {
-            self.offer_domains(repeats, unmatched, Evidence::Guess, selection);
-        }
-    }
-
-    /// Offers the loops over each domain, and returns the domains for which `evidence` has none.
-    fn offer_domains<'s, 'c, 'a>(
-        &mut self,
-        repeats: &Repeats,
-        domains: impl IntoIterator<Item = &'s LoopDomain<'c, 'a>>,
-        evidence: Evidence,
-        selection: &mut Selection,
-    ) -> Vec<&'s LoopDomain<'c, 'a>> {
-        let domains = domains.into_iter();
-        domains
-            .filter(|domain| !self.offer_iterations(repeats, domain, evidence, selection))
-            .collect()
-    }
-
-    /// Offers loops over lists with an early exit, for executions that make no later call.
-    fn offer_early_exits(&mut self, repeats: &Repeats, selection: &mut Selection) {
-        let may_quit = |trace: &SubTrace| trace.is_last && !trace.fails();
-        let quitting = repeats.subtraces.iter().filter(|trace| may_quit(trace)).count();
-        if quitting == 0 || 4 * quitting > 3 * repeats.subtraces.len() || self.is_done(selection) {
-            return;
-        }
-        let mut subtraces = repeats.subtraces.to_vec();
-        for trace in subtraces.iter_mut().filter(|trace| may_quit(trace)) {
-            (trace.ends, trace.quits) = (true, true);
-        }
-        let repeats = &Repeats {
-            subtraces: &subtraces,
-            segmentations: repeats.segmentations.clone(),
-            ..*repeats
-        };
-        self.offer_domains(repeats, &self.elements(repeats), Evidence::Plain, selection);
-    }
-
-    fn name(&self, role: &str, subtraces: &[SubTrace]) -> Name {
-        let first = subtraces.iter().find_map(|trace| trace.calls.first());
-        provisional(role, first.map_or(0, |event| event.call.number), self.depth)
-    }
 }

@@ -4,67 +4,59 @@ use itertools::Itertools;
 use seffer_model::Expr;
 use seffer_proto::Scalar;
 
-use super::{Repeats, Segmentation, gcd};
-use crate::features::{Effort, ValueKind};
+use super::{Segmentation, gcd};
+use crate::features::{Effort, Fitter, ValueKind};
 use crate::hash::splitmix64;
-use crate::structure::Search;
+use crate::structure::region::Region;
 use crate::structure::subtrace::{CallEvent, decision_hole};
 use crate::structure::values::fingerprint;
 
 /// The work of fitting one formula.
 const FIT: usize = 2000;
 
-impl Search<'_> {
-    /// Segments of several calls that are all alike, if many sub-traces have more than one.
-    pub(super) fn periods(&mut self, repeats: &Repeats) -> Option<Segmentation> {
-        let most = repeats.subtraces.iter().map(|trace| in_a_row(&trace.calls)).collect();
-        let segments = repeats.subtraces.iter().zip(self.iterations_among(repeats, most)?).map(
-            |(trace, iterations)| {
-                (0..trace.calls.len()).map(|at| at * iterations / trace.calls.len()).collect()
-            },
-        );
-        Some(segments.collect())
-    }
+/// Segments of several calls that are all alike, if many sub-traces have more than one.
+pub(super) fn periods(region: &Region, fitter: &mut Fitter) -> Option<Segmentation> {
+    let most = region.subtraces.iter().map(|trace| in_a_row(&trace.calls)).collect();
+    let segments = region.subtraces.iter().zip(iterations_among(region, fitter, most)?).map(
+        |(trace, iterations)| {
+            (0..trace.calls.len()).map(|at| at * iterations / trace.calls.len()).collect()
+        },
+    );
+    Some(segments.collect())
+}
 
-    /// The iterations of each sub-trace, given the `most` that it could have had. An iteration may
-    /// repeat within itself by chance, so they only divide that number.
-    pub(super) fn iterations_among(
-        &mut self,
-        repeats: &Repeats,
-        most: Vec<usize>,
-    ) -> Option<Vec<usize>> {
-        let Repeats { context, subtraces, .. } = repeats;
-        let telling = || {
-            subtraces
-                .iter()
-                .zip(&most)
-                .filter(|(trace, n)| trace.calls.len() > **n && !trace.fails())
-        };
-        (4 * telling().filter(|(_, n)| **n > 1).count() > telling().count()).then_some(())?;
-        let hole = decision_hole(
-            context,
-            telling().map(|(trace, &n)| (trace.row(), Scalar::Number(n as f64))),
-        );
-        let iterations = |count: &Expr| -> Option<Vec<usize>> {
-            let each = subtraces.iter().zip(&most).map(|(trace, &most)| {
-                match count.evaluate(&trace.frame).number() as usize {
-                    iterations if iterations > 0 && most.is_multiple_of(iterations) => {
-                        Some(iterations)
-                    }
-                    _ => (trace.calls.is_empty() || trace.fails()).then_some(most),
-                }
-            });
-            each.collect()
-        };
-        self.fitter.spend(FIT);
-        let fitted = hole.fit(self.fitter, Effort::Ranking).rule;
-        let numbers =
-            hole.table.features.iter().filter(|feature| feature.kind == ValueKind::Number);
-        let counts = fitted.expr().into_iter().chain(numbers.map(|feature| &feature.source));
-        let iterations =
-            counts.filter_map(iterations).max_by_key(|iterations| iterations.iter().sum::<usize>());
-        Some(iterations.filter(|iterations| iterations.iter().any(|&n| n > 1)).unwrap_or(most))
-    }
+/// The iterations of each sub-trace, given the `most` that it could have had. An iteration may
+/// repeat within itself by chance, so they only divide that number.
+pub(super) fn iterations_among(
+    region: &Region,
+    fitter: &mut Fitter,
+    most: Vec<usize>,
+) -> Option<Vec<usize>> {
+    let Region { context, subtraces, .. } = region;
+    let telling = || {
+        subtraces.iter().zip(&most).filter(|(trace, n)| trace.calls.len() > **n && !trace.fails())
+    };
+    (4 * telling().filter(|(_, n)| **n > 1).count() > telling().count()).then_some(())?;
+    let hole = decision_hole(
+        context,
+        telling().map(|(trace, &n)| (trace.row(), Scalar::Number(n as f64))),
+    );
+    let iterations = |count: &Expr| -> Option<Vec<usize>> {
+        let each = subtraces.iter().zip(&most).map(|(trace, &most)| {
+            match count.evaluate(&trace.frame).number() as usize {
+                iterations if iterations > 0 && most.is_multiple_of(iterations) => Some(iterations),
+                _ => (trace.calls.is_empty() || trace.fails()).then_some(most),
+            }
+        });
+        each.collect()
+    };
+    fitter.spend(FIT);
+    let fitted = hole.fit(fitter, Effort::Ranking).rule;
+    let numbers = hole.table.features.iter().filter(|feature| feature.kind == ValueKind::Number);
+    let counts = fitted.expr().into_iter().chain(numbers.map(|feature| &feature.source));
+    let iterations =
+        counts.filter_map(iterations).max_by_key(|iterations| iterations.iter().sum::<usize>());
+    Some(iterations.filter(|iterations| iterations.iter().any(|&n| n > 1)).unwrap_or(most))
 }
 
 /// The greatest number of stretches, one after the other, that send the same requests in any order.

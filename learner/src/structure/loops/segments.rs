@@ -25,7 +25,7 @@ struct Segmenter<'c, 'a> {
 }
 
 /// The plausible segmentations, the likeliest first, each once.
-pub(super) fn candidates(
+pub(in crate::structure) fn candidates(
     context: &FeatureScope,
     subtraces: &[SubTrace],
     signals: &[Signal],

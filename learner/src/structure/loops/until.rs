@@ -1,65 +1,77 @@
 //! Loops that go on until something that their last iteration has seen.
 
-use seffer_model::Concurrency;
 use seffer_proto::Scalar;
 
-use super::{Failure, Repeats, Segmentation, counts};
-use crate::features::Hole;
-use crate::structure::selection::Selection;
-use crate::structure::subtrace::{Block, Cost, decision_hole};
+use super::{Failure, Head, Iterations, LoopCandidate, count, counts, in_turn};
+use crate::features::{Fitter, Hole};
+use crate::structure::cost::Cost;
+use crate::structure::region::{Proposal, Region, Support};
+use crate::structure::subtrace::{Block, SubTrace, decision_hole};
 use crate::structure::{Over, Search};
 
 /// The bits that name a cap on the iterations.
-const CAP: f64 = 6.0;
+const CAP_BITS: f64 = 6.0;
 
-impl Search<'_> {
-    pub(super) fn offer_until(
-        &mut self,
-        repeats: &Repeats,
-        segments: &Segmentation,
-        selection: &mut Selection,
-    ) {
-        for failure in Failure::possible(repeats.subtraces, false) {
-            self.offer(selection, |search, limit| search.until(repeats, segments, &failure, limit));
-            selection.settle_if(|cost| cost.is_exact() && cost.control < super::PLAIN_LOOP);
+/// A loop for each segmentation. It is confirmed if a reply says where the segments end.
+pub(in crate::structure) fn until<'a>(
+    region: &Region<'_, 'a>,
+    _: &mut Fitter,
+) -> Vec<Proposal<'a>> {
+    let mut proposals = Vec::new();
+    if region.subtraces.iter().any(|trace| trace.calls.is_empty()) {
+        return proposals;
+    }
+    for segments in region.segmentations() {
+        let counts = counts(segments);
+        if counts.iter().all(|&count| count <= 1) {
+            continue;
+        }
+        let is_signalled = region.signals().iter().any(|it| it.ends(region.subtraces, segments));
+        let support = if is_signalled { Support::Confirmed } else { Support::Possible };
+        let iterations = Iterations::numbered(region, &counts);
+        let candidate = LoopCandidate::new(Head::Until, Cost::STEP, &iterations, in_turn(segments));
+        for failure in Failure::possible(region.subtraces, false) {
+            proposals
+                .extend(LoopCandidate { failure, ..candidate.clone() }.proposals(0.0, support));
         }
     }
+    proposals
+}
 
-    fn until(
+impl Search<'_> {
+    /// Finds the condition after `body`. The steps after the loop go on from its last iteration, so
+    /// `block` gets the scope and the exits of that.
+    pub(super) fn close_until(
         &mut self,
-        repeats: &Repeats,
-        segments: &Segmentation,
-        failure: &Failure,
-        limit: f64,
-    ) -> Option<Block> {
-        let counts = counts(segments);
-        let most = counts.iter().copied().max().filter(|&most| most > 1 && !counts.contains(&0))?;
-        let candidate = self.numbered(repeats, segments, failure);
-        let name =
-            (candidate.overlap() == Concurrency::Sequential).then(|| candidate.name.clone())?;
-        let mut body = self.body(repeats, candidate, limit - 2.0 * Cost::STEP.control)?;
-        let iterations = (repeats.subtraces.iter().zip(&counts)).flat_map(|(trace, &count)| {
+        subtraces: &[SubTrace],
+        candidate: &LoopCandidate,
+        body: &Block,
+        block: &mut Block,
+    ) -> Over {
+        let counts = Vec::from_iter(candidate.matchings.iter().map(|it| count(&it.iterations)));
+        let iterations = subtraces.iter().zip(&counts).flat_map(|(trace, &count)| {
             (1..=count).map(move |iteration| (trace, iteration, count))
         });
-        let after: Vec<_> = iterations.zip(&body.block.exits).collect();
+        let after: Vec<_> = iterations.zip(&body.exits).collect();
         let done = |cap: Option<usize>| -> Hole {
             let asked = after.iter().filter(|((_, iteration, _), _)| Some(*iteration) != cap);
             let rows = asked.filter_map(|((trace, iteration, count), exit)| {
                 Some((trace.row_in(exit.as_ref()?.frame.clone()), Scalar::Bool(iteration == count)))
             });
-            decision_hole(&body.block.context, rows)
+            decision_hole(&body.context, rows)
         };
-        let (open, capped) = (done(None), done(Some(most)));
-        let [open_cost, capped_cost] =
-            [&open, &capped].map(|done| Cost::control(done.score(self.fitter)));
-        let capped_cost = capped_cost + Cost::bits(CAP);
-        let (done, at_most, cost) = match capped_cost.control < open_cost.control {
-            true => (capped, Some(most as u64), capped_cost),
-            false => (open, None, open_cost),
-        };
+        let most = counts.iter().copied().max();
+        let ways = [(None, 0.0), (most, CAP_BITS)].map(|(cap, bits)| {
+            let done = done(cap);
+            (Cost::decision(done.score(self.fitter)) + Cost::bits(bits), done, cap)
+        });
+        let [open, capped] = ways;
+        let (cost, done, cap) = if capped.0.control < open.0.control { capped } else { open };
+
         let last_iterations = after.iter().filter(|((_, iteration, count), _)| iteration == count);
-        body.exits = last_iterations.map(|(_, exit)| (*exit).clone()).collect();
-        let (context, over) = (body.block.context.clone(), Over::Until { done, at_most });
-        Some(body.close(context, name, over, Cost::STEP + Cost::STEP + cost))
+        block.exits = last_iterations.map(|(_, exit)| (*exit).clone()).collect();
+        block.context = body.context.with_running_of(&block.context);
+        block.cost += cost;
+        Over::Until { done, at_most: cap.map(|cap| cap as u64) }
     }
 }

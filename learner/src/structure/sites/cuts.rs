@@ -8,7 +8,7 @@ use std::ops::RangeInclusive;
 use itertools::Itertools;
 
 use super::origins::Origins;
-use super::{Places, Support};
+use super::{Places, Provenance};
 use crate::features::{FeatureScope, Purpose, ValueKind};
 use crate::structure::order::{Group, Order, sites};
 use crate::structure::subtrace::{CallEvent, Site, SubTrace};
@@ -33,7 +33,7 @@ pub(super) fn places(
     context: &FeatureScope,
     subtraces: &[SubTrace],
     origins: &BTreeMap<Site, Origins>,
-) -> Vec<(Places, Support)> {
+) -> Vec<(Places, Provenance)> {
     let (rows, mut amounts): (Vec<_>, ByTrace<usize>) =
         (subtraces.iter().map(SubTrace::row).collect(), Vec::new());
     for feature in context.features(Purpose::Logic) {
@@ -70,7 +70,7 @@ pub(super) fn places(
         {
             let is_pure =
                 origins.is_some_and(|(site, origins)| windows.is_pure(&cut, site, origins));
-            let support = if is_pure { Support::Partial } else { Support::None };
+            let support = if is_pure { Provenance::Partial } else { Provenance::None };
             found.push(((!is_pure, !windows.parts_others()), windows.places(&cut), support));
         }
     }

@@ -11,18 +11,20 @@ use std::collections::BTreeMap;
 
 use itertools::Itertools;
 
-use super::Search;
+use super::cost::Cost;
 use super::order::{Order, repeated, sites};
+use super::region::{Candidate, Proposal, Region, Support};
 use super::subtrace::{Site, SubTrace, mark_detached};
 use super::values::ByTrace;
-use crate::features::FeatureScope;
+use crate::features::Fitter;
 use origins::Origins;
 
 /// No more places than this are told apart at once.
 const MAX_PLACES: usize = 4;
-/// This many splits of each kind are kept.
-const MAX_LIKELY: usize = 4;
-const MAX_POSSIBLE: usize = 14;
+/// This many splits are proposed, and this many of them as likely or as confirmed.
+const MAX_SPLITS: usize = 20;
+const MAX_LIKELY: usize = 6;
+const MAX_CONFIRMED: usize = 3;
 /// A split is likely if it saves this share of the bits that give the order of the calls.
 const CLEAR_GAIN: f64 = 0.1;
 
@@ -31,84 +33,73 @@ type Places = ByTrace<usize>;
 
 /// How many of a split's places have an origin of their own for their values.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Support {
+enum Provenance {
     None,
     Partial,
     Full,
 }
 
-/// The sub-traces with new sites, in several ways.
-#[derive(Default)]
-pub(super) struct Splits<'a> {
-    /// These bring order into other sites, which one loop over all would have mixed.
-    pub(super) ordering: Vec<Vec<SubTrace<'a>>>,
-    /// These have evidence of other kinds.
-    pub(super) likely: Vec<Vec<SubTrace<'a>>>,
-    pub(super) possible: Vec<Vec<SubTrace<'a>>>,
-    /// The values of some site's calls come from several places.
-    pub(super) has_origins: bool,
+/// The sub-traces with new sites, in each way that brings order into their calls or their values.
+pub(super) fn propose<'a>(region: &Region<'_, 'a>, fitter: &mut Fitter) -> Vec<Proposal<'a>> {
+    let Region { schema, context, subtraces, .. } = *region;
+    fitter.spend(subtraces.iter().map(|trace| trace.calls.len()).sum());
+    let (order, repeats) = (Order::of(subtraces), !repeated(subtraces).is_empty());
+    let origins: BTreeMap<Site, Origins> = (sites(subtraces).into_iter())
+        .filter_map(|site| Some((site, Origins::of(schema, context, subtraces, site)?)))
+        .collect();
+    let marked =
+        sites(subtraces).into_iter().flat_map(|site| fields::places(schema, subtraces, site));
+    let traced = origins.values().map(|origins| (origins.places(subtraces), origins.provenance()));
+    let cut = cuts::places(context, subtraces, &origins);
+    let all = marked.map(|places| (places, Provenance::None)).chain(traced).chain(cut);
+
+    let irregular = irregularity(subtraces);
+    let mut found = Vec::new();
+    for (places, traced) in all.unique_by(|(places, _)| places.clone()) {
+        let split = relabelled(subtraces, &places);
+        let (after, gain) = (Order::of(&split), irregular - irregularity(&split));
+        let (is_parted, is_backed) =
+            (after.groups.len() > order.groups.len(), traced != Provenance::None);
+        let support = if is_parted && after.unordered_size() < order.unordered_size() {
+            Support::Confirmed
+        } else if traced == Provenance::Full
+            || is_parted && (is_backed || gain > CLEAR_GAIN * irregular)
+        {
+            Support::Likely
+        } else if is_parted || is_backed || repeats && repeated(&split).is_empty() {
+            Support::Possible
+        } else {
+            continue;
+        };
+        found.push((support, gain + if is_backed { CLEAR_GAIN * irregular } else { 0.0 }, split));
+    }
+    found.sort_by(|a, b| a.0.cmp(&b.0).then(b.1.total_cmp(&a.1)));
+    let known = sites(subtraces).len();
+    let proposal = |(nth, (support, _, split)): (usize, (Support, f64, Vec<SubTrace<'a>>))| {
+        let bits = Cost::CALL.control * (sites(&split).len() - known) as f64;
+        let support = support.max(match nth {
+            ..MAX_CONFIRMED => Support::Confirmed,
+            MAX_CONFIRMED..MAX_LIKELY => Support::Likely,
+            _ => Support::Possible,
+        });
+        // One loop over all would mix sites that are in order, so such a split comes first.
+        let bits = if support == Support::Confirmed { 0.5 * Cost::STEP.control } else { bits };
+        Candidate::Split(split).proposal(bits, support)
+    };
+    found.into_iter().take(MAX_SPLITS).enumerate().map(proposal).collect()
 }
 
-impl Search<'_> {
-    pub(super) fn splits<'a>(
-        &mut self,
-        context: &FeatureScope,
-        subtraces: &[SubTrace<'a>],
-    ) -> Splits<'a> {
-        self.fitter.spend(subtraces.iter().map(|trace| trace.calls.len()).sum());
-        let (order, repeats) = (Order::of(subtraces), !repeated(subtraces).is_empty());
-        let origins: BTreeMap<Site, Origins> = (sites(subtraces).into_iter())
-            .filter_map(|site| Some((site, Origins::of(self.schema, context, subtraces, site)?)))
-            .collect();
-        let marked = sites(subtraces)
-            .into_iter()
-            .flat_map(|site| fields::places(self.schema, subtraces, site));
-        let traced = origins.values().map(|origins| (origins.places(subtraces), origins.support()));
-        let cut = cuts::places(context, subtraces, &origins);
-        let all = marked.map(|places| (places, Support::None)).chain(traced).chain(cut);
-
-        let irregular = irregularity(subtraces);
-        let mut found = Vec::new();
-        for (places, support) in all.unique_by(|(places, _)| places.clone()) {
-            let split = self.relabelled(subtraces, &places);
-            let (after, gain) = (Order::of(&split), irregular - irregularity(&split));
-            let (is_parted, is_backed) =
-                (after.groups.len() > order.groups.len(), support != Support::None);
-            let adds_order = is_parted && after.unordered_size() < order.unordered_size();
-            let is_likely = support == Support::Full
-                || is_parted && (adds_order || is_backed || gain > CLEAR_GAIN * irregular);
-            if is_parted || is_backed || repeats && repeated(&split).is_empty() {
-                let bonus = if is_backed { CLEAR_GAIN * irregular } else { 0.0 };
-                found.push(([adds_order, is_likely], gain + bonus, split));
-            }
-        }
-        found.sort_by(|a, b| b.1.total_cmp(&a.1));
-        let mut splits = Splits { has_origins: !origins.is_empty(), ..Splits::default() };
-        for ([adds_order, is_likely], _, split) in found {
-            if adds_order && splits.ordering.len() < MAX_LIKELY {
-                splits.ordering.push(split);
-            } else if is_likely && splits.likely.len() < MAX_LIKELY {
-                splits.likely.push(split);
-            } else if splits.possible.len() < MAX_POSSIBLE {
-                splits.possible.push(split);
-            }
-        }
-        splits
+/// The sub-traces with a new site for each place but the first.
+fn relabelled<'a>(subtraces: &[SubTrace<'a>], places: &Places) -> Vec<SubTrace<'a>> {
+    let (mut relabelled, mut new) = (subtraces.to_vec(), BTreeMap::new());
+    let unused = sites(subtraces).last().map_or(0, |last| last + 1);
+    let events = relabelled.iter_mut().flat_map(|trace| &mut trace.calls);
+    for (event, &place) in events.zip(places.iter().flatten()).filter(|(_, place)| **place > 0) {
+        let fresh = unused + new.len() as Site;
+        event.site = *new.entry((event.site, place)).or_insert(fresh);
     }
-
-    /// The sub-traces with a new site for each place but the first.
-    fn relabelled<'a>(&mut self, subtraces: &[SubTrace<'a>], places: &Places) -> Vec<SubTrace<'a>> {
-        let (mut relabelled, mut new) = (subtraces.to_vec(), BTreeMap::new());
-        let events = relabelled.iter_mut().flat_map(|trace| &mut trace.calls);
-        for (event, &place) in events.zip(places.iter().flatten()).filter(|(_, place)| **place > 0)
-        {
-            let fresh = self.next_site + new.len() as Site;
-            event.site = *new.entry((event.site, place)).or_insert(fresh);
-        }
-        self.next_site += new.len() as Site;
-        mark_detached(&mut relabelled);
-        relabelled
-    }
+    mark_detached(&mut relabelled);
+    relabelled
 }
 
 /// The places of all calls, given those of one site's.

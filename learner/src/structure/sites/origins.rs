@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use seffer_proto::Schema;
 
-use super::{MAX_PLACES, Places, Support, spread};
+use super::{MAX_PLACES, Places, Provenance, spread};
 use crate::features::FeatureScope;
 use crate::structure::subtrace::{Site, SubTrace};
 use crate::structure::values::{ByTrace, Relation, Sent, Source, VOTERS};
@@ -119,11 +119,11 @@ impl Origins {
         &self.fits[trace]
     }
 
-    pub(super) fn support(&self) -> Support {
+    pub(super) fn provenance(&self) -> Provenance {
         if self.fits.iter().flatten().any(|fits| *fits == 0) {
-            Support::Partial
+            Provenance::Partial
         } else {
-            Support::Full
+            Provenance::Full
         }
     }
 
@@ -136,7 +136,7 @@ impl Origins {
     pub(super) fn places(&self, subtraces: &[SubTrace]) -> Places {
         let (none, weight) =
             (self.count(), |place: usize| self.chances.get(place).map_or(1.0, |c| 1.0 / c));
-        let has_rest = self.support() == Support::Partial;
+        let has_rest = self.provenance() == Provenance::Partial;
         let options = |fits: u8| {
             (0..=none).filter(move |&p| if p == none { has_rest } else { fits >> p & 1 == 1 })
         };

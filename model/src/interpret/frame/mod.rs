@@ -147,7 +147,7 @@ impl Frame {
 
     /// The number of elements in `list`, over all elements of the lists around it that have no
     /// bound one.
-    pub(super) fn total_len(&self, list: &Path) -> u64 {
+    pub fn total_len(&self, list: &Path) -> u64 {
         let len = Expr::read(list.clone(), Aspect::Len);
         let is_single = list.lists().all(|outer| self.cursor(outer).is_some());
         let total = if is_single { len } else { Expr::aggregate(Aggregation::Sum, len, None) };

@@ -1,14 +1,12 @@
-//! Sub-traces that make none of a block's first calls: they left early, a guard kept them out, or a
-//! loop had no iterations.
+//! Finds the sub-traces that leave a block before its first calls.
 
 use std::collections::BTreeSet;
 
-use seffer_proto::{List, Scalar, Status};
+use seffer_proto::{Scalar, Status};
 
 use super::Search;
 use super::order::{Group, Order};
-use super::selection::Selection;
-use super::subtrace::{Block, Cost, SubTrace, decision_hole, decision_table};
+use super::subtrace::{SubTrace, decision_table};
 use crate::features::{FeatureScope, Score};
 
 /// A guard of at most this many bits has a single condition.
@@ -33,14 +31,14 @@ impl Search<'_> {
         // A status that also comes after calls may be that of a later check, behind empty loops.
         let statuses = |has_calls: bool| -> BTreeSet<Status> {
             let failing = subtraces.iter().filter(|c| c.fails() && c.calls.is_empty() != has_calls);
-            failing.map(|trace| trace.execution.call.status).collect()
+            failing.map(SubTrace::exit_status).collect()
         };
         let (early, late) = (statuses(false), statuses(true));
         // A status that is handed on stands for all errors, also those that were never seen.
         let stops = |trace: &SubTrace| trace.fails_without_calls();
         let stopping: Vec<usize> =
             (0..subtraces.len()).filter(|&at| stops(&subtraces[at])).collect();
-        let status = |&at: &usize| Scalar::from(subtraces[at].execution.call.status);
+        let status = |&at: &usize| Scalar::from(subtraces[at].exit_status());
         if early.len() > 1
             && table
                 .select(&stopping)
@@ -51,8 +49,7 @@ impl Search<'_> {
             return Some((sides, vec![0; subtraces.len()]));
         }
         let refusals = early.iter().map(|&status| {
-            let (score, sides) =
-                score(&|trace| stops(trace) && trace.execution.call.status == status);
+            let (score, sides) = score(&|trace| stops(trace) && trace.exit_status() == status);
             let is_plain = !late.contains(&status) || score.bits < PLAIN_GUARD;
             (score.exact && is_plain).then_some((score.bits, sides))
         });
@@ -75,42 +72,5 @@ impl Search<'_> {
         };
         let is_shared = idle.exact && first.iter().all(gets_simpler);
         is_shared.then(|| (sides, subtraces.iter().map(|trace| trace.calls.len()).collect()))
-    }
-
-    /// A loop for sub-traces of which some make no call, if that beats a guard around the others.
-    pub(super) fn unguarded_loop(
-        &mut self,
-        context: &FeatureScope,
-        subtraces: Vec<SubTrace>,
-        limit: f64,
-    ) -> Option<Block> {
-        let is_emptiness = context.lists().iter().any(|list| {
-            let is_empty =
-                |trace: &SubTrace| trace.frame.value(list).as_list().is_none_or(List::is_empty);
-            subtraces.iter().all(|trace| is_empty(trace) == trace.calls.is_empty())
-        });
-        let entered =
-            subtraces.iter().map(|trace| (trace.row(), Scalar::Bool(!trace.calls.is_empty())));
-        let guard = Cost::STEP + Cost::control(decision_hole(context, entered).score(self.fitter));
-        let calling: Vec<_> =
-            subtraces.iter().filter(|trace| !trace.calls.is_empty()).cloned().collect();
-        let unguarded =
-            |search: &mut Self, limit| search.unordered_region(context, subtraces.clone(), limit);
-        // It has no exits, which tells it from the other.
-        let guarded = |search: &mut Self, limit: f64| {
-            let block = search.unordered_region(context, calling.clone(), limit - guard.control)?;
-            Some(Block { cost: block.cost + guard, exits: Vec::new(), ..block })
-        };
-        let mut selection = Selection::new(limit, 1.25);
-        if is_emptiness || guard.has_unexplained_control {
-            self.offer(&mut selection, unguarded);
-            selection.settle_if_exact();
-            self.offer(&mut selection, guarded);
-        } else {
-            self.offer(&mut selection, guarded);
-            selection.be_patient();
-            self.offer(&mut selection, unguarded);
-        }
-        selection.winner().filter(|block| !block.exits.is_empty())
     }
 }
