@@ -47,6 +47,8 @@ impl Tree {
 fn comparison_bits(op: Binary, feature: usize, right: Node, catalog: &Catalog) -> f64 {
     let feature = &catalog.features[feature];
     let operand = match right {
+        // A test of the sign is likelier than a comparison with any other feature.
+        Node::Number(0.0) => (feature.threshold_bits + 0.05).min(1.0),
         Node::Number(threshold) => {
             let digits = number::bits(threshold);
             (feature.threshold_bits + 0.05 * digits).min(digits + 1.0)

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use seffer_gp::{self as gp, Settings};
-use seffer_model::{Distribution, Formula, Rule};
+use seffer_model::{Distribution, Expr, Formula, Rule};
 use seffer_proto::Scalar;
 
 use super::lists::{self, ElementFeature};
@@ -66,11 +66,13 @@ impl Fit {
 pub(crate) struct Fitter {
     /// The operation's name, which seeds the searches together with `seed`.
     name: String,
-    seed: u64,
+    pub(super) seed: u64,
     /// The scores by digest, as candidate skeletons share many tables.
     scores: HashMap<u64, Score>,
     /// The same for the counts in which aggregates were sought.
     searched_counts: HashMap<u64, Option<Fit>>,
+    /// The same for the totals of loops.
+    pub(super) totals: HashMap<u64, Option<Expr>>,
     work: usize,
     /// Counts the tables that the engine has been given, to show progress.
     pub(crate) fitted: Arc<AtomicUsize>,
@@ -80,8 +82,8 @@ pub(crate) struct Fitter {
 
 impl Fitter {
     pub(crate) fn new(name: String, seed: u64) -> Self {
-        let (scores, searched_counts, fitted, has_read_nan) = Default::default();
-        Self { name, seed, scores, searched_counts, work: 0, fitted, has_read_nan }
+        let (scores, searched_counts, totals, fitted, has_read_nan) = Default::default();
+        Self { name, seed, scores, searched_counts, totals, work: 0, fitted, has_read_nan }
     }
 
     /// The work that scoring has taken so far, in rows. A row counts more if it is searched.

@@ -29,6 +29,7 @@ mod renaming;
 mod repeats;
 mod screening;
 mod table;
+mod totals;
 mod wide;
 
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -46,6 +47,7 @@ pub(crate) use remainder::Remainder;
 pub(crate) use renaming::renamed;
 pub(crate) use repeats::Repeats;
 pub(crate) use table::FeatureTable;
+pub(crate) use totals::Passes;
 
 pub(crate) fn varies(values: &[Scalar]) -> bool {
     values.iter().any(|value| !value.is_identical(&values[0]))

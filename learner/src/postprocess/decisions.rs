@@ -283,26 +283,31 @@ fn on_list(action: &Action) -> Vec<Decision> {
     };
     let mut asked: Vec<(&Formula, Role)> = Vec::new();
     asked.extend(filter.iter().map(|filter| (filter, Role::Occurrence)));
-    asked.extend(distinct.iter().map(|key| (key, Role::Distinct)));
+    asked.extend(distinct.iter().filter_map(|key| Some((key, key_role(key.rule.expr()?)))));
     asked.extend(sort.iter().map(|sort| (&sort.key, Role::Rank)));
     asked.extend(first.iter().map(|first| (first, Role::Count)));
     if let Some(Loop { domain: Domain::Parts(parts), .. }) = action.as_loop() {
         for formula in parts.partition.formulas() {
-            // A key that is computed, such as a remainder, has to stay what it is.
-            let is_field = matches!(formula.rule.expr(), Some(Expr::Variable(_)));
             let is_key = matches!(parts.partition, Partition::Groups { .. });
-            asked.push((formula, if is_key && is_field { Role::Distinct } else { Role::Count }));
+            let key = formula.rule.expr().filter(|_| is_key);
+            asked.push((formula, key.map_or(Role::Count, key_role)));
         }
     }
     let decision = |(formula, role)| Some(Decision { expr: usual(formula)?.clone(), role });
     asked.into_iter().filter_map(decision).collect()
 }
 
+/// Of a field, only the repeats matter. A key that is computed, such as a remainder, has to stay
+/// what it is.
+fn key_role(key: &Expr) -> Role {
+    if matches!(key, Expr::Variable(_)) { Role::Distinct } else { Role::Count }
+}
+
 /// What an aggregate asks of the elements of a list together.
 fn on_elements(Aggregate { op, term, filter }: Aggregate) -> Option<Decision> {
     use Aggregation::{All, Any, Count, CountDistinct};
     let expr = match (op, filter.cloned()) {
-        (CountDistinct, _) => return Some(Decision { expr: term.clone(), role: Role::Distinct }),
+        (CountDistinct, _) => return Some(Decision { expr: term.clone(), role: key_role(term) }),
         (Count | Any | All, None) => term.clone(),
         (Count | Any, Some(filter)) => Expr::binary(Binary::And, filter, term.clone()),
         (All, Some(filter)) => {

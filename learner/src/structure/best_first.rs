@@ -28,8 +28,9 @@ const ROUNDS: [(f64, usize); 4] =
     [(1.0, 300_000), (1.0, 600_000), (8.0, 600_000), (f64::INFINITY, usize::MAX / 2)];
 /// That work is for up to this many calls.
 const USUAL_CALLS: usize = 12_000;
-/// A candidate's handicap, with this added, doubles in each round.
-const RETRY_BITS: f64 = 16.0;
+/// What a failed candidate's estimate rises by, and twice as much in each further round: a base,
+/// and its handicap up to a limit.
+const RETRY_BITS: (f64, f64) = (16.0, 44.0);
 /// The least work that is spent on beating the best candidate, if its control is explained and if
 /// it is not.
 const PATIENCE: (usize, usize) = (40_000, 300_000);
@@ -103,7 +104,8 @@ impl Entry {
             Support::Possible => 44.0,
             Support::Guess => 120.0,
         };
-        self.bound + (handicap + RETRY_BITS) * 2f64.powi(self.attempts) - RETRY_BITS
+        let retry = RETRY_BITS.0 + f64::min(handicap, RETRY_BITS.1);
+        self.bound + handicap + retry * (2f64.powi(self.attempts) - 1.0)
     }
 
     /// The estimate below which other entries are still worth trying, once this one has cost so much.
@@ -203,7 +205,8 @@ impl Search<'_> {
             };
             *outcome = Outcome::Finished(block.cost.total());
             if best.as_ref().is_none_or(|best| block.cost.total() < best.block.cost.total()) {
-                let deadline = self.deadline_after(&block.cost, self.fitter.work() - start);
+                let deadline =
+                    self.deadline_after(&block.cost, next.bound, self.fitter.work() - start);
                 let bar = next.bar(&block.cost);
                 let is_guarded = matches!(candidate, Candidate::Guarded(_));
                 best = Some(Winner { block, is_guarded, comparisons, place, bar, deadline });
@@ -242,10 +245,15 @@ impl Search<'_> {
         most.min(deadline.saturating_sub(self.fitter.work()) / 3 * 2)
     }
 
-    /// When to stop challenging a candidate of this `cost`, which took so much `work`.
-    fn deadline_after(&self, cost: &Cost, work: usize) -> usize {
-        let patience =
-            if cost.is_unexplained { PATIENCE.1.max(3 * work) } else { PATIENCE.0.max(work) };
+    /// When to stop challenging a candidate of this `cost`, which took so much `work`. The further
+    /// it is above its `bound`, the likelier another one is shorter.
+    fn deadline_after(&self, cost: &Cost, bound: f64, work: usize) -> usize {
+        let patience = if cost.is_unexplained {
+            PATIENCE.1.max(3 * work)
+        } else {
+            let scaled = PATIENCE.0 as f64 * cost.control / bound;
+            (scaled as usize).clamp(PATIENCE.0, PATIENCE.1).max(work)
+        };
         self.fitter.work() + patience.min(self.work_left() / 3)
     }
 

@@ -53,7 +53,7 @@ impl Comparison {
     }
 }
 
-pub(super) fn describe(candidate: &Candidate) -> String {
+fn describe(candidate: &Candidate) -> String {
     match candidate {
         Candidate::Loop(candidate) => candidate.to_string(),
         Candidate::Fork(threads) => format!("{} sequences in parallel", threads.len()),

@@ -28,6 +28,9 @@ impl Cost {
     /// The same for a call, with its operation.
     pub(super) const CALL: Self = Self::bits(12.0);
 
+    /// What a call costs more if its operation has another site, whose arguments it restates.
+    pub(super) const FURTHER_SITE: Self = Self::bits(12.0);
+
     pub(super) const fn bits(control: f64) -> Self {
         Self { control, data: 0.0, is_unexplained: false }
     }

@@ -62,10 +62,15 @@ impl Search<'_> {
 /// A fork for each plausible way to divide the sites among threads.
 pub(super) fn propose<'a>(region: &Region<'_, 'a>, _: &mut Fitter) -> Vec<Proposal<'a>> {
     let Region { schema, subtraces, .. } = *region;
-    let support = if is_in_a_loop(subtraces) { Support::Likely } else { Support::Confirmed };
+    // Where some sub-traces make no call, one guard around all threads may do.
+    let is_doubtful = is_in_a_loop(subtraces) || region.has_idle_trace();
+    let support = if is_doubtful { Support::Likely } else { Support::Confirmed };
     let proposal = |mut threads: Vec<Group>| {
         threads.sort_by_key(|thread| !is_one_stream(schema, subtraces, thread));
-        Candidate::Fork(threads).proposal(Cost::STEP.control, support)
+        // A stream ends at any point among the calls that read it, so a cut there means nothing.
+        let reads_stream = is_one_stream(schema, subtraces, &threads[0]);
+        let bits = if reads_stream { 0.0 } else { Cost::STEP.control };
+        Candidate::Fork(threads).proposal(bits, support)
     };
     candidates(subtraces).into_iter().map(proposal).collect()
 }

@@ -14,7 +14,7 @@ use super::order::{Group, common, sites};
 use super::skeleton::provisional;
 use super::subtrace::{Block, CallEvent, Site, SubTrace, decision_hole};
 use super::{Search, fork, sites as call_sites};
-use crate::features::{FeatureScope, Fitter};
+use crate::features::{Feature, FeatureScope, Fitter, ValueKind};
 
 /// The calls that some candidate has to account for.
 pub(super) struct Region<'c, 'a> {
@@ -84,7 +84,7 @@ const fn proposer(
 const STEP: f64 = Cost::STEP.control;
 
 pub(super) const PROPOSERS: [Proposer; 15] = [
-    proposer(fork::propose, STEP, Support::Confirmed),
+    proposer(fork::propose, 0.0, Support::Confirmed),
     proposer(loops::over_lists, STEP, Support::Confirmed),
     proposer(loops::until, 2.0 * STEP, Support::Confirmed),
     proposer(loops::with_break, 2.0 * STEP, Support::Confirmed),
@@ -138,7 +138,7 @@ impl<'c, 'a> Region<'c, 'a> {
         provisional(role, first.map_or(0, |event| event.call.number), self.depth)
     }
 
-    fn has_idle_trace(&self) -> bool {
+    pub(super) fn has_idle_trace(&self) -> bool {
         self.subtraces.iter().any(|trace| trace.calls.is_empty())
     }
 }
@@ -160,6 +160,13 @@ fn guarded<'a>(region: &Region<'_, 'a>, fitter: &mut Fitter) -> Vec<Proposal<'a>
     let is_emptiness = region.context.lists().iter().any(|list| {
         region.subtraces.iter().all(|it| (it.held_and_all(list).1 == 0) == it.calls.is_empty())
     });
+    // Nor does it need one against a count of 0.
+    let is_count = |feature: &Feature| {
+        let is_zero = |trace: &SubTrace| feature.at(&trace.row()).number() == 0.0;
+        feature.kind == ValueKind::Number
+            && region.subtraces.iter().all(|trace| is_zero(trace) == trace.calls.is_empty())
+    };
+    let is_emptiness = is_emptiness || region.context.single_features().iter().any(is_count);
     let support = if is_emptiness { Support::Likely } else { Support::Confirmed };
     vec![Candidate::Guarded(cost).proposal(cost.control + STEP, support)]
 }
@@ -190,7 +197,12 @@ impl Search<'_> {
         match candidate {
             Candidate::Loop(candidate) => self.expand_loop(region, candidate, limit),
             Candidate::Fork(threads) => self.fork(context, subtraces, threads, limit),
-            Candidate::Split(split) => self.inner(context, split.clone(), limit),
+            Candidate::Split(split) => {
+                let added = sites(split).len() - sites(subtraces).len();
+                let cost = Cost::bits(Cost::FURTHER_SITE.control * added as f64);
+                let block = self.inner(context, split.clone(), limit - cost.control)?;
+                Some(Block { cost: block.cost + cost, ..block })
+            }
             Candidate::ByFirstCall => {
                 let first = subtraces[0].calls[0].site;
                 let sides = Vec::from_iter(subtraces.iter().map(|it| it.calls[0].site == first));

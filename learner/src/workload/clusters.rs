@@ -18,6 +18,7 @@ use crate::postprocess::Role;
 
 /// A count is too high for independent elements if it is this many standard deviations above theirs.
 const SIGNIFICANCE: f64 = 3.0;
+const EM_ROUNDS: usize = 50;
 
 /// Splits `classes` wherever the elements that meet a condition, or that fail it, are clustered.
 pub(super) fn split(mut classes: Vec<Class>, workload: &Workload) -> Vec<Class> {
@@ -42,21 +43,57 @@ fn by_occurrence(class: &Class, condition: &Expr, workload: &Workload) -> Option
     let meeting = count(condition.clone());
     let failing = count(Expr::unary(Unary::Not, condition.clone()));
     let mut parts = [(); 2].map(|()| Class { members: Vec::new() });
-    let mut lengths = Vec::new();
-    let mut hits = 0.0;
+    let mut counts = Vec::new();
     for member in &class.members {
         let request = Frame::new(workload.requests.values[member.index].clone());
         let met = meeting.evaluate(&request).number();
         parts[usize::from(met > 0.0)].members.push(member.clone());
-        lengths.push(met + failing.evaluate(&request).number());
-        hits += met;
+        counts.push((met, met + failing.evaluate(&request).number()));
     }
     if class.is_narrowed() || parts.iter().any(|part| part.members.len() < LEAST_MEMBERS) {
         return None;
     }
+    let hits: f64 = counts.iter().map(|&(hits, _)| hits).sum();
+    let lengths: Vec<f64> = counts.iter().map(|&(_, length)| length).collect();
     let share = hits / lengths.iter().sum::<f64>();
     let chances_of_none = || lengths.iter().map(|length| libm::pow(1.0 - share, *length));
     let excess = parts[0].members.len() as f64 - chances_of_none().sum::<f64>();
     let variance: f64 = chances_of_none().map(|chance| chance * (1.0 - chance)).sum();
-    (excess > SIGNIFICANCE * variance.sqrt()).then_some(parts)
+    // The share was estimated from these very lists, which takes a part of the variance away.
+    let covariance: f64 = chances_of_none().zip(&lengths).map(|(none, n)| none * n * share).sum();
+    let variance = variance - covariance * covariance / (hits * (1.0 - share));
+    if excess <= SIGNIFICANCE * variance.max(1.0).sqrt() {
+        return None;
+    }
+    // The second class draws its elements independently too, so some of its lists have none.
+    let [without, with] = &mut parts;
+    let chances = chances_of_being_mixed(&counts);
+    for (member, chance) in without.members.iter_mut().zip(chances) {
+        let mut moved = member.clone();
+        moved.weight *= chance;
+        member.weight -= moved.weight;
+        with.members.push(moved);
+    }
+    without.members.retain(|member| member.weight > 0.0);
+    Some(parts)
+}
+
+/// Fits a zero-inflated binomial distribution to lists with these hits and lengths, by expectation
+/// maximisation. Returns, for each list without hits, the chance that it could have had some.
+fn chances_of_being_mixed(counts: &[(f64, f64)]) -> Vec<f64> {
+    let (empty, mixed): (Vec<(f64, f64)>, Vec<(f64, f64)>) =
+        counts.iter().partition(|(hits, _)| *hits == 0.0);
+    let hits: f64 = mixed.iter().map(|&(hits, _)| hits).sum();
+    let elements: f64 = mixed.iter().map(|&(_, length)| length).sum();
+    let mut chances = vec![0.0; empty.len()];
+    for _ in 0..EM_ROUNDS {
+        let more: f64 = empty.iter().zip(&chances).map(|(&(_, length), p)| length * p).sum();
+        let miss = 1.0 - hits / (elements + more);
+        let prior = (mixed.len() as f64 + chances.iter().sum::<f64>()) / counts.len() as f64;
+        for (chance, &(_, length)) in chances.iter_mut().zip(&empty) {
+            let by_luck = prior * libm::pow(miss, length);
+            *chance = by_luck / (by_luck + 1.0 - prior);
+        }
+    }
+    chances
 }

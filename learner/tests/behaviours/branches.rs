@@ -109,12 +109,10 @@ fn one_hidden_choice_that_decides_twice() {
     assert_snapshot!(learned.on_average(), @r"
     if chance(0.52)
       S/A()
-      let taken = true
-    else
-      let taken = false
-    S/B()
-    if taken
+      S/B()
       S/C()
+    else
+      S/B()
     ");
 }
 

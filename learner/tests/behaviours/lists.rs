@@ -146,7 +146,7 @@ fn the_replies_of_one_loop_are_the_list_of_the_next() {
 #[test]
 fn calls_are_repeated_in_both_arms_in_place_of_a_flag() {
     let learned = learn(|_, env| {
-        let is_miss = env.chance(0.3);
+        let is_miss = env.chance(0.6);
         if is_miss {
             env.call("A", m!());
         }

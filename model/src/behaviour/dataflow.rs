@@ -77,14 +77,14 @@ impl Action {
     }
 
     /// Each variable that this step of `own` sets, with its location and its formula. A message's
-    /// other bytes count as its `encoded_size()`. Surrogates are left out: they affect nothing.
+    /// other bytes count as its `encoded_size()`.
     pub(crate) fn assignments(&self, own: &OperationId) -> Vec<(Location, Variable, &Formula)> {
         if let Self::Let { name, value } | Self::Update { name, value } = self {
             let target = Variable::new(Path::named(name.clone()), Aspect::Value);
             return vec![(Location::Local(own.clone()), target, value)];
         }
         let Some((location, payload)) = Location::of_message(own, self) else { return Vec::new() };
-        let fields = payload.fields.iter().filter(|field| !field.is_surrogate);
+        let fields = payload.fields.iter();
         let mut assignments: Vec<_> =
             fields.map(|field| (location.clone(), field.target.clone(), &field.value)).collect();
         if let Some(bytes) = &payload.other_bytes {

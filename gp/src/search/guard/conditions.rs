@@ -145,7 +145,7 @@ fn equalities(number: &Tree, data: &Data) -> Vec<Tree> {
         }
         // Any two numbers leave the same remainder by their difference.
         let remainder = cells[0].rem_euclid(modulus);
-        if remainder == 0.0 || distinct(cells).len() > 3 {
+        if remainder == 0.0 || distinct(cells).len() > 2 {
             trees.push(number.with(Binary::Mod, modulus).with(Binary::Equal, remainder));
         }
     }
@@ -233,9 +233,10 @@ impl Ranking<'_> {
             previous = value;
         }
         let (above, low, high) = best;
-        self.offer(above, number.bits, || {
-            number.tree.with(Binary::Greater, number::simplest(low, high))
-        })
+        let tree = || number.tree.with(Binary::Greater, number::simplest(low, high));
+        let is_sign = low < 0.0 && high > 0.0;
+        let bits = if is_sign { tree().bits(&self.conditions.data.catalog) } else { number.bits };
+        self.offer(above, bits, tree)
     }
 
     /// Offers `left > right` and `left < right`.

@@ -1,9 +1,11 @@
 //! Rounds the recorded values in the evidence of a formula.
 
 use seffer_model::{Evidence, Expr, Formula, Rule, Threshold};
+use seffer_proto::{Aspect, Variable};
 
 use super::rounding::{nearest, outwards, widened};
 use crate::features::is_round;
+use crate::features::naming::names_id;
 
 /// Rounds the values that a formula was seen to have.
 pub(super) fn round_results(formula: &mut Formula) {
@@ -35,6 +37,9 @@ pub(super) fn round_inputs(formula: &mut Formula, is_public: &dyn Fn(&Expr) -> b
     }
     sample.take_if(|plot| plot.points.iter().all(|point| point[0] == plot.points[0][0]));
 
+    // Ids get surrogates, so their range would say nothing of the values that a model draws.
+    let has_threshold = |input: &Expr| thresholds.iter().any(|gap| gap.input == *input);
+    ranges.retain(|range| !is_named_id(&range.input) || has_threshold(&range.input));
     for range in ranges.iter_mut().filter(|range| !is_public(&range.input)) {
         (range.min, range.max) = outwards(range.min, range.max);
     }
@@ -53,6 +58,11 @@ pub(super) fn round_inputs(formula: &mut Formula, is_public: &dyn Fn(&Expr) -> b
     alternatives.retain(|other| {
         reads_only_public(other) || other.subexpressions().into_iter().all(is_harmless)
     });
+}
+
+fn is_named_id(input: &Expr) -> bool {
+    matches!(input, Expr::Variable(Variable { path, aspect: Aspect::Value })
+        if path.leaf().is_some_and(|name| names_id(name)))
 }
 
 /// Rounds `input`, but not into or across the gap around a threshold.

@@ -2,28 +2,23 @@
 //!
 //! Once a site is matched, its replies become features that may explain the next site.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use itertools::Itertools;
-use seffer_model::{Expr, Rule, Threshold};
-use seffer_proto::{Scalar, Schema};
+use seffer_proto::Schema;
 
 use super::chains::{self, Role};
 use super::links::{Link, options};
 use super::{Frequencies, Grid, Matching, lens};
-use crate::features::{Effort, Fitter};
+use crate::features::Fitter;
 use crate::hash::splitmix64;
 use crate::structure::call::after_call;
 use crate::structure::loops::{Signal, repetitions};
 use crate::structure::order::by_first_start;
 use crate::structure::skeleton::provisional;
-use crate::structure::subtrace::{CallEvent, Site, decision_hole};
+use crate::structure::subtrace::{CallEvent, Site};
 use crate::structure::values::{ByTrace, Source, fingerprint};
 
-/// A formula for a site's frequencies needs this many iterations whose frequency is known.
-const FEW_ROWS: usize = 8;
-/// This many places in the gap of a threshold are tried.
-const MAX_PLACES: usize = 48;
 /// A call chooses among this many iterations that hold its values.
 const MAX_OPTIONS: usize = 256;
 
@@ -72,17 +67,14 @@ impl<'c> Grid<'c, '_> {
         while let Some(&first) = pending.first() {
             let before = pending.len();
             pending.retain(|&site| {
-                let assigned = aligner.by_evidence(site);
+                let assigned = aligner.by_evidence(site, fitter);
                 assigned.map(|assigned| aligner.enter(site, assigned)).is_none()
             });
             if pending.len() == before && !aligner.peek_at_replies() {
-                let assigned = aligner
-                    .by_formula(fitter, first)
-                    .or_else(|| aligner.by_links(first))
-                    .or_else(|| {
-                        guessed_sites += 1;
-                        (guessed_sites <= most_guessed).then(|| aligner.by_clock(first))
-                    })?;
+                let assigned = aligner.by_links(first).or_else(|| {
+                    guessed_sites += 1;
+                    (guessed_sites <= most_guessed).then(|| aligner.by_clock(first))
+                })?;
                 aligner.enter(pending.remove(0), assigned);
             }
         }
@@ -120,7 +112,7 @@ impl<'a> Aligner<'_, 'a> {
     }
 
     /// By links that leave no choice, or by frequencies.
-    fn by_evidence(&self, site: Site) -> Option<Assignment> {
+    fn by_evidence(&self, site: Site, fitter: &mut Fitter) -> Option<Assignment> {
         let calls = self.grid.calls_of(&[site]);
         let (mut links, counts) = (self.grid.links(self.schema, &calls), lens(&calls));
         if links.is_empty() {
@@ -130,7 +122,7 @@ impl<'a> Aligner<'_, 'a> {
         if linked.as_ref().is_some_and(|linked| linked.matchings.iter().all(|m| m.certain)) {
             return linked;
         }
-        let frequencies = self.grid.frequencies(&counts, &self.known)?;
+        let frequencies = self.grid.frequencies(&counts, &self.known, fitter)?;
         Some(self.assign(&calls, &links, Some(&frequencies)))
     }
 
@@ -227,76 +219,6 @@ impl<'a> Aligner<'_, 'a> {
             any = true;
         }
         any
-    }
-
-    /// By a formula for the iterations with known frequencies, if it gives all other counts too.
-    fn by_formula(&self, fitter: &mut Fitter, site: Site) -> Option<Assignment> {
-        let (grid, calls) = (&self.grid, self.grid.calls_of(&[site]));
-        let (links, counts) = (grid.links(self.schema, &calls), lens(&calls));
-        let whole: Vec<usize> = (0..counts.len()).filter(|&trace| grid.is_whole(trace)).collect();
-        let linked = (!links.is_empty()).then(|| self.assign(&calls, &links, None).matchings);
-        let at_most_once = whole.iter().all(|&trace| counts[trace] <= grid.frames[trace].len());
-        let mut rows = Vec::new();
-        for &trace in &whole {
-            let (frames, count) = (&grid.frames[trace], counts[trace]);
-            let mut frequencies = vec![0; frames.len()];
-            match linked.as_ref().map(|all| &all[trace]).filter(|matching| matching.certain) {
-                Some(matching) => {
-                    matching.iterations.iter().for_each(|&iteration| frequencies[iteration] += 1)
-                }
-                None if count == 0 || frames.len() == 1 => frequencies.fill(count),
-                None if at_most_once && count == frames.len() => frequencies.fill(1),
-                None => continue,
-            }
-            rows.extend(
-                frames.iter().map(|f| grid.subtraces[trace].row_in(f.clone())).zip(frequencies),
-            );
-        }
-        let is_guard = rows.iter().all(|(_, frequency)| *frequency <= 1);
-        let scalar =
-            |n: usize| if is_guard { Scalar::Bool(n > 0) } else { Scalar::Number(n as f64) };
-        let hole = decision_hole(&grid.inside, rows.into_iter().map(|(row, n)| (row, scalar(n))));
-        (hole.target.len() >= FEW_ROWS && hole.score(fitter).exact).then_some(())?;
-        let formula = hole.fit(fitter, Effort::Ranking);
-        let Rule::Exact(mut expr) = formula.rule else { return None };
-
-        let frequency = |expr: &Expr, trace: usize, iteration: usize| {
-            let value = expr.evaluate(&grid.frames[trace][iteration]);
-            (value.number() as usize + usize::from(value.is_true())).min(counts[trace] + 1)
-        };
-        let misses = |expr: &Expr| {
-            let total = |trace: usize| (0..grid.frames[trace].len()).map(move |t| (trace, t));
-            let is_off = |trace: &&usize| {
-                total(**trace).map(|(c, t)| frequency(expr, c, t)).sum::<usize>() != counts[**trace]
-            };
-            whole.iter().filter(is_off).count()
-        };
-        for threshold in &formula.evidence.thresholds {
-            if misses(&expr) > 0 {
-                expr = self.placings(&expr, threshold).min_by_key(misses).unwrap_or(expr.clone());
-            }
-        }
-        let frequencies =
-            (misses(&expr) == 0).then(|| grid.tabulate(|c, t| frequency(&expr, c, t)))?;
-        Some(self.assign(&calls, &links, Some(&frequencies)))
-    }
-
-    /// `expr` with a threshold at each place in its gap that some iteration's value has.
-    fn placings(&self, expr: &Expr, threshold: &Threshold) -> impl Iterator<Item = Expr> + use<> {
-        let Threshold { input, below, above, .. } = threshold.clone();
-        let values = self.grid.frames.iter().flatten().map(|frame| input.evaluate(frame).number());
-        let in_gap = values.filter(|value| (below..above).contains(value));
-        let (places, expr) = (BTreeSet::from_iter(in_gap.map(f64::to_bits)), expr.clone());
-        places.into_iter().take(MAX_PLACES).map(move |place| {
-            expr.rewrite(&mut |part| match part {
-                Expr::Binary(op, left, right) if op.is_comparison() && **left == input => {
-                    matches!(**right, Expr::Number(limit) if (below..above).contains(&limit)).then(
-                        || Expr::binary(*op, input.clone(), Expr::Number(f64::from_bits(place))),
-                    )
-                }
-                _ => None,
-            })
-        })
     }
 
     /// By links as far as they go.

@@ -150,7 +150,8 @@ impl Grid<'_, '_> {
         let is_paired = lens(calls) == lens(&self.frames);
         let sent = is_paired.then(|| Sent::all(schema, calls))?;
         let total = |values: &Vec<f64>| values.iter().sum::<f64>();
-        let columns = self.columns.iter().filter(|c| c.kind == ValueKind::Number && !c.is_index);
+        let columns =
+            self.columns.iter().filter(|c| c.feature.kind == ValueKind::Number && !c.is_index);
         let mut pairs =
             columns.flat_map(|column| sent.iter().map(move |sent| (column, &sent.values)));
         let (column, sent) = pairs.find(|(column, sent)| {
@@ -186,7 +187,7 @@ impl Grid<'_, '_> {
             })
         };
         let relation =
-            Relation::likely([&sent.kind, &column.kind], voters).into_iter().find(holds)?;
+            Relation::likely([&sent.kind, &column.feature.kind], voters).into_iter().find(holds)?;
         let undo = |sent: &Vec<f64>| sent.iter().map(|&sent| relation.undo(sent)).collect();
         Some(Link {
             wanted: sent.values.iter().map(undo).collect(),

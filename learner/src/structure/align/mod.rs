@@ -1,7 +1,7 @@
 //! Matches the calls of a loop to its iterations.
 //!
-//! A site's calls find their iterations by the values that they copy (`links`), or by a variable of
-//! the iterations whose total is their number (`frequencies`). Calls that are made one iteration
+//! A site's calls find their iterations by the values that they copy (`links`), or by a formula for
+//! their number in each iteration (`frequencies`). Calls that are made one iteration
 //! after the other then follow those of their segment (`sequential`). Iterations that overlap are
 //! pulled apart site by site (`concurrent`), and the clock settles what is left (`chains`).
 
@@ -19,7 +19,7 @@ use seffer_proto::{Name, Path, Variable};
 use super::loops::count;
 use super::subtrace::{CallEvent, Site, SubTrace};
 use super::values::{ByTrace, Source};
-use crate::features::{FeatureScope, ValueKind};
+use crate::features::{Feature, FeatureScope, ValueKind};
 
 /// The iteration that each of some calls, or segments, of one sub-trace belongs to. Those of
 /// iterations that were not [held](Grid::beyond) get the number after the last that was.
@@ -44,13 +44,13 @@ pub(super) struct Grid<'c, 'a> {
     beyond: Vec<usize>,
     /// The variables that may change from iteration to iteration.
     columns: Vec<Column>,
-    /// The other numbers in scope, each with its value in each sub-trace.
-    outer: Vec<Vec<f64>>,
+    /// The other values in scope.
+    outer: Vec<Feature>,
 }
 
 #[derive(Clone)]
 struct Column {
-    kind: ValueKind,
+    feature: Feature,
     is_index: bool,
     /// Each iteration's value, unless the variable lies in a list.
     single: Option<ByTrace<f64>>,
@@ -76,12 +76,9 @@ impl<'c, 'a> Grid<'c, 'a> {
         let sources = Source::all(&inside).into_iter();
         let (own, outer): (Vec<_>, Vec<_>) =
             sources.partition(|s| bound.changes(&s.feature.source));
-        let outer =
-            outer.iter().filter(|s| s.list.is_none() && s.feature.kind == ValueKind::Number);
-        let rows: Vec<_> = subtraces.iter().map(SubTrace::row).collect();
-        let outer = outer.map(|s| rows.iter().map(|p| s.feature.at(p).number()).collect());
-        let mut grid =
-            Self { subtraces, inside, frames, beyond, columns: Vec::new(), outer: outer.collect() };
+        let is_plain = |it: &Source| it.list.is_none() && !it.feature.source.has_aggregate();
+        let outer = outer.into_iter().filter(is_plain).map(|source| source.feature).collect();
+        let mut grid = Self { subtraces, inside, frames, beyond, columns: Vec::new(), outer };
         grid.add_columns(own, &bound.names[0]);
         grid
     }
@@ -100,12 +97,23 @@ impl<'c, 'a> Grid<'c, 'a> {
             let single = source.list.is_none().then(|| sorted.iter().map(values).collect());
             sorted.iter_mut().for_each(|cells| cells.sort_by(|a, b| a.0.total_cmp(&b.0)));
             let is_index = source.feature.source == Expr::named(name.clone());
-            self.columns.push(Column { kind: source.feature.kind, is_index, single, sorted });
+            self.columns.push(Column { feature: source.feature, is_index, single, sorted });
         }
     }
 
     fn calls_of(&self, sites: &[Site]) -> ByTrace<CallEvent<'a>> {
         self.subtraces.iter().map(|trace| trace.calls_of(sites)).collect()
+    }
+
+    /// Whether a sub-trace's count is that of all its held iterations, and of no others.
+    fn is_whole(&self, trace: usize) -> bool {
+        !self.subtraces[trace].fails() && self.beyond[trace] == 0
+    }
+
+    /// The numbers of the iterations, except for the index.
+    fn numbers(&self) -> impl Iterator<Item = &ByTrace<f64>> {
+        let is_number = |it: &&Column| it.feature.kind == ValueKind::Number && !it.is_index;
+        self.columns.iter().filter(is_number).filter_map(|column| column.single.as_ref())
     }
 
     /// Whether each sub-trace's count is its number of iterations, or less because it failed.

@@ -10,6 +10,7 @@ use seffer_proto::Schema;
 
 use super::links::{Link, options};
 use super::{Grid, Matching, lens};
+use crate::features::Fitter;
 use crate::hash::splitmix64;
 use crate::structure::loops::{Segmentation, counts};
 use crate::structure::order::sites;
@@ -28,12 +29,19 @@ impl Grid<'_, '_> {
         &self,
         schema: &Schema,
         cuts: &[Segmentation],
+        fitter: &mut Fitter,
     ) -> ByTrace<Matching> {
-        let (anchors, mut found) = (self.anchors(schema), Vec::new());
+        let (anchors, mut found) = (self.anchors(schema, fitter), ByTrace::new());
+        if !anchors.is_empty() {
+            found.extend(cuts.iter().filter_map(|segments| self.complete(&anchors, segments)));
+        }
+        // Fitting totals is slow, and adds little where the anchors leave no doubt.
+        let is_settled = found.iter().any(|all| is_certain(all));
         for segments in cuts {
-            found
-                .extend((!anchors.is_empty()).then(|| self.complete(&anchors, segments)).flatten());
-            found.extend(self.by_counts(&counts(segments)).map(|all| of_calls(all, segments)));
+            let counts = counts(segments);
+            if !is_settled || self.has_one_each(&counts) {
+                found.extend(self.by_counts(&counts, fitter).map(|all| of_calls(all, segments)));
+            }
         }
         found
     }
@@ -60,13 +68,12 @@ impl Grid<'_, '_> {
         all.map(|iteration| iteration.min(held)).collect()
     }
 
-    fn anchors(&self, schema: &Schema) -> Anchors {
-        let is_certain = |all: &[Matching]| all.iter().all(|matching| matching.certain);
+    fn anchors(&self, schema: &Schema, fitter: &mut Fitter) -> Anchors {
         let anchor = |site: Site| {
             let calls = self.calls_of(&[site]);
             let copied = self.by_copies(schema, &calls);
             let sure = copied.as_ref().is_some_and(|all| is_shuffled(all) || is_certain(all));
-            let counted = if sure { None } else { self.by_counts(&lens(&calls)) };
+            let counted = if sure { None } else { self.by_counts(&lens(&calls), fitter) };
             Some((site, counted.or(copied)?))
         };
         let mut anchors: Anchors = sites(self.subtraces).into_iter().filter_map(anchor).collect();
@@ -99,14 +106,14 @@ impl Grid<'_, '_> {
     }
 
     /// Matches things of which each sub-trace has `counts`, in order, by their frequencies.
-    fn by_counts(&self, counts: &[usize]) -> Option<Vec<Matching>> {
+    fn by_counts(&self, counts: &[usize], fitter: &mut Fitter) -> Option<Vec<Matching>> {
         let matching = |(frequencies, &count): (&Vec<usize>, &usize)| {
             let held =
                 frequencies.iter().enumerate().flat_map(|(at, &n)| std::iter::repeat_n(at, n));
             let iterations = held.chain(std::iter::repeat(frequencies.len())).take(count).collect();
             Matching { iterations, certain: true }
         };
-        Some(self.frequencies(counts, &[])?.iter().zip(counts).map(matching).collect())
+        Some(self.frequencies(counts, &[], fitter)?.iter().zip(counts).map(matching).collect())
     }
 
     fn by_copies(&self, schema: &Schema, calls: &ByTrace<CallEvent>) -> Option<Vec<Matching>> {
@@ -206,6 +213,10 @@ fn of_calls(matchings: Vec<Matching>, segments: &Segmentation) -> Vec<Matching> 
         certain: matching.certain,
     };
     matchings.into_iter().zip(segments).map(spread).collect()
+}
+
+fn is_certain(matchings: &[Matching]) -> bool {
+    matchings.iter().all(|matching| matching.certain)
 }
 
 fn is_shuffled(matchings: &[Matching]) -> bool {

@@ -39,10 +39,12 @@ pub(super) fn propose(
     let mut lists = Vec::new();
     for selections in Selection::all(schema, context, subtraces, site) {
         fitter.spend(selections.iter().map(Selection::size).sum());
-        // What is a whole list needs no expression.
-        if !selections.iter().any(|selection| selection.is_a_list_in_scope(context)) {
-            lists.extend(selections.iter().find_map(|it| clauses::list_expr(it, context, fitter)));
-        }
+        // What is a whole list needs no expression, unless another list explains more of it.
+        let whole = selections.iter().find(|selection| selection.is_a_list_in_scope(context));
+        let mut better = selections
+            .iter()
+            .filter(|it| whole.is_none_or(|whole| it.copied.len() > whole.copied.len()));
+        lists.extend(better.find_map(|it| clauses::list_expr(it, context, fitter)));
     }
     lists
 }

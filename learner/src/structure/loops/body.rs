@@ -73,6 +73,9 @@ impl Search<'_> {
             unroll(candidate, &inside, &subtraces, &iterations, concurrency, has_opening)?;
         let rows = inner.len() as u64;
         let body = self.inner(&inside, inner, limit - candidate.cost.control)?;
+        if candidate.must_be_exact && body.cost.is_unexplained {
+            return None;
+        }
         let mut block = Block { nodes, cost: candidate.cost + body.cost, context: after, exits };
         let over = match &candidate.head {
             Head::Count(count) => Over::Count((**count).clone()),

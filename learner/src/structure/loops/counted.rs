@@ -11,7 +11,7 @@ use super::{Failure, Head, Iterations, LoopCandidate, Segmentation, counts, in_t
 use crate::features::{Fitter, Hole};
 use crate::structure::align::{Bound, Grid};
 use crate::structure::cost::Cost;
-use crate::structure::order::{Group, by_first_start};
+use crate::structure::order::{Group, by_first_start, sites};
 use crate::structure::region::{Proposal, Region, Support};
 use crate::structure::subtrace::{CallEvent, decision_hole};
 
@@ -97,6 +97,9 @@ fn over_segments<'a>(
     for failure in Failure::possible(region.subtraces, false) {
         let Some(count) = count_hole(region, &counts, &failure) else { continue };
         let cost = Cost::decision(count.score(fitter));
+        // An exact count of single calls leaves nothing to find out.
+        let is_settled = !cost.is_unexplained && sites(region.subtraces).len() == 1;
+        let support = if is_settled { Support::Confirmed } else { support };
         let candidate =
             LoopCandidate::new(Head::Count(count), cost, &iterations, in_turn(segments));
         proposals.extend(LoopCandidate { failure, ..candidate }.proposals(0.0, support));

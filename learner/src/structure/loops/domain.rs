@@ -27,7 +27,7 @@ pub(in crate::structure) struct LoopDomain<'c, 'a> {
     pub(super) bits: f64,
     pub(super) iterations: Rc<Iterations>,
     pub(super) grid: Grid<'c, 'a>,
-    /// Some site is called once for each iteration.
+    /// Each iteration has one call of some site, or one call in all.
     pub(super) has_one_each: bool,
     /// The matchings that evidence gives, once a proposer has asked for them.
     pub(super) matchings: OnceCell<Vec<Vec<Matching>>>,
@@ -111,8 +111,9 @@ impl<'c, 'a> LoopDomain<'c, 'a> {
     ) -> Self {
         let (inside, frames) = (iterations.inside.clone(), iterations.frames.clone());
         let grid = Grid::new(region.subtraces, inside, frames, beyond, bound);
-        let has_one_each = sites(region.subtraces).into_iter().any(|site| {
-            let counts = region.subtraces.iter().map(|trace| trace.calls_of(&[site]).len());
+        let all = Vec::from_iter(sites(region.subtraces));
+        let has_one_each = all.chunks(1).chain([&all[..]]).any(|sites| {
+            let counts = region.subtraces.iter().map(|trace| trace.calls_of(sites).len());
             grid.has_one_each(&Vec::from_iter(counts))
         });
         let own = iterations.inside.features(Purpose::Logic).into_iter().filter(|feature| {

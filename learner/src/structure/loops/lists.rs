@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use itertools::Itertools;
-use seffer_model::{Concurrency, Frame};
+use seffer_model::{Concurrency, Domain, Frame};
 
 use super::body::quitting;
 use super::{EarlyExit, Failure, Head, LoopCandidate, LoopDomain, counts, in_turn};
@@ -27,7 +27,9 @@ pub(in crate::structure) fn over_lists<'a>(
     for domain in region.domains() {
         for (nth, matchings) in domain.matchings(region, fitter).iter().enumerate() {
             let support = match nth {
-                0 if domain.has_one_each => Support::Confirmed,
+                0 if domain.has_one_each || matches!(*domain.domain, Domain::Parts(_)) => {
+                    Support::Confirmed
+                }
                 0 | 1 => Support::Likely,
                 _ => Support::Possible,
             };
@@ -83,7 +85,7 @@ pub(in crate::structure) fn by_guess<'a>(
     proposals
 }
 
-/// Loops whose calls are those of their first few iterations, after which they break.
+/// Loops whose calls are those of their first few iterations, after which they break or return.
 pub(in crate::structure) fn with_break<'a>(
     region: &Region<'_, 'a>,
     _: &mut Fitter,
@@ -95,7 +97,7 @@ pub(in crate::structure) fn with_break<'a>(
             let (counts, lens) = (counts(segments), domain.grid.frames.iter().map(Vec::len));
             let passes = || counts.iter().zip(lens.clone()).zip(region.subtraces);
             let is_prefix = passes().all(|((&count, len), _)| count <= len)
-                && passes().any(|((&count, len), trace)| count < len && !trace.fails());
+                && passes().any(|((count, len), trace)| (1..len).contains(count) && !trace.fails());
             if !is_prefix || counts.iter().all(|&count| count <= 1) {
                 continue;
             }
@@ -108,7 +110,23 @@ pub(in crate::structure) fn with_break<'a>(
             let always_calls =
                 passes().all(|((&count, len), it)| count > 0 || len == 0 || it.fails());
             let after = always_calls.then_some(EarlyExit::BreakAfterCall);
-            let candidate = domain.candidate(matchings);
+            let mut candidate = domain.candidate(matchings);
+            // Where no copy shows that the first elements made the calls, an exact guard has to.
+            candidate.must_be_exact = support != Support::Confirmed;
+            let stopping = passes().filter(|((count, len), it)| *count < len && !it.fails());
+            if stopping.clone().all(|(_, trace)| trace.may_quit())
+                && region.subtraces.iter().any(|trace| !trace.is_last)
+            {
+                let early_exit = Some(EarlyExit::Return);
+                for failure in Failure::possible(&quitting(region.subtraces), true) {
+                    let candidate = LoopCandidate { early_exit, failure, ..candidate.clone() };
+                    if candidate.failure.is_inside() {
+                        proposals.extend(candidate.proposals(GUARD_BITS, support));
+                    }
+                }
+                // After a break, the later calls would need a guard of their own.
+                candidate.cost += Cost::bits(GUARD_BITS);
+            }
             for exit in after.into_iter().chain([EarlyExit::BreakBeforeCall]) {
                 for failure in Failure::possible(region.subtraces, false) {
                     let candidate =
@@ -170,7 +188,7 @@ fn with_failures<'a>(
 
 /// The matchings that evidence gives, the most complete first.
 fn matchings(region: &Region, domain: &LoopDomain, fitter: &mut Fitter) -> Vec<Vec<Matching>> {
-    let mut found = domain.grid.align_sequential(region.schema, region.segmentations());
+    let mut found = domain.grid.align_sequential(region.schema, region.segmentations(), fitter);
     fitter.spend(region.subtraces.iter().map(|trace| trace.calls.len()).sum());
     if region.is_concurrent() {
         found.retain(|matchings| {

@@ -53,6 +53,8 @@ pub(super) struct LoopCandidate {
     early_exit: Option<EarlyExit>,
     /// Whether its formulas may read running values.
     carries_values: bool,
+    /// Whether it is given up if a count or a guard in its body is unexplained.
+    must_be_exact: bool,
 }
 
 /// What decides a loop's iterations.
@@ -101,6 +103,7 @@ impl LoopCandidate {
             failure: Failure::default(),
             early_exit: None,
             carries_values: false,
+            must_be_exact: false,
         }
     }
 

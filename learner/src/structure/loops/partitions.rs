@@ -1,4 +1,4 @@
-//! Finds the batches and groups of a list that a site has one call for.
+//! Finds the batches and groups of a list that some calls are made for, one for each.
 //!
 //! Each candidate is run, and kept only if it gives every sub-trace as many parts as it has calls.
 //!
@@ -19,14 +19,14 @@ use crate::features::{Feature, ValueKind, exact_formula};
 use crate::structure::order::sites;
 use crate::structure::region::Region;
 use crate::structure::subtrace::{CallEvent, SubTrace};
-use crate::structure::values::{carried_lists, exactly, is_ordered};
+use crate::structure::values::{ByTrace, carried_lists, exactly, is_ordered};
 
 /// Remainders by up to this are tried as keys, as when ids are spread over shards.
 const MAX_MODULUS: usize = 64;
 /// A key needs this many sub-traces with several groups, one of which has several elements.
 const MIN_GROUPED: usize = 3;
 
-/// One site's calls in a sub-trace, beside the elements of one list.
+/// Some calls of a sub-trace, beside the elements of one list.
 struct Pass<'t, 'a> {
     trace: &'t SubTrace<'a>,
     elements: &'t [Frame],
@@ -35,12 +35,12 @@ struct Pass<'t, 'a> {
 
 /// Each list in scope with each partition that gives some site's calls.
 pub(super) fn candidates(region: &Region) -> Vec<(Path, Partition)> {
+    let counted = counted_calls(region.subtraces);
     let mut found = Vec::new();
     for list in region.context.lists() {
         let all = ListExpr::all(vec![list.clone()]);
         let mut elements: Vec<Vec<Frame>> = Vec::new();
-        for site in sites(region.subtraces) {
-            let calls: Vec<_> = region.subtraces.iter().map(|it| it.calls_of(&[site])).collect();
+        for calls in &counted {
             let lens = || region.subtraces.iter().map(|trace| trace.held_and_all(&list).1);
             let counts = || calls.iter().map(Vec::len).zip(lens()).zip(region.subtraces);
             let is_possible = counts()
@@ -54,7 +54,7 @@ pub(super) fn candidates(region: &Region) -> Vec<(Path, Partition)> {
                 let traces = region.subtraces.iter();
                 elements = traces.map(|trace| all.elements(&trace.frame, &mut exactly)).collect();
             }
-            let passes = region.subtraces.iter().zip(&elements).zip(calls);
+            let passes = region.subtraces.iter().zip(&elements).zip(calls.iter().cloned());
             let passes: Vec<Pass> =
                 passes.map(|((trace, elements), calls)| Pass { trace, elements, calls }).collect();
             let fits =
@@ -72,6 +72,32 @@ pub(super) fn candidates(region: &Region) -> Vec<(Path, Partition)> {
         }
     }
     found
+}
+
+/// The sets of calls of which each part could have one: a site's, those without its retries, and
+/// all calls, as the arms of a branch make them.
+fn counted_calls<'a>(subtraces: &[SubTrace<'a>]) -> Vec<ByTrace<CallEvent<'a>>> {
+    let mut sets = Vec::new();
+    for site in sites(subtraces) {
+        let calls = subtraces.iter().map(|trace| trace.calls_of(&[site])).collect_vec();
+        let first_attempts = calls.iter().map(|calls| without_retries(calls)).collect_vec();
+        if first_attempts.iter().zip(&calls).any(|(some, all)| some.len() < all.len()) {
+            sets.push(first_attempts);
+        }
+        sets.push(calls);
+    }
+    if sites(subtraces).len() > 1 {
+        sets.push(subtraces.iter().map(|trace| trace.calls.clone()).collect());
+    }
+    sets
+}
+
+/// `calls` without those that repeat the request of a failed one just before.
+fn without_retries<'a>(calls: &[CallEvent<'a>]) -> Vec<CallEvent<'a>> {
+    let is_retry = |before: &CallEvent, next: &CallEvent| {
+        before.call.failed() && before.call.request == next.call.request
+    };
+    calls.chunk_by(is_retry).map(|attempts| attempts[0]).collect()
 }
 
 impl Pass<'_, '_> {

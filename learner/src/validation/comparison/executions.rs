@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use seffer_model::{Aggregate, Aggregation, Behaviour, Expr, Location, Model, Overlap, Payload};
-use seffer_proto::{Aspect, Name, OperationId, Scalar, Value, Variable};
+use seffer_proto::{Aspect, Name, OperationId, Scalar, Shape, Value, Variable};
 
 use super::deviation::{Statistics, TOLERANCE, Weights};
 use super::overlap::Overlaps;
@@ -268,14 +268,20 @@ impl<'a> Replays<'a> {
         }
     }
 
-    /// The certain fields of a message, except for the lengths of strings, which count as bytes.
+    /// The certain fields of a message, except for the lengths of strings, which count as bytes,
+    /// and their fingerprints, which differ between taps that have different keys.
     fn judged_fields(&self, message: &str, payload: &'a Payload) -> Vec<&'a Variable> {
         let is_byte_count = |target: &Variable| {
             matches!(target.aspect, Aspect::Size | Aspect::Len)
                 && !is_list_len(&self.model.schema, message, target)
         };
+        let is_fingerprint = |target: &Variable| {
+            let field = self.model.schema.field_at(message, target.path.segments());
+            target.aspect == Aspect::Value
+                && field.is_some_and(|field| matches!(field.shape, Shape::Text | Shape::Bytes))
+        };
         let targets = self.sites.certain_fields(payload).map(|field| &field.target);
-        targets.filter(|target| !is_byte_count(target)).collect()
+        targets.filter(|target| !is_byte_count(target) && !is_fingerprint(target)).collect()
     }
 }
 
