@@ -186,3 +186,33 @@ fn length() -> Expr {
 fn sum(values: &[Scalar]) -> f64 {
     values.iter().map(Scalar::number).sum()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The shares of the iterations 3, 40 and 75, if each iteration `x` adds `truth(x)`.
+    fn shares(truth: impl Fn(usize, usize) -> usize) -> Option<Vec<usize>> {
+        let pass = |nth: usize| (0..1 + nth % 5).map(|at| (nth * 37 + at * 61) % 100).collect();
+        let all: Vec<Vec<usize>> = [vec![3, 40, 75]].into_iter().chain((0..90).map(pass)).collect();
+        let mut passes = Passes::new(all.iter().map(Vec::len).collect());
+        let numbers = |xs: &Vec<usize>| xs.iter().map(|&x| Scalar::Number(x as f64)).collect();
+        passes.add_inner(ValueKind::Number, all.iter().map(numbers).collect());
+        let total = |xs: &Vec<usize>| xs.iter().enumerate().map(|(at, &x)| truth(at, x)).sum();
+        let totals = all.iter().map(total).enumerate().collect_vec();
+        let formula = Fitter::new(String::new(), 1).fit_totals(&passes, &totals)?;
+        Some((0..3).map(|nth| passes.share(&formula, 0, nth)).collect())
+    }
+
+    #[test]
+    fn totals_show_what_each_iteration_adds() {
+        assert_eq!(shares(|_, x| x), Some(vec![3, 40, 75]));
+        assert_eq!(shares(|_, x| usize::from(x > 50)), Some(vec![0, 0, 1]));
+        assert_eq!(shares(|_, x| x.div_ceil(25)), Some(vec![1, 2, 3]));
+    }
+
+    #[test]
+    fn a_total_that_is_no_sum_over_the_iterations_has_no_shares() {
+        assert_eq!(shares(|at, _| usize::from(at < 2)), None);
+    }
+}

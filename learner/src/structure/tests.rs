@@ -186,7 +186,7 @@ fn failures_before_the_last_call_confirm_a_loop_until() {
 #[test]
 fn repeated_calls_may_be_counted() {
     let repeats = |(n, xs): &Request| (0..*n).flat_map(|_| each(xs)).collect();
-    check(proposed(loops::counted, repeats), Support::Likely, "a counted loop");
+    check(proposed(loops::counted, repeats), Support::Confirmed, "a counted loop");
     check(proposed(loops::periodic, repeats), Support::Confirmed, "a counted loop");
     assert_eq!(proposed(loops::periodic, |(_, xs)| each(xs)), None);
     assert_eq!(proposed(loops::counted_concurrently, repeats), None);

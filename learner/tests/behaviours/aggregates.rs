@@ -27,6 +27,18 @@ fn guards_on_any_and_max_read_as_their_source_does() {
 }
 
 #[test]
+fn the_recorded_mix_keeps_the_chance_of_any_where_such_elements_come_together() {
+    let learned = learn(400, |rng, run| {
+        let share = if rng.random_bool(0.3) { 0.3 } else { 0.0 };
+        let flags: Vec<bool> = (0..rng.random_range(1..7)).map(|_| rng.random_bool(share)).collect();
+        let piece = |&hazardous: &bool| fields([("hazardous", Bool(hazardous))]);
+        run.request = fields([("pieces", list(flags.iter().map(piece)))]);
+        run.call_if(flags.contains(&true), "A");
+    });
+    learned.shows("if any(pieces[].hazardous)").reproduces_its_calls();
+}
+
+#[test]
 fn a_count_and_a_field_may_have_aggregates_inside() {
     let learned = learn(300, |rng, run| {
         let days: Vec<i64> =

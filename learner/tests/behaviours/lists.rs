@@ -59,6 +59,32 @@ fn a_call_for_each_group() {
 }
 
 #[test]
+fn each_group_takes_one_arm_of_a_branch() {
+    let learned = learn(|request, env| {
+        for kind in request.items.iter().map(|item| item.kind).unique() {
+            let mut group = request.items.iter().filter(|item| item.kind == kind);
+            env.call(if group.any(|item| item.flag) { "A" } else { "B" }, m!(kind));
+        }
+    });
+    let text = learned.exact();
+    assert!(text.starts_with("for each group by items[].kind from items\n"), "{text}");
+    assert!(text.contains("if any(group[].flag)"), "{text}");
+}
+
+#[test]
+fn a_batch_is_retried() {
+    let learned = learn(|request, env| {
+        for batch in request.files.chunks(3) {
+            if !env.attempt("A", m!(files: batch.to_vec()), 0.3) {
+                env.attempt("A", m!(files: batch.to_vec()), 0.3);
+            }
+        }
+    });
+    let text = learned.on_average();
+    assert!(text.starts_with("for each batch of 3 from files\n  repeat at most 2 times"), "{text}");
+}
+
+#[test]
 fn a_batch_is_sent_once_it_is_large_enough() {
     let learned = learn(|request, env| {
         let mut files = Vec::new();

@@ -260,6 +260,8 @@ fn strings_repeat_in_a_reply_too() {
         },
     );
     assert_mix_agrees(&model, "A");
+    let warnings = predict_with(&model, &[]).warnings;
+    assert!(warnings.iter().any(|it| it.contains("in its reply is not known")), "{warnings:?}");
 }
 
 #[test]

@@ -51,7 +51,8 @@ impl Behaviour {
 /// The names of the parts of a behaviour that this step leaves unexplained.
 fn unexplained(action: &Action) -> impl Iterator<Item = &'static str> {
     let is_explained = |message: &Payload| {
-        message.fields.iter().all(|it| it.is_surrogate || it.value.is_explained())
+        // A surrogate matters only if it has a pool, as a decision then counts its repeats.
+        message.fields.iter().all(|it| it.is_surrogate && it.pool.is_none() || it.value.is_explained())
     };
     let parts = match action {
         Action::Work { .. } | Action::Break {} | Action::Fork { .. } => vec![],
