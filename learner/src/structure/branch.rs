@@ -1,5 +1,6 @@
 //! Branches: which sub-traces to split off first, and how far each arm reaches.
 
+use itertools::Itertools;
 use seffer_model::Rule;
 use seffer_proto::Scalar;
 
@@ -52,9 +53,10 @@ impl Search<'_> {
             };
             sides = self.by_callers(&table, &classes, first.len(), bar).unwrap_or(sides);
         }
-        let reach = match self.depth < MAX_DEPTH {
-            true => self.reach(&table, &subtraces, &sides, order),
-            false => first[0].clone(),
+        let reach = if self.depth < MAX_DEPTH {
+            reach(&subtraces, &sides, order)
+        } else {
+            first[0].clone()
         };
         let runs: Vec<usize> = subtraces.iter().map(|trace| trace.run_of(&reach)).collect();
         self.joined_or_apart(context, subtraces, &sides, &runs, limit)
@@ -144,64 +146,6 @@ impl Search<'_> {
         chains.min_by(|a, b| a.1.total_cmp(&b.1)).unwrap_or_default()
     }
 
-    /// The sites that belong inside the arms: those seen on one side only, up to the first that
-    /// both sides share, less the last ones if they have guards of their own.
-    fn reach(
-        &mut self,
-        table: &FeatureTable,
-        subtraces: &[SubTrace],
-        sides: &[bool],
-        order: &Order,
-    ) -> Group {
-        let (first, mut after, mut one_sided) = (order.first_groups(), Group::new(), Vec::new());
-        for group in &order.groups {
-            let present: Vec<bool> = subtraces.iter().map(|trace| trace.has(group)).collect();
-            let mut seen_on =
-                sides.iter().zip(&present).filter(|(_, has)| **has).map(|(side, _)| *side);
-            let side = seen_on.next().unwrap_or_default();
-            match seen_on.all(|other| other == side) && !order.follows(group, &after) {
-                false if !first.contains(&group) => after.extend(group),
-                _ => one_sided.push((group, present, side)),
-            }
-        }
-        // An arm reaches to the last group that needs it.
-        let mut inside = Group::new();
-        for (group, present, side) in one_sided.into_iter().rev() {
-            if first.contains(&group)
-                || order.follows(&inside, group)
-                || !self.stands_alone(table, subtraces, &present, sides.iter().map(|s| *s == side))
-            {
-                inside.extend(group);
-            }
-        }
-        inside
-    }
-
-    /// Whether a group's calls are as simply explained outside an arm as inside. Then they were
-    /// only seen there because the workload never had the other combination.
-    fn stands_alone(
-        &mut self,
-        table: &FeatureTable,
-        subtraces: &[SubTrace],
-        present: &[bool],
-        in_arm: impl Iterator<Item = bool>,
-    ) -> bool {
-        let arm: Vec<usize> =
-            in_arm.enumerate().filter(|(_, inside)| *inside).map(|(at, _)| at).collect();
-        // An arm that is never empty is part of a switch, and one that others leave by failing is
-        // all the rest of the behaviour.
-        let others_fail = (0..subtraces.len())
-            .filter(|at| arm.binary_search(at).is_err())
-            .all(|at| subtraces[at].fails_without_calls());
-        if others_fail || arm.iter().all(|&at| present[at]) {
-            return false;
-        }
-        let target: Vec<_> = present.iter().map(|&has| Scalar::Bool(has)).collect();
-        let outside = self.fitter.score(table, &target);
-        let nested: Vec<_> = arm.iter().map(|&at| target[at].clone()).collect();
-        outside.exact && outside.bits <= self.fitter.score(&table.select(&arm), &nested).bits + 4.0
-    }
-
     /// A branch whose arms hold the first `runs` calls of the sub-traces on each side, and then a
     /// block for the other calls.
     pub(super) fn branch_then_rest(
@@ -280,6 +224,23 @@ impl Search<'_> {
                 .iter()
                 .all(|it| it.exact)
     }
+}
+
+/// The sites that belong inside the arms: those seen on one side only, up to the first that both
+/// sides share.
+fn reach(subtraces: &[SubTrace], sides: &[bool], order: &Order) -> Group {
+    let first = order.first_groups();
+    let (mut inside, mut after) = (Group::new(), Group::new());
+    for group in &order.groups {
+        let having = subtraces.iter().zip(sides).filter(|(trace, _)| trace.has(group));
+        let is_one_sided = having.map(|(_, side)| side).all_equal();
+        if first.contains(&group) || is_one_sided && !order.follows(group, &after) {
+            inside.extend(group);
+        } else {
+            after.extend(group);
+        }
+    }
+    inside
 }
 
 /// Whether both sides pause about as long at a branch. The pause then comes before the branch, and

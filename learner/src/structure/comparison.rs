@@ -53,12 +53,11 @@ impl Comparison {
     }
 }
 
-fn describe(candidate: &Candidate) -> String {
+pub(super) fn describe(candidate: &Candidate) -> String {
     match candidate {
         Candidate::Loop(candidate) => candidate.to_string(),
         Candidate::Fork(threads) => format!("{} sequences in parallel", threads.len()),
         Candidate::Split(split) => format!("{} call sites", sites(split).len()),
-        Candidate::ByFirstCall => "a branch on the first call".to_owned(),
         Candidate::Guarded(_) => "a guard around all of them".to_owned(),
         Candidate::Unordered => "each operation by itself, in no order".to_owned(),
     }

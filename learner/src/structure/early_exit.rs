@@ -34,20 +34,7 @@ impl Search<'_> {
             failing.map(SubTrace::exit_status).collect()
         };
         let (early, late) = (statuses(false), statuses(true));
-        // A status that is handed on stands for all errors, also those that were never seen.
         let stops = |trace: &SubTrace| trace.fails_without_calls();
-        let stopping: Vec<usize> =
-            (0..subtraces.len()).filter(|&at| stops(&subtraces[at])).collect();
-        let status = |&at: &usize| Scalar::from(subtraces[at].exit_status());
-        if early.len() > 1
-            && table
-                .select(&stopping)
-                .copy_of(&Vec::from_iter(stopping.iter().map(status)))
-                .is_some()
-            && let (Score { exact: true, bits: ..PLAIN_GUARD }, sides) = score(&stops)
-        {
-            return Some((sides, vec![0; subtraces.len()]));
-        }
         let refusals = early.iter().map(|&status| {
             let (score, sides) = score(&|trace| stops(trace) && trace.exit_status() == status);
             let is_plain = !late.contains(&status) || score.bits < PLAIN_GUARD;

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use petgraph::algo::tarjan_scc;
 use petgraph::graphmap::DiGraphMap;
 
-use super::subtrace::{CallEvent, Site, SubTrace};
+use super::subtrace::{Site, SubTrace};
 
 /// Sites that are not in one order: they alternate, overlap, or come in either order.
 pub(super) type Group = BTreeSet<Site>;
@@ -123,14 +123,4 @@ pub(super) fn repeated(subtraces: &[SubTrace]) -> Group {
         )
     };
     subtraces.iter().flat_map(twice).collect()
-}
-
-/// The site of the call that `pick` gives, if it is the same in every sub-trace that has calls.
-pub(super) fn common(
-    subtraces: &[SubTrace],
-    pick: impl for<'c, 'a> Fn(&'c [CallEvent<'a>]) -> Option<&'c CallEvent<'a>>,
-) -> Option<Site> {
-    let mut picked =
-        subtraces.iter().filter_map(|trace| pick(&trace.calls)).map(|event| event.site);
-    picked.next().filter(|first| picked.all(|site| site == *first))
 }

@@ -10,7 +10,7 @@ use seffer_proto::{Name, Scalar, Schema};
 
 use super::cost::Cost;
 use super::loops::{self, LoopCandidate, LoopDomain, Segmentation, Signal};
-use super::order::{Group, common, sites};
+use super::order::{Group, sites};
 use super::skeleton::provisional;
 use super::subtrace::{Block, CallEvent, Site, SubTrace, decision_hole};
 use super::{Search, fork, sites as call_sites};
@@ -36,8 +36,6 @@ pub(super) enum Candidate<'a> {
     Fork(Vec<Group>),
     /// The sub-traces with more sites, as one operation is called from several places.
     Split(Vec<SubTrace<'a>>),
-    /// A branch between the sub-traces that begin as the first does and the others.
-    ByFirstCall,
     /// A guard, with this cost, around the sub-traces that make calls.
     Guarded(Cost),
     /// Each site's calls by themselves, whatever their order was. That keeps their numbers right.
@@ -83,7 +81,7 @@ const fn proposer(
 
 const STEP: f64 = Cost::STEP.control;
 
-pub(super) const PROPOSERS: [Proposer; 15] = [
+pub(super) const PROPOSERS: [Proposer; 12] = [
     proposer(fork::propose, 0.0, Support::Confirmed),
     proposer(loops::over_lists, STEP, Support::Confirmed),
     proposer(loops::until, 2.0 * STEP, Support::Confirmed),
@@ -93,10 +91,7 @@ pub(super) const PROPOSERS: [Proposer; 15] = [
     Proposer { is_cut: true, ..proposer(call_sites::propose, 0.5 * STEP, Support::Confirmed) },
     proposer(loops::counted, 1.75 * STEP, Support::Likely),
     proposer(loops::counted_concurrently, 1.75 * STEP, Support::Likely),
-    proposer(loops::with_early_return, 2.0 * STEP, Support::Possible),
     proposer(loops::counted_by_aggregate, 3.0 * STEP, Support::Possible),
-    proposer(loops::in_any_order, STEP, Support::Possible),
-    Proposer { is_cut: true, ..proposer(by_first_call, 2.0 * STEP, Support::Possible) },
     proposer(loops::by_guess, STEP, Support::Guess),
     proposer(unordered, STEP, Support::Guess),
 ];
@@ -171,13 +166,6 @@ fn guarded<'a>(region: &Region<'_, 'a>, fitter: &mut Fitter) -> Vec<Proposal<'a>
     vec![Candidate::Guarded(cost).proposal(cost.control + STEP, support)]
 }
 
-fn by_first_call<'a>(region: &Region<'_, 'a>, _: &mut Fitter) -> Vec<Proposal<'a>> {
-    if region.has_idle_trace() || common(region.subtraces, |calls| calls.first()).is_some() {
-        return Vec::new();
-    }
-    vec![Candidate::ByFirstCall.proposal(2.0 * STEP, Support::Possible)]
-}
-
 fn unordered<'a>(region: &Region<'_, 'a>, _: &mut Fitter) -> Vec<Proposal<'a>> {
     if region.has_idle_trace() || sites(region.subtraces).len() < 2 {
         return Vec::new();
@@ -202,12 +190,6 @@ impl Search<'_> {
                 let cost = Cost::bits(Cost::FURTHER_SITE.control * added as f64);
                 let block = self.inner(context, split.clone(), limit - cost.control)?;
                 Some(Block { cost: block.cost + cost, ..block })
-            }
-            Candidate::ByFirstCall => {
-                let first = subtraces[0].calls[0].site;
-                let sides = Vec::from_iter(subtraces.iter().map(|it| it.calls[0].site == first));
-                let all = Vec::from_iter(subtraces.iter().map(|trace| trace.calls.len()));
-                self.branch_then_rest(context, subtraces.to_vec(), &sides, &all, limit)
             }
             Candidate::Guarded(guard) => {
                 let calling = subtraces.iter().filter(|trace| !trace.calls.is_empty());

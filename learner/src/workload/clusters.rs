@@ -81,8 +81,8 @@ fn by_occurrence(class: &Class, condition: &Expr, workload: &Workload) -> Option
 /// Fits a zero-inflated binomial distribution to lists with these hits and lengths, by expectation
 /// maximisation. Returns, for each list without hits, the chance that it could have had some.
 fn chances_of_being_mixed(counts: &[(f64, f64)]) -> Vec<f64> {
-    let (empty, mixed): (Vec<(f64, f64)>, Vec<(f64, f64)>) =
-        counts.iter().partition(|(hits, _)| *hits == 0.0);
+    let (empty, mixed): (Vec<_>, Vec<_>) =
+        counts.iter().copied().partition(|(hits, _)| *hits == 0.0);
     let hits: f64 = mixed.iter().map(|&(hits, _)| hits).sum();
     let elements: f64 = mixed.iter().map(|&(_, length)| length).sum();
     let mut chances = vec![0.0; empty.len()];

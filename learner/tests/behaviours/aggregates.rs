@@ -30,7 +30,8 @@ fn guards_on_any_and_max_read_as_their_source_does() {
 fn the_recorded_mix_keeps_the_chance_of_any_where_such_elements_come_together() {
     let learned = learn(400, |rng, run| {
         let share = if rng.random_bool(0.3) { 0.3 } else { 0.0 };
-        let flags: Vec<bool> = (0..rng.random_range(1..7)).map(|_| rng.random_bool(share)).collect();
+        let flags: Vec<bool> =
+            (0..rng.random_range(1..7)).map(|_| rng.random_bool(share)).collect();
         let piece = |&hazardous: &bool| fields([("hazardous", Bool(hazardous))]);
         run.request = fields([("pieces", list(flags.iter().map(piece)))]);
         run.call_if(flags.contains(&true), "A");

@@ -52,7 +52,10 @@ impl Behaviour {
 fn unexplained(action: &Action) -> impl Iterator<Item = &'static str> {
     let is_explained = |message: &Payload| {
         // A surrogate matters only if it has a pool, as a decision then counts its repeats.
-        message.fields.iter().all(|it| it.is_surrogate && it.pool.is_none() || it.value.is_explained())
+        message
+            .fields
+            .iter()
+            .all(|it| it.is_surrogate && it.pool.is_none() || it.value.is_explained())
     };
     let parts = match action {
         Action::Work { .. } | Action::Break {} | Action::Fork { .. } => vec![],

@@ -1,6 +1,4 @@
 //! Matches the calls of iterations that may overlap, one site at a time.
-//!
-//! Once a site is matched, its replies become features that may explain the next site.
 
 use std::collections::BTreeMap;
 
@@ -12,12 +10,10 @@ use super::links::{Link, options};
 use super::{Frequencies, Grid, Matching, lens};
 use crate::features::Fitter;
 use crate::hash::splitmix64;
-use crate::structure::call::after_call;
 use crate::structure::loops::{Signal, repetitions};
 use crate::structure::order::by_first_start;
-use crate::structure::skeleton::provisional;
 use crate::structure::subtrace::{CallEvent, Site};
-use crate::structure::values::{ByTrace, Source, fingerprint};
+use crate::structure::values::{ByTrace, fingerprint};
 
 /// A call chooses among this many iterations that hold its values.
 const MAX_OPTIONS: usize = 256;
@@ -32,22 +28,19 @@ struct Assignment {
 /// The state of a concurrent alignment.
 struct Aligner<'c, 'a> {
     schema: &'c Schema,
-    grid: Grid<'c, 'a>,
+    grid: &'c Grid<'c, 'a>,
     /// For each call that has been assigned.
     roles: ByTrace<Option<Role>>,
     certain: Vec<bool>,
-    /// The sites that have been assigned, and their frequencies.
-    sites: Vec<Site>,
+    /// The frequencies of the sites that have been assigned.
     known: Vec<Frequencies>,
-    /// How many of them have been looked at for their replies.
-    peeked: usize,
 }
 
-impl<'c> Grid<'c, '_> {
+impl Grid<'_, '_> {
     /// Gives each call an iteration; none if more than `most_guessed` sites have no evidence.
     pub(in crate::structure) fn align_concurrent(
         &self,
-        schema: &'c Schema,
+        schema: &Schema,
         fitter: &mut Fitter,
         most_guessed: usize,
     ) -> Option<Vec<Matching>> {
@@ -55,12 +48,10 @@ impl<'c> Grid<'c, '_> {
         let order = by_first_start(subtraces);
         let mut aligner = Aligner {
             schema,
-            grid: self.clone(),
+            grid: self,
             roles: subtraces.iter().map(|trace| vec![None; trace.calls.len()]).collect(),
             certain: vec![true; subtraces.len()],
-            sites: Vec::new(),
             known: Vec::new(),
-            peeked: 0,
         };
         fitter.spend(subtraces.iter().map(|trace| trace.calls.len()).sum());
         let mut pending = order.clone();
@@ -70,7 +61,7 @@ impl<'c> Grid<'c, '_> {
                 let assigned = aligner.by_evidence(site, fitter);
                 assigned.map(|assigned| aligner.enter(site, assigned)).is_none()
             });
-            if pending.len() == before && !aligner.peek_at_replies() {
+            if pending.len() == before {
                 let assigned = aligner.by_links(first).or_else(|| {
                     guessed_sites += 1;
                     (guessed_sites <= most_guessed).then(|| aligner.by_clock(first))
@@ -107,7 +98,6 @@ impl<'a> Aligner<'_, 'a> {
             }
             self.certain[trace] &= matching.certain;
         }
-        self.sites.push(site);
         self.known.push(frequencies);
     }
 
@@ -182,43 +172,6 @@ impl<'a> Aligner<'_, 'a> {
         };
         let (matchings, marks) = calls.iter().enumerate().map(assign_trace).unzip();
         Assignment { matchings, marks }
-    }
-
-    /// Adds the replies of the sites that no iteration calls twice. Returns whether any were new.
-    fn peek_at_replies(&mut self) -> bool {
-        let fresh = std::mem::replace(&mut self.peeked, self.sites.len())..self.sites.len();
-        let once =
-            fresh.filter(|&at| self.known[at].iter().flatten().all(|&frequency| frequency <= 1));
-        let (sites, mut any) = (Vec::from_iter(once.map(|at| self.sites[at])), false);
-        for site in sites {
-            let calls = self.grid.calls_of(&[site]);
-            let calls: Vec<_> = calls.iter().flatten().map(|event| event.call).collect();
-            let outcome = |at: usize| (&calls[at].status, &calls[at].reply);
-            if (1..calls.len()).all(|at| outcome(at) == outcome(0)) {
-                continue;
-            }
-            let name = provisional("peek", site as usize, 0);
-            for (trace, roles) in self.roles.iter_mut().enumerate() {
-                let assigned = self.grid.subtraces[trace].calls.iter().zip(roles.iter_mut());
-                for (CallEvent { call, .. }, role) in
-                    assigned.filter(|(event, _)| event.site == site)
-                {
-                    let Some(Role { iteration, mark }) = role else { continue };
-                    *mark = splitmix64(*mark, fingerprint(&call.reply) ^ u64::from(call.failed()));
-                    if let Some(frame) = self.grid.frames[trace].get_mut(*iteration) {
-                        *frame = frame.with_call(&name, call.status, call.reply.clone());
-                    }
-                }
-            }
-            self.grid.inside = after_call(self.schema, &self.grid.inside, &name, &calls);
-            let mut sources = Source::all(&self.grid.inside);
-            sources.retain(|source| {
-                source.feature.source.variables().iter().any(|v| v.path.root() == Some(&name))
-            });
-            self.grid.add_columns(sources, &name);
-            any = true;
-        }
-        any
     }
 
     /// By links as far as they go.

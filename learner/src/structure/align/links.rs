@@ -1,6 +1,5 @@
 //! Ties calls to the iterations whose values they carry.
 
-use std::borrow::Cow;
 use std::collections::BTreeSet;
 
 use seffer_proto::Schema;
@@ -13,14 +12,12 @@ use crate::structure::values::{ByTrace, Relation, Sent};
 
 /// This many sub-traces vote on how a variable is made from a column.
 const VOTING_TRACES: usize = 48;
-/// This many whole divisors are tried, from the least that the sub-traces' extremes allow.
-const NEAR_DIVISORS: u32 = 64;
 
 /// A variable of a site's requests that always stems from one column.
 pub(super) struct Link<'g> {
     /// The column's value for each call; NaN where the call does not tell.
     pub(super) wanted: ByTrace<f64>,
-    held: Cow<'g, ByTrace<(f64, usize)>>,
+    held: &'g ByTrace<(f64, usize)>,
 }
 
 impl Link<'_> {
@@ -49,8 +46,7 @@ impl Grid<'_, '_> {
                 values.is_empty() || different.len() == self.frames[trace].len()
             });
             let mut columns = self.columns.iter().filter(|c| !c.is_index || is_everywhere);
-            let copied = columns.find_map(|column| self.link(sent, column));
-            copied.or_else(|| self.numbers().find_map(|values| self.rounded_link(sent, values)))
+            columns.find_map(|column| self.link(sent, column))
         };
         let mut links: Vec<Link> = Sent::all(schema, calls).iter().filter_map(link).collect();
         links.sort_by_cached_key(|link| -> usize {
@@ -91,55 +87,6 @@ impl Grid<'_, '_> {
         verdict
     }
 
-    /// A link for a variable that is a number of the iteration over some divisor, rounded up or
-    /// down, and perhaps capped. Every iteration must call the site, so that the greatest of both
-    /// go together.
-    fn rounded_link(&self, sent: &Sent, values: &ByTrace<f64>) -> Option<Link<'_>> {
-        let ends = |values: &[f64]| {
-            [f64::min, f64::max].map(|pick| values.iter().copied().reduce(pick).unwrap_or(f64::NAN))
-        };
-        let whole = (0..values.len())
-            .filter(|&trace| self.is_whole(trace) && !sent.values[trace].is_empty());
-        let pairs =
-            whole.flat_map(|trace| ends(&values[trace]).into_iter().zip(ends(&sent.values[trace])));
-        let pairs: Vec<(f64, f64)> = pairs.collect();
-        let cap = pairs
-            .iter()
-            .map(|pair| pair.1)
-            .reduce(f64::max)
-            .filter(|_| sent.kind == ValueKind::Number)?;
-        [(f64::ceil as fn(f64) -> f64, 0.0), (f64::floor, 1.0)].into_iter().find_map(
-            |(round, lift)| {
-                let least = pairs
-                    .iter()
-                    .filter(|(_, y)| *y < cap && y + lift > 0.0)
-                    .map(|(x, y)| x / (y + lift));
-                let least =
-                    least.reduce(f64::max).map(|least| (least + lift / 1e9).ceil().max(1.0))?;
-                (0..NEAR_DIVISORS).map(|more| least + f64::from(more)).find_map(|divisor| {
-                    let image = |x: &f64| round(x / divisor).min(cap);
-                    pairs.iter().all(|(x, y)| image(x) == *y).then_some(())?;
-                    let cells = |values: &Vec<f64>| {
-                        let mut cells: Vec<_> = values.iter().map(image).zip(0..).collect();
-                        cells.sort_by(|a, b| a.0.total_cmp(&b.0));
-                        cells
-                    };
-                    let link = Link {
-                        wanted: sent.values.clone(),
-                        held: Cow::Owned(values.iter().map(cells).collect()),
-                    };
-                    let is_held = |trace: usize| {
-                        (0..link.wanted[trace].len())
-                            .all(|call| !link.locations(trace, call).is_empty())
-                    };
-                    let holds =
-                        (0..values.len()).all(|trace| self.beyond[trace] > 0 || is_held(trace));
-                    holds.then_some(link)
-                })
-            },
-        )
-    }
-
     /// A link by rank, for a site with one call in each iteration and a variable that is about
     /// proportional to a number of the iteration, as a compressed size is.
     pub(super) fn ranked_link(
@@ -168,7 +115,7 @@ impl Grid<'_, '_> {
             wanted
         };
         let wanted = sent.iter().zip(&column.sorted).map(by_rank).collect();
-        Some(Link { wanted, held: Cow::Borrowed(&column.sorted) })
+        Some(Link { wanted, held: &column.sorted })
     }
 
     fn link<'g>(&self, sent: &Sent, column: &'g Column) -> Option<Link<'g>> {
@@ -189,10 +136,7 @@ impl Grid<'_, '_> {
         let relation =
             Relation::likely([&sent.kind, &column.feature.kind], voters).into_iter().find(holds)?;
         let undo = |sent: &Vec<f64>| sent.iter().map(|&sent| relation.undo(sent)).collect();
-        Some(Link {
-            wanted: sent.values.iter().map(undo).collect(),
-            held: Cow::Borrowed(&column.sorted),
-        })
+        Some(Link { wanted: sent.values.iter().map(undo).collect(), held: &column.sorted })
     }
 }
 

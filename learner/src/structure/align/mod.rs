@@ -16,10 +16,9 @@ use std::collections::BTreeSet;
 use seffer_model::{Expr, Frame};
 use seffer_proto::{Name, Path, Variable};
 
-use super::loops::count;
 use super::subtrace::{CallEvent, Site, SubTrace};
 use super::values::{ByTrace, Source};
-use crate::features::{Feature, FeatureScope, ValueKind};
+use crate::features::{Feature, FeatureScope};
 
 /// The iteration that each of some calls, or segments, of one sub-trace belongs to. Those of
 /// iterations that were not [held](Grid::beyond) get the number after the last that was.
@@ -34,11 +33,8 @@ pub(super) struct Matching {
 type Frequencies = ByTrace<usize>;
 
 /// The iterations that the sub-traces of a loop had.
-#[derive(Clone)]
 pub(super) struct Grid<'c, 'a> {
     pub(super) subtraces: &'c [SubTrace<'a>],
-    /// The context of an iteration.
-    pub(super) inside: FeatureScope,
     pub(super) frames: ByTrace<Frame>,
     /// For each sub-trace, the iterations whose elements lie past the cap of a recorded list.
     beyond: Vec<usize>,
@@ -48,7 +44,6 @@ pub(super) struct Grid<'c, 'a> {
     outer: Vec<Feature>,
 }
 
-#[derive(Clone)]
 struct Column {
     feature: Feature,
     is_index: bool,
@@ -68,37 +63,19 @@ pub(super) struct Bound<'b> {
 impl<'c, 'a> Grid<'c, 'a> {
     pub(super) fn new(
         subtraces: &'c [SubTrace<'a>],
-        inside: FeatureScope,
+        inside: &FeatureScope,
         frames: ByTrace<Frame>,
         beyond: Vec<usize>,
         bound: &Bound,
     ) -> Self {
-        let sources = Source::all(&inside).into_iter();
+        let sources = Source::all(inside).into_iter();
         let (own, outer): (Vec<_>, Vec<_>) =
             sources.partition(|s| bound.changes(&s.feature.source));
         let is_plain = |it: &Source| it.list.is_none() && !it.feature.source.has_aggregate();
         let outer = outer.into_iter().filter(is_plain).map(|source| source.feature).collect();
-        let mut grid = Self { subtraces, inside, frames, beyond, columns: Vec::new(), outer };
-        grid.add_columns(own, &bound.names[0]);
-        grid
-    }
-
-    fn add_columns(&mut self, sources: Vec<Source>, name: &Name) {
-        for source in sources {
-            let mut sorted: ByTrace<(f64, usize)> = Vec::new();
-            for (trace, frames) in self.subtraces.iter().zip(&self.frames) {
-                let cells = frames.iter().zip(0..).flat_map(|(frame, iteration)| {
-                    let values = source.values(&trace.row_in(frame.clone()));
-                    values.into_iter().map(move |value| (value, iteration))
-                });
-                sorted.push(cells.collect());
-            }
-            let values = |cells: &Vec<(f64, usize)>| cells.iter().map(|cell| cell.0).collect();
-            let single = source.list.is_none().then(|| sorted.iter().map(values).collect());
-            sorted.iter_mut().for_each(|cells| cells.sort_by(|a, b| a.0.total_cmp(&b.0)));
-            let is_index = source.feature.source == Expr::named(name.clone());
-            self.columns.push(Column { feature: source.feature, is_index, single, sorted });
-        }
+        let column = |source| Column::new(source, subtraces, &frames, &bound.names[0]);
+        let columns = own.into_iter().map(column).collect();
+        Self { subtraces, frames, beyond, columns, outer }
     }
 
     fn calls_of(&self, sites: &[Site]) -> ByTrace<CallEvent<'a>> {
@@ -110,12 +87,6 @@ impl<'c, 'a> Grid<'c, 'a> {
         !self.subtraces[trace].fails() && self.beyond[trace] == 0
     }
 
-    /// The numbers of the iterations, except for the index.
-    fn numbers(&self) -> impl Iterator<Item = &ByTrace<f64>> {
-        let is_number = |it: &&Column| it.feature.kind == ValueKind::Number && !it.is_index;
-        self.columns.iter().filter(is_number).filter_map(|column| column.single.as_ref())
-    }
-
     /// Whether each sub-trace's count is its number of iterations, or less because it failed.
     pub(super) fn has_one_each(&self, counts: &[usize]) -> bool {
         counts.iter().enumerate().all(|(trace, &count)| {
@@ -124,34 +95,32 @@ impl<'c, 'a> Grid<'c, 'a> {
         })
     }
 
-    /// Whether the sub-traces that fail mostly do so right after a failed call, or reach their last
-    /// iteration clearly less often than the others.
-    pub(super) fn is_broken_off(&self, matchings: &[Matching]) -> bool {
-        let last_calls = self
-            .subtraces
-            .iter()
-            .filter(|trace| trace.fails())
-            .filter_map(|trace| trace.calls.last());
-        if 2 * last_calls.clone().filter(|last| last.call.failed()).count() > last_calls.count() {
-            return true;
-        }
-        let [failing, others] = [true, false].map(|fails| {
-            let subtraces =
-                (0..self.subtraces.len()).filter(|&at| self.subtraces[at].fails() == fails);
-            let subtraces = subtraces.filter(|&at| self.frames[at].len() > 1);
-            let is_through =
-                |&at: &usize| count(&matchings[at].iterations) >= self.frames[at].len();
-            subtraces.clone().filter(is_through).count() as f64 / subtraces.count() as f64
-        });
-        failing < 0.8 * others
-    }
-
     /// Whether every iteration has calls, for sure.
     pub(super) fn are_all_matched(&self, matchings: &[Matching]) -> bool {
         matchings.iter().enumerate().all(|(trace, Matching { iterations, certain })| {
             let matched = BTreeSet::from_iter(iterations).len();
             *certain && (matched >= self.frames[trace].len() || self.subtraces[trace].fails())
         })
+    }
+}
+
+impl Column {
+    fn new(source: Source, subtraces: &[SubTrace], frames: &ByTrace<Frame>, index: &Name) -> Self {
+        let mut sorted: ByTrace<(f64, usize)> = Vec::new();
+        for (trace, frames) in subtraces.iter().zip(frames) {
+            let cells = frames.iter().zip(0..).flat_map(|(frame, iteration)| {
+                let values = source.values(&trace.row_in(frame.clone()));
+                values.into_iter().map(move |value| (value, iteration))
+            });
+            sorted.push(cells.collect());
+        }
+        let values = |cells: &Vec<(f64, usize)>| cells.iter().map(|cell| cell.0).collect();
+        let single = source.list.is_none().then(|| sorted.iter().map(values).collect());
+        for cells in &mut sorted {
+            cells.sort_by(|a, b| a.0.total_cmp(&b.0));
+        }
+        let is_index = source.feature.source == Expr::named(index.clone());
+        Self { feature: source.feature, is_index, single, sorted }
     }
 }
 

@@ -17,9 +17,6 @@ use crate::structure::order::sites;
 use crate::structure::subtrace::{CallEvent, Site};
 use crate::structure::values::ByTrace;
 
-/// Bounds the sites of which every subset is tried.
-const MAX_ARMS: usize = 7;
-
 /// For each site that has one, the matching of its calls in each sub-trace.
 type Anchors = BTreeMap<Site, Vec<Matching>>;
 
@@ -80,27 +77,6 @@ impl Grid<'_, '_> {
         if anchors.values().any(|all| is_shuffled(all)) {
             // The other matchings took the order of the list for granted.
             anchors.retain(|_, all| is_shuffled(all));
-            return anchors;
-        }
-        // The arms of a branch are matched together: each iteration takes exactly one of them.
-        let is_loose = |site: &Site| !anchors.get(site).is_some_and(|all| is_certain(all));
-        let loose: Vec<Site> =
-            sites(self.subtraces).into_iter().filter(is_loose).take(MAX_ARMS).collect();
-        for set in (0..1usize << loose.len()).filter(|set| set.count_ones() > 1) {
-            let members = (0..loose.len()).filter(|nth| set & (1 << nth) != 0);
-            let arms: Vec<Site> = members.map(|nth| loose[nth]).collect();
-            let calls = self.calls_of(&arms);
-            if !self.has_one_each(&lens(&calls)) {
-                continue;
-            }
-            for arm in arms {
-                let matching = |(calls, frames): (&Vec<CallEvent>, &Vec<_>)| {
-                    let taken = calls.iter().positions(|event| event.site == arm);
-                    let iterations = taken.map(|at| at.min(frames.len())).collect();
-                    Matching { iterations, certain: true }
-                };
-                anchors.insert(arm, calls.iter().zip(&self.frames).map(matching).collect());
-            }
         }
         anchors
     }

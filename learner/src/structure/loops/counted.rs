@@ -71,8 +71,8 @@ pub(in crate::structure) fn counted_concurrently<'a>(
             continue;
         }
         let iterations = Iterations::numbered(region, &counts);
-        let bound = Bound { names: &[iterations.index.clone()], lists: &[] };
-        let (inside, frames) = (iterations.inside.clone(), iterations.frames.clone());
+        let bound = Bound { names: std::slice::from_ref(&iterations.index), lists: &[] };
+        let (inside, frames) = (&iterations.inside, iterations.frames.clone());
         let grid = Grid::new(region.subtraces, inside, frames, vec![0; counts.len()], &bound);
         let Some(matchings) = grid.align_concurrent(region.schema, fitter, usize::MAX) else {
             continue;

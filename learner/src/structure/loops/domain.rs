@@ -109,8 +109,8 @@ impl<'c, 'a> LoopDomain<'c, 'a> {
         beyond: Vec<usize>,
         bound: &Bound,
     ) -> Self {
-        let (inside, frames) = (iterations.inside.clone(), iterations.frames.clone());
-        let grid = Grid::new(region.subtraces, inside, frames, beyond, bound);
+        let frames = iterations.frames.clone();
+        let grid = Grid::new(region.subtraces, &iterations.inside, frames, beyond, bound);
         let all = Vec::from_iter(sites(region.subtraces));
         let has_one_each = all.chunks(1).chain([&all[..]]).any(|sites| {
             let counts = region.subtraces.iter().map(|trace| trace.calls_of(sites).len());

@@ -34,24 +34,7 @@ pub(in crate::structure) fn over_lists<'a>(
                 _ => Support::Possible,
             };
             let candidate = domain.candidate(matchings.clone());
-            proposals.extend(with_failures(region, domain, candidate, support));
-        }
-    }
-    proposals
-}
-
-/// Matches by values and counts alone, whatever the order of the calls.
-pub(in crate::structure) fn in_any_order<'a>(
-    region: &Region<'_, 'a>,
-    fitter: &mut Fitter,
-) -> Vec<Proposal<'a>> {
-    let mut proposals = Vec::new();
-    for domain in region.domains().iter().filter(|_| !region.is_concurrent()) {
-        if let Some(matchings) = domain.grid.align_concurrent(region.schema, fitter, 0)
-            && !domain.matchings(region, fitter).contains(&matchings)
-        {
-            let candidate = domain.candidate(matchings);
-            proposals.extend(with_failures(region, domain, candidate, Support::Possible));
+            proposals.extend(with_failures(region, candidate, support));
         }
     }
     proposals
@@ -77,7 +60,7 @@ pub(in crate::structure) fn by_guess<'a>(
         let refund = guessed_bits(&matchings, &domain.grid.frames);
         let mut candidate = domain.candidate(matchings);
         candidate.cost += Cost::bits(-refund);
-        for mut proposal in with_failures(region, domain, candidate, Support::Guess) {
+        for mut proposal in with_failures(region, candidate, Support::Guess) {
             proposal.bits += refund;
             proposals.push(proposal);
         }
@@ -139,28 +122,6 @@ pub(in crate::structure) fn with_break<'a>(
     proposals
 }
 
-/// Loops from which the executions return that make no later call, although they succeed.
-pub(in crate::structure) fn with_early_return<'a>(
-    region: &Region<'_, 'a>,
-    fitter: &mut Fitter,
-) -> Vec<Proposal<'a>> {
-    let mut proposals = Vec::new();
-    let returning = region.subtraces.iter().filter(|trace| trace.may_quit()).count();
-    if returning == 0 || 4 * returning > 3 * region.subtraces.len() {
-        return proposals;
-    }
-    let subtraces = quitting(region.subtraces);
-    let region = &Region::new(region.schema, region.context, &subtraces, region.depth);
-    for domain in region.domains() {
-        for matchings in domain.matchings(region, fitter).iter().cloned() {
-            let early_exit = Some(EarlyExit::Return);
-            let candidate = LoopCandidate { early_exit, ..domain.candidate(matchings) };
-            proposals.extend(with_failures(region, domain, candidate, Support::Possible));
-        }
-    }
-    proposals
-}
-
 impl LoopDomain<'_, '_> {
     fn matchings(&self, region: &Region, fitter: &mut Fitter) -> &[Vec<Matching>] {
         self.matchings.get_or_init(|| matchings(region, self, fitter))
@@ -172,15 +133,13 @@ impl LoopDomain<'_, '_> {
     }
 }
 
-/// `candidate` with each place at which errors could end it, the likeliest first.
+/// `candidate` with each place at which errors could end it.
 fn with_failures<'a>(
     region: &Region,
-    domain: &LoopDomain,
     candidate: LoopCandidate,
     support: Support,
 ) -> Vec<Proposal<'a>> {
-    let mut failures = Failure::possible(region.subtraces, true);
-    failures.rotate_left(usize::from(domain.grid.is_broken_off(&candidate.matchings)));
+    let failures = Failure::possible(region.subtraces, true);
     let candidates =
         failures.into_iter().map(|failure| LoopCandidate { failure, ..candidate.clone() });
     candidates.flat_map(|candidate| candidate.proposals(0.0, support)).collect()

@@ -23,10 +23,10 @@ use seffer_proto::{Name, Scalar};
 
 pub(super) use counted::{counted, counted_by_aggregate, counted_concurrently, periodic};
 pub(super) use domain::LoopDomain;
-pub(super) use lists::{by_guess, in_any_order, over_lists, with_break, with_early_return};
+pub(super) use lists::{by_guess, over_lists, with_break};
 pub(super) use overlap::overlaps_itself;
 pub(super) use periods::repetitions;
-pub(super) use segments::{candidates as segmentations, gcd};
+pub(super) use segments::candidates as segmentations;
 pub(super) use stop::Signal;
 pub(super) use until::until;
 

@@ -4,7 +4,7 @@ use itertools::Itertools;
 use seffer_model::Expr;
 use seffer_proto::Scalar;
 
-use super::{Segmentation, gcd};
+use super::Segmentation;
 use crate::features::{Effort, Fitter, ValueKind};
 use crate::hash::splitmix64;
 use crate::structure::region::Region;
@@ -77,6 +77,10 @@ fn in_a_row(calls: &[CallEvent]) -> usize {
 /// The greatest number of segments that could all have sent the same requests.
 pub(in crate::structure) fn repetitions(calls: &[CallEvent]) -> usize {
     calls.iter().map(mark).sorted_unstable().dedup_with_count().map(|(n, _)| n).fold(0, gcd)
+}
+
+fn gcd(a: usize, b: usize) -> usize {
+    if b == 0 { a } else { gcd(b, a % b) }
 }
 
 fn mark(event: &CallEvent) -> u64 {

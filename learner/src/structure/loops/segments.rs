@@ -71,10 +71,6 @@ pub(in crate::structure) fn candidates(
             }
         }
     }
-    let common_length = subtraces.iter().map(|trace| trace.calls.len()).fold(0, gcd);
-    if common_length > 1 && subtraces.iter().any(|trace| trace.calls.len() > common_length) {
-        found.push(cut(&|segment, _| segment.len() == common_length));
-    }
     for list in context.lists() {
         let len = |trace: usize| subtraces[trace].frame.value(&list).aspect(Aspect::Len).number();
         found.extend(segmenter.whole_passes(&opening, |trace| len(trace) as usize));
@@ -124,10 +120,6 @@ impl Segmenter<'_, '_> {
             self.subtraces.iter().enumerate().map(segments).collect()
         })
     }
-}
-
-pub(in crate::structure) fn gcd(a: usize, b: usize) -> usize {
-    if b == 0 { a } else { gcd(b, a % b) }
 }
 
 /// Each site's place in the order of a loop's body: the order in which the calls go back to an

@@ -62,9 +62,7 @@ pub(super) fn places(
     let (mut seen, mut found) = (BTreeSet::new(), Vec::new());
     for windows in &windows {
         let origins = windows.shared.iter().find_map(|site| Some((*site, origins.get(site)?)));
-        let traced = origins.map(|(site, origins)| windows.by_origins(site, origins));
-        let cuts =
-            [windows.by_amounts(&amounts), windows.by_neighbours(), traced.unwrap_or_default()];
+        let cuts = [windows.by_amounts(&amounts), windows.by_neighbours()];
         for cut in
             cuts.into_iter().flatten().filter(|cut| windows.allows(cut) && seen.insert(cut.clone()))
         {
@@ -199,26 +197,6 @@ impl<'c, 'a> Windows<'c, 'a> {
         let total = |of: &[usize]| of.iter().fold(0usize, |sum, n| sum.saturating_add(*n));
         let varying = varying.sorted_by_key(|of| std::cmp::Reverse(total(of)));
         varying.flat_map(|of| [true, false].map(|is_first| cut(of, is_first))).flatten().collect()
-    }
-
-    /// After the first calls that have one origin, or before the last.
-    fn by_origins(&self, site: Site, origins: &Origins) -> Vec<Cut> {
-        let cut = |origin: usize, is_first: bool| -> Cut {
-            let one = |(at, (trace, window)): (usize, (&SubTrace, &RangeInclusive<usize>))| {
-                let own = trace.calls.iter().positions(|event| event.site == site);
-                let strangers =
-                    own.zip(origins.fits(at)).filter(|(_, fits)| *fits >> origin & 1 == 0);
-                let mut inside = strangers
-                    .map(|(call, _)| call)
-                    .filter(|c| (*window.start()..*window.end()).contains(c));
-                match is_first {
-                    true => inside.next().unwrap_or(*window.end()),
-                    false => inside.last().map_or(*window.start(), |last| last + 1),
-                }
-            };
-            self.each().enumerate().map(one).collect()
-        };
-        (0..origins.count()).flat_map(|origin| [cut(origin, true), cut(origin, false)]).collect()
     }
 
     /// Whether one origin gives all calls on one side of the cut, and on the other side another
