@@ -469,6 +469,21 @@ fn a_grid() {
 }
 
 #[test]
+fn single_calls_stay_out_of_a_loop_whose_operation_they_surround() {
+    let learned = learn(|_, env| {
+        for method in ["A", "B", "A", "C", "A", "D"] {
+            env.call(method, m! {});
+        }
+        while env.chance(0.8) {
+            env.call("A", m! {});
+            env.call("E", m! {});
+        }
+    });
+    let text = learned.text();
+    assert!(text.starts_with("S/A()\nS/B()\nS/A()\nS/C()\nS/A()\nS/D()\nrepeat"), "{text}");
+}
+
+#[test]
 fn an_inner_count_that_is_the_outer_index() {
     let learned = learn(|r, env| {
         for iteration in 0..r.n {

@@ -76,6 +76,36 @@ pub(super) fn places(
     found.into_iter().map(|(_, places, support)| (places, support)).collect()
 }
 
+/// The places after cuts at all the calls that every sub-trace makes once and by themselves, if
+/// there are several such calls. No loop contains one, so each stretch between them has its own sites.
+///
+/// ```text
+/// A  X  A B A B  Y  A      becomes      A  X  A' B A' B  Y  A''
+/// ```
+pub(super) fn between_single_calls(subtraces: &[SubTrace]) -> Option<Places> {
+    let is_single = |site: &Site| {
+        subtraces.iter().all(|trace| match trace.calls_of(&[*site])[..] {
+            [] => trace.fails() || trace.calls.is_empty(),
+            [only] => trace.calls.iter().all(|other| {
+                other.site == *site
+                    || other.released() <= only.call.start
+                    || only.released() <= other.call.start
+            }),
+            _ => false,
+        })
+    };
+    let singles: Group = sites(subtraces).into_iter().filter(is_single).collect();
+    let places = |trace: &SubTrace| {
+        let mut passed = 0;
+        let place = |event: &CallEvent| {
+            passed += usize::from(singles.contains(&event.site));
+            passed
+        };
+        trace.calls.iter().map(place).collect()
+    };
+    (singles.len() > 1).then(|| subtraces.iter().map(places).collect())
+}
+
 impl<'c, 'a> Windows<'c, 'a> {
     /// Those before, between and after the groups that the sites other than `shared` form.
     fn all(subtraces: &'c [SubTrace<'a>], shared: Group) -> Vec<Self> {

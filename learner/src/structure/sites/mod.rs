@@ -51,6 +51,7 @@ pub(super) fn propose<'a>(region: &Region<'_, 'a>, fitter: &mut Fitter) -> Vec<P
         sites(subtraces).into_iter().flat_map(|site| fields::places(schema, subtraces, site));
     let traced = origins.values().map(|origins| (origins.places(subtraces), origins.provenance()));
     let cut = cuts::places(context, subtraces, &origins);
+    let marked = marked.chain(cuts::between_single_calls(subtraces));
     let all = marked.map(|places| (places, Provenance::None)).chain(traced).chain(cut);
 
     let irregular = irregularity(subtraces);
