@@ -31,6 +31,9 @@ impl Cost {
     /// What a call costs more if its operation has another site, whose arguments it restates.
     pub(super) const FURTHER_SITE: Self = Self::bits(12.0);
 
+    /// What a loop costs more for a call that it makes only once, as under `if i == 0`.
+    pub(super) const SINGLE_IN_LOOP: Self = Self::bits(32.0);
+
     pub(super) const fn bits(control: f64) -> Self {
         Self { control, data: 0.0, is_unexplained: false }
     }

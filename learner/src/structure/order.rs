@@ -124,3 +124,19 @@ pub(super) fn repeated(subtraces: &[SubTrace]) -> Group {
     };
     subtraces.iter().flat_map(twice).collect()
 }
+
+/// The sites that every sub-trace calls once, while it makes no other call.
+pub(super) fn single(subtraces: &[SubTrace]) -> Group {
+    let is_single = |site: &Site| {
+        subtraces.iter().all(|trace| match trace.calls_of(&[*site])[..] {
+            [] => trace.fails() || trace.calls.is_empty(),
+            [only] => trace.calls.iter().all(|other| {
+                other.site == *site
+                    || other.released() <= only.call.start
+                    || only.released() <= other.call.start
+            }),
+            _ => false,
+        })
+    };
+    sites(subtraces).into_iter().filter(is_single).collect()
+}

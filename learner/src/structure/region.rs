@@ -10,7 +10,7 @@ use seffer_proto::{Name, Scalar, Schema};
 
 use super::cost::Cost;
 use super::loops::{self, LoopCandidate, LoopDomain, Segmentation, Signal};
-use super::order::{Group, sites};
+use super::order::{Group, single, sites};
 use super::skeleton::provisional;
 use super::subtrace::{Block, CallEvent, Site, SubTrace, decision_hole};
 use super::{Search, fork, sites as call_sites};
@@ -133,6 +133,18 @@ impl<'c, 'a> Region<'c, 'a> {
         provisional(role, first.map_or(0, |event| event.call.number), self.depth)
     }
 
+    /// What a candidate costs beyond its steps and formulas, as programmers seldom write it so.
+    fn extra_cost(&self, candidate: &Candidate) -> Cost {
+        let (cost, count) = match candidate {
+            Candidate::Loop(_) => (Cost::SINGLE_IN_LOOP, single(self.subtraces).len()),
+            Candidate::Split(split) => {
+                (Cost::FURTHER_SITE, sites(split).len() - sites(self.subtraces).len())
+            }
+            _ => return Cost::default(),
+        };
+        Cost::bits(cost.control * count as f64)
+    }
+
     pub(super) fn has_idle_trace(&self) -> bool {
         self.subtraces.iter().any(|trace| trace.calls.is_empty())
     }
@@ -182,15 +194,12 @@ impl Search<'_> {
         limit: f64,
     ) -> Option<Block> {
         let Region { context, subtraces, .. } = *region;
-        match candidate {
+        let extra = region.extra_cost(candidate);
+        let limit = limit - extra.control;
+        let block = match candidate {
             Candidate::Loop(candidate) => self.expand_loop(region, candidate, limit),
             Candidate::Fork(threads) => self.fork(context, subtraces, threads, limit),
-            Candidate::Split(split) => {
-                let added = sites(split).len() - sites(subtraces).len();
-                let cost = Cost::bits(Cost::FURTHER_SITE.control * added as f64);
-                let block = self.inner(context, split.clone(), limit - cost.control)?;
-                Some(Block { cost: block.cost + cost, ..block })
-            }
+            Candidate::Split(split) => self.inner(context, split.clone(), limit),
             Candidate::Guarded(guard) => {
                 let calling = subtraces.iter().filter(|trace| !trace.calls.is_empty());
                 let calling: Vec<SubTrace> = calling.cloned().collect();
@@ -198,7 +207,8 @@ impl Search<'_> {
                 Some(Block { cost: block.cost + *guard, ..block })
             }
             Candidate::Unordered => self.unordered(context, subtraces, limit),
-        }
+        }?;
+        Some(Block { cost: block.cost + extra, ..block })
     }
 
     pub(super) fn unordered(

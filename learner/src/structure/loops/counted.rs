@@ -21,7 +21,14 @@ pub(in crate::structure) fn counted<'a>(
     fitter: &mut Fitter,
 ) -> Vec<Proposal<'a>> {
     let all = region.segmentations().iter();
-    all.flat_map(|segments| over_segments(region, segments, Support::Likely, fitter)).collect()
+    let mut proposals =
+        all.flat_map(|segments| over_segments(region, segments, Support::Likely, fitter)).collect_vec();
+    // Without a list to explain the number of calls, every candidate has to pay for it. The bounds
+    // of the others leave that out, so they would all be tried first.
+    if let Some(first) = proposals.first_mut().filter(|_| region.domains().is_empty()) {
+        first.bits = first.bits.min(1.75 * Cost::STEP.control);
+    }
+    proposals
 }
 
 /// A loop whose count has an aggregate that is no feature of the table. That search is slow.

@@ -10,7 +10,7 @@ use itertools::Itertools;
 use super::origins::Origins;
 use super::{Places, Provenance};
 use crate::features::{FeatureScope, Purpose, ValueKind};
-use crate::structure::order::{Group, Order, sites};
+use crate::structure::order::{Group, Order, single, sites};
 use crate::structure::subtrace::{CallEvent, Site, SubTrace};
 use crate::structure::values::ByTrace;
 
@@ -76,25 +76,14 @@ pub(super) fn places(
     found.into_iter().map(|(_, places, support)| (places, support)).collect()
 }
 
-/// The places after cuts at all the calls that every sub-trace makes once and by themselves, if
-/// there are several such calls. No loop contains one, so each stretch between them has its own sites.
+/// The places after cuts at all [`single`] calls, if there are several. A loop seldom contains one,
+/// so each stretch between them has its own sites.
 ///
 /// ```text
 /// A  X  A B A B  Y  A      becomes      A  X  A' B A' B  Y  A''
 /// ```
 pub(super) fn between_single_calls(subtraces: &[SubTrace]) -> Option<Places> {
-    let is_single = |site: &Site| {
-        subtraces.iter().all(|trace| match trace.calls_of(&[*site])[..] {
-            [] => trace.fails() || trace.calls.is_empty(),
-            [only] => trace.calls.iter().all(|other| {
-                other.site == *site
-                    || other.released() <= only.call.start
-                    || only.released() <= other.call.start
-            }),
-            _ => false,
-        })
-    };
-    let singles: Group = sites(subtraces).into_iter().filter(is_single).collect();
+    let singles = single(subtraces);
     let places = |trace: &SubTrace| {
         let mut passed = 0;
         let place = |event: &CallEvent| {
