@@ -145,8 +145,8 @@ impl Search<'_> {
 
     fn search(&mut self, region: &Region, limit: f64) -> Option<Winner> {
         let sites = sites(region.subtraces).len() as f64;
-        let (calls, expected) =
-            (sites * Cost::CALL.control, EXPECTED_BITS.0 + sites * EXPECTED_BITS.1);
+        let calls = sites * Cost::CALL.control;
+        let expected = EXPECTED_BITS.0 + sites * EXPECTED_BITS.1 + region.chance_bits(self.fitter);
         // Under a tight limit, the earlier rounds would only repeat the work.
         let round = if limit > 2.0 * expected { 0 } else { self.budget.round };
         let entry =

@@ -133,6 +133,17 @@ impl<'c, 'a> Region<'c, 'a> {
         provisional(role, first.map_or(0, |event| event.call.number), self.depth)
     }
 
+    /// The bits of the number of calls, if it is up to chance: no formula gives it, and no list or
+    /// reply could. Every candidate has to pay about so many.
+    pub(super) fn chance_bits(&self, fitter: &mut Fitter) -> f64 {
+        if !self.context.lists().is_empty() || !self.signals().is_empty() {
+            return 0.0;
+        }
+        let count = |trace: &SubTrace| (trace.row(), Scalar::Number(trace.calls.len() as f64));
+        let score = decision_hole(self.context, self.subtraces.iter().map(count)).score(fitter);
+        if score.exact { 0.0 } else { score.bits }
+    }
+
     /// What a candidate costs beyond its steps and formulas, as programmers seldom write it so.
     fn extra_cost(&self, candidate: &Candidate) -> Cost {
         let (cost, count) = match candidate {

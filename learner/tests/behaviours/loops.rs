@@ -480,7 +480,8 @@ fn single_calls_stay_out_of_a_loop_whose_operation_they_surround() {
         }
     });
     let text = learned.text();
-    assert!(text.starts_with("S/A()\nS/B()\nS/A()\nS/C()\nS/A()\nS/D()\nrepeat"), "{text}");
+    assert!(text.starts_with("S/A()\nS/B()\nS/A()\nS/C()\nS/A()\nS/D()\n"), "{text}");
+    assert_eq!(text.matches("S/A()").count(), 4, "{text}");
 }
 
 #[test]

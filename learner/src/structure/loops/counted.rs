@@ -15,18 +15,22 @@ use crate::structure::order::{Group, by_first_start, sites};
 use crate::structure::region::{Proposal, Region, Support};
 use crate::structure::subtrace::{CallEvent, decision_hole};
 
+/// The bits of a loop with the shortest count.
+const LEAST_BITS: f64 = 1.75 * Cost::STEP.control;
+
 /// A loop for each segmentation.
 pub(in crate::structure) fn counted<'a>(
     region: &Region<'_, 'a>,
     fitter: &mut Fitter,
 ) -> Vec<Proposal<'a>> {
     let all = region.segmentations().iter();
-    let mut proposals =
-        all.flat_map(|segments| over_segments(region, segments, Support::Likely, fitter)).collect_vec();
-    // Without a list to explain the number of calls, every candidate has to pay for it. The bounds
-    // of the others leave that out, so they would all be tried first.
-    if let Some(first) = proposals.first_mut().filter(|_| region.domains().is_empty()) {
-        first.bits = first.bits.min(1.75 * Cost::STEP.control);
+    let mut proposals = all
+        .flat_map(|segments| over_segments(region, segments, Support::Likely, fitter))
+        .collect_vec();
+    // The bounds of other candidates leave these bits out, so they would all be tried first.
+    let chance_bits = region.chance_bits(fitter);
+    for proposal in &mut proposals {
+        proposal.bits = proposal.bits.min((proposal.bits - chance_bits).max(LEAST_BITS));
     }
     proposals
 }

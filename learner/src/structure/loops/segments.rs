@@ -49,8 +49,12 @@ pub(in crate::structure) fn candidates(
             cut(&|_, next| opening.contains(&next.site)),
             cut(&|segment, _| closing.contains(&last(segment))),
             cut(&|segment, next| segment.iter().any(|event| event.site == next.site)),
-            cut(&|_, _| true),
         ]);
+        // If each iteration took one arm of a branch, some arm would be taken twice in a row.
+        let mut pairs = subtraces.iter().flat_map(|trace| trace.calls.windows(2));
+        if !context.lists().is_empty() || pairs.any(|pair| pair[0].site == pair[1].site) {
+            found.push(cut(&|_, _| true));
+        }
     }
     // A retry, or the next page, belongs to the iteration of the call that asked for it.
     for signal in signals {
