@@ -14,6 +14,8 @@ use crate::features::{Effort, FeatureScope, FeatureTable, Hole, Row};
 const OWN_REPLY: usize = 5;
 /// At most this many sites after a branch may be repeated in its arms.
 const MAX_REPEATED_SITES: usize = 2;
+/// Arms that are joined again need a flag to be told apart, which a reader has to keep in mind.
+const FLAG_BITS: f64 = 10.0;
 /// Branches are not nested more deeply than this; a longer chain is read as separate guards.
 const MAX_DEPTH: usize = 40;
 
@@ -84,9 +86,11 @@ impl Search<'_> {
         }
         let comparisons = self.comparisons.split_off(known);
         let all: Vec<usize> = subtraces.iter().map(|trace| trace.calls.len()).collect();
-        let apart = self.branch_then_rest(context, subtraces, sides, &all, joined.cost.control);
-        let is_better =
-            |apart: &Block| !apart.cost.is_unexplained && apart.cost.total() < joined.cost.total();
+        let limit = joined.cost.control + FLAG_BITS;
+        let apart = self.branch_then_rest(context, subtraces, sides, &all, limit);
+        let is_better = |apart: &Block| {
+            !apart.cost.is_unexplained && apart.cost.total() < joined.cost.total() + FLAG_BITS
+        };
         apart.filter(is_better).or_else(|| {
             self.comparisons.splice(known.., comparisons);
             Some(joined)

@@ -49,11 +49,14 @@ pub(in crate::structure) fn candidates(
             cut(&|_, next| opening.contains(&next.site)),
             cut(&|segment, _| closing.contains(&last(segment))),
             cut(&|segment, next| segment.iter().any(|event| event.site == next.site)),
+            cut(&|_, _| true),
         ]);
         // If each iteration took one arm of a branch, some arm would be taken twice in a row.
         let mut pairs = subtraces.iter().flat_map(|trace| trace.calls.windows(2));
-        if !context.lists().is_empty() || pairs.any(|pair| pair[0].site == pair[1].site) {
-            found.push(cut(&|_, _| true));
+        if context.lists().is_empty() && pairs.all(|pair| pair[0].site != pair[1].site) {
+            let each_alone = cut(&|_, _| true);
+            found.retain(|segments| *segments != each_alone);
+            found.insert(0, cut(&goes_back));
         }
     }
     // A retry, or the next page, belongs to the iteration of the call that asked for it.

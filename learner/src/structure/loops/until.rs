@@ -29,7 +29,10 @@ pub(in crate::structure) fn until<'a>(
         let is_signalled = region.signals().iter().any(|it| it.ends(region.subtraces, segments));
         let support = if is_signalled { Support::Confirmed } else { Support::Possible };
         let iterations = Iterations::numbered(region, &counts);
-        let candidate = LoopCandidate::new(Head::Until, Cost::STEP, &iterations, in_turn(segments));
+        let mut candidate =
+            LoopCandidate::new(Head::Until, Cost::STEP, &iterations, in_turn(segments));
+        // Chances inside such a loop could stand in for any order of calls.
+        candidate.must_be_exact = !is_signalled;
         for failure in Failure::possible(region.subtraces, false) {
             proposals
                 .extend(LoopCandidate { failure, ..candidate.clone() }.proposals(0.0, support));

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use seffer_model::{Behaviour, Distribution, Formula, Payload, Rule};
-use seffer_proto::Scalar;
+use seffer_proto::{Scalar, Variable};
 
 use super::Lowering;
 use super::seff::SeffBuilder;
@@ -33,7 +33,8 @@ impl<'m> Lowering<'m> {
                 branches.push(ScenarioBranch {
                     id: id.child(&format!("class-{number}")),
                     probability: share * rate / requests_per_second,
-                    calls: builder.build_entry_call(&with_smaller_integers(request)),
+                    calls: builder
+                        .build_entry_call(&with_smaller_integers(&with_marginals(request))),
                 });
             }
         }
@@ -63,6 +64,32 @@ impl<'m> Lowering<'m> {
             .map(|b| (b, 1.0))
             .collect()
     }
+}
+
+/// Gives each scattered field that reads one random field its own distribution. A usage model would
+/// draw that field anew for each read, so that a chain of conditions on it had the wrong chances.
+fn with_marginals(request: &Payload) -> Payload {
+    let marginal = |rule: &Rule| {
+        let Rule::Noisy { typical, ratio } = rule else { return None };
+        let reads = typical.variables();
+        let is_only_input = |target: &Variable| reads.iter().all(|read| *read == target);
+        let source = request.fields.iter().find(|field| is_only_input(&field.target))?;
+        let Rule::Random(inputs) = &source.value.rule else { return None };
+        let outcomes = inputs.outcomes().iter().flat_map(|(input, p)| {
+            let typical = typical.evaluate(&|_: &Variable| input.clone()).number();
+            let scaled =
+                move |(ratio, q): &(Scalar, f64)| (Scalar::Number(typical * ratio.number()), p * q);
+            ratio.outcomes().iter().map(scaled)
+        });
+        Distribution::of(outcomes).filter(|_| !typical.has_aggregate())
+    };
+    let mut result = request.clone();
+    for field in &mut result.fields {
+        if let Some(values) = marginal(&field.value.rule) {
+            field.value.rule = Rule::Random(values);
+        }
+    }
+    result
 }
 
 /// Moves the request's large integers down to where doubles can tell them apart. Their order and
@@ -99,4 +126,24 @@ fn with_smaller_integers(request: &Payload) -> Payload {
         }
     }
     request
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_size_that_depends_on_a_drawn_kind_keeps_its_mean() {
+        let typical = r#"if xs[].kind == "A" then 10 else if xs[].kind == "B" then 400 else 40"#;
+        let rules = [
+            ("xs[].kind", json!({"random": [["A", 0.5], ["B", 0.25], ["C", 0.25]]})),
+            ("len(xs[].text)", json!({"noisy": {"typical": typical, "ratio": [[1.0, 1.0]]}})),
+        ];
+        let fields = rules.map(|(target, rule)| json!({"target": target, "value": {"rule": rule}}));
+        let request = with_marginals(&serde_json::from_value(json!({"fields": fields})).unwrap());
+        let Rule::Random(sizes) = &request.fields[1].value.rule else { panic!("{request:?}") };
+        assert_eq!(sizes.mean(), 115.0);
+    }
 }
