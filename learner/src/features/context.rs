@@ -23,6 +23,10 @@ use super::{Feature, MessageLayout, Row, TypedVariable, ValueKind};
 /// A category gets a count for each of its values only if it has at most this many.
 const MAX_COUNTED: usize = 8;
 
+/// A formula sees this many of the latest flags. Each unexplained branch sets one, so the tables of
+/// a long operation would otherwise grow with its length.
+const MAX_FLAGS: usize = 12;
+
 /// A guard on a loop's index can stand in for nearly any structure, so reading it costs this more.
 const INDEX_BITS: f64 = 10.0;
 
@@ -115,7 +119,10 @@ impl FeatureScope {
     ) -> Self {
         let call = Path::named(name.clone());
         let variable = Variable::new(call.field("status"), Aspect::Value);
-        layout.variables.insert(0, TypedVariable { variable, kind: ValueKind::Category(statuses) });
+        if statuses.len() > 1 {
+            let kind = ValueKind::Category(statuses);
+            layout.variables.insert(0, TypedVariable { variable, kind });
+        }
         self.with(Origin::Reply, layout, Some((call.field("reply"), size_follows)))
     }
 
@@ -214,7 +221,17 @@ impl FeatureScope {
 
     /// The layouts in order of preference: by origin, and the newer before the older.
     fn layouts(&self) -> impl Iterator<Item = &MessageLayout> {
-        self.layers().sorted_by_key(|layer| layer.origin).map(|layer| &layer.layout)
+        let mut flags = 0;
+        let is_visible = move |layer: &&Layer| {
+            let is_flag = layer.origin == Origin::Let
+                && layer.layout.variables.iter().all(|typed| typed.kind == ValueKind::Flag);
+            flags += usize::from(is_flag);
+            !is_flag || flags <= MAX_FLAGS
+        };
+        self.layers()
+            .filter(is_visible)
+            .sorted_by_key(|layer| layer.origin)
+            .map(|layer| &layer.layout)
     }
 
     fn variables(&self) -> impl Iterator<Item = &TypedVariable> {

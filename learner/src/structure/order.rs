@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use petgraph::Direction;
 use petgraph::algo::tarjan_scc;
 use petgraph::graphmap::DiGraphMap;
 
@@ -28,8 +29,8 @@ struct Extent {
 
 impl Order {
     pub(super) fn of(subtraces: &[SubTrace]) -> Self {
-        let mut sites = BTreeSet::new();
-        let mut edges = BTreeSet::new();
+        let sites = Vec::from_iter(sites(subtraces));
+        let mut edges = vec![vec![false; sites.len()]; sites.len()];
         for trace in subtraces {
             let mut extents: BTreeMap<Site, Extent> = BTreeMap::new();
             for (at, event) in trace.calls.iter().enumerate() {
@@ -37,20 +38,23 @@ impl Order {
                 let extent = extents.entry(event.site).or_insert(new);
                 (extent.last, extent.end) = (at, extent.end.max(event.released()));
             }
+            let place = |site: Site| sites.partition_point(|other| *other < site);
+            let extents = Vec::from_iter(extents.into_iter().map(|(site, it)| (place(site), it)));
             for (a, of_a) in &extents {
-                sites.insert(*a);
-                let not_over = |of_b: &Extent| of_b.last > of_a.first || of_b.end > of_a.start;
-                edges.extend(
-                    extents
-                        .iter()
-                        .filter(|(b, of_b)| *b != a && not_over(of_b))
-                        .map(|(b, _)| (*a, *b)),
-                );
+                for (b, of_b) in &extents {
+                    edges[*a][*b] |= a != b && (of_b.last > of_a.first || of_b.end > of_a.start);
+                }
             }
         }
         let mut graph = DiGraphMap::new();
-        sites.into_iter().rev().for_each(|site| _ = graph.add_node(site));
-        edges.into_iter().for_each(|(a, b)| _ = graph.add_edge(a, b, ()));
+        for &site in sites.iter().rev() {
+            graph.add_node(site);
+        }
+        for (&a, edges) in sites.iter().zip(&edges) {
+            for (&b, _) in sites.iter().zip(edges).filter(|(_, has_edge)| **has_edge) {
+                graph.add_edge(a, b, ());
+            }
+        }
         let groups = tarjan_scc(&graph).into_iter().rev().map(Group::from_iter).collect();
         Self { groups, graph }
     }
@@ -58,7 +62,8 @@ impl Order {
     /// The groups that nothing precedes. No sub-trace has two of them.
     pub(super) fn first_groups(&self) -> Vec<&Group> {
         let preceded = |group: &Group| {
-            self.graph.all_edges().any(|(a, b, ())| !group.contains(&a) && group.contains(&b))
+            let earlier = |&site: &Site| self.graph.neighbors_directed(site, Direction::Incoming);
+            group.iter().flat_map(earlier).any(|site| !group.contains(&site))
         };
         self.groups.iter().filter(|group| !preceded(group)).collect()
     }
