@@ -17,6 +17,8 @@ const MAX_ROWS: usize = 40;
 const MAX_WARNINGS: usize = 8;
 /// Some candidates cannot be set or change nothing, so this many are tried for each parameter.
 const TRIES_PER_PARAMETER: usize = 3;
+/// A page has hundreds of answers, so it leaves those with more steps than this to `predict`.
+const MAX_STEPS: u64 = 200_000;
 const DEFAULT_SEED: u64 = 1;
 
 type Outcome = Result<Prediction, PredictError>;
@@ -63,6 +65,9 @@ pub(super) fn panel(page: &Page, behaviour: &Behaviour) -> Markup {
 fn predict(page: &Page, operation: &OperationId, setting: Option<&str>) -> Outcome {
     let mut question = Question::new(operation.clone());
     question.seed = page.seed;
+    if setting.is_some() {
+        question.max_steps = MAX_STEPS;
+    }
     question.settings.extend(setting.map(str::parse).transpose()?);
     page.model.predict(&question)
 }
@@ -108,6 +113,7 @@ fn answer(
     html! {
         @match outcome {
             Ok(prediction) => (summary(page, operation, prediction)),
+            Err(PredictError::TooLarge) if setting.is_some() => p.note { "This request is too large to work out for the page. Ask the command below." },
             Err(error) => p.warning { "No prediction: " (error) },
         }
         code.command { (shlex::try_join(command).unwrap_or_default()) }

@@ -53,7 +53,7 @@ pub(crate) enum Times {
 #[derive(Clone, Copy)]
 pub(crate) struct Effort {
     pub(crate) spent: u64,
-    limit: u64,
+    pub(crate) limit: u64,
 }
 
 /// A run took more effort than its limit.

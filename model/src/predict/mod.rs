@@ -70,6 +70,8 @@ pub struct Question {
     /// The requests per second, if the prediction will be turned into [demands](Model::demands).
     /// Doubts about CPU time and rates then affect it too.
     pub rate: Option<f64>,
+    /// A request that leads to more steps than this is refused.
+    pub max_steps: u64,
 }
 
 impl Question {
@@ -83,6 +85,7 @@ impl Question {
             single_run: false,
             means_only: false,
             rate: None,
+            max_steps: MAX_EFFORT,
         }
     }
 
@@ -209,6 +212,7 @@ impl Model {
                 requests,
                 element_kinds: &element_kinds,
                 is_novel,
+                max_steps: question.max_steps,
                 layouts: Default::default(),
             };
             if question.single_run {

@@ -30,6 +30,7 @@ pub(super) struct Runner<'a> {
     pub(super) element_kinds: &'a [&'a RequestClass],
     /// Whether the requests may be unlike the recorded ones.
     pub(super) is_novel: bool,
+    pub(super) max_steps: u64,
     pub(super) layouts: Cell<Layouts>,
 }
 
@@ -108,6 +109,7 @@ impl Runner<'_> {
     ) -> Result<Run, TooLarge> {
         let mut interpreter = Interpreter::new(self.model, chance, times, observer);
         interpreter.layouts = self.layouts.take();
+        interpreter.effort.limit = self.max_steps;
         let request = match &self.requests {
             Requests::Given(request) => request.clone(),
             Requests::Drawn(class) => {

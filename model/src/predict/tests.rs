@@ -82,6 +82,10 @@ fn a_repeat_without_a_cap_is_sampled() {
 #[test]
 fn an_endless_repeat_is_refused() {
     assert_eq!(ask(&shop(vec![repeat(vec![], "false", None)]), &[]), Err(PredictError::TooLarge));
+    let model = shop(vec![call("A", &[])]);
+    let mut question = Question::new(model.find("Front/Buy").unwrap().operation.clone());
+    question.max_steps = 1;
+    assert_eq!(model.predict(&question), Err(PredictError::TooLarge));
 }
 
 fn cached() -> Model {
