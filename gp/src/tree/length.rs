@@ -16,6 +16,9 @@ const ROOT_OR_LOGARITHM: f64 = 5.0;
 /// The same for a remainder outside a condition. One that wraps around only once within the rows
 /// would otherwise be shorter than the guard that it stands in for.
 const REMAINDER: f64 = 7.0;
+/// The same for a ratio of whole numbers. Over a few values, `ceil(3 * n / 7)` would otherwise tie
+/// with the cap `min(ceil(n / 2), 3)`.
+const RATIO: f64 = 2.0;
 
 impl Tree {
     pub(crate) fn bits(&self, catalog: &Catalog) -> f64 {
@@ -31,6 +34,11 @@ impl Tree {
                 }
                 [Node::Binary(op), Node::Binary(Binary::Mod), ..] if op.is_comparison() => {
                     (rest[0].operator_bits() + rest[1].operator_bits(), 2)
+                }
+                [Node::Binary(Binary::Div), Node::Binary(Binary::Mul), Node::Number(_), ..]
+                    if catalog.has_discrete_target =>
+                {
+                    (rest[0].operator_bits() + RATIO, 1)
                 }
                 // `log2(10)` only names the base of another logarithm.
                 [Node::Unary(Unary::Log2), Node::Number(_), ..] => (BASE, 1),

@@ -33,8 +33,10 @@ const INDEX_BITS: f64 = 10.0;
 /// What a table is for, which decides what it may read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Purpose {
-    /// A count, guard or field. It reads no encoded size that only blurs the fields in the message.
+    /// A count or a guard. It reads no encoded size that only blurs the fields in the message.
     Logic,
+    /// A field of a message. It reads the same, and a loop's index at no extra cost.
+    Field,
     /// A time, which may depend on encoded sizes too.
     Time,
     /// The bytes of fields that are not modelled, which may depend on sizes alone.
@@ -326,17 +328,19 @@ impl FeatureScope {
 
     /// All that a formula may read here, in order of preference.
     pub(crate) fn features(&self, purpose: Purpose) -> Vec<Feature> {
+        let is_logic = matches!(purpose, Purpose::Logic | Purpose::Field);
         let mut features = self.single_features();
         features.extend(self.list_variables().flat_map(totals));
         let next_totals = self.running.iter().filter_map(|value| value.next.clone());
         features.extend(next_totals.map(|total| Feature::new(total, ValueKind::Number)));
         for (message, size_follows) in self.layers().filter_map(|layer| layer.message.as_ref()) {
-            if purpose != Purpose::Logic || !size_follows {
+            if !is_logic || !size_follows {
                 let source = Expr::read(message.clone(), Aspect::Size);
                 features.push(Feature::new(source, ValueKind::Number));
             }
         }
-        let loops = self.layers().filter(|layer| layer.origin == Origin::Index);
+        let loops =
+            self.layers().filter(|it| it.origin == Origin::Index && purpose != Purpose::Field);
         for index in loops.flat_map(|layer| &layer.layout.variables).map(Feature::from) {
             let own = features.iter_mut().filter(|feature| feature.source == index.source);
             own.for_each(|feature| feature.extra_bits = INDEX_BITS);
@@ -368,8 +372,7 @@ impl FeatureScope {
         let totals = self.fixed.iter().filter(|known| {
             let variables = known.source.variables();
             let lists: Vec<_> = variables.iter().take(1).flat_map(|v| v.path.lists()).collect();
-            purpose == Purpose::Logic
-                && matches!(lists[..], [list] if self.current.contains(&list.into()))
+            is_logic && matches!(lists[..], [list] if self.current.contains(&list.into()))
         });
         features.extend(totals.cloned());
         features

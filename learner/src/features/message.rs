@@ -76,7 +76,7 @@ impl MessageHole {
         if variables.is_empty() {
             return Vec::new();
         }
-        let table = FeatureTable::new(self.context.features(Purpose::Logic), self.rows.clone());
+        let table = FeatureTable::new(self.context.features(Purpose::Field), self.rows.clone());
         variables.iter().map(|typed| fitter.score(&table, &self.column(typed))).collect()
     }
 
@@ -190,7 +190,7 @@ impl MessageHole {
     fn features(&self, path: &Path, occurrences: &Occurrences) -> Vec<Feature> {
         let variables = self.context.list_variables();
         let parallel = variables.filter(|other| self.is_parallel(path, other, occurrences));
-        parallel.map(Feature::from).chain(self.context.features(Purpose::Logic)).collect()
+        parallel.map(Feature::from).chain(self.context.features(Purpose::Field)).collect()
     }
 
     /// The value at `path` in the message at `index`, inside the elements that `row` is for.

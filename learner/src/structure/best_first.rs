@@ -34,8 +34,9 @@ const RETRY_BITS: (f64, f64) = (16.0, 44.0);
 /// The least work that is spent on beating the best candidate, if its control is explained and if
 /// it is not.
 const PATIENCE: (usize, usize) = (40_000, 300_000);
-/// A candidate that explains all control is challenged by those whose estimates are this close.
-const CLOSE_BITS: f64 = 18.0;
+/// A candidate that explains all control is challenged by those whose estimates are this close. A
+/// cut has a wider margin, as its estimate says little of the steps on either side.
+const CLOSE_BITS: (f64, f64) = (18.0, 48.0);
 /// Another structure seldom explains more of the arguments than this share.
 const EXPLAINABLE_DATA: f64 = 0.4;
 /// How deeply the candidates that search the same calls again may be nested.
@@ -112,7 +113,9 @@ impl Entry {
     ///
     /// They would need about the same inner loops and guards, which their estimates leave out.
     fn bar(&self, cost: &Cost) -> f64 {
-        let close = Self { attempts: 0, ..*self }.estimate() + CLOSE_BITS;
+        let is_cut = matches!(self.task, Task::Expand(_, true));
+        let margin = if is_cut { CLOSE_BITS.1 } else { CLOSE_BITS.0 };
+        let close = Self { attempts: 0, ..*self }.estimate() + margin;
         let control = if cost.is_unexplained { cost.control } else { cost.control.min(close) };
         control + EXPLAINABLE_DATA * cost.data
     }
