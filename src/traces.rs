@@ -6,13 +6,13 @@ use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use seffer_learner::{Learner, TraceSummary};
+use seffer_learner::{InferenceSummary, Learner, TraceSummary};
 use seffer_model::units::count;
 use seffer_proto::Schema;
 use seffer_trace::file::Scanner;
 use seffer_trace::{CallId, Form, Reader};
 
-use crate::console::{self, warn};
+use crate::console::{self, note, warn};
 
 /// Reads all `traces` into a learner, and warns of what they lack.
 pub(crate) fn read(traces: &[PathBuf], seed: u64) -> Result<Learner> {
@@ -52,6 +52,9 @@ pub(crate) fn read(traces: &[PathBuf], seed: u64) -> Result<Learner> {
             }
         }
         warn_of_losses(&name, &reader, &summary);
+        for (component, inferred) in &summary.inferred {
+            note(format_args!("{component}: {}", describe_inference(*inferred)));
+        }
         earlier.push((name, reader.schema().clone(), summary.first_call));
     }
     Ok(learner)
@@ -81,6 +84,20 @@ fn open_pipe(trace: &Path) -> Result<Reader> {
     io::copy(&mut pipe, &mut copy).with_context(failure)?;
     copy.rewind()?;
     Ok(seffer_spans::open_file(copy, trace)?)
+}
+
+fn describe_inference(InferenceSummary { calls, executions, unsure }: InferenceSummary) -> String {
+    let attributed = format!("attributed {} without context", count(calls, "call"));
+    let all = count(executions, "execution");
+    if unsure == 0 {
+        return format!("{attributed}; sure of its {all}");
+    }
+    // The share is rounded down, so that it never reads as all.
+    let sure = 100 * (executions - unsure) / executions;
+    format!(
+        "{attributed}; sure of {sure}% of its {all} (a lower load, or handing on `baggage`, would \
+         settle the others)"
+    )
 }
 
 fn warn_of_losses(name: &str, reader: &Reader, summary: &TraceSummary) {

@@ -58,12 +58,16 @@ impl RecordedCall {
         !self.status.is_ok()
     }
 
-    /// The approximate bytes of memory that it takes. The estimate is the same on every machine.
     pub(crate) fn footprint(&self) -> usize {
-        const CALL_BYTES: usize = 128;
-        const VALUE_BYTES: usize = 64;
-        CALL_BYTES + VALUE_BYTES * (values(&self.request) + values(&self.reply))
+        footprint(&self.request, &self.reply)
     }
+}
+
+/// The approximate bytes of memory that a call takes. The estimate is the same on every machine.
+pub(crate) fn footprint(request: &Value, reply: &Value) -> usize {
+    const CALL_BYTES: usize = 128;
+    const VALUE_BYTES: usize = 64;
+    CALL_BYTES + VALUE_BYTES * (values(request) + values(reply))
 }
 
 /// How many values a value consists of.
@@ -76,6 +80,11 @@ fn values(value: &Value) -> usize {
         }
         _ => 0,
     }
+}
+
+/// A logarithmic scale with a class for each of the numbers up to 3, and then two for each doubling.
+pub(crate) fn half_octaves(number: u64) -> u32 {
+    u128::from(number).pow(2).checked_ilog2().map_or(0, |log| log + 1)
 }
 
 /// Nanoseconds as seconds.

@@ -8,6 +8,17 @@ pub fn splitmix64(seed: u64, number: u64) -> u64 {
     mixed ^ (mixed >> 31)
 }
 
+/// A stream of pseudo-random numbers from a seed.
+pub(crate) struct Random(pub(crate) u64);
+
+impl Random {
+    /// A number from 0 up to 1.
+    pub(crate) fn uniform(&mut self) -> f64 {
+        self.0 = splitmix64(self.0, 0);
+        (self.0 >> 11) as f64 / (1_u64 << 53) as f64
+    }
+}
+
 /// Keeps at most about `most` of `items`. Unlike a fixed stride, the choice follows no period.
 pub(crate) fn thinned<T>(
     items: impl ExactSizeIterator<Item = T>,

@@ -37,9 +37,10 @@ mod timing;
 mod validation;
 mod workload;
 
+pub use attribution::{Parentage, attribute};
 pub use error::LearnError;
 pub use explanation::{Explanation, Explanations};
 pub use hash::splitmix64;
 pub use pipeline::{Learner, Shard, ShardError, Share};
-pub use sampling::TraceSummary;
+pub use sampling::{InferenceSummary, TraceSummary};
 pub use validation::check;

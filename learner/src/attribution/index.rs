@@ -8,6 +8,7 @@ use std::rc::Rc;
 use seffer_proto::{Name, Schema, Status};
 use seffer_trace::{Call, CallId, Detail, Entry, Gap, TraceError};
 
+use super::long_polls::Durations;
 use super::routes::{NumberMap, Route, Routes, element_at};
 use super::source::Timeline;
 use crate::execution::{SECOND, meets_any};
@@ -31,12 +32,16 @@ pub(crate) struct TraceIndex {
     /// The times in which calls from outside were lost, sorted and disjoint.
     pub(crate) request_gaps: Vec<Range<u64>>,
     pub(crate) cpu: CpuWindows,
-    /// Whether any call has to be attributed by time.
-    pub(super) lacks_context: bool,
+    /// The components that make calls whose `baggage` names no recent parent.
+    pub(super) lacking_context: BTreeSet<usize>,
+    /// How many calls each replica served or made, by its component and then its own number.
+    replica_calls: BTreeMap<(usize, usize), usize>,
     /// The time from the first beginning to the last end.
     time: Range<u64>,
     /// A bit set of the long-lived calls.
     long_lived: Vec<u64>,
+    /// For each route, whether its calls are long polls.
+    long_polls: Vec<bool>,
     /// The calls that began and were then lost.
     abandoned: BTreeSet<usize>,
     /// Whether any call names a parent that has just ended.
@@ -58,6 +63,8 @@ struct Recent {
     long_streams: BTreeSet<(u64, usize)>,
     /// For each route, whether a kept call took it.
     taken: Vec<bool>,
+    calls_by_route: Vec<usize>,
+    durations_by_route: Vec<Durations>,
 }
 
 impl TraceIndex {
@@ -78,9 +85,20 @@ impl TraceIndex {
         for &(_, number) in &recent.long_streams {
             index.set_long_lived(number);
         }
+        let durations = recent.durations_by_route.iter();
+        index.long_polls = durations.map(|route| route.are_long_polls(index.span())).collect();
         let open = recent.calls.values().filter(|(.., is_open)| *is_open);
         index.abandoned.extend(open.map(|(number, ..)| number));
-        index.lacks_context |= !index.abandoned.is_empty();
+        if !index.abandoned.is_empty() {
+            // The children of a lost call have lost their context.
+            let callers = routes.all.iter().filter_map(|route| route.calling);
+            index.lacking_context.extend(callers.map(|caller| caller.component));
+        }
+        for (route, calls) in routes.all.iter().zip(&recent.calls_by_route) {
+            for side in route.calling.into_iter().chain([route.serving]) {
+                *index.replica_calls.entry((side.component, side.replica)).or_default() += calls;
+            }
+        }
         for gaps in index.gaps.values_mut().chain([&mut index.request_gaps]) {
             join(gaps);
         }
@@ -97,10 +115,17 @@ impl TraceIndex {
         self.time.end.saturating_sub(self.time.start)
     }
 
+    /// The replicas of a component, each with the number of calls that it served or made.
+    pub(super) fn replicas_of(&self, component: usize) -> impl Iterator<Item = (usize, usize)> {
+        let own = self.replica_calls.range((component, 0)..(component + 1, 0));
+        own.map(|(&(_, replica), &calls)| (replica, calls))
+    }
+
     /// Whether a call is long-lived. Such a call is no execution and cannot be a parent, as one
     /// open watch would otherwise overlap, and so hide, every other execution.
-    pub(super) fn is_long_lived(&self, number: usize) -> bool {
-        self.long_lived.get(number / 64).is_some_and(|bits| bits >> (number % 64) & 1 == 1)
+    pub(super) fn is_long_lived(&self, number: usize, route: &Route) -> bool {
+        self.long_polls.get(route.number) == Some(&true)
+            || self.long_lived.get(number / 64).is_some_and(|bits| bits >> (number % 64) & 1 == 1)
     }
 
     pub(super) fn is_abandoned(&self, number: usize) -> bool {
@@ -126,6 +151,7 @@ impl TraceIndex {
         if number == 0 {
             self.time = call.start..call.start;
         }
+        *element_at(&mut recent.calls_by_route, route.number) += 1;
         if !call.dropped {
             self.first_call.get_or_insert(call.id);
             *element_at(&mut recent.taken, route.number) = true;
@@ -136,16 +162,16 @@ impl TraceIndex {
             }
         }
         if !call.background
-            && let Some(caller) = &call.caller
+            && let Some(caller) = route.calling
         {
             match call.parent.and_then(|id| recent.calls.get(&id)) {
-                Some((_, parent, is_open)) if parent.operation.component == *caller => {
+                Some((_, parent, is_open)) if parent.serving.component == caller.component => {
                     self.lingers |= !is_open;
                 }
-                Some(_) => self.lacks_context = true,
+                Some(_) => _ = self.lacking_context.insert(caller.component),
                 None => {
                     self.awaited.extend(call.parent.map(|id| (id, number)));
-                    self.lacks_context = true;
+                    self.lacking_context.insert(caller.component);
                 }
             }
         }
@@ -155,10 +181,12 @@ impl TraceIndex {
     }
 
     fn end(&mut self, call: &Call, schema: &Schema, recent: &mut Recent) {
-        let Some(&mut (number, _, ref mut is_open @ true)) = recent.calls.get_mut(&call.id) else {
+        let Some(&mut (number, ref route, ref mut is_open @ true)) = recent.calls.get_mut(&call.id)
+        else {
             return;
         };
         *is_open = false;
+        element_at(&mut recent.durations_by_route, route.number).add(call);
         recent.ended.push_back((self.calls, call.id, number));
         self.time.end = self.time.end.max(call.end);
 

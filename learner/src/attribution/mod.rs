@@ -1,67 +1,93 @@
 //! Decides which incoming call each outgoing call belongs to.
 //!
-//! A call that names its parent in `baggage` needs no decision. Any other call belongs to the one
-//! execution that was running in its caller. If none was running, the call is background traffic.
+//! The evidence is weighed for each call by itself. One whose [`context`] names its parent needs no
+//! decision. For any other, [`inference`] chooses between the executions that are running in its
+//! caller and background traffic, by the values that it copies, its timing, and what each of them
+//! has done so far.
 //!
 //! ```text
-//! served   |----- Upload -----|          |--- Upload ---|
-//!                                             |--- Upload ---|
-//! sent        |Put|  |Put|       |Ping|         |Put|
-//! cause       Time   Time      Background       Guess
+//! served   |----- Upload(7) -----|          |--- Upload(3) ---|
+//!                                               |--- Upload(9) ---|
+//! sent        |Put(7)|              |Ping|        |Put(9)|
+//! cause       Upload(7)           background      Upload(9)
 //! ```
 //!
-//! A recording is read up to three times, and only its open calls are held in memory: [`index`]
-//! finds long-lived streams and gaps, [`timers`] finds periodic calls, and [`executions`] joins
-//! each call with its children.
+//! A recording is read up to three times, in bounded memory: [`index`] finds long-lived streams and
+//! gaps, [`inference`] takes a sample to learn from, and [`executions`] joins each call with its
+//! children.
 
+mod context;
+mod events;
 mod executions;
 mod index;
+mod inference;
+mod long_polls;
 mod routes;
-mod running;
-mod series;
 mod source;
 #[cfg(test)]
 mod tests;
-mod timers;
-mod tracker;
-
-use std::collections::BTreeSet;
 
 use seffer_proto::{Name, OperationId, Schema};
-use seffer_trace::{Detail, Entry, TraceError};
+use seffer_trace::{CallId, Recording, TraceError};
 
 use crate::execution::Execution;
+use events::Events;
 use executions::ExecutionBuilder;
 use index::TraceIndex;
+use inference::Inference;
 use routes::Routes;
 use source::Timeline;
 pub(crate) use source::{RecordingSource, Source, TraceSource};
-use timers::TimerAnalysis;
+
+/// What attribution has decided for one call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Parentage {
+    /// The call.
+    pub call: CallId,
+    /// The call that caused it; none for a call from outside and for background traffic.
+    pub parent: Option<CallId>,
+    /// Whether it is certain enough which calls it made to learn a structure from them.
+    pub is_sure: bool,
+}
+
+/// Attributes the calls of a recording as learning would, and returns them in the order of their
+/// starts.
+pub fn attribute(recording: Recording, seed: u64) -> Vec<Parentage> {
+    let mut source = RecordingSource::new(recording);
+    let ids = std::mem::take(&mut source.ids);
+    let unknown = |&call| Parentage { call, parent: None, is_sure: false };
+    let mut all: Vec<_> = ids.iter().map(unknown).collect();
+    let mut sink = |call: Attributed| {
+        let decided = &mut all[call.execution.call.number];
+        decided.parent = call.cause.parent().map(|parent| ids[parent]);
+        decided.is_sure = call.flaw.is_none();
+    };
+    let run = Attribution::new(&mut source).and_then(|mut calls| calls.run(0, seed, &mut sink));
+    run.expect("a recording in memory can be read");
+    all
+}
 
 /// Why a call was made.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Cause {
     /// It came from outside.
-    #[default]
     Outside,
     /// Its context names the call with this number as its parent.
-    FeatureScope(usize),
-    /// The call with this number was the only one running in its caller.
-    Time(usize),
-    /// Several calls were running, and this one was picked at random.
-    Guess(usize),
+    Context(usize),
+    /// It has no context, and the call with this number is its most probable parent.
+    Inferred(usize),
     /// It was made while nothing was running, or by a timer.
     Background,
-    /// It is a stream that stays open, or a health check. Such a call is no execution.
+    /// It is a stream that stays open, a long poll or a health check. Such a call is no execution.
     LongLived,
-    /// Sampling kept only its times, so it is no execution but competes for calls by time.
+    /// Sampling kept only its times, so it is no execution but competes for calls.
     Dropped,
 }
 
 impl Cause {
     pub(crate) fn parent(self) -> Option<usize> {
         match self {
-            Self::FeatureScope(parent) | Self::Time(parent) | Self::Guess(parent) => Some(parent),
+            Self::Context(parent) | Self::Inferred(parent) => Some(parent),
             Self::Outside | Self::Background | Self::LongLived | Self::Dropped => None,
         }
     }
@@ -70,8 +96,8 @@ impl Cause {
 /// Why an execution cannot be learned from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Flaw {
-    /// It overlaps another execution, and no context says which of them made which call.
-    Overlap,
+    /// Calls without context were made while it ran, and it is not clear which of them are its own.
+    Unsure,
     /// The trace lacks calls from its time.
     Gap,
     /// Spans or recordings of its calls are missing.
@@ -134,29 +160,18 @@ impl<'a> Attribution<'a> {
 
     /// Gives `sink` every call, soon after it and its own calls have ended. Calls are numbered from
     /// `first_number` as they begin.
-    ///
-    /// Returns pairs of an operation and a callee whose calls may really come from a timer.
     pub(crate) fn run(
         &mut self,
         first_number: usize,
+        seed: u64,
         sink: &mut dyn FnMut(Attributed),
-    ) -> Result<BTreeSet<(OperationId, OperationId)>, TraceError> {
+    ) -> Result<(), TraceError> {
         let Self { index, timeline, routes } = self;
-        let analysis = if index.lacks_context {
-            TimerAnalysis::of(timeline, index, routes)?
-        } else {
-            TimerAnalysis::default()
-        };
-        let mut builder = ExecutionBuilder::new(index, &analysis, routes, first_number);
-        timeline.rewind(Detail::Messages)?;
-        while let Some(entry) = timeline.next()? {
-            match entry {
-                Entry::Begun(call) => builder.begin(&call),
-                Entry::Call(call) | Entry::Dropped(call) => builder.end(*call),
-                _ => {}
-            }
-            builder.drain(sink);
+        let mut inference = Inference::default();
+        if !index.lacking_context.is_empty() {
+            inference = Inference::learn(Events::new(timeline, index, routes)?, index, seed)?;
         }
-        Ok(builder.finish(sink).suspected_timers(routes))
+        let mut builder = ExecutionBuilder::new(index, first_number, sink);
+        inference.resolve(Events::new(timeline, index, routes)?, &mut |event| builder.add(event))
     }
 }

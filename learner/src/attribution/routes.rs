@@ -1,4 +1,5 @@
-//! Numbers the replicas and operations of a recording, so that their state can be kept in vectors.
+//! Numbers the components, replicas and operations of a recording, so that their state can be kept
+//! in vectors.
 
 use std::collections::HashMap;
 use std::hash::Hash;
@@ -13,9 +14,8 @@ type Replica = (Name, Option<Name>);
 /// One end of a route.
 #[derive(Clone, Copy)]
 pub(super) struct Side {
+    pub(super) component: usize,
     pub(super) replica: usize,
-    /// The number of the pair of this replica and the route's operation.
-    pub(super) endpoint: usize,
 }
 
 /// What the calls of one operation from one replica to another have in common.
@@ -23,6 +23,7 @@ pub(super) struct Route {
     pub(super) number: usize,
     pub(super) caller: Option<Name>,
     pub(super) operation: OperationId,
+    pub(super) operation_number: usize,
     pub(super) serving: Side,
     pub(super) calling: Option<Side>,
 }
@@ -30,9 +31,10 @@ pub(super) struct Route {
 #[derive(Default)]
 pub(super) struct Routes {
     pub(super) all: Vec<Rc<Route>>,
-    numbers: HashMap<(Option<Replica>, OperationId, Option<Name>), usize>,
-    replicas: HashMap<Replica, usize>,
-    endpoints: HashMap<(usize, OperationId), usize>,
+    numbers: NumberMap<(Option<Replica>, OperationId, Option<Name>), usize>,
+    components: NumberMap<Name, usize>,
+    replicas: NumberMap<Replica, usize>,
+    operations: NumberMap<OperationId, usize>,
 }
 
 impl Routes {
@@ -42,12 +44,9 @@ impl Routes {
         if let Some(&number) = self.numbers.get(&key) {
             return self.all[number].clone();
         }
-        let mut side = |replica| {
-            let replica = number(&mut self.replicas, replica);
-            Side {
-                replica,
-                endpoint: number(&mut self.endpoints, (replica, call.operation.clone())),
-            }
+        let mut side = |replica: Replica| Side {
+            component: number(&mut self.components, replica.0.clone()),
+            replica: number(&mut self.replicas, replica),
         };
         let route = Rc::new(Route {
             serving: side((call.operation.component.clone(), call.instance.clone())),
@@ -55,13 +54,14 @@ impl Routes {
             number: number(&mut self.numbers, key),
             caller: call.caller.clone(),
             operation: call.operation.clone(),
+            operation_number: number(&mut self.operations, call.operation.clone()),
         });
         self.all.push(route.clone());
         route
     }
 }
 
-fn number<K: Hash + Eq>(numbers: &mut HashMap<K, usize>, key: K) -> usize {
+fn number<K: Hash + Eq>(numbers: &mut NumberMap<K, usize>, key: K) -> usize {
     let next = numbers.len();
     *numbers.entry(key).or_insert(next)
 }
@@ -74,5 +74,5 @@ pub(super) fn element_at<T: Default>(list: &mut Vec<T>, index: usize) -> &mut T 
     &mut list[index]
 }
 
-/// A map with integer keys. It is asked several times per call, so it has a cheap hash.
+/// A map that is asked several times per call, and so has a cheap hash.
 pub(super) type NumberMap<K, V> = HashMap<K, V, foldhash::fast::FixedState>;

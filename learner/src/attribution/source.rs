@@ -60,6 +60,8 @@ impl Source for TraceSource<'_> {
 /// A recording in memory. Each call ends right after it begins, for a [`Timeline`] to sort.
 pub(crate) struct RecordingSource {
     recording: Recording,
+    /// The ids that the calls had in the recording, in the order in which they begin.
+    pub(super) ids: Vec<CallId>,
     next: usize,
 }
 
@@ -69,13 +71,14 @@ impl RecordingSource {
         calls.append(&mut recording.dropped);
         calls.sort_by_key(|call| (call.start, Reverse(call.end)));
         // The ids in a recording need not be unique, so the calls are numbered afresh.
-        let ids: HashMap<_, _> = calls.iter().map(|call| call.id).zip((0..).map(CallId)).collect();
+        let ids: Vec<_> = calls.iter().map(|call| call.id).collect();
+        let new: HashMap<_, _> = ids.iter().zip((0..).map(CallId)).collect();
         for (call, id) in calls.iter_mut().zip((0..).map(CallId)) {
-            call.parent = call.parent.map(|id| ids.get(&id).copied().unwrap_or(CallId(u64::MAX)));
+            call.parent = call.parent.map(|id| new.get(&id).copied().unwrap_or(CallId(u64::MAX)));
             call.id = id;
             call.end = call.end.max(call.start);
         }
-        Self { recording, next: 0 }
+        Self { recording, ids, next: 0 }
     }
 }
 

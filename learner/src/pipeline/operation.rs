@@ -59,17 +59,21 @@ impl LearnedOperation {
         let mut doubts = all.doubts(&operation, &observed);
         let totals = observed.totals();
         let has_guesses = observed.has_guesses();
-        let TrainingData { known, guesses, requests, left_out } = observed.into_training_data();
+        let TrainingData { known, guesses, requests, left_out, unsure } =
+            observed.into_training_data();
         let guessed = guesses.is_some();
         let samples: Vec<Sample> = [known].into_iter().chain(guesses).collect();
         let count: u64 = samples.iter().map(|sample| sample.seen).sum();
-        if left_out.executions > 0 && !guessed {
-            doubts.insert(0, left_out.doubt(count));
+        if !guessed && let Some(doubt) = left_out.doubt(count) {
+            doubts.insert(0, doubt);
         } else if guessed && samples.iter().any(|sample| sample.makes_calls) {
             let text = format!("its calls are guessed, because {}", left_out.reason());
             doubts.insert(0, Doubt::new(Topic::Steps, text));
         }
-        let executions = in_order(samples.into_iter().flat_map(Sample::weighted).collect());
+        let mut executions = in_order(samples.into_iter().flat_map(Sample::weighted).collect());
+        if !guessed {
+            unsure.reweigh(&mut executions);
+        }
         let sample_size = Some(executions.len()).filter(|&size| (size as u64) < count);
         let recorded = RecordedTotals::new(totals, requests.executions(), sample_size);
 

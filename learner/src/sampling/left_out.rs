@@ -6,6 +6,9 @@ use seffer_model::Doubt;
 
 use crate::attribution::Flaw;
 
+/// Up to this share of an operation's executions may be unsure without a doubt.
+const HARMLESS_UNSURE_SHARE: f64 = 0.1;
+
 /// The flawed executions of one operation.
 #[derive(Default)]
 pub(crate) struct LeftOut {
@@ -19,21 +22,21 @@ impl LeftOut {
         *self.flaws.entry(flaw).or_default() += 1;
     }
 
-    pub(super) fn has(&self, flaw: Flaw) -> bool {
-        self.flaws.contains_key(&flaw)
-    }
-
-    /// The doubt of a behaviour that has `kept` other executions.
-    pub(crate) fn doubt(&self, kept: u64) -> Doubt {
-        Doubt::left_out(self.executions, self.executions + kept, self.reason())
+    /// The doubt of a behaviour that has `kept` other executions. A few unsure executions raise
+    /// none, as the others stand for them.
+    pub(crate) fn doubt(&self, kept: u64) -> Option<Doubt> {
+        let all = self.executions + kept;
+        let is_harmless = self.flaws.keys().all(|flaw| *flaw == Flaw::Unsure)
+            && self.executions as f64 <= HARMLESS_UNSURE_SHARE * all as f64;
+        (!is_harmless).then(|| Doubt::left_out(self.executions, all, self.reason()))
     }
 
     /// The most common flaw, and its remedy.
     pub(crate) fn reason(&self) -> &'static str {
         match self.flaws.iter().max_by_key(|(_, count)| **count) {
-            Some((Flaw::Overlap, _)) | None => {
-                "requests overlap and their calls carry no context; set one_at_a_time on its tap, \
-                 or have the service hand on `baggage`"
+            Some((Flaw::Unsure, _)) | None => {
+                "requests overlap, and neither context, values nor timing tell their calls apart; \
+                 record at a lower load, or have the service hand on `baggage`"
             }
             Some((Flaw::Gap, _)) => "the trace lacks calls from that time; record again",
             Some((Flaw::Incomplete, _)) => {

@@ -7,6 +7,7 @@ mod left_out;
 mod operation;
 mod sample;
 mod unattributed;
+mod unsure;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -35,8 +36,6 @@ pub(crate) struct Observations {
     pub(crate) schema: Schema,
     pub(crate) operations: BTreeMap<OperationId, ObservedOperation>,
     pub(crate) cpu: CpuReadings,
-    /// Pairs of an operation and a callee whose calls may really come from a timer.
-    suspected_timers: BTreeSet<(OperationId, OperationId)>,
     /// The number and total weight of the background calls, by caller and operation.
     background: BTreeMap<(Option<Name>, OperationId), (u64, f64)>,
     pub(crate) unattributed: Unattributed,
@@ -59,6 +58,19 @@ pub struct TraceSummary {
     pub lost: u64,
     /// The caller and callee of each tap that a call passed.
     pub used_taps: BTreeSet<(Option<Name>, Name)>,
+    /// The components whose executions were given calls without context.
+    pub inferred: BTreeMap<Name, InferenceSummary>,
+}
+
+/// How far the calls of one component could be attributed without context.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct InferenceSummary {
+    /// The calls whose parents were inferred.
+    pub calls: u64,
+    /// All executions of the component.
+    pub executions: u64,
+    /// Those whose calls are not certain enough to learn a structure from.
+    pub unsure: u64,
 }
 
 impl Observations {
@@ -77,10 +89,11 @@ impl Observations {
         let (mut start, mut end) = (u64::MAX, 0);
         let mut arrivals = Arrivals::default();
         let mut requests = BTreeMap::new();
+        let mut inferred: BTreeMap<Name, InferenceSummary> = BTreeMap::new();
         let gaps = std::mem::take(&mut attribution.index.request_gaps);
         let sample_rate = attribution.sample_rate();
 
-        let suspected_timers = attribution.run(self.calls, &mut |call| {
+        attribution.run(self.calls, seed, &mut |call| {
             let Attributed { execution, cause, is_in_sample, .. } = &call;
             let served = &execution.call;
             // A call outside the recorder's sample was kept beside another one, and counts in no rate.
@@ -101,8 +114,14 @@ impl Observations {
                 let weight = if *is_in_sample { 1.0 / sample_rate } else { 0.0 };
                 cpu.add_work(call.instance.as_ref(), execution, weight);
             }
+            if let (Cause::Inferred(_), Some(caller)) = (cause, &call.caller) {
+                inferred.entry(caller.clone()).or_default().calls += 1;
+            }
             // A dropped call has times, but no messages to learn from.
             if !matches!(cause, Cause::LongLived | Cause::Dropped) {
+                let summary = inferred.entry(served.operation.component.clone()).or_default();
+                summary.executions += 1;
+                summary.unsure += u64::from(call.flaw == Some(Flaw::Unsure));
                 self.add_execution(call, limits, seed);
             }
         })?;
@@ -110,13 +129,18 @@ impl Observations {
         let index = attribution.index;
         self.add_requests(&requests, &index.lost_requests, arrivals.gap_factor());
         self.unattributed.end_recording();
-        self.suspected_timers.extend(suspected_timers);
         self.cpu.add(cpu, sample_rate < 1.0);
         self.seconds += seconds(end.saturating_sub(start)) * sample_rate;
         self.arrival_seconds += arrivals.seconds() * sample_rate;
         self.burstiness = self.burstiness.max(arrivals.burstiness());
         self.calls += index.calls;
-        Ok(TraceSummary { first_call: index.first_call, lost: index.lost, used_taps: index.taps })
+        inferred.retain(|_, summary| summary.calls > 0);
+        Ok(TraceSummary {
+            first_call: index.first_call,
+            lost: index.lost,
+            used_taps: index.taps,
+            inferred,
+        })
     }
 
     fn add_background(&mut self, call: &Attributed) {
@@ -181,14 +205,6 @@ impl Observations {
         observed: &ObservedOperation,
     ) -> Vec<Doubt> {
         let mut doubts = self.unattributed.doubts(&operation.component, observed.executions());
-        for (_, callee) in self.suspected_timers.iter().filter(|(of, _)| of == operation) {
-            let text = format!(
-                "calls of {} never carry `baggage`, though other calls do, so time alone \
-                 places them; if no request causes them, list the method in `background`",
-                callee.method
-            );
-            doubts.push(Doubt::new(Topic::Steps, text));
-        }
         if observed.outside_weight > 0.0 && self.has_unstated_sampling {
             let text = "its rate may be too low, as a sampler did not state what it kept; import \
                         with --sampled";

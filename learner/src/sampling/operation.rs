@@ -5,11 +5,14 @@
 
 use super::left_out::LeftOut;
 use super::sample::{Reservoir, Sample, SampleLimits, SampledExecution};
+use super::unsure::Unsure;
 use crate::attribution::Flaw;
 use crate::validation::Totals;
 
 /// With fewer executions than this whose calls are known, guesses about more are the better basis.
 const TOO_FEW: u64 = 10;
+/// So they are if this many are unsure for each sure one. Such a one is too often sure by luck.
+const TOO_MANY_UNSURE: u64 = 9;
 
 /// The executions of one operation.
 #[derive(Default)]
@@ -17,9 +20,10 @@ pub(crate) struct ObservedOperation {
     request_driven: ExecutionGroup,
     /// Filled only while `request_driven` is empty.
     background: ExecutionGroup,
-    /// The flawed executions. Filled only while `request_driven` has too few.
+    /// The flawed executions. All but the unsure ones are added only while `request_driven` has too few.
     guesses: Sample,
     pub(crate) left_out: LeftOut,
+    unsure: Unsure,
     flawed_totals: Totals,
     /// The total weight of its executions from outside, which gives their rate.
     pub(crate) outside_weight: f64,
@@ -41,6 +45,7 @@ pub(crate) struct TrainingData {
     pub(crate) guesses: Option<Sample>,
     pub(crate) requests: Reservoir,
     pub(crate) left_out: LeftOut,
+    pub(crate) unsure: Unsure,
 }
 
 impl ObservedOperation {
@@ -59,7 +64,10 @@ impl ObservedOperation {
             if known == 0 {
                 self.background.requests.add_request(&sampled, limits);
             }
-            if known < TOO_FEW {
+            if flaw == Flaw::Unsure {
+                self.unsure.add(&sampled.execution);
+            }
+            if known < TOO_FEW || flaw == Flaw::Unsure {
                 self.guesses.add(sampled, limits);
             }
         } else if is_request_driven || known == 0 {
@@ -68,10 +76,8 @@ impl ObservedOperation {
             group.requests.add_request(&sampled, limits);
             group.totals.add(&sampled.execution);
             group.sample.add(sampled, limits);
-            match self.request_driven.sample.seen {
-                1 => self.background = ExecutionGroup::default(),
-                TOO_FEW => self.guesses = Sample::default(),
-                _ => {}
+            if self.request_driven.sample.seen == 1 {
+                self.background = ExecutionGroup::default();
             }
         }
     }
@@ -99,7 +105,7 @@ impl ObservedOperation {
 
     /// Whether some of its calls may be those of another execution.
     pub(crate) fn has_guesses(&self) -> bool {
-        self.left_out.has(Flaw::Overlap)
+        self.unsure.executions > 0
     }
 
     pub(crate) fn into_training_data(self) -> TrainingData {
@@ -109,8 +115,9 @@ impl ObservedOperation {
             self.request_driven
         };
         let ExecutionGroup { sample: known, requests, .. } = group;
-        let is_guessed = known.seen < TOO_FEW && known.seen < self.left_out.executions;
+        let is_guessed = known.seen < TOO_FEW && known.seen < self.left_out.executions
+            || TOO_MANY_UNSURE * known.seen < self.unsure.executions;
         let guesses = is_guessed.then_some(self.guesses);
-        TrainingData { known, guesses, requests, left_out: self.left_out }
+        TrainingData { known, guesses, requests, left_out: self.left_out, unsure: self.unsure }
     }
 }

@@ -163,10 +163,8 @@ fn step_warnings(
     model_doubts: &[(&OperationId, Doubt)],
 ) -> Vec<String> {
     let observed = &observations.operations[operation];
-    let mut fresh = observations.doubts(operation, observed);
-    if observed.left_out.executions > 0 {
-        fresh.insert(0, observed.left_out.doubt(observed.known().seen));
-    }
+    let mut fresh = Vec::from_iter(observed.left_out.doubt(observed.known().seen));
+    fresh.extend(observations.doubts(operation, observed));
     if skipped > 0 {
         let reason =
             "an input lies in the gap around a threshold, or a list was too long to record";

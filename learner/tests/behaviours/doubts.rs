@@ -58,17 +58,22 @@ fn a_right_and_certain_answer_carries_no_warning() {
 }
 
 #[test]
-fn left_out_executions_are_told_with_the_time_that_they_hide() {
+fn unsure_executions_are_told_and_still_count_in_the_time() {
     let mut recording = Recording::default();
     for nth in 0..100 {
-        serve(&mut recording, 1000 * MS * nth, 10 * MS, 1);
-        for start in [100, 101] {
-            serve(&mut recording, MS * (1000 * nth + start), 100 * MS, 1);
+        let at = 1000 * MS * nth;
+        serve(&mut recording, at, 10 * MS, 1);
+        if nth % 2 == 0 {
+            serve(&mut recording, at + 300 * MS, 100 * MS, 1);
         }
+        // Either of these two may have made the call.
+        serve(&mut recording, at + 100 * MS, 100 * MS, 1);
+        serve(&mut recording, at + 100 * MS, 100 * MS, 0);
     }
     let model = model_of(recording);
-    assert_warns(&model, "200 of 300 executions were left out, because requests overlap");
-    assert_warns(&model, "mean 10 ms (recorded 70 ms)");
+    assert_warns(&model, "200 of 350 executions were left out, because requests overlap");
+    let seconds = as_recorded(&model).seconds;
+    assert!((seconds / entry(&model).mean_seconds - 1.0).abs() < 0.1, "{seconds}");
 }
 
 #[test]
