@@ -17,7 +17,7 @@ from pathlib import Path
 
 MIB = 1 << 20
 # The calls of the smaller trace; the larger one has ten times as many.
-STEADY = {"baggage": 1_000_000, "no-baggage": 1_000_000, "large": 20_000}
+STEADY = {"baggage": 1_000_000, "no-baggage": 1_000_000, "crowd": 1_000_000, "large": 20_000}
 LONG = {name: 10_000 for name in ["counted", "counted-at-once", "listed", "listed-at-once"]}
 
 

@@ -47,6 +47,22 @@ fn totals_rates_and_probabilities_are_those_of_the_whole_trace() {
 }
 
 #[test]
+fn a_crowd_without_context_gives_the_steps_that_baggage_gives() {
+    let [with_context, without] = [Workload::Baggage, Workload::Crowd].map(|workload| {
+        let folder = Folder::new();
+        record(&folder, workload, 20_000);
+        let learned = folder.run_line("learn calls.trace -o model.json").succeeds();
+        assert!(!learned.stderr.contains("warning"), "{}", learned.stderr);
+        let shown = folder.run_line("show model.json Shop/Order").succeeds().stdout;
+        let steps = shown.lines().skip(1).filter(|line| !line.starts_with("  ("));
+        (steps.collect::<Vec<_>>().join("\n"), learned.stderr)
+    });
+    assert!(with_context.0.contains("for each items[]"), "{}", with_context.0);
+    assert_eq!(without.0, with_context.0);
+    assert!(without.1.contains("calls without context; sure of"), "{}", without.1);
+}
+
+#[test]
 #[cfg(unix)]
 fn a_file_a_pipe_and_a_recording_in_memory_give_the_same_model() {
     use std::io::Write;

@@ -1,5 +1,6 @@
 //! Benchmarks of seffer that need no network.
 
+mod attribution;
 mod explore;
 mod programs;
 
@@ -16,6 +17,8 @@ enum Command {
     Programs(programs::Args),
     /// Count the random programs that are recovered from chosen requests, and from random ones
     Explore(explore::Args),
+    /// Hide the parents of recorded calls, and count how many are inferred rightly
+    Attribution(attribution::Args),
     /// Write a long trace of a made-up shop
     Trace {
         /// What the shop's clients do
@@ -31,6 +34,7 @@ fn main() -> anyhow::Result<()> {
     match Command::parse() {
         Command::Programs(args) => programs::run(args),
         Command::Explore(args) => explore::run(&args),
+        Command::Attribution(args) => attribution::run(&args),
         Command::Trace { workload, calls, output } => {
             shop::record(workload, calls, File::create(output)?)?;
             Ok(())

@@ -44,6 +44,8 @@ pub enum Workload {
     Baggage,
     /// One order after the other without a pause, and no baggage
     NoBaggage,
+    /// Eight orders at a time, and no baggage
+    Crowd,
     /// Like `baggage`, with about a thousand numbers more in each order
     Large,
     /// One order among ordinary ones has a long counted loop
@@ -113,7 +115,10 @@ pub fn record(workload: Workload, calls: u64, file: File) -> io::Result<Totals> 
     let writer = TraceWriter::new(file, &schema(), "shop.Note", &ROUTES);
     let mut shop =
         Shop { workload, writer, rng: Pcg64::seed_from_u64(1), totals: Totals::default() };
-    let is_steady = matches!(workload, Workload::Baggage | Workload::NoBaggage | Workload::Large);
+    let is_steady = matches!(
+        workload,
+        Workload::Baggage | Workload::NoBaggage | Workload::Crowd | Workload::Large
+    );
     // Each client is represented by the time of its next order.
     let mut clients = vec![1; if workload == Workload::NoBaggage { 1 } else { 8 }];
     shop.writer.begin(WATCH, 0, None, &ShopMessage::default());
@@ -155,7 +160,7 @@ impl Shop {
                 (0..rng.random_range(1..2000)).map(|_| rng.random_range(0..100)).collect();
         }
         let id = self.writer.begin(ORDER, now, None, &order);
-        let parent = (workload != NoBaggage).then_some(id);
+        let parent = (!matches!(workload, NoBaggage | Crowd)).then_some(id);
         let mut done = now;
         for iteration in 0..iterations as usize {
             let amount = order.items.get(iteration).copied().unwrap_or(1);
