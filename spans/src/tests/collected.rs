@@ -4,9 +4,7 @@ use seffer_trace::{
     Batcher, Call, CallId, Clock, Encoder, Event, Form, RecordBatch, Recording, Route, Start, Tap,
 };
 
-use super::assembly::{
-    EPOCH, assert_is_the_request, fill, merge, names, read_trace, request, span,
-};
+use super::assembly::{EPOCH, fill, merge, names, read_trace, request, span};
 use super::*;
 use crate::collected::{BlockWriter, name_blocks};
 use SpanKind::{Client, Server};
@@ -94,8 +92,10 @@ fn a_batch_that_never_came_is_a_gap() {
 #[test]
 fn a_collected_file_of_version_1_stays_readable() {
     let calls = read_trace(include_bytes!("../../samples/version-1-collected.trace")).calls;
-    assert_is_the_request(&calls[..3]);
-    assert_eq!(names(&calls[3..]), [" > Cart:a.Cart/Get"; 3]);
+    // The spans of the call to the cart are the twin of one of the three that a tap saw.
+    let request = [" > shop:shop/buy", "shop > sqlite:sqlite/SELECT ?", "shop > Cart:a.Cart/Get"];
+    assert_eq!(names(&calls[..3]), request);
+    assert_eq!(names(&calls[3..]), [" > Cart:a.Cart/Get"; 2]);
 }
 
 #[test]

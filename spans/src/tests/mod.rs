@@ -2,6 +2,7 @@ mod assembly;
 mod collected;
 mod conventions;
 mod formats;
+mod twins;
 
 use std::io;
 

@@ -6,6 +6,7 @@
 //! 2. `links` finds the calls whose parent is in another recording.
 //! 3. `clocks` estimates from those calls how far the recordings' clocks are apart.
 //! 4. `rewrite` puts the calls on a [`Timeline`], which writes them in the order of time.
+//! 5. Before that, `twins` joins the calls that both a tap and a span saw.
 
 mod clocks;
 mod links;
@@ -16,6 +17,7 @@ mod sequence;
 mod sorter;
 mod summary;
 mod timeline;
+mod twins;
 
 use std::collections::BTreeMap;
 use std::io;

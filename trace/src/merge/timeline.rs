@@ -7,6 +7,7 @@ use std::io::{self, Write};
 use seffer_proto::{KeyId, Name, Schema};
 
 use super::sorter::Sorter;
+use super::twins;
 use crate::file::record::{Codec, each_event};
 use crate::{CallId, Clock, Encoder, Event, Problem, Route, Start, Tap};
 
@@ -31,10 +32,10 @@ pub struct Timeline {
     pub problems: Vec<Problem>,
     /// How many inputs came more than once.
     pub duplicates: u64,
-    taps: Vec<Tap>,
+    pub(super) taps: Vec<Tap>,
     tap_numbers: HashMap<Tap, u32>,
     /// Each route with the weight of its calls.
-    routes: Vec<(Route, f64)>,
+    pub(super) routes: Vec<(Route, f64)>,
     route_numbers: HashMap<RouteKey, u32>,
     /// How many calls sampling kept.
     calls: u64,
@@ -120,8 +121,26 @@ impl Timeline {
         self.events.push([time, 0, 0], |out| Codec::default().append(event, out))
     }
 
+    /// Takes all events out, by their times. Taps and routes stay declared.
+    pub(super) fn take_events(&mut self) -> Sorter {
+        self.calls = 0;
+        self.total_weight = 0.0;
+        self.earliest = None;
+        std::mem::take(&mut self.events)
+    }
+
+    pub(super) fn rename_component(&mut self, old: &Name, new: &Name) {
+        for tap in &mut self.taps {
+            for name in tap.caller.iter_mut().chain([&mut tap.callee]).filter(|name| *name == old) {
+                *name = new.clone();
+            }
+        }
+        self.tap_numbers = self.taps.iter().cloned().zip(0..).collect();
+    }
+
     /// Writes the whole trace.
-    pub fn write(self, out: &mut impl Write) -> io::Result<Merged> {
+    pub fn write(mut self, out: &mut impl Write) -> io::Result<Merged> {
+        twins::join(&mut self)?;
         let zero = self.earliest.unwrap_or(0);
         let rate = round_to_digits(self.calls as f64 / self.total_weight, EXACT_DIGITS);
         let sample_rate = (rate > 0.0 && rate < 1.0).then_some(rate);
