@@ -18,7 +18,7 @@ const NAME: u8 = 15;
 const BLOCK_BYTES: usize = 4096;
 
 pub(crate) enum CollectedRecord<'a> {
-    Span(Span),
+    Span(Box<Span>),
     Batch(BatchRecords<'a>),
     /// The final name for the provisional names with this number.
     Name(u64, Name),
@@ -33,7 +33,7 @@ pub(crate) fn read(records: &[u8]) -> Result<Vec<CollectedRecord<'_>>, DecodeErr
     let mut decoded = Vec::new();
     while !input.is_empty() {
         match (input.byte()?, &mut ByteReader(input.delimited()?)) {
-            (SPAN, body) => decoded.push(CollectedRecord::Span(Span::read(body)?)),
+            (SPAN, body) => decoded.push(CollectedRecord::Span(Span::read(body)?.into())),
             (NAME, body) => decoded.push(CollectedRecord::Name(body.varint()?, body.name()?)),
             _ => {}
         }

@@ -3,7 +3,7 @@
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD_NO_PAD;
 
-use crate::span::SpanKind;
+use crate::span::{SpanId, SpanKind};
 
 /// The attribute in which a span carries an agent's records.
 pub const RECORDS_ATTRIBUTE: &str = "seffer.records";
@@ -16,6 +16,7 @@ pub(crate) struct RawSpan {
     pub(crate) trace: u128,
     pub(crate) id: u64,
     pub(crate) parent: u64,
+    pub(crate) links: Vec<SpanId>,
     pub(crate) name: String,
     pub(crate) kind: Option<SpanKind>,
     /// Nanoseconds since 1970.

@@ -118,6 +118,16 @@ impl Directory {
         let traced = traced.or_else(|| self.server_of(rpc?));
         let peer =
             || span.peer.as_ref().or_else(|| self.peers.get(service_of(&rpc?.name))).cloned();
+        // A call that only sets off work has no server span, and lacks none.
+        if let Some(worker) = call.worker {
+            let component = peer().unwrap_or_else(|| worker.clone());
+            return Target {
+                component,
+                name: span.name.clone(),
+                is_rpc: rpc.is_some(),
+                is_traced: false,
+            };
+        }
         let guess = || match rpc {
             Some(rpc) => service_of(&rpc.name).rsplit('.').next().unwrap_or_default().into(),
             None => "unknown".into(),

@@ -9,15 +9,17 @@
 //! ```
 //!
 //! Clock skew is adjusted on the way: a server span that does not lie within its client span is
-//! moved to the middle of it, together with everything below it.
+//! moved to the middle of it, together with everything below it. A client that has not waited is a
+//! call of its own, which causes those below it.
 
 use std::collections::{HashMap, VecDeque};
 use std::ops::Range;
 
-use seffer_proto::Status;
+use seffer_proto::{Name, Status};
 
 use super::MILLISECOND;
 use super::graph::{Role, SpanGraph};
+use super::senders::{Senders, outlast};
 use crate::span::{Protocol, Span, SpanKind};
 
 /// Only this many of the latest calls are searched for the execution that an orphan belongs to.
@@ -30,6 +32,8 @@ pub(super) struct SpanCall<'a> {
     pub(super) parent: Option<usize>,
     pub(super) client: Option<&'a Span>,
     pub(super) server: Option<&'a Span>,
+    /// If it only sets off the calls below it, the service that makes them.
+    pub(super) worker: Option<&'a Name>,
     /// The spans of its execution that are not calls.
     inner: Vec<&'a Span>,
     pub(super) time: Range<u64>,
@@ -73,6 +77,7 @@ pub(super) struct CallTree<'a> {
     /// How many spans could not be placed with confidence, because their parent is missing.
     pub(super) orphans: u64,
     graph: &'a SpanGraph,
+    senders: &'a Senders,
     is_visited: Vec<bool>,
     /// The calls whose own calls are still to be found, each with its server span.
     pending: VecDeque<(usize, usize)>,
@@ -81,11 +86,12 @@ pub(super) struct CallTree<'a> {
     is_ambiguous: bool,
 }
 
-pub(super) fn build(graph: &SpanGraph) -> CallTree<'_> {
+pub(super) fn build<'a>(graph: &'a SpanGraph, senders: &'a Senders) -> CallTree<'a> {
     let mut tree = CallTree {
         calls: Vec::new(),
         orphans: 0,
         graph,
+        senders,
         is_visited: vec![false; graph.spans.len()],
         pending: VecDeque::new(),
         missing_ancestor: None,
@@ -161,9 +167,13 @@ impl<'a> CallTree<'a> {
     fn expand(&mut self, parent: Option<usize>, mut stack: Vec<usize>) {
         let SpanGraph { spans, roles, parents, .. } = self.graph;
         let mut clients = Vec::new();
+        let mut senders = Vec::new();
         let mut lone_servers = Vec::new();
         while let Some(at) = stack.pop() {
             match (roles[at], parent) {
+                (Role::Calling, _) if self.senders.worker_of(&spans[at]).is_some() => {
+                    senders.push(at)
+                }
                 (Role::Calling, _) => clients.push((at, self.servers_below(at))),
                 (Role::Inner, Some(parent)) => {
                     self.calls[parent].inner.push(&spans[at]);
@@ -193,8 +203,17 @@ impl<'a> CallTree<'a> {
                 }
             }
         }
+        senders.sort_unstable();
+        for sender in senders {
+            let send = self.add(parent, Some(&spans[sender]), None, self.clock_offset(parent));
+            self.calls[send].worker = self.senders.worker_of(&spans[sender]);
+            self.pending.push_back((send, sender));
+        }
         for server in lone_servers {
-            self.add_served(parent, None, server, parents[server].map(|around| &spans[around]));
+            let is_sent = parent.is_some_and(|parent| self.calls[parent].worker.is_some());
+            let around = parents[server].map(|around| &spans[around]);
+            let around = around.filter(|around| !is_sent && !outlast(&[&spans[server]], around));
+            self.add_served(parent, None, server, around);
         }
     }
 

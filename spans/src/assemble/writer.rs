@@ -1,7 +1,8 @@
 //! Puts the calls of each request on the timeline, as the events that a tap would have recorded.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::io;
+use std::ops::Range;
 
 use seffer_proto::count;
 use seffer_proto::wire::Digest;
@@ -9,10 +10,12 @@ use seffer_proto::{Name, OperationId, Side};
 use seffer_trace::merge::Timeline;
 use seffer_trace::{CallId, Event, Route, Start, Tap};
 
-use super::MAX_SPANS;
 use super::directory::{Directory, Target};
 use super::fields::Fields;
 use super::graph::SpanGraph;
+use super::links;
+use super::requests::{MAX_SPANS, Request};
+use super::senders::Senders;
 use super::tree::{self, SpanCall};
 use super::weights::Weights;
 use crate::span::{Protocol, Span};
@@ -28,6 +31,7 @@ pub(super) struct CallWriter<'a> {
     pub(super) timeline: &'a mut Timeline,
     pub(super) fields: Fields,
     pub(super) directory: Directory,
+    pub(super) senders: &'a Senders,
     /// From an earlier pass over all requests, if one was needed.
     pub(super) weights: Weights,
     pub(super) written: Written,
@@ -40,40 +44,81 @@ pub(super) struct Written {
     methods: BTreeMap<Name, HashMap<Name, Name>>,
     routes: BTreeSet<OperationId>,
     weights: Weights,
-    next_id: Option<u64>,
+    ids: CallIds,
     orphans: u64,
+    /// How many calls have links that lead to no call.
+    unlinked: u64,
     /// How many calls never got their final names.
     provisional: u64,
 }
 
+/// Gives consecutive ids to the calls of all requests.
+#[derive(Default)]
+pub(super) struct CallIds {
+    next: Option<u64>,
+}
+
+/// Where a call of the current request has been put.
+struct Placed {
+    callee: Name,
+    /// How much later than its spans say, so that it follows the call that its links lead to.
+    delay: u64,
+}
+
+impl CallIds {
+    /// Takes the ids for the `calls` of one request, and returns the id of each position.
+    pub(super) fn take(&mut self, trace_id: u64, calls: usize) -> impl Fn(usize) -> CallId + use<> {
+        let first = self.next.unwrap_or(trace_id.wrapping_mul(GOLDEN_RATIO) >> 1);
+        self.next = Some(first + calls as u64);
+        move |position| CallId(first + position as u64)
+    }
+}
+
 impl CallWriter<'_> {
     /// Writes the calls in the spans of one request.
-    pub(super) fn write(&mut self, spans: Vec<Span>) -> io::Result<()> {
+    pub(super) fn write(&mut self, Request { spans, queries, answers }: Request) -> io::Result<()> {
         let Some(trace_id) = spans.first().map(Span::trace_id) else { return Ok(()) };
         let received = spans.len();
         let graph = SpanGraph::new(spans);
         self.timeline.duplicates += (received - graph.spans.len()) as u64;
-        let tree = tree::build(&graph);
+        let tree = tree::build(&graph, self.senders);
         self.written.orphans += tree.orphans;
         self.written.weights.note(&graph);
-        let first_id = self.written.next_id.unwrap_or(trace_id.wrapping_mul(GOLDEN_RATIO) >> 1);
-        self.written.next_id = Some(first_id + tree.calls.len() as u64);
-        let id_of = |position: usize| CallId(first_id + position as u64);
+        let id_of = self.written.ids.take(trace_id, tree.calls.len());
         let weight = self.weights.of(&graph);
+        let causes = links::latest_by_span(if weight > 1.0 { &[] } else { &answers });
+        let linked: HashSet<_> = queries.iter().map(|query| query.linked.span).collect();
 
-        let mut callees: Vec<Name> = Vec::with_capacity(tree.calls.len());
+        let mut placed: Vec<Placed> = Vec::with_capacity(tree.calls.len());
         for (position, call) in tree.calls.iter().enumerate() {
             let target = self.directory.target(call);
             // If a callee that reports spans has none here, its own calls are missing as well.
             let lacks_server = target.is_traced && call.server.is_none() && call.status().is_ok();
             let operation = self.written.operation(target);
-            let caller = match call.parent {
-                Some(parent) => Some(callees[parent].clone()),
-                None if call.server.is_none() => Some(call.span().service.clone()),
-                None => None,
+            let linking = links::linking_span(call, &tree);
+            let link = linking.and_then(|span| causes.get(&span.id));
+            let mut delay = call.parent.map_or(0, |parent| placed[parent].delay);
+            let (parent, caller) = match (link, call.parent) {
+                (Some(link), _) => {
+                    delay = link.start.saturating_add(1).saturating_sub(call.time.start);
+                    (Some(link.cause), Some(link.component.clone()))
+                }
+                (None, Some(at)) => (Some(id_of(at)), Some(placed[at].callee.clone())),
+                // A client span at the root that causes nothing is no request.
+                (None, None)
+                    if call.server.is_none()
+                        && !call.has_calls
+                        && !linked.contains(&call.span().id) =>
+                {
+                    (None, Some(call.span().service.clone()))
+                }
+                (None, None) => (None, None),
             };
+            self.written.unlinked += u64::from(linking.is_some() && parent.is_none());
+            let delayed = |time: u64| time.saturating_add(delay);
+            let time = delayed(call.time.start)..delayed(call.time.end);
             let route = Route {
-                background: call.parent.is_none()
+                background: parent.is_none()
                     && (caller.is_some() || self.directory.is_background(call)),
                 tap: self.timeline.tap(Tap::new(caller, operation.component.clone())),
                 method: operation.method.clone(),
@@ -83,16 +128,16 @@ impl CallWriter<'_> {
                 key_id: call.spans().find_map(|span| span.key_id),
             };
             let start = Start {
-                parent: call.parent.map(id_of),
+                parent,
                 trace_id: Some(trace_id),
-                caller_time: call.caller_time,
+                caller_time: call.caller_time.map(|ends| ends.map(delayed)),
                 incomplete: call.is_incomplete || lacks_server,
-                ..Start::new(id_of(position), call.time.start, self.timeline.route(route, weight))
+                ..Start::new(id_of(position), time.start, self.timeline.route(route, weight))
             };
             self.timeline.push(&Event::Start(start))?;
-            self.write_messages_and_end(call, start.call, &operation.method)?;
+            self.write_messages_and_end(call, start.call, time, &operation.method)?;
             self.written.note_name(call.span(), &operation);
-            callees.push(operation.component);
+            placed.push(Placed { callee: operation.component, delay });
         }
         Ok(())
     }
@@ -101,10 +146,11 @@ impl CallWriter<'_> {
         &mut self,
         call: &SpanCall,
         id: CallId,
+        time: Range<u64>,
         method: &Name,
     ) -> io::Result<()> {
         let status = call.status();
-        for (side, time) in [(Side::Request, call.time.start), (Side::Reply, call.time.end)] {
+        for (side, time) in [(Side::Request, time.start), (Side::Reply, time.end)] {
             let size = call.ends().find_map(|span| span.sizes[side as usize]).unwrap_or(0);
             let fields = self.fields.digest(method, side, call.spans());
             let digest = Digest { size, compressed_size: None, fields: Some(&fields) };
@@ -112,7 +158,7 @@ impl CallWriter<'_> {
                 self.timeline.push(&Event::Message { call: id, time, side, digest })?;
             }
         }
-        self.timeline.push(&Event::End { call: id, time: call.time.end, status })
+        self.timeline.push(&Event::End { call: id, time: time.end, status })
     }
 
     /// Adds the warnings and the schema, and returns the operations that are routes or destinations.
@@ -132,6 +178,12 @@ impl CallWriter<'_> {
                 count(written.orphans, "span")
             ));
         }
+        if written.unlinked > 0 {
+            timeline.warn(format!(
+                "the links of {} lead to spans that are missing or sampled, so those count as requests from outside; import the senders' spans too, without sampling",
+                count(written.unlinked, "consumer")
+            ));
+        }
         if written.provisional > 0 {
             timeline.warn(format!(
                 "the collector had not yet settled the routes of {}, so their words are `*` and different routes may count as one; stop it with Ctrl-C or SIGTERM before learning, or give it --route",
@@ -142,7 +194,7 @@ impl CallWriter<'_> {
         if was_split {
             timeline.warn(format!("a trace of over {MAX_SPANS} spans is joined in pieces, between which parents are missing"));
         }
-        if written.next_id.is_some() {
+        if written.ids.next.is_some() {
             timeline.problems.extend(fields.problems());
             timeline.schemas.push(fields.schema());
         }

@@ -23,7 +23,7 @@ pub(super) use self::names::single_line;
 pub(super) use self::service::Service;
 use crate::SpanOptions;
 use crate::raw::{Attributes, RawSpan, Value};
-use crate::span::{Attribute, Protocol, Span, SpanKind};
+use crate::span::{Attribute, Protocol, Span, SpanId, SpanKind};
 
 /// A span that still lacks its service, its name and its peer.
 pub(super) struct UnnamedSpan {
@@ -80,6 +80,7 @@ pub(super) fn read(raw: &RawSpan, options: &SpanOptions) -> Option<UnnamedSpan> 
         trace: raw.trace,
         id: raw.id,
         parent: (raw.parent != 0).then_some(raw.parent),
+        links: causes(raw, kind, protocol),
         kind,
         protocol,
         start,
@@ -96,6 +97,18 @@ pub(super) fn read(raw: &RawSpan, options: &SpanOptions) -> Option<UnnamedSpan> 
     }
     let may_call = span.is_calling() || protocol == Protocol::Messaging;
     Some(UnnamedSpan { span, name, peer: if may_call { peer } else { None } })
+}
+
+/// The links of a consumer or a job, which name its causes. Other links only relate it to other work.
+fn causes(raw: &RawSpan, kind: SpanKind, protocol: Protocol) -> Vec<SpanId> {
+    let has_causes = match kind {
+        SpanKind::Consumer => true,
+        SpanKind::Client => protocol == Protocol::Messaging,
+        SpanKind::Internal => raw.parent == 0,
+        SpanKind::Server | SpanKind::Producer => false,
+    };
+    let is_cause = |link: &SpanId| has_causes && link.trace != 0 && link.span != 0;
+    raw.links.iter().copied().filter(is_cause).collect()
 }
 
 /// The kind of a span that states none, or is internal because that is the default.

@@ -5,6 +5,7 @@ use bytes::Bytes;
 use prost::Message;
 
 use crate::raw::{self, Attributes, RawSpan, Value};
+use crate::span::SpanId;
 
 #[derive(Message)]
 pub(super) struct Resource {
@@ -34,6 +35,8 @@ pub(super) struct Span {
     attributes: Vec<KeyValue>,
     #[prost(message, repeated, tag = "11")]
     events: Vec<Event>,
+    #[prost(message, repeated, tag = "13")]
+    links: Vec<Link>,
     #[prost(message, optional, tag = "15")]
     status: Option<Status>,
 }
@@ -44,6 +47,14 @@ struct Event {
     name: Bytes,
     #[prost(message, repeated, tag = "3")]
     attributes: Vec<KeyValue>,
+}
+
+#[derive(Message)]
+struct Link {
+    #[prost(bytes = "bytes", tag = "1")]
+    trace_id: Bytes,
+    #[prost(bytes = "bytes", tag = "2")]
+    span_id: Bytes,
 }
 
 #[derive(Message)]
@@ -109,11 +120,19 @@ impl Span {
             name: text(&event.name),
             attributes: attributes(event.attributes),
         };
+        // A broken link does not spoil its span.
+        let link = |link: &Link| {
+            Some(SpanId {
+                trace: id(&link.trace_id, 16).ok()?,
+                span: id(&link.span_id, 8).ok()? as u64,
+            })
+        };
         let status = self.status.unwrap_or_default();
         Ok(RawSpan {
             trace: id(&self.trace_id, 16)?,
             id: id(&self.span_id, 8)? as u64,
             parent: id(&self.parent_span_id, 8)? as u64,
+            links: self.links.iter().filter_map(link).collect(),
             name: text(&self.name),
             kind: raw::kind_numbered(self.kind as u64),
             start: Some(self.start),

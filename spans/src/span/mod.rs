@@ -17,6 +17,8 @@ pub(crate) struct Span {
     /// In Zipkin, both ends of a call have the same id.
     pub(crate) id: u64,
     pub(crate) parent: Option<u64>,
+    /// The spans that it names as its causes, such as those that sent the messages of its batch.
+    pub(crate) links: Vec<SpanId>,
     pub(crate) kind: SpanKind,
     pub(crate) protocol: Protocol,
     /// The component that reported the span.
@@ -44,6 +46,13 @@ pub(crate) struct Span {
     pub(crate) attributes: Vec<(Side, Name, Attribute)>,
     /// The key of the fingerprints in those attributes.
     pub(crate) key_id: Option<KeyId>,
+}
+
+/// Names a span of any trace.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct SpanId {
+    pub(crate) trace: u128,
+    pub(crate) span: u64,
 }
 
 /// OpenTelemetry's kinds of spans. Records store their positions here.
@@ -88,6 +97,18 @@ impl SpanKind {
 
 impl Protocol {
     const ALL: [Self; 5] = [Self::Unknown, Self::Rpc, Self::Http, Self::Database, Self::Messaging];
+}
+
+impl SpanId {
+    pub(crate) fn write(self, out: &mut Vec<u8>) {
+        out.extend(self.trace.to_le_bytes());
+        out.extend(self.span.to_le_bytes());
+    }
+
+    pub(crate) fn read(input: &mut ByteReader) -> Result<Self, DecodeError> {
+        let trace = u128::from_le_bytes(input.array()?);
+        Ok(Self { trace, span: u64::from_le_bytes(input.array()?) })
+    }
 }
 
 impl Span {
@@ -137,6 +158,10 @@ impl Span {
         let numbers = self.attributes.iter().flat_map(|(_, _, value)| value.numbers());
         for number in numbers.filter(|number| number.is_wide()) {
             out.signed(number.remainder);
+        }
+        out.varint(self.links.len() as u64);
+        for link in &self.links {
+            link.write(out);
         }
         out.extend(self.key_id.into_iter().flat_map(|id| id.0.to_le_bytes()));
     }
@@ -192,6 +217,9 @@ impl Span {
         let numbers = self.attributes.iter_mut().flat_map(|(_, _, value)| value.numbers_mut());
         for number in numbers.filter(|number| number.is_wide()) {
             number.remainder = input.signed()?;
+        }
+        if !input.is_empty() {
+            self.links = read_list(input, SpanId::read)?;
         }
         if !input.is_empty() {
             self.key_id = Some(KeyId(u64::from_le_bytes(input.array()?)));

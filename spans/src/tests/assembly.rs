@@ -53,7 +53,7 @@ pub(super) fn merge(spans: &[Span], batches: &[RecordBatch]) -> (Vec<Call>, Merg
     (recording.calls, merged)
 }
 
-fn calls_of(spans: &[Span]) -> Vec<Call> {
+pub(super) fn calls_of(spans: &[Span]) -> Vec<Call> {
     merge(spans, &[]).0
 }
 
@@ -80,7 +80,7 @@ pub(super) fn request() -> Vec<Span> {
 }
 
 #[track_caller]
-pub(super) fn assert_is_the_request(calls: &[Call]) {
+fn assert_is_the_request(calls: &[Call]) {
     assert_eq!(
         names(calls),
         [" > shop:shop/buy", "shop > cart:a.Cart/Get", "shop > sqlite:sqlite/SELECT ?"]

@@ -1,4 +1,5 @@
 mod assembly;
+mod causes;
 mod collected;
 mod conventions;
 mod formats;

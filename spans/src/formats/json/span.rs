@@ -6,6 +6,7 @@ use serde::de::{Error, IgnoredAny, MapAccess};
 use super::values::{Annotation, AttributeSet, Id, Reference, SpanStatus};
 use crate::convention::Service;
 use crate::raw::{self, Event, RawSpan, Value};
+use crate::span::SpanId;
 
 const NANOS_PER_MICRO: u64 = 1000;
 
@@ -37,6 +38,7 @@ pub(super) enum Key {
     #[serde(alias = "parentSpanID", alias = "parent_span_id", alias = "parentId")]
     ParentSpanId,
     References,
+    Links,
     #[serde(alias = "operationName")]
     Name,
     Kind,
@@ -95,6 +97,7 @@ impl SpanBuilder {
             Key::SpanId => raw.id = or_default::<Id, _>(map)?.short(),
             Key::ParentSpanId => raw.parent = or_default::<Id, _>(map)?.short(),
             Key::References => self.references = or_default(map)?,
+            Key::Links => raw.links.extend(links(&or_default::<Vec<_>, _>(map)?, 0)),
             Key::Name => raw.name = or_default(map)?,
             Key::Kind => {
                 let kind: Value = map.next_value()?;
@@ -168,6 +171,8 @@ impl SpanBuilder {
             raw.parent =
                 in_trace.min_by_key(|to| to.kind != "CHILD_OF").map_or(0, |to| to.span.short());
         }
+        // Jaeger has a span's links among its references.
+        raw.links.extend(links(&references, raw.trace).filter(|link| link.span != raw.parent));
         let service = endpoint.and_then(|AttributeSet { attributes, service_name, .. }| {
             // Zipkin has a resource's attributes among the tags of each span.
             let attributes = if attributes.0.is_empty() { &raw.attributes } else { &attributes };
@@ -175,6 +180,14 @@ impl SpanBuilder {
         });
         (raw, service, process)
     }
+}
+
+/// The spans that `references` name. One that names no trace is in `own_trace`.
+fn links(references: &[Reference], own_trace: u128) -> impl Iterator<Item = SpanId> {
+    references.iter().map(move |to| SpanId {
+        trace: to.trace.map_or(own_trace, |id| id.0),
+        span: to.span.short(),
+    })
 }
 
 /// Reads the next value, where `null` stands for the default.

@@ -49,15 +49,15 @@ impl Annotation {
     }
 }
 
-/// Jaeger's way to name a parent.
+/// A link, or Jaeger's way to name a parent.
 #[derive(Deserialize)]
 #[serde(expecting = "a reference to a span")]
 pub(super) struct Reference {
     #[serde(default, rename = "refType")]
     pub(super) kind: String,
-    #[serde(rename = "traceID")]
+    #[serde(rename = "traceID", alias = "traceId", alias = "trace_id")]
     pub(super) trace: Option<Id>,
-    #[serde(rename = "spanID")]
+    #[serde(default, rename = "spanID", alias = "spanId", alias = "span_id")]
     pub(super) span: Id,
 }
 
