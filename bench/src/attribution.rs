@@ -154,3 +154,48 @@ impl Score {
         pairs.map(|(part, whole)| if whole == 0 { 1.0 } else { part as f64 / whole as f64 })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use seffer_proto::{Message, OperationId, Value};
+
+    use super::*;
+
+    /// Requests of 100 ns that begin at `starts`. Each makes a call after this `delay`, whose size
+    /// tells it from the others.
+    fn blindfold(starts: &[u64], delay: u64) -> Blindfold {
+        let mut recording = Recording::default();
+        for (&start, nth) in starts.iter().zip(0..) {
+            let id = CallId(2 * nth);
+            recording.calls.push(Call::new(
+                id,
+                OperationId::new("A", "a.A/Run"),
+                start,
+                start + 100,
+            ));
+            let get = OperationId::new("B", "a.B/Get");
+            recording.calls.push(Call {
+                caller: Some("A".into()),
+                parent: Some(id),
+                request: Value::Message(Message::opaque(nth)),
+                ..Call::new(CallId(2 * nth + 1), get, start + delay, start + delay + 10)
+            });
+        }
+        Blindfold::new(recording)
+    }
+
+    #[test]
+    fn a_call_after_its_parent_counts_as_wrong() {
+        assert_eq!(blindfold(&[0, 1000], 50).score(1).shares(), [1.0, 1.0, 1.0]);
+        assert_eq!(blindfold(&[0, 1000], 500).score(1).shares(), [0.0, 1.0, 0.0]);
+    }
+
+    #[test]
+    fn closer_requests_keep_their_own_timing() {
+        let mut blindfold = blindfold(&[0, 1000], 50);
+        assert_eq!(blindfold.concurrency(), 1.0);
+        blindfold.crowd(50.0);
+        let starts: Vec<_> = blindfold.recording.calls.iter().map(|call| call.start).collect();
+        assert_eq!((starts, blindfold.concurrency()), (vec![0, 50, 20, 70], 2.0));
+    }
+}

@@ -10,7 +10,7 @@ use seffer_trace::Recording;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// Traces whose calls name their parents, by `baggage` or as imported spans
+    /// Traces whose calls name their parents, by `baggage` or as spans
     #[arg(required = true, value_name = "TRACE")]
     traces: Vec<PathBuf>,
     /// Bring the requests this many times closer together; each factor gives a row
@@ -47,7 +47,7 @@ pub(crate) fn run(args: &Args) -> Result<()> {
 /// Prints the row of one trace, and returns its shares.
 fn score(args: &Args, trace: &Path, factor: f64) -> Result<[f64; 3]> {
     let name = trace.file_stem().unwrap_or_default().display();
-    let mut blindfold = Blindfold::new(Recording::read(trace)?);
+    let mut blindfold = Blindfold::new(Recording::from_reader(seffer_spans::open(&[trace])?)?);
     if let Some(component) = &args.component {
         blindfold.keep_component(component);
     }
