@@ -176,6 +176,37 @@ fn a_call_without_context_costs_the_others_nothing() {
 }
 
 #[test]
+fn sampled_executions_keep_their_calls_among_those_of_dropped_ones() {
+    let mut crowd = Crowd::of(4, 0.5, look_up_each);
+    let calls = &mut crowd.scenario.recording.calls;
+    let served = calls.iter().filter(|call| call.caller.is_none());
+    let kept: Vec<_> = served.step_by(5).map(|call| (call.id, call.start..call.end)).collect();
+    for call in calls {
+        // A recorder keeps each call that a kept execution may have made.
+        call.dropped = match call.caller {
+            Some(_) => !kept.iter().any(|(_, time)| time.contains(&call.start)),
+            None => !kept.iter().any(|(id, _)| *id == call.id),
+        };
+    }
+    let accuracy = crowd.scenario.accuracy();
+    assert!(accuracy.sure > 0.9 && accuracy.sure_and_wrong == 0, "{accuracy:?}");
+}
+
+#[test]
+fn replicas_share_what_is_learned() {
+    let mut crowd = Crowd::of(24, 1.0, look_up_each);
+    let Scenario { recording, hidden } = &mut crowd.scenario;
+    for call in &mut recording.calls {
+        let replica = |id: CallId| Some(format!("replica {}", id.0 % 8).into());
+        match hidden.get(&call.id) {
+            Some(&parent) => call.caller_instance = replica(parent),
+            None => call.instance = replica(call.id),
+        }
+    }
+    assert_attributed(&crowd, 0.995, 0.99);
+}
+
+#[test]
 fn an_irregular_timer_is_found_in_a_service_that_is_never_idle() {
     let mut crowd = Crowd::of(8, 0.5, look_up_each);
     let span = crowd.span();

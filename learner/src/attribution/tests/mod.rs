@@ -73,6 +73,7 @@ impl Scenario {
         let call = |id: CallId| &self.recording.calls[id.0 as usize];
         let (outgoing, incoming): (Vec<_>, Vec<_>) = attribute(self.recording.clone(), 1)
             .into_iter()
+            .filter(|decided| !call(decided.call).dropped)
             .partition(|decided| call(decided.call).caller.is_some());
         let truth = |id| self.hidden.get(&id).copied().or(call(id).parent);
         let mut contents: HashMap<Option<CallId>, [Vec<_>; 2]> = HashMap::new();
