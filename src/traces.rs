@@ -16,6 +16,15 @@ use crate::console::{self, note, warn};
 
 /// Reads all `traces` into a learner, and warns of what they lack.
 pub(crate) fn read(traces: &[PathBuf], seed: u64) -> Result<Learner> {
+    read_to_fit(traces, None, seed)
+}
+
+/// Works like [`read`]. Fields whose types are inferred get types that also fit a `known` schema.
+pub(crate) fn read_to_fit(
+    traces: &[PathBuf],
+    known: Option<&Schema>,
+    seed: u64,
+) -> Result<Learner> {
     let (pipes, files): (Vec<&Path>, Vec<_>) =
         traces.iter().map(PathBuf::as_path).partition(|trace| is_pipe(trace));
     // A misspelt name should be reported before a long trace is read.
@@ -25,18 +34,18 @@ pub(crate) fn read(traces: &[PathBuf], seed: u64) -> Result<Learner> {
     let mut groups = seffer_spans::groups(&files)?;
     groups.extend(pipes.into_iter().map(|pipe| vec![pipe]));
 
+    let mut readers: Vec<_> = groups.iter().map(|group| open(group)).collect::<Result<_>>()?;
+    if known.is_some() || readers.len() > 1 {
+        agree_on_types(
+            readers.iter_mut().map(|(_, reader)| reader.inferred_schema()).collect(),
+            known,
+        );
+    }
+
     let mut learner = Learner::new(seed);
     let mut earlier: Vec<(String, Schema, Option<CallId>)> = Vec::new();
-    for group in groups {
-        let names: Vec<_> = group.iter().map(|trace| trace.display().to_string()).collect();
-        let name = names.join(" + ");
-        let bar = console::byte_progress(0).with_message(format!("opening {name}"));
-        bar.tick();
-        let mut reader = match group[..] {
-            [trace] if is_pipe(trace) => open_pipe(trace)?,
-            _ => seffer_spans::open(&group)?,
-        };
-        bar.set_length(reader.length());
+    for (name, mut reader) in readers {
+        let bar = console::byte_progress(reader.length());
         let summary = learner.read(&mut reader, |pass, bytes| {
             bar.set_message(format!("reading {name}, pass {pass}"));
             bar.set_position(bytes);
@@ -58,6 +67,31 @@ pub(crate) fn read(traces: &[PathBuf], seed: u64) -> Result<Learner> {
         earlier.push((name, reader.schema().clone(), summary.first_call));
     }
     Ok(learner)
+}
+
+/// Opens traces that were recorded side by side as one, and returns its name with its reader.
+fn open(group: &[&Path]) -> Result<(String, Reader)> {
+    let names: Vec<_> = group.iter().map(|trace| trace.display().to_string()).collect();
+    let name = names.join(" + ");
+    let bar = console::byte_progress(0).with_message(format!("opening {name}"));
+    bar.tick();
+    let reader = match group {
+        [trace] if is_pipe(trace) => open_pipe(trace)?,
+        _ => seffer_spans::open(group)?,
+    };
+    Ok((name, reader))
+}
+
+/// A parameter that has only one value in one recording may be a list in another.
+fn agree_on_types(inferred: Vec<&mut Schema>, known: Option<&Schema>) {
+    let mut common = known.cloned().unwrap_or_default();
+    for schema in &inferred {
+        common.widen(schema);
+        common.merge(schema);
+    }
+    for schema in inferred {
+        schema.widen(&common);
+    }
 }
 
 fn is_pipe(trace: &Path) -> bool {

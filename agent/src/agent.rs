@@ -18,7 +18,7 @@ use crate::net::server::Server;
 use crate::recorder::{Output, Recorder, Writer, create_trace};
 use crate::reflection::Reflector;
 use crate::tap::{self, Phase, Tap};
-use crate::{Acceptor, Config, Counts, Error, Options, Summary, TapSummary, metrics};
+use crate::{Acceptor, Config, Counts, Error, Options, StoredRoutes, Summary, TapSummary, metrics};
 
 /// How long connections get to send their last frames, once no call is open.
 const LINGER: Duration = Duration::from_millis(250);
@@ -64,8 +64,9 @@ impl Agent {
             return Err(Error::Stub { place: tap.place.clone() });
         }
         let mut acceptors = Vec::new();
-        for tap in 0..config.taps.len() {
-            acceptors.push(config.listen(tap).await?);
+        for tap in &config.taps {
+            // A tap starts TLS itself, as each protocol has its own way to do that.
+            acceptors.push(Acceptor::bind(&tap.listen, None, &tap.place).await?);
         }
         let metrics = match &options.metrics {
             Some(address) => Some(Acceptor::bind_flag(address, None, "--metrics").await?),
@@ -114,7 +115,9 @@ impl Agent {
             grace: options.grace,
         };
         for (tap, acceptor) in Tap::all(config, &agent.recorder, warn).into_iter().zip(acceptors) {
-            if let Some(reflector) = &agent.reflector {
+            if let Some(reflector) = &agent.reflector
+                && tap.may_be_grpc()
+            {
                 agent.discoveries.spawn(tap::discover(tap.clone(), reflector.clone()));
             }
             agent.listeners.spawn(tap::listen(tap, acceptor, agent.phase.subscribe()));
@@ -142,6 +145,11 @@ impl Agent {
         self.poll_until(Duration::from_millis(5), || !self.recorder.is_busy()).await;
     }
 
+    /// Names the routes and the keys by the evidence so far, as the end of the recording would.
+    pub fn settle_names(&self) {
+        self.recorder.write_names(true);
+    }
+
     /// Waits until all events so far are in the trace, but no longer than the grace period.
     pub async fn flush(&self) {
         let flush = self.recorder.request_flush();
@@ -165,7 +173,8 @@ impl Agent {
         }
         self.cpu_monitor = None;
         self.recorder.close();
-        let summary = self.summary();
+        let summary =
+            Summary { stored_routes: self.recorder.naming.stored_routes(), ..self.summary() };
         self.listeners.shutdown().await;
         let written = tokio::task::spawn_blocking(move || {
             let written = self.writer.finish();
@@ -196,6 +205,7 @@ impl Statistics {
             is_full: self.recorder.is_full(),
             taps: taps.map(|(tap, counts)| TapSummary { counts, ..tap.clone() }).collect(),
             sending: self.queue.as_deref().map(ExportQueue::counts),
+            stored_routes: StoredRoutes::default(),
         }
     }
 

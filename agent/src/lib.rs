@@ -1,4 +1,4 @@
-//! The live sources of calls for seffer: recording gRPC taps, and an OTLP receiver.
+//! The live sources of calls for seffer: recording taps, and an OTLP receiver.
 //!
 //! A tap listens on one address and forwards to another. An [`Agent`] runs the taps of a [`Config`]
 //! and writes what passes them to a trace. Nothing that goes wrong in recording changes a call.
@@ -23,6 +23,7 @@ mod cpu;
 mod error;
 mod exporter;
 mod metrics;
+mod name_schedule;
 mod net;
 mod options;
 mod recorder;
@@ -34,15 +35,15 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use agent::Agent;
 pub use collector::{Collected, Collector, CollectorOptions};
-pub use config::{Config, ConfigDuration, ConfigError, ConfigText, TapInfo};
+pub use config::{Config, ConfigDuration, ConfigError, ConfigText, OpenApi, TapInfo};
 pub use error::Error;
 pub use exporter::Destination;
 pub use net::tls::UpstreamTls;
-pub use net::{Acceptor, Endpoint};
+pub use net::{Acceptor, Duplex, Endpoint, Socket};
 pub use options::Options;
-pub use summary::{Counts, ExportCounts, Summary, TapSummary};
+pub use summary::{Counts, ExportCounts, StoredRoutes, Summary, TapSummary};
 
-/// The start of the `grpc-message` with which a tap fails a call when its upstream is down.
+/// The start of the message with which a tap fails a call when its upstream is down.
 pub const UPSTREAM_UNREACHABLE: &str = "the tap cannot reach its upstream";
 
 /// Locks a mutex even after a panic under it, because a fault in recording must not fail calls.

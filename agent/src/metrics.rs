@@ -32,6 +32,7 @@ fn page(summary: &Summary) -> String {
             |n| n.lost,
         ),
         per_tap("unsampled_calls_total", "Calls that sampling dropped.", |n| n.dropped),
+        per_tap("connections_total", "Connections of callers.", |n| n.connections),
         per_tap("unread_connections_total", "Connections that were passed on unread.", |n| {
             n.unrecorded_connections
         }),

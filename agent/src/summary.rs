@@ -1,5 +1,6 @@
 //! An agent's counts of calls and connections.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::time::Duration;
 
@@ -16,6 +17,17 @@ pub struct Summary {
     pub taps: Vec<TapSummary>,
     /// The state of exporting, if the agent [exports](crate::Options::send_to) its calls.
     pub sending: Option<ExportCounts>,
+    /// The routes of HTTP in the trace. They are known once the agent has stopped.
+    pub stored_routes: StoredRoutes,
+}
+
+/// The routes that a trace holds, for the user to check.
+#[derive(Clone, Debug, Default)]
+pub struct StoredRoutes {
+    /// Each route, after the component that serves it.
+    pub routes: BTreeSet<(Name, String)>,
+    /// The patterns, such as `/reports/*`, whose last `*` stands for something that looks like a word.
+    pub hiding_words: BTreeSet<String>,
 }
 
 /// What has become of the calls that are to be exported.
@@ -51,7 +63,7 @@ pub struct TapSummary {
 /// The calls and connections that passed a tap.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Counts {
-    /// All gRPC calls.
+    /// All calls.
     pub calls: u64,
     /// Calls that ended with a status other than OK.
     pub errors: u64,
@@ -61,7 +73,9 @@ pub struct Counts {
     pub lost: u64,
     /// Calls that [sampling](crate::Options::sample) dropped.
     pub dropped: u64,
-    /// Connections that were not readable as HTTP/2, and were forwarded unrecorded.
+    /// All connections of callers.
+    pub connections: u64,
+    /// Connections that were passed on unread, from their start or from some point on.
     pub unrecorded_connections: u64,
     /// Connections whose TLS handshake failed.
     pub failed_handshakes: u64,

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use seffer_proto::route::RequestLine;
 use seffer_proto::{Name, OperationId, Schema, did_you_mean};
 use serde::{Deserialize, Serialize};
 
@@ -60,10 +61,11 @@ impl Model {
         if shared { operation.to_string() } else { operation.method.to_string() }
     }
 
-    /// The behaviour that a user means by `[Component:][pkg.]Service/Method`, or by a span's name.
+    /// The behaviour that a user means by `[Component:][pkg.]Service/Method`, by the name of a span, a
+    /// route or a statement, or by a request that matches a route.
     ///
     /// Where several components serve the method, the bare name means the one called from outside.
-    pub fn find(&self, name: &str) -> Result<&Behaviour, UnknownOperation> {
+    pub fn find<'a>(&'a self, name: &str) -> Result<&'a Behaviour, UnknownOperation> {
         // The name is not split at a colon, as a route or a query may have colons of its own.
         let components = self.behaviours.iter().map(|behaviour| &*behaviour.operation.component);
         let splits = components.filter_map(|component| {
@@ -72,11 +74,19 @@ impl Model {
         let (component, rest) = splits.min_by_key(|(_, rest)| rest.len()).unwrap_or((None, name));
         let method = rest.trim_start_matches('/');
 
-        let mut found: Vec<&Behaviour> = self.behaviours.iter().collect();
-        found.retain(|Behaviour { operation, .. }| {
-            component.is_none_or(|component| *operation.component == *component)
-                && (has_method(operation, method) || self.has_span_name(operation, rest))
+        let mut served: Vec<&Behaviour> = self.behaviours.iter().collect();
+        served.retain(|it| component.is_none_or(|component| *it.operation.component == *component));
+        let mut found = served.clone();
+        found.retain(|it| {
+            has_method(&it.operation, method) || self.has_span_name(&it.operation, rest)
         });
+        if found.is_empty()
+            && let Some(request) = RequestLine::parse(rest)
+        {
+            let route =
+                |it: &'a Behaviour| Some((it, RequestLine::parse(it.operation.short_method())?));
+            found = request.best_matches(served.into_iter().filter_map(route));
+        }
         let is_exact = |behaviour: &&Behaviour| *behaviour.operation.method == *method;
         if found.iter().any(is_exact) {
             found.retain(is_exact);
@@ -108,7 +118,7 @@ impl Model {
         matches!(prefix, Some("" | "HTTP ")) && self.is_from_spans(operation)
     }
 
-    /// Whether an operation is known from spans, whose attributes are its fields.
+    /// Whether an operation has no protobuf schema, as one that is known from spans or is not gRPC.
     pub fn is_from_spans(&self, operation: &OperationId) -> bool {
         self.schema.messages.get(self.types(operation).0).is_some_and(|shape| shape.attributes)
     }

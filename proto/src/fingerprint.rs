@@ -8,9 +8,10 @@ use siphasher::sip::SipHasher24;
 use siphasher::sip128;
 
 use crate::binary::{ByteReader, DecodeError, WriteBinary};
+use crate::document::Alias;
 
 /// A recording has a fingerprint of each string or bytes value of up to this many bytes.
-pub(crate) const MAX_FINGERPRINTED_BYTES: u64 = 256;
+pub const MAX_FINGERPRINTED_BYTES: u64 = 256;
 /// Two different values among a million share a fingerprint of this many bits once in 500 times.
 const BITS: u32 = 48;
 /// In a digest, this bit tells a fingerprint from a length. No message is that long.
@@ -60,7 +61,7 @@ impl fmt::Display for Fingerprint {
 
 impl FingerprintKey {
     /// The key for fingerprints that are never stored, such as those of a request to predict.
-    pub(crate) const LOCAL: Self = Self([0; 16]);
+    pub const LOCAL: Self = Self([0; 16]);
 
     /// A key from the system's source of randomness.
     ///
@@ -81,6 +82,12 @@ impl FingerprintKey {
     pub fn id(&self) -> KeyId {
         // The wide variant of the hash is independent of the one that makes fingerprints.
         KeyId(sip128::SipHasher24::new_with_key(&self.0).hash(b"key id").h1)
+    }
+
+    /// What stands for a `word` until a trace names it. It differs from the word's fingerprint, or
+    /// else the name would give away each value that equals the word.
+    pub fn alias(&self, word: &str) -> Alias {
+        Alias(sip128::SipHasher24::new_with_key(&self.0).hash(word.as_bytes()).h2 % MARK)
     }
 
     /// The fingerprint of `content`.

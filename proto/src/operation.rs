@@ -11,7 +11,7 @@ use crate::Name;
 pub struct OperationId {
     /// The component that serves the method: the `callee` of a tap.
     pub component: Name,
-    /// `pkg.Service/Method`, or `component/span name` for a span that is not an RPC.
+    /// `pkg.Service/Method`, or `component/name` for a route, a statement or a span that is no RPC.
     pub method: Name,
 }
 
@@ -19,6 +19,13 @@ impl OperationId {
     /// The method `pkg.Service/Method` of a component.
     pub fn new(component: impl Into<Name>, method: impl Into<Name>) -> Self {
         Self { component: component.into(), method: method.into() }
+    }
+
+    /// The operation of a component that is no RPC, and has a `name` such as `GET /cart`.
+    pub fn named(component: Name, name: &str) -> Self {
+        // A slash would end the service's name, and a dot its package.
+        let method = format!("{}/{name}", component.replace(['/', '.', ' '], "_"));
+        Self::new(component, method)
     }
 
     /// The service with its package: `pkg.Service`.

@@ -4,9 +4,9 @@ use std::io;
 use std::sync::{Mutex, PoisonError};
 
 use seffer_proto::Name;
-use seffer_trace::naming::Namer;
+use seffer_trace::naming::{Namer, single_line};
 
-use crate::convention::{self, Label, Service, UnnamedSpan, single_line};
+use crate::convention::{self, Label, Service, UnnamedSpan};
 use crate::raw::{RECORDS_ATTRIBUTE, RawSpan};
 use crate::span::{Protocol, Sampling, Span};
 use crate::{SpanOptions, SpanStatistics};

@@ -98,13 +98,21 @@ impl Attributes {
     }
 
     pub(crate) fn count(&self, keys: &[&str]) -> Option<u64> {
-        keys.iter().find_map(|key| self.get(key)?.count())
+        keys.iter().find_map(|key| self.get(key)?.single().count())
     }
 }
 
 impl Value {
     pub(crate) fn text(&self) -> Option<&str> {
         if let Self::Text(text) = self { Some(text) } else { None }
+    }
+
+    /// The only element of a list, as the conventions have a header, or else the value itself.
+    pub(crate) fn single(&self) -> &Self {
+        match self {
+            Self::List(all) if all.len() == 1 => &all[0],
+            other => other,
+        }
     }
 
     /// The value as a finite number. Text is parsed, because Zipkin has no other type.

@@ -2,10 +2,9 @@
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use seffer_trace::naming::{FinalNames, Namer};
+use seffer_trace::naming::{FinalNames, Namer, single_line};
 
 use crate::collected::BlockWriter;
-use crate::convention::single_line;
 use crate::formats::{json, protobuf};
 use crate::pipeline::{Pipeline, Store};
 use crate::{SpanOptions, SpanStatistics};

@@ -4,9 +4,10 @@ use std::collections::BTreeSet;
 
 use seffer_proto::did_you_mean;
 use seffer_trace::naming::Namer;
+use seffer_trace::naming::http::is_bare_method;
 
 use crate::SpanOptions;
-use crate::convention::{self, Service};
+use crate::convention::Service;
 use crate::raw::{RECORDS_ATTRIBUTE, RawSpan};
 use crate::span::{Protocol, Sampling, Span, SpanKind};
 
@@ -56,7 +57,7 @@ impl SpanStatistics {
 
     pub(crate) fn note_span(&mut self, span: &Span, service: &Service) {
         let is_served = (span.kind, span.protocol) == (SpanKind::Server, Protocol::Http);
-        self.without_route += u64::from(is_served && convention::is_bare_method(&span.name));
+        self.without_route += u64::from(is_served && is_bare_method(&span.name));
         self.without_service += u64::from(service.is_unknown());
         if let Sampling::Probability(probability) = span.sampling {
             self.note_probability(probability);

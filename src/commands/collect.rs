@@ -81,7 +81,7 @@ pub(crate) fn run(args: Args) -> Result<()> {
         let collected = collector.stop().await;
         collected.warnings.iter().for_each(warn);
         note(format_args!("wrote to {name}: {}", status(&collected)));
-        list_routes(collected.routes.iter(), &collected.hiding_words);
+        list_routes(collected.routes.iter(), &collected.hiding_words, "--route");
         if collected.spans + collected.refused == 0 {
             warn(
                 "nothing arrived; check the senders' OTEL_EXPORTER_OTLP_ENDPOINT, or the agents' --otlp",

@@ -40,7 +40,7 @@ pub(crate) struct Args {
     /// Spread the calls over so many connections
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u16).range(1..=1000))]
     connections: u16,
-    /// Send these requests, one protobuf-JSON object per line; - is standard input
+    /// Send these requests, one JSON object per line; - is standard input
     #[arg(long, value_name = "FILE")]
     requests: Option<PathBuf>,
     /// Send to this address, and not to the config's

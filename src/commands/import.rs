@@ -73,7 +73,7 @@ pub(crate) fn run(args: Args) -> Result<()> {
     ));
     let routes =
         routes.iter().map(|route| format!("{}: {}", route.component, route.short_method()));
-    list_routes(routes, &hiding_words);
+    list_routes(routes, &hiding_words, "--route");
     if trace.duplicates > 0 {
         note(format_args!("{} counted once", count(trace.duplicates, "repeated span")));
     }
@@ -88,20 +88,24 @@ pub(crate) fn run(args: Args) -> Result<()> {
 }
 
 /// Lists the stored routes for the user to check, as a rare user name may have passed for a word.
+/// `setting` is where the user can state routes.
 pub(super) fn list_routes(
     routes: impl Iterator<Item = impl Display>,
     hiding_words: &BTreeSet<String>,
+    setting: &str,
 ) {
     for (at, route) in routes.enumerate() {
         if at == 0 {
-            note("stored these routes; if one holds a name or a secret, replace it with --route:");
+            note(format_args!(
+                "stored these routes; if one holds a name or a secret, replace it with {setting}:"
+            ));
         }
         note(format_args!("  {route}"));
     }
     if !hiding_words.is_empty() {
         let patterns = hiding_words.iter().map(String::as_str).collect::<Vec<_>>().join(", ");
         note(format_args!(
-            "took words for values at the end of {patterns}; if they are fixed words, name their routes with --route"
+            "took words for values at the end of {patterns}; if they are fixed words, name their routes with {setting}"
         ));
     }
 }

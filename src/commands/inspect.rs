@@ -71,3 +71,8 @@ fn warn_of_gap(gap: &Gap, is_after_damage: bool) {
 fn tap_name(caller: Option<&str>, callee: &str) -> String {
     format!("{} -> {}", printable(caller.unwrap_or("(outside)")), printable(callee))
 }
+
+/// A number of connections, and how many of them were not read.
+pub(super) fn connections(opened: u64, unread: u64) -> String {
+    if unread == 0 { opened.to_string() } else { format!("{opened} ({unread} unread)") }
+}

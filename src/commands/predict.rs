@@ -3,6 +3,7 @@
 mod report;
 mod requests;
 mod sweep;
+mod target;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -24,9 +25,10 @@ const MAX_WARNINGS: usize = 20;
 pub(crate) struct Args {
     /// A model that `seffer learn` wrote
     model: PathBuf,
-    /// The operation that is called, written [Component:][pkg.]Service/Method
+    /// The operation that is called, written [Component:][pkg.]Service/Method, or a request of HTTP
+    /// such as 'GET /users/ann/feed?limit=50'
     operation: String,
-    /// A file with a protobuf-JSON request on each line, or - for standard input
+    /// A file with a request in JSON on each line, or - for standard input
     #[arg(long, value_name = "FILE", conflicts_with = "scale")]
     requests: Option<PathBuf>,
     /// Change a variable of the requests ('len(files)=500'), a reply ('get.reply.found=false') or a
@@ -54,6 +56,9 @@ pub(crate) fn run(args: Args) -> Result<()> {
     let mut question = Question::new(behaviour.operation.clone());
     question.seed = args.seed;
     question.rate = args.rate;
+    if args.requests.is_none() {
+        question.settings = target::settings(&model, &behaviour.operation, &args.operation)?;
+    }
     for text in &args.scale {
         question.settings.push(Setting::scale(text)?);
     }

@@ -1,5 +1,6 @@
 //! `seffer record`: runs the taps, and writes or sends the calls that pass through them.
 
+mod quiet;
 mod report;
 mod workload;
 
@@ -12,10 +13,12 @@ use bytesize::ByteSize;
 use indicatif::ProgressDrawTarget;
 use seffer_agent::{Agent, Config, Destination, Options};
 use seffer_model::units::count;
+use seffer_proto::Protocol;
 use seffer_testbed::Setup;
 use seffer_testbed::stub::{Placement, Stubs};
 use seffer_trace::SampleRate;
 
+use self::quiet::LastCalls;
 use self::workload::Workload;
 use crate::console::{self, ProgressLine, note, print, warn};
 use crate::files::{Output, OutputKind};
@@ -32,7 +35,7 @@ const MIN_TRACE_BYTES: u64 = 4_000;
 pub(crate) struct Args {
     /// A TOML file with the taps and their .proto files
     #[arg(required_unless_present_any = ["listen", "upstream"])]
-    #[arg(conflicts_with_all = ["listen", "upstream", "callee"])]
+    #[arg(conflicts_with_all = ["listen", "upstream", "callee", "protocol"])]
     config: Option<PathBuf>,
     /// Run one tap (a recording proxy) on this address, without a config
     #[arg(long, value_name = "ADDR", requires = "upstream")]
@@ -43,6 +46,9 @@ pub(crate) struct Args {
     /// The name of that service in the trace
     #[arg(long, value_name = "NAME", default_value = "Service")]
     callee: String,
+    /// What that tap reads: grpc, http, postgres, mysql or redis [default: gRPC and HTTP]
+    #[arg(long, value_name = "NAME")]
+    protocol: Option<Protocol>,
     /// The trace to write
     #[arg(short, long, value_name = "TRACE", required_unless_present_any = ["dry_run", "otlp"])]
     output: Option<PathBuf>,
@@ -117,7 +123,9 @@ impl Args {
     fn config(&self) -> Result<Config> {
         Ok(match (&self.config, &self.listen, &self.upstream) {
             (Some(path), ..) => Config::load(path)?,
-            (_, Some(listen), Some(upstream)) => Config::single(listen, upstream, &self.callee)?,
+            (_, Some(listen), Some(upstream)) => {
+                Config::single(listen, upstream, &self.callee)?.with_protocol(self.protocol)
+            }
             _ => unreachable!("clap requires a config or both addresses"),
         })
     }
@@ -143,7 +151,15 @@ fn check_output(trace: &Path, force: bool, inputs: &[PathBuf]) -> Result<()> {
 
 async fn list_kept_values(config: &Config) -> Result<()> {
     let paths = config.kept_values(&Options::default().on_warning(|text| warn(text))).await?;
-    note(format_args!("{} would be stored by value", count(paths.len() as u64, "field")));
+    let protocols = Vec::from_iter(config.tap_infos().iter().map(|tap| tap.protocol));
+    if protocols.iter().any(|protocol| matches!(protocol, None | Some(Protocol::Grpc))) {
+        note(format_args!("{} would be stored by value", count(paths.len() as u64, "field")));
+    }
+    if protocols.iter().any(|protocol| protocol.is_some_and(|it| !it.is_grpc())) {
+        note(
+            "the fields of HTTP and of databases have no schema; record a little, and see `seffer inspect`",
+        );
+    }
     Ok(print(paths.iter().map(|path| format!("{path}\n")).collect::<String>())?)
 }
 
@@ -175,12 +191,13 @@ async fn record(config: Config, args: &Args) -> Result<()> {
     };
     report::print_start(&agent, &outputs);
 
-    let limit = until_limit(&agent, args, &status_line);
+    let mut last_calls = LastCalls::default();
+    let limit = until_limit(&agent, args, &status_line, &mut last_calls);
     let has_limit = args.duration.is_some() || args.max_size.is_some();
     let status = supervise(Workload::spawn(&args.command, has_limit)?, interruption, limit).await?;
     status_line.finish_and_clear();
     report::print_pending(&agent.summary());
-    report::print_summary(&agent.stop().await?, &outputs, args.output.is_some());
+    report::print_summary(&agent.stop().await?, last_calls, &outputs, args.output.is_some());
     ensure!(status == 0, Exit(status, format!("the command ended with status {status}")));
     Ok(())
 }
@@ -206,10 +223,16 @@ async fn supervise(
 }
 
 /// Updates the status line until the time is up or the trace is full.
-async fn until_limit(agent: &Agent, args: &Args, status_line: &ProgressLine) {
+async fn until_limit(
+    agent: &Agent,
+    args: &Args,
+    status_line: &ProgressLine,
+    last_calls: &mut LastCalls,
+) {
     let mut next_status = FIRST_STATUS;
     loop {
         let summary = agent.summary();
+        last_calls.update(&summary.taps);
         if summary.is_full {
             return status_line.suspend(|| note("the trace has reached --max-size"));
         }

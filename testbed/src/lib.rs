@@ -6,14 +6,17 @@
 //! requests. [`measure`] runs experiments. [`fileshare`] is the system that the [`demo`] records.
 
 pub mod active_learning;
+mod channel;
 pub mod demo;
 pub mod drive;
 mod error;
 pub mod explore;
 pub mod fileshare;
 mod grpc;
+mod http;
 pub mod inputs;
 pub mod measure;
+mod serving;
 mod setup;
 pub mod stub;
 

@@ -15,10 +15,11 @@ use seffer_model::{Frame, Model, SimulatedCall};
 use seffer_proto::{Name, Schema, Status, Value};
 use tokio::task::JoinSet;
 
-use crate::grpc::{self, Reply, Service};
+use crate::grpc::{self, Reply};
 use crate::inputs::{InputSpace, Sampler, StubSpec, TestCase};
-use crate::setup::is_bidirectional;
-use crate::{Error, Setup, lock};
+use crate::serving::Answer;
+use crate::setup::{is_bidirectional, may_be_grpc, routes};
+use crate::{Error, Setup, http, lock};
 
 /// Running stubs. They end when this is dropped.
 pub struct Stubs {
@@ -80,8 +81,20 @@ impl Stubs {
                 Placement::BehindTaps => setup.agent.redirect(tap).await?,
             };
             addresses.push((edge.callee.clone(), acceptor.address().to_owned()));
-            let stub = Stub { component: edge.callee.clone(), shared: shared.clone() };
-            servers.spawn(grpc::serve(acceptor, Arc::new(stub)));
+            let stub = Arc::new(Stub { component: edge.callee.clone(), shared: shared.clone() });
+            if may_be_grpc(edge) {
+                servers.spawn(grpc::serve(acceptor, stub));
+            } else if http::routes(&setup.schema)
+                .any(|(method, _)| routes::belongs_to(method, &edge.callee))
+            {
+                servers.spawn(http::serve(acceptor, stub));
+            } else {
+                let advice = "give it an `openapi` file, or name a trace of it in `shapes`";
+                return Err(Error::Other(format!(
+                    "{}: the stub for {} has no routes; {advice}",
+                    edge.place, edge.callee
+                )));
+            }
         }
         Ok(Self { _servers: servers, shared, addresses })
     }
@@ -116,22 +129,13 @@ impl Stub {
         let RunningCase { space, case, calls } = running.as_mut()?;
         Some(space.reply(case, space.stub_of_method(method)?, calls, request, None))
     }
-}
 
-impl Service for Stub {
-    fn is_bidirectional(&self, method: &str) -> bool {
-        is_bidirectional(&self.shared.schema, method)
-    }
-
-    fn reply(&self, method: &str, messages: &[Bytes]) -> Reply {
-        let Shared { schema, specs, seed, calls, .. } = &*self.shared;
-        let (Some(types), Some(spec)) = (schema.methods.get(method), specs.get(method)) else {
-            return Reply { status: Status::UNIMPLEMENTED, ..Reply::default() };
-        };
+    /// Draws the answer to a call of a method of the schema.
+    fn answer(&self, method: &str, request: Value) -> Answer {
+        let Shared { specs, seed, calls, .. } = &*self.shared;
+        let spec = &specs[method];
         let nth = calls.fetch_add(1, Ordering::Relaxed);
         let mut rng = Pcg64Mcg::seed_from_u64(seed.rotate_left(32) ^ nth);
-        let messages: Vec<&[u8]> = messages.iter().map(Bytes::as_ref).collect();
-        let request = schema.characterise_all(&types.request, &messages);
         let simulated = self.simulate(method, &request, &mut rng);
         let of_test_case = self.reply_of_test_case(method, &request);
         let frame = Frame::new(Arc::new(request));
@@ -153,12 +157,44 @@ impl Service for Stub {
                 _ => (status, spec.reply.draw(&for_reply, Some(&frame))),
             }
         });
-        let body = grpc::join(&schema.encode_reply(
-            &types.reply,
-            &reply,
-            &messages,
-            &mut |content| rng.fill(content),
-        ));
-        Reply { status, body, delay: Duration::try_from_secs_f64(seconds).unwrap_or_default() }
+        Answer {
+            status,
+            reply,
+            delay: Duration::try_from_secs_f64(seconds).unwrap_or_default(),
+            rng,
+        }
+    }
+}
+
+impl grpc::Service for Stub {
+    fn is_bidirectional(&self, method: &str) -> bool {
+        is_bidirectional(&self.shared.schema, method)
+    }
+
+    fn reply(&self, method: &str, messages: &[Bytes]) -> Reply {
+        let schema = &self.shared.schema;
+        let Some(types) = schema.methods.get(method) else {
+            return Reply { status: Status::UNIMPLEMENTED, ..Reply::default() };
+        };
+        let messages: Vec<&[u8]> = messages.iter().map(Bytes::as_ref).collect();
+        let request = schema.characterise_all(&types.request, &messages);
+        let Answer { status, reply, delay, mut rng } = self.answer(method, request);
+        let encoded =
+            schema.encode_reply(&types.reply, &reply, &messages, &mut |content| rng.fill(content));
+        Reply { status, body: grpc::join(&encoded), delay }
+    }
+}
+
+impl http::Service for Stub {
+    fn schema(&self) -> &Schema {
+        &self.shared.schema
+    }
+
+    fn serves(&self, method: &str) -> bool {
+        routes::belongs_to(method, &self.component)
+    }
+
+    fn answer(&self, method: &str, request: Value) -> Answer {
+        Stub::answer(self, method, request)
     }
 }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use seffer_proto::{KeyId, Name, OperationId, Schema, Status, Value};
+use seffer_proto::{KeyId, Name, OperationId, Protocol, Schema, Status, Value};
 use serde::{Deserialize, Serialize};
 
 /// Identifies a call. The chance that two recordings share an id is negligible.
@@ -20,6 +20,8 @@ pub struct Call {
     pub caller: Option<Name>,
     /// What was called.
     pub operation: OperationId,
+    /// What the call was made in.
+    pub protocol: Protocol,
     /// Which replica of the caller made the call, if the taps name them.
     pub caller_instance: Option<Name>,
     /// Which replica of the callee served it.
@@ -67,6 +69,7 @@ impl Call {
             id,
             caller: None,
             operation,
+            protocol: Protocol::Grpc,
             caller_instance: None,
             instance: None,
             start,

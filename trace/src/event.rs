@@ -2,8 +2,9 @@
 
 use std::borrow::Cow;
 
+use seffer_proto::document::Alias;
 use seffer_proto::wire::Digest;
-use seffer_proto::{KeyId, Name, Schema, Side, Status};
+use seffer_proto::{KeyId, Name, Protocol, Schema, Side, Status};
 use serde::{Deserialize, Serialize};
 
 use crate::{CallId, Problem};
@@ -23,6 +24,9 @@ pub enum Event<'a> {
     Tap(Tap),
     /// Declares a method at a tap.
     Route(Route),
+    /// Gives an alias its name: a route's method, or a key in documents. The last name counts, and
+    /// holds for the whole trace.
+    Name { alias: Alias, name: Name },
     /// Sampling keeps only this share of the executions, which is above 0 and at most 1.
     Sampling { rate: f64 },
     /// Stores a warning for everyone who reads the trace.
@@ -39,6 +43,8 @@ pub enum Event<'a> {
     Gap { tap: u32, start: u64, end: u64, lost: u64 },
     /// The callee of this tap used this much CPU time between two times.
     Cpu { tap: u32, start: u64, end: u64, used: u64 },
+    /// How many connections passed this tap in the whole recording.
+    Connections { tap: u32, connections: Connections },
     /// The recording has ended in good order. Calls that are still open stay unfinished.
     Close { time: u64 },
 }
@@ -81,13 +87,28 @@ impl Tap {
     }
 }
 
+/// The connections that passed a tap.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Connections {
+    /// How many connections callers opened.
+    pub opened: u64,
+    /// How many of them were passed on unread, from their start or from some point on.
+    pub unread: u64,
+}
+
 /// What all calls of one method through one tap have in common.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Route {
     /// The tap's number.
     pub tap: u32,
-    /// `pkg.Service/Method`.
+    /// The [method](seffer_proto::OperationId::method). It is provisional if there is an alias.
     pub method: Name,
+    /// Stands for the final name of the method, which an [`Event::Name`] gives later.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub alias: Option<Alias>,
+    /// The protocol of the calls. Unless that is gRPC, their digests are documents.
+    #[serde(default, skip_serializing_if = "Protocol::is_grpc")]
+    pub protocol: Protocol,
     /// The number of the schema that the calls' digests were made with.
     pub schema: Option<u32>,
     /// Whether the calls are [background traffic](crate::Call::background).
@@ -101,9 +122,18 @@ pub struct Route {
 }
 
 impl Route {
-    /// A method without a schema that is not background traffic.
+    /// A gRPC method without a schema that is not background traffic.
     pub fn new(tap: u32, method: Name) -> Self {
-        Self { tap, method, schema: None, background: false, weight: None, key_id: None }
+        Self {
+            tap,
+            method,
+            alias: None,
+            protocol: Protocol::Grpc,
+            schema: None,
+            background: false,
+            weight: None,
+            key_id: None,
+        }
     }
 }
 

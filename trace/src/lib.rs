@@ -21,7 +21,7 @@ mod tests;
 pub use self::batch::{BatchRecords, BatchedCall, Batcher, RecordBatch};
 pub use self::call::{Call, CallId, CpuUse, Gap, Recording};
 pub use self::error::TraceError;
-pub use self::event::{Clock, Event, Route, Start, Tap};
+pub use self::event::{Clock, Connections, Event, Route, Start, Tap};
 pub use self::file::{Encoder, Form};
 pub use self::problem::Problem;
 pub use self::reader::{Detail, Entry, Reader};

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use bytes::{Buf, Bytes};
+use http_body_util::Full;
 use hyper::body::Incoming;
 use opentelemetry_proto::tonic::collector::trace::v1::ExportTraceServiceResponse;
 use seffer_spans::Encoding;
@@ -31,7 +32,9 @@ pub(super) async fn answer(
         let mut grpc = Grpc::new(Undecoded)
             .accept_compressed(CompressionEncoding::Gzip)
             .max_decoding_message_size(MAX_REQUEST);
-        let response = receiver.with_permit(grpc.unary(store, request)).await?;
+        let (head, body) = request.into_parts();
+        let (body, _permit) = receiver.read(body).await?;
+        let response = grpc.unary(store, http::Request::from_parts(head, Full::new(body))).await;
         match Status::from_header_map(response.headers()) {
             Some(status) if status.code() == Code::OutOfRange => Err(Refusal::TooLarge),
             _ => Ok(response),

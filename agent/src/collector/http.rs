@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use http::header::{CONTENT_ENCODING, CONTENT_TYPE, HeaderName, WWW_AUTHENTICATE};
 use http::{HeaderValue, Method, Request, Response, StatusCode};
-use http_body_util::{BodyExt, LengthLimitError, Limited};
 use hyper::body::Incoming;
 use opentelemetry_proto::tonic::collector::trace::v1::ExportTraceServiceResponse;
 use prost::Message;
@@ -13,7 +12,7 @@ use serde_json::json;
 use tonic::body::Body;
 
 use super::grpc;
-use super::receiver::{MAX_REQUEST, Receiver, Refusal};
+use super::receiver::{Receiver, Refusal};
 use crate::exporter::{EXPORT_PATH, PROTOBUF};
 use crate::net::server::{response, text};
 
@@ -70,14 +69,8 @@ async fn export(
         "gzip" => true,
         _ => return Err(Refusal::Unsupported("it is packed with something other than gzip")),
     };
-    let work = async {
-        let body = Limited::new(request.into_body(), MAX_REQUEST).collect().await;
-        let body = body.map_err(|cause| {
-            if cause.is::<LengthLimitError>() { Refusal::TooLarge } else { Refusal::Slow }
-        })?;
-        receiver.clone().receive(body.to_bytes(), encoding, is_gzipped).await
-    };
-    receiver.with_permit(work).await?
+    let (body, _permit) = receiver.read(request.into_body()).await?;
+    receiver.clone().receive(body, encoding, is_gzipped).await
 }
 
 fn accepted(exported: ExportTraceServiceResponse, encoding: Option<Encoding>) -> Response<Body> {

@@ -3,7 +3,6 @@
 mod file;
 mod grpc;
 mod http;
-mod names;
 mod receiver;
 
 use std::collections::BTreeSet;
@@ -17,6 +16,7 @@ use tokio::task::{JoinSet, spawn_blocking};
 
 use self::file::TraceFile;
 use self::receiver::Receiver;
+use crate::name_schedule::NAMING_PERIOD;
 use crate::net::server::Server;
 use crate::net::tls::{self, Identity};
 use crate::options::Warn;
@@ -24,8 +24,6 @@ use crate::{Acceptor, Error};
 
 /// How long open requests may still take when the collector stops.
 const GRACE: Duration = Duration::from_secs(5);
-/// How often the final names of routes are written while the collector runs.
-const NAMING_PERIOD: Duration = Duration::from_secs(20);
 /// OTLP's ports for gRPC and for HTTP.
 const USUAL_ADDRESSES: [&str; 2] = ["127.0.0.1:4317", "127.0.0.1:4318"];
 

@@ -11,22 +11,27 @@ use bytes::Bytes;
 use flate2::read::MultiGzDecoder;
 use http::HeaderMap;
 use http::header::AUTHORIZATION;
+use http_body_util::BodyExt;
+use hyper::body::Incoming;
 use opentelemetry_proto::tonic::collector::trace::v1::{
     ExportTracePartialSuccess, ExportTraceServiceResponse,
 };
 use seffer_spans::{Encoding, SpanReader, SpanStatistics, name_blocks};
 use subtle::ConstantTimeEq;
-use tokio::sync::Semaphore;
+use tokio::sync::{Semaphore, SemaphorePermit};
 
 use super::file::TraceFile;
-use super::names::NameSchedule;
 use super::{Collected, CollectorOptions};
 use crate::lock;
+use crate::name_schedule::NameSchedule;
 
 /// The limit on the bytes of a request, both before and after decompression.
 pub(super) const MAX_REQUEST: usize = 32 << 20;
-/// At most this many requests are read at once, which bounds the memory.
+/// At most this many requests are decoded at once, which bounds the memory.
 const MAX_CONCURRENT: usize = 8;
+/// The bytes that requests may hold together before they have a permit. A sender that pauses thus
+/// keeps no other waiting.
+const MAX_ARRIVING: usize = 64 << 20;
 /// A request that takes longer, waiting included, is refused for the sender to try again.
 const TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -49,6 +54,8 @@ pub(super) enum Refusal {
 pub(super) struct Receiver {
     options: CollectorOptions,
     permits: Semaphore,
+    /// One permit for each byte of [`MAX_ARRIVING`].
+    arriving: Semaphore,
     reader: SpanReader,
     file: Mutex<TraceFile>,
     names: Mutex<NameSchedule>,
@@ -73,6 +80,7 @@ impl Receiver {
             names: Mutex::default(),
             options,
             permits: Semaphore::new(MAX_CONCURRENT),
+            arriving: Semaphore::new(MAX_ARRIVING),
             file: Mutex::new(file),
             totals: Mutex::default(),
         }
@@ -121,13 +129,41 @@ impl Receiver {
         if is_right { Ok(()) } else { Err(Refusal::Token) }
     }
 
-    /// Runs `work`, which reads and stores a request, once a permit is free.
-    pub(super) async fn with_permit<T>(&self, work: impl Future<Output = T>) -> Result<T, Refusal> {
-        let work = async {
-            let _permit = self.permits.acquire().await;
-            work.await
+    /// Reads a request's body. The permit is to be held while the request is decoded and stored.
+    pub(super) async fn read(
+        &self,
+        body: Incoming,
+    ) -> Result<(Bytes, SemaphorePermit<'_>), Refusal> {
+        let reading = tokio::time::timeout(TIMEOUT, self.read_without_deadline(body));
+        reading.await.map_err(|_| Refusal::Slow)?
+    }
+
+    async fn read_without_deadline(
+        &self,
+        mut body: Incoming,
+    ) -> Result<(Bytes, SemaphorePermit<'_>), Refusal> {
+        let acquire = async || self.permits.acquire().await.expect("it is never closed");
+        let mut bytes = Vec::new();
+        let mut room = self.arriving.try_acquire_many(0).expect("it is never closed");
+        let mut permit = None;
+        while let Some(frame) = body.frame().await {
+            let Ok(data) = frame.map_err(|_| Refusal::Slow)?.into_data() else { continue };
+            if bytes.len() + data.len() > MAX_REQUEST {
+                return Err(Refusal::TooLarge);
+            }
+            if permit.is_none() {
+                match self.arriving.try_acquire_many(data.len() as u32) {
+                    Ok(more) => room.merge(more),
+                    Err(_) => permit = Some(acquire().await),
+                }
+            }
+            bytes.extend_from_slice(&data);
+        }
+        let permit = match permit {
+            Some(permit) => permit,
+            None => acquire().await,
         };
-        tokio::time::timeout(TIMEOUT, work).await.map_err(|_| Refusal::Slow)
+        Ok((bytes.into(), permit))
     }
 
     pub(super) async fn receive(

@@ -18,6 +18,7 @@ const TOP_KEYS: &[&str] = &[
     "keep_text",
     "ignore",
     "reflection",
+    "routes",
     "background",
     "baggage",
     "gate_wait",
@@ -26,10 +27,14 @@ const TOP_KEYS: &[&str] = &[
     "workload",
     "stub",
     "drive",
+    "shapes",
 ];
 const TAP_KEYS: &[&str] = &[
     "listen",
     "upstream",
+    "protocol",
+    "routes",
+    "openapi",
     "stub",
     "listen_tls",
     "upstream_tls",
@@ -54,6 +59,7 @@ pub(super) struct ConfigFile {
     pub(super) reflection: Option<Spanned<bool>>,
     pub(super) keep_text: Vec<Spanned<String>>,
     pub(super) ignore: Vec<Spanned<String>>,
+    pub(super) routes: Vec<Spanned<String>>,
     pub(super) background: Vec<Spanned<String>>,
     pub(super) baggage: Option<bool>,
     pub(super) gate_wait: Option<ConfigDuration>,
@@ -67,6 +73,10 @@ pub(super) struct TapTable {
     /// A stub has no such key, and gets a placeholder.
     #[serde(default = "no_upstream")]
     pub(super) upstream: Spanned<Address>,
+    pub(super) protocol: Option<Spanned<String>>,
+    #[serde(default)]
+    pub(super) routes: Vec<Spanned<String>>,
+    pub(super) openapi: Option<Spanned<PathBuf>>,
     #[serde(default)]
     pub(super) stub: bool,
     pub(super) listen_tls: Option<Spanned<ListenTls>>,

@@ -3,6 +3,7 @@
 mod background;
 mod fields;
 mod file;
+mod openapi;
 mod replicas;
 #[cfg(test)]
 mod tests;
@@ -10,13 +11,16 @@ mod text;
 mod validate;
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
-use seffer_proto::{Name, Schema};
+use seffer_proto::{Name, Protocol, Schema};
+use seffer_trace::naming::{FieldChoices, Template};
 
 pub(crate) use self::background::{MethodPattern, is_built_in};
 pub(crate) use self::fields::FieldRules;
 pub use self::file::ConfigDuration;
+pub use self::openapi::OpenApi;
 pub use self::text::{ConfigError, ConfigText};
 use crate::Error;
 use crate::cpu::CpuSource;
@@ -30,6 +34,8 @@ pub struct Config {
     pub(crate) schema: Schema,
     /// The rules for schemas that come by reflection. None if the config does not use reflection.
     pub(crate) reflection: Option<FieldRules>,
+    /// The fields of HTTP messages that `keep_text` and `ignore` list.
+    pub(crate) http_fields: FieldChoices,
     pub(crate) taps: Vec<TapConfig>,
     /// Warnings about settings that are allowed, but probably not meant.
     pub(crate) warnings: Vec<String>,
@@ -44,6 +50,11 @@ pub(crate) struct TapConfig {
     pub(crate) listen: Address,
     pub(crate) listen_tls: Option<tls::Server>,
     pub(crate) upstream: Endpoint,
+    /// None if the tap records gRPC and HTTP alike.
+    pub(crate) protocol: Option<Protocol>,
+    /// The routes of HTTP that are known in advance.
+    pub(crate) routes: Vec<Template>,
+    pub(crate) openapi: Option<Arc<OpenApi>>,
     /// If true, `upstream` is a placeholder until [`Config::redirect`] replaces it.
     pub(crate) is_stub: bool,
     pub(crate) caller: Option<Name>,
@@ -69,6 +80,10 @@ pub struct TapInfo {
     pub callee: Name,
     /// The address that the tap listens on, unless the system is to choose the port.
     pub listen: Option<String>,
+    /// What the tap reads, or none if that is gRPC and HTTP alike.
+    pub protocol: Option<Protocol>,
+    /// The description of the service, if the config names one.
+    pub openapi: Option<Arc<OpenApi>>,
     /// Whether callers must use TLS.
     pub has_tls: bool,
     /// The server behind the tap, or none for a stub.
@@ -109,6 +124,9 @@ impl Config {
             listen,
             listen_tls: None,
             upstream: Endpoint { address, tls: None, authority: None },
+            protocol: None,
+            routes: Vec::new(),
+            openapi: None,
             is_stub: false,
             caller: None,
             callee: validate::component_name(callee).map_err(ConfigError)?,
@@ -123,6 +141,15 @@ impl Config {
         Ok(Self { reflection: Some(FieldRules::default()), taps: vec![tap], ..Self::default() })
     }
 
+    /// Makes all taps read this protocol.
+    #[must_use]
+    pub fn with_protocol(mut self, protocol: Option<Protocol>) -> Self {
+        for tap in &mut self.taps {
+            tap.protocol = protocol;
+        }
+        self
+    }
+
     /// All files that the config depends on: itself, schemas, certificates, keys and pid files.
     pub fn inputs(&self) -> &[PathBuf] {
         &self.inputs
@@ -135,6 +162,8 @@ impl Config {
             caller: tap.caller.clone(),
             callee: tap.callee.clone(),
             listen: (!tap.listen.is_any_port()).then(|| tap.listen.to_string()),
+            protocol: tap.protocol,
+            openapi: tap.openapi.clone(),
             has_tls: tap.listen_tls.is_some(),
             upstream: (!tap.is_stub).then(|| tap.upstream.clone()),
         };
@@ -161,6 +190,16 @@ impl Config {
         Ok(())
     }
 
+    /// Makes the tap with this index name the requests that match `route` by it.
+    pub fn add_route(&mut self, tap: usize, route: Template) {
+        self.taps[tap].routes.push(route);
+    }
+
+    /// Makes the taps keep the text of a field of HTTP messages, such as `query.sort`.
+    pub fn keep_http_text(&mut self, path: String) {
+        self.http_fields.kept.push(path);
+    }
+
     /// Listens on the address of the tap with this index, and with its TLS settings.
     pub async fn listen(&self, tap: usize) -> Result<Acceptor, Error> {
         let tap = &self.taps[tap];
@@ -185,6 +224,10 @@ impl Config {
 }
 
 impl TapConfig {
+    pub(crate) fn may_be_grpc(&self) -> bool {
+        matches!(self.protocol, None | Some(Protocol::Grpc))
+    }
+
     pub(crate) fn callee_replica(&self) -> Replica<'_> {
         (&self.callee, self.instance.as_ref())
     }

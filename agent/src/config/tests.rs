@@ -114,3 +114,23 @@ fn protos_may_be_folders_and_globs_whose_warnings_are_passed_on() {
         assert!(config.warnings[0].contains("new.proto"), "{:?}", config.warnings);
     }
 }
+
+#[test]
+fn a_key_that_makes_no_sense_for_the_protocol_is_refused() {
+    for (keys, cause) in [
+        ("protocol = 'postgress'", "postgres"),
+        ("protocol = 'redis'\nroutes = ['/a/{b}']", "cannot have `routes`"),
+        ("protocol = 'mysql'\none_at_a_time = true", "cannot have `one_at_a_time`"),
+        ("openapi = 'shop.proto'", "shop.proto"),
+    ] {
+        let error = load(&format!("{TAP}{keys}")).err().unwrap();
+        assert!(error.contains(cause) && error.contains("seffer.toml:6"), "{error}");
+    }
+}
+
+#[test]
+fn routes_are_stated_for_all_taps_for_one_or_as_background() {
+    let top = "routes = ['/a/{b}']\nbackground = ['Stock:GET /poll/{c}']";
+    let config = load(&format!("{top}\n{TAP}{SECOND_TAP}routes = ['/d/{{e}}']")).unwrap();
+    assert_eq!(Vec::from_iter(config.taps.iter().map(|tap| tap.routes.len())), [1, 3]);
+}

@@ -1,15 +1,17 @@
 //! Turns a parsed config file into checked settings, and loads the files that it names.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
-use seffer_proto::{LoadedSchema, Name, Schema, did_you_mean, nearest};
+use seffer_proto::{LoadedSchema, Name, Protocol, Schema, did_you_mean, nearest};
+use seffer_trace::naming::Template;
 use toml::Spanned;
 
-use super::fields::{FieldRule, FieldRules};
+use super::fields::{FieldRule, FieldRules, is_in_http};
 use super::file::{ConfigFile, TapTable};
 use super::{
-    Config, ConfigError, ConfigText, DEFAULT_GATE_WAIT, MethodPattern, TapConfig, is_built_in,
-    replicas,
+    Config, ConfigError, ConfigText, DEFAULT_GATE_WAIT, MethodPattern, OpenApi, TapConfig,
+    is_built_in, replicas,
 };
 use crate::cpu::CpuSource;
 use crate::net::Endpoint;
@@ -24,10 +26,12 @@ pub(super) fn config(text: &ConfigText, file: &ConfigFile) -> Result<Config, Con
     } else {
         validator.load_schema()?;
     }
+    validator.config.http_fields = validator.field_rules().for_http();
     let background = validator.patterns(&file.background)?;
     for tap in &file.tap {
         validator.add_tap(tap, &background)?;
     }
+    validator.check_field_rules()?;
     Ok(validator.config)
 }
 
@@ -161,7 +165,11 @@ impl<'a> Validator<'a> {
         }
         let methods = &self.config.schema.methods;
         let is_known = |pattern: &MethodPattern| methods.keys().any(|name| pattern.matches(name));
-        if is_built_in(&pattern.service) || methods.is_empty() || is_known(&pattern) {
+        if pattern.is_name()
+            || is_built_in(&pattern.service)
+            || methods.is_empty()
+            || is_known(&pattern)
+        {
             return Ok(pattern);
         }
         let name = entry.get_ref();
@@ -185,11 +193,19 @@ impl<'a> Validator<'a> {
         if let Some(caller) = &tap.caller {
             self.warn_of_misspelling(caller, &callee);
         }
+        let protocol = self.protocol(tap)?;
+        let mut routes = self.routes(tap, &background)?;
+        let openapi = text.convert(&tap.openapi, |file| {
+            let api = OpenApi::read(&folder.join(file))?;
+            routes.extend(api.routes()?);
+            Ok(Arc::new(api))
+        })?;
         let cpu = replicas::cpu_source(text, tap)?;
         let inputs = &mut self.config.inputs;
         if let Some(CpuSource::PidFile(path)) = &cpu {
             inputs.push(path.clone());
         }
+        inputs.extend(tap.openapi.iter().map(|file| folder.join(file.get_ref())));
         inputs.extend(tap.listen_tls.iter().flat_map(|tls| tls.get_ref().files(folder)));
         inputs.extend(tap.upstream_tls.iter().flat_map(|tls| tls.get_ref().files(folder)));
         let address = tap.upstream.get_ref();
@@ -206,6 +222,9 @@ impl<'a> Validator<'a> {
                     value.parse().map_err(invalid)
                 })?,
             },
+            protocol,
+            routes,
+            openapi,
             is_stub: tap.stub,
             caller: text.convert(&tap.caller, |name| component_name(name))?,
             callee,
@@ -218,6 +237,68 @@ impl<'a> Validator<'a> {
             background,
         });
         Ok(())
+    }
+
+    /// Reads the key `protocol`, and rejects the keys that make no sense with it.
+    fn protocol(&self, tap: &TapTable) -> Result<Option<Protocol>, ConfigError> {
+        if tap.protocol.is_none() && tap.openapi.is_some() {
+            return Ok(Some(Protocol::Http));
+        }
+        let (Some(key), Some(protocol)) =
+            (&tap.protocol, self.text.convert(&tap.protocol, |name| name.parse())?)
+        else {
+            return Ok(None);
+        };
+        let is_database = !matches!(protocol, Protocol::Grpc | Protocol::Http);
+        let misplaced = [
+            ("routes", protocol != Protocol::Http && !tap.routes.is_empty()),
+            ("openapi", protocol != Protocol::Http && tap.openapi.is_some()),
+            ("authority", is_database && tap.authority.is_some()),
+            ("one_at_a_time", is_database && tap.one_at_a_time),
+            ("stub", is_database && tap.stub),
+        ];
+        if let Some((name, _)) = misplaced.into_iter().find(|(_, is_misplaced)| *is_misplaced) {
+            let cause = format!("a tap with the protocol \"{protocol}\" cannot have `{name}`");
+            return Err(self.text.error(key.span(), cause));
+        }
+        if protocol == Protocol::Mysql && tap.listen_tls.is_some() != tap.upstream_tls.is_some() {
+            let cause = "a tap for MySQL needs both `listen_tls` and `upstream_tls`, or neither";
+            return Err(self.text.error(key.span(), cause));
+        }
+        Ok(Some(protocol))
+    }
+
+    /// The routes that are stated for a tap. Those in `background` count too, as they are matched by name.
+    fn routes(
+        &self,
+        tap: &TapTable,
+        background: &[MethodPattern],
+    ) -> Result<Vec<Template>, ConfigError> {
+        let mut routes =
+            Vec::from_iter(background.iter().filter_map(|entry| entry.path()?.parse().ok()));
+        for entry in tap.routes.iter().chain(&self.file.routes) {
+            let route = match entry.get_ref().parse() {
+                Ok(_) if !entry.get_ref().starts_with('/') => Err("a route begins with a slash"),
+                parsed => parsed,
+            };
+            routes.push(route.map_err(|cause| self.text.error(entry.span(), cause))?);
+        }
+        Ok(routes)
+    }
+
+    /// Without a gRPC service no schema will come, so a misspelt entry of `ignore` would go unnoticed.
+    fn check_field_rules(&self) -> Result<(), ConfigError> {
+        let taps = &self.config.taps;
+        let mut entries = self.file.keep_text.iter().chain(&self.file.ignore);
+        match entries.find(|entry| !is_in_http(entry.get_ref())) {
+            Some(entry) if !taps.is_empty() && !taps.iter().any(TapConfig::may_be_grpc) => {
+                let cause = format!(
+                    "`{entry}` is no field of an HTTP message; begin it with `query.`, `body.` or `path.`"
+                );
+                Err(self.text.error(entry.span(), cause))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// Warns if `caller` looks like a misspelt callee. A component that is no tap's callee has no

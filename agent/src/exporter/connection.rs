@@ -1,5 +1,7 @@
 //! One connection to an OTLP receiver, over gRPC or HTTP/1.
 
+use std::time::{Duration, SystemTime};
+
 use bytes::Bytes;
 use http::header::{CONTENT_TYPE, HOST};
 use http::{Request, StatusCode};
@@ -16,15 +18,14 @@ use tokio::task::JoinSet;
 use tonic::metadata::MetadataMap;
 use tonic_prost::ProstCodec;
 
-use super::{Destination, PROTOBUF, spans};
+use super::{Destination, PROTOBUF, spans, throttling};
 use crate::net::grpc::{self, CallError};
-use crate::net::tls::Protocol;
 
 const MAX_RESPONSE_BYTES: usize = 1 << 20;
 
 pub(super) enum ExportError {
-    /// Another attempt may succeed.
-    Retryable(String),
+    /// Another attempt may succeed, after the delay that the receiver has asked for.
+    Retryable { cause: String, delay: Option<Duration> },
     /// The receiver will never accept this request.
     Permanent(String),
 }
@@ -46,7 +47,7 @@ impl Connection {
             let client = grpc::handshake(socket, &endpoint.origin(), MAX_RESPONSE_BYTES).await?;
             return Ok(Self::Grpc(client));
         }
-        let socket = endpoint.connect_for(Protocol::Other).await.map_err(retryable)?;
+        let socket = endpoint.connect_for_http1().await.map_err(retryable)?;
         let (sender, driver) = http1::handshake(TokioIo::new(socket)).await.map_err(retryable)?;
         Ok(Self::Http { sender, _driver: JoinSet::from_iter([driver]) })
     }
@@ -98,7 +99,11 @@ async fn post(
     sender.ready().await.map_err(retryable)?;
     let (head, body) = sender.send_request(request).await.map_err(retryable)?.into_parts();
     if !head.status.is_success() {
-        return Err(CallError::Http(head.status).into());
+        let mut error = CallError::Http(head.status).into();
+        if let ExportError::Retryable { delay, .. } = &mut error {
+            *delay = throttling::http_delay(&head.headers, SystemTime::now());
+        }
+        return Err(error);
     }
     let body = Limited::new(body, MAX_RESPONSE_BYTES).collect().await.map_err(retryable)?;
     // The status alone acknowledges the request, whatever the body holds.
@@ -116,12 +121,20 @@ impl From<CallError> for ExportError {
             | CallError::Grpc { status: Status::INVALID_ARGUMENT | Status::OUT_OF_RANGE, .. } => {
                 Self::Permanent(format!("it answers {error}"))
             }
-            CallError::Http(_) | CallError::Grpc { .. } => retryable(format!("it answers {error}")),
+            CallError::Http(_) => retryable(format!("it answers {error}")),
+            CallError::Grpc { status, ref details, .. } => {
+                let cause = format!("it answers {error}");
+                match (status, throttling::grpc_delay(details)) {
+                    // Without a delay, this status says that the request is too large.
+                    (Status::RESOURCE_EXHAUSTED, None) => Self::Permanent(cause),
+                    (_, delay) => Self::Retryable { cause, delay },
+                }
+            }
             CallError::Transport(_) | CallError::TooLarge => retryable(error),
         }
     }
 }
 
 pub(super) fn retryable(cause: impl ToString) -> ExportError {
-    ExportError::Retryable(cause.to_string())
+    ExportError::Retryable { cause: cause.to_string(), delay: None }
 }

@@ -12,6 +12,7 @@ mod connection;
 mod destination;
 mod queue;
 mod spans;
+mod throttling;
 
 use std::io;
 use std::thread::{self, JoinHandle};
@@ -88,7 +89,7 @@ impl Exporter {
         loop {
             let result = timeout(ATTEMPT_TIMEOUT, self.export(queue, batches)).await;
             let receiver = &self.destination;
-            match result.unwrap_or_else(|_| Err(retryable("it does not answer"))) {
+            let delay = match result.unwrap_or_else(|_| Err(retryable("it does not answer"))) {
                 Ok(()) => {
                     self.last_warning = None;
                     return true;
@@ -97,12 +98,15 @@ impl Exporter {
                     self.warn_once(format!("{receiver} refuses calls, which are lost: {cause}"));
                     return false;
                 }
-                Err(ExportError::Retryable(cause)) => self.warn_once(format!(
-                    "cannot send to {receiver}: {cause}; calls go on, and sending resumes when it can"
-                )),
-            }
+                Err(ExportError::Retryable { cause, delay }) => {
+                    self.warn_once(format!(
+                        "cannot send to {receiver}: {cause}; calls go on, and sending resumes when it can"
+                    ));
+                    delay.unwrap_or_default()
+                }
+            };
             self.connection = None;
-            sleep(backoff).await;
+            sleep(backoff.max(delay)).await;
             backoff = MAX_BACKOFF.min(2 * backoff);
         }
     }

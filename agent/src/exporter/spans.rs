@@ -10,8 +10,9 @@ use opentelemetry_proto::tonic::resource::v1::Resource;
 use opentelemetry_proto::tonic::trace::v1::span::SpanKind;
 use opentelemetry_proto::tonic::trace::v1::status::StatusCode;
 use opentelemetry_proto::tonic::trace::v1::{ResourceSpans, ScopeSpans, Span, Status};
+use seffer_proto::Protocol;
 use seffer_spans::RECORDS_ATTRIBUTE;
-use seffer_trace::RecordBatch;
+use seffer_trace::{BatchedCall, RecordBatch};
 
 /// The `service.name` of batches that are not a call, such as declarations.
 const AGENT_SERVICE: &str = "seffer-agent";
@@ -53,22 +54,42 @@ fn span(batch: &RecordBatch) -> Span {
         ..Default::default()
     };
     let Some(call) = &batch.call else { return span };
-    let (service, method) = call.operation.method.split_once('/').unwrap_or_default();
-    span.name = call.operation.method.to_string();
     span.kind = SpanKind::Server.into();
     span.parent_span_id = call.parent.map_or(Vec::new(), |parent| parent.0.to_be_bytes().into());
-    span.attributes.extend([
-        text("rpc.system", "grpc"),
-        text("rpc.service", service),
-        text("rpc.method", method),
-    ]);
-    if let Some(status) = call.status {
-        span.attributes.push(attribute("rpc.grpc.status_code", Value::IntValue(status.0.into())));
-    }
+    describe(call, &mut span);
     if call.status != Some(seffer_proto::Status::OK) {
         span.status = Some(Status { code: StatusCode::Error.into(), ..Default::default() });
     }
     span
+}
+
+/// Names the span, and adds the attributes that the semantic conventions have for its protocol.
+fn describe(call: &BatchedCall, span: &mut Span) {
+    let name = call.operation.short_method();
+    span.name = name.to_owned();
+    match call.protocol {
+        Protocol::Grpc => {
+            span.name = call.operation.method.to_string();
+            let service = call.operation.service();
+            span.attributes.extend([
+                text("rpc.system", "grpc"),
+                text("rpc.service", service),
+                text("rpc.method", name),
+            ]);
+            let code = |status: seffer_proto::Status| Value::IntValue(status.0.into());
+            span.attributes
+                .extend(call.status.map(|status| attribute("rpc.grpc.status_code", code(status))));
+        }
+        Protocol::Http => {
+            let (method, route) = name.split_once(' ').unwrap_or((name, ""));
+            span.attributes
+                .extend([text("http.request.method", method), text("http.route", route)]);
+        }
+        Protocol::Postgres => span.attributes.push(text("db.system.name", "postgresql")),
+        Protocol::Mysql | Protocol::Redis => {
+            span.attributes.push(text("db.system.name", &call.protocol.to_string()));
+        }
+    }
 }
 
 fn text(key: &str, text: &str) -> KeyValue {

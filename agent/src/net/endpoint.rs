@@ -7,7 +7,7 @@ use std::{fmt, io};
 use http::uri::{Authority, Scheme};
 use tokio::net::TcpStream;
 
-use super::tls::{self, Protocol, UpstreamTls};
+use super::tls::{self, Alpn, UpstreamTls};
 use super::{Address, Socket, tcp};
 
 /// A server's address, with all that is needed to connect to it.
@@ -33,17 +33,31 @@ impl Endpoint {
 
     /// Opens a connection for HTTP/2.
     pub async fn connect(&self) -> io::Result<Socket> {
-        self.connect_for(Protocol::Http2).await
+        self.connect_for(Alpn::Http2).await
     }
 
-    pub(crate) async fn connect_for(&self, protocol: Protocol) -> io::Result<Socket> {
-        let socket: Socket = match self.address.path() {
+    /// Opens a connection for HTTP/1.
+    pub async fn connect_for_http1(&self) -> io::Result<Socket> {
+        self.connect_for(Alpn::None).await
+    }
+
+    pub(crate) async fn connect_for(&self, alpn: Alpn) -> io::Result<Socket> {
+        self.start_tls(self.connect_without_tls().await?, alpn).await
+    }
+
+    /// Opens a connection, but does not start the TLS that the server may need.
+    pub async fn connect_without_tls(&self) -> io::Result<Socket> {
+        Ok(match self.address.path() {
             #[cfg(unix)]
             Some(path) => Box::new(tokio::net::UnixStream::connect(path).await?),
             _ => Box::new(tcp::configure(TcpStream::connect(self.address.as_str()).await?)),
-        };
+        })
+    }
+
+    /// Starts TLS on a connection to it, if it has TLS.
+    pub(crate) async fn start_tls(&self, socket: Socket, alpn: Alpn) -> io::Result<Socket> {
         match &self.tls {
-            Some(tls) => tls.connect(socket, protocol).await,
+            Some(tls) => tls.connect(socket, alpn).await,
             None => Ok(socket),
         }
     }
@@ -58,7 +72,7 @@ impl Endpoint {
     }
 
     /// The `Host` or `:authority` of requests to it.
-    pub(crate) fn host(&self) -> &str {
+    pub fn host(&self) -> &str {
         match &self.authority {
             Some(authority) => authority.as_str(),
             None if self.address.path().is_some() => "localhost",

@@ -7,13 +7,16 @@ use std::error::Error;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
+use base64::Engine;
+use base64::engine::general_purpose::{STANDARD, STANDARD_NO_PAD};
 use http::header::CONTENT_TYPE;
-use http::{Request, Response, StatusCode};
+use http::{HeaderMap, Request, Response, StatusCode};
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 use hyper::client::conn::http2;
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use seffer_proto::Status;
 use tonic::body::Body;
+use tonic::codec::CompressionEncoding;
 
 use super::Socket;
 
@@ -30,7 +33,7 @@ pub(crate) enum CallError {
     #[error("its reply is too large")]
     TooLarge,
     #[error("{status}: {}", message.escape_debug())]
-    Grpc { status: Status, message: String },
+    Grpc { status: Status, message: String, details: Vec<u8> },
 }
 
 /// One HTTP/2 connection, which closes when this and its open calls are dropped.
@@ -50,7 +53,9 @@ pub(crate) async fn handshake(
     let (sender, connection) = handshake.await.map_err(CallError::transport)?;
     tokio::spawn(connection);
     let client = Client::with_origin(Transport { sender, max_reply_bytes }, origin);
-    Ok(client.max_decoding_message_size(max_reply_bytes))
+    Ok(client
+        .accept_compressed(CompressionEncoding::Gzip)
+        .max_decoding_message_size(max_reply_bytes))
 }
 
 impl tower::Service<Request<Body>> for Transport {
@@ -73,16 +78,23 @@ impl tower::Service<Request<Body>> for Transport {
             {
                 return Err(CallError::Http(head.status));
             }
-            // tonic panics on status details that are not valid base64, and we never read them.
-            head.headers.remove(tonic::Status::GRPC_STATUS_DETAILS);
+            remove_invalid_details(&mut head.headers);
             let body = Limited::new(body, max_bytes).map_frame(|mut frame| {
                 if let Some(trailers) = frame.trailers_mut() {
-                    trailers.remove(tonic::Status::GRPC_STATUS_DETAILS);
+                    remove_invalid_details(trailers);
                 }
                 frame
             });
             Ok(Response::from_parts(head, Body::new(body)))
         })
+    }
+}
+
+/// tonic panics on status details that are not valid base64.
+fn remove_invalid_details(headers: &mut HeaderMap) {
+    let is_base64 = |text| STANDARD.decode(text).is_ok() || STANDARD_NO_PAD.decode(text).is_ok();
+    if !headers.get(tonic::Status::GRPC_STATUS_DETAILS).is_none_or(is_base64) {
+        headers.remove(tonic::Status::GRPC_STATUS_DETAILS);
     }
 }
 
@@ -97,7 +109,11 @@ impl From<tonic::Status> for CallError {
     fn from(failure: tonic::Status) -> Self {
         let message = failure.message().to_owned();
         match failure.source() {
-            None => Self::Grpc { status: Status(failure.code() as u32), message },
+            None => Self::Grpc {
+                status: Status(failure.code() as u32),
+                message,
+                details: failure.details().to_vec(),
+            },
             Some(cause) if cause.is::<LengthLimitError>() => Self::TooLarge,
             Some(cause) => cause.downcast_ref().cloned().unwrap_or(Self::Transport(message)),
         }

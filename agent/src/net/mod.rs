@@ -18,7 +18,7 @@ pub(crate) use self::address::Address;
 pub use self::endpoint::Endpoint;
 
 /// A connection of any kind.
-pub(crate) type Socket = Box<dyn Duplex>;
+pub type Socket = Box<dyn Duplex>;
 
 /// A byte stream in both directions.
 pub trait Duplex: AsyncRead + AsyncWrite + Send + Unpin {}

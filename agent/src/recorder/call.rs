@@ -101,6 +101,17 @@ impl CallRecorder<'_> {
         state.counts[tap].errors += u64::from(status != Status::OK);
     }
 
+    /// Gives up on a call whose end will not be seen. A gap counts it.
+    pub(crate) fn abandon(mut self) {
+        if !self.is_lost && self.retention != Retention::Nothing {
+            let mut state = self.recorder.lock();
+            state.counts[self.info.tap as usize].dropped -= u64::from(self.start.dropped);
+            state.push(&Event::Abandon { call: self.id() });
+            self.lose(&mut state);
+        }
+        self.end(Status::OK);
+    }
+
     fn is_near_deadline(&self, time: u64) -> bool {
         let slack = DEADLINE_SLACK_NANOS + self.info.timeout.unwrap_or(0) / 50;
         self.start.deadline.is_some_and(|deadline| time.saturating_add(slack) >= deadline)

@@ -6,6 +6,7 @@
 mod call;
 mod file;
 mod gap;
+mod names;
 mod sampler;
 #[cfg(test)]
 mod tests;
@@ -14,15 +15,16 @@ mod writer;
 use std::borrow::Cow;
 use std::hash::{BuildHasher, RandomState};
 use std::ops::Range;
-use std::sync::{Condvar, Mutex, MutexGuard};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 use std::time::{Duration, Instant, SystemTime};
 
 use seffer_proto::{FingerprintKey, Schema};
-use seffer_trace::{CallId, Clock, Encoder, Event, Route, Tap};
+use seffer_trace::{CallId, Clock, Connections, Encoder, Event, Problem, Route, Tap};
 
 pub(crate) use self::call::CallRecorder;
 pub(crate) use self::file::create_trace;
 use self::gap::Gap;
+use self::names::Naming;
 use self::sampler::Sampler;
 pub(crate) use self::writer::{Output, Writer};
 use crate::{Config, Counts, Options};
@@ -70,6 +72,7 @@ impl CallKind {
 
 pub(crate) struct Recorder {
     pub(crate) fingerprint_key: FingerprintKey,
+    pub(crate) naming: Arc<Naming>,
     epoch: Instant,
     state: Mutex<State>,
     wake_writer: Condvar,
@@ -77,6 +80,8 @@ pub(crate) struct Recorder {
 
 struct State {
     encoder: Encoder,
+    /// Its locks are taken under this one, and never the other way round.
+    naming: Arc<Naming>,
     /// Call ids count up from a random number, so that they differ between runs but compress well.
     next_id: u64,
     sampler: Option<Sampler>,
@@ -133,8 +138,11 @@ impl Recorder {
         if let Some(rate) = rate {
             encoder.push(&Event::Sampling { rate: rate.share() });
         }
+        let fingerprint_key = options.fingerprint_key.unwrap_or_else(FingerprintKey::random);
+        let naming = Arc::new(Naming::new(config, fingerprint_key, run));
         let state = State {
             encoder,
+            naming: naming.clone(),
             next_id: run,
             sampler: rate.map(|rate| Sampler::new(rate, &config.taps, run)),
             schemas: CONFIG_SCHEMA + 1,
@@ -150,8 +158,13 @@ impl Recorder {
             flushes_done: 0,
             final_counts: None,
         };
-        let fingerprint_key = options.fingerprint_key.unwrap_or_else(FingerprintKey::random);
-        Self { fingerprint_key, epoch, state: Mutex::new(state), wake_writer: Condvar::new() }
+        Self {
+            fingerprint_key,
+            naming,
+            epoch,
+            state: Mutex::new(state),
+            wake_writer: Condvar::new(),
+        }
     }
 
     pub(crate) fn is_full(&self) -> bool {
@@ -177,6 +190,22 @@ impl Recorder {
         state.push(&Event::Route(route));
         state.routes += 1;
         state.routes - 1
+    }
+
+    /// Stores a warning for everyone who reads the trace.
+    pub(crate) fn note_problem(&self, warning: String) {
+        self.lock().push(&Event::Problem(Problem::Other(warning)));
+    }
+
+    /// Writes the names that have proved safe, so that a trace that is cut off still has most.
+    /// Unless `includes_rare`, the rare ones wait for more evidence.
+    pub(crate) fn write_names(&self, includes_rare: bool) {
+        let mut state = self.lock();
+        if !state.is_closed() {
+            for name in self.naming.due(includes_rare) {
+                state.encoder.push(&name);
+            }
+        }
     }
 
     /// Records the CPU time that a tap's callee used, unless writing has fallen too far behind.
@@ -281,6 +310,16 @@ impl State {
                 gap.cut_off(time);
             }
             self.push_finished_gaps();
+            for name in self.naming.due(true) {
+                self.encoder.push(&name);
+            }
+            for (counts, tap) in self.counts.iter().zip(0..) {
+                let connections = Connections {
+                    opened: counts.connections,
+                    unread: counts.unrecorded_connections,
+                };
+                self.encoder.push(&Event::Connections { tap, connections });
+            }
             self.encoder.push(&Event::Close { time });
             self.final_counts = Some(self.counts.clone());
         }

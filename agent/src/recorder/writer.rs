@@ -4,11 +4,12 @@ use std::io::{self, ErrorKind, Write};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::{Recorder, URGENT_BACKLOG};
 use crate::Error;
 use crate::exporter::QueueWriter;
+use crate::name_schedule::NAMING_PERIOD;
 use crate::options::Warn;
 
 /// How often events are written, and how often a failed write is tried again.
@@ -52,11 +53,16 @@ impl Drop for Writer {
 impl Output {
     fn run(mut self, recorder: &Recorder) -> Result<(), Error> {
         let mut saved_calls = 0;
+        let mut named_at = Instant::now();
         loop {
             recorder.wait(WRITE_INTERVAL, |state| {
                 state.encoder.backlog() >= URGENT_BACKLOG
                     || state.flushes_requested > state.flushes_done
             });
+            if named_at.elapsed() >= NAMING_PERIOD {
+                recorder.write_names(false);
+                named_at = Instant::now();
+            }
             let chunk = recorder.take();
             if let Some(queue) = &mut self.queue {
                 queue.push(&chunk.bytes);

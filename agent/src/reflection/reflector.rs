@@ -34,7 +34,7 @@ impl Config {
             return Ok(self.schema.kept_values());
         };
         let mut kept = BTreeSet::new();
-        for tap in &self.taps {
+        for tap in self.taps.iter().filter(|tap| tap.may_be_grpc()) {
             let schema = reflector.schema(tap).await.map_err(|cause| cause.at(&tap.upstream))?;
             kept.extend(schema.iter().flat_map(Schema::kept_values));
         }
@@ -45,7 +45,8 @@ impl Config {
 impl Reflector {
     /// Returns none if the config does not use reflection.
     pub(crate) fn new(config: &Config, warn: &Warn) -> Option<Self> {
-        let progress = Mutex::new(Progress { pending_taps: config.taps.len(), mismatches: None });
+        let pending_taps = config.taps.iter().filter(|tap| tap.may_be_grpc()).count();
+        let progress = Mutex::new(Progress { pending_taps, mismatches: None });
         Some(Self { rules: config.reflection.clone()?, warn: warn.clone(), progress })
     }
 

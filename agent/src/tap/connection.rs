@@ -1,24 +1,21 @@
-//! Accepts connections, and the calls on them.
+//! Accepts connections, and finds out what each of them speaks.
 
-use std::io::{self, Cursor};
-use std::pin::pin;
+use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite};
+use seffer_decoders::Unreadable;
+use seffer_proto::Protocol;
+use tokio::io::AsyncReadExt;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 
-use super::authority::AuthorityRewriter;
-use super::keepalive::peer_freezes;
-use super::relay::relay;
-use super::upstream::Upstream;
-use super::{Phase, Tap, settings};
-use crate::net::tls::Protocol;
+use super::{Phase, Tap, database, http1, http2, pipe};
+use crate::net::tls::Alpn;
 use crate::net::{Acceptor, Socket};
 
-/// What every HTTP/2 client sends first.
-const PREFACE: &[u8; 24] = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n";
+/// The first byte of TLS.
+const TLS_HANDSHAKE: u8 = 0x16;
 /// The pause after a failed `accept`, which would otherwise spin while no file can be opened.
 const ACCEPT_RETRY_DELAY: Duration = Duration::from_millis(50);
 
@@ -46,99 +43,66 @@ pub(crate) async fn listen(tap: Arc<Tap>, acceptor: Acceptor, mut phase: watch::
     while connections.join_next().await.is_some() {}
 }
 
-impl Tap {
-    /// Counts a failed TLS handshake, and warns of the first. A port probe, which only hangs up,
-    /// gives another kind of error and does not count.
-    fn note_failed_handshake(&self, cause: &io::Error) {
-        if cause.kind() == io::ErrorKind::InvalidData {
-            self.recorder.count(self.number, |counts| &mut counts.failed_handshakes);
-            let callee = &self.config.callee;
-            let warn = || (self.warn)(&format!("TLS with a caller of {callee} failed: {cause}"));
-            self.handshake_warning.call_once(warn);
-        }
-    }
+/// What the first bytes of a connection are.
+enum Opening {
+    Http1,
+    Http2,
+    Other,
+}
 
+impl Tap {
     /// Waits until this tap is to take no new calls.
-    async fn shutdown(&self, phase: &mut watch::Receiver<Phase>) {
+    pub(super) async fn shutdown(&self, phase: &mut watch::Receiver<Phase>) {
         let _ = phase.wait_for(|phase| *phase > self.last_phase).await;
     }
 }
 
-/// Serves one connection. Anything but HTTP/2 is forwarded as it is, and is not recorded.
-/// Errors are not reported, because the peer sees its connection close.
+/// Serves one connection. Errors are not reported, because the peer sees its connection close.
 async fn serve(
     tap: Arc<Tap>,
-    handshake: impl Future<Output = io::Result<Socket>>,
+    accepted: impl Future<Output = io::Result<Socket>>,
     phase: watch::Receiver<Phase>,
 ) -> io::Result<()> {
-    let socket = handshake.await.inspect_err(|cause| tap.note_failed_handshake(cause))?;
-    let (mut reader, writer) = tokio::io::split(socket);
-    let opening = read_opening(&mut reader).await?;
-    if opening.is_empty() {
-        return Ok(());
+    let caller = accepted.await?;
+    tap.recorder.count(tap.number, |counts| &mut counts.connections);
+    let protocol = tap.config.protocol;
+    if let Some(protocol @ (Protocol::Postgres | Protocol::Mysql | Protocol::Redis)) = protocol {
+        return database::serve(&tap, caller, protocol, phase).await;
     }
-    let is_http2 = opening == PREFACE;
-    let reader = AuthorityRewriter::new(reader, is_http2 && tap.config.listen.path().is_some());
-    let mut socket = tokio::io::join(Cursor::new(opening).chain(reader), writer);
-    if is_http2 {
-        return serve_http2(tap, socket, phase).await.map_err(io::Error::other);
+    let mut caller = tap.accept_tls_for_http(caller).await?;
+    let Some((opening, bytes)) = read_opening(&mut caller).await? else { return Ok(()) };
+    match opening {
+        Opening::Http2 => http2::serve(tap, caller, phase).await.map_err(io::Error::other)?,
+        Opening::Http1 if tap.records_http() => http1::serve(&tap, caller, bytes, phase).await,
+        Opening::Http1 | Opening::Other => {
+            let is_tls = bytes[0] == TLS_HANDSHAKE;
+            tap.note_unread(if is_tls { Unreadable::Encrypted } else { Unreadable::Malformed });
+            pipe::pass_unread(caller, tap.connect(Alpn::None).await?, bytes).await;
+        }
     }
-    tap.recorder.count(tap.number, |counts| &mut counts.unrecorded_connections);
-    tokio::io::copy_bidirectional(&mut socket, &mut tap.connect(Protocol::Other).await?).await?;
     Ok(())
 }
 
-/// Reads until the bytes are the preface or cannot become it.
-async fn read_opening(reader: &mut (impl AsyncRead + Unpin)) -> io::Result<Vec<u8>> {
-    let mut buffer = [0; PREFACE.len()];
+/// Reads until the bytes show what the connection is, but never past the preface of HTTP/2.
+/// Returns none if the caller sends nothing, as a probe of the port does.
+async fn read_opening(caller: &mut Socket) -> io::Result<Option<(Opening, Vec<u8>)>> {
+    let mut buffer = [0; http2::PREFACE.len()];
     let mut filled = 0;
-    while filled < buffer.len() && PREFACE.starts_with(&buffer[..filled]) {
-        match reader.read(&mut buffer[filled..]).await? {
-            0 => break,
-            count => filled += count,
-        }
-    }
-    Ok(buffer[..filled].to_vec())
-}
-
-async fn serve_http2(
-    tap: Arc<Tap>,
-    socket: impl AsyncRead + AsyncWrite + Unpin,
-    mut phase: watch::Receiver<Phase>,
-) -> Result<(), h2::Error> {
-    let mut connection = h2::server::Builder::new()
-        .initial_window_size(settings::STREAM_WINDOW)
-        .initial_connection_window_size(settings::CONNECTION_WINDOW)
-        .max_frame_size(settings::MAX_FRAME)
-        .max_header_list_size(settings::MAX_HEADER_LIST)
-        .max_concurrent_reset_streams(settings::MAX_RESETS)
-        .max_pending_accept_reset_streams(settings::MAX_RESETS)
-        .max_local_error_reset_streams(None)
-        .handshake(socket)
-        .await?;
-    let upstream = Upstream::new(tap.clone());
-    // This function holds one reference, and each open call another.
-    let has_calls = || Arc::strong_count(&upstream) > 1;
-    let mut frozen = pin!(peer_freezes(connection.ping_pong(), has_calls));
-    let mut shutdown = pin!(async {
-        tokio::select! {
-            () = tap.shutdown(&mut phase) => {}
-            () = upstream.goaway() => {}
-        }
-    });
-    let mut is_shutting_down = false;
     loop {
-        tokio::select! {
-            biased;
-            accepted = connection.accept() => {
-                let Some((request, respond)) = accepted.transpose()? else { return Ok(()) };
-                tokio::spawn(relay(upstream.clone(), request, respond));
-            }
-            () = &mut shutdown, if !is_shutting_down => {
-                is_shutting_down = true;
-                connection.graceful_shutdown();
-            }
-            () = &mut frozen => return Ok(()),
-        }
+        let count = caller.read(&mut buffer[filled..]).await?;
+        filled += count;
+        let bytes = &buffer[..filled];
+        // A request of HTTP/1 begins with a method in capitals, and a space.
+        let is_method = |byte: &&u8| byte.is_ascii_uppercase() || **byte == b'-';
+        let after_method = &bytes[bytes.iter().take_while(is_method).count()..];
+        let is_undecided = http2::PREFACE.starts_with(bytes) || after_method.is_empty();
+        let opening = match bytes {
+            [] => return Ok(None),
+            _ if bytes == http2::PREFACE => Opening::Http2,
+            _ if is_undecided && count > 0 && filled < buffer.len() => continue,
+            [b'A'..=b'Z', ..] if after_method.starts_with(b" ") => Opening::Http1,
+            _ => Opening::Other,
+        };
+        return Ok(Some((opening, bytes.to_vec())));
     }
 }

@@ -61,13 +61,16 @@ impl Discovery {
 pub(crate) async fn discover(tap: Arc<Tap>, reflector: Arc<Reflector>) {
     let discovery = &tap.discovery;
     let mut backoff = MIN_BACKOFF;
+    let mut is_grpc = tap.config.protocol.is_some();
+    let mut has_warned = false;
     let schema = loop {
         match reflector.schema(&tap.config).await {
             Ok(schema) => break schema,
             // The calls fail too, and have their own warning.
             Err(ReflectionError::Unreachable(_)) => {}
             Err(cause) => {
-                if backoff == MIN_BACKOFF {
+                // Until a gRPC call has come, the service may well speak only HTTP/1.
+                if is_grpc && !std::mem::replace(&mut has_warned, true) {
                     let callee = &tap.config.callee;
                     (tap.warn)(&format!(
                         "reflection on {callee} failed: {cause}; only sizes are recorded until it works"
@@ -80,6 +83,7 @@ pub(crate) async fn discover(tap: Arc<Tap>, reflector: Arc<Reflector>) {
         }
         discovery.0.send_replace(State::Due);
         discovery.until(|state| *state != State::Due).await;
+        is_grpc = true;
     };
     if let Some(schema) = schema {
         tap.use_schema(schema);

@@ -103,6 +103,11 @@ impl Tap {
 }
 
 impl Admission<'_> {
+    /// Whether the call has anything to [hold](Self::hold).
+    pub(super) fn is_gated(&self) -> bool {
+        self.limit.is_some()
+    }
+
     /// Keeps the gates shut until this future is dropped or the limit is reached. It never ends.
     pub(super) async fn hold(self, call: CallId, tap: &Tap, route: &Route) -> Infallible {
         let memberships = self.member_of.map(|gate| Some(gate?.join(call, &tap.config.callee)));

@@ -1,54 +1,47 @@
-//! A tap: a transparent HTTP/2 proxy that shows each call to the recorder.
+//! A tap: a transparent proxy that shows each call to the recorder.
 //!
 //! ```text
-//! caller -> connection -> relay -> exchange -> upstream -> service
-//!                           |         |
-//!                   routes, gate   observer -> recorder
+//!                        ┌─ http2 ────┐
+//! caller -> connection ──┼─ http1 ────┼─▶ service
+//!                        └─ database ─┘
+//!                   routes, gate, recorder
 //! ```
 
-mod authority;
-mod caller;
 mod connection;
 mod context;
+mod database;
 mod discovery;
-mod ending;
-mod exchange;
+mod ends;
 mod gate;
-mod keepalive;
-mod observer;
-mod pump;
-mod relay;
+mod guard;
+mod http1;
+mod http2;
+mod http_call;
+mod named_routes;
+mod pipe;
 mod routes;
 mod trace_id;
-mod upstream;
+mod unread;
 
 use std::collections::{HashMap, HashSet};
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, Once};
 
-use seffer_proto::Name;
+use http::HeaderMap;
+use seffer_decoders::{Context, Unreadable};
+use seffer_proto::{Name, Protocol};
+use tokio::sync::OnceCell;
 
 pub(crate) use self::connection::listen;
 use self::discovery::Discovery;
 pub(crate) use self::discovery::discover;
-use self::gate::Gate;
-use self::routes::Routes;
+use self::gate::{Admission, Gate};
+use self::named_routes::NamedRoutes;
+use self::routes::{Route, Routes};
 use crate::Config;
 use crate::config::TapConfig;
 use crate::options::Warn;
-use crate::recorder::Recorder;
-
-/// The HTTP/2 settings on both sides. They are generous, so that only the peers' own limits apply.
-mod settings {
-    /// The most that the tap buffers for one direction of a call.
-    pub(super) const STREAM_WINDOW: u32 = 1 << 20;
-    /// This is far above a stream's window, so that a stalled call does not block the others.
-    pub(super) const CONNECTION_WINDOW: u32 = 1 << 30;
-    pub(super) const MAX_FRAME: u32 = 1 << 17;
-    pub(super) const MAX_HEADER_LIST: u32 = 16 << 20;
-    /// How many cancelled calls are remembered, so that their late frames are not protocol errors.
-    pub(super) const MAX_RESETS: usize = 1 << 16;
-}
+use crate::recorder::{CallInfo, CallRecorder, Recorder};
 
 /// How far an agent is from stopping.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -67,6 +60,7 @@ pub(crate) struct Tap {
     /// The last phase in which the tap takes new calls.
     last_phase: Phase,
     routes: Mutex<Routes>,
+    named_routes: Mutex<NamedRoutes>,
     discovery: Discovery,
     /// The callee's gate, if this tap queues calls.
     callee_gate: Option<Arc<Gate>>,
@@ -77,7 +71,12 @@ pub(crate) struct Tap {
     upstream_is_down: AtomicBool,
     /// Whether the service has sent a GOAWAY, and has taken no connection since.
     upstream_is_draining: AtomicBool,
+    /// Whether the service speaks HTTP/2, once a caller has had the choice.
+    speaks_http2: OnceCell<bool>,
+    /// The causes of unread connections that have had their warning.
+    unread_causes: Mutex<HashSet<Unreadable>>,
     handshake_warning: Once,
+    login_warning: Once,
     recorder: Arc<Recorder>,
     warn: Warn,
 }
@@ -98,16 +97,56 @@ impl Tap {
             config: tap.clone(),
             last_phase: if is_internal(tap) { Phase::Draining } else { Phase::Open },
             routes: Mutex::new(Routes::new(schema.clone())),
-            discovery: Discovery::new(reflection.is_some()),
+            named_routes: Mutex::default(),
+            discovery: Discovery::new(reflection.is_some() && tap.may_be_grpc()),
             callee_gate: if tap.one_at_a_time { gate_of(tap.callee_replica()) } else { None },
             caller_gate: tap.caller_replica().and_then(gate_of),
             reentry_path: gate::reentry_path(tap, &taps),
             upstream_is_down: AtomicBool::new(false),
             upstream_is_draining: AtomicBool::new(false),
+            speaks_http2: OnceCell::new(),
+            unread_causes: Mutex::default(),
             handshake_warning: Once::new(),
+            login_warning: Once::new(),
             recorder: recorder.clone(),
             warn: warn.clone(),
         });
         taps.map(Arc::new).collect()
+    }
+
+    /// Whether its service may have a schema to ask for.
+    pub(crate) fn may_be_grpc(&self) -> bool {
+        self.config.may_be_grpc()
+    }
+
+    fn records_http(&self) -> bool {
+        matches!(self.config.protocol, None | Some(Protocol::Http))
+    }
+
+    /// What the decoders of its connections share.
+    fn context(&self) -> &Arc<Context> {
+        &self.recorder.naming.contexts[self.number as usize]
+    }
+
+    /// Records the start of a call with these `headers`, and makes it their parent in `baggage`.
+    fn start_call(
+        &self,
+        route: &Route,
+        admission: &Admission,
+        headers: &mut HeaderMap,
+    ) -> CallRecorder<'_> {
+        let call = self.recorder.start(CallInfo {
+            tap: self.number,
+            route: route.number,
+            queued_since: admission.queued_since,
+            parent: context::parent(headers),
+            trace_id: trace_id::trace_id(headers),
+            timeout: context::timeout(headers),
+            kind: route.kind,
+        });
+        if self.config.baggage {
+            context::set_parent(headers, call.id());
+        }
+        call
     }
 }

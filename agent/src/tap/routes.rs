@@ -1,8 +1,9 @@
-//! What a tap knows of each method, worked out at its first call.
+//! What a tap knows of each gRPC method, worked out at its first call.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Once};
 
+use seffer_decoders::http::RoutePlaces;
 use seffer_proto::wire::Plan;
 use seffer_proto::{MethodShape, Name, Schema};
 
@@ -12,7 +13,7 @@ use crate::lock;
 use crate::recorder::{CONFIG_SCHEMA, CallKind};
 
 /// Callers choose the names, so methods without a schema must not take memory without bound.
-const MAX_ROUTES: usize = 4096;
+pub(super) const MAX_ROUTES: usize = 4096;
 const MAX_NAME_BYTES: usize = 512;
 /// The name that is recorded for methods past those limits, and for paths that name no method.
 const OTHER_METHOD: &str = "unknown.Service/Method";
@@ -28,6 +29,8 @@ pub(super) struct Route {
     pub(super) number: u32,
     pub(super) request: Option<Arc<Plan>>,
     pub(super) reply: Option<Arc<Plan>>,
+    /// The places in its messages, if it is a route of HTTP.
+    pub(super) places: Option<Arc<RoutePlaces>>,
     pub(super) kind: CallKind,
     pub(super) method: Name,
     /// Limits the warning that a call has outlasted `gate_wait` to one per method.
@@ -100,7 +103,7 @@ impl Tap {
         };
         let method = declaration.method.clone();
         let number = self.recorder.declare_route(declaration);
-        Route { number, request, reply, kind, method, long_call_warning: Once::new() }
+        Route { number, request, reply, places: None, kind, method, long_call_warning: Once::new() }
     }
 }
 

@@ -125,12 +125,12 @@ async fn an_early_reply_arrives_whole_before_its_reset() {
     let status = header("grpc-status", "0");
     let long = [
         frame(HEADERS, END_HEADERS, 1, OK),
-        frame(DATA, 0, 1, &chunk).repeat(20),
+        frame(DATA, 0, 1, &chunk).repeat(10),
         frame(HEADERS, END_HEADERS | END_STREAM, 1, &status),
     ];
     let short = frame(HEADERS, END_HEADERS | END_STREAM, 3, &[OK, &status].concat());
     let mut service = None;
-    for (reply, size) in [(long.concat(), 20 * chunk.len()), (short, 0)] {
+    for (reply, size) in [(long.concat(), 10 * chunk.len()), (short, 0)] {
         let mut call = client.open("t.S/Chat", &[]);
         call.body.send_data(vec![0xff; 2 << 20].into(), false).unwrap();
         if service.is_none() {

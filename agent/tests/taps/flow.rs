@@ -11,7 +11,7 @@ use crate::frames::*;
 use crate::rig::*;
 
 /// How far a sender may be ahead of its reader: the tap's window plus the reader's.
-const MAX_LEAD: usize = (1 << 20) + (64 << 10);
+const MAX_LEAD: usize = (256 << 10) + (64 << 10);
 
 /// Starts a message of 1 GiB, and reads a little of it each time that the sender is stuck.
 /// Returns how many bytes of the message were sent in all.

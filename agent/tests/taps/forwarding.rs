@@ -157,8 +157,8 @@ async fn a_method_without_a_schema_is_measured_with_one_warning() {
 }
 
 #[tokio::test]
-async fn what_is_not_grpc_passes_unrecorded() {
-    let mut rig = Rig::new("").await;
+async fn a_tap_for_grpc_alone_passes_all_else_unrecorded() {
+    let mut rig = Rig::new("protocol = 'grpc'").await;
     let mut caller = TcpStream::connect(rig.agent.addresses()[FRONT]).await.unwrap();
     // Shorter than HTTP/2's preface, which must not be waited for.
     caller.write_all(b"GET / HTTP/1.0\r\n\r\n").await.unwrap();
@@ -178,6 +178,7 @@ async fn what_is_not_grpc_passes_unrecorded() {
     incoming.begin_reply().send_data(Bytes::from("page"), true).unwrap();
     assert_eq!(read_all(response.await.unwrap().body_mut()).await, b"page");
 
-    let (recording, summary) = rig.stop().await;
-    assert_eq!((recording.calls.len(), summary.taps[FRONT].counts.unrecorded_connections), (0, 1));
+    rig.assert_warned("check `protocol`");
+    let counts = rig.agent.stop().await.unwrap().taps[FRONT].counts;
+    assert_eq!((counts.calls, counts.unrecorded_connections), (0, 1));
 }

@@ -13,6 +13,7 @@ pub(crate) const RESET: u8 = 3;
 const SETTINGS: u8 = 4;
 pub(crate) const PING: u8 = 6;
 pub(crate) const GOAWAY: u8 = 7;
+pub(crate) const CONTINUATION: u8 = 9;
 
 pub(crate) const END_STREAM: u8 = 1;
 pub(crate) const ACK: u8 = 1;
@@ -24,7 +25,10 @@ pub(crate) const CANCEL: [u8; 4] = 8_u32.to_be_bytes();
 
 const PREFACE: &[u8; 24] = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n";
 
-pub(crate) struct Peer<S = TcpStream>(S);
+pub(crate) struct Peer<S = TcpStream> {
+    socket: S,
+    unacknowledged_settings: usize,
+}
 
 #[derive(Debug)]
 pub(crate) struct Frame {
@@ -78,27 +82,28 @@ impl Peer {
         let mut socket = rig.service.listener.accept().await.unwrap().0;
         socket.set_nodelay(true).unwrap();
         socket.read_exact(&mut [0; PREFACE.len()]).await.unwrap();
-        Self(socket).greet().await
+        Self::greet(socket).await
     }
 }
 
 impl<S: AsyncRead + AsyncWrite + Unpin> Peer<S> {
     pub(crate) async fn caller_on(mut socket: S) -> Self {
         socket.write_all(PREFACE).await.unwrap();
-        Self(socket).greet().await
+        Self::greet(socket).await
     }
 
-    async fn greet(mut self) -> Self {
-        self.send(SETTINGS, 0, 0, b"").await;
-        self.next(SETTINGS).await;
-        self.send(SETTINGS, ACK, 0, b"").await;
-        self
+    async fn greet(socket: S) -> Self {
+        let mut this = Self { socket, unacknowledged_settings: 1 };
+        this.send(SETTINGS, 0, 0, b"").await;
+        this.next(SETTINGS).await;
+        this.send(SETTINGS, ACK, 0, b"").await;
+        this
     }
 
     /// Writes frames in one go, so that the tap reads them together.
     pub(crate) async fn burst(&mut self, frames: &[Vec<u8>]) {
-        self.0.write_all(&frames.concat()).await.unwrap();
-        self.0.flush().await.unwrap();
+        self.socket.write_all(&frames.concat()).await.unwrap();
+        self.socket.flush().await.unwrap();
     }
 
     pub(crate) async fn send(&mut self, kind: u8, flags: u8, stream: u32, payload: &[u8]) {
@@ -121,20 +126,21 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Peer<S> {
 
     /// Closes the connection, and waits for the tap to do so too.
     pub(crate) async fn hang_up(mut self) {
-        self.0.shutdown().await.unwrap();
+        self.socket.shutdown().await.unwrap();
         while self.read().await.is_some() {}
     }
 
     /// Waits until the tap has read all so far, and returns what it has sent by then.
     pub(crate) async fn sync(&mut self) -> Vec<Frame> {
-        self.send(PING, 0, 0, b"anybody?").await;
+        // The answer to a ping might have to wait for the other peer.
+        self.send(SETTINGS, 0, 0, b"").await;
+        self.unacknowledged_settings += 1;
         let mut frames = Vec::new();
-        loop {
-            match self.read().await.expect("the connection stays open") {
-                Frame { kind: PING, flags: ACK, .. } => return frames,
-                other => frames.push(other),
-            }
+        while self.unacknowledged_settings > 0 {
+            frames.push(self.read().await.expect("the connection stays open"));
         }
+        frames.retain(|frame| frame.kind != SETTINGS);
+        frames
     }
 
     /// Waits for a frame of this kind, and skips all others.
@@ -150,11 +156,12 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Peer<S> {
     /// The next frame, or none once the connection has closed.
     pub(crate) async fn read(&mut self) -> Option<Frame> {
         let mut head = [0; 9];
-        let read = tokio::time::timeout(Duration::from_secs(60), self.0.read_exact(&mut head));
+        let read = tokio::time::timeout(Duration::from_secs(60), self.socket.read_exact(&mut head));
         read.await.expect("a frame arrives").ok()?;
         let [a, b, c, kind, flags, stream @ ..] = head;
         let mut payload = vec![0; u32::from_be_bytes([0, a, b, c]) as usize];
-        self.0.read_exact(&mut payload).await.ok()?;
+        self.socket.read_exact(&mut payload).await.ok()?;
+        self.unacknowledged_settings -= usize::from((kind, flags) == (SETTINGS, ACK));
         Some(Frame { kind, flags, stream: u32::from_be_bytes(stream), payload })
     }
 }

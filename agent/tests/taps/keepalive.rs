@@ -82,3 +82,22 @@ async fn the_calls_of_a_frozen_caller_are_cancelled() {
     assert_eq!(service.next(RESET).await.payload, CANCEL);
     assert_eq!(rig.statuses().await, ["CANCELLED"]);
 }
+
+#[tokio::test]
+async fn a_ping_after_a_silence_is_answered_only_once_the_service_answers() {
+    let rig = Rig::new("").await;
+    let [mut caller, mut service] = open_call(&rig).await;
+    caller.sync().await;
+    advance_clock(2).await;
+    caller.send(PING, 0, 0, b"anybody?").await;
+    let probe = service.next(PING).await;
+    assert!(!has(&caller.sync().await, PING));
+
+    // The answer has to wait for the end of a block of headers, too.
+    caller.send(HEADERS, 0, 3, b"").await;
+    service.send(PING, ACK, 0, &probe.payload).await;
+    service.sync().await;
+    caller.send(CONTINUATION, END_HEADERS, 3, &request(None)).await;
+    assert_eq!(caller.next(PING).await.payload, b"anybody?");
+    assert_eq!(service.next(HEADERS).await.stream, 3);
+}

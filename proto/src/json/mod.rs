@@ -3,6 +3,7 @@
 //! A request is [`normalise`]d, encoded by `prost-reflect` with the descriptors of [`pool`], and
 //! then characterised from its wire bytes. Its sizes and defaults thus match a recording.
 
+mod described;
 mod normalise;
 mod pool;
 #[cfg(test)]
@@ -78,8 +79,7 @@ impl<'a> JsonEncoder<'a> {
 
     /// The encoded messages of a request: one message, or those of a stream.
     pub fn encode(&self, json: &str) -> Result<Vec<Vec<u8>>, RequestError> {
-        let json: Json = serde_json::from_str(json)
-            .map_err(|cause| RequestError::new(format!("not valid JSON: {cause}")))?;
+        let json = parse(json)?;
         let Some(element_type) = self.schema.streamed_type(self.message_type) else {
             return Ok(vec![self.encode_message(self.message_type, &json)?]);
         };
@@ -93,6 +93,9 @@ impl<'a> JsonEncoder<'a> {
     /// The characterisation of a request. Unlike a tap, this keeps every element of long lists,
     /// and has fingerprints of long strings too.
     pub fn characterise(&self, json: &str) -> Result<Value, RequestError> {
+        if !self.schema.explains_size(self.message_type) {
+            return described::characterise(self.schema, self.message_type, &parse(json)?);
+        }
         let too_deep = |_| RequestError::new(format!("messages nest more than {MAX_DEPTH} deep"));
         let mut messages = Vec::new();
         for bytes in self.encode(json)? {
@@ -115,6 +118,11 @@ impl<'a> JsonEncoder<'a> {
             }
         }
     }
+}
+
+fn parse(json: &str) -> Result<Json, RequestError> {
+    serde_json::from_str(json)
+        .map_err(|cause| RequestError::new(format!("not valid JSON: {cause}")))
 }
 
 fn stream_messages(json: &Json) -> Result<&[Json], RequestError> {

@@ -14,7 +14,7 @@ use prost_reflect::{DescriptorError, DescriptorPool};
 use crate::schema::{ANY, DURATION, SCALAR_TYPES, TIMESTAMP};
 use crate::{Field, Label, MessageShape, Schema, Shape};
 
-/// Declares all message types in one file without a package, each under its full name.
+/// Declares all protobuf message types in one file without a package, each under its full name.
 pub(super) fn describe(schema: &Schema) -> Result<DescriptorPool, DescriptorError> {
     let fields = schema.messages.values().flat_map(|shape| &shape.fields);
     let maps = fields.filter(|field| field.label == Label::Map);
@@ -22,7 +22,8 @@ pub(super) fn describe(schema: &Schema) -> Result<DescriptorPool, DescriptorErro
 
     let time = MessageShape::seconds_and_nanos();
     let mut shapes = BTreeMap::from([(TIMESTAMP, &time), (DURATION, &time)]);
-    shapes.extend(schema.messages.iter().map(|(name, shape)| (&**name, shape)));
+    let encodable = schema.messages.iter().filter(|(_, shape)| !shape.attributes);
+    shapes.extend(encodable.map(|(name, shape)| (&**name, shape)));
     let describe_message = |(name, shape): (&str, &MessageShape)| DescriptorProto {
         name: Some(name_of(name).to_owned()),
         field: (shape.split_cases().0.iter())

@@ -7,6 +7,7 @@ mod descriptors;
 mod load;
 mod privacy;
 mod secrets;
+mod sensitivity;
 mod size;
 mod sources;
 #[cfg(test)]
@@ -23,6 +24,7 @@ pub(crate) use self::any::{TYPE_ONEOF, is_full_name};
 pub(crate) use self::descriptors::SCALAR_TYPES;
 pub use self::load::LoadedSchema;
 pub use self::secrets::{sounds_secret, text_sounds_secret};
+pub use self::sensitivity::Sensitivity;
 pub(crate) use self::well_known::{ANY, DURATION, TIMESTAMP, is_well_known_data};
 use crate::{Name, Segment, Value};
 
@@ -61,8 +63,8 @@ pub struct MethodShape {
 pub struct MessageShape {
     /// The fields in the order of their declaration.
     pub fields: Vec<Field>,
-    /// Whether the fields are span attributes. Those take no bytes, so the message's size does not
-    /// follow from them.
+    /// Whether the fields only describe a message that is not protobuf, as the attributes of a span
+    /// and the fields of a [document](crate::document) do. Its size does not follow from them.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub attributes: bool,
 }
@@ -300,6 +302,28 @@ impl MessageShape {
 }
 
 impl Schema {
+    /// The part of this schema that one method needs.
+    pub fn for_method(&self, method: &str) -> Self {
+        let mut part = Self::default();
+        let Some((name, types)) = self.methods.get_key_value(method) else { return part };
+        part.methods.insert(name.clone(), types.clone());
+        let mut pending = vec![&types.request, &types.reply];
+        while let Some(name) = pending.pop() {
+            if let Some(cases) = self.enums.get(name) {
+                part.enums.entry(name.clone()).or_insert_with(|| cases.clone());
+            } else if let Some(message) = self.messages.get(name)
+                && !part.messages.contains_key(name)
+            {
+                part.messages.insert(name.clone(), message.clone());
+                pending.extend(message.fields.iter().filter_map(|field| match &field.shape {
+                    Shape::Message(inner) | Shape::Enum(inner) => Some(inner),
+                    _ => None,
+                }));
+            }
+        }
+        part
+    }
+
     /// Adds the methods, types, fields and enum values that only `other` has.
     ///
     /// Where both schemas define the same name, this schema's definition stays.

@@ -221,7 +221,7 @@ impl Terms {
 }
 
 /// The lower-case words of a name in snake or camel case, without digits. `userPINCode` has three.
-fn words(name: &str) -> Vec<String> {
+pub(super) fn words(name: &str) -> Vec<String> {
     let letters = Vec::from_iter(name.chars());
     let mut spaced = String::new();
     for (at, letter) in letters.iter().enumerate() {

@@ -8,21 +8,14 @@
 //!                                      00 00 00 00 00     empty, also reported in the third chunk
 //! ```
 
-use std::io::{self, Write};
 use std::sync::Arc;
 
-use flate2::write::{GzDecoder, ZlibDecoder};
-
 use super::frame::{self, PREFIX_BYTES};
-use super::zstd::ZstdDecoder;
-use super::{Digest, Digester, Limits, Plan};
-
-/// A message that inflates past this size is recorded only by its size on the wire.
-const MAX_INFLATED_BYTES: u64 = 64 << 20;
+use super::{Digest, Digester, Encoding, Inflater, Limits, Plan};
 
 /// Digests the messages of a request or reply body.
 pub struct BodyDigester {
-    codec: Option<Codec>,
+    encoding: Option<Encoding>,
     prefix: [u8; PREFIX_BYTES],
     /// How many bytes of the current message have arrived, its prefix included.
     received: u64,
@@ -30,13 +23,10 @@ pub struct BodyDigester {
     content: Content,
 }
 
-/// Makes the inflater for one message.
-type Codec = fn() -> Box<dyn Inflater>;
-
 /// How the current message is encoded on the wire.
 enum Payload {
     Plain,
-    Compressed(Box<dyn Inflater>),
+    Compressed(Inflater),
     Unreadable,
 }
 
@@ -52,15 +42,10 @@ struct Content {
 impl BodyDigester {
     /// Starts on a body with this `grpc-encoding`. Without a plan, messages are only measured.
     pub fn new(plan: Option<Arc<Plan>>, encoding: Option<&[u8]>) -> Self {
-        let codec: Option<Codec> = match encoding {
-            Some(b"gzip") => Some(|| Box::new(GzDecoder::new(Vec::new()))),
-            Some(b"deflate") => Some(|| Box::new(ZlibDecoder::new(Vec::new()))),
-            Some(b"zstd") => Some(|| Box::new(ZstdDecoder::new())),
-            _ => None,
-        };
+        let encoding = encoding.and_then(Encoding::named);
         let digester = Digester::new(Limits::RECORDING);
         let content = Content { plan, digester, size: 0, is_decoding: false };
-        Self { codec, prefix: [0; PREFIX_BYTES], received: 0, payload: Payload::Plain, content }
+        Self { encoding, prefix: [0; PREFIX_BYTES], received: 0, payload: Payload::Plain, content }
     }
 
     /// Takes the body's next bytes, and reports each message that they complete.
@@ -91,7 +76,7 @@ impl BodyDigester {
     /// Stops decoding after a panic in [`Self::consume`]: from now on messages are only measured.
     /// Returns the current message if it is complete, because its report did not succeed.
     pub fn recover(&mut self) -> Option<Digest<'static>> {
-        self.codec = None;
+        self.encoding = None;
         self.content.plan = None;
         self.payload = Payload::Unreadable;
         if self.received < self.framed_length() {
@@ -128,10 +113,10 @@ impl BodyDigester {
         }
         self.content.begin();
         let compression_flag = self.prefix[0];
-        self.payload = match (compression_flag, self.codec) {
+        self.payload = match (compression_flag, self.encoding) {
             (0, _) => Payload::Plain,
             (1, Some(_)) if self.wire_size() == 0 => Payload::Plain,
-            (1, Some(new_inflater)) => Payload::Compressed(new_inflater()),
+            (1, Some(encoding)) => Payload::Compressed(Inflater::new(encoding)),
             _ => Payload::Unreadable,
         };
     }
@@ -141,7 +126,7 @@ impl BodyDigester {
         match &mut self.payload {
             Payload::Plain => self.content.feed(chunk),
             Payload::Compressed(inflater) => {
-                if self.content.inflate(inflater.as_mut(), chunk).is_err() {
+                if inflater.feed(chunk, |bytes| self.content.feed(bytes)).is_err() {
                     self.payload = Payload::Unreadable;
                 }
             }
@@ -153,8 +138,8 @@ impl BodyDigester {
         let opaque = self.opaque_digest();
         let is_readable = match std::mem::replace(&mut self.payload, Payload::Plain) {
             Payload::Plain => true,
-            Payload::Compressed(mut inflater) => {
-                inflater.end().is_ok() && self.content.drain(inflater.as_mut()).is_ok()
+            Payload::Compressed(inflater) => {
+                inflater.finish(|bytes| self.content.feed(bytes)).is_ok()
             }
             Payload::Unreadable => false,
         };
@@ -192,62 +177,5 @@ impl Content {
         {
             self.is_decoding = self.digester.feed(plan, bytes).is_ok();
         }
-    }
-
-    /// Each write yields at most one window of the codec, so memory stays bounded.
-    fn inflate(&mut self, inflater: &mut dyn Inflater, mut bytes: &[u8]) -> io::Result<()> {
-        while !bytes.is_empty() {
-            match inflater.write(bytes)? {
-                0 => return Err(io::ErrorKind::InvalidData.into()),
-                used => bytes = &bytes[used..],
-            }
-            self.drain(inflater)?;
-        }
-        Ok(())
-    }
-
-    fn drain(&mut self, inflater: &mut dyn Inflater) -> io::Result<()> {
-        self.feed(inflater.output());
-        inflater.output().clear();
-        if self.size > MAX_INFLATED_BYTES {
-            return Err(io::ErrorKind::FileTooLarge.into());
-        }
-        Ok(())
-    }
-}
-
-/// A decompressor that is written to, and collects its output in a buffer.
-trait Inflater: Write + Send {
-    fn output(&mut self) -> &mut Vec<u8>;
-    fn end(&mut self) -> io::Result<()>;
-}
-
-impl Inflater for GzDecoder<Vec<u8>> {
-    fn output(&mut self) -> &mut Vec<u8> {
-        self.get_mut()
-    }
-
-    fn end(&mut self) -> io::Result<()> {
-        self.try_finish()
-    }
-}
-
-impl Inflater for ZstdDecoder {
-    fn output(&mut self) -> &mut Vec<u8> {
-        &mut self.output
-    }
-
-    fn end(&mut self) -> io::Result<()> {
-        if self.is_between_frames() { Ok(()) } else { Err(io::ErrorKind::UnexpectedEof.into()) }
-    }
-}
-
-impl Inflater for ZlibDecoder<Vec<u8>> {
-    fn output(&mut self) -> &mut Vec<u8> {
-        self.get_mut()
-    }
-
-    fn end(&mut self) -> io::Result<()> {
-        self.try_finish()
     }
 }

@@ -9,6 +9,7 @@ mod body;
 mod digester;
 mod expand;
 pub mod frame;
+mod inflater;
 mod plan;
 #[cfg(test)]
 pub(crate) mod tests;
@@ -17,6 +18,7 @@ mod zstd;
 
 pub use self::body::BodyDigester;
 use self::digester::Digester;
+pub use self::inflater::{Encoding, Inflater};
 pub use self::plan::Plan;
 pub use self::totals::CappedList;
 use crate::binary::DecodeError;
@@ -31,7 +33,7 @@ pub(crate) const MAX_DEPTH: usize = 100;
 /// The codes that begin the entries of a digest.
 pub mod code {
     /// Ends an inner message. Its encoded size follows.
-    pub(super) const END: usize = 0;
+    pub const END: usize = 0;
     /// The index of a list field and the totals of its overflow follow.
     pub(super) const TOTALS: usize = 1;
     /// `FIRST_FIELD + n` begins a value of the field with the index `n` in its type.
@@ -54,6 +56,11 @@ pub struct Digest<'a> {
 }
 
 impl Digest<'_> {
+    /// The digest of a message of which only the size is known.
+    pub fn opaque(size: u64) -> Self {
+        Self { size, compressed_size: None, fields: None }
+    }
+
     /// Expands the digest into a characterisation. `plan` must be the one that it was made with.
     pub fn expand(&self, plan: Option<&Plan>) -> Result<Message, DecodeError> {
         match (self.fields, plan) {

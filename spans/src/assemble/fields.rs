@@ -1,11 +1,12 @@
 //! Turns attributes into the fields of a request and a reply, under a made-up schema. Each field
-//! gets one type, whatever types the attribute has in single spans.
+//! gets one type, whatever types the attribute has in single spans. An argument such as
+//! `query.limit` is a field of a message of its own.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use seffer_proto::binary::WriteBinary;
 use seffer_proto::count;
-use seffer_proto::wire::code::FIRST_FIELD;
+use seffer_proto::wire::code::{END, FIRST_FIELD};
 use seffer_proto::{
     Field, IntEncoding, Label, MessageShape, MethodShape, Name, Schema, Shape, Side,
 };
@@ -18,6 +19,8 @@ use crate::span::{Attribute, Span};
 /// above the numbers that protobuf reserves.
 const FIRST_NUMBER: u32 = 1 << 20;
 const NUMBERS: u64 = 1 << 28;
+/// Callers choose the names of parameters, so further ones of a method are left out.
+const MAX_ARGUMENTS: usize = 64;
 
 #[derive(Clone, Copy, PartialEq)]
 enum FieldType {
@@ -26,13 +29,22 @@ enum FieldType {
     Text,
     Numbers,
     Lengths,
+    /// A single string, by its length and fingerprint.
+    Length,
 }
 
 #[derive(Default)]
 pub(super) struct Fields {
     types: BTreeMap<Name, TypeCounts>,
     /// The attributes in the request and in the reply of each method.
-    methods: BTreeMap<Name, [Vec<Name>; 2]>,
+    methods: BTreeMap<Name, [Vec<Member>; 2]>,
+}
+
+/// A field of a request or a reply.
+enum Member {
+    Attribute(Name),
+    /// A message such as `query`, with the full names of the arguments in it.
+    Arguments(Name, Vec<Name>),
 }
 
 /// How often one attribute had each type of value.
@@ -43,6 +55,8 @@ struct TypeCounts {
     texts: u64,
     number_lists: u64,
     other_lists: u64,
+    /// Whether it is an argument of HTTP, where one string is a list of one.
+    is_argument: bool,
     has_wide: bool,
     /// Whether any of its numbers is not an `i64`, or not a `u64`.
     has_non_i64: bool,
@@ -52,7 +66,9 @@ struct TypeCounts {
 impl Fields {
     pub(super) fn note(&mut self, span: &Span) {
         for (_, name, value) in &span.attributes {
-            self.types.entry(name.clone()).or_default().add(value);
+            let counts = self.types.entry(name.clone()).or_default();
+            counts.is_argument = name.contains('.');
+            counts.add(value);
         }
     }
 
@@ -71,11 +87,30 @@ impl Fields {
             if *own_side != side || !written.insert(name) {
                 continue;
             }
-            let position = fields.iter().position(|known| known == name).unwrap_or_else(|| {
-                fields.push(name.clone());
-                fields.len() - 1
-            });
-            write((FIRST_FIELD + position) as u64, &self.types[name], value, &mut digest);
+            let counts = &self.types[name];
+            let Some((group, _)) = name.split_once('.') else {
+                let position = position_of(fields, name, || Member::Attribute(name.clone()));
+                write((FIRST_FIELD + position) as u64, counts, value, &mut digest);
+                continue;
+            };
+            // An attribute that the user has asked for keeps its name.
+            let group = if self.types.contains_key(group) {
+                format!("http_{group}")
+            } else {
+                group.to_owned()
+            };
+            let position =
+                position_of(fields, &group, || Member::Arguments(group[..].into(), Vec::new()));
+            let Member::Arguments(_, names) = &mut fields[position] else { continue };
+            if !names.contains(name) && names.len() < MAX_ARGUMENTS {
+                names.push(name.clone());
+            }
+            // Each argument comes in a message of its own, and a reader merges those.
+            if let Some(inner) = names.iter().position(|known| known == name) {
+                digest.varint((FIRST_FIELD + position) as u64);
+                write((FIRST_FIELD + inner) as u64, counts, value, &mut digest);
+                digest.varints(&[END as u64, 0]);
+            }
         }
         digest
     }
@@ -90,8 +125,9 @@ impl Fields {
         let mut schema = Schema::default();
         for (method, [request, reply]) in &self.methods {
             let [request, reply] = [("request", request), ("reply", reply)].map(|(side, names)| {
-                let fields = names.iter().map(|name| field(name, &self.types[name])).collect();
                 let name = Name::from(format!("{method} {side}"));
+                let fields =
+                    names.iter().map(|member| self.declare(member, &name, &mut schema)).collect();
                 schema.messages.insert(name.clone(), MessageShape { fields, attributes: true });
                 name
             });
@@ -99,6 +135,34 @@ impl Fields {
         }
         schema
     }
+
+    /// The field for a `member` of the message `owner`. Adds its type to `schema`, if it has one.
+    fn declare(&self, member: &Member, owner: &str, schema: &mut Schema) -> Field {
+        let of_attribute = |name: &Name| {
+            let own_name = name.split_once('.').map_or(&**name, |(_, own)| own);
+            field(own_name, self.types[name].shape())
+        };
+        match member {
+            Member::Attribute(name) => of_attribute(name),
+            Member::Arguments(group, names) => {
+                let fields = names.iter().map(of_attribute).collect();
+                let type_name = Name::from(format!("{owner}.{group}"));
+                schema
+                    .messages
+                    .insert(type_name.clone(), MessageShape { fields, attributes: true });
+                field(group, (Shape::Message(type_name), Label::Optional))
+            }
+        }
+    }
+}
+
+/// The position of the member `name`, which is added if it is new.
+fn position_of(members: &mut Vec<Member>, name: &str, new: impl FnOnce() -> Member) -> usize {
+    let is_named = |(Member::Attribute(own) | Member::Arguments(own, _)): &Member| **own == *name;
+    members.iter().position(is_named).unwrap_or_else(|| {
+        members.push(new());
+        members.len() - 1
+    })
 }
 
 impl TypeCounts {
@@ -108,6 +172,7 @@ impl TypeCounts {
             Attribute::Flag(_) => self.flags += 1,
             Attribute::Text(_) => self.texts += 1,
             Attribute::Numbers(_) => self.number_lists += 1,
+            Attribute::Texts(texts) if self.is_argument && texts.len() == 1 => self.texts += 1,
             Attribute::Texts(_) => self.other_lists += 1,
         }
         for number in value.numbers() {
@@ -131,7 +196,8 @@ impl TypeCounts {
     /// Among single values the majority decides, so that a few odd ones do not turn numbers into text.
     fn field_type(&self) -> FieldType {
         let Self { numbers, flags, texts, number_lists, other_lists, .. } = *self;
-        if numbers + flags + texts + other_lists == 0 {
+        let is_numbers = self.is_argument && number_lists > 0 && flags + texts + other_lists == 0;
+        if is_numbers || numbers + flags + texts + other_lists == 0 {
             FieldType::Numbers
         } else if number_lists + other_lists > 0 {
             FieldType::Lengths
@@ -139,6 +205,8 @@ impl TypeCounts {
             FieldType::Number
         } else if flags > numbers + texts {
             FieldType::Flag
+        } else if self.is_argument {
+            FieldType::Length
         } else {
             FieldType::Text
         }
@@ -147,6 +215,7 @@ impl TypeCounts {
     fn warning(&self) -> Option<String> {
         let single_values = self.numbers + self.flags + self.texts;
         match (self.field_type(), single_values - self.numbers.max(self.flags)) {
+            _ if self.is_argument => None,
             (FieldType::Lengths, _) if single_values > 0 => Some(
                 "is a list in some spans only; in the others it counts as a list of one".into(),
             ),
@@ -157,16 +226,20 @@ impl TypeCounts {
             _ => None,
         }
     }
+
+    fn shape(&self) -> (Shape, Label) {
+        match self.field_type() {
+            FieldType::Number => (self.number_shape(), Label::Optional),
+            FieldType::Flag => (Shape::Bool, Label::Optional),
+            FieldType::Text => (Shape::KeptText, Label::Optional),
+            FieldType::Numbers => (self.number_shape(), Label::Repeated),
+            FieldType::Lengths => (Shape::Text, Label::Repeated),
+            FieldType::Length => (Shape::Text, Label::Optional),
+        }
+    }
 }
 
-fn field(name: &str, counts: &TypeCounts) -> Field {
-    let (shape, label) = match counts.field_type() {
-        FieldType::Number => (counts.number_shape(), Label::Optional),
-        FieldType::Flag => (Shape::Bool, Label::Optional),
-        FieldType::Text => (Shape::KeptText, Label::Optional),
-        FieldType::Numbers => (counts.number_shape(), Label::Repeated),
-        FieldType::Lengths => (Shape::Text, Label::Repeated),
-    };
+fn field(name: &str, (shape, label): (Shape, Label)) -> Field {
     Field::new(name, FIRST_NUMBER + (stable_hash(name) % NUMBERS) as u32, shape, label)
 }
 
@@ -179,7 +252,7 @@ fn write(code: u64, counts: &TypeCounts, value: &Attribute, digest: &mut Vec<u8>
         Attribute::Numbers(_) | Attribute::Texts(_) => String::new(),
     };
     match (counts.field_type(), value) {
-        (FieldType::Number, Attribute::Number(_)) | (FieldType::Numbers, Attribute::Numbers(_)) => {
+        (FieldType::Number, Attribute::Number(_)) | (FieldType::Numbers, _) => {
             for number in value.numbers() {
                 digest.varint(code);
                 match (counts.number_shape(), number.integer()) {
@@ -204,7 +277,7 @@ fn write(code: u64, counts: &TypeCounts, value: &Attribute, digest: &mut Vec<u8>
                 digest.varints(&[code, number.to_string().len() as u64]);
             }
         }
-        (FieldType::Lengths, _) => digest.varints(&[code, text().len() as u64]),
+        (FieldType::Lengths | FieldType::Length, _) => digest.varints(&[code, text().len() as u64]),
         _ => {
             digest.varint(code);
             digest.delimited(text().as_bytes());

@@ -121,11 +121,10 @@ impl CallWriter<'_> {
                 background: parent.is_none()
                     && (caller.is_some() || self.directory.is_background(call)),
                 tap: self.timeline.tap(Tap::new(caller, operation.component.clone())),
-                method: operation.method.clone(),
                 // The schema of the spans is added last, once all their fields are known.
                 schema: Some(self.timeline.schemas.len() as u32),
-                weight: None,
                 key_id: call.spans().find_map(|span| span.key_id),
+                ..Route::new(0, operation.method.clone())
             };
             let start = Start {
                 parent,
@@ -216,8 +215,7 @@ impl Written {
             if is_rpc && has_room {
                 return name.clone();
             }
-            // A slash would end the service's name, and a dot its package.
-            format!("{}/{name}", component.replace(['/', '.', ' '], "_")).into()
+            OperationId::named(component.clone(), name).method
         });
         OperationId::new(component, method.clone())
     }

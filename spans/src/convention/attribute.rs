@@ -1,8 +1,9 @@
 //! What is kept of an attribute that the user has asked for.
 
 use seffer_proto::{FingerprintKey, TextDigest};
+use seffer_trace::naming::single_line;
 
-use super::{Value, names};
+use super::Value;
 use crate::span::{Attribute, Number};
 
 pub(super) fn read(value: &Value, key: Option<&FingerprintKey>) -> Option<Attribute> {
@@ -21,7 +22,7 @@ pub(super) fn read(value: &Value, key: Option<&FingerprintKey>) -> Option<Attrib
         // Zipkin and Jaeger write a value as JSON text if they have no type for it.
         Value::Text(text) => match serde_json::from_str(text) {
             Ok(Value::Text(_) | Value::Nothing | Value::Bytes(_)) | Err(_) => {
-                Attribute::Text(names::single_line(text))
+                Attribute::Text(single_line(text))
             }
             Ok(parsed) => read(&parsed, key)?,
         },

@@ -1,13 +1,13 @@
 //! Spans of HTTP requests.
 
-use seffer_proto::Status;
+use seffer_proto::{NativeStatus, Status};
+use seffer_trace::naming::http::{OTHER_METHOD, known_method};
 
-use super::http_method::known_method;
 use super::url::Url;
 use super::{Interpretation, Label, RawSpan, names, peer};
 use crate::span::{Protocol, SpanKind};
 
-const TARGET_KEYS: [&str; 7] =
+pub(super) const TARGET_KEYS: [&str; 7] =
     ["url.path", "http.target", "http.path", "http.uri", "http.uri.client", "url.full", "http.url"];
 
 pub(super) fn read(raw: &RawSpan) -> Option<Interpretation> {
@@ -37,7 +37,7 @@ pub(super) fn read(raw: &RawSpan) -> Option<Interpretation> {
 /// The request's method. An unknown one becomes `HTTP`, because a client can send any text there.
 pub(super) fn method(raw: &RawSpan) -> Option<&'static str> {
     if let Some(method) = raw.attributes.text(&["http.request.method", "http.method"]) {
-        return Some(known_method(method).unwrap_or("HTTP"));
+        return Some(known_method(method).unwrap_or(OTHER_METHOD));
     }
     if let Some(method) = micrometer_tag(raw, "method") {
         return known_method(method);
@@ -94,21 +94,5 @@ pub(super) fn status(raw: &RawSpan) -> Option<Status> {
 
 /// The gRPC status that means the same as an HTTP status code.
 fn status_of(code: u64) -> Status {
-    match code {
-        100..400 => Status::OK,
-        400 | 422 => Status::INVALID_ARGUMENT,
-        401 => Status::UNAUTHENTICATED,
-        403 => Status::PERMISSION_DENIED,
-        404 | 410 => Status::NOT_FOUND,
-        408 | 504 => Status::DEADLINE_EXCEEDED,
-        409 => Status::ABORTED,
-        412 => Status::FAILED_PRECONDITION,
-        413 | 429 => Status::RESOURCE_EXHAUSTED,
-        416 => Status::OUT_OF_RANGE,
-        405 | 501 => Status::UNIMPLEMENTED,
-        499 => Status::CANCELLED,
-        500 => Status::INTERNAL,
-        502 | 503 => Status::UNAVAILABLE,
-        _ => Status::UNKNOWN,
-    }
+    u16::try_from(code).map_or(Status::UNKNOWN, |code| NativeStatus::Http(code).into())
 }

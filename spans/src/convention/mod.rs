@@ -2,10 +2,10 @@
 //! those of OpenTracing, OpenCensus, gRPC, Micrometer and Envoy. The first convention that applies
 //! gives the span its protocol, name, peer and status.
 
+mod arguments;
 mod attribute;
 mod database;
 mod http;
-mod http_method;
 mod messaging;
 mod names;
 mod peer;
@@ -18,8 +18,6 @@ mod url;
 use seffer_proto::Status;
 use seffer_trace::naming::RawName;
 
-pub(super) use self::http_method::is_bare_method;
-pub(super) use self::names::single_line;
 pub(super) use self::service::Service;
 use crate::SpanOptions;
 use crate::raw::{Attributes, RawSpan, Value};
@@ -92,6 +90,9 @@ pub(super) fn read(raw: &RawSpan, options: &SpanOptions) -> Option<UnnamedSpan> 
         attributes: kept.collect(),
         ..Span::default()
     };
+    if protocol == Protocol::Http {
+        span.attributes.extend(arguments::read(raw, options.fingerprint_key.as_ref()));
+    }
     if span.attributes.iter().any(|(_, _, value)| matches!(value, Attribute::Texts(_))) {
         span.key_id = options.fingerprint_key.map(|key| key.id());
     }

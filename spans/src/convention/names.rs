@@ -1,34 +1,19 @@
 //! Takes data out of span names, so that one call site has one name and no name holds data.
 
-use seffer_proto::Name;
-use seffer_trace::naming::{
-    RawName, Syntax, is_owner_in_key, is_placeholder, mask_ids, mask_people, sql,
-};
+use seffer_proto::route::is_placeholder;
+use seffer_trace::naming::http::is_bare_method;
+use seffer_trace::naming::{RawName, Syntax, is_owner_in_key, mask_ids, mask_people, sql};
 
 use super::Label;
-use super::http_method::is_bare_method;
 use super::url::Url;
 
-/// Names and kept text are cut off after this many characters.
-const MAX_NAME: usize = 200;
+/// Only this many words of a span's name decide what kind of name it is.
+const MAX_WORDS: usize = 200;
 /// These words show that `select a from t` is a statement, while `update cart` is only a phrase.
 const SQL_WORDS: [&str; 7] = ["from", "into", "set", "values", "where", "identified", "password"];
 /// Commands of key stores, which some libraries put in a span's name with their arguments.
 const KEY_COMMANDS: [&str; 11] =
     ["DEL", "EXPIRE", "GET", "HGET", "HGETALL", "HSET", "INCR", "MGET", "PUBLISH", "SET", "SETEX"];
-
-/// Makes one line of bounded length. A hash keeps long texts apart that differ only at the end.
-pub(crate) fn single_line(text: &str) -> Name {
-    let words = text.split(|c: char| c.is_whitespace() || c.is_control());
-    let line = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ");
-    match line.char_indices().nth(MAX_NAME) {
-        Some((end, _)) => {
-            format!("{}… #{:08x}", &line[..end], crc32fast::hash(line.as_bytes())).into()
-        }
-        None if line.is_empty() => "unnamed".into(),
-        None => line.into(),
-    }
-}
 
 /// Interprets a span's own name, which may be a path, a URL, a statement or a phrase.
 pub(super) fn of_span(name: &str) -> Label {
@@ -40,7 +25,7 @@ pub(super) fn of_span(name: &str) -> Label {
             of_path(prefix, target)
         };
     }
-    let words: Vec<_> = name.split_whitespace().take(MAX_NAME).collect();
+    let words: Vec<_> = name.split_whitespace().take(MAX_WORDS).collect();
     if is_statement(&words)
         && let Some(statement) = sql::name(name, "")
     {

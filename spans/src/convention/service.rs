@@ -1,8 +1,9 @@
 //! Finds the service that reported a span. All replicas count as one service.
 
 use seffer_proto::Name;
+use seffer_trace::naming::single_line;
 
-use super::{Attributes, names, sampling};
+use super::{Attributes, sampling};
 use crate::span::Sampling;
 
 /// What OpenTelemetry calls a service without a name. It may append `:` and the executable.
@@ -41,8 +42,8 @@ impl Service {
         ];
         let namespace = scopes.into_iter().flatten().collect::<Vec<_>>().join("/");
         Self {
-            name: names::single_line(name.or(stated).unwrap_or(UNKNOWN)),
-            namespace: (!namespace.is_empty()).then(|| names::single_line(&namespace)),
+            name: single_line(name.or(stated).unwrap_or(UNKNOWN)),
+            namespace: (!namespace.is_empty()).then(|| single_line(&namespace)),
             sampling: sampling::read(attributes, ""),
         }
     }

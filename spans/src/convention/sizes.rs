@@ -13,6 +13,8 @@ const SIZE_KEYS: [&[&str]; 2] = [
         "http.request_content_length_uncompressed",
         "http.request_content_length",
         "http.request.size",
+        "http.request.header.content-length",
+        "http.request.header.content_length",
         "request_size",
         "messaging.message.body.size",
         "messaging.message.payload_size_bytes",
@@ -23,6 +25,8 @@ const SIZE_KEYS: [&[&str]; 2] = [
         "http.response_content_length_uncompressed",
         "http.response_content_length",
         "http.response.size",
+        "http.response.header.content-length",
+        "http.response.header.content_length",
         "response_size",
     ],
 ];

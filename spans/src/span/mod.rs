@@ -8,6 +8,9 @@ use seffer_proto::{KeyId, Name, Side, Status};
 use self::attribute::read_list;
 pub(crate) use self::attribute::{Attribute, Number};
 
+/// The field of a request that holds those of its headers that are numbers.
+pub(crate) const HEADERS_FIELD: &str = "headers";
+
 /// One end of a call, or a part of an execution. It holds no literal of a statement, and no
 /// attribute that the user has not asked for.
 #[derive(Clone, Debug, Default, PartialEq)]

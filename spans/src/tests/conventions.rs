@@ -1,3 +1,5 @@
+use seffer_proto::Name;
+
 use super::*;
 
 fn parse(kind: &str, name: &str, tags: Value) -> Span {
@@ -398,4 +400,44 @@ fn only_named_attributes_are_kept_and_a_misspelt_one_is_pointed_out() {
             && warnings[1].ends_with("did you mean `cart.items`?"),
         "{warnings:?}"
     );
+}
+
+/// The arguments of a server's span, with the length in place of each text.
+fn arguments(tags: Value) -> Vec<String> {
+    let describe = |(_, name, value): &(Side, Name, Attribute)| match value {
+        Attribute::Number(number) => format!("{name} = {number}"),
+        Attribute::Flag(flag) => format!("{name} = {flag}"),
+        Attribute::Numbers(numbers) => format!("{name}: {} numbers", numbers.len()),
+        Attribute::Texts(texts) => format!("{name}: {} texts", texts.len()),
+        Attribute::Text(text) => panic!("the text `{text}` is kept"),
+    };
+    parse("SERVER", "GET", tags).attributes.iter().map(describe).collect()
+}
+
+#[test]
+fn a_query_gives_numbers_flags_and_counts_but_no_text() {
+    let url = "http://shop/feed?limit=5&full=true&id=7&id=8&size=1&size=2&q=ann&pin=1234&quillon";
+    assert_eq!(
+        arguments(json!({"http.method": "GET", "http.url": url})),
+        [
+            "query.limit = 5",
+            "query.full = true",
+            "query.id: 2 texts",
+            "query.size: 2 numbers",
+            "query.q: 1 texts",
+            "query.pin: 1 texts"
+        ]
+    );
+}
+
+#[test]
+fn a_header_is_an_argument_if_it_is_a_quantity() {
+    let tags = json!({
+        "http.request.method": "GET",
+        "http.request.header.x-page-size": "25",
+        "http.request.header.x-user-id": "77",
+        "http.request.header.x-otp": "123456",
+        "http.request.header.accept": "text/html",
+    });
+    assert_eq!(arguments(tags), ["headers.x_page_size = 25"]);
 }

@@ -10,6 +10,7 @@ pub(super) fn call(call: &Call) -> Json {
     json!({
         "id": hex(call.id.0),
         "operation": call.operation.method,
+        "protocol": call.protocol,
         "status": call.status.map(|status| status.to_string()),
         "unfinished": call.status.is_none(),
         "caller": call.caller,

@@ -8,7 +8,7 @@ use seffer_proto::{KeyId, Name, OperationId, Path, Status, printable};
 use seffer_trace::{Call, CpuUse, Reader, Tap};
 
 use super::ranges::Ranges;
-use super::tap_name;
+use super::{connections, tap_name};
 use crate::table::Table;
 use seffer_model::units::{count, duration, number};
 
@@ -69,6 +69,17 @@ impl Summary {
             table.row(names.into_iter().chain(operation.cells(seconds)));
         }
         write!(out, "{table}")?;
+        if !trace.connections().is_empty() {
+            let mut table = Table::new(1);
+            table.row(["tap", "connections"]);
+            for (tap, counts) in trace.connections() {
+                table.row([
+                    tap_name(tap.caller.as_deref(), &tap.callee),
+                    connections(counts.opened, counts.unread),
+                ]);
+            }
+            write!(out, "\n{table}")?;
+        }
         for ((component, instance), (used, covered)) in &self.cpu {
             let instance = instance.as_ref().map(|name| format!("[{name}]")).unwrap_or_default();
             let cores = number(*used as f64 / (*covered).max(1) as f64);

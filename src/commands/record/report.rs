@@ -1,8 +1,11 @@
 //! The messages of `record` about its taps: at the start, while they run and afterwards.
 
-use seffer_agent::{Agent, Counts, Summary, TapSummary};
+use seffer_agent::{Agent, Counts, StoredRoutes, Summary, TapSummary};
 use seffer_model::units::{count, duration};
 
+use super::quiet::LastCalls;
+use crate::commands::import::list_routes;
+use crate::commands::inspect::connections;
 use crate::console::{note, warn};
 use crate::table::Table;
 
@@ -37,12 +40,18 @@ pub(super) fn print_pending(summary: &Summary) {
     }
 }
 
-pub(super) fn print_summary(summary: &Summary, outputs: &str, has_file: bool) {
+pub(super) fn print_summary(
+    summary: &Summary,
+    last_calls: LastCalls,
+    outputs: &str,
+    has_file: bool,
+) {
     let mut table = Table::new(1);
-    table.row(["tap", "calls", "errors", "unfinished", "unrecorded"]);
+    table.row(["tap", "calls", "errors", "unfinished", "unrecorded", "connections"]);
     for tap @ TapSummary { counts, .. } in &summary.taps {
         let cells = [counts.calls, counts.errors, counts.open, counts.lost].map(|n| n.to_string());
-        table.row([tap.to_string()].into_iter().chain(cells));
+        let connections = connections(counts.connections, counts.unrecorded_connections);
+        table.row([tap.to_string()].into_iter().chain(cells).chain([connections]));
     }
     let total = |of: fn(&Counts) -> u64| summary.taps.iter().map(|tap| of(&tap.counts)).sum();
     let calls = count(total(|counts| counts.calls - counts.lost - counts.dropped), "call");
@@ -52,7 +61,11 @@ pub(super) fn print_summary(summary: &Summary, outputs: &str, has_file: bool) {
         dropped => format!("; sampling dropped {dropped}"),
     };
     note(format_args!("\n{table}\nrecorded {calls} in {elapsed} to {outputs}{sampling}"));
+    let StoredRoutes { routes, hiding_words } = &summary.stored_routes;
+    let routes = routes.iter().map(|(component, route)| format!("{component}: {route}"));
+    list_routes(routes, hiding_words, "`routes` in the config");
     summary.taps.iter().filter(|tap| tap.counts.calls == 0).for_each(warn_of_silence);
+    last_calls.warnings(&summary.taps).into_iter().for_each(warn);
     if let Some(unsent @ 1..) = summary.sending.as_ref().map(|it| it.waiting + it.lost) {
         let kept = if has_file { "the trace has them" } else { "with -o, a file would keep them" };
         warn(format_args!("{} did not reach the OTLP receiver; {kept}", count(unsent, "call")));
@@ -62,10 +75,7 @@ pub(super) fn print_summary(summary: &Summary, outputs: &str, has_file: bool) {
 fn warn_of_silence(tap: &TapSummary) {
     let advice = match (tap.counts.failed_handshakes, tap.counts.unrecorded_connections) {
         (0, 0) => format!("check that its caller uses this address and not {}", tap.upstream),
-        (0, piped) => format!(
-            "it passed on {} with TLS or HTTP/1, which it cannot read; for TLS, set `listen_tls` and `upstream_tls`",
-            count(piped, "connection")
-        ),
+        (0, unread) => format!("it passed on {} unread", count(unread, "connection")),
         (refused, _) => {
             format!("TLS failed on {}; check `listen_tls`", count(refused, "connection"))
         }

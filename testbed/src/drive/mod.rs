@@ -9,12 +9,13 @@ use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use bytes::Bytes;
 use seffer_agent::Endpoint;
 use tokio::task::JoinSet;
 
 pub use report::{Report, Statistics};
 
-use crate::grpc::{Channel, RequestHead};
+use crate::channel::{Channel, RequestHead};
 use crate::setup::Workload;
 use crate::{Error, Setup, lock};
 use requests::RequestGenerator;
@@ -52,6 +53,8 @@ pub struct Driver {
     report: Mutex<Report>,
     /// The number of calls that began after the warm-up.
     measured: AtomicU64,
+    /// The size of the requests of all open calls.
+    open_bytes: AtomicUsize,
     /// The number of all calls that began. It spreads them over the connections.
     begun: AtomicUsize,
 }
@@ -69,14 +72,19 @@ impl Driver {
         let mut routes: Vec<Route> = Vec::new();
         for workload in &setup.workloads {
             let mut earlier = setup.workloads.iter().zip(&routes);
-            let channels = match earlier.find(|(other, _)| other.tap == workload.tap) {
+            let is_alike = |other: &Workload| {
+                other.tap == workload.tap
+                    && other.template().is_some() == workload.template().is_some()
+            };
+            let channels = match earlier.find(|(other, _)| is_alike(other)) {
                 Some((_, route)) => route.channels.clone(),
                 None => {
                     let (first, remark) = first_channel(&setup, workload).await?;
                     note(&format!("sending to {}{remark}", first.endpoint));
                     let mut channels = vec![first];
                     while channels.len() < load.connections {
-                        channels.push(Channel::connect(&channels[0].endpoint).await?);
+                        channels
+                            .push(Channel::connect(&channels[0].endpoint, &workload.method).await?);
                     }
                     channels.into()
                 }
@@ -90,7 +98,16 @@ impl Driver {
         let timeout = setup.client.timeout;
         let report = Mutex::new(Report::new(&setup.workloads));
         let requests = Mutex::new(RequestGenerator::new(setup, load.seed));
-        Ok(Self { load, timeout, routes, requests, report, measured: 0.into(), begun: 0.into() })
+        Ok(Self {
+            load,
+            timeout,
+            routes,
+            requests,
+            report,
+            measured: 0.into(),
+            open_bytes: 0.into(),
+            begun: 0.into(),
+        })
     }
 
     /// Sends the load on the current tokio runtime. Dropping the future ends it.
@@ -104,7 +121,7 @@ impl Driver {
             let driver = self.clone();
             callers.spawn(async move {
                 while let Some(is_measured) = driver.admit(start.elapsed()) {
-                    driver.call(start, None, is_measured).await;
+                    driver.call(start, None, is_measured, driver.next_request()).await;
                 }
             });
         }
@@ -125,14 +142,28 @@ impl Driver {
         (is_in_time && self.load.calls.is_none_or(|calls| nth < calls)).then_some(true)
     }
 
-    /// Makes the next call, and times it from when it was `due`, or else from when it is sent.
-    async fn call(&self, start: Instant, due: Option<Instant>, is_measured: bool) {
+    /// Makes the next request, which counts as open until it is passed to [`Self::call`].
+    fn next_request(&self) -> (usize, Bytes) {
         let (workload, body) = lock(&self.requests).next();
+        self.open_bytes.fetch_add(body.len(), Ordering::Relaxed);
+        (workload, body)
+    }
+
+    /// Makes a call, and times it from when it was `due`, or else from when it is sent.
+    async fn call(
+        &self,
+        start: Instant,
+        due: Option<Instant>,
+        is_measured: bool,
+        (workload, body): (usize, Bytes),
+    ) {
+        let size = body.len();
         let began = due.unwrap_or_else(Instant::now);
         let Route { channels, head } = &self.routes[workload];
         let channel = &channels[self.begun.fetch_add(1, Ordering::Relaxed) % channels.len()];
         let result = channel.call(head, body, self.timeout).await;
         let end = Instant::now();
+        self.open_bytes.fetch_sub(size, Ordering::Relaxed);
         if is_measured {
             let mut report = lock(&self.report);
             report.workloads[workload].add(result, end - began);
@@ -148,7 +179,7 @@ async fn first_channel(
     workload: &Workload,
 ) -> Result<(Channel, &'static str), Error> {
     if let Some(target) = &setup.client.target {
-        return Ok((Channel::connect(target).await?, ""));
+        return Ok((Channel::connect(target, &workload.method).await?, ""));
     }
     let edge = workload.tap.map(|tap| &setup.edges[tap]);
     let upstream = edge.and_then(|edge| edge.upstream.as_ref());
@@ -159,7 +190,7 @@ async fn first_channel(
         let tls = if edge.has_tls { setup.client.tls.as_ref() } else { None };
         let folder = setup.path.parent().unwrap_or(&setup.path);
         let tap = Endpoint::new(listen, tls, folder).map_err(|cause| setup.error(&cause))?;
-        match Channel::connect(&tap).await {
+        match Channel::connect(&tap, &workload.method).await {
             Err(Error::Unreachable(_, cause))
                 if upstream.is_some() && matches!(cause.kind(), ConnectionRefused | NotFound) => {}
             connected => return Ok((connected?, "")),
@@ -168,5 +199,5 @@ async fn first_channel(
     }
     let advice = "add a [[tap]] without a `caller`, a `target` under [drive], or --to";
     let nowhere = || workload.error(&format!("there is no address to send this to; {advice}"));
-    Ok((Channel::connect(upstream.ok_or_else(nowhere)?).await?, remark))
+    Ok((Channel::connect(upstream.ok_or_else(nowhere)?, &workload.method).await?, remark))
 }

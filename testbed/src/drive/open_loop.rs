@@ -4,6 +4,7 @@
 //! that stalls also holds up the requests that would have shown the stall.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use tokio::sync::mpsc;
@@ -13,6 +14,8 @@ use super::Driver;
 
 /// Further calls wait until one of these ends, and the wait counts towards their time.
 const MAX_OPEN_CALLS: usize = 10_000;
+/// The same holds once the requests of the open calls have this many bytes.
+const MAX_OPEN_BYTES: usize = 128 << 20;
 /// During a long wait, the pacing thread checks this often whether the load was cancelled.
 const CANCEL_CHECK: Duration = Duration::from_millis(100);
 
@@ -34,11 +37,12 @@ pub(super) async fn run(driver: &Arc<Driver>, start: Instant, rate: f64) {
     let mut calls = JoinSet::new();
     while let Some((due, is_measured)) = ticks.recv().await {
         while calls.try_join_next().is_some() {}
-        if calls.len() >= MAX_OPEN_CALLS {
+        while calls.len() >= MAX_OPEN_CALLS || driver.open_bytes.load(Relaxed) >= MAX_OPEN_BYTES {
             calls.join_next().await;
         }
+        let request = driver.next_request();
         let driver = driver.clone();
-        calls.spawn(async move { driver.call(start, Some(due), is_measured).await });
+        calls.spawn(async move { driver.call(start, Some(due), is_measured, request).await });
     }
     calls.join_all().await;
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use hdrhistogram::Histogram;
 use seffer_proto::{Name, Status};
 
-use crate::grpc::CallResult;
+use crate::channel::CallResult;
 use crate::setup::Workload;
 
 /// The calls that began after the warm-up and have ended.

@@ -4,9 +4,9 @@ use bytes::Bytes;
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64Mcg;
 
+use crate::Setup;
 use crate::inputs::Sampler;
 use crate::setup::Workload;
-use crate::{Setup, grpc};
 
 pub(super) struct RequestGenerator {
     setup: Setup,
@@ -34,12 +34,12 @@ impl RequestGenerator {
         let progress = |index: &usize| (self.sent[*index] as f64 + 0.5) / self.weights[*index];
         let behind = (0..self.sent.len()).min_by(|a, b| progress(a).total_cmp(&progress(b)));
         let index = behind.expect("a load has a workload");
-        let Workload { space, replayed, .. } = &self.setup.workloads[index];
+        let workload @ Workload { space, replayed, .. } = &self.setup.workloads[index];
         let body = match replayed {
             Some(bodies) => bodies[self.sent[index] % bodies.len()].clone(),
             None => {
                 let request = space.draw(&Sampler::uniform(self.rng.random()), None);
-                grpc::encode(&self.setup.schema, &space.message, &request, &mut self.rng)
+                workload.encode(&self.setup.schema, &request, &mut self.rng)
             }
         };
         self.sent[index] += 1;

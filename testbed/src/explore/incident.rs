@@ -16,7 +16,7 @@ pub struct Incident {
     pub component: Name,
     /// The method, the request's variables, and any fault that was injected into a stub.
     pub description: String,
-    /// The request as it was sent, with each gRPC message behind its prefix.
+    /// The request as it was sent: each gRPC message behind its prefix, or the text of HTTP.
     pub body: Bytes,
 }
 

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use rand::SeedableRng;
 use rand_pcg::Pcg64Mcg;
-use seffer_agent::{Agent, Endpoint, Options, UPSTREAM_UNREACHABLE};
+use seffer_agent::{Agent, Endpoint, Options, TapInfo, UPSTREAM_UNREACHABLE};
 use seffer_learner::Learner;
 use seffer_model::Model;
 use seffer_proto::{Name, Status, Value};
@@ -18,10 +18,11 @@ use tokio::runtime::Runtime;
 use super::incident::{Incident, IncidentKind, describe};
 use super::{Limits, StopReason};
 use crate::active_learning::{CallCounts, SystemUnderTest, count_calls};
-use crate::grpc::{self, CallResult, Channel, RequestHead};
+use crate::channel::{CallResult, Channel, RequestHead, reach};
 use crate::inputs::{InputSpace, TestCase};
+use crate::setup::may_be_grpc;
 use crate::stub::{Placement, Stubs};
-use crate::{Error, Setup};
+use crate::{Error, Setup, grpc};
 
 /// A call may end with one of these because a service has died.
 const CRASH_STATUSES: [Status; 4] =
@@ -60,8 +61,8 @@ impl<'a> LiveSystem<'a> {
         limits: &'a Limits,
     ) -> Result<Self, Error> {
         let metadata = setup.client.metadata()?;
-        for endpoint in setup.edges.iter().filter_map(|edge| edge.upstream.as_ref()) {
-            Channel::connect(endpoint).await?;
+        for edge in &setup.edges {
+            probe(edge).await?;
         }
         let stubs = Stubs::start(&mut setup, Placement::BehindTaps, None, limits.seed).await?;
         let entry_taps: Vec<usize> = setup.workloads.iter().filter_map(|w| w.tap).collect();
@@ -75,7 +76,7 @@ impl<'a> LiveSystem<'a> {
         for (workload, tap) in setup.workloads.iter().zip(entry_taps) {
             let address = taps[tap].listen.parse::<SocketAddr>();
             let address = address.map_err(|_| setup.error("a tap has no port"))?;
-            let channel = Channel::connect(&Endpoint::from(address)).await?;
+            let channel = Channel::connect(&Endpoint::from(address), &workload.method).await?;
             let head = channel.head(&workload.method, &metadata)?;
             routes.push((channel, head));
         }
@@ -99,6 +100,7 @@ impl<'a> LiveSystem<'a> {
     }
 
     fn recording(&self) -> Result<Recording, Error> {
+        self.agent.settle_names();
         self.runtime.block_on(self.agent.flush());
         Ok(Recording::read(self.trace)?)
     }
@@ -113,14 +115,23 @@ impl<'a> LiveSystem<'a> {
         if was_dropped || CRASH_STATUSES.contains(&result.status) {
             tokio::time::sleep(DYING_TIME).await;
             for edge in &self.setup.edges {
-                if let Some(endpoint) = &edge.upstream
-                    && Channel::connect(endpoint).await.is_err()
-                {
+                if probe(edge).await.is_err() {
                     return Some((IncidentKind::Crash, edge.callee.clone()));
                 }
             }
         }
         was_dropped.then(|| (IncidentKind::Crash, callee.clone()))
+    }
+}
+
+/// Fails unless the service behind a tap takes connections. A stub always does.
+async fn probe(edge: &TapInfo) -> Result<(), Error> {
+    match &edge.upstream {
+        Some(service) if may_be_grpc(edge) => {
+            reach(service, grpc::Connection::open(service)).await.map(drop)
+        }
+        Some(service) => reach(service, service.connect_without_tls()).await.map(drop),
+        None => Ok(()),
     }
 }
 
@@ -131,9 +142,10 @@ impl SystemUnderTest for LiveSystem<'_> {
         if self.limits.stop.load(Ordering::Relaxed) {
             return Err(Abort::Stop(StopReason::Interrupted));
         }
-        let (operation, requests) = &self.space.entries[case.entry];
+        let (operation, _) = &self.space.entries[case.entry];
         let (channel, head) = &self.routes[case.entry];
-        let body = grpc::encode(&self.setup.schema, &requests.message, &request, &mut self.rng);
+        let body =
+            self.setup.workloads[case.entry].encode(&self.setup.schema, &request, &mut self.rng);
         self.stubs.follow(self.space.clone(), case.clone());
         let incident = self.runtime.block_on(async {
             let result = channel.call(head, body.clone(), self.setup.client.timeout).await;

@@ -11,14 +11,15 @@ use std::sync::atomic::AtomicBool;
 
 use seffer_agent::Options;
 use seffer_model::{Action, Doubt, Expr, Model, Topic};
-use seffer_proto::{Name, OperationId, Schema, Shape, Status};
+use seffer_proto::{Name, OperationId, Shape, Status};
 use tokio::runtime::Runtime;
 
 pub use incident::{Incident, IncidentKind};
 
 use crate::active_learning::{self, Exploration};
 use crate::inputs::InputSpace;
-use crate::{Error, Setup};
+use crate::setup::routes::belongs_to;
+use crate::{Error, Setup, http};
 use live::{Abort, LiveSystem};
 
 /// How far an exploration goes.
@@ -68,6 +69,7 @@ pub fn run(
 ) -> Result<Outcome, Error> {
     let space = Arc::new(input_space(&setup)?);
     keep_listed_text(&mut setup)?;
+    keep_listed_http_text(&mut setup);
     let start = LiveSystem::start(runtime, setup, space.clone(), trace, options, limits);
     let mut system = runtime.block_on(start)?;
     let result =
@@ -114,20 +116,43 @@ fn input_space(setup: &Setup) -> Result<InputSpace, Error> {
 /// Has the taps record the strings whose values the config lists, so that a guard on one of them
 /// can be found. A type that a real service may reply with is left out, as its text may be private.
 fn keep_listed_text(setup: &mut Setup) -> Result<(), Error> {
-    let mut schema = Schema::clone(&setup.schema);
+    let (mut schema, _) = http::split(&setup.schema);
     let real_replies = real_reply_types(setup);
     let requests = setup.workloads.iter().map(|workload| &workload.space);
     let replies = setup.stubs.iter().filter(|stub| stub.has_fields).map(|stub| &stub.reply);
     for (name, adapted) in requests.chain(replies).flat_map(|space| &space.schema.messages) {
         for (old, new) in setup.schema.messages[name].fields.iter().zip(&adapted.fields) {
             let is_listed = old.shape == Shape::Text && new.shape == Shape::KeptText;
-            if is_listed && !old.dropped && !real_replies.contains(name) {
+            if is_listed && !adapted.attributes && !old.dropped && !real_replies.contains(name) {
                 let kept = schema.keep_text(&format!("{name}.{}", old.name));
                 kept.map_err(|error| Error::Other(error.to_string()))?;
             }
         }
     }
     Ok(setup.agent.set_schema(schema)?)
+}
+
+/// Does the same for HTTP, where the cases of an `enum` are text too. A field is named by its path
+/// alone, so one is left out if a real service may reply with that path.
+fn keep_listed_http_text(setup: &mut Setup) {
+    let is_real = |method: &str| {
+        setup.edges.iter().any(|edge| edge.upstream.is_some() && belongs_to(method, &edge.callee))
+    };
+    let real = setup.schema.methods.iter().filter(|(method, _)| is_real(method));
+    let real_replies = Vec::from_iter(real.map(|(_, types)| &types.reply));
+    let requests = setup.workloads.iter().map(|workload| &workload.space);
+    let replies = setup.stubs.iter().filter(|stub| !is_real(&stub.method)).map(|stub| &stub.reply);
+    for space in requests.chain(replies).filter(|space| !setup.schema.explains_size(&space.message))
+    {
+        for path in space.listed_texts() {
+            if real_replies
+                .iter()
+                .all(|reply| setup.schema.field_at(reply, path.segments()).is_none())
+            {
+                setup.agent.keep_http_text(path.to_string());
+            }
+        }
+    }
 }
 
 /// The message types that may occur anywhere in the reply of a service that is no stub.

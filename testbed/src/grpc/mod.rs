@@ -9,7 +9,7 @@ use rand_pcg::Pcg64Mcg;
 use seffer_proto::wire::frame::{self, PREFIX_BYTES};
 use seffer_proto::{Schema, Value};
 
-pub(crate) use client::{CallResult, Channel, RequestHead};
+pub(crate) use client::{Connection, head};
 pub(crate) use server::{Reply, Service, serve};
 
 /// This window is wide enough that flow control does not slow a large message on a fast network.

@@ -10,17 +10,11 @@ use http::header::CONTENT_TYPE;
 use http::{HeaderMap, HeaderValue, Request, Response};
 use seffer_agent::Acceptor;
 use seffer_proto::Status;
-use tokio::task::{JoinSet, spawn_blocking};
-use tokio::time::{Instant, sleep, sleep_until};
+use tokio::task::JoinSet;
+use tokio::time::Instant;
 
 use super::{WINDOW, take_message};
-
-/// A request of more bytes is refused.
-const MAX_REQUEST: usize = 1 << 30;
-/// The runtime's timers are this coarse, so the rest of a delay is slept on a thread.
-const TIMER_RESOLUTION: Duration = Duration::from_millis(2);
-/// Accepting can fail for reasons that pass, such as too many open files.
-const ACCEPT_RETRY: Duration = Duration::from_millis(50);
+use crate::serving::{MAX_REQUEST, accept_all, sleep_precisely};
 
 /// A service's reply to a request.
 #[derive(Default)]
@@ -40,18 +34,12 @@ pub(crate) trait Service: Send + Sync + 'static {
 
 /// Serves until the future is dropped, which ends all its calls.
 pub(crate) async fn serve(acceptor: Acceptor, service: Arc<impl Service>) {
-    let mut connections = JoinSet::new();
-    loop {
-        while connections.try_join_next().is_some() {}
-        let Ok(handshake) = acceptor.accept().await else {
-            sleep(ACCEPT_RETRY).await;
-            continue;
-        };
+    accept_all(acceptor, move |socket| {
         let service = service.clone();
-        connections.spawn(async move {
+        async move {
             let mut builder = h2::server::Builder::new();
             builder.initial_window_size(WINDOW).initial_connection_window_size(WINDOW);
-            let mut connection = builder.handshake(handshake.await.ok()?).await.ok()?;
+            let mut connection = builder.handshake(socket).await.ok()?;
             let mut calls = JoinSet::new();
             while let Some(Ok((request, respond))) = connection.accept().await {
                 while calls.try_join_next().is_some() {}
@@ -59,8 +47,9 @@ pub(crate) async fn serve(acceptor: Acceptor, service: Arc<impl Service>) {
                 calls.spawn(serve_call(request, responder, service.clone()));
             }
             Some(())
-        });
-    }
+        }
+    })
+    .await;
 }
 
 async fn serve_call(
@@ -106,12 +95,7 @@ impl Responder {
     async fn send(&mut self, reply: impl FnOnce() -> Reply) -> Result<Status, h2::Error> {
         let began = Instant::now();
         let Reply { status, body, delay } = reply();
-        if let Some(due) = began.checked_add(delay).filter(|due| *due > Instant::now()) {
-            if delay > TIMER_RESOLUTION {
-                sleep_until(due - TIMER_RESOLUTION).await;
-            }
-            let _ = spawn_blocking(move || std::thread::sleep(due - Instant::now())).await;
-        }
+        sleep_precisely(began, delay).await;
         if status.is_ok() {
             let stream = match self.stream.take() {
                 Some(stream) => stream,

@@ -17,7 +17,7 @@ mod sampler;
 use std::sync::Arc;
 
 use seffer_model::{Assignment, Expr, Frame, MessageLayout, Payload, ValueType};
-use seffer_proto::{Name, Scalar, Schema, Value, Variable};
+use seffer_proto::{Name, Path, Scalar, Schema, Value, Variable};
 
 pub use input_space::{InputSpace, StubSpec, TestCase};
 pub(crate) use rules::{outcomes, parse_formula};
@@ -122,6 +122,12 @@ impl MessageSpace {
             Self { schema, message: message.clone(), variables, payload, layout, id: 0 };
         space.apply(rules, outer)?;
         Ok(space)
+    }
+
+    /// The paths of the strings and enums that take one of a few listed values.
+    pub(crate) fn listed_texts(&self) -> impl Iterator<Item = &Path> {
+        let is_listed = |spec: &&VariableSpec| matches!(&spec.range, Range::Choice(options) if matches!(options[..], [(Scalar::Category(_), _), ..]));
+        self.variables.iter().filter(is_listed).map(|spec| &spec.variable.path)
     }
 
     /// Draws a message. Formulas read `outer`, if the space was made with a lookup for it.

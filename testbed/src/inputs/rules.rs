@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use seffer_model::units::number;
 use seffer_model::{Expr, ValueType};
-use seffer_proto::IntEncoding::{Fixed32, Int32, Sfixed32, Sint32, Uint32};
+use seffer_proto::IntEncoding::{Fixed32, Int32, Int64, Sfixed32, Sint32, Uint32};
 use seffer_proto::{Aspect, Name, Scalar, Schema, Segment, Shape, Variable, did_you_mean};
 
 use super::VariableKind::{Categorical, Integer, ListLength, MapKey, RandomText};
@@ -19,13 +19,23 @@ pub(super) fn adapt_schema(schema: &Arc<Schema>, message: &Name, rules: Rules) -
     let mut schema = schema.clone();
     for (Variable { path, aspect }, range) in rules {
         let gives_text = *aspect == Aspect::Value && !matches!(range, Range::Between(..));
+        let gives_numbers = *aspect == Aspect::Value
+            && match range {
+                Range::Between(..) => true,
+                Range::Choice(options) => options.iter().all(|(value, _)| value.is_number()),
+                Range::Formula(_) => false,
+            };
         let mut owner = message.clone();
         for segment in path.segments() {
             let Segment::Field(name) = segment else { continue };
             let Some(shape) = Arc::make_mut(&mut schema).messages.get_mut(&owner) else { break };
+            let is_inferred = shape.attributes;
             let Some(field) = shape.fields.iter_mut().find(|f| f.name == *name) else { break };
             field.dropped = false;
-            if gives_text && matches!(field.shape, Shape::Text | Shape::Bytes) {
+            // A recording has an id as text, even if it was a number.
+            if is_inferred && gives_numbers && field.shape == Shape::Text {
+                field.shape = Shape::Int(Int64);
+            } else if gives_text && matches!(field.shape, Shape::Text | Shape::Bytes) {
                 field.shape = Shape::KeptText;
             }
             let Shape::Message(inner) = &field.shape else { break };

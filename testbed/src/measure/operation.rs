@@ -16,7 +16,8 @@ use toml::Spanned;
 use super::Measurement;
 use super::parameters::{Parameters, Point};
 use crate::Error;
-use crate::grpc::{self, Channel, RequestHead};
+use crate::channel::{Channel, RequestHead};
+use crate::grpc;
 use crate::inputs::{MessageSpace, Sampler};
 use crate::setup::client::{ClientConfig, ClientTable, MetadataValue};
 use crate::setup::ranges::{Fields, message_space};
@@ -87,7 +88,7 @@ impl Operation {
     pub(super) async fn connect(&self) -> Result<Connection<'_>, Error> {
         let metadata = self.client.metadata()?;
         let target = self.client.target.as_ref().expect("a [grpc] table has a target");
-        let channel = Channel::connect(target).await?;
+        let channel = Channel::connect(target, &self.method).await?;
         Ok(Connection { operation: self, head: channel.head(&self.method, &metadata)?, channel })
     }
 }

@@ -3,21 +3,25 @@
 pub(crate) mod client;
 pub(crate) mod ranges;
 mod replay;
+pub(crate) mod routes;
 mod stubs;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use bytes::Bytes;
+use rand_pcg::Pcg64Mcg;
 use seffer_agent::{Config, ConfigError, ConfigText, Endpoint, TapInfo};
-use seffer_proto::{Name, Schema, did_you_mean};
+use seffer_proto::route::RequestLine;
+use seffer_proto::{Name, Protocol, Schema, Value, did_you_mean};
 use serde::Deserialize;
 use toml::Spanned;
 
-use crate::Error;
 use crate::inputs::{MessageSpace, StubSpec};
+use crate::{Error, grpc, http};
 use client::{ClientConfig, ClientTable};
 use ranges::Fields;
+use routes::Routes;
 use stubs::StubTable;
 
 /// The config of the commands `stub`, `drive` and `explore`.
@@ -46,6 +50,8 @@ pub(crate) struct Workload {
     pub(crate) tap: Option<usize>,
     pub(crate) weight: f64,
     pub(crate) space: MessageSpace,
+    /// Whether the body of an HTTP request is a form.
+    is_form: bool,
     /// The bodies to send in place of generated ones.
     pub(crate) replayed: Option<Vec<Bytes>>,
 }
@@ -57,6 +63,7 @@ struct Tables {
     workload: Vec<WorkloadTable>,
     stub: Vec<StubTable>,
     drive: ClientTable,
+    shapes: Option<Spanned<PathBuf>>,
 }
 
 #[derive(Deserialize)]
@@ -65,6 +72,7 @@ struct WorkloadTable {
     operation: Spanned<String>,
     weight: Option<Spanned<f64>>,
     requests: Option<Spanned<PathBuf>>,
+    form: Option<bool>,
     #[serde(default)]
     fields: Fields,
 }
@@ -82,20 +90,42 @@ impl Setup {
         let tables: Tables = text.deserialize()?;
         let edges = agent.tap_infos();
         let client = tables.drive.resolve(&text, target)?;
+        let routes = Routes::load(&text, &edges, tables.shapes.as_ref(), known)?;
         if agent.schema().is_none() {
-            let upstreams = edges.iter().filter_map(|edge| edge.upstream.as_ref());
+            let calls_grpc = tables.workload.iter().any(|table| !table.is_route());
+            let grpc_edges = edges
+                .iter()
+                .filter(|edge| may_be_grpc(edge) && (calls_grpc || !routes.describe(&edge.callee)));
+            let upstreams = grpc_edges.clone().filter_map(|edge| edge.upstream.as_ref());
+            let has_routes = !routes.schema.methods.is_empty();
+            let needs_grpc = grpc_edges.count() > 0 || edges.is_empty() && !has_routes;
+            let target = if has_routes { None } else { client.target.as_ref() };
             agent.set_schema(match known {
-                Some(known) => known.clone(),
-                None => reflect(&text, client.target.iter().chain(upstreams)).await?,
+                Some(known) => http::split(known).0,
+                None if needs_grpc => reflect(&text, target.into_iter().chain(upstreams)).await?,
+                None => Schema::default(),
             })?;
         }
-        let schema = Arc::new(agent.schema().cloned().unwrap_or_default());
-        let workloads = tables.workload.iter().map(|table| table.resolve(&text, &schema, &edges));
+        for (method, route) in http::routes(&routes.schema) {
+            for (tap, edge) in edges.iter().enumerate() {
+                if routes::belongs_to(method, &edge.callee)
+                    && let Ok(route) = route.path.parse()
+                {
+                    agent.add_route(tap, route);
+                }
+            }
+        }
+        let mut schema = agent.schema().cloned().unwrap_or_default();
+        schema.merge(&routes.schema);
+        let schema = Arc::new(schema);
+        let workloads =
+            tables.workload.iter().map(|table| table.resolve(&text, &schema, &edges, &routes));
         let workloads = workloads.collect::<Result<_, _>>()?;
         let stubs = stubs::for_all_methods(&text, &schema, &tables.stub)?;
         let mut inputs = [agent.inputs(), &client.certificates].concat();
         let requests = tables.workload.iter().filter_map(|table| table.requests.as_ref());
-        inputs.extend(requests.map(|path| text.folder().join(path.get_ref())));
+        inputs
+            .extend(requests.chain(&tables.shapes).map(|path| text.folder().join(path.get_ref())));
         let warnings = agent.take_warnings();
         Ok(Self {
             path: path.into(),
@@ -115,12 +145,12 @@ impl Setup {
     /// # Errors
     /// Unless there is exactly one workload, and every request fits it.
     pub fn replay(&mut self, path: &Path) -> Result<(), Error> {
-        let [Workload { replayed, space, .. }] = &mut self.workloads[..] else {
+        let [workload] = &mut self.workloads[..] else {
             let advice = "give each of several its own `requests`";
             return Err(self.error(&format!("--requests needs exactly one [[workload]]; {advice}")));
         };
         let read = if path == "-" { replay::read_stdin } else { replay::read_file };
-        *replayed = Some(read(path, &self.schema, &space.message)?);
+        workload.replayed = Some(read(path, &self.schema, workload)?);
         Ok(())
     }
 
@@ -135,24 +165,42 @@ impl Setup {
 }
 
 impl Workload {
+    /// What its requests have in common, if they are in HTTP.
+    pub(crate) fn template(&self) -> Option<http::Template<'_>> {
+        Some(http::Template { route: http::route(&self.method)?, is_form: self.is_form })
+    }
+
+    /// Makes a request that has the characterisation `value` and random content.
+    pub(crate) fn encode(&self, schema: &Schema, value: &Value, rng: &mut Pcg64Mcg) -> Bytes {
+        match self.template() {
+            Some(template) => template.generate(schema, &self.space.message, value, rng).to_bytes(),
+            None => grpc::encode(schema, &self.space.message, value, rng),
+        }
+    }
+
     pub(crate) fn error(&self, cause: &str) -> Error {
         Error::Other(format!("{}: {cause}", self.place))
     }
 }
 
 impl WorkloadTable {
+    fn is_route(&self) -> bool {
+        RequestLine::parse(split_component(self.operation.get_ref()).1).is_some()
+    }
+
     fn resolve(
         &self,
         text: &ConfigText,
         schema: &Arc<Schema>,
         edges: &[TapInfo],
+        routes: &Routes,
     ) -> Result<Workload, ConfigError> {
         let blame = |cause| text.error(self.operation.span(), cause);
-        let (component, name) = match self.operation.get_ref().split_once(':') {
-            Some((component, name)) => (Some(component), name),
-            None => (None, self.operation.get_ref().as_str()),
-        };
-        let method = find_method(schema, name).map_err(blame)?;
+        let (component, name) = split_component(self.operation.get_ref());
+        let entries = edges.iter().filter(|edge| edge.caller.is_none()).map(|edge| &edge.callee);
+        let entries =
+            Vec::from_iter(entries.filter(|callee| component.is_none_or(|it| *it == ***callee)));
+        let method = find_operation(schema, name, &entries).map_err(blame)?;
         let request_type = &schema.methods[&method].request;
         let weight = self.weight.clone().unwrap_or(Spanned::new(0..0, 1.0));
         if *weight.get_ref() <= 0.0 || !weight.get_ref().is_finite() {
@@ -160,17 +208,48 @@ impl WorkloadTable {
         }
         let tap = entry_tap(edges, component, &method).map_err(blame)?;
         let space = ranges::message_space(text, schema, request_type, &self.fields, None)?;
-        let mut replayed = None;
+        let mut workload = Workload {
+            place: text.place(self.operation.span()),
+            is_form: self.form.unwrap_or(routes.forms.contains(&method)),
+            method,
+            tap,
+            weight: weight.into_inner(),
+            space,
+            replayed: None,
+        };
         if let Some(file) = &self.requests {
             if !self.fields.is_empty() {
                 return Err(text.error(file.span(), "give `requests` or `fields`, not both"));
             }
-            let bodies =
-                replay::read_file(&text.folder().join(file.get_ref()), schema, request_type);
-            replayed = Some(bodies.map_err(|cause| text.error(file.span(), cause))?);
+            let bodies = replay::read_file(&text.folder().join(file.get_ref()), schema, &workload);
+            workload.replayed = Some(bodies.map_err(|cause| text.error(file.span(), cause))?);
         }
-        let place = text.place(self.operation.span());
-        Ok(Workload { place, method, tap, weight: weight.into_inner(), space, replayed })
+        Ok(workload)
+    }
+}
+
+/// Whether a tap's service is taken for one of gRPC, as it is unless the config says otherwise.
+pub(crate) fn may_be_grpc(edge: &TapInfo) -> bool {
+    matches!(edge.protocol, None | Some(Protocol::Grpc))
+}
+
+/// Splits `Component:` off an operation. A route may have colons of its own.
+fn split_component(operation: &str) -> (Option<&str>, &str) {
+    match operation.split_once(':') {
+        Some((component, name))
+            if RequestLine::parse(operation).is_none() && http::route(operation).is_none() =>
+        {
+            (Some(component), name)
+        }
+        _ => (None, operation),
+    }
+}
+
+/// Finds a method, or else a route of one of the `components`, or of any if there are none.
+fn find_operation(schema: &Schema, name: &str, components: &[&Name]) -> Result<Name, String> {
+    match RequestLine::parse(name) {
+        Some(request) => routes::find(schema, request, components),
+        None => find_method(schema, name),
     }
 }
 
@@ -215,7 +294,10 @@ fn entry_tap(
         return Ok(taps.pop());
     }
     let service = method.split('/').next().and_then(|service| service.rsplit('.').next());
-    let tap = taps.into_iter().find(|&tap| Some(&*edges[tap].callee) == component.or(service));
+    let is_meant = |callee: &Name| {
+        Some(&**callee) == component.or(service) || routes::belongs_to(method, callee)
+    };
+    let tap = taps.into_iter().find(|&tap| is_meant(&edges[tap].callee));
     let unclear = "it is unclear by which tap without a `caller` this enters";
     tap.map(Some).ok_or_else(|| format!("{unclear}; write `Callee:{method}`"))
 }
@@ -230,7 +312,7 @@ pub(crate) async fn reflect(
         schema.merge(&endpoint.reflect().await?.unwrap_or_default());
     }
     if schema.methods.is_empty() {
-        let cause = "no service here offers reflection; list the .proto files in `protos`";
+        let cause = "no service here offers reflection; list the .proto files in `protos`, or set `protocol = \"http\"`";
         return Err(text.file_error(cause).into());
     }
     Ok(schema)

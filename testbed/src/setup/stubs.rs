@@ -10,7 +10,7 @@ use serde::Deserialize;
 use toml::{Spanned, Value};
 
 use super::ranges::{self, Fields};
-use super::{find_method, is_bidirectional};
+use super::{find_operation, is_bidirectional, split_component};
 use crate::inputs::{Lookup, Range, StubSpec, outcomes, parse_formula};
 
 #[derive(Deserialize)]
@@ -32,7 +32,9 @@ pub(super) fn for_all_methods(
     let mut by_method = BTreeMap::new();
     for table in tables {
         let blame = |cause| text.error(table.operation.span(), cause);
-        let method = find_method(schema, table.operation.get_ref()).map_err(blame)?;
+        let (component, name) = split_component(table.operation.get_ref());
+        let component = component.map(Name::from);
+        let method = find_operation(schema, name, &Vec::from_iter(&component)).map_err(blame)?;
         if let Some(first) = by_method.insert(method.clone(), table) {
             let place = text.place(first.operation.span());
             return Err(blame(format!("{place} has a stub for {method} too; keep one")));

@@ -1,5 +1,7 @@
 //! `seffer collect`.
 
+use std::io::Write;
+use std::net::TcpStream;
 use std::os::unix::fs::PermissionsExt;
 
 use super::rig::{USERS, assert_holds_no_user, calls, http, operations, shop, visits};
@@ -25,6 +27,20 @@ fn what_is_acknowledged_outlives_a_kill_and_counts_once() {
     assert_eq!(http(collector.address(), POST, JSON, shop(3, "/", |_| 1).as_bytes()).0, 200);
     collector.stop("TERM").succeeds().says("6 spans, 0 requests refused");
     assert_eq!(calls(&folder, "calls.trace"), 6);
+}
+
+#[test]
+fn senders_that_pause_keep_no_other_waiting() {
+    let folder = Folder::new();
+    let collector = Running::start(&folder, &COLLECT);
+    let pause = |_| {
+        let mut socket = TcpStream::connect(collector.address()).unwrap();
+        write!(socket, "{POST} HTTP/1.1\r\n{JSON}content-length: 9\r\n\r\n{{").unwrap();
+        socket
+    };
+    let _paused = Vec::from_iter((0..50).map(pause));
+    assert_eq!(http(collector.address(), POST, JSON, shop(2, "/", |_| 1).as_bytes()).0, 200);
+    collector.stop("TERM").succeeds().says("4 spans, 0 requests refused");
 }
 
 #[test]

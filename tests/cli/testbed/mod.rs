@@ -6,4 +6,5 @@ mod drive;
 mod explore;
 mod fixtures;
 mod measure;
+mod routes;
 mod stub;

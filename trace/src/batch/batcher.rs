@@ -1,9 +1,10 @@
 //! Cuts a trace into batches while it is being written.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 
 use seffer_proto::binary::DecodeError;
-use seffer_proto::{OperationId, Status};
+use seffer_proto::{OperationId, Protocol, Schema, Status};
 
 use super::{BatchHeader, BatchRecords, BatchedCall, RecordBatch};
 use crate::file::record::{Codec, each_event};
@@ -14,6 +15,8 @@ use crate::{CallId, Event, Start, Tap};
 const PART_BYTES: usize = 256 << 10;
 /// Only the size is sent of a message with a larger digest, as receivers often stop at 4 MiB.
 const MAX_DIGEST: usize = 3 << 20;
+/// Of a larger schema, only the methods that are called are declared, for the same reason.
+const MAX_SCHEMA: usize = 1 << 20;
 /// The room that is reserved for a batch's header record.
 const USUAL_HEADER_BYTES: usize = 40;
 
@@ -26,13 +29,23 @@ pub struct Batcher {
     now: u64,
     /// The records of all declarations so far.
     declarations: Vec<u8>,
+    schemas: Vec<KnownSchema>,
+    /// How many schemas `declarations` holds.
+    declared_schemas: u32,
     taps: Vec<Tap>,
-    /// What each route calls.
-    routes: Vec<OperationId>,
+    /// What each route calls, and in which protocol.
+    routes: Vec<(OperationId, Protocol)>,
     open: HashMap<CallId, OpenCall>,
     batch_count: u64,
     call_count: u64,
     ready: Vec<RecordBatch>,
+}
+
+/// A schema of the trace that is being cut.
+enum KnownSchema {
+    /// It has this number in the batches.
+    Declared(u32),
+    TooLarge(Schema),
 }
 
 struct OpenCall {
@@ -118,6 +131,8 @@ impl Batcher {
                 open.codec.append(&event, &mut open.records);
                 self.add_last_part(open, Some(status));
             }
+            // A merged trace has other taps than its recordings, and so no counts for them.
+            Event::Connections { .. } => {}
             Event::Abandon { call } => drop(self.open.remove(&call)),
             Event::Gap { .. } | Event::Cpu { .. } | Event::Close { .. } => {
                 if matches!(event, Event::Close { .. }) {
@@ -132,9 +147,23 @@ impl Batcher {
         Ok(())
     }
 
-    fn declare(&mut self, event: Event) -> Result<(), DecodeError> {
+    fn declare(&mut self, mut event: Event) -> Result<(), DecodeError> {
+        if let Event::Route(route) = &mut event
+            && let Some(number) = route.schema
+        {
+            route.schema = Some(self.schema_for(number, &route.method)?);
+        }
+        let start = self.declarations.len();
         Codec::default().append(&event, &mut self.declarations);
         match event {
+            Event::Schema(schema) if self.declarations.len() - start > MAX_SCHEMA => {
+                self.declarations.truncate(start);
+                self.schemas.push(KnownSchema::TooLarge(schema.into_owned()));
+            }
+            Event::Schema(_) => {
+                self.schemas.push(KnownSchema::Declared(self.declared_schemas));
+                self.declared_schemas += 1;
+            }
             Event::Clock(clock) => {
                 self.recording = stable_hash(&clock.name);
                 self.zero = clock.unix_nanos;
@@ -142,21 +171,36 @@ impl Batcher {
             Event::Tap(tap) => self.taps.push(tap),
             Event::Route(route) => {
                 let tap = self.taps.get(route.tap as usize).ok_or(DecodeError::Invalid)?;
-                self.routes.push(OperationId::new(tap.callee.clone(), route.method));
+                self.routes
+                    .push((OperationId::new(tap.callee.clone(), route.method), route.protocol));
             }
             _ => {}
         }
         Ok(())
     }
 
+    /// The number in the batches of a schema that has `method` as the trace's schema `number` has it.
+    fn schema_for(&mut self, number: u32, method: &str) -> Result<u32, DecodeError> {
+        match self.schemas.get(number as usize).ok_or(DecodeError::Invalid)? {
+            KnownSchema::Declared(number) => Ok(*number),
+            KnownSchema::TooLarge(schema) => {
+                let part = Event::Schema(Cow::Owned(schema.for_method(method)));
+                Codec::default().append(&part, &mut self.declarations);
+                self.declared_schemas += 1;
+                Ok(self.declared_schemas - 1)
+            }
+        }
+    }
+
     fn add_last_part(&mut self, call: OpenCall, status: Option<Status>) {
         let OpenCall { start, parent, root, records, part, .. } = call;
         self.call_count += u64::from(!start.dropped);
-        let operation = self.routes[start.route as usize].clone();
+        let (operation, protocol) = self.routes[start.route as usize].clone();
         let start_time = self.zero.saturating_add(start.time);
         let batch = self.add_batch(part, true, &records);
         batch.time.start = start_time;
-        batch.call = Some(BatchedCall { id: start.call, parent, root, operation, status });
+        batch.call =
+            Some(BatchedCall { id: start.call, parent, root, operation, protocol, status });
     }
 
     fn add_batch(&mut self, part: u64, is_last_part: bool, events: &[u8]) -> &mut RecordBatch {
@@ -173,5 +217,46 @@ impl Batcher {
         let mut bytes = Vec::with_capacity(block::PREFIX_BYTES + records.len());
         write_block(&records, &mut bytes);
         RecordBatch { bytes, run: recording, number, time: time..time, call: None }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use seffer_proto::{Field, Label, MessageShape, MethodShape, Name, Shape};
+
+    use super::*;
+    use crate::Route;
+
+    /// Each method has a message of its own, with a field of this name.
+    fn schema(methods: &[&str], field: &str) -> Schema {
+        let mut schema = Schema::default();
+        for name in methods.iter().map(|name| Name::from(*name)) {
+            let fields = vec![Field::new(field, 1, Shape::Bool, Label::Single)];
+            schema.messages.insert(name.clone(), MessageShape::new(fields));
+            schema.methods.insert(name.clone(), MethodShape { request: name.clone(), reply: name });
+        }
+        schema
+    }
+
+    #[test]
+    fn of_a_large_schema_only_the_called_methods_are_declared() {
+        let long = "x".repeat(MAX_SCHEMA / 2);
+        let small = Event::Schema(Cow::Owned(schema(&["S/D"], "x")));
+        let tap = Event::Tap(Tap::new(None, "S".into()));
+        let route = |method: &str, number| {
+            Event::Route(Route { schema: Some(number), ..Route::new(0, method.into()) })
+        };
+        let large = Event::Schema(Cow::Owned(schema(&["S/A", "S/B", "S/C"], &long)));
+        let mut batcher = Batcher::default();
+        for event in [large, small.clone(), tap.clone(), route("S/B", 0), route("S/D", 1)] {
+            batcher.push(event).unwrap();
+        }
+
+        let part = Event::Schema(Cow::Owned(schema(&["S/B"], &long)));
+        let mut expected = Vec::new();
+        for event in [small, tap, part, route("S/B", 1), route("S/D", 0)] {
+            Codec::default().append(&event, &mut expected);
+        }
+        assert!(batcher.declarations == expected);
     }
 }

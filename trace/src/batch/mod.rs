@@ -7,7 +7,7 @@ mod batcher;
 use std::ops::Range;
 
 use seffer_proto::binary::{ByteReader, DecodeError, WriteBinary};
-use seffer_proto::{OperationId, Status};
+use seffer_proto::{OperationId, Protocol, Status};
 
 pub use self::batcher::Batcher;
 use crate::CallId;
@@ -40,6 +40,8 @@ pub struct BatchedCall {
     pub root: CallId,
     /// What was called.
     pub operation: OperationId,
+    /// What the call was made in.
+    pub protocol: Protocol,
     /// How the call ended; none if it is unfinished.
     pub status: Option<Status>,
 }

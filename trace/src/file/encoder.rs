@@ -91,6 +91,6 @@ impl Encoder {
 }
 
 fn is_declaration(event: &Event) -> bool {
-    use Event::{Clock, Route, Sampling, Schema, Tap};
-    matches!(event, Clock(_) | Schema(_) | Tap(_) | Route(_) | Sampling { .. })
+    use Event::{Clock, Name, Route, Sampling, Schema, Tap};
+    matches!(event, Clock(_) | Schema(_) | Tap(_) | Route(_) | Name { .. } | Sampling { .. })
 }

@@ -19,7 +19,7 @@ use std::path::Path;
 pub use self::block::write_block;
 pub use self::encoder::Encoder;
 pub use self::record::append_record;
-pub(crate) use self::scanner::ScannedBlock;
+pub(crate) use self::scanner::{Lookahead, ScannedBlock};
 pub use self::scanner::{Scan, Scanner};
 use crate::TraceError;
 

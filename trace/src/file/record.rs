@@ -1,12 +1,13 @@
 //! Encodes each event as a record, and decodes it again.
 
 use seffer_proto::binary::{ByteReader, DecodeError, WriteBinary};
+use seffer_proto::document::Alias;
 use seffer_proto::wire::Digest;
 use seffer_proto::{Side, Status};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::{CallId, Event, Problem, Start};
+use crate::{CallId, Connections, Event, Problem, Start};
 
 /// The first byte of a record. The kinds 13 and 15 belong to `seffer-spans`.
 pub(crate) mod kind {
@@ -25,6 +26,8 @@ pub(crate) mod kind {
     pub(crate) const BATCH: u8 = 14;
     pub(crate) const RECAP: u8 = 32;
     pub(super) const PROBLEM: u8 = 33;
+    pub(super) const NAME: u8 = 34;
+    pub(super) const CONNECTIONS: u8 = 35;
 
     /// A message's kind is this plus the three flags below.
     pub(super) const MESSAGE: u8 = 16;
@@ -99,6 +102,11 @@ impl Codec {
             Event::Tap(tap) => write_json(kind::TAP, tap, out),
             Event::Route(route) => write_json(kind::ROUTE, route, out),
             Event::Problem(problem) => write_json(kind::PROBLEM, &problem.to_string(), out),
+            Event::Name { alias, name } => {
+                out.varint(alias.0);
+                out.delimited(name.as_bytes());
+                kind::NAME
+            }
             Event::Sampling { rate } => {
                 out.extend(rate.to_le_bytes());
                 kind::SAMPLING
@@ -121,6 +129,11 @@ impl Codec {
             Event::Gap { tap, start, end, lost } => {
                 write_numbers(kind::GAP, &[(*tap).into(), *start, *end, *lost], out)
             }
+            Event::Connections { tap, connections } => write_numbers(
+                kind::CONNECTIONS,
+                &[(*tap).into(), connections.opened, connections.unread],
+                out,
+            ),
             Event::Close { time } => write_numbers(kind::CLOSE, &[*time], out),
         }
     }
@@ -134,6 +147,7 @@ impl Codec {
             kind::TAP => Event::Tap(read_json(body)?),
             kind::ROUTE => Event::Route(read_json(body)?),
             kind::PROBLEM => Event::Problem(Problem::parse(read_json(body)?)),
+            kind::NAME => Event::Name { alias: Alias(input.varint()?), name: input.name()? },
             kind::SAMPLING => match input.double()? {
                 rate if rate > 0.0 && rate <= 1.0 => Event::Sampling { rate },
                 _ => return Err(DecodeError::Invalid),
@@ -155,6 +169,11 @@ impl Codec {
                 let tap = input.varint_as()?;
                 let [start, end, lost] = input.varints()?;
                 Event::Gap { tap, start, end, lost }
+            }
+            kind::CONNECTIONS => {
+                let tap = input.varint_as()?;
+                let [opened, unread] = input.varints()?;
+                Event::Connections { tap, connections: Connections { opened, unread } }
             }
             kind::CLOSE => Event::Close { time: input.varint()? },
             _ => return Ok(None),

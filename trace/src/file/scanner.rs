@@ -39,6 +39,12 @@ pub(crate) struct ScannedBlock<'a> {
     pub(crate) skipped: Range<u64>,
 }
 
+/// The file of a [`Scanner`], which shares its position with that scanner.
+pub(crate) struct Lookahead {
+    file: File,
+    path: PathBuf,
+}
+
 /// How a [scan](Scanner::scan) of a whole trace went.
 pub struct Scan {
     /// The offset after the last block that could be used.
@@ -122,6 +128,11 @@ impl Scanner {
         Ok(Scan { end, ends_in_damage, problems })
     }
 
+    /// A way to read the whole file again while this scanner is in the middle of it.
+    pub(crate) fn lookahead(&self) -> io::Result<Lookahead> {
+        Ok(Lookahead { file: self.file.get_ref().try_clone()?, path: self.path.clone() })
+    }
+
     /// The length of the file, or 0 if that is unknown.
     pub(crate) fn length(&self) -> u64 {
         self.file.get_ref().metadata().map_or(0, |metadata| metadata.len())
@@ -194,5 +205,17 @@ impl Scanner {
             let read = (&mut self.file).take(wanted as u64).read_to_end(&mut self.buffer)?;
             self.is_at_end = read < wanted;
         }
+    }
+}
+
+impl Lookahead {
+    /// Gives `read` a scanner at the start of the file, and then restores the position.
+    pub(crate) fn read<T>(mut self, read: impl FnOnce(Scanner) -> io::Result<T>) -> io::Result<T> {
+        let position = self.file.stream_position()?;
+        self.file.rewind()?;
+        let scanner = Scanner::new(self.file.try_clone()?, &self.path).map_err(io::Error::other);
+        let result = scanner.and_then(read);
+        self.file.seek(SeekFrom::Start(position))?;
+        result
     }
 }

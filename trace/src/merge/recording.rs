@@ -67,12 +67,17 @@ pub(super) fn declare_all(
 fn read(id: u64, records: &[u8], timeline: &mut Timeline) -> RecordingInfo {
     let mut recording = RecordingInfo { id, ..RecordingInfo::default() };
     let mut schemas = Vec::new();
+    let mut names = BTreeMap::new();
     // Declarations after an invalid one are ignored, and the calls that need them are reported.
     let _ = each_event(records, |event| {
         match event {
             Event::Clock(clock) => recording.zero = clock.unix_nanos,
             Event::Schema(schema) => schemas.push(timeline.schema(&schema)),
             Event::Tap(tap) => recording.taps.push(tap),
+            Event::Name { alias, name } => {
+                names.insert(alias, name);
+            }
+            Event::Problem(problem) => timeline.problems.push(problem),
             Event::Sampling { rate } => recording.sample_rate = Some(rate),
             Event::Route(mut route) => {
                 recording.taps.get(route.tap as usize).ok_or(DecodeError::Invalid)?;
@@ -87,6 +92,14 @@ fn read(id: u64, records: &[u8], timeline: &mut Timeline) -> RecordingInfo {
         }
         Ok::<_, DecodeError>(())
     });
+    // Two agents know that they saw the same call only by the final name of its route.
+    for route in &mut recording.routes {
+        if let Some(name) = route.alias.and_then(|alias| names.get(&alias)) {
+            route.method = name.clone();
+            route.alias = None;
+        }
+    }
+    timeline.names.append(&mut names);
     recording
 }
 

@@ -1,10 +1,11 @@
 //! Takes events in any order, and writes them as a trace.
 
 use std::borrow::Cow;
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::io::{self, Write};
 
-use seffer_proto::{KeyId, Name, Schema};
+use seffer_proto::document::Alias;
+use seffer_proto::{KeyId, Name, Protocol, Schema};
 
 use super::sorter::Sorter;
 use super::twins;
@@ -32,6 +33,8 @@ pub struct Timeline {
     pub problems: Vec<Problem>,
     /// How many inputs came more than once.
     pub duplicates: u64,
+    /// The names of the aliases in documents.
+    pub(super) names: BTreeMap<Alias, Name>,
     pub(super) taps: Vec<Tap>,
     tap_numbers: HashMap<Tap, u32>,
     /// Each route with the weight of its calls.
@@ -47,7 +50,7 @@ pub struct Timeline {
 }
 
 /// The fields of a [`Route`], with the bits of its weight.
-type RouteKey = (u32, Name, Option<u32>, bool, Option<KeyId>, u64);
+type RouteKey = (u32, Name, Protocol, Option<u32>, bool, Option<KeyId>, u64);
 
 /// What a [`Timeline`] has written.
 #[derive(Clone, Debug)]
@@ -93,8 +96,9 @@ impl Timeline {
         if self.routes.len() >= MAX_EXACT_ROUTES {
             weight = round_to_digits(weight, COARSE_DIGITS);
         }
-        let Route { tap, schema, background, key_id, .. } = route;
-        let key = (tap, route.method.clone(), schema, background, key_id, weight.to_bits());
+        let Route { tap, protocol, schema, background, key_id, .. } = route;
+        let key =
+            (tap, route.method.clone(), protocol, schema, background, key_id, weight.to_bits());
         *self.route_numbers.entry(key).or_insert_with(|| {
             self.routes.push((route, weight));
             self.routes.len() as u32 - 1
@@ -186,6 +190,9 @@ impl Timeline {
             let matters = weight.is_finite() && (weight - 1.0).abs() > WEIGHT_TOLERANCE;
             events.push(Event::Route(Route { weight: matters.then_some(weight), ..route.clone() }));
         }
+        events.extend(
+            self.names.clone().into_iter().map(|(alias, name)| Event::Name { alias, name }),
+        );
         events.extend(self.problems.iter().cloned().map(Event::Problem));
         let mut encoder = Encoder::default();
         for event in &events {

@@ -1,4 +1,4 @@
-//! Names routes and [SQL statements](sql) without storing the values in them.
+//! Names routes, [SQL statements](sql) and [fields](FieldNamer) without storing the values in them.
 //!
 //! One request cannot tell `/cart/checkout` from `/alice/projects`, but many can: a position that
 //! holds values has many different ones. So a [`Namer`] first answers with a provisional name and a
@@ -13,6 +13,8 @@
 //! A segment is kept if it is a common word of routes, or if it looks like a word, its position
 //! has few distinct values, it does not follow the name of a collection, and it is nobody's name.
 
+mod fields;
+pub mod http;
 mod people;
 pub mod sql;
 mod template;
@@ -26,8 +28,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use seffer_proto::Name;
 
+pub use self::fields::{FieldChoices, FieldNamer, Place, ValueKind, looks_like_field};
 pub use self::people::{is_owner_in_key, mask_people};
-pub use self::template::{Template, is_placeholder};
+pub use self::template::Template;
 use self::trie::{Segment, TrieNode};
 pub use self::words::mask_ids;
 
@@ -39,6 +42,8 @@ const MAX_SEGMENTS: usize = 12;
 const MAX_ENTRIES: usize = 100_000;
 /// Words also count as values if a name and its scope are longer than this, which bounds memory.
 const MAX_KEY: usize = 1024;
+/// Names and kept text are cut off after this many characters.
+const MAX_NAME: usize = 200;
 
 /// What kind of text is named.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -211,6 +216,19 @@ impl Layout {
         let segments: Vec<_> = segments.iter().map(AsRef::as_ref).collect();
         let root = if self.is_rooted { "/" } else { "" };
         format!("{root}{}{}", segments.join(&self.separator.to_string()), self.suffix)
+    }
+}
+
+/// Makes one line of bounded length. A hash keeps long texts apart that differ only at the end.
+pub fn single_line(text: &str) -> Name {
+    let words = text.split(|c: char| c.is_whitespace() || c.is_control());
+    let line = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ");
+    match line.char_indices().nth(MAX_NAME) {
+        Some((end, _)) => {
+            format!("{}… #{:08x}", &line[..end], crc32fast::hash(line.as_bytes())).into()
+        }
+        None if line.is_empty() => "unnamed".into(),
+        None => line.into(),
     }
 }
 

@@ -2,6 +2,8 @@
 
 use std::str::FromStr;
 
+use seffer_proto::route::is_placeholder;
+
 use super::{RawName, segments, separator};
 
 /// A route such as `/users/{name}/feed`, or a destination or host such as `orders.*`.
@@ -25,11 +27,6 @@ impl Template {
             |template: &&'a Self| parts(template).map(is_placeholder).collect::<Vec<_>>();
         templates.iter().filter(matches).min_by_key(placeholders).map(|template| &*template.0)
     }
-}
-
-/// Whether a segment of a route stands for values: `*`, `{id}`, `:id`, `<int:id>`, `[id]` or `(\d+)`.
-pub fn is_placeholder(segment: &str) -> bool {
-    segment.starts_with(':') || segment.contains(['*', '{', '<', '[', '('])
 }
 
 impl FromStr for Template {

@@ -1,14 +1,19 @@
 //! Assembles events into whole calls.
 
 use std::collections::{HashMap, VecDeque, hash_map};
+use std::io;
 use std::sync::Arc;
 
 use seffer_proto::binary::DecodeError;
 use seffer_proto::wire::{CappedList, Digest, MAX_ELEMENTS, Plan};
-use seffer_proto::{KeyId, Message, OperationId, STREAM_FIELD, Schema, Side, Status, Value};
+use seffer_proto::{
+    KeyId, Message, OperationId, Protocol, STREAM_FIELD, Schema, Side, Status, Value,
+};
 
+use super::survey::Survey;
 use super::{Detail, Entry};
-use crate::{Call, CallId, CpuUse, Event, Gap, Problem, Route, Start, Tap};
+use crate::file::Lookahead;
+use crate::{Call, CallId, Connections, CpuUse, Event, Gap, Problem, Route, Start, Tap};
 
 /// At most this many entries queue up behind a begun call that waits for the size of its request.
 const LOOKAHEAD: usize = 256;
@@ -19,6 +24,7 @@ pub(super) struct Assembler {
     /// All schemas so far, merged.
     pub(super) schema: Schema,
     pub(super) taps: Vec<Tap>,
+    pub(super) connections: Vec<(Tap, Connections)>,
     /// The latest time seen.
     pub(super) now: u64,
     pub(super) is_closed: bool,
@@ -33,11 +39,19 @@ pub(super) struct Assembler {
     schemas: Vec<Schema>,
     routes: Vec<ResolvedRoute>,
     open: HashMap<CallId, OpenCall>,
+    /// This is used up by the survey, which the first route with documents causes.
+    lookahead: Option<Lookahead>,
+    survey: Survey,
+    survey_error: Option<io::Error>,
+    /// Whether a route has documents, and so the survey's schema is part of `schema`.
+    has_documents: bool,
+    has_unnamed_routes: bool,
 }
 
 struct ResolvedRoute {
     tap: Tap,
     operation: OperationId,
+    protocol: Protocol,
     background: bool,
     weight: f64,
     key_id: Option<KeyId>,
@@ -61,8 +75,37 @@ struct Body {
 }
 
 impl Assembler {
-    pub(super) fn with_beginnings(detail: Detail) -> Self {
-        Self { detail: Some(detail), ..Self::default() }
+    pub(super) fn new(lookahead: Lookahead) -> Self {
+        Self { lookahead: Some(lookahead), ..Self::default() }
+    }
+
+    /// An assembler for another pass over the same trace, which also reports when calls begin.
+    pub(super) fn restart(self, detail: Detail) -> Self {
+        let Self { lookahead, survey, survey_error, .. } = self;
+        Self { detail: Some(detail), lookahead, survey, survey_error, ..Self::default() }
+    }
+
+    /// Makes the survey, unless that has been done, and returns the schema that it has inferred.
+    pub(super) fn survey(&mut self) -> &mut Schema {
+        match self.lookahead.take().map(|file| file.read(Survey::of)) {
+            Some(Ok(survey)) => self.survey = survey,
+            Some(Err(cause)) => self.survey_error = Some(cause),
+            None => {}
+        }
+        &mut self.survey.schema
+    }
+
+    /// What the survey could not find, worded to follow the name of the trace.
+    pub(super) fn survey_problem(&self) -> Option<String> {
+        match &self.survey_error {
+            Some(cause) => Some(format!(
+                "cannot be read twice ({cause}), so calls in other protocols than gRPC have only their sizes; name a plain file"
+            )),
+            None if self.has_unnamed_routes => Some(
+                "ends before all its routes were named, so their words are `*` and different routes may count as one; stop `record` with Ctrl-C or SIGTERM, or list `routes` in its config".into(),
+            ),
+            None => None,
+        }
     }
 
     /// Whether further events are needed for the next entry.
@@ -83,13 +126,13 @@ impl Assembler {
     pub(super) fn apply(&mut self, event: Event) -> Result<(), DecodeError> {
         let time = event.time();
         match event {
-            Event::Clock(_) => {}
+            Event::Clock(_) | Event::Name { .. } => {}
             Event::Schema(schema) => {
                 self.schema.merge(&schema);
                 self.schemas.push(schema.into_owned());
             }
             Event::Tap(tap) => self.taps.push(tap),
-            Event::Route(route) => self.routes.push(self.resolve(route)?),
+            Event::Route(route) => self.add_route(route)?,
             Event::Sampling { rate } => self.sample_rate = Some(rate),
             Event::Problem(problem) => self.problems.push(problem),
             Event::Cpu { tap, start, end, used } => {
@@ -107,6 +150,9 @@ impl Assembler {
                 let Tap { caller, callee, .. } = declared(&self.taps, tap)?.clone();
                 let end = end.max(start);
                 self.ready.push_back(Entry::Gap(Gap { caller, callee, start, end, lost }));
+            }
+            Event::Connections { tap, connections } => {
+                self.connections.push((declared(&self.taps, tap)?.clone(), connections));
             }
             Event::Close { .. } => self.is_closed = true,
         }
@@ -135,7 +181,12 @@ impl Assembler {
         let open = self.open.get_mut(&call).ok_or(DecodeError::Invalid)?;
         let body = if side == Side::Request { &mut open.request } else { &mut open.reply };
         if self.detail != Some(Detail::Times) {
-            body.push(digest)?;
+            let message = if open.call.protocol.is_grpc() {
+                Value::Message(digest.expand(body.plan.as_deref())?)
+            } else {
+                self.survey.expand(&open.call.operation.method, side, digest)?
+            };
+            body.push(message, digest.size);
         }
         if side == Side::Request
             && let Some(entry) = open.begun_entry.take()
@@ -144,6 +195,20 @@ impl Assembler {
         {
             call.request = Value::Message(Message::opaque(digest.size));
         }
+        Ok(())
+    }
+
+    fn add_route(&mut self, mut route: Route) -> Result<(), DecodeError> {
+        if !route.protocol.is_grpc() && !self.has_documents {
+            self.survey();
+            self.schema.merge(&self.survey.schema);
+            self.has_documents = true;
+        }
+        match self.survey.method(&route) {
+            Some(method) => route.method = method,
+            None => self.has_unnamed_routes = true,
+        }
+        self.routes.push(self.resolve(route)?);
         Ok(())
     }
 
@@ -161,14 +226,15 @@ impl Assembler {
         if !(weight > 0.0 && weight.is_finite()) {
             return Err(DecodeError::Invalid);
         }
-        let Route { background, key_id, .. } = route;
-        Ok(ResolvedRoute { tap, operation, background, weight, key_id, plans })
+        let Route { protocol, background, key_id, .. } = route;
+        Ok(ResolvedRoute { tap, operation, protocol, background, weight, key_id, plans })
     }
 
     fn start(&mut self, start: Start) -> Result<(), DecodeError> {
         let route = declared(&self.routes, start.route)?;
         let call = Call {
             caller: route.tap.caller.clone(),
+            protocol: route.protocol,
             caller_instance: route.tap.caller_instance.clone(),
             instance: route.tap.instance.clone(),
             dropped: start.dropped,
@@ -218,10 +284,9 @@ impl OpenCall {
 }
 
 impl Body {
-    fn push(&mut self, digest: Digest) -> Result<(), DecodeError> {
-        self.messages.push(Value::Message(digest.expand(self.plan.as_deref())?));
-        self.size = self.size.saturating_add(digest.size);
-        Ok(())
+    fn push(&mut self, message: Value, size: u64) {
+        self.messages.push(message);
+        self.size = self.size.saturating_add(size);
     }
 
     /// Several messages on a method that is not known to stream become an opaque stream.

@@ -122,6 +122,7 @@ impl Declarations {
                     return Err(DecodeError::Invalid);
                 }
                 Event::Clock(_) => self.clock.is_none(),
+                Event::Name { .. } => true,
                 Event::Sampling { .. } => !self.has_sampling,
                 Event::Schema(_) => take_number(&mut schemas) >= self.schemas,
                 Event::Tap(_) => take_number(&mut taps) >= self.taps,

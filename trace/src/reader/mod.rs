@@ -4,6 +4,7 @@
 mod assembler;
 mod declarations;
 pub(crate) mod repair;
+mod survey;
 
 use std::io;
 use std::path::Path;
@@ -16,7 +17,7 @@ use self::repair::Repair;
 use crate::file::block::BlockState;
 use crate::file::damage::Damage;
 use crate::file::{HEADER_BYTES, ScannedBlock, Scanner};
-use crate::{Call, CpuUse, Event, Form, Gap, Problem, Recording, Tap, TraceError};
+use crate::{Call, Connections, CpuUse, Event, Form, Gap, Problem, Recording, Tap, TraceError};
 
 /// What a [`Reader`] yields.
 #[derive(Clone, Debug, PartialEq)]
@@ -82,7 +83,8 @@ impl Reader {
         if scanner.form() == Form::Collected {
             return Err(TraceError::Collected { path: scanner.path().to_owned() });
         }
-        let pass = Pass::new(Assembler::default(), &problems);
+        let lookahead = scanner.lookahead().map_err(TraceError::io(scanner.path()))?;
+        let pass = Pass::new(Assembler::new(lookahead), &problems);
         Ok(Self { scanner, input_problems: problems, input_gaps: gaps, pass })
     }
 
@@ -98,7 +100,8 @@ impl Reader {
     /// If the file is a pipe.
     pub fn rewind(&mut self, detail: Detail) -> Result<(), TraceError> {
         self.scanner.rewind(self.pass.is_finished).map_err(TraceError::io(self.scanner.path()))?;
-        self.pass = Pass::new(Assembler::with_beginnings(detail), &self.input_problems);
+        let assembler = std::mem::take(&mut self.pass.assembler).restart(detail);
+        self.pass = Pass::new(assembler, &self.input_problems);
         Ok(())
     }
 
@@ -112,9 +115,20 @@ impl Reader {
         &self.pass.assembler.schema
     }
 
+    /// The schema that the trace's documents are read by. It is inferred in a pass of its own, and
+    /// may be [widened](Schema::widen) before the first entry is read.
+    pub fn inferred_schema(&mut self) -> &mut Schema {
+        self.pass.assembler.survey()
+    }
+
     /// The taps declared so far.
     pub fn taps(&self) -> &[Tap] {
         &self.pass.assembler.taps
+    }
+
+    /// The connections of each tap. They are known at the end of a trace that an agent has closed.
+    pub fn connections(&self) -> &[(Tap, Connections)] {
+        &self.pass.assembler.connections
     }
 
     /// The share of executions that sampling kept, if not all. It is known after the first entry.
@@ -183,6 +197,8 @@ impl Pass {
         let _ = self.repair.finish(&mut |event: Event| self.assembler.apply(event));
         self.problems.extend(self.damage.problem(file.path()));
         self.problems.extend(self.assembler.problems.iter().map(Problem::to_string));
+        let name = file.path().display();
+        self.problems.extend(self.assembler.survey_problem().map(|what| format!("{name} {what}")));
         let unfinished = self.assembler.finish();
         let offset = self.offset;
         let unread = file.length().saturating_sub(offset);
@@ -199,7 +215,7 @@ impl Pass {
         };
         let seconds = self.assembler.now as f64 / 1e9;
         let kept = format!("kept the first {seconds:.3} s (unfinished calls: {unfinished})");
-        self.problems.push(format!("{} {what}; {kept}", file.path().display()));
+        self.problems.push(format!("{name} {what}; {kept}"));
     }
 }
 

@@ -109,7 +109,7 @@ impl Repair {
                 }
             }
             Event::Abandon { call } => drop(self.open.remove(&call)),
-            Event::Gap { tap, .. } | Event::Cpu { tap, .. } => {
+            Event::Gap { tap, .. } | Event::Cpu { tap, .. } | Event::Connections { tap, .. } => {
                 if self.is_damaged && tap >= self.declarations.taps {
                     return Ok(());
                 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use rand::{RngExt, SeedableRng};
 
 mod damage;
+mod documents;
 
 use super::*;
 use crate::file::{HEADER_BYTES, MAGIC, Scanner, block, write_block};

@@ -13,7 +13,7 @@ use tokio_rustls::rustls::pki_types::pem::{self, PemObject};
 use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName};
 use tokio_rustls::rustls::server::WebPkiClientVerifier;
 use tokio_rustls::rustls::{self, ClientConfig, RootCertStore, ServerConfig};
-use tokio_rustls::{TlsAcceptor, TlsConnector};
+use tokio_rustls::{LazyConfigAcceptor, StartHandshake, TlsConnector};
 
 pub(crate) use self::settings::ListenTls;
 pub use self::settings::UpstreamTls;
@@ -27,12 +27,19 @@ pub(crate) struct Identity<'a> {
     pub(crate) key: &'a Path,
 }
 
-/// The protocol inside a connection, which decides what a client offers by ALPN.
+/// The names of the two versions of HTTP in ALPN.
+pub(crate) const HTTP_1: &[u8] = b"http/1.1";
+pub(crate) const HTTP_2: &[u8] = b"h2";
+
+/// What a client offers by ALPN.
 #[derive(Clone, Copy)]
-pub(crate) enum Protocol {
+pub(crate) enum Alpn {
     Http2,
-    Other,
+    None,
 }
+
+/// A handshake that a client has begun.
+pub(crate) struct ClientHello(StartHandshake<Socket>);
 
 #[derive(Clone, Debug)]
 pub(crate) struct Server(Arc<ServerConfig>);
@@ -56,13 +63,31 @@ impl Server {
             .with_safe_default_protocol_versions()
             .expect("ring has TLS 1.2 and 1.3")
             .with_client_cert_verifier(verifier);
-        let mut config = identity.load(|chain, key| builder.with_single_cert(chain, key))?;
-        config.alpn_protocols = vec![b"h2".into(), b"http/1.1".into()];
-        Ok(Self(config.into()))
+        Ok(Self(identity.load(|chain, key| builder.with_single_cert(chain, key))?.into()))
     }
 
+    /// Accepts a client of either version of HTTP.
     pub(crate) async fn accept(&self, socket: Socket) -> io::Result<Socket> {
-        Ok(Box::new(TlsAcceptor::from(self.0.clone()).accept(socket).await.map_err(with_advice)?))
+        ClientHello::read(socket).await?.accept(self, &[HTTP_2, HTTP_1]).await
+    }
+}
+
+impl ClientHello {
+    pub(crate) async fn read(socket: Socket) -> io::Result<Self> {
+        let hello = LazyConfigAcceptor::new(Default::default(), socket).await;
+        hello.map(Self).map_err(with_advice)
+    }
+
+    /// Whether the client offers this protocol by ALPN.
+    pub(crate) fn offers(&self, protocol: &[u8]) -> bool {
+        self.0.client_hello().alpn().into_iter().flatten().any(|offered| offered == protocol)
+    }
+
+    /// Completes the handshake, with the first of `protocols` that the client offers.
+    pub(crate) async fn accept(self, server: &Server, protocols: &[&[u8]]) -> io::Result<Socket> {
+        let mut config = ServerConfig::clone(&server.0);
+        config.alpn_protocols = protocols.iter().map(|protocol| protocol.to_vec()).collect();
+        Ok(Box::new(self.0.into_stream(config.into()).await.map_err(with_advice)?))
     }
 }
 
@@ -94,10 +119,10 @@ impl Client {
         Ok(Self { config: config.into(), name })
     }
 
-    pub(crate) async fn connect(&self, socket: Socket, protocol: Protocol) -> io::Result<Socket> {
-        let alpn = match protocol {
-            Protocol::Http2 => vec![b"h2".into()],
-            Protocol::Other => Vec::new(),
+    pub(crate) async fn connect(&self, socket: Socket, alpn: Alpn) -> io::Result<Socket> {
+        let alpn = match alpn {
+            Alpn::Http2 => vec![HTTP_2.into()],
+            Alpn::None => Vec::new(),
         };
         let connector = TlsConnector::from(self.config.clone());
         let secured = connector.with_alpn(alpn).connect(self.name.clone(), socket).await;

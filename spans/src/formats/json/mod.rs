@@ -12,13 +12,14 @@ use std::collections::HashMap;
 use std::fmt;
 use std::io::{self, BufReader, Read};
 
+use seffer_trace::naming::single_line;
 use serde::Deserializer;
 use serde::de::{DeserializeSeed, Error, MapAccess, SeqAccess, Visitor};
 
 use self::span::{Key, SpanBuilder, or_default};
 use self::values::AttributeSet;
 use super::{BUFFER_BYTES, MAX_SPAN_BYTES, ReadError, Waiting, too_large, unreadable};
-use crate::convention::{self, Service};
+use crate::convention::Service;
 use crate::pipeline::{Pending, Pipeline};
 
 pub(crate) fn read(source: impl Read, pipeline: &mut Pipeline) -> Result<(), ReadError> {
@@ -65,7 +66,7 @@ fn describe(error: serde_json::Error, bytes_read: u64) -> String {
             "this is neither JSON nor OTLP in protobuf".into()
         }
         // The cause may quote the input, which can be long.
-        _ => convention::single_line(cause),
+        _ => single_line(cause),
     };
     format!("line {line}, column {column}: {cause}")
 }

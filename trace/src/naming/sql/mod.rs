@@ -9,12 +9,14 @@
 //! numeric literal. Others may hold a bare password or user name, as `ALTER USER app IDENTIFIED BY
 //! tiger` and `EXEC add_login ann` do. They are named by their keywords or their procedure.
 
+mod arguments;
 mod dialect;
 mod lexer;
 mod query;
 #[cfg(test)]
 mod tests;
 
+pub use self::arguments::{Argument, Source, Values, arguments, field_name};
 use self::dialect::Dialect;
 use self::lexer::{Lexer, TokenKind};
 
@@ -37,7 +39,7 @@ const CONTROL_STATEMENTS: [&str; 12] = [
     "IF",
     "APPLY",
 ];
-const COMMANDS: [&str; 20] = [
+const COMMANDS: [&str; 28] = [
     "CREATE",
     "ALTER",
     "DROP",
@@ -58,6 +60,14 @@ const COMMANDS: [&str; 20] = [
     "LISTEN",
     "NOTIFY",
     "DO",
+    "CLOSE",
+    "DESCRIBE",
+    "DISCARD",
+    "LOAD",
+    "REFRESH",
+    "RESET",
+    "UNLISTEN",
+    "UNLOCK",
 ];
 /// What a command may be about.
 const OBJECTS: [&str; 14] = [
@@ -119,6 +129,17 @@ pub fn name(text: &str, system: &str) -> Option<String> {
         }
     }
     if names.is_empty() { first_control } else { Some(names.join("; ")) }
+}
+
+/// Whether `text` has nothing but comments and semicolons, as the pings of some drivers do.
+pub fn is_blank(text: &str, system: &str) -> bool {
+    let mut lexer = Lexer { rest: text, dialect: Dialect::of(system) };
+    lexer.all(|token| token.kind == TokenKind::Space || token.is(&[";"]))
+}
+
+/// How many parameters `text` has that are written as `?`.
+pub fn placeholders(text: &str, system: &str) -> usize {
+    Lexer { rest: text, dialect: Dialect::of(system) }.filter(|token| token.text == "?").count()
 }
 
 /// Returns `text` if it is only the name of a procedure, which is how ADO.NET reports a call.

@@ -11,6 +11,8 @@ const MAX_QUERY: usize = 4096;
 /// These words begin a statement whose values may lack quotes. T-SQL needs no semicolon before it.
 const OTHER_STATEMENTS: [&str; 8] =
     ["ALTER", "DENY", "DROP", "EXEC", "EXECUTE", "GRANT", "IDENTIFIED", "REVOKE"];
+const BEFORE_OPERANDS: [&str; 8] =
+    ["AND", "BETWEEN", "ELSE", "LIMIT", "OR", "SELECT", "THEN", "WHEN"];
 
 /// Reads a statement up to its semicolon, without comments. A list of literals becomes one `?`.
 pub(super) fn normalise(lexer: &mut Lexer) -> String {
@@ -140,10 +142,13 @@ impl Query {
     fn push_literal(&mut self) {
         let text = &mut self.text;
         // A minus is the number's sign, unless an operand stands before it.
-        if text
-            .strip_suffix('-')
-            .is_some_and(|head| head.trim_end().ends_with(['=', '<', '>', '(', ',']))
-        {
+        let expects_operand = |head: &str| {
+            let head = head.trim_end();
+            let word = head.rsplit([' ', '(']).next().unwrap_or_default();
+            head.ends_with(['=', '<', '>', '(', '[', ',', '+', '-', '*', '/', '%'])
+                || BEFORE_OPERANDS.iter().any(|keyword| keyword.eq_ignore_ascii_case(word))
+        };
+        if text.strip_suffix('-').is_some_and(expects_operand) {
             text.pop();
         }
         match text.trim_end().strip_suffix("?,") {

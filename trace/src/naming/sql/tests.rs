@@ -6,6 +6,12 @@ fn check(system: &str, statement: &str, expected: &str) {
 }
 
 #[test]
+fn a_sign_is_a_part_of_its_number() {
+    check("postgresql", "UPDATE t SET a = a + -5, b = b -5", "UPDATE t SET a = a + ?, b = b -?");
+    check("mysql", "SELECT -1 WHERE a between -2 and -1", "SELECT ? WHERE a between ? and ?");
+}
+
+#[test]
 fn queries_lose_their_literals() {
     check(
         "postgresql",
