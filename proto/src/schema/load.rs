@@ -1,7 +1,7 @@
 //! Compiles `.proto` files and reads descriptor sets.
 
 use std::cell::RefCell;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fmt::Display;
 use std::fs;
 use std::path::{Component, Path, PathBuf};
@@ -17,6 +17,8 @@ use super::{Schema, SchemaError};
 
 /// The parser recurses once per brace, so deeper files would exhaust the stack.
 const MAX_BRACE_DEPTH: usize = 100;
+/// The field `syntax` of a file's descriptor. Appended to one, it overrides what that says.
+const PROTO3_SYNTAX: &[u8] = b"\x62\x06proto3";
 const NOT_A_SCHEMA: &str =
     "it is neither named *.proto nor a descriptor set from `protoc --include_imports -o FILE`";
 
@@ -60,9 +62,17 @@ fn compile(
     warnings: &mut Vec<String>,
 ) -> Result<Vec<Vec<u8>>, SchemaError> {
     let mut compiler = Compiler::with_file_resolver(resolver.clone());
+    let mut descriptors = Vec::new();
     for file in &sources.protos {
-        match compiler.open_file(resolver.register(file)?) {
-            Ok(_) => {}
+        let name = resolver.register(file)?;
+        match resolver.open(&mut compiler, &name) {
+            Ok(()) => {}
+            // protox lets a package hide a name even if the file does not import it; protoc does not.
+            Err(error) if error.to_string().contains("' resolves to '") => {
+                let mut alone = Compiler::with_file_resolver(resolver.clone());
+                resolver.open(&mut alone, &name).map_err(|error| resolver.explain(&error))?;
+                descriptors.extend(resolver.descriptors(&alone));
+            }
             Err(error) if error.is_parse() && error.to_string().contains("'edition'") => {
                 warnings.push(format!(
                     "{} or one of its imports is in editions syntax, so its methods are recorded by \
@@ -73,7 +83,8 @@ fn compile(
             Err(error) => return Err(resolver.explain(&error)),
         }
     }
-    Ok(compiler.descriptor_pool().files().map(|file| file.encode_to_vec()).collect())
+    descriptors.extend(resolver.descriptors(&compiler));
+    Ok(descriptors)
 }
 
 fn read_descriptor_set(path: &Path) -> Result<Vec<Vec<u8>>, SchemaError> {
@@ -96,6 +107,9 @@ struct ImportResolver {
     paths: Rc<RefCell<HashMap<String, PathBuf>>>,
     /// The name under which each canonical path was first opened.
     first_names: Rc<RefCell<HashMap<PathBuf, String>>>,
+    /// The proto3 files that are compiled as proto2. protox takes `user_id` and `userid` for a clash
+    /// in proto3, which protoc no longer does.
+    relaxed: Rc<RefCell<HashSet<String>>>,
 }
 
 impl ImportResolver {
@@ -104,7 +118,31 @@ impl ImportResolver {
         let mut roots: Vec<_> =
             roots.iter().chain(&sources.roots).cloned().chain(folders).collect();
         roots.dedup();
-        Self { roots, paths: Rc::default(), first_names: Rc::default() }
+        Self { roots, paths: Rc::default(), first_names: Rc::default(), relaxed: Rc::default() }
+    }
+
+    /// Adds the file with this import name, and its imports, to `compiler`.
+    fn open(&self, compiler: &mut Compiler, name: &str) -> Result<(), protox::Error> {
+        loop {
+            let Err(error) = compiler.open_file(name) else { return Ok(()) };
+            let is_clash = error.to_string().starts_with("camel-case name");
+            let relax = |file: &str| self.relaxed.borrow_mut().insert(file.to_owned());
+            if !is_clash || !error.file().is_some_and(relax) {
+                return Err(error);
+            }
+        }
+    }
+
+    /// The encoded descriptors of the files that `compiler` has opened.
+    fn descriptors(&self, compiler: &Compiler) -> Vec<Vec<u8>> {
+        let mut descriptors = Vec::new();
+        for file in compiler.descriptor_pool().files() {
+            let descriptor = descriptors.push_mut(file.encode_to_vec());
+            if self.relaxed.borrow().contains(file.name()) {
+                descriptor.extend(PROTO3_SYNTAX);
+            }
+        }
+        descriptors
     }
 
     /// Registers the import name of `file`: its path relative to the first root under which that
@@ -161,7 +199,13 @@ impl FileResolver for ImportResolver {
         if brace_depth(&source) > MAX_BRACE_DEPTH {
             return Err(fail(format!("it nests more than {MAX_BRACE_DEPTH} levels deep")));
         }
-        File::from_source(name, &source)
+        let file = File::from_source(name, &source)?;
+        if !self.relaxed.borrow().contains(name) {
+            return Ok(file);
+        }
+        let mut descriptor = file.file_descriptor_proto().clone();
+        descriptor.syntax = None;
+        Ok(File::from_file_descriptor_proto(descriptor))
     }
 }
 

@@ -209,3 +209,27 @@ fn merging_adds_what_a_newer_schema_has() {
     old.merge(&new);
     assert_eq!(old, new);
 }
+
+#[test]
+fn a_package_that_is_not_imported_hides_no_name() {
+    let user = source("proto3", "import 'b.proto'; message M { common.Id id = 1; }");
+    let files = [
+        ("a.proto", "syntax = 'proto3'; package t.common.audit; message Note {}"),
+        ("b.proto", "syntax = 'proto3'; package common; message Id { int32 n = 1; }"),
+        ("c.proto", &user),
+    ];
+    let loaded = load(&files, &["a.proto", "b.proto", "c.proto"], &[]).unwrap();
+    assert_eq!(loaded.schema.messages["t.M"].fields[0].shape, Shape::Message("common.Id".into()));
+    assert_eq!(loaded.warnings, [""; 0]);
+}
+
+#[test]
+fn names_may_differ_only_in_their_underscores() {
+    let labels = |second: &str| {
+        let body = format!(
+            "message M {{ int32 user_id = 1; optional int32 {second} = 2; repeated int32 n = 3; }}"
+        );
+        Vec::from_iter(schema("proto3", &body).messages["t.M"].fields.iter().map(|it| it.label))
+    };
+    assert_eq!(labels("userid"), labels("other"));
+}
