@@ -92,6 +92,13 @@ def write_order(path: Path, attachment: int) -> Path:
     return path
 
 
+def write_long_order(path: Path, lines: int) -> Path:
+    """Writes a framed Order whose lines have four bytes each."""
+    message = b"\x12\x02\x10\x01" * lines
+    path.write_bytes(b"\0" + len(message).to_bytes(4) + message)
+    return path
+
+
 def free_port() -> int:
     with socket.create_server(("127.0.0.1", 0)) as probe:
         return int(probe.getsockname()[1])
@@ -183,6 +190,7 @@ class Bench:
     def figures(self) -> Iterator[Figure]:
         yield from self.cpu("100 B", self.small, 30_000)
         yield from self.cpu("64 KiB", write_order(self.folder / "large", 65_536), 2_000)
+        yield from self.cpu("64 KiB of lines", write_long_order(self.folder / "long", 16_384), 500)
         yield from self.slow_reader()
         yield from self.long_run(2_000_000)
 

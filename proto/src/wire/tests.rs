@@ -2,6 +2,7 @@ mod agreement;
 mod any;
 mod fingerprints;
 mod rules;
+mod runs;
 
 use std::io::Write;
 use std::sync::Arc;

@@ -51,10 +51,23 @@ impl CappedList {
 #[derive(Default)]
 pub(super) struct Totals {
     len: u64,
-    /// The totals by their path within an element. A float holds counts exactly up to 2^53.
-    places: BTreeMap<Vec<Segment>, BTreeMap<(Aspect, Statistic), f64>>,
-    /// How many sums and counts there are.
-    pub(super) size: usize,
+    /// The totals by their path within an element.
+    places: BTreeMap<Vec<Segment>, BTreeMap<(Aspect, Statistic), Slot>>,
+    /// The value of each total. A float holds counts exactly up to 2^53.
+    amounts: Vec<f64>,
+}
+
+/// Names one sum or count of a [`Totals`].
+#[derive(Clone, Copy)]
+pub(super) struct Slot(usize);
+
+/// The totals that a scalar counts towards.
+#[derive(Clone, Copy)]
+pub(super) struct Slots {
+    /// An element that is itself a scalar has no presence.
+    pub(super) presence: Option<Slot>,
+    /// With the amount that it adds there. An unset field adds nothing.
+    pub(super) value: Option<(Slot, f64)>,
 }
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -66,15 +79,38 @@ enum Statistic {
 
 impl Totals {
     pub(super) fn add(&mut self, element: &Value) {
-        self.len = self.len.saturating_add(1);
+        self.count_elements(1);
         self.add_value(&mut Vec::new(), element);
+    }
+
+    /// How many sums and counts there are.
+    pub(super) fn size(&self) -> usize {
+        self.amounts.len()
+    }
+
+    pub(super) fn count_elements(&mut self, count: u64) {
+        self.len = self.len.saturating_add(count);
+    }
+
+    #[inline]
+    pub(super) fn add_to(&mut self, slot: Slot, amount: f64) {
+        self.amounts[slot.0] += amount;
+    }
+
+    /// The sum of the sizes of elements that are messages.
+    pub(super) fn size_slot(&mut self) -> Slot {
+        self.slot(&[], Aspect::Size, Statistic::Sum)
+    }
+
+    /// Where [`Self::add`] would add the scalar `value` at `path`.
+    pub(super) fn slots(&mut self, path: &[Segment], value: &Value) -> Slots {
+        let mut find = |aspect| self.scalar_slot(path, aspect, value.aspect(aspect));
+        let presence = if path.is_empty() { None } else { find(Aspect::Has) };
+        Slots { presence: presence.map(|(slot, _)| slot), value: find(summed_aspect(value)) }
     }
 
     fn add_value(&mut self, path: &mut Vec<Segment>, value: &Value) {
         match value {
-            Value::Length(_) | Value::Fingerprinted { .. } => {
-                self.add_scalar(path, Aspect::Len, value.aspect(Aspect::Len), 1)
-            }
             Value::Message(message) => {
                 self.add_amount(path, Aspect::Size, Statistic::Sum, message.size as f64);
                 for (name, field) in &message.fields {
@@ -95,7 +131,10 @@ impl Totals {
                 }
                 path.pop();
             }
-            _ => self.add_scalar(path, Aspect::Value, value.aspect(Aspect::Value), 1),
+            _ => {
+                let aspect = summed_aspect(value);
+                self.add_scalar(path, aspect, value.aspect(aspect), 1);
+            }
         }
     }
 
@@ -110,31 +149,49 @@ impl Totals {
     }
 
     fn add_scalar(&mut self, path: &[Segment], aspect: Aspect, value: Scalar, times: u64) {
-        let (statistic, each) = match value {
-            Scalar::Unset => return,
+        if let Some((slot, each)) = self.scalar_slot(path, aspect, value) {
+            self.add_to(slot, each * times as f64);
+        }
+    }
+
+    /// The total that `value` counts towards, and the amount that it adds.
+    fn scalar_slot(
+        &mut self,
+        path: &[Segment],
+        aspect: Aspect,
+        value: Scalar,
+    ) -> Option<(Slot, f64)> {
+        let (statistic, amount) = match value {
+            Scalar::Unset => return None,
             Scalar::Number(_) | Scalar::Integer(_) => (Statistic::Sum, value.number()),
             Scalar::Bool(flag) => (Statistic::CountOfBool(flag), 1.0),
             Scalar::Category(name) => (Statistic::CountOfCategory(name), 1.0),
         };
-        self.add_amount(path, aspect, statistic, each * times as f64);
+        Some((self.slot(path, aspect, statistic), amount))
     }
 
     fn add_amount(&mut self, path: &[Segment], aspect: Aspect, statistic: Statistic, amount: f64) {
+        let slot = self.slot(path, aspect, statistic);
+        self.add_to(slot, amount);
+    }
+
+    fn slot(&mut self, path: &[Segment], aspect: Aspect, statistic: Statistic) -> Slot {
         // `entry` alone would copy the path for every element.
         let place = match self.places.get_mut(path) {
             Some(place) => place,
             None => self.places.entry(path.to_vec()).or_default(),
         };
         *place.entry((aspect, statistic)).or_insert_with(|| {
-            self.size += 1;
-            0.0
-        }) += amount;
+            self.amounts.push(0.0);
+            Slot(self.amounts.len() - 1)
+        })
     }
 
     fn into_overflow(self) -> Overflow {
         let mut overflow = Overflow { len: self.len, ..Overflow::default() };
         for (path, statistics) in self.places {
-            for ((aspect, statistic), amount) in statistics {
+            for ((aspect, statistic), slot) in statistics {
+                let amount = self.amounts[slot.0];
                 let variable = Variable::new(path.as_slice().into(), aspect);
                 let counted = match statistic {
                     Statistic::Sum => {
@@ -160,10 +217,10 @@ impl Totals {
                 digest.delimited(segment.name().map_or(b"", |name| name.as_bytes()));
             }
             digest.varint(statistics.len() as u64);
-            for ((aspect, statistic), amount) in statistics {
+            for ((aspect, statistic), slot) in statistics {
                 digest.push(ASPECTS.iter().take_while(|known| *known != aspect).count() as u8);
                 statistic.write(digest);
-                digest.extend_from_slice(&amount.to_le_bytes());
+                digest.extend_from_slice(&self.amounts[slot.0].to_le_bytes());
             }
         }
     }
@@ -185,6 +242,14 @@ impl Totals {
             }
         }
         Ok(totals)
+    }
+}
+
+/// Text counts by its length, and any other scalar by its value.
+fn summed_aspect(scalar: &Value) -> Aspect {
+    match scalar {
+        Value::Length(_) | Value::Fingerprinted { .. } => Aspect::Len,
+        _ => Aspect::Value,
     }
 }
 

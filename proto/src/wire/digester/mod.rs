@@ -16,6 +16,7 @@
 
 pub(super) mod any;
 mod map_keys;
+mod runs;
 mod stack;
 mod token;
 
@@ -55,6 +56,8 @@ pub(super) struct Digester {
     any: Option<Box<OpenAny>>,
     /// Hashes the content that goes to [`Sink::Fingerprint`].
     fingerprinter: Option<Fingerprinter>,
+    /// The field of the current message in which a [flat](runs) element has just ended.
+    flat_list: Option<usize>,
 }
 
 /// What the next bytes are. `end` is the offset at which the parser expects a tag again.
@@ -65,7 +68,6 @@ enum State {
     Packed {
         end: u64,
         field: usize,
-        wire_type: WireType,
     },
     /// The content of a length-delimited field. A map key is also hashed.
     Content {
@@ -109,6 +111,7 @@ impl Digester {
             outer_depth: 0,
             any: None,
             fingerprinter: None,
+            flat_list: None,
         }
     }
 
@@ -129,6 +132,7 @@ impl Digester {
         self.offset = 0;
         self.state = State::Tag;
         self.any = None;
+        self.flat_list = None;
         self.push_message(plan, Some(plan.root), None, u64::MAX, None);
     }
 
@@ -136,8 +140,13 @@ impl Digester {
     pub(super) fn feed(&mut self, plan: &Plan, mut bytes: &[u8]) -> Result<(), DecodeError> {
         while !bytes.is_empty() {
             let used = match self.state {
-                State::Tag => self.read_token(plan, bytes, None)?,
-                State::Packed { wire_type, .. } => self.read_token(plan, bytes, Some(wire_type))?,
+                State::Tag => match self.flat_list.take() {
+                    Some(list) => self.read_flat_run(plan, self.field(plan, list), bytes)?,
+                    None => self.read_token(plan, bytes, None)?,
+                },
+                State::Packed { end, field } => {
+                    self.read_packed(plan, self.field(plan, field), end, bytes)?
+                }
                 State::Content { end, sink, is_key } => {
                     let used = (end - self.offset).min(bytes.len() as u64) as usize;
                     self.read_content(plan, &bytes[..used], sink, is_key);
@@ -190,6 +199,22 @@ impl Digester {
         }
     }
 
+    /// Reads at least one number of a packed list, or saves its start.
+    fn read_packed(
+        &mut self,
+        plan: &Plan,
+        field: &FieldPlan,
+        end: u64,
+        bytes: &[u8],
+    ) -> Result<usize, DecodeError> {
+        let used = self.read_token(plan, bytes, Some(field.wire_type))?;
+        let has_more = used < bytes.len() && self.offset < end;
+        if has_more && field.is_plain() && self.is_full(field) {
+            return Ok(used + self.read_packed_run(plan, field, end, &bytes[used..])?);
+        }
+        Ok(used)
+    }
+
     /// Reads and handles a token, or saves its start. Returns how many of `bytes` it used.
     fn read_token(
         &mut self,
@@ -225,7 +250,7 @@ impl Digester {
     }
 
     fn handle_token(&mut self, plan: &Plan, token: Token) -> Result<(), DecodeError> {
-        if let State::Packed { end, field, .. } = self.state {
+        if let State::Packed { end, field } = self.state {
             if self.offset > end {
                 return Err(DecodeError::Invalid);
             }
@@ -254,7 +279,7 @@ impl Digester {
         } else if token.wire_type == field.wire_type {
             self.begin_value(plan, field, token, end)?;
         } else if token.wire_type == WireType::LengthDelimited && field.is_packable() {
-            self.state = State::Packed { end, field: field.index, wire_type: field.wire_type };
+            self.state = State::Packed { end, field: field.index };
         } else {
             // The schema does not fit this message, and defaults for its fields would mislead.
             return Err(DecodeError::Invalid);
@@ -348,14 +373,18 @@ impl Digester {
         self.close_entry(plan, entry)
     }
 
+    /// Whether the next element of a list goes to its totals.
+    fn is_full(&self, list: &FieldPlan) -> bool {
+        let count = self.element_counts[self.current().first_count + list.index];
+        count >= self.limits.max_elements || self.digest.len() > self.limits.soft_bytes
+    }
+
     /// Writes the code that begins an entry, unless the value will go to its list's totals.
     fn open_entry(&mut self, field: &FieldPlan) -> Entry {
         let start = self.digest.len();
-        let overflows = field.is_list && {
-            let at = self.current().first_count + field.index;
-            self.element_counts[at] += 1;
-            self.element_counts[at] > self.limits.max_elements || start > self.limits.soft_bytes
-        };
+        let overflows = field.is_list && self.is_full(field);
+        let at = self.current().first_count + field.index;
+        self.element_counts[at] += 1;
         if !overflows {
             self.digest.varint((code::FIRST_FIELD + field.index) as u64);
         }
@@ -373,7 +402,7 @@ impl Digester {
         let max_totals = self.limits.max_totals;
         let totals = self.current_mut().totals_of(entry.field);
         totals.add(&element);
-        if totals.size > max_totals { Err(DecodeError::Invalid) } else { Ok(()) }
+        if totals.size() > max_totals { Err(DecodeError::Invalid) } else { Ok(()) }
     }
 
     /// Closes the field and all messages that end at the current offset.

@@ -133,7 +133,13 @@ impl Digester {
     /// Leaves an inner message whose content ends at the offset `end`, and completes its entry.
     pub(super) fn close_message(&mut self, plan: &Plan, end: u64) -> Result<(), DecodeError> {
         let message = self.pop_message(plan);
+        self.flat_list = None;
         let Some(entry) = message.entry else { return Ok(()) };
+        let field = self.field(plan, entry.field);
+        let is_flat = message.type_index.is_some_and(|at| plan.types[at].is_flat);
+        if is_flat && field.is_list && !field.is_map && message.group_number.is_none() {
+            self.flat_list = Some(entry.field);
+        }
         self.digest.varint(code::END as u64);
         self.digest.varint(end - message.start);
         match message.role {

@@ -2,7 +2,7 @@
 
 use prost::encoding::WireType;
 
-use crate::IntEncoding::{Int32, Int64, Sfixed32, Sfixed64, Sint32, Uint32};
+use crate::IntEncoding::{Int32, Int64, Sfixed32, Sfixed64, Sint32, Sint64, Uint32};
 use crate::binary::{ByteReader, DecodeError, WriteBinary, unzigzag};
 use crate::wire::plan::Kind;
 
@@ -21,6 +21,7 @@ impl Token {
     pub(super) const MAX_BYTES: usize = 20;
 
     /// Reads a token. In a packed list it has no tag, and `packed` gives its wire type.
+    #[inline]
     pub(super) fn read(
         input: &mut ByteReader,
         packed: Option<WireType>,
@@ -39,6 +40,7 @@ impl Token {
     }
 }
 
+#[inline]
 fn read_tag(input: &mut ByteReader) -> Result<(u32, WireType), DecodeError> {
     let tag: u32 = input.varint_as()?;
     let wire_type = WireType::try_from(u64::from(tag & 7)).map_err(|_| DecodeError::Invalid)?;
@@ -59,5 +61,20 @@ pub(super) fn write_number(digest: &mut Vec<u8>, kind: &Kind, bits: u64) {
         Kind::Int(Uint32) => digest.varint((bits as u32).into()),
         // Lengths and unsigned numbers stay as they are, and a `sint64` is zigzag already.
         _ => digest.varint(bits),
+    }
+}
+
+/// The number or the length that a token's bits stand for.
+#[inline]
+pub(super) fn to_f64(kind: &Kind, bits: u64) -> f64 {
+    match kind {
+        Kind::Float => f32::from_bits(bits as u32).into(),
+        Kind::Double => f64::from_bits(bits),
+        Kind::Int(Int32 | Sfixed32) => (bits as i32).into(),
+        Kind::Int(Int64 | Sfixed64) => bits as i64 as f64,
+        Kind::Int(Sint32) => unzigzag((bits as u32).into()) as f64,
+        Kind::Int(Sint64) => unzigzag(bits) as f64,
+        Kind::Int(Uint32) => (bits as u32).into(),
+        _ => bits as f64,
     }
 }

@@ -32,6 +32,8 @@ pub(super) struct TypePlan {
     pub(super) oneofs: Vec<Name>,
     /// Whether this is a timestamp or duration, whose two fields become one number of seconds.
     pub(super) is_time: bool,
+    /// Whether its fields are single [plain](FieldPlan::is_plain) scalars, outside any oneof.
+    pub(super) is_flat: bool,
     /// The number and index of each field, sorted by number.
     by_number: Vec<(u32, usize)>,
     /// The cases of an `Any`. There may be thousands, and every message takes time for each of its
@@ -58,6 +60,7 @@ pub(super) struct Case {
 #[derive(Debug)]
 pub(super) struct FieldPlan {
     pub(super) index: usize,
+    pub(super) number: u32,
     pub(super) name: Name,
     pub(super) kind: Kind,
     pub(super) is_list: bool,
@@ -130,6 +133,16 @@ impl Plan {
 }
 
 impl FieldPlan {
+    /// Whether each value that is sent gets recorded, as a number or a length.
+    pub(super) fn is_plain(&self) -> bool {
+        match &self.kind {
+            _ if self.dropped => false,
+            Kind::Bool | Kind::Int(_) | Kind::Float | Kind::Double | Kind::Length => true,
+            Kind::Enum(shape) => !shape.closed,
+            _ => false,
+        }
+    }
+
     /// Whether the field is a list of numbers, which may be sent packed.
     pub(super) fn is_packable(&self) -> bool {
         self.is_list && !matches!(self.wire_type, WireType::LengthDelimited | WireType::StartGroup)
@@ -199,13 +212,17 @@ impl<'a> Compiler<'a> {
         let (declared, _) = shape.split_cases();
         let oneofs: Vec<Name> =
             MessageShape::new(declared.into()).oneofs().into_iter().cloned().collect();
-        let fields = (0..)
+        let fields: Vec<_> = (0..)
             .zip(declared)
             .map(|(index, field)| self.field(index, field, &oneofs))
             .collect::<Option<_>>()?;
         let mut by_number: Vec<_> = declared.iter().map(|field| field.number).zip(0..).collect();
         by_number.sort_unstable();
-        let mut plan = TypePlan { fields, oneofs, is_time, by_number, cases: None };
+        let is_flat = !is_time
+            && !shape.records_type()
+            && oneofs.is_empty()
+            && fields.iter().all(|field| field.is_plain() && !field.is_list);
+        let mut plan = TypePlan { fields, oneofs, is_time, is_flat, by_number, cases: None };
         if shape.records_type() {
             plan.cases = Some(Box::new(self.cases(shape)?));
             plan.fields[0].kind = Kind::TypeUrl { is_kept: declared[0].shape == Shape::KeptText };
@@ -219,6 +236,7 @@ impl<'a> Compiler<'a> {
         let is_group = field.group && matches!(kind, Kind::Message(_));
         Some(FieldPlan {
             index,
+            number: field.number,
             name: field.name.clone(),
             is_list: field.label.is_list(),
             is_map: field.label == Label::Map,
