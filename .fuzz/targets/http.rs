@@ -1,0 +1,9 @@
+//! Any bytes of HTTP/1 give the same calls whole and in pieces, and never a panic.
+
+#![no_main]
+
+mod dialogue;
+
+use seffer_proto::Protocol;
+
+libfuzzer_sys::fuzz_target!(|input: &[u8]| dialogue::check(Protocol::Http, &[], input));
