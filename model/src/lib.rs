@@ -14,6 +14,7 @@
 //! ```
 
 mod behaviour;
+mod component;
 mod distribution;
 mod doubt;
 mod formula;
@@ -33,6 +34,7 @@ pub use behaviour::{
     RequestClass, Rule, Sample, Sort, Stalls, Step, StepId, Threshold, Topic, TotalLimit, Walk,
     WarmUp,
 };
+pub use component::{Component, ConnectionPool};
 pub use distribution::Distribution;
 pub use formula::{
     Aggregate, Aggregation, Binary, Expr, ParseError, Scope, Unary, ValueType, parse_variable,

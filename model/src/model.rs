@@ -6,13 +6,15 @@ use seffer_proto::route::RequestLine;
 use seffer_proto::{Name, OperationId, Schema, did_you_mean};
 use serde::{Deserialize, Serialize};
 
-use crate::{Action, Behaviour, Step, StepId, Walk};
+use crate::{Action, Behaviour, Component, Step, StepId, Walk};
 
 /// A system's behaviours, with the schema that their paths refer to.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Model {
     /// One behaviour per operation, sorted by operation. Every operation that is called has one.
     pub behaviours: Vec<Behaviour>,
+    /// The components whose deployment is known, sorted by name.
+    pub components: Vec<Component>,
     /// The calls that no execution caused.
     pub background: Vec<Background>,
     /// The shapes of the messages. A method that is missing here is known by sizes alone.
@@ -45,7 +47,7 @@ impl Model {
         for behaviour in &mut behaviours {
             name_steps(&mut behaviour.steps, "end", &mut BTreeMap::new());
         }
-        Self { behaviours, background: Vec::new(), schema }
+        Self { behaviours, components: Vec::new(), background: Vec::new(), schema }
     }
 
     /// The behaviour of an operation.

@@ -11,7 +11,7 @@ use seffer_proto::Schema;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
-use crate::{Background, Behaviour, Model};
+use crate::{Background, Behaviour, Component, Model};
 
 const FORMAT: &str = "seffer-model";
 const VERSION: u64 = 2;
@@ -76,6 +76,8 @@ struct File<'a> {
     format: String,
     version: u64,
     behaviours: Cow<'a, [Behaviour]>,
+    #[serde(default, skip_serializing_if = "<[_]>::is_empty")]
+    components: Cow<'a, [Component]>,
     background: Cow<'a, [Background]>,
     schema: Cow<'a, Schema>,
     /// The command adds a checksum, to notice edits before it replaces the file.
@@ -90,6 +92,7 @@ impl Model {
             format: FORMAT.into(),
             version: VERSION,
             behaviours: Cow::Borrowed(&self.behaviours),
+            components: Cow::Borrowed(&self.components),
             background: Cow::Borrowed(&self.background),
             schema: Cow::Borrowed(&self.schema),
             _checksum: IgnoredAny,
@@ -120,6 +123,7 @@ impl Model {
         })?;
         let mut model = Self {
             behaviours: file.behaviours.into_owned(),
+            components: file.components.into_owned(),
             background: file.background.into_owned(),
             schema: file.schema.into_owned(),
         };
