@@ -14,12 +14,14 @@
 //! ```
 
 mod behaviour;
+mod breakdown;
 mod component;
 mod distribution;
 mod doubt;
 mod formula;
 mod interpret;
 mod model;
+mod names;
 mod predict;
 mod show;
 mod simulate;
@@ -34,6 +36,7 @@ pub use behaviour::{
     RequestClass, Rule, Sample, Sort, Stalls, Step, StepId, Threshold, Topic, TotalLimit, Walk,
     WarmUp,
 };
+pub use breakdown::{Breakdown, Part, StepTime};
 pub use component::{Component, ConnectionPool};
 pub use distribution::Distribution;
 pub use formula::{
@@ -41,7 +44,8 @@ pub use formula::{
     reserved_words,
 };
 pub use interpret::{Frame, MAX_RECURSION, MessageLayout, Observer, Outcome};
-pub use model::{Background, Model, UnknownOperation};
+pub use model::{Background, Model};
+pub use names::{UnknownOperation, matches_pattern};
 pub use predict::{Demand, Load, Percentile, PredictError, Prediction, Question, Setting};
 pub use show::Detail;
 pub use simulate::{Replay, ReplayedCall, SimulatedCall};

@@ -40,7 +40,7 @@ impl Model {
 
     /// A doubt as a warning that names its operation.
     pub fn warning(&self, operation: &OperationId, doubt: &Doubt) -> String {
-        format!("{}: {doubt}", self.label(operation))
+        format!("{}: {doubt}", self.abbreviated_label(operation))
     }
 }
 

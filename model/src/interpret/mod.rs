@@ -147,7 +147,9 @@ impl<'a, C: Chance, O: Observer> Interpreter<'a, C, O> {
         for step in steps {
             if thread.exit.is_none() {
                 self.effort.spend(1)?;
+                let start = thread.seconds;
                 self.step(&step.action, thread)?;
+                self.observer.ran(step, start..thread.seconds);
             }
         }
         Ok(())

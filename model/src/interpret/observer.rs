@@ -1,10 +1,11 @@
 //! What the interpreter reports while it runs.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use seffer_proto::{OperationId, Status, Value};
 
-use crate::{Behaviour, Call, Formula, Scope, TotalLimit};
+use crate::{Behaviour, Call, Formula, Scope, Step, TotalLimit};
 
 /// How a call ended.
 #[derive(Clone, Debug)]
@@ -43,6 +44,9 @@ pub trait Observer {
 
     /// A call has ended.
     fn returned(&mut self, operation: &OperationId, request: &Value, outcome: &Outcome) {}
+
+    /// `step` has run during `time`, which counts from the start of its execution.
+    fn ran(&mut self, step: &Step, time: Range<f64>) {}
 
     /// The behaviour of `operation` was not run, because calls are nested too deeply.
     fn cut_off(&mut self, operation: &OperationId) {}

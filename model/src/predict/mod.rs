@@ -178,15 +178,7 @@ impl From<TooLarge> for PredictError {
 impl Model {
     /// Answers a question, exactly where that is feasible and otherwise by sampling.
     pub fn predict(&self, question: &Question) -> Result<Prediction, PredictError> {
-        let mut model = Cow::Borrowed(self);
-        let mut classes = self.entry(question)?.requests.clone();
-        if classes.is_empty() {
-            classes.push(RequestClass::new(1.0, Payload::default()));
-        }
-        for setting in &question.settings {
-            what_if::apply(setting, question, &mut model, &mut classes)
-                .map_err(|cause| PredictError::setting(setting, cause))?;
-        }
+        let (model, classes) = self.with_settings(question)?;
         let behaviour = model.entry(question)?;
         let element_kinds: Vec<_> = classes.iter().filter(|class| class.is_of_one_kind).collect();
         let occurring = classes.iter().filter(|class| class.share > 0.0);
@@ -246,6 +238,23 @@ impl Model {
         let doubts = warnings::about_operations(&model, question, &prediction, &evaluated);
         prediction.warnings.extend(doubts);
         if prediction.seconds.is_finite() { Ok(prediction) } else { Err(PredictError::Undefined) }
+    }
+
+    /// The model and the request classes of the operation, as the question's settings change them.
+    pub(crate) fn with_settings(
+        &self,
+        question: &Question,
+    ) -> Result<(Cow<'_, Self>, Vec<RequestClass>), PredictError> {
+        let mut model = Cow::Borrowed(self);
+        let mut classes = self.entry(question)?.requests.clone();
+        if classes.is_empty() {
+            classes.push(RequestClass::new(1.0, Payload::default()));
+        }
+        for setting in &question.settings {
+            what_if::apply(setting, question, &mut model, &mut classes)
+                .map_err(|cause| PredictError::setting(setting, cause))?;
+        }
+        Ok((model, classes))
     }
 
     /// The behaviour that `question` asks about.

@@ -1,7 +1,5 @@
 //! The words for one step, which the text and the diagrams share.
 
-use seffer_proto::OperationId;
-
 use super::time;
 use crate::{Action, Concurrency, Expr, Model, Rule};
 
@@ -30,24 +28,6 @@ impl Model {
                 Rule::Exact(Expr::Category(name)) => format!("return {name}"),
                 other => format!("return {other}"),
             },
-        }
-    }
-
-    /// `Service/Method`, with the component or the package where that would be ambiguous.
-    pub fn short_label(&self, operation: &OperationId) -> String {
-        let short = format!("{}/{}", operation.short_service(), operation.short_method());
-        let mut namesakes =
-            self.behaviours.iter().map(|behaviour| &behaviour.operation).filter(|other| {
-                *other != operation
-                    && other.short_method() == operation.short_method()
-                    && other.short_service() == operation.short_service()
-            });
-        if namesakes.clone().next().is_none() {
-            short
-        } else if namesakes.all(|other| other.method == operation.method) {
-            format!("{}:{short}", operation.component)
-        } else {
-            self.label(operation)
         }
     }
 }

@@ -47,7 +47,7 @@ impl Model {
 
     /// The text of one behaviour.
     pub fn show_behaviour(&self, behaviour: &Behaviour, detail: Detail) -> String {
-        let mut text = line(0, &self.label(&behaviour.operation), &behaviour.remarks());
+        let mut text = line(0, &self.abbreviated_label(&behaviour.operation), &behaviour.remarks());
         text += &steps::print(self, behaviour, detail);
         text.extend(footer(behaviour).iter().map(|footnote| line(1, footnote, &[])));
         text

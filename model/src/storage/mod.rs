@@ -127,6 +127,7 @@ impl Model {
             background: file.background.into_owned(),
             schema: file.schema.into_owned(),
         };
+        model.behaviours.sort_by(|a, b| a.operation.cmp(&b.operation));
         model.validate()?;
         if file.version == 1 {
             migrate::from_version_1(&mut model);

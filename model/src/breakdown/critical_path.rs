@@ -1,0 +1,101 @@
+//! Finds the calls and own time that delay the reply of an execution.
+
+use std::ops::Range;
+
+use foldhash::HashMap;
+use seffer_proto::{OperationId, Value};
+
+use super::{Breakdown, StepTime};
+use crate::{Action, Behaviour, Call, Observer, Outcome, Step};
+
+/// Observes runs of one behaviour, and adds up their critical paths.
+pub(super) struct Timeline<'a> {
+    behaviour: &'a Behaviour,
+    /// The totals of each step that has run, by its address.
+    totals: HashMap<*const Step, Totals>,
+    /// The calls and own time of the current run, in the order in which the interpreter ran them.
+    intervals: Vec<Interval>,
+    /// The number of calls that are running. It is 0 in the behaviour's own steps.
+    depth: usize,
+    /// The response time of the call that ended last.
+    latest_call: f64,
+}
+
+#[derive(Default)]
+struct Totals {
+    time: StepTime,
+    /// The part of a call's seconds that its callee took.
+    in_callee: f64,
+}
+
+struct Interval {
+    step: *const Step,
+    time: Range<f64>,
+    in_callee: f64,
+}
+
+impl<'a> Timeline<'a> {
+    pub(super) fn new(behaviour: &'a Behaviour) -> Self {
+        let (totals, intervals) = Default::default();
+        Self { behaviour, totals, intervals, depth: 0, latest_call: 0.0 }
+    }
+
+    /// Follows the current run back from its reply. Each interval starts at the very time at which
+    /// one that the interpreter ran earlier ends, so one pass finds the whole path.
+    pub(super) fn end_run(&mut self, seconds: f64) {
+        let mut reached = seconds;
+        for Interval { step, time, in_callee } in self.intervals.drain(..).rev() {
+            if time.end == reached {
+                let totals = self.totals.entry(step).or_default();
+                totals.time.seconds += time.end - time.start;
+                totals.in_callee += in_callee;
+                reached = time.start;
+            }
+        }
+    }
+
+    /// The sum of all runs.
+    pub(super) fn into_totals(self) -> Breakdown {
+        let mut sum = Breakdown::default();
+        for step in self.behaviour.walk() {
+            let Some(totals) = self.totals.get(&std::ptr::from_ref(step)) else { continue };
+            sum.steps.insert(step.id.clone(), totals.time);
+            match &step.action {
+                Action::Call(call) => {
+                    let has_transit = call.transit.is_some();
+                    let in_callee =
+                        if has_transit { totals.in_callee } else { totals.time.seconds };
+                    *sum.callees.entry(call.operation.clone()).or_default() += in_callee;
+                    sum.transit += (totals.time.seconds - in_callee).max(0.0);
+                }
+                _ => sum.own += totals.time.seconds,
+            }
+        }
+        sum
+    }
+}
+
+impl Observer for Timeline<'_> {
+    fn calling(&mut self, _: &Call, _: &Value, _: f64) -> Option<Outcome> {
+        self.depth += 1;
+        None
+    }
+
+    fn returned(&mut self, _: &OperationId, _: &Value, outcome: &Outcome) {
+        self.depth -= 1;
+        self.latest_call = outcome.seconds;
+    }
+
+    fn ran(&mut self, step: &Step, time: Range<f64>) {
+        if self.depth > 0 {
+            return;
+        }
+        self.totals.entry(step).or_default().time.runs += 1.0;
+        let in_callee = match step.action {
+            Action::Call(_) => self.latest_call,
+            Action::Work { .. } => 0.0,
+            _ => return,
+        };
+        self.intervals.push(Interval { step, time, in_callee });
+    }
+}

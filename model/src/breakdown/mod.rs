@@ -1,0 +1,198 @@
+//! Says where a response time goes.
+//!
+//! Only the time on the critical path counts, so the parts add up even where calls overlap:
+//!
+//! ```text
+//! work 1 s
+//! in parallel  Db/Read()       takes 3 s
+//! and          Log/Write()     takes 2 s, and delays nothing
+//!
+//! 4 s: Db 75%, own 25%
+//! ```
+
+mod critical_path;
+#[cfg(test)]
+mod tests;
+mod text;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use seffer_proto::{OperationId, Value};
+
+use crate::interpret::{Interpreter, Layouts, Sampling, Times};
+use crate::{Behaviour, Model, PredictError, Question, RequestClass, Step, StepId, Walk};
+use critical_path::Timeline;
+pub use text::Part;
+
+/// The effort that one breakdown may take. Commands make one or more for every operation.
+const BUDGET: u64 = 60_000;
+/// The runs that find out how much effort a run takes. So many are made whatever the budget.
+const PILOT_RUNS: u64 = 3;
+/// More runs than this do not change a whole percentage.
+const MAX_RUNS: u64 = 251;
+
+/// The mean response time of an operation, in parts that add up to it. All are in seconds.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Breakdown {
+    /// The time in each operation that it calls itself, with all that this calls in turn.
+    pub callees: BTreeMap<OperationId, f64>,
+    /// Its own time.
+    pub own: f64,
+    /// The transit time of its calls.
+    pub transit: f64,
+    /// The time in queues, in any component.
+    pub waiting: f64,
+    /// The same time, without the waiting, by the steps of its behaviour that ran.
+    pub steps: BTreeMap<StepId, StepTime>,
+}
+
+/// What one step adds to a mean request.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct StepTime {
+    /// How often it runs.
+    pub runs: f64,
+    /// The seconds for which it delays the reply. Only calls and own time have any.
+    pub seconds: f64,
+}
+
+impl Breakdown {
+    /// The response time.
+    pub fn seconds(&self) -> f64 {
+        self.callees.values().sum::<f64>() + self.own + self.transit + self.waiting
+    }
+
+    /// How often `step` runs, and for how long it and the steps inside it delay the reply.
+    pub fn of_step(&self, step: &Step) -> StepTime {
+        let own = |step: &Step| self.steps.get(&step.id).copied().unwrap_or_default();
+        let seconds = Walk::new(std::slice::from_ref(step)).map(|inner| own(inner).seconds).sum();
+        StepTime { runs: own(step).runs, seconds }
+    }
+
+    /// The same shares of a response time of `seconds`, such as a more exact estimate gives.
+    #[must_use]
+    pub fn scaled_to(mut self, seconds: f64) -> Self {
+        let before = self.seconds();
+        if before > 0.0 {
+            let steps = self.steps.values_mut().map(|step| &mut step.seconds);
+            let others = [&mut self.own, &mut self.transit, &mut self.waiting];
+            for part in self.callees.values_mut().chain(steps).chain(others) {
+                *part *= seconds / before;
+            }
+        }
+        self
+    }
+
+    /// The breakdown under a load that makes the response time `seconds`. What that adds is waiting.
+    #[must_use]
+    pub fn with_total(mut self, seconds: f64) -> Self {
+        self.waiting += (seconds - self.seconds()).max(0.0);
+        self.scaled_to(seconds)
+    }
+
+    fn add(&mut self, other: Self, weight: f64) {
+        for (callee, seconds) in other.callees {
+            *self.callees.entry(callee).or_default() += weight * seconds;
+        }
+        for (id, time) in other.steps {
+            let sum = self.steps.entry(id).or_default();
+            sum.runs += weight * time.runs;
+            sum.seconds += weight * time.seconds;
+        }
+        self.own += weight * other.own;
+        self.transit += weight * other.transit;
+    }
+}
+
+impl Model {
+    /// Where the time of the requests in `question` goes, if none of them waits in a queue.
+    ///
+    /// It samples fewer runs than [`predict`](Self::predict) does, so its total may differ a little.
+    pub fn breakdown(&self, question: &Question) -> Result<Breakdown, PredictError> {
+        let (model, classes) = self.with_settings(question)?;
+        let operation = &question.operation;
+        let behaviour =
+            model.behaviour(operation).ok_or_else(|| PredictError::Operation(operation.clone()))?;
+        let strata: Vec<_> = match &question.request {
+            Some(request) => vec![(Requests::Given(Arc::new(request.clone())), 1.0)],
+            None => classes.iter().map(|class| (Requests::Drawn(class), class.share)).collect(),
+        };
+        let all: f64 = strata.iter().map(|(_, share)| share).sum();
+        let budget = BUDGET / strata.len() as u64;
+
+        let mut breakdown = Breakdown::default();
+        for (requests, share) in strata.into_iter().filter(|(_, share)| *share > 0.0) {
+            let sampler = Sampler { model: &model, behaviour, requests, question };
+            breakdown.add(sampler.estimate(budget)?, share / all);
+        }
+        if breakdown.seconds().is_finite() { Ok(breakdown) } else { Err(PredictError::Undefined) }
+    }
+}
+
+/// Where the request of each run comes from.
+enum Requests<'a> {
+    Given(Arc<Value>),
+    Drawn(&'a RequestClass),
+}
+
+/// Makes the runs for one request class, or for the given request.
+struct Sampler<'a> {
+    model: &'a Model,
+    behaviour: &'a Behaviour,
+    requests: Requests<'a>,
+    question: &'a Question,
+}
+
+/// The mean of some runs.
+#[derive(Default)]
+struct Estimate {
+    breakdown: Breakdown,
+    effort: u64,
+    has_joined: bool,
+    is_random: bool,
+}
+
+impl Sampler<'_> {
+    fn estimate(&self, budget: u64) -> Result<Breakdown, PredictError> {
+        let pilot = self.sample(PILOT_RUNS, Times::Mean)?;
+        let runs = (budget / pilot.effort.max(1)).clamp(PILOT_RUNS, MAX_RUNS);
+        let mut estimate = pilot;
+        if estimate.is_random && !estimate.has_joined && runs > PILOT_RUNS {
+            estimate = self.sample(runs, Times::Mean)?;
+        }
+        // Which of several threads is the slowest depends on how their times scatter.
+        if estimate.has_joined {
+            estimate = self.sample(runs, Times::Drawn)?;
+        }
+        Ok(estimate.breakdown)
+    }
+
+    fn sample(&self, runs: u64, times: Times) -> Result<Estimate, PredictError> {
+        let mut sampling = Sampling::new(runs, self.question.seed);
+        let runs = sampling.runs;
+        let mut estimate = Estimate::default();
+        let mut timeline = Timeline::new(self.behaviour);
+        let mut layouts = Layouts::default();
+        for _ in 0..runs {
+            let mut interpreter = Interpreter::new(self.model, &mut sampling, times, &mut timeline);
+            interpreter.layouts = layouts;
+            interpreter.effort.limit = self.question.max_steps;
+            let request = match &self.requests {
+                Requests::Given(request) => request.clone(),
+                Requests::Drawn(class) => {
+                    let request_type = self.model.types(&self.behaviour.operation).0;
+                    Arc::new(interpreter.request(request_type, &class.request)?)
+                }
+            };
+            let outcome = interpreter.execute(self.behaviour, request)?;
+            estimate.effort += interpreter.effort.spent / runs;
+            estimate.has_joined |= interpreter.has_joined;
+            layouts = interpreter.layouts;
+            timeline.end_run(outcome.seconds);
+            sampling.advance();
+        }
+        estimate.is_random = sampling.has_chosen();
+        estimate.breakdown.add(timeline.into_totals(), 1.0 / runs as f64);
+        Ok(estimate)
+    }
+}
