@@ -3,7 +3,7 @@
 use seffer_proto::Name;
 use serde::{Deserialize, Serialize};
 
-use crate::Model;
+use crate::{Behaviour, Model};
 
 /// How a component is deployed. Workers, cores and pools are those of one replica.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -23,6 +23,18 @@ pub struct Component {
     /// The limits on its calls to other components.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub pools: Vec<ConnectionPool>,
+    /// The seconds of each execution's own time that hold no worker, as they pass in the network.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub latency: f64,
+    /// The cores that its process may use, by its affinity and its quota, if its CPU time was read.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub available_cores: Option<f64>,
+    /// The most executions that it often had at once. A greater limit could not have been seen.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub seen_at_once: Option<u32>,
+    /// The reasons not to rely on its limits, worded for the user.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub doubts: Vec<String>,
 }
 
 /// A caller's limit on the calls that it has open to one component.
@@ -33,11 +45,62 @@ pub struct ConnectionPool {
     pub callee: Name,
     /// The most calls at a time.
     pub connections: u32,
+    /// The seconds of the caller's own time for which each call holds its connection too.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub latency: f64,
+}
+
+fn is_zero(seconds: &f64) -> bool {
+    *seconds == 0.0
+}
+
+impl Component {
+    /// The most replicas that a model may have of one component.
+    pub(crate) const MAX_REPLICAS: u32 = 10_000;
+    /// The most workers, cores or connections.
+    pub(crate) const MAX_SIZE: u32 = 1_000_000;
+
+    /// One replica without any limit.
+    pub fn new(name: impl Into<Name>) -> Self {
+        Self {
+            name: name.into(),
+            replicas: 1,
+            workers: None,
+            cores: None,
+            pools: Vec::new(),
+            latency: 0.0,
+            available_cores: None,
+            seen_at_once: None,
+            doubts: Vec::new(),
+        }
+    }
+
+    /// The cores that executions of `behaviour` share, and the CPU seconds that one uses per second
+    /// of its own time. Where CPU time was not read, all own time counts as such.
+    pub fn cpu(&self, behaviour: &Behaviour) -> Option<(f64, f64)> {
+        match (self.cores, behaviour.cpu_share) {
+            (Some(cores), share) => Some((cores.into(), share.unwrap_or(1.0))),
+            (None, share) => self.available_cores.zip(share),
+        }
+    }
+}
+
+impl ConnectionPool {
+    /// A pool of this many `connections` to `callee`.
+    pub fn new(callee: impl Into<Name>, connections: u32) -> Self {
+        Self { callee: callee.into(), connections, latency: 0.0 }
+    }
 }
 
 impl Model {
     /// How a component is deployed, if the recording showed that.
     pub fn component(&self, name: &str) -> Option<&Component> {
         self.components.iter().find(|component| *component.name == *name)
+    }
+
+    /// Whether any behaviour of the component `caller` calls one of `callee`.
+    pub(crate) fn has_calls(&self, caller: &Name, callee: &Name) -> bool {
+        let own = self.behaviours.iter().filter(|it| it.operation.component == *caller);
+        own.flat_map(Behaviour::calls).any(|call| call.operation.component == *callee)
     }
 }

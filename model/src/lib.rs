@@ -23,6 +23,7 @@ mod interpret;
 mod model;
 mod names;
 mod predict;
+mod schedule;
 mod show;
 mod simulate;
 mod storage;
@@ -33,8 +34,8 @@ pub mod units;
 pub use behaviour::{
     Action, Assignment, Behaviour, Call, Concurrency, Coverage, Domain, Doubt, Evidence,
     FeatureRange, Formula, ListExpr, Location, Loop, Overlap, Partition, Parts, Payload, Replies,
-    RequestClass, Rule, Sample, Sort, Stalls, Step, StepId, Threshold, Topic, TotalLimit, Walk,
-    WarmUp,
+    RequestClass, Rule, Sample, Sort, Stalls, Step, StepId, Threshold, Topic, TotalLimit, Waiting,
+    Walk, WarmUp,
 };
 pub use breakdown::{Breakdown, Part, StepTime};
 pub use component::{Component, ConnectionPool};
@@ -46,7 +47,11 @@ pub use formula::{
 pub use interpret::{Frame, MAX_RECURSION, MessageLayout, Observer, Outcome};
 pub use model::{Background, Model};
 pub use names::{UnknownOperation, matches_pattern};
-pub use predict::{Demand, Load, Percentile, PredictError, Prediction, Question, Setting};
+pub use predict::{
+    Bound, Capacity, ComponentLoad, Demand, Limit, Load, LoadPrediction, LoadedTimes, Percentile,
+    PredictError, Prediction, Question, Resource, Setting, Simulation,
+};
+pub use schedule::Traffic;
 pub use show::Detail;
 pub use simulate::{Replay, ReplayedCall, SimulatedCall};
 pub use storage::ModelError;

@@ -22,7 +22,7 @@ pub use list::{ListExpr, Partition, Sort, TotalLimit};
 pub use loops::{Concurrency, Domain, Loop, Parts, Replies};
 pub use rule::{Evidence, FeatureRange, Formula, Rule, Sample, Threshold};
 pub use step::{Action, Assignment, Call, Payload, Step, StepId, Walk};
-pub use timing::{Overlap, Stalls, WarmUp};
+pub use timing::{Overlap, Stalls, Waiting, WarmUp};
 
 /// The learned behaviour of one operation.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -65,6 +65,9 @@ pub struct Behaviour {
     /// A summary of the stalls, which the steps also contain.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub stalls: Option<Stalls>,
+    /// The waiting at its component's limits, if any was seen.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub waiting: Option<Waiting>,
     /// How often the calls of its concurrent steps were seen to overlap.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub overlaps: Vec<Overlap>,
@@ -110,6 +113,7 @@ impl Behaviour {
             cpu_includes_idling: false,
             warm_up: None,
             stalls: None,
+            waiting: None,
             overlaps: Vec::new(),
             doubts: Vec::new(),
             unkept_text: Vec::new(),

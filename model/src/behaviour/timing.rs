@@ -4,6 +4,7 @@ use seffer_proto::{OperationId, Scalar};
 use serde::{Deserialize, Serialize};
 
 use super::Rule;
+use crate::Distribution;
 
 /// The first executions of a recording, which took much longer than later ones.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -25,6 +26,19 @@ pub struct Stalls {
     pub seconds: f64,
     /// The seconds of stalls per second of other own time.
     pub overhead: f64,
+}
+
+/// The time that executions lost at their component's limits, at the recorded load. The steps' times
+/// are free of it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Waiting {
+    /// The mean of both kinds together, per execution.
+    pub mean_seconds: f64,
+    /// The seconds that an execution waited for a worker and for connections.
+    pub queued: Distribution,
+    /// The seconds that it lost on shared cores, per second of own time.
+    pub slowdown: Distribution,
 }
 
 /// Two kinds of calls that a concurrent loop or a fork runs at the same time.

@@ -47,6 +47,8 @@ pub(crate) enum Times {
     Mean,
     /// Each time is drawn from its distribution.
     Drawn,
+    /// Each time is drawn, and the recorded waiting is left out, for the scheduler to add its own.
+    WithoutWaiting,
 }
 
 /// Counts the steps, iterations and list elements of a run, up to a limit.
@@ -92,6 +94,8 @@ struct Thread {
     frame: Frame,
     /// The thread's clock, which counts from the start of the execution.
     seconds: f64,
+    /// The seconds that it loses on shared cores, per second of own time.
+    slowdown: f64,
     exit: Option<Exit>,
 }
 
@@ -120,7 +124,8 @@ impl<'a, C: Chance, O: Observer> Interpreter<'a, C, O> {
         behaviour: &'a Behaviour,
         request: Arc<Value>,
     ) -> Result<Outcome, TooLarge> {
-        let mut thread = Thread { frame: Frame::new(request), seconds: 0.0, exit: None };
+        let mut thread =
+            Thread { frame: Frame::new(request), seconds: 0.0, slowdown: 0.0, exit: None };
         let operation = &behaviour.operation;
         let nested = self.stack.iter().filter(|running| **running == operation).count();
         if nested >= MAX_RECURSION || self.stack.len() >= MAX_DEPTH {
@@ -128,6 +133,13 @@ impl<'a, C: Chance, O: Observer> Interpreter<'a, C, O> {
         } else {
             self.observer.entered(behaviour, &thread.frame);
             self.stack.push(operation);
+            if let Some(waiting) = &behaviour.waiting
+                && self.times != Times::WithoutWaiting
+            {
+                thread.slowdown = self.time_from(&waiting.slowdown);
+                let queued = self.time_from(&waiting.queued);
+                self.wait(queued, &mut thread);
+            }
             self.block(&behaviour.steps, &mut thread)?;
             self.stack.pop();
         }
@@ -141,6 +153,13 @@ impl<'a, C: Chance, O: Observer> Interpreter<'a, C, O> {
     /// The operation whose step is being run.
     fn current(&self) -> &'a OperationId {
         self.stack.last().expect("steps run inside an execution")
+    }
+
+    fn wait(&mut self, seconds: f64, thread: &mut Thread) {
+        if seconds > 0.0 {
+            self.observer.waited(self.current(), seconds);
+            thread.seconds += seconds;
+        }
     }
 
     fn block(&mut self, steps: &'a [Step], thread: &mut Thread) -> Result<(), TooLarge> {
@@ -163,6 +182,7 @@ impl<'a, C: Chance, O: Observer> Interpreter<'a, C, O> {
                 let seconds = self.seconds(time, frame);
                 self.observer.worked(self.current(), time, seconds);
                 thread.seconds += seconds;
+                self.wait(thread.slowdown * seconds, thread);
             }
             Action::Let { name, value } | Action::Update { name, value } => {
                 thread.frame = frame.with_scalar(name, self.draw(value, frame));
@@ -196,6 +216,7 @@ impl<'a, C: Chance, O: Observer> Interpreter<'a, C, O> {
         let request_type = self.model.types(&call.operation).0;
         let request = Arc::new(self.message(request_type, &call.arguments, &thread.frame)?);
         let transit = call.transit.as_ref().map_or(0.0, |time| self.seconds(time, &thread.frame));
+        self.observer.in_transit(transit);
         let outcome = match self.observer.calling(call, &request, thread.seconds + transit / 2.0) {
             Some(answered) => answered,
             None => self.execute(callee, request.clone())?,
@@ -213,15 +234,20 @@ impl<'a, C: Chance, O: Observer> Interpreter<'a, C, O> {
         thread: &mut Thread,
     ) -> Result<(), TooLarge> {
         for steps in detached {
+            self.observer.thread_began();
             self.block(steps, &mut thread.clone())?;
+            self.observer.thread_ended(true);
         }
+        self.observer.forked(usize::MAX);
         self.has_joined |= joined.len() > 1;
         // No sequence reads what a later one binds, so they can share one growing frame.
         let start = thread.seconds;
         let mut end = start;
         for steps in joined {
             thread.seconds = start;
+            self.observer.thread_began();
             self.block(steps, thread)?;
+            self.observer.thread_ended(false);
             end = end.max(thread.seconds);
         }
         thread.seconds = end;

@@ -36,6 +36,21 @@ pub trait Observer {
     /// `operation` has spent `seconds` of own time, which the formula `time` gave.
     fn worked(&mut self, operation: &OperationId, time: &Formula, seconds: f64) {}
 
+    /// `operation` has lost `seconds` at its component's limits, as it did at the recorded load.
+    fn waited(&mut self, operation: &OperationId, seconds: f64) {}
+
+    /// Concurrent threads follow, of which `at_most` run at a time. The current one waits for all.
+    fn forked(&mut self, at_most: usize) {}
+
+    /// One of those threads begins, or a detached one.
+    fn thread_began(&mut self) {}
+
+    /// The thread that began last has ended.
+    fn thread_ended(&mut self, is_detached: bool) {}
+
+    /// The next call spends `seconds` between the components, half on each way.
+    fn in_transit(&mut self, seconds: f64) {}
+
     /// A call reaches its callee, `start` seconds after the caller's execution began. If this
     /// returns an outcome, the call ends with it. Otherwise the callee's behaviour is run.
     fn calling(&mut self, call: &Call, request: &Value, start: f64) -> Option<Outcome> {

@@ -38,7 +38,7 @@ impl<C: Chance, O: Observer> Interpreter<'_, C, O> {
     pub(super) fn seconds(&mut self, formula: &Formula, scope: &dyn Scope) -> f64 {
         self.observer.evaluating(formula, scope);
         let seconds = match &formula.rule {
-            rule if self.times == Times::Drawn => self.apply(rule, scope).number(),
+            rule if self.times != Times::Mean => self.apply(rule, scope).number(),
             Rule::Exact(expr) | Rule::Chance(expr) => expr.evaluate(scope).number(),
             Rule::Mostly { usually, share, otherwise } => {
                 share * usually.evaluate(scope).number() + (1.0 - share) * otherwise.mean()
@@ -47,6 +47,11 @@ impl<C: Chance, O: Observer> Interpreter<'_, C, O> {
             Rule::Random(values) => values.mean(),
         };
         if seconds > 0.0 { seconds } else { 0.0 }
+    }
+
+    /// A number of seconds, or a factor for one.
+    pub(super) fn time_from(&mut self, values: &Distribution) -> f64 {
+        if self.times == Times::Mean { values.mean() } else { self.pick(values).number() }
     }
 
     fn happens(&mut self, point: ChoicePoint, chance: f64) -> bool {

@@ -15,6 +15,7 @@
 
 mod demand;
 mod extrapolation;
+mod load;
 mod percentile;
 mod response_times;
 mod runner;
@@ -26,14 +27,16 @@ mod what_if;
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
 use seffer_proto::{OperationId, Status, Value};
 
 pub use demand::Demand;
+pub use load::{
+    Bound, Capacity, ComponentLoad, Limit, LoadPrediction, LoadedTimes, Resource, Simulation,
+};
 pub use percentile::Percentile;
 use response_times::ResponseTimes;
-use runner::{Requests, Runner};
+use runner::Runner;
 use totals::Totals;
 pub use what_if::Setting;
 
@@ -58,7 +61,7 @@ pub struct Question {
     pub operation: OperationId,
     /// The request. Without one, requests are drawn from the recorded workload.
     pub request: Option<Value>,
-    /// Changes to the recorded requests, to replies and to chances.
+    /// Changes to the recorded requests, to replies, chances and counts, and to the deployment.
     pub settings: Vec<Setting>,
     /// Seeds the sampling, where there is too much chance to enumerate.
     pub seed: u64,
@@ -91,7 +94,7 @@ impl Question {
 
     /// Whether it is about anything but the requests as they were recorded.
     fn is_novel(&self) -> bool {
-        self.request.is_some() || !self.settings.is_empty()
+        self.request.is_some() || !self.settings.iter().all(Setting::is_deployment)
     }
 
     /// Asks about `request` instead.
@@ -109,6 +112,9 @@ pub struct Prediction {
     /// The mean time of the rare stalls in all executions. It is a part of the mean response time,
     /// unless calls overlap.
     pub stall_seconds: f64,
+    /// The mean time that all executions lose at limits, at the recorded load. It is a part of the
+    /// mean response time in the same way.
+    pub waiting_seconds: f64,
     /// The response time that 50, 90 and 99 percent of such requests stay under. The higher ones
     /// are missing if a request is too large for enough runs.
     pub percentiles: BTreeMap<u8, Percentile>,
@@ -156,6 +162,25 @@ pub enum PredictError {
     /// One request would take too long to follow.
     #[error("the request leads to more than {MAX_EFFORT} steps; ask about a smaller one")]
     TooLarge,
+    /// One request would take too long to simulate among others.
+    #[error(
+        "a request leads to more than {} steps, too many to simulate a load of them; ask about a \
+         smaller one",
+        load::MAX_STEPS
+    )]
+    TooLargeForLoad,
+    /// A rate is not a positive number.
+    #[error("a rate is a number of requests per second, above 0")]
+    Rate,
+    /// The number of users is 0, or above this limit.
+    #[error("with these requests, from 1 to {0} users can be simulated")]
+    Users(u32),
+    /// The simulation came to a halt.
+    #[error(
+        "under load, components that call each other use up each other's workers or connections \
+         and wait for ever; give one of them more"
+    )]
+    Deadlock,
     /// A formula has no finite value for the request.
     #[error(
         "a formula divides by zero or overflows for this request, which is unlike any recorded"
@@ -175,17 +200,21 @@ impl From<TooLarge> for PredictError {
     }
 }
 
+/// `classes`, or one of empty requests if there are none.
+fn with_a_class(classes: &[RequestClass]) -> Vec<RequestClass> {
+    if classes.is_empty() {
+        vec![RequestClass::new(1.0, Payload::default())]
+    } else {
+        classes.to_vec()
+    }
+}
+
 impl Model {
     /// Answers a question, exactly where that is feasible and otherwise by sampling.
     pub fn predict(&self, question: &Question) -> Result<Prediction, PredictError> {
         let (model, classes) = self.with_settings(question)?;
         let behaviour = model.entry(question)?;
-        let element_kinds: Vec<_> = classes.iter().filter(|class| class.is_of_one_kind).collect();
-        let occurring = classes.iter().filter(|class| class.share > 0.0);
-        let strata = match &question.request {
-            Some(request) => vec![(Requests::Given(Arc::new(request.clone())), 1.0)],
-            None => occurring.map(|class| (Requests::Drawn(class), class.share)).collect(),
-        };
+        let strata = Runner::strata(&model, behaviour, &classes, question);
 
         let mut totals = Totals::default();
         let mut response_times = ResponseTimes::default();
@@ -196,17 +225,7 @@ impl Model {
             let within = |budget: u64| budget / parts / effort;
             within(budget).max(within(BUDGET).min(TAIL_RUNS)).max(within(HARD_BUDGET).min(MIN_RUNS))
         };
-        let is_novel = question.is_novel();
-        for (requests, share) in strata {
-            let runner = Runner {
-                model: &model,
-                behaviour,
-                requests,
-                element_kinds: &element_kinds,
-                is_novel,
-                max_steps: question.max_steps,
-                layouts: Default::default(),
-            };
+        for (runner, share) in strata {
             if question.single_run {
                 totals.include(runner.sample(Sampling::new(1, question.seed))?, share);
                 continue;
@@ -233,23 +252,20 @@ impl Model {
         let mut prediction = Prediction { samples, ..totals.into_prediction() };
         response_times.complete(&mut prediction);
         for setting in &question.settings {
-            prediction.warnings.extend(what_if::unseen_status(setting, &question.operation, self));
+            prediction.warnings.extend(what_if::doubt(setting, &question.operation, self));
         }
         let doubts = warnings::about_operations(&model, question, &prediction, &evaluated);
         prediction.warnings.extend(doubts);
         if prediction.seconds.is_finite() { Ok(prediction) } else { Err(PredictError::Undefined) }
     }
 
-    /// The model and the request classes of the operation, as the question's settings change them.
+    /// The model and the request classes of the question's operation, as its settings change them.
     pub(crate) fn with_settings(
         &self,
         question: &Question,
     ) -> Result<(Cow<'_, Self>, Vec<RequestClass>), PredictError> {
         let mut model = Cow::Borrowed(self);
-        let mut classes = self.entry(question)?.requests.clone();
-        if classes.is_empty() {
-            classes.push(RequestClass::new(1.0, Payload::default()));
-        }
+        let mut classes = with_a_class(&self.entry(question)?.requests);
         for setting in &question.settings {
             what_if::apply(setting, question, &mut model, &mut classes)
                 .map_err(|cause| PredictError::setting(setting, cause))?;

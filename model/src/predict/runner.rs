@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use seffer_proto::Value;
 
+use super::Question;
 use super::response_times::ResponseTimes;
 use super::totals::{Collector, Totals};
 use crate::interpret::{
@@ -16,7 +17,7 @@ use crate::{Behaviour, Model, Observer, Outcome, RequestClass};
 const MAX_ENUMERATED_RUNS: u64 = 5000;
 
 /// Where the request of each run comes from.
-pub(super) enum Requests<'a> {
+enum Requests<'a> {
     Given(Arc<Value>),
     Drawn(&'a RequestClass),
 }
@@ -24,25 +25,48 @@ pub(super) enum Requests<'a> {
 /// Makes the runs for one stratum: a request class, or the given request.
 pub(super) struct Runner<'a> {
     pub(super) model: &'a Model,
-    pub(super) behaviour: &'a Behaviour,
-    pub(super) requests: Requests<'a>,
+    behaviour: &'a Behaviour,
+    requests: Requests<'a>,
     /// All of the workload's classes whose lists have one kind of element.
-    pub(super) element_kinds: &'a [&'a RequestClass],
+    element_kinds: Vec<&'a RequestClass>,
     /// Whether the requests may be unlike the recorded ones.
-    pub(super) is_novel: bool,
+    is_novel: bool,
     pub(super) max_steps: u64,
-    pub(super) layouts: Cell<Layouts>,
+    layouts: Cell<Layouts>,
 }
 
 /// One finished run.
-struct Run {
+pub(super) struct Run {
     request: Arc<Value>,
-    outcome: Outcome,
-    effort: u64,
+    pub(super) outcome: Outcome,
+    pub(super) effort: u64,
     has_joined: bool,
 }
 
-impl Runner<'_> {
+impl<'a> Runner<'a> {
+    /// A runner for the question's request or else for each of `classes`, with its share.
+    pub(super) fn strata(
+        model: &'a Model,
+        behaviour: &'a Behaviour,
+        classes: &'a [RequestClass],
+        question: &Question,
+    ) -> Vec<(Self, f64)> {
+        let runner = |requests| Self {
+            model,
+            behaviour,
+            requests,
+            element_kinds: classes.iter().filter(|class| class.is_of_one_kind).collect(),
+            is_novel: question.is_novel(),
+            max_steps: question.max_steps,
+            layouts: Cell::default(),
+        };
+        let occurring = classes.iter().filter(|class| class.share > 0.0);
+        match &question.request {
+            Some(request) => vec![(runner(Requests::Given(Arc::new(request.clone()))), 1.0)],
+            None => occurring.map(|class| (runner(Requests::Drawn(class)), class.share)).collect(),
+        }
+    }
+
     /// The exact totals, unless there are too many runs to enumerate; and a run's mean effort.
     /// `affordable` gives the number of runs that may be made, if they have a given mean effort.
     pub(super) fn enumerate(
@@ -101,7 +125,7 @@ impl Runner<'_> {
         Ok((collector.finish(&run.request, &run.outcome), run.effort))
     }
 
-    fn run(
+    pub(super) fn run(
         &self,
         chance: &mut impl Chance,
         times: Times,
@@ -114,7 +138,7 @@ impl Runner<'_> {
             Requests::Given(request) => request.clone(),
             Requests::Drawn(class) => {
                 let mut request = interpreter.request(self.request_type(), &class.request)?;
-                if times == Times::Drawn && class.is_of_one_kind {
+                if times != Times::Mean && class.is_of_one_kind {
                     self.mix_elements(&mut interpreter, &mut request)?;
                 }
                 Arc::new(request)
@@ -139,7 +163,7 @@ impl Runner<'_> {
         request: &mut Value,
     ) -> Result<(), TooLarge> {
         let Value::Message(request) = request else { return Ok(()) };
-        let kinds = self.element_kinds;
+        let kinds = &self.element_kinds;
         let donors =
             kinds.iter().map(|kind| interpreter.request(self.request_type(), &kind.request));
         let donors: Vec<Value> = donors.collect::<Result<_, _>>()?;

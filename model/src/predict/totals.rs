@@ -62,6 +62,7 @@ impl Prediction {
     fn add(&mut self, other: Self, scaled: impl Fn(f64) -> f64) {
         self.seconds += scaled(other.seconds);
         self.stall_seconds += scaled(other.stall_seconds);
+        self.waiting_seconds += scaled(other.waiting_seconds);
         self.entry.add(other.entry, &scaled);
         for (operation, load) in other.operations {
             self.operations.entry(operation).or_default().add(load, &scaled);
@@ -143,6 +144,10 @@ impl Observer for Collector {
         if time.rule.stall_chance().is_some() {
             self.totals.sum.stall_seconds += seconds;
         }
+    }
+
+    fn waited(&mut self, _: &OperationId, seconds: f64) {
+        self.totals.sum.waiting_seconds += seconds;
     }
 
     fn calling(&mut self, _: &Call, _: &Value, _: f64) -> Option<Outcome> {

@@ -19,7 +19,7 @@ pub struct Replay {
     pub status: Status,
     /// Its reply.
     pub reply: Option<Arc<Value>>,
-    /// Its mean own time on this path.
+    /// Its mean own time on this path, with the waiting that was recorded.
     pub own_seconds: f64,
     /// When it replied, in seconds from its start.
     pub seconds: f64,
@@ -72,7 +72,11 @@ struct Replayer<A> {
 }
 
 impl<A: FnMut(&Call, &Value) -> Option<Outcome>> Observer for Replayer<A> {
-    fn worked(&mut self, _: &OperationId, _: &Formula, seconds: f64) {
+    fn worked(&mut self, operation: &OperationId, _: &Formula, seconds: f64) {
+        self.waited(operation, seconds);
+    }
+
+    fn waited(&mut self, _: &OperationId, seconds: f64) {
         if self.depth == 0 {
             self.replay.own_seconds += seconds;
         }

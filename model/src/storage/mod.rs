@@ -1,5 +1,6 @@
 //! Reads and writes `model.json`.
 
+mod components;
 mod migrate;
 #[cfg(test)]
 mod tests;

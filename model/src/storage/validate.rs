@@ -17,7 +17,7 @@ use super::ModelError;
 use crate::formula::{FieldType, ValueType};
 use crate::{
     Action, Assignment, Behaviour, Concurrency, Distribution, Domain, Expr, Formula, ListExpr,
-    Loop, Model, Partition, Payload, Replies, Rule, Stalls, Step, Walk,
+    Loop, Model, Partition, Payload, Replies, Rule, Stalls, Step, Waiting, Walk,
 };
 
 impl Model {
@@ -34,11 +34,11 @@ impl Model {
                 return Err(ModelError::Invalid { place, cause });
             }
         }
-        Ok(())
+        super::components::validate(self)
     }
 }
 
-fn require(holds: bool, cause: &str) -> Result<(), String> {
+pub(super) fn require(holds: bool, cause: &str) -> Result<(), String> {
     if holds { Ok(()) } else { Err(cause.to_owned()) }
 }
 
@@ -96,6 +96,11 @@ impl<'a> Checker<'a> {
             require(is_sound, "its stalls need a share from 0 to 1, and no negative time")?;
         }
         require(warm_up.is_none_or(|it| it.seconds >= 0.0), "its warm-up takes a negative time")?;
+        if let Some(Waiting { mean_seconds, queued, slowdown }) = &self.behaviour.waiting {
+            let mut values = queued.outcomes().iter().chain(slowdown.outcomes());
+            let is_sound = values.all(|(value, _)| value.is_number() && value.number() >= 0.0);
+            require(is_sound && *mean_seconds >= 0.0, "its waiting needs numbers, 0 or more")?;
+        }
         for class in requests {
             let has_aggregate = class.request.formulas().any(|it| it.rule.has_aggregate());
             require(!has_aggregate, "a field of its requests cannot be made from an aggregate")?;

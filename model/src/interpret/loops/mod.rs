@@ -26,18 +26,29 @@ impl<'a, C: Chance, O: Observer> Interpreter<'a, C, O> {
         // The heap holds the bits of times, which sort like the times as those are never negative.
         let mut busy_until = BinaryHeap::new();
         let mut latest = thread.frame.clone();
+        let is_concurrent = workers > 1;
+        if is_concurrent {
+            self.observer.forked(workers);
+        }
 
         for (nth, frame) in self.iterations(&run.domain, thread.frame.with_memo())?.enumerate() {
             self.effort.spend(1)?;
-            self.has_joined |= workers > 1 && nth > 0;
+            self.has_joined |= is_concurrent && nth > 0;
             let freed = if busy_until.len() < workers { None } else { busy_until.pop() };
             let frame = frame.with_scalar(&run.index, Scalar::Number(nth as f64));
             let mut worker = Thread {
                 frame: frame.with_values_of(&latest, &updated),
                 seconds: freed.map_or(start, |Reverse(bits)| f64::from_bits(bits)),
+                slowdown: thread.slowdown,
                 exit: None,
             };
-            self.block(&run.body, &mut worker)?;
+            if is_concurrent {
+                self.observer.thread_began();
+                self.block(&run.body, &mut worker)?;
+                self.observer.thread_ended(false);
+            } else {
+                self.block(&run.body, &mut worker)?;
+            }
             busy_until.push(Reverse(worker.seconds.to_bits()));
             thread.seconds = thread.seconds.max(worker.seconds);
             latest = worker.frame;

@@ -1,18 +1,20 @@
 //! Finds the part of a model that a setting refers to, and changes it.
 
+mod deployment;
 mod parameter;
 mod setting;
+mod steps;
 
 use std::borrow::Cow;
 
 use seffer_proto::{Name, OperationId, Scalar, Segment, Side, Status, Variable, did_you_mean};
 
-use parameter::Parameter;
+use parameter::{NO_VALUES, Parameter};
 use setting::Change;
 pub use setting::Setting;
 
 use super::Question;
-use crate::{Action, Call, Expr, Formula, Model, RequestClass, Rule, Step, Walk};
+use crate::{Action, Call, Expr, Formula, Model, RequestClass, Rule};
 
 /// Applies one of the question's settings, either to `model` or to `classes`, the request classes
 /// of the operation that is asked about. The model is copied only if it has to change.
@@ -25,42 +27,58 @@ pub(super) fn apply(
     let entry = &question.operation;
     let mut fixed = question.settings.iter().filter_map(Setting::fixed);
     match &setting.0 {
-        Change::Chance { call, probability } => {
+        Change::Chance(call, amount) | Change::Repeat(call, amount) => {
             let (at, site) = find_site(model, entry, call)?;
             let call = site.name.clone();
-            if set_guard(&mut model.to_mut().behaviours[at].steps, &call, *probability) {
-                return Ok(());
-            }
-            Err(format!("`{call}` is in no unexplained branch; set the reply that its guard reads"))
+            let is_chance = matches!(setting.0, Change::Chance(..));
+            let change = if is_chance { steps::change_chance } else { steps::change_count };
+            change(&mut model.to_mut().behaviours[at], &call, *amount)
+        }
+        Change::Deploy(size, amount) => size.change(model.to_mut(), *amount),
+        Change::Scale(factor) if fixed.any(|other| other.target == factor.target) => {
+            Err("it is both set and scaled; do one of the two".into())
         }
         Change::Set(parameter) if let Some(call) = call_of(&parameter.target, model, entry) => {
             let callee = find_site(model, entry, call)?.1.operation.clone();
             set_outcome(model.to_mut(), &callee, parameter)
         }
-        _ if question.request.is_some() => {
-            Err("the request is given, so only replies and chances can be set".into())
+        Change::Scale(factor) if let Some(call) = call_of(&factor.target, model, entry) => {
+            let callee = find_site(model, entry, call)?.1.operation.clone();
+            scale_reply(model.to_mut(), &callee, factor)
         }
-        Change::Scale(factor) if fixed.any(|other| other.target == factor.target) => {
-            Err("it is both set and scaled; do one of the two".into())
+        _ if question.request.is_some() => {
+            Err("the request is given, so its own fields cannot be changed".into())
         }
         Change::Set(parameter) => classes.iter_mut().try_for_each(|class| {
             parameter.set(&model.schema, model.types(entry).0, &mut class.request, Side::Request)
         }),
-        Change::Scale(factor) => classes.iter_mut().try_for_each(|class| {
-            factor.scale(&model.schema, model.types(entry).0, &mut class.request)
-        }),
+        Change::Scale(factor) => {
+            let mut is_scaled = false;
+            for RequestClass { request, .. } in classes {
+                is_scaled |=
+                    factor.scale(&model.schema, model.types(entry).0, request, Side::Request)?;
+            }
+            if is_scaled { Ok(()) } else { Err(NO_VALUES.into()) }
+        }
     }
 }
 
-/// A warning if `setting` gives a call a status that its callee never returned.
-pub(super) fn unseen_status(
-    setting: &Setting,
-    entry: &OperationId,
-    model: &Model,
-) -> Option<String> {
-    let Parameter { target, value: Scalar::Category(status) } = setting.fixed()? else {
-        return None;
-    };
+/// A warning if `setting` goes beyond what `model`, which it has not changed, knows.
+pub(super) fn doubt(setting: &Setting, entry: &OperationId, model: &Model) -> Option<String> {
+    match &setting.0 {
+        Change::Set(parameter) => unseen_status(parameter, entry, model),
+        Change::Repeat(call, amount) => {
+            let (at, site) = find_site(model, entry, call).ok()?;
+            steps::unseen_count(&model.behaviours[at], &site.name, *amount)
+        }
+        Change::Deploy(size, _) => size.doubt(model),
+        Change::Scale(_) | Change::Chance(..) => None,
+    }
+}
+
+/// A warning if `parameter` gives a call a status that its callee never returned.
+fn unseen_status(parameter: &Parameter, entry: &OperationId, model: &Model) -> Option<String> {
+    let Parameter { target, value: Scalar::Category(status) } = parameter else { return None };
     if target.path.segments().len() != 2 {
         return None;
     }
@@ -130,13 +148,12 @@ fn set_outcome(
 ) -> Result<(), String> {
     let Parameter { target, value } = parameter;
     let path = target.path.segments();
-    let is_status = path[1] == Segment::Field("status".into());
+    let is_status = is_status(target);
     if is_status && (path.len() > 2 || !Status::standard().any(|code| *value == code.into())) {
         return Err("a status is the name of a gRPC code, such as OK or NOT_FOUND".into());
     }
     let reply_type = model.types(callee).1.to_owned();
-    let in_reply =
-        Parameter { target: Variable::new(path[2..].into(), target.aspect), value: value.clone() };
+    let in_reply = in_reply(parameter);
     let mut result = Ok(());
     for behaviour in model.behaviours.iter_mut().filter(|it| it.operation == *callee) {
         behaviour.visit_mut(&mut |step| {
@@ -151,32 +168,36 @@ fn set_outcome(
     result
 }
 
-/// Makes the innermost unexplained branch or filter around `call` lead to it with `probability`.
-/// Returns whether there is one.
-fn set_guard(steps: &mut [Step], call: &str, probability: f64) -> bool {
-    let has_call = |arm: &[Step]| {
-        Walk::new(arm).filter_map(|step| step.action.as_call()).any(|site| *site.name == *call)
-    };
-    for step in steps {
-        if step.action.blocks_mut().into_iter().any(|block| set_guard(block, call, probability)) {
-            return true;
-        }
-        if let Action::Branch { guard, then, otherwise } = &mut step.action
-            && !matches!(guard.rule, Rule::Exact(_))
-            && (has_call(then) || has_call(otherwise))
-        {
-            let chance = if has_call(then) { probability } else { 1.0 - probability };
-            *guard = Rule::Chance(Expr::Number(chance)).into();
-            return true;
-        }
-        if let Action::Loop(repeated) = &mut step.action
-            && let Some(filter) = repeated.domain.list_mut().and_then(|list| list.filter.as_mut())
-            && !matches!(filter.rule, Rule::Exact(_))
-            && has_call(&repeated.body)
-        {
-            *filter = Rule::Chance(Expr::Number(probability)).into();
-            return true;
-        }
+/// Multiplies a variable of the reply that `callee` returns, to all its callers.
+fn scale_reply(model: &mut Model, callee: &OperationId, factor: &Parameter) -> Result<(), String> {
+    if is_status(&factor.target) {
+        return Err("only a number or a length can be scaled".into());
     }
-    false
+    let reply_type = model.types(callee).1.to_owned();
+    let mut results = Vec::new();
+    for behaviour in model.behaviours.iter_mut().filter(|it| it.operation == *callee) {
+        behaviour.visit_mut(&mut |step| {
+            if let Action::Return { reply, .. } = &mut step.action {
+                results.push(in_reply(factor).scale(
+                    &model.schema,
+                    &reply_type,
+                    reply,
+                    Side::Reply,
+                ));
+            }
+        });
+    }
+    let scaled: Vec<bool> = results.into_iter().collect::<Result<_, _>>()?;
+    if scaled.contains(&true) { Ok(()) } else { Err(NO_VALUES.into()) }
+}
+
+/// Whether `target`, which begins with the name of a call, is that call's status.
+fn is_status(target: &Variable) -> bool {
+    target.path.segments()[1] == Segment::Field("status".into())
+}
+
+/// `parameter` without the `CALL.reply` at the start of its path.
+fn in_reply(Parameter { target, value }: &Parameter) -> Parameter {
+    let target = Variable::new(target.path.segments()[2..].into(), target.aspect);
+    Parameter { target, value: value.clone() }
 }

@@ -4,9 +4,9 @@ use seffer_proto::{
     Aspect, IntEncoding, Label, Path, Scalar, Schema, Segment, Shape, Side, Variable, nearest,
 };
 
-use crate::{Assignment, Distribution, Expr, Payload, Rule, ValueType};
+use crate::{Assignment, Binary, Distribution, Expr, Payload, Rule, ValueType};
 
-const NO_VALUES: &str = "the model holds no recorded values of it; fix it with --set";
+pub(super) const NO_VALUES: &str = "the model holds no recorded values of it; fix it with --set";
 /// The greatest distance between neighbouring floats that lie in the range of 64-bit integers.
 const FLOAT_SPACING: i128 = 2048;
 
@@ -18,35 +18,31 @@ pub(crate) struct Parameter {
 }
 
 impl Parameter {
-    /// Multiplies the variable by the value in `request`, a message of the type `message`.
+    /// Multiplies the variable by the value in `payload`, a message of the type `message`. Returns
+    /// whether the payload has values of it.
     pub(super) fn scale(
         &self,
         schema: &Schema,
         message: &str,
-        request: &mut Payload,
-    ) -> Result<(), String> {
+        payload: &mut Payload,
+        side: Side,
+    ) -> Result<bool, String> {
         if ValueType::of_variable(schema, message, &self.target)? != ValueType::Number {
             return Err("only a number or a length can be scaled".into());
         }
-        let field = request.fields.iter_mut().find(|field| field.target == self.target);
-        let formula = match (field, &mut request.other_bytes) {
+        let field = payload.fields.iter_mut().find(|field| field.target == self.target);
+        let formula = match (field, &mut payload.other_bytes) {
             (Some(Assignment { value, is_surrogate: false, .. }), _) => value,
             (None, Some(size)) if self.is_opaque_size(schema, message) => size,
-            _ => return Err(NO_VALUES.into()),
+            _ => return Ok(false),
         };
-        let recorded = match &formula.rule {
-            // The variable is a copy, so scaling the original scales both.
-            Rule::Exact(Expr::Variable(original)) => {
-                let original = Self { target: original.clone(), ..self.clone() };
-                return original.scale(schema, message, request);
-            }
-            Rule::Exact(Expr::Number(number)) => &Distribution::certain(Scalar::Number(*number)),
-            Rule::Random(values) => values,
-            _ => return Err(NO_VALUES.into()),
-        };
-        let scaled = scaled(recorded, self.value.number()).ok_or("the factor is too large")?;
-        formula.rule = Rule::Random(scaled);
-        Ok(())
+        // The variable is a copy, so scaling the original scales both.
+        if let (Rule::Exact(Expr::Variable(original)), Side::Request) = (&formula.rule, side) {
+            let original = Self { target: original.clone(), ..self.clone() };
+            return original.scale(schema, message, payload, side);
+        }
+        formula.rule = scale_rule(&formula.rule, self.value.number())?;
+        Ok(true)
     }
 
     /// Gives the variable the value in `payload`, a message of the type `message`.
@@ -125,6 +121,26 @@ impl Parameter {
             _ => Ok(()),
         }
     }
+}
+
+/// The rule for `factor` times the numbers that `rule` gives.
+pub(super) fn scale_rule(rule: &Rule, factor: f64) -> Result<Rule, String> {
+    let times = |expr: &Expr| Expr::binary(Binary::Mul, Expr::Number(factor), expr.clone());
+    let values = |values: &Distribution| scaled(values, factor).ok_or("the factor is too large");
+    Ok(match rule {
+        Rule::Exact(Expr::Number(number)) => {
+            Rule::Random(values(&Distribution::certain(Scalar::Number(*number)))?)
+        }
+        Rule::Random(recorded) => Rule::Random(values(recorded)?),
+        Rule::Exact(expr) => Rule::Exact(times(expr)),
+        Rule::Chance(expr) => Rule::Chance(times(expr)),
+        Rule::Noisy { typical, ratio } => {
+            Rule::Noisy { typical: times(typical), ratio: ratio.clone() }
+        }
+        Rule::Mostly { usually, share, otherwise } => {
+            Rule::Mostly { usually: times(usually), share: *share, otherwise: values(otherwise)? }
+        }
+    })
 }
 
 /// `values` times `factor`. Whole numbers stay whole and keep their mean: 3 * 0.5 is 1 or 2, each

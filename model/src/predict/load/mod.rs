@@ -1,0 +1,233 @@
+//! Predicts what happens under a load: response times, utilisation, and the greatest rate.
+//!
+//! The interpreter makes the plans of a [`mix`] of requests, with own times that are free of
+//! waiting. The [scheduler](crate::schedule) then lets them compete for the model's limits.
+
+mod capacity;
+mod limit;
+mod mix;
+mod planner;
+#[cfg(test)]
+mod tests;
+mod times;
+mod warnings;
+
+use std::collections::BTreeMap;
+use std::iter::zip;
+
+use seffer_proto::Name;
+
+pub use limit::{Bound, Capacity, Limit, Resource};
+pub(super) use mix::MAX_STEPS;
+use mix::Mix;
+pub use times::LoadedTimes;
+
+use super::{PredictError, Question};
+use crate::schedule::{Deadlock, Station, Task, Traffic, Usage, simulate};
+use crate::{Component, Model};
+
+/// A simulation measures as many requests as have this many tasks, within these bounds.
+const TASKS: f64 = 2e6;
+const MIN_REQUESTS: usize = 20;
+const MAX_REQUESTS: usize = 150_000;
+/// A closed loop measures at least this many requests of each user.
+const REQUESTS_PER_USER: usize = 8;
+/// No simulation runs many more tasks than this.
+const MAX_TASKS: f64 = 3e7;
+
+/// The requests of a question among all others, ready to be simulated at any load.
+#[derive(Clone, Debug)]
+pub struct Simulation {
+    mix: Mix,
+    components: Vec<Component>,
+    capacity: Capacity,
+    /// The share by which the recording may have missed the demand on the bottleneck.
+    demand_error: f64,
+    seed: u64,
+    warnings: Vec<String>,
+}
+
+/// What happens under one load.
+#[derive(Clone, Debug, PartialEq)]
+pub struct LoadPrediction {
+    /// The requests per second of the operation that is asked about.
+    pub rate: f64,
+    /// Its response times; none if the system cannot keep up with the rate.
+    pub times: Option<LoadedTimes>,
+    /// Each component that any request reaches.
+    pub components: BTreeMap<Name, ComponentLoad>,
+    /// The doubts about the load. Those of [`Model::predict`] for the same question hold as well.
+    pub warnings: Vec<String>,
+}
+
+/// How busy one component is with all requests of the mix.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct ComponentLoad {
+    /// Its busiest limit, if it has any.
+    pub limit: Option<Limit>,
+    /// The share of that limit that is in use. Above the greatest rate, it is the share that would
+    /// be needed, and may pass 1.
+    pub utilisation: Option<f64>,
+    /// The mean time that a request of the mix loses at all its limits; none above the greatest rate.
+    pub waiting_seconds: Option<f64>,
+    /// The mean number of executions that it runs at once, in all replicas together.
+    pub at_once: f64,
+}
+
+/// The outcome of one simulation.
+struct Run {
+    /// The response times of the operation that is asked about, in the order of arrival.
+    seconds: Vec<f64>,
+    /// The mean response time of all requests.
+    mean_of_mix: f64,
+    /// Each station's usage for one request of that operation, and the others that come with it.
+    usage: Vec<Usage>,
+}
+
+impl Model {
+    /// Prepares to simulate the requests of `question`, with those of the other operations in their
+    /// recorded proportions, and finds the greatest rate.
+    pub fn simulation(&self, question: &Question) -> Result<Simulation, PredictError> {
+        let (model, classes) = self.with_settings(question)?;
+        let mix =
+            Mix::new(&model, question, &classes).map_err(|_| PredictError::TooLargeForLoad)?;
+        if !mix.sum(|entry| entry.plan.seconds).is_finite() {
+            return Err(PredictError::Undefined);
+        }
+        let mut simulation = Simulation {
+            mix,
+            components: model.components.clone(),
+            capacity: Capacity::default(),
+            demand_error: 0.0,
+            seed: question.seed,
+            warnings: Vec::new(),
+        };
+        simulation.find_capacity(&model);
+        simulation.warnings.extend(warnings::about_mix(&model, &simulation.mix, question.seed));
+        Ok(simulation)
+    }
+}
+
+impl Simulation {
+    /// The greatest rate and the bottleneck.
+    pub fn capacity(&self) -> &Capacity {
+        &self.capacity
+    }
+
+    /// The doubts about the capacity. Every [`LoadPrediction`] has them too.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+
+    /// The most users that [`run`](Self::run) simulates. It depends on the size of the requests.
+    pub fn max_users(&self) -> u32 {
+        let users = MAX_TASKS / self.tasks_per_request() / (REQUESTS_PER_USER + 3) as f64;
+        users.clamp(1.0, 100_000.0) as u32
+    }
+
+    /// Simulates a load. A rate counts the requests of the operation that is asked about, while
+    /// users send those of all operations.
+    pub fn run(&self, traffic: Traffic) -> Result<LoadPrediction, PredictError> {
+        match traffic {
+            Traffic::Rate(rate) if !(rate > 0.0 && rate.is_finite()) => Err(PredictError::Rate),
+            Traffic::Users(users) if !(1..=self.max_users()).contains(&users) => {
+                Err(PredictError::Users(self.max_users()))
+            }
+            Traffic::Rate(rate) if self.capacity.bound().is_some_and(|it| rate >= it.rate) => {
+                Ok(self.overloaded(rate))
+            }
+            _ => self.keeping_up(traffic).map_err(|Deadlock| PredictError::Deadlock),
+        }
+    }
+
+    fn overloaded(&self, rate: f64) -> LoadPrediction {
+        let usage = self.mix.demands().into_iter().map(|busy| Usage { busy, waited: 0.0 });
+        let mut components = self.component_loads(rate, &usage.collect::<Vec<_>>());
+        for component in components.values_mut() {
+            component.waiting_seconds = None;
+        }
+        LoadPrediction { rate, times: None, components, warnings: self.warnings.clone() }
+    }
+
+    fn keeping_up(&self, traffic: Traffic) -> Result<LoadPrediction, Deadlock> {
+        let run = self.measure(traffic, TASKS)?;
+        // Less work at one rate is like the same work at a lower rate, on a faster clock.
+        let factor = 1.0 - self.demand_error;
+        let (rate, lighter) = match traffic {
+            Traffic::Rate(rate) if self.demand_error > 0.0 && self.capacity.bound().is_some() => {
+                (rate, self.measure(Traffic::Rate(factor * rate), TASKS)?.seconds)
+            }
+            Traffic::Rate(rate) => (rate, run.seconds.clone()),
+            Traffic::Users(users) => {
+                let by_littles_law = f64::from(users) / run.mean_of_mix / self.mix.requests();
+                (by_littles_law.min(f64::MAX), run.seconds.clone())
+            }
+        };
+        let lighter: Vec<f64> = lighter.iter().map(|seconds| factor * seconds).collect();
+        let times = LoadedTimes::new(&run.seconds, &lighter);
+        let components = self.component_loads(rate, &run.usage);
+        let mut warnings = self.warnings.clone();
+        warnings.extend(warnings::beyond_recording(&self.components, &components));
+        if self.capacity.bound().is_some() {
+            warnings.extend(warnings::about_precision(&times, run.seconds.len()));
+        }
+        Ok(LoadPrediction { rate, times: Some(times), components, warnings })
+    }
+
+    fn tasks_per_request(&self) -> f64 {
+        self.mix.sum(|entry| entry.plan.size as f64) / self.mix.requests()
+    }
+
+    /// Simulates requests with about this many `tasks`, between others that fill and keep up the
+    /// queues.
+    fn measure(&self, traffic: Traffic, tasks: f64) -> Result<Run, Deadlock> {
+        let (traffic, users) = match traffic {
+            Traffic::Rate(rate) => (Traffic::Rate(rate * self.mix.requests()), 0),
+            Traffic::Users(users) => (traffic, users as usize),
+        };
+        let count = (tasks / self.tasks_per_request()) as usize;
+        let count = count.clamp(MIN_REQUESTS, MAX_REQUESTS).max(REQUESTS_PER_USER * users);
+        let before = self.mix.draw((count / 10).max(2 * users), self.seed ^ 1);
+        let mut measured = self.mix.draw(count, self.seed);
+        let after = self.mix.draw((count / 50).max(users), self.seed ^ 2);
+        // However rare the operation is, there has to be an answer.
+        if measured.iter().all(|entry| entry.operation != 0) {
+            measured.push(&self.mix.entries[0]);
+        }
+
+        let all = before.iter().chain(&measured).chain(&after);
+        let requests: Vec<&[Task]> = all.map(|entry| &entry.plan.tasks[..]).collect();
+        let station = |limit: &Limit| Station { size: limit.size, replicas: limit.replicas };
+        let stations: Vec<Station> = self.mix.stations.limits.iter().map(station).collect();
+        let range = before.len()..before.len() + measured.len();
+        let result = simulate(&stations, &requests, range, traffic, self.seed)?;
+
+        let scale = self.mix.requests() / measured.len() as f64;
+        let scaled = |all: &Usage| Usage { busy: scale * all.busy, waited: scale * all.waited };
+        let asked = zip(&measured, &result.seconds).filter(|(entry, _)| entry.operation == 0);
+        Ok(Run {
+            seconds: asked.map(|(_, seconds)| *seconds).collect(),
+            mean_of_mix: times::mean(&result.seconds),
+            usage: result.usage.iter().map(scaled).collect(),
+        })
+    }
+
+    /// Applies the utilisation law to each station.
+    fn component_loads(&self, rate: f64, usage: &[Usage]) -> BTreeMap<Name, ComponentLoad> {
+        let requests = self.mix.requests();
+        let mut loads: BTreeMap<Name, ComponentLoad> = BTreeMap::new();
+        for (limit, Usage { busy, waited }) in zip(&self.mix.stations.limits, usage) {
+            let load = loads.entry(limit.component.clone()).or_default();
+            *load.waiting_seconds.get_or_insert(0.0) += waited / requests;
+            if limit.resource == Resource::Workers {
+                load.at_once = rate * busy;
+            }
+            let utilisation = rate * busy / limit.total();
+            if limit.size.is_finite() && load.utilisation.is_none_or(|other| other < utilisation) {
+                load.limit = Some(limit.clone());
+                load.utilisation = Some(utilisation);
+            }
+        }
+        loads
+    }
+}

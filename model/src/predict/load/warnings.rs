@@ -1,0 +1,98 @@
+//! The doubts that touch only a prediction of load.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use seffer_proto::Name;
+
+use super::mix::Mix;
+use super::{ComponentLoad, LoadedTimes, Resource};
+use crate::units::{count, number, percent};
+use crate::{Component, Model, Question};
+
+/// The doubts of another operation are passed on if it has this share of the time of all requests.
+const MIN_TIME_SHARE: f64 = 0.1;
+/// Background traffic is mentioned if it takes this share of a component's workers or cores.
+const MIN_BACKGROUND_SHARE: f64 = 0.05;
+/// Queues need about this many requests to show their usual lengths.
+const FEW_REQUESTS: usize = 1000;
+
+/// The doubts that hold at any load.
+pub(super) fn about_mix(model: &Model, mix: &Mix, seed: u64) -> Vec<String> {
+    let mut warnings = Vec::new();
+    let mut times = vec![0.0; mix.operations.len()];
+    for entry in &mix.entries {
+        times[entry.operation] += entry.weight * entry.plan.seconds;
+    }
+    let all: f64 = times.iter().sum();
+    for (operation, time) in mix.operations.iter().zip(times).skip(1) {
+        let question = Question { seed, means_only: true, ..Question::new(operation.clone()) };
+        if time >= MIN_TIME_SHARE * all
+            && model.predict(&question).is_ok_and(|answer| !answer.warnings.is_empty())
+        {
+            warnings.push(format!(
+                "{} makes {} of the load and has doubts of its own; predict it to see them",
+                model.label(operation),
+                percent(time / all)
+            ));
+        }
+    }
+
+    let limits = &mix.stations.limits;
+    let reached: BTreeSet<&Name> = limits.iter().map(|limit| &limit.component).collect();
+    for component in reached.into_iter().filter_map(|name| model.component(name)) {
+        let doubts = component.doubts.iter();
+        warnings.extend(doubts.map(|doubt| format!("{}: {doubt}", component.name)));
+    }
+    for limit in limits.iter().filter(|it| !matches!(it.resource, Resource::Connections(_))) {
+        let own = model.background.iter().filter(|it| it.operation.component == limit.component);
+        let at_once =
+            own.filter_map(|it| Some(it.rate * model.behaviour(&it.operation)?.mean_seconds));
+        let share = at_once.sum::<f64>() / limit.total();
+        if share >= MIN_BACKGROUND_SHARE {
+            warnings.push(format!(
+                "background traffic is left out, and may take {} of what {} has ({limit})",
+                percent(share.min(1.0)),
+                limit.component
+            ));
+        }
+    }
+    warnings
+}
+
+/// A warning if components without a known limit would run more executions than they were seen to.
+pub(super) fn beyond_recording(
+    components: &[Component],
+    loads: &BTreeMap<Name, ComponentLoad>,
+) -> Option<String> {
+    let mut beyond = Vec::new();
+    for component in components.iter().filter(|it| it.workers.is_none() && it.cores.is_none()) {
+        if let (Some(load), Some(seen)) = (loads.get(&component.name), component.seen_at_once) {
+            let mean = load.at_once / f64::from(component.replicas);
+            // Without a limit the number has a Poisson distribution, whose variance is its mean.
+            let often = mean + mean.sqrt();
+            if often > f64::from(seen) {
+                beyond.push(format!("{} ({}, seen {seen})", component.name, number(often.ceil())));
+            }
+        }
+    }
+    if beyond.is_empty() {
+        return None;
+    }
+    Some(format!(
+        "more executions would run at a time than the recording showed, so a limit may be missing \
+         in {}; record at a higher rate, or give it with --set 'workers(COMPONENT)=N'",
+        beyond.join(", ")
+    ))
+}
+
+/// A warning if the `times` of this many simulated `requests` say little.
+pub(super) fn about_precision(times: &LoadedTimes, requests: usize) -> Option<String> {
+    if requests < FEW_REQUESTS {
+        return Some(format!(
+            "only {} of this size and share could be simulated, so their waiting is a rough figure",
+            count(requests as u64, "request")
+        ));
+    }
+    let text = "this rate is so near the greatest that the times could be any amount longer";
+    times.mean.high.is_infinite().then(|| text.to_owned())
+}
