@@ -75,6 +75,13 @@ impl Component {
         }
     }
 
+    /// Whether anything is known to bound its rate.
+    pub fn has_limit(&self) -> bool {
+        self.workers.or(self.cores).is_some()
+            || self.available_cores.is_some()
+            || !self.pools.is_empty()
+    }
+
     /// The cores that executions of `behaviour` share, and the CPU seconds that one uses per second
     /// of its own time. Where CPU time was not read, all own time counts as such.
     pub fn cpu(&self, behaviour: &Behaviour) -> Option<(f64, f64)> {

@@ -6,7 +6,7 @@ use foldhash::HashMap;
 use seffer_proto::{OperationId, Value};
 
 use super::{Breakdown, StepTime};
-use crate::{Action, Behaviour, Call, Observer, Outcome, Step};
+use crate::{Action, Behaviour, Call, Formula, Observer, Outcome, Step};
 
 /// Observes runs of one behaviour, and adds up their critical paths.
 pub(super) struct Timeline<'a> {
@@ -19,6 +19,11 @@ pub(super) struct Timeline<'a> {
     depth: usize,
     /// The response time of the call that ended last.
     latest_call: f64,
+    /// The own time and the waiting of any execution, within the behaviour's current step.
+    worked: f64,
+    waited: f64,
+    /// The waiting on all critical paths.
+    waiting: f64,
 }
 
 #[derive(Default)]
@@ -32,31 +37,35 @@ struct Interval {
     step: *const Step,
     time: Range<f64>,
     in_callee: f64,
+    waiting: f64,
 }
 
 impl<'a> Timeline<'a> {
     pub(super) fn new(behaviour: &'a Behaviour) -> Self {
-        let (totals, intervals) = Default::default();
-        Self { behaviour, totals, intervals, depth: 0, latest_call: 0.0 }
+        let (totals, intervals, worked, waited, waiting) = Default::default();
+        Self { behaviour, totals, intervals, depth: 0, latest_call: 0.0, worked, waited, waiting }
     }
 
     /// Follows the current run back from its reply. Each interval starts at the very time at which
     /// one that the interpreter ran earlier ends, so one pass finds the whole path.
     pub(super) fn end_run(&mut self, seconds: f64) {
         let mut reached = seconds;
-        for Interval { step, time, in_callee } in self.intervals.drain(..).rev() {
+        for Interval { step, time, in_callee, waiting } in self.intervals.drain(..).rev() {
             if time.end == reached {
                 let totals = self.totals.entry(step).or_default();
-                totals.time.seconds += time.end - time.start;
+                totals.time.seconds += time.end - time.start - waiting;
                 totals.in_callee += in_callee;
+                self.waiting += waiting;
                 reached = time.start;
             }
         }
+        // Before its first step, the execution waited in a queue.
+        self.waiting += reached;
     }
 
     /// The sum of all runs.
     pub(super) fn into_totals(self) -> Breakdown {
-        let mut sum = Breakdown::default();
+        let mut sum = Breakdown { waiting: self.waiting, ..Breakdown::default() };
         for step in self.behaviour.walk() {
             let Some(totals) = self.totals.get(&std::ptr::from_ref(step)) else { continue };
             sum.steps.insert(step.id.clone(), totals.time);
@@ -76,7 +85,25 @@ impl<'a> Timeline<'a> {
 }
 
 impl Observer for Timeline<'_> {
+    fn worked(&mut self, _: &OperationId, _: &Formula, seconds: f64) {
+        if self.depth == 0 {
+            (self.worked, self.waited) = (0.0, 0.0);
+        }
+        self.worked += seconds;
+    }
+
+    fn waited(&mut self, _: &OperationId, seconds: f64) {
+        self.waited += seconds;
+    }
+
+    fn in_transit(&mut self, seconds: f64) {
+        self.worked += seconds;
+    }
+
     fn calling(&mut self, _: &Call, _: &Value, _: f64) -> Option<Outcome> {
+        if self.depth == 0 {
+            (self.worked, self.waited) = (0.0, 0.0);
+        }
         self.depth += 1;
         None
     }
@@ -91,11 +118,16 @@ impl Observer for Timeline<'_> {
             return;
         }
         self.totals.entry(step).or_default().time.runs += 1.0;
-        let in_callee = match step.action {
-            Action::Call(_) => self.latest_call,
-            Action::Work { .. } => 0.0,
+        let (in_callee, waiting) = match step.action {
+            // A callee's threads may overlap, so only the share of their waiting is known.
+            Action::Call(_) if self.waited > 0.0 => {
+                let waiting = self.latest_call * self.waited / (self.waited + self.worked);
+                (self.latest_call - waiting, waiting)
+            }
+            Action::Call(_) => (self.latest_call, 0.0),
+            Action::Work { .. } => (0.0, self.waited),
             _ => return,
         };
-        self.intervals.push(Interval { step, time, in_callee });
+        self.intervals.push(Interval { step, time, in_callee, waiting });
     }
 }

@@ -83,10 +83,10 @@ impl Breakdown {
         self
     }
 
-    /// The breakdown under a load that makes the response time `seconds`. What that adds is waiting.
+    /// The breakdown under a load that makes the response time `seconds`. The difference is waiting.
     #[must_use]
     pub fn with_total(mut self, seconds: f64) -> Self {
-        self.waiting += (seconds - self.seconds()).max(0.0);
+        self.waiting = (self.waiting + seconds - self.seconds()).max(0.0);
         self.scaled_to(seconds)
     }
 
@@ -101,11 +101,12 @@ impl Breakdown {
         }
         self.own += weight * other.own;
         self.transit += weight * other.transit;
+        self.waiting += weight * other.waiting;
     }
 }
 
 impl Model {
-    /// Where the time of the requests in `question` goes, if none of them waits in a queue.
+    /// Where the time of the requests in `question` goes, at the load that was recorded.
     ///
     /// It samples fewer runs than [`predict`](Self::predict) does, so its total may differ a little.
     pub fn breakdown(&self, question: &Question) -> Result<Breakdown, PredictError> {

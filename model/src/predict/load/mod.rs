@@ -34,6 +34,8 @@ const MAX_REQUESTS: usize = 150_000;
 const REQUESTS_PER_USER: usize = 8;
 /// No simulation runs many more tasks than this.
 const MAX_TASKS: f64 = 3e7;
+/// The loads of a curve, as shares of the greatest rate.
+const CURVE: [f64; 9] = [0.1, 0.25, 0.4, 0.55, 0.7, 0.8, 0.85, 0.9, 0.95];
 
 /// The requests of a question among all others, ready to be simulated at any load.
 #[derive(Clone, Debug)]
@@ -84,6 +86,12 @@ struct Run {
     usage: Vec<Usage>,
 }
 
+impl From<Deadlock> for PredictError {
+    fn from(_: Deadlock) -> Self {
+        Self::Deadlock
+    }
+}
+
 impl Model {
     /// Prepares to simulate the requests of `question`, with those of the other operations in their
     /// recorded proportions, and finds the greatest rate.
@@ -105,6 +113,16 @@ impl Model {
         simulation.find_capacity(&model);
         simulation.warnings.extend(warnings::about_mix(&model, &simulation.mix, question.seed));
         Ok(simulation)
+    }
+
+    /// The capacity of a [`simulation`](Self::simulation). It takes no time if there is no limit.
+    pub fn capacity(&self, question: &Question) -> Result<Capacity, PredictError> {
+        let (model, _) = self.with_settings(question)?;
+        if model.components.iter().any(Component::has_limit) {
+            return Ok(self.simulation(question)?.capacity);
+        }
+        let own = model.component(&question.operation.component);
+        Ok(Capacity { seen_at_once: own.and_then(|it| it.seen_at_once), ..Capacity::default() })
     }
 }
 
@@ -136,8 +154,16 @@ impl Simulation {
             Traffic::Rate(rate) if self.capacity.bound().is_some_and(|it| rate >= it.rate) => {
                 Ok(self.overloaded(rate))
             }
-            _ => self.keeping_up(traffic).map_err(|Deadlock| PredictError::Deadlock),
+            _ => Ok(self.keeping_up(traffic, TASKS)?),
         }
+    }
+
+    /// Quick and rougher runs from a light load to nearly the [bound](Capacity::bound), if there
+    /// is one.
+    pub fn curve(&self) -> Result<Vec<LoadPrediction>, PredictError> {
+        let rates = self.capacity.bound().into_iter().flat_map(|it| CURVE.map(|x| x * it.rate));
+        let tasks = TASKS / CURVE.len() as f64;
+        rates.map(|rate| Ok(self.keeping_up(Traffic::Rate(rate), tasks)?)).collect()
     }
 
     fn overloaded(&self, rate: f64) -> LoadPrediction {
@@ -149,13 +175,13 @@ impl Simulation {
         LoadPrediction { rate, times: None, components, warnings: self.warnings.clone() }
     }
 
-    fn keeping_up(&self, traffic: Traffic) -> Result<LoadPrediction, Deadlock> {
-        let run = self.measure(traffic, TASKS)?;
+    fn keeping_up(&self, traffic: Traffic, tasks: f64) -> Result<LoadPrediction, Deadlock> {
+        let run = self.measure(traffic, tasks)?;
         // Less work at one rate is like the same work at a lower rate, on a faster clock.
         let factor = 1.0 - self.demand_error;
         let (rate, lighter) = match traffic {
             Traffic::Rate(rate) if self.demand_error > 0.0 && self.capacity.bound().is_some() => {
-                (rate, self.measure(Traffic::Rate(factor * rate), TASKS)?.seconds)
+                (rate, self.measure(Traffic::Rate(factor * rate), tasks)?.seconds)
             }
             Traffic::Rate(rate) => (rate, run.seconds.clone()),
             Traffic::Users(users) => {

@@ -82,6 +82,10 @@ fn a_rate_gives_waiting_and_utilisation_up_to_the_greatest() {
     assert!(mean.low < 4.5 && 4.5 < mean.high && mean.high < 1.1 * mean.low, "{mean:?}");
     assert_near(answer.components["Front"].at_once, 0.3 * 4.5);
 
+    let curve = simulation(&two_tiers(), &limit).unwrap().curve().unwrap();
+    let means: Vec<f64> = curve.iter().map(|it| it.times.as_ref().unwrap().mean.seconds).collect();
+    assert!(means.is_sorted() && means[0] < 3.2 && means[8] > 12.0, "{means:?}");
+
     let overloaded = at(&two_tiers(), &limit, Traffic::Rate(0.75));
     assert_eq!(overloaded.times, None);
     assert_near(overloaded.components["Back"].utilisation.unwrap(), 1.5);
@@ -136,6 +140,9 @@ fn recorded_waiting_counts_only_at_the_recorded_load() {
         Some(Waiting { mean_seconds: 6.0, queued: certain(5.0), slowdown: certain(0.5) });
     let recorded = ask(&model, &[]).unwrap();
     assert_eq!((recorded.seconds, recorded.waiting_seconds), (9.0, 6.0));
+    let breakdown = model.breakdown(&Question::new(operation("Buy"))).unwrap();
+    assert_eq!(breakdown.to_string(), "9 s: waiting 67%, Back 22%, own 11%");
+    assert_eq!(breakdown.with_total(4.0).to_string(), "4 s: Back 50%, own 25%, waiting 25%");
     assert_near(at(&model, &[], Traffic::Users(1)).times.unwrap().mean.seconds, 3.0);
 }
 
