@@ -6,6 +6,7 @@
 use std::fmt::Display;
 use std::io::{self, BufWriter, Write};
 use std::ops::Deref;
+use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use seffer_proto::printable;
@@ -54,6 +55,13 @@ pub(crate) fn byte_progress(total: u64) -> ProgressLine {
 /// A message without a bar, which is redrawn in place.
 pub(crate) fn status_line() -> ProgressLine {
     ProgressLine(bar("{msg}", 0))
+}
+
+/// A sign of life for work whose end is not known.
+pub(crate) fn spinner(activity: &'static str) -> ProgressBar {
+    let spinner = bar("{msg} {spinner} {elapsed}", 0).with_message(activity);
+    spinner.enable_steady_tick(Duration::from_millis(200));
+    spinner
 }
 
 fn bar(template: &str, total: u64) -> ProgressBar {

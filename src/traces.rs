@@ -8,23 +8,47 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use seffer_learner::{InferenceSummary, Learner, TraceSummary};
 use seffer_model::units::count;
-use seffer_proto::Schema;
+use seffer_model::{Model, matches_pattern};
+use seffer_proto::{OperationId, Schema, printable};
 use seffer_trace::file::Scanner;
 use seffer_trace::{CallId, Form, Reader};
 
 use crate::console::{self, note, warn};
 
-/// Reads all `traces` into a learner, and warns of what they lack.
-pub(crate) fn read(traces: &[PathBuf], seed: u64) -> Result<Learner> {
-    read_to_fit(traces, None, seed)
+/// A note names at most so many of the operations that are left out.
+const MAX_NAMED: usize = 5;
+
+/// Reads all `traces` into a learner, and warns of what they lack. The operations that have a part
+/// of their name in `ignore` are left out.
+pub(crate) fn read(traces: &[PathBuf], ignore: &[String], seed: u64) -> Result<Learner> {
+    let (learner, ignored) = read_into(Learner::new(seed).ignoring(ignore), traces, None)?;
+    for part in ignore {
+        let mut matching = Vec::from_iter(ignored.iter().filter(|it| matches_pattern(it, part)));
+        let all = count(matching.len() as u64, "operation");
+        ensure!(
+            !matching.is_empty(),
+            "--ignore {part}: no operation has that in its name; `seffer inspect` lists them"
+        );
+        let more = if matching.len() > MAX_NAMED { ", …" } else { "" };
+        matching.truncate(MAX_NAMED);
+        let names = Vec::from_iter(matching.iter().map(|it| printable(&it.method)));
+        note(format_args!("left out {all} for --ignore {part}: {}{more}", names.join(", ")));
+    }
+    Ok(learner)
 }
 
-/// Works like [`read`]. Fields whose types are inferred get types that also fit a `known` schema.
-pub(crate) fn read_to_fit(
+/// Reads `traces` as those of `model` were read: without the operations that it ignores, and with
+/// inferred types that fit its schema.
+pub(crate) fn read_to_fit(traces: &[PathBuf], model: &Model, seed: u64) -> Result<Learner> {
+    Ok(read_into(Learner::new(seed).ignoring(&model.ignored), traces, Some(&model.schema))?.0)
+}
+
+/// Also returns the operations that `learner` has ignored.
+fn read_into(
+    mut learner: Learner,
     traces: &[PathBuf],
     known: Option<&Schema>,
-    seed: u64,
-) -> Result<Learner> {
+) -> Result<(Learner, BTreeSet<OperationId>)> {
     let (pipes, files): (Vec<&Path>, Vec<_>) =
         traces.iter().map(PathBuf::as_path).partition(|trace| is_pipe(trace));
     // A misspelt name should be reported before a long trace is read.
@@ -42,7 +66,7 @@ pub(crate) fn read_to_fit(
         );
     }
 
-    let mut learner = Learner::new(seed);
+    let mut ignored = BTreeSet::new();
     let mut earlier: Vec<(String, Schema, Option<CallId>)> = Vec::new();
     for (name, mut reader) in readers {
         let bar = console::byte_progress(reader.length());
@@ -65,8 +89,9 @@ pub(crate) fn read_to_fit(
             note(format_args!("{component}: {}", describe_inference(*inferred)));
         }
         earlier.push((name, reader.schema().clone(), summary.first_call));
+        ignored.extend(summary.ignored);
     }
-    Ok(learner)
+    Ok((learner, ignored))
 }
 
 /// Opens traces that were recorded side by side as one, and returns its name with its reader.

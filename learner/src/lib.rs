@@ -31,6 +31,7 @@ mod fitting;
 mod hash;
 mod pipeline;
 mod postprocess;
+mod repeats;
 mod sampling;
 mod structure;
 mod timing;

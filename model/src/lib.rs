@@ -15,9 +15,11 @@
 
 mod behaviour;
 mod breakdown;
+mod call_graph;
 mod component;
 mod distribution;
 mod doubt;
+mod findings;
 mod formula;
 mod interpret;
 mod model;
@@ -32,21 +34,23 @@ pub mod testing;
 pub mod units;
 
 pub use behaviour::{
-    Action, Assignment, Behaviour, Call, Concurrency, Coverage, Domain, Doubt, Evidence,
-    FeatureRange, Formula, ListExpr, Location, Loop, Overlap, Partition, Parts, Payload, Replies,
-    RequestClass, Rule, Sample, Sort, Stalls, Step, StepId, Threshold, Topic, TotalLimit, Waiting,
-    Walk, WarmUp,
+    Action, Assignment, Behaviour, Call, Concurrency, ConnectionCount, Coverage, Domain, Doubt,
+    Evidence, FeatureRange, Formula, ListExpr, Location, Loop, Overlap, Partition, Parts, Payload,
+    RepeatedCalls, Replies, RequestClass, Rule, Sample, Sort, Stalls, Step, StepId, Threshold,
+    Topic, TotalLimit, Waiting, Walk, WarmUp,
 };
 pub use breakdown::{Breakdown, Part, StepTime};
 pub use component::{Component, ConnectionPool};
 pub use distribution::Distribution;
+pub use doubt::UnexplainedPart;
+pub use findings::{Cost, Finding, FindingKind, Tenfold};
 pub use formula::{
     Aggregate, Aggregation, Binary, Expr, ParseError, Scope, Unary, ValueType, parse_variable,
     reserved_words,
 };
 pub use interpret::{Frame, MAX_RECURSION, MessageLayout, Observer, Outcome};
 pub use model::{Background, Model};
-pub use names::{UnknownOperation, matches_pattern};
+pub use names::{Namesakes, UnknownOperation, matches_pattern};
 pub use predict::{
     Bound, Capacity, ComponentLoad, Demand, Limit, Load, LoadPrediction, LoadedTimes, Percentile,
     PredictError, Prediction, Question, Resource, Setting, Simulation,

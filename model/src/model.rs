@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use seffer_proto::{Name, OperationId, Schema};
 use serde::{Deserialize, Serialize};
 
-use crate::{Action, Behaviour, Component, Step, StepId, Walk};
+use crate::{Action, Behaviour, Component, Namesakes, Step, StepId, Walk};
 
 /// A system's behaviours, with the schema that their paths refer to.
 #[derive(Clone, Debug, PartialEq)]
@@ -18,6 +18,10 @@ pub struct Model {
     pub background: Vec<Background>,
     /// The shapes of the messages. A method that is missing here is known by sizes alone.
     pub schema: Schema,
+    /// The parts of names by which `learn --ignore` left operations out.
+    pub ignored: Vec<String>,
+    /// The operations whose labels need more than `Service/Method`. It follows from `behaviours`.
+    pub namesakes: Namesakes,
 }
 
 /// Calls of one operation that belong to no execution: health checks, watches, timers.
@@ -37,11 +41,18 @@ pub struct Background {
 impl Model {
     /// Orders the behaviours and gives their steps ids.
     pub fn new(schema: Schema, mut behaviours: Vec<Behaviour>) -> Self {
-        behaviours.sort_by(|a, b| a.operation.cmp(&b.operation));
         for behaviour in &mut behaviours {
             name_steps(&mut behaviour.steps, "end", &mut BTreeMap::new());
         }
-        Self { behaviours, components: Vec::new(), background: Vec::new(), schema }
+        Self::of_named(schema, behaviours)
+    }
+
+    /// Orders behaviours whose steps have their ids.
+    pub(crate) fn of_named(schema: Schema, mut behaviours: Vec<Behaviour>) -> Self {
+        behaviours.sort_by(|a, b| a.operation.cmp(&b.operation));
+        let namesakes = Namesakes::among(&behaviours);
+        let (components, background, ignored) = Default::default();
+        Self { behaviours, components, background, schema, ignored, namesakes }
     }
 
     /// The behaviour of an operation.

@@ -39,7 +39,7 @@ pub(crate) struct Args {
 
 pub(crate) fn run(args: Args) -> Result<()> {
     let model = files::read_model(&args.model)?;
-    let learner = traces::read_to_fit(&args.traces, Some(&model.schema), args.seed)?;
+    let learner = traces::read_to_fit(&args.traces, &model, args.seed)?;
     let outcome = learner.check(&model, console::progress_callback("checking"))?;
     let report = CheckReport { args, model, outcome };
     let text =

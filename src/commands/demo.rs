@@ -64,7 +64,7 @@ pub(crate) fn run(args: Args) -> Result<()> {
     let uploads = console::progress("uploading", args.uploads.into()).wrap_iter(0..args.uploads);
     runtime.block_on(record(scratch.path(), &trace, uploads.map(|_| workload.upload())))?;
     note("learning its behaviour from the calls alone");
-    let model = learn(std::slice::from_ref(&trace), model_output, args.seed)?;
+    let model = learn(std::slice::from_ref(&trace), &[], model_output, args.seed)?;
     let target = Target { path: &project, source: &model_file, force: args.force };
     export(&model, OwnTime::Delay, &target)?;
     report(&model, &model_file, page_output, args.seed)?;

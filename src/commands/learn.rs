@@ -7,6 +7,7 @@ use seffer_learner::Share;
 use seffer_model::units::count;
 use seffer_model::{Behaviour, Model};
 
+use super::findings;
 use crate::console::{self, note, warn};
 use crate::files::{self, Output, OutputKind};
 use crate::traces;
@@ -22,6 +23,9 @@ pub(crate) struct Args {
     /// Replace the file even if it has been edited, or is not a model
     #[arg(long)]
     force: bool,
+    /// Leave out the operations that have this in their name, and all that they cause; may be repeated
+    #[arg(long, value_name = "PART", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    ignore: Vec<String>,
     /// Learn only part K of N of the operations, counting from 0; `seffer merge` joins the parts
     #[arg(long, value_name = "K/N")]
     shard: Option<Share>,
@@ -40,10 +44,10 @@ pub(crate) fn run(args: Args) -> Result<()> {
         return explain(&args, operation.as_deref(), output);
     }
     let Some(share) = args.shard else {
-        print_summary(&learn(&args.traces, output, args.seed)?, &args.output);
+        print_summary(&learn(&args.traces, &args.ignore, output, args.seed)?, &args.output);
         return Ok(());
     };
-    let shard = traces::read(&args.traces, args.seed)?
+    let shard = traces::read(&args.traces, &args.ignore, args.seed)?
         .learn_shard(share, console::progress_callback("learning"))
         .with_context(|| failure(&args.traces))?;
     output.write(&shard.to_json())?;
@@ -55,8 +59,13 @@ pub(crate) fn run(args: Args) -> Result<()> {
 }
 
 /// Learns a model and saves it.
-pub(super) fn learn(traces: &[PathBuf], output: Output, seed: u64) -> Result<Model> {
-    let model = traces::read(traces, seed)?
+pub(super) fn learn(
+    traces: &[PathBuf],
+    ignore: &[String],
+    output: Output,
+    seed: u64,
+) -> Result<Model> {
+    let model = traces::read(traces, ignore, seed)?
         .learn(console::progress_callback("learning"))
         .with_context(|| failure(traces))?;
     save(&model, output)?;
@@ -65,7 +74,7 @@ pub(super) fn learn(traces: &[PathBuf], output: Output, seed: u64) -> Result<Mod
 
 /// Learns a model, saves it, and prints how one operation or each that makes calls was learned.
 fn explain(args: &Args, operation: Option<&str>, output: Output) -> Result<()> {
-    let (model, explanations) = traces::read(&args.traces, args.seed)?
+    let (model, explanations) = traces::read(&args.traces, &args.ignore, args.seed)?
         .explain(console::progress_callback("learning"))
         .with_context(|| failure(&args.traces))?;
     save(&model, output)?;
@@ -94,7 +103,7 @@ pub(super) fn save(model: &Model, output: Output) -> Result<()> {
             warn(model.warning(&behaviour.operation, doubt));
         }
         for hint in behaviour.hints() {
-            note(format_args!("hint: {}: {hint}", model.label(&behaviour.operation)));
+            note(format_args!("hint: {}: {hint}", model.abbreviated_label(&behaviour.operation)));
         }
     }
     Ok(())
@@ -108,4 +117,8 @@ pub(super) fn print_summary(model: &Model, output: &Path) {
         count(executions, "execution"),
         files::quoted(output),
     ));
+    note(match model.summarise_findings(&findings::find(model)) {
+        Some(summary) => format!("{summary}; see `seffer findings {}`", files::quoted(output)),
+        None => "no findings".to_owned(),
+    });
 }

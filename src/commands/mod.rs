@@ -7,6 +7,7 @@ mod demo;
 mod drive;
 mod explore;
 mod export;
+mod findings;
 mod fit;
 mod import;
 mod inspect;
@@ -49,12 +50,15 @@ pub(crate) enum Command {
     #[command(after_help = examples(&["inspect calls.trace", "inspect calls.trace --calls"]))]
     Inspect(inspect::Args),
     /// Learn a model from traces
-    #[command(after_help = examples(&["learn calls.trace -o model.json", "learn calls.trace --shard 0/4 -o shard-0.json"]))]
+    #[command(after_help = examples(&["learn calls.trace -o model.json", "learn calls.trace -o model.json --ignore 'GET /health'", "learn calls.trace --shard 0/4 -o shard-0.json"]))]
     Learn(learn::Args),
     /// Join the shards that `learn --shard` wrote into one model
     #[command(after_help = examples(&["merge shard-0.json shard-1.json -o model.json"]))]
     Merge(merge::Args),
-    /// Print the behaviours of a model
+    /// List what is slow or will not scale, the costliest first
+    #[command(after_help = examples(&["findings model.json", "findings model.json --json"]))]
+    Findings(findings::Args),
+    /// Print the behaviours of a model, and where their time goes
     #[command(after_help = examples(&["show model.json", "show model.json FileShare/UploadFiles --all"]))]
     Show(show::Args),
     /// Write a model as one HTML page, with diagrams, plots and a what-if panel
@@ -107,6 +111,7 @@ impl Command {
             Self::Inspect(args) => inspect::run(args),
             Self::Learn(args) => learn::run(args),
             Self::Merge(args) => merge::run(args),
+            Self::Findings(args) => findings::run(args),
             Self::Show(args) => show::run(args),
             Self::Report(args) => report::run(args),
             Self::Predict(args) => predict::run(args),

@@ -1,8 +1,9 @@
 //! Joins each execution with its calls once their causes are known, and hands it on.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use seffer_proto::Status;
+use seffer_proto::{OperationId, Status};
 
 use super::context::Origin;
 use super::events::{Begun, Ended, Event};
@@ -13,6 +14,7 @@ use crate::execution::{Execution, RecordedCall};
 
 pub(super) struct ExecutionBuilder<'a> {
     index: &'a TraceIndex,
+    ignored: &'a BTreeSet<OperationId>,
     /// The number of this recording's first call.
     first_number: usize,
     sink: &'a mut dyn FnMut(Attributed),
@@ -24,6 +26,7 @@ struct Incomplete {
     cause: Cause,
     is_request_driven: bool,
     is_dropped: bool,
+    is_ignored: bool,
     /// A reference count: one until the call is closed, and one for each child that is open.
     holds: usize,
     /// Set when the call ends.
@@ -35,10 +38,11 @@ struct Incomplete {
 impl<'a> ExecutionBuilder<'a> {
     pub(super) fn new(
         index: &'a TraceIndex,
+        ignored: &'a BTreeSet<OperationId>,
         first_number: usize,
         sink: &'a mut dyn FnMut(Attributed),
     ) -> Self {
-        Self { index, first_number, sink, calls: NumberMap::default() }
+        Self { index, ignored, first_number, sink, calls: NumberMap::default() }
     }
 
     pub(super) fn add(&mut self, event: Event) {
@@ -57,15 +61,18 @@ impl<'a> ExecutionBuilder<'a> {
             Origin::Unknown(_) => Cause::Background,
         };
         let mut is_request_driven = cause == Cause::Outside;
+        let mut is_ignored = self.ignored.contains(&begun.route.operation);
         if let Some(parent) = cause.parent() {
             let parent = self.get(parent);
             parent.holds += 1;
             is_request_driven = parent.is_request_driven;
+            is_ignored |= parent.is_ignored;
         }
         let call = Incomplete {
             cause,
             is_request_driven,
             is_dropped: begun.is_dropped,
+            is_ignored,
             holds: 1,
             ended: None,
             children: Vec::new(),
@@ -77,7 +84,7 @@ impl<'a> ExecutionBuilder<'a> {
     fn end(&mut self, ended: Ended) {
         let flaw = self.flaw(&ended);
         let Ended { number, call, bytes, .. } = ended;
-        let Incomplete { cause, is_request_driven, .. } = *self.get(number);
+        let Incomplete { cause, is_request_driven, is_ignored, .. } = *self.get(number);
         let recorded = RecordedCall {
             number: self.first_number + number,
             status: call.status.unwrap_or(Status::UNKNOWN),
@@ -88,7 +95,9 @@ impl<'a> ExecutionBuilder<'a> {
             end: call.end,
             transit: 0,
         };
-        if let Some(parent) = cause.parent() {
+        if let Some(parent) = cause.parent().filter(|_| is_ignored) {
+            self.release(parent);
+        } else if let Some(parent) = cause.parent() {
             let seen = call.caller_time.unwrap_or(call.start..call.end);
             let served = (call.end - call.start).saturating_add(call.waited);
             let transit = seen.end.saturating_sub(seen.start).saturating_sub(served);
@@ -112,6 +121,7 @@ impl<'a> ExecutionBuilder<'a> {
             caller: call.caller,
             instance: call.instance,
             is_in_sample: !call.dropped && !call.surplus,
+            is_ignored,
         });
     }
 

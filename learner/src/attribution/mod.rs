@@ -27,6 +27,8 @@ mod source;
 #[cfg(test)]
 mod tests;
 
+use std::collections::BTreeSet;
+
 use seffer_proto::{Name, OperationId, Schema};
 use seffer_trace::{CallId, Recording, TraceError};
 
@@ -123,11 +125,15 @@ pub(crate) struct Attributed {
     pub(crate) instance: Option<Name>,
     /// Whether sampling drew it for its own sake. Only such a call counts towards a rate.
     pub(crate) is_in_sample: bool,
+    /// It is a call of an ignored operation, or was caused by one at any depth.
+    pub(crate) is_ignored: bool,
 }
 
 /// A recording after the first pass.
 pub(crate) struct Attribution<'a> {
     pub(crate) index: TraceIndex,
+    /// The calls of these operations are attributed like all others, but are no part of any execution.
+    pub(crate) ignored: BTreeSet<OperationId>,
     timeline: Timeline<'a>,
     routes: Routes,
 }
@@ -141,7 +147,7 @@ impl<'a> Attribution<'a> {
         if timeline.lag.is_some() {
             index = TraceIndex::of(&mut timeline, &mut routes)?;
         }
-        Ok(Self { index, timeline, routes })
+        Ok(Self { index, ignored: BTreeSet::new(), timeline, routes })
     }
 
     pub(crate) fn schema(&self) -> &Schema {
@@ -166,12 +172,12 @@ impl<'a> Attribution<'a> {
         seed: u64,
         sink: &mut dyn FnMut(Attributed),
     ) -> Result<(), TraceError> {
-        let Self { index, timeline, routes } = self;
+        let Self { index, ignored, timeline, routes } = self;
         let mut inference = Inference::default();
         if !index.lacking_context.is_empty() {
             inference = Inference::learn(Events::new(timeline, index, routes)?, index, seed)?;
         }
-        let mut builder = ExecutionBuilder::new(index, first_number, sink);
+        let mut builder = ExecutionBuilder::new(index, ignored, first_number, sink);
         inference.resolve(Events::new(timeline, index, routes)?, &mut |event| builder.add(event))
     }
 }

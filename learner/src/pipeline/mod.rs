@@ -63,6 +63,14 @@ impl Learner {
         Self { is_validated: false, ..self }
     }
 
+    /// Leaves out each operation that has one of these `parts` in its name, and all that its calls
+    /// cause. The time of such a call counts as its caller's own.
+    #[must_use]
+    pub fn ignoring(mut self, parts: &[String]) -> Self {
+        self.observations.ignored = parts.to_vec();
+        self
+    }
+
     /// Attributes the calls of one more recording.
     pub fn add(&mut self, recording: Recording) {
         let added = self.observations.add(&mut RecordingSource::new(recording), self.seed);
@@ -84,6 +92,7 @@ impl Learner {
         let contents =
             self.observations.add(&mut TraceSource::new(reader, &mut progress), self.seed)?;
         self.observations.has_unstated_sampling |= reader.has_unstated_sampling();
+        self.observations.connections.add_connections(reader.connections());
         Ok(contents)
     }
 
@@ -174,6 +183,7 @@ impl Learner {
         };
         let operations = operations.into_par_iter().map(learn).collect();
         let background = observations.background();
-        Ok(PartialModel { operations, schema: observations.schema, background, seed, is_validated })
+        let Observations { schema, ignored, .. } = observations;
+        Ok(PartialModel { operations, schema, ignored, background, seed, is_validated })
     }
 }

@@ -1,6 +1,6 @@
 //! Learns each operation alone, and then joins the results into a model.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::Ordering;
 
 use rayon::prelude::*;
@@ -15,6 +15,7 @@ use crate::features::naming::names_id;
 use crate::features::{Fitter, Remainder};
 use crate::fitting;
 use crate::postprocess::{Analysis, Nan};
+use crate::repeats::repeated_calls;
 use crate::sampling::{Observations, ObservedOperation, Sample, TrainingData, in_order};
 use crate::structure::{self, Node};
 use crate::timing::{self, CpuDemand};
@@ -41,6 +42,7 @@ pub(super) struct LearnedOperation {
 pub(super) struct PartialModel {
     pub(super) operations: Vec<LearnedOperation>,
     pub(super) schema: Schema,
+    pub(super) ignored: Vec<String>,
     pub(super) background: Vec<Background>,
     pub(super) seed: u64,
     pub(super) is_validated: bool,
@@ -100,6 +102,10 @@ impl LearnedOperation {
         behaviour.mean_seconds = recorded.totals.mean_seconds();
         behaviour.percentiles = recorded.percentiles();
         behaviour.mean_calls = mean_calls(&executions);
+        behaviour.repeats = repeated_calls(&all.schema, &executions);
+        let callees = BTreeSet::from_iter(behaviour.mean_calls.iter().map(|(it, _)| &it.component));
+        let opened = |callee| all.connections.between(&behaviour.operation.component, callee);
+        behaviour.connections = callees.into_iter().filter_map(opened).collect();
         behaviour.doubts = doubts;
         Self {
             behaviour,
@@ -133,7 +139,7 @@ impl LearnedOperation {
 impl PartialModel {
     /// Finishes the model, once it has all operations.
     pub(super) fn into_model(self) -> Result<(Model, Explanations), LearnError> {
-        let Self { mut operations, schema, background, seed, is_validated } = self;
+        let Self { mut operations, schema, ignored, background, seed, is_validated } = self;
         operations.sort_by(|a, b| a.behaviour.operation.cmp(&b.behaviour.operation));
         let fitted = operations.iter().map(|learned| learned.behaviour.clone()).collect();
         let analysis = Analysis::of(&schema, fitted);
@@ -142,6 +148,7 @@ impl PartialModel {
 
         let mut model = Model::new(schema, behaviours);
         model.background = background;
+        model.ignored = ignored;
         model.validate()?;
         validate(&mut model, &validation, is_validated, seed);
         let operations = model.behaviours.iter().map(|behaviour| behaviour.operation.clone());

@@ -3,6 +3,7 @@
 //! What a sample cannot give is counted over all calls: rates, totals and background traffic.
 
 mod arrivals;
+mod connections;
 mod left_out;
 mod operation;
 mod sample;
@@ -12,7 +13,7 @@ mod unsure;
 use std::collections::{BTreeMap, BTreeSet};
 
 use seffer_model::units::number;
-use seffer_model::{Background, Doubt, Topic};
+use seffer_model::{Background, Doubt, Topic, matches_pattern};
 use seffer_proto::{Name, OperationId, Schema};
 use seffer_trace::{CallId, TraceError};
 
@@ -20,6 +21,7 @@ use crate::attribution::{Attributed, Attribution, Cause, Flaw, Source};
 use crate::execution::seconds;
 use crate::timing::CpuReadings;
 use arrivals::Arrivals;
+use connections::ConnectionCounts;
 pub(crate) use operation::{ObservedOperation, TrainingData};
 pub(crate) use sample::{FIRST_EXECUTIONS, Sample, in_order};
 use sample::{SampleLimits, SampledExecution};
@@ -36,6 +38,9 @@ pub(crate) struct Observations {
     pub(crate) schema: Schema,
     pub(crate) operations: BTreeMap<OperationId, ObservedOperation>,
     pub(crate) cpu: CpuReadings,
+    pub(crate) connections: ConnectionCounts,
+    /// An operation is left out if its name has any of these parts.
+    pub(crate) ignored: Vec<String>,
     /// The number and total weight of the background calls, by caller and operation.
     background: BTreeMap<(Option<Name>, OperationId), (u64, f64)>,
     pub(crate) unattributed: Unattributed,
@@ -60,6 +65,8 @@ pub struct TraceSummary {
     pub used_taps: BTreeSet<(Option<Name>, Name)>,
     /// The components whose executions were given calls without context.
     pub inferred: BTreeMap<Name, InferenceSummary>,
+    /// The operations that were left out on purpose.
+    pub ignored: BTreeSet<OperationId>,
 }
 
 /// How far the calls of one component could be attributed without context.
@@ -82,6 +89,10 @@ impl Observations {
     ) -> Result<TraceSummary, TraceError> {
         let mut attribution = Attribution::new(source)?;
         self.schema.merge(attribution.schema());
+        let is_ignored =
+            |it: &&OperationId| self.ignored.iter().any(|part| matches_pattern(it, part));
+        attribution.ignored = attribution.operations().filter(is_ignored).cloned().collect();
+        self.connections.begin_recording();
         let operations: BTreeSet<_> =
             attribution.operations().chain(self.operations.keys()).collect();
         let limits = SampleLimits::among(operations.len());
@@ -96,8 +107,13 @@ impl Observations {
         attribution.run(self.calls, seed, &mut |call| {
             let Attributed { execution, cause, is_in_sample, .. } = &call;
             let served = &execution.call;
+            if let (Some(caller), true) = (&call.caller, *is_in_sample) {
+                let weight = execution.weight / sample_rate;
+                self.connections.add_call(caller, &served.operation.component, weight);
+            }
+            let is_counted = *is_in_sample && !call.is_ignored;
             // A call outside the recorder's sample was kept beside another one, and counts in no rate.
-            if matches!(cause, Cause::Background | Cause::LongLived) && *is_in_sample {
+            if matches!(cause, Cause::Background | Cause::LongLived) && is_counted {
                 self.add_background(&call);
             }
             start = start.min(served.start);
@@ -106,7 +122,7 @@ impl Observations {
             if matches!(cause, Cause::Outside | Cause::Dropped) && call.caller.is_none() {
                 arrivals.add(served.start..served.end, &gaps);
             }
-            if *cause == Cause::Outside && *is_in_sample {
+            if *cause == Cause::Outside && is_counted {
                 *requests.entry(served.operation.clone()).or_default() += execution.weight;
             }
             // A long-lived stream mostly waits, so it is neither CPU work nor an execution to learn.
@@ -118,7 +134,7 @@ impl Observations {
                 inferred.entry(caller.clone()).or_default().calls += 1;
             }
             // A dropped call has times, but no messages to learn from.
-            if !matches!(cause, Cause::LongLived | Cause::Dropped) {
+            if !matches!(cause, Cause::LongLived | Cause::Dropped) && !call.is_ignored {
                 let summary = inferred.entry(served.operation.component.clone()).or_default();
                 summary.executions += 1;
                 summary.unsure += u64::from(call.flaw == Some(Flaw::Unsure));
@@ -140,6 +156,7 @@ impl Observations {
             lost: index.lost,
             used_taps: index.taps,
             inferred,
+            ignored: attribution.ignored,
         })
     }
 

@@ -9,6 +9,7 @@ mod rule;
 mod step;
 mod text_form;
 mod timing;
+mod waste;
 
 use std::collections::BTreeMap;
 
@@ -23,6 +24,7 @@ pub use loops::{Concurrency, Domain, Loop, Parts, Replies};
 pub use rule::{Evidence, FeatureRange, Formula, Rule, Sample, Threshold};
 pub use step::{Action, Assignment, Call, Payload, Step, StepId, Walk};
 pub use timing::{Overlap, Stalls, Waiting, WarmUp};
+pub use waste::{ConnectionCount, RepeatedCalls};
 
 /// The learned behaviour of one operation.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -71,6 +73,12 @@ pub struct Behaviour {
     /// How often the calls of its concurrent steps were seen to overlap.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub overlaps: Vec<Overlap>,
+    /// The calls that repeated an earlier one of the same execution.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub repeats: Vec<RepeatedCalls>,
+    /// The connections to the components that it calls, where a tap counted them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub connections: Vec<ConnectionCount>,
     /// The doubts that its recording raised. [`Model::doubts`](crate::Model::doubts) adds those
     /// that follow from its steps.
     #[serde(default, alias = "warnings", skip_serializing_if = "Vec::is_empty")]
@@ -115,6 +123,8 @@ impl Behaviour {
             stalls: None,
             waiting: None,
             overlaps: Vec::new(),
+            repeats: Vec::new(),
+            connections: Vec::new(),
             doubts: Vec::new(),
             unkept_text: Vec::new(),
         }

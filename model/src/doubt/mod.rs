@@ -4,6 +4,7 @@
 //! were left out, or a mean that the model does not reproduce. The others follow from the steps
 //! themselves, and this module derives them whenever they are needed.
 
+mod parts;
 mod slice;
 #[cfg(test)]
 mod tests;
@@ -13,6 +14,8 @@ use std::collections::BTreeSet;
 
 use seffer_proto::OperationId;
 
+pub use parts::UnexplainedPart;
+pub(crate) use slice::BackwardSlice;
 pub(crate) use unexplained::{Effect, Unexplained};
 
 use crate::units::count;

@@ -11,29 +11,46 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use seffer_proto::{Aspect, Variable};
 
-use crate::{Behaviour, Location};
+use crate::{Action, Behaviour, Formula, Location};
 
 /// The variables that some guard, count or status depends on.
 #[derive(Default)]
-pub(super) struct BackwardSlice(BTreeMap<Location, BTreeSet<Variable>>);
+pub(crate) struct BackwardSlice(BTreeMap<Location, BTreeSet<Variable>>);
 
 impl BackwardSlice {
     pub(super) fn of(behaviours: &[&Behaviour]) -> Self {
+        Self::default().completed(behaviours)
+    }
+
+    /// The variables that a decision or a time depends on.
+    pub(crate) fn with_times(behaviours: &[&Behaviour]) -> Self {
         let mut slice = Self::default();
+        for behaviour in behaviours {
+            let times = behaviour.walk().filter_map(|step| match &step.action {
+                Action::Work { seconds } => Some(seconds),
+                Action::Call(call) => call.transit.as_ref(),
+                _ => None,
+            });
+            slice.insert(behaviour, times.flat_map(Formula::variables).cloned());
+        }
+        slice.completed(behaviours)
+    }
+
+    fn completed(mut self, behaviours: &[&Behaviour]) -> Self {
         loop {
             let mut has_grown = false;
             // Values mostly flow from callers to callees, so the slice grows fastest from the end.
             for behaviour in behaviours.iter().rev() {
-                has_grown |= slice.extend(behaviour);
+                has_grown |= self.extend(behaviour);
             }
             if !has_grown {
-                return slice;
+                return self;
             }
         }
     }
 
     /// Whether setting `target` at `location` can change a decision.
-    pub(super) fn includes(&self, location: &Location, target: &Variable) -> bool {
+    pub(crate) fn includes(&self, location: &Location, target: &Variable) -> bool {
         let is_affected = |read: &Variable| {
             let (read_path, set_path) = (read.path.segments(), target.path.segments());
             let is_inside_target = target.aspect != Aspect::Size
@@ -58,6 +75,11 @@ impl BackwardSlice {
             }
             reads.extend(step.action.deciding_variables());
         }
+        self.insert(behaviour, reads)
+    }
+
+    /// Adds variables that `behaviour` reads. Returns whether any of them was new.
+    fn insert(&mut self, behaviour: &Behaviour, reads: impl IntoIterator<Item = Variable>) -> bool {
         let mut has_grown = false;
         for read in reads {
             let (location, variable) = behaviour.resolve(read);

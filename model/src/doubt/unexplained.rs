@@ -3,7 +3,9 @@
 use seffer_proto::{Aspect, Segment, Variable};
 
 use super::slice::BackwardSlice;
-use crate::{Action, Behaviour, Distribution, Doubt, Expr, Formula, Location, Model, Rule, Topic};
+use crate::{
+    Action, Behaviour, Distribution, Doubt, Expr, Formula, Location, Model, Rule, Step, Topic,
+};
 
 /// A size is worth a doubt if its standard deviation exceeds this share of its mean.
 const WIDE_SPREAD: f64 = 0.1;
@@ -16,8 +18,11 @@ const MAX_CAPTION: usize = 60;
 pub(crate) struct Unexplained<'a> {
     pub(crate) formula: &'a Formula,
     pub(crate) effect: Effect,
+    pub(super) step: &'a Step,
+    /// The variable that the formula sets, unless it is a decision.
+    pub(super) target: Option<(Location, Variable)>,
     /// What the formula gives, such as "its status".
-    subject: String,
+    pub(super) subject: String,
 }
 
 /// What an unexplained formula does to a prediction.
@@ -31,17 +36,23 @@ pub(crate) enum Effect {
     FeedsDecision,
     /// It is the size of a part of a message.
     Sizes,
+    /// None of these holds.
+    Harmless,
 }
 
 impl<'a> Unexplained<'a> {
-    /// The unexplained formulas of each behaviour, in the order of its steps. A value counts as
-    /// feeding a decision only if that decision is in one of `behaviours`.
+    /// The unexplained formulas of each behaviour that have an effect, in the order of its steps. A
+    /// value counts as feeding a decision only if that decision is in one of `behaviours`.
     pub(crate) fn find(model: &Model, behaviours: &[&'a Behaviour]) -> Vec<Vec<Self>> {
         let slice = BackwardSlice::of(behaviours);
-        behaviours.iter().map(|behaviour| Self::of(model, behaviour, &slice)).collect()
+        let with_effect = |behaviour: &&'a Behaviour| {
+            let all = Self::of(model, behaviour, &slice).into_iter();
+            all.filter(|found| found.effect != Effect::Harmless).collect()
+        };
+        behaviours.iter().map(with_effect).collect()
     }
 
-    fn of(model: &Model, behaviour: &'a Behaviour, slice: &BackwardSlice) -> Vec<Self> {
+    pub(super) fn of(model: &Model, behaviour: &'a Behaviour, slice: &BackwardSlice) -> Vec<Self> {
         let mut found = Vec::new();
         for step in behaviour.walk() {
             for formula in step.action.decisions().into_iter().filter(|it| it.is_doubtful()) {
@@ -52,7 +63,7 @@ impl<'a> Unexplained<'a> {
                 };
                 let effect =
                     if formula.evidence.is_overfit { Effect::Overfit } else { Effect::Decides };
-                found.push(Self { formula, effect, subject });
+                found.push(Self { formula, effect, step, target: None, subject });
             }
             for (location, target, formula) in step.action.assignments(&behaviour.operation) {
                 let effect = if !formula.is_doubtful() {
@@ -63,10 +74,19 @@ impl<'a> Unexplained<'a> {
                     Effect::FeedsDecision
                 } else if is_uncertain_size(model, &location, &target, &formula.rule) {
                     Effect::Sizes
-                } else {
+                } else if target.aspect == Aspect::Size || is_surrogate(&step.action, formula) {
                     continue;
+                } else {
+                    Effect::Harmless
                 };
-                found.push(Self { formula, effect, subject: describe(model, &location, target) });
+                let subject = describe(model, &location, target.clone());
+                found.push(Self {
+                    formula,
+                    effect,
+                    step,
+                    target: Some((location, target)),
+                    subject,
+                });
             }
         }
         found
@@ -90,9 +110,22 @@ impl<'a> Unexplained<'a> {
             Effect::Sizes => format!(
                 "{subject} is not explained, so the bytes are an average over the recorded requests"
             ),
+            Effect::Harmless => {
+                format!("{subject} is not explained, but no call and no time depends on it")
+            }
         };
         Doubt::new(Topic::Steps, text)
     }
+}
+
+/// Whether `formula` gives made-up values in the message of `action`.
+fn is_surrogate(action: &Action, formula: &Formula) -> bool {
+    let fields = match action {
+        Action::Call(call) => &call.arguments.fields[..],
+        Action::Return { reply, .. } => &reply.fields,
+        _ => &[],
+    };
+    fields.iter().any(|field| field.is_surrogate && std::ptr::eq(&field.value, formula))
 }
 
 /// Whether `target` is a length or a size, and `rule` lets it vary enough to matter.

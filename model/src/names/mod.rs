@@ -3,11 +3,51 @@
 mod abbreviation;
 mod search;
 
+use std::collections::BTreeMap;
+
 use seffer_proto::OperationId;
 
-use crate::Model;
+use crate::{Behaviour, Model};
 use abbreviation::abbreviated;
 pub use search::{UnknownOperation, matches_pattern};
+
+/// The operations of a model whose `Service/Method` another one has too.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Namesakes(BTreeMap<OperationId, Clash>);
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+struct Clash {
+    /// Another component serves the very same method.
+    in_other_component: bool,
+    in_other_package: bool,
+}
+
+impl Namesakes {
+    pub(crate) fn among(behaviours: &[Behaviour]) -> Self {
+        let mut by_name: BTreeMap<_, BTreeMap<&str, Vec<&OperationId>>> = BTreeMap::new();
+        for Behaviour { operation, .. } in behaviours {
+            let name = (operation.short_service(), operation.short_method());
+            by_name.entry(name).or_default().entry(&operation.method).or_default().push(operation);
+        }
+        let mut clashes = BTreeMap::new();
+        for methods in by_name.values() {
+            for served in methods.values() {
+                let clash = Clash {
+                    in_other_component: served.len() > 1,
+                    in_other_package: methods.len() > 1,
+                };
+                if clash != Clash::default() {
+                    clashes.extend(served.iter().map(|operation| ((*operation).clone(), clash)));
+                }
+            }
+        }
+        Self(clashes)
+    }
+
+    fn of(&self, operation: &OperationId) -> Clash {
+        self.0.get(operation).copied().unwrap_or_default()
+    }
+}
 
 impl Model {
     /// `pkg.Service/Method`, after `Component:` where several components serve the method.
@@ -28,28 +68,18 @@ impl Model {
     /// `Service/Method`, with the component or the package where that would be ambiguous. A long
     /// statement or route is shortened.
     pub fn short_label(&self, operation: &OperationId) -> String {
-        let (service, method) = (operation.short_service(), operation.short_method());
-        let short = format!("{service}/{}", abbreviated(method));
-        let mut namesakes =
-            self.behaviours.iter().map(|behaviour| &behaviour.operation).filter(|other| {
-                other.method.ends_with(method)
-                    && *other != operation
-                    && other.short_method() == method
-                    && other.short_service() == service
-            });
-        if namesakes.clone().next().is_none() {
-            short
-        } else if namesakes.all(|other| other.method == operation.method) {
-            format!("{}:{short}", operation.component)
-        } else {
-            self.abbreviated_label(operation)
+        if self.namesakes.of(operation).in_other_package {
+            return self.abbreviated_label(operation);
         }
+        let (service, method) = (operation.short_service(), operation.short_method());
+        self.with_component(operation, &format!("{service}/{}", abbreviated(method)))
     }
 
     fn with_component(&self, operation: &OperationId, name: &str) -> String {
-        let is_shared = self.behaviours.iter().any(|other| {
-            other.operation.method == operation.method && other.operation != *operation
-        });
-        if is_shared { format!("{}:{name}", operation.component) } else { name.to_owned() }
+        if self.namesakes.of(operation).in_other_component {
+            format!("{}:{name}", operation.component)
+        } else {
+            name.to_owned()
+        }
     }
 }

@@ -2,31 +2,31 @@
 
 use std::collections::BTreeSet;
 
-use seffer_proto::{Aspect, Name, Scalar, Status, Variable};
+use seffer_proto::{Name, Path, Status};
 
-use super::{Detail, heading, line, time};
-use crate::units::{count, number};
+use super::layout::{WIDTH, columns};
+use super::selection::Selection;
+use super::{Detail, heading, time};
+use crate::units::{count, number, seconds};
 use crate::{
-    Action, Assignment, Behaviour, Call, Domain, Expr, Formula, Loop, Model, Payload, Rule, Step,
+    Action, Assignment, Behaviour, Breakdown, Call, Domain, Expr, Formula, Location, Loop, Model,
+    Payload, Rule, Step,
 };
 
-/// A call with more characters than this gets a line per argument.
-const WIDTH: usize = 100;
-/// The outline shows own time that makes up at least this share of the mean response time.
-const PROMINENT_SHARE: f64 = 0.2;
-
-pub(super) fn print(model: &Model, behaviour: &Behaviour, detail: Detail) -> String {
-    let mut printer =
-        Printer { model, behaviour, detail, read: BTreeSet::new(), text: String::new() };
+/// `time` gives each call the time that it adds to a mean request.
+pub(super) fn print(
+    model: &Model,
+    behaviour: &Behaviour,
+    selection: &Selection,
+    time: Option<&Breakdown>,
+) -> String {
+    let (detail, read, text) = (selection.detail, BTreeSet::new(), String::new());
+    let mut printer = Printer { model, behaviour, selection, detail, time, read, text };
     // A shown step may read an update that comes later in its loop, so one pass is not enough.
     loop {
         let before = printer.read.len();
         for Step { action, .. } in behaviour.walk() {
-            if printer.is_shown(action) {
-                printer.read.extend(action.names_read());
-            }
-            let replies = action.as_loop().into_iter().flat_map(|repeated| &repeated.replies);
-            printer.read.extend(replies.map(|list| &list.of));
+            printer.note_names_read(action);
         }
         if printer.read.len() == before {
             break;
@@ -39,7 +39,9 @@ pub(super) fn print(model: &Model, behaviour: &Behaviour, detail: Detail) -> Str
 struct Printer<'a> {
     model: &'a Model,
     behaviour: &'a Behaviour,
+    selection: &'a Selection<'a>,
     detail: Detail,
+    time: Option<&'a Breakdown>,
     /// The names that the shown steps read. Other names need not be introduced.
     read: BTreeSet<&'a Name>,
     text: String,
@@ -51,9 +53,36 @@ struct Field {
     remarks: Vec<String>,
 }
 
-impl Printer<'_> {
+impl<'a> Printer<'a> {
+    /// Adds the names that are read by what is shown of `action`.
+    fn note_names_read(&mut self, action: &'a Action) {
+        let message = Location::of_message(&self.behaviour.operation, action);
+        if let (Detail::Brief, Some((location, payload))) = (self.detail, message) {
+            let selection = self.selection;
+            let fields =
+                payload.fields.iter().filter(|it| selection.has_field(&location, payload, it));
+            let bytes =
+                payload.other_bytes.iter().filter(|it| selection.has_other_bytes(&location, it));
+            let shown = fields.map(|field| &field.value).chain(bytes).chain(action.decisions());
+            let paths = shown.flat_map(Formula::variables).map(|variable| &variable.path);
+            self.read.extend(paths.filter_map(Path::root));
+        } else if self.is_shown(action) {
+            self.read.extend(action.names_read());
+        }
+        for list in action.as_loop().into_iter().flat_map(|repeated| &repeated.replies) {
+            if self.has_name(&list.name) {
+                self.read.insert(&list.of);
+            }
+        }
+    }
+
+    /// Whether a list of replies is introduced.
+    fn has_name(&self, name: &Name) -> bool {
+        self.detail != Detail::Brief || self.read.contains(name)
+    }
+
     fn write(&mut self, depth: usize, text: &str, remarks: &[String]) {
-        self.text += &line(depth, text, remarks);
+        self.text += &self.detail.line(depth, text, remarks);
     }
 
     fn remarks(&self, formula: &Formula) -> Vec<String> {
@@ -68,7 +97,7 @@ impl Printer<'_> {
     fn block(&mut self, steps: &[Step], depth: usize, is_last: bool) {
         for (at, step) in steps.iter().enumerate() {
             if self.is_shown(&step.action) {
-                self.step(&step.action, depth, is_last && at + 1 == steps.len());
+                self.step(step, depth, is_last && at + 1 == steps.len());
             }
         }
     }
@@ -82,7 +111,7 @@ impl Printer<'_> {
 
     fn is_shown(&self, action: &Action) -> bool {
         match action {
-            Action::Work { seconds } => self.detail == Detail::All || self.is_prominent(seconds),
+            Action::Work { seconds } => self.selection.has_time(self.behaviour, seconds),
             Action::Let { name, .. } | Action::List { name, .. } | Action::Update { name, .. } => {
                 self.detail == Detail::All || self.read.contains(name)
             }
@@ -90,29 +119,11 @@ impl Printer<'_> {
         }
     }
 
-    /// Whether the outline shows this own time. Stalls are summed up below the steps instead.
-    fn is_prominent(&self, time: &Formula) -> bool {
-        if time.rule.stall_chance().is_some() {
-            return false;
-        }
-        let mut at_middle = |part: &Expr| {
-            let range = time.evidence.ranges.iter().find(|range| range.input == *part)?;
-            Some(Expr::Number(f64::midpoint(range.min, range.max)))
-        };
-        let typical = match &time.rule {
-            Rule::Random(values) => values.mean(),
-            other => other.expr().map_or(0.0, |expr| {
-                expr.rewrite(&mut at_middle).evaluate(&|_: &Variable| Scalar::Unset).number()
-            }),
-        };
-        self.behaviour.calls().next().is_none()
-            || typical >= PROMINENT_SHARE * self.behaviour.mean_seconds
-    }
-
-    fn step(&mut self, action: &Action, depth: usize, is_last: bool) {
+    fn step(&mut self, step: &Step, depth: usize, is_last: bool) {
+        let action = &step.action;
         let caption = self.model.caption(action);
         match action {
-            Action::Call(call) => self.call(call, caption, depth),
+            Action::Call(call) => self.call(step, call, caption, depth),
             Action::Work { seconds } if seconds.rule.stall_chance().is_some() => {
                 self.write(depth, &caption, &[]);
             }
@@ -144,7 +155,9 @@ impl Printer<'_> {
             self.block(&repeated.body, depth + 1, false);
         }
         for list in &repeated.replies {
-            self.write(depth, &list.to_string(), &[]);
+            if self.has_name(&list.name) {
+                self.write(depth, &list.to_string(), &[]);
+            }
         }
     }
 
@@ -202,12 +215,22 @@ impl Printer<'_> {
         }
     }
 
-    fn call(&mut self, call: &Call, callee: String, depth: usize) {
+    fn call(&mut self, step: &Step, call: &Call, callee: String, depth: usize) {
         let is_read = self.read.contains(&call.name);
         let head = if is_read { format!("{} = {callee}", call.name) } else { callee };
-        let fields = self.fields(&call.arguments, |field| !is_constant(field));
-        let transit = call.transit.iter().map(|time| format!("transit {}", time.rule.as_time()));
-        self.write_message(depth, &head, &fields, transit.collect());
+        let fields = self.fields(&Location::Request(call.operation.clone()), &call.arguments);
+        let time = self.time.map(|time| time.of_step(step).seconds).filter(|time| *time > 0.0);
+        let mut remarks = Vec::from_iter(time.map(seconds));
+        if self.detail != Detail::Brief {
+            remarks.extend(call.transit.iter().map(|it| format!("transit {}", it.rule.as_time())));
+        }
+        // After a route or a statement, empty brackets would read as a part of it.
+        if self.detail == Detail::Brief && fields.is_empty() && call.operation.method.contains(' ')
+        {
+            self.write(depth, &head, &remarks);
+        } else {
+            self.write_message(depth, &head, &fields, remarks);
+        }
     }
 
     fn reply(
@@ -218,8 +241,7 @@ impl Printer<'_> {
         depth: usize,
         is_last: bool,
     ) {
-        let fields =
-            self.fields(reply, |field| field.target.aspect != Aspect::Has || !is_constant(field));
+        let fields = self.fields(&Location::Reply(self.behaviour.operation.clone()), reply);
         let is_ok = status.rule == Rule::Exact(Status::OK.into());
         if !fields.is_empty() {
             let head = if is_ok { head } else { head + " with " };
@@ -229,12 +251,10 @@ impl Printer<'_> {
         }
     }
 
-    /// The fields of `payload` that are shown. The outline has those that satisfy `in_outline`.
-    fn fields(&self, payload: &Payload, in_outline: fn(&Assignment) -> bool) -> Vec<Field> {
-        let all = self.detail == Detail::All;
-        let is_telling = |field| !is_length_of_copy(field, payload) && in_outline(field);
+    /// The fields that are shown of `payload`, which is at `location`.
+    fn fields(&self, location: &Location, payload: &Payload) -> Vec<Field> {
         let shown =
-            payload.fields.iter().filter(|field| all || is_telling(field) && !field.is_surrogate);
+            payload.fields.iter().filter(|it| self.selection.has_field(location, payload, it));
         let mut fields: Vec<_> = shown
             .map(|field| {
                 let mut remarks = self.remarks(&field.value);
@@ -243,7 +263,7 @@ impl Printer<'_> {
             })
             .collect();
         if let Some(bytes) = &payload.other_bytes
-            && (all || !bytes.rule.is_independent())
+            && self.selection.has_other_bytes(location, bytes)
         {
             let text = format!("other bytes = {}", bytes.rule);
             fields.push(Field { text, remarks: self.remarks(bytes) });
@@ -262,7 +282,7 @@ impl Printer<'_> {
         let texts: Vec<&str> = fields.iter().map(|field| field.text.as_str()).collect();
         let whole = format!("{head}({})", texts.join(", "));
         let is_plain = fields.iter().all(|field| field.remarks.is_empty());
-        if fields.len() <= 1 || is_plain && 2 * depth + whole.chars().count() <= WIDTH {
+        if fields.len() <= 1 || is_plain && 2 * depth + columns(&whole) <= WIDTH {
             remarks.extend(fields.iter().flat_map(|field| field.remarks.clone()));
             return self.write(depth, &whole, &remarks);
         }
@@ -272,23 +292,6 @@ impl Printer<'_> {
             self.write(depth + 2, &format!("{text}{end}"), remarks);
         }
     }
-}
-
-/// Whether `field` is the length of a string that `payload` copies, which goes without saying.
-fn is_length_of_copy(field: &Assignment, payload: &Payload) -> bool {
-    let is_copy = |other: &Assignment| {
-        other.target.aspect == Aspect::Value
-            && other.target.path == field.target.path
-            && other.value.is_explained()
-            && !other.is_surrogate
-    };
-    field.target.aspect == Aspect::Len
-        && field.value.is_explained()
-        && payload.fields.iter().any(is_copy)
-}
-
-fn is_constant(field: &Assignment) -> bool {
-    field.value.is_explained() && field.value.rule.is_independent()
 }
 
 /// `target = value`. A surrogate is not printed as if it had been recorded.

@@ -125,3 +125,64 @@ fn loops_show_their_updates_breaks_replies_and_streams() {
       (mean response time 0 µs)
     ");
 }
+
+#[test]
+fn the_brief_text_has_what_drives_something_and_where_the_time_goes() {
+    let steps = vec![
+        work("1"),
+        call("List", &[("id", "id"), ("n", "n")]),
+        keeping(
+            each(&["list.reply.ids"], vec![call("Get", &[("id", "list.reply.ids[]")])]),
+            "rows",
+            "get",
+        ),
+        call("Db:Db/SELECT 1", &[("delta", "sum(rows[].delta)")]),
+        call("Put", &[("len(ids)", "len(list.reply.ids)")]),
+    ];
+    let list = vec![work("n / 2"), reply(&[("len(ids)", "n"), ("ratio", "ratio")])];
+    let front = Behaviour { executions: 10, ..buy(&[("n", "2")], steps) };
+    let model = model(vec![front, Behaviour::new(operation("List"), list)]);
+    insta::assert_snapshot!(model.show(Detail::Brief), @r"
+    shop.Front/Buy                                         10 executions, all explained
+      work 1 s
+      list = Back/List(n = n)                              1 s
+      for each list.reply.ids[]
+        Back/Get()                                         2 s
+      Db/SELECT 1                                          1 s
+      Back/Put(len(ids) = len(list.reply.ids))             1 s
+      (6 s: Back 67%, Db 17%, own 16%)
+
+    shop.Back/List                                         0 executions, too few to rely on
+      work n / 2 s
+      return OK(len(ids) = n)
+    shop.Back/Get                                          0 executions, too few to rely on
+    Db/SELECT 1                                            0 executions, too few to rely on
+    shop.Back/Put                                          0 executions, too few to rely on
+    ");
+}
+
+#[test]
+fn a_limit_gives_the_greatest_rate() {
+    let mut model = model(vec![buy(&[], vec![call("A", &[])])]);
+    model.components.push(Component { workers: Some(4), ..Component::new("Back") });
+    let capacity = "at most 4 a second; Back is the bottleneck (4 workers)\n";
+    assert!(model.show(Detail::Brief).ends_with(&format!("\nFront/Buy: {capacity}")));
+    assert!(model.show_behaviour(&model.behaviours[1], Detail::Brief).ends_with(capacity));
+}
+
+#[test]
+fn an_unexplained_part_matters_if_calls_or_time_depend_on_it() {
+    let steps = vec![call("A", &[]), when("a.reply.found", vec![work("a.reply.n")])];
+    let mut answer =
+        reply(&[("found", "chance 0.5"), ("n", "one of 1 2"), ("delta", "one of 1 2")]);
+    for formula in answer.action.formulas_mut() {
+        formula.evidence.rows = 20;
+    }
+    let parts = model(vec![buy(&[], steps), Behaviour::new(operation("A"), vec![answer])])
+        .unexplained_parts();
+    let verdicts = parts
+        .iter()
+        .map(|it| (it.target.clone().unwrap().to_string(), it.matters, it.advice.is_empty()));
+    let expected = [("found", true, false), ("n", true, false), ("delta", false, true)];
+    assert_eq!(Vec::from_iter(verdicts), expected.map(|(name, a, b)| (name.to_owned(), a, b)));
+}

@@ -80,6 +80,8 @@ struct File<'a> {
     #[serde(default, skip_serializing_if = "<[_]>::is_empty")]
     components: Cow<'a, [Component]>,
     background: Cow<'a, [Background]>,
+    #[serde(default, skip_serializing_if = "<[_]>::is_empty")]
+    ignored: Cow<'a, [String]>,
     schema: Cow<'a, Schema>,
     /// The command adds a checksum, to notice edits before it replaces the file.
     #[serde(default, skip_serializing, rename = "seffer_checksum")]
@@ -95,6 +97,7 @@ impl Model {
             behaviours: Cow::Borrowed(&self.behaviours),
             components: Cow::Borrowed(&self.components),
             background: Cow::Borrowed(&self.background),
+            ignored: Cow::Borrowed(&self.ignored),
             schema: Cow::Borrowed(&self.schema),
             _checksum: IgnoredAny,
         };
@@ -123,12 +126,11 @@ impl Model {
             File::deserialize(json).map_err(ModelError::Syntax)
         })?;
         let mut model = Self {
-            behaviours: file.behaviours.into_owned(),
             components: file.components.into_owned(),
             background: file.background.into_owned(),
-            schema: file.schema.into_owned(),
+            ignored: file.ignored.into_owned(),
+            ..Self::of_named(file.schema.into_owned(), file.behaviours.into_owned())
         };
-        model.behaviours.sort_by(|a, b| a.operation.cmp(&b.operation));
         model.validate()?;
         if file.version == 1 {
             migrate::from_version_1(&mut model);

@@ -1,0 +1,85 @@
+//! The words for findings, which the command and the report share.
+
+use super::cost::FACTOR;
+use super::{Cost, Finding, FindingKind, Tenfold};
+use crate::Model;
+use crate::show::wrapped;
+use crate::units::{count, percent, seconds};
+
+/// The text lists at most so many calls of a finding.
+const MAX_CALLS: usize = 12;
+/// The column at which the parts of a finding start, after their labels.
+const INDENT: usize = 13;
+
+impl FindingKind {
+    /// Its name in JSON.
+    pub fn key(self) -> &'static str {
+        match self {
+            Self::CallPerElement => "call_per_element",
+            Self::SuperlinearGrowth => "superlinear_growth",
+            Self::IndependentCalls => "independent_calls",
+            Self::RepeatedCalls => "repeated_calls",
+            Self::NestedRetries => "nested_retries",
+            Self::ConnectionPerCall => "connection_per_call",
+            Self::Bottleneck => "bottleneck",
+        }
+    }
+}
+
+impl Finding {
+    /// `31% of the response time (54 ms); 82% (540 ms) at 10 times len(items)`
+    pub fn cost_text(&self) -> String {
+        let Cost { seconds: now, share } = self.now;
+        let bound = if self.kind == FindingKind::ConnectionPerCall { "up to " } else { "" };
+        let now = format!("{bound}{} of the response time ({})", percent(share), seconds(now));
+        let Some(Tenfold { input, cost }) = &self.tenfold else { return now };
+        let then = if cost.seconds.is_finite() {
+            format!("{} ({})", percent(cost.share), seconds(cost.seconds))
+        } else {
+            "the queue grows without end".to_owned()
+        };
+        format!("{now}; {then} at {FACTOR} times {input}")
+    }
+}
+
+impl Model {
+    /// `findings` as a numbered list, in lines that fit a terminal.
+    pub fn show_findings(&self, findings: &[Finding]) -> String {
+        let texts =
+            findings.iter().zip(1..).map(|(finding, rank)| self.show_finding(finding, rank));
+        texts.collect::<Vec<_>>().join("\n")
+    }
+
+    /// How many `findings` there are, and the first of them.
+    pub fn summarise_findings(&self, findings: &[Finding]) -> Option<String> {
+        let first = findings.first()?;
+        let all = count(findings.len() as u64, "finding");
+        let which = if findings.len() > 1 { ", the costliest" } else { "" };
+        let operation = self.short_label(&first.operation);
+        Some(format!("{all}{which} in {operation}: {}", first.title))
+    }
+
+    fn show_finding(&self, finding: &Finding, rank: usize) -> String {
+        let Finding { operation, calls, title, formula, saving, evidence, advice, .. } = finding;
+        let mut names = Vec::from_iter(calls.iter().take(MAX_CALLS).map(|it| self.short_label(it)));
+        names.extend(
+            (calls.len() > MAX_CALLS).then(|| format!("and {} more", calls.len() - MAX_CALLS)),
+        );
+        let saving = saving.map(|it| format!("up to {} if they ran together", seconds(it)));
+        let parts = [
+            ("calls", names.join(", ")),
+            ("formula", formula.clone()),
+            ("cost", finding.cost_text()),
+            ("saving", saving.unwrap_or_default()),
+            ("evidence", evidence.clone()),
+            ("advice", advice.clone()),
+        ];
+        let warnings = finding.warnings.iter().map(|text| ("warning", text.clone()));
+        let mut text = wrapped(&format!("{rank}. {}: {title}", self.short_label(operation)), 3);
+        for (label, part) in parts.into_iter().chain(warnings).filter(|(_, part)| !part.is_empty())
+        {
+            text += &wrapped(&format!("   {label:<0$}{part}", INDENT - 3), INDENT);
+        }
+        text
+    }
+}
