@@ -13,7 +13,7 @@ use seffer_model::{Action, Expr, Model};
 use seffer_proto::{Status, printable};
 use seffer_testbed::Setup;
 use seffer_testbed::active_learning::Exploration;
-use seffer_testbed::explore::{self, Incident, IncidentKind, Limits, Outcome, StopReason};
+use seffer_testbed::explore::{self, Case, Incident, IncidentKind, Limits, Outcome, StopReason};
 use tokio::runtime::Runtime;
 
 use crate::console::{note, warn};
@@ -25,8 +25,11 @@ pub(crate) struct Args {
     /// A TOML file with the taps, and a [[workload]] for each operation to explore
     config: PathBuf,
     /// The model to write
-    #[arg(short, long, value_name = "MODEL")]
-    output: PathBuf,
+    #[arg(short, long, value_name = "MODEL", required_unless_present = "replay")]
+    output: Option<PathBuf>,
+    /// Do not explore, but repeat the request and the stubs' replies that a crash or a hang has saved
+    #[arg(long, value_name = "CASE", conflicts_with_all = ["output", "calls", "trace", "force", "seed"])]
+    replay: Option<PathBuf>,
     /// Send at most so many requests
     #[arg(long, value_name = "N", default_value_t = 500, value_parser = clap::value_parser!(u32).range(1..))]
     calls: u32,
@@ -47,14 +50,18 @@ pub(crate) fn run(args: Args) -> Result<()> {
         tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
     let setup = runtime.block_on(Setup::load(&args.config, None, None))?;
     setup.warnings.iter().for_each(warn);
+    let model_file = match (&args.output, &args.replay) {
+        (Some(model_file), _) => model_file,
+        (None, case) => return replay(runtime, setup, case.as_deref().context("name a model")?),
+    };
     let (trace, kind) = match &args.trace {
         Some(trace) => (trace.clone(), OutputKind::Trace),
-        None => (args.output.with_extension("explore.trace"), OutputKind::RepeatableTrace),
+        None => (model_file.with_extension("explore.trace"), OutputKind::RepeatableTrace),
     };
     Output::claim(&trace, kind, args.force, &setup.inputs)?;
-    let output = Output::claim(&args.output, OutputKind::Model, args.force, &setup.inputs)?;
-    let name = args.output.display();
-    let is_same = files::location(&trace) == files::location(&args.output);
+    let output = Output::claim(model_file, OutputKind::Model, args.force, &setup.inputs)?;
+    let name = model_file.display();
+    let is_same = files::location(&trace) == files::location(model_file);
     ensure!(!is_same, "{name} is the trace; name another file for the model");
     let Outcome { model, requests, reason } = explore(runtime, setup, &args, &trace)?;
     let sent = count(requests as u64, "request");
@@ -64,7 +71,7 @@ pub(crate) fn run(args: Args) -> Result<()> {
     }
     match reason {
         StopReason::Incident(incident) => {
-            return report(&incident, requests, &args, model.is_some());
+            return report(&incident, requests, &args.config, model_file, model.is_some());
         }
         _ if model.is_none() => {
             bail!("stopped before any request was answered, so there is no model")
@@ -105,6 +112,22 @@ fn explore(runtime: Runtime, setup: Setup, args: &Args, trace: &Path) -> Result<
     Ok(outcome?)
 }
 
+fn replay(runtime: Runtime, setup: Setup, file: &Path) -> Result<()> {
+    let text = seffer_files::text::read(file)
+        .with_context(|| format!("cannot read {}", file.display()))?;
+    let case = Case::from_json(&text).with_context(|| file.display().to_string())?;
+    let scratch = tempfile::tempdir().context("cannot make a temporary folder")?;
+    let options = Options::default().on_warning(|text| warn(text));
+    let incident =
+        explore::repeat(&runtime, setup, &scratch.path().join("calls.trace"), options, &case);
+    runtime.shutdown_background();
+    if let Some((kind, component)) = incident? {
+        bail!(Exit(1, format!("{} {} again", printable(&component), describe(kind))));
+    }
+    note("the request was answered, and nothing crashed");
+    Ok(())
+}
+
 /// Warns of each entry operation that never answered with `OK`.
 fn warn_of_refusals(model: &Model) {
     let ok = Expr::from(Status::OK).to_string();
@@ -125,33 +148,52 @@ fn warn_of_refusals(model: &Model) {
     }
 }
 
-/// A saved request cannot be told from a user's file, so a name that is taken gets a number.
-fn save_request(model: &Path, body: &[u8]) -> Result<PathBuf> {
-    let mut path = model.with_extension("request.bin");
+/// Saves `content` as `MODEL.NAME.EXTENSION`. Such a file cannot be told from a user's, so a name
+/// that is taken gets a number.
+fn save(model: &Path, name: &str, extension: &str, content: &[u8]) -> Result<PathBuf> {
+    let mut path = model.with_extension(format!("{name}.{extension}"));
     let mut number = 1;
     loop {
-        match File::create_new(&path).and_then(|mut file| file.write_all(body)) {
+        match File::create_new(&path).and_then(|mut file| file.write_all(content)) {
             Ok(()) => return Ok(path),
             Err(error) if error.kind() == ErrorKind::AlreadyExists => number += 1,
             Err(error) => return Err(error).context(format!("cannot write {}", path.display())),
         }
-        path = model.with_extension(format!("request-{number}.bin"));
+        path = model.with_extension(format!("{name}-{number}.{extension}"));
     }
 }
 
-fn report(incident: &Incident, nth: usize, args: &Args, has_model: bool) -> Result<()> {
-    let Incident { kind, component, description, body } = incident;
-    let saved = save_request(&args.output, body)?;
-    let what = match kind {
+fn describe(kind: IncidentKind) -> &'static str {
+    match kind {
         IncidentKind::Crash => "crashed",
         IncidentKind::Hang => "gave no answer within the `timeout` of [drive]",
+    }
+}
+
+fn report(
+    incident: &Incident,
+    nth: usize,
+    config: &Path,
+    model: &Path,
+    has_model: bool,
+) -> Result<()> {
+    let Incident { kind, component, description, case } = incident;
+    let config = files::quoted(config);
+    let request = save(model, "request", "bin", &case.request())?;
+    let command = if case.has_answers() {
+        let saved = save(model, "case", "json", case.to_json().as_bytes())?;
+        format!("seffer explore {config} --replay {}", files::quoted(&saved))
+    } else {
+        format!("seffer drive {config} --requests {}", files::quoted(&request))
     };
     let model = if has_model {
-        format!("the model so far is in {}", args.output.display())
+        format!("the model so far is in {}", model.display())
     } else {
         "there is no model yet".into()
     };
-    let request = format!("{component} {what} on request {nth}: {description}");
-    let drive = format!("seffer drive {} --requests {}", args.config.display(), saved.display());
-    bail!(Exit(1, format!("{}\nsend it again with `{drive}`; {model}", printable(&request))))
+    let mut lines =
+        vec![format!("{component} {} on request {nth}: {description}", describe(*kind))];
+    lines.extend(incident.last_answers().iter().map(|answer| format!("  {answer}")));
+    lines.push(format!("send it again with `{command}`; {model}"));
+    bail!(Exit(1, Vec::from_iter(lines.iter().map(|line| printable(line))).join("\n")))
 }

@@ -1,9 +1,10 @@
 //! Stubs answer in place of the services that a component needs.
 //!
 //! A reply comes from the first of these that gives one: the test case that exploring is running,
-//! the method's `[[stub]]` table, a model, and the default ranges of the reply's fields.
+//! the method's `[[stub]]` table, a model, the trace `replies`, and the default ranges of the reply's
+//! fields.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -15,6 +16,7 @@ use seffer_model::{Frame, Model, SimulatedCall};
 use seffer_proto::{Name, Schema, Status, Value};
 use tokio::task::JoinSet;
 
+use crate::explore::GivenAnswer;
 use crate::grpc::{self, Reply};
 use crate::inputs::{InputSpace, Sampler, StubSpec, TestCase};
 use crate::serving::Answer;
@@ -45,6 +47,8 @@ struct Shared {
     seed: u64,
     calls: AtomicU64,
     running_case: Mutex<Option<RunningCase>>,
+    /// The answers of a saved case that are still to be repeated, by method.
+    repeated: Mutex<BTreeMap<Name, VecDeque<GivenAnswer>>>,
 }
 
 /// The test case whose request exploring has sent last.
@@ -53,6 +57,7 @@ struct RunningCase {
     case: TestCase,
     /// How often each stubbed method has been called during this request.
     calls: BTreeMap<usize, usize>,
+    answers: Vec<GivenAnswer>,
 }
 
 struct Stub {
@@ -71,8 +76,8 @@ impl Stubs {
     ) -> Result<Self, Error> {
         let schema = setup.schema.clone();
         let specs = setup.stubs.iter().map(|spec| (spec.method.clone(), spec.clone())).collect();
-        let (calls, running_case) = Default::default();
-        let shared = Arc::new(Shared { schema, specs, model, seed, calls, running_case });
+        let (calls, running_case, repeated) = Default::default();
+        let shared = Arc::new(Shared { schema, specs, model, seed, calls, running_case, repeated });
         let mut servers = JoinSet::new();
         let mut addresses = Vec::new();
         for (tap, edge) in setup.edges.iter().enumerate().filter(|(_, e)| e.upstream.is_none()) {
@@ -106,8 +111,24 @@ impl Stubs {
 
     /// Makes the stubs answer as `case` says from now on.
     pub(crate) fn follow(&self, space: Arc<InputSpace>, case: TestCase) {
-        let calls = BTreeMap::new();
-        *lock(&self.shared.running_case) = Some(RunningCase { space, case, calls });
+        let (calls, answers) = Default::default();
+        *lock(&self.shared.running_case) = Some(RunningCase { space, case, calls, answers });
+    }
+
+    /// The answers that the stubs have given since they began to follow a case.
+    pub(crate) fn answers(&self) -> Vec<GivenAnswer> {
+        lock(&self.shared.running_case)
+            .as_ref()
+            .map(|case| case.answers.clone())
+            .unwrap_or_default()
+    }
+
+    /// Makes the next calls of each method get these `answers`, in their order.
+    pub(crate) fn repeat(&self, answers: &[GivenAnswer]) {
+        let mut repeated = lock(&self.shared.repeated);
+        for answer in answers {
+            repeated.entry(answer.method.clone()).or_default().push_back(answer.clone());
+        }
     }
 }
 
@@ -124,10 +145,19 @@ impl Stub {
         model.simulate(behaviour, request.clone(), rng.random()).ok()
     }
 
-    fn reply_of_test_case(&self, method: &str, request: &Value) -> Option<(Status, Value)> {
+    /// The answer that a saved case or the running test case has for this call. A new one gets `seed`.
+    fn answer_of_case(&self, method: &str, request: &Value, seed: u64) -> Option<GivenAnswer> {
+        if let Some(saved) =
+            lock(&self.shared.repeated).get_mut(method).and_then(VecDeque::pop_front)
+        {
+            return Some(saved);
+        }
         let mut running = lock(&self.shared.running_case);
-        let RunningCase { space, case, calls } = running.as_mut()?;
-        Some(space.reply(case, space.stub_of_method(method)?, calls, request, None))
+        let RunningCase { space, case, calls, answers } = running.as_mut()?;
+        let (status, reply) =
+            space.reply(case, space.stub_of_method(method)?, calls, request, None);
+        answers.push(GivenAnswer { method: method.into(), status, reply, seed });
+        answers.last().cloned()
     }
 
     /// Draws the answer to a call of a method of the schema.
@@ -135,9 +165,10 @@ impl Stub {
         let Shared { specs, seed, calls, .. } = &*self.shared;
         let spec = &specs[method];
         let nth = calls.fetch_add(1, Ordering::Relaxed);
-        let mut rng = Pcg64Mcg::seed_from_u64(seed.rotate_left(32) ^ nth);
+        let seed = seed.rotate_left(32) ^ nth;
+        let of_case = self.answer_of_case(method, &request, seed);
+        let mut rng = Pcg64Mcg::seed_from_u64(of_case.as_ref().map_or(seed, |given| given.seed));
         let simulated = self.simulate(method, &request, &mut rng);
-        let of_test_case = self.reply_of_test_case(method, &request);
         let frame = Frame::new(Arc::new(request));
         let [for_delay, for_status, for_reply] = [(); 3].map(|()| Sampler::uniform(rng.random()));
 
@@ -145,18 +176,19 @@ impl Stub {
             Some(delay) => delay.draw(&for_delay, &frame).number(),
             None => simulated.as_ref().map_or(0.0, |call| call.seconds),
         };
-        let (status, reply) = of_test_case.unwrap_or_else(|| {
-            let status = match &spec.status {
-                Some(status) => Status::from_scalar(&status.draw(&for_status, &frame)),
-                None => simulated.as_ref().map_or(Status::OK, |call| call.status),
-            };
-            match simulated {
-                Some(call) if !spec.has_fields && call.reply != Value::Unset => {
-                    (status, call.reply)
+        let (status, reply) =
+            of_case.map(|given| (given.status, given.reply)).unwrap_or_else(|| {
+                let status = match &spec.status {
+                    Some(status) => Status::from_scalar(&status.draw(&for_status, &frame)),
+                    None => simulated.as_ref().map_or(Status::OK, |call| call.status),
+                };
+                match simulated {
+                    Some(call) if !spec.has_fields && call.reply != Value::Unset => {
+                        (status, call.reply)
+                    }
+                    _ => (status, spec.reply.draw(&for_reply, Some(&frame))),
                 }
-                _ => (status, spec.reply.draw(&for_reply, Some(&frame))),
-            }
-        });
+            });
         Answer {
             status,
             reply,

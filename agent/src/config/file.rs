@@ -28,6 +28,7 @@ const TOP_KEYS: &[&str] = &[
     "stub",
     "drive",
     "shapes",
+    "replies",
 ];
 const TAP_KEYS: &[&str] = &[
     "listen",

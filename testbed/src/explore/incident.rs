@@ -1,11 +1,14 @@
 //! Describes a request that made a service crash or hang.
 
-use bytes::Bytes;
 use seffer_model::units::number;
 use seffer_proto::{Aspect, Name, Scalar, Value};
 
+use super::{Case, GivenAnswer};
+
 /// Only this many elements of a list are described.
 const SHOWN_ELEMENTS: usize = 8;
+/// Only this many of the stubs' answers are, from the last one back.
+const SHOWN_ANSWERS: usize = 3;
 
 /// A request after which a service was gone, or which it did not answer.
 #[derive(Debug)]
@@ -14,10 +17,10 @@ pub struct Incident {
     pub kind: IncidentKind,
     /// The component that it happened to.
     pub component: Name,
-    /// The method, the request's variables, and any fault that was injected into a stub.
+    /// The method and the request's variables.
     pub description: String,
-    /// The request as it was sent: each gRPC message behind its prefix, or the text of HTTP.
-    pub body: Bytes,
+    /// What it takes to repeat it.
+    pub case: Case,
 }
 
 /// What happened to a service.
@@ -27,6 +30,19 @@ pub enum IncidentKind {
     Crash,
     /// It gave no answer in time.
     Hang,
+}
+
+impl Incident {
+    /// A line for each of the last answers that the stubs gave before it.
+    pub fn last_answers(&self) -> Vec<String> {
+        let answers = &self.case.answers;
+        let skipped = answers.len().saturating_sub(SHOWN_ANSWERS);
+        let line = |(GivenAnswer { method, status, reply, .. }, nth): (&GivenAnswer, usize)| {
+            let answer = if status.is_ok() { describe(reply) } else { status.to_string() };
+            format!("call {nth} of {}, {method}, got {answer} from its stub", answers.len())
+        };
+        answers.iter().zip(1..).skip(skipped).map(line).collect()
+    }
 }
 
 /// Describes a message as in `{sizes: 3, image: 500 bytes}`.

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
+use bytes::Bytes;
 use rand::SeedableRng;
 use rand_pcg::Pcg64Mcg;
 use seffer_agent::{Agent, Endpoint, Options, TapInfo, UPSTREAM_UNREACHABLE};
@@ -16,7 +17,7 @@ use seffer_trace::Recording;
 use tokio::runtime::Runtime;
 
 use super::incident::{Incident, IncidentKind, describe};
-use super::{Limits, StopReason};
+use super::{Case, Limits, StopReason};
 use crate::active_learning::{CallCounts, SystemUnderTest, count_calls};
 use crate::channel::{CallResult, Channel, RequestHead, reach};
 use crate::inputs::{InputSpace, TestCase};
@@ -105,6 +106,24 @@ impl<'a> LiveSystem<'a> {
         Ok(Recording::read(self.trace)?)
     }
 
+    /// Sends the request of a saved `case`, while the stubs repeat its answers.
+    pub(super) fn repeat(&self, case: &Case) -> Result<Option<(IncidentKind, Name)>, Error> {
+        let entry = self.space.entries.iter().position(|(entry, _)| entry.method == case.method);
+        let missing = || self.setup.error(&format!("no [[workload]] calls {}", case.method));
+        let entry = entry.ok_or_else(missing)?;
+        self.stubs.repeat(&case.answers);
+        Ok(self.exchange(entry, case.request()))
+    }
+
+    /// Sends a request to the operation at the position `entry`, and says if that did any harm.
+    fn exchange(&self, entry: usize, body: Bytes) -> Option<(IncidentKind, Name)> {
+        let (channel, head) = &self.routes[entry];
+        self.runtime.block_on(async {
+            let result = channel.call(head, body, self.setup.client.timeout).await;
+            self.diagnose(result, &self.space.entries[entry].0.component).await
+        })
+    }
+
     /// Tells from the `result` of a request to `callee` whether a component has crashed or hung.
     async fn diagnose(&self, result: CallResult, callee: &Name) -> Option<(IncidentKind, Name)> {
         if result.timed_out {
@@ -143,25 +162,17 @@ impl SystemUnderTest for LiveSystem<'_> {
             return Err(Abort::Stop(StopReason::Interrupted));
         }
         let (operation, _) = &self.space.entries[case.entry];
-        let (channel, head) = &self.routes[case.entry];
         let body =
             self.setup.workloads[case.entry].encode(&self.setup.schema, &request, &mut self.rng);
         self.stubs.follow(self.space.clone(), case.clone());
-        let incident = self.runtime.block_on(async {
-            let result = channel.call(head, body.clone(), self.setup.client.timeout).await;
-            self.diagnose(result, &operation.component).await
-        });
-        let Some((kind, component)) = incident else {
+        let Some((kind, component)) = self.exchange(case.entry, body.clone()) else {
             self.runtime.block_on(self.agent.wait_until_idle());
             self.answered += 1;
             return Ok(());
         };
-        let mut description = format!("{} {}", operation.method, describe(&request));
-        if let Some(fault) = case.fault {
-            let method = &self.space.stubs[fault.stub].method;
-            description += &format!(", while calls of {method} got {}", fault.status);
-        }
-        Err(Abort::Stop(StopReason::Incident(Incident { kind, component, description, body })))
+        let description = format!("{} {}", operation.method, describe(&request));
+        let case = Case::new(operation.method.clone(), &body, self.stubs.answers());
+        Err(Abort::Stop(StopReason::Incident(Incident { kind, component, description, case })))
     }
 
     fn call_counts(&mut self) -> Result<CallCounts, Abort> {

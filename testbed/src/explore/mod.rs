@@ -1,6 +1,7 @@
 //! Models a live component in isolation. This starts its taps and stubs, and sends it the requests
 //! that [`active_learning`] asks for.
 
+mod case;
 mod incident;
 mod live;
 
@@ -14,6 +15,8 @@ use seffer_model::{Action, Doubt, Expr, Model, Topic};
 use seffer_proto::{Name, OperationId, Shape, Status};
 use tokio::runtime::Runtime;
 
+pub use case::Case;
+pub(crate) use case::GivenAnswer;
 pub use incident::{Incident, IncidentKind};
 
 use crate::active_learning::{self, Exploration};
@@ -86,6 +89,24 @@ pub fn run(
         mark_stubs(model, &space);
     }
     Ok(Outcome { model, requests, reason })
+}
+
+/// Repeats a saved `case` with the taps and stubs of `setup`, and records its calls to `trace`.
+/// Returns what happened to which component, if the case did harm again.
+pub fn repeat(
+    runtime: &Runtime,
+    setup: Setup,
+    trace: &Path,
+    options: Options,
+    case: &Case,
+) -> Result<Option<(IncidentKind, Name)>, Error> {
+    let space = Arc::new(input_space(&setup)?);
+    let limits = Limits { requests: 1, seed: 1, stop: Arc::default() };
+    let system =
+        runtime.block_on(LiveSystem::start(runtime, setup, space, trace, options, &limits))?;
+    let incident = system.repeat(case)?;
+    runtime.block_on(system.agent.stop())?;
+    Ok(incident)
 }
 
 fn input_space(setup: &Setup) -> Result<InputSpace, Error> {

@@ -33,7 +33,7 @@ pub(super) fn variables(
 }
 
 impl VariableSpec {
-    fn new(path: &Path, kind: VariableKind, range: Range) -> Self {
+    pub(super) fn new(path: &Path, kind: VariableKind, range: Range) -> Self {
         let aspect = match kind {
             ListLength | ByteLength => Aspect::Len,
             Presence => Aspect::Has,

@@ -11,6 +11,7 @@
 
 mod defaults;
 mod input_space;
+pub(crate) mod recorded;
 mod rules;
 mod sampler;
 
@@ -89,6 +90,8 @@ pub(crate) enum VariableKind {
     ByteLength,
     /// A string whose text is recorded. Its length is drawn, and random letters fill it.
     RandomText,
+    /// The content of a string that is a copy of one in the request.
+    CopiedText,
     Integer,
     Real,
     /// An integer that is new in every message.
@@ -113,14 +116,16 @@ impl MessageSpace {
         rules: &[(Variable, Range)],
         outer: Option<Lookup>,
     ) -> Result<Self, RuleError> {
-        let schema = rules::adapt_schema(schema, message, rules);
-        let variables = defaults::variables(&schema, message, rules);
+        let (rules, copies) = rules::split_copies(schema, message, rules, outer)?;
+        let schema = rules::adapt_schema(schema, message, &rules);
+        let mut variables = defaults::variables(&schema, message, &rules);
+        variables.extend(copies);
         let field = |spec: &VariableSpec| Assignment::new(spec.variable.clone(), Expr::Number(0.0));
         let payload = Payload::new(variables.iter().map(field).collect());
         let layout = MessageLayout::new(&schema, message, &payload);
         let mut space =
             Self { schema, message: message.clone(), variables, payload, layout, id: 0 };
-        space.apply(rules, outer)?;
+        space.apply(&rules, outer)?;
         Ok(space)
     }
 
@@ -207,8 +212,8 @@ impl VariableSpec {
 
     /// Exploring leaves alone the variables whose values only have to be distinct.
     fn is_explored(&self) -> bool {
-        use VariableKind::{Identifier, MapKey, RandomText};
-        !matches!(self.kind, Identifier | MapKey | RandomText)
+        use VariableKind::{CopiedText, Identifier, MapKey, RandomText};
+        !matches!(self.kind, CopiedText | Identifier | MapKey | RandomText)
     }
 
     /// The least and the greatest value that exploring may choose, if it may choose any number.

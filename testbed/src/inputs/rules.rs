@@ -8,10 +8,44 @@ use seffer_model::{Expr, ValueType};
 use seffer_proto::IntEncoding::{Fixed32, Int32, Int64, Sfixed32, Sint32, Uint32};
 use seffer_proto::{Aspect, Name, Scalar, Schema, Segment, Shape, Variable, did_you_mean};
 
-use super::VariableKind::{Categorical, Integer, ListLength, MapKey, RandomText};
+use super::VariableKind::{Categorical, CopiedText, Integer, ListLength, MapKey, RandomText};
 use super::{Lookup, MAX_BYTES, MAX_ELEMENTS, MessageSpace, Range, RuleError, VariableSpec};
 
 type Rules<'a> = &'a [(Variable, Range)];
+
+/// Turns each rule that copies a string of the request, whose text is not known, into a rule for
+/// its length, and also returns a variable for its content.
+#[allow(clippy::type_complexity, reason = "a pair of lists")]
+pub(super) fn split_copies(
+    schema: &Schema,
+    message: &Name,
+    rules: Rules,
+    request: Option<Lookup>,
+) -> Result<(Vec<(Variable, Range)>, Vec<VariableSpec>), RuleError> {
+    let length = |text: &Variable| Variable::new(text.path.clone(), Aspect::Len);
+    let mut rules = rules.to_vec();
+    let mut contents = Vec::new();
+    for (index, (target, range)) in rules.iter_mut().enumerate() {
+        let (Range::Formula(Expr::Variable(source)), Some(request)) = (&*range, request) else {
+            continue;
+        };
+        // Of such a string, formulas may otherwise read only the length.
+        let is_text = request(source).is_err() && request(&length(source)).is_ok();
+        let is_element = source.path.lists().count() <= target.path.lists().count();
+        if !is_text || !is_element || target.aspect != Aspect::Value {
+            continue;
+        }
+        let shape = schema.field_at(message, target.path.segments()).map(|field| &field.shape);
+        if shape == Some(&Shape::KeptText) {
+            let cause = "its text is kept, so add the string that it copies to `keep_text` too";
+            return Err(RuleError { index, cause: cause.into() });
+        } else if matches!(shape, Some(Shape::Text | Shape::Bytes)) {
+            contents.push(VariableSpec::new(&target.path, CopiedText, range.clone()));
+            (*target, *range) = (length(target), Range::Formula(length(source).into()));
+        }
+    }
+    Ok((rules, contents))
+}
 
 /// Changes `schema` so that the fields which `rules` name can hold what the rules give. None of
 /// these fields is dropped, and those whose text a rule gives keep their text.

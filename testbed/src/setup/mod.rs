@@ -3,6 +3,7 @@
 pub(crate) mod client;
 pub(crate) mod ranges;
 mod replay;
+mod replies;
 pub(crate) mod routes;
 mod stubs;
 
@@ -64,6 +65,7 @@ struct Tables {
     stub: Vec<StubTable>,
     drive: ClientTable,
     shapes: Option<Spanned<PathBuf>>,
+    replies: Option<Spanned<PathBuf>>,
 }
 
 #[derive(Deserialize)]
@@ -90,7 +92,8 @@ impl Setup {
         let tables: Tables = text.deserialize()?;
         let edges = agent.tap_infos();
         let client = tables.drive.resolve(&text, target)?;
-        let routes = Routes::load(&text, &edges, tables.shapes.as_ref(), known)?;
+        let traces = Vec::from_iter(tables.shapes.iter().chain(&tables.replies));
+        let routes = Routes::load(&text, &edges, &traces, known)?;
         if agent.schema().is_none() {
             let calls_grpc = tables.workload.iter().any(|table| !table.is_route());
             let grpc_edges = edges
@@ -121,12 +124,22 @@ impl Setup {
         let workloads =
             tables.workload.iter().map(|table| table.resolve(&text, &schema, &edges, &routes));
         let workloads = workloads.collect::<Result<_, _>>()?;
-        let stubs = stubs::for_all_methods(&text, &schema, &tables.stub)?;
+        let read = |trace: &Spanned<PathBuf>| {
+            let calls = replies::read(&text.folder().join(trace.get_ref()));
+            calls.map_err(|cause| text.error(trace.span(), cause))
+        };
+        let recorded = tables.replies.as_ref().map(read).transpose()?.unwrap_or_default();
+        let stubs = stubs::for_all_methods(&text, &schema, &tables.stub, &recorded)?;
         let mut inputs = [agent.inputs(), &client.certificates].concat();
         let requests = tables.workload.iter().filter_map(|table| table.requests.as_ref());
-        inputs
-            .extend(requests.chain(&tables.shapes).map(|path| text.folder().join(path.get_ref())));
-        let warnings = agent.take_warnings();
+        inputs.extend(requests.chain(traces).map(|path| text.folder().join(path.get_ref())));
+        let mut warnings = agent.take_warnings();
+        if let Some(trace) = &tables.replies
+            && !recorded.keys().any(|method| schema.methods.contains_key(method))
+        {
+            let place = text.place(trace.span());
+            warnings.push(format!("{place}: the trace has no successful call of any known method"));
+        }
         Ok(Self {
             path: path.into(),
             agent,
@@ -207,7 +220,8 @@ impl WorkloadTable {
             return Err(text.error(weight.span(), "a weight is a number above 0"));
         }
         let tap = entry_tap(edges, component, &method).map_err(blame)?;
-        let space = ranges::message_space(text, schema, request_type, &self.fields, None)?;
+        let space =
+            ranges::message_space(text, schema, request_type, &self.fields, Vec::new(), None)?;
         let mut workload = Workload {
             place: text.place(self.operation.span()),
             is_form: self.form.unwrap_or(routes.forms.contains(&method)),

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use seffer_agent::{ConfigError, ConfigText};
 use seffer_model::parse_variable;
-use seffer_proto::{Name, Scalar, Schema, did_you_mean};
+use seffer_proto::{Aspect, Name, Scalar, Schema, Variable, did_you_mean};
 use toml::{Spanned, Table, Value};
 
 use crate::inputs::{Lookup, MessageSpace, Range, parse_formula};
@@ -22,12 +22,14 @@ const FORMS: &str =
 /// An `f64` does not hold greater integers exactly.
 const MAX_EXACT: u64 = 1 << 53;
 
-/// The messages of the type `message` that `fields` allows.
+/// The messages of the type `message` that `fields` allows. A variable that it does not name follows
+/// its rule among the `defaults`, if that fits.
 pub(crate) fn message_space(
     text: &ConfigText,
     schema: &Arc<Schema>,
     message: &Name,
     fields: &Fields,
+    defaults: Vec<(Variable, Range)>,
     outer: Option<Lookup>,
 ) -> Result<MessageSpace, ConfigError> {
     let mut entries: Vec<_> = fields.iter().flat_map(|(key, value)| flatten(key, value)).collect();
@@ -38,8 +40,24 @@ pub(crate) fn message_space(
         let variable = parse_variable(key.get_ref()).map_err(|e| blame(key, e.to_string()))?;
         rules.push((variable, range(value, scalar).map_err(|cause| blame(key, cause))?));
     }
-    let space = MessageSpace::new(schema, message, &rules, outer);
-    space.map_err(|error| blame(&entries[error.index].0, error.cause))
+    let is_open =
+        |(default, _): &(Variable, Range)| !rules.iter().any(|it| settles(&it.0, default));
+    let defaults: Vec<_> = defaults.into_iter().filter(is_open).collect();
+    rules.extend(defaults);
+    loop {
+        match MessageSpace::new(schema, message, &rules, outer) {
+            Ok(space) => return Ok(space),
+            Err(error) if error.index >= entries.len() => drop(rules.remove(error.index)),
+            Err(error) => return Err(blame(&entries[error.index].0, error.cause)),
+        }
+    }
+}
+
+/// Whether a rule for `given` also settles `other`, as a field that is given has to be present.
+fn settles(given: &Variable, other: &Variable) -> bool {
+    let is_around = given.path.segments().starts_with(other.path.segments());
+    given.path == other.path && other.aspect != Aspect::Has
+        || is_around && other.aspect == Aspect::Has
 }
 
 /// TOML reads `filter.limit = 3` as a table inside a table. This joins such keys again.

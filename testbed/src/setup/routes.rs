@@ -20,12 +20,12 @@ pub(super) struct Routes {
 }
 
 impl Routes {
-    /// Takes each component's routes from its OpenAPI file, or else from the trace `shapes` and
+    /// Takes each component's routes from its OpenAPI file, or else from the `traces` and
     /// from a `known` schema.
     pub(super) fn load(
         text: &ConfigText,
         edges: &[TapInfo],
-        shapes: Option<&Spanned<PathBuf>>,
+        traces: &[&Spanned<PathBuf>],
         known: Option<&Schema>,
     ) -> Result<Self, ConfigError> {
         let mut routes = Self::default();
@@ -35,7 +35,7 @@ impl Routes {
             }
         }
         let mut recorded = known.cloned().unwrap_or_default();
-        if let Some(trace) = shapes {
+        for trace in traces {
             let opened = Reader::open(&text.folder().join(trace.get_ref()));
             recorded
                 .merge(opened.map_err(|cause| text.error(trace.span(), cause))?.inferred_schema());

@@ -11,6 +11,7 @@ use toml::{Spanned, Value};
 
 use super::ranges::{self, Fields};
 use super::{find_operation, is_bidirectional, split_component};
+use crate::inputs::recorded::{self, Exchange};
 use crate::inputs::{Lookup, Range, StubSpec, outcomes, parse_formula};
 
 #[derive(Deserialize)]
@@ -23,11 +24,13 @@ pub(super) struct StubTable {
     fields: Fields,
 }
 
-/// Says how each method of `schema` is answered. A method without a table gets the defaults.
+/// Says how each method of `schema` is answered. What its table leaves open follows its
+/// `recorded` calls, or else the defaults.
 pub(super) fn for_all_methods(
     text: &ConfigText,
     schema: &Arc<Schema>,
     tables: &[StubTable],
+    recorded: &BTreeMap<Name, Vec<Exchange>>,
 ) -> Result<Vec<StubSpec>, ConfigError> {
     let mut by_method = BTreeMap::new();
     for table in tables {
@@ -40,8 +43,11 @@ pub(super) fn for_all_methods(
             return Err(blame(format!("{place} has a stub for {method} too; keep one")));
         }
     }
-    let methods = schema.methods.keys();
-    methods.map(|method| resolve(text, schema, method, by_method.remove(method))).collect()
+    let spec = |method| {
+        let calls = recorded.get(method).map_or(&[][..], Vec::as_slice);
+        resolve(text, schema, method, by_method.remove(method), calls)
+    };
+    schema.methods.keys().map(spec).collect()
 }
 
 fn resolve(
@@ -49,6 +55,7 @@ fn resolve(
     schema: &Arc<Schema>,
     method: &Name,
     table: Option<&StubTable>,
+    calls: &[Exchange],
 ) -> Result<StubSpec, ConfigError> {
     let types = &schema.methods[method];
     let request = |variable: &Variable| ValueType::of_variable(schema, &types.request, variable);
@@ -58,7 +65,8 @@ fn resolve(
         // Each message of the request is answered as it comes, with one message by default.
         fields.entry(Spanned::new(0..0, "len(messages)".into())).or_insert(Value::Integer(1));
     }
-    let reply = ranges::message_space(text, schema, &types.reply, &fields, Some(&request))?;
+    let usual = recorded::rules(schema, types, calls);
+    let reply = ranges::message_space(text, schema, &types.reply, &fields, usual, Some(&request))?;
     let read = |value: &Spanned<Value>, range: fn(&Value, Lookup) -> Result<Range, String>| {
         range(value.get_ref(), &request).map_err(|cause| text.error(value.span(), cause))
     };

@@ -70,3 +70,59 @@ fn bad_tables_are_refused() {
     folder.write("stub.toml", PROTOS);
     folder.run_line("stub stub.toml").refuses("there is no stub");
 }
+
+const CONVERT: &str =
+    "[[workload]]\noperation = 'Gallery/Convert'\nfields = { 'len(messages)' = 1 }\n";
+const ECHO: &str = "[[stub]]\noperation = 'Gallery/Add'\n\
+    fields = { preview = { formula = 'album' }, 'len(ids)' = 'sizes', 'ids[]' = { values = [7, 9] } }\n";
+
+fn assert_echoes(calls: &[serde_json::Value]) {
+    assert!(!calls.is_empty());
+    for call in calls {
+        assert!(field(call, "request", "album")["fingerprint"].is_string());
+        assert_eq!(field(call, "reply", "preview"), field(call, "request", "album"));
+        assert_eq!(
+            len(field(call, "reply", "ids")),
+            field(call, "request", "sizes").as_u64().unwrap()
+        );
+    }
+}
+
+#[test]
+fn a_reply_can_copy_a_string_of_the_request() {
+    assert_echoes(&driven(&gallery(), &[ECHO, ADD].concat(), &[]));
+
+    let copy = "[[stub]]\noperation = 'Gallery/Convert'\nfields = { 'messages[].image' = { formula = 'messages[].album' } }\n";
+    for call in driven(&gallery(), &[copy, CONVERT].concat(), &["-n", "5"]) {
+        let first = |side| &field(&call, side, "messages")["items"][0]["fields"];
+        assert_eq!(first("reply")["image"], first("request")["album"]);
+    }
+}
+
+#[test]
+fn replies_follow_a_recorded_trace_where_no_table_gives_them() {
+    let folder = gallery();
+    driven(&folder, &[ECHO, ADD].concat(), &[]);
+    folder.write("real.trace", folder.read("calls.trace"));
+    let mimic = |tables: &str| {
+        folder
+            .write("seffer.toml", [PROTOS, "replies = 'real.trace'\n", STUB, ADD, tables].concat());
+        let drive = [env!("CARGO_BIN_EXE_seffer"), "drive", "seffer.toml", "--seed", "2"];
+        let record = ["record", "seffer.toml", "-o", "calls.trace", "--force", "--"];
+        folder.run(&[&record[..], &drive[..]].concat()).succeeds();
+        folder.run_line("inspect calls.trace --calls").json_lines()
+    };
+    let calls = mimic("");
+    assert_echoes(&calls);
+    let ids =
+        calls.iter().flat_map(|call| field(call, "reply", "ids")["items"].as_array().unwrap());
+    assert!(ids.into_iter().all(|id| id == 7 || id == 9));
+
+    for call in mimic("[[stub]]\noperation = 'Gallery/Add'\nfields = { 'len(preview)' = 3 }\n") {
+        assert_eq!(len(field(&call, "reply", "preview")), 3);
+        assert_eq!(
+            len(field(&call, "reply", "ids")),
+            field(&call, "request", "sizes").as_u64().unwrap()
+        );
+    }
+}
