@@ -13,6 +13,8 @@ use seffer_learner::Shard;
 use seffer_model::Model;
 use seffer_trace::Form;
 
+use crate::console;
+
 pub(crate) use self::kind::OutputKind;
 pub(crate) use self::output::{Output, PendingOutput};
 
@@ -33,6 +35,7 @@ pub(crate) fn read_model(path: &Path) -> Result<Model> {
         !Shard::is_shard(&text),
         "{name} is one shard of a model; join all of them with `seffer merge`"
     );
+    let _spinner = console::spinner("reading the model");
     Model::from_json(&text).with_context(|| format!("cannot read {name}"))
 }
 

@@ -9,7 +9,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use seffer_proto::printable;
-use seffer_trace::{Entry, Gap};
+use seffer_trace::{Entry, Gap, Reader};
 
 use self::summary::Summary;
 use crate::console::{self, warn};
@@ -25,12 +25,20 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args) -> Result<()> {
+    let opening = console::spinner("opening");
     let mut reader = seffer_spans::open(&[&args.trace])?;
+    drop(opening);
+    // A list of calls shows its own progress.
+    let bar =
+        (!args.calls).then(|| console::byte_progress(reader.length()).with_message("reading"));
     let mut out = console::results();
     let mut summary = Summary::default();
     let mut has_calls = false;
     while let Some(entry) = reader.next() {
         let entry = entry?;
+        if let Some(bar) = &bar {
+            bar.set_position(Reader::position(&reader));
+        }
         has_calls |= matches!(entry, Entry::Call(_));
         match entry {
             Entry::Call(call) if args.calls => writeln!(out, "{}", json::call(&call))?,
@@ -40,6 +48,7 @@ pub(crate) fn run(args: Args) -> Result<()> {
             Entry::Dropped(_) | Entry::Begun(_) => {}
         }
     }
+    drop(bar);
     reader.problems().iter().for_each(warn);
     let name = args.trace.display();
     let advice = match reader.sample_rate() {

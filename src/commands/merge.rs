@@ -6,6 +6,7 @@ use anyhow::{Context, Error, Result};
 use seffer_learner::{Shard, ShardError};
 
 use super::learn::{print_summary, save};
+use crate::console;
 use crate::files::{self, Output, OutputKind};
 
 #[derive(clap::Args)]
@@ -26,7 +27,9 @@ pub(crate) fn run(args: Args) -> Result<()> {
     let failure = |path: &PathBuf| format!("cannot merge {}", path.display());
     let read =
         |path: &PathBuf| Shard::from_json(&files::read_text(path)?).with_context(|| failure(path));
+    let spinner = console::spinner("merging");
     let model = Shard::merge(args.shards.iter().map(read).collect::<Result<_>>()?);
+    drop(spinner);
     let model = model.map_err(|error| match error {
         ShardError::Foreign { position } | ShardError::Repeated { position, .. } => {
             Error::new(error).context(failure(&args.shards[position]))

@@ -1,7 +1,7 @@
 //! The values that each field has taken.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use seffer_proto::{Aspect, Name, Path, Value, Variable};
 
@@ -21,7 +21,9 @@ pub(super) struct Ranges {
     opaque: u64,
     numbers: Option<NumberRange>,
     categories: BTreeMap<Name, u64>,
+    /// The fields in the order in which they were first seen, and the position of each.
     fields: Vec<(Name, Ranges)>,
+    positions: HashMap<Name, usize>,
     elements: Option<Box<Ranges>>,
 }
 
@@ -75,7 +77,7 @@ impl Ranges {
     }
 
     fn field(&mut self, name: &Name) -> &mut Self {
-        let at = self.fields.iter().position(|(known, _)| known == name).unwrap_or_else(|| {
+        let at = *self.positions.entry(name.clone()).or_insert_with(|| {
             self.fields.push((name.clone(), Self::default()));
             self.fields.len() - 1
         });

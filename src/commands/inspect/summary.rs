@@ -5,7 +5,7 @@ use std::io::{self, Write};
 
 use hdrhistogram::Histogram;
 use seffer_proto::{KeyId, Name, OperationId, Path, Status, printable};
-use seffer_trace::{Call, CpuUse, Reader, Tap};
+use seffer_trace::{Call, CpuUse, Reader};
 
 use super::ranges::Ranges;
 use super::{connections, tap_name};
@@ -86,7 +86,8 @@ impl Summary {
             let name = format!("{component}{instance}");
             writeln!(out, "{} used {} of CPU, {cores} cores", printable(&name), duration(*used))?;
         }
-        for tap in trace.taps().iter().filter(|tap| self.is_silent(tap)) {
+        let used = self.used_taps();
+        for tap in trace.taps().iter().filter(|tap| !used.contains(&(&tap.caller, &tap.callee))) {
             writeln!(
                 out,
                 "no calls passed the tap {}",
@@ -108,9 +109,12 @@ impl Summary {
         Ok(())
     }
 
-    fn is_silent(&self, tap: &Tap) -> bool {
-        let mut served = self.operations.iter().filter(|(id, _)| id.component == tap.callee);
-        !served.any(|(_, operation)| operation.callers.contains(&tap.caller))
+    /// The caller and callee of each call.
+    fn used_taps(&self) -> BTreeSet<(&Option<Name>, &Name)> {
+        let of_each = self.operations.iter().flat_map(|(id, operation)| {
+            operation.callers.iter().map(|caller| (caller, &id.component))
+        });
+        of_each.collect()
     }
 }
 
