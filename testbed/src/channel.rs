@@ -24,6 +24,8 @@ pub(crate) struct CallResult {
     pub(crate) message: String,
     /// Whether the time was up before the service had answered.
     pub(crate) timed_out: bool,
+    /// Whether an HTTP connection ended before the reply did.
+    pub(crate) was_cut_off: bool,
 }
 
 pub(crate) struct Channel {
@@ -38,7 +40,7 @@ enum Transport {
 
 impl CallResult {
     pub(crate) fn new(status: Status, message: impl ToString) -> Self {
-        Self { status, message: message.to_string(), timed_out: false }
+        Self { status, message: message.to_string(), timed_out: false, was_cut_off: false }
     }
 }
 
@@ -77,10 +79,14 @@ impl Channel {
             }
         };
         let Ok(result) = timeout(limit, exchange).await else {
-            let message = "no answer in time".to_owned();
-            return CallResult { status: Status::DEADLINE_EXCEEDED, message, timed_out: true };
+            let late = CallResult::new(Status::DEADLINE_EXCEEDED, "no answer in time");
+            return CallResult { timed_out: true, ..late };
         };
-        result.unwrap_or_else(|cause| CallResult::new(Status::UNAVAILABLE, cause))
+        let was_cut_off = matches!(self.transport, Transport::Http(_));
+        result.unwrap_or_else(|cause| CallResult {
+            was_cut_off,
+            ..CallResult::new(Status::UNAVAILABLE, cause)
+        })
     }
 }
 

@@ -79,7 +79,7 @@ fn bad_requests_are_refused_with_their_line() {
 fn an_unknown_operation_gets_a_suggestion() {
     for command in ["show", "predict"] {
         Folder::with_samples()
-            .run(&[command, "model.json", "FileShare/UploadFile"])
+            .run(&[command, "model.json", "FileShare/UploadFilez"])
             .refuses(&format!("did you mean `{UPLOAD}`?"));
     }
 }

@@ -74,10 +74,7 @@ fn describe(estimator: &Estimator, step: &Step, around: &[&Step]) -> Option<Find
     let mut finding =
         Finding::new(FindingKind::CallPerElement, behaviour, &[step], estimator.cost(seconds)?);
     finding.calls = callees(calls);
-    finding.title = match (&*per_iteration, subject(repeated)) {
-        ("1", subject) => format!("a call {subject}"),
-        (several, subject) => format!("{several} calls {subject}"),
-    };
+    finding.title = format!("{} {}", how_many(made / iterations), subject(repeated));
     let counts = around.iter().chain([&step]).filter_map(|it| it.action.as_loop()).map(as_factor);
     let factors = [per_iteration].into_iter().filter(|it| it != "1").chain(counts);
     finding.formula = format!("calls = {}", factors.collect::<Vec<_>>().join(" * "));
@@ -97,6 +94,17 @@ fn describe(estimator: &Estimator, step: &Step, around: &[&Step]) -> Option<Find
         finding.warnings.push(text.to_owned());
     }
     Some(finding)
+}
+
+/// `a call`, `2 calls` or `about 3 calls`, for a mean number of them.
+fn how_many(calls: f64) -> String {
+    // Sampling leaves a certain number with a rounding error.
+    let is_whole = (calls - calls.round()).abs() < 1e-6;
+    match calls.round() as u64 {
+        0 => "sometimes a call".to_owned(),
+        1 if is_whole => "a call".to_owned(),
+        whole => format!("{}{}", if is_whole { "" } else { "about " }, count(whole, "call")),
+    }
 }
 
 /// `for each items[]`, or `in each of n iterations`.

@@ -130,7 +130,7 @@ impl<'a> LiveSystem<'a> {
             return Some((IncidentKind::Hang, callee.clone()));
         }
         // The tap reports a lost connection even if the service was restarted at once.
-        let was_dropped = result.message.starts_with(UPSTREAM_UNREACHABLE);
+        let was_dropped = result.was_cut_off || result.message.starts_with(UPSTREAM_UNREACHABLE);
         if was_dropped || CRASH_STATUSES.contains(&result.status) {
             tokio::time::sleep(DYING_TIME).await;
             for edge in &self.setup.edges {
