@@ -56,6 +56,6 @@ pub use predict::{
     PredictError, Prediction, Question, Resource, Setting, Simulation,
 };
 pub use schedule::Traffic;
-pub use show::Detail;
+pub use show::{Brief, Detail};
 pub use simulate::{Replay, ReplayedCall, SimulatedCall};
 pub use storage::ModelError;

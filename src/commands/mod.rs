@@ -61,8 +61,8 @@ pub(crate) enum Command {
     /// Print the behaviours of a model, and where their time goes
     #[command(after_help = examples(&["show model.json", "show model.json FileShare/UploadFiles --all"]))]
     Show(show::Args),
-    /// Write a model as one HTML page, with diagrams, plots and a what-if panel
-    #[command(after_help = examples(&["report model.json -o report.html"]))]
+    /// Write a model as one HTML page, with findings, diagrams and what-ifs, or serve it
+    #[command(after_help = examples(&["report model.json -o report.html", "report model.json --serve"]))]
     Report(report::Args),
     /// Predict the calls, bytes and time that a request causes
     #[command(after_help = examples(&[

@@ -14,5 +14,6 @@ mod models;
 mod names;
 mod outputs;
 mod record;
+mod served_report;
 mod signals;
 mod testbed;

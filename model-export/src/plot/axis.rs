@@ -35,6 +35,8 @@ pub struct Axis {
     pub(super) is_logarithmic: bool,
     /// The values of the grid lines in ascending order. There are at least two.
     pub(super) ticks: Vec<f64>,
+    /// Says what part of the data is drawn along it, if not all is.
+    pub(super) sample: Option<String>,
     unit: Unit,
 }
 
@@ -50,7 +52,14 @@ impl Axis {
             _ if is_logarithmic => logarithmic_ticks(low, high),
             _ => linear_ticks(low, high, values.iter().all(|value| value.fract() == 0.0)),
         };
-        Self { name: name.to_owned(), is_logarithmic, ticks, unit }
+        Self { name: name.to_owned(), is_logarithmic, ticks, sample: None, unit }
+    }
+
+    /// Notes that `drawn` of `all` cases are drawn, if that is fewer.
+    #[must_use]
+    pub fn with_sample(self, drawn: usize, all: u64) -> Self {
+        let sample = ((drawn as u64) < all).then(|| format!("a sample: {drawn} of {all} cases"));
+        Self { sample, ..self }
     }
 
     /// Divides the range of `values` into `steps` that look equal on this axis, and returns their

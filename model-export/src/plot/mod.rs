@@ -64,9 +64,13 @@ impl Plot {
 
     /// Returns a small `svg` element for a page, which gives it its font, text colour and title.
     pub(crate) fn to_html(&self) -> Markup {
+        let (width, bottom) = (320.0, 156.0);
+        let lines_below = if self.x.sample.is_some() { 3.3 } else { 2.3 };
         html! {
-            svg.plot viewBox="0 0 320 180" fill="currentColor" role="img" aria-label={ "A plot over " (self.x.name) } {
-                (Area::new(self, [10.0, 10.0], [320.0, 138.0]).draw())
+            svg.plot viewBox={ "0 0 " (width) " " ((bottom + lines_below * LINE_HEIGHT).round()) } fill="currentColor" role="img"
+                aria-label={ "A plot of " (self.y.name) " over " (self.x.name) } {
+                (text([0.0, 12.0], "start", &axis_name(&self.y, width)))
+                (Area::new(self, [10.0, 28.0], [width, bottom]).draw())
             }
         }
     }
@@ -107,6 +111,7 @@ impl<'a> Area<'a> {
                 (text([left - 7.0, self.y(tick) + 4.0], "end", &label))
             }
             (text([left.midpoint(right), bottom + 2.0 * LINE_HEIGHT], "middle", &axis_name(&plot.x, right - left)))
+            @if let Some(sample) = &plot.x.sample { (text([left.midpoint(right), bottom + 3.0 * LINE_HEIGHT - 3.0], "middle", sample)) }
             @for (row, (name, colour)) in self.legend.iter().zip(PALETTE).enumerate() {
                 @let y = top + LINE_HEIGHT * (row + 1) as f64;
                 rect x=(right + 10.0) y=(y - 6.0) width="14" height="4" fill=(colour) {}

@@ -1,5 +1,6 @@
 //! Prints behaviours as indented text, with remarks on the evidence in the margin.
 
+mod brief;
 mod caption;
 mod heading;
 mod layout;
@@ -13,6 +14,7 @@ mod time;
 
 pub(crate) use layout::wrapped;
 
+pub use self::brief::Brief;
 use crate::units::{count, number, percent, seconds};
 use crate::{Behaviour, Breakdown, Model, Question};
 use selection::Selection;

@@ -68,7 +68,7 @@ pub(super) fn svg(expr: &Expr, data: &Dataset) -> String {
             format!("predicted {}", label(&data.target))
         }
     };
-    let x = Axis::new(&x_name, Unit::Plain, &xs);
+    let x = Axis::new(&x_name, Unit::Plain, &xs).with_sample(rows.len(), data.rows() as u64);
     let y = Axis::new(&label(&data.target), Unit::Plain, &ys);
 
     let legend = if groups.len() > 1 { groups.keys().cloned().collect() } else { Vec::new() };

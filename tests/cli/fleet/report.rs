@@ -22,7 +22,7 @@ fn the_what_if_panel_agrees_with_the_commands_that_it_names() {
         let command = between("<code class=\"command\">seffer ", "</code>");
         let said = folder.run_line(command).succeeds().stdout;
         let hashes = said.lines().find(|line| line.contains("Hashing/Hash")).unwrap();
-        for cell in between("Hashing/Hash</a></td><td>", "</td></tr>").split("</td><td>") {
+        for cell in between(">Hash</a></td><td>", "</td></tr>").split("</td><td>") {
             assert!(hashes.contains(cell), "{cell} in {hashes}");
         }
         assert!(said.contains(between("mean time</dt><dd>", "</dd>")), "{said}");

@@ -8,6 +8,10 @@ use seffer_model::{
 
 use super::formula_plot::plot;
 use crate::plot::{Plot, Unit};
+use crate::text::enumeration;
+
+/// A caption names this many steps of an arm.
+const MAX_NAMED_STEPS: usize = 2;
 
 struct FormulaCard<'a> {
     title: String,
@@ -23,8 +27,8 @@ pub(super) fn cards(model: &Model, behaviour: &Behaviour) -> Markup {
     html! {
         @if !cards.is_empty() {
             h4 { "Formulas" }
-            p.note.legend {
-                span.recorded { "●" } " recorded (a sample) " span.formula { "━ +" } " formula " span.threshold { "▮" } " where a threshold lies"
+            p.note.key {
+                span.recorded { "recorded" } span.formula { "formula (crosses, if it reads more)" } span.threshold { "where a threshold lies" }
             }
             div.cards { @for card in cards { (card.render()) } }
         }
@@ -68,7 +72,8 @@ fn collect<'a>(model: &Model, steps: &'a [Step], cards: &mut Vec<FormulaCard<'a>
                     );
                 }
                 Domain::Until { condition, .. } => {
-                    add(title("End of the loop", "around", &repeated.body), condition, Unit::Truth);
+                    let subject = title("Yes ends the loop", "around", &repeated.body);
+                    add(subject, condition, Unit::Truth);
                 }
                 Domain::Elements(list) => {
                     collect_clauses(&title("Loop", "around", &repeated.body), list, None, cards);
@@ -78,8 +83,8 @@ fn collect<'a>(model: &Model, steps: &'a [Step], cards: &mut Vec<FormulaCard<'a>
                     collect_clauses(&subject, &parts.of, Some(&parts.partition), cards);
                 }
             },
-            Action::Branch { guard, .. } => {
-                add(title("Branch", "before", rest), guard, Unit::Truth)
+            Action::Branch { guard, then, otherwise } => {
+                add(branch_title(model, then, otherwise), guard, Unit::Truth)
             }
             Action::List { name, value } => {
                 collect_clauses(&format!("The list {name}"), value, None, cards);
@@ -90,6 +95,24 @@ fn collect<'a>(model: &Model, steps: &'a [Step], cards: &mut Vec<FormulaCard<'a>
             collect(model, block, cards);
         }
     }
+}
+
+/// Says where each arm leads, as in "Yes: Store/Put. No: return NOT_FOUND".
+fn branch_title(model: &Model, then: &[Step], otherwise: &[Step]) -> String {
+    let [yes, no] = [then, otherwise].map(|arm| {
+        let is_telling = |step: &&Step| {
+            matches!(step.action, Action::Call(_) | Action::Return { .. } | Action::Break {})
+        };
+        let steps = Walk::new(arm).filter(is_telling);
+        let mut captions: Vec<_> = steps.map(|step| model.caption(&step.action)).collect();
+        captions.dedup();
+        match (&captions[..], arm.last()) {
+            ([], Some(last)) => model.caption(&last.action),
+            ([], None) => "nothing".to_owned(),
+            _ => enumeration(&captions, MAX_NAMED_STEPS),
+        }
+    });
+    format!("Yes: {yes}. No: {no}")
 }
 
 fn collect_clauses<'a>(
@@ -104,7 +127,7 @@ fn collect_clauses<'a>(
         None => (None, None, None),
     };
     let clauses = [
-        ("filter", list.filter.as_ref(), Unit::Truth),
+        ("yes keeps the element", list.filter.as_ref(), Unit::Truth),
         ("distinct key", list.distinct.as_ref(), Unit::Plain),
         ("sort key", list.sort.as_ref().map(|sort| &sort.key), Unit::Plain),
         ("elements taken", list.first.as_ref(), Unit::Plain),
@@ -181,10 +204,24 @@ fn each_clause_that_is_not_a_constant_has_a_card() {
     let mut cards = Vec::new();
     collect(&model, &model.find("Front/Buy").unwrap().steps, &mut cards);
     let titles = [
-        "The list best: filter",
+        "The list best: yes keeps the element",
         "The list best: sort key",
         "Loop around Back/A: weight of an element",
         "Loop around Back/A: limit of a batch",
     ];
     assert_eq!(Vec::from_iter(cards.iter().map(|card| &card.title)), titles);
+}
+
+#[test]
+fn the_card_of_a_branch_says_where_each_arm_leads() {
+    use seffer_model::testing::{branch, buy, call, end, model, when};
+
+    let large = vec![call("A", &[]), call("B", &[]), call("C", &[])];
+    let steps =
+        vec![when("found", vec![end("\"NOT_FOUND\"", &[])]), branch("n > 1", vec![], large)];
+    let model = model(vec![buy(&[], steps)]);
+    let mut cards = Vec::new();
+    collect(&model, &model.find("Front/Buy").unwrap().steps, &mut cards);
+    assert_eq!(cards[0].title, "Yes: return NOT_FOUND. No: nothing");
+    assert_eq!(cards[1].title, "Yes: nothing. No: Back/A, Back/B and 1 more");
 }

@@ -29,9 +29,15 @@ fn over_sample(formula: &Formula, Sample { input, points }: &Sample, unit: Unit)
         xs.extend([range.min, range.max]);
     }
     let x = Axis::new(&input.to_string(), Unit::Plain, &xs);
+    let x = x.with_sample(points.len(), formula.evidence.rows);
     let curve = formula.rule.expr().and_then(|expr| curve(expr, input, &x, &xs));
     let drawn = recorded.iter().chain(&predicted).chain(curve.iter().flatten());
-    let y = Axis::new("", unit, &drawn.map(|[_, y]| *y).collect::<Vec<_>>());
+    let y_name = match unit {
+        Unit::Seconds => "time",
+        Unit::Truth => "condition",
+        Unit::Plain | Unit::Share => "value",
+    };
+    let y = Axis::new(y_name, unit, &drawn.map(|[_, y]| *y).collect::<Vec<_>>());
 
     let gaps = formula.evidence.thresholds.iter().filter(|gap| gap.input == *input);
     let mut layers: Vec<_> =
@@ -67,8 +73,8 @@ fn distribution(distribution: &Distribution) -> Option<Plot> {
     let values: Vec<_> = stems.iter().map(|[value, _]| *value).collect();
     let shares: Vec<_> = stems.iter().map(|[_, share]| *share).chain([0.0]).collect();
     Some(Plot {
-        x: Axis::new("the recorded values", Unit::Plain, &values),
-        y: Axis::new("", Unit::Share, &shares),
+        x: Axis::new("recorded values, summarised", Unit::Plain, &values),
+        y: Axis::new("share of cases", Unit::Share, &shares),
         layers: vec![(Layer::Stems(stems), RECORDED)],
         legend: Vec::new(),
     })
