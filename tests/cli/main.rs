@@ -5,6 +5,7 @@ mod curves;
 mod damage;
 mod demo;
 mod doubts;
+mod export;
 mod findings;
 mod fit;
 mod fleet;

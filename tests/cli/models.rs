@@ -112,7 +112,7 @@ fn an_export_keeps_the_other_files_of_its_folder() {
     folder.write("pcm/diagram.aird", "mine");
     folder.run_line("export model.json -o pcm --own-time cpu").succeeds();
     assert_eq!(folder.read("pcm/diagram.aird"), b"mine");
-    assert_eq!(std::fs::read_dir(folder.path("pcm")).unwrap().count(), 7);
+    assert_eq!(std::fs::read_dir(folder.path("pcm")).unwrap().count(), 10);
 }
 
 #[test]

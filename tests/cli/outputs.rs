@@ -147,7 +147,7 @@ fn an_edited_export_stops_the_next_one_before_any_file_changes() {
         folder.run_line("export model.json -o pcm --own-time cpu").refuses("pcm/seffer.usagemodel");
         assert_eq!(folder.read("pcm/seffer.usagemodel"), edited.as_bytes());
         assert_eq!(folder.read("pcm/seffer.repository"), repository);
-        assert_eq!(fs::read_dir(folder.path("pcm")).unwrap().count(), 6);
+        assert_eq!(fs::read_dir(folder.path("pcm")).unwrap().count(), 9);
     }
     folder.run_line("export model.json -o pcm --force").succeeds();
     assert_eq!(folder.read("pcm/seffer.usagemodel"), usage.as_bytes());

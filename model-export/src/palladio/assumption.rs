@@ -2,22 +2,44 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use seffer_model::MAX_RECURSION;
+use seffer_model::{MAX_RECURSION, Model};
+use seffer_proto::{Name, OperationId};
 
 use super::{MAX_ITERATIONS, MAX_KEPT};
+use crate::text::shortened;
+
+/// An assumption names this many of the places that it concerns, each in so many characters.
+const MAX_PLACES: usize = 8;
+const MAX_LABEL_CHARS: usize = 80;
 
 /// Something that the export assumes or approximates. The user sees them in this order.
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord, thiserror::Error)]
 pub(super) enum Assumption {
-    #[error("own time is a delay, so it does not grow under load")]
+    #[error(
+        "own time is a delay, which keeps no core busy, where no reading of CPU time says otherwise"
+    )]
     TimeAsDelay,
-    #[error("own time is CPU demand, on one core per component")]
+    #[error("own time is CPU demand, where no reading of CPU time says otherwise")]
     TimeAsCpu,
     #[error(
         "where CPU time was read, own time is that share of CPU demand, up to all of it, and else \
-         a delay; each component has one core"
+         a delay"
     )]
     TimeAsMeasured,
+    #[error(
+        "a processor whose cores are not known has {0}, so that nothing waits for it; set its \
+         number of replicas to the real one"
+    )]
+    UnknownCores(u32),
+    #[error(
+        "the replicas of a component are one host, and share all their workers, cores and \
+         connections"
+    )]
+    PooledReplicas,
+    #[error("a call that may re-enter a component takes none of its workers")]
+    ReenteredWithoutWorker,
+    #[error("operations that re-enter a component have a connection pool of their own")]
+    ReenteredPool,
     #[error("own time is without the warm-up, as in `predict`")]
     NoWarmUp,
     #[error(
@@ -118,24 +140,42 @@ pub(super) enum Assumption {
 
 /// The assumptions that apply to a model, each with the operations or components that it concerns.
 #[derive(Default)]
-pub(super) struct Assumptions(BTreeMap<Assumption, BTreeSet<String>>);
+pub(super) struct Assumptions(BTreeMap<Assumption, BTreeSet<Place>>);
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Place {
+    Component(Name),
+    Operation(OperationId),
+}
 
 impl Assumptions {
     pub(super) fn add(&mut self, assumption: Assumption) {
         self.0.entry(assumption).or_default();
     }
 
-    pub(super) fn add_at(&mut self, assumption: Assumption, place: &str) {
-        self.0.entry(assumption).or_default().insert(place.to_owned());
+    pub(super) fn add_at(&mut self, assumption: Assumption, operation: &OperationId) {
+        self.0.entry(assumption).or_default().insert(Place::Operation(operation.clone()));
     }
 
-    pub(super) fn lines(self) -> Vec<String> {
-        let line = |(assumption, places): (Assumption, BTreeSet<String>)| {
+    pub(super) fn add_for(&mut self, assumption: Assumption, component: &Name) {
+        self.0.entry(assumption).or_default().insert(Place::Component(component.clone()));
+    }
+
+    pub(super) fn lines(self, model: &Model) -> Vec<String> {
+        let label = |place: &Place| match place {
+            Place::Component(name) => name.to_string(),
+            Place::Operation(operation) => shortened(&model.label(operation), MAX_LABEL_CHARS),
+        };
+        let line = |(assumption, places): (Assumption, BTreeSet<Place>)| {
             if places.is_empty() {
                 return assumption.to_string();
             }
-            let places = Vec::from_iter(places).join(", ");
-            format!("{assumption} ({})", seffer_proto::printable(&places))
+            let mut labels =
+                places.iter().take(MAX_PLACES).map(label).collect::<Vec<_>>().join(", ");
+            if places.len() > MAX_PLACES {
+                labels += &format!(" and {} more", places.len() - MAX_PLACES);
+            }
+            format!("{assumption} ({})", seffer_proto::printable(&labels))
         };
         self.0.into_iter().map(line).collect()
     }

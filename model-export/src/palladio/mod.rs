@@ -1,4 +1,4 @@
-//! Exports a model to the Palladio Component Model (PCM) 5.2, as its simulator SimuLizar reads it.
+//! Exports a model to the Palladio Component Model (PCM) 5.2, as its simulators read it.
 //!
 //! The export is a small compiler. [`lower`] translates each behaviour into a SEFF (service effect
 //! specification), PCM's form of a program. The result is an intermediate representation, [`ir`],
@@ -21,10 +21,13 @@
 mod assumption;
 mod ir;
 mod lower;
+mod names;
 mod stoex;
 #[cfg(test)]
 mod tests;
 mod xml;
+
+use std::collections::BTreeMap;
 
 use seffer_model::{Model, ModelError};
 use seffer_proto::OperationId;
@@ -36,21 +39,23 @@ const MAX_ITERATIONS: u64 = 1_000_000;
 /// PCM has no arrays or sets, so this many keys or elements are kept, each in variables of its own.
 const MAX_KEPT: usize = 8;
 
-/// What a component's own time becomes if the model has no measured share of CPU for it.
+/// What a component's own time becomes if the model has neither its share of CPU nor its cores.
 #[derive(Clone, Copy, Debug, Default)]
 pub enum OwnTime {
     /// A delay, which does not grow under load.
     #[default]
     Delay,
-    /// A demand on the component's processor, for which requests compete.
+    /// A demand on the component's processor.
     Cpu,
 }
 
 /// A Palladio project.
 #[derive(Debug)]
 pub struct Project {
-    /// The five PCM models and Eclipse's `.project`, which belong in one folder.
+    /// The PCM models, the monitors, a launch and Eclipse's `.project`, which belong in one folder.
     pub files: Vec<File>,
+    /// What each operation is called in the project, as `Interface.signature`.
+    pub operations: BTreeMap<OperationId, String>,
     /// What the export assumes or approximates. Each is one printable line for the user.
     pub assumptions: Vec<String>,
 }
@@ -76,12 +81,20 @@ pub enum ExportError {
 
 /// Makes a project that makes the same calls as `model`, with the same mean sizes and times.
 ///
-/// Ids derive from names, so whatever survives a change of the model keeps its id.
-pub fn palladio(model: &Model, own_time: OwnTime) -> Result<Project, ExportError> {
+/// It is named after its `folder`. Ids derive from names, so whatever survives a change of the model
+/// keeps its id.
+pub fn palladio(model: &Model, own_time: OwnTime, folder: &str) -> Result<Project, ExportError> {
     if model.behaviours.is_empty() {
         return Err(ExportError::Empty);
     }
     model.validate()?;
     let (pcm, assumptions) = lower::lower(model, own_time)?;
-    Ok(Project { files: xml::files(&pcm, &model.warnings()), assumptions: assumptions.lines() })
+    let named = |operation: &OperationId| {
+        (operation.clone(), pcm.operation_name(&ir::SeffKey::serving(operation)))
+    };
+    Ok(Project {
+        files: xml::files(&pcm, folder, &model.warnings()),
+        operations: model.behaviours.iter().map(|behaviour| named(&behaviour.operation)).collect(),
+        assumptions: assumptions.lines(model),
+    })
 }

@@ -25,7 +25,7 @@ const JOIN_TYPES: [&str; 6] = ["INNER", "LEFT", "RIGHT", "FULL", "OUTER", "CROSS
 const BRIEF_LIST: usize = 12;
 
 /// `name`, or a shorter form of it if it is long.
-pub(super) fn abbreviated(name: &str) -> Cow<'_, str> {
+pub fn abbreviated(name: &str) -> Cow<'_, str> {
     if name.chars().count() <= MAX_CHARACTERS {
         return name.into();
     }

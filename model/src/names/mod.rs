@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use seffer_proto::OperationId;
 
 use crate::{Behaviour, Model};
-use abbreviation::abbreviated;
+pub use abbreviation::abbreviated;
 pub use search::{UnknownOperation, matches_pattern};
 
 /// The operations of a model whose `Service/Method` another one has too.

@@ -4,23 +4,25 @@ use seffer_model::StepId;
 use seffer_proto::{Name, OperationId};
 
 use super::Id;
+use crate::palladio::names::signature_name;
 
 /// A PCM component.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Component {
     /// A component of the model.
     Recorded(Name),
-    /// A copy that serves the component's recursive calls, so that only these pass their depth.
+    /// A copy that serves the calls which re-enter the component. Only these pass their depth, and
+    /// they take no worker.
     Reentered(Name),
-    /// Holds the values that the usage model draws.
+    /// Makes requests out of the values that the usage model draws.
     Workload,
 }
 
 /// What a SEFF does. All kinds but `Operation` make up for something that PCM lacks.
+///
+/// `Hold` comes first, as the search for a component's SEFFs starts there.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum SeffKind {
-    /// Serves an operation of the model.
-    Operation(OperationId),
     /// Returns its argument's `VALUE`. A call's result is PCM's only way to name a value.
     Hold,
     /// Returns its argument's `NUMBER_OF_ELEMENTS`.
@@ -31,6 +33,10 @@ pub(crate) enum SeffKind {
     HoldCounts,
     /// Adds up a list's elements.
     Sum,
+    /// Serves an operation of the model.
+    Operation(OperationId),
+    /// Sends an entry operation a request of the class with this number.
+    Request(OperationId, usize),
     /// Draws an operation's reply without spending its time or making its calls.
     Replay(OperationId),
     /// Runs the iterations of a loop at once, by forking in two until one is left.
@@ -60,11 +66,11 @@ impl Component {
         }
     }
 
-    pub(crate) fn name(&self) -> String {
+    /// Returns the name of the model's component that this one is or copies.
+    pub(crate) fn recorded_name(&self) -> Option<&Name> {
         match self {
-            Self::Recorded(name) => name.to_string(),
-            Self::Reentered(name) => format!("{name}_reentered"),
-            Self::Workload => "Workload".to_owned(),
+            Self::Recorded(name) | Self::Reentered(name) => Some(name),
+            Self::Workload => None,
         }
     }
 
@@ -92,6 +98,7 @@ impl SeffKey {
     pub(crate) fn role(&self) -> ProvidedRole {
         let interface = match &self.kind {
             SeffKind::Operation(operation) => Id::new("interface").child(operation.service()),
+            SeffKind::Request(..) => Id::new("requests"),
             _ => Id::new("internal").join(&self.component.id()),
         };
         ProvidedRole { component: self.component.clone(), interface }
@@ -104,10 +111,14 @@ impl SeffKey {
             SeffKind::ParallelLoop(operation, step) => {
                 interface.child("turns").operation(operation).child(step.as_str())
             }
+            SeffKind::Request(operation, class) => {
+                interface.operation(operation).child(&class.to_string())
+            }
             _ => interface.child(&self.name()),
         }
     }
 
+    /// Returns the name in words, of which the signature's name is made.
     pub(crate) fn name(&self) -> String {
         match &self.kind {
             SeffKind::Operation(operation) => operation.short_method().to_owned(),
@@ -116,13 +127,24 @@ impl SeffKey {
             SeffKind::HoldValues => "holdValues".to_owned(),
             SeffKind::HoldCounts => "holdCounts".to_owned(),
             SeffKind::Sum => "sum".to_owned(),
-            SeffKind::Replay(operation) => format!("replay {operation}"),
-            SeffKind::ParallelLoop(of, step) => format!("turns of {} in {of}", step.as_str()),
+            SeffKind::Request(of, class) => format!("send_{}_{class}", short_name(of)),
+            SeffKind::Replay(of) => format!("replay {}", short_name(of)),
+            SeffKind::ParallelLoop(of, step) => format!("{} in {}", step.as_str(), short_name(of)),
         }
     }
 
     /// Whether a call has no effect but its results, so that it can go if they are not read.
     pub(crate) fn is_pure(&self) -> bool {
-        !matches!(self.kind, SeffKind::Operation(_) | SeffKind::ParallelLoop(..))
+        self.is_intrinsic() || matches!(self.kind, SeffKind::Replay(_))
     }
+
+    /// Whether the SEFF is the same in every model.
+    pub(crate) fn is_intrinsic(&self) -> bool {
+        use SeffKind::{Hold, HoldCount, HoldCounts, HoldValues, Sum};
+        matches!(self.kind, Hold | HoldCount | HoldValues | HoldCounts | Sum)
+    }
+}
+
+fn short_name(operation: &OperationId) -> String {
+    signature_name(operation.short_method())
 }

@@ -7,7 +7,8 @@ mod id;
 use std::collections::{BTreeMap, BTreeSet};
 
 pub(super) use action::{
-    ActionKind, Resource, SeffAction, VariableUsage, callees, reads, substitute, writes,
+    ActionKind, PassiveResource, Resource, SeffAction, VariableUsage, callees, reads, substitute,
+    walk, writes,
 };
 pub(super) use component::{Component, ProvidedRole, SeffKey, SeffKind};
 pub(super) use id::Id;
@@ -18,8 +19,20 @@ pub(super) type Seffs = BTreeMap<SeffKey, Vec<SeffAction>>;
 pub(super) struct PcmModel {
     pub(super) data_types: BTreeMap<Id, DataType>,
     pub(super) interfaces: BTreeMap<Id, Interface>,
+    /// The name of each component.
+    pub(super) components: BTreeMap<Component, String>,
     pub(super) seffs: Seffs,
+    /// The host of each component that is no copy.
+    pub(super) hosts: BTreeMap<Component, Host>,
     pub(super) scenario: UsageScenario,
+}
+
+pub(super) struct Host {
+    pub(super) cores: u32,
+    /// Whether the model knows the `cores`, which are else so many that they never fill.
+    pub(super) is_limited: bool,
+    /// The delays that can pass at a time.
+    pub(super) delays: u32,
 }
 
 pub(super) enum DataType {
@@ -64,37 +77,62 @@ pub(super) struct Signature {
 pub(super) struct UsageScenario {
     pub(super) requests_per_second: f64,
     pub(super) branches: Vec<ScenarioBranch>,
+    /// The entry operations, which a branch calls directly or through the component `Workload`.
+    pub(super) entries: BTreeSet<SeffKey>,
 }
 
 /// One request class of one entry operation.
 pub(super) struct ScenarioBranch {
     pub(super) id: Id,
     pub(super) probability: f64,
-    pub(super) calls: Vec<SeffAction>,
+    pub(super) call: SeffAction,
 }
 
 impl UsageScenario {
     pub(super) fn callees(&self) -> impl Iterator<Item = &SeffKey> {
-        self.branches.iter().flat_map(|branch| callees(&branch.calls))
+        self.branches.iter().flat_map(|branch| callees(std::slice::from_ref(&branch.call)))
     }
 }
 
 impl PcmModel {
-    pub(super) fn components(&self) -> BTreeSet<&Component> {
-        self.seffs.keys().map(|seff| &seff.component).collect()
-    }
-
-    pub(super) fn seffs_of(&self, component: &Component) -> Vec<(&SeffKey, &Vec<SeffAction>)> {
-        self.seffs.iter().filter(|(seff, _)| seff.component == *component).collect()
+    pub(super) fn seffs_of<'a>(
+        &'a self,
+        component: &'a Component,
+    ) -> impl Iterator<Item = (&'a SeffKey, &'a Vec<SeffAction>)> {
+        let from_first = self.seffs.range(component.seff(SeffKind::Hold)..);
+        from_first.take_while(move |(seff, _)| seff.component == *component)
     }
 
     /// Returns the roles that `component` calls.
     pub(super) fn required_by(&self, component: &Component) -> BTreeSet<ProvidedRole> {
-        let seffs = self.seffs_of(component).into_iter();
+        let seffs = self.seffs_of(component);
         seffs.flat_map(|(_, actions)| callees(actions)).map(SeffKey::role).collect()
+    }
+
+    pub(super) fn passive_resources_of<'a>(
+        &'a self,
+        component: &'a Component,
+    ) -> BTreeSet<&'a PassiveResource> {
+        let actions = self.seffs_of(component).flat_map(|(_, actions)| walk(actions));
+        let acquired = actions.filter_map(|action| match action {
+            ActionKind::Acquire(resource) => Some(resource),
+            _ => None,
+        });
+        acquired.collect()
     }
 
     pub(super) fn interface_name(&self, role: &ProvidedRole) -> &str {
         &self.interfaces[&role.interface].name
+    }
+
+    /// Returns `Interface_of_Component`, which tells apart the providers of one interface.
+    pub(super) fn role_name(&self, role: &ProvidedRole) -> String {
+        format!("{}_of_{}", self.interface_name(role), self.components[&role.component])
+    }
+
+    /// Returns `Interface.signature`.
+    pub(super) fn operation_name(&self, seff: &SeffKey) -> String {
+        let interface = &self.interfaces[&seff.role().interface];
+        format!("{}.{}", interface.name, interface.signatures[&seff.signature_id()].name)
     }
 }

@@ -7,7 +7,10 @@
 //! hold(value.VALUE = n.VALUE + 1), then x.VALUE = RETURN.VALUE
 //! ```
 
-use crate::palladio::ir::{ActionKind, Component, Id, SeffAction, SeffKind, VariableUsage};
+use super::passes;
+use crate::palladio::ir::{
+    ActionKind, Component, Id, SeffAction, SeffKey, SeffKind, VariableUsage,
+};
 use crate::palladio::stoex::{CharacterisationType, INNER, NUMBER, PcmVariable, RETURN, Term};
 
 /// The parameters of `hold`, of `holdValues` and of `sum`.
@@ -33,7 +36,7 @@ pub(super) fn hold(
         outputs: vec![VariableUsage::new(variable.clone(), &passed_as.of(&[RETURN]))],
     };
     let id = variable.segments.iter().fold(step.child("set"), |id, segment| id.child(segment));
-    SeffAction { id, name: format!("set {variable}"), kind }
+    SeffAction { id, name: format!("set {}", variable.segments.join(" ")), kind }
 }
 
 /// Makes the call that gives the `INNER` `variable` the term `value`, which each read evaluates.
@@ -64,23 +67,20 @@ pub(super) fn as_hold(action: &SeffAction) -> Option<(&PcmVariable, &Term)> {
     }
 }
 
-pub(super) fn hold_seff(passed_as: CharacterisationType) -> Vec<SeffAction> {
-    vec![return_value(&passed_as.of(&[VALUE]))]
-}
-
-pub(super) fn hold_lazily_seff(passed_as: CharacterisationType) -> Vec<SeffAction> {
-    vec![set_result(passed_as.of(&[RETURN, INNER]), &passed_as.of(&[VALUES, INNER]))]
-}
-
-/// Makes one call that sets all `variables` to 0, false or `""`.
-pub(super) fn initialise(component: &Component, variables: Vec<PcmVariable>) -> SeffAction {
-    let unset = |variable: PcmVariable| VariableUsage { value: variable.unset(), variable };
-    let kind = ActionKind::Call {
-        callee: component.seff(SeffKind::Hold),
-        inputs: vec![unset(NUMBER.of(&[VALUE]))],
-        outputs: variables.into_iter().map(unset).collect(),
+/// Builds the SEFF of an intrinsic.
+pub(super) fn seff(key: &SeffKey) -> Vec<SeffAction> {
+    let passed_as = match key.kind {
+        SeffKind::HoldCount | SeffKind::HoldCounts => CharacterisationType::NumberOfElements,
+        _ => NUMBER,
     };
-    SeffAction { id: Id::new("declare"), name: "declare variables".to_owned(), kind }
+    match key.kind {
+        SeffKind::Hold | SeffKind::HoldCount => vec![return_value(&passed_as.of(&[VALUE]))],
+        SeffKind::HoldValues | SeffKind::HoldCounts => {
+            vec![set_result(passed_as.of(&[RETURN, INNER]), &passed_as.of(&[VALUES, INNER]))]
+        }
+        SeffKind::Sum => sum_seff(&key.component),
+        _ => unreachable!("every other SEFF has been lowered"),
+    }
 }
 
 /// Makes the call that sets `total` to the sum of `count` evaluations of `term`.
@@ -100,7 +100,7 @@ pub(super) fn sum(
     }
 }
 
-pub(super) fn sum_seff(component: &Component) -> Vec<SeffAction> {
+fn sum_seff(component: &Component) -> Vec<SeffAction> {
     let total = NUMBER.of(&["total"]);
     let id = Id::new("add");
     let kind = ActionKind::Loop {
@@ -108,7 +108,10 @@ pub(super) fn sum_seff(component: &Component) -> Vec<SeffAction> {
         body: vec![hold(component, &id, &total, Term::from(&total) + &NUMBER.of(&[TERMS, INNER]))],
     };
     let start = hold(component, &Id::new("entry"), &total, 0.0.into());
-    vec![start, SeffAction { id, name: "add".to_owned(), kind }, return_value(&total)]
+    let add = SeffAction { id, name: "add".to_owned(), kind };
+    let mut actions = vec![start, add, return_value(&total)];
+    passes::finish(component, &mut actions);
+    actions
 }
 
 fn return_value(source: &PcmVariable) -> SeffAction {
@@ -119,7 +122,7 @@ fn set_result(result: PcmVariable, source: &PcmVariable) -> SeffAction {
     let results = vec![VariableUsage::new(result, source)];
     SeffAction {
         id: Id::new("return"),
-        name: "return".into(),
+        name: "set result".into(),
         kind: ActionKind::SetResults(results),
     }
 }

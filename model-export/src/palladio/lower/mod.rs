@@ -4,7 +4,7 @@
 //!
 //! 1. `seff/steps.rs` walks the behaviour. `seff/loops.rs` lowers the loop and `seff/calls.rs` the
 //!    call, whose arguments `seff/payload.rs` turns into variable usages.
-//! 2. `seff/formulas.rs` finds that `len(files[].data)` is a [`MessageVariable`] of the request,
+//! 2. `seff/formulas.rs` finds that `len(files[].data)` is a [`variable::MessageVariable`] of the request,
 //!    which [`variable`] spells `files.INNER.data.NUMBER_OF_ELEMENTS`. It adds it to the
 //!    [`RequiredVariables`] of the operation.
 //! 3. Palladio draws an `INNER` variable anew at each read, so `seff/elements.rs` fixes one draw per
@@ -14,45 +14,45 @@
 //!
 //! Palladio aborts on a variable that is not set, where a model reads 0, false or `""`. So callers
 //! must set all that their callees read, and callees all that their callers read of the reply.
-//! Lowering is a fixed-point iteration: it runs again until the required variables stop growing.
+//! Lowering is a fixed-point iteration: a SEFF is lowered again when more is required of it.
 
 mod interfaces;
 mod intrinsics;
 mod message;
 mod passes;
 mod recursion;
+mod required;
+mod resources;
 mod seff;
 mod usage;
 mod variable;
+mod workload;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use seffer_model::Model;
+use seffer_model::{Behaviour, Model};
 use seffer_proto::OperationId;
 
 use super::assumption::{Assumption, Assumptions};
 use super::ir::{PcmModel, SeffAction, SeffKey, SeffKind, Seffs, UsageScenario, callees};
-use super::stoex::{CharacterisationType, NUMBER};
 use super::{ExportError, OwnTime};
 use recursion::Cycles;
+use required::RequiredVariables;
+use resources::Limits;
 use seff::SeffBuilder;
-use variable::MessageVariable;
-
-/// The variables that some formula reads in each operation's messages.
-#[derive(Clone, Default, PartialEq)]
-struct RequiredVariables {
-    in_request: BTreeMap<OperationId, BTreeSet<MessageVariable>>,
-    in_reply: BTreeMap<OperationId, BTreeSet<MessageVariable>>,
-}
 
 /// The state that all SEFFs share while they are lowered.
 struct Lowering<'m> {
     model: &'m Model,
     own_time: OwnTime,
+    limits: Limits<'m>,
     cycles: Cycles<'m>,
-    required: RequiredVariables,
-    /// The SEFFs of parallel loops, which are built along with the SEFF that has the loop.
-    parallel_loops: Seffs,
+    in_request: RequiredVariables,
+    in_reply: RequiredVariables,
+    /// The SEFFs so far, without the intrinsics.
+    seffs: Seffs,
+    /// The SEFFs that have yet to be lowered, or lowered again.
+    pending: BTreeSet<SeffKey>,
     assumptions: Assumptions,
     first_error: Option<ExportError>,
 }
@@ -62,76 +62,86 @@ pub(super) fn lower(
     model: &Model,
     own_time: OwnTime,
 ) -> Result<(PcmModel, Assumptions), ExportError> {
+    let limits = Limits::of(model);
     let mut lowering = Lowering {
         model,
         own_time,
-        cycles: Cycles::of(model),
-        required: RequiredVariables::default(),
-        parallel_loops: Seffs::new(),
+        cycles: Cycles::of(model, &limits),
+        limits,
+        in_request: RequiredVariables::default(),
+        in_reply: RequiredVariables::default(),
+        seffs: Seffs::new(),
+        pending: BTreeSet::new(),
         assumptions: Assumptions::default(),
         first_error: None,
     };
-    loop {
-        let required_before = lowering.required.clone();
-        let scenario = lowering.scenario();
-        let seffs = lowering.reachable_seffs(&scenario);
-        if let Some(error) = lowering.first_error {
-            return Err(error);
-        } else if lowering.required == required_before {
-            return Ok(lowering.finish(seffs, scenario));
-        }
+    lowering.lower_behaviours();
+    let scenario = lowering.scenario();
+    match lowering.first_error.take() {
+        Some(error) => Err(error),
+        None => Ok(lowering.finish(scenario)),
     }
 }
 
 impl Lowering<'_> {
-    /// Lowers every behaviour, and whatever the behaviours and the scenario call.
-    fn reachable_seffs(&mut self, scenario: &UsageScenario) -> Seffs {
-        let served = self.model.behaviours.iter().map(|b| SeffKey::serving(&b.operation));
-        let mut pending: Vec<_> = served.chain(scenario.callees().cloned()).collect();
-        let mut seffs = Seffs::new();
-        while let Some(key) = pending.pop() {
-            seffs.entry(key).or_insert_with_key(|key| {
-                let actions = self.seff(key);
-                pending.extend(callees(&actions).cloned());
-                actions
-            });
-        }
-        seffs
-    }
-
-    fn seff(&mut self, key: &SeffKey) -> Vec<SeffAction> {
-        match &key.kind {
-            SeffKind::Operation(operation) | SeffKind::Replay(operation) => {
-                let behaviour = self.model.behaviour(operation).expect("the model is valid");
-                let is_replay = matches!(key.kind, SeffKind::Replay(_));
-                SeffBuilder::new(self, behaviour, key.component.clone()).build(is_replay)
+    /// Lowers every behaviour and whatever it calls, until none is outdated.
+    fn lower_behaviours(&mut self) {
+        let behaviours: BTreeMap<&OperationId, &Behaviour> =
+            self.model.behaviours.iter().map(|it| (&it.operation, it)).collect();
+        self.pending = behaviours.keys().map(|operation| SeffKey::serving(operation)).collect();
+        while !self.pending.is_empty() && self.first_error.is_none() {
+            for key in std::mem::take(&mut self.pending) {
+                // Intrinsics are added at the end, and a parallel loop by the SEFF that has it.
+                if let SeffKind::Operation(operation) | SeffKind::Replay(operation) = &key.kind {
+                    let actions =
+                        SeffBuilder::new(self, behaviours[operation], key.clone()).build();
+                    self.pending.remove(&key);
+                    self.add_seff(key, actions);
+                }
             }
-            SeffKind::Hold => intrinsics::hold_seff(NUMBER),
-            SeffKind::HoldCount => intrinsics::hold_seff(CharacterisationType::NumberOfElements),
-            SeffKind::HoldValues => intrinsics::hold_lazily_seff(NUMBER),
-            SeffKind::HoldCounts => {
-                intrinsics::hold_lazily_seff(CharacterisationType::NumberOfElements)
-            }
-            SeffKind::Sum => intrinsics::sum_seff(&key.component),
-            SeffKind::ParallelLoop(..) => {
-                self.parallel_loops.remove(key).expect("its caller built it")
-            }
+            self.pending.extend(std::mem::take(&mut self.in_request.outdated));
+            self.pending.extend(std::mem::take(&mut self.in_reply.outdated));
         }
     }
 
-    fn finish(self, mut seffs: Seffs, scenario: UsageScenario) -> (PcmModel, Assumptions) {
-        let Self { model, mut assumptions, .. } = self;
+    fn add_seff(&mut self, key: SeffKey, actions: Vec<SeffAction>) {
+        let missing = callees(&actions).filter(|callee| !self.seffs.contains_key(callee));
+        self.pending.extend(missing.cloned());
+        self.seffs.insert(key, actions);
+    }
+
+    fn finish(self, scenario: UsageScenario) -> (PcmModel, Assumptions) {
+        let Self { model, limits, mut seffs, mut assumptions, .. } = self;
+        passes::optimise(&mut seffs);
+        let served = model.behaviours.iter().map(|it| SeffKey::serving(&it.operation));
+        let mut seffs = reachable(seffs, served.chain(scenario.callees().cloned()).collect());
+
         assumptions.add(Assumption::FreeNetwork);
         for key in seffs.keys() {
             if let SeffKind::Replay(operation) = &key.kind {
-                assumptions.add_at(Assumption::ReplayedFork, &model.label(operation));
+                assumptions.add_at(Assumption::ReplayedFork, operation);
             }
-            if !matches!(key.kind, SeffKind::Operation(_)) {
+            if !matches!(key.kind, SeffKind::Operation(_) | SeffKind::Request(..)) {
                 assumptions.add(Assumption::InternalCalls);
             }
         }
         interfaces::add_missing_seffs(model, &mut seffs, &mut assumptions);
-        let (interfaces, data_types) = interfaces::declare(model, &seffs);
-        (PcmModel { data_types, interfaces, seffs, scenario }, assumptions)
+        let hosts = limits.hosts(model, &seffs, &mut assumptions);
+        let components = interfaces::component_names(&seffs);
+        let (interfaces, data_types) = interfaces::declare(model, &seffs, &components);
+        (PcmModel { data_types, interfaces, components, seffs, hosts, scenario }, assumptions)
     }
+}
+
+/// Returns the SEFFs that `pending` lead to, including the intrinsics.
+fn reachable(mut lowered: Seffs, mut pending: Vec<SeffKey>) -> Seffs {
+    let mut seffs = Seffs::new();
+    while let Some(key) = pending.pop() {
+        seffs.entry(key).or_insert_with_key(|key| {
+            let actions = lowered.remove(key).unwrap_or_else(|| intrinsics::seff(key));
+            pending.extend(callees(&actions).cloned());
+            actions
+        });
+    }
+    seffs
 }

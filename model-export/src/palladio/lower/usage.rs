@@ -5,10 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use seffer_model::{Behaviour, Distribution, Formula, Payload, Rule};
 use seffer_proto::{Scalar, Variable};
 
-use super::Lowering;
 use super::seff::SeffBuilder;
+use super::{Lowering, workload};
 use crate::palladio::assumption::Assumption;
-use crate::palladio::ir::{Component, Id, ScenarioBranch, UsageScenario};
+use crate::palladio::ir::{Component, Id, ScenarioBranch, SeffKey, SeffKind, UsageScenario};
 
 impl<'m> Lowering<'m> {
     pub(super) fn scenario(&mut self) -> UsageScenario {
@@ -16,25 +16,27 @@ impl<'m> Lowering<'m> {
         let requests_per_second = entries.iter().map(|(_, rate)| rate).sum();
         let empty = Payload::default();
         let mut branches = Vec::new();
-        for (behaviour, rate) in entries {
-            let label = self.model.label(&behaviour.operation);
+        for &(behaviour, rate) in &entries {
+            let operation = &behaviour.operation;
             let mut classes: Vec<_> =
                 behaviour.requests.iter().map(|class| (class.share, &class.request)).collect();
             if classes.is_empty() {
-                self.assumptions.add_at(Assumption::NoRecordedRequests, &label);
+                self.assumptions.add_at(Assumption::NoRecordedRequests, operation);
                 classes.push((1.0, &empty));
             }
             for (number, (share, request)) in (1..).zip(classes) {
                 if request.formulas().filter(|f| !matches!(f.rule, Rule::Exact(_))).count() > 1 {
-                    self.assumptions.add_at(Assumption::IndependentFields, &label);
+                    self.assumptions.add_at(Assumption::IndependentFields, operation);
                 }
-                let id = Id::new("visit").operation(&behaviour.operation);
-                let builder = SeffBuilder::new(self, behaviour, Component::Workload);
+                let sender = Component::Workload.seff(SeffKind::Request(operation.clone(), number));
+                let actions = SeffBuilder::new(self, behaviour, sender.clone())
+                    .build_entry_call(&with_smaller_integers(&with_marginals(request)));
+                let (call, actions) = workload::split(&sender, actions);
+                self.seffs.extend(actions.map(|actions| (sender, actions)));
                 branches.push(ScenarioBranch {
-                    id: id.child(&format!("class-{number}")),
+                    id: Id::new("visit").operation(operation).child(&format!("class-{number}")),
                     probability: share * rate / requests_per_second,
-                    calls: builder
-                        .build_entry_call(&with_smaller_integers(&with_marginals(request))),
+                    call,
                 });
             }
         }
@@ -42,7 +44,8 @@ impl<'m> Lowering<'m> {
         if !self.model.background.is_empty() {
             self.assumptions.add(Assumption::NoBackground);
         }
-        UsageScenario { requests_per_second, branches }
+        let entries = entries.iter().map(|(it, _)| SeffKey::serving(&it.operation)).collect();
+        UsageScenario { requests_per_second, branches, entries }
     }
 
     /// Returns the operations that are called from outside, with their rates. If the model has

@@ -85,6 +85,13 @@ impl Stoex {
                 if !is_function && operands.iter().all(Self::is_taken_for_int) {
                     assert!(values.iter().all(|x| matches!(x, Value::Int(_))), "{values:?}");
                 }
+                if op == "^" || LEVELS[2].0.contains(&op.as_str()) {
+                    for (_, value) in
+                        operands.iter().zip(&values).filter(|it| it.0.is_taken_for_int())
+                    {
+                        value.int();
+                    }
+                }
                 apply(op, &values, environment)
             }
         }
@@ -120,6 +127,10 @@ fn apply(op: &str, values: &[Value], environment: &impl Environment) -> Value {
             Ordering::Greater => op.contains('>'),
         }),
         ("-", [Double(a)]) => Double(-a),
+        ("-", [Int(a)]) => Int(-a),
+        ("Trunc" | "Round" | "Ceil", [Int(a)]) => Int(*a),
+        ("Min", [Int(a), Int(b)]) => Int(*a.min(b)),
+        ("Max", [Int(a), Int(b)]) => Int(*a.max(b)),
         ("Trunc", [Double(a)]) => Int(a.floor() as i64 as i32),
         ("Round", [Double(a)]) => Int((a + 0.5).floor() as i64 as i32),
         ("Ceil", [Double(a)]) => Int(a.ceil() as i32),
@@ -145,7 +156,9 @@ fn apply(op: &str, values: &[Value], environment: &impl Environment) -> Value {
 fn order(a: &Value, b: &Value) -> Ordering {
     let canonical = |x: f64| if x.is_nan() { x.abs() } else { x };
     match (a, b) {
-        (Value::Double(a), Value::Double(b)) => canonical(*a).total_cmp(&canonical(*b)),
+        (Value::Int(_) | Value::Double(_), Value::Int(_) | Value::Double(_)) => {
+            canonical(a.number()).total_cmp(&canonical(b.number()))
+        }
         (Value::Bool(a), Value::Bool(b)) => a.cmp(b),
         (Value::Text(a), Value::Text(b)) => a.cmp(b),
         _ => panic!("cannot compare {a:?} with {b:?}"),

@@ -7,7 +7,7 @@ use seffer_model::{Binary, Unary};
 use super::{MAX_COUNT, Term};
 
 /// The bound on variables. It exceeds any 64-bit integer, and a product of several is still finite.
-const MAX_VARIABLE: f64 = 1e30;
+pub(crate) const MAX_VARIABLE: f64 = 1e30;
 /// The septets of the greatest double, which has 1024 bits.
 const MAX_SEPTETS: f64 = 147.0;
 
@@ -22,6 +22,33 @@ impl Term {
     /// Whether the value is sure to be neither infinite nor undefined.
     pub(crate) fn is_finite(&self) -> bool {
         self.interval().is_some()
+    }
+
+    /// Whether the value may be -0.0, given that no variable is. StoEx takes that to be below 0.0.
+    pub(super) fn may_be_negative_zero(&self) -> bool {
+        let is_positive = |term: &Self| term.is_within(f64::MIN_POSITIVE, f64::MAX);
+        let has_no_sign =
+            |term: &Self| term.is_within(0.0, f64::MAX) && !term.may_be_negative_zero();
+        match self {
+            Self::Constant(_) | Self::Pmf(_) | Self::Read(_) => false,
+            Self::Bernoulli(_) | Self::Count(_) | Self::Septets(_) => false,
+            Self::Unary(Unary::Neg, a) => !is_positive(a),
+            Self::Unary(Unary::Sqrt | Unary::Floor | Unary::Ceil, a) => a.may_be_negative_zero(),
+            Self::Unary(..) => false,
+            Self::Binary(Binary::Add, a, b) => b.may_be_negative_zero() && a.may_be_negative_zero(),
+            Self::Binary(Binary::Sub, a, _) => a.may_be_negative_zero(),
+            Self::Binary(Binary::Mul | Binary::Div, a, b) if is_positive(b) => {
+                a.may_be_negative_zero()
+            }
+            Self::Binary(Binary::Mul, a, b) if is_positive(a) => b.may_be_negative_zero(),
+            Self::Binary(Binary::Mul | Binary::Div | Binary::Mod | Binary::Pow, a, b) => {
+                !has_no_sign(a) || !has_no_sign(b)
+            }
+            Self::Binary(Binary::Min | Binary::Max, a, b) | Self::If(_, a, b) => {
+                a.may_be_negative_zero() || b.may_be_negative_zero()
+            }
+            Self::Binary(..) => false,
+        }
     }
 
     fn interval(&self) -> Option<Interval> {

@@ -1,10 +1,11 @@
 //! Prints terms as StoEx.
 //!
 //! StoEx computes in Java's 32-bit integers wherever it can, and takes some doubles for integers.
-//! So every constant is printed as a double, and `1.0 *` precedes whatever might not be one:
+//! So constants in arithmetic are printed as doubles, and `1.0 *` goes where no operand is one:
 //!
 //! ```text
-//! ceil(len(docs) / 25)   →   1.0 * Ceil((1.0 * docs.NUMBER_OF_ELEMENTS) / 25.0)
+//! ceil(len(docs) / 25)   →   Ceil(docs.NUMBER_OF_ELEMENTS / 25.0)
+//! n * m > 5              →   1.0 * n.VALUE * m.VALUE > 5
 //! ```
 
 use std::f64::consts::E;
@@ -12,6 +13,8 @@ use std::f64::consts::E;
 use seffer_model::{Binary, Expr, Unary};
 use seffer_proto::Scalar;
 
+use super::literal::{literal, pmf};
+use super::printed::{Level, Printed, Representation};
 use super::{MAX_COUNT, Term, Type};
 
 /// The limit on [`copying_depth`], as the text grows exponentially with it.
@@ -29,10 +32,20 @@ pub(crate) fn copying_depth(expr: &Expr) -> usize {
     usize::from(copies) + expr.children().into_iter().map(copying_depth).max().unwrap_or(0)
 }
 
+/// The most times that an operand of `term` is printed.
+pub(super) fn copies_of_operands(term: &Term) -> usize {
+    match term {
+        Term::Unary(Unary::Floor | Unary::Ceil, a) if a.is_within(-MAX_COUNT, MAX_COUNT) => 1,
+        Term::Unary(Unary::Floor | Unary::Ceil | Unary::Ln | Unary::Log2, _) => 3,
+        Term::Binary(Binary::Mod, ..) => 5,
+        _ => 1,
+    }
+}
+
 impl Term {
-    /// Prints a guard, a demand or a variable's value.
+    /// Prints a guard, a demand or a variable's value, which is never -0.0.
     pub(crate) fn to_stoex(&self) -> String {
-        if let Self::Read(variable) = self { variable.to_string() } else { expression(self) }
+        without_negative_zero(self).text
     }
 
     /// Prints the [`Term::count`] of this term, as an expression whose value is an integer.
@@ -40,105 +53,203 @@ impl Term {
         match self.clone().count() {
             Self::Constant(count) => count.number().to_string(),
             Self::Pmf(outcomes) => pmf("Int", &outcomes, |count| count.number().to_string()),
-            Self::Count(number) => {
-                let number = number.unary(Unary::Hinge);
-                let fits = number.is_within(0.0, MAX_COUNT);
-                let number = if fits { number } else { number.binary(Binary::Min, MAX_COUNT) };
-                format!("Round({})", argument(&number))
-            }
-            variable => variable.to_stoex(),
+            other => expression(&other).text,
         }
     }
 }
 
-fn expression(term: &Term) -> String {
+fn expression(term: &Term) -> Printed {
     match term {
-        Term::Constant(value) => literal(value),
-        Term::Read(variable) if variable.value_type() == Type::Number => {
-            format!("1.0 * {variable}")
+        Term::Constant(value) => constant(value),
+        Term::Read(variable) if variable.is_count() => {
+            Printed::atom(variable.to_string()).of(Representation::Int)
         }
-        Term::Read(variable) => variable.to_string(),
-        Term::Pmf(outcomes) => match term.value_type() {
+        Term::Read(variable) if variable.value_type() == Type::Number => {
+            Printed::atom(variable.to_string()).of(Representation::IntOrDouble)
+        }
+        Term::Read(variable) => Printed::atom(variable.to_string()),
+        Term::Pmf(outcomes) => Printed::atom(match term.value_type() {
             Type::Number => pmf("Double", outcomes, literal),
             Type::Flag => pmf("Bool", outcomes, literal),
             Type::Category => pmf("Enum", outcomes, literal),
-        },
-        Term::Bernoulli(p) if p.is_finite() => format!("UniDouble(0.0, 1.0) < {}", operand(p)),
-        Term::Bernoulli(p) => format!("(UniDouble(0.0, 1.0) - Max(0.0, {})) < 0.0", argument(p)),
+        }),
+        Term::Bernoulli(probability) => {
+            let p = expression(probability).double();
+            let text = if probability.is_finite() {
+                format!("UniDouble(0.0, 1.0) < {}", p.at(Level::Sum))
+            } else {
+                format!("UniDouble(0.0, 1.0) - Max(0.0, {}) < 0.0", p.argument())
+            };
+            Printed::new(text, Level::Comparison)
+        }
         Term::Unary(op, a) => unary(*op, a),
         Term::Binary(op, a, b) => binary(*op, a, b),
-        Term::If(c, a, b) => format!("{} ? {} : {}", operand(c), operand(a), operand(b)),
-        Term::Count(_) => format!("1.0 * {}", term.to_stoex_count()),
+        Term::If(condition, a, b) => {
+            conditional(expression(condition), expression(a), expression(b))
+        }
+        Term::Count(number) => count(number),
         // The half keeps the logarithm's rounding error away from the powers of 128.
-        Term::Septets(n) => format!("1.0 * Ceil(Log(128.0, {} + 0.5))", operand(n)),
+        Term::Septets(n) => {
+            let text = format!("Ceil(Log(128.0, {} + 0.5))", expression(n).at(Level::Sum));
+            Printed::atom(text).of(Representation::Int)
+        }
     }
 }
 
-/// Parenthesises all but atoms, as StoEx's precedences are unusual.
-fn operand(term: &Term) -> String {
-    let atomic = match term {
-        Term::Constant(value) => value.number().is_finite() && value.number() >= 0.0,
-        Term::Read(variable) => variable.value_type() != Type::Number,
-        Term::Pmf(_) | Term::Unary(Unary::Hinge, _) => true,
-        Term::Binary(op, ..) => matches!(op, Binary::Min | Binary::Max),
-        _ => false,
+fn constant(value: &Scalar) -> Printed {
+    let is_plain = value.number().is_finite() && value.number() >= 0.0;
+    Printed::new(literal(value), if is_plain { Level::Atom } else { Level::Sum })
+}
+
+/// Prints a whole constant as an integer, for a place that takes either kind of number.
+fn integer_or(term: &Term, print: fn(&Term) -> Printed) -> Printed {
+    match term {
+        Term::Constant(value) if term.is_whole() && value.number().abs() <= MAX_COUNT => {
+            let text = (value.number() + 0.0).to_string();
+            Printed { text, ..constant(value) }.of(Representation::Int)
+        }
+        _ => print(term),
+    }
+}
+
+/// StoEx puts -0.0 below 0.0. Adding 0.0 makes it 0.0.
+fn without_negative_zero(term: &Term) -> Printed {
+    let printed = expression(term);
+    if term.may_be_negative_zero() {
+        arithmetic(Binary::Add, printed, double(0.0))
+    } else {
+        printed
+    }
+}
+
+fn double(number: f64) -> Printed {
+    constant(&Scalar::Number(number))
+}
+
+/// `Ceil` stops at the greatest integer by itself, where `Round` and `Trunc` wrap around.
+fn count(number: &Term) -> Printed {
+    let (function, number) = match number {
+        Term::Unary(Unary::Ceil, a) => ("Ceil", &**a),
+        Term::Unary(Unary::Floor, a) => ("Trunc", &**a),
+        _ if number.is_always_whole() => ("Ceil", number),
+        _ => ("Round", number),
     };
-    if atomic { expression(term) } else { format!("({})", expression(term)) }
+    let mut number = number.clone().unary(Unary::Hinge);
+    if function != "Ceil" && !number.is_within(0.0, MAX_COUNT) {
+        number = number.binary(Binary::Min, MAX_COUNT);
+    }
+    let printed = expression(&number);
+    if printed.representation == Representation::Int {
+        return printed;
+    }
+    Printed::call(function, [printed]).of(Representation::Int)
 }
 
-/// Parenthesises a conditional, which StoEx does not accept as the bare argument of a function.
-fn argument(term: &Term) -> String {
-    let may_be_ternary = matches!(
-        term,
-        Term::If(..) | Term::Unary(Unary::Ln | Unary::Log2, _) | Term::Binary(Binary::Mod, ..)
-    );
-    if may_be_ternary { operand(term) } else { expression(term) }
+fn conditional(condition: Printed, then: Printed, otherwise: Printed) -> Printed {
+    let parts = [condition, then.double(), otherwise.double()];
+    let [condition, then, otherwise] = parts.map(|part| part.at(Level::Comparison));
+    Printed::new(format!("{condition} ? {then} : {otherwise}"), Level::Conditional)
 }
 
-fn unary(op: Unary, a: &Term) -> String {
+fn unary(op: Unary, a: &Term) -> Printed {
+    let sqrt = |x| Printed::call("Sqrt", [x]).of(Representation::DoubleTakenForInt);
+    let log =
+        |base, x| Printed::call("Log", [double(base), x]).of(Representation::DoubleTakenForInt);
     match op {
-        Unary::Neg => format!("-{}", operand(a)),
-        Unary::Not => format!("NOT {}", operand(a)),
-        Unary::Abs => format!("1.0 * Sqrt({} ^ 2.0)", operand(a)),
-        Unary::Sqrt => format!("1.0 * Sqrt({})", argument(a)),
-        Unary::Exp => format!("{E:?} ^ {}", operand(a)),
-        Unary::Hinge => format!("Max(0.0, {})", argument(a)),
-        Unary::Floor => rounded(a, "Trunc", "-", "<"),
-        Unary::Ceil => rounded(a, "Ceil", "+", ">"),
-        Unary::Ln => logarithm(a, |x| format!("1.0 * Log({E:?}, {x})")),
+        Unary::Neg => {
+            Printed::new(format!("-{}", expression(a).double().at(Level::Atom)), Level::Sum)
+        }
+        Unary::Not => {
+            Printed::new(format!("NOT {}", expression(a).at(Level::Atom)), Level::Comparison)
+        }
+        Unary::Abs => sqrt(arithmetic(Binary::Pow, expression(a), double(2.0))),
+        Unary::Sqrt => sqrt(expression(a)),
+        Unary::Exp => arithmetic(Binary::Pow, double(E), expression(a)),
+        Unary::Hinge => Printed::call("Max", [double(0.0), expression(a).double()]),
+        Unary::Floor => rounded(a, "Trunc", Binary::Sub, Binary::Less),
+        Unary::Ceil => rounded(a, "Ceil", Binary::Add, Binary::Greater),
+        Unary::Ln => logarithm(a, |x| log(E, x)),
         // Adding and taking away 4096 drops the rounding error at the powers of two.
-        Unary::Log2 => logarithm(a, |x| format!("(4096.0 + Log(2.0, {x})) - 4096.0")),
+        Unary::Log2 => logarithm(a, |x| {
+            let raised = arithmetic(Binary::Add, double(4096.0), log(2.0, x));
+            arithmetic(Binary::Sub, raised, double(4096.0))
+        }),
     }
 }
 
 /// StoEx's own rounding wraps at 32 bits and hides an undefined operand. Where that could matter,
 /// this subtracts the fraction instead, unless the operand is random and so cannot be copied.
-fn rounded(a: &Term, function: &str, sign: &str, comparison: &str) -> String {
+fn rounded(a: &Term, function: &str, step: Binary, steps_if: Binary) -> Printed {
+    let x = expression(a);
     if a.is_within(-MAX_COUNT, MAX_COUNT) || a.is_random() {
-        return format!("1.0 * {function}({})", argument(a));
+        return Printed::call(function, [x]).of(Representation::Int);
     }
-    let x = operand(a);
-    let fraction = format!("(0.0 + ({x} % 1.0))");
-    format!("({x} - {fraction}) {sign} (({fraction} {comparison} 0.0) ? 1.0 : 0.0)")
+    let fraction = arithmetic(Binary::Mod, x.clone(), double(1.0));
+    let fraction = arithmetic(Binary::Add, fraction, double(0.0));
+    let steps = compared(steps_if, fraction.clone(), double(0.0));
+    let towards_zero = arithmetic(Binary::Sub, x, fraction);
+    arithmetic(step, towards_zero, conditional(steps, double(1.0), double(0.0)))
 }
 
 /// `Log` throws at 0 and below, where a formula is infinite or undefined.
-fn logarithm(a: &Term, log: impl Fn(&str) -> String) -> String {
+fn logarithm(a: &Term, log: impl Fn(Printed) -> Printed) -> Printed {
+    let x = expression(a);
     if a.is_within(f64::MIN_POSITIVE, f64::MAX) {
-        return log(&argument(a));
+        return log(x);
     }
-    let x = operand(a);
-    let defined = log(&format!("Max({:?}, {x})", f64::MIN_POSITIVE));
-    format!("({x} > 0.0) ? ({defined}) : ((-1.0 / 0.0) + Sqrt({x}))")
+    let defined = log(Printed::call("Max", [double(f64::MIN_POSITIVE), x.clone().double()]));
+    let undefined = arithmetic(Binary::Add, double(f64::NEG_INFINITY), unary(Unary::Sqrt, a));
+    conditional(compared(Binary::Greater, x, double(0.0)), defined, undefined)
 }
 
-fn binary(op: Binary, a: &Term, b: &Term) -> String {
-    match op {
-        Binary::Min | Binary::Max => format!("{}({}, {})", symbol(op), argument(a), argument(b)),
-        Binary::Mod => remainder(a, b),
+fn binary(op: Binary, a: &Term, b: &Term) -> Printed {
+    match (op, b) {
+        (Binary::Min | Binary::Max, _) => extreme(op, a, b),
+        (Binary::Mod, _) => remainder(a, b),
+        (Binary::And | Binary::Or, _) => {
+            // `AND` binds more loosely than `OR`, so the two are never left to their precedence.
+            let continues = matches!(a, Term::Binary(inner, ..) if *inner == op);
+            let left = expression(a).at(if continues { Level::Logical } else { Level::Comparison });
+            let right = expression(b).at(Level::Comparison);
+            Printed::new(format!("{left} {} {right}", symbol(op)), Level::Logical)
+        }
         _ if op.is_comparison() && a.value_type() == Type::Number => comparison(op, a, b),
-        _ => format!("{} {} {}", operand(a), symbol(op), operand(b)),
+        _ if op.is_comparison() => compared(op, expression(a), expression(b)),
+        (Binary::Add, Term::Constant(value)) if value.number() < 0.0 => {
+            arithmetic(Binary::Sub, expression(a), double(-value.number()))
+        }
+        _ => arithmetic(op, expression(a), expression(b)),
     }
+}
+
+/// Computes in doubles. A chain stays flat, as each parenthesis takes some of the parser's stack.
+fn arithmetic(op: Binary, a: Printed, b: Printed) -> Printed {
+    let (level, left, right) = match op {
+        Binary::Add | Binary::Sub => (Level::Sum, Level::Sum, Level::Product),
+        Binary::Pow => (Level::Power, Level::Atom, Level::Atom),
+        _ => (Level::Product, Level::Product, Level::Power),
+    };
+    let (a, b) = match op {
+        Binary::Pow => (a.double(), b.double()),
+        _ if b.representation == Representation::Exact => (a, b),
+        _ => (a.double(), b),
+    };
+    let result = Printed::new(format!("{} {} {}", a.at(left), symbol(op), b.at(right)), level);
+    if op == Binary::Mod { result.of(Representation::DoubleTakenForInt) } else { result }
+}
+
+/// `Min` and `Max` take two integers or two doubles.
+fn extreme(op: Binary, a: &Term, b: &Term) -> Printed {
+    let printed = [a, b].map(|term| integer_or(term, expression));
+    if printed.iter().all(|it| it.representation == Representation::Int) {
+        return Printed::call(symbol(op), printed).of(Representation::Int);
+    }
+    let as_double = |term: &Term, printed: Printed| match term {
+        Term::Constant(value) => constant(value),
+        _ => printed.double(),
+    };
+    let [first, second] = printed;
+    Printed::call(symbol(op), [as_double(a, first), as_double(b, second)])
 }
 
 fn symbol(op: Binary) -> &'static str {
@@ -163,62 +274,42 @@ fn symbol(op: Binary) -> &'static str {
 }
 
 /// StoEx's `%` takes the sign of the dividend, while a formula's takes that of the divisor.
-fn remainder(a: &Term, b: &Term) -> String {
-    let divisor = operand(b);
-    let rest = format!("1.0 * ({} % {divisor})", operand(a));
+fn remainder(a: &Term, b: &Term) -> Printed {
+    let by_divisor = |op, x| arithmetic(op, x, expression(b));
+    let rest = by_divisor(Binary::Mod, expression(a));
     if a.is_within(0.0, f64::MAX) && b.is_within(0.0, f64::MAX) {
-        rest
-    } else if a.is_random() {
-        format!("1.0 * ((({rest}) + {divisor}) % {divisor})")
-    } else {
-        format!("((({rest}) * {divisor} + 0.0) < 0.0) ? (({rest}) + {divisor}) : ({rest})")
+        return rest;
     }
+    let raised = by_divisor(Binary::Add, rest.clone());
+    if a.is_random() {
+        return by_divisor(Binary::Mod, raised);
+    }
+    let product = arithmetic(Binary::Add, by_divisor(Binary::Mul, rest.clone()), double(0.0));
+    conditional(compared(Binary::Less, product, double(0.0)), raised, rest)
 }
 
-/// StoEx puts -0.0 below 0.0, and an undefined number above all others. Adding 0.0 avoids the
-/// first problem, and testing whether the difference is below zero avoids the second.
-fn comparison(op: Binary, a: &Term, b: &Term) -> String {
-    let is_nonzero = |term: &Term| matches!(term, Term::Constant(value) if value.number() != 0.0);
-    let is_plain = |term: &Term| match term {
-        Term::Read(variable) => variable.is_count(),
-        other => matches!(other, Term::Constant(_) | Term::Count(_)),
+/// StoEx puts an undefined number above all others. Where the side that should be the greater one
+/// may be undefined, this tests whether the difference is below zero instead.
+fn comparison(op: Binary, a: &Term, b: &Term) -> Printed {
+    let is_plain = match op {
+        Binary::Less | Binary::LessEqual => b.is_finite(),
+        Binary::Greater | Binary::GreaterEqual => a.is_finite(),
+        _ => a.is_finite() || b.is_finite(),
     };
-    let zeros_agree = is_nonzero(a) || is_nonzero(b) || (is_plain(a) && is_plain(b));
-    if a.is_finite() && b.is_finite() && zeros_agree {
-        return format!("{} {} {}", operand(a), symbol(op), operand(b));
+    if is_plain {
+        let is_nonzero = |term: &Term| matches!(term, Term::Constant(it) if it.number() != 0.0);
+        let print = if is_nonzero(a) || is_nonzero(b) { expression } else { without_negative_zero };
+        return compared(op, integer_or(a, print), integer_or(b, print));
     }
     let (op, a, b) = match op {
         Binary::Greater => (Binary::Less, b, a),
         Binary::GreaterEqual => (Binary::LessEqual, b, a),
         _ => (op, a, b),
     };
-    format!("(0.0 + {} - {}) {} 0.0", operand(a), operand(b), symbol(op))
+    compared(op, arithmetic(Binary::Sub, without_negative_zero(a), expression(b)), double(0.0))
 }
 
-fn pmf(kind: &str, outcomes: &[(Scalar, f64)], print_value: impl Fn(&Scalar) -> String) -> String {
-    let samples: Vec<_> =
-        outcomes.iter().map(|(x, p)| format!("({};{p:?})", print_value(x))).collect();
-    format!("{kind}PMF[{}]", samples.concat())
-}
-
-fn literal(value: &Scalar) -> String {
-    match value {
-        Scalar::Bool(truth) => truth.to_string(),
-        Scalar::Category(text) => {
-            format!("\"{}\"", text.encode_utf16().map(escape).collect::<String>())
-        }
-        _ => match value.number() {
-            number if number.is_nan() => "0.0 / 0.0".to_owned(),
-            number if number.is_infinite() => format!("{:?} / 0.0", number.signum()),
-            number => format!("{:?}", number + 0.0),
-        },
-    }
-}
-
-fn escape(unit: u16) -> String {
-    match u8::try_from(unit).map(char::from) {
-        Ok(c @ ('"' | '\\')) => format!("\\{c}"),
-        Ok(c @ ' '..='~') => c.to_string(),
-        _ => format!("\\u{unit:04x}"),
-    }
+fn compared(op: Binary, a: Printed, b: Printed) -> Printed {
+    let [a, b] = [a, b].map(|side| side.truly_typed().at(Level::Sum));
+    Printed::new(format!("{a} {} {b}", symbol(op)), Level::Comparison)
 }

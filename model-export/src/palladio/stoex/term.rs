@@ -136,6 +136,15 @@ impl Term {
         if needs_test { self.exceeds(0.0).if_else(product, 0.0) } else { product }
     }
 
+    /// Multiplies by a constant or a PMF. A PMF and a constant become one PMF.
+    pub(crate) fn times_draw(self, factor: Self) -> Self {
+        match (&self, &factor) {
+            (Self::Constant(_), _) => factor.map(|factor| self.clone() * factor),
+            (_, Self::Constant(_)) => self.map(|term| term * factor.clone()),
+            _ => self * factor,
+        }
+    }
+
     /// Applies `function`, which must turn constants into constants. A PMF is mapped outcome by
     /// outcome, so that it stays one draw however often `function` uses its argument.
     pub(crate) fn map(self, function: impl Fn(Self) -> Self) -> Self {
@@ -167,27 +176,43 @@ impl Term {
 
     /// Whether two evaluations may differ.
     pub(crate) fn is_random(&self) -> bool {
+        self.is_random_within(&[])
+    }
+
+    /// Likewise inside collection iterators over the parameters `iterated`, which fix their elements.
+    pub(crate) fn is_random_within(&self, iterated: &[String]) -> bool {
         match self {
             Self::Pmf(_) | Self::Bernoulli(_) => true,
-            Self::Read(variable) => variable.is_lazy(),
-            _ => self.operands().into_iter().any(Self::is_random),
+            Self::Read(variable) => variable.is_lazy() && !iterated.contains(&variable.segments[0]),
+            _ => self.operands().into_iter().any(|operand| operand.is_random_within(iterated)),
         }
     }
 
     /// Whether the value is a whole number, given that the variables are.
     pub(crate) fn is_whole(&self) -> bool {
+        self.is_whole_given(|_| true)
+    }
+
+    /// Whether the value is a whole number, whatever the variables hold.
+    pub(crate) fn is_always_whole(&self) -> bool {
+        self.is_whole_given(PcmVariable::is_count)
+    }
+
+    fn is_whole_given(&self, holds_whole: fn(&PcmVariable) -> bool) -> bool {
+        let is_whole = |term: &Self| term.is_whole_given(holds_whole);
         match self {
             Self::Constant(value) => value.number().fract() == 0.0,
+            Self::Read(variable) => holds_whole(variable),
             Self::Pmf(outcomes) => outcomes.iter().all(|(value, _)| value.number().fract() == 0.0),
             Self::Count(_) | Self::Septets(_) => true,
             Self::Unary(op, operand) => match op {
                 Unary::Floor | Unary::Ceil => true,
                 Unary::Sqrt | Unary::Exp | Unary::Ln | Unary::Log2 => false,
-                Unary::Neg | Unary::Not | Unary::Abs | Unary::Hinge => operand.is_whole(),
+                Unary::Neg | Unary::Not | Unary::Abs | Unary::Hinge => is_whole(operand),
             },
             Self::Binary(Binary::Div | Binary::Pow, ..) => false,
-            Self::If(_, a, b) => a.is_whole() && b.is_whole(),
-            _ => self.operands().into_iter().all(Self::is_whole),
+            Self::If(_, a, b) => is_whole(a) && is_whole(b),
+            _ => self.operands().into_iter().all(is_whole),
         }
     }
 
@@ -197,27 +222,39 @@ impl Term {
 
     /// Lists every read of a variable.
     pub(crate) fn reads(&self) -> Vec<&PcmVariable> {
+        let (mut reads, mut pending) = (Vec::new(), vec![self]);
+        while let Some(term) = pending.pop() {
+            match term {
+                Self::Read(variable) => reads.push(variable),
+                _ => pending.extend(term.operands()),
+            }
+        }
+        reads
+    }
+
+    /// Builds the outermost node again, after its operands have changed.
+    pub(super) fn refolded(self) -> Self {
         match self {
-            Self::Read(variable) => vec![variable],
-            _ => self.operands().into_iter().flat_map(Self::reads).collect(),
+            Self::Constant(_) | Self::Read(_) | Self::Pmf(_) => self,
+            Self::Bernoulli(probability) => Self::bernoulli(*probability),
+            Self::Unary(op, a) => a.unary(op),
+            Self::Binary(op, a, b) => a.binary(op, *b),
+            Self::If(condition, a, b) => condition.if_else(*a, *b),
+            Self::Count(number) => number.count(),
+            Self::Septets(number) => number.septets(),
         }
     }
 
-    /// Replaces every read of `variable` with `value`.
-    pub(crate) fn substitute(&mut self, variable: &PcmVariable, value: &Self) {
-        let operands = match self {
-            Self::Read(read) if read == variable => return self.clone_from(value),
+    pub(super) fn operands_mut(&mut self) -> Vec<&mut Self> {
+        match self {
             Self::Constant(_) | Self::Read(_) | Self::Pmf(_) => vec![],
             Self::Bernoulli(a) | Self::Unary(_, a) | Self::Count(a) | Self::Septets(a) => vec![a],
             Self::Binary(_, a, b) => vec![a, b],
             Self::If(a, b, c) => vec![a, b, c],
-        };
-        for operand in operands {
-            operand.substitute(variable, value);
         }
     }
 
-    fn operands(&self) -> Vec<&Self> {
+    pub(super) fn operands(&self) -> Vec<&Self> {
         match self {
             Self::Constant(_) | Self::Read(_) | Self::Pmf(_) => vec![],
             Self::Bernoulli(a) | Self::Unary(_, a) | Self::Count(a) | Self::Septets(a) => vec![a],
@@ -228,6 +265,11 @@ impl Term {
 }
 
 impl PcmVariable {
+    /// Returns what the variable holds once it is set to `value`.
+    pub(crate) fn stored(&self, value: Term) -> Term {
+        if self.is_count() { value.count() } else { value }
+    }
+
     /// Returns what a model reads in a variable of this type that is not set.
     pub(crate) fn unset(&self) -> Term {
         match self.value_type() {

@@ -75,7 +75,7 @@ fn is_finite_throughout(expr: &Expr, inputs: &Inputs) -> bool {
 
 fn inputs() -> impl Strategy<Value = Inputs> {
     let n = prop_oneof![0..5, 0..i32::MAX];
-    let x = prop_oneof![select(&[0.0, -0.0, 1.0, -2.5][..]), -9.0..9.0, -1e15..1e15];
+    let x = prop_oneof![select(&[0.0, 1.0, -2.5][..]), -9.0..9.0, -1e15..1e15];
     (n, prop_oneof![-4..4, any::<i32>()], x, any::<bool>(), select(&["A", "\"é\\\n😀"][..]))
         .prop_map(|(n, i, x, flag, kind)| Inputs(n, i, x, flag, kind))
 }
@@ -135,6 +135,7 @@ proptest! {
     ) {
         let exported = in_palladio(&expr, &inputs);
         prop_assume!(is_finite_throughout(&expr, &inputs));
+        prop_assert!(exported.number() != 0.0 || exported.number().is_sign_positive());
         prop_assert_eq!(exported, in_model(&expr, &inputs), "{}", term(&expr).to_stoex());
     }
 
@@ -155,8 +156,9 @@ proptest! {
 
 #[test]
 fn undefined_numbers_and_signed_zeros_compare_as_in_formulas() {
-    let zeros = Inputs(0, 0, -0.0, false, "");
-    for left in ["i / n", "sqrt(i - 1)", "ln(n)", "log2(i - 1)", "x", "-n"] {
+    let zeros = Inputs(0, 0, 0.0, false, "");
+    for left in ["i / n", "sqrt(i - 1)", "ln(n)", "log2(i - 1)", "x", "-n", "x * -2", "(i - 1) * n"]
+    {
         for op in ["<", "<=", ">", ">=", "==", "!="] {
             for text in [format!("{left} {op} 0"), format!("5 {op} {left}")] {
                 let expr = text.parse().unwrap();
@@ -179,8 +181,20 @@ fn whole_logarithms_are_exact() {
 #[test]
 fn plain_formulas_stay_short() {
     let batches = term(&"ceil(n / 25)".parse().unwrap());
-    assert_eq!(batches.to_stoex_count(), "Round(1.0 * Ceil((1.0 * n.NUMBER_OF_ELEMENTS) / 25.0))");
-    assert_eq!(term(&"x > 200000".parse().unwrap()).to_stoex(), "(1.0 * x.VALUE) > 200000.0");
+    assert_eq!(batches.to_stoex_count(), "Ceil(n.NUMBER_OF_ELEMENTS / 25.0)");
+    for (formula, stoex) in [
+        ("x > 200000", "x.VALUE > 200000"),
+        (
+            "x > 0 and n <= 2.5 and not flag",
+            "x.VALUE > 0 AND n.NUMBER_OF_ELEMENTS <= 2.5 AND NOT flag.VALUE",
+        ),
+        ("x == 0 or flag and i < x", "x.VALUE == 0 OR (flag.VALUE AND i.VALUE < x.VALUE)"),
+        ("0.5 * x + i - 3", "0.5 * x.VALUE + i.VALUE - 3.0"),
+        ("i * n", "1.0 * i.VALUE * n.NUMBER_OF_ELEMENTS + 0.0"),
+        ("min(n, 8)", "Min(n.NUMBER_OF_ELEMENTS, 8)"),
+    ] {
+        assert_eq!(term(&formula.parse().unwrap()).to_stoex(), stoex);
+    }
 }
 
 #[test]

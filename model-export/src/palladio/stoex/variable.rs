@@ -8,6 +8,8 @@ use super::Type;
 pub(crate) const INNER: &str = "INNER";
 /// The first segment of a result.
 pub(crate) const RETURN: &str = "RETURN";
+/// The first segment of the variables that steer a SEFF.
+pub(crate) const CONTROL: &str = "_control";
 pub(crate) const NUMBER: CharacterisationType = CharacterisationType::Value(Type::Number);
 pub(crate) const FLAG: CharacterisationType = CharacterisationType::Value(Type::Flag);
 
@@ -69,6 +71,11 @@ impl PcmVariable {
         )
     }
 
+    /// Whether the variable is the encoded size of a message.
+    pub(crate) fn is_size(&self) -> bool {
+        self.characterisation == CharacterisationType::Bytesize
+    }
+
     /// Whether Palladio stores the variable's expression, and evaluates it anew at each read.
     pub(crate) fn is_lazy(&self) -> bool {
         self.segments.iter().any(|segment| segment == INNER)
@@ -78,7 +85,7 @@ impl PcmVariable {
     pub(crate) fn moved_to(&self, root: &str) -> Self {
         let from = self.segments.iter().rposition(|segment| segment == INNER).unwrap_or(0) + 1;
         let mut segments = [&[root.to_owned()], &self.segments[from..]].concat();
-        if self.characterisation != CharacterisationType::Bytesize {
+        if !self.is_size() {
             return Self { segments, ..*self };
         }
         // The network adds up all `BYTESIZE`s.

@@ -1,39 +1,34 @@
 mod agreement;
+mod document;
 mod lists;
+mod readability;
+mod resources;
 mod simulator;
+mod tools;
 
 use std::collections::BTreeSet;
 
-use quick_xml::events::Event;
-use quick_xml::{Reader, XmlVersion};
 use seffer_model::testing::*;
 use seffer_model::{Model, RequestClass, Step, WarmUp};
 use seffer_proto::Schema;
 
 use super::*;
+use document::Node;
 
 fn export(model: &Model) -> Project {
-    palladio(model, OwnTime::Delay).unwrap()
+    palladio(model, OwnTime::Delay, "shop").unwrap()
+}
+
+/// Exports a model, and reads the files back.
+fn files(model: &Model) -> Node {
+    Node::of(&export(model))
 }
 
 /// Collects the values of an attribute from the elements with this tag, or from all elements.
 fn values(project: &Project, tag: Option<&str>, attribute: &str) -> Vec<String> {
-    let mut found = Vec::new();
-    for file in &project.files {
-        let mut reader = Reader::from_str(&file.text);
-        loop {
-            match reader.read_event().unwrap() {
-                Event::Start(e) | Event::Empty(e) if tag.is_none_or(|tag| e.name().0 == tag) => {
-                    let value = e.try_get_attribute(attribute).unwrap();
-                    let text = value.map(|v| v.normalized_value(XmlVersion::Implicit1_0).unwrap());
-                    found.extend(text.map(String::from));
-                }
-                Event::Eof => break,
-                _ => {}
-            }
-        }
-    }
-    found
+    let files = Node::of(project);
+    let elements = tag.map_or_else(|| files.descendants(), |tag| files.all(tag));
+    elements.iter().filter_map(|it| it.get(attribute)).map(str::to_owned).collect()
 }
 
 /// Collects the ids, and checks that they are unique and that links between files resolve.
@@ -43,7 +38,7 @@ fn ids(project: &Project) -> BTreeSet<String> {
     assert_eq!(ids.len(), all.len());
     for link in values(project, None, "href").iter().filter(|link| link.starts_with("seffer.")) {
         let (_, target) = link.split_once('#').unwrap();
-        assert!(target == "/" || ids.contains(target), "{link}");
+        assert!(target.starts_with('/') || ids.contains(target), "{link}");
     }
     ids
 }
@@ -52,16 +47,6 @@ fn upload(more: Vec<Step>, threshold: &str) -> Model {
     let store = branch(threshold, vec![call("Large", &[])], vec![call("Small", &[])]);
     let steps = more.into_iter().chain([each(&["files"], vec![work("1"), store])]);
     model(vec![buy(&[("len(files)", "2")], steps.collect())])
-}
-
-#[test]
-fn a_project_has_five_models_and_a_description() {
-    let project = export(&upload(vec![], "n > 1"));
-    let names: Vec<_> = project.files.iter().map(|file| file.name.replace("seffer", "*")).collect();
-    let models =
-        ["*.repository", "*.system", "*.resourceenvironment", "*.allocation", "*.usagemodel"];
-    assert_eq!(names, [&models[..], &[".project"]].concat());
-    assert!(project.files[5].text.contains("<name>seffer</name>"));
 }
 
 #[test]
@@ -101,9 +86,10 @@ fn odd_and_colliding_names_stay_apart_and_stay_text() {
     let safe = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
     assert!(ids(&project).iter().all(|id| id.chars().all(safe)));
     let components = values(&project, Some("components__Repository"), "entityName");
-    assert!(components.contains(&"<\"&\u{FFFD}>".to_owned()), "{components:?}");
+    let expected = ["unnamed", "Front", "Workload", "a_b_2", "a_b_3", "a_b", "Workload_2"];
+    assert_eq!(components, expected);
     let interfaces = values(&project, Some("interfaces__Repository"), "entityName");
-    assert_eq!(interfaces, ["", "Front", "Only", "x_S", "y_S", "Workload_internal"]);
+    assert_eq!(interfaces, ["unnamed", "Front", "Only", "x_S", "y_S", "Workload"]);
 }
 
 #[test]
@@ -136,7 +122,7 @@ fn the_scenario_has_the_recorded_rate_and_mix() {
 #[test]
 fn own_time_is_a_delay_or_a_demand_on_the_processor() {
     let resources = |own_time| {
-        let project = palladio(&upload(vec![], "found"), own_time);
+        let project = palladio(&upload(vec![], "found"), own_time, "shop");
         let tag = Some("requiredResource_ParametricResourceDemand");
         let links = values(&project.unwrap(), tag, "href").into_iter();
         links.map(|link| link.rsplit('#').next().unwrap().to_owned()).collect::<Vec<_>>()
@@ -175,7 +161,7 @@ fn an_assumption_is_listed_once_with_its_places() {
 
 #[test]
 fn what_cannot_be_exported_is_refused_with_its_cause() {
-    let error = |model: &Model| palladio(model, OwnTime::Delay).unwrap_err().to_string();
+    let error = |model: &Model| palladio(model, OwnTime::Delay, "shop").unwrap_err().to_string();
     assert!(error(&model(vec![])).contains("no behaviours"));
     assert!(error(&upload(vec![], "missing")).starts_with("shop.Front/Buy, step branch-large"));
     let deep = format!("{}n{} > 1", "floor(".repeat(40), " / 3)".repeat(40));

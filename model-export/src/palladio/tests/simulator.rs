@@ -25,6 +25,7 @@ pub(super) struct Simulator<'a> {
     random: Cell<u64>,
     /// Each operation's calls, request bytes and reply bytes, without the requests from outside.
     pub(super) loads: BTreeMap<OperationId, [f64; 3]>,
+    /// The number of operations that are running.
     depth: usize,
 }
 
@@ -53,7 +54,7 @@ impl<'a> Simulator<'a> {
 
     /// Runs the scenario's first branch, and returns the seconds that it took.
     pub(super) fn run(&mut self) -> f64 {
-        self.block(&self.pcm.scenario.branches[0].calls, &mut Frame::new(), &mut Frame::new())
+        self.action(&self.pcm.scenario.branches[0].call.kind, &mut Frame::new(), &mut Frame::new())
     }
 
     fn stoex(&self, term: &Term, is_count: bool) -> Rc<Stoex> {
@@ -88,6 +89,7 @@ impl<'a> Simulator<'a> {
                 seconds
             }
             ActionKind::Demand { seconds, .. } => self.value(seconds, false, frame).number(),
+            ActionKind::Acquire(_) | ActionKind::Release(_) => 0.0,
             ActionKind::SetResults(usages) => {
                 results.extend(self.assign(usages, frame));
                 0.0
@@ -98,11 +100,13 @@ impl<'a> Simulator<'a> {
             }
             ActionKind::Loop { count, body } => {
                 let iterations = 0..self.value(count, true, frame).int();
+                assert!(!iterations.is_empty(), "Slingshot fails on a loop without iterations");
                 iterations.map(|_| self.block(body, frame, results)).sum()
             }
             ActionKind::Iterate { parameter, body } => {
                 let iterations =
                     0..InFrame(self, frame).read(&format!("{parameter}.NUMBER_OF_ELEMENTS")).int();
+                assert!(!iterations.is_empty(), "Slingshot fails on a loop without iterations");
                 iterations.map(|_| self.block(body, &mut self.fix(parameter, frame), results)).sum()
             }
             ActionKind::Fork { joined, detached } => {
@@ -127,9 +131,10 @@ impl<'a> Simulator<'a> {
 
     fn call(&mut self, callee: &SeffKey, mut frame: Frame) -> (f64, Frame) {
         let mut results = Frame::new();
-        self.depth += 1;
+        let level = usize::from(matches!(callee.kind, SeffKind::Operation(_)));
+        self.depth += level;
         let seconds = self.block(&self.pcm.seffs[callee], &mut frame, &mut results);
-        self.depth -= 1;
+        self.depth -= level;
         if let (SeffKind::Operation(operation), 1..) = (&callee.kind, self.depth) {
             let sent = InFrame(self, &frame).read("request.BYTESIZE").int();
             let received = InFrame(self, &results).read("RETURN.BYTESIZE").int();

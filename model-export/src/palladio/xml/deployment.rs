@@ -3,116 +3,137 @@
 use std::collections::BTreeSet;
 
 use super::element::Element;
-use super::{
-    PROJECT, built_in, link, required_role_id, resource_type, role_id, root, specification,
-};
-use crate::palladio::ir::{Component, Id, PcmModel, ProvidedRole, Resource, SeffKey};
+use super::{built_in, link, required_role_id, resource_type, role_id, root, specification};
+use crate::palladio::ir::{Component, Host, Id, PcmModel, ProvidedRole, Resource, SeffKey};
 
 const CONNECTOR: &str = "connectors__ComposedStructure";
 const LAN: &str = "_o3sScH2AEdyH8uerKnHYug";
 /// The network's bytes per second, which are so many that no message takes a noticeable time.
 const THROUGHPUT: &str = "1.0E18";
 
-/// Writes an instance of each component, their connections, and the roles for the usage model.
+/// Writes an instance of each component, their connections, and the system's operations.
 pub(super) fn system(pcm: &PcmModel) -> Element {
-    let components = pcm.components();
-    let entries: BTreeSet<_> = pcm.scenario.callees().map(SeffKey::role).collect();
-    let connectors = components.iter().flat_map(|caller| {
-        pcm.required_by(caller).into_iter().map(|role| connector(caller, &role))
+    let offered = pcm.scenario.entries.iter().chain(pcm.scenario.callees());
+    let entries: BTreeSet<_> = offered.map(SeffKey::role).collect();
+    let connectors = pcm.components.keys().flat_map(|caller| {
+        pcm.required_by(caller).into_iter().map(|role| connector(pcm, caller, &role))
     });
     let entry_roles = entries.iter().map(|role| {
         Element::typed("providedRoles_InterfaceProvidingEntity", "repository:OperationProvidedRole")
-            .named(role_id("entry", role), pcm.interface_name(role))
+            .named(role_id("entry", role), &pcm.role_name(role))
             .child(link("providedInterface__OperationProvidedRole", "repository", &role.interface))
     });
+    // SimuCom makes a package of this name and of the repository's, so the two must differ.
     root("system:System", &["System", "Core/Composition", "Repository"])
-        .named("system", PROJECT)
-        .children(components.iter().copied().map(assembly))
+        .named("system", "RecordedSystem")
+        .children(pcm.components.iter().map(assembly))
         .children(connectors)
-        .children(entries.iter().map(delegation))
+        .children(entries.iter().map(|role| delegation(pcm, role)))
         .children(entry_roles)
 }
 
-fn assembly(component: &Component) -> Element {
+fn assembly((component, name): (&Component, &String)) -> Element {
     let link = link("encapsulatedComponent__AssemblyContext", "repository", component.id());
     Element::new("assemblyContexts__ComposedStructure")
-        .named(assembly_id(component), component.name())
+        .named(assembly_id(component), name)
         .child(link.set("xsi:type", "repository:BasicComponent"))
 }
 
-fn connector(caller: &Component, role: &ProvidedRole) -> Element {
+fn connector(pcm: &PcmModel, caller: &Component, role: &ProvidedRole) -> Element {
     let required = required_role_id(caller, role);
-    let name = format!("{} to {}", caller.name(), role.component.name());
+    let name = format!("{}_to_{}", pcm.components[caller], pcm.role_name(role));
     Element::typed(CONNECTOR, "composition:AssemblyConnector")
-        .named(Id::new("connector").join(&required), name)
+        .named(Id::new("connector").join(&required), &name)
         .set("requiringAssemblyContext_AssemblyConnector", assembly_id(caller))
         .set("providingAssemblyContext_AssemblyConnector", assembly_id(&role.component))
         .child(link("providedRole_AssemblyConnector", "repository", role_id("provides", role)))
         .child(link("requiredRole_AssemblyConnector", "repository", required))
 }
 
-fn delegation(role: &ProvidedRole) -> Element {
+fn delegation(pcm: &PcmModel, role: &ProvidedRole) -> Element {
     let outer = role_id("entry", role);
     let inner = role_id("provides", role);
     Element::typed(CONNECTOR, "composition:ProvidedDelegationConnector")
-        .named(Id::new("connector").join(&outer), format!("to {}", role.component.name()))
+        .named(Id::new("connector").join(&outer), &format!("to_{}", pcm.role_name(role)))
         .set("outerProvidedRole_ProvidedDelegationConnector", outer)
         .set("assemblyContext_ProvidedDelegationConnector", assembly_id(&role.component))
         .child(link("innerProvidedRole_ProvidedDelegationConnector", "repository", inner))
 }
 
-/// Writes a host for each component, and one network between them.
+/// Writes the hosts, and a link for each two that talk. On a shared link, any latency that a user
+/// sets would make all calls queue behind each other.
 pub(super) fn environment(pcm: &PcmModel) -> Element {
-    let owners: BTreeSet<_> = pcm.components().into_iter().map(Component::original).collect();
-    let hosts: Vec<_> = owners.iter().map(|owner| host_id(owner).to_string()).collect();
+    let mut pairs = BTreeSet::new();
+    for caller in pcm.components.keys() {
+        for role in pcm.required_by(caller) {
+            let mut pair = [caller.original(), role.component.original()];
+            pair.sort();
+            pairs.insert(pair);
+        }
+    }
+    root("resourceenvironment:ResourceEnvironment", &["ResourceEnvironment"])
+        .called("RecordedHosts")
+        .children(pairs.iter().filter(|[a, b]| a != b).map(|pair| network_link(pcm, pair)))
+        .children(pcm.hosts.iter().map(|(owner, resources)| host(pcm, owner, resources)))
+}
+
+fn network_link(pcm: &PcmModel, [a, b]: &[Component; 2]) -> Element {
+    let id = Id::new("link").join(&a.id()).join(&b.id());
     let link_type = "communicationLinkResourceType_CommunicationLinkResourceSpecification";
-    let link = Element::new("communicationLinkResourceSpecifications_LinkingResource")
-        .set("id", "network_link")
+    let properties = Element::new("communicationLinkResourceSpecifications_LinkingResource")
+        .set("id", id.child("lan"))
         .child(built_in(link_type, LAN))
         .child(specification("latency_CommunicationLinkResourceSpecification", "0.0"))
         .child(specification("throughput_CommunicationLinkResourceSpecification", THROUGHPUT));
-    let network = Element::new("linkingResources__ResourceEnvironment")
-        .named("network", "network")
-        .set("connectedResourceContainers_LinkingResource", hosts.join(" "))
-        .child(link);
-    root("resourceenvironment:ResourceEnvironment", &["ResourceEnvironment"])
-        .set("entityName", PROJECT)
-        .child(network)
-        .children(owners.iter().map(host))
+    Element::new("linkingResources__ResourceEnvironment")
+        .named(id, &format!("link_{}_{}", pcm.components[a], pcm.components[b]))
+        .set(
+            "connectedResourceContainers_LinkingResource",
+            format!("{} {}", host_id(a), host_id(b)),
+        )
+        .child(properties)
 }
 
-/// Both resources of a host have the processing rate 1, so that demands are in seconds.
-fn host(owner: &Component) -> Element {
-    let resource = |resource, name, scheduler| {
+/// Both resources of a host have the processing rate 1, so that demands are in seconds. Slingshot
+/// has no scheduler for delays, so they share so many replicas that none has to wait.
+fn host(pcm: &PcmModel, owner: &Component, host: &Host) -> Element {
+    let resource = |resource, replicas| {
         Element::new("activeResourceSpecifications_ResourceContainer")
-            .set("id", host_id(owner).child(name))
-            .set("numberOfReplicas", 1)
-            .child(built_in("schedulingPolicy", scheduler))
+            .set("id", resource_id(owner, resource))
+            .set("numberOfReplicas", replicas)
+            .child(built_in("schedulingPolicy", "ProcessorSharing"))
             .child(resource_type("activeResourceType_ActiveResourceSpecification", resource))
             .child(specification("processingRate_ProcessingResourceSpecification", "1.0"))
     };
     Element::new("resourceContainer_ResourceEnvironment")
-        .named(host_id(owner), owner.name())
-        .child(resource(Resource::Cpu, "cpu", "ProcessorSharing"))
-        .child(resource(Resource::Delay, "delay", "Delay"))
+        .named(host_id(owner), &pcm.components[owner])
+        .child(resource(Resource::Cpu, host.cores))
+        .child(resource(Resource::Delay, host.delays))
 }
 
 pub(super) fn allocation(pcm: &PcmModel) -> Element {
-    let contexts = pcm.components().into_iter().map(|component| {
+    let contexts = pcm.components.iter().map(|(component, name)| {
         let host = host_id(component);
         Element::new("allocationContexts_Allocation")
-            .named(Id::new("allocation").join(&component.id()), component.name())
+            .named(Id::new("allocation").join(&component.id()), name)
             .child(link("resourceContainer_AllocationContext", "resourceenvironment", host))
             .child(link("assemblyContext_AllocationContext", "system", assembly_id(component)))
     });
     root("allocation:Allocation", &["Allocation"])
-        .named("allocation", PROJECT)
+        .named("allocation", "RecordedAllocation")
         .child(link("targetResourceEnvironment_Allocation", "resourceenvironment", "/"))
         .child(link("system_Allocation", "system", "system"))
         .children(contexts)
 }
 
-fn assembly_id(component: &Component) -> Id {
+pub(super) fn resource_id(owner: &Component, resource: Resource) -> Id {
+    host_id(owner).child(match resource {
+        Resource::Cpu => "cpu",
+        Resource::Delay => "delay",
+    })
+}
+
+pub(super) fn assembly_id(component: &Component) -> Id {
     Id::new("assembly").join(&component.id())
 }
 

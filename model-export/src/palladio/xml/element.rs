@@ -6,6 +6,7 @@ use std::io;
 use quick_xml::Writer;
 use quick_xml::events::{BytesDecl, BytesText, Event};
 
+use crate::palladio::names::entity_name;
 use crate::text::legal_in_xml;
 
 pub(super) struct Element {
@@ -30,8 +31,13 @@ impl Element {
         self
     }
 
-    pub(super) fn named(self, id: impl Display, name: impl Display) -> Self {
-        self.set("id", id).set("entityName", name)
+    pub(super) fn named(self, id: impl Display, name: &str) -> Self {
+        self.set("id", id).called(name)
+    }
+
+    /// Sets the entity's name to the identifier that is made of `name`.
+    pub(super) fn called(self, name: &str) -> Self {
+        self.set("entityName", entity_name(name))
     }
 
     pub(super) fn child(self, child: Self) -> Self {

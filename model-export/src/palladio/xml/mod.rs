@@ -4,7 +4,9 @@
 //! *class*. A reference is an attribute within a file, and a child with an `href` between files.
 
 mod deployment;
+mod eclipse;
 mod element;
+mod monitors;
 mod repository;
 mod seff;
 mod sequence;
@@ -12,31 +14,35 @@ mod usage;
 
 use std::fmt::Display;
 
-use super::ir::{Component, Id, PcmModel, ProvidedRole, Resource};
+use super::ir::{Component, Id, PassiveResource, PcmModel, ProvidedRole, Resource};
 use crate::File;
 use element::Element;
 
-/// The name of the Eclipse project, and the stem of its files' names.
-const PROJECT: &str = "seffer";
+/// The stem of the models' file names. It is the same in every project, so that references to an
+/// export survive a change of its folder.
+const STEM: &str = "seffer";
 const PCM: &str = "http://palladiosimulator.org/PalladioComponentModel";
 const STOEX: &str = "http://sdq.ipd.uka.de/StochasticExpressions/2.2";
 const RESOURCE_TYPES: &str = "pathmap://PCM_MODELS/Palladio.resourcetype";
 
-/// Writes the five models, and the description that Eclipse imports with `warnings` as its comment.
-pub(super) fn files(pcm: &PcmModel, warnings: &[String]) -> Vec<File> {
-    let description = Element::new("projectDescription")
-        .child(Element::new("name").text(PROJECT))
-        .child(Element::new("comment").text(&warnings.join(". ")))
-        .children(["projects", "buildSpec", "natures"].map(Element::new));
-    let documents = [
-        (format!("{PROJECT}.repository"), repository::repository(pcm)),
-        (format!("{PROJECT}.system"), deployment::system(pcm)),
-        (format!("{PROJECT}.resourceenvironment"), deployment::environment(pcm)),
-        (format!("{PROJECT}.allocation"), deployment::allocation(pcm)),
-        (format!("{PROJECT}.usagemodel"), usage::usage_model(&pcm.scenario)),
-        (".project".to_owned(), description),
-    ];
-    documents.map(|(name, root)| File { name, text: root.to_document() }).into()
+/// Writes the project for the folder with this name. The `warnings` become its comment.
+pub(super) fn files(pcm: &PcmModel, folder: &str, warnings: &[String]) -> Vec<File> {
+    let project = eclipse::project_name(folder);
+    let monitors = monitors::monitors(pcm);
+    let file = |name: String, root: Element| File { name, text: root.to_document() };
+    let model = |extension, root| file(format!("{STEM}.{extension}"), root);
+    vec![
+        model("repository", repository::repository(pcm)),
+        model("system", deployment::system(pcm)),
+        model("resourceenvironment", deployment::environment(pcm)),
+        model("allocation", deployment::allocation(pcm)),
+        model("usagemodel", usage::usage_model(&pcm.scenario)),
+        model("monitorrepository", monitors::monitor_repository(&monitors)),
+        model("measuringpoint", monitors::measuring_points(monitors, &project)),
+        // Eclipse lists a launch under its file's name.
+        file(format!("{project}.launch"), eclipse::launch(&project)),
+        file(".project".to_owned(), eclipse::description(&project, warnings)),
+    ]
 }
 
 /// Makes the root of a model, with a lower-case namespace prefix for each of PCM's `packages`.
@@ -57,7 +63,12 @@ fn specification(feature: &'static str, stoex: impl Display) -> Element {
 
 /// Refers to an element in the project's file with the given `extension`.
 fn link(feature: &'static str, extension: &str, target: impl Display) -> Element {
-    Element::new(feature).set("href", format!("{PROJECT}.{extension}#{target}"))
+    Element::new(feature).set("href", format!("{STEM}.{extension}#{target}"))
+}
+
+/// Names the project's file with the given `extension` in Eclipse's workspace.
+fn workspace_uri(project: &str, extension: &str) -> String {
+    format!("platform:/resource/{project}/{STEM}.{extension}")
 }
 
 /// Refers to one of the resource types and schedulers that come with Palladio.
@@ -79,4 +90,11 @@ fn role_id(prefix: &str, role: &ProvidedRole) -> Id {
 
 fn required_role_id(caller: &Component, role: &ProvidedRole) -> Id {
     Id::new("requires").join(&caller.id()).join(&role_id("of", role))
+}
+
+fn passive_resource_id(component: &Component, resource: &PassiveResource) -> Id {
+    match &resource.callee {
+        Some(callee) => Id::new("connections").join(&component.id()).child(callee),
+        None => Id::new("workers").join(&component.id()),
+    }
 }

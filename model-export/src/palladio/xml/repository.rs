@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use super::element::Element;
-use super::seff::seff;
-use super::{PROJECT, STOEX, required_role_id, role_id, root};
+use super::seff::{SignaturePaths, seff};
+use super::{STOEX, passive_resource_id, required_role_id, role_id, root, specification};
 use crate::palladio::ir::{
     Component, DataType, Declaration, Id, Interface, PcmModel, Signature, TypeRef,
 };
@@ -12,33 +12,38 @@ use crate::palladio::ir::{
 const PRIMITIVES: &str = "pathmap://PCM_MODELS/PrimitiveTypes.repository";
 
 pub(super) fn repository(pcm: &PcmModel) -> Element {
+    let paths = SignaturePaths::of(pcm);
     root("repository:Repository", &["Repository", "SEFF"])
         .set("xmlns:stoex", STOEX)
-        .named("repository", PROJECT)
-        .children(pcm.components().into_iter().map(|component| basic_component(pcm, component)))
+        .named("repository", "RecordedRepository")
+        .children(pcm.components.keys().map(|component| basic_component(pcm, &paths, component)))
         .children(pcm.interfaces.iter().map(interface))
         .children(pcm.data_types.iter().map(data_type))
 }
 
-fn basic_component(pcm: &PcmModel, component: &Component) -> Element {
-    let seffs = pcm.seffs_of(component);
-    let provided: BTreeSet<_> = seffs.iter().map(|(key, _)| key.role()).collect();
+fn basic_component(pcm: &PcmModel, paths: &SignaturePaths, component: &Component) -> Element {
+    let provided: BTreeSet<_> = pcm.seffs_of(component).map(|(key, _)| key.role()).collect();
     let provided = provided.iter().map(|role| {
         Element::typed("providedRoles_InterfaceProvidingEntity", "repository:OperationProvidedRole")
             .named(role_id("provides", role), pcm.interface_name(role))
             .set("providedInterface__OperationProvidedRole", &role.interface)
     });
     let required = pcm.required_by(component).into_iter().map(|role| {
-        let name = format!("{} of {}", pcm.interface_name(&role), role.component.name());
         Element::typed("requiredRoles_InterfaceRequiringEntity", "repository:OperationRequiredRole")
-            .named(required_role_id(component, &role), name)
+            .named(required_role_id(component, &role), &pcm.role_name(&role))
             .set("requiredInterface__OperationRequiredRole", &role.interface)
     });
+    let passive_resources = pcm.passive_resources_of(component).into_iter().map(|resource| {
+        Element::new("passiveResource_BasicComponent")
+            .named(passive_resource_id(component, resource), &resource.name())
+            .child(specification("capacity_PassiveResource", resource.capacity))
+    });
     Element::typed("components__Repository", "repository:BasicComponent")
-        .named(component.id(), component.name())
+        .named(component.id(), &pcm.components[component])
         .children(provided)
         .children(required)
-        .children(seffs.iter().map(|(key, actions)| seff(pcm, key, actions)))
+        .children(pcm.seffs_of(component).map(|(key, actions)| seff(paths, key, actions)))
+        .children(passive_resources)
 }
 
 fn interface((id, interface): (&Id, &Interface)) -> Element {
@@ -57,7 +62,8 @@ fn signature((id, signature): (&Id, &Signature)) -> Element {
 }
 
 fn data_type((id, data_type): (&Id, &DataType)) -> Element {
-    let element = |class, name| Element::typed("dataTypes__Repository", class).named(id, name);
+    let element =
+        |class, name: &str| Element::typed("dataTypes__Repository", class).named(id, name);
     match data_type {
         DataType::Collection { name, element: inner } => {
             let list = element("repository:CollectionDataType", name);

@@ -1,21 +1,48 @@
 //! Writes a SEFF.
 
+use std::collections::BTreeMap;
+
 use super::element::Element;
 use super::sequence::{ActionIds, linked, part_id, variable_usages};
-use super::{required_role_id, resource_type, specification};
-use crate::palladio::ir::{ActionKind, Id, PcmModel, SeffAction, SeffKey};
-use crate::palladio::stoex::Term;
+use super::{passive_resource_id, required_role_id, resource_type, specification};
+use crate::palladio::ir::{ActionKind, Id, PcmModel, SeffAction, SeffKey, Signature};
+use crate::palladio::stoex::{Term, short_probabilities};
 
-pub(super) fn seff(pcm: &PcmModel, key: &SeffKey, actions: &[SeffAction]) -> Element {
+/// Where each signature is in the repository. Parameters have no ids, and are referred to by that.
+pub(super) struct SignaturePaths<'a>(BTreeMap<&'a Id, (String, &'a Signature)>);
+
+impl<'a> SignaturePaths<'a> {
+    pub(super) fn of(pcm: &'a PcmModel) -> Self {
+        let mut paths = BTreeMap::new();
+        for (outer, interface) in pcm.interfaces.values().enumerate() {
+            for (inner, (id, signature)) in interface.signatures.iter().enumerate() {
+                let path = format!(
+                    "//@interfaces__Repository.{outer}/@signatures__OperationInterface.{inner}"
+                );
+                paths.insert(id, (path, signature));
+            }
+        }
+        Self(paths)
+    }
+
+    fn parameter(&self, seff: &SeffKey, name: &str) -> String {
+        let (path, signature) = &self.0[&seff.signature_id()];
+        let position = signature.parameters.iter().position(|parameter| parameter.name == name);
+        let position = position.expect("an iterator runs over a parameter");
+        format!("{path}/@parameters__OperationSignature.{position}")
+    }
+}
+
+pub(super) fn seff(paths: &SignaturePaths, key: &SeffKey, actions: &[SeffAction]) -> Element {
     let id = Id::new("seff").join(&key.component.id()).join(&key.signature_id());
     let feature = "serviceEffectSpecifications__BasicComponent";
     let element = Element::typed(feature, "seff:ResourceDemandingSEFF")
         .set("describedService__SEFF", key.signature_id());
-    SeffWriter { pcm, key, ids: ActionIds::within(&id) }.behaviour(element, &id, actions)
+    SeffWriter { paths, key, ids: ActionIds::within(&id) }.behaviour(element, &id, actions)
 }
 
 struct SeffWriter<'a> {
-    pcm: &'a PcmModel,
+    paths: &'a SignaturePaths<'a>,
     key: &'a SeffKey,
     ids: ActionIds,
 }
@@ -26,7 +53,7 @@ impl SeffWriter<'_> {
         let mut steps = Vec::new();
         for action in actions {
             let id = self.ids.assign(action);
-            let element = self.action(&id, &action.kind).set("entityName", &action.name);
+            let element = self.action(&id, &action.kind).called(&action.name);
             steps.push((id, element));
         }
         let ends = ["seff:StartAction", "seff:StopAction"].map(step);
@@ -49,6 +76,15 @@ impl SeffWriter<'_> {
                     .child(resource_type("requiredResource_ParametricResourceDemand", *resource));
                 step("seff:InternalAction").child(demand)
             }
+            // The two features differ in their case.
+            ActionKind::Acquire(resource) => step("seff:AcquireAction").set(
+                "passiveresource_AcquireAction",
+                passive_resource_id(&self.key.component, resource),
+            ),
+            ActionKind::Release(resource) => step("seff:ReleaseAction").set(
+                "passiveResource_ReleaseAction",
+                passive_resource_id(&self.key.component, resource),
+            ),
             ActionKind::SetResults(results) => step("seff:SetVariableAction")
                 .children(variable_usages("localVariableUsages_SetVariableAction", results)),
             ActionKind::Branch { guard, then, otherwise } => {
@@ -58,7 +94,10 @@ impl SeffWriter<'_> {
                 .child(self.part("bodyBehaviour_Loop", id, "body", body))
                 .child(specification("iterationCount_LoopAction", count.to_stoex_count())),
             ActionKind::Iterate { parameter, body } => step("seff:CollectionIteratorAction")
-                .set("parameter_CollectionIteratorAction", self.parameter_path(parameter))
+                .set(
+                    "parameter_CollectionIteratorAction",
+                    self.paths.parameter(self.key, parameter),
+                )
                 .child(self.part("bodyBehaviour_Loop", id, "body", body)),
             ActionKind::Fork { joined, detached } => self.fork(id, joined, detached),
         }
@@ -84,20 +123,25 @@ impl SeffWriter<'_> {
     ) -> Element {
         let transition = |class| Element::typed("branches_Branch", class);
         let [yes, no] = match guard.probability() {
-            Some(p) => [p, 1.0 - p].map(|p| {
-                transition("seff:ProbabilisticBranchTransition").set("branchProbability", p)
-            }),
+            Some(p) => {
+                let chances = short_probabilities(&[p, 1.0 - p]);
+                [chances[0], chances[1]].map(|p| {
+                    transition("seff:ProbabilisticBranchTransition").set("branchProbability", p)
+                })
+            }
             // A negated guard for the second arm would be a second draw, so that both could fail.
             None => [guard.to_stoex(), "true".to_owned()].map(|guard| {
                 transition("seff:GuardedBranchTransition")
                     .child(specification("branchCondition_GuardedBranchTransition", guard))
             }),
         };
-        let arms = [(yes, "then", then), (no, "else", otherwise)].map(|(arm, name, actions)| {
-            let id = part_id(id, name);
-            let body = self.part("branchBehaviour_BranchTransition", &id, "body", actions);
-            arm.named(&id, name).child(body)
-        });
+        let arms = [(yes, "then", "then", then), (no, "else", "otherwise", otherwise)].map(
+            |(arm, part, name, actions)| {
+                let id = part_id(id, part);
+                let body = self.part("branchBehaviour_BranchTransition", &id, "body", actions);
+                arm.named(&id, name).child(body)
+            },
+        );
         step("seff:BranchAction").children(arms)
     }
 
@@ -119,21 +163,6 @@ impl SeffWriter<'_> {
             join = join.child(self.part(feature, id, &format!("joined-{number}"), thread));
         }
         if joined.is_empty() { fork } else { fork.child(join) }
-    }
-
-    /// Refers to one of the SEFF's parameters by its position, as parameters have no ids.
-    fn parameter_path(&self, name: &str) -> String {
-        let interface = self.key.role().interface;
-        let signature = self.key.signature_id();
-        let signatures = &self.pcm.interfaces[&interface].signatures;
-        let parameter = signatures[&signature].parameters.iter().position(|p| p.name == name);
-        format!(
-            "//@interfaces__Repository.{}/@signatures__OperationInterface.{}\
-             /@parameters__OperationSignature.{}",
-            self.pcm.interfaces.range(..&interface).count(),
-            signatures.range(..&signature).count(),
-            parameter.expect("an iterator runs over a parameter"),
-        )
     }
 }
 

@@ -24,16 +24,19 @@ impl SymbolicMessage<'_> {
     /// Adds up the fields of the message at `path`. A span's attributes have no encoded size.
     pub(super) fn size(&self, path: &Path) -> Term {
         let shape = self.message_type.shape(path.segments()).filter(|shape| !shape.attributes);
-        let mut total = Term::from(0.0);
+        let (mut total, mut fixed) = (Term::from(0.0), Term::from(0.0));
         for field in shape.into_iter().flat_map(|shape| &shape.fields) {
             let path = path.field(field.name.clone());
             let present = self.presence(path.segments());
             // Skipping absent fields also ends the descent into a recursive type.
             if present != false.into() {
-                total = total + present.if_else(self.field_size(field, &path), 0.0);
+                match present.if_else(self.field_size(field, &path), 0.0) {
+                    size @ Term::Constant(_) => fixed = fixed + size,
+                    size => total = total + size,
+                }
             }
         }
-        total
+        total + fixed
     }
 
     fn field_size(&self, field: &Field, path: &Path) -> Term {

@@ -6,65 +6,88 @@ use seffer_proto::OperationId;
 use super::{Binding, Reply, SeffBuilder, recursion_depth};
 use crate::palladio::assumption::Assumption;
 use crate::palladio::ir::{
-    ActionKind, Component, Resource, SeffAction, SeffKey, SeffKind, VariableUsage,
+    ActionKind, Component, PassiveResource, Resource, SeffAction, SeffKey, SeffKind, VariableUsage,
 };
 use crate::palladio::lower::message::SymbolicMessage;
 use crate::palladio::lower::passes;
+use crate::palladio::lower::resources::holding;
 use crate::palladio::stoex::{RETURN, Term};
 
 impl<'m> SeffBuilder<'_, 'm> {
-    /// Builds the usage model's call of this operation. The inputs of a call cannot read each
-    /// other, so a field that others depend on is drawn by a further call before it.
+    /// Builds a call of this operation from outside, after the draws that several inputs read.
     pub(crate) fn build_entry_call(mut self, request: &Payload) -> Vec<SeffAction> {
         let operation = &self.behaviour.operation;
         self.own_request = Some(SymbolicMessage::empty(self.request_type));
         let inputs = self.lower_request(operation, request);
         let call =
             ActionKind::Call { callee: SeffKey::serving(operation), inputs, outputs: vec![] };
-        self.emit(&self.lowering.model.label(operation), call);
-        passes::run(&self.component, self.actions)
+        self.emit(&self.signature_name(), call);
+        passes::complete(&self.key.component, self.actions)
     }
 
     pub(super) fn lower_call(&mut self, call: &'m Call) {
         let mut inputs = self.lower_request(&call.operation, &call.arguments);
         let (callee, depth) = self.resolve_callee(&call.operation);
         inputs.extend(depth.map(|depth| VariableUsage::new(recursion_depth(), depth)));
-        if let Some(transit) = &call.transit
-            && !self.mode.replaying
-        {
-            self.lowering.assumptions.add(Assumption::TransitAsDelay);
-            let seconds = self.lower_time(transit);
-            self.emit_auxiliary(
-                "transit",
-                ActionKind::Demand { resource: Resource::Delay, seconds },
-            );
-        }
+        let transit = call.transit.as_ref().filter(|_| !self.mode.replaying);
+        let transit = transit.map(|seconds| self.lower_time(seconds, 1.0));
         // The call copies all results. Dead code elimination drops those that are never read.
         let root = self.local_root(&call.name);
-        let results = self.lowering.required.in_reply.get(&call.operation).into_iter().flatten();
+        let results = self.lowering.in_reply.get(&call.operation, &self.key);
         let outputs = results
+            .iter()
             .map(|result| {
                 VariableUsage::new(result.to_pcm(Some(&root)), &result.to_pcm(Some(RETURN)))
             })
             .collect();
-        self.emit(&call.name, ActionKind::Call { callee, inputs, outputs });
+        let pool = self.pool_for(&callee);
+        let actions = self.block(|b| {
+            if let Some(seconds) = transit {
+                b.lowering.assumptions.add(Assumption::TransitAsDelay);
+                let (id, name) = (b.step.child("transit"), format!("transit of {}", call.name));
+                let kind = ActionKind::Demand { resource: Resource::Delay, seconds };
+                b.actions.push(SeffAction { id, name, kind });
+            }
+            b.emit(&call.name, ActionKind::Call { callee, inputs, outputs });
+        });
+        self.actions.extend(holding(pool, &self.step, actions));
         let reply = Reply { callee: &call.operation, root };
         self.collect_reply(&call.name, &reply);
         self.bind(&call.name, Binding::Reply(reply));
     }
 
+    /// Returns the connections of which a call of `callee` takes one.
+    fn pool_for(&mut self, callee: &SeffKey) -> Option<PassiveResource> {
+        let is_copy = |seff: &SeffKey| matches!(seff.component, Component::Reentered(_));
+        // Each level of a recursion would keep a connection while it waits for the next.
+        if self.mode.replaying || (is_copy(&self.key) && is_copy(callee)) {
+            return None;
+        }
+        let caller = &self.behaviour.operation.component;
+        let pool = self.lowering.limits.connections(caller, callee.component.recorded_name()?)?;
+        if is_copy(&self.key) {
+            self.lowering.assumptions.add_for(Assumption::ReenteredPool, caller);
+        }
+        Some(pool)
+    }
+
     /// Returns the SEFF that serves a call, and the depth of recursion if that SEFF expects one.
-    fn resolve_callee(&self, callee: &OperationId) -> (SeffKey, Option<Term>) {
+    fn resolve_callee(&mut self, callee: &OperationId) -> (SeffKey, Option<Term>) {
         let cycle = self.lowering.cycles.through(callee);
         let own_cycle = self.lowering.cycles.through(&self.behaviour.operation);
         let is_recursive = cycle.is_some() && cycle == own_cycle;
         let own_depth = if self.knows_depth { Term::Read(recursion_depth()) } else { 0.0.into() };
         let depth = if is_recursive { own_depth + 1.0 } else { 0.0.into() };
+        let holds_worker =
+            self.lowering.cycles.may_hold_worker(&self.behaviour.operation, &callee.component);
         if self.mode.replaying {
-            (self.component.seff(SeffKind::Replay(callee.clone())), cycle.map(|_| depth))
-        } else if is_recursive {
+            (self.key.component.seff(SeffKind::Replay(callee.clone())), cycle.map(|_| depth))
+        } else if is_recursive || holds_worker {
+            if self.lowering.limits.workers(&callee.component).is_some() {
+                self.lowering.assumptions.add_at(Assumption::ReenteredWithoutWorker, callee);
+            }
             let copy = Component::Reentered(callee.component.clone());
-            (copy.seff(SeffKind::Operation(callee.clone())), Some(depth))
+            (copy.seff(SeffKind::Operation(callee.clone())), cycle.map(|_| depth))
         } else {
             (SeffKey::serving(callee), None)
         }

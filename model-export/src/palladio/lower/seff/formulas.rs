@@ -1,6 +1,6 @@
 //! Lowers formulas to terms, and resolves the names in them to PCM's variables.
 
-use seffer_model::{Aggregate, Distribution, Expr, Formula, Rule, Unary};
+use seffer_model::{Aggregate, Distribution, Expr, Formula, Rule};
 use seffer_proto::{Aspect, Path, Scalar, Schema, Segment};
 
 use super::elements::ElementAccess;
@@ -39,10 +39,9 @@ impl<'m> SeffBuilder<'_, 'm> {
             Rule::Exact(expr) => self.lower_with_aggregates(expr),
             Rule::Mostly { usually, share, otherwise } => Term::bernoulli((*share).into())
                 .if_else(self.lower_with_aggregates(usually), pmf(otherwise)),
-            Rule::Noisy { typical, ratio } => match self.lower_with_aggregates(typical) {
-                constant @ Term::Constant(_) => pmf(ratio).map(|ratio| constant.clone() * ratio),
-                typical => typical * pmf(ratio),
-            },
+            Rule::Noisy { typical, ratio } => {
+                self.lower_with_aggregates(typical).times_draw(pmf(ratio).with_short_factors())
+            }
             Rule::Chance(probability) => Term::bernoulli(self.lower_with_aggregates(probability)),
             Rule::Random(values) => pmf(values),
         }
@@ -54,17 +53,6 @@ impl<'m> SeffBuilder<'_, 'm> {
         let term = self.lower_formula(formula);
         self.mode.estimating_totals = outer;
         term
-    }
-
-    /// Lowers a time in seconds, which becomes 0 where it is negative, infinite or undefined.
-    pub(super) fn lower_time(&mut self, formula: &Formula) -> Term {
-        let seconds = self.lower_estimate(formula);
-        if seconds.is_finite() {
-            return seconds.map(|seconds| seconds.unary(Unary::Hinge));
-        }
-        let seconds = self.evaluate_once("seconds", seconds);
-        let is_finite = Term::from(f64::MAX).exceeds(seconds.clone());
-        seconds.clone().exceeds(0.0).and(is_finite).if_else(seconds, 0.0)
     }
 
     pub(super) fn lower_expr(&mut self, expr: &Expr) -> Term {
@@ -168,11 +156,10 @@ impl<'m> SeffBuilder<'_, 'm> {
         if matches!(variable, MessageVariable::Size(inner) if !inner.segments().is_empty()) {
             self.assume(Assumption::ExtraVariables);
         }
-        let required = match reply {
-            Some(reply) => self.lowering.required.in_reply.entry(reply.callee.clone()),
-            None => self.lowering.required.in_request.entry(self.behaviour.operation.clone()),
-        };
-        required.or_default().insert(variable.clone());
+        match reply {
+            Some(reply) => self.lowering.in_reply.add(reply.callee, variable),
+            None => self.lowering.in_request.add(&self.behaviour.operation, variable),
+        }
         Term::Read(read)
     }
 }

@@ -155,7 +155,7 @@ impl<'m> SeffBuilder<'_, 'm> {
         mut body: Vec<SeffAction>,
     ) {
         let next = Term::from(&counted.index) + stride;
-        body.push(hold(&self.component, &self.step, &counted.index, next));
+        body.push(hold(&self.key.component, &self.step, &counted.index, next));
         self.emit(&counted.name, ActionKind::Loop { count, body });
     }
 

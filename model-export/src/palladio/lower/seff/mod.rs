@@ -13,6 +13,7 @@ mod payload;
 mod repeat;
 mod steps;
 mod threads;
+mod time;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::mem;
@@ -28,17 +29,17 @@ use super::variable::{MessageType, REQUEST};
 use super::{Lowering, intrinsics};
 use crate::palladio::ExportError;
 use crate::palladio::assumption::Assumption;
-use crate::palladio::ir::{ActionKind, Component, Id, SeffAction};
-use crate::palladio::stoex::{CharacterisationType, FLAG, NUMBER, PcmVariable, Term, identifier};
-
-/// The root of the variables that steer a SEFF. A root is the first segment of a variable's name.
-const CONTROL: &str = "_control";
+use crate::palladio::ir::{ActionKind, Component, Id, SeffAction, SeffKey};
+use crate::palladio::names::signature_name;
+use crate::palladio::stoex::{
+    CONTROL, CharacterisationType, FLAG, NUMBER, PcmVariable, Term, identifier,
+};
 
 pub(super) struct SeffBuilder<'l, 'm> {
     lowering: &'l mut Lowering<'m>,
     behaviour: &'m Behaviour,
     request_type: MessageType<'m>,
-    component: Component,
+    key: SeffKey,
     /// Whether the callers pass [`recursion_depth`], if the operation is recursive.
     knows_depth: bool,
     mode: Mode,
@@ -56,6 +57,7 @@ pub(super) struct SeffBuilder<'l, 'm> {
     has_left: PcmVariable,
     /// The lists of replies that the innermost loop keeps.
     collectors: Vec<ReplyCollector<'m>>,
+    /// The first segments of the names of all variables so far.
     used_roots: BTreeSet<String>,
     /// The root of each name that the innermost iteration or thread has bound.
     local_roots: BTreeMap<Name, String>,
@@ -92,7 +94,7 @@ impl<'l, 'm> SeffBuilder<'l, 'm> {
     pub(super) fn new(
         lowering: &'l mut Lowering<'m>,
         behaviour: &'m Behaviour,
-        component: Component,
+        key: SeffKey,
     ) -> Self {
         let request_type =
             MessageType::request(&lowering.model.schema, &behaviour.operation.method);
@@ -105,8 +107,8 @@ impl<'l, 'm> SeffBuilder<'l, 'm> {
             lowering,
             behaviour,
             request_type,
-            knows_depth: matches!(component, Component::Reentered(_)),
-            component,
+            knows_depth: matches!(key.component, Component::Reentered(_)),
+            key,
             mode: Mode::default(),
             step: Id::new("entry"),
             actions: Vec::new(),
@@ -142,7 +144,12 @@ impl<'l, 'm> SeffBuilder<'l, 'm> {
 
     /// Appends an assignment to a local variable.
     fn emit_set(&mut self, variable: &PcmVariable, value: impl Into<Term>) {
-        self.actions.push(intrinsics::hold(&self.component, &self.step, variable, value.into()));
+        self.actions.push(intrinsics::hold(
+            &self.key.component,
+            &self.step,
+            variable,
+            value.into(),
+        ));
     }
 
     fn emit_increment(&mut self, counter: &PcmVariable) {
@@ -225,8 +232,11 @@ impl<'l, 'm> SeffBuilder<'l, 'm> {
 
     /// Records an assumption that concerns this operation.
     fn assume(&mut self, assumption: Assumption) {
-        let label = self.lowering.model.label(&self.behaviour.operation);
-        self.lowering.assumptions.add_at(assumption, &label);
+        self.lowering.assumptions.add_at(assumption, &self.behaviour.operation);
+    }
+
+    fn signature_name(&self) -> String {
+        signature_name(self.behaviour.operation.short_method())
     }
 
     /// Makes the export fail, and returns a placeholder with which lowering can go on until then.

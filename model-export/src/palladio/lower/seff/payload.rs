@@ -22,7 +22,7 @@ impl<'m> SeffBuilder<'_, 'm> {
         request: &Payload,
     ) -> Vec<VariableUsage> {
         let message_type = MessageType::request(&self.lowering.model.schema, &callee.method);
-        let required = self.lowering.required.in_request.get(callee).cloned().unwrap_or_default();
+        let required = self.lowering.in_request.get(callee, &self.key);
         self.lower_payload(message_type, request, required, None)
     }
 
@@ -30,13 +30,12 @@ impl<'m> SeffBuilder<'_, 'm> {
     pub(super) fn lower_reply(&mut self, status: Term, reply: &Payload) {
         let operation = &self.behaviour.operation;
         let message_type = MessageType::reply(&self.lowering.model.schema, &operation.method);
-        let mut required =
-            self.lowering.required.in_reply.get(operation).cloned().unwrap_or_default();
+        let mut required = self.lowering.in_reply.get(operation, &self.key);
         required.remove(&MessageVariable::Status);
         let mut results =
             vec![VariableUsage::new(MessageVariable::Status.to_pcm(Some(RETURN)), status)];
         results.extend(self.lower_payload(message_type, reply, required, Some(RETURN)));
-        self.emit("return", ActionKind::SetResults(results));
+        self.emit("reply", ActionKind::SetResults(results));
     }
 
     /// Sets the given `variables`, those that `payload` assigns and the size, all under `root`.
@@ -88,7 +87,10 @@ impl<'m> SeffBuilder<'_, 'm> {
             let name = format!("count_{case}");
             let total = self.fresh_variable(&name, NUMBER);
             let length = message.read(&MessageVariable::Len(list.clone()));
-            self.emit_auxiliary(&name, intrinsics::sum(&self.component, &total, length, is_case));
+            self.emit_auxiliary(
+                &name,
+                intrinsics::sum(&self.key.component, &total, length, is_case),
+            );
             return Term::Read(total);
         }
         message.read(variable)
@@ -145,12 +147,16 @@ impl<'m> SeffBuilder<'_, 'm> {
             _ => None,
         };
         let is_whole = value.is_whole();
-        let value = if target.is_lazy() { value } else { self.evaluate_once(&name, value) };
-        let Some(encoding) = encoding else { return value };
-        value.map(|value| {
+        let convert = |value: Term| {
+            let Some(encoding) = encoding else { return value };
             let rounded = if is_whole { value } else { (value + 0.5).unary(Unary::Floor) };
             if encoding.is_unsigned() { rounded.unary(Unary::Hinge) } else { rounded }
-        })
+        };
+        match value {
+            _ if target.is_lazy() => value.map(convert),
+            Term::Pmf(_) => self.evaluate_once(&name, value.map(convert)),
+            _ => convert(self.evaluate_once(&name, value)),
+        }
     }
 }
 

@@ -8,20 +8,21 @@
 //! loop { if c { return } }; a   →   loop { … returned = true … }; if not returned { a }
 //! ```
 
-use seffer_model::{Action, Formula, MAX_RECURSION, Payload, Step, Walk};
-use seffer_proto::{Name, Status};
+use seffer_model::{Action, Expr, Formula, MAX_RECURSION, Payload, Rule, Step, Walk};
+use seffer_proto::{Aspect, Name, Status};
 
 use super::loops::goes_on;
 use super::{Binding, SeffBuilder, has_returned, recursion_depth};
-use crate::palladio::OwnTime;
 use crate::palladio::assumption::Assumption;
-use crate::palladio::ir::{ActionKind, Id, Resource, SeffAction};
+use crate::palladio::ir::{ActionKind, Id, SeffAction, SeffKey, SeffKind};
 use crate::palladio::lower::passes;
+use crate::palladio::lower::resources::holding;
 use crate::palladio::stoex::{CharacterisationType, Term};
 
 impl<'m> SeffBuilder<'_, 'm> {
     /// Builds the behaviour's SEFF, or the one that only replays its reply.
-    pub(crate) fn build(mut self, is_replay: bool) -> Vec<SeffAction> {
+    pub(crate) fn build(mut self) -> Vec<SeffAction> {
+        let is_replay = matches!(self.key.kind, SeffKind::Replay(_));
         self.mode.replaying = is_replay;
         self.knows_depth |= is_replay;
         let Self { behaviour, knows_depth, .. } = self;
@@ -38,7 +39,10 @@ impl<'m> SeffBuilder<'_, 'm> {
             let ok = Term::text(&Status::OK.name());
             actions.splice(..0, self.block(|b| b.lower_reply(ok, &Payload::default())));
         }
-        passes::run(&self.component, actions)
+        let is_served = self.key == SeffKey::serving(&behaviour.operation);
+        let workers = self.lowering.limits.workers(&behaviour.operation.component);
+        let actions = passes::complete(&self.key.component, actions);
+        holding(workers.filter(|_| is_served), &Id::new("entry"), actions)
     }
 
     pub(super) fn lower_steps(&mut self, steps: &'m [Step]) {
@@ -68,7 +72,7 @@ impl<'m> SeffBuilder<'_, 'm> {
     fn lower_step(&mut self, step: &'m Step) {
         match &step.action {
             Action::Call(call) => self.lower_call(call),
-            Action::Work { seconds } => self.lower_work(seconds),
+            Action::Work { seconds } => self.lower_work(step.id.as_str(), seconds),
             Action::Let { name, value } => self.lower_let(name, value),
             Action::List { name, value } => self.lower_list(name, value),
             Action::Update { name, value } => self.lower_update(name, value),
@@ -82,39 +86,28 @@ impl<'m> SeffBuilder<'_, 'm> {
         }
     }
 
-    /// Splits own time into a CPU demand and a delay. They draw separately, which keeps the means.
-    fn lower_work(&mut self, seconds: &Formula) {
-        let (cpu, assumption) = match (self.behaviour.cpu_share, self.lowering.own_time) {
-            (Some(share), _) => (share.min(1.0), Assumption::TimeAsMeasured),
-            (None, OwnTime::Cpu) => (1.0, Assumption::TimeAsCpu),
-            (None, OwnTime::Delay) => (0.0, Assumption::TimeAsDelay),
-        };
-        self.lowering.assumptions.add(assumption);
-        if self.behaviour.warm_up.is_some() {
-            self.assume(Assumption::NoWarmUp);
-        }
-        if self.behaviour.cpu_includes_idling {
-            self.assume(Assumption::IdleCpu);
-        }
-        if self.behaviour.cpu_share.is_some_and(|share| share > 1.0) {
-            self.assume(Assumption::CappedCpu);
-        }
-        let cpu_name = if cpu < 1.0 { "compute" } else { "work" };
-        let parts = [(cpu_name, Resource::Cpu, cpu), ("work", Resource::Delay, 1.0 - cpu)];
-        for (name, resource, share) in parts {
-            if share > 0.0 && !self.mode.replaying {
-                let seconds = self.lower_time(seconds).map(|seconds| seconds * share);
-                self.emit(name, ActionKind::Demand { resource, seconds });
-            }
-        }
-    }
-
     fn lower_let(&mut self, name: &Name, value: &Formula) {
         let value = self.lower_formula(value);
-        let variable =
-            CharacterisationType::Value(value.value_type()).of(&[&self.local_root(name)]);
+        let characterisation = if self.is_always_a_length(name) {
+            CharacterisationType::NumberOfElements
+        } else {
+            CharacterisationType::Value(value.value_type())
+        };
+        let variable = characterisation.of(&[&self.local_root(name)]);
         self.emit_set(&variable, value);
         self.bind(name, Binding::Value(Term::Read(variable)));
+    }
+
+    /// Whether every step that sets `name` copies a length. Its readers then need not round it.
+    fn is_always_a_length(&self, name: &Name) -> bool {
+        self.behaviour.walk().all(|step| match &step.action {
+            Action::Let { name: set, value } | Action::Update { name: set, value }
+                if set == name =>
+            {
+                matches!(&value.rule, Rule::Exact(Expr::Variable(it)) if it.aspect == Aspect::Len)
+            }
+            _ => true,
+        })
     }
 
     fn lower_update(&mut self, name: &Name, value: &Formula) {

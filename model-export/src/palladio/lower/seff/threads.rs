@@ -65,14 +65,14 @@ impl<'m> SeffBuilder<'_, 'm> {
         let first = NUMBER.of(&[&root, "first"]);
         let count = CharacterisationType::NumberOfElements.of(&[&root]);
         let thread = self.block(|b| b.lower_thread(&counted, &first, limit));
-        let thread = passes::run(&self.component, thread);
+        let thread = passes::complete(&self.key.component, thread);
 
         // The outlined SEFF gets the variables that it reads from around the loop as parameters.
         let locals: BTreeSet<_> = writes(&thread).chain([&first]).collect();
         let captured: BTreeSet<_> =
             reads(&thread).filter(|v| !locals.contains(v)).cloned().collect();
         let kind = SeffKind::ParallelLoop(self.behaviour.operation.clone(), step.clone());
-        let outlined = self.component.seff(kind);
+        let outlined = self.key.component.seff(kind);
         let run = |first_thread: Term, threads: Term| {
             let mut inputs = vec![
                 VariableUsage::new(first.clone(), first_thread),
@@ -85,7 +85,7 @@ impl<'m> SeffBuilder<'_, 'm> {
         let split =
             ActionKind::Branch { guard: Term::from(&count).exceeds(1.0), then, otherwise: thread };
         let seff = self.block(|b| b.emit_auxiliary("split", split));
-        self.lowering.parallel_loops.insert(outlined.clone(), seff);
+        self.lowering.add_seff(outlined.clone(), seff);
 
         let threads = match limit {
             Some(limit) => counted.count.clone().binary(Binary::Min, limit),

@@ -4,7 +4,7 @@
 //! those, the elements are drawn as one reply gives them. It is chosen with a chance in proportion to
 //! the length of its list, which keeps the mean of a total over all elements.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use seffer_model::{Binary, Loop, Replies, Walk};
 use seffer_proto::{Name, Path, Status};
@@ -107,7 +107,7 @@ impl<'m> SeffBuilder<'_, 'm> {
             for variable in variables {
                 let value = b.require(Some(reply), variable);
                 let (own, _) = collector.names(variable);
-                b.actions.push(hold_lazily(&b.component, &b.step, &own, value));
+                b.actions.push(hold_lazily(&b.key.component, &b.step, &own, value));
             }
         });
     }
@@ -124,7 +124,7 @@ impl<'m> SeffBuilder<'_, 'm> {
     }
 
     /// The variables inside lists that are read of such a reply, under the outermost list of each.
-    fn read_in_lists(&self, reply: &Reply) -> BTreeMap<Path, Vec<MessageVariable>> {
+    fn read_in_lists(&mut self, reply: &Reply) -> BTreeMap<Path, Vec<MessageVariable>> {
         let mut lists: BTreeMap<Path, Vec<_>> = BTreeMap::new();
         for variable in self.read_of(reply) {
             if let Some(list) = Path::from(variable.path()).lists().next() {
@@ -135,7 +135,7 @@ impl<'m> SeffBuilder<'_, 'm> {
     }
 
     /// The variables that any formula reads in such a reply. They grow with each round of lowering.
-    fn read_of(&self, reply: &Reply) -> Vec<MessageVariable> {
-        self.lowering.required.in_reply.get(reply.callee).into_iter().flatten().cloned().collect()
+    fn read_of(&mut self, reply: &Reply) -> BTreeSet<MessageVariable> {
+        self.lowering.in_reply.get(reply.callee, &self.key)
     }
 }

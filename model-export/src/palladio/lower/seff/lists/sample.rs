@@ -226,7 +226,7 @@ impl SeffBuilder<'_, '_> {
                 len.clone().exceeds(nth as f64).and(replaces).if_else(value.clone(), earlier)
             });
             let any = slots.variable(INNER, &like);
-            self.actions.push(hold_lazily(&self.component, &self.step, &any, random));
+            self.actions.push(hold_lazily(&self.key.component, &self.step, &any, random));
             columns.insert(variable, Column { slots: values, any: Term::Read(any) });
         }
         let positions =

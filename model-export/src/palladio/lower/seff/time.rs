@@ -1,0 +1,73 @@
+//! Lowers own time and transit time to resource demands.
+
+use seffer_model::{Binary, Formula, Rule, Unary};
+
+use super::SeffBuilder;
+use crate::palladio::OwnTime;
+use crate::palladio::assumption::Assumption;
+use crate::palladio::ir::{ActionKind, Resource};
+use crate::palladio::stoex::{MAX_VARIABLE, Term, short};
+
+impl SeffBuilder<'_, '_> {
+    /// Splits own time into a CPU demand and a delay. They draw separately, which keeps the means.
+    pub(super) fn lower_work(&mut self, step: &str, seconds: &Formula) {
+        let cpu = self.cpu_share();
+        if self.behaviour.warm_up.is_some() {
+            self.assume(Assumption::NoWarmUp);
+        }
+        // A step's id says where it is, as `work-before-store` does.
+        let (kind, place) = step.split_once('-').unwrap_or((step, ""));
+        let place = match place.strip_prefix("before-end") {
+            Some(number) => format!("in {}{number}", self.signature_name()),
+            None => place.to_owned(),
+        };
+        let is_split = 0.0 < cpu && cpu < 1.0;
+        let parts = [("compute", Resource::Cpu, cpu), ("wait", Resource::Delay, 1.0 - cpu)];
+        for (part, resource, share) in parts {
+            if share > 0.0 && !self.mode.replaying {
+                let verb = if is_split && kind == "work" { part } else { kind };
+                let seconds = self.lower_time(seconds, share);
+                self.emit(&format!("{verb} {place}"), ActionKind::Demand { resource, seconds });
+            }
+        }
+    }
+
+    /// Returns the share of own time that is a demand on the processor.
+    fn cpu_share(&mut self) -> f64 {
+        let has_cores = self.lowering.limits.cores(&self.behaviour.operation.component).is_some();
+        let (share, assumption) = match (self.behaviour.cpu_share, self.lowering.own_time) {
+            (Some(share), _) => (short(share.min(1.0)), Assumption::TimeAsMeasured),
+            (None, OwnTime::Delay) if !has_cores => (0.0, Assumption::TimeAsDelay),
+            (None, _) => (1.0, Assumption::TimeAsCpu),
+        };
+        self.lowering.assumptions.add(assumption);
+        if self.behaviour.cpu_includes_idling {
+            self.assume(Assumption::IdleCpu);
+        }
+        if self.behaviour.cpu_share.is_some_and(|share| share > 1.0) {
+            self.assume(Assumption::CappedCpu);
+        }
+        share
+    }
+
+    /// Lowers a `share` of a time, which becomes 0 where it is negative, infinite or undefined.
+    pub(super) fn lower_time(&mut self, formula: &Formula, share: f64) -> Term {
+        // The scatter stays outside the test, which then needs no variable for its draw.
+        let (seconds, factor) = match &formula.rule {
+            Rule::Noisy { typical, ratio } => (
+                self.lower_estimate(&Rule::Exact(typical.clone()).into()),
+                Term::pmf(ratio.outcomes().iter().cloned()),
+            ),
+            _ => (self.lower_estimate(formula), 1.0.into()),
+        };
+        let factor = factor.map(|factor| factor.unary(Unary::Hinge) * share);
+        let seconds = if seconds.is_finite() {
+            seconds.map(|seconds| seconds.unary(Unary::Hinge))
+        } else {
+            let seconds = self.evaluate_once("seconds", seconds);
+            let is_finite = seconds.clone().binary(Binary::Less, MAX_VARIABLE);
+            is_finite.if_else(seconds.unary(Unary::Hinge), 0.0)
+        };
+        seconds.times_draw(factor).with_short_factors()
+    }
+}

@@ -1,0 +1,88 @@
+//! A SEFF reads like one that a modeller would write.
+
+use seffer_model::testing::*;
+use seffer_model::{Behaviour, Step};
+
+use super::files;
+
+fn helper_calls(behaviours: Vec<Behaviour>) -> usize {
+    let files = files(&model(behaviours));
+    let callees = files.values("calledService_ExternalService");
+    callees.iter().filter(|signature| signature.starts_with("internal")).count()
+}
+
+#[test]
+fn actions_are_named_after_their_steps() {
+    let store = branch("len(files[]) > 200", vec![work("1"), call("Large", &[])], vec![]);
+    let mut model = model(vec![buy(&[], vec![each(&["files"], vec![store]), work("2")])]);
+    model.behaviours[1].cpu_share = Some(0.5);
+    assert_eq!(
+        files(&model).actions_of("Front"),
+        [
+            "if_any",
+            "for_each_files",
+            "if_len_files_above_200",
+            "compute_before_large",
+            "wait_before_large",
+            "large",
+            "compute_in_Buy",
+            "wait_in_Buy",
+            "reply"
+        ]
+    );
+}
+
+#[test]
+fn measured_numbers_are_short() {
+    let steps = vec![
+        work("0.0123456789 times 0.5 1.0 1.5"),
+        when("chance 0.123456789", vec![call("A", &[])]),
+    ];
+    let mut model = model(vec![buy(&[], steps)]);
+    model.behaviours[1].outside_rate = 100.0 / 7.0;
+    let files = files(&model);
+    assert_eq!(files.values("branchProbability"), ["0.1235", "0.8765"]);
+    assert_eq!(files.expressions("interArrivalTime_OpenWorkload"), ["Exp(14.29)"]);
+    assert_eq!(
+        files.named("BasicComponent", "Front").expressions("InternalAction"),
+        ["DoublePMF[(0.006173;0.3333)(0.01235;0.3334)(0.01852;0.3333)]"]
+    );
+}
+
+#[test]
+fn guards_are_plain_comparisons() {
+    for (guard, stoex) in [
+        ("n > 0", "n.VALUE > 0"),
+        ("ratio <= 0.5", "ratio.VALUE <= 0.5"),
+        (
+            "len(data) > 200000 and not found",
+            "data.NUMBER_OF_ELEMENTS > 200000 AND NOT found.VALUE",
+        ),
+        ("kind == \"TEXT\"", "kind.VALUE == \"TEXT\""),
+    ] {
+        let files = files(&model(vec![buy(&[], vec![when(guard, vec![work("1")])])]));
+        assert_eq!(files.expressions("branchCondition_GuardedBranchTransition"), [stoex, "true"]);
+    }
+}
+
+#[test]
+fn a_size_alone_needs_no_helper_call() {
+    let answer = reply(&[("len(data)", "len(data) times 0.5 0.7"), ("found", "chance 0.3")]);
+    let steps = vec![
+        bind("size", "len(data) + 10"),
+        send("A", "size"),
+        send("B", "one of 10 500"),
+        when("a.reply.found", vec![send("C", "len(a.reply.data)")]),
+    ];
+    let request = [("len(data)", "one of 100 900")];
+    assert_eq!(helper_calls(vec![buy(&request, steps), behaviour("A", vec![answer])]), 0);
+}
+
+#[test]
+fn a_draw_that_two_decisions_read_keeps_its_helper_call() {
+    let guarded = |guard| when(guard, vec![work("1")]);
+    let with =
+        |readers: Vec<Step>| vec![buy(&[], [vec![bind("x", "one of 1 9")], readers].concat())];
+    assert_eq!(helper_calls(with(vec![guarded("x > 5")])), 0);
+    assert_eq!(helper_calls(with(vec![guarded("x > 5"), guarded("x < 5")])), 1);
+}
