@@ -116,6 +116,11 @@ pub(super) enum Assumption {
          other inputs are edited"
     )]
     ExtraVariables,
+    #[error(
+        "where a size depends on the kind of its element, the usage model gives it for each kind too, \
+         as `if_KIND`; edit those with it"
+    )]
+    SizesByKind,
     #[error("PCM has no while loop, so a repeat ends after {MAX_ITERATIONS} iterations")]
     CappedRepeat,
     #[error(

@@ -14,6 +14,8 @@ pub(crate) enum Component {
     /// A copy that serves the calls which re-enter the component. Only these pass their depth, and
     /// they take no worker.
     Reentered(Name),
+    /// Takes the system's calls of the component, and adds the variables that callers need not know.
+    Facade(Name),
     /// Makes requests out of the values that the usage model draws.
     Workload,
 }
@@ -62,6 +64,7 @@ impl Component {
         match self {
             Self::Recorded(name) => Id::new("component").child(name),
             Self::Reentered(name) => Id::new("reentered").child(name),
+            Self::Facade(name) => Id::new("facade").child(name),
             Self::Workload => Id::new("workload"),
         }
     }
@@ -69,17 +72,18 @@ impl Component {
     /// Returns the name of the model's component that this one is or copies.
     pub(crate) fn recorded_name(&self) -> Option<&Name> {
         match self {
-            Self::Recorded(name) | Self::Reentered(name) => Some(name),
+            Self::Recorded(name) | Self::Reentered(name) | Self::Facade(name) => Some(name),
             Self::Workload => None,
         }
     }
 
-    /// Returns the component that this one is a copy of, or else itself. They share a host.
+    /// Returns the component that this one stands for, or else itself. They share a host.
     pub(crate) fn original(&self) -> Self {
-        match self {
-            Self::Reentered(name) => Self::Recorded(name.clone()),
-            other => other.clone(),
-        }
+        self.recorded_name().cloned().map_or(Self::Workload, Self::Recorded)
+    }
+
+    pub(crate) fn facade(&self) -> Self {
+        self.recorded_name().cloned().map_or(Self::Workload, Self::Facade)
     }
 
     pub(crate) fn seff(&self, kind: SeffKind) -> SeffKey {

@@ -79,6 +79,8 @@ pub(super) struct UsageScenario {
     pub(super) branches: Vec<ScenarioBranch>,
     /// The entry operations, which a branch calls directly or through the component `Workload`.
     pub(super) entries: BTreeSet<SeffKey>,
+    /// The roles of entry operations that the system offers through a facade.
+    pub(super) facades: BTreeSet<ProvidedRole>,
 }
 
 /// One request class of one entry operation.
@@ -89,6 +91,17 @@ pub(super) struct ScenarioBranch {
 }
 
 impl UsageScenario {
+    /// Returns the roles that the system offers.
+    pub(super) fn offered(&self) -> BTreeSet<ProvidedRole> {
+        let outermost = |mut role: ProvidedRole| {
+            if self.facades.contains(&role) {
+                role.component = role.component.facade();
+            }
+            role
+        };
+        self.entries.iter().chain(self.callees()).map(SeffKey::role).map(outermost).collect()
+    }
+
     pub(super) fn callees(&self) -> impl Iterator<Item = &SeffKey> {
         self.branches.iter().flat_map(|branch| callees(std::slice::from_ref(&branch.call)))
     }

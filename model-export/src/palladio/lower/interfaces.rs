@@ -48,6 +48,7 @@ pub(super) fn component_names(seffs: &Seffs) -> BTreeMap<Component, String> {
         let name = match component {
             Component::Recorded(name) => entity_name(name),
             Component::Reentered(name) => entity_name(name) + "_reentered",
+            Component::Facade(name) => entity_name(name) + "_facade",
             Component::Workload => WORKLOAD.to_owned(),
         };
         let is_original = matches!(component, Component::Recorded(own) if **own == *name);

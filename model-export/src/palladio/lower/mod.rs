@@ -16,8 +16,10 @@
 //! must set all that their callees read, and callees all that their callers read of the reply.
 //! Lowering is a fixed-point iteration: a SEFF is lowered again when more is required of it.
 
+mod facade;
 mod interfaces;
 mod intrinsics;
+mod kinds;
 mod message;
 mod passes;
 mod recursion;
@@ -36,10 +38,12 @@ use seffer_proto::OperationId;
 use super::assumption::{Assumption, Assumptions};
 use super::ir::{PcmModel, SeffAction, SeffKey, SeffKind, Seffs, UsageScenario, callees};
 use super::{ExportError, OwnTime};
+use kinds::SizeByKind;
 use recursion::Cycles;
 use required::RequiredVariables;
 use resources::Limits;
 use seff::SeffBuilder;
+use variable::MessageVariable;
 
 /// The state that all SEFFs share while they are lowered.
 struct Lowering<'m> {
@@ -49,6 +53,7 @@ struct Lowering<'m> {
     cycles: Cycles<'m>,
     in_request: RequiredVariables,
     in_reply: RequiredVariables,
+    sizes_by_kind: BTreeMap<OperationId, Vec<SizeByKind>>,
     /// The SEFFs so far, without the intrinsics.
     seffs: Seffs,
     /// The SEFFs that have yet to be lowered, or lowered again.
@@ -70,6 +75,9 @@ pub(super) fn lower(
         limits,
         in_request: RequiredVariables::default(),
         in_reply: RequiredVariables::default(),
+        sizes_by_kind: (model.behaviours.iter())
+            .map(|it| (it.operation.clone(), SizeByKind::of(it, &model.schema)))
+            .collect(),
         seffs: Seffs::new(),
         pending: BTreeSet::new(),
         assumptions: Assumptions::default(),
@@ -110,11 +118,29 @@ impl Lowering<'_> {
         self.seffs.insert(key, actions);
     }
 
-    fn finish(self, scenario: UsageScenario) -> (PcmModel, Assumptions) {
-        let Self { model, limits, mut seffs, mut assumptions, .. } = self;
-        passes::optimise(&mut seffs);
-        let served = model.behaviours.iter().map(|it| SeffKey::serving(&it.operation));
-        let mut seffs = reachable(seffs, served.chain(scenario.callees().cloned()).collect());
+    /// Lets `operation` read a size by its kind. Returns `false` if it has another kind for that size.
+    fn add_size_by_kind(&mut self, operation: &OperationId, new: &SizeByKind) -> bool {
+        let known = self.sizes_by_kind.entry(operation.clone()).or_default();
+        if let Some(other) = known.iter().find(|other| other.size == new.size) {
+            return other == new;
+        }
+        known.push(new.clone());
+        self.in_request.outdated.insert(SeffKey::serving(operation));
+        true
+    }
+
+    /// Whether `operation` reads the size of some kind of element.
+    fn reads_kinds(&self, operation: &OperationId) -> bool {
+        self.in_request.of(operation).any(|it| matches!(it, MessageVariable::LenOfKind(..)))
+    }
+
+    fn finish(mut self, mut scenario: UsageScenario) -> (PcmModel, Assumptions) {
+        passes::optimise(&mut self.seffs);
+        let mut roots = self.add_facades(&mut scenario);
+        let Self { model, limits, seffs, mut assumptions, .. } = self;
+        roots.extend(model.behaviours.iter().map(|it| SeffKey::serving(&it.operation)));
+        roots.extend(scenario.callees().cloned());
+        let mut seffs = reachable(seffs, roots);
 
         assumptions.add(Assumption::FreeNetwork);
         for key in seffs.keys() {

@@ -30,6 +30,10 @@ impl RequiredVariables {
         }
     }
 
+    pub(super) fn of(&self, operation: &OperationId) -> impl Iterator<Item = &MessageVariable> {
+        self.messages.get(operation).into_iter().flat_map(|message| &message.variables)
+    }
+
     /// Returns the variables so far. Adding another one outdates `user`.
     pub(super) fn get(
         &mut self,

@@ -3,8 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use seffer_model::{Behaviour, Distribution, Formula, Payload, Rule};
-use seffer_proto::{Scalar, Variable};
+use seffer_proto::Scalar;
 
+use super::kinds::Scatter;
 use super::seff::SeffBuilder;
 use super::{Lowering, workload};
 use crate::palladio::assumption::Assumption;
@@ -30,8 +31,9 @@ impl<'m> Lowering<'m> {
                 }
                 let sender = Component::Workload.seff(SeffKind::Request(operation.clone(), number));
                 let actions = SeffBuilder::new(self, behaviour, sender.clone())
-                    .build_entry_call(&with_smaller_integers(&with_marginals(request)));
-                let (call, actions) = workload::split(&sender, actions);
+                    .build_entry_call(request, &with_smaller_integers(&with_marginals(request)));
+                let (call, actions) =
+                    workload::split(&sender, actions, self.reads_kinds(operation));
                 self.seffs.extend(actions.map(|actions| (sender, actions)));
                 branches.push(ScenarioBranch {
                     id: Id::new("visit").operation(operation).child(&format!("class-{number}")),
@@ -45,7 +47,7 @@ impl<'m> Lowering<'m> {
             self.assumptions.add(Assumption::NoBackground);
         }
         let entries = entries.iter().map(|(it, _)| SeffKey::serving(&it.operation)).collect();
-        UsageScenario { requests_per_second, branches, entries }
+        UsageScenario { requests_per_second, branches, entries, facades: BTreeSet::new() }
     }
 
     /// Returns the operations that are called from outside, with their rates. If the model has
@@ -72,23 +74,9 @@ impl<'m> Lowering<'m> {
 /// Gives each scattered field that reads one random field its own distribution. A usage model would
 /// draw that field anew for each read, so that a chain of conditions on it had the wrong chances.
 fn with_marginals(request: &Payload) -> Payload {
-    let marginal = |rule: &Rule| {
-        let Rule::Noisy { typical, ratio } = rule else { return None };
-        let reads = typical.variables();
-        let is_only_input = |target: &Variable| reads.iter().all(|read| *read == target);
-        let source = request.fields.iter().find(|field| is_only_input(&field.target))?;
-        let Rule::Random(inputs) = &source.value.rule else { return None };
-        let outcomes = inputs.outcomes().iter().flat_map(|(input, p)| {
-            let typical = typical.evaluate(&|_: &Variable| input.clone()).number();
-            let scaled =
-                move |(ratio, q): &(Scalar, f64)| (Scalar::Number(typical * ratio.number()), p * q);
-            ratio.outcomes().iter().map(scaled)
-        });
-        Distribution::of(outcomes).filter(|_| !typical.has_aggregate())
-    };
     let mut result = request.clone();
     for field in &mut result.fields {
-        if let Some(values) = marginal(&field.value.rule) {
+        if let Some(values) = Scatter::of(field, request).and_then(|scatter| scatter.marginal()) {
             field.value.rule = Rule::Random(values);
         }
     }

@@ -18,6 +18,8 @@ pub(super) const REQUEST: &str = "request";
 pub(super) enum MessageVariable {
     Value(Path, Type),
     Len(Path),
+    /// A length in those elements of a list that are of one kind.
+    LenOfKind(Path, Name),
     Has(Path),
     /// The case of a oneof.
     Case(Path),
@@ -34,6 +36,7 @@ impl MessageVariable {
         match self {
             Self::Value(path, _)
             | Self::Len(path)
+            | Self::LenOfKind(path, _)
             | Self::Has(path)
             | Self::Case(path)
             | Self::Size(path)
@@ -52,6 +55,9 @@ impl MessageVariable {
         let (suffix, characterisation) = match self {
             Self::Value(_, value_type) => (None, CharacterisationType::Value(*value_type)),
             Self::Len(_) => (None, CharacterisationType::NumberOfElements),
+            Self::LenOfKind(_, case) => {
+                (Some(identifier(&format!("if_{case}"))), CharacterisationType::NumberOfElements)
+            }
             Self::Has(_) => (None, CharacterisationType::Structure),
             Self::Case(_) | Self::Status => (None, CharacterisationType::Type),
             Self::Size(_) if self.path().is_empty() => (None, CharacterisationType::Bytesize),

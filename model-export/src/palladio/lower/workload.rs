@@ -17,12 +17,13 @@ use crate::palladio::ir::{ActionKind, SeffAction, SeffKey, VariableUsage, substi
 use crate::palladio::stoex::Term;
 
 /// Takes the `actions` that end in the call of an entry operation. Returns the usage model's call,
-/// and the actions of the SEFF `sender` if it needs one.
+/// and the actions of the SEFF `sender` if it needs one. It does if the call `bypasses_facade`.
 pub(super) fn split(
     sender: &SeffKey,
     mut actions: Vec<SeffAction>,
+    bypasses_facade: bool,
 ) -> (SeffAction, Option<Vec<SeffAction>>) {
-    if actions.len() == 1 {
+    if actions.len() == 1 && !bypasses_facade {
         return (actions.remove(0), None);
     }
     let mut drawn = take_draws(&mut actions);

@@ -1,5 +1,6 @@
 mod agreement;
 mod document;
+mod kinds;
 mod lists;
 mod readability;
 mod resources;

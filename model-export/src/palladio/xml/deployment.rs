@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::element::Element;
 use super::{built_in, link, required_role_id, resource_type, role_id, root, specification};
-use crate::palladio::ir::{Component, Host, Id, PcmModel, ProvidedRole, Resource, SeffKey};
+use crate::palladio::ir::{Component, Host, Id, PcmModel, ProvidedRole, Resource};
 
 const CONNECTOR: &str = "connectors__ComposedStructure";
 const LAN: &str = "_o3sScH2AEdyH8uerKnHYug";
@@ -13,8 +13,7 @@ const THROUGHPUT: &str = "1.0E18";
 
 /// Writes an instance of each component, their connections, and the system's operations.
 pub(super) fn system(pcm: &PcmModel) -> Element {
-    let offered = pcm.scenario.entries.iter().chain(pcm.scenario.callees());
-    let entries: BTreeSet<_> = offered.map(SeffKey::role).collect();
+    let entries = pcm.scenario.offered();
     let connectors = pcm.components.keys().flat_map(|caller| {
         pcm.required_by(caller).into_iter().map(|role| connector(pcm, caller, &role))
     });

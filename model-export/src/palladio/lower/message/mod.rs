@@ -10,7 +10,9 @@ use std::collections::BTreeMap;
 use seffer_proto::{Path, Segment};
 
 use super::variable::MessageType;
-use super::variable::MessageVariable::{self, Case, Has, Len, Occurrences, Size, Status, Value};
+use super::variable::MessageVariable::{
+    self, Case, Has, Len, LenOfKind, Occurrences, Size, Status, Value,
+};
 use crate::palladio::stoex::{Term, Type};
 
 #[derive(Clone)]
@@ -54,6 +56,7 @@ impl<'m> SymbolicMessage<'m> {
             (Size(path), _) => self.size(path),
             (Case(oneof), _) => self.implied_case(oneof),
             (Len(path), _) => self.text_lengths.get(path).cloned().unwrap_or(0.0.into()),
+            (LenOfKind(path, _), _) => self.read_if_present(&Len(path.clone())),
             (Occurrences(list, case), _) => {
                 self.read(&Len(list.clone())).times_element(self.element_is(list, case))
             }

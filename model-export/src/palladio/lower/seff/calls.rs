@@ -8,17 +8,28 @@ use crate::palladio::assumption::Assumption;
 use crate::palladio::ir::{
     ActionKind, Component, PassiveResource, Resource, SeffAction, SeffKey, SeffKind, VariableUsage,
 };
+use crate::palladio::lower::kinds::overwrite;
 use crate::palladio::lower::message::SymbolicMessage;
 use crate::palladio::lower::passes;
 use crate::palladio::lower::resources::holding;
 use crate::palladio::stoex::{RETURN, Term};
 
 impl<'m> SeffBuilder<'_, 'm> {
-    /// Builds a call of this operation from outside, after the draws that several inputs read.
-    pub(crate) fn build_entry_call(mut self, request: &Payload) -> Vec<SeffAction> {
+    /// Builds a call of this operation from outside, after the draws that several inputs read. The
+    /// `request` is the `class` as PCM can draw it.
+    pub(crate) fn build_entry_call(
+        mut self,
+        class: &Payload,
+        request: &Payload,
+    ) -> Vec<SeffAction> {
         let operation = &self.behaviour.operation;
         self.own_request = Some(SymbolicMessage::empty(self.request_type));
-        let inputs = self.lower_request(operation, request);
+        let mut inputs = self.lower_request(operation, request);
+        for by_kind in self.sizes_by_kind() {
+            for size in by_kind.inputs(class, self.request_type) {
+                overwrite(&mut inputs, &size.variable, size.value);
+            }
+        }
         let call =
             ActionKind::Call { callee: SeffKey::serving(operation), inputs, outputs: vec![] };
         self.emit(&self.signature_name(), call);
@@ -27,6 +38,7 @@ impl<'m> SeffBuilder<'_, 'm> {
 
     pub(super) fn lower_call(&mut self, call: &'m Call) {
         let mut inputs = self.lower_request(&call.operation, &call.arguments);
+        self.hand_on_sizes(&call.operation, &mut inputs);
         let (callee, depth) = self.resolve_callee(&call.operation);
         inputs.extend(depth.map(|depth| VariableUsage::new(recursion_depth(), depth)));
         let transit = call.transit.as_ref().filter(|_| !self.mode.replaying);

@@ -13,6 +13,7 @@ use seffer_proto::{Path, Segment};
 
 use super::lists::Sample;
 use super::{Binding, SeffBuilder};
+use crate::palladio::lower::variable::MessageVariable;
 use crate::palladio::stoex::{NUMBER, PcmVariable, Term};
 
 /// The current element of a list.
@@ -44,6 +45,12 @@ impl ElementBinding {
         };
         copies.insert(variable.clone(), self.sample.at(variable, &slot_number(root)));
         Term::Read(variable.moved_to(root))
+    }
+
+    /// Whether a draw of this variable of the request is held.
+    pub(super) fn holds(&self, variable: &MessageVariable) -> bool {
+        let ElementAccess::Held { copies, .. } = &self.access else { return false };
+        copies.contains_key(&variable.to_pcm(None))
     }
 
     /// The variables whose distribution may no longer be that of the list's message: those that
@@ -97,10 +104,14 @@ impl SeffBuilder<'_, '_> {
             self.elements.push(ElementBinding { list, sample, access });
         }
         let actions = self.block(build);
-        for element in self.elements.split_off(outer) {
+        for mut element in self.elements.split_off(outer) {
+            let sizes = self.choose_sizes(&mut element);
             let ElementAccess::Held { root, copies } = element.access else { continue };
             for (variable, source) in copies {
                 self.emit_set(&variable.moved_to(&root), source);
+            }
+            for size in sizes {
+                self.emit_set(&size.variable, size.value);
             }
         }
         self.actions.extend(actions);

@@ -20,6 +20,10 @@ pub(super) struct Place<'m> {
 }
 
 impl<'m> Place<'m> {
+    pub(super) fn is_in_request(&self) -> bool {
+        self.reply.is_none()
+    }
+
     pub(super) fn of_reply(schema: &'m Schema, reply: Reply<'m>) -> Self {
         let message_type = MessageType::reply(schema, &reply.callee.method);
         Self { reply: Some(reply), message_type, path: Path::default() }

@@ -7,6 +7,7 @@ mod aggregates;
 mod calls;
 mod elements;
 mod formulas;
+mod kinds;
 mod lists;
 mod loops;
 mod payload;

@@ -40,15 +40,18 @@ impl<'m> SeffBuilder<'_, 'm> {
         term
     }
 
-    /// Whether an aggregate in `expr` reads several variables of a list that has a sample. An
-    /// estimate would draw each from another element, and lose how they go together.
+    /// Whether an aggregate in `expr` reads a kind and its size, or several variables of a list that
+    /// has a sample. An estimate would draw each from another element, and lose how they go together.
     fn correlates_variables(&self, expr: &Expr) -> bool {
         let is_sampled = |path: &Path| match self.binding(path) {
             Some(Binding::List(list)) => !list.sample.variables().is_empty(),
             _ => false,
         };
         let mut aggregates = expr.inputs().into_iter().filter(|input| input.has_aggregate());
-        aggregates.any(|it| it.variables().iter().filter(|read| is_sampled(&read.path)).count() > 1)
+        aggregates.any(|it| {
+            let sampled = it.variables().into_iter().filter(|read| is_sampled(&read.path));
+            sampled.count() > 1 || self.reads_size_and_kind(it)
+        })
     }
 
     /// Computes the aggregates of the request that decide something in `repeated`. Inside the loop,

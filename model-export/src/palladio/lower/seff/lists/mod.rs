@@ -112,8 +112,8 @@ impl<'m> SeffBuilder<'_, 'm> {
                 let key = b.lower_formula(&sort.key);
                 if sort.descending { key * -1.0 } else { key }
             });
-            let elements = b.elements[outer..].iter_mut();
-            kept = elements.map(|element| (element.list.clone(), element.conditioned())).collect();
+            let elements = outer..b.elements.len();
+            kept = elements.map(|nth| (b.elements[nth].list.clone(), b.conditioned(nth))).collect();
             let copies = kept.iter().flat_map(|(_, copies)| copies);
             let values = copies.map(|(_, copy)| (copy.clone(), copy.into())).collect();
             match key {

@@ -131,7 +131,7 @@ impl<'m> SeffBuilder<'_, 'm> {
             b.emit_set(&len, assignment.is_first.if_else(0.0, slots.at(&length(), &slot)) + 1.0);
             b.emit_store(&slots, &vec![(length(), Term::from(&len))], &slot);
             let element = b.element_of(first.segments()).expect("the pass holds an element");
-            kept = b.elements[element].conditioned();
+            kept = b.conditioned(element);
             let values: Values = kept.iter().map(|(_, copy)| (copy.clone(), copy.into())).collect();
             // This is reservoir sampling of one element.
             let replaces = Term::bernoulli(Term::from(1.0) / &len);
