@@ -95,29 +95,35 @@ pub(crate) fn run(args: Args) -> Result<()> {
     let model = files::read_model(&args.model)?;
     let target = |path| Target { path, source: &args.model, force: args.force };
     ensure!(!args.json || output.is_some(), "--json needs standard output; name a file with -o");
-    let (mut assumptions, mut operations) = (Vec::new(), BTreeMap::new());
-    match format {
-        Format::Dot => write_diagrams(&model, Notation::Dot, OutputKind::Dot, output.map(target))?,
-        Format::Mermaid => {
-            write_diagrams(&model, Notation::Mermaid, OutputKind::Mermaid, output.map(target))?
-        }
+    let (notation, kind) = match format {
+        Format::Dot => (Notation::Dot, OutputKind::Dot),
+        Format::Mermaid => (Notation::Mermaid, OutputKind::Mermaid),
         Format::Palladio => {
             let folder = output.context("a Palladio project is a folder; name it with -o")?;
-            let own_time = match args.own_time {
-                OwnTimeArg::Delay => OwnTime::Delay,
-                OwnTimeArg::Cpu => OwnTime::Cpu,
-            };
-            Project { assumptions, operations, .. } = export(&model, own_time, &target(folder))?;
-            note(format_args!(
-                "wrote a Palladio project to {}; its assumptions:",
-                folder.display()
-            ));
-            for assumption in &assumptions {
-                note(format_args!("- {assumption}"));
-            }
+            return run_palladio(&model, &args, &target(folder));
         }
-    }
+    };
+    write_diagrams(&model, notation, kind, output.map(target))?;
     let warnings = model.warnings();
+    warnings.iter().for_each(warn);
+    if args.json {
+        console::print(format_args!("{}\n", json!({"assumptions": [], "warnings": warnings})))?;
+    }
+    Ok(())
+}
+
+fn run_palladio(model: &Model, args: &Args, target: &Target) -> Result<()> {
+    let own_time = match args.own_time {
+        OwnTimeArg::Delay => OwnTime::Delay,
+        OwnTimeArg::Cpu => OwnTime::Cpu,
+    };
+    let spinner = console::status_line().with_message("exporting");
+    let Project { assumptions, warnings, operations, .. } = export(model, own_time, target)?;
+    drop(spinner);
+    note(format_args!("wrote a Palladio project to {}; its assumptions:", target.path.display()));
+    for assumption in &assumptions {
+        note(format_args!("- {assumption}"));
+    }
     warnings.iter().for_each(warn);
     if args.json {
         let operations: BTreeMap<_, _> =

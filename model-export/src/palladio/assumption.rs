@@ -36,6 +36,8 @@ pub(super) enum Assumption {
          connections"
     )]
     PooledReplicas,
+    #[error("a quota of parts of cores is a whole number of cores, at a speed that gives as much")]
+    PartOfCore,
     #[error("a call that may re-enter a component takes none of its workers")]
     ReenteredWithoutWorker,
     #[error("operations that re-enter a component have a connection pool of their own")]

@@ -58,6 +58,8 @@ pub struct Project {
     pub operations: BTreeMap<OperationId, String>,
     /// What the export assumes or approximates. Each is one printable line for the user.
     pub assumptions: Vec<String>,
+    /// The model's doubts, with those about the limits of its components.
+    pub warnings: Vec<String>,
 }
 
 /// Why a model cannot be exported.
@@ -92,9 +94,15 @@ pub fn palladio(model: &Model, own_time: OwnTime, folder: &str) -> Result<Projec
     let named = |operation: &OperationId| {
         (operation.clone(), pcm.operation_name(&ir::SeffKey::serving(operation)))
     };
+    let mut warnings = model.warnings();
+    for component in &model.components {
+        warnings
+            .extend(component.doubts.iter().map(|doubt| format!("{}: {doubt}", component.name)));
+    }
     Ok(Project {
-        files: xml::files(&pcm, folder, &model.warnings()),
+        files: xml::files(&pcm, folder, &warnings),
         operations: model.behaviours.iter().map(|behaviour| named(&behaviour.operation)).collect(),
         assumptions: assumptions.lines(model),
+        warnings,
     })
 }

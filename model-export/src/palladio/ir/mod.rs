@@ -29,6 +29,8 @@ pub(super) struct PcmModel {
 
 pub(super) struct Host {
     pub(super) cores: u32,
+    /// The seconds of demand that a core serves in a second.
+    pub(super) speed: f64,
     /// Whether the model knows the `cores`, which are else so many that they never fill.
     pub(super) is_limited: bool,
     /// The delays that can pass at a time.

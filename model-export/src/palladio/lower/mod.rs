@@ -20,6 +20,7 @@ mod facade;
 mod interfaces;
 mod intrinsics;
 mod kinds;
+mod latency;
 mod message;
 mod passes;
 mod recursion;

@@ -12,7 +12,7 @@ use crate::palladio::assumption::{Assumption, Assumptions};
 use crate::palladio::ir::{
     ActionKind, Component, Host, Id, PassiveResource, Resource, SeffAction, Seffs, walk,
 };
-use crate::palladio::stoex::MAX_COUNT;
+use crate::palladio::stoex::{MAX_COUNT, short};
 
 /// A resource without a limit has at least this many replicas. More would slow the simulators, which
 /// visit every replica at each demand.
@@ -28,6 +28,10 @@ impl<'m> Limits<'m> {
         Self(model.components.iter().map(|component| (&component.name, component)).collect())
     }
 
+    pub(super) fn get(&self, component: &Name) -> Option<&'m seffer_model::Component> {
+        self.0.get(component).copied()
+    }
+
     pub(super) fn workers(&self, component: &Name) -> Option<PassiveResource> {
         let capacity = self.in_all_replicas(component, |it| it.workers)?;
         Some(PassiveResource { callee: None, capacity })
@@ -40,8 +44,11 @@ impl<'m> Limits<'m> {
         Some(PassiveResource { callee: Some(callee.clone()), capacity })
     }
 
-    pub(super) fn cores(&self, component: &Name) -> Option<u32> {
-        self.in_all_replicas(component, |it| it.cores)
+    /// Returns the cores that queueing showed, or else those that the process may use.
+    fn cores(&self, component: &Name) -> Option<f64> {
+        let component = self.get(component)?;
+        let cores = component.cores.map(f64::from).or(component.available_cores)?;
+        Some((cores * f64::from(component.replicas)).min(MAX_COUNT))
     }
 
     fn in_all_replicas(
@@ -49,7 +56,7 @@ impl<'m> Limits<'m> {
         component: &Name,
         limit: impl Fn(&seffer_model::Component) -> Option<u32>,
     ) -> Option<u32> {
-        let component = self.0.get(component)?;
+        let component = self.get(component)?;
         Some(limit(component)?.saturating_mul(component.replicas).min(MAX_COUNT as u32))
     }
 
@@ -68,8 +75,10 @@ impl<'m> Limits<'m> {
             let owner = seff.component.original();
             let name = owner.recorded_name().cloned();
             let cores = name.as_ref().and_then(|name| self.cores(name));
-            let idle = Host { cores: cores.unwrap_or(1), is_limited: cores.is_some(), delays: 1 };
-            let host = hosts.entry(owner).or_insert(idle);
+            let host = hosts.entry(owner).or_insert_with(|| idle_host(cores));
+            if let Some(name) = name.as_ref().filter(|_| host.speed != 1.0) {
+                assumptions.add_for(Assumption::PartOfCore, name);
+            }
             for action in walk(actions) {
                 match (action, &name) {
                     (ActionKind::Demand { resource: Resource::Delay, .. }, _) => {
@@ -84,12 +93,24 @@ impl<'m> Limits<'m> {
             }
         }
         for component in self.0.values() {
-            let is_limited = component.workers.or(component.cores).is_some();
+            let is_limited = component.workers.is_some() || self.cores(&component.name).is_some();
             if component.replicas > 1 && (is_limited || !component.pools.is_empty()) {
                 assumptions.add_for(Assumption::PooledReplicas, &component.name);
             }
         }
         hosts
+    }
+}
+
+/// A quota may give a part of a core. Whole cores of another speed then have the same capacity.
+fn idle_host(cores: Option<f64>) -> Host {
+    let capacity = cores.unwrap_or(1.0);
+    let whole = capacity.round().max(1.0);
+    Host {
+        cores: whole as u32,
+        speed: short(capacity / whole),
+        is_limited: cores.is_some(),
+        delays: 1,
     }
 }
 

@@ -105,6 +105,55 @@ fn cores_are_replicas_of_the_processor() {
 }
 
 #[test]
+fn the_cores_that_a_process_may_use_bound_its_cpu_time() {
+    for (cores, replicas, speed) in [(4.0, "4", "1.0"), (0.5, "1", "0.5"), (2.4, "2", "1.2")] {
+        let front = json!([{"name": "Front", "replicas": 1, "available_cores": cores}]);
+        let mut model = deployed(vec![buy(&[], vec![work("0.01")])], front);
+        model.behaviours[0].cpu_share = Some(0.4);
+        let files = files(&model);
+        assert_eq!(files.values("numberOfReplicas")[0], replicas);
+        assert_eq!(files.expressions("activeResourceSpecifications_ResourceContainer")[0], speed);
+    }
+}
+
+#[test]
+fn latency_passes_outside_a_worker_and_inside_a_connection() {
+    let pool = json!({"callee": "Back", "connections": 3, "latency": 0.5});
+    let front =
+        json!([{"name": "Front", "replicas": 1, "workers": 8, "latency": 1.0, "pools": [pool]}]);
+    let mut model = deployed(vec![buy(&[], vec![work("4"), call("A", &[]), work("2")])], front);
+    let demands = |model: &Model| {
+        files(model).named("BasicComponent", "Front").expressions("InternalAction").join(" ")
+    };
+    assert_eq!(
+        files(&model).actions_of("Front")[..7],
+        [
+            "latency",
+            "acquire_worker",
+            "work_before_a",
+            "acquire_connection_to_Back",
+            "a",
+            "latency_of_a",
+            "release_connection_to_Back"
+        ]
+    );
+    assert_eq!(demands(&model), "1.0 3.0 0.5 1.5");
+    // The delay gives up the latency first, and the CPU demand only what is left of it.
+    model.behaviours[1].cpu_share = Some(0.5);
+    assert_eq!(demands(&model), "1.0 2.0 1.0 0.5 1.0 0.5");
+    model.behaviours[1].cpu_share = Some(0.9);
+    assert_eq!(demands(&model), "1.0 3.0 0.0 0.5 1.5 0.0");
+}
+
+#[test]
+fn a_doubt_about_a_limit_is_passed_on() {
+    let front = json!([{"name": "Front", "replicas": 1, "workers": 2, "doubts": ["few waited"]}]);
+    let project = export(&deployed(vec![buy(&[], vec![])], front));
+    assert_eq!(project.warnings.last().unwrap(), "Front: few waited");
+    assert!(project.files.last().unwrap().text.contains("Front: few waited"));
+}
+
+#[test]
 fn nothing_waits_for_cores_that_are_not_known() {
     let mut model = model(vec![buy(&[], vec![work("0.01")])]);
     model.behaviours[0].cpu_share = Some(1.0);

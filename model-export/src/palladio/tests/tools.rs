@@ -73,14 +73,13 @@ fn unguarded_loops(node: &Node) -> usize {
     match node.class() {
         "LoopAction" if is_fixed() => inner,
         "LoopAction" | "CollectionIteratorAction" => inner + 1,
-        "BranchAction" if node.name() == "if_any" => {
-            node.children[0].all("branchBehaviour_BranchTransition")[0]
-                .children
-                .iter()
-                .flat_map(|step| &step.children)
-                .map(unguarded_loops)
-                .sum()
-        }
+        "BranchAction" if node.name() == "if_any" => node.children[0]
+            .all("branchBehaviour_BranchTransition")[0]
+            .children
+            .iter()
+            .flat_map(|step| &step.children)
+            .map(unguarded_loops)
+            .sum(),
         _ => inner,
     }
 }

@@ -93,21 +93,24 @@ fn network_link(pcm: &PcmModel, [a, b]: &[Component; 2]) -> Element {
         .child(properties)
 }
 
-/// Both resources of a host have the processing rate 1, so that demands are in seconds. Slingshot
-/// has no scheduler for delays, so they share so many replicas that none has to wait.
+/// Demands are in seconds. Slingshot has no scheduler for delays, so they share so many replicas that
+/// none has to wait.
 fn host(pcm: &PcmModel, owner: &Component, host: &Host) -> Element {
-    let resource = |resource, replicas| {
+    let resource = |resource, replicas, rate: f64| {
         Element::new("activeResourceSpecifications_ResourceContainer")
             .set("id", resource_id(owner, resource))
             .set("numberOfReplicas", replicas)
             .child(built_in("schedulingPolicy", "ProcessorSharing"))
             .child(resource_type("activeResourceType_ActiveResourceSpecification", resource))
-            .child(specification("processingRate_ProcessingResourceSpecification", "1.0"))
+            .child(specification(
+                "processingRate_ProcessingResourceSpecification",
+                format!("{rate:?}"),
+            ))
     };
     Element::new("resourceContainer_ResourceEnvironment")
         .named(host_id(owner), &pcm.components[owner])
-        .child(resource(Resource::Cpu, host.cores))
-        .child(resource(Resource::Delay, host.delays))
+        .child(resource(Resource::Cpu, host.cores, host.speed))
+        .child(resource(Resource::Delay, host.delays, 1.0))
 }
 
 pub(super) fn allocation(pcm: &PcmModel) -> Element {

@@ -1,12 +1,12 @@
 //! Lowers calls, both those of a behaviour and those from outside.
 
-use seffer_model::{Call, Payload};
+use seffer_model::{Call, Payload, StepId};
 use seffer_proto::OperationId;
 
 use super::{Binding, Reply, SeffBuilder, recursion_depth};
 use crate::palladio::assumption::Assumption;
 use crate::palladio::ir::{
-    ActionKind, Component, PassiveResource, Resource, SeffAction, SeffKey, SeffKind, VariableUsage,
+    ActionKind, Component, PassiveResource, SeffAction, SeffKey, SeffKind, VariableUsage,
 };
 use crate::palladio::lower::kinds::overwrite;
 use crate::palladio::lower::message::SymbolicMessage;
@@ -36,7 +36,7 @@ impl<'m> SeffBuilder<'_, 'm> {
         passes::complete(&self.key.component, self.actions)
     }
 
-    pub(super) fn lower_call(&mut self, call: &'m Call) {
+    pub(super) fn lower_call(&mut self, step: &StepId, call: &'m Call) {
         let mut inputs = self.lower_request(&call.operation, &call.arguments);
         self.hand_on_sizes(&call.operation, &mut inputs);
         let (callee, depth) = self.resolve_callee(&call.operation);
@@ -56,11 +56,10 @@ impl<'m> SeffBuilder<'_, 'm> {
         let actions = self.block(|b| {
             if let Some(seconds) = transit {
                 b.lowering.assumptions.add(Assumption::TransitAsDelay);
-                let (id, name) = (b.step.child("transit"), format!("transit of {}", call.name));
-                let kind = ActionKind::Demand { resource: Resource::Delay, seconds };
-                b.actions.push(SeffAction { id, name, kind });
+                b.emit_delay(&format!("transit of {}", call.name), seconds);
             }
             b.emit(&call.name, ActionKind::Call { callee, inputs, outputs });
+            b.emit_delay(&format!("latency of {}", call.name), b.latencies.at(step).into());
         });
         self.actions.extend(holding(pool, &self.step, actions));
         let reply = Reply { callee: &call.operation, root };

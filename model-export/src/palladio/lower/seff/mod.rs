@@ -25,6 +25,7 @@ use seffer_proto::{Name, OperationId, Path};
 use elements::ElementBinding;
 use lists::{DerivedList, ReplyCollector};
 
+use super::latency::Latencies;
 use super::message::SymbolicMessage;
 use super::variable::{MessageType, REQUEST};
 use super::{Lowering, intrinsics};
@@ -44,6 +45,7 @@ pub(super) struct SeffBuilder<'l, 'm> {
     /// Whether the callers pass [`recursion_depth`], if the operation is recursive.
     knows_depth: bool,
     mode: Mode,
+    latencies: Latencies<'m>,
     /// The id of the step that is being lowered, with which the ids of its actions start.
     step: Id,
     /// The actions of the innermost block so far.
@@ -111,6 +113,7 @@ impl<'l, 'm> SeffBuilder<'l, 'm> {
             knows_depth: matches!(key.component, Component::Reentered(_)),
             key,
             mode: Mode::default(),
+            latencies: Latencies::default(),
             step: Id::new("entry"),
             actions: Vec::new(),
             names: BTreeMap::new(),

@@ -15,6 +15,7 @@ use super::loops::goes_on;
 use super::{Binding, SeffBuilder, has_returned, recursion_depth};
 use crate::palladio::assumption::Assumption;
 use crate::palladio::ir::{ActionKind, Id, SeffAction, SeffKey, SeffKind};
+use crate::palladio::lower::latency::Latencies;
 use crate::palladio::lower::passes;
 use crate::palladio::lower::resources::holding;
 use crate::palladio::stoex::{CharacterisationType, Term};
@@ -26,6 +27,10 @@ impl<'m> SeffBuilder<'_, 'm> {
         self.mode.replaying = is_replay;
         self.knows_depth |= is_replay;
         let Self { behaviour, knows_depth, .. } = self;
+        let is_served = self.key == SeffKey::serving(&behaviour.operation);
+        if let Some(component) = self.lowering.limits.get(&behaviour.operation.component) {
+            self.latencies = Latencies::of(behaviour, component, is_served);
+        }
         let mut actions = self.block(|b| match b.lowering.cycles.through(&behaviour.operation) {
             Some(cycle) if knows_depth => {
                 b.assume(Assumption::CappedRecursion);
@@ -39,10 +44,11 @@ impl<'m> SeffBuilder<'_, 'm> {
             let ok = Term::text(&Status::OK.name());
             actions.splice(..0, self.block(|b| b.lower_reply(ok, &Payload::default())));
         }
-        let is_served = self.key == SeffKey::serving(&behaviour.operation);
         let workers = self.lowering.limits.workers(&behaviour.operation.component);
         let actions = passes::complete(&self.key.component, actions);
-        holding(workers.filter(|_| is_served), &Id::new("entry"), actions)
+        self.emit_delay("latency", self.latencies.before_worker.into());
+        self.actions.extend(holding(workers.filter(|_| is_served), &self.step, actions));
+        self.actions
     }
 
     pub(super) fn lower_steps(&mut self, steps: &'m [Step]) {
@@ -71,8 +77,8 @@ impl<'m> SeffBuilder<'_, 'm> {
 
     fn lower_step(&mut self, step: &'m Step) {
         match &step.action {
-            Action::Call(call) => self.lower_call(call),
-            Action::Work { seconds } => self.lower_work(step.id.as_str(), seconds),
+            Action::Call(call) => self.lower_call(&step.id, call),
+            Action::Work { seconds } => self.lower_work(&step.id, seconds),
             Action::Let { name, value } => self.lower_let(name, value),
             Action::List { name, value } => self.lower_list(name, value),
             Action::Update { name, value } => self.lower_update(name, value),
