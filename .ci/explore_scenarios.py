@@ -44,14 +44,21 @@ def explore(seffer: str, scenario: Any, seed: int, folder: Path) -> tuple[str, s
     finally:
         system.close()
     ending = explored.stderr if explored.returncode else explored.stderr.splitlines()[-2]
-    return run("show", "model.json", f"box.{scenario.entry}").stdout, ending
+    return run("show", "model.json", f"box.{scenario.entry}", "--all").stdout, ending
 
 
 def outline(shown: str) -> str:
-    """The calls, loops and guards, without times, error handling, names and the margin."""
-    lines = (re.sub(r"(?<=\S)  .*|(?<=  )\w+ = ", "", line) for line in shown.splitlines())
-    aside = r" *(work |\(|return |if .*\.status|$)"
-    return "\n".join(line for line in lines if not re.match(aside, line))
+    """The calls, loops and guards with the arguments that vary, without times, error handling,
+    names and the margin."""
+    text = re.sub(r"(?<=\S)  .*|\n {40,}.*", "", shown)
+    text = re.sub(r"\(\n +", "(", re.sub(r",\n +", ", ", text))
+    text = re.sub(r"(?m)^( +)\w+ = ", r"\1", text)
+    constant = r'(?:len\([^()]*\)|has\([^()]*\)|other bytes|[\w.\[\]]+) = (?:\d+|true|false|"\w*")'
+    random = r"other bytes = random\([^()]*\)"
+    text = re.sub(rf", (?:{constant}|{random})(?=[,)])", "", text)
+    text = re.sub(rf"(?<=\()(?:{constant}|{random})(?:, |(?=\)))", "", text)
+    aside = r" *(work |stall |\(|return |if .*\.status|$)"
+    return "\n".join(line for line in text.splitlines() if not re.match(aside, line))
 
 
 def main() -> int:

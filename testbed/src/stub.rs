@@ -13,7 +13,7 @@ use bytes::Bytes;
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64Mcg;
 use seffer_model::{Frame, Model, SimulatedCall};
-use seffer_proto::{Name, Schema, Status, Value};
+use seffer_proto::{Label, Name, Schema, Shape, Status, Value};
 use tokio::task::JoinSet;
 
 use crate::explore::GivenAnswer;
@@ -162,7 +162,7 @@ impl Stub {
 
     /// Draws the answer to a call of a method of the schema.
     fn answer(&self, method: &str, request: Value) -> Answer {
-        let Shared { specs, seed, calls, .. } = &*self.shared;
+        let Shared { schema, specs, seed, calls, .. } = &*self.shared;
         let spec = &specs[method];
         let nth = calls.fetch_add(1, Ordering::Relaxed);
         let seed = seed.rotate_left(32) ^ nth;
@@ -183,7 +183,11 @@ impl Stub {
                     None => simulated.as_ref().map_or(Status::OK, |call| call.status),
                 };
                 match simulated {
-                    Some(call) if !spec.has_fields && call.reply != Value::Unset => {
+                    Some(mut call) if !spec.has_fields && call.reply != Value::Unset => {
+                        if !schema.explains_size(&spec.reply.message) {
+                            let drawn = spec.reply.draw(&for_reply, Some(&frame));
+                            complete(schema, &spec.reply.message, &mut call.reply, &drawn);
+                        }
                         (status, call.reply)
                     }
                     _ => (status, spec.reply.draw(&for_reply, Some(&frame))),
@@ -194,6 +198,32 @@ impl Stub {
             reply,
             delay: Duration::try_from_secs_f64(seconds).unwrap_or_default(),
             rng,
+        }
+    }
+}
+
+/// Gives `message`, which has the type `name`, the fields that it must have but lacks, as `donor`
+/// has them. A model leaves out what nothing depends on, but JSON has no default values.
+fn complete(schema: &Schema, name: &str, message: &mut Value, donor: &Value) {
+    let (Some(shape), Value::Message(message), Value::Message(donor)) =
+        (schema.messages.get(name), message, donor)
+    else {
+        return;
+    };
+    for field in &shape.fields {
+        let Some(theirs) = donor.field(&field.name) else { continue };
+        let ours = message.fields.iter_mut().find(|(name, _)| *name == field.name);
+        match (ours.map(|(_, value)| value), &field.shape, theirs) {
+            (None, ..) if field.label == Label::Single => {
+                message.fields.push((field.name.clone(), theirs.clone()));
+            }
+            (Some(Value::List(ours)), Shape::Message(inner), Value::List(theirs)) => {
+                for (element, donor) in ours.items.iter_mut().zip(theirs.items.iter().cycle()) {
+                    complete(schema, inner, element, donor);
+                }
+            }
+            (Some(ours), Shape::Message(inner), _) => complete(schema, inner, ours, theirs),
+            _ => {}
         }
     }
 }

@@ -216,6 +216,13 @@ impl Observed {
     }
 }
 
+impl Field {
+    /// Whether it was inferred from documents, and not declared.
+    pub fn is_inferred(&self) -> bool {
+        (FIRST_NUMBER..FIRST_NUMBER + NUMBERS).contains(&self.number)
+    }
+}
+
 struct Declarer<'a> {
     names: &'a Names,
     schema: &'a mut Schema,

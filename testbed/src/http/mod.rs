@@ -9,16 +9,24 @@ pub(crate) mod openapi;
 mod request;
 mod server;
 
-use seffer_proto::route::RequestLine;
+use seffer_proto::route::{RequestLine, is_placeholder};
 use seffer_proto::{Name, Schema};
 
 pub(crate) use self::client::Pool;
+pub(crate) use self::content::may_hold_digits;
 pub(crate) use self::request::{Request, Template};
 pub(crate) use self::server::{Service, serve};
 
 /// The route that a method is, if it is one.
 pub(crate) fn route(method: &str) -> Option<RequestLine<'_>> {
     RequestLine::parse(method.split_once('/')?.1)
+}
+
+/// `method` with `*` for each placeholder, as a trace and an OpenAPI file name those differently.
+pub(crate) fn without_placeholder_names(method: &str) -> Name {
+    let segments =
+        method.split('/').map(|segment| if is_placeholder(segment) { "*" } else { segment });
+    Vec::from_iter(segments).join("/").into()
 }
 
 /// The methods of `schema` that are routes.

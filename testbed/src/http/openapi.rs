@@ -19,6 +19,7 @@ use seffer_proto::{
 use serde_json::{Map, Value as Json, json};
 
 use super::request::FORM;
+use crate::inputs::{DeclaredBounds, FieldBounds};
 
 const METHODS: [&str; 7] = ["get", "put", "post", "delete", "patch", "head", "options"];
 /// A reference may lead through this many others, and `allOf` may nest this deep.
@@ -28,11 +29,18 @@ struct Converter<'a> {
     document: &'a Json,
     component: &'a Name,
     schema: &'a mut Schema,
+    bounds: &'a mut DeclaredBounds,
 }
 
-/// Adds the operations of `component` to `schema`, and returns those whose bodies are forms.
-pub(crate) fn convert(api: &OpenApi, component: &Name, schema: &mut Schema) -> BTreeSet<Name> {
-    let mut converter = Converter { document: &api.document, component, schema };
+/// Adds the operations of `component` to `schema` and the bounds of their fields to `bounds`, and
+/// returns the operations whose bodies are forms.
+pub(crate) fn convert(
+    api: &OpenApi,
+    component: &Name,
+    schema: &mut Schema,
+    bounds: &mut DeclaredBounds,
+) -> BTreeSet<Name> {
+    let mut converter = Converter { document: &api.document, component, schema, bounds };
     let prefix = api.prefixes()[0];
     let mut forms = BTreeSet::new();
     for (path, item) in api.paths() {
@@ -171,6 +179,13 @@ impl<'a> Converter<'a> {
     fn field(&mut self, owner: &str, name: &str, json: &Json, number: u32) -> Field {
         let type_name = self.type_name(json, owner, name);
         let flat = self.flatten(json, 0);
+        let single = if kind(&flat) == "array" { &self.flatten(&flat["items"], 0) } else { &flat };
+        let elements = bounds(&flat, ["minItems", "maxItems"]);
+        let value = match kind(single) {
+            "integer" | "number" => numeric_bounds(single),
+            _ => bounds(single, ["minLength", "maxLength"]),
+        };
+        self.bounds.insert((owner.into(), name.into()), FieldBounds { elements, value });
         let (shape, label) = if kind(&flat) == "array" {
             (self.element(&type_name, &flat["items"]), Label::Repeated)
         } else if is_map(&flat) {
@@ -272,6 +287,32 @@ fn kind(flat: &Json) -> &str {
     }
 }
 
+/// The values of these two keys. One that is missing sets no bound.
+fn bounds(flat: &Json, [least, most]: [&str; 2]) -> [f64; 2] {
+    [
+        flat[least].as_f64().unwrap_or(f64::NEG_INFINITY),
+        flat[most].as_f64().unwrap_or(f64::INFINITY),
+    ]
+}
+
+/// An exclusive bound is a number of its own from OpenAPI 3.1 on, and a flag before.
+fn numeric_bounds(flat: &Json) -> [f64; 2] {
+    let [least, most] = bounds(flat, ["minimum", "maximum"]);
+    let [mut above, mut below] = bounds(flat, ["exclusiveMinimum", "exclusiveMaximum"]);
+    if flat["exclusiveMinimum"] == true {
+        above = least;
+    }
+    if flat["exclusiveMaximum"] == true {
+        below = most;
+    }
+    if kind(flat) == "integer" {
+        [least.ceil().max(above.floor() + 1.0), most.floor().min(below.ceil() - 1.0)]
+    } else {
+        let inside = |bound: f64, next: f64| if bound.is_finite() { next } else { bound };
+        [least.max(inside(above, above.next_up())), most.min(inside(below, below.next_down()))]
+    }
+}
+
 fn is_map(flat: &Json) -> bool {
     !flat["properties"].is_object() && flat["additionalProperties"].is_object()
 }
@@ -324,7 +365,10 @@ mod tests {
             }},
         });
         let mut schema = Schema::default();
-        assert!(convert(&OpenApi { document }, &"Zoo".into(), &mut schema).is_empty());
+        assert!(
+            convert(&OpenApi { document }, &"Zoo".into(), &mut schema, &mut DeclaredBounds::new())
+                .is_empty()
+        );
         let types = &schema.methods["Zoo/PUT /v1/pets/{id}"];
         assert_eq!(
             outline(&schema, &types.request, 1),
@@ -341,7 +385,8 @@ mod tests {
             "responses": {"201": {"schema": counts}},
         }}}});
         let mut schema = Schema::default();
-        let forms = convert(&OpenApi { document }, &"Poll".into(), &mut schema);
+        let forms =
+            convert(&OpenApi { document }, &"Poll".into(), &mut schema, &mut DeclaredBounds::new());
         let types = &schema.methods[forms.first().unwrap()];
         assert_eq!(outline(&schema, &types.request, 1), "{body: {up?: Bool}}");
         assert_eq!(outline(&schema, &types.reply, 1), "{body[]: {key: Text, value: Double}}");

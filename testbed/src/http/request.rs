@@ -38,8 +38,8 @@ impl Template<'_> {
         rng: &mut Pcg64Mcg,
     ) -> Request {
         let mut generator = Generator::new(schema, rng);
-        let [path, query] =
-            [PATH_FIELD, QUERY_FIELD].map(|name| generator.part(type_name, value, name));
+        let path = generator.path(type_name, value);
+        let query = generator.part(type_name, value, QUERY_FIELD);
         self.fill(&path, &query, generator.body(type_name, value))
     }
 

@@ -68,8 +68,11 @@ async fn respond(
     };
     let types = &schema.methods[method];
     let json = describe(schema, &types.request, route, line, &head, &body.to_bytes());
-    let characterised = JsonEncoder::new(schema, &types.request)
-        .and_then(|encoder| encoder.characterise(&json.to_string()));
+    // A trace may have held only whole numbers where fractions are allowed.
+    let characterised = JsonEncoder::new(schema, &types.request).and_then(|encoder| {
+        let as_sent = encoder.characterise(&json.to_string());
+        as_sent.or_else(|_| encoder.characterise(&rounded(&json).to_string()))
+    });
     let request = match characterised {
         Ok(request) => request,
         Err(cause) => return Ok(refusal(StatusCode::BAD_REQUEST, &cause.to_string())),
@@ -112,6 +115,20 @@ fn describe(
         (BODY_FIELD, body),
     ];
     parts.into_iter().filter(|(name, _)| field(name).is_some()).collect()
+}
+
+/// `json` with each number rounded to a whole one.
+fn rounded(json: &Json) -> Json {
+    match json {
+        Json::Array(items) => items.iter().map(rounded).collect(),
+        Json::Object(entries) => {
+            entries.iter().map(|(key, value)| (key.clone(), rounded(value))).collect()
+        }
+        Json::Number(number) if number.is_f64() => {
+            number.as_f64().map(|it| it.round() as i64).into()
+        }
+        other => other.clone(),
+    }
 }
 
 fn parameters(text: &[u8]) -> Json {

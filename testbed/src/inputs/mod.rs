@@ -9,6 +9,7 @@
 //! message:  {files: [14 bytes, 11 bytes], types: ["TEXT", "COMPRESSED"]}
 //! ```
 
+mod bounds;
 mod defaults;
 mod input_space;
 pub(crate) mod recorded;
@@ -20,6 +21,7 @@ use std::sync::Arc;
 use seffer_model::{Assignment, Expr, Frame, MessageLayout, Payload, ValueType};
 use seffer_proto::{Name, Path, Scalar, Schema, Value, Variable};
 
+pub(crate) use bounds::{DeclaredBounds, FieldBounds};
 pub use input_space::{InputSpace, StubSpec, TestCase};
 pub(crate) use rules::{outcomes, parse_formula};
 pub use sampler::Sampler;

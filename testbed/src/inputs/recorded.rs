@@ -7,10 +7,12 @@
 //! ```
 
 use seffer_model::Expr;
+use seffer_proto::route::PATH_FIELD;
 use seffer_proto::{Aspect, MethodShape, Scalar, Schema, Segment, Value, Variable};
 
 use super::VariableKind::{ByteLength, Categorical, Identifier, MapKey, Presence, RandomText};
 use super::{Range, VariableSpec, defaults};
+use crate::http::may_hold_digits;
 
 /// A number with more different values than this takes any value between its least and greatest.
 const MAX_CHOICES: usize = 16;
@@ -21,7 +23,7 @@ pub(crate) struct Exchange {
     pub(crate) reply: Value,
 }
 
-/// What one variable was at one place in a reply.
+/// What one variable was at one place in a message.
 struct Observation<'a> {
     request: &'a Value,
     /// The place's position in each list around it.
@@ -35,18 +37,45 @@ pub(crate) fn rules(
     types: &MethodShape,
     calls: &[Exchange],
 ) -> Vec<(Variable, Range)> {
+    if calls.is_empty() {
+        return Vec::new();
+    }
     let sources = defaults::variables(schema, &types.request, &[]);
     let targets = defaults::variables(schema, &types.reply, &[]);
-    let rule = |target: &VariableSpec| rule(target, &observations(target, calls), &sources);
+    let rule = |target: &VariableSpec| {
+        rule(target, &observations(target, calls, |call| &call.reply), &sources)
+    };
     targets.iter().filter_map(rule).collect()
 }
 
-fn observations<'a>(target: &VariableSpec, calls: &'a [Exchange]) -> Vec<Observation<'a>> {
+/// A rule for the length of each id in the requests of `calls`, which are of the type `request`. A
+/// short id is then sent as a number, as it probably was.
+pub(crate) fn id_lengths(
+    schema: &Schema,
+    request: &str,
+    calls: &[Exchange],
+) -> Vec<(Variable, Range)> {
+    let is_id = |spec: &VariableSpec| {
+        let is_in_path = spec.variable.path.root().is_some_and(|root| **root == *PATH_FIELD);
+        let field = schema.field_at(request, spec.variable.path.segments());
+        spec.kind == ByteLength && field.is_some_and(|field| may_hold_digits(field, is_in_path))
+    };
+    let ids = defaults::variables(schema, request, &[]).into_iter().filter(is_id);
+    ids.filter_map(|id| rule(&id, &observations(&id, calls, |call| &call.request), &[])).collect()
+}
+
+/// What `target` was in that `side` of the `calls`.
+fn observations<'a>(
+    target: &VariableSpec,
+    calls: &'a [Exchange],
+    side: fn(&Exchange) -> &Value,
+) -> Vec<Observation<'a>> {
     let mut found = Vec::new();
-    for Exchange { request, reply } in calls {
+    for call in calls {
+        let request = &call.request;
         let is_read = |value: &Value| value.as_message().is_some_and(|message| !message.opaque);
         let path = target.variable.path.segments();
-        reply.for_each_at(path, &mut Vec::new(), &is_read, &mut |value, positions| {
+        side(call).for_each_at(path, &mut Vec::new(), &is_read, &mut |value, positions| {
             let is_no_case = target.kind == Categorical && *value == Value::Category("".into());
             if target.kind == Presence || *value != Value::Unset && !is_no_case {
                 let value = match value {
@@ -99,6 +128,10 @@ fn rule(
         if let Some(source) = sources.clone().find(is_copied) {
             return Some((variable, copy_of(source.clone())));
         }
+    }
+    // Where the schema has a number, a trace of HTTP may have only the fingerprint of an id.
+    if values.iter().any(Scalar::is_fingerprint) {
+        return None;
     }
     // Keys stay distinct, as they are by default, and so do ids unless there are only a few.
     match (target.kind, range_of(values)) {

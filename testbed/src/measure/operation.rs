@@ -78,7 +78,8 @@ impl OperationTable {
         let method = method.map_err(|cause| text.error(operation.span(), cause))?;
         let lookup = |variable: &Variable| parameters.kind(variable);
         let request = &schema.methods[&method].request;
-        let space = message_space(text, &schema, request, &fields, Vec::new(), Some(&lookup))?;
+        let space =
+            message_space(text, &schema, request, &fields, Default::default(), Some(&lookup))?;
         let parameters = parameters.names().map(Name::from).collect();
         Ok(Operation { client, schema, protos, method, space, parameters })
     }

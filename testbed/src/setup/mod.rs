@@ -18,10 +18,11 @@ use seffer_proto::{Name, Protocol, Schema, Value, did_you_mean};
 use serde::Deserialize;
 use toml::Spanned;
 
-use crate::inputs::{MessageSpace, StubSpec};
+use crate::inputs::{MessageSpace, StubSpec, recorded};
 use crate::{Error, grpc, http};
 use client::{ClientConfig, ClientTable};
-use ranges::Fields;
+use ranges::{Defaults, Fields};
+use replies::RecordedCalls;
 use routes::Routes;
 use stubs::StubTable;
 
@@ -121,21 +122,22 @@ impl Setup {
         let mut schema = agent.schema().cloned().unwrap_or_default();
         schema.merge(&routes.schema);
         let schema = Arc::new(schema);
-        let workloads =
-            tables.workload.iter().map(|table| table.resolve(&text, &schema, &edges, &routes));
-        let workloads = workloads.collect::<Result<_, _>>()?;
         let read = |trace: &Spanned<PathBuf>| {
-            let calls = replies::read(&text.folder().join(trace.get_ref()));
+            let calls = RecordedCalls::read(&text.folder().join(trace.get_ref()));
             calls.map_err(|cause| text.error(trace.span(), cause))
         };
-        let recorded = tables.replies.as_ref().map(read).transpose()?.unwrap_or_default();
-        let stubs = stubs::for_all_methods(&text, &schema, &tables.stub, &recorded)?;
+        let recorded = traces.last().copied().map(read).transpose()?.unwrap_or_default();
+        let resolve =
+            |table: &WorkloadTable| table.resolve(&text, &schema, &edges, &routes, &recorded);
+        let workloads = tables.workload.iter().map(resolve).collect::<Result<_, _>>()?;
+        let stubs =
+            stubs::for_all_methods(&text, &schema, &tables.stub, &recorded, &routes.bounds)?;
         let mut inputs = [agent.inputs(), &client.certificates].concat();
         let requests = tables.workload.iter().filter_map(|table| table.requests.as_ref());
         inputs.extend(requests.chain(traces).map(|path| text.folder().join(path.get_ref())));
         let mut warnings = agent.take_warnings();
         if let Some(trace) = &tables.replies
-            && !recorded.keys().any(|method| schema.methods.contains_key(method))
+            && schema.methods.keys().all(|method| recorded.of(method).is_empty())
         {
             let place = text.place(trace.span());
             warnings.push(format!("{place}: the trace has no successful call of any known method"));
@@ -207,6 +209,7 @@ impl WorkloadTable {
         schema: &Arc<Schema>,
         edges: &[TapInfo],
         routes: &Routes,
+        recorded: &RecordedCalls,
     ) -> Result<Workload, ConfigError> {
         let blame = |cause| text.error(self.operation.span(), cause);
         let (component, name) = split_component(self.operation.get_ref());
@@ -220,8 +223,10 @@ impl WorkloadTable {
             return Err(text.error(weight.span(), "a weight is a number above 0"));
         }
         let tap = entry_tap(edges, component, &method).map_err(blame)?;
+        let rules = recorded::id_lengths(schema, request_type, recorded.of(&method));
+        let defaults = Defaults { rules, bounds: Some(&routes.bounds) };
         let space =
-            ranges::message_space(text, schema, request_type, &self.fields, Vec::new(), None)?;
+            ranges::message_space(text, schema, request_type, &self.fields, defaults, None)?;
         let mut workload = Workload {
             place: text.place(self.operation.span()),
             is_form: self.form.unwrap_or(routes.forms.contains(&method)),

@@ -8,10 +8,18 @@ use seffer_model::parse_variable;
 use seffer_proto::{Aspect, Name, Scalar, Schema, Variable, did_you_mean};
 use toml::{Spanned, Table, Value};
 
-use crate::inputs::{Lookup, MessageSpace, Range, parse_formula};
+use crate::inputs::{DeclaredBounds, Lookup, MessageSpace, Range, parse_formula};
 
 /// The range of each variable, as the config has it.
 pub(crate) type Fields = BTreeMap<Spanned<String>, Value>;
+
+/// What holds for the variables that a config does not name.
+#[derive(Default)]
+pub(crate) struct Defaults<'a> {
+    /// What a recording suggests. A rule that does not fit the schema is passed over.
+    pub(crate) rules: Vec<(Variable, Range)>,
+    pub(crate) bounds: Option<&'a DeclaredBounds>,
+}
 
 /// Reads a single value.
 type ReadScalar = fn(&Value) -> Result<Scalar, String>;
@@ -23,13 +31,13 @@ const FORMS: &str =
 const MAX_EXACT: u64 = 1 << 53;
 
 /// The messages of the type `message` that `fields` allows. A variable that it does not name follows
-/// its rule among the `defaults`, if that fits.
+/// the `defaults`.
 pub(crate) fn message_space(
     text: &ConfigText,
     schema: &Arc<Schema>,
     message: &Name,
     fields: &Fields,
-    defaults: Vec<(Variable, Range)>,
+    defaults: Defaults,
     outer: Option<Lookup>,
 ) -> Result<MessageSpace, ConfigError> {
     let mut entries: Vec<_> = fields.iter().flat_map(|(key, value)| flatten(key, value)).collect();
@@ -42,11 +50,16 @@ pub(crate) fn message_space(
     }
     let is_open =
         |(default, _): &(Variable, Range)| !rules.iter().any(|it| settles(&it.0, default));
-    let defaults: Vec<_> = defaults.into_iter().filter(is_open).collect();
-    rules.extend(defaults);
+    let suggested: Vec<_> = defaults.rules.into_iter().filter(is_open).collect();
+    rules.extend(suggested);
     loop {
         match MessageSpace::new(schema, message, &rules, outer) {
-            Ok(space) => return Ok(space),
+            Ok(mut space) => {
+                if let Some(bounds) = defaults.bounds {
+                    space.keep_within(bounds, &rules);
+                }
+                return Ok(space);
+            }
             Err(error) if error.index >= entries.len() => drop(rules.remove(error.index)),
             Err(error) => return Err(blame(&entries[error.index].0, error.cause)),
         }

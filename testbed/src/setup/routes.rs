@@ -9,7 +9,8 @@ use seffer_proto::{Name, OperationId, Schema, did_you_mean};
 use seffer_trace::Reader;
 use toml::Spanned;
 
-use crate::http::{self, openapi};
+use crate::http::{self, openapi, without_placeholder_names};
+use crate::inputs::DeclaredBounds;
 
 /// The routes of all components that speak HTTP.
 #[derive(Default)]
@@ -17,6 +18,7 @@ pub(super) struct Routes {
     pub(super) schema: Schema,
     /// The methods whose bodies are forms.
     pub(super) forms: BTreeSet<Name>,
+    pub(super) bounds: DeclaredBounds,
 }
 
 impl Routes {
@@ -31,7 +33,12 @@ impl Routes {
         let mut routes = Self::default();
         for edge in edges {
             if let Some(api) = &edge.openapi {
-                routes.forms.extend(openapi::convert(api, &edge.callee, &mut routes.schema));
+                routes.forms.extend(openapi::convert(
+                    api,
+                    &edge.callee,
+                    &mut routes.schema,
+                    &mut routes.bounds,
+                ));
             }
         }
         let mut recorded = known.cloned().unwrap_or_default();
@@ -45,7 +52,10 @@ impl Routes {
         if known.is_some() {
             std::mem::swap(&mut recorded, &mut routes.schema);
         }
-        recorded.methods.retain(|method, _| !routes.schema.methods.contains_key(method));
+        let taken = BTreeSet::from_iter(
+            routes.schema.methods.keys().map(|it| without_placeholder_names(it)),
+        );
+        recorded.methods.retain(|method, _| !taken.contains(&without_placeholder_names(method)));
         recorded.messages.retain(|name, _| !routes.schema.messages.contains_key(name));
         routes.schema.merge(&recorded);
         Ok(routes)

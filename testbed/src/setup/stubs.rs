@@ -9,10 +9,10 @@ use seffer_proto::{Name, Scalar, Schema, Status, Variable, did_you_mean};
 use serde::Deserialize;
 use toml::{Spanned, Value};
 
-use super::ranges::{self, Fields};
+use super::ranges::{self, Defaults, Fields};
+use super::replies::RecordedCalls;
 use super::{find_operation, is_bidirectional, split_component};
-use crate::inputs::recorded::{self, Exchange};
-use crate::inputs::{Lookup, Range, StubSpec, outcomes, parse_formula};
+use crate::inputs::{DeclaredBounds, Lookup, Range, StubSpec, outcomes, parse_formula, recorded};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a [[stub]] table, in double brackets")]
@@ -30,7 +30,8 @@ pub(super) fn for_all_methods(
     text: &ConfigText,
     schema: &Arc<Schema>,
     tables: &[StubTable],
-    recorded: &BTreeMap<Name, Vec<Exchange>>,
+    recorded: &RecordedCalls,
+    bounds: &DeclaredBounds,
 ) -> Result<Vec<StubSpec>, ConfigError> {
     let mut by_method = BTreeMap::new();
     for table in tables {
@@ -43,11 +44,12 @@ pub(super) fn for_all_methods(
             return Err(blame(format!("{place} has a stub for {method} too; keep one")));
         }
     }
-    let spec = |method| {
-        let calls = recorded.get(method).map_or(&[][..], Vec::as_slice);
-        resolve(text, schema, method, by_method.remove(method), calls)
+    let spec = |(method, types): (&Name, _)| {
+        let rules = recorded::rules(schema, types, recorded.of(method));
+        let defaults = Defaults { rules, bounds: Some(bounds) };
+        resolve(text, schema, method, by_method.remove(method), defaults)
     };
-    schema.methods.keys().map(spec).collect()
+    schema.methods.iter().map(spec).collect()
 }
 
 fn resolve(
@@ -55,7 +57,7 @@ fn resolve(
     schema: &Arc<Schema>,
     method: &Name,
     table: Option<&StubTable>,
-    calls: &[Exchange],
+    defaults: Defaults,
 ) -> Result<StubSpec, ConfigError> {
     let types = &schema.methods[method];
     let request = |variable: &Variable| ValueType::of_variable(schema, &types.request, variable);
@@ -65,8 +67,8 @@ fn resolve(
         // Each message of the request is answered as it comes, with one message by default.
         fields.entry(Spanned::new(0..0, "len(messages)".into())).or_insert(Value::Integer(1));
     }
-    let usual = recorded::rules(schema, types, calls);
-    let reply = ranges::message_space(text, schema, &types.reply, &fields, usual, Some(&request))?;
+    let reply =
+        ranges::message_space(text, schema, &types.reply, &fields, defaults, Some(&request))?;
     let read = |value: &Spanned<Value>, range: fn(&Value, Lookup) -> Result<Range, String>| {
         range(value.get_ref(), &request).map_err(|cause| text.error(value.span(), cause))
     };

@@ -1,5 +1,8 @@
 //! `stub`, `drive`, `explore` and `predict` for a service that speaks HTTP.
 
+use std::io::Write;
+use std::os::unix::net::UnixStream;
+
 use serde_json::Value;
 
 use super::fixtures::{field, len};
@@ -123,4 +126,69 @@ fn a_route_that_nothing_describes_is_refused() {
     let workload = "[[workload]]\noperation = 'GET /shelves/{shelf}/boks'\n";
     folder.write("seffer.toml", [STUB, DESCRIBED, workload].concat());
     folder.run_line("drive seffer.toml").refuses(&format!("did you mean `{LIST}`"));
+}
+
+const BOUNDED: &str = "
+paths:
+  /books/{id}:
+    put:
+      parameters: [{name: id, in: path, required: true, schema: {type: integer, minimum: 1, maximum: 2000}}]
+      requestBody: {content: {application/json: {schema: {required: [year, tags], properties: {
+        year: {type: integer, exclusiveMinimum: 1449, maximum: 2100},
+        tags: {type: array, minItems: 2, maxItems: 9, items: {type: string, maxLength: 5}}}}}}}
+      responses: {200: {}}
+";
+
+#[test]
+fn exploring_keeps_within_the_bounds_of_an_openapi_file_that_a_trace_repeats() {
+    let folder = Folder::new();
+    folder.write("library.yaml", BOUNDED);
+    let workload = "[[workload]]\noperation = 'PUT /books/{id}'\n";
+    driven(&folder, &[STUB, DESCRIBED, workload], "first.trace", &["-n", "5"]);
+    folder.write("stub.toml", [STUB, DESCRIBED].concat());
+    let _service = Running::start(&folder, &["stub", "stub.toml"]);
+    let tap = tap("127.0.0.1:0", "unix:library", "Library");
+    folder.write("seffer.toml", ["shapes = 'first.trace'\n", &tap, DESCRIBED, workload].concat());
+    folder.run_line("explore seffer.toml -o model.json --calls 60").succeeds();
+    for call in folder.run_line("inspect model.explore.trace --calls").json_lines() {
+        let (path, body) =
+            (field(&call, "request", "path"), &field(&call, "request", "body")["fields"]);
+        assert!(len(&path["fields"]["id"]) <= 4, "{call}");
+        assert!((1450..=2100).contains(&body["year"].as_u64().unwrap()), "{call}");
+        assert!((2..=9).contains(&len(&body["tags"])), "{call}");
+        assert!(
+            body["tags"]["items"].as_array().unwrap().iter().all(|tag| len(tag) <= 5),
+            "{call}"
+        );
+    }
+}
+
+#[test]
+fn a_stub_from_a_trace_or_a_model_answers_with_the_recorded_types_and_fields() {
+    let folder = Folder::new();
+    let api = "paths: {/orders: {post: {
+        requestBody: {content: {application/json: {schema: {required: [user_id, qty], properties: {user_id: {type: integer, minimum: 1, maximum: 999}, qty: {type: integer}}}}}},
+        responses: {200: {content: {application/json: {schema: {required: [id, user_id, stock], properties: {id: {type: integer, minimum: 1, maximum: 999}, user_id: {type: integer}, stock: {type: integer}}}}}}}}}}";
+    folder.write("library.yaml", api);
+    let echo =
+        "[[stub]]\noperation = 'POST /orders'\nfields = { 'body.user_id' = 'body.user_id' }\n";
+    let workload = "[[workload]]\noperation = 'POST /orders'\n";
+    driven(&folder, &[STUB, DESCRIBED, echo, workload], "calls.trace", &["-n", "40"]);
+    folder.run_line("learn calls.trace -o model.json").succeeds();
+
+    for (shapes, options) in
+        [("shapes = 'calls.trace'\n", &[][..]), ("", &["--model", "model.json"])]
+    {
+        folder.write("stub.toml", [shapes, STUB, "protocol = 'http'\n"].concat());
+        let running = Running::start(&folder, &[&["stub", "stub.toml"], options].concat());
+        let mut socket = UnixStream::connect(folder.path("library")).unwrap();
+        let body = r#"{"user_id": 77, "qty": 1.5}"#;
+        let head =
+            format!("POST /orders HTTP/1.1\r\nconnection: close\r\ncontent-length: {}", body.len());
+        write!(socket, "{head}\r\n\r\n{body}").unwrap();
+        let reply = std::io::read_to_string(socket).unwrap();
+        let json: Value = serde_json::from_str(reply.split_once("\r\n\r\n").unwrap().1).unwrap();
+        assert!(json["user_id"] == 77 && json["id"].is_u64() && json["stock"].is_u64(), "{reply}");
+        running.stop("INT");
+    }
 }
