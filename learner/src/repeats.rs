@@ -16,6 +16,8 @@ use crate::execution::{Execution, RecordedCall};
 const MIN_SHARE: f64 = 0.05;
 /// These characters stand for a value in the name of a route or a statement.
 const PLACEHOLDERS: [char; 4] = ['?', '*', '{', '<'];
+/// The fields in which the replies of HTTP, SQL and Redis have their content.
+const CONTENT_FIELDS: [&str; 4] = ["body", "rows", "value", "elements"];
 
 pub(crate) fn repeated_calls(schema: &Schema, executions: &[Execution]) -> Vec<RepeatedCalls> {
     let total: f64 = executions.iter().map(|execution| execution.weight).sum();
@@ -76,12 +78,8 @@ fn is_known_in_full(schema: &Schema, call: &RecordedCall) -> bool {
         return true;
     }
     // A span has a few attributes at most. Only a tap sees the content of a reply.
-    let was_read = call.reply.as_message().is_some_and(|reply| {
-        reply
-            .fields
-            .iter()
-            .any(|(name, value)| ["body", "rows"].contains(&&**name) && has_values(value))
-    }) || has_fingerprints(&call.reply);
+    let content = |name: &&str| call.reply.as_message()?.field(name);
+    let was_read = CONTENT_FIELDS.iter().filter_map(content).any(has_values);
     was_read && (has_values(&call.request) || !call.operation.short_method().contains(PLACEHOLDERS))
 }
 
@@ -107,18 +105,10 @@ fn is_complete(schema: &Schema, name: &Name, message: &Value) -> bool {
 }
 
 fn has_values(value: &Value) -> bool {
-    any_leaf(value, &|leaf| *leaf != Value::Unset)
-}
-
-fn has_fingerprints(value: &Value) -> bool {
-    any_leaf(value, &|leaf| matches!(leaf, Value::Fingerprinted { .. }))
-}
-
-fn any_leaf(value: &Value, test: &impl Fn(&Value) -> bool) -> bool {
     match value {
-        Value::Message(message) => message.fields.iter().any(|(_, field)| any_leaf(field, test)),
-        Value::List(list) => list.items.iter().any(|item| any_leaf(item, test)),
-        leaf => test(leaf),
+        Value::Message(message) => message.fields.iter().any(|(_, field)| has_values(field)),
+        Value::List(list) => list.items.iter().any(has_values),
+        leaf => *leaf != Value::Unset,
     }
 }
 

@@ -115,9 +115,9 @@ fn has_unknown_sources(model: &Model, action: &Action) -> bool {
     }
 }
 
-/// Whether `operation` is a statement of SQL that changes data or delimits a transaction.
+/// Whether `operation` is a statement of SQL that changes data, or delimits a transaction.
 fn is_write(operation: &OperationId) -> bool {
-    const VERBS: [&str; 11] = [
+    const VERBS: [&str; 13] = [
         "INSERT",
         "UPDATE",
         "DELETE",
@@ -129,6 +129,8 @@ fn is_write(operation: &OperationId) -> bool {
         "COMMIT",
         "ROLLBACK",
         "SAVEPOINT",
+        "MULTI",
+        "EXEC",
     ];
     let name = operation.short_method();
     // A method of gRPC may be called `Insert`, but has no space and is not in capitals.
