@@ -117,7 +117,7 @@ fn run_palladio(model: &Model, args: &Args, target: &Target) -> Result<()> {
         OwnTimeArg::Delay => OwnTime::Delay,
         OwnTimeArg::Cpu => OwnTime::Cpu,
     };
-    let spinner = console::status_line().with_message("exporting");
+    let spinner = console::spinner("exporting");
     let Project { assumptions, warnings, operations, .. } = export(model, own_time, target)?;
     drop(spinner);
     note(format_args!("wrote a Palladio project to {}; its assumptions:", target.path.display()));
