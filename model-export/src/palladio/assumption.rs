@@ -6,11 +6,10 @@ use seffer_model::{MAX_RECURSION, Model};
 use seffer_proto::{Name, OperationId};
 
 use super::{MAX_ITERATIONS, MAX_KEPT};
-use crate::text::shortened;
+use crate::text::enumeration;
 
-/// An assumption names this many of the places that it concerns, each in so many characters.
+/// An assumption names this many of the places that it concerns.
 const MAX_PLACES: usize = 8;
-const MAX_LABEL_CHARS: usize = 80;
 
 /// Something that the export assumes or approximates. The user sees them in this order.
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord, thiserror::Error)]
@@ -171,17 +170,13 @@ impl Assumptions {
     pub(super) fn lines(self, model: &Model) -> Vec<String> {
         let label = |place: &Place| match place {
             Place::Component(name) => name.to_string(),
-            Place::Operation(operation) => shortened(&model.label(operation), MAX_LABEL_CHARS),
+            Place::Operation(operation) => model.abbreviated_label(operation),
         };
         let line = |(assumption, places): (Assumption, BTreeSet<Place>)| {
             if places.is_empty() {
                 return assumption.to_string();
             }
-            let mut labels =
-                places.iter().take(MAX_PLACES).map(label).collect::<Vec<_>>().join(", ");
-            if places.len() > MAX_PLACES {
-                labels += &format!(" and {} more", places.len() - MAX_PLACES);
-            }
+            let labels = enumeration(&Vec::from_iter(places.iter().map(label)), MAX_PLACES);
             format!("{assumption} ({})", seffer_proto::printable(&labels))
         };
         self.0.into_iter().map(line).collect()

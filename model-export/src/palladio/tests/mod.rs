@@ -157,7 +157,7 @@ fn an_assumption_is_listed_once_with_its_places() {
     let about_repeats: Vec<_> =
         project.assumptions.iter().filter(|a| a.contains("repeat")).collect();
     assert_eq!(about_repeats.len(), 1);
-    assert!(about_repeats[0].ends_with("(shop.Back/B, shop.Front/Buy)"));
+    assert!(about_repeats[0].ends_with("(shop.Back/B and shop.Front/Buy)"));
 }
 
 #[test]
