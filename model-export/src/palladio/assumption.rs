@@ -15,11 +15,13 @@ const MAX_PLACES: usize = 8;
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord, thiserror::Error)]
 pub(super) enum Assumption {
     #[error(
-        "own time is a delay, which keeps no core busy, where no reading of CPU time says otherwise"
+        "own time is a delay, which keeps no core busy, where nothing is known of its CPU time"
     )]
     TimeAsDelay,
     #[error("own time is CPU demand, where no reading of CPU time says otherwise")]
     TimeAsCpu,
+    #[error("all own time is CPU demand where requests were seen to share cores")]
+    TimeOnCores,
     #[error(
         "where CPU time was read, own time is that share of CPU demand, up to all of it, and else \
          a delay"

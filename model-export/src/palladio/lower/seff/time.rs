@@ -65,8 +65,9 @@ impl SeffBuilder<'_, '_> {
         let has_cores = component.is_some_and(|it| it.cpu(self.behaviour).is_some());
         let (share, assumption) = match (self.behaviour.cpu_share, self.lowering.own_time) {
             (Some(share), _) => (short(share.min(1.0)), Assumption::TimeAsMeasured),
-            (None, OwnTime::Delay) if !has_cores => (0.0, Assumption::TimeAsDelay),
-            (None, _) => (1.0, Assumption::TimeAsCpu),
+            (None, _) if has_cores => (1.0, Assumption::TimeOnCores),
+            (None, OwnTime::Delay) => (0.0, Assumption::TimeAsDelay),
+            (None, OwnTime::Cpu) => (1.0, Assumption::TimeAsCpu),
         };
         self.lowering.assumptions.add(assumption);
         if self.behaviour.cpu_includes_idling {
