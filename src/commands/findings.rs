@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
+use seffer_model::units::count;
 use seffer_model::{Cost, Finding, Model, Topic};
 use serde_json::{Value, json};
 
@@ -22,7 +23,12 @@ pub(crate) fn run(args: Args) -> Result<()> {
     let model = files::read_model(&args.model)?;
     let findings = find(&model);
     let warnings = blind_spots(&model);
-    warnings.iter().for_each(warn);
+    if args.json || findings.is_empty() {
+        warnings.iter().for_each(warn);
+    } else if !warnings.is_empty() {
+        let doubts = count(warnings.len() as u64, "doubt");
+        warn(format_args!("the model has {doubts} that may hide findings; `seffer show` has them"));
+    }
     let text = if args.json {
         let findings = Value::from_iter(findings.iter().map(|finding| to_json(&model, finding)));
         format!("{}\n", json!({"findings": findings, "warnings": warnings}))

@@ -31,6 +31,11 @@ const BUDGET: u64 = 60_000;
 const PILOT_RUNS: u64 = 3;
 /// More runs than this do not change a whole percentage.
 const MAX_RUNS: u64 = 251;
+/// So many runs may be made if they take this much effort for each of the operation's own steps. An
+/// operation above many tiers gets fewer, or the time for all tiers would grow with their square.
+const EFFORT_PER_OWN_STEP: f64 = 10.0;
+/// It still gets this many, if the budget allows.
+const FEW_RUNS: u64 = 31;
 
 /// The mean response time of an operation, in parts that add up to it. All are in seconds.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -156,7 +161,11 @@ struct Estimate {
 impl Sampler<'_> {
     fn estimate(&self, budget: u64) -> Result<Breakdown, PredictError> {
         let pilot = self.sample(PILOT_RUNS, Times::Mean)?;
-        let runs = (budget / pilot.effort.max(1)).clamp(PILOT_RUNS, MAX_RUNS);
+        let effort = pilot.effort.max(1);
+        let own_steps: f64 = pilot.breakdown.steps.values().map(|step| step.runs).sum();
+        let share = (EFFORT_PER_OWN_STEP * own_steps / effort as f64).min(1.0);
+        let wanted = ((share * MAX_RUNS as f64) as u64).max(FEW_RUNS);
+        let runs = (budget / effort).clamp(PILOT_RUNS, wanted);
         let mut estimate = pilot;
         if estimate.is_random && !estimate.has_joined && runs > PILOT_RUNS {
             estimate = self.sample(runs, Times::Mean)?;

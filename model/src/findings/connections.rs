@@ -57,7 +57,7 @@ fn work_before(behaviour: &Behaviour, is_affected: impl Fn(&Step) -> bool) -> Ve
         match step.action {
             Action::Work { .. } => since_last_call.push(step),
             Action::Call(_) if is_affected(step) => before.append(&mut since_last_call),
-            Action::Call(_) | Action::Return { .. } => since_last_call.clear(),
+            Action::Call(_) => since_last_call.clear(),
             _ => {}
         }
     }

@@ -2,6 +2,8 @@
 
 use std::cell::OnceCell;
 
+use seffer_proto::Variable;
+
 use super::growth;
 use super::{Cost, Tenfold};
 use crate::{Behaviour, Breakdown, Domain, Expr, Model, Question, Rule, Setting, Step};
@@ -31,6 +33,8 @@ pub(super) struct Input {
     target: String,
     /// As a reader is told.
     name: String,
+    /// Whether it follows from other inputs. Scaling it would ignore their caps.
+    is_derived: bool,
 }
 
 impl<'a> Estimator<'a> {
@@ -63,39 +67,48 @@ impl<'a> Estimator<'a> {
         self.now().map(|now| Cost::of(seconds(now), now))
     }
 
-    /// That cost at ten times whichever of the `inputs` raises it most, or else the first.
+    /// That cost at ten times whichever of the `inputs` raises it most, or else the first. A derived
+    /// input is tried only if no other can be scaled.
     pub(super) fn tenfold(
         &self,
         inputs: &[Input],
         seconds: impl Fn(&Breakdown) -> f64,
     ) -> Option<Tenfold> {
-        let scaled = inputs.iter().filter_map(|Input { target, name }| {
+        let scaled = |Input { target, name, .. }: &Input| {
             let setting = Setting::scale(&format!("{target}={FACTOR}")).ok()?;
             let then = self.breakdown(self.reached(), Some(setting))?;
             Some(Tenfold { input: name.clone(), cost: Cost::of(seconds(&then), &then) })
-        });
+        };
         let is_greater = |a: &Tenfold, b: &Tenfold| a.cost.seconds > MIN_RISE * b.cost.seconds;
         let greater = |best, other| if is_greater(&other, &best) { other } else { best };
-        scaled.take(MAX_INPUTS).reduce(greater)
+        [false, true].into_iter().find_map(|is_derived| {
+            let tried = inputs.iter().filter(|input| input.is_derived == is_derived);
+            tried.filter_map(&scaled).take(MAX_INPUTS).reduce(greater)
+        })
     }
 
-    /// What decides the iterations of these `loops`. The request comes before replies that follow
-    /// from it.
+    /// What decides the iterations of these `loops`.
     pub(super) fn inputs_of<'s>(&self, loops: impl IntoIterator<Item = &'s Step>) -> Vec<Input> {
         let mut inputs = Vec::new();
         for step in loops {
             let Some(repeated) = step.action.as_loop() else { continue };
             if let Some(count) = growth::iterations(repeated) {
                 let traced = growth::in_inputs(self.model, self.behaviour, &count);
-                let read = [&traced, &count].into_iter().flat_map(Expr::variables);
-                inputs.extend(read.map(|variable| Input::variable(&variable.clone().into())));
+                let input = |variable: &Variable| Input::variable(&variable.clone().into());
+                inputs.extend(traced.variables().into_iter().map(input));
+                let direct = count.variables().into_iter().map(input);
+                inputs.extend(direct.map(|input| Input { is_derived: true, ..input }));
             }
             if let Domain::Count(count) = &repeated.domain
                 && !matches!(count.rule, Rule::Exact(_))
                 && let Some(call) = repeated.body.iter().find_map(|step| step.action.as_call())
             {
                 let target = format!("repeat({})", call.name);
-                inputs.push(Input { target, name: "its iterations".to_owned() });
+                inputs.push(Input {
+                    target,
+                    name: "its iterations".to_owned(),
+                    is_derived: !count.rule.is_independent(),
+                });
             }
         }
         let firsts = inputs.iter().enumerate().filter(|(at, it)| !inputs[..*at].contains(it));
@@ -105,7 +118,7 @@ impl<'a> Estimator<'a> {
 
 impl Input {
     pub(super) fn variable(variable: &Expr) -> Self {
-        Self { target: variable.to_string(), name: variable.to_string() }
+        Self { target: variable.to_string(), name: variable.to_string(), is_derived: false }
     }
 }
 

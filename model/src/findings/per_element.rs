@@ -9,6 +9,8 @@ use crate::{Action, Binary, Concurrency, Domain, Expr, Loop, Rule, Step, Unary};
 const MANY: f64 = 5.0;
 /// A loop is worth a finding if it takes this share of the response time.
 const MIN_SHARE: f64 = 0.05;
+/// A count with more nodes than this is left to the formula.
+const MAX_TITLE_NODES: usize = 3;
 
 pub(super) fn find(estimator: &Estimator) -> Vec<Finding> {
     let steps = with_loops(&estimator.behaviour.steps);
@@ -114,7 +116,10 @@ fn subject(repeated: &Loop) -> String {
             Rule::Random(counts) => {
                 format!("in each of up to {} iterations", number(counts.quantile(1.0).number()))
             }
-            rule => format!("in each of {rule} iterations"),
+            rule if rule.expr().is_some_and(|count| count.node_count() <= MAX_TITLE_NODES) => {
+                format!("in each of {rule} iterations")
+            }
+            _ => "in each iteration of a loop".to_owned(),
         },
         domain => domain.to_string(),
     }

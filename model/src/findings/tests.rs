@@ -90,6 +90,15 @@ fn a_list_in_a_reply_is_traced_to_the_request_if_it_follows_from_that() {
 }
 
 #[test]
+fn a_reply_is_not_scaled_past_the_cap_that_its_request_has() {
+    let steps =
+        vec![call("A", &[("n", "min(n, 25)")]), each(&["a.reply.ids"], vec![call("B", &[])])];
+    let lister = Behaviour::new(operation("A"), vec![reply(&[("len(ids)", "n")])]);
+    let found = only(CallPerElement, findings(vec![buy(FOUR_FILES, steps), lister]));
+    assert_eq!(tenfold(&found), ("n", (25.0, 100.0)));
+}
+
+#[test]
 fn a_cap_holds_at_ten_times_the_input() {
     let found =
         only(CallPerElement, of_steps(vec![times("min(n, 25)", Parallel, vec![call("A", &[])])]));
@@ -208,7 +217,10 @@ fn retries_multiply_if_the_inner_tier_hands_its_failure_on() {
 fn a_connection_per_call_is_reported_once_for_a_component() {
     let with = |opened| {
         let counts = vec![ConnectionCount { callee: "Back".into(), opened, calls: 100 }];
-        let steps = |connecting| vec![work(connecting), call("A", &[]), work("5")];
+        let steps = |connecting| {
+            let refusal = when("n < 0", vec![end("\"ABORTED\"", &[])]);
+            vec![work(connecting), refusal, call("A", &[]), work("5")]
+        };
         let entries = [buy(&[], steps("2")), entry("Front:shop.Front/Look", &[], steps("1"))];
         findings(entries.map(|it| Behaviour { connections: counts.clone(), ..it }).into())
     };

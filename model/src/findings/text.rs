@@ -1,9 +1,11 @@
 //! The words for findings, which the command and the report share.
 
+use std::collections::BTreeMap;
+
 use super::cost::FACTOR;
 use super::{Cost, Finding, FindingKind, Tenfold};
 use crate::Model;
-use crate::show::wrapped;
+use crate::show::{WIDTH, wrapped};
 use crate::units::{count, percent, seconds};
 
 /// The text lists at most so many calls of a finding.
@@ -43,11 +45,26 @@ impl Finding {
 }
 
 impl Model {
-    /// `findings` as a numbered list, in lines that fit a terminal.
+    /// `findings` as a numbered list, in lines that fit a terminal. A warning is spelled out once.
     pub fn show_findings(&self, findings: &[Finding]) -> String {
-        let texts =
-            findings.iter().zip(1..).map(|(finding, rank)| self.show_finding(finding, rank));
-        texts.collect::<Vec<_>>().join("\n")
+        let mut first_with_warning = BTreeMap::new();
+        let mut texts = Vec::new();
+        for (finding, rank) in findings.iter().zip(1..) {
+            let mut warnings = Vec::new();
+            for warning in &finding.warnings {
+                let first = *first_with_warning.entry(warning).or_insert(rank);
+                let text = if first == rank {
+                    warning.clone()
+                } else {
+                    format!("see also finding {first}")
+                };
+                if !warnings.contains(&text) {
+                    warnings.push(text);
+                }
+            }
+            texts.push(self.show_finding(finding, rank, warnings));
+        }
+        texts.join("\n")
     }
 
     /// How many `findings` there are, and the first of them.
@@ -59,24 +76,27 @@ impl Model {
         Some(format!("{all}{which} in {operation}: {}", first.title))
     }
 
-    fn show_finding(&self, finding: &Finding, rank: usize) -> String {
+    fn show_finding(&self, finding: &Finding, rank: usize, warnings: Vec<String>) -> String {
         let Finding { operation, calls, title, formula, saving, evidence, advice, .. } = finding;
         let mut names = Vec::from_iter(calls.iter().take(MAX_CALLS).map(|it| self.short_label(it)));
         names.extend(
             (calls.len() > MAX_CALLS).then(|| format!("and {} more", calls.len() - MAX_CALLS)),
         );
+        if INDENT + names.join(", ").chars().count() <= WIDTH {
+            names = vec![names.join(", ")];
+        }
+        let calls = ["calls"].into_iter().chain(std::iter::repeat("")).zip(names);
         let saving = saving.map(|it| format!("up to {} if they ran together", seconds(it)));
         let parts = [
-            ("calls", names.join(", ")),
             ("formula", formula.clone()),
             ("cost", finding.cost_text()),
             ("saving", saving.unwrap_or_default()),
             ("evidence", evidence.clone()),
             ("advice", advice.clone()),
         ];
-        let warnings = finding.warnings.iter().map(|text| ("warning", text.clone()));
+        let warnings = warnings.into_iter().map(|text| ("warning", text));
         let mut text = wrapped(&format!("{rank}. {}: {title}", self.short_label(operation)), 3);
-        for (label, part) in parts.into_iter().chain(warnings).filter(|(_, part)| !part.is_empty())
+        for (label, part) in calls.chain(parts).chain(warnings).filter(|(_, part)| !part.is_empty())
         {
             text += &wrapped(&format!("   {label:<0$}{part}", INDENT - 3), INDENT);
         }

@@ -5,7 +5,7 @@ use seffer_proto::is_unprintable;
 use super::Detail;
 
 /// The columns that a line may fill.
-pub(super) const WIDTH: usize = 100;
+pub(crate) const WIDTH: usize = 100;
 /// The column at which remarks start.
 const MARGIN: usize = 55;
 /// However deep a step lies, it is indented by at most so many columns if its line has to fit.
@@ -25,7 +25,7 @@ impl Detail {
             return printable(&beside(&("  ".repeat(depth) + text))) + "\n";
         }
         let indent = (2 * depth).min(MAX_INDENT);
-        let mut lines = broken(&(" ".repeat(indent) + text), indent + HANG);
+        let mut lines = broken(&(" ".repeat(indent) + text), indent + HANG, ", ");
         let last = lines.pop().unwrap_or_default();
         let room = WIDTH.saturating_sub(columns(&remarks));
         if columns(&beside(&last)) <= WIDTH {
@@ -35,26 +35,35 @@ impl Detail {
         } else {
             let start = room.clamp(indent + HANG, MARGIN.max(indent + HANG));
             lines.push(last);
-            lines.extend(broken(&(" ".repeat(start) + &remarks), start));
+            lines.extend(broken(&(" ".repeat(start) + &remarks), start, ", "));
         }
         lines.iter().map(|line| printable(line) + "\n").collect()
     }
+
+    /// A sentence below a behaviour's steps.
+    pub(super) fn note(self, text: &str) -> String {
+        match self {
+            Self::Outline => self.line(1, text, &[]),
+            Self::Brief | Self::All => wrapped(&format!("  {text}"), 2 + HANG),
+        }
+    }
 }
 
-/// `text` in lines that fit. All but the first are indented by `indent` columns.
+/// Prose in lines that fit. All but the first are indented by `indent` columns.
 pub(crate) fn wrapped(text: &str, indent: usize) -> String {
-    broken(text, indent).iter().map(|line| printable(line) + "\n").collect()
+    broken(text, indent, " ").iter().map(|line| printable(line) + "\n").collect()
 }
 
-/// Breaks after the last comma in the second half of a line, or else at its last space.
-fn broken(text: &str, indent: usize) -> Vec<String> {
+/// Breaks at the last `separator` in the second half of a line, or else at its last space.
+fn broken(text: &str, indent: usize, separator: &str) -> Vec<String> {
     let mut lines = Vec::new();
     let (mut prefix, mut rest) = (0, text);
     while let Some((limit, next)) = rest.char_indices().nth(WIDTH - prefix) {
         let start = rest.len() - rest.trim_start().len();
         let window = &rest[..limit + next.len_utf8()];
-        let comma = window.rfind(", ").map(|at| at + 1).filter(|at| 2 * at > limit);
-        let end = comma.or(window.rfind(' ')).filter(|at| *at > start).unwrap_or(limit);
+        let preferred =
+            window.rfind(separator).map(|at| at + separator.len() - 1).filter(|at| 2 * at > limit);
+        let end = preferred.or(window.rfind(' ')).filter(|at| *at > start).unwrap_or(limit);
         lines.push(" ".repeat(prefix) + rest[..end].trim_end());
         (prefix, rest) = (indent, rest[end..].trim_start());
     }

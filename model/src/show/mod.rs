@@ -12,7 +12,7 @@ mod steps;
 mod tests;
 mod time;
 
-pub(crate) use layout::wrapped;
+pub(crate) use layout::{WIDTH, wrapped};
 
 pub use self::brief::Brief;
 use crate::units::{count, number, percent, seconds};
@@ -78,7 +78,7 @@ impl Model {
         let mut text =
             detail.line(0, &self.abbreviated_label(&behaviour.operation), &behaviour.remarks());
         text += &steps::print(self, behaviour, selection, time);
-        text.extend(footer(behaviour, detail, time).iter().map(|note| detail.line(1, note, &[])));
+        text.extend(footer(behaviour, detail, time).iter().map(|note| detail.note(note)));
         text
     }
 

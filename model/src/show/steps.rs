@@ -282,7 +282,9 @@ impl<'a> Printer<'a> {
         let texts: Vec<&str> = fields.iter().map(|field| field.text.as_str()).collect();
         let whole = format!("{head}({})", texts.join(", "));
         let is_plain = fields.iter().all(|field| field.remarks.is_empty());
-        if fields.len() <= 1 || is_plain && 2 * depth + columns(&whole) <= WIDTH {
+        let fits = 2 * depth + columns(&whole) <= WIDTH;
+        let is_single = fields.len() == 1 && (fits || self.detail == Detail::Outline);
+        if fields.is_empty() || is_single || is_plain && fits {
             remarks.extend(fields.iter().flat_map(|field| field.remarks.clone()));
             return self.write(depth, &whole, &remarks);
         }
