@@ -50,14 +50,15 @@ def explore(seffer: str, scenario: Any, seed: int, folder: Path) -> tuple[str, s
 def outline(shown: str) -> str:
     """The calls, loops and guards with the arguments that vary, without times, error handling,
     names and the margin."""
-    text = re.sub(r"(?<=\S)  .*|\n {40,}.*", "", shown)
+    text = re.sub(r"(?<=\S)  .*|\n {40,}.*", "", shown.split("\n  (")[0])
+    text = re.sub(r"(?m)^( +)work .*(\n\1 .*)*", "", text)
     text = re.sub(r"\(\n +", "(", re.sub(r",\n +", ", ", text))
     text = re.sub(r"(?m)^( +)\w+ = ", r"\1", text)
     constant = r'(?:len\([^()]*\)|has\([^()]*\)|other bytes|[\w.\[\]]+) = (?:\d+|true|false|"\w*")'
     random = r"other bytes = random\([^()]*\)"
     text = re.sub(rf", (?:{constant}|{random})(?=[,)])", "", text)
     text = re.sub(rf"(?<=\()(?:{constant}|{random})(?:, |(?=\)))", "", text)
-    aside = r" *(work |stall |\(|return |if .*\.status|$)"
+    aside = r" *(stall |return |if .*\.status|$)"
     return "\n".join(line for line in text.splitlines() if not re.match(aside, line))
 
 

@@ -8,6 +8,8 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 use std::{fs, thread};
 
+use seffer_model::{Detail, Model};
+
 /// How long a test waits for a process before it fails.
 pub(crate) const DEADLINE: Duration = Duration::from_secs(180);
 
@@ -50,6 +52,16 @@ impl Folder {
 
     pub(crate) fn read_text(&self, name: &str) -> String {
         fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    /// The steps of a model with all arguments that vary, for one `operation` or for all. Unlike
+    /// the text of `show`, it has a line for each step and no times beside the calls.
+    pub(crate) fn outline(&self, model: &str, operation: Option<&str>) -> String {
+        let model = Model::from_json(&self.read_text(model)).unwrap();
+        match operation {
+            Some(name) => model.show_behaviour(model.find(name).unwrap(), Detail::Outline),
+            None => model.show(Detail::Outline),
+        }
     }
 
     /// The names in the folder, hidden ones too, sorted.

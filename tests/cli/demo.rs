@@ -27,7 +27,7 @@ const BUSINESS_LOGIC: &str = r#"fileshare.FileShare/UploadFiles
 
 /// The steps of an operation, without the margin and without own time.
 fn steps(folder: &Folder, operation: &str) -> String {
-    let shown = folder.run(&["show", "seffer-demo/model.json", operation]).succeeds().stdout;
+    let shown = folder.outline("seffer-demo/model.json", Some(operation));
     let lines = shown
         .lines()
         .filter(|line| !line.trim_start().starts_with(['(']) && !line.contains(" work "));

@@ -53,7 +53,7 @@ fn a_crowd_without_context_gives_the_steps_that_baggage_gives() {
         record(&folder, workload, 20_000);
         let learned = folder.run_line("learn calls.trace -o model.json").succeeds();
         assert!(!learned.stderr.contains("warning"), "{}", learned.stderr);
-        let shown = folder.run_line("show model.json Shop/Order").succeeds().stdout;
+        let shown = folder.outline("model.json", Some("Shop/Order"));
         let steps = shown.lines().skip(1).filter(|line| !line.starts_with("  ("));
         (steps.collect::<Vec<_>>().join("\n"), learned.stderr)
     });

@@ -78,7 +78,10 @@ impl Model {
         let mut text =
             detail.line(0, &self.abbreviated_label(&behaviour.operation), &behaviour.remarks());
         text += &steps::print(self, behaviour, selection, time);
-        text.extend(footer(behaviour, detail, time).iter().map(|note| detail.note(note)));
+        text.extend(footer(behaviour, detail, time).iter().map(|note| detail.line(1, note, &[])));
+        let hints = behaviour.hints().into_iter().map(|hint| format!("hint: {hint}"));
+        let warnings = behaviour.doubts.iter().map(|doubt| format!("warning: {doubt}"));
+        text.extend(hints.chain(warnings).map(|sentence| detail.note(&sentence)));
         text
     }
 
@@ -117,7 +120,7 @@ impl Model {
     }
 }
 
-/// The lines below a behaviour's steps.
+/// The lines on time below a behaviour's steps.
 fn footer(behaviour: &Behaviour, detail: Detail, time: Option<&Breakdown>) -> Vec<String> {
     let mut lines = Vec::new();
     if let Some(time) = time {
@@ -133,7 +136,5 @@ fn footer(behaviour: &Behaviour, detail: Detail, time: Option<&Breakdown>) -> Ve
         lines.extend(behaviour.warm_up.map(time::warm_up));
         lines.extend(behaviour.stalls.map(time::stalls));
     }
-    lines.extend(behaviour.hints().iter().map(|hint| format!("hint: {hint}")));
-    lines.extend(behaviour.doubts.iter().map(|doubt| format!("warning: {doubt}")));
     lines
 }

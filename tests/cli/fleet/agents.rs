@@ -69,7 +69,7 @@ fn record(
 /// Everything that a model of these traces says, except for times.
 fn formulas(folder: &Folder, traces: &[&str]) -> Vec<String> {
     folder.run(&[&["learn", "-o", "model.json"], traces].concat()).succeeds();
-    let shown = folder.run_line("show model.json").succeeds().stdout;
+    let shown = folder.outline("model.json", None);
     let lines = shown
         .lines()
         .filter(|line| !line.trim_start().starts_with('(') && !line.contains(" work "))
