@@ -54,8 +54,8 @@ ALWAYS = ["import", "learn"]
 class Size:
     """`calls` are the requests to each route, and `operations` the routes."""
 
-    calls: int = 40
-    operations: int = 5
+    calls: int = 20
+    operations: int = 3
     depth: int = 4
     fields: int = 4
 
