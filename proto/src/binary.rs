@@ -43,7 +43,12 @@ impl<'a> ByteReader<'a> {
     }
 
     /// Reads a varint. prost's decoder would not tell a truncated one from an invalid one.
+    #[inline]
     pub fn varint(&mut self) -> Result<u64, DecodeError> {
+        if let [byte @ ..0x80, rest @ ..] = self.0 {
+            self.0 = rest;
+            return Ok((*byte).into());
+        }
         let mut number = 0;
         for shift in (0..64).step_by(7) {
             let byte = self.byte()?;

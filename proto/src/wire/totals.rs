@@ -70,6 +70,15 @@ pub(super) struct Slots {
     pub(super) value: Option<(Slot, f64)>,
 }
 
+impl Slots {
+    /// Counts the scalar as often as `times`.
+    pub(super) fn add_to(self, totals: &mut Totals, times: usize) {
+        for (slot, amount) in self.presence.map(|slot| (slot, 1.0)).into_iter().chain(self.value) {
+            totals.add_to(slot, amount * times as f64);
+        }
+    }
+}
+
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 enum Statistic {
     Sum,
@@ -97,9 +106,9 @@ impl Totals {
         self.amounts[slot.0] += amount;
     }
 
-    /// The sum of the sizes of elements that are messages.
-    pub(super) fn size_slot(&mut self) -> Slot {
-        self.slot(&[], Aspect::Size, Statistic::Sum)
+    /// Adds to the sum of the sizes of elements that are messages.
+    pub(super) fn add_sizes(&mut self, bytes: usize) {
+        self.add_amount(&[], Aspect::Size, Statistic::Sum, bytes as f64);
     }
 
     /// Where [`Self::add`] would add the scalar `value` at `path`.

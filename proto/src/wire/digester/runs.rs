@@ -19,8 +19,8 @@ use crate::wire::totals::{Slots, Totals};
 use crate::wire::{code, expand};
 use crate::{Segment, TextDigest};
 
-/// The slots of further cases of an enum are looked up each time.
-const MAX_KNOWN_CASES: usize = 16;
+/// The totals of further cases of an enum are looked up for each element.
+const MAX_COUNTED_CASES: usize = 16;
 
 /// A field of a flat message, as it was sent.
 struct Cell<'a> {
@@ -52,20 +52,20 @@ impl Digester {
             && let Some(size) = read_element(&mut input, field, shape, &mut cells)
         {
             let totals = self.current_mut().totals_of(field.index);
-            let size_slot = totals.size_slot();
             let mut columns = Vec::from_iter(shape.fields.iter().map(Column::of_field));
-            let mut count = 0;
+            let (mut count, mut total_size) = (0, 0);
             let mut next = Some(size);
             while let Some(size) = next {
                 count += 1;
-                totals.add_to(size_slot, size as f64);
+                total_size += size;
                 for cell in &cells {
-                    columns[cell.field.index].bits = Some(cell.bits);
-                }
-                for column in &mut columns {
-                    column.add_to(plan, totals)?;
+                    columns[cell.field.index].add(plan, totals, cell.bits)?;
                 }
                 next = read_element(&mut input, field, shape, &mut cells);
+            }
+            totals.add_sizes(total_size);
+            for column in columns {
+                column.finish(plan, totals, count)?;
             }
             self.count_overflow(field, count)?;
         }
@@ -89,9 +89,9 @@ impl Digester {
         while let Ok(token) = Token::read(&mut input, Some(field.wire_type)) {
             used = bytes.len() - input.0.len();
             count += 1;
-            column.bits = Some(token.bits);
-            column.add_to(plan, totals)?;
+            column.add(plan, totals, token.bits)?;
         }
+        column.finish(plan, totals, count)?;
         self.count_overflow(field, count)?;
         Ok(self.consume(used))
     }
@@ -136,7 +136,7 @@ impl Digester {
 
 /// Reads one element of `list` into `cells`, and returns its size. Consumes nothing unless the
 /// element is whole, and its fields are known and in the order of their numbers.
-#[inline]
+#[inline(always)]
 fn read_element<'a>(
     input: &mut ByteReader<'a>,
     list: &FieldPlan,
@@ -166,75 +166,63 @@ fn read_element<'a>(
     Some(size)
 }
 
-/// Adds one field of many elements to their totals, without looking its slots up each time.
+/// Adds one field of many elements to their totals. It counts by itself, and looks each total up
+/// once. Numbers are added one by one, as a sum of floats depends on their order.
 struct Column<'p> {
     field: &'p FieldPlan,
     path: Vec<Segment>,
-    /// The field's value in the current element, if that has it.
-    bits: Option<u64>,
-    known: Vec<(Case, Slots)>,
-}
-
-/// All values of one case are added to the same slots.
-#[derive(Clone, Copy, PartialEq)]
-enum Case {
-    Absent,
-    Number,
-    Choice(u64),
+    /// The elements that have the field.
+    present: usize,
+    /// Where a number or a length counts, once there has been one.
+    number_slots: Option<Slots>,
+    /// How often each case of a bool or an enum was seen.
+    cases: Vec<(u64, usize)>,
 }
 
 impl<'p> Column<'p> {
     fn of_field(field: &'p FieldPlan) -> Self {
-        Self {
-            field,
-            path: vec![Segment::Field(field.name.clone())],
-            bits: None,
-            known: Vec::new(),
-        }
+        let path = vec![Segment::Field(field.name.clone())];
+        Self { field, path, present: 0, number_slots: None, cases: Vec::new() }
     }
 
-    /// Adds the current value, and forgets it.
-    #[inline]
-    fn add_to(&mut self, plan: &Plan, totals: &mut Totals) -> Result<(), DecodeError> {
-        let bits = self.bits.take();
-        let (case, number) = match (bits, &self.field.kind) {
-            (None, _) => (Case::Absent, None),
-            (Some(bits), Kind::Bool | Kind::Enum(_)) => (Case::Choice(bits), None),
-            (Some(bits), kind) => (Case::Number, Some(to_f64(kind, bits))),
-        };
-        let slots = match self.known.iter().find(|(known, _)| *known == case) {
-            Some((_, slots)) => *slots,
-            None => self.look_up(plan, totals, case, bits)?,
-        };
-        if let Some(slot) = slots.presence {
-            totals.add_to(slot, 1.0);
+    #[inline(always)]
+    fn add(&mut self, plan: &Plan, totals: &mut Totals, bits: u64) -> Result<(), DecodeError> {
+        self.present += 1;
+        if !matches!(self.field.kind, Kind::Bool | Kind::Enum(_)) {
+            if self.number_slots.is_none() {
+                self.number_slots = Some(self.slots(plan, totals, bits)?);
+            }
+            if let Some(Slots { value: Some((slot, _)), .. }) = self.number_slots {
+                totals.add_to(slot, to_f64(&self.field.kind, bits));
+            }
+        } else if let Some((_, count)) = self.cases.iter_mut().find(|(case, _)| *case == bits) {
+            *count += 1;
+        } else if self.cases.len() < MAX_COUNTED_CASES {
+            self.cases.push((bits, 1));
+        } else {
+            self.slots(plan, totals, bits)?.add_to(totals, 1);
         }
-        if let Some((slot, amount)) = slots.value {
-            totals.add_to(slot, number.unwrap_or(amount));
+        Ok(())
+    }
+
+    /// Adds what was counted among `elements` to the totals.
+    fn finish(self, plan: &Plan, totals: &mut Totals, elements: usize) -> Result<(), DecodeError> {
+        if let Some(slots) = self.number_slots {
+            Slots { value: None, ..slots }.add_to(totals, self.present);
+        }
+        for &(bits, count) in &self.cases {
+            self.slots(plan, totals, bits)?.add_to(totals, count);
+        }
+        if self.present < elements {
+            totals.slots(&self.path, &self.field.absent).add_to(totals, elements - self.present);
         }
         Ok(())
     }
 
     #[cold]
-    fn look_up(
-        &mut self,
-        plan: &Plan,
-        totals: &mut Totals,
-        case: Case,
-        bits: Option<u64>,
-    ) -> Result<Slots, DecodeError> {
-        let value = match bits {
-            Some(bits) => {
-                let mut entry = Vec::new();
-                write_number(&mut entry, &self.field.kind, bits);
-                expand::element(plan, self.field, &entry)?
-            }
-            None => self.field.absent.clone(),
-        };
-        let slots = totals.slots(&self.path, &value);
-        if self.known.len() < MAX_KNOWN_CASES {
-            self.known.push((case, slots));
-        }
-        Ok(slots)
+    fn slots(&self, plan: &Plan, totals: &mut Totals, bits: u64) -> Result<Slots, DecodeError> {
+        let mut entry = Vec::new();
+        write_number(&mut entry, &self.field.kind, bits);
+        Ok(totals.slots(&self.path, &expand::element(plan, self.field, &entry)?))
     }
 }
