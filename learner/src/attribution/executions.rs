@@ -117,6 +117,7 @@ impl<'a> ExecutionBuilder<'a> {
             cause,
             is_request_driven,
             flaw,
+            is_unfinished: call.status.is_none() && !call.background,
             names_parent: call.parent.is_some(),
             caller: call.caller,
             instance: call.instance,

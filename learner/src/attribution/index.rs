@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::ops::Range;
 use std::rc::Rc;
 
-use seffer_proto::{Name, Schema, Status};
+use seffer_proto::{Name, OperationId, Schema, Status};
 use seffer_trace::{Call, CallId, Detail, Entry, Gap, TraceError};
 
 use super::long_polls::Durations;
@@ -190,10 +190,7 @@ impl TraceIndex {
         recent.ended.push_back((self.calls, call.id, number));
         self.time.end = self.time.end.max(call.end);
 
-        let streams = || {
-            let method = schema.methods.get(&call.operation.method);
-            method.is_none_or(|m| [&m.request, &m.reply].iter().any(|t| t.starts_with("stream ")))
-        };
+        let streams = || has_stream(schema, &call.operation).unwrap_or(true);
         // An endless stream shows by being cancelled, or by lasting for much of the recording.
         let lasted = call.end.saturating_sub(call.start);
         let broken_off = call.status != Some(Status::OK) && lasted > SECOND;
@@ -221,6 +218,12 @@ impl TraceIndex {
             self.gaps.entry(component).or_default().push(gap.start..gap.end);
         }
     }
+}
+
+/// Whether an operation has a stream on either side, if the schema knows it.
+pub(crate) fn has_stream(schema: &Schema, operation: &OperationId) -> Option<bool> {
+    let method = schema.methods.get(&operation.method)?;
+    Some([&method.request, &method.reply].iter().any(|side| side.starts_with("stream ")))
 }
 
 /// Sorts intervals, and joins those that touch.

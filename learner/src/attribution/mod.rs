@@ -36,6 +36,7 @@ use crate::execution::Execution;
 use events::Events;
 use executions::ExecutionBuilder;
 use index::TraceIndex;
+pub(crate) use index::has_stream;
 use inference::Inference;
 use routes::Routes;
 use source::Timeline;
@@ -118,6 +119,8 @@ pub(crate) struct Attributed {
     pub(crate) is_request_driven: bool,
     /// Why the execution cannot be learned from, if it cannot.
     pub(crate) flaw: Option<Flaw>,
+    /// The recording ended before its reply, and it is not marked as background traffic.
+    pub(crate) is_unfinished: bool,
     /// It carried the id of another call.
     pub(crate) names_parent: bool,
     pub(crate) caller: Option<Name>,

@@ -75,6 +75,7 @@ impl LearnedOperation {
         let mut executions = in_order(samples.into_iter().flat_map(Sample::weighted).collect());
         if !guessed {
             unsure.reweigh(&mut executions);
+            doubts.extend(unsure.doubt(&executions));
         }
         let sample_size = Some(executions.len()).filter(|&size| (size as u64) < count);
         let recorded = RecordedTotals::new(totals, requests.executions(), sample_size);

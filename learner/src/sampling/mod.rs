@@ -7,6 +7,7 @@ mod connections;
 mod left_out;
 mod operation;
 mod sample;
+mod unanswered;
 mod unattributed;
 mod unsure;
 
@@ -17,7 +18,7 @@ use seffer_model::{Background, Doubt, Topic, matches_pattern};
 use seffer_proto::{Name, OperationId, Schema};
 use seffer_trace::{CallId, TraceError};
 
-use crate::attribution::{Attributed, Attribution, Cause, Flaw, Source};
+use crate::attribution::{Attributed, Attribution, Cause, Flaw, Source, has_stream};
 use crate::execution::seconds;
 use crate::timing::CpuReadings;
 use arrivals::Arrivals;
@@ -100,6 +101,7 @@ impl Observations {
         let (mut start, mut end) = (u64::MAX, 0);
         let mut arrivals = Arrivals::default();
         let mut requests = BTreeMap::new();
+        let mut unfinished = Vec::new();
         let mut inferred: BTreeMap<Name, InferenceSummary> = BTreeMap::new();
         let gaps = std::mem::take(&mut attribution.index.request_gaps);
         let sample_rate = attribution.sample_rate();
@@ -112,12 +114,16 @@ impl Observations {
                 self.connections.add_call(caller, &served.operation.component, weight);
             }
             let is_counted = *is_in_sample && !call.is_ignored;
-            // A call outside the recorder's sample was kept beside another one, and counts in no rate.
-            if matches!(cause, Cause::Background | Cause::LongLived) && is_counted {
-                self.add_background(&call);
-            }
             start = start.min(served.start);
             end = end.max(served.end);
+            // A call outside the recorder's sample was kept beside another one, and counts in no rate.
+            if matches!(cause, Cause::Background | Cause::LongLived) && is_counted {
+                if call.is_unfinished && has_stream(&self.schema, &served.operation) != Some(true) {
+                    unfinished.push(call);
+                    return;
+                }
+                self.add_background(&call);
+            }
             // A request that sampling dropped still shows when requests arrived.
             if matches!(cause, Cause::Outside | Cause::Dropped) && call.caller.is_none() {
                 arrivals.add(served.start..served.end, &gaps);
@@ -142,6 +148,14 @@ impl Observations {
             }
         })?;
 
+        for call in unfinished {
+            let served = &call.execution.call;
+            let observed = self.operations.get_mut(&served.operation);
+            let waited = end.saturating_sub(served.start);
+            if !observed.is_some_and(|observed| observed.unanswered.add_unfinished(waited)) {
+                self.add_background(&call);
+            }
+        }
         let index = attribution.index;
         self.add_requests(&requests, &index.lost_requests, arrivals.gap_factor());
         self.unattributed.end_recording();
@@ -221,7 +235,8 @@ impl Observations {
         operation: &OperationId,
         observed: &ObservedOperation,
     ) -> Vec<Doubt> {
-        let mut doubts = self.unattributed.doubts(&operation.component, observed.executions());
+        let mut doubts = Vec::from_iter(observed.unanswered.doubt(observed.executions()));
+        doubts.extend(self.unattributed.doubts(&operation.component, observed.executions()));
         if observed.outside_weight > 0.0 && self.has_unstated_sampling {
             let text = "its rate may be too low, as a sampler did not state what it kept; import \
                         with --sampled";

@@ -5,6 +5,7 @@
 
 use super::left_out::LeftOut;
 use super::sample::{Reservoir, Sample, SampleLimits, SampledExecution};
+use super::unanswered::Unanswered;
 use super::unsure::Unsure;
 use crate::attribution::Flaw;
 use crate::validation::Totals;
@@ -24,6 +25,7 @@ pub(crate) struct ObservedOperation {
     guesses: Sample,
     pub(crate) left_out: LeftOut,
     unsure: Unsure,
+    pub(super) unanswered: Unanswered,
     flawed_totals: Totals,
     /// The total weight of its executions from outside, which gives their rate.
     pub(crate) outside_weight: f64,
@@ -56,6 +58,7 @@ impl ObservedOperation {
         is_request_driven: bool,
         limits: SampleLimits,
     ) {
+        self.unanswered.add_answered(&sampled.execution);
         let known = self.request_driven.sample.seen;
         if let Some(flaw) = flaw {
             self.left_out.add(flaw);

@@ -13,6 +13,7 @@
 use std::collections::BTreeMap;
 
 use itertools::Itertools;
+use seffer_model::{Doubt, Topic};
 use seffer_proto::OperationId;
 
 use crate::execution::{Execution, half_octaves};
@@ -80,6 +81,21 @@ impl Unsure {
                 }
             }
         }
+    }
+
+    /// A doubt if these executions called an operation that none of the `sure` ones did, as no weight
+    /// makes up for that.
+    pub(crate) fn doubt(&self, sure: &[Execution]) -> Option<Doubt> {
+        let known = margins_of(sure);
+        let callee = self.margins.keys().find_map(|margin| match margin {
+            Margin::Calls(callee) if !known.contains(margin) => Some(&callee.method),
+            _ => None,
+        })?;
+        let text = format!(
+            "calls of {callee} are not counted, as it is not certain what caused them; if a timer \
+             did, leave them out with `learn --ignore`, and if not, record longer"
+        );
+        Some(Doubt::new(Topic::Steps, text))
     }
 
     /// Adds the weight of each class to the same class of the `sure` executions, or to the nearest.

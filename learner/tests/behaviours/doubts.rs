@@ -87,6 +87,23 @@ fn calls_after_the_reply_are_told() {
 }
 
 #[test]
+fn requests_that_hang_are_told_and_one_that_the_end_cuts_off_is_not() {
+    let with_unfinished = |starts: &[u64]| {
+        let mut recording = Recording::default();
+        for nth in 0..50 {
+            serve(&mut recording, 100 * MS * nth, 10 * MS, 1);
+        }
+        for start in starts {
+            serve(&mut recording, start * MS, 0, 0).status = None;
+        }
+        model_of(recording)
+    };
+    let model = with_unfinished(&[50, 1050, 4850]);
+    assert_warns(&model, "2 of 52 requests got no reply");
+    assert_eq!(with_unfinished(&[4850]).doubts(), []);
+}
+
+#[test]
 fn calls_before_the_first_request_and_after_the_last_are_no_doubt() {
     let mut recording = Recording::default();
     call_a(&mut recording, 0);
