@@ -128,6 +128,15 @@ fn json_is_characterised_like_protobuf() {
 }
 
 #[test]
+fn a_number_that_may_be_a_card_or_a_one_time_password_has_only_its_fingerprint() {
+    let body = r#"{"message": 4012888888881881, "price": 1798848000000, "count": 5000000000}"#;
+    check_body(JSON, body, "{message: #text(16), price: 1798848000000, count: 5000000000}");
+    check_body(JSON, r#"{"code": 481516}"#, "{word(4): #text(6)}");
+    check_body(JSON, r#"{"code": 404}"#, "{word(4): 404}");
+    check_body(FORM, "code=4815", "{word(4): #text(4)}");
+}
+
+#[test]
 fn a_body_that_is_not_what_it_claims_is_bytes() {
     for body in ["{\"id\": 1", "[1,]", "{} {}", "\"\\x\"", "nul", "-quillon"] {
         check_body(JSON, body, &format!("#bytes({})", body.len()));
@@ -190,7 +199,7 @@ fn random_value(rng: &mut Pcg64, depth: u32) -> (Value, String) {
     };
     match rng.random_range(0..if depth == 0 { 3 } else { 5 }) {
         0 => {
-            let integer = rng.random::<i64>() >> rng.random_range(0..64);
+            let integer = rng.random::<i32>() >> rng.random_range(0..32);
             (json!(integer), integer.to_string())
         }
         1 => {

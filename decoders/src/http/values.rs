@@ -26,9 +26,12 @@ impl Slot<'_> {
     /// Writes a number of JSON. Returns none if `text` is no number.
     pub(super) fn write_number(self, text: &str, out: &mut Writer) -> Option<()> {
         let is_integer = !text.contains(['.', 'e', 'E']);
+        let digits = text.trim_start_matches('-');
         match text.parse::<i64>() {
             _ if self.hides_numbers() => out.null(),
-            Ok(integer) if !self.place.sensitivity.is_id => out.integer(integer),
+            Ok(integer) if self.place.is_kept || !self.place.sensitivity.is_identifier(digits) => {
+                out.integer(integer);
+            }
             // An integer of more than 64 bits is surely an id too.
             _ if is_integer => self.write_text(text.as_bytes(), out),
             _ => out.float(text.parse().ok()?),
@@ -39,8 +42,7 @@ impl Slot<'_> {
     /// Writes text that has no type, as a query has it. A short number or a truth value is taken for
     /// what it spells. A long number is more likely to be a card's or a phone's than a quantity.
     pub(super) fn write_untyped(self, text: &[u8], out: &mut Writer) {
-        let sensitivity = self.place.sensitivity;
-        if self.hides_numbers() || sensitivity.hides_text || sensitivity.is_id {
+        if self.hides_numbers() || !self.place.sensitivity.allows_quantities() {
             return self.write_text(text, out);
         }
         match (text, query::quantity(text)) {

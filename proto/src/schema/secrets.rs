@@ -25,7 +25,7 @@ static SENSITIVE: Terms = Terms::new(
      bank account, bank card, card code, card expiration, card expiry, card no, card num,
      card number, cc num, cc number, credit card, credit score, cvc, cvv, debit card, exp month,
      exp year, expiration month, expiration year, expiry month, expiry year, iban, income,
-     payment card, routing number, salary, sort code, wage,
+     payment card, payment number, routing number, salary, sort code, wage,
 
      aadhaar, birth, birth time, birthdate, birthday, birthyear, driver licence, driver license,
      drivers licence, drivers license, driving licence, driving license, id card,
@@ -44,7 +44,7 @@ static SENSITIVE: Terms = Terms::new(
 /// Terms that are sensitive only at the end: `user_pin` and `lat_e7`, but not `pin_mode`.
 static SENSITIVE_AT_END: Terms = Terms::new(
     "ccn, compensation, coord, coordinate, cpf, dob, fax, geo, ip, ipv, jwt, lat, lng, lon,
-     mobile, mrn, pan, pin, sid, tel, token, token id, zip",
+     mobile, mrn, pan, pin, pw, sid, tel, token, token id, user pass, zip",
 );
 
 /// Terms that are sensitive at the end of the name of a string. A bare `key` is not among them, as
@@ -55,7 +55,7 @@ static SENSITIVE_TEXT: Terms = Terms::new(
 );
 
 /// Terms that are sensitive only as the whole name of a field.
-static SENSITIVE_ALONE: Terms = Terms::new("card, cc, location, long, session");
+static SENSITIVE_ALONE: Terms = Terms::new("card, cc, location, long, pass, session");
 
 /// Words that do not change the meaning of a term before them, as in `pin_code` or `lat_e7`.
 static FILLERS: Terms = Terms::new(
@@ -260,7 +260,7 @@ mod tests {
              salary salaries max_salary annual_salary_cents basesalary latitude lat lat_e7 lng long
              pickup_longitude latLng coordinates date_of_birth birth_year ssn tax_id iban zip_code
              CreditCard.number CardInfo.number GetSessionRequest.id Salary.gross LatLng.x
-             PhoneNumber.extension VerifyPinRequest.value",
+             pass pw user_pw userPass Payment.number PhoneNumber.extension VerifyPinRequest.value",
         );
     }
 
@@ -268,7 +268,7 @@ mod tests {
     fn counts_and_lookalikes_are_no_secrets() {
         assert_all(
             false,
-            "key id user_id code count amount page_token next_page_token pinned spin pin_count
+            "key id user_id code count amount page_token next_page_token pinned spin passes first_pass pin_count
              password_length max_tokens maxTokens tokens token_count num_tokens prompt_tokens
              total_tokens token_limit token_budget tokens_per_second max_phones phone_count
              number_of_passports session_count sessions session_timeout access_token_ttl latency

@@ -7,6 +7,9 @@ use super::secrets::{
 
 /// The last words of names that identify something.
 const ID_WORDS: [&str; 3] = ["id", "ids", "pk"];
+/// A status code has fewer digits than this, and a one-time password seldom does.
+const MIN_PASSWORD_DIGITS: usize = 5;
+const MIN_CARD_DIGITS: usize = 12;
 
 /// What must not be recorded of a field's values. The default hides nothing.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -18,7 +21,9 @@ pub struct Sensitivity {
     /// Whether it holds ids. Such a number is recorded like its decimal text, so that it equals its
     /// copies in paths, SQL statements and the keys of a cache.
     pub is_id: bool,
-    /// Whether the same goes for the fields within it.
+    /// Whether it is called a `code`, which may be a status or a one-time password.
+    pub is_code: bool,
+    /// Whether the fields within it are hidden too.
     hides_inner_numbers: bool,
     hides_inner_text: bool,
 }
@@ -29,6 +34,7 @@ impl Sensitivity {
         hides_numbers: true,
         hides_text: true,
         is_id: false,
+        is_code: false,
         hides_inner_numbers: true,
         hides_inner_text: true,
     };
@@ -37,13 +43,29 @@ impl Sensitivity {
     #[must_use]
     pub fn of_field(self, outer: &str, name: &str) -> Self {
         let is_inherited = self.hides_inner_numbers && !is_attribute(name);
+        let last_word = words(name).pop().unwrap_or_default();
         Self {
             hides_numbers: is_inherited || sounds_secret(outer, name),
             hides_text: self.hides_inner_text || text_sounds_secret(outer, name),
-            is_id: words(name).last().is_some_and(|word| ID_WORDS.contains(&&**word)),
+            is_id: ID_WORDS.contains(&&*last_word),
+            is_code: last_word == "code",
             hides_inner_numbers: self.hides_inner_numbers || names_secret(name),
             hides_inner_text: self.hides_inner_text || names_secret_text(name),
         }
+    }
+
+    /// Whether a value without a type, as a query has it, may be stored as the number that it spells.
+    pub fn allows_quantities(self) -> bool {
+        !(self.hides_numbers || self.hides_text || self.is_id || self.is_code)
+    }
+
+    /// Whether a whole number identifies something, and so is recorded like its decimal text. Apart
+    /// from ids, that goes for a long code, and for a number as long as a card's. Times since 1970 are as
+    /// long, but begin with 1.
+    pub fn is_identifier(self, digits: &str) -> bool {
+        self.is_id
+            || self.is_code && digits.len() >= MIN_PASSWORD_DIGITS
+            || digits.len() >= MIN_CARD_DIGITS && !digits.starts_with('1')
     }
 
     /// The sensitivity of the elements of a list `name` that has this sensitivity. A single number

@@ -46,7 +46,7 @@ fn of_parameter(parameter: &Parameter, key: Option<&FingerprintKey>) -> Option<A
     let sensitivity = Sensitivity::default().of_field(QUERY_FIELD, &parameter.name);
     let is_list = parameter.is_list(sensitivity.is_id);
     let values = Vec::from_iter(parameter.values(sensitivity.is_id).take(MAX_ELEMENTS));
-    let is_typed = !(sensitivity.hides_text || sensitivity.is_id);
+    let is_typed = sensitivity.allows_quantities();
     let numbers: Option<Vec<_>> = values.iter().map(|value| number(value)).collect();
     Some(match (&values[..], numbers) {
         ([b""], _) => return None,
@@ -65,7 +65,7 @@ fn of_parameter(parameter: &Parameter, key: Option<&FingerprintKey>) -> Option<A
 fn of_header(name: &str, value: &Value) -> Option<Attribute> {
     let number = number(value.single().count()?.to_string().as_bytes())?;
     let sensitivity = Sensitivity::default().of_field("", name);
-    if sensitivity.hides_text || sensitivity.is_id || OTHER_HEADERS.contains(&name) {
+    if !sensitivity.allows_quantities() || OTHER_HEADERS.contains(&name) {
         return None;
     }
     Some(Attribute::Number(number))

@@ -219,7 +219,8 @@ impl<'a> Compiler<'a> {
         let mut by_number: Vec<_> = declared.iter().map(|field| field.number).zip(0..).collect();
         by_number.sort_unstable();
         // The fast path adds defaults at the end of a run, which would round a sum of floats differently.
-        let has_float_default = |field: &FieldPlan| matches!(field.absent, Value::Float(x) if x != 0.0);
+        let has_float_default =
+            |field: &FieldPlan| matches!(field.absent, Value::Float(x) if x != 0.0);
         let is_flat = !is_time
             && !fields.iter().any(has_float_default)
             && !shape.records_type()

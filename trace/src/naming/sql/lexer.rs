@@ -27,6 +27,12 @@ impl Token<'_> {
     pub(super) fn is(&self, any: &[&str]) -> bool {
         any.iter().any(|text| text.eq_ignore_ascii_case(self.text))
     }
+
+    /// Whether it is a string, and if so, whether that has a quote beside the opening one.
+    pub(super) fn is_closed_string(&self) -> Option<bool> {
+        let (prefix, content) = self.text.split_once('\'')?;
+        (self.kind == TokenKind::Literal && prefix.len() <= 1).then(|| content.contains('\''))
+    }
 }
 
 /// To look ahead, advance a copy of the lexer.
@@ -99,7 +105,12 @@ fn first_token(text: &str, dialect: Dialect) -> (TokenKind, usize) {
         {
             (TokenKind::Literal, UUID_LENGTH)
         }
-        ['-', '-', ' ', _] if !dialect.is_cypher => (TokenKind::Space, through(2, "\n")),
+        // PostgreSQL ends a comment at a carriage return too, and MySQL does not.
+        ['-', '-', ' ', _]
+            if !dialect.is_cypher && !text[..through(2, "\n")].trim_end().contains('\r') =>
+        {
+            (TokenKind::Space, through(2, "\n"))
+        }
         ['-', '-', ..] if !dialect.is_cypher => doubtful_comment(),
         ['/', '/', ..] => doubtful_comment(),
         ['#', ..] if dialect.has_hash_comments => doubtful_comment(),
@@ -159,7 +170,7 @@ fn comment_length(text: &str) -> usize {
 }
 
 /// The length of the quoted text at the start. It is all of `text` if the closing quote is missing,
-/// or if it is uncertain whether a backslash escapes a quote.
+/// or if it is uncertain which quote that is.
 fn quoted_length(text: &str, has_escapes: bool) -> usize {
     let bytes = text.as_bytes();
     let quote = bytes[0];
@@ -171,6 +182,8 @@ fn quoted_length(text: &str, has_escapes: bool) -> usize {
             b'\\' if is_before_quote => break,
             _ if byte != quote => at += 1,
             _ if is_before_quote => at += 2,
+            // In `'O'Brien'`, a quote has not been escaped.
+            _ if quote == b'\'' && text[at + 1..].starts_with(char::is_alphabetic) => break,
             _ => return at + 1,
         }
     }

@@ -17,6 +17,7 @@ const BEFORE_OPERANDS: [&str; 8] =
 /// Reads a statement up to its semicolon, without comments. A list of literals becomes one `?`.
 pub(super) fn normalise(lexer: &mut Lexer) -> String {
     let mut query = Query::default();
+    let mut up_to_first_string = None;
     while query.text.len() < MAX_QUERY {
         let before = *lexer;
         let Some(token) = lexer.next() else { break };
@@ -31,6 +32,13 @@ pub(super) fn normalise(lexer: &mut Lexer) -> String {
             break;
         }
         query.push(token, *lexer);
+        if let Some(is_closed) = token.is_closed_string() {
+            let certain = up_to_first_string.get_or_insert_with(|| query.text.clone());
+            // A quote is left over, so an earlier one was misread, and strings have passed for names.
+            if !is_closed {
+                query.text = std::mem::take(certain);
+            }
+        }
     }
     let query = query.text.trim_end();
     let upper = query.to_ascii_uppercase();

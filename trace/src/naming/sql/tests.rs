@@ -12,6 +12,20 @@ fn a_sign_is_a_part_of_its_number() {
 }
 
 #[test]
+fn a_misread_quote_turns_no_string_into_a_name() {
+    check("postgresql", "SELECT 'O'Brien street', 'O'Neil road' FROM t", "SELECT ?");
+    check(
+        "postgresql",
+        "SELECT a FROM t WHERE n = 'the Smiths' house'",
+        "SELECT a FROM t WHERE n = ?",
+    );
+    // In GBK, the second byte of a character may be that of a backslash.
+    check("mysql", "SELECT '\x1a\\', ' quillon ' FROM t", "SELECT ?");
+    check("postgresql", "SELECT 1 -- x\r, 'ann\n quillon'", "SELECT ?");
+    check("postgresql", "SELECT 1 -- it's\r\nFROM t", "SELECT ? FROM t");
+}
+
+#[test]
 fn queries_lose_their_literals() {
     check(
         "postgresql",
