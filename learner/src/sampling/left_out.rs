@@ -35,8 +35,8 @@ impl LeftOut {
     pub(crate) fn reason(&self) -> &'static str {
         match self.flaws.iter().max_by_key(|(_, count)| **count) {
             Some((Flaw::Unsure, _)) | None => {
-                "requests overlap, and neither context, values nor timing tell their calls apart; \
-                 record at a lower load, or have the service hand on `baggage`"
+                "requests overlap with each other or with background calls, and neither context, \
+                 values nor timing tell their calls apart; record at a lower load, or have the service hand on `baggage`"
             }
             Some((Flaw::Gap, _)) => "the trace lacks calls from that time; record again",
             Some((Flaw::Incomplete, _)) => {

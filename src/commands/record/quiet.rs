@@ -11,9 +11,18 @@ const MIN_REQUESTS: u64 = 20;
 /// Those must also be this many times as many as it served up to the last call.
 const MIN_RATIO: u64 = 4;
 
-/// The state of each tap when a call was last seen to have passed it.
+/// What has been seen of each tap.
 #[derive(Default)]
-pub(super) struct LastCalls(Vec<Progress>);
+pub(super) struct LastCalls(Vec<History>);
+
+#[derive(Clone, Copy, Default)]
+struct History {
+    /// Its state when a call was last seen to have passed it.
+    last_call: Progress,
+    /// The calls before its latest silence, and the requests during it. A later call does not undo
+    /// that, as a caller may still send housekeeping through the tap.
+    silence: Option<Progress>,
+}
 
 #[derive(Clone, Copy, Default)]
 struct Progress {
@@ -32,26 +41,32 @@ impl Progress {
 
 impl LastCalls {
     pub(super) fn update(&mut self, taps: &[TapSummary]) {
-        self.0.resize(taps.len(), Progress::default());
-        for (tap, last) in taps.iter().zip(&mut self.0) {
-            if tap.counts.calls > last.calls {
-                *last = Progress::of(tap, taps);
+        self.0.resize(taps.len(), History::default());
+        for (tap, History { last_call, silence }) in taps.iter().zip(&mut self.0) {
+            let now = Progress::of(tap, taps);
+            let requests = now.requests - last_call.requests;
+            if now.calls > last_call.calls {
+                *last_call = now;
+            } else if now.calls > 0 && requests >= MIN_REQUESTS.max(MIN_RATIO * last_call.requests)
+            {
+                *silence = Some(Progress { requests, ..now });
             }
         }
     }
 
-    /// A warning for each tap that is quiet at the end.
+    /// A warning for each tap that was quiet for most of its caller's requests.
     pub(super) fn warnings(mut self, taps: &[TapSummary]) -> Vec<String> {
         self.update(taps);
         let mut warnings = Vec::new();
-        for (tap, last) in taps.iter().zip(self.0) {
-            let since = Progress::of(tap, taps).requests - last.requests;
-            if last.calls > 0 && since >= MIN_REQUESTS.max(MIN_RATIO * last.requests) {
+        for (tap, history) in taps.iter().zip(self.0) {
+            if let Some(silence) = history.silence
+                && 2 * silence.requests > Progress::of(tap, taps).requests
+            {
                 warnings.push(format!(
                     "the tap {tap} went quiet after {}, while its caller served {}; if the caller has \
                      learned the address {} and passes the tap by, the trace lacks those calls",
-                    count(last.calls, "call"),
-                    count(since, "more request"),
+                    count(silence.calls, "call"),
+                    count(silence.requests, "more request"),
                     tap.upstream
                 ));
             }
@@ -93,6 +108,8 @@ mod tests {
     fn a_tap_is_quiet_if_it_missed_most_of_its_callers_work() {
         let quiet = warnings(&[(0, 2), (1, 3), (50, 3)]);
         assert!(quiet[0].contains("after 3 calls, while its caller served 49 more requests"));
+        assert_eq!(warnings(&[(0, 2), (1, 3), (50, 3), (60, 4)]), quiet);
+        assert_eq!(warnings(&[(0, 2), (50, 2), (200, 90)]), [""; 0]);
         for others in
             [&[(0, 2), (5, 2)], &[(100, 90), (150, 90)], &[(0, 2), (50, 3)], &[(0, 0), (50, 0)]]
         {
