@@ -16,8 +16,9 @@ pub use self::question::WhatIf;
 pub(super) use self::stored::answered_operations;
 use super::{Operation, Report, printable};
 
-/// A served question may have this many steps, which take a few seconds.
-const MAX_STEPS_SERVED: u64 = 2_000_000;
+/// An answer takes a few runs for each class of requests. One run of each may together have this
+/// many steps, so that an answer takes seconds at most.
+const MAX_STEPS_OF_ALL_CLASSES: u64 = 2_000_000;
 
 impl Report<'_> {
     /// Answers a question from the page, with HTML that takes the place of the last answer.
@@ -25,9 +26,13 @@ impl Report<'_> {
         let Some(operation) = self.operations.get(what_if.operation) else {
             return printable(html! { p.warning { "This page is of another model. Reload it." } });
         };
-        let outcome = Outcome::of(self, operation, what_if, MAX_STEPS_SERVED);
+        let outcome = Outcome::of(self, operation, what_if, max_steps(operation));
         printable(outcome.render(self, operation))
     }
+}
+
+fn max_steps(operation: &Operation) -> u64 {
+    MAX_STEPS_OF_ALL_CLASSES / operation.behaviour.requests.len().max(1) as u64
 }
 
 pub(super) fn panel(report: &Report, operation: &Operation, has_answers: bool) -> Markup {

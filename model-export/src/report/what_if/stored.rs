@@ -12,7 +12,7 @@ use seffer_model::PredictError;
 
 use super::answer::Outcome;
 use super::parameters::{self, Parameter};
-use super::{MAX_STEPS_SERVED, WhatIf};
+use super::{WhatIf, max_steps};
 use crate::report::{Operation, Report};
 
 /// Some candidates cannot be set or change nothing, so this many are tried for each parameter.
@@ -59,7 +59,8 @@ fn reached(report: &Report, operation: &Operation) -> BTreeSet<usize> {
 
 pub(super) fn answers(report: &Report, operation: &Operation) -> Markup {
     let sweeps = sweeps(report, operation);
-    let as_recorded = Outcome::of(report, operation, WhatIf::about(operation), MAX_STEPS_SERVED);
+    let as_recorded =
+        Outcome::of(report, operation, WhatIf::about(operation), max_steps(operation));
     let id = format!("{}-parameter", operation.anchor());
     html! {
         div.stored {
