@@ -40,10 +40,12 @@ function restore(state) {
   setFilter(state.filter);
   folds.forEach((fold, index) => (fold.open = state.open[index]));
   fitDiagrams();
-  if (state.left) {
+  if (!state.left) return;
+  // The browser's own jump to the entry's anchor takes the focus away, so this waits for it.
+  setTimeout(() => {
     links[state.left.link]?.focus({ preventScroll: true });
     scrollTo(0, state.left.scroll);
-  }
+  });
 }
 
 // Unfolds what a link leads to, and moves the focus there.
