@@ -243,7 +243,8 @@ def ask(page: Page, *changes: tuple[str, str, str], load: tuple[str, str] = ("",
 
 def agrees_with_command(answer: Locator, seffer: Seffer) -> bool:
     said = seffer.run(answer.locator(".command").inner_text())
-    return all(tile(answer, name).inner_text() in said for name in ["mean time", "p99"])
+    times = [tile(answer, name).inner_text() for name in ["mean time", "p50"]]
+    return all(time in said for time in times)
 
 
 def ask_about_uploads(page: Page, seffer: Seffer) -> None:
