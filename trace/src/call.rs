@@ -127,12 +127,14 @@ pub struct CpuUse {
     pub end: u64,
     /// The time used on all cores together, in user and kernel mode.
     pub used: u64,
+    /// The cores that it may use, by its affinity and its quota, if those could be read.
+    pub cores: Option<f64>,
 }
 
 impl CpuUse {
     /// A component without replicas used `used` during `time`.
     pub fn new(component: Name, time: Range<u64>, used: u64) -> Self {
-        Self { component, instance: None, start: time.start, end: time.end, used }
+        Self { component, instance: None, start: time.start, end: time.end, used, cores: None }
     }
 }
 

@@ -41,8 +41,9 @@ pub enum Event<'a> {
     Abandon { call: CallId },
     /// The tap with this number lost calls between two times.
     Gap { tap: u32, start: u64, end: u64, lost: u64 },
-    /// The callee of this tap used this much CPU time between two times.
-    Cpu { tap: u32, start: u64, end: u64, used: u64 },
+    /// The callee of this tap used this much CPU time between two times. It may use `millicores`
+    /// thousandths of a core, or an unknown number if that is 0.
+    Cpu { tap: u32, start: u64, end: u64, used: u64, millicores: u64 },
     /// How many connections passed this tap in the whole recording.
     Connections { tap: u32, connections: Connections },
     /// The recording has ended in good order. Calls that are still open stay unfinished.

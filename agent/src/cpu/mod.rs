@@ -6,6 +6,7 @@
 //! recorded    0..40 used 0, 40..60 used 7
 //! ```
 
+mod allowance;
 mod source;
 #[cfg(test)]
 mod tests;
@@ -27,6 +28,8 @@ use crate::recorder::Recorder;
 const SAMPLE_INTERVAL: Duration = Duration::from_millis(20);
 /// Idle periods are merged up to this length, so that a quiet night adds little to the trace.
 const MAX_IDLE_NANOS: u64 = 1_000_000_000;
+/// The cores that a component may use seldom change, so they are read only this often.
+const ALLOWANCE_NANOS: u64 = 5_000_000_000;
 
 /// The sampling thread. It takes a last sample when this is dropped.
 pub(crate) struct CpuMonitor {
@@ -52,8 +55,9 @@ impl CpuMonitor {
         let recorder = recorder.clone();
         let mut sample_all = move |is_last: bool| {
             for meter in &mut meters {
-                let tap = meter.tap;
-                meter.sample(recorder.now(), is_last, |time, used| recorder.cpu(tap, time, used));
+                let (tap, now) = (meter.tap, recorder.now());
+                let millicores = meter.millicores(now);
+                meter.sample(now, is_last, |time, used| recorder.cpu(tap, time, used, millicores));
             }
         };
         sample_all(false);
@@ -84,12 +88,32 @@ struct Meter {
     /// The end of the last reported interval. From there to the last sample the component was idle.
     reported: u64,
     has_failed: bool,
+    /// When the cores that it may use are next read, and their thousandths.
+    allowance: (u64, u64),
     warn: Warn,
 }
 
 impl Meter {
     fn new(tap: u32, component: Name, source: CpuSource, warn: Warn) -> Self {
-        Self { tap, component, source, last: None, reported: 0, has_failed: false, warn }
+        Self {
+            tap,
+            component,
+            source,
+            last: None,
+            reported: 0,
+            has_failed: false,
+            allowance: (0, 0),
+            warn,
+        }
+    }
+
+    /// The thousandths of a core that the component may use, or 0 if that is not known.
+    fn millicores(&mut self, now: u64) -> u64 {
+        if now >= self.allowance.0 {
+            let cores = self.source.available_cores().unwrap_or(0.0);
+            self.allowance = (now + ALLOWANCE_NANOS, (cores * 1000.0).round() as u64);
+        }
+        self.allowance.1
     }
 
     /// Takes a sample, and reports each interval that it completes with the nanoseconds used in it.

@@ -4,6 +4,8 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{fmt, fs, io};
 
+use super::allowance;
+
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum CpuSource {
     Pid(i32),
@@ -33,13 +35,25 @@ impl CpuSource {
         let of_process = |pid| process_time(pid).map(|total| CpuTime { pid: Some(pid), total });
         match self {
             Self::Pid(pid) => of_process(*pid),
-            Self::PidFile(path) => {
-                let pid = first_number(&fs::read_to_string(path)?).filter(|pid| *pid > 0);
-                of_process(pid.ok_or_else(|| io::Error::other("it holds no process id"))?)
-            }
+            Self::PidFile(path) => of_process(read_pid(path)?),
             Self::Cgroup(folder) => cgroup_time(folder).map(|total| CpuTime { pid: None, total }),
         }
     }
+
+    /// The cores that the component may use, if the system tells.
+    pub(super) fn available_cores(&self) -> Option<f64> {
+        let root = Path::new("/");
+        match self {
+            Self::Pid(pid) => allowance::of_process(root, *pid),
+            Self::PidFile(path) => allowance::of_process(root, read_pid(path).ok()?),
+            Self::Cgroup(folder) => allowance::of_cgroup(root, folder),
+        }
+    }
+}
+
+fn read_pid(path: &Path) -> io::Result<i32> {
+    let pid = first_number(&fs::read_to_string(path)?).filter(|pid| *pid > 0);
+    pid.ok_or_else(|| io::Error::other("it holds no process id"))
 }
 
 impl fmt::Display for CpuSource {
@@ -76,6 +90,6 @@ fn cgroup_time(folder: &Path) -> io::Result<Duration> {
     time.ok_or_else(|| io::Error::other("it has neither `cpuacct.usage` nor `usage_usec`"))
 }
 
-fn first_number<T: std::str::FromStr>(text: &str) -> Option<T> {
+pub(super) fn first_number<T: std::str::FromStr>(text: &str) -> Option<T> {
     text.split_whitespace().next()?.parse().ok()
 }

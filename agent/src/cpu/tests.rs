@@ -48,3 +48,31 @@ fn a_process_is_read_by_its_id_or_its_pid_file_with_its_ended_threads() {
     let after = CpuSource::PidFile(file.path().into()).read().unwrap().total;
     assert!(after - before >= Duration::from_millis(5));
 }
+
+#[test]
+fn the_available_cores_are_the_least_of_affinity_and_all_quotas() {
+    let root = tempfile::tempdir().unwrap();
+    let write = |path: &str, text: &str| {
+        let path = root.path().join(path);
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::fs::write(path, text).unwrap();
+    };
+    let cores = || allowance::of_process(root.path(), 7);
+    assert_eq!(cores(), None);
+    write("proc/7/status", "Name:\tshop\nCpus_allowed:\t4f\nCpus_allowed_list:\t0-3,6\n");
+    write("proc/7/cgroup", "3:cpuset:/other\n2:cpu,cpuacct:/old\n0::/pod/shop\n");
+    write("sys/fs/cgroup/pod/shop/cpu.max", "max 100000\n");
+    write("sys/fs/cgroup/cpu/old/cpu.cfs_quota_us", "-1\n");
+    write("sys/fs/cgroup/cpu/old/cpu.cfs_period_us", "100000\n");
+    assert_eq!(cores(), Some(5.0));
+    write("sys/fs/cgroup/pod/cpu.max", "250000 100000\n");
+    assert_eq!(cores(), Some(2.5));
+    write("sys/fs/cgroup/cpu/old/cpu.cfs_quota_us", "50000\n");
+    assert_eq!(cores(), Some(0.5));
+
+    let group = || allowance::of_cgroup(root.path(), &root.path().join("sys/fs/cgroup/pod/shop"));
+    write("sys/devices/system/cpu/online", "0-7\n");
+    assert_eq!(group(), Some(2.5));
+    write("sys/fs/cgroup/pod/shop/cpuset.cpus.effective", "2,3\n");
+    assert_eq!(group(), Some(2.0));
+}

@@ -209,10 +209,10 @@ impl Recorder {
     }
 
     /// Records the CPU time that a tap's callee used, unless writing has fallen too far behind.
-    pub(crate) fn cpu(&self, tap: u32, time: Range<u64>, used: u64) {
+    pub(crate) fn cpu(&self, tap: u32, time: Range<u64>, used: u64, millicores: u64) {
         let mut state = self.lock();
         if state.encoder.backlog() < MAX_BACKLOG {
-            state.push(&Event::Cpu { tap, start: time.start, end: time.end, used });
+            state.push(&Event::Cpu { tap, start: time.start, end: time.end, used, millicores });
         }
     }
 

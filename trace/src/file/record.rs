@@ -111,9 +111,9 @@ impl Codec {
                 out.extend(rate.to_le_bytes());
                 kind::SAMPLING
             }
-            Event::Cpu { tap, start, end, used } => {
+            Event::Cpu { tap, start, end, used, millicores } => {
                 let length = end.saturating_sub(*start);
-                write_numbers(kind::CPU, &[(*tap).into(), *start, length, *used], out)
+                write_numbers(kind::CPU, &[(*tap).into(), *start, length, *used, *millicores], out)
             }
             Event::Start(start) => self.write_start(start, out),
             Event::Message { call, time, side, digest } => {
@@ -156,7 +156,9 @@ impl Codec {
                 let tap = input.varint_as()?;
                 let start = input.varint()?;
                 let end = start.checked_add(input.varint()?).ok_or(DecodeError::Invalid)?;
-                Event::Cpu { tap, start, end, used: input.varint()? }
+                let used = input.varint()?;
+                let millicores = if input.0.is_empty() { 0 } else { input.varint()? };
+                Event::Cpu { tap, start, end, used, millicores }
             }
             kind::START => Event::Start(self.read_start(input)?),
             kind::MESSAGE..=kind::LAST_MESSAGE => self.read_message(kind, input)?,

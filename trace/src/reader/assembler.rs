@@ -135,9 +135,11 @@ impl Assembler {
             Event::Route(route) => self.add_route(route)?,
             Event::Sampling { rate } => self.sample_rate = Some(rate),
             Event::Problem(problem) => self.problems.push(problem),
-            Event::Cpu { tap, start, end, used } => {
+            Event::Cpu { tap, start, end, used, millicores } => {
                 let Tap { callee: component, instance, .. } = declared(&self.taps, tap)?.clone();
-                self.ready.push_back(Entry::Cpu(CpuUse { component, instance, start, end, used }));
+                let cores = (millicores > 0).then(|| millicores as f64 / 1000.0);
+                let reading = CpuUse { component, instance, start, end, used, cores };
+                self.ready.push_back(Entry::Cpu(reading));
             }
             Event::Start(start) => self.start(start)?,
             Event::Message { call, side, digest, .. } => self.add_message(call, side, digest)?,

@@ -151,7 +151,7 @@ fn sampling_replicas_and_cpu_readings_come_back() {
         Event::Sampling { rate: 0.25 },
         Event::Tap(replica),
         Event::Route(Route::new(1, "t.S/Call".into())),
-        Event::Cpu { tap: 1, start: 10, end: 30, used: 7 },
+        Event::Cpu { tap: 1, start: 10, end: 30, used: 7, millicores: 1500 },
         Event::Start(Start { dropped: true, trace_id: Some(9), ..Start::new(CallId(1), 5, 2) }),
         Event::End { call: CallId(1), time: 8, status: Status::OK },
     ] {
@@ -162,6 +162,7 @@ fn sampling_replicas_and_cpu_readings_come_back() {
     assert_eq!((sample_rate, call.start, call.end, call.trace_id), (Some(0.25), 5, 8, Some(9)));
     assert_eq!((call.instance.as_deref(), cpu.instance.as_deref()), (Some("b"), Some("b")));
     assert_eq!((&*cpu.component, cpu.start, cpu.end, cpu.used), ("Front", 10, 30, 7));
+    assert_eq!(cpu.cores, Some(1.5));
 }
 
 #[test]

@@ -40,7 +40,7 @@ const MUCH_IDLING: f64 = 0.15;
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct CpuDemand {
     /// The CPU seconds of one execution.
-    seconds: f64,
+    pub(crate) seconds: f64,
     /// Whether `seconds` includes the component's idle use, because that is not known.
     pub(crate) includes_idling: bool,
     pub(crate) doubts: Vec<Doubt>,
@@ -64,11 +64,16 @@ struct Component {
     windows: Vec<Window>,
     /// The cores that it used in each run of idle windows.
     idle_cores: Vec<f64>,
+    /// The cores that one replica may use, by the latest reading that says so.
+    available_cores: Option<f64>,
 }
 
 impl CpuReadings {
     /// Adds a recording. If it `is_sampled`, a window without a kept execution need not be idle.
     pub(crate) fn add(&mut self, recording: CpuWindows, is_sampled: bool) {
+        for (component, cores) in recording.available_cores {
+            self.0.entry(component).or_default().available_cores = Some(cores);
+        }
         for ((component, _), mut windows) in recording.replicas {
             let component = self.0.entry(component).or_default();
             // Clean-up follows an execution, so the next window counts as busy too.
@@ -87,6 +92,10 @@ impl CpuReadings {
             component.idle_cores.extend(runs.map(|run| cores(run.iter().copied())));
             component.windows.extend(windows.drain(first..end));
         }
+    }
+
+    pub(crate) fn available_cores(&self, component: &Name) -> Option<f64> {
+        self.0.get(component)?.available_cores
     }
 
     pub(crate) fn demands(&self) -> BTreeMap<OperationId, CpuDemand> {

@@ -40,6 +40,7 @@ impl Window {
 #[derive(Default)]
 pub(crate) struct CpuWindows {
     pub(super) replicas: BTreeMap<(Name, Option<Name>), Vec<Window>>,
+    pub(super) available_cores: BTreeMap<Name, f64>,
     /// How often the length of the windows was doubled, to keep them few.
     doublings: u32,
 }
@@ -47,7 +48,8 @@ pub(crate) struct CpuWindows {
 impl CpuWindows {
     /// Adds a CPU reading. All readings must come before any work.
     pub(crate) fn add_reading(&mut self, reading: CpuUse) {
-        let CpuUse { component, instance, start, end, used, .. } = reading;
+        let CpuUse { component, instance, start, end, used, cores } = reading;
+        self.available_cores.extend(cores.map(|cores| (component.clone(), cores)));
         while end / (WINDOW << self.doublings) > MAX_WINDOWS {
             self.doublings += 1;
             for windows in self.replicas.values_mut() {
