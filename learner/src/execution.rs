@@ -38,15 +38,23 @@ pub(crate) struct RecordedCall {
 impl Execution {
     /// The intervals in which it waits for none of its calls.
     pub(crate) fn own_intervals(&self) -> impl Iterator<Item = Range<u64>> {
-        let (mut free, end) = (self.call.start, self.call.end);
-        let calls = self.children.iter().map(|call| (call.start, call.end));
-        let intervals = calls.chain([(end, end)]).map(move |(call_start, call_end)| {
-            let interval = free..call_start.min(end);
-            free = free.max(call_end);
-            interval
-        });
-        intervals.filter(|interval| !interval.is_empty())
+        let calls = self.children.iter().map(|call| call.start..call.end);
+        gaps_between(self.call.start..self.call.end, calls).filter(|gap| !gap.is_empty())
     }
+}
+
+/// The part of `time` before each of the sorted `calls` in which none is open, and that before its
+/// end. Some may be empty.
+pub(crate) fn gaps_between(
+    time: Range<u64>,
+    calls: impl Iterator<Item = Range<u64>>,
+) -> impl Iterator<Item = Range<u64>> {
+    let Range { start: mut free, end } = time;
+    calls.chain(std::iter::once(end..end)).map(move |call| {
+        let gap = free..call.start.min(end).max(free);
+        free = free.max(call.end);
+        gap
+    })
 }
 
 impl RecordedCall {
@@ -95,4 +103,16 @@ pub(crate) fn seconds(nanoseconds: u64) -> f64 {
 /// Whether any of the sorted, disjoint `gaps` touches the time from `start` to `end`.
 pub(crate) fn meets_any(gaps: &[Range<u64>], start: u64, end: u64) -> bool {
     gaps.get(gaps.partition_point(|gap| gap.end < start)).is_some_and(|gap| gap.start <= end)
+}
+
+/// Sorts intervals, and joins those that touch.
+pub(crate) fn join_intervals(intervals: &mut Vec<Range<u64>>) {
+    intervals.sort_by_key(|interval| interval.start);
+    intervals.dedup_by(|next, last| {
+        let touches = next.start <= last.end;
+        if touches {
+            last.end = last.end.max(next.end);
+        }
+        touches
+    });
 }

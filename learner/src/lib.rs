@@ -3,7 +3,8 @@
 //! A [`Learner`] takes recordings through these stages, each of which is a module:
 //!
 //! 1. `attribution` finds the execution that made each call.
-//! 2. `sampling` keeps a bounded, weighted sample of each operation's executions.
+//! 2. `sampling` keeps a bounded, weighted sample of each operation's executions, and `capacity`
+//!    finds the limits that they queued at.
 //! 3. `features` turns what is in scope at a step into a table for the formula engine.
 //! 4. `structure` searches for each operation's skeleton: its calls, branches, loops and forks.
 //! 5. `timing` separates warm-up and stalls from own time, and estimates CPU time.
@@ -23,6 +24,7 @@
 //! ```
 
 mod attribution;
+mod capacity;
 mod error;
 mod execution;
 mod explanation;

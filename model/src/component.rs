@@ -1,5 +1,7 @@
 //! What limits the number of executions that a component can run at a time.
 
+use std::collections::BTreeSet;
+
 use seffer_proto::Name;
 use serde::{Deserialize, Serialize};
 
@@ -56,7 +58,7 @@ fn is_zero(seconds: &f64) -> bool {
 
 impl Component {
     /// The most replicas that a model may have of one component.
-    pub(crate) const MAX_REPLICAS: u32 = 10_000;
+    pub const MAX_REPLICAS: u32 = 10_000;
     /// The most workers, cores or connections.
     pub(crate) const MAX_SIZE: u32 = 1_000_000;
 
@@ -103,6 +105,17 @@ impl Model {
     /// How a component is deployed, if the recording showed that.
     pub fn component(&self, name: &str) -> Option<&Component> {
         self.components.iter().find(|component| *component.name == *name)
+    }
+
+    /// Sets its components, without those and the pools that none of its behaviours has to do with.
+    pub fn deploy(&mut self, mut components: Vec<Component>) {
+        let serving: BTreeSet<&Name> =
+            self.behaviours.iter().map(|it| &it.operation.component).collect();
+        components.retain(|component| serving.contains(&component.name));
+        for component in &mut components {
+            component.pools.retain(|pool| serving.contains(&pool.callee));
+        }
+        self.components = components;
     }
 
     /// Whether any behaviour of the component `caller` calls one of `callee`.

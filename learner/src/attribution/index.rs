@@ -11,7 +11,7 @@ use seffer_trace::{Call, CallId, Detail, Entry, Gap, TraceError};
 use super::long_polls::Durations;
 use super::routes::{NumberMap, Route, Routes, element_at};
 use super::source::Timeline;
-use crate::execution::{SECOND, meets_any};
+use crate::execution::{SECOND, join_intervals, meets_any};
 use crate::timing::CpuWindows;
 
 /// A call that has ended can be named as a parent until this many more have begun. Parents that are
@@ -100,7 +100,7 @@ impl TraceIndex {
             }
         }
         for gaps in index.gaps.values_mut().chain([&mut index.request_gaps]) {
-            join(gaps);
+            join_intervals(gaps);
         }
         for (component, gaps) in &index.gaps {
             index.cpu.drop_gaps(component, gaps);
@@ -224,16 +224,4 @@ impl TraceIndex {
 pub(crate) fn has_stream(schema: &Schema, operation: &OperationId) -> Option<bool> {
     let method = schema.methods.get(&operation.method)?;
     Some([&method.request, &method.reply].iter().any(|side| side.starts_with("stream ")))
-}
-
-/// Sorts intervals, and joins those that touch.
-fn join(intervals: &mut Vec<Range<u64>>) {
-    intervals.sort_by_key(|interval| interval.start);
-    intervals.dedup_by(|next, last| {
-        let touches = next.start <= last.end;
-        if touches {
-            last.end = last.end.max(next.end);
-        }
-        touches
-    });
 }

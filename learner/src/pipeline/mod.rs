@@ -19,6 +19,7 @@ use seffer_trace::{Reader, Recording, TraceError};
 pub use shard::{Shard, ShardError, Share};
 
 use crate::attribution::{RecordingSource, TraceSource};
+use crate::capacity::Limits;
 use crate::features::Fitter;
 use crate::hash::splitmix64;
 use crate::sampling::{Observations, TraceSummary};
@@ -162,6 +163,11 @@ impl Learner {
         if observations.operations.is_empty() {
             return Err(LearnError::NoCalls);
         }
+        let mut visits = std::mem::take(&mut observations.visits);
+        if observations.has_unstated_sampling {
+            visits.mark_sampled();
+        }
+        let limits = Limits::find(visits, &observations.cpu);
         let mut operations: Vec<_> =
             std::mem::take(&mut observations.operations).into_iter().collect();
         // The shares take about equally long if they alternate in the order of the number of calls.
@@ -176,14 +182,22 @@ impl Learner {
             let mut fitter = Fitter::new(operation.to_string(), seed);
             fitter.fitted = progress.tables.clone();
             let cpu = cpu.get(&operation).cloned();
-            let learned =
-                LearnedOperation::new(&observations, operation, observed, cpu, fitter, seed);
+            let learned = LearnedOperation::new(
+                &observations,
+                &limits,
+                operation,
+                observed,
+                cpu,
+                fitter,
+                seed,
+            );
             progress.operations_left.fetch_sub(1, Ordering::Relaxed);
             learned
         };
         let operations = operations.into_par_iter().map(learn).collect();
         let background = observations.background();
         let Observations { schema, ignored, .. } = observations;
-        Ok(PartialModel { operations, schema, ignored, background, seed, is_validated })
+        let components = limits.components;
+        Ok(PartialModel { operations, schema, components, ignored, background, seed, is_validated })
     }
 }

@@ -4,11 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::Ordering;
 
 use rayon::prelude::*;
-use seffer_model::{Background, Behaviour, Coverage, Doubt, Location, Model, Topic};
+use seffer_model::{Background, Behaviour, Component, Coverage, Doubt, Location, Model, Topic};
 use seffer_proto::{Aspect, OperationId, Schema};
 use serde::{Deserialize, Serialize};
 
 use super::LearnError;
+use crate::capacity::Limits;
 use crate::execution::Execution;
 use crate::explanation::{Explanation, Explanations};
 use crate::features::naming::names_id;
@@ -43,6 +44,7 @@ pub(super) struct PartialModel {
     pub(super) operations: Vec<LearnedOperation>,
     pub(super) schema: Schema,
     pub(super) ignored: Vec<String>,
+    pub(super) components: Vec<Component>,
     pub(super) background: Vec<Background>,
     pub(super) seed: u64,
     pub(super) is_validated: bool,
@@ -51,6 +53,7 @@ pub(super) struct PartialModel {
 impl LearnedOperation {
     pub(super) fn new(
         all: &Observations,
+        limits: &Limits,
         operation: OperationId,
         observed: ObservedOperation,
         cpu: Option<CpuDemand>,
@@ -79,6 +82,8 @@ impl LearnedOperation {
         }
         let sample_size = Some(executions.len()).filter(|&size| (size as u64) < count);
         let recorded = RecordedTotals::new(totals, requests.executions(), sample_size);
+        let validation = ValidationData::new(&executions, recorded.clone(), cpu, has_guesses);
+        let waiting = limits.remove_waiting(&mut executions);
 
         let (mut nodes, comparisons) =
             structure::search(&all.schema, &executions, &mut fitter, guessed);
@@ -97,6 +102,7 @@ impl LearnedOperation {
             behaviour.coverage = Coverage::of(&all.schema, &method.request, requests, names_id);
         }
         (behaviour.warm_up, behaviour.stalls) = slowdowns;
+        behaviour.waiting = waiting;
         behaviour.executions = count;
         behaviour.left_out = if guessed { 0 } else { left_out.executions };
         behaviour.outside_rate = outside_rate;
@@ -114,7 +120,7 @@ impl LearnedOperation {
             explanation,
             requests: workload::recorded_requests(requests.executions(), seed),
             nan: if fitter.has_read_nan.load(Ordering::Relaxed) { Nan::Seen } else { Nan::Absent },
-            validation: ValidationData::new(&executions, recorded, cpu, has_guesses),
+            validation,
         }
     }
 
@@ -140,7 +146,7 @@ impl LearnedOperation {
 impl PartialModel {
     /// Finishes the model, once it has all operations.
     pub(super) fn into_model(self) -> Result<(Model, Explanations), LearnError> {
-        let Self { mut operations, schema, ignored, background, seed, is_validated } = self;
+        let Self { mut operations, schema, components, ignored, background, seed, is_validated } = self;
         operations.sort_by(|a, b| a.behaviour.operation.cmp(&b.behaviour.operation));
         let fitted = operations.iter().map(|learned| learned.behaviour.clone()).collect();
         let analysis = Analysis::of(&schema, fitted);
@@ -150,6 +156,7 @@ impl PartialModel {
         let mut model = Model::new(schema, behaviours);
         model.background = background;
         model.ignored = ignored;
+        model.deploy(components);
         model.validate()?;
         validate(&mut model, &validation, is_validated, seed);
         let operations = model.behaviours.iter().map(|behaviour| behaviour.operation.clone());

@@ -19,6 +19,7 @@ use seffer_proto::{Name, OperationId, Schema};
 use seffer_trace::{CallId, TraceError};
 
 use crate::attribution::{Attributed, Attribution, Cause, Flaw, Source, has_stream};
+use crate::capacity::Visits;
 use crate::execution::seconds;
 use crate::timing::CpuReadings;
 use arrivals::Arrivals;
@@ -42,6 +43,7 @@ pub(crate) struct Observations {
     pub(crate) connections: ConnectionCounts,
     /// An operation is left out if its name has any of these parts.
     pub(crate) ignored: Vec<String>,
+    pub(crate) visits: Visits,
     /// The number and total weight of the background calls, by caller and operation.
     background: BTreeMap<(Option<Name>, OperationId), (u64, f64)>,
     pub(crate) unattributed: Unattributed,
@@ -160,6 +162,7 @@ impl Observations {
         self.add_requests(&requests, &index.lost_requests, arrivals.gap_factor());
         self.unattributed.end_recording();
         self.cpu.add(cpu, sample_rate < 1.0);
+        self.visits.end_recording(sample_rate < 1.0);
         self.seconds += seconds(end.saturating_sub(start)) * sample_rate;
         self.arrival_seconds += arrivals.seconds() * sample_rate;
         self.burstiness = self.burstiness.max(arrivals.burstiness());
@@ -190,7 +193,8 @@ impl Observations {
     }
 
     fn add_execution(&mut self, call: Attributed, limits: SampleLimits, seed: u64) {
-        let Attributed { execution, bytes, is_request_driven, mut flaw, .. } = call;
+        let Attributed { execution, bytes, is_request_driven, mut flaw, caller, instance, .. } =
+            call;
         let operation = &execution.call.operation;
         let is_opaque = execution.call.request.as_message().is_some_and(|message| message.opaque);
         if is_opaque && self.schema.methods.contains_key(&operation.method) {
@@ -200,8 +204,14 @@ impl Observations {
             self.unattributed.add_request(&operation.component);
         }
         let observed = self.operations.entry(operation.clone()).or_default();
+        // A component that calls itself is already working on the request.
+        let is_visit = caller.as_ref() != Some(&operation.component);
         let sampled = SampledExecution::new(execution, bytes, seed);
+        let execution = sampled.execution.clone();
         observed.add(sampled, flaw, is_request_driven, limits);
+        if is_visit {
+            self.visits.add(instance, &execution, flaw);
+        }
     }
 
     /// Counts one recording's requests from outside. The requests that a component's taps `lost`

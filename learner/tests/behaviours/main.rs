@@ -8,6 +8,7 @@ mod check;
 mod cpu;
 mod doubts;
 mod extremes;
+mod limits;
 mod lists;
 mod loops;
 mod overlap;

@@ -73,7 +73,7 @@ impl Totals {
 }
 
 /// What was recorded of an operation over all its executions, including those that were left out.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct RecordedTotals {
     pub(crate) totals: Totals,
     /// An even sample of response times and their weights, in the order of the recording.

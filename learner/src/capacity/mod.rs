@@ -1,0 +1,211 @@
+//! Finds each component's workers, cores and connection pools from the queueing in a recording, and
+//! takes that queueing out of the executions.
+//!
+//! A hypothesis such as "2 workers" says how long each execution waited, and so what its own work
+//! was. The right one makes that work simple, and independent of the crowd that it met.
+//!
+//! ```text
+//! recorded      |------|                 own work: 8, 8 and 13 without a limit
+//!                 |------|                         8, 2 and 8 with 1 worker
+//!                   |·····------|                  8, 8 and 8 with 2 workers
+//! ```
+
+mod density;
+mod discipline;
+mod limit;
+mod pool;
+mod timeline;
+mod visits;
+mod waits;
+
+use std::collections::BTreeMap;
+
+use foldhash::HashMap;
+use rayon::prelude::*;
+use seffer_model::{Component, ConnectionPool, Waiting};
+use seffer_proto::{Name, OperationId};
+
+use crate::execution::{Execution, seconds};
+use crate::timing::CpuReadings;
+use discipline::Discipline;
+use limit::Limit;
+use pool::Pool;
+use timeline::Timeline;
+use visits::ComponentVisits;
+pub(crate) use visits::Visits;
+use waits::Waits;
+
+/// A limit is taken only if at least this many executions or calls have waited for it.
+const MIN_WAITED: usize = 50;
+/// If the time outside a worker is longer than these nanoseconds, it is work and not the network.
+const MAX_NETWORK_LATENCY: u64 = 2_000_000;
+/// A load is steady if the variance of the number of open executions is below this share of its
+/// mean. Random arrivals give 1 or more.
+const STEADY: f64 = 0.3;
+
+/// The limits of all components, and what they cost the sampled executions.
+pub(crate) struct Limits {
+    pub(crate) components: Vec<Component>,
+    /// By the number of the execution's call.
+    waits: HashMap<usize, Waits>,
+}
+
+impl Limits {
+    pub(crate) fn find(visits: Visits, cpu: &CpuReadings) -> Self {
+        let demands = cpu.demands();
+        let (operations, components) = visits.finish();
+        let cpu_seconds: Vec<_> =
+            operations.iter().map(|operation| Some(demands.get(operation)?.seconds)).collect();
+        let search = |(name, visits): (Name, ComponentVisits)| {
+            let component = Component {
+                replicas: visits.replicas(),
+                available_cores: cpu.available_cores(&name),
+                ..Component::new(name)
+            };
+            ComponentSearch { component, operations: &operations }.run(&visits, &cpu_seconds)
+        };
+        let (components, waits): (_, Vec<_>) = components.into_par_iter().map(search).unzip();
+        Self { components, waits: waits.into_iter().flatten().collect() }
+    }
+
+    /// Shortens `executions` by the time that they lost at limits, and returns that time.
+    pub(crate) fn remove_waiting(&self, executions: &mut [Execution]) -> Option<Waiting> {
+        waits::remove(executions, |execution| self.waits.get(&execution.call.number))
+    }
+}
+
+struct ComponentSearch<'a> {
+    component: Component,
+    /// The operations that visits refer to by their positions.
+    operations: &'a [OperationId],
+}
+
+impl ComponentSearch<'_> {
+    /// `cpu_seconds` has the CPU time of one execution of each operation, where that was read.
+    fn run(
+        mut self,
+        visits: &ComponentVisits,
+        cpu_seconds: &[Option<f64>],
+    ) -> (Component, Vec<(usize, Waits)>) {
+        if visits.is_sampled {
+            let doubt = "its calls were sampled, which hides queues, so no limit was looked for; \
+                         record all calls for a minute";
+            self.component.doubts.push(doubt.to_owned());
+            return (self.component, Vec::new());
+        }
+        let timelines: Vec<Timeline> = visits.busiest().map(Timeline::new).collect();
+        let mut limit = Limit::find(&timelines, cpu_seconds);
+        if limit.as_ref().is_some_and(|limit| self.is_rather_a_pool(limit, &timelines)) {
+            limit = None;
+        }
+        let mut pools = self.pools(&timelines, limit.as_ref());
+        pools.retain(|_, pool| limit.as_ref().is_none_or(|limit| !limit.implies(pool)));
+        self.describe(&timelines, limit.as_ref(), &pools);
+        if limit.is_none() && pools.is_empty() {
+            return (self.component, Vec::new());
+        }
+        let of = |timeline| waits::of_sampled(&timeline, limit.as_ref(), pools.values());
+        let waits = visits.all().map(Timeline::new).flat_map(of).collect();
+        (self.component, waits)
+    }
+
+    /// The pools that explain the waiting which `limit` leaves, by their callees.
+    fn pools(&self, timelines: &[Timeline], limit: Option<&Limit>) -> BTreeMap<Name, Pool> {
+        let mut callees: BTreeMap<&Name, Vec<u32>> = BTreeMap::new();
+        for operation in timeline::called_operations(timelines) {
+            let callee = &self.operations[operation as usize].component;
+            if *callee != self.component.name {
+                callees.entry(callee).or_default().push(operation);
+            }
+        }
+        let lost: Vec<_> =
+            timelines.iter().map(|timeline| limit::losses(limit, timeline)).collect();
+        let find = |(callee, operations): (&Name, _)| {
+            Some((callee.clone(), Pool::find(operations, timelines, &lost)?))
+        };
+        callees.into_iter().filter_map(find).collect()
+    }
+
+    /// Workers that spend nearly all their time in one callee look like connections to it. Work that
+    /// is done before the wait tells the two apart; without any, this adds a doubt.
+    fn is_rather_a_pool(&mut self, limit: &Limit, timelines: &[Timeline]) -> bool {
+        if limit.discipline != Discipline::Workers {
+            return false;
+        }
+        let mut pools = self.pools(timelines, None).into_iter();
+        let Some((callee, pool)) = pools.find(|(_, pool)| pool.size == limit.size) else {
+            return false;
+        };
+        if limit.latency > MAX_NETWORK_LATENCY {
+            return true;
+        }
+        if pool.is_always_busy() {
+            self.component.doubts.push(format!(
+                "its workers do little but call {callee}, so the limit of {} may be that of a \
+                 connection pool",
+                limit.size
+            ));
+        }
+        false
+    }
+
+    fn describe(
+        &mut self,
+        timelines: &[Timeline],
+        limit: Option<&Limit>,
+        pools: &BTreeMap<Name, Pool>,
+    ) {
+        let component = &mut self.component;
+        let mut crowds: Vec<u32> = timelines.iter().flat_map(Timeline::crowds).collect();
+        crowds.sort_unstable();
+        component.seen_at_once = Some(crowds.iter().nth_back(MIN_WAITED).map_or(1, |met| met + 1));
+        if let Some(limit) = limit {
+            if limit.discipline == Discipline::Workers {
+                component.workers = Some(limit.size);
+                component.latency = seconds(limit.latency);
+            } else {
+                component.cores = Some(limit.size);
+            }
+            component.doubts.extend(limit.doubt());
+        } else if pools.is_empty() && is_steady(&crowds) {
+            component.doubts.push(format!(
+                "it nearly always had about {} executions at a time, so any waiting is taken as \
+                 own time; record with `seffer drive --rate`, whose load varies",
+                crowds[crowds.len() / 2] + 1
+            ));
+        }
+        for (callee, pool) in pools {
+            let latency = seconds(pool.latency);
+            let described = ConnectionPool::new(callee.clone(), pool.size);
+            component.pools.push(ConnectionPool { latency, ..described });
+            if pool.waits_in_transit {
+                component.doubts.push(format!(
+                    "its calls wait on their way to {callee}, so the {} connections may be workers \
+                     of {callee}",
+                    pool.size
+                ));
+            }
+        }
+    }
+}
+
+/// Whether executions met others, and always about as many, as in a closed loop.
+fn is_steady(crowds: &[u32]) -> bool {
+    let mean_of = |value: &dyn Fn(f64) -> f64| {
+        crowds.iter().map(|&met| value(met.into())).sum::<f64>() / crowds.len() as f64
+    };
+    let mean = mean_of(&|met| met);
+    crowds.len() >= MIN_WAITED && mean > 0.9 && mean_of(&|met| (met - mean).powi(2)) < STEADY * mean
+}
+
+/// The value that this `share` of `values` lies below, or 0 if there are none.
+fn quantile(values: impl IntoIterator<Item = f64>, share: f64) -> f64 {
+    let mut values = Vec::from_iter(values);
+    let Some(last) = values.len().checked_sub(1) else { return 0.0 };
+    let position = ((values.len() as f64 * share) as usize).min(last);
+    *values.select_nth_unstable_by(position, f64::total_cmp).1
+}
+
+fn median(values: impl IntoIterator<Item = f64>) -> f64 {
+    quantile(values, 0.5)
+}
