@@ -64,10 +64,11 @@ pub(crate) enum Command {
     /// Write a model as one HTML page, with findings, diagrams and what-ifs, or serve it
     #[command(after_help = examples(&["report model.json -o report.html", "report model.json --serve"]))]
     Report(report::Args),
-    /// Predict the calls, bytes and time that a request causes
+    /// Predict the calls, bytes and time that a request causes, and how much load can be taken
     #[command(after_help = examples(&[
         "predict model.json FileShare/UploadFiles --set 'len(files)=1..1000'",
         "predict model.json FileShare/UploadFiles --scale 'len(files[])=10' --rate 50",
+        "predict model.json FileShare/UploadFiles --rate 10..100 --set 'workers(LargeStorage)=4'",
         "predict model.json FileShare/UploadFiles --requests uploads.jsonl --json",
     ]))]
     Predict(predict::Args),
@@ -84,7 +85,7 @@ pub(crate) enum Command {
     #[command(after_help = examples(&["stub seffer.toml", "stub seffer.toml --model model.json"]))]
     Stub(stub::Args),
     /// Send generated or given requests, and measure response times
-    #[command(after_help = examples(&["drive seffer.toml", "drive seffer.toml --rate 200"]))]
+    #[command(after_help = examples(&["drive seffer.toml", "drive seffer.toml --rate 200", "drive seffer.toml --rate 10..500"]))]
     Drive(drive::Args),
     /// Learn a model of a component by sending it generated requests
     #[command(after_help = examples(&["explore seffer.toml -o model.json --calls 300"]))]

@@ -1,25 +1,23 @@
 //! `seffer predict`.
 
-mod report;
+mod answer;
+mod json;
 mod requests;
 mod sweep;
 mod target;
+mod text;
+mod warnings;
 
-use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
-use seffer_model::units::count;
-use seffer_model::{Model, Prediction, Question, Setting};
-use seffer_proto::JsonEncoder;
+use seffer_model::{Model, Question, Setting, Traffic};
+use seffer_proto::{JsonEncoder, Value};
 
-use self::report::Report;
-use self::sweep::Sweep;
-use crate::console::{self, warn};
-use crate::files;
-
-/// This many warnings are printed, over all requests. The rest are only counted.
-const MAX_WARNINGS: usize = 20;
+use self::answer::Answer;
+use self::sweep::{Loads, Sweep};
+use self::text::Text;
+use crate::{console, files};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -29,18 +27,24 @@ pub(crate) struct Args {
     /// such as 'GET /users/ann/feed?limit=50'
     operation: String,
     /// A file with a request in JSON on each line, or - for standard input
-    #[arg(long, value_name = "FILE", conflicts_with = "scale")]
+    #[arg(long, value_name = "FILE")]
     requests: Option<PathBuf>,
-    /// Change a variable of the requests ('len(files)=500'), a reply ('get.reply.found=false') or a
-    /// chance ('chance(fetch)=0.1'). A range ('len(files)=1..1000') prints a table. May be repeated
+    /// Change a variable of the requests ('len(files)=500'), a reply ('get.reply.found=false'), a
+    /// chance ('chance(fetch)=0.1'), an unexplained loop ('repeat(get)=20') or the deployment
+    /// ('workers(Db)=8', 'cores(Db)=2', 'replicas(Db)=3', 'connections(Web, Db)=8'). A range
+    /// ('len(files)=1..1000') prints a table. May be repeated
     #[arg(long, value_name = "FIELD=VALUE")]
     set: Vec<String>,
-    /// Multiply a variable of the recorded requests, as in 'len(files[])=10'; may be repeated
+    /// Multiply any number that --set can set, as in 'len(files[])=10'; may be repeated
     #[arg(long, value_name = "FIELD=FACTOR")]
     scale: Vec<String>,
-    /// Also give each component's calls, bytes and CPU cores at this many requests a second
-    #[arg(long, value_name = "R", value_parser = rate)]
-    rate: Option<f64>,
+    /// Simulate this many requests a second, for their times, the greatest rate and the bottleneck.
+    /// A range (10..500) prints a table
+    #[arg(long, value_name = "R", value_parser = Loads::rates)]
+    rate: Option<Loads>,
+    /// Simulate this many users, each of whom sends a request when the last is answered; or a range
+    #[arg(long, value_name = "N", value_parser = Loads::users, conflicts_with = "rate")]
+    users: Option<Loads>,
     /// Print a JSON line per request, or per value of a range
     #[arg(long)]
     json: bool,
@@ -55,97 +59,165 @@ pub(crate) fn run(args: Args) -> Result<()> {
         model.find(&args.operation).with_context(|| args.model.display().to_string())?;
     let mut question = Question::new(behaviour.operation.clone());
     question.seed = args.seed;
-    question.rate = args.rate;
     if args.requests.is_none() {
         question.settings = target::settings(&model, &behaviour.operation, &args.operation)?;
     }
     for text in &args.scale {
         question.settings.push(Setting::scale(text)?);
     }
+    let loads = args.rate.as_ref().or(args.users.as_ref()).map_or(&[][..], |loads| &loads.0);
+    ensure!(loads.len() < 2 || args.requests.is_none(), "there can be no range with --requests");
     let mut sweep = None;
     for text in &args.set {
         match Sweep::parse(text)? {
             Some(range) => ensure!(
-                sweep.replace(range).is_none() && args.requests.is_none(),
+                sweep.replace(range).is_none() && args.requests.is_none() && loads.len() < 2,
                 "cannot set `{text}`: there can be one range, and none with --requests"
             ),
             None => question.settings.push(text.parse()?),
         }
     }
 
-    let report = Report { model: &model, operation: &question.operation, rate: args.rate };
-    let render = |answer: &Prediction| {
-        if args.json { format!("{}\n", report.json(answer)) } else { report.text(answer) }
-    };
+    let traffic = loads.first().copied();
+    let command = Command { model: &model, question: &question, traffic, is_json: args.json };
     match (&args.requests, &sweep) {
-        (Some(path), _) => {
-            let answers = for_requests(&model, &question, path)?;
-            let texts = answers.iter().map(|(line, prediction)| {
-                if answers.len() > 1 && !args.json {
-                    format!("line {line}: {}\n", report.text(prediction))
-                } else {
-                    render(prediction)
-                }
-            });
-            console::print(texts.collect::<String>())?;
-            warn_once_each(answers.iter().map(|(line, answer)| (format!("line {line}: "), answer)));
+        (Some(path), _) => command.for_requests(path),
+        (None, Some(sweep)) => command.for_values(sweep),
+        (None, None) if loads.len() > 1 => command.for_loads(loads),
+        (None, None) => command.for_one(&question),
+    }
+}
+
+/// The requests per second from outside, of all operations.
+fn recorded_rate(model: &Model) -> f64 {
+    model.behaviours.iter().map(|behaviour| behaviour.outside_rate).sum()
+}
+
+struct Command<'a> {
+    model: &'a Model,
+    question: &'a Question,
+    traffic: Option<Traffic>,
+    is_json: bool,
+}
+
+impl Command<'_> {
+    fn for_one(&self, question: &Question) -> Result<()> {
+        let status = console::status_line().with_message("predicting");
+        let answer = Answer::new(self.model, question, self.traffic)?;
+        let answer = answer.with_breakdown(self.model, question)?;
+        drop(status);
+        console::print(self.render(&answer))?;
+        warnings::print(answer.warnings().map(|text| (String::new(), text)));
+        Ok(())
+    }
+
+    /// One broken request fails them all.
+    fn for_requests(&self, path: &Path) -> Result<()> {
+        let file = if path == Path::new("-") { Path::new("standard input") } else { path };
+        let requests = read_requests(self.model, self.question, path, file)?;
+        let bar = console::progress("predicting", requests.len() as u64);
+        let answer = |request| {
+            let question = self.question.clone().with_request(request);
+            let answer = Answer::new(self.model, &question, self.traffic)?;
+            // A script may ask about thousands, and a breakdown takes longer than all the rest.
+            if self.is_json { Ok(answer) } else { answer.with_breakdown(self.model, &question) }
+        };
+        let mut answers = Vec::new();
+        for (line, request) in bar.wrap_iter(requests.into_iter()) {
+            let place = || format!("{}, line {line}", file.display());
+            answers.push((line, answer(request).with_context(place)?));
         }
-        (None, Some(sweep)) => {
-            let rows = for_values(&model, &question, sweep)?;
-            console::print(if args.json {
-                report.sweep_json(&rows)
+        drop(bar);
+        let texts = answers.iter().map(|(line, answer)| {
+            if answers.len() > 1 && !self.is_json {
+                format!("line {line}: {}\n", self.render(answer))
             } else {
-                report.sweep(sweep.target, &rows)
-            })?;
-            warn_once_each(rows.iter().map(|(_, answer)| (String::new(), answer)));
-        }
-        (None, None) => {
-            let answer = model.predict(&question)?;
-            console::print(render(&answer))?;
-            warn_once_each([(String::new(), &answer)]);
-        }
-    }
-    Ok(())
-}
-
-fn rate(text: &str) -> Result<f64, &'static str> {
-    let rate = text.parse().ok().filter(|rate: &f64| *rate > 0.0 && rate.is_finite());
-    rate.ok_or("expected requests per second, such as 200")
-}
-
-/// Prints each distinct warning once, after the prefix of the first prediction that has it.
-fn warn_once_each<'a>(predictions: impl IntoIterator<Item = (String, &'a Prediction)>) {
-    let mut seen = BTreeSet::new();
-    for (prefix, prediction) in predictions {
-        for text in &prediction.warnings {
-            if seen.insert(text) && seen.len() <= MAX_WARNINGS {
-                warn(format_args!("{prefix}{text}"));
+                self.render(answer)
             }
+        });
+        console::print(texts.collect::<String>())?;
+        warnings::print(answers.iter().flat_map(|(line, answer)| {
+            answer.warnings().map(move |text| (format!("line {line}: "), text))
+        }));
+        Ok(())
+    }
+
+    fn for_values(&self, sweep: &Sweep) -> Result<()> {
+        let row = |&value: &f64| {
+            let mut question = self.question.clone();
+            question.settings.push(format!("{}={value}", sweep.target).parse()?);
+            Ok((value, Answer::new(self.model, &question, self.traffic)?))
+        };
+        let rows = with_progress(&sweep.values, row)?;
+        self.print_rows(&rows, || self.text().range(sweep.target, &rows))?;
+        let all = rows.iter().flat_map(|(_, answer)| answer.warnings());
+        warnings::print(all.map(|text| (String::new(), text)));
+        Ok(())
+    }
+
+    fn for_loads(&self, loads: &[Traffic]) -> Result<()> {
+        let simulation = self.model.simulation(self.question)?;
+        let row = |&traffic: &Traffic| {
+            let value = match traffic {
+                Traffic::Rate(rate) => rate,
+                Traffic::Users(users) => users.into(),
+            };
+            Ok((value, Answer::simulated(self.model, self.question, &simulation, traffic)?))
+        };
+        let rows = with_progress(loads, row)?;
+        let has_users = matches!(self.traffic, Some(Traffic::Users(_)));
+        self.print_rows(&rows, || Text::curve(simulation.capacity(), has_users, &rows))?;
+        // Doubts grow with the load, so the highest that has times has those of all the others.
+        let highest = rows.iter().rfind(|(_, answer)| answer.seconds().is_some()).or(rows.last());
+        if let Some((value, answer)) = highest {
+            let at = if has_users {
+                format!("with {value} users: ")
+            } else {
+                format!("at {value} a second: ")
+            };
+            let is_general = |text| {
+                simulation.warnings().contains(text) || answer.prediction.warnings.contains(text)
+            };
+            let prefix = |text| if is_general(text) { String::new() } else { at.clone() };
+            warnings::print(answer.warnings().map(|text| (prefix(text), text)));
+        }
+        Ok(())
+    }
+
+    fn text(&self) -> Text<'_> {
+        Text { model: self.model, operation: &self.question.operation, traffic: self.traffic }
+    }
+
+    fn render(&self, answer: &Answer) -> String {
+        if self.is_json {
+            format!("{}\n", json::answer(self.model, &self.question.operation, answer))
+        } else {
+            self.text().answer(answer)
         }
     }
-    if seen.len() > MAX_WARNINGS {
-        let more = count((seen.len() - MAX_WARNINGS) as u64, "more warning");
-        warn(format_args!("and {more} of these kinds; --json lists all"));
+
+    /// Prints a line of JSON for each value of a range, or else the `table`.
+    fn print_rows(&self, rows: &[(f64, Answer)], table: impl Fn() -> String) -> Result<()> {
+        let line = |(value, answer): &(f64, Answer)| {
+            let mut object = json::answer(self.model, &self.question.operation, answer);
+            object["value"] = (*value).into();
+            format!("{object}\n")
+        };
+        Ok(console::print(if self.is_json { rows.iter().map(line).collect() } else { table() })?)
     }
 }
 
-/// Each value of a range with its prediction.
-fn for_values(model: &Model, question: &Question, sweep: &Sweep) -> Result<Vec<(f64, Prediction)>> {
-    let answer = |&value: &f64| {
-        let mut question = question.clone();
-        question.settings.push(format!("{}={value}", sweep.target).parse()?);
-        Ok((value, model.predict(&question)?))
-    };
-    let bar = console::progress("predicting", sweep.values.len() as u64);
-    bar.wrap_iter(sweep.values.iter()).map(answer).collect()
+fn with_progress<T, R>(items: &[T], work: impl Fn(&T) -> Result<R>) -> Result<Vec<R>> {
+    console::progress("predicting", items.len() as u64).wrap_iter(items.iter()).map(work).collect()
 }
 
-/// The line number and the prediction of each request in a file. One broken request fails them all.
-fn for_requests(
+/// The line number and the value of each request at `path`. Messages call that `file`.
+fn read_requests(
     model: &Model,
     question: &Question,
     path: &Path,
-) -> Result<Vec<(usize, Prediction)>> {
+    file: &Path,
+) -> Result<Vec<(usize, Value)>> {
     let text = files::read_text(path)?;
     let message = model.types(&question.operation).0;
     ensure!(
@@ -153,16 +225,12 @@ fn for_requests(
         "{} was recorded without a schema; give its size with --set 'encoded_size()=BYTES'",
         question.operation.method
     );
-    let file = if path == Path::new("-") { Path::new("standard input") } else { path }.display();
+    let file = file.display();
     let requests = requests::split(&text).map_err(|cause| anyhow!("{file}, {cause}"))?;
     ensure!(!requests.is_empty(), "{file} holds no request; write one as JSON on each line");
-    let bar = console::progress("predicting", requests.len() as u64);
     let encoder = JsonEncoder::new(&model.schema, message)?;
-    let answer = |(line, json)| {
-        let place = || format!("{file}, line {line}");
-        let request = encoder.characterise(json).with_context(place)?;
-        let question = question.clone().with_request(request);
-        Ok((line, model.predict(&question).with_context(place)?))
+    let characterise = |(line, json)| {
+        Ok((line, encoder.characterise(json).with_context(|| format!("{file}, line {line}"))?))
     };
-    bar.wrap_iter(requests.into_iter()).map(answer).collect()
+    requests.into_iter().map(characterise).collect()
 }

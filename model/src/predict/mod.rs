@@ -134,6 +134,17 @@ pub struct Prediction {
     pub warnings: Vec<String>,
 }
 
+impl Prediction {
+    /// The totals of all calls that the request causes.
+    pub fn total(&self) -> Load {
+        let mut total = Load::default();
+        for load in self.operations.values() {
+            total.add(*load, std::convert::identity);
+        }
+        total
+    }
+}
+
 /// The expected totals of the calls of one operation.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Load {

@@ -65,7 +65,10 @@ impl fmt::Display for Percentile {
         f.write_str(&seconds(self.rounded()))?;
         if self.high > WIDE_RATIO * self.low {
             let one_digit = |time: f64| seconds(format!("{time:.0e}").parse().unwrap_or(time));
-            write!(f, " ({} to {})", one_digit(self.low), one_digit(self.high))?;
+            match self.high {
+                f64::INFINITY => write!(f, " ({} or more)", one_digit(self.low))?,
+                high => write!(f, " ({} to {})", one_digit(self.low), one_digit(high))?,
+            }
         }
         Ok(())
     }
@@ -84,6 +87,7 @@ mod tests {
             (0.0423, 0.0463, 0.0503, "50 ms"),
             (0.0128, 0.0141, 0.0157, "15 ms"),
             (0.0061, 0.4871, 0.5312, "500 ms (6 ms to 500 ms)"),
+            (0.21, 0.4871, f64::INFINITY, "500 ms (200 ms or more)"),
         ] {
             assert_eq!(Percentile { seconds, low, high }.to_string(), text);
         }

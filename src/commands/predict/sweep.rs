@@ -1,6 +1,7 @@
-//! `--set 'len(files)=1..1000'`: a setting with a range of values.
+//! Ranges of values, as in `--set 'len(files)=1..1000'` and `--rate 10..500`.
 
 use anyhow::{Result, bail, ensure};
+use seffer_model::Traffic;
 
 /// An evenly spaced range is cut into at most this many steps.
 const MAX_STEPS: f64 = 20.0;
@@ -29,6 +30,32 @@ impl<'a> Sweep<'a> {
             && !target.trim().starts_with("chance(");
         Ok(Some(Self { target: target.trim(), values: values(low, high, is_whole) }))
     }
+}
+
+/// One load, or those of a range in ascending order.
+#[derive(Clone)]
+pub(super) struct Loads(pub(super) Vec<Traffic>);
+
+impl Loads {
+    pub(super) fn rates(text: &str) -> Result<Self, &'static str> {
+        let rate = |text: &str| text.trim().parse().ok().filter(|rate| (1e-9..1e15).contains(rate));
+        let rates = one_or_range(text, rate, false);
+        let rates = rates.ok_or("expected requests per second, such as 200 or 10..500")?;
+        Ok(Self(rates.into_iter().map(Traffic::Rate).collect()))
+    }
+
+    pub(super) fn users(text: &str) -> Result<Self, &'static str> {
+        let users = |text: &str| text.trim().parse::<u32>().ok().filter(|n| *n > 0).map(f64::from);
+        let users = one_or_range(text, users, true);
+        let users = users.ok_or("expected a number of users, such as 16 or 1..64")?;
+        Ok(Self(users.into_iter().map(|users| Traffic::Users(users as u32)).collect()))
+    }
+}
+
+fn one_or_range(text: &str, read: fn(&str) -> Option<f64>, is_whole: bool) -> Option<Vec<f64>> {
+    let Some((low, high)) = text.split_once("..") else { return Some(vec![read(text)?]) };
+    let (low, high) = (read(low)?, read(high)?);
+    (low < high).then(|| values(low, high, is_whole))
 }
 
 /// Both ends, and round numbers between them: evenly spaced, or 1, 2, 5, 10 over a wide range.

@@ -62,6 +62,13 @@ pub struct LoadPrediction {
     pub warnings: Vec<String>,
 }
 
+impl LoadPrediction {
+    /// Whether any request loses time at a limit.
+    pub fn has_waiting(&self) -> bool {
+        self.components.values().any(|it| it.waiting_seconds.is_some_and(|time| time > 1e-9))
+    }
+}
+
 /// How busy one component is with all requests of the mix.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct ComponentLoad {
