@@ -1,4 +1,4 @@
-//! `seffer demo` records the case study, learns its model, and tests a prediction.
+//! `seffer demo` records the case study, learns its model, and tests two predictions.
 
 use std::path::{Path, PathBuf};
 
@@ -7,7 +7,7 @@ use seffer_files::TemporaryFolder;
 use seffer_model::units::{bytes, count, number, seconds};
 use seffer_model::{Behaviour, Detail, Model, Prediction, Question};
 use seffer_model_export::OwnTime;
-use seffer_testbed::demo::{Measured, record};
+use seffer_testbed::demo::{Measured, Pace, record};
 use seffer_testbed::fileshare::{FileShare, Workload};
 use seffer_trace::Recording;
 use tokio::runtime::Runtime;
@@ -22,6 +22,11 @@ use crate::table::Table;
 
 /// The predicted upload has this many files. The recorded ones have 1 to 8.
 const LARGE_UPLOAD: usize = 200;
+/// The uploads per second in the recording, which keep the system a little over half busy.
+const RATE: f64 = 40.0;
+/// The greatest rate is measured with this many users, who send this many uploads together.
+const USERS: usize = 16;
+const SATURATING_UPLOADS: u64 = 250;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -62,7 +67,8 @@ pub(crate) fn run(args: Args) -> Result<()> {
     let uploads = count(args.uploads.into(), "upload");
     note(format_args!("recording {uploads} to a file-sharing service on loopback"));
     let uploads = console::progress("uploading", args.uploads.into()).wrap_iter(0..args.uploads);
-    runtime.block_on(record(scratch.path(), &trace, uploads.map(|_| workload.upload())))?;
+    let uploads = uploads.map(|_| workload.upload());
+    runtime.block_on(record(scratch.path(), &trace, uploads, Pace::Rate(RATE, args.seed)))?;
     note("learning its behaviour from the calls alone");
     let model = learn(std::slice::from_ref(&trace), &[], model_output, args.seed)?;
     let target = Target { path: &project, source: &model_file, force: args.force };
@@ -71,13 +77,15 @@ pub(crate) fn run(args: Args) -> Result<()> {
     console::print(format_args!("\n{}\n", model.show(Detail::Outline)))?;
 
     let prediction = test_prediction(&model, &runtime, scratch.path(), args.seed)?;
+    let doubts = test_capacity(&model, &runtime, scratch.path(), args.seed)?;
 
     note("");
-    prediction.warnings.iter().for_each(console::warn);
+    prediction.warnings.iter().chain(&doubts).for_each(console::warn);
     let written = format!("{}, {}", trace.display(), model_file.display());
     note(format_args!("wrote {written} and the Palladio project {}", project.display()));
     let predict = format!("seffer predict {} {}", files::quoted(&model_file), FileShare::METHOD);
     note(format_args!("try: {predict} --set 'len(files[])=2000000'"));
+    note(format_args!("and: {predict} --rate 10..100 --set 'workers(LargeStorage)=3'"));
     Ok(console::print(format_args!("\nthe report, for a browser: {}\n", page.display()))?)
 }
 
@@ -96,10 +104,37 @@ fn test_prediction(
     question.seed = seed;
     let prediction = model.predict(&question)?;
     let trace = scratch.join("check.trace");
-    runtime.block_on(record(scratch, &trace, [upload].into_iter()))?;
+    runtime.block_on(record(scratch, &trace, [upload].into_iter(), Pace::Users(1)))?;
     let measured = Measured::from(&Recording::read(&trace)?);
     console::print(side_by_side(behaviour, &prediction, &measured))?;
     Ok(prediction)
+}
+
+/// Predicts the greatest rate, then saturates the system, and prints both. Returns the doubts.
+fn test_capacity(
+    model: &Model,
+    runtime: &Runtime,
+    scratch: &Path,
+    seed: u64,
+) -> Result<Vec<String>> {
+    let mut question = Question::new(model.find(FileShare::METHOD)?.operation.clone());
+    question.seed = seed;
+    let simulation = model.simulation(&question)?;
+    let capacity = simulation.capacity();
+    if capacity.greatest.is_none() {
+        console::print(format_args!("\ncapacity: {capacity}; more uploads would show one\n"))?;
+        return Ok(Vec::new());
+    }
+    console::print(format_args!("\ncapacity predicted: {capacity}\n"))?;
+    let mut workload = Workload::new(seed.wrapping_add(1));
+    let bar = console::progress("uploading", SATURATING_UPLOADS);
+    let uploads = bar.wrap_iter(0..SATURATING_UPLOADS).map(|_| workload.upload());
+    let trace = scratch.join("check.trace");
+    runtime.block_on(record(scratch, &trace, uploads, Pace::Users(USERS)))?;
+    drop(bar);
+    let rate = number(Measured::from(&Recording::read(&trace)?).rate);
+    console::print(format_args!("capacity measured:  {rate} a second, with {USERS} users\n"))?;
+    Ok(simulation.warnings().to_vec())
 }
 
 /// Users give their own traces and models the same names as the demo does, so the content decides.

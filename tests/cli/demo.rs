@@ -1,6 +1,6 @@
 //! `seffer demo`, which runs the whole chain from recording to export on the case study.
 
-use seffer_testbed::demo::record;
+use seffer_testbed::demo::{Pace, record};
 use seffer_testbed::fileshare::Workload;
 
 use crate::common::Folder;
@@ -66,7 +66,9 @@ fn check_passes_a_fresh_recording_and_names_a_change() {
     for (seed, trace) in [(1, "first.trace"), (2, "fresh.trace")] {
         let mut workload = Workload::new(seed);
         let uploads = (0..40).map(|_| workload.upload());
-        runtime.block_on(record(&folder.path(""), &folder.path(trace), uploads)).unwrap();
+        runtime
+            .block_on(record(&folder.path(""), &folder.path(trace), uploads, Pace::Users(1)))
+            .unwrap();
     }
     folder.run_line("learn first.trace -o model.json").succeeds();
     let check = |args: &[&str]| folder.run(&[&["check"], args].concat());

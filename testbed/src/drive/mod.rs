@@ -1,6 +1,7 @@
 //! The load generator sends the workloads of a config, and measures how they are answered.
 
 mod open_loop;
+mod ramp;
 mod report;
 mod requests;
 
@@ -13,6 +14,8 @@ use bytes::Bytes;
 use seffer_agent::Endpoint;
 use tokio::task::JoinSet;
 
+pub use open_loop::Spacing;
+pub use ramp::{Ramp, Stage};
 pub use report::{Report, Statistics};
 
 use crate::channel::{Channel, RequestHead};
@@ -28,6 +31,8 @@ const DEFAULT_CALLS: usize = 100;
 pub struct Load {
     /// The requests per second of an open loop, which does not wait for replies.
     pub rate: Option<f64>,
+    /// How its calls are spaced.
+    pub spacing: Spacing,
     /// Without a rate the loop is closed, and each of these callers waits for its reply.
     pub callers: usize,
     /// The number of connections to each service.
@@ -39,7 +44,7 @@ pub struct Load {
     pub calls: Option<u64>,
     /// The longest time for which calls are measured.
     pub duration: Option<Duration>,
-    /// Seeds the requests and their content.
+    /// Seeds the requests, their content and their spacing.
     pub seed: u64,
 }
 
@@ -48,8 +53,8 @@ pub struct Driver {
     load: Load,
     timeout: Duration,
     /// Each workload has one route.
-    routes: Vec<Route>,
-    requests: Mutex<RequestGenerator>,
+    routes: Arc<[Route]>,
+    requests: Arc<Mutex<RequestGenerator>>,
     report: Mutex<Report>,
     /// The number of calls that began after the warm-up.
     measured: AtomicU64,
@@ -96,18 +101,27 @@ impl Driver {
             load.calls = Some(replayed.sum::<Option<usize>>().unwrap_or(DEFAULT_CALLS) as u64);
         }
         let timeout = setup.client.timeout;
-        let report = Mutex::new(Report::new(&setup.workloads));
-        let requests = Mutex::new(RequestGenerator::new(setup, load.seed));
-        Ok(Self {
-            load,
-            timeout,
-            routes,
-            requests,
-            report,
-            measured: 0.into(),
-            open_bytes: 0.into(),
-            begun: 0.into(),
-        })
+        let report = Report::new(setup.workloads.iter().map(|workload| workload.method.clone()));
+        let requests = Arc::new(Mutex::new(RequestGenerator::new(setup, load.seed)));
+        Ok(Self::new(load, timeout, routes.into(), requests, report))
+    }
+
+    fn new(
+        load: Load,
+        timeout: Duration,
+        routes: Arc<[Route]>,
+        requests: Arc<Mutex<RequestGenerator>>,
+        report: Report,
+    ) -> Self {
+        let (measured, open_bytes, begun) = Default::default();
+        let report = Mutex::new(report);
+        Self { load, timeout, routes, requests, report, measured, open_bytes, begun }
+    }
+
+    /// A driver for another `load`, which goes on with the same connections and requests.
+    fn followed_by(&self, load: Load) -> Self {
+        let report = Report::new(self.report().workloads.into_iter().map(|it| it.method));
+        Self::new(load, self.timeout, self.routes.clone(), self.requests.clone(), report)
     }
 
     /// Sends the load on the current tokio runtime. Dropping the future ends it.
@@ -164,10 +178,14 @@ impl Driver {
         let result = channel.call(head, body, self.timeout).await;
         let end = Instant::now();
         self.open_bytes.fetch_sub(size, Ordering::Relaxed);
-        if is_measured {
-            let mut report = lock(&self.report);
-            report.workloads[workload].add(result, end - began);
-            report.elapsed = (end - start).saturating_sub(self.load.warm_up);
+        let mut report = lock(&self.report);
+        if let Some(time) = (end - start).checked_sub(self.load.warm_up) {
+            let is_in_time = self.load.duration.is_none_or(|duration| time < duration);
+            report.served += u64::from(is_in_time && !ramp::is_overload(result.status));
+            if is_measured {
+                report.workloads[workload].add(result, end - began);
+                report.elapsed = time;
+            }
         }
     }
 }

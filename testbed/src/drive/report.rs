@@ -7,7 +7,6 @@ use hdrhistogram::Histogram;
 use seffer_proto::{Name, Status};
 
 use crate::channel::CallResult;
-use crate::setup::Workload;
 
 /// The calls that began after the warm-up and have ended.
 #[derive(Clone, Debug)]
@@ -16,6 +15,8 @@ pub struct Report {
     pub elapsed: Duration,
     /// The statistics of each workload, in the config's order.
     pub workloads: Vec<Statistics>,
+    /// The calls that were answered while measuring lasted, whenever they began.
+    pub(super) served: u64,
 }
 
 /// The response times and errors of one workload.
@@ -29,17 +30,31 @@ pub struct Statistics {
 }
 
 impl Report {
-    pub(super) fn new(workloads: &[Workload]) -> Self {
-        let empty = |workload: &Workload| Statistics {
-            method: workload.method.clone(),
-            errors: BTreeMap::new(),
-            nanoseconds: Histogram::new(3).expect("three digits are allowed"),
-        };
-        Self { elapsed: Duration::ZERO, workloads: workloads.iter().map(empty).collect() }
+    pub(super) fn new(methods: impl Iterator<Item = Name>) -> Self {
+        let workloads = methods.map(Statistics::new).collect();
+        Self { elapsed: Duration::ZERO, workloads, served: 0 }
+    }
+
+    /// The statistics of all workloads together, without a method.
+    pub fn total(&self) -> Statistics {
+        let mut total = Statistics::new("".into());
+        for Statistics { errors, nanoseconds, .. } in &self.workloads {
+            // This cannot fail, because the histogram grows to hold any time.
+            let _ = total.nanoseconds.add(nanoseconds);
+            for (status, (calls, message)) in errors {
+                total.errors.entry(*status).or_insert((0, message.clone())).0 += calls;
+            }
+        }
+        total
     }
 }
 
 impl Statistics {
+    fn new(method: Name) -> Self {
+        let nanoseconds = Histogram::new(3).expect("three digits are allowed");
+        Self { method, errors: BTreeMap::new(), nanoseconds }
+    }
+
     pub(super) fn add(&mut self, result: CallResult, time: Duration) {
         // This cannot fail, because the histogram grows to hold any time.
         let _ = self.nanoseconds.record(time.as_nanos() as u64);

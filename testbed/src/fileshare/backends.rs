@@ -1,13 +1,14 @@
 //! The six services that the business logic calls.
 
 use std::collections::HashSet;
-use std::future::ready;
 use std::net::SocketAddr;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use bytes::Bytes;
 use prost::Message;
 use sha2::{Digest as _, Sha256};
+use tokio::sync::Semaphore;
 use tonic::{Request, Response};
 use weezl::BitOrder;
 use weezl::encode::Encoder;
@@ -16,6 +17,10 @@ use super::messages::{Ack, Blob, Digest, FileType, Lookup};
 use super::transport::{Server, Socket};
 use super::workload::Upload;
 use crate::{Error, lock};
+
+/// The large storage writes this many files at a time, if it has disks, and each takes this long.
+const DISKS: usize = 2;
+const WRITE_TIME: Duration = Duration::from_millis(40);
 
 /// A service that the business logic calls.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -42,6 +47,8 @@ pub(super) struct State {
     copyrighted_digests: HashSet<Vec<u8>>,
     /// How many calls each backend has answered.
     pub(super) calls: [u64; Backend::ALL.len()],
+    /// The large storage's disks, unless it writes at once.
+    disks: Option<Arc<Semaphore>>,
 }
 
 impl Backend {
@@ -93,7 +100,15 @@ impl Backend {
         Ok(Socket::bind()?.serve(self.method(), move |request: Request<In>| {
             let mut state = lock(&state);
             state.calls[self as usize] += 1;
-            ready(Ok(Response::new(answer(&mut state, request.into_inner()))))
+            let reply = answer(&mut state, request.into_inner());
+            let disks = state.disks.clone().filter(|_| self == Self::LargeStorage);
+            async move {
+                if let Some(disks) = disks {
+                    let _disk = disks.acquire().await;
+                    tokio::time::sleep(WRITE_TIME).await;
+                }
+                Ok(Response::new(reply))
+            }
         }))
     }
 }
@@ -104,6 +119,13 @@ impl Backends {
         let state = Arc::default();
         let servers = Backend::ALL.iter().map(|backend| backend.start(Arc::clone(&state)));
         Ok(Self { servers: servers.collect::<Result<_, _>>()?, state })
+    }
+
+    /// Gives the large storage two slow disks, which limit the load that the system can take.
+    #[must_use]
+    pub fn with_disks(self) -> Self {
+        lock(&self.state).disks = Some(Arc::new(Semaphore::new(DISKS)));
+        self
     }
 
     /// Where `backend` listens.

@@ -87,10 +87,23 @@ fn an_open_loop_keeps_its_rate_and_a_warm_up_is_not_measured() {
     let running = stub(&folder, "[[stub]]\noperation = 'Gallery/Add'\ndelay = '200ms'");
     folder.write("seffer.toml", [PROTOS, STUB, ADD].concat());
     let statistics =
-        statistics(&folder, &["--rate", "100", "--warm-up", "100ms", "--for", "300ms"]);
+        statistics(&folder, &["--rate", "100", "--even", "--warm-up", "100ms", "--for", "300ms"]);
     assert_eq!(statistics["calls"], 30);
     assert!(statistics["percentiles"]["50"].as_f64().unwrap() >= 0.2, "{statistics}");
     running.stop("INT").succeeds().says("answered 40 calls");
+}
+
+#[test]
+fn a_ramp_ends_at_the_first_stage_that_is_not_answered() {
+    let folder = gallery();
+    let _running =
+        stub(&folder, "[[stub]]\noperation = 'Gallery/Add'\nstatus = { OK = 1, UNAVAILABLE = 3 }");
+    folder.write("seffer.toml", [PROTOS, STUB, ADD].concat());
+    let ramp = folder.run_line("drive seffer.toml --rate 500.. --for 400ms --json").json();
+    assert_eq!(ramp["stages"].as_array().unwrap().len(), 1);
+    assert_eq!(ramp["max_rate"], ramp["stages"][0]["answered_per_second"]);
+    folder.run_line("drive seffer.toml --rate 5..9 -n 3").refuses("--for");
+    folder.run_line("drive seffer.toml --rate 9..5").refuses("a range such as");
 }
 
 #[test]
