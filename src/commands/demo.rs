@@ -23,10 +23,10 @@ use crate::table::Table;
 /// The predicted upload has this many files. The recorded ones have 1 to 8.
 const LARGE_UPLOAD: usize = 200;
 /// The uploads per second in the recording, which keep the system a little over half busy.
-const RATE: f64 = 40.0;
+const RATE: f64 = 30.0;
 /// The greatest rate is measured with this many users, who send this many uploads together.
 const USERS: usize = 16;
-const SATURATING_UPLOADS: u64 = 250;
+const SATURATING_UPLOADS: u64 = 200;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {

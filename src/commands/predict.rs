@@ -102,7 +102,7 @@ struct Command<'a> {
 
 impl Command<'_> {
     fn for_one(&self, question: &Question) -> Result<()> {
-        let status = console::status_line().with_message("predicting");
+        let status = console::spinner("predicting");
         let answer = Answer::new(self.model, question, self.traffic)?;
         let answer = answer.with_breakdown(self.model, question)?;
         drop(status);

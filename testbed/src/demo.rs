@@ -16,8 +16,9 @@ use crate::Error;
 use crate::drive::Spacing;
 use crate::fileshare::{Backend, Backends, Client, FileShare, PROTO, Socket, Upload};
 
-/// An open loop holds further uploads back while this many are open.
-const MAX_OPEN: usize = 64;
+/// An open loop holds further uploads back while this many are open, so as not to swamp a slow
+/// machine.
+const MAX_OPEN: usize = 10;
 
 /// When uploads are sent.
 #[derive(Clone, Copy, Debug)]

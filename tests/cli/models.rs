@@ -60,6 +60,35 @@ fn predict_sweeps_a_range_and_sizes_a_rate() {
 }
 
 #[test]
+fn predict_simulates_a_load_on_another_deployment() {
+    let folder = Folder::with_samples();
+    let with_limit = |load: &str| format!("--set workers(Hashing)=1 {load}");
+    let unlimited = &predictions(&folder, "--rate 10")[0];
+    assert!(unlimited["max_rate"].is_null() && unlimited["bottleneck"].is_null());
+
+    let saturated = &predictions(&folder, &with_limit("--users 64"))[0];
+    let greatest = saturated["max_rate"].as_f64().unwrap();
+    assert_eq!(saturated["bottleneck"], "Hashing");
+    assert!((saturated["rate"].as_f64().unwrap() / greatest - 1.0).abs() < 0.03, "{saturated}");
+
+    let near = &predictions(&folder, &with_limit(&format!("--rate {}", 0.8 * greatest)))[0];
+    let utilisation = near["components"]["Hashing"]["utilisation"].as_f64().unwrap();
+    assert!((utilisation - 0.8).abs() < 0.02, "{near}");
+    assert!(near["seconds"].as_f64() > unlimited["seconds"].as_f64());
+    assert!(near["breakdown"]["waiting"].as_f64().unwrap() > 0.0);
+
+    let above = with_limit(&format!("--rate {}", 1.1 * greatest));
+    assert!(predictions(&folder, &above)[0]["seconds"].is_null());
+    predict(&folder, &above)
+        .prints("it cannot keep up")
+        .prints("Hashing is the bottleneck (1 worker)");
+    let range = with_limit(&format!("--rate {}..1e9", 0.9 * greatest));
+    assert_eq!(predict(&folder, &range).stdout.matches("overloaded").count(), 1);
+    predict(&folder, "--rate 1..9 --set len(files)=1..3").refuses("one range");
+    predict(&folder, "--users 0").refuses("number of users");
+}
+
+#[test]
 fn bad_requests_are_refused_with_their_line() {
     let folder = Folder::with_samples();
     for (content, expected) in [

@@ -132,6 +132,14 @@ pub(crate) struct Attributed {
     pub(crate) is_ignored: bool,
 }
 
+impl Attributed {
+    /// Whether it needs a worker of its own. A component that calls itself has one already.
+    pub(crate) fn is_visit(&self) -> bool {
+        self.cause != Cause::LongLived
+            && self.caller.as_ref() != Some(&self.execution.call.operation.component)
+    }
+}
+
 /// A recording after the first pass.
 pub(crate) struct Attribution<'a> {
     pub(crate) index: TraceIndex,

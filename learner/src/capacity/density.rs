@@ -18,8 +18,8 @@ const KERNEL_BINS: usize = 4 * BINS_PER_BANDWIDTH;
 pub(super) struct Point {
     /// The density of the others there, per nanosecond.
     pub(super) density: f64,
-    /// Its place on the scale, where the median is 0 and the spread is about 1.
-    pub(super) score: f64,
+    /// The logarithm of its ratio to the median.
+    pub(super) deviation: f64,
 }
 
 /// The point of each of `times`, which are nanoseconds from a clock with this `resolution`.
@@ -55,7 +55,7 @@ pub(super) fn estimate(times: &[f64], resolution: f64) -> Vec<Point> {
         // The point that is left out is spread over the whole scale, so that no density is 0.
         let on_scale = (sums[bin(score)] - kernel[0] + 0.5 / REACH) / count;
         let stretch = (time + resolution) * (spread.powi(2) + (log - centre).powi(2)).sqrt();
-        Point { density: on_scale / stretch, score }
+        Point { density: on_scale / stretch, deviation: log - centre }
     };
     times.iter().zip(&logs).zip(scores).map(point).collect()
 }

@@ -30,6 +30,13 @@ const NOTICEABLE: f64 = 0.1;
 const MAX_OVERTAKING: f64 = 0.1;
 /// The work of jobs that met a crowd and that of the others differ by at most this factor.
 const ALIKE: f64 = 1.35;
+/// A limit may leave this share of the covariance of neighbours' times.
+const UNEXPLAINED: f64 = 0.25;
+/// Workers that gain this many nats for each job that waited have timed its start too well for that
+/// to matter.
+const EXACT_GAIN: f64 = 2.0;
+/// Crowding is worth a doubt if it seems to cost this share of the response time.
+const MUCH_LOST: f64 = 0.2;
 /// Work that competes for cores uses a share of a core within these bounds.
 const CPU_SHARES: std::ops::Range<f64> = 0.5..1.5;
 
@@ -45,20 +52,29 @@ pub(super) struct Limit {
     runner_up: Option<u32>,
 }
 
+/// What a search for a limit ends with.
+pub(super) enum Verdict {
+    Found(Limit),
+    /// Executions lose much time in crowds, but not as any limit would have it.
+    Unexplained,
+    NoQueueing,
+}
+
 impl Limit {
     /// `cpu_seconds` has the CPU time of one execution of each operation, where that was read.
-    pub(super) fn find(timelines: &[Timeline], cpu_seconds: &[Option<f64>]) -> Option<Self> {
+    pub(super) fn find(timelines: &[Timeline], cpu_seconds: &[Option<f64>]) -> Verdict {
         let mut visits = timelines.iter().flat_map(|timeline| timeline.visits);
         let makes_calls = visits.any(|visit| !visit.calls.is_empty());
         // Without calls, cores that are taken in turn are workers.
         let disciplines = [Discipline::Workers, Discipline::SharedCores].into_iter();
         let disciplines = disciplines.chain(makes_calls.then_some(Discipline::CoresInTurn));
         let mut best: Option<Self> = None;
-        let mut greatest_gain: f64 = 0.0;
+        let (mut greatest_gain, mut greatest_loss) = (0.0_f64, 0.0_f64);
         for discipline in disciplines {
             let Some(search) = Search::new(discipline, timelines) else { continue };
             let Some(limit) = search.likeliest() else { continue };
             greatest_gain = greatest_gain.max(limit.gain);
+            greatest_loss = greatest_loss.max(search.share_lost(&limit));
             if best.as_ref().is_none_or(|best| best.gain < limit.gain)
                 && search.is_plausible(&limit)
                 && limit.fits_cpu_time(timelines, cpu_seconds)
@@ -67,7 +83,11 @@ impl Limit {
             }
         }
         // What is far less likely than a refuted limit does not explain the crowding either.
-        best.filter(|limit| 2.0 * limit.gain >= greatest_gain)
+        match best.filter(|limit| 2.0 * limit.gain >= greatest_gain) {
+            Some(limit) => Verdict::Found(limit),
+            None if greatest_loss >= MUCH_LOST => Verdict::Unexplained,
+            None => Verdict::NoQueueing,
+        }
     }
 
     /// Whether it alone keeps the calls within the size of `pool`.
@@ -125,6 +145,8 @@ struct Search {
     /// The positions of the rows in each stratum.
     strata: Vec<Vec<usize>>,
     resolution: f64,
+    /// The nanoseconds of all visits together.
+    response_times: f64,
     /// The point of each row without a limit.
     unlimited: Vec<Point>,
 }
@@ -167,7 +189,18 @@ impl Search {
         }
         let resolution = resolution.max(LEAST_RESOLUTION) as f64;
         let strata = strata.into_values().collect();
-        let mut search = Self { discipline, jobs, rows, strata, resolution, unlimited: Vec::new() };
+        let visits = timelines.iter().flat_map(|timeline| timeline.visits);
+        let response_times =
+            visits.map(|it| it.time.end.saturating_sub(it.time.start) as f64).sum();
+        let mut search = Self {
+            discipline,
+            jobs,
+            rows,
+            strata,
+            resolution,
+            response_times,
+            unlimited: Vec::new(),
+        };
         search.unlimited =
             search.points(&search.rows.iter().map(|it| it.nanoseconds).collect_vec());
         Some(search)
@@ -208,10 +241,10 @@ impl Search {
     /// A job that waits has already crossed the network, so it seems to work less than the others.
     /// `gain` is that of `size` workers without a latency.
     fn latency(&self, size: u32, gain: f64) -> u64 {
-        if self.discipline != Discipline::Workers {
+        let unhindered = || self.rows.iter().filter(|row| row.crowd < size);
+        if self.discipline != Discipline::Workers || unhindered().count() < MIN_WAITED {
             return 0;
         }
-        let unhindered = || self.rows.iter().filter(|row| row.crowd < size);
         let most = quantile(unhindered().map(|row| row.nanoseconds), 0.25)
             .min(median(unhindered().map(|row| row.held)) / 2.0);
         let delays = self.delays(size, 0);
@@ -261,37 +294,34 @@ impl Search {
         zip(&points, &delays).zip(&self.unlimited).map(gain).sum()
     }
 
+    /// The share of the response times that `limit` takes to be waiting.
+    fn share_lost(&self, limit: &Limit) -> f64 {
+        let lost = zip(&self.rows, self.delays(limit.size, limit.latency));
+        lost.map(|(row, delay)| delay.lost.min(row.nanoseconds)).sum::<f64>() / self.response_times
+    }
+
     fn is_plausible(&self, limit: &Limit) -> bool {
         let delays = self.delays(limit.size, limit.latency);
         let work = self.work(&delays);
         let waited = zip(&self.rows, &delays).filter(|(row, it)| it.lost > NOTICEABLE * row.held);
         let waited = waited.count();
         let overtaking = work.iter().filter(|work| **work < 0.0).count();
-        if std::env::var_os("SEFFER_DEBUG").is_some() {
-            eprintln!(
-                "DEBUG {:?} {} L{} gain {:.0} rows {} waited {waited} overtaking {overtaking} alike {:?} corr {:.2} {:.2}",
-                limit.discipline,
-                limit.size,
-                limit.latency,
-                limit.gain,
-                self.rows.len(),
-                self.effect_of_crowds(limit, &delays, &work),
-                serial_correlation(&self.unlimited),
-                serial_correlation(&self.points(&work))
-            );
-        }
         if waited < MIN_WAITED || overtaking as f64 > MAX_OVERTAKING * waited as f64 {
             return false;
         }
         let effect = self.effect_of_crowds(limit, &delays, &work);
-        // Where a machine is slow for a while, neighbours are slow together even without a crowd.
-        let is_explained = || {
-            let noise = 2.0 / (work.len() as f64).sqrt();
-            serial_correlation(&self.points(&work))
-                < serial_correlation(&self.unlimited) / 2.0 + noise
-        };
+        let is_exact =
+            self.discipline == Discipline::Workers && limit.gain >= EXACT_GAIN * waited as f64;
         effect.is_some_and(|factor| (1.0 / ALIKE..ALIKE).contains(&factor))
-            && (self.discipline == Discipline::Workers || is_explained())
+            && (is_exact || self.explains_slow_periods(&work))
+    }
+
+    /// Neighbours are slow together in a queue, but also on a machine that is slow for a while.
+    /// Only in the first case is their `work` free of that.
+    fn explains_slow_periods(&self, work: &[f64]) -> bool {
+        let points = self.points(work);
+        let noise = 2.0 * autocovariance(&points, 0) / (points.len() as f64).sqrt();
+        autocovariance(&points, 1) < UNEXPLAINED * autocovariance(&self.unlimited, 1) + noise
     }
 
     /// The mean work of the rows that met the largest crowds, over that of the rows that met none.
@@ -326,12 +356,11 @@ impl Search {
     }
 }
 
-/// The correlation of each score with the next.
-fn serial_correlation(points: &[Point]) -> f64 {
-    let centre = mean(points.iter().map(|point| point.score));
-    let deviations = || points.iter().map(|point| point.score - centre);
-    let products: f64 = deviations().tuple_windows().map(|(one, next)| one * next).sum();
-    products / deviations().map(|deviation| deviation * deviation).sum::<f64>().max(f64::EPSILON)
+/// The covariance of each point's deviation with that of the point `lag` places later.
+fn autocovariance(points: &[Point], lag: usize) -> f64 {
+    let centre = mean(points.iter().map(|point| point.deviation));
+    let product = |(a, b): (&Point, &Point)| (a.deviation - centre) * (b.deviation - centre);
+    mean(zip(points, &points[lag..]).map(product))
 }
 
 fn mean(values: impl ExactSizeIterator<Item = f64>) -> f64 {

@@ -20,7 +20,6 @@ mod waits;
 
 use std::collections::BTreeMap;
 
-use foldhash::HashMap;
 use rayon::prelude::*;
 use seffer_model::{Component, ConnectionPool, Waiting};
 use seffer_proto::{Name, OperationId};
@@ -28,12 +27,12 @@ use seffer_proto::{Name, OperationId};
 use crate::execution::{Execution, seconds};
 use crate::timing::CpuReadings;
 use discipline::Discipline;
-use limit::Limit;
+use limit::{Limit, Verdict};
 use pool::Pool;
 use timeline::Timeline;
 use visits::ComponentVisits;
 pub(crate) use visits::Visits;
-use waits::Waits;
+use waits::AllWaits;
 
 /// A limit is taken only if at least this many executions or calls have waited for it.
 const MIN_WAITED: usize = 50;
@@ -46,8 +45,7 @@ const STEADY: f64 = 0.3;
 /// The limits of all components, and what they cost the sampled executions.
 pub(crate) struct Limits {
     pub(crate) components: Vec<Component>,
-    /// By the number of the execution's call.
-    waits: HashMap<usize, Waits>,
+    waits: AllWaits,
 }
 
 impl Limits {
@@ -64,13 +62,20 @@ impl Limits {
             };
             ComponentSearch { component, operations: &operations }.run(&visits, &cpu_seconds)
         };
-        let (components, waits): (_, Vec<_>) = components.into_par_iter().map(search).unzip();
-        Self { components, waits: waits.into_iter().flatten().collect() }
+        let (components, each): (_, Vec<_>) = components.into_par_iter().map(search).unzip();
+        let mut waits = AllWaits::default();
+        each.into_iter().for_each(|of_component| waits.include(of_component));
+        Self { components, waits }
     }
 
-    /// Shortens `executions` by the time that they lost at limits, and returns that time.
-    pub(crate) fn remove_waiting(&self, executions: &mut [Execution]) -> Option<Waiting> {
-        waits::remove(executions, |execution| self.waits.get(&execution.call.number))
+    /// Shortens `executions` by the time that they lost at limits, and returns that time. They are
+    /// a sample of so many `recorded` ones.
+    pub(crate) fn remove_waiting(
+        &self,
+        executions: &mut [Execution],
+        recorded: u64,
+    ) -> Option<Waiting> {
+        self.waits.remove(executions, recorded)
     }
 }
 
@@ -86,26 +91,29 @@ impl ComponentSearch<'_> {
         mut self,
         visits: &ComponentVisits,
         cpu_seconds: &[Option<f64>],
-    ) -> (Component, Vec<(usize, Waits)>) {
+    ) -> (Component, AllWaits) {
         if visits.is_sampled {
             let doubt = "its calls were sampled, which hides queues, so no limit was looked for; \
                          record all calls for a minute";
             self.component.doubts.push(doubt.to_owned());
-            return (self.component, Vec::new());
+            return (self.component, AllWaits::default());
         }
         let timelines: Vec<Timeline> = visits.busiest().map(Timeline::new).collect();
-        let mut limit = Limit::find(&timelines, cpu_seconds);
-        if limit.as_ref().is_some_and(|limit| self.is_rather_a_pool(limit, &timelines)) {
-            limit = None;
-        }
+        let verdict = Limit::find(&timelines, cpu_seconds);
+        let is_unexplained = matches!(verdict, Verdict::Unexplained);
+        let limit = match verdict {
+            Verdict::Found(limit) if !self.is_rather_a_pool(&limit, &timelines) => Some(limit),
+            _ => None,
+        };
         let mut pools = self.pools(&timelines, limit.as_ref());
         pools.retain(|_, pool| limit.as_ref().is_none_or(|limit| !limit.implies(pool)));
-        self.describe(&timelines, limit.as_ref(), &pools);
-        if limit.is_none() && pools.is_empty() {
-            return (self.component, Vec::new());
+        self.describe(&timelines, limit.as_ref(), &pools, is_unexplained);
+        let mut waits = AllWaits::default();
+        if limit.is_some() || !pools.is_empty() {
+            for timeline in visits.all().map(Timeline::new) {
+                waits.add(&timeline, self.operations, limit.as_ref(), pools.values());
+            }
         }
-        let of = |timeline| waits::of_sampled(&timeline, limit.as_ref(), pools.values());
-        let waits = visits.all().map(Timeline::new).flat_map(of).collect();
         (self.component, waits)
     }
 
@@ -154,6 +162,7 @@ impl ComponentSearch<'_> {
         timelines: &[Timeline],
         limit: Option<&Limit>,
         pools: &BTreeMap<Name, Pool>,
+        is_unexplained: bool,
     ) {
         let component = &mut self.component;
         let mut crowds: Vec<u32> = timelines.iter().flat_map(Timeline::crowds).collect();
@@ -173,6 +182,11 @@ impl ComponentSearch<'_> {
                  own time; record with `seffer drive --rate`, whose load varies",
                 crowds[crowds.len() / 2] + 1
             ));
+        } else if pools.is_empty() && is_unexplained {
+            let doubt = "it was slower when it had many executions, but no workers or cores explain \
+                         that, so its times hold only near the recorded load; record at a lower \
+                         rate, on a quiet machine";
+            component.doubts.push(doubt.to_owned());
         }
         for (callee, pool) in pools {
             let latency = seconds(pool.latency);

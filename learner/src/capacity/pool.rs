@@ -105,12 +105,6 @@ impl Pool {
             |of: fn(&(&Use, u64, u64)) -> u64| median(held_up.iter().map(|it| of(it) as f64));
         let (delay, hand_over) = (typical(|it| it.1), typical(|it| it.2));
         let held = median(all.iter().flatten().map(|call| (call.end - call.start) as f64));
-        if std::env::var_os("SEFFER_DEBUG").is_some() && held_up.len() > 10 {
-            eprintln!(
-                "DEBUG pool {size} held_up {} overflow {overflow} delay {delay} hand_over {hand_over} held {held}",
-                held_up.len()
-            );
-        }
         let is_pool = held_up.len() >= MIN_WAITED
             && overflow as f64 <= MAX_OVERFLOW * held_up.len() as f64
             && hand_over <= held.min(delay / 2.0);

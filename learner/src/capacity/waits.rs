@@ -2,8 +2,9 @@
 
 use std::iter::zip;
 
+use foldhash::HashMap;
 use seffer_model::{Distribution, Waiting};
-use seffer_proto::Scalar;
+use seffer_proto::{OperationId, Scalar};
 
 use super::discipline::Discipline;
 use super::limit::{Limit, losses};
@@ -12,7 +13,7 @@ use super::timeline::Timeline;
 use crate::execution::{Execution, seconds};
 
 /// What one execution lost before each of its calls, and before its end.
-pub(super) struct Waits(Vec<Loss>);
+struct Waits(Vec<Loss>);
 
 /// The nanoseconds that one interval of own time and the call after it have lost.
 #[derive(Clone, Copy, Default)]
@@ -23,12 +24,108 @@ struct Loss {
     in_transit: u64,
 }
 
-/// The waits of the sampled executions in `timeline`, by the numbers of their calls.
-pub(super) fn of_sampled<'a>(
+/// The waiting in the executions of one or more components.
+#[derive(Default)]
+pub(super) struct AllWaits {
+    /// Those of the sampled executions, by the numbers of their calls.
+    sampled: HashMap<usize, Waits>,
+    /// The number of executions that are at hand, and their own seconds without waiting.
+    own_times: HashMap<OperationId, (u64, f64)>,
+}
+
+impl AllWaits {
+    /// Adds the visits of `timeline`, whose operations are positions in `operations`.
+    pub(super) fn add<'a>(
+        &mut self,
+        timeline: &Timeline,
+        operations: &[OperationId],
+        limit: Option<&Limit>,
+        pools: impl Iterator<Item = &'a Pool>,
+    ) {
+        let mut losses = interval_losses(timeline, limit, pools).into_iter();
+        for intervals in timeline.intervals.chunk_by(|a, b| a.visit.number == b.visit.number) {
+            let visit = intervals[0].visit;
+            let own: Vec<Loss> = losses.by_ref().take(intervals.len()).collect();
+            if !visit.is_cut {
+                let worked = zip(intervals, &own).map(|(it, loss)| it.nanoseconds() - loss.own());
+                let operation = operations[visit.operation as usize].clone();
+                let (executions, total) = self.own_times.entry(operation).or_default();
+                *executions += 1;
+                *total += seconds(worked.sum());
+            }
+            if visit.is_sampled() {
+                self.sampled.insert(visit.number, Waits(own));
+            }
+        }
+    }
+
+    pub(super) fn include(&mut self, other: Self) {
+        self.sampled.extend(other.sampled);
+        self.own_times.extend(other.own_times);
+    }
+
+    /// Takes the waiting out of `executions`, which are a sample of so many `recorded` ones of one
+    /// operation, and sums it up. Returns none if nothing was lost.
+    pub(super) fn remove(&self, executions: &mut [Execution], recorded: u64) -> Option<Waiting> {
+        let take = |execution: &mut Execution| {
+            self.sampled
+                .get(&execution.call.number)
+                .map_or((0.0, 0.0), |it| it.take_from(execution))
+        };
+        let losses: Vec<(f64, f64)> = executions.iter_mut().map(take).collect();
+        let own = |it: &Execution| seconds(it.own_intervals().map(|t| t.end - t.start).sum());
+        let own: Vec<f64> = executions.iter().map(own).collect();
+        if let Some(&(count, total)) = self.own_times.get(&executions.first()?.call.operation)
+            && count == recorded
+            && count > executions.len() as u64
+        {
+            calibrate(executions, &own, total / count as f64);
+        }
+
+        let (mut queues, mut slowdowns) = (Vec::new(), Vec::new());
+        let (mut lost, mut all) = (0.0, 0.0);
+        for (Execution { weight, .. }, ((queued, slowed), own)) in
+            zip(&*executions, zip(losses, own))
+        {
+            queues.push((Scalar::Number(queued), *weight));
+            // With these weights, the mean slowdown of the mean own time is the mean loss.
+            slowdowns.push((Scalar::Number(slowed / own), weight * own));
+            lost += weight * (queued + slowed);
+            all += weight;
+        }
+        let distribution = |values| {
+            Distribution::of(values).unwrap_or_else(|| Distribution::certain(Scalar::Number(0.0)))
+        };
+        (lost > 0.0).then(|| Waiting {
+            mean_seconds: lost / all,
+            queued: distribution(queues),
+            slowdown: distribution(slowdowns),
+        })
+    }
+}
+
+/// Tilts the weights of a sample so that its `own` times have the `true_mean`, since a queue
+/// magnifies any error in that. This is the regression estimator of survey sampling.
+fn calibrate(executions: &mut [Execution], own: &[f64], true_mean: f64) {
+    const MAX_TILT: f64 = 0.5;
+    let all: f64 = executions.iter().map(|execution| execution.weight).sum();
+    let mean_of = |value: &dyn Fn(f64) -> f64| {
+        zip(&*executions, own).map(|(it, &own)| it.weight * value(own)).sum::<f64>() / all
+    };
+    let mean = mean_of(&|own| own);
+    let slope = (true_mean - mean) / mean_of(&|own| (own - mean).powi(2));
+    if slope.is_finite() {
+        for (execution, own) in zip(executions, own) {
+            execution.weight *= 1.0 + (slope * (own - mean)).clamp(-MAX_TILT, MAX_TILT);
+        }
+    }
+}
+
+fn interval_losses<'a>(
     timeline: &Timeline,
     limit: Option<&Limit>,
     pools: impl Iterator<Item = &'a Pool>,
-) -> Vec<(usize, Waits)> {
+) -> Vec<Loss> {
     let lost = losses(limit, timeline);
     let is_shared = limit.is_some_and(|limit| limit.discipline == Discipline::SharedCores);
     let loss = |&lost: &u64| {
@@ -50,41 +147,14 @@ pub(super) fn of_sampled<'a>(
             all[position].queued += waited - in_transit;
         }
     }
-    let mut rest = &all[..];
-    let mut waits = Vec::new();
-    for intervals in timeline.intervals.chunk_by(|a, b| a.visit.number == b.visit.number) {
-        let (visit, own) = (intervals[0].visit, rest.split_off(..intervals.len()));
-        if let Some(own) = own.filter(|_| visit.is_sampled()) {
-            waits.push((visit.number, Waits(own.to_vec())));
-        }
-    }
-    waits
+    all
 }
 
-/// Takes their `waits` out of `executions`, and sums them up. Returns none if nothing was lost.
-pub(super) fn remove<'a>(
-    executions: &mut [Execution],
-    waits: impl Fn(&Execution) -> Option<&'a Waits>,
-) -> Option<Waiting> {
-    let (mut queues, mut slowdowns) = (Vec::new(), Vec::new());
-    let (mut lost, mut weight) = (0.0, 0.0);
-    for execution in executions {
-        let (queued, slowed) = waits(execution).map_or((0.0, 0.0), |it| it.take_from(execution));
-        let own = seconds(execution.own_intervals().map(|time| time.end - time.start).sum());
-        queues.push((Scalar::Number(queued), execution.weight));
-        // With these weights, the mean slowdown of the mean own time is the mean loss.
-        slowdowns.push((Scalar::Number(slowed / own), execution.weight * own));
-        lost += execution.weight * (queued + slowed);
-        weight += execution.weight;
+impl Loss {
+    /// What the interval of own time has lost.
+    fn own(&self) -> u64 {
+        self.queued + self.slowed
     }
-    let distribution = |values| {
-        Distribution::of(values).unwrap_or_else(|| Distribution::certain(Scalar::Number(0.0)))
-    };
-    (lost > 0.0).then(|| Waiting {
-        mean_seconds: lost / weight,
-        queued: distribution(queues),
-        slowdown: distribution(slowdowns),
-    })
 }
 
 impl Waits {
@@ -101,7 +171,7 @@ impl Waits {
             }
             busy_until = busy_until.max(call.end);
             longest = longest.max(loss.in_transit);
-            shift += loss.queued + loss.slowed;
+            shift += loss.own();
             call.start -= shift;
             call.end -= shift;
             call.transit -= loss.in_transit;

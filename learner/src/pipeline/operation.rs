@@ -83,7 +83,7 @@ impl LearnedOperation {
         let sample_size = Some(executions.len()).filter(|&size| (size as u64) < count);
         let recorded = RecordedTotals::new(totals, requests.executions(), sample_size);
         let validation = ValidationData::new(&executions, recorded.clone(), cpu, has_guesses);
-        let waiting = limits.remove_waiting(&mut executions);
+        let waiting = limits.remove_waiting(&mut executions, count);
 
         let (mut nodes, comparisons) =
             structure::search(&all.schema, &executions, &mut fitter, guessed);
@@ -146,7 +146,8 @@ impl LearnedOperation {
 impl PartialModel {
     /// Finishes the model, once it has all operations.
     pub(super) fn into_model(self) -> Result<(Model, Explanations), LearnError> {
-        let Self { mut operations, schema, components, ignored, background, seed, is_validated } = self;
+        let Self { mut operations, schema, components, ignored, background, seed, is_validated } =
+            self;
         operations.sort_by(|a, b| a.behaviour.operation.cmp(&b.behaviour.operation));
         let fitted = operations.iter().map(|learned| learned.behaviour.clone()).collect();
         let analysis = Analysis::of(&schema, fitted);

@@ -147,6 +147,9 @@ impl Observations {
                 summary.executions += 1;
                 summary.unsure += u64::from(call.flaw == Some(Flaw::Unsure));
                 self.add_execution(call, limits, seed);
+            } else if call.is_ignored && call.is_visit() {
+                // Others have waited for it, though it is not learned.
+                self.visits.add(call.instance, &call.execution.into(), call.flaw);
             }
         })?;
 
@@ -193,8 +196,8 @@ impl Observations {
     }
 
     fn add_execution(&mut self, call: Attributed, limits: SampleLimits, seed: u64) {
-        let Attributed { execution, bytes, is_request_driven, mut flaw, caller, instance, .. } =
-            call;
+        let is_visit = call.is_visit();
+        let Attributed { execution, bytes, is_request_driven, mut flaw, instance, .. } = call;
         let operation = &execution.call.operation;
         let is_opaque = execution.call.request.as_message().is_some_and(|message| message.opaque);
         if is_opaque && self.schema.methods.contains_key(&operation.method) {
@@ -204,8 +207,6 @@ impl Observations {
             self.unattributed.add_request(&operation.component);
         }
         let observed = self.operations.entry(operation.clone()).or_default();
-        // A component that calls itself is already working on the request.
-        let is_visit = caller.as_ref() != Some(&operation.component);
         let sampled = SampledExecution::new(execution, bytes, seed);
         let execution = sampled.execution.clone();
         observed.add(sampled, flaw, is_request_driven, limits);

@@ -231,6 +231,7 @@ fn a_pool_is_found_whether_calls_wait_before_their_start_or_after_it() {
         }
         let model = system.learn();
         assert_capacity(&model, "4 connections to Db", 400.0);
+        assert_eq!((component(&model).workers, component(&model).cores), (None, None));
         assert_eq!(component(&model).doubts.len(), usize::from(is_in_span));
         let recorded = model.predict(&Question::new(front())).unwrap();
         assert_near(recorded.seconds - recorded.waiting_seconds, 0.024);
@@ -252,6 +253,7 @@ fn a_machine_that_slows_and_pauses_is_no_limit() {
     let model = system.learn();
     assert_no_limit(&model);
     assert!(component(&model).seen_at_once.unwrap() >= 8);
+    assert!(component(&model).doubts[0].starts_with("it was slower when it had many"));
 }
 
 #[test]

@@ -54,6 +54,8 @@ pub(crate) struct Station {
     /// How many each replica has. It is infinite where there is no limit.
     pub(crate) size: f64,
     pub(crate) replicas: u32,
+    /// A replica is crowded if this many are taken.
+    pub(crate) crowd: u32,
 }
 
 /// When requests arrive.
@@ -72,6 +74,8 @@ pub(crate) struct Usage {
     pub(crate) busy: f64,
     /// The seconds that they lost to other requests.
     pub(crate) waited: f64,
+    /// The share of their acquisitions that met a crowd.
+    pub(crate) crowded: f64,
 }
 
 /// The result of a simulation.

@@ -38,6 +38,10 @@ pub(crate) fn simulate(
         unused: Vec::new(),
     };
     scheduler.run();
+    for (usage, replicas) in scheduler.results.usage.iter_mut().zip(&scheduler.replicas) {
+        let total = |count: fn(&Replica) -> u64| replicas.iter().map(count).sum::<u64>() as f64;
+        usage.crowded = total(|it| it.crowded) / total(|it| it.asked).max(1.0);
+    }
     let is_finished = scheduler.unused.len() == scheduler.threads.len();
     if is_finished { Ok(scheduler.results) } else { Err(Deadlock) }
 }
@@ -84,6 +88,9 @@ struct Replica {
     /// The threads that wait for one, and since when.
     queue: VecDeque<(ThreadId, f64)>,
     cores: Cores,
+    /// How often one was asked for, and how often that met a crowd.
+    asked: u64,
+    crowded: u64,
 }
 
 struct Thread<'a> {
@@ -248,6 +255,8 @@ impl<'a> Scheduler<'a> {
         let request = self.threads[id].request;
         let replica = self.replica(request, place);
         let replica = &mut self.replicas[place.station][replica];
+        replica.asked += 1;
+        replica.crowded += u64::from(replica.taken >= self.stations[place.station].crowd);
         if f64::from(replica.taken) >= self.stations[place.station].size {
             replica.queue.push_back((id, self.now));
             return false;

@@ -11,7 +11,7 @@ const FIRST: Place = Place { station: 0, execution: 0 };
 const SECOND: Place = Place { station: 1, execution: 0 };
 
 fn station(size: u32) -> Station {
-    Station { size: size.into(), replicas: 1 }
+    Station { size: size.into(), replicas: 1, crowd: size }
 }
 
 fn hold(seconds: f64) -> Vec<Task> {
@@ -57,6 +57,7 @@ fn one_worker_is_m_m_1() {
     assert_near(mean(&measured), 1.0 / 0.3);
     assert_near(measured.usage[0].busy / REQUESTS as f64, 1.0);
     assert_near(measured.usage[0].waited / REQUESTS as f64, 0.7 / 0.3);
+    assert_near(measured.usage[0].crowded, 0.7);
     measured.seconds.sort_by(f64::total_cmp);
     assert_near(measured.seconds[REQUESTS * 9 / 10], exponential(0.9) / 0.3);
 }
@@ -87,7 +88,7 @@ fn shared_cores_give_the_same_mean_for_any_distribution() {
 
 #[test]
 fn replicas_have_queues_of_their_own() {
-    let three = Station { size: 1.0, replicas: 3 };
+    let three = Station { replicas: 3, ..station(1) };
     let measured = run(three, Traffic::Rate(1.8), |share| hold(exponential(share)));
     assert_near(mean(&measured), erlang(1, 0.6));
 }

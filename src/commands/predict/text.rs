@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use seffer_model::units::{bytes, count, number, percent, seconds};
 use seffer_model::{
-    Capacity, Demand, Load, LoadPrediction, LoadedTimes, Model, Percentile, Prediction, Traffic,
+    Capacity, Demand, Load, LoadPrediction, LoadedTimes, Model, Percentile, Prediction, Setting,
+    Traffic,
 };
 use seffer_proto::{Name, OperationId, Status};
 
@@ -51,7 +52,11 @@ impl Text<'_> {
     /// A row per value of `target`, with the calls of each operation.
     pub(super) fn range(&self, target: &str, rows: &[(f64, Answer)]) -> String {
         let predictions = || rows.iter().map(|(_, answer)| &answer.prediction);
-        let operations: BTreeSet<_> = predictions().flat_map(|it| it.operations.keys()).collect();
+        let mut operations: BTreeSet<_> =
+            predictions().flat_map(|it| it.operations.keys()).collect();
+        if format!("{target}=1").parse().is_ok_and(|it: Setting| it.is_deployment()) {
+            operations.clear();
+        }
         let has_errors = predictions().any(may_fail);
         let has_stalls = predictions().any(|it| it.stall_seconds > 0.0);
         let has_bound = rows.iter().any(|(_, answer)| greatest_rate(answer).is_some());
@@ -101,7 +106,9 @@ impl Text<'_> {
         header.extend(limited.iter().map(|name| format!("{name} busy")));
         let mut table = Table::new(0);
         table.row(header);
-        for ((value, answer), load) in rows.iter().zip(loads()) {
+        // One row says that all higher rates are too much.
+        let kept_up = loads().take_while(|load| load.times.is_some()).count();
+        for ((value, answer), load) in rows.iter().zip(loads()).take(kept_up + 1) {
             let mut cells = Vec::from_iter(has_users.then(|| value.to_string()));
             let interval = load.times.as_ref().map_or("-".into(), |times| interval(&times.mean));
             cells.extend([number(load.rate), mean(answer), interval]);

@@ -20,7 +20,7 @@ use crate::{Error, lock};
 
 /// The large storage writes this many files at a time, if it has disks, and each takes this long.
 const DISKS: usize = 2;
-const WRITE_TIME: Duration = Duration::from_millis(40);
+const WRITE_TIME: Duration = Duration::from_millis(50);
 
 /// A service that the business logic calls.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

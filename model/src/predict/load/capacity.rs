@@ -8,7 +8,7 @@ use std::iter::zip;
 
 use super::{Bound, Capacity, Limit, Resource, Simulation, TASKS};
 use crate::schedule::{Deadlock, Traffic};
-use crate::{Model, PredictError};
+use crate::{Action, Behaviour, Model, PredictError};
 
 /// The closed loop has this many times the users that would just fill the bottleneck, and some more.
 const OVERLOAD: f64 = 4.0;
@@ -70,7 +70,7 @@ impl Simulation {
     /// time, as a share of that mean. A hand-written model has no executions, and no such error.
     fn demand_error(&self, model: &Model, bottleneck: Option<usize>) -> f64 {
         let behaviours = self.mix.operations.iter().filter_map(|it| model.behaviour(it));
-        let recorded: u64 = behaviours.map(|it| it.executions + it.left_out).sum();
+        let recorded: u64 = behaviours.map(timed_executions).sum();
         let moment = |power: i32| {
             let sum = self.mix.sum(|entry| match bottleneck {
                 Some(station) => entry.plan.demands.get(&station).map_or(0.0, |it| it.powi(power)),
@@ -84,4 +84,13 @@ impl Simulation {
         let relative_variance = (moment(2) / moment(1).powi(2) - 1.0).max(0.0);
         (2.0 * (relative_variance / recorded as f64).sqrt()).min(MAX_DEMAND_ERROR)
     }
+}
+
+/// The number of executions that the times of `behaviour` come from, which may be a sample.
+fn timed_executions(behaviour: &Behaviour) -> u64 {
+    let rows = behaviour.walk().filter_map(|step| match &step.action {
+        Action::Work { seconds } => Some(seconds.evidence.rows),
+        _ => None,
+    });
+    behaviour.executions.min(rows.max().unwrap_or(u64::MAX))
 }

@@ -41,7 +41,8 @@ const CURVE: [f64; 9] = [0.1, 0.25, 0.4, 0.55, 0.7, 0.8, 0.85, 0.9, 0.95];
 #[derive(Clone, Debug)]
 pub struct Simulation {
     mix: Mix,
-    components: Vec<Component>,
+    /// One for each limit of the mix.
+    stations: Vec<Station>,
     capacity: Capacity,
     /// The share by which the recording may have missed the demand on the bottleneck.
     demand_error: f64,
@@ -109,9 +110,15 @@ impl Model {
         if !mix.sum(|entry| entry.plan.seconds).is_finite() {
             return Err(PredictError::Undefined);
         }
+        let station = |limit: &Limit| {
+            let component = model.component(&limit.component);
+            let unlimited = component.filter(|it| limit.size.is_infinite() && it.cores.is_none());
+            let crowd = unlimited.and_then(|it| it.seen_at_once).unwrap_or(u32::MAX);
+            Station { size: limit.size, replicas: limit.replicas, crowd }
+        };
         let mut simulation = Simulation {
+            stations: mix.stations.limits.iter().map(station).collect(),
             mix,
-            components: model.components.clone(),
             capacity: Capacity::default(),
             demand_error: 0.0,
             seed: question.seed,
@@ -174,7 +181,7 @@ impl Simulation {
     }
 
     fn overloaded(&self, rate: f64) -> LoadPrediction {
-        let usage = self.mix.demands().into_iter().map(|busy| Usage { busy, waited: 0.0 });
+        let usage = self.mix.demands().into_iter().map(|busy| Usage { busy, ..Usage::default() });
         let mut components = self.component_loads(rate, &usage.collect::<Vec<_>>());
         for component in components.values_mut() {
             component.waiting_seconds = None;
@@ -200,7 +207,7 @@ impl Simulation {
         let times = LoadedTimes::new(&run.seconds, &lighter);
         let components = self.component_loads(rate, &run.usage);
         let mut warnings = self.warnings.clone();
-        warnings.extend(warnings::beyond_recording(&self.components, &components));
+        warnings.extend(warnings::beyond_recording(&self.mix, &self.stations, &run.usage));
         if self.capacity.bound().is_some() {
             warnings.extend(warnings::about_precision(&times, run.seconds.len()));
         }
@@ -230,13 +237,12 @@ impl Simulation {
 
         let all = before.iter().chain(&measured).chain(&after);
         let requests: Vec<&[Task]> = all.map(|entry| &entry.plan.tasks[..]).collect();
-        let station = |limit: &Limit| Station { size: limit.size, replicas: limit.replicas };
-        let stations: Vec<Station> = self.mix.stations.limits.iter().map(station).collect();
         let range = before.len()..before.len() + measured.len();
-        let result = simulate(&stations, &requests, range, traffic, self.seed)?;
+        let result = simulate(&self.stations, &requests, range, traffic, self.seed)?;
 
         let scale = self.mix.requests() / measured.len() as f64;
-        let scaled = |all: &Usage| Usage { busy: scale * all.busy, waited: scale * all.waited };
+        let scaled =
+            |all: &Usage| Usage { busy: scale * all.busy, waited: scale * all.waited, ..*all };
         let asked = zip(&measured, &result.seconds).filter(|(entry, _)| entry.operation == 0);
         Ok(Run {
             seconds: asked.map(|(_, seconds)| *seconds).collect(),
@@ -249,7 +255,7 @@ impl Simulation {
     fn component_loads(&self, rate: f64, usage: &[Usage]) -> BTreeMap<Name, ComponentLoad> {
         let requests = self.mix.requests();
         let mut loads: BTreeMap<Name, ComponentLoad> = BTreeMap::new();
-        for (limit, Usage { busy, waited }) in zip(&self.mix.stations.limits, usage) {
+        for (limit, Usage { busy, waited, .. }) in zip(&self.mix.stations.limits, usage) {
             let load = loads.entry(limit.component.clone()).or_default();
             *load.waiting_seconds.get_or_insert(0.0) += waited / requests;
             if limit.resource == Resource::Workers {

@@ -127,7 +127,7 @@ fn cpu_time_bounds_the_rate_where_no_limit_was_seen() {
     );
     assert_eq!(at(&model, &[], Traffic::Rate(0.5)).warnings, [""; 0]);
     assert!(
-        at(&model, &[], Traffic::Rate(4.0)).warnings[0].contains("missing in Front (16, seen 5)")
+        at(&model, &[], Traffic::Rate(4.0)).warnings[0].contains("missing in Front (seen up to 5)")
     );
     assert_eq!(at(&model, &[], Traffic::Rate(9.0)).times, None);
 }

@@ -1,18 +1,21 @@
 //! The doubts that touch only a prediction of load.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use seffer_proto::Name;
 
 use super::mix::Mix;
-use super::{ComponentLoad, LoadedTimes, Resource};
-use crate::units::{count, number, percent};
-use crate::{Component, Model, Question};
+use super::{LoadedTimes, Resource};
+use crate::schedule::{Station, Usage};
+use crate::units::{count, percent};
+use crate::{Model, Question};
 
 /// The doubts of another operation are passed on if it has this share of the time of all requests.
 const MIN_TIME_SHARE: f64 = 0.1;
 /// Background traffic is mentioned if it takes this share of a component's workers or cores.
 const MIN_BACKGROUND_SHARE: f64 = 0.05;
+/// A limit that was not seen would matter if this share of executions met it.
+const OFTEN_CROWDED: f64 = 0.25;
 /// Queues need about this many requests to show their usual lengths.
 const FEW_REQUESTS: usize = 1000;
 
@@ -60,19 +63,11 @@ pub(super) fn about_mix(model: &Model, mix: &Mix, seed: u64) -> Vec<String> {
 }
 
 /// A warning if components without a known limit would run more executions than they were seen to.
-pub(super) fn beyond_recording(
-    components: &[Component],
-    loads: &BTreeMap<Name, ComponentLoad>,
-) -> Option<String> {
+pub(super) fn beyond_recording(mix: &Mix, stations: &[Station], usage: &[Usage]) -> Option<String> {
     let mut beyond = Vec::new();
-    for component in components.iter().filter(|it| it.workers.is_none() && it.cores.is_none()) {
-        if let (Some(load), Some(seen)) = (loads.get(&component.name), component.seen_at_once) {
-            let mean = load.at_once / f64::from(component.replicas);
-            // Without a limit the number has a Poisson distribution, whose variance is its mean.
-            let often = mean + mean.sqrt();
-            if often > f64::from(seen) {
-                beyond.push(format!("{} ({}, seen {seen})", component.name, number(often.ceil())));
-            }
+    for ((limit, station), usage) in mix.stations.limits.iter().zip(stations).zip(usage) {
+        if usage.crowded >= OFTEN_CROWDED {
+            beyond.push(format!("{} (seen up to {})", limit.component, station.crowd));
         }
     }
     if beyond.is_empty() {
