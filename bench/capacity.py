@@ -176,7 +176,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", help="the names of cases; by default, all")
     parser.add_argument("--seffer", default="target/release/seffer", type=Path)
-    parser.add_argument("--seconds", default=15, type=int, help="the length of a recording")
+    parser.add_argument("--seconds", default=12, type=int, help="the length of a recording")
     parser.add_argument("--keep", type=Path, help="leave traces and models in this folder")
     args = parser.parse_args()
     if unknown := set(args.cases) - {case.name for case in CASES}:

@@ -7,7 +7,7 @@ use seffer_model::{
     Capacity, Demand, Load, LoadPrediction, LoadedTimes, Model, Percentile, Prediction, Setting,
     Traffic,
 };
-use seffer_proto::{Name, OperationId, Status};
+use seffer_proto::{Name, OperationId, Status, printable};
 
 use super::answer::Answer;
 use super::recorded_rate;
@@ -42,7 +42,7 @@ impl Text<'_> {
             let shares = statuses.map(|(status, share)| format!("{status} {}", percent(*share)));
             lines.push(format!("ends with {}", shares.collect::<Vec<_>>().join(", ")));
         }
-        let mut text = lines.join("\n") + "\n";
+        let mut text: String = lines.iter().map(|line| printable(line) + "\n").collect();
         if let Some((_, load)) = load {
             text += &format!("\n{}\n{}\n", self.utilisation(load), self.demand(answer));
         }
@@ -117,7 +117,7 @@ impl Text<'_> {
             cells.extend(limited.iter().map(|name| utilisation(name).map_or("-".into(), percent)));
             table.row(cells);
         }
-        format!("{capacity}\n{table}")
+        format!("{}\n{table}", printable(&capacity.to_string()))
     }
 
     fn response_time(&self, answer: &Answer) -> String {

@@ -1,6 +1,6 @@
 //! Prints the warnings of one or many answers, one for each cause.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use seffer_model::units::count;
 
@@ -25,7 +25,9 @@ pub(super) fn print<'a>(warnings: impl IntoIterator<Item = (String, &'a String)>
 fn merge<'a>(warnings: impl IntoIterator<Item = (String, &'a String)>) -> Vec<String> {
     let mut positions = BTreeMap::new();
     let mut merged: Vec<(String, Vec<&str>)> = Vec::new();
-    for (prefix, text) in warnings {
+    let mut seen = BTreeSet::new();
+    // Over a range or many requests, a warning comes again with other figures.
+    for (prefix, text) in warnings.into_iter().filter(|(_, text)| seen.insert(words(text))) {
         let (subject, cause) = split(text);
         let position = *positions.entry(cause).or_insert(merged.len());
         if position == merged.len() {
@@ -44,13 +46,22 @@ fn merge<'a>(warnings: impl IntoIterator<Item = (String, &'a String)>) -> Vec<St
     merged.into_iter().map(line).collect()
 }
 
-/// The operation or variable that a warning is about, and the words that give its cause. Those are
-/// its consequence, or else all the rest, without any figures.
+/// The operation or variable that a warning is about, and the words that give its cause.
 fn split(text: &str) -> (&str, Vec<&str>) {
-    let (subject, rest) = text.split_once(": ").or(text.split_once(" = ")).unwrap_or(("", text));
-    let cause = rest.split_once(", so ").filter(|_| !subject.is_empty()).map_or(rest, |it| it.1);
+    match (text.split_once(": "), text.split_once(" = ")) {
+        (Some((operation, doubt)), _) => {
+            (operation, words(doubt.split_once(", so ").map_or(doubt, |(_, effect)| effect)))
+        }
+        // Variables with one value and one recorded range are copies of each other.
+        (None, Some((variable, doubt))) => (variable, vec![doubt]),
+        (None, None) => ("", vec![text]),
+    }
+}
+
+/// The words of `text`, without its figures.
+fn words(text: &str) -> Vec<&str> {
     let is_figure = |word: &str| word.trim_end_matches([',', ';', '%']).parse::<f64>().is_ok();
-    (subject, cause.split(' ').filter(|word| !is_figure(word)).collect())
+    text.split(' ').filter(|word| !is_figure(word)).collect()
 }
 
 #[cfg(test)]
@@ -63,7 +74,8 @@ mod tests {
             "len(a) = 10 lies outside 1 to 8, so this is an extrapolation",
             "Db/Get: 12% of its executions were left out",
             "len(a) = 20 lies outside 1 to 8, so this is an extrapolation",
-            "len(b) = 20 lies outside 1 to 4, so this is an extrapolation",
+            "len(b) = 10 lies outside 1 to 8, so this is an extrapolation",
+            "len(c) = 90 lies outside 1 to 4, so this is an extrapolation",
             "Db/Put: 3% of its executions were left out",
             "Db/Put: a step was seen in 3 cases",
         ]
@@ -73,6 +85,7 @@ mod tests {
             [
                 "len(a) = 10 lies outside 1 to 8, so this is an extrapolation (also len(b))",
                 "Db/Get: 12% of its executions were left out (also Db/Put)",
+                "len(c) = 90 lies outside 1 to 4, so this is an extrapolation",
                 "Db/Put: a step was seen in 3 cases",
             ]
         );

@@ -149,7 +149,7 @@ fn set_outcome(
     let Parameter { target, value } = parameter;
     let path = target.path.segments();
     let is_status = is_status(target);
-    if is_status && (path.len() > 2 || !Status::standard().any(|code| *value == code.into())) {
+    if is_status && (path.len() > 2 || Status::from_name(value.category()).is_none()) {
         return Err("a status is the name of a gRPC code, such as OK or NOT_FOUND".into());
     }
     let reply_type = model.types(callee).1.to_owned();
