@@ -127,6 +127,8 @@ impl Text<'_> {
         };
         let mut text = format!("mean response time {}", seconds(mean));
         for (percent, time) in answer.percentiles() {
+            // A rounded time could lie outside the interval that a load's answer gives next.
+            let time = if answer.load.is_some() { seconds(time.seconds) } else { time.to_string() };
             text += &format!(", p{percent} {time}");
         }
         text += &format!(", {}", self.load(answer));
