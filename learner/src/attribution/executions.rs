@@ -12,6 +12,9 @@ use super::routes::NumberMap;
 use super::{Attributed, Cause, Flaw};
 use crate::execution::{Execution, RecordedCall};
 
+/// Jaeger and Zipkin round a span's start and its duration to this many nanoseconds.
+const RESOLUTION: u64 = 1_000;
+
 pub(super) struct ExecutionBuilder<'a> {
     index: &'a TraceIndex,
     ignored: &'a BTreeSet<OperationId>,
@@ -164,10 +167,22 @@ impl<'a> ExecutionBuilder<'a> {
                 self.calls.remove(&number)
         {
             children.sort_unstable_by_key(|child| (child.start, child.number));
+            undo_rounding(&mut children);
             children.shrink_to_fit();
             ended.execution.children = children;
             ended.bytes += child_bytes;
             (self.sink)(ended);
+        }
+    }
+}
+
+/// Ends each call when the next begins, if they overlap only by rounding. One such pair would make
+/// a sequence look concurrent.
+fn undo_rounding(calls: &mut [RecordedCall]) {
+    for at in 1..calls.len() {
+        let (next, call) = (calls[at].start, &mut calls[at - 1]);
+        if call.start < next && call.end.saturating_sub(next) <= RESOLUTION {
+            call.end = call.end.min(next);
         }
     }
 }

@@ -53,7 +53,7 @@ impl<'a> Workload<'a> {
             let weighted: Vec<_> = values.iter().cloned().zip(weights).collect();
             let Some(distribution) = anonymiser.distribution(&weighted) else { continue };
             let decisions = analysis.decisions.on(location, target);
-            let needs_pool = anonymiser.needs_pool(distribution.quantile(0.5));
+            let needs_pool = anonymiser.needs_pool(target, distribution.quantile(0.5));
             let mut formula = Formula::from(rule_of(distribution));
             formula.evidence.rows = values.len() as u64;
             let numbers = || values.iter().map(magnitude).filter(|number| number.is_finite());

@@ -1,6 +1,7 @@
 //! Services that filter, deduplicate, rank, group and batch a list, or leave it early.
 
 use itertools::Itertools;
+use rand::RngExt;
 
 use crate::rig::*;
 
@@ -211,4 +212,18 @@ fn the_explanation_has_the_candidates_and_the_misses() {
         text.contains("of 200 executions, such as\n") && text.contains("S/B, then OK"),
         "{text}"
     );
+}
+
+#[test]
+fn distinct_lengths_can_be_counted() {
+    let draw = |rng: &mut rand_pcg::Pcg64| {
+        let files = (0..rng.random_range(1..12)).map(|_| 100 * rng.random_range(1..9)).collect();
+        m! { files }
+    };
+    let service = without_reply(|r, env| {
+        let lengths = std::collections::BTreeSet::from_iter(&r.files);
+        lengths.iter().for_each(|_| env.call("A", m! {}));
+    });
+    let learned = learn_from(draw, service);
+    assert_eq!(calls(&learned.predict(&m! { files: vec![100, 300, 100] }), "A"), 2.0);
 }

@@ -2,6 +2,7 @@
 
 use insta::assert_snapshot;
 use rand::RngExt;
+use seffer_proto::Status;
 
 use crate::rig::*;
 
@@ -391,6 +392,41 @@ fn an_error_ends_a_counted_loop_though_only_last_iterations_were_seen_to_fail() 
         m! {}
     });
     assert!(learned.text().contains("\n  if a.status == \"NOT_FOUND\"\n"), "{}", learned.text());
+}
+
+#[test]
+fn each_error_ends_a_loop_though_one_of_them_came_only_in_last_iterations() {
+    let learned = learn_replying(|r, env| {
+        if r.files.len() == 1 && env.chance(0.6) {
+            env.attempt("A", m! { data: r.files[0] }, 1.0);
+            env.change_last_status(Status::UNAVAILABLE);
+            return env.fail_with(Status::UNAVAILABLE);
+        }
+        if !r.files.iter().all(|&data| env.attempt("A", m! { data }, 0.05)) {
+            return env.fail();
+        }
+        env.call("B", m! {});
+        m! {}
+    });
+    let text = learned.text();
+    assert!(text.contains("\n  if a.status != \"OK\"\n    return a.status\nS/B()"), "{text}");
+}
+
+#[test]
+fn retries_that_fail_in_several_ways_are_judged_by_their_last_status() {
+    let learned = learn_replying(|r, env| {
+        for _ in 0..3 {
+            if env.attempt("A", m! { m: r.m }, 0.5) {
+                env.call("B", m! {});
+                return m! {};
+            }
+            if env.chance(0.5) {
+                env.change_last_status(Status::UNAVAILABLE);
+            }
+        }
+        env.fail()
+    });
+    assert!(learned.text().contains("\nif a.status != \"OK\"\n"), "{}", learned.text());
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! Calls that run beside each other.
 
 use insta::assert_snapshot;
+use seffer_model::Action;
 
 use crate::rig::*;
 
@@ -20,6 +21,23 @@ fn a_fork() {
       S/B(n = n)
     S/C()
     ");
+}
+
+#[test]
+fn an_overlap_that_comes_from_rounding_makes_no_fork() {
+    let service = without_reply(|r, env| {
+        r.items.iter().for_each(|item| env.call("A", m! { id: item.id }));
+        env.call("B", m! {});
+    });
+    let mut recording = record(7, 100, &service);
+    let calls = &mut recording.calls;
+    let is_pair = |at: &usize| {
+        calls[*at].operation == operation("A") && calls[at + 1].operation == operation("B")
+    };
+    let at = (0..calls.len()).find(is_pair).unwrap();
+    calls[at].end = calls[at + 1].start + 1_000;
+    let model = model_of(recording);
+    assert!(!entry(&model).walk().any(|step| matches!(step.action, Action::Fork { .. })));
 }
 
 #[test]

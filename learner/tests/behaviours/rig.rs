@@ -181,8 +181,16 @@ impl Env {
 
     /// Makes the execution end with an error.
     pub(crate) fn fail(&mut self) -> M {
-        self.status = Status::NOT_FOUND;
+        self.fail_with(Status::NOT_FOUND)
+    }
+
+    pub(crate) fn fail_with(&mut self, status: Status) -> M {
+        self.status = status;
         M::default()
+    }
+
+    pub(crate) fn change_last_status(&mut self, status: Status) {
+        self.recording.calls.last_mut().unwrap().status = Some(status);
     }
 
     fn serve(&mut self, request: &M, service: &Service) {

@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 
 use seffer_gp::Ranks;
 use seffer_model::{Binary, Distribution, Expr, Location};
-use seffer_proto::{Scalar, Variable};
+use seffer_proto::{Aspect, Scalar, Variable};
 
 use super::rounding::{DIGITS, digits_within, neighbours};
 use super::sensitivity::Sensitivity;
@@ -114,9 +114,10 @@ impl<'n> Anonymiser<'n> {
     }
 
     /// Whether a formula counts the distinct values of the variable, so that it matters how often
-    /// they repeat. Flags and the cases of an enum repeat as their distribution says.
-    pub(crate) fn needs_pool(&self, example: &Scalar) -> bool {
-        self.decisions.iter().any(|decision| decision.role == Role::Distinct)
+    /// they repeat. Lengths, flags and the cases of an enum repeat as their distribution says.
+    pub(crate) fn needs_pool(&self, variable: &Variable, example: &Scalar) -> bool {
+        variable.aspect == Aspect::Value
+            && self.decisions.iter().any(|decision| decision.role == Role::Distinct)
             && (example.is_number() || self.sensitivity == Sensitivity::Text)
     }
 

@@ -102,8 +102,9 @@ fn anonymise_field(
         _ => is_round(constant),
     };
     let has_changed = replace_values(rule, &anonymiser, &is_from_code);
-    field.pool =
-        evidence.pool.filter(|_| values.first().is_some_and(|it| anonymiser.needs_pool(it)));
+    field.pool = evidence
+        .pool
+        .filter(|_| values.first().is_some_and(|it| anonymiser.needs_pool(&field.target, it)));
     if let (Some(size), Rule::Random(values)) = (field.pool, &mut *rule) {
         *values = anonymiser.pooled(values, size);
     }

@@ -83,7 +83,7 @@ impl Search<'_> {
             Head::Until => self.close_until(&subtraces, candidate, &body, &mut block),
         };
         block.cost.control = block.cost.control.max(Cost::STEP.control + Cost::CALL.control);
-        let replies = self.keep_replies(&body.nodes, &iterations, &mut block);
+        let replies = self.keep_replies(&candidate.head, &body.nodes, &iterations, &mut block);
         let key = candidate.iterations.key.clone();
         let key = key.map(|(name, value)| Node::Let { name, value, rows });
         let (index, body) = (candidate.iterations.index.clone(), key.into_iter().chain(body.nodes));
@@ -94,6 +94,7 @@ impl Search<'_> {
     /// Binds a list in the exits of `block` for each call in `body` whose replies hold anything.
     fn keep_replies(
         &self,
+        head: &Head,
         body: &[Node],
         iterations: &ByTrace<Iteration>,
         block: &mut Block,
@@ -113,6 +114,10 @@ impl Search<'_> {
             let name = Name::from(format!("{call}.replies"));
             let layout = reply_layout(self.schema, &Path::named(name.clone()).each(), &calls);
             if layout.variables.is_empty() && !calls.iter().any(|call| call.failed()) {
+                continue;
+            }
+            // After retries, the last call can be read, and it has the only reply.
+            if matches!(head, Head::Until) && iterations.iter().all(|it| of_trace(it).len() <= 1) {
                 continue;
             }
             block.context = block.context.with_replies(&name, layout);

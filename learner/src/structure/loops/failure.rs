@@ -47,9 +47,16 @@ impl Failure {
         let ways = sets.into_iter().flat_map(|statuses| {
             places.iter().map(move |&place| Self { statuses: statuses.clone(), place })
         });
-        let ways = ways.filter(|way| subtraces.iter().any(|trace| way.breaks_off(trace)));
-        let ways = Vec::from_iter(ways);
+        let mut ways =
+            Vec::from_iter(ways.filter(|way| subtraces.iter().any(|trace| way.breaks_off(trace))));
         let may_go_on = ways.is_empty() || !errors_end_it(subtraces);
+        if !may_go_on {
+            // A status that happened to come only in last iterations ends it like the others.
+            let failed = || subtraces.iter().filter(|trace| trace.fails() && !trace.breaks);
+            ways.retain(|way| {
+                failed().all(|trace| trace.calls.is_empty() || way.breaks_off(trace))
+            });
+        }
         may_go_on.then(Self::default).into_iter().chain(ways).collect()
     }
 
