@@ -52,8 +52,8 @@ pub use interpret::{Frame, MAX_RECURSION, MessageLayout, Observer, Outcome};
 pub use model::{Background, Model};
 pub use names::{Namesakes, UnknownOperation, abbreviated, matches_pattern};
 pub use predict::{
-    Bound, Capacity, ComponentLoad, Demand, Limit, Load, LoadPrediction, LoadedTimes, Percentile,
-    PredictError, Prediction, Question, Resource, Setting, Simulation,
+    Answer, Bound, Capacity, ComponentLoad, Demand, Limit, Load, LoadPrediction, LoadedTimes,
+    Percentile, PredictError, Prediction, Question, Resource, Setting, Simulation,
 };
 pub use schedule::Traffic;
 pub use show::{Brief, Detail};

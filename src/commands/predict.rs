@@ -1,6 +1,5 @@
 //! `seffer predict`.
 
-mod answer;
 mod json;
 mod requests;
 mod sweep;
@@ -11,10 +10,9 @@ mod warnings;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
-use seffer_model::{Model, Question, Setting, Traffic};
+use seffer_model::{Answer, Model, Question, Setting, Traffic};
 use seffer_proto::{JsonEncoder, Value};
 
-use self::answer::Answer;
 use self::sweep::{Loads, Sweep};
 use self::text::Text;
 use crate::{console, files};

@@ -13,6 +13,7 @@
 //! two runs: 0.25 * 1 s + 0.75 * 3 s = 2.5 s, with 0.75 calls of Store/Load
 //! ```
 
+mod answer;
 mod demand;
 mod extrapolation;
 mod load;
@@ -30,6 +31,7 @@ use std::collections::BTreeMap;
 
 use seffer_proto::{OperationId, Status, Value};
 
+pub use answer::Answer;
 pub use demand::Demand;
 pub use load::{
     Bound, Capacity, ComponentLoad, Limit, LoadPrediction, LoadedTimes, Resource, Simulation,
@@ -183,6 +185,9 @@ pub enum PredictError {
     /// A rate is not a positive number.
     #[error("a rate is a number of requests per second, above 0")]
     Rate,
+    /// Another deployment of this inner operation is asked about, but no load.
+    #[error("{0} was not called from outside, so it has no recorded rate; give --rate or --users")]
+    NoRate(String),
     /// The number of users is 0, or above this limit.
     #[error("with these requests, from 1 to {0} users can be simulated")]
     Users(u32),

@@ -1,10 +1,11 @@
 //! An answer as JSON.
 
-use seffer_model::{Breakdown, Capacity, Load, LoadPrediction, Model, Percentile, Prediction};
+use seffer_model::{
+    Answer, Breakdown, Capacity, Load, LoadPrediction, Model, Percentile, Prediction,
+};
 use seffer_proto::OperationId;
 use serde_json::{Value, json};
 
-use super::answer::Answer;
 use super::recorded_rate;
 
 pub(super) fn answer(model: &Model, operation: &OperationId, answer: &Answer) -> Value {

@@ -4,12 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use seffer_model::units::{bytes, count, number, percent, seconds};
 use seffer_model::{
-    Capacity, Demand, Load, LoadPrediction, LoadedTimes, Model, Percentile, Prediction, Setting,
-    Traffic,
+    Answer, Capacity, Demand, Load, LoadPrediction, LoadedTimes, Model, Percentile, Prediction,
+    Setting, Traffic,
 };
 use seffer_proto::{Name, OperationId, Status, printable};
 
-use super::answer::Answer;
 use super::recorded_rate;
 use crate::table::Table;
 

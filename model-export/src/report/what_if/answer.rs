@@ -2,7 +2,7 @@
 
 use maud::{Markup, html};
 use seffer_model::units::{bytes, number, percent, seconds};
-use seffer_model::{Breakdown, Load, LoadPrediction, PredictError, Prediction, Simulation};
+use seffer_model::{Answer, Load, LoadPrediction, PredictError, Prediction, Question, Simulation};
 
 use super::WhatIf;
 use crate::report::overview::load::curve;
@@ -16,13 +16,8 @@ const MAX_WARNINGS: usize = 8;
 pub(super) struct Outcome {
     what_if: WhatIf,
     pub(super) answer: Result<Answer, PredictError>,
-}
-
-pub(super) struct Answer {
-    prediction: Prediction,
-    /// Where the time goes, unless the system cannot keep up with the load.
-    breakdown: Option<Breakdown>,
-    load: Option<(Simulation, LoadPrediction)>,
+    /// The simulation behind an answer under load, for its curve.
+    simulation: Option<Simulation>,
 }
 
 impl Outcome {
@@ -32,7 +27,20 @@ impl Outcome {
         what_if: WhatIf,
         max_steps: u64,
     ) -> Self {
-        Self { answer: Answer::new(report, operation, &what_if, max_steps), what_if }
+        let model = report.model;
+        let mut simulation = None;
+        let answer = what_if.parse(report, operation).and_then(|(question, asked)| {
+            let question = Question { max_steps, ..question };
+            let answer = match Answer::traffic(model, &question, asked)? {
+                Some(traffic) => {
+                    let simulation = simulation.insert(model.simulation(&question)?);
+                    Answer::simulated(model, &question, simulation, traffic)?
+                }
+                None => Answer::new(model, &question, None)?,
+            };
+            answer.with_breakdown(model, &question)
+        });
+        Self { what_if, answer, simulation }
     }
 
     /// Whether both have the same calls, time, reply and statuses, or neither has any.
@@ -47,43 +55,16 @@ impl Outcome {
     pub(super) fn render(&self, report: &Report, operation: &Operation) -> Markup {
         html! {
             @match &self.answer {
-                Ok(answer) => (answer.render(report, operation)),
+                Ok(answer) => (self.summary(report, operation, answer)),
                 Err(PredictError::TooLarge) => p.note { "This request is too large to work out for the page. Ask the command below." },
                 Err(error) => p.warning { "No prediction: " (prose(&error.to_string())) },
             }
             code.command { (self.what_if.command(report, operation)) }
         }
     }
-}
 
-impl Answer {
-    fn new(
-        report: &Report,
-        operation: &Operation,
-        what_if: &WhatIf,
-        max_steps: u64,
-    ) -> Result<Self, PredictError> {
-        let model = report.model;
-        let (mut question, traffic) = what_if.parse(report, operation)?;
-        question.max_steps = max_steps;
-        let mut load = None;
-        if let Some(traffic) = traffic {
-            let simulation = model.simulation(&question)?;
-            let loaded = simulation.run(traffic)?;
-            question.rate = Some(loaded.rate);
-            load = Some((simulation, loaded));
-        }
-        let prediction = model.predict(&question)?;
-        let mut breakdown = Some(model.breakdown(&question)?.scaled_to(prediction.seconds));
-        if let Some((_, loaded)) = &load {
-            let times = loaded.times.as_ref();
-            breakdown = breakdown.zip(times).map(|(it, times)| it.with_total(times.mean.seconds));
-        }
-        Ok(Self { prediction, breakdown, load })
-    }
-
-    fn render(&self, report: &Report, operation: &Operation) -> Markup {
-        let Prediction { operations, statuses, .. } = &self.prediction;
+    fn summary(&self, report: &Report, operation: &Operation, answer: &Answer) -> Markup {
+        let Prediction { operations, statuses, .. } = &answer.prediction;
         let total = |of: fn(&Load) -> f64| operations.values().map(of).sum::<f64>();
         let all_bytes = total(|load| load.request_bytes + load.reply_bytes);
         // Spans seldom record sizes, so their 0 means unknown.
@@ -96,23 +77,24 @@ impl Answer {
         rows.truncate(MAX_ROWS);
         // The order is the same for all values, so that rows stay in place while the slider moves.
         rows.sort_by_key(|(callee, _)| *callee);
-        let warnings = self.warnings();
+        let loaded = answer.load.as_ref().map(|(_, loaded)| loaded);
+        let warnings = Vec::from_iter(answer.warnings());
         html! {
             dl.tiles {
-                @if let Some((_, loaded)) = &self.load { (tile("a second", number(loaded.rate))) }
-                (self.time_tiles())
+                @if let Some(loaded) = loaded { (tile("a second", number(loaded.rate))) }
+                @if let Some(mean) = answer.seconds() { (latency_tiles(seconds(mean), answer.percentiles().map(|(percent, time)| (*percent, time)))) }
                 @if !operations.is_empty() {
                     (tile("calls", number(total(|load| load.calls))))
                     @if has_bytes { (tile("bytes in calls", bytes(all_bytes))) }
                 }
                 @for (status, share) in statuses { @if !status.is_ok() { (tile(&status.to_string(), percent(*share))) } }
             }
-            @match &self.breakdown {
+            @match &answer.breakdown {
                 Some(breakdown) if breakdown.parts().len() > 1 => (stacked_bar::of_time(report, breakdown)),
                 Some(_) => {},
                 None => p.warning { "The system cannot keep up with this rate. Its queues grow without end, so there is no response time." },
             }
-            @if let Some((simulation, loaded)) = &self.load { (under_load(report, simulation, loaded)) }
+            @if let Some((simulation, loaded)) = self.simulation.as_ref().zip(loaded) { (under_load(report, simulation, loaded)) }
             @if !rows.is_empty() {
                 table {
                     thead { tr { th { "At any depth" } th { "Calls" } @if has_bytes { th { "Sent" } th { "Received" } } } }
@@ -127,22 +109,6 @@ impl Answer {
             @for warning in warnings.iter().take(MAX_WARNINGS) { p.warning { (prose(warning)) } }
             @if warnings.len() > MAX_WARNINGS { p.note { "The command below has all " (warnings.len()) " warnings." } }
         }
-    }
-
-    fn time_tiles(&self) -> Markup {
-        match self.load.as_ref().map(|(_, loaded)| &loaded.times) {
-            Some(Some(times)) => latency_tiles(times.mean, times.percentiles.clone()),
-            Some(None) => Markup::default(),
-            None => {
-                latency_tiles(seconds(self.prediction.seconds), self.prediction.percentiles.clone())
-            }
-        }
-    }
-
-    fn warnings(&self) -> Vec<&String> {
-        let about_load = self.load.iter().flat_map(|(_, loaded)| &loaded.warnings);
-        let own = &self.prediction.warnings;
-        about_load.filter(|warning| !own.contains(warning)).chain(own).collect()
     }
 }
 

@@ -38,7 +38,7 @@ impl WhatIf {
         self.set.len() + self.scale.len()
     }
 
-    /// The question for the model, and the load at which to simulate it, if any.
+    /// The question for the model, and the load that it names, if any.
     pub(super) fn parse(
         &self,
         report: &Report,
@@ -48,14 +48,10 @@ impl WhatIf {
         let settings = factors.chain(self.set.iter().map(|text| text.parse()));
         let mut question = report.question(operation);
         question.settings = settings.collect::<Result<_, _>>()?;
-        let traffic = match self.load {
-            Some(Load::Rate(rate)) => Some(Traffic::Rate(rate)),
-            Some(Load::Users(users)) => Some(Traffic::Users(users)),
-            None if question.settings.iter().any(Setting::is_deployment) => {
-                Some(Traffic::Rate(operation.behaviour.outside_rate))
-            }
-            None => None,
-        };
+        let traffic = self.load.map(|load| match load {
+            Load::Rate(rate) => Traffic::Rate(rate),
+            Load::Users(users) => Traffic::Users(users),
+        });
         Ok((question, traffic))
     }
 
