@@ -10,7 +10,7 @@ use seffer_model::Doubt;
 use seffer_proto::{Name, OperationId};
 
 /// Such calls raise a doubt if there are at least this many, in all and per execution.
-const FEW_CALLS: u64 = 2;
+const FEW_CALLS: f64 = 2.0;
 const FEW_PER_EXECUTION: f64 = 0.01;
 /// At most this many callees get a doubt, those with the most calls first.
 const MAX_CALLEES: usize = 3;
@@ -23,6 +23,11 @@ pub(crate) struct Unattributed {
     counted: BTreeMap<Name, Counts>,
     /// The calls since the latest request, for each component that served one in this recording.
     recent: BTreeMap<Name, Counts>,
+}
+
+/// How many calls a model may lack before that is a doubt of an operation with this many executions.
+pub(super) fn least_for_doubt(executions: f64) -> f64 {
+    FEW_CALLS.max(FEW_PER_EXECUTION * executions)
 }
 
 impl Unattributed {
@@ -49,7 +54,7 @@ impl Unattributed {
 
     /// The doubts of an operation of `component` that has this many `executions`.
     pub(super) fn doubts(&self, component: &Name, executions: u64) -> Vec<Doubt> {
-        let least = FEW_CALLS.max((FEW_PER_EXECUTION * executions as f64) as u64);
+        let least = least_for_doubt(executions as f64) as u64;
         let mut callees: Vec<_> = self.calls(component).collect();
         callees.retain(|(_, calls)| *calls >= least);
         callees.sort_by_key(|(_, calls)| std::cmp::Reverse(*calls));

@@ -16,6 +16,7 @@ use itertools::Itertools;
 use seffer_model::{Doubt, Topic};
 use seffer_proto::OperationId;
 
+use super::unattributed::least_for_doubt;
 use crate::execution::{Execution, half_octaves};
 
 const RAKING_ROUNDS: usize = 10;
@@ -83,11 +84,13 @@ impl Unsure {
         }
     }
 
-    /// A doubt if these executions called an operation that none of the `sure` ones did, as no weight
+    /// A doubt if more than a few of these executions called an operation that none of the `sure` ones did, as no weight
     /// makes up for that.
     pub(crate) fn doubt(&self, sure: &[Execution]) -> Option<Doubt> {
         let known = margins_of(sure);
-        let callee = self.margins.keys().find_map(|margin| match margin {
+        let least = least_for_doubt(sure.iter().map(|execution| execution.weight).sum());
+        let frequent = self.margins.iter().filter(|(_, all)| all.values().sum::<f64>() >= least);
+        let callee = frequent.map(|(margin, _)| margin).find_map(|margin| match margin {
             Margin::Calls(callee) if !known.contains(margin) => Some(&callee.method),
             _ => None,
         })?;
