@@ -79,10 +79,14 @@ impl Outcome {
         rows.sort_by_key(|(callee, _)| *callee);
         let loaded = answer.load.as_ref().map(|(_, loaded)| loaded);
         let warnings = Vec::from_iter(answer.warnings());
+        // Under a load, `predict` does not round them either.
+        let percentiles = answer.percentiles().map(|(percent, time)| {
+            (*percent, if loaded.is_some() { seconds(time.seconds) } else { time.to_string() })
+        });
         html! {
             dl.tiles {
                 @if let Some(loaded) = loaded { (tile("a second", number(loaded.rate))) }
-                @if let Some(mean) = answer.seconds() { (latency_tiles(seconds(mean), answer.percentiles().map(|(percent, time)| (*percent, time)))) }
+                @if let Some(mean) = answer.seconds() { (latency_tiles(seconds(mean), percentiles)) }
                 @if !operations.is_empty() {
                     (tile("calls", number(total(|load| load.calls))))
                     @if has_bytes { (tile("bytes in calls", bytes(all_bytes))) }
