@@ -32,11 +32,6 @@ pub(super) enum Assumption {
          number of replicas to the real one"
     )]
     UnknownCores(u32),
-    #[error(
-        "the replicas of a component are one host, and share all their workers, cores and \
-         connections"
-    )]
-    PooledReplicas,
     #[error("a quota of parts of cores is a whole number of cores, at a speed that gives as much")]
     PartOfCore,
     #[error("a call that may re-enter a component takes none of its workers")]
@@ -57,7 +52,7 @@ pub(super) enum Assumption {
     #[error("requests arrive independently, at the recorded mean rate")]
     PoissonArrivals,
     #[error(
-        "each class of recorded requests is an arm of the usage model, in which fields are drawn \
+        "each class of recorded requests is a branch of the usage model, in which fields are drawn \
          one by one; correlations within a class, and between requests, are lost"
     )]
     IndependentFields,
@@ -114,6 +109,11 @@ pub(super) enum Assumption {
          mean and widens the spread"
     )]
     TotalFromOneElement,
+    #[error(
+        "a number that only its own encoding depends on has just its magnitude right, so that a \
+         size may be off by a few bytes"
+    )]
+    MagnitudeOnly,
     #[error(
         "callers must also set a `count_CASE` or `_size` variable, which does not follow when \
          other inputs are edited"

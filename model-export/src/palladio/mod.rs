@@ -29,7 +29,7 @@ mod xml;
 
 use std::collections::BTreeMap;
 
-use seffer_model::{Model, ModelError};
+use seffer_model::{Component, Model, ModelError};
 use seffer_proto::OperationId;
 
 use crate::File;
@@ -58,7 +58,7 @@ pub struct Project {
     pub operations: BTreeMap<OperationId, String>,
     /// What the export assumes or approximates. Each is one printable line for the user.
     pub assumptions: Vec<String>,
-    /// The model's doubts, with those about the limits of its components.
+    /// The model's doubts, and the reasons why a simulation's queues may differ from real ones.
     pub warnings: Vec<String>,
 }
 
@@ -94,15 +94,27 @@ pub fn palladio(model: &Model, own_time: OwnTime, folder: &str) -> Result<Projec
     let named = |operation: &OperationId| {
         (operation.clone(), pcm.operation_name(&ir::SeffKey::serving(operation)))
     };
-    let mut warnings = model.warnings();
-    for component in &model.components {
-        warnings
-            .extend(component.doubts.iter().map(|doubt| format!("{}: {doubt}", component.name)));
-    }
+    let warnings = warnings(model);
     Ok(Project {
         files: xml::files(&pcm, folder, &warnings),
         operations: model.behaviours.iter().map(|behaviour| named(&behaviour.operation)).collect(),
         assumptions: assumptions.lines(model),
         warnings,
     })
+}
+
+fn warnings(model: &Model) -> Vec<String> {
+    let mut warnings = model.warnings();
+    for component in &model.components {
+        let Component { name, replicas, doubts, .. } = component;
+        warnings.extend(doubts.iter().map(|doubt| format!("{name}: {doubt}")));
+        if *replicas > 1 && component.has_limit() {
+            warnings.push(format!(
+                "{name}: its {replicas} replicas share one queue in Palladio, so requests wait less \
+                 than in `predict`, which sends each to a random replica; use `predict` for a \
+                 balancer that does not know their load"
+            ));
+        }
+    }
+    warnings
 }

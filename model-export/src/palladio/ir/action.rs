@@ -86,6 +86,15 @@ impl VariableUsage {
     pub(crate) fn new(variable: PcmVariable, value: impl Into<Term>) -> Self {
         Self { variable, value: value.into() }
     }
+
+    /// Prints the value as the variable needs it.
+    pub(crate) fn to_stoex(&self) -> String {
+        if self.variable.is_count() {
+            self.value.to_stoex_count()
+        } else {
+            self.value.to_stoex_value()
+        }
+    }
 }
 
 /// Visits every action at any depth.

@@ -113,7 +113,7 @@ impl SeffKey {
         match &self.kind {
             SeffKind::Replay(operation) => interface.child("replay").operation(operation),
             SeffKind::ParallelLoop(operation, step) => {
-                interface.child("turns").operation(operation).child(step.as_str())
+                interface.child("iterations").operation(operation).child(step.as_str())
             }
             SeffKind::Request(operation, class) => {
                 interface.operation(operation).child(&class.to_string())

@@ -17,6 +17,7 @@
 //! Lowering is a fixed-point iteration: a SEFF is lowered again when more is required of it.
 
 mod facade;
+mod hosts;
 mod interfaces;
 mod intrinsics;
 mod kinds;
@@ -24,9 +25,11 @@ mod latency;
 mod message;
 mod passes;
 mod recursion;
+mod request_class;
 mod required;
 mod resources;
 mod seff;
+mod signatures;
 mod usage;
 mod variable;
 mod workload;
@@ -60,6 +63,8 @@ struct Lowering<'m> {
     /// The SEFFs that have yet to be lowered, or lowered again.
     pending: BTreeSet<SeffKey>,
     assumptions: Assumptions,
+    /// The SEFFs with a number of which only the magnitude is right. Lowering one again may end that.
+    with_magnitudes: BTreeSet<SeffKey>,
     first_error: Option<ExportError>,
 }
 
@@ -82,6 +87,7 @@ pub(super) fn lower(
         seffs: Seffs::new(),
         pending: BTreeSet::new(),
         assumptions: Assumptions::default(),
+        with_magnitudes: BTreeSet::new(),
         first_error: None,
     };
     lowering.lower_behaviours();
@@ -138,7 +144,7 @@ impl Lowering<'_> {
     fn finish(mut self, mut scenario: UsageScenario) -> (PcmModel, Assumptions) {
         passes::optimise(&mut self.seffs);
         let mut roots = self.add_facades(&mut scenario);
-        let Self { model, limits, seffs, mut assumptions, .. } = self;
+        let Self { model, limits, seffs, mut assumptions, with_magnitudes, .. } = self;
         roots.extend(model.behaviours.iter().map(|it| SeffKey::serving(&it.operation)));
         roots.extend(scenario.callees().cloned());
         let mut seffs = reachable(seffs, roots);
@@ -148,12 +154,17 @@ impl Lowering<'_> {
             if let SeffKind::Replay(operation) = &key.kind {
                 assumptions.add_at(Assumption::ReplayedFork, operation);
             }
+            if let SeffKind::Operation(operation) = &key.kind
+                && with_magnitudes.contains(key)
+            {
+                assumptions.add_at(Assumption::MagnitudeOnly, operation);
+            }
             if !matches!(key.kind, SeffKind::Operation(_) | SeffKind::Request(..)) {
                 assumptions.add(Assumption::InternalCalls);
             }
         }
         interfaces::add_missing_seffs(model, &mut seffs, &mut assumptions);
-        let hosts = limits.hosts(model, &seffs, &mut assumptions);
+        let hosts = hosts::hosts(model, &limits, &seffs, &mut assumptions);
         let components = interfaces::component_names(&seffs);
         let (interfaces, data_types) = interfaces::declare(model, &seffs, &components);
         (PcmModel { data_types, interfaces, components, seffs, hosts, scenario }, assumptions)

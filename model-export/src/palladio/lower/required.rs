@@ -18,20 +18,34 @@ pub(super) struct RequiredVariables {
 #[derive(Default)]
 struct Message {
     variables: BTreeSet<MessageVariable>,
+    /// Those of which some formula needs more than the magnitude.
+    precise: BTreeSet<MessageVariable>,
     /// The SEFFs that have been lowered with exactly those.
     users: BTreeSet<SeffKey>,
 }
 
 impl RequiredVariables {
-    pub(super) fn add(&mut self, operation: &OperationId, variable: &MessageVariable) {
+    pub(super) fn add(
+        &mut self,
+        operation: &OperationId,
+        variable: &MessageVariable,
+        is_precise: bool,
+    ) {
         let message = self.messages.entry(operation.clone()).or_default();
-        if message.variables.insert(variable.clone()) {
+        let is_new = message.variables.insert(variable.clone());
+        let is_newly_precise = is_precise && message.precise.insert(variable.clone());
+        if is_new || is_newly_precise {
             self.outdated.extend(std::mem::take(&mut message.users));
         }
     }
 
     pub(super) fn of(&self, operation: &OperationId) -> impl Iterator<Item = &MessageVariable> {
         self.messages.get(operation).into_iter().flat_map(|message| &message.variables)
+    }
+
+    /// Returns those of which more than the magnitude is needed. A change outdates the same SEFFs.
+    pub(super) fn precise(&self, operation: &OperationId) -> BTreeSet<MessageVariable> {
+        self.messages.get(operation).map(|message| message.precise.clone()).unwrap_or_default()
     }
 
     /// Returns the variables so far. Adding another one outdates `user`.

@@ -23,10 +23,16 @@ pub(super) fn split(
     mut actions: Vec<SeffAction>,
     bypasses_facade: bool,
 ) -> (SeffAction, Option<Vec<SeffAction>>) {
-    if actions.len() == 1 && !bypasses_facade {
+    let mut drawn = take_draws(&mut actions);
+    if let [call] = &actions[..]
+        && !bypasses_facade
+        && drawn.iter().all(|draw| is_one_input(draw, &call.kind))
+    {
+        for VariableUsage { variable, value } in drawn {
+            substitute(&mut actions, &variable, &variable.stored(value));
+        }
         return (actions.remove(0), None);
     }
-    let mut drawn = take_draws(&mut actions);
     let Some(SeffAction { id, name, kind: ActionKind::Call { inputs, .. } }) = actions.last_mut()
     else {
         unreachable!("a request ends in its call")
@@ -56,6 +62,19 @@ pub(super) fn split(
     drawn.sort_by(|a, b| a.variable.cmp(&b.variable));
     let kind = ActionKind::Call { callee: sender.clone(), inputs: drawn, outputs: Vec::new() };
     (SeffAction { id, name, kind }, Some(actions))
+}
+
+/// Whether `draw` can stand in the inputs of `call`, and still be drawn once.
+fn is_one_input(draw: &VariableUsage, call: &ActionKind) -> bool {
+    let mut readers = call.terms();
+    readers.retain(|(_, term)| term.reads().contains(&&draw.variable));
+    match readers[..] {
+        [] => true,
+        [(Some(input), term)] => {
+            !input.is_lazy() && term.copies_of(&draw.variable, &draw.value) == 1
+        }
+        _ => false,
+    }
 }
 
 /// Removes the assignments that read no variable and are final, and returns them.

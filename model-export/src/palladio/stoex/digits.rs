@@ -5,6 +5,8 @@ use seffer_model::{Binary, Unary};
 use super::Term;
 
 const SIGNIFICANT_DIGITS: usize = 4;
+const DIGITS_OF_LEAST_CHANCE: i32 = 3;
+const MIN_PLACES: i32 = 4;
 /// More decimal places than this would show the rounding errors of a double.
 const MAX_PLACES: i32 = 15;
 
@@ -13,14 +15,14 @@ pub(crate) fn short(number: f64) -> f64 {
     format!("{number:.*e}", SIGNIFICANT_DIGITS - 1).parse().unwrap_or(number)
 }
 
-/// Rounds positive weights to probabilities that add up to 1, as Palladio demands. The least of them
-/// keeps four significant digits, so that a rare and long stall keeps its part of the mean.
+/// Rounds positive weights to probabilities that add up to 1, as Palladio demands. They have four
+/// places, or more if the least needs them, so that a rare and long stall keeps its part of the mean.
 pub(crate) fn short_probabilities(weights: &[f64]) -> Vec<f64> {
     let total: f64 = weights.iter().sum();
     let least = weights.iter().filter(|weight| **weight > 0.0).fold(total, |a, b| a.min(*b));
     let leading_zeros = -(least / total).log10().ceil() as i32;
-    let scale =
-        10_f64.powi(leading_zeros.saturating_add(SIGNIFICANT_DIGITS as i32).min(MAX_PLACES));
+    let places = leading_zeros.saturating_add(DIGITS_OF_LEAST_CHANCE);
+    let scale = 10_f64.powi(places.clamp(MIN_PLACES, MAX_PLACES));
     // Rounding the running total keeps the errors from adding up.
     let (mut running_total, mut handed_out) = (0.0, 0.0);
     let round = |weight: &f64| {
@@ -53,6 +55,6 @@ impl Term {
 fn probabilities_are_short_and_add_up_to_one() {
     assert_eq!(short_probabilities(&[1.0; 3]), [0.3333, 0.3334, 0.3333]);
     assert_eq!(short_probabilities(&[0.25, 0.0, 0.75]), [0.25, 0.0, 0.75]);
-    assert_eq!(short_probabilities(&[2999.0, 1.0]), [0.9996667, 0.0003333]);
+    assert_eq!(short_probabilities(&[2999.0, 1.0]), [0.999667, 0.000333]);
     assert_eq!(short_probabilities(&[7.0]), [1.0]);
 }

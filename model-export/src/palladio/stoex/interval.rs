@@ -57,7 +57,10 @@ impl Term {
             Self::Pmf(outcomes) => hull(outcomes.iter().map(|(value, _)| value.number())),
             Self::Read(variable) if !variable.is_count() => Some((-MAX_VARIABLE, MAX_VARIABLE)),
             Self::Read(_) | Self::Count(_) => Some((0.0, MAX_COUNT)),
-            Self::Septets(_) => Some((0.0, MAX_SEPTETS)),
+            Self::Septets(n) => {
+                let most = n.interval().map(|(_, high)| (high + 1.0).log(128.0).floor() + 1.0);
+                Some((0.0, most.unwrap_or(MAX_SEPTETS)))
+            }
             Self::Bernoulli(_) => None,
             Self::Unary(op, a) => unary(*op, a.interval()?),
             Self::Binary(op, a, b) => binary(*op, a.interval()?, b.interval()?),

@@ -2,7 +2,7 @@
 
 use seffer_proto::Scalar;
 
-use super::short_probabilities;
+use super::{MAX_COUNT, short_probabilities};
 
 pub(super) fn pmf(
     kind: &str,
@@ -28,6 +28,15 @@ pub(super) fn literal(value: &Scalar) -> String {
             number => format!("{:?}", number + 0.0),
         },
     }
+}
+
+/// Whether StoEx can hold the value as an integer.
+pub(super) fn is_int(value: &Scalar) -> bool {
+    value.is_number() && value.number().fract() == 0.0 && value.number().abs() <= MAX_COUNT
+}
+
+pub(super) fn int_literal(value: &Scalar) -> String {
+    (value.number() + 0.0).to_string()
 }
 
 fn escape(unit: u16) -> String {

@@ -10,6 +10,7 @@ mod interval;
 mod literal;
 mod print;
 mod printed;
+mod quantise;
 mod redraw;
 mod term;
 #[cfg(test)]

@@ -13,7 +13,7 @@ use std::f64::consts::E;
 use seffer_model::{Binary, Expr, Unary};
 use seffer_proto::Scalar;
 
-use super::literal::{literal, pmf};
+use super::literal::{int_literal, is_int, literal, pmf};
 use super::printed::{Level, Printed, Representation};
 use super::{MAX_COUNT, Term, Type};
 
@@ -43,16 +43,26 @@ pub(super) fn copies_of_operands(term: &Term) -> usize {
 }
 
 impl Term {
-    /// Prints a guard, a demand or a variable's value, which is never -0.0.
+    /// Prints a guard or a demand, which is never -0.0.
     pub(crate) fn to_stoex(&self) -> String {
         without_negative_zero(self).text
+    }
+
+    /// Prints the value of a variable that is no count. Its readers take either kind of number.
+    pub(crate) fn to_stoex_value(&self) -> String {
+        match self {
+            Self::Pmf(outcomes) if outcomes.iter().all(|(value, _)| is_int(value)) => {
+                pmf("Int", outcomes, int_literal)
+            }
+            _ => integer_or(self, without_negative_zero).text,
+        }
     }
 
     /// Prints the [`Term::count`] of this term, as an expression whose value is an integer.
     pub(crate) fn to_stoex_count(&self) -> String {
         match self.clone().count() {
-            Self::Constant(count) => count.number().to_string(),
-            Self::Pmf(outcomes) => pmf("Int", &outcomes, |count| count.number().to_string()),
+            Self::Constant(count) => int_literal(&count),
+            Self::Pmf(outcomes) => pmf("Int", &outcomes, int_literal),
             other => expression(&other).text,
         }
     }
@@ -104,9 +114,8 @@ fn constant(value: &Scalar) -> Printed {
 /// Prints a whole constant as an integer, for a place that takes either kind of number.
 fn integer_or(term: &Term, print: fn(&Term) -> Printed) -> Printed {
     match term {
-        Term::Constant(value) if term.is_whole() && value.number().abs() <= MAX_COUNT => {
-            let text = (value.number() + 0.0).to_string();
-            Printed { text, ..constant(value) }.of(Representation::Int)
+        Term::Constant(value) if is_int(value) => {
+            Printed { text: int_literal(value), ..constant(value) }.of(Representation::Int)
         }
         _ => print(term),
     }

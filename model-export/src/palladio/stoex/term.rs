@@ -63,7 +63,7 @@ impl Term {
     }
 
     pub(crate) fn binary(self, op: Binary, other: impl Into<Self>) -> Self {
-        use Binary::{Add, And, Div, Mul, Or, Sub};
+        use Binary::{Add, And, Div, Greater, Mul, Or, Sub};
         let is = |term: &Self, number: f64| *term == Self::from(number);
         match (op, self, other.into()) {
             (_, Self::Constant(a), Self::Constant(b)) => {
@@ -75,7 +75,23 @@ impl Term {
             }
             (Add, zero, rest) | (Add | Sub, rest, zero) if is(&zero, 0.0) => rest,
             (Mul, one, rest) | (Mul | Div, rest, one) if is(&one, 1.0) => rest,
+            (Greater, a, zero) if is(&zero, 0.0) => a.exceeds_zero(),
             (_, a, b) => Self::Binary(op, Box::new(a), Box::new(b)),
+        }
+    }
+
+    /// Compares with 0, without the roundings and divisions that cannot change the answer.
+    fn exceeds_zero(self) -> Self {
+        match self {
+            Self::Count(number) => match *number {
+                Self::Unary(Unary::Ceil, a) => a.exceeds(0.0),
+                Self::Unary(Unary::Floor, a) => a.binary(Binary::GreaterEqual, 1.0),
+                number if number.is_always_whole() => number.exceeds(0.0),
+                number => number.binary(Binary::GreaterEqual, 0.5),
+            },
+            Self::Binary(Binary::Div, a, b) if b.is_within(1.0, MAX_COUNT) => a.exceeds(0.0),
+            Self::Binary(Binary::Sub, a, b) => a.exceeds(*b),
+            other => Self::Binary(Binary::Greater, Box::new(other), Box::new(0.0.into())),
         }
     }
 

@@ -1,9 +1,11 @@
 //! A SEFF reads like one that a modeller would write.
 
+use seffer_model::Concurrency::AtMost;
 use seffer_model::testing::*;
 use seffer_model::{Behaviour, Step};
 
-use super::files;
+use super::agreement::assert_agreement;
+use super::{export, files};
 
 fn helper_calls(behaviours: Vec<Behaviour>) -> usize {
     let files = files(&model(behaviours));
@@ -25,8 +27,8 @@ fn actions_are_named_after_their_steps() {
             "compute_before_large",
             "wait_before_large",
             "large",
-            "compute_in_Buy",
-            "wait_in_Buy",
+            "compute_at_end",
+            "wait_at_end",
             "reply"
         ]
     );
@@ -85,4 +87,82 @@ fn a_draw_that_two_decisions_read_keeps_its_helper_call() {
         |readers: Vec<Step>| vec![buy(&[], [vec![bind("x", "one of 1 9")], readers].concat())];
     assert_eq!(helper_calls(with(vec![guarded("x > 5")])), 0);
     assert_eq!(helper_calls(with(vec![guarded("x > 5"), guarded("x < 5")])), 1);
+}
+
+#[test]
+fn a_narrow_time_has_few_outcomes_with_short_chances() {
+    let micros: Vec<_> = (165..240).map(|micros| format!("{micros}e-6")).collect();
+    let model = model(vec![buy(&[], vec![work(&format!("one of {}", micros.join(" ")))])]);
+    let files = files(&model);
+    let demand = files.expressions("InternalAction")[0];
+    assert!(demand.starts_with("DoublePMF") && demand.len() < 80, "{demand}");
+}
+
+#[test]
+fn threads_have_plain_guards() {
+    let files = files(&model(vec![buy(&[], vec![times("n", AtMost(4), vec![call("A", &[])])])]));
+    let mut guards = files.expressions("branchCondition_GuardedBranchTransition");
+    guards.retain(|guard| *guard != "true");
+    assert_eq!(
+        guards,
+        [
+            "n.VALUE > 0",
+            "threads.NUMBER_OF_ELEMENTS > 1",
+            "iterations.NUMBER_OF_ELEMENTS > threads.first.VALUE"
+        ]
+    );
+}
+
+#[test]
+fn a_random_status_is_a_branch_by_chance() {
+    for status in [r#"one of "OK" "ABORTED" "INTERNAL""#, r#"mostly "OK" else "ABORTED""#] {
+        let charge = behaviour("A", vec![end(status, &[("len(data)", "36")])]);
+        let steps = vec![call("A", &[]), when("a.status == \"ABORTED\"", vec![call("B", &[])])];
+        assert_eq!(helper_calls(vec![buy(&[], steps.clone()), charge.clone()]), 0);
+        assert_agreement(vec![buy(&[], steps), charge], 2000, 0.1);
+    }
+}
+
+/// Prices each item of a cart, and has `Charge` take the total.
+fn checkout(charge: Vec<Step>) -> Vec<Behaviour> {
+    let steps = vec![
+        call("Cart", &[]),
+        keeping(each(&["cart.reply.parts"], vec![call("Price", &[])]), "prices", "price"),
+        call("Charge", &[("n", "floor(sum(cart.reply.parts[].n * prices[].n) / 100)")]),
+        reply(&[("len(parts)", "len(cart.reply.parts)"), ("parts[].n", "prices[].n")]),
+    ];
+    vec![
+        buy(&[], steps),
+        behaviour(
+            "Cart",
+            vec![reply(&[("len(parts)", "one of 2 5"), ("parts[].n", "one of 1 3")])],
+        ),
+        behaviour("Price", vec![reply(&[("n", "(n + 2000) times 0.5 0.75 1.25")])]),
+        behaviour("Charge", charge),
+    ]
+}
+
+#[test]
+fn a_number_that_is_only_sent_needs_no_helper_call() {
+    let is_listed = |behaviours| {
+        export(&model(behaviours)).assumptions.iter().any(|text| text.contains("magnitude"))
+    };
+    assert_eq!(helper_calls(checkout(vec![])), 0);
+    assert!(is_listed(checkout(vec![])));
+    assert_agreement(checkout(vec![]), 1000, 0.08);
+
+    let decides = || checkout(vec![when("n > 150", vec![call("Review", &[])])]);
+    assert!(helper_calls(decides()) > 0);
+    assert_agreement(decides(), 1000, 0.08);
+}
+
+#[test]
+fn a_total_that_is_only_a_size_needs_no_loop() {
+    let request = [("len(files)", "one of 2 5"), ("len(files[])", "one of 100 900")];
+    let with =
+        |callee| vec![buy(&request, vec![send("A", "sum(len(files[]))")]), behaviour("A", callee)];
+    let loops = |callee| files(&model(with(callee))).all("LoopAction").len();
+    assert_eq!(loops(vec![]), 0);
+    assert_eq!(loops(vec![when("len(data) > 2000", vec![work("1")])]), 1);
+    assert_agreement(with(vec![]), 2000, 0.08);
 }

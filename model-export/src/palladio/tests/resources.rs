@@ -86,7 +86,7 @@ fn helpers_and_re_entered_operations_take_no_worker() {
     let (with, without): (Vec<_>, Vec<_>) = seffs.into_iter().partition(takes_worker);
     let ids = |seffs: &[&Node]| seffs.iter().map(|it| it.get("id").unwrap()).collect::<String>();
     assert_eq!(with.len(), 3);
-    for word in ["hold", "turns", "reentered"] {
+    for word in ["hold", "iterations", "reentered"] {
         assert!(ids(&without).contains(word) && !ids(&with).contains(word), "{word}");
     }
     let back = files.named("BasicComponent", "Back");
@@ -98,10 +98,18 @@ fn cores_are_replicas_of_the_processor() {
     let front = json!([{"name": "Front", "replicas": 3, "cores": 2, "workers": 5}]);
     let project = export(&deployed(vec![buy(&[], vec![work("0.01")])], front));
     let files = Node::of(&project);
-    assert_eq!(files.values("numberOfReplicas"), ["6", "1"]);
+    assert_eq!(files.values("numberOfReplicas"), ["6", "1024"]);
     assert_eq!(files.expressions("capacity_PassiveResource"), ["15"]);
     assert_eq!(files.all("ActiveResourceMeasuringPoint").len(), 1);
-    assert!(project.assumptions.iter().any(|text| text.starts_with("the replicas of a")));
+}
+
+#[test]
+fn replicas_that_share_a_queue_are_warned_of() {
+    for (replicas, workers, warns) in [(3, Some(2), true), (1, Some(2), false), (3, None, false)] {
+        let front = json!([{"name": "Front", "replicas": replicas, "workers": workers}]);
+        let warnings = export(&deployed(vec![buy(&[], vec![])], front)).warnings;
+        assert_eq!(warnings.iter().any(|text| text.contains("share one queue")), warns);
+    }
 }
 
 #[test]
@@ -158,6 +166,6 @@ fn nothing_waits_for_cores_that_are_not_known() {
     let mut model = model(vec![buy(&[], vec![work("0.01")])]);
     model.behaviours[0].cpu_share = Some(1.0);
     let project = export(&model);
-    assert_eq!(Node::of(&project).values("numberOfReplicas"), ["1024", "1"]);
+    assert_eq!(Node::of(&project).values("numberOfReplicas"), ["1024"; 2]);
     assert!(project.assumptions.iter().any(|text| text.contains("cores are not known")));
 }

@@ -57,21 +57,21 @@ impl<'a> Simulator<'a> {
         self.action(&self.pcm.scenario.branches[0].call.kind, &mut Frame::new(), &mut Frame::new())
     }
 
-    fn stoex(&self, term: &Term, is_count: bool) -> Rc<Stoex> {
-        let text = || if is_count { term.to_stoex_count() } else { term.to_stoex() };
+    fn stoex(&self, term: &Term, text: impl FnOnce() -> String) -> Rc<Stoex> {
         self.parsed.borrow_mut().entry(term).or_insert_with(|| Stoex::parse(&text()).into()).clone()
     }
 
-    fn value(&self, term: &Term, is_count: bool, frame: &Frame) -> Value {
-        self.stoex(term, is_count).evaluate(&InFrame(self, frame))
+    fn value(&self, term: &Term, print: fn(&Term) -> String, frame: &Frame) -> Value {
+        self.stoex(term, || print(term)).evaluate(&InFrame(self, frame))
     }
 
     fn assign(&self, usages: &[VariableUsage], source: &Frame) -> Frame {
-        let stored = |VariableUsage { variable, value }: &VariableUsage| {
-            if variable.is_lazy() {
-                Stored::Lazy(self.stoex(value, variable.is_count()), Rc::new(source.clone()))
+        let stored = |usage: &VariableUsage| {
+            let stoex = self.stoex(&usage.value, || usage.to_stoex());
+            if usage.variable.is_lazy() {
+                Stored::Lazy(stoex, Rc::new(source.clone()))
             } else {
-                Stored::Value(self.value(value, variable.is_count(), source))
+                Stored::Value(stoex.evaluate(&InFrame(self, source)))
             }
         };
         usages.iter().map(|usage| (usage.variable.to_string(), stored(usage))).collect()
@@ -88,18 +88,21 @@ impl<'a> Simulator<'a> {
                 frame.extend(self.assign(outputs, &results));
                 seconds
             }
-            ActionKind::Demand { seconds, .. } => self.value(seconds, false, frame).number(),
+            ActionKind::Demand { seconds, .. } => {
+                self.value(seconds, Term::to_stoex, frame).number()
+            }
             ActionKind::Acquire(_) | ActionKind::Release(_) => 0.0,
             ActionKind::SetResults(usages) => {
                 results.extend(self.assign(usages, frame));
                 0.0
             }
             ActionKind::Branch { guard, then, otherwise } => {
-                let arm = if self.value(guard, false, frame).truth() { then } else { otherwise };
+                let arm =
+                    if self.value(guard, Term::to_stoex, frame).truth() { then } else { otherwise };
                 self.block(arm, frame, results)
             }
             ActionKind::Loop { count, body } => {
-                let iterations = 0..self.value(count, true, frame).int();
+                let iterations = 0..self.value(count, Term::to_stoex_count, frame).int();
                 assert!(!iterations.is_empty(), "Slingshot fails on a loop without iterations");
                 iterations.map(|_| self.block(body, frame, results)).sum()
             }

@@ -56,7 +56,7 @@ fn delays_share_more_replicas_than_there_are_open_requests() {
         let mut model = model(vec![buy(&[], vec![work("2")])]);
         (model.behaviours[0].outside_rate, model.behaviours[0].mean_seconds) = (rate, 2.0);
         let files = files(&model);
-        assert_eq!(files.values("numberOfReplicas"), ["1", replicas]);
+        assert_eq!(files.values("numberOfReplicas"), [replicas; 2]);
         for policy in files.all("schedulingPolicy") {
             assert!(policy.get("href").unwrap().ends_with("#ProcessorSharing"));
         }
@@ -87,11 +87,12 @@ fn unguarded_loops(node: &Node) -> usize {
 #[test]
 fn every_loop_that_may_have_no_iterations_is_guarded() {
     let body = || vec![call("A", &[])];
-    let loops: [(Step, &str); 4] = [
+    let loops: [(Step, &str); 5] = [
         (each(&["files"], body()), "files.NUMBER_OF_ELEMENTS > 0"),
-        (times("n", Sequential, body()), "n.VALUE >= 0.5"),
-        (times("ceil(n / 25)", Sequential, body()), "n.VALUE / 25.0 > 0"),
-        (times("n times 0 1 2", Sequential, body()), "_control.turns.NUMBER_OF_ELEMENTS > 0"),
+        (times("n", Sequential, body()), "n.VALUE > 0"),
+        (times("ratio", Sequential, body()), "ratio.VALUE >= 0.5"),
+        (times("ceil(n / 25)", Sequential, body()), "n.VALUE > 0"),
+        (times("n times 0 1 2", Sequential, body()), "_control.iterations.NUMBER_OF_ELEMENTS > 0"),
     ];
     for (step, guard) in loops {
         let files = files(&model(vec![buy(&[], vec![step])]));
@@ -158,6 +159,15 @@ fn the_usage_model_keeps_no_variables() {
     assert_eq!(files.actions_of("Workload"), ["Buy"]);
     let offered = files.all("system:System")[0].names("OperationProvidedRole");
     assert_eq!(offered, ["Front_of_Front", "Workload_of_Workload"]);
+}
+
+#[test]
+fn a_request_in_which_nothing_follows_from_a_draw_needs_no_workload_component() {
+    let mut model = model(vec![buy(&[("ratio", "one of 1 3")], vec![work("ratio")])]);
+    model.schema.messages.values_mut().for_each(|message| message.attributes = true);
+    let files = files(&model);
+    assert_eq!(files.names("BasicComponent"), ["Front"]);
+    assert_eq!(files.expressions("EntryLevelSystemCall"), ["IntPMF[(1;0.5)(3;0.5)]", "0"]);
 }
 
 #[test]

@@ -52,11 +52,11 @@ pub(super) fn variable_usages(
     feature: &'static str,
     usages: &[VariableUsage],
 ) -> impl Iterator<Item = Element> {
-    usages.iter().map(move |VariableUsage { variable, value }| {
-        let stoex = if variable.is_count() { value.to_stoex_count() } else { value.to_stoex() };
+    usages.iter().map(move |usage| {
+        let variable = &usage.variable;
         let characterisation = Element::new("variableCharacterisation_VariableUsage")
             .set("type", variable.characterisation.name())
-            .child(specification("specification_VariableCharacterisation", stoex));
+            .child(specification("specification_VariableCharacterisation", usage.to_stoex()));
         Element::new(feature)
             .child(characterisation)
             .children(reference("namedReference__VariableUsage", &variable.segments))

@@ -18,6 +18,7 @@ use crate::palladio::stoex::{Term, Type};
 const MAX_PREFIXED_NODES: usize = 400;
 /// A tag is the field's number, shifted left by the three bits of the wire type.
 const TAG_FACTOR: f64 = 8.0;
+const MAX_ONE_BYTE_VARINT: f64 = 127.0;
 const NEGATIVE_VARINT_BYTES: f64 = 10.0;
 
 impl SymbolicMessage<'_> {
@@ -125,7 +126,13 @@ fn time_size(time: Term) -> Term {
 
 /// Adds the length prefix to `length` bytes.
 fn delimited(length: Term) -> Term {
-    if length.nodes() > MAX_PREFIXED_NODES { length + 2.0 } else { varint(length.clone()) + length }
+    if length.is_within(0.0, MAX_ONE_BYTE_VARINT) {
+        length + 1.0
+    } else if length.nodes() > MAX_PREFIXED_NODES {
+        length + 2.0
+    } else {
+        varint(length.clone()) + length
+    }
 }
 
 /// Adds the tag and the length prefix to the `length` bytes of `count` elements, if there are any.

@@ -1,7 +1,5 @@
 //! Puts a guard around each loop that may have no iterations, as Slingshot fails on such a loop.
 
-use seffer_model::{Binary, Unary};
-
 use crate::palladio::ir::{ActionKind, Component, SeffAction};
 use crate::palladio::lower::intrinsics::hold;
 use crate::palladio::stoex::{CONTROL, CharacterisationType, Term};
@@ -27,7 +25,7 @@ fn guard_loops(component: &Component, actions: &mut Vec<SeffAction>, iterated: &
             ActionKind::Loop { count, .. } => {
                 split_off_zero(count, iterated).unwrap_or_else(|| {
                     // A loop reads its count only at its start, so all loops can share this variable.
-                    let drawn = CharacterisationType::NumberOfElements.of(&[CONTROL, "turns"]);
+                    let drawn = CharacterisationType::NumberOfElements.of(&[CONTROL, "iterations"]);
                     let value = std::mem::replace(count, Term::from(&drawn));
                     actions.push(hold(component, &action.id, &drawn, value));
                     Term::Read(drawn).exceeds(0.0)
@@ -55,19 +53,14 @@ fn split_off_zero(count: &mut Term, iterated: &[String]) -> Option<Term> {
             Some(rounded.map(|n| n.exceeds(0.0)))
         }
         Term::Count(number) if number.is_within(0.5, f64::MAX) => Some(true.into()),
-        Term::Count(number) => match &**number {
-            Term::If(condition, turns, none)
-                if **none == 0.0.into() && turns.is_within(0.5, f64::MAX) =>
-            {
-                *count = (**turns).clone();
-                Some((**condition).clone())
-            }
-            _ if number.is_random_within(iterated) => None,
-            Term::Unary(Unary::Ceil, a) => Some(a.clone().exceeds(0.0)),
-            Term::Unary(Unary::Floor, a) => Some(a.clone().binary(Binary::GreaterEqual, 1.0)),
-            _ if number.is_always_whole() => Some(number.clone().exceeds(0.0)),
-            _ => Some(number.clone().binary(Binary::GreaterEqual, 0.5)),
-        },
+        Term::Count(number)
+            if let Term::If(condition, some, none) = &**number
+                && **none == 0.0.into()
+                && some.is_within(0.5, f64::MAX) =>
+        {
+            *count = (**some).clone();
+            Some((**condition).clone())
+        }
         _ if rounded.is_random_within(iterated) => None,
         _ => Some(rounded.exceeds(0.0)),
     }

@@ -47,6 +47,12 @@ impl ElementBinding {
         Term::Read(variable.moved_to(root))
     }
 
+    /// Returns the last element's part of `variable`, if that has been kept and no element is held.
+    pub(super) fn last(&self, variable: &PcmVariable) -> Option<Term> {
+        let is_held = matches!(self.access, ElementAccess::Held { .. });
+        self.sample.last(variable).filter(|_| !is_held)
+    }
+
     /// Whether a draw of this variable of the request is held.
     pub(super) fn holds(&self, variable: &MessageVariable) -> bool {
         let ElementAccess::Held { copies, .. } = &self.access else { return false };

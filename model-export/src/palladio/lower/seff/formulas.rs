@@ -1,10 +1,10 @@
 //! Lowers formulas to terms, and resolves the names in them to PCM's variables.
 
 use seffer_model::{Aggregate, Distribution, Expr, Formula, Rule};
-use seffer_proto::{Aspect, Path, Scalar, Schema, Segment};
+use seffer_proto::{Aspect, Path, Scalar, Schema, Segment, Shape};
 
 use super::elements::ElementAccess;
-use super::{Binding, Reply, SeffBuilder};
+use super::{Binding, Precision, Reply, SeffBuilder};
 use crate::palladio::assumption::Assumption;
 use crate::palladio::lower::variable::{MessageType, MessageVariable};
 use crate::palladio::stoex::{MAX_COPYING_DEPTH, Term, Type, copying_depth};
@@ -41,21 +41,30 @@ impl<'m> SeffBuilder<'_, 'm> {
         let pmf = |values: &Distribution| Term::pmf(values.outcomes().iter().cloned());
         match &formula.rule {
             Rule::Exact(expr) => self.lower_with_aggregates(expr),
-            Rule::Mostly { usually, share, otherwise } => Term::bernoulli((*share).into())
-                .if_else(self.lower_with_aggregates(usually), pmf(otherwise)),
+            Rule::Mostly { usually, share, otherwise } => match self.lower_with_aggregates(usually)
+            {
+                Term::Constant(usual) if usual.number().is_finite() => {
+                    let others = otherwise.outcomes().iter();
+                    let others = others.map(|(value, p)| (value.clone(), p * (1.0 - share)));
+                    Term::pmf([(usual, *share)].into_iter().chain(others))
+                }
+                usual => Term::bernoulli((*share).into()).if_else(usual, pmf(otherwise)),
+            },
             Rule::Noisy { typical, ratio } => {
-                self.lower_with_aggregates(typical).times_draw(pmf(ratio).with_short_factors())
+                let is_precise = self.mode.precision != Precision::Magnitude;
+                let ratio = if is_precise { pmf(ratio) } else { pmf(ratio).quantised() };
+                self.lower_with_aggregates(typical).times_draw(ratio.with_short_factors())
             }
             Rule::Chance(probability) => Term::bernoulli(self.lower_with_aggregates(probability)),
             Rule::Random(values) => pmf(values),
         }
     }
 
-    /// Lowers a formula whose mean is all that matters, so that most sums need no loops.
-    pub(super) fn lower_estimate(&mut self, formula: &Formula) -> Term {
-        let outer = std::mem::replace(&mut self.mode.estimating_totals, true);
+    /// Lowers a formula with no more loops and helper calls than the `precision` needs.
+    pub(super) fn lower_to(&mut self, precision: Precision, formula: &Formula) -> Term {
+        let outer = std::mem::replace(&mut self.mode.precision, precision);
         let term = self.lower_formula(formula);
-        self.mode.estimating_totals = outer;
+        self.mode.precision = outer;
         term
     }
 
@@ -103,6 +112,12 @@ impl<'m> SeffBuilder<'_, 'm> {
         Place { path: origin.path.join(path.segments().get(2..).unwrap_or_default()), ..origin }
     }
 
+    /// Returns the type of the field that `path` leads to.
+    pub(super) fn shape_at(&self, path: &Path) -> Option<&'m Shape> {
+        let place = self.resolve(path);
+        place.message_type.field(place.path.segments()).map(|field| &field.shape)
+    }
+
     fn read_field(&mut self, path: &Path, aspect: Aspect) -> Term {
         let place = self.resolve(path);
         let variable = place.message_type.variable(&place.path, aspect);
@@ -142,6 +157,12 @@ impl<'m> SeffBuilder<'_, 'm> {
         }
         let source = self.require(place.reply.as_ref(), variable);
         let (Term::Read(variable), Some(element)) = (&source, element) else { return source };
+        if self.mode.precision == Precision::Magnitude
+            && let Some(last) = self.elements[element].last(variable)
+        {
+            self.assume_magnitude();
+            return last;
+        }
         if self.elements[element].sample.has(variable) {
             self.assume(Assumption::SampledElements);
         }
@@ -160,9 +181,10 @@ impl<'m> SeffBuilder<'_, 'm> {
         if matches!(variable, MessageVariable::Size(inner) if !inner.segments().is_empty()) {
             self.assume(Assumption::ExtraVariables);
         }
+        let is_precise = self.mode.precision != Precision::Magnitude;
         match reply {
-            Some(reply) => self.lowering.in_reply.add(reply.callee, variable),
-            None => self.lowering.in_request.add(&self.behaviour.operation, variable),
+            Some(reply) => self.lowering.in_reply.add(reply.callee, variable, is_precise),
+            None => self.lowering.in_request.add(&self.behaviour.operation, variable, is_precise),
         }
         Term::Read(read)
     }

@@ -9,8 +9,10 @@
 
 use std::mem;
 
-use seffer_model::{Action, Concurrency, Domain, ListExpr, Loop, Step, StepId, Walk};
-use seffer_proto::{Name, Segment};
+use seffer_model::{
+    Action, Concurrency, Domain, Expr, Formula, ListExpr, Loop, Rule, Step, StepId, Unary, Walk,
+};
+use seffer_proto::{Aspect, Name, Segment, Shape};
 
 use super::elements::SideBySide;
 use super::lists::{DividedList, Selection, Selector};
@@ -56,7 +58,7 @@ impl<'m> SeffBuilder<'_, 'm> {
             Domain::Until { condition, at_most } => {
                 return self.lower_repeat(&source.index, &source.body, condition, *at_most);
             }
-            Domain::Count(count) => (self.lower_formula(count), Iteration::Bare),
+            Domain::Count(count) => (self.lower_iteration_count(count), Iteration::Bare),
             Domain::Elements(list) => self.elements_to_iterate(list, is_in_order),
             Domain::Parts(parts) => {
                 let divided = self.divide(parts);
@@ -72,6 +74,18 @@ impl<'m> SeffBuilder<'_, 'm> {
             Concurrency::AtMost(limit) => self.lower_parallel(step, counted, Some(limit.into())),
             _ => self.lower_parallel(step, counted, None),
         }
+    }
+
+    /// An integer field is rounded up, which changes nothing and is the shortest rounding in StoEx.
+    fn lower_iteration_count(&mut self, count: &Formula) -> Term {
+        let term = self.lower_formula(count);
+        if let Rule::Exact(Expr::Variable(read)) = &count.rule
+            && read.aspect == Aspect::Value
+            && matches!(self.shape_at(&read.path), Some(Shape::Int(_)))
+        {
+            return term.unary(Unary::Ceil);
+        }
+        term
     }
 
     /// Whether the iterations run one after the other, as they must if one can affect the next.
@@ -118,7 +132,8 @@ impl<'m> SeffBuilder<'_, 'm> {
             return self.lower_unstoppable(counted);
         }
         let goes_on = goes_on(body, &counted.has_left);
-        let body = self.block(|b| b.emit_if("turn", goes_on, |b| b.lower_iteration(counted)));
+        let body =
+            self.block(|b| b.emit_if("unless ended", goes_on, |b| b.lower_iteration(counted)));
         if let Some(parameter) = self.iterable_parameter(counted)
             && let Some(body) = as_iterator_body(&body, &parameter, &counted.index)
         {
@@ -137,7 +152,7 @@ impl<'m> SeffBuilder<'_, 'm> {
             b.emit_set(&has_returned(), false);
             // A replay gives only the first return its effect, and nothing else has one after that.
             let runs = if b.mode.replaying { !Term::from(&any_returned) } else { true.into() };
-            b.emit_if("turn", runs, |b| b.lower_iteration(counted));
+            b.emit_if("unless ended", runs, |b| b.lower_iteration(counted));
             b.emit_set(&any_returned, Term::from(&any_returned).if_else(true, &has_returned()));
         });
         self.emit_set(&any_returned, false);

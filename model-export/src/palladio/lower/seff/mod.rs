@@ -89,8 +89,18 @@ struct Mode {
     replaying: bool,
     /// The steps are an iteration of a parallel loop, so a return ends only that iteration.
     in_parallel_loop: bool,
-    /// Only the mean matters, so sums and counts may be estimated from one element.
-    estimating_totals: bool,
+    precision: Precision,
+}
+
+/// What matters of the value of a formula.
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Precision {
+    #[default]
+    Distribution,
+    /// Sums and counts may be estimated from one element, where that keeps the mean.
+    Mean,
+    /// Only the few bytes that encode the number depend on it, so it is worth no helper call.
+    Magnitude,
 }
 
 impl<'l, 'm> SeffBuilder<'l, 'm> {
@@ -106,6 +116,7 @@ impl<'l, 'm> SeffBuilder<'l, 'm> {
             let parameters = shape.fields.iter().map(|field| &field.name).chain(shape.oneofs());
             used_roots.extend(parameters.map(|name| identifier(name)));
         }
+        lowering.with_magnitudes.remove(&key);
         Self {
             lowering,
             behaviour,
@@ -232,6 +243,11 @@ impl<'l, 'm> SeffBuilder<'l, 'm> {
         let temporary = self.fresh_variable(name, CharacterisationType::NumberOfElements);
         self.emit_set(&temporary, count);
         Term::Read(temporary)
+    }
+
+    /// Records that a number has only its magnitude right.
+    fn assume_magnitude(&mut self) {
+        self.lowering.with_magnitudes.insert(self.key.clone());
     }
 
     /// Records an assumption that concerns this operation.

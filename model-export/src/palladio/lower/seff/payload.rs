@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 
 use seffer_model::{Assignment, Expr, Payload, Unary};
-use seffer_proto::{Aspect, OperationId, Path, Shape};
+use seffer_proto::{Aspect, OperationId, Path, Shape, Variable};
 
-use super::SeffBuilder;
 use super::elements::ElementAccess;
+use super::{Precision, SeffBuilder};
 use crate::palladio::assumption::Assumption;
 use crate::palladio::ir::{ActionKind, VariableUsage};
 use crate::palladio::lower::intrinsics;
@@ -23,7 +23,8 @@ impl<'m> SeffBuilder<'_, 'm> {
     ) -> Vec<VariableUsage> {
         let message_type = MessageType::request(&self.lowering.model.schema, &callee.method);
         let required = self.lowering.in_request.get(callee, &self.key);
-        self.lower_payload(message_type, request, required, None)
+        let precise = self.lowering.in_request.precise(callee);
+        self.lower_payload(message_type, request, required, &precise, None)
     }
 
     /// Appends the action that sets this SEFF's results.
@@ -32,18 +33,21 @@ impl<'m> SeffBuilder<'_, 'm> {
         let message_type = MessageType::reply(&self.lowering.model.schema, &operation.method);
         let mut required = self.lowering.in_reply.get(operation, &self.key);
         required.remove(&MessageVariable::Status);
+        let precise = self.lowering.in_reply.precise(operation);
         let mut results =
             vec![VariableUsage::new(MessageVariable::Status.to_pcm(Some(RETURN)), status)];
-        results.extend(self.lower_payload(message_type, reply, required, Some(RETURN)));
+        results.extend(self.lower_payload(message_type, reply, required, &precise, Some(RETURN)));
         self.emit("reply", ActionKind::SetResults(results));
     }
 
     /// Sets the given `variables`, those that `payload` assigns and the size, all under `root`.
+    /// The message's readers need more than the magnitude of those in `precise`.
     fn lower_payload(
         &mut self,
         message_type: MessageType<'m>,
         payload: &Payload,
         mut variables: BTreeSet<MessageVariable>,
+        precise: &BTreeSet<MessageVariable>,
         root: Option<&str>,
     ) -> Vec<VariableUsage> {
         let mut message = SymbolicMessage::empty(message_type);
@@ -57,14 +61,22 @@ impl<'m> SeffBuilder<'_, 'm> {
         };
         // The fields of a request in the usage model may read each other.
         let is_drawn = self.own_request.is_some();
+        let follows_from_fields = |it: &MessageVariable| {
+            matches!(it, MessageVariable::Size(_) | MessageVariable::Occurrences(..))
+        };
+        let all_matter = is_drawn || precise.iter().any(follows_from_fields);
         for assignment in payload.fields.iter().filter(|it| is_drawn || is_needed(it)) {
-            self.lower_assignment(assignment, &mut message);
+            let target = &assignment.target;
+            let matters =
+                all_matter || precise.contains(&message_type.variable(&target.path, target.aspect));
+            let precision = precision_for(target, message_type, matters);
+            self.lower_assignment(assignment, precision, &mut message);
             if let Some(request) = &mut self.own_request {
                 request.clone_from(&message);
             }
         }
         if let Some(bytes) = &payload.other_bytes {
-            message.other_bytes = self.lower_estimate(bytes).count();
+            message.other_bytes = self.lower_to(Precision::Mean, bytes).count();
         }
         variables.insert(MessageVariable::Size(Path::default()));
         variables.extend(message.assigned.keys().map(|variable| match variable {
@@ -99,6 +111,7 @@ impl<'m> SeffBuilder<'_, 'm> {
     fn lower_assignment(
         &mut self,
         Assignment { target, value, .. }: &Assignment,
+        precision: Precision,
         message: &mut SymbolicMessage,
     ) {
         let outer_elements = self.elements.len();
@@ -118,26 +131,29 @@ impl<'m> SeffBuilder<'_, 'm> {
 
         let variable = message.message_type.variable(&target.path, target.aspect);
         let shape = message.message_type.field(target.path.segments()).map(|field| &field.shape);
-        let value = if depth > 0 { self.lower_estimate(value) } else { self.lower_formula(value) };
+        let value = self.lower_to(precision, value);
         if target.aspect == Aspect::Value && shape == Some(&Shape::KeptText) {
-            let copied = sources.iter().rfind(|source| self.is_kept_text(&source.path));
+            let copied = sources
+                .iter()
+                .rfind(|source| self.shape_at(&source.path) == Some(&Shape::KeptText));
             let copied_length =
                 copied.map_or(0.0.into(), |text| self.read(&text.path, Aspect::Len));
             message.text_lengths.insert(target.path.clone(), text_length(&value, &copied_length));
         }
-        let value = self.coerce(value, &variable, shape);
+        let value = self.coerce(value, &variable, shape, precision);
         message.assigned.insert(variable, value);
         self.elements.truncate(outer_elements);
     }
 
-    fn is_kept_text(&self, path: &Path) -> bool {
-        let place = self.resolve(path);
-        place.message_type.field(place.path.segments()).is_some_and(|f| f.shape == Shape::KeptText)
-    }
-
     /// Converts `value` to what the field can hold. Outside lists it is also drawn only once, so
-    /// that the field and the message's size agree.
-    fn coerce(&mut self, value: Term, variable: &MessageVariable, shape: Option<&Shape>) -> Term {
+    /// that the field and the message's size agree, unless its magnitude is all that matters.
+    fn coerce(
+        &mut self,
+        value: Term,
+        variable: &MessageVariable,
+        shape: Option<&Shape>,
+        precision: Precision,
+    ) -> Term {
         let target = variable.to_pcm(None);
         let name = target.segments.join("_");
         let encoding = match (variable, shape) {
@@ -146,17 +162,38 @@ impl<'m> SeffBuilder<'_, 'm> {
             (MessageVariable::Value(..), Some(Shape::Int(encoding))) => Some(encoding),
             _ => None,
         };
-        let is_whole = value.is_whole();
+        let is_redrawn = precision == Precision::Magnitude
+            && value.is_random()
+            && !matches!(value, Term::Pmf(_));
+        let is_rounded = !value.is_whole() && !is_redrawn;
         let convert = |value: Term| {
             let Some(encoding) = encoding else { return value };
-            let rounded = if is_whole { value } else { (value + 0.5).unary(Unary::Floor) };
+            let rounded = if is_rounded { (value + 0.5).unary(Unary::Floor) } else { value };
             if encoding.is_unsigned() { rounded.unary(Unary::Hinge) } else { rounded }
         };
         match value {
             _ if target.is_lazy() => value.map(convert),
+            _ if is_redrawn => {
+                self.assume_magnitude();
+                convert(value)
+            }
             Term::Pmf(_) => self.evaluate_once(&name, value.map(convert)),
             _ => convert(self.evaluate_once(&name, value)),
         }
+    }
+}
+
+/// Says how well a field must be known. Unless it `matters` to a reader, only the size depends on it.
+fn precision_for(target: &Variable, message_type: MessageType, matters: bool) -> Precision {
+    let shape = message_type.field(target.path.segments()).map(|field| &field.shape);
+    let is_number = target.aspect == Aspect::Value
+        && matches!(shape, Some(Shape::Int(_) | Shape::Float | Shape::Double));
+    if is_number && !matters {
+        Precision::Magnitude
+    } else if target.path.lists().next().is_some() || (target.aspect == Aspect::Len && !matters) {
+        Precision::Mean
+    } else {
+        Precision::Distribution
     }
 }
 

@@ -48,13 +48,13 @@ impl<'m> SeffBuilder<'_, 'm> {
             }
             b.emit_set(&again, goes_on);
         };
-        let mut body = self.block(|b| b.emit_if("turn", Term::from(&again), iteration));
+        let mut body = self.block(|b| b.emit_if("if again", Term::from(&again), iteration));
         let mut covered = 1;
         while covered * ITERATIONS_PER_LEVEL < cap {
             covered *= ITERATIONS_PER_LEVEL;
             let count = Term::from(&again).if_else(ITERATIONS_PER_LEVEL as f64, 0.0);
             let inner = ActionKind::Loop { count, body };
-            body = self.block(|b| b.emit_auxiliary(&format!("next {covered} turns"), inner));
+            body = self.block(|b| b.emit_auxiliary(&format!("next {covered} iterations"), inner));
         }
         self.emit(
             "repeat",

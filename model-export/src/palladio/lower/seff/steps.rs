@@ -140,25 +140,39 @@ impl<'m> SeffBuilder<'_, 'm> {
         self.emit(&name, ActionKind::Branch { guard, then, otherwise });
     }
 
-    /// Sets the results. The reply is sent only with the status OK, and is empty otherwise.
     fn lower_return(&mut self, status: &Formula, reply: &Payload) {
         if !self.mode.in_parallel_loop {
             let status = self.lower_formula(status);
-            let status = self.evaluate_once("status", status);
-            let empty = &Payload::default();
-            match status.clone().equals(&Status::OK.name()) {
-                Term::Constant(ok) => {
-                    self.lower_reply(status, if ok.is_true() { reply } else { empty })
-                }
-                _ if reply == empty => self.lower_reply(status, reply),
-                guard => {
-                    let then = self.block(|b| b.lower_reply(status.clone(), reply));
-                    let otherwise = self.block(|b| b.lower_reply(status, empty));
-                    self.emit_auxiliary("if OK", ActionKind::Branch { guard, then, otherwise });
-                }
-            }
+            self.lower_outcome(status, reply);
         }
         self.emit_set(&has_returned(), true);
+    }
+
+    /// Sets the results. The reply is sent only with the status OK, and is empty otherwise.
+    fn lower_outcome(&mut self, status: Term, reply: &Payload) {
+        let (ok, empty) = (Status::OK.name(), &Payload::default());
+        let (guard, failure) = match status {
+            _ if reply == empty => return self.lower_reply(status, empty),
+            // The branch draws whether the call fails, and its second arm how.
+            Term::Pmf(ref outcomes) => {
+                let failures = outcomes.iter().filter(|(name, _)| name.category() != &*ok);
+                (status.clone().equals(&ok), Term::pmf(failures.cloned()))
+            }
+            _ => {
+                let status = self.evaluate_once("status", status);
+                (status.clone().equals(&ok), status)
+            }
+        };
+        let succeed = |b: &mut Self| b.lower_reply(Term::text(&ok), reply);
+        let fail = |b: &mut Self| b.lower_reply(failure, empty);
+        if guard == true.into() {
+            succeed(self);
+        } else if guard == false.into() {
+            fail(self);
+        } else {
+            let (then, otherwise) = (self.block(succeed), self.block(fail));
+            self.emit_auxiliary("if OK", ActionKind::Branch { guard, then, otherwise });
+        }
     }
 }
 

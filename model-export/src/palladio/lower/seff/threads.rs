@@ -60,8 +60,8 @@ impl<'m> SeffBuilder<'_, 'm> {
         mut counted: CountedLoop<'m>,
         limit: Option<f64>,
     ) {
-        counted.count = self.evaluate_count_once("turns", counted.count);
-        let root = self.fresh_root("lanes");
+        counted.count = self.evaluate_count_once("iterations", counted.count);
+        let root = self.fresh_root("threads");
         let first = NUMBER.of(&[&root, "first"]);
         let count = CharacterisationType::NumberOfElements.of(&[&root]);
         let thread = self.block(|b| b.lower_thread(&counted, &first, limit));
@@ -91,7 +91,7 @@ impl<'m> SeffBuilder<'_, 'm> {
             Some(limit) => counted.count.clone().binary(Binary::Min, limit),
             None => counted.count.clone(),
         };
-        let has_threads = threads.clone().exceeds(0.0);
+        let has_threads = counted.count.clone().exceeds(0.0);
         self.emit_if("if any", has_threads, |b| b.emit(&counted.name, run(0.0.into(), threads)));
         let source = counted.source;
         let has_results = !source.replies.is_empty() || source.updated_names().next().is_some();
@@ -107,18 +107,16 @@ impl<'m> SeffBuilder<'_, 'm> {
         let Some(stride) = limit else { return self.lower_iteration(counted) };
         self.assume(Assumption::StaticSchedule);
         let body = self.block(|b| b.lower_iteration(counted));
-        let remaining = (counted.count.clone() - first).count();
+        let remaining = counted.count.clone() - first;
         self.emit_loop(counted, (remaining / stride).unary(Unary::Ceil), stride, body);
     }
 
     /// Appends a fork that calls `run` with the first thread and the count of each half.
     fn emit_halves(&mut self, first: Term, count: Term, run: impl Fn(Term, Term) -> ActionKind) {
-        let half = (count.clone() / 2.0).unary(Unary::Floor);
+        let [half, rest] = [Unary::Floor, Unary::Ceil].map(|op| (count.clone() / 2.0).unary(op));
         let joined = vec![
             self.block(|b| b.emit_auxiliary("first half", run(first.clone(), half.clone()))),
-            self.block(|b| {
-                b.emit_auxiliary("second half", run(first + half.clone(), count - half))
-            }),
+            self.block(|b| b.emit_auxiliary("second half", run(first + half.clone(), rest))),
         ];
         self.emit_auxiliary("halves", ActionKind::Fork { joined, detached: Vec::new() });
     }

@@ -2,7 +2,7 @@
 
 use seffer_model::{Binary, Formula, Rule, StepId, Unary};
 
-use super::SeffBuilder;
+use super::{Precision, SeffBuilder};
 use crate::palladio::OwnTime;
 use crate::palladio::assumption::Assumption;
 use crate::palladio::ir::{ActionKind, Resource};
@@ -18,6 +18,7 @@ impl SeffBuilder<'_, '_> {
         // A step's id says where it is, as `work-before-store` does.
         let (kind, place) = step.as_str().split_once('-').unwrap_or((step.as_str(), ""));
         let place = match place.strip_prefix("before-end") {
+            Some(number) if self.behaviour.calls().next().is_some() => format!("at end{number}"),
             Some(number) => format!("in {}{number}", self.signature_name()),
             None => place.to_owned(),
         };
@@ -37,7 +38,7 @@ impl SeffBuilder<'_, '_> {
                     }
                     _ => seconds.map(|it| less(it, latency)),
                 };
-                let seconds = seconds.with_short_factors();
+                let seconds = seconds.quantised().with_short_factors();
                 self.emit(&format!("{verb} {place}"), ActionKind::Demand { resource, seconds });
             }
         }
@@ -47,14 +48,14 @@ impl SeffBuilder<'_, '_> {
         if matches!(seconds, Term::Pmf(_)) {
             seconds
         } else {
-            self.evaluate_once("seconds", seconds)
+            self.evaluate_once("seconds", seconds.quantised())
         }
     }
 
     /// Appends a delay that is no step of its own.
     pub(super) fn emit_delay(&mut self, name: &str, seconds: Term) {
         if seconds != 0.0.into() && !self.mode.replaying {
-            let seconds = seconds.with_short_factors();
+            let seconds = seconds.quantised().with_short_factors();
             self.emit_auxiliary(name, ActionKind::Demand { resource: Resource::Delay, seconds });
         }
     }
@@ -84,10 +85,10 @@ impl SeffBuilder<'_, '_> {
         // The scatter stays outside the test, which then needs no variable for its draw.
         let (seconds, factor) = match &formula.rule {
             Rule::Noisy { typical, ratio } => (
-                self.lower_estimate(&Rule::Exact(typical.clone()).into()),
+                self.lower_to(Precision::Mean, &Rule::Exact(typical.clone()).into()),
                 Term::pmf(ratio.outcomes().iter().cloned()),
             ),
-            _ => (self.lower_estimate(formula), 1.0.into()),
+            _ => (self.lower_to(Precision::Mean, formula), 1.0.into()),
         };
         let factor = factor.map(|factor| factor.unary(Unary::Hinge) * share);
         let seconds = if seconds.is_finite() {

@@ -13,8 +13,8 @@ use seffer_model::{Aggregate, Aggregation, Binary, Expr, Unary};
 use seffer_proto::{Aspect, Path};
 
 use crate::palladio::assumption::Assumption;
-use crate::palladio::lower::seff::SeffBuilder;
 use crate::palladio::lower::seff::elements::ElementAccess;
+use crate::palladio::lower::seff::{Precision, SeffBuilder};
 use crate::palladio::stoex::Term;
 
 /// The inputs of `expr`, except for the aggregates whose estimates would keep its mean.
@@ -34,19 +34,33 @@ pub(super) fn needed_exactly(expr: &Expr) -> Vec<&Expr> {
     }
 }
 
+/// The inputs of `expr`, except for the aggregates that have an estimate, even a biased one.
+pub(super) fn without_totals(expr: &Expr) -> Vec<&Expr> {
+    let mut inputs = expr.inputs();
+    inputs.retain(|input| !input.as_aggregate().is_some_and(is_plain_total));
+    inputs
+}
+
+fn is_plain_total(aggregate: Aggregate) -> bool {
+    matches!(aggregate.op, Aggregation::Sum | Aggregation::Count)
+        && !aggregate.inputs().iter().any(|input| input.has_aggregate())
+}
+
 fn can_be_estimated(aggregate: Aggregate) -> bool {
     let inputs = aggregate.inputs();
     let is_drawn_again = |(at, input): (usize, &&Expr)| {
         !input.element_lists().is_empty() && inputs[..at].contains(input)
     };
-    matches!(aggregate.op, Aggregation::Sum | Aggregation::Count)
-        && !inputs.iter().any(|input| input.has_aggregate())
-        && !inputs.iter().enumerate().any(is_drawn_again)
+    is_plain_total(aggregate) && !inputs.iter().enumerate().any(is_drawn_again)
 }
 
 impl SeffBuilder<'_, '_> {
     pub(super) fn estimate(&mut self, aggregate: Aggregate) -> Term {
-        self.lowering.assumptions.add(Assumption::TotalFromOneElement);
+        if self.mode.precision == Precision::Magnitude {
+            self.assume_magnitude();
+        } else {
+            self.lowering.assumptions.add(Assumption::TotalFromOneElement);
+        }
         self.estimate_over(aggregate, &self.loops_of(aggregate))
     }
 

@@ -16,7 +16,7 @@ use seffer_model::{Aggregate, Aggregation, Binary, Expr, Loop, Walk};
 use seffer_proto::{Aspect, Path, Segment, Shape};
 
 use super::elements::ElementAccess;
-use super::{Binding, SeffBuilder};
+use super::{Binding, Precision, SeffBuilder};
 use crate::palladio::assumption::Assumption;
 use crate::palladio::lower::variable::MessageVariable;
 use crate::palladio::stoex::Term;
@@ -27,10 +27,10 @@ type Loops = Vec<Vec<Path>>;
 impl<'m> SeffBuilder<'_, 'm> {
     /// Lowers the expression of a formula, after the loops that its aggregates need.
     pub(super) fn lower_with_aggregates(&mut self, expr: &Expr) -> Term {
-        let inputs = if self.mode.estimating_totals && !self.correlates_variables(expr) {
-            estimate::needed_exactly(expr)
-        } else {
-            expr.inputs()
+        let inputs = match self.mode.precision {
+            Precision::Mean if !self.correlates_variables(expr) => estimate::needed_exactly(expr),
+            Precision::Magnitude => estimate::without_totals(expr),
+            _ => expr.inputs(),
         };
         self.compute_aggregates(&inputs);
         let term = self.lower_expr(expr);
@@ -165,7 +165,7 @@ impl<'m> SeffBuilder<'_, 'm> {
         self.assume(Assumption::AggregateOfOwnDraws);
         let mut accumulators = Vec::new();
         let pass = self.block(|b| {
-            b.mode.estimating_totals = false;
+            b.mode.precision = Precision::Distribution;
             b.aggregates.retain(|(known, _)| !varies_in(known, loops));
             b.for_each_element(loops, &mut |b| {
                 let aggregates = aggregates.iter().filter_map(|expr| expr.as_aggregate());

@@ -35,7 +35,7 @@ struct Tally<'m> {
 }
 
 /// Where an element goes: the slot of its part, and whether it is the first one there.
-struct Assignment {
+struct Placement {
     slot: Term,
     is_first: Term,
 }
@@ -75,14 +75,14 @@ impl<'m> SeffBuilder<'_, 'm> {
         DividedList { count: Term::from(&count), division: Division::Batches(tally) }
     }
 
-    fn assign_to_group(&mut self, keys: &KeySet, key: &Formula) -> Assignment {
+    fn assign_to_group(&mut self, keys: &KeySet, key: &Formula) -> Placement {
         let is_first = FLAG.of(&[keys.count.root(), "is_first"]);
         self.emit_set(&is_first, false);
         let key = self.lower_formula(key);
         let slot = self.emit_if_new(keys, key, true.into(), |b| {
             b.emit_set(&is_first, !Term::from(&keys.count).exceeds(MAX_KEPT as f64));
         });
-        Assignment { slot, is_first: Term::Read(is_first) }
+        Placement { slot, is_first: Term::Read(is_first) }
     }
 
     /// `count` is the number of batches that have begun.
@@ -92,7 +92,7 @@ impl<'m> SeffBuilder<'_, 'm> {
         size: &Option<Term>,
         total: &TotalLimit,
         limit: &Term,
-    ) -> Assignment {
+    ) -> Placement {
         let [elements, so_far] = ["elements", "total"].map(|it| NUMBER.of(&[count.root(), it]));
         let weight = self.lower_formula(&total.weight);
         let weight = self.evaluate_once("weight", weight);
@@ -110,7 +110,7 @@ impl<'m> SeffBuilder<'_, 'm> {
         self.emit_set(&elements, is_first.clone().if_else(0.0, &elements) + 1.0);
         self.emit_set(&so_far, is_first.clone().if_else(0.0, &so_far) + weight);
         let slot = Term::from(count).binary(Binary::Min, MAX_KEPT as f64) - 1.0;
-        Assignment { slot, is_first }
+        Placement { slot, is_first }
     }
 
     /// Appends a pass over `list`, in which `assign` says where each element goes.
@@ -118,7 +118,7 @@ impl<'m> SeffBuilder<'_, 'm> {
         &mut self,
         name: &str,
         list: &'m ListExpr,
-        assign: &mut dyn FnMut(&mut Self) -> Assignment,
+        assign: &mut dyn FnMut(&mut Self) -> Placement,
     ) -> Tally<'m> {
         self.assume(Assumption::PartsFromOneElement);
         let slots = Slots { root: self.fresh_root(&format!("{name}_all")), capacity: MAX_KEPT };
@@ -126,9 +126,9 @@ impl<'m> SeffBuilder<'_, 'm> {
         let first = &list.lists[0];
         let mut kept = Vec::new();
         self.emit_for_each_selected(list, &mut |b| {
-            let assignment = assign(b);
-            b.emit_set(&slot, assignment.slot);
-            b.emit_set(&len, assignment.is_first.if_else(0.0, slots.at(&length(), &slot)) + 1.0);
+            let placement = assign(b);
+            b.emit_set(&slot, placement.slot);
+            b.emit_set(&len, placement.is_first.if_else(0.0, slots.at(&length(), &slot)) + 1.0);
             b.emit_store(&slots, &vec![(length(), Term::from(&len))], &slot);
             let element = b.element_of(first.segments()).expect("the pass holds an element");
             kept = b.conditioned(element);

@@ -44,10 +44,18 @@ impl ReplyCollector<'_> {
         Slots { root: self.element.root.clone(), capacity: MAX_KEPT }
     }
 
-    /// A variable of a reply in the list, with the variable that names its slots.
-    fn names(&self, variable: &MessageVariable) -> (PcmVariable, PcmVariable) {
-        let own = variable.to_pcm(Some(&self.element.root));
-        (own.clone(), own.moved_to("reply"))
+    /// A variable of any reply in the list.
+    fn in_element(&self, variable: &MessageVariable) -> PcmVariable {
+        variable.to_pcm(Some(&self.element.root))
+    }
+
+    /// The variable after which the slots for `variable` are named.
+    fn in_slot(&self, variable: &MessageVariable) -> PcmVariable {
+        self.in_element(variable).moved_to("reply")
+    }
+
+    fn in_last(&self, variable: &MessageVariable) -> PcmVariable {
+        self.slots().variable("last", &self.in_slot(variable))
     }
 }
 
@@ -63,6 +71,10 @@ impl<'m> SeffBuilder<'_, 'm> {
             for list in self.read_in_lists(&collector.element).keys() {
                 self.emit_set(&collector.elements_in(list), 0.0);
             }
+            for variable in self.read_outside_lists(&collector.element) {
+                let last = collector.in_last(&variable);
+                self.emit_set(&last, last.unset());
+            }
             collector
         };
         repeated.replies.iter().map(start).collect()
@@ -71,19 +83,18 @@ impl<'m> SeffBuilder<'_, 'm> {
     /// Appends the actions that add the `reply` to the call `name` to the lists that want it.
     pub(in crate::palladio::lower::seff) fn collect_reply(&mut self, name: &Name, reply: &Reply) {
         for collector in self.collectors.clone().iter().filter(|it| it.wanted.of == *name) {
+            let variables = self.read_outside_lists(&collector.element);
+            for variable in &variables {
+                self.emit_set(&collector.in_last(variable), copied(reply, variable));
+            }
             let is_ok =
                 self.require(Some(reply), &MessageVariable::Status).equals(&Status::OK.name());
             self.emit_if("keep reply", is_ok, |b| {
                 for (list, variables) in b.read_in_lists(&collector.element) {
                     b.collect_elements(collector, reply, &list, &variables);
                 }
-                let mut values = Vec::new();
-                for variable in b.read_of(&collector.element) {
-                    let (own, like) = collector.names(&variable);
-                    values.extend(
-                        (!own.is_lazy()).then(|| (like, b.require(Some(reply), &variable))),
-                    );
-                }
+                let value = |it| (collector.in_slot(it), copied(reply, it));
+                let values = variables.iter().map(value).collect();
                 b.emit_append(&collector.slots(), &values, &collector.count());
                 b.emit_increment(&collector.count());
             });
@@ -105,8 +116,7 @@ impl<'m> SeffBuilder<'_, 'm> {
         let share = len / Term::from(&so_far).binary(Binary::Max, 1.0);
         self.emit_if("keep elements", Term::bernoulli(share), |b| {
             for variable in variables {
-                let value = b.require(Some(reply), variable);
-                let (own, _) = collector.names(variable);
+                let (own, value) = (collector.in_element(variable), copied(reply, variable));
                 b.actions.push(hold_lazily(&b.key.component, &b.step, &own, value));
             }
         });
@@ -116,9 +126,11 @@ impl<'m> SeffBuilder<'_, 'm> {
     pub(crate) fn bind_replies(&mut self, collector: &ReplyCollector<'m>) {
         let name = &collector.wanted.name;
         let len = self.evaluate_count_once(&format!("{name}_len"), Term::Read(collector.count()));
-        let variables = self.read_of(&collector.element);
-        let kept = variables.iter().map(|it| collector.names(it)).filter(|(own, _)| !own.is_lazy());
+        let variables = self.read_outside_lists(&collector.element);
+        let kept = variables.iter().map(|it| (collector.in_element(it), collector.in_slot(it)));
+        let last = variables.iter().map(|it| (collector.in_element(it), collector.in_last(it)));
         let sample = self.emit_sample(&collector.slots(), Layout::Cyclic, &len, kept.collect());
+        let sample = sample.with_last(last.collect());
         let element = Place::of_reply(&self.lowering.model.schema, collector.element.clone());
         self.bind(name, Binding::List(DerivedList { element, len, sample }));
     }
@@ -134,8 +146,19 @@ impl<'m> SeffBuilder<'_, 'm> {
         lists
     }
 
+    fn read_outside_lists(&mut self, reply: &Reply) -> BTreeSet<MessageVariable> {
+        let mut variables = self.read_of(reply);
+        variables.retain(|variable| !variable.to_pcm(None).is_lazy());
+        variables
+    }
+
     /// The variables that any formula reads in such a reply. They grow with each round of lowering.
     fn read_of(&mut self, reply: &Reply) -> BTreeSet<MessageVariable> {
         self.lowering.in_reply.get(reply.callee, &self.key)
     }
+}
+
+/// Reads a variable that is already required. A copy needs no more precision than its readers do.
+fn copied(reply: &Reply, variable: &MessageVariable) -> Term {
+    Term::Read(variable.to_pcm(Some(&reply.root)))
 }

@@ -39,6 +39,8 @@ pub(super) enum Layout {
 pub(crate) struct Sample {
     /// The values that were kept, under the variable of the message that they were drawn from.
     columns: Rc<BTreeMap<PcmVariable, Column>>,
+    /// Of a loop's replies, the variables that hold the last one. They cost no helper call.
+    last: Rc<BTreeMap<PcmVariable, PcmVariable>>,
     /// It is `None` if all elements are alike.
     positions: Option<Positions>,
 }
@@ -59,7 +61,7 @@ struct Positions {
 }
 
 impl Slots {
-    fn variable(&self, slot: &str, like: &PcmVariable) -> PcmVariable {
+    pub(super) fn variable(&self, slot: &str, like: &PcmVariable) -> PcmVariable {
         let segments =
             [self.root.clone(), slot.to_owned()].into_iter().chain(like.segments.clone());
         PcmVariable { segments: segments.collect(), ..*like }
@@ -105,7 +107,16 @@ impl Sample {
     pub(super) fn alike(values: Values) -> Self {
         let column =
             |(variable, any): (_, Term)| (variable, Column { slots: vec![any.clone()], any });
-        Self { columns: Rc::new(values.into_iter().map(column).collect()), positions: None }
+        Self { columns: Rc::new(values.into_iter().map(column).collect()), ..Self::default() }
+    }
+
+    /// Adds the variables that hold the last element, each after the variable of the message.
+    pub(super) fn with_last(self, last: BTreeMap<PcmVariable, PcmVariable>) -> Self {
+        Self { last: Rc::new(last), ..self }
+    }
+
+    pub(crate) fn last(&self, variable: &PcmVariable) -> Option<Term> {
+        self.last.get(variable).map(Term::from)
     }
 
     /// The sample of the part of this list that starts at `offset`.
@@ -231,6 +242,6 @@ impl SeffBuilder<'_, '_> {
         }
         let positions =
             Positions { layout, capacity: slots.capacity, len: len.clone(), offset: 0.0.into() };
-        Sample { columns: Rc::new(columns), positions: Some(positions) }
+        Sample { columns: Rc::new(columns), positions: Some(positions), ..Sample::default() }
     }
 }
