@@ -44,8 +44,8 @@ pub(crate) fn run(args: Args) -> Result<()> {
     let report = CheckReport { args, model, outcome };
     let text =
         if report.args.json { format!("{}\n", report.to_json()) } else { report.to_string() };
-    let printed = console::print(text);
     report.warnings().iter().for_each(warn);
+    let printed = console::print(text);
     // A closed pipe counts as success, so a failure must be returned first.
     if let Some(reason) = report.failure() {
         bail!(Exit(CHECK_FAILED, reason));
@@ -79,7 +79,7 @@ impl CheckReport {
     fn warnings(&self) -> Vec<String> {
         let mut warnings = Vec::new();
         for judgement in &self.outcome.operations {
-            let label = self.model.label(&judgement.operation);
+            let label = self.model.abbreviated_label(&judgement.operation);
             warnings.extend(judgement.warnings.iter().map(|text| format!("{label}: {text}")));
         }
         warnings
@@ -208,12 +208,12 @@ impl fmt::Display for CheckReport {
         for judgement in operations {
             let lines = self.lines(judgement);
             if !lines.is_empty() {
-                let label = self.model.label(&judgement.operation);
+                let label = self.model.abbreviated_label(&judgement.operation);
                 writeln!(f, "{label}\n  {}", lines.join("\n  "))?;
             }
         }
         for operation in unknown {
-            writeln!(f, "{}\n  not in the model", self.model.label(operation))?;
+            writeln!(f, "{}\n  not in the model", self.model.abbreviated_label(operation))?;
         }
         if self.failure().is_none() {
             let executions = operations.iter().map(|judgement| judgement.executions).sum();

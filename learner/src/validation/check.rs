@@ -212,7 +212,7 @@ fn new_unattributed(model: &Model, operation: &OperationId, seen: &Observations)
     };
     let frequent = seen.unattributed.calls(component).filter(|(_, calls)| 2 * calls > executions);
     let change = |(callee, calls): (&OperationId, u64)| Change {
-        subject: format!("calls of {} outside any request", model.label(callee)),
+        subject: format!("calls of {} outside any request", model.abbreviated_label(callee)),
         was: "none".to_owned(),
         now: calls.to_string(),
         expected: 0.0,

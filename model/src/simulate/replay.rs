@@ -19,7 +19,7 @@ pub struct Replay {
     pub status: Status,
     /// Its reply.
     pub reply: Option<Arc<Value>>,
-    /// Its mean own time on this path, with the waiting that was recorded.
+    /// The mean time on this path in which it has no call open, with the waiting that was recorded.
     pub own_seconds: f64,
     /// When it replied, in seconds from its start.
     pub seconds: f64,
@@ -55,12 +55,15 @@ impl Model {
         answer: impl FnMut(&Call, &Value) -> Option<Outcome>,
     ) -> Result<Replay, PredictError> {
         let mut chance = Sampling::new(1, seed);
-        let mut replayer = Replayer { answer, replay: Replay::default(), depth: 0 };
+        let mut replayer =
+            Replayer { answer, replay: Replay::default(), depth: 0, transits: Vec::new() };
         let Outcome { status, reply, seconds } =
             Interpreter::new(self, &mut chance, Times::Mean, &mut replayer)
                 .execute(behaviour, request)?;
         let is_random = chance.has_chosen();
-        Ok(Replay { status, reply: Some(reply), seconds, is_random, ..replayer.replay })
+        let own_seconds = replayer.without_calls(seconds);
+        let reply = Some(reply);
+        Ok(Replay { status, reply, own_seconds, seconds, is_random, ..replayer.replay })
     }
 }
 
@@ -69,16 +72,31 @@ struct Replayer<A> {
     replay: Replay,
     /// The number of calls that are running. It is 0 in the replayed behaviour's own steps.
     depth: usize,
+    /// The transit time of each of the behaviour's own calls.
+    transits: Vec<f64>,
+}
+
+impl<A> Replayer<A> {
+    /// The part of the first `seconds` in which no call is open.
+    fn without_calls(&self, seconds: f64) -> f64 {
+        let calls = self.replay.calls.iter().zip(&self.transits);
+        let mut open: Vec<Range<f64>> = calls
+            .map(|(call, transit)| call.time.start - transit / 2.0..call.time.end + transit / 2.0)
+            .collect();
+        open.sort_by(|a, b| a.start.total_cmp(&b.start));
+        let (mut own, mut free) = (0.0, 0.0);
+        for call in open.into_iter().chain(std::iter::once(seconds..seconds)) {
+            own += (call.start.min(seconds) - free).max(0.0);
+            free = call.end.max(free);
+        }
+        own
+    }
 }
 
 impl<A: FnMut(&Call, &Value) -> Option<Outcome>> Observer for Replayer<A> {
-    fn worked(&mut self, operation: &OperationId, _: &Formula, seconds: f64) {
-        self.waited(operation, seconds);
-    }
-
-    fn waited(&mut self, _: &OperationId, seconds: f64) {
+    fn in_transit(&mut self, seconds: f64) {
         if self.depth == 0 {
-            self.replay.own_seconds += seconds;
+            self.transits.push(seconds);
         }
     }
 
@@ -119,4 +137,15 @@ impl<A: FnMut(&Call, &Value) -> Option<Outcome>> Observer for Replayer<A> {
             call.time.end += outcome.seconds;
         }
     }
+}
+
+#[test]
+fn work_beside_an_open_call_is_no_own_time() {
+    use crate::testing::{call, fork, operation, shop, work};
+
+    let threads = vec![vec![work("0.5"), call("B", &[])], vec![work("1"), call("A", &[])]];
+    let model = shop(vec![fork(threads, vec![]), work("3")]);
+    let behaviour = model.behaviour(&operation("Buy")).unwrap();
+    let replay = model.replay(behaviour, Arc::new(Value::Unset), 1, |_, _| None).unwrap();
+    assert_eq!((replay.own_seconds, replay.seconds), (3.5, 5.5));
 }

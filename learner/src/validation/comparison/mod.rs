@@ -51,21 +51,22 @@ impl Quantity {
     /// Its name in a message, such as `calls of db.Store/Put`.
     pub(crate) fn describe(&self, model: &Model) -> String {
         let field = |target: &Variable| Expr::Variable(target.clone());
+        let label = |callee: &OperationId| model.abbreviated_label(callee);
         match self {
-            Self::Calls(callee) => format!("calls of {}", model.label(callee)),
+            Self::Calls(callee) => format!("calls of {}", label(callee)),
             Self::Status(status) => format!("the status {status}"),
             Self::Argument(callee, target) => {
-                format!("{} sent to {}", field(target), model.label(callee))
+                format!("{} sent to {}", field(target), label(callee))
             }
             Self::Reply(target) => format!("{} in its reply", field(target)),
-            Self::RequestBytes(callee) => format!("bytes sent to {}", model.label(callee)),
+            Self::RequestBytes(callee) => format!("bytes sent to {}", label(callee)),
             Self::ReplyBytes => "bytes in its reply".to_owned(),
-            Self::Overlap(callee, None) => format!("waiting for {}", model.label(callee)),
+            Self::Overlap(callee, None) => format!("waiting for {}", label(callee)),
             Self::Overlap(callee, Some(other)) if callee == other => {
-                format!("concurrency of {}", model.label(callee))
+                format!("concurrency of {}", label(callee))
             }
             Self::Overlap(callee, Some(other)) => {
-                format!("concurrency of {} and {}", model.label(callee), model.label(other))
+                format!("concurrency of {} and {}", label(callee), label(other))
             }
             Self::MeanTime => "the mean response time".to_owned(),
             Self::Percentile(percent) => format!("the response time's p{percent}"),

@@ -34,7 +34,7 @@ pub(super) fn about_mix(model: &Model, mix: &Mix, seed: u64) -> Vec<String> {
         {
             warnings.push(format!(
                 "{} makes {} of the load and has doubts of its own; predict it to see them",
-                model.label(operation),
+                model.abbreviated_label(operation),
                 percent(time / all)
             ));
         }
