@@ -13,6 +13,11 @@ use crate::timing::CpuDemand;
 /// At most this many executions are replayed, with about this many calls in all.
 const MAX_EXECUTIONS: usize = 300;
 const MAX_CALLS: usize = 20_000;
+/// The prediction for an inner operation may take so many steps for each call in its own executions,
+/// and at least for so many calls. It runs all tiers below, so a fixed number of runs would make the
+/// time for all tiers grow with their square.
+const STEPS_PER_CALL: u64 = 100;
+const MIN_CALLS: u64 = 150;
 /// A behaviour gets at most this many doubts about its steps, and as many about its workload.
 const MAX_DOUBTS: usize = 3;
 /// A warm-up raises a doubt if it covers this share of the executions and a third of their time.
@@ -115,6 +120,11 @@ fn test_totals(
 ) {
     let mut question = Question::new(behaviour.operation.clone());
     question.seed = seed;
+    if behaviour.outside_rate == 0.0 {
+        let per_execution: f64 = behaviour.mean_calls.iter().map(|(_, calls)| calls).sum();
+        let calls = (behaviour.executions as f64 * (1.0 + per_execution)) as u64;
+        question.budget = Some(STEPS_PER_CALL.saturating_mul(calls.max(MIN_CALLS)));
+    }
     let prediction = match model.predict(&question) {
         Ok(prediction) => prediction,
         Err(error) => {

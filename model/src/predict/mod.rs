@@ -38,7 +38,7 @@ pub use load::{
 };
 pub use percentile::Percentile;
 use response_times::ResponseTimes;
-use runner::Runner;
+pub(crate) use runner::Runner;
 use totals::Totals;
 pub use what_if::Setting;
 
@@ -77,9 +77,14 @@ pub struct Question {
     pub rate: Option<f64>,
     /// A request that leads to more steps than this is refused.
     pub max_steps: u64,
+    /// The steps that all sampled runs together should stay within, if not the usual number.
+    pub budget: Option<u64>,
 }
 
 impl Question {
+    /// The [budget](Self::budget) of an answer that is one of many.
+    pub const QUICK: u64 = 30_000;
+
     /// Asks what a request like the recorded ones causes.
     pub fn new(operation: OperationId) -> Self {
         Self {
@@ -91,6 +96,7 @@ impl Question {
             means_only: false,
             rate: None,
             max_steps: MAX_EFFORT,
+            budget: None,
         }
     }
 
@@ -236,10 +242,11 @@ impl Model {
         let mut response_times = ResponseTimes::default();
         let mut samples = None;
         let parts = strata.len() as u64;
-        let budget = if question.request.is_some() { REQUEST_BUDGET } else { BUDGET };
+        let most = question.budget.unwrap_or(BUDGET);
+        let budget = if question.request.is_some() { REQUEST_BUDGET.min(most) } else { most };
         let affordable_runs = |effort: u64| {
             let within = |budget: u64| budget / parts / effort;
-            within(budget).max(within(BUDGET).min(TAIL_RUNS)).max(within(HARD_BUDGET).min(MIN_RUNS))
+            within(budget).max(within(most).min(TAIL_RUNS)).max(within(HARD_BUDGET).min(MIN_RUNS))
         };
         for (runner, share) in strata {
             if question.single_run {
@@ -290,7 +297,7 @@ impl Model {
     }
 
     /// The behaviour that `question` asks about.
-    fn entry(&self, question: &Question) -> Result<&Behaviour, PredictError> {
+    pub(crate) fn entry(&self, question: &Question) -> Result<&Behaviour, PredictError> {
         let operation = &question.operation;
         self.behaviour(operation).ok_or_else(|| PredictError::Operation(operation.clone()))
     }

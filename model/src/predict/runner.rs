@@ -23,7 +23,7 @@ enum Requests<'a> {
 }
 
 /// Makes the runs for one stratum: a request class, or the given request.
-pub(super) struct Runner<'a> {
+pub(crate) struct Runner<'a> {
     pub(super) model: &'a Model,
     behaviour: &'a Behaviour,
     requests: Requests<'a>,
@@ -36,16 +36,16 @@ pub(super) struct Runner<'a> {
 }
 
 /// One finished run.
-pub(super) struct Run {
+pub(crate) struct Run {
     request: Arc<Value>,
-    pub(super) outcome: Outcome,
-    pub(super) effort: u64,
-    has_joined: bool,
+    pub(crate) outcome: Outcome,
+    pub(crate) effort: u64,
+    pub(crate) has_joined: bool,
 }
 
 impl<'a> Runner<'a> {
     /// A runner for the question's request or else for each of `classes`, with its share.
-    pub(super) fn strata(
+    pub(crate) fn strata(
         model: &'a Model,
         behaviour: &'a Behaviour,
         classes: &'a [RequestClass],
@@ -125,7 +125,7 @@ impl<'a> Runner<'a> {
         Ok((collector.finish(&run.request, &run.outcome), run.effort))
     }
 
-    pub(super) fn run(
+    pub(crate) fn run(
         &self,
         chance: &mut impl Chance,
         times: Times,
