@@ -166,3 +166,13 @@ fn the_first_trace_format_is_learned_and_exported() {
     folder.run_line("show model.json --all").succeeds().prints("execution");
     folder.run_line("export model.json -o pcm").succeeds();
 }
+
+#[test]
+fn a_range_lists_the_operations_below_it_if_their_columns_do_not_fit() {
+    let folder = Folder::with_samples();
+    let range = folder.run_line("predict model.json Upload --set 'len(files)=1..4'").succeeds();
+    let mut tables = range.stdout.lines().filter(|line| !line.starts_with("calls and bytes"));
+    assert!(tables.all(|line| line.chars().count() <= 100), "{}", range.stdout);
+    let hashes = range.stdout.lines().find(|line| line.starts_with("Hashing/Hash")).unwrap();
+    assert_eq!(Vec::from_iter(hashes.split_whitespace()), ["Hashing/Hash", "1", "4"]);
+}

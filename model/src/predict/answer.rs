@@ -1,5 +1,6 @@
 //! Everything that is said in answer to one question, with or without a load.
 
+use crate::units::seconds;
 use crate::{
     Breakdown, Capacity, LoadPrediction, Model, Percentile, PredictError, Prediction, Question,
     Setting, Simulation, Traffic,
@@ -17,23 +18,32 @@ pub struct Answer {
 }
 
 impl Answer {
-    /// Answers `question` under the [load that it needs](Self::traffic).
+    /// Answers `question` under the load that is `asked` for. Another deployment is simulated even
+    /// without one, at the rate that was recorded.
     pub fn new(
         model: &Model,
         question: &Question,
         asked: Option<Traffic>,
     ) -> Result<Self, PredictError> {
-        match Self::traffic(model, question, asked)? {
-            Some(traffic) => {
-                Self::simulated(model, question, &model.simulation(question)?, traffic)
-            }
-            None => Ok(Self { prediction: model.predict(question)?, load: None, breakdown: None }),
-        }
+        Ok(Self::with_simulation(model, question, asked)?.0)
     }
 
-    /// The load to simulate, if any. Another deployment is simulated even if none is `asked` for, at
-    /// the rate that was recorded.
-    pub fn traffic(
+    /// Like [`new`](Self::new), and also returns the simulation if there was one.
+    pub fn with_simulation(
+        model: &Model,
+        question: &Question,
+        asked: Option<Traffic>,
+    ) -> Result<(Self, Option<Simulation>), PredictError> {
+        let Some(traffic) = Self::traffic(model, question, asked)? else {
+            let prediction = model.predict(question)?;
+            return Ok((Self { prediction, load: None, breakdown: None }, None));
+        };
+        let simulation = model.simulation(question)?;
+        Ok((Self::simulated(model, question, &simulation, traffic)?, Some(simulation)))
+    }
+
+    /// The load to simulate, if any.
+    fn traffic(
         model: &Model,
         question: &Question,
         asked: Option<Traffic>,
@@ -97,6 +107,14 @@ impl Answer {
             None => Some(&self.prediction.percentiles),
         };
         percentiles.into_iter().flatten()
+    }
+
+    /// Each of those as text. Under a load none is rounded, or it could lie outside the interval that
+    /// is given with it.
+    pub fn percentile_texts(&self) -> impl Iterator<Item = (u8, String)> {
+        self.percentiles().map(|(percent, time)| {
+            (*percent, if self.load.is_some() { seconds(time.seconds) } else { time.to_string() })
+        })
     }
 
     /// Each reason not to rely on the answer.

@@ -14,6 +14,8 @@ use crate::table::Table;
 
 /// Stands for a time that does not exist, as the service cannot keep up.
 const OVERLOADED: &str = "overloaded";
+/// A table with a column for each operation may fill this many columns of a terminal.
+const MAX_WIDTH: usize = 100;
 
 pub(super) struct Text<'a> {
     pub(super) model: &'a Model,
@@ -48,7 +50,8 @@ impl Text<'_> {
         text + &self.calls(answer)
     }
 
-    /// A row per value of `target`, with the calls of each operation.
+    /// A row per value of `target`, with the calls of each operation. If those do not fit, the rows
+    /// have their total, and the operations are listed below.
     pub(super) fn range(&self, target: &str, rows: &[(f64, Answer)]) -> String {
         let predictions = || rows.iter().map(|(_, answer)| &answer.prediction);
         let mut operations: BTreeSet<_> =
@@ -56,6 +59,28 @@ impl Text<'_> {
         if format!("{target}=1").parse().is_ok_and(|it: Setting| it.is_deployment()) {
             operations.clear();
         }
+        let calls = |id: &OperationId| -> Vec<f64> {
+            predictions().map(|it| it.operations.get(id).map_or(0.0, |load| load.calls)).collect()
+        };
+        let columns = operations.into_iter().map(|id| (self.model.short_label(id), calls(id)));
+        let columns = Vec::from_iter(columns);
+        let mut text = self.values(target, rows, &columns).to_string();
+        if !columns.is_empty() && text.lines().any(|line| line.chars().count() > MAX_WIDTH) {
+            let totals = ("calls".to_owned(), predictions().map(|it| it.total().calls).collect());
+            let ends = calls_at_ends(rows, columns);
+            text = format!("{}\n{ends}", self.values(target, rows, &[totals]));
+        }
+        let load = match (self.traffic, rows.first()) {
+            (Some(Traffic::Users(users)), _) => format!("with {}", count(users.into(), "user")),
+            (_, Some((_, first))) => self.load(first),
+            (_, None) => String::new(),
+        };
+        format!("{text}calls and bytes are per request, and times are {load}\n")
+    }
+
+    /// A row per value of `target`. Each of `calls` is the name of a column, and its numbers.
+    fn values(&self, target: &str, rows: &[(f64, Answer)], calls: &[(String, Vec<f64>)]) -> Table {
+        let predictions = || rows.iter().map(|(_, answer)| &answer.prediction);
         let has_errors = predictions().any(may_fail);
         let has_stalls = predictions().any(|it| it.stall_seconds > 0.0);
         let has_bound = rows.iter().any(|(_, answer)| greatest_rate(answer).is_some());
@@ -67,30 +92,24 @@ impl Text<'_> {
         header.extend(has_bound.then(|| "at most/s".to_owned()));
         header.extend(has_stalls.then(|| "of it stalls".to_owned()));
         header.extend(has_errors.then(|| "errors".to_owned()));
-        header.extend(operations.iter().map(|id| self.model.short_label(id)));
+        header.extend(calls.iter().map(|(name, _)| name.clone()));
         header.extend(measured.iter().map(|component| format!("{component} cores")));
         let mut table = Table::new(0);
         table.row(header);
-        for (value, answer) in rows {
+        for (nth, (value, answer)) in rows.iter().enumerate() {
             let row = &answer.prediction;
             let sent = bytes(row.total().request_bytes);
             let errors = 1.0 - row.statuses.get(&Status::OK).unwrap_or(&0.0);
-            let calls = |id| row.operations.get(id).map_or(0.0, |load| load.calls);
             let demands = self.demands(answer);
             let mut cells = vec![value.to_string(), mean(answer), percentile(answer, 90), sent];
             cells.extend(has_bound.then(|| greatest_rate(answer).map_or("-".into(), number)));
             cells.extend(has_stalls.then(|| seconds(row.stall_seconds)));
             cells.extend(has_errors.then(|| percent(errors)));
-            cells.extend(operations.iter().map(|id| number(calls(*id))));
+            cells.extend(calls.iter().map(|(_, numbers)| number(numbers[nth])));
             cells.extend(measured.iter().map(|name| demands.get(name).map_or("0".into(), cores)));
             table.row(cells);
         }
-        let load = match (self.traffic, rows.first()) {
-            (Some(Traffic::Users(users)), _) => format!("with {}", count(users.into(), "user")),
-            (_, Some((_, first))) => self.load(first),
-            (_, None) => String::new(),
-        };
-        format!("{table}calls and bytes are per request, and times are {load}\n")
+        table
     }
 
     /// A row per load, with the utilisation of each limit. `has_users` if the loads are closed loops.
@@ -125,9 +144,7 @@ impl Text<'_> {
             return format!("it cannot keep up {load}, so its response time grows without end");
         };
         let mut text = format!("mean response time {}", seconds(mean));
-        for (percent, time) in answer.percentiles() {
-            // A rounded time could lie outside the interval that a load's answer gives next.
-            let time = if answer.load.is_some() { seconds(time.seconds) } else { time.to_string() };
+        for (percent, time) in answer.percentile_texts() {
             text += &format!(", p{percent} {time}");
         }
         text += &format!(", {}", self.load(answer));
@@ -145,8 +162,21 @@ impl Text<'_> {
             }
             (Some((_, load)), ..) => format!("at {}", per_second(load.rate)),
             (None, _, 0.0) => "at the recorded load".into(),
-            (None, _, rate) => format!("at the recorded load of {}", per_second(rate)),
+            (None, _, all) => match self.own_rate() {
+                own if own == all => format!("at the recorded load of {}", per_second(all)),
+                0.0 => format!("at the recorded load of {} from outside", per_second(all)),
+                own => format!(
+                    "at the recorded load of {} such requests a second and {} others",
+                    number(own),
+                    number(all - own)
+                ),
+            },
         }
+    }
+
+    /// The recorded requests per second from outside, of the operation alone.
+    fn own_rate(&self) -> f64 {
+        self.model.behaviour(self.operation).map_or(0.0, |it| it.outside_rate)
     }
 
     fn calls(&self, answer: &Answer) -> String {
@@ -181,7 +211,7 @@ impl Text<'_> {
                 if load.times.is_some() { number(component.at_once) } else { "-".into() },
             ]);
         }
-        let own = self.model.behaviour(self.operation).map_or(0.0, |it| it.outside_rate);
+        let own = self.own_rate();
         let others = recorded_rate(self.model) - own;
         if own == 0.0 || others <= 0.0 {
             return table.to_string();
@@ -210,6 +240,19 @@ impl Text<'_> {
     }
 }
 
+/// A row per operation, with its `calls` for the first and the last of `rows`.
+fn calls_at_ends(rows: &[(f64, Answer)], calls: Vec<(String, Vec<f64>)>) -> Table {
+    let ends = [0, rows.len() - 1];
+    let mut table = Table::new(1);
+    table.row(
+        ["calls of".to_owned()].into_iter().chain(ends.map(|at| format!("at {}", rows[at].0))),
+    );
+    for (name, numbers) in calls {
+        table.row([name].into_iter().chain(ends.map(|at| number(numbers[at]))));
+    }
+    table
+}
+
 fn intervals(times: &LoadedTimes) -> String {
     let mut text = format!("95% intervals: mean {}", interval(&times.mean));
     for (percent, time) in &times.percentiles {
@@ -234,8 +277,8 @@ fn mean(answer: &Answer) -> String {
 }
 
 fn percentile(answer: &Answer, rank: u8) -> String {
-    let found = answer.percentiles().find(|(percent, _)| **percent == rank);
-    found.map_or("-".into(), |(_, time)| time.to_string())
+    let found = answer.percentile_texts().find(|(percent, _)| *percent == rank);
+    found.map_or("-".into(), |(_, time)| time)
 }
 
 fn greatest_rate(answer: &Answer) -> Option<f64> {

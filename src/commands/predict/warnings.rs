@@ -10,6 +10,8 @@ use crate::console::warn;
 const MAX_WARNINGS: usize = 20;
 /// A warning names this many further operations or variables that have its cause.
 const MAX_SUBJECTS: usize = 3;
+/// These words follow two formulas that the recording cannot tell apart.
+const ALTERNATIVES: &str = " both fit the recording";
 
 /// Each warning comes with a prefix, which says which answer has it.
 pub(super) fn print<'a>(warnings: impl IntoIterator<Item = (String, &'a String)>) {
@@ -40,7 +42,9 @@ fn merge<'a>(warnings: impl IntoIterator<Item = (String, &'a String)>) -> Vec<St
     }
     let line = |(text, subjects): (String, Vec<&str>)| match &subjects[1..] {
         [] => text,
-        others if others.len() <= MAX_SUBJECTS => format!("{text} (also {})", others.join(", ")),
+        others if others.len() <= MAX_SUBJECTS && !text.contains(ALTERNATIVES) => {
+            format!("{text} (also {})", others.join(", "))
+        }
         others => format!("{text} (and {} more like it; --json lists all)", others.len()),
     };
     merged.into_iter().map(line).collect()
@@ -48,6 +52,9 @@ fn merge<'a>(warnings: impl IntoIterator<Item = (String, &'a String)>) -> Vec<St
 
 /// The operation or variable that a warning is about, and the words that give its cause.
 fn split(text: &str) -> (&str, Vec<&str>) {
+    if let Some((formulas, _)) = text.split_once(ALTERNATIVES) {
+        return (formulas, vec![ALTERNATIVES]);
+    }
     match (text.split_once(": "), text.split_once(" = ")) {
         (Some((operation, doubt)), _) => {
             (operation, words(doubt.split_once(", so ").map_or(doubt, |(_, effect)| effect)))
@@ -78,6 +85,8 @@ mod tests {
             "len(c) = 90 lies outside 1 to 4, so this is an extrapolation",
             "Db/Put: 3% of its executions were left out",
             "Db/Put: a step was seen in 3 cases",
+            "`a` and `b` both fit the recording, and differ",
+            "`c + 1` and `d` both fit the recording, and differ",
         ]
         .map(String::from);
         assert_eq!(
@@ -87,6 +96,7 @@ mod tests {
                 "Db/Get: 12% of its executions were left out (also Db/Put)",
                 "len(c) = 90 lies outside 1 to 4, so this is an extrapolation",
                 "Db/Put: a step was seen in 3 cases",
+                "`a` and `b` both fit the recording, and differ (and 1 more like it; --json lists all)",
             ]
         );
     }

@@ -2,7 +2,7 @@
 
 use maud::{Markup, html};
 use seffer_model::units::{bytes, number, percent, seconds};
-use seffer_model::{Answer, Load, LoadPrediction, PredictError, Prediction, Question, Simulation};
+use seffer_model::{Answer, LoadPrediction, PredictError, Prediction, Question, Simulation};
 
 use super::WhatIf;
 use crate::report::overview::load::curve;
@@ -31,13 +31,8 @@ impl Outcome {
         let mut simulation = None;
         let answer = what_if.parse(report, operation).and_then(|(question, asked)| {
             let question = Question { max_steps, ..question };
-            let answer = match Answer::traffic(model, &question, asked)? {
-                Some(traffic) => {
-                    let simulation = simulation.insert(model.simulation(&question)?);
-                    Answer::simulated(model, &question, simulation, traffic)?
-                }
-                None => Answer::new(model, &question, None)?,
-            };
+            let (answer, simulated) = Answer::with_simulation(model, &question, asked)?;
+            simulation = simulated;
             answer.with_breakdown(model, &question)
         });
         Self { what_if, answer, simulation }
@@ -65,8 +60,8 @@ impl Outcome {
 
     fn summary(&self, report: &Report, operation: &Operation, answer: &Answer) -> Markup {
         let Prediction { operations, statuses, .. } = &answer.prediction;
-        let total = |of: fn(&Load) -> f64| operations.values().map(of).sum::<f64>();
-        let all_bytes = total(|load| load.request_bytes + load.reply_bytes);
+        let total = answer.prediction.total();
+        let all_bytes = total.request_bytes + total.reply_bytes;
         // Spans seldom record sizes, so their 0 means unknown.
         let is_from_spans = report.model.is_from_spans(operation.id());
         let has_bytes = all_bytes > 0.0 || !is_from_spans;
@@ -79,16 +74,12 @@ impl Outcome {
         rows.sort_by_key(|(callee, _)| *callee);
         let loaded = answer.load.as_ref().map(|(_, loaded)| loaded);
         let warnings = Vec::from_iter(answer.warnings());
-        // Under a load, `predict` does not round them either.
-        let percentiles = answer.percentiles().map(|(percent, time)| {
-            (*percent, if loaded.is_some() { seconds(time.seconds) } else { time.to_string() })
-        });
         html! {
             dl.tiles {
                 @if let Some(loaded) = loaded { (tile("a second", number(loaded.rate))) }
-                @if let Some(mean) = answer.seconds() { (latency_tiles(seconds(mean), percentiles)) }
+                @if let Some(mean) = answer.seconds() { (latency_tiles(seconds(mean), answer.percentile_texts())) }
                 @if !operations.is_empty() {
-                    (tile("calls", number(total(|load| load.calls))))
+                    (tile("calls", number(total.calls)))
                     @if has_bytes { (tile("bytes in calls", bytes(all_bytes))) }
                 }
                 @for (status, share) in statuses { @if !status.is_ok() { (tile(&status.to_string(), percent(*share))) } }
@@ -133,6 +124,7 @@ fn under_load(report: &Report, simulation: &Simulation, loaded: &LoadPrediction)
                 td { (number(load.at_once)) }
             } } }
         }
+        p.note { "This table is about all operations in their recorded mix, and its waiting is that of a mean request of any." }
         @if rows.len() > MAX_ROWS { p.note { "The command below lists " (rows.len() - MAX_ROWS) " more, which are less busy." } }
     }
 }
