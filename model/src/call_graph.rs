@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use seffer_proto::{OperationId, Schema, Shape};
 
-use crate::{Behaviour, Model};
+use crate::{Behaviour, Component, Model};
 
 impl Model {
     /// All behaviours, depth first from the entry operations, so that callees follow their callers.
@@ -19,8 +19,25 @@ impl Model {
     }
 
     /// The behaviour of `operation`, and those that it calls at any depth.
-    pub(crate) fn reachable(&self, operation: &OperationId) -> Vec<&Behaviour> {
+    pub fn reachable(&self, operation: &OperationId) -> Vec<&Behaviour> {
         self.depth_first(self.behaviour(operation).into_iter().collect()).0
+    }
+
+    /// Whether `behaviour` runs in, or calls, a component with a limit on workers, cores or
+    /// connections.
+    pub(crate) fn reaches_limit(&self, behaviour: &Behaviour) -> bool {
+        let is_limited = |it: &Component| it.workers.or(it.cores).is_some() || !it.pools.is_empty();
+        self.components.iter().any(is_limited) && {
+            let mut reached = self.reachable(&behaviour.operation).into_iter();
+            reached.any(|it| self.component(&it.operation.component).is_some_and(is_limited))
+        }
+    }
+
+    /// The behaviour with the most requests from outside, among those that reach a limit.
+    pub(crate) fn busiest_limited_entry(&self) -> Option<&Behaviour> {
+        let mut entries = Vec::from_iter(self.behaviours.iter().filter(|it| it.outside_rate > 0.0));
+        entries.sort_by(|a, b| b.outside_rate.total_cmp(&a.outside_rate));
+        entries.into_iter().find(|entry| self.reaches_limit(entry))
     }
 
     /// A model of `operation` and what it calls, with only the types that they use.

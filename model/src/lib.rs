@@ -50,7 +50,7 @@ pub use formula::{
 };
 pub use interpret::{Frame, MAX_RECURSION, MessageLayout, Observer, Outcome};
 pub use model::{Background, Model};
-pub use names::{Namesakes, UnknownOperation, abbreviated, matches_pattern};
+pub use names::{Namesakes, UnknownOperation, abbreviated, abbreviated_method, matches_pattern};
 pub use predict::{
     Answer, Bound, Capacity, ComponentLoad, Demand, Limit, Load, LoadPrediction, LoadedTimes,
     Percentile, PredictError, Prediction, Question, Resource, Setting, Simulation,

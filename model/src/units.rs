@@ -58,6 +58,17 @@ pub fn percent(share: f64) -> String {
     format!("{:.*}%", digits.min(6), share * 100.0)
 }
 
+/// A share of a time or a size, in whole percent. Finer digits would only be noise.
+pub fn whole_percent(share: f64) -> String {
+    if share > 0.0 && share < 0.01 {
+        "<1%".to_owned()
+    } else if share > 0.99 && share < 1.0 {
+        ">99%".to_owned()
+    } else {
+        format!("{:.0}%", 100.0 * share)
+    }
+}
+
 /// Formats a time that is given in nanoseconds.
 pub fn duration(nanoseconds: u64) -> String {
     seconds(nanoseconds as f64 / 1e9)
@@ -76,6 +87,7 @@ mod tests {
         assert_eq!([0.0000421, 0.0123456, 75.0].map(seconds), ["42 µs", "12.3 ms", "75 s"]);
         assert_eq!([12.0, 1234.0, 5.6e9].map(bytes), ["12 B", "1.23 kB", "5.6 GB"]);
         assert_eq!([0.3, 0.9996, 0.002, 1.0].map(percent), ["30%", "99.96%", "0.2%", "100%"]);
+        assert_eq!([0.0, 0.002, 0.99, 0.9996].map(whole_percent), ["0%", "<1%", "99%", ">99%"]);
     }
 
     #[test]

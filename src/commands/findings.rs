@@ -62,7 +62,8 @@ fn to_json(model: &Model, finding: &Finding) -> Value {
     });
     json!({
         "kind": finding.kind.key(),
-        "operation": model.label(&finding.operation),
+        "component": finding.operation.component,
+        "operation": (!finding.is_of_component).then(|| model.label(&finding.operation)),
         "calls": Value::from_iter(finding.calls.iter().map(|callee| model.label(callee))),
         "steps": finding.steps,
         "title": finding.title,

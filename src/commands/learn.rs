@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
-use seffer_learner::Share;
+use anyhow::{Error, Result, anyhow};
+use seffer_learner::{LearnError, Share};
 use seffer_model::units::count;
 use seffer_model::{Behaviour, Model};
 
@@ -49,7 +49,7 @@ pub(crate) fn run(args: Args) -> Result<()> {
     };
     let shard = traces::read(&args.traces, &args.ignore, args.seed)?
         .learn_shard(share, console::progress_callback("learning"))
-        .with_context(|| failure(&args.traces))?;
+        .map_err(|error| failure(error, &args.traces, &args.ignore))?;
     output.write(&shard.to_json())?;
     let operations = count(shard.operations().len() as u64, "operation");
     note(format_args!(
@@ -67,7 +67,7 @@ pub(super) fn learn(
 ) -> Result<Model> {
     let model = traces::read(traces, ignore, seed)?
         .learn(console::progress_callback("learning"))
-        .with_context(|| failure(traces))?;
+        .map_err(|error| failure(error, traces, ignore))?;
     save(&model, output)?;
     Ok(model)
 }
@@ -76,7 +76,7 @@ pub(super) fn learn(
 fn explain(args: &Args, operation: Option<&str>, output: Output) -> Result<()> {
     let (model, explanations) = traces::read(&args.traces, &args.ignore, args.seed)?
         .explain(console::progress_callback("learning"))
-        .with_context(|| failure(&args.traces))?;
+        .map_err(|error| failure(error, &args.traces, &args.ignore))?;
     save(&model, output)?;
     let behaviours = match operation {
         Some(name) => vec![model.find(name)?],
@@ -90,9 +90,15 @@ fn explain(args: &Args, operation: Option<&str>, output: Output) -> Result<()> {
     Ok(())
 }
 
-fn failure(traces: &[PathBuf]) -> String {
+fn failure(error: LearnError, traces: &[PathBuf], ignore: &[String]) -> Error {
+    let cause = match error {
+        LearnError::NoCalls if !ignore.is_empty() => {
+            anyhow!("--ignore leaves no call; give longer parts of the names")
+        }
+        other => other.into(),
+    };
     let names: Vec<_> = traces.iter().map(|trace| trace.display().to_string()).collect();
-    format!("cannot learn from {}", names.join(", "))
+    cause.context(format!("cannot learn from {}", names.join(", ")))
 }
 
 /// Writes a model, and prints its doubts as warnings, and its hints.

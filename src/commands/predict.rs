@@ -46,6 +46,9 @@ pub(crate) struct Args {
     /// Print a JSON line per request, or per value of a range
     #[arg(long)]
     json: bool,
+    /// Sample about a tenth as many runs, as the slider of a report does
+    #[arg(long)]
+    quick: bool,
     /// Seeds the sampling, where there is too much chance to enumerate
     #[arg(long, default_value_t = 1)]
     seed: u64,
@@ -57,6 +60,7 @@ pub(crate) fn run(args: Args) -> Result<()> {
         model.find(&args.operation).with_context(|| args.model.display().to_string())?;
     let mut question = Question::new(behaviour.operation.clone());
     question.seed = args.seed;
+    question.budget = args.quick.then_some(Question::QUICK);
     if args.requests.is_none() {
         question.settings = target::settings(&model, &behaviour.operation, &args.operation)?;
     }

@@ -1,8 +1,15 @@
 //! `seffer findings`, and `learn --ignore`.
 
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::{SocketAddr, TcpListener};
+use std::os::unix::net::UnixStream;
+use std::path::Path;
+use std::thread;
+use std::time::Duration;
+
 use serde_json::{Value, json};
 
-use crate::common::Folder;
+use crate::common::{Folder, Running, tap};
 
 /// Imports 60 searches with `rows` queries each and an audit that writes, and as many pings.
 fn import(folder: &Folder, rows: impl Fn(u64) -> u64) {
@@ -42,7 +49,10 @@ fn a_query_per_row_is_named_by_learn_and_listed_in_text_and_json() {
     import(&folder, |request| 1 + request * request % 11);
     let learned = folder.run_line("learn calls.trace -o model.json").succeeds();
     let last = learned.stderr.lines().last().unwrap();
-    assert!(last.starts_with("1 finding in shop/search: a call in each of up to 10"), "{last}");
+    assert!(
+        last.starts_with("1 finding in shop/search: a loop that runs up to 10 times"),
+        "{last}"
+    );
     assert!(last.ends_with("see `seffer findings model.json`"));
 
     let text =
@@ -80,4 +90,62 @@ fn ignored_operations_and_what_they_cause_are_left_out_of_learning_and_checking(
     folder
         .run_line("learn calls.trace -o model.json --ignore pong")
         .refuses("no operation has that");
+    folder
+        .run_line("learn calls.trace -o model.json --ignore shop")
+        .refuses("--ignore leaves no call");
+}
+
+/// Serves HTTP on loopback, with one request on each connection. `handle` is given its query.
+fn serve(handle: impl Fn(&str) + Send + 'static) -> SocketAddr {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = listener.local_addr().unwrap();
+    thread::spawn(move || {
+        for mut stream in listener.incoming().map(Result::unwrap) {
+            let lines = BufReader::new(&stream).lines().map_while(Result::ok);
+            let head = Vec::from_iter(lines.take_while(|line| !line.is_empty()));
+            // A tap first asks whether the server speaks HTTP/2.
+            let Some(line) = head.first().filter(|line| line.starts_with("GET ")) else { continue };
+            handle(line.split(['?', ' ']).nth(2).unwrap());
+            let head = "HTTP/1.1 200 OK\r\nconnection: close\r\ncontent-type: application/json";
+            write!(stream, "{head}\r\ncontent-length: 11\r\n\r\n{{\"count\":7}}").unwrap();
+        }
+    });
+    address
+}
+
+fn get(socket: &Path, target: &str) {
+    let mut stream = UnixStream::connect(socket).unwrap();
+    let request = format!("GET {target} HTTP/1.1\r\nhost: shop\r\nconnection: close\r\n\r\n");
+    stream.write_all(request.as_bytes()).unwrap();
+    stream.read_to_end(&mut Vec::new()).unwrap();
+}
+
+#[test]
+fn taps_show_repeated_calls_independent_calls_and_connections() {
+    let folder = Folder::new();
+    let back = serve(|_| thread::sleep(Duration::from_millis(10)));
+    let socket = folder.path("back");
+    let front = serve(move |query| {
+        for path in ["stock", "reviews", "stock"] {
+            get(&socket, &format!("/{path}?{query}"));
+        }
+    });
+    let taps = [tap("unix:front", front, "Front"), tap("unix:back", back, "Back")];
+    folder.write("seffer.toml", taps.concat() + "caller = 'Front'\n");
+    let agent = Running::start(&folder, &["record", "seffer.toml", "-o", "calls.trace"]);
+    for product in 0..30 {
+        get(&folder.path("front"), &format!("/page?product=p{}", product * product));
+    }
+    agent.stop("INT").succeeds();
+
+    folder.run_line("learn calls.trace -o model.json").succeeds();
+    let answer = folder.run_line("findings model.json --json").json();
+    let of_kind = |kind: &str| {
+        let found = answer["findings"].as_array().unwrap().iter().find(|it| it["kind"] == kind);
+        found.unwrap_or_else(|| panic!("no {kind} in {answer}"))
+    };
+    assert_eq!(of_kind("repeated_calls")["formula"], "repeats = 1 of 2 calls per request");
+    assert_eq!(of_kind("repeated_calls")["calls"], json!(["Back/GET /stock"]));
+    assert_eq!(of_kind("independent_calls")["steps"].as_array().unwrap().len(), 2);
+    assert_eq!(of_kind("connection_per_call")["formula"], "connections = 1 * calls");
 }

@@ -8,6 +8,7 @@ mod check;
 mod cpu;
 mod doubts;
 mod extremes;
+mod findings;
 mod limits;
 mod lists;
 mod loops;

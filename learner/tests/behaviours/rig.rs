@@ -50,7 +50,7 @@ fn schema() -> Schema {
     let fields = fields.iter().zip(1..).map(|((name, shape, label), number)| {
         json!({"name": name, "number": number, "shape": shape, "label": label})
     });
-    let methods = ["Run", "A", "B", "C", "D", "E"].map(|method| {
+    let methods = ["Run", "A", "B", "C", "D", "E", "Read"].map(|method| {
         (operation(method).method.to_string(), json!({"request": "t.M", "reply": "t.M"}))
     });
     serde_json::from_value(json!({
@@ -62,7 +62,11 @@ fn schema() -> Schema {
 }
 
 pub(crate) fn operation(method: &str) -> OperationId {
-    let service = if method == "Run" { "Front" } else { "S" };
+    let service = match method {
+        "Run" => "Front",
+        "Read" => "Db",
+        _ => "S",
+    };
     OperationId::new(service, format!("t.{service}/{method}"))
 }
 
@@ -148,11 +152,33 @@ impl Env {
             start,
             self.now,
         );
-        (call.caller, call.parent) = (Some("Front".into()), Some(self.parent));
+        let caller = &self.recording.calls[self.parent.0 as usize].operation.component;
+        (call.caller, call.parent) = (Some(caller.clone()), Some(self.parent));
         call.request = request.value(&self.recording.schema);
         call.reply = reply.map_or(Value::Unset, |reply| reply.value(&self.recording.schema));
         call.status = Some(if reply.is_some() { Status::OK } else { Status::NOT_FOUND });
         self.recording.calls.push(call);
+    }
+
+    /// Calls a method that runs `steps` of its own. Both return whether it succeeded.
+    pub(crate) fn delegate(
+        &mut self,
+        method: &str,
+        request: M,
+        steps: impl FnOnce(&mut Self) -> bool,
+    ) -> bool {
+        let at = self.recording.calls.len();
+        self.call(method, request);
+        let caller = std::mem::replace(&mut self.parent, CallId(at as u64));
+        let succeeds = steps(self);
+        self.work(0.05);
+        self.parent = caller;
+        let call = &mut self.recording.calls[at];
+        call.end = self.now;
+        if !succeeds {
+            (call.status, call.reply) = (Some(Status::NOT_FOUND), Value::Unset);
+        }
+        succeeds
     }
 
     /// Runs `each` for all of `items`, at most `limit` at a time, and waits for them.

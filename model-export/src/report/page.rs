@@ -35,8 +35,9 @@ pub(super) struct Analysis<'a> {
 impl Report<'_> {
     /// Writes the page. `progress` is told of each activity, and how many of how many parts are done.
     pub fn page(&self, progress: impl Fn(&'static str, usize, usize) + Sync) -> String {
-        let findings =
-            self.model.findings_with_progress(|done, all| progress("finding", done, all));
+        let findings = self
+            .model
+            .findings_with_progress(|done, all| progress("looking for findings", done, all));
         let analyses = self.analyse(&findings, counter("timing", self.operations.len(), &progress));
         let advance = counter("predicting", self.operations.len() + 1, &progress);
         let section = |(operation, analysis)| operation::section(self, operation, analysis);
@@ -81,7 +82,7 @@ impl Report<'_> {
             Analysis { breakdown, ..Analysis::default() }
         };
         let mut analyses: Vec<_> = self.operations.par_iter().map(timed).collect();
-        for (rank, finding) in findings.iter().enumerate() {
+        for (rank, finding) in findings.iter().enumerate().filter(|(_, it)| !it.is_of_component) {
             analyses[self.positions[&finding.operation]].findings.push((rank, finding));
         }
         for (operation, doubt) in self.model.doubts() {

@@ -1,7 +1,7 @@
 //! Draws how a time or a number of bytes is shared between components.
 
 use maud::{Markup, html};
-use seffer_model::units::{percent, seconds};
+use seffer_model::units::{seconds, whole_percent};
 use seffer_model::{Breakdown, Part};
 use seffer_proto::Name;
 
@@ -62,20 +62,10 @@ pub(super) fn draw(mut segments: Vec<Segment>, unit: fn(f64) -> String) -> Marku
                 }
                 ul {
                     @for segment in &segments {
-                        li style=(style(segment)) { (segment.name) " " b { (share(segment.value / total)) } " " span { (unit(segment.value)) } }
+                        li style=(style(segment)) { (segment.name) " " b { (whole_percent(segment.value / total)) } " " span { (unit(segment.value)) } }
                     }
                 }
             }
         }
-    }
-}
-
-/// A share in whole percent. Finer digits would only be noise.
-pub(super) fn share(share: f64) -> String {
-    match share {
-        0.0 => percent(share),
-        ..0.01 => "<1%".to_owned(),
-        0.99..1.0 => ">99%".to_owned(),
-        _ => percent(share),
     }
 }

@@ -117,7 +117,9 @@ impl Observer for Timeline<'_> {
         if self.depth > 0 {
             return;
         }
-        self.totals.entry(step).or_default().time.runs += 1.0;
+        let totals = &mut self.totals.entry(step).or_default().time;
+        totals.runs += 1.0;
+        totals.busy_runs += f64::from(!time.is_empty());
         let (in_callee, waiting) = match step.action {
             // A callee's threads may overlap, so only the share of their waiting is known.
             Action::Call(_) if self.waited > 0.0 => {

@@ -16,16 +16,16 @@ mod tests;
 mod text;
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
-use seffer_proto::{OperationId, Value};
+use seffer_proto::OperationId;
 
-use crate::interpret::{Interpreter, Layouts, Sampling, Times};
-use crate::{Behaviour, Model, PredictError, Question, RequestClass, Step, StepId, Walk};
+use crate::interpret::{Sampling, Times};
+use crate::predict::Runner;
+use crate::{Behaviour, Model, PredictError, Question, Step, StepId, Walk};
 use critical_path::Timeline;
 pub use text::Part;
 
-/// The effort that one breakdown may take. Commands make one or more for every operation.
+/// The effort that one breakdown takes by default. Commands make one or more for every operation.
 const BUDGET: u64 = 60_000;
 /// The runs that find out how much effort a run takes. So many are made whatever the budget.
 const PILOT_RUNS: u64 = 3;
@@ -57,6 +57,8 @@ pub struct Breakdown {
 pub struct StepTime {
     /// How often it runs.
     pub runs: f64,
+    /// How many of those runs take any time. A loop without iterations takes none.
+    pub busy_runs: f64,
     /// The seconds for which it delays the reply. Only calls and own time have any.
     pub seconds: f64,
 }
@@ -71,7 +73,7 @@ impl Breakdown {
     pub fn of_step(&self, step: &Step) -> StepTime {
         let own = |step: &Step| self.steps.get(&step.id).copied().unwrap_or_default();
         let seconds = Walk::new(std::slice::from_ref(step)).map(|inner| own(inner).seconds).sum();
-        StepTime { runs: own(step).runs, seconds }
+        StepTime { seconds, ..own(step) }
     }
 
     /// The same shares of a response time of `seconds`, such as a more exact estimate gives.
@@ -102,6 +104,7 @@ impl Breakdown {
         for (id, time) in other.steps {
             let sum = self.steps.entry(id).or_default();
             sum.runs += weight * time.runs;
+            sum.busy_runs += weight * time.busy_runs;
             sum.seconds += weight * time.seconds;
         }
         self.own += weight * other.own;
@@ -116,37 +119,25 @@ impl Model {
     /// It samples fewer runs than [`predict`](Self::predict) does, so its total may differ a little.
     pub fn breakdown(&self, question: &Question) -> Result<Breakdown, PredictError> {
         let (model, classes) = self.with_settings(question)?;
-        let operation = &question.operation;
-        let behaviour =
-            model.behaviour(operation).ok_or_else(|| PredictError::Operation(operation.clone()))?;
-        let strata: Vec<_> = match &question.request {
-            Some(request) => vec![(Requests::Given(Arc::new(request.clone())), 1.0)],
-            None => classes.iter().map(|class| (Requests::Drawn(class), class.share)).collect(),
-        };
+        let behaviour = model.entry(question)?;
+        let strata = Runner::strata(&model, behaviour, &classes, question);
         let all: f64 = strata.iter().map(|(_, share)| share).sum();
-        let budget = BUDGET / strata.len() as u64;
+        let budget = question.budget.unwrap_or(BUDGET) / strata.len().max(1) as u64;
 
         let mut breakdown = Breakdown::default();
-        for (requests, share) in strata.into_iter().filter(|(_, share)| *share > 0.0) {
-            let sampler = Sampler { model: &model, behaviour, requests, question };
+        for (runner, share) in strata {
+            let sampler = Sampler { runner, behaviour, seed: question.seed };
             breakdown.add(sampler.estimate(budget)?, share / all);
         }
         if breakdown.seconds().is_finite() { Ok(breakdown) } else { Err(PredictError::Undefined) }
     }
 }
 
-/// Where the request of each run comes from.
-enum Requests<'a> {
-    Given(Arc<Value>),
-    Drawn(&'a RequestClass),
-}
-
 /// Makes the runs for one request class, or for the given request.
 struct Sampler<'a> {
-    model: &'a Model,
+    runner: Runner<'a>,
     behaviour: &'a Behaviour,
-    requests: Requests<'a>,
-    question: &'a Question,
+    seed: u64,
 }
 
 /// The mean of some runs.
@@ -178,27 +169,15 @@ impl Sampler<'_> {
     }
 
     fn sample(&self, runs: u64, times: Times) -> Result<Estimate, PredictError> {
-        let mut sampling = Sampling::new(runs, self.question.seed);
+        let mut sampling = Sampling::new(runs, self.seed);
         let runs = sampling.runs;
         let mut estimate = Estimate::default();
         let mut timeline = Timeline::new(self.behaviour);
-        let mut layouts = Layouts::default();
         for _ in 0..runs {
-            let mut interpreter = Interpreter::new(self.model, &mut sampling, times, &mut timeline);
-            interpreter.layouts = layouts;
-            interpreter.effort.limit = self.question.max_steps;
-            let request = match &self.requests {
-                Requests::Given(request) => request.clone(),
-                Requests::Drawn(class) => {
-                    let request_type = self.model.types(&self.behaviour.operation).0;
-                    Arc::new(interpreter.request(request_type, &class.request)?)
-                }
-            };
-            let outcome = interpreter.execute(self.behaviour, request)?;
-            estimate.effort += interpreter.effort.spent / runs;
-            estimate.has_joined |= interpreter.has_joined;
-            layouts = interpreter.layouts;
-            timeline.end_run(outcome.seconds);
+            let run = self.runner.run(&mut sampling, times, &mut timeline)?;
+            estimate.effort += run.effort / runs;
+            estimate.has_joined |= run.has_joined;
+            timeline.end_run(run.outcome.seconds);
             sampling.advance();
         }
         estimate.is_random = sampling.has_chosen();

@@ -2,19 +2,45 @@
 
 use std::collections::BTreeSet;
 
+use seffer_proto::Name;
+
 use super::cost::{Estimator, seconds_of};
 use super::{Finding, FindingKind, with_loops};
-use crate::units::{count, number};
-use crate::{Action, Behaviour, Breakdown, Step};
+use crate::units::{count, number, whole_percent};
+use crate::{Action, Behaviour, Breakdown, ConnectionCount, Step};
 
-/// Connections are opened for each call if there are this many for each, and this many in all.
+/// Connections are worth a finding if there are this many for each call, and this many in all.
 const MIN_PER_CALL: f64 = 0.5;
 const MIN_OPENED: u64 = 20;
+/// From this many on, every call is taken to open one.
+const NEARLY_ALL: f64 = 0.9;
 
-pub(super) fn find(estimator: &Estimator) -> Option<Finding> {
-    let behaviour = estimator.behaviour;
-    let mut taps = Vec::from_iter(&behaviour.connections);
-    taps.retain(|it| it.opened >= MIN_OPENED && it.opened as f64 >= MIN_PER_CALL * it.calls as f64);
+pub(super) fn find(estimator: &Estimator) -> Vec<Finding> {
+    let per_call = |tap: &ConnectionCount| tap.opened as f64 / tap.calls as f64;
+    let taps = estimator.behaviour.connections.iter();
+    let taps = taps.filter(|tap| tap.opened >= MIN_OPENED && per_call(tap) >= MIN_PER_CALL);
+    // A tap counts for a whole component, whose other operations may have opened them all.
+    let (own, shared): (Vec<_>, Vec<_>) =
+        taps.partition(|tap| per_call(tap) >= NEARLY_ALL || is_only_caller(estimator, &tap.callee));
+    let findings = [describe(estimator, &own, false), describe(estimator, &shared, true)];
+    findings.into_iter().flatten().collect()
+}
+
+/// Whether no other operation of the behaviour's component calls the component `callee`.
+fn is_only_caller(estimator: &Estimator, callee: &Name) -> bool {
+    let own = &estimator.behaviour.operation;
+    let others = estimator.model.behaviours.iter();
+    let others =
+        others.filter(|it| it.operation.component == own.component && it.operation != *own);
+    others.flat_map(Behaviour::calls).all(|call| call.operation.component != *callee)
+}
+
+fn describe(
+    estimator: &Estimator,
+    taps: &[&ConnectionCount],
+    is_of_component: bool,
+) -> Option<Finding> {
+    let Estimator { model, behaviour, .. } = *estimator;
     let is_affected = |step: &Step| {
         let call = step.action.as_call();
         call.is_some_and(|call| taps.iter().any(|tap| tap.callee == call.operation.component))
@@ -29,23 +55,38 @@ pub(super) fn find(estimator: &Estimator) -> Option<Finding> {
     // A tap sees a call begin once its connection is open, so connecting is among the caller's time.
     let before = work_before(behaviour, is_affected);
     let seconds = |breakdown: &Breakdown| seconds_of(&before, breakdown) + breakdown.transit;
+    let inputs = estimator.inputs_of(sites.iter().flat_map(|(_, loops)| loops.iter().copied()));
     let mut finding =
-        Finding::new(FindingKind::ConnectionPerCall, behaviour, &calls, estimator.cost(seconds)?);
-    let opened: u64 = taps.iter().map(|tap| tap.opened).sum();
-    let all: u64 = taps.iter().map(|tap| tap.calls).sum();
-    finding.title = "a new connection for each call".to_owned();
-    finding.formula =
-        format!("connections = {} * calls", number(opened as f64 / all.max(1) as f64));
-    let loops = sites.iter().flat_map(|(_, loops)| loops.iter().copied());
-    finding.tenfold = estimator.tenfold(&estimator.inputs_of(loops), seconds);
-    finding.evidence = format!(
-        "{} opened {} for {}; the cost is all its time right before them, so connecting takes at \
-         most that",
-        behaviour.operation.component,
-        count(opened, "connection"),
-        count(all, "call")
-    );
+        estimator.finding(FindingKind::ConnectionPerCall, &calls, &inputs, seconds)?;
+    let opened = taps.iter().map(|tap| tap.opened).fold(0, u64::saturating_add);
+    let all = taps.iter().map(|tap| tap.calls).fold(0, u64::saturating_add);
+    let per_call = opened as f64 / all.max(1) as f64;
+    let callees = Vec::from_iter(taps.iter().map(|tap| &*tap.callee)).join(", ");
+    finding.title = if per_call >= NEARLY_ALL {
+        "a new connection for each call".to_owned()
+    } else {
+        format!("a new connection for {} of its calls to {callees}", whole_percent(per_call))
+    };
+    finding.formula = format!("connections = {} * calls", number(per_call));
+    let component = &behaviour.operation.component;
+    let counts =
+        format!("{component} opened {} for {}", count(opened, "connection"), count(all, "call"));
+    finding.evidence = if is_of_component {
+        format!(
+            "{counts}, and a tap cannot tell in which operations; the cost is the most that any of \
+             them spends right before such calls, which {} does",
+            model.short_label(&behaviour.operation)
+        )
+    } else {
+        format!(
+            "{counts}; the cost is all its time right before them, so connecting takes at most that"
+        )
+    };
     finding.advice = "keep one client or pool for each callee, and use it for all requests".into();
+    if is_of_component {
+        finding.is_of_component = true;
+        finding.steps.clear();
+    }
     Some(finding)
 }
 

@@ -2,16 +2,16 @@
 
 use std::cell::OnceCell;
 
-use seffer_proto::Variable;
-
 use super::growth;
-use super::{Cost, Tenfold};
-use crate::{Behaviour, Breakdown, Domain, Expr, Model, Question, Rule, Setting, Step};
+use super::{Cost, Finding, FindingKind, Tenfold};
+use crate::{Behaviour, Breakdown, Domain, Expr, Model, PredictError, Question, Setting, Step};
 
 /// The factor by which an input is scaled.
 pub(super) const FACTOR: f64 = 10.0;
 /// A request with more steps than this gets no estimate.
 const MAX_STEPS: u64 = 2_000_000;
+/// Scaled requests are large, so they need more steps than usual for enough runs.
+const SCALED_BUDGET: u64 = 400_000;
 /// At most so many inputs are tried for one finding.
 const MAX_INPUTS: usize = 4;
 /// An input drives a cost if scaling it raises the cost by this factor, which noise does not.
@@ -44,7 +44,7 @@ impl<'a> Estimator<'a> {
 
     /// Where the time of the recorded requests goes.
     pub(super) fn now(&self) -> Option<&Breakdown> {
-        self.now.get_or_init(|| self.breakdown(self.model, None)).as_ref()
+        self.now.get_or_init(|| self.breakdown(self.model, None).ok()).as_ref()
     }
 
     /// The part of the model that the behaviour reaches.
@@ -53,38 +53,54 @@ impl<'a> Estimator<'a> {
     }
 
     /// Where the time of the behaviour goes in `model`, under a `setting`.
-    pub(super) fn breakdown(&self, model: &Model, setting: Option<Setting>) -> Option<Breakdown> {
+    pub(super) fn breakdown(
+        &self,
+        model: &Model,
+        setting: Option<Setting>,
+    ) -> Result<Breakdown, PredictError> {
         let question = Question {
+            budget: setting.is_some().then_some(SCALED_BUDGET),
             settings: setting.into_iter().collect(),
             max_steps: MAX_STEPS,
             ..Question::new(self.behaviour.operation.clone())
         };
-        model.breakdown(&question).ok()
+        model.breakdown(&question)
     }
 
-    /// The cost of the `seconds` that a finding takes of the recorded requests.
-    pub(super) fn cost(&self, seconds: impl Fn(&Breakdown) -> f64) -> Option<Cost> {
-        self.now().map(|now| Cost::of(seconds(now), now))
-    }
-
-    /// That cost at ten times whichever of the `inputs` raises it most, or else the first. A derived
-    /// input is tried only if no other can be scaled.
-    pub(super) fn tenfold(
+    /// A finding without text, about `steps`, that costs these `seconds` of a request. It is also
+    /// priced at ten times whichever of the `inputs` raises its cost most, or else the first.
+    pub(super) fn finding(
         &self,
+        kind: FindingKind,
+        steps: &[&Step],
         inputs: &[Input],
         seconds: impl Fn(&Breakdown) -> f64,
-    ) -> Option<Tenfold> {
-        let scaled = |Input { target, name, .. }: &Input| {
+    ) -> Option<Finding> {
+        let cost = |breakdown: &Breakdown| Cost::of(seconds(breakdown), breakdown);
+        let mut finding = Finding::new(kind, self.behaviour, steps, cost(self.now()?));
+        let mut too_large = None;
+        let mut scaled = |Input { target, name, .. }: &Input| {
             let setting = Setting::scale(&format!("{target}={FACTOR}")).ok()?;
-            let then = self.breakdown(self.reached(), Some(setting))?;
-            Some(Tenfold { input: name.clone(), cost: Cost::of(seconds(&then), &then) })
+            let then = self.breakdown(self.reached(), Some(setting));
+            if matches!(then, Err(PredictError::TooLarge)) {
+                too_large = Some(name.clone());
+            }
+            Some(Tenfold { input: name.clone(), cost: cost(&then.ok()?) })
         };
         let is_greater = |a: &Tenfold, b: &Tenfold| a.cost.seconds > MIN_RISE * b.cost.seconds;
         let greater = |best, other| if is_greater(&other, &best) { other } else { best };
-        [false, true].into_iter().find_map(|is_derived| {
+        // A derived input is tried only if no other can be scaled.
+        finding.tenfold = [false, true].into_iter().find_map(|is_derived| {
             let tried = inputs.iter().filter(|input| input.is_derived == is_derived);
-            tried.filter_map(&scaled).take(MAX_INPUTS).reduce(greater)
-        })
+            tried.filter_map(&mut scaled).take(MAX_INPUTS).reduce(greater)
+        });
+        if let (None, Some(input)) = (&finding.tenfold, too_large) {
+            finding.warnings.push(format!(
+                "at {FACTOR} times {input}, a request takes over {MAX_STEPS} steps, so there is no \
+                 cost for that"
+            ));
+        }
+        Some(finding)
     }
 
     /// What decides the iterations of these `loops`.
@@ -94,16 +110,19 @@ impl<'a> Estimator<'a> {
             let Some(repeated) = step.action.as_loop() else { continue };
             if let Some(count) = growth::iterations(repeated) {
                 let traced = growth::in_inputs(self.model, self.behaviour, &count);
-                let input = |variable: &Variable| Input::variable(&variable.clone().into());
-                inputs.extend(traced.variables().into_iter().map(input));
-                let direct = count.variables().into_iter().map(input);
-                inputs.extend(direct.map(|input| Input { is_derived: true, ..input }));
+                let scalable = |expr: &Expr| {
+                    let read = expr.variables().into_iter().map(|it| Expr::from(it.clone()));
+                    let amounts = read.filter(|it| !growth::is_flag(repeated, it));
+                    Vec::from_iter(amounts.map(|it| Input::variable(&it)))
+                };
+                inputs.extend(scalable(&traced));
+                inputs.extend(
+                    scalable(&count).into_iter().map(|it| Input { is_derived: true, ..it }),
+                );
             }
             if let Domain::Count(count) = &repeated.domain
-                && !matches!(count.rule, Rule::Exact(_))
-                && let Some(call) = repeated.body.iter().find_map(|step| step.action.as_call())
+                && let Some(target) = step.action.setting_target()
             {
-                let target = format!("repeat({})", call.name);
                 inputs.push(Input {
                     target,
                     name: "its iterations".to_owned(),

@@ -32,6 +32,13 @@ pub(super) fn iterations(repeated: &Loop) -> Option<Expr> {
     }
 }
 
+/// Whether `input`, which decides the iterations of a loop, was never anything but 0 or 1.
+pub(super) fn is_flag(repeated: &Loop, input: &Expr) -> bool {
+    let is_number = matches!(input, Expr::Variable(read) if read.aspect == Aspect::Value);
+    let mut ranges = repeated.domain.formulas().into_iter().flat_map(|it| &it.evidence.ranges);
+    is_number && ranges.any(|range| range.input == *input && (range.min, range.max) == (0.0, 1.0))
+}
+
 /// The number of elements that a list expression keeps.
 fn length(list: &ListExpr) -> Option<Expr> {
     let all = Expr::read(list.lists.first()?.clone(), Aspect::Len);
@@ -143,7 +150,10 @@ impl Tracer<'_> {
             Action::Let { name, value } if name == root => value.rule.expr().cloned(),
             Action::List { name, value } if name == root && is_whole => length(value),
             Action::Call(call) if call.name == *root => self.in_reply(call, variable),
-            Action::Loop(repeated) if repeated.index == *root => iterations(repeated),
+            // On average, an index is half the count.
+            Action::Loop(repeated) if repeated.index == *root => {
+                Some(Expr::binary(Binary::Div, iterations(repeated)?, Expr::Number(2.0)))
+            }
             Action::Loop(repeated) if is_whole => match &repeated.domain {
                 Domain::Parts(parts) if parts.name == *root => size_of(parts),
                 _ if repeated.replies.iter().any(|list| list.name == *root) => iterations(repeated),

@@ -7,6 +7,7 @@
 mod bottleneck;
 mod connections;
 mod cost;
+mod effects;
 mod growth;
 mod independent;
 mod per_element;
@@ -16,6 +17,8 @@ mod superlinear;
 #[cfg(test)]
 mod tests;
 mod text;
+
+use std::collections::BTreeSet;
 
 use seffer_proto::OperationId;
 
@@ -29,6 +32,9 @@ pub struct Finding {
     pub kind: FindingKind,
     /// The operation that it is in.
     pub operation: OperationId,
+    /// Whether it is only known to be somewhere in that operation's component. The operation is then
+    /// the one in which it would cost most.
+    pub is_of_component: bool,
     /// The steps of that operation's behaviour that it is about, if any.
     pub steps: Vec<StepId>,
     /// The operations that those steps call.
@@ -89,7 +95,8 @@ pub struct Tenfold {
 }
 
 impl Model {
-    /// All findings, ranked by the time that they cost all recorded executions together.
+    /// All findings, ranked by the time that they cost all recorded executions together. Those for
+    /// which only an upper bound is known come last.
     pub fn findings(&self) -> Vec<Finding> {
         self.findings_with_progress(|_, _| {})
     }
@@ -102,8 +109,15 @@ impl Model {
         for (done, behaviour) in self.callees_first().into_iter().enumerate() {
             progress(done, self.behaviours.len());
             let estimator = Estimator::new(self, behaviour);
-            findings.extend(per_element::find(&estimator));
-            findings.extend(terms.find(&estimator));
+            let steep = terms.find(&estimator);
+            // A loop whose calls grow faster than linear has that finding alone.
+            let steps = steep.iter().filter(|it| !it.calls.is_empty()).flat_map(|it| &it.steps);
+            let steps = BTreeSet::from_iter(steps);
+            let covered = behaviour.walk().filter(|step| steps.contains(&step.id)).flat_map(walk);
+            let covered = BTreeSet::from_iter(covered.map(|step| &step.id));
+            let is_separate = |finding: &Finding| !covered.contains(&finding.steps[0]);
+            findings.extend(per_element::find(&estimator).into_iter().filter(is_separate));
+            findings.extend(steep);
             findings.extend(independent::find(&estimator));
             findings.extend(repeated::find(&estimator));
             findings.extend(chains.find(&estimator));
@@ -117,8 +131,16 @@ impl Model {
             finding.saving_or_cost() * executions as f64
         };
         findings.sort_by(|a, b| total_seconds(b).total_cmp(&total_seconds(a)));
+        findings.sort_by_key(|finding| finding.kind.has_upper_bound_as_cost());
         connections::keep_costliest(&mut findings);
         findings
+    }
+}
+
+impl FindingKind {
+    /// Whether the cost of such a finding is not measured, but only bounded from above.
+    pub fn has_upper_bound_as_cost(self) -> bool {
+        self == Self::ConnectionPerCall
     }
 }
 
@@ -130,6 +152,7 @@ impl Finding {
         Self {
             kind,
             operation: behaviour.operation.clone(),
+            is_of_component: false,
             steps: steps.iter().map(|step| step.id.clone()).collect(),
             calls: callees(steps.iter().flat_map(|step| walk(step))),
             title: String::new(),
@@ -164,7 +187,7 @@ fn walk(step: &Step) -> Walk<'_> {
 
 /// The operations that `steps` themselves call, each once.
 fn callees<'a>(steps: impl IntoIterator<Item = &'a Step>) -> Vec<OperationId> {
-    let mut seen = std::collections::BTreeSet::new();
+    let mut seen = BTreeSet::new();
     let called = steps.into_iter().filter_map(|step| Some(&step.action.as_call()?.operation));
     called.filter(|callee| seen.insert(*callee)).cloned().collect()
 }

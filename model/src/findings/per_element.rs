@@ -1,14 +1,22 @@
 //! Finds loops that make calls for each element, where one call might do for all.
 
-use super::cost::{Estimator, seconds_of};
-use super::{Finding, FindingKind, callees, growth, with_loops};
-use crate::units::{count, number};
-use crate::{Action, Binary, Concurrency, Domain, Expr, Loop, Rule, Step, Unary};
+use seffer_proto::Aspect;
 
-/// A count that nothing in the request explains stands for elements if it reaches this.
+use super::cost::{Estimator, seconds_of};
+use super::effects::in_transaction;
+use super::{Finding, FindingKind, callees, growth, with_loops};
+use crate::units::{self, count, number};
+use crate::{Action, Binary, Concurrency, Domain, Expr, Loop, Rule, Step, Unary, Walk};
+
+/// A loop stands for elements only if it can run this often.
 const MANY: f64 = 5.0;
-/// A loop is worth a finding if it takes this share of the response time.
-const MIN_SHARE: f64 = 0.05;
+/// A count has more iterations than this for each unit of its input, or else it is one of batches.
+const MIN_SLOPE: f64 = 0.2;
+/// A count that scatters is one of elements that chance lets through, as the misses of a cache are.
+const MIN_NOISY_SLOPE: f64 = 0.05;
+/// A loop is worth a finding if its calls take this share of the response time. It is low, as calls
+/// often cost own time too, which cannot be told from other work.
+const MIN_SHARE: f64 = 0.02;
 /// A count with more nodes than this is left to the formula.
 const MAX_TITLE_NODES: usize = 3;
 
@@ -21,32 +29,57 @@ pub(super) fn find(estimator: &Estimator) -> Vec<Finding> {
 
 /// Whether `step` is a loop with an iteration for each of something. Batches are not.
 fn is_per_element(step: &Step) -> bool {
-    match step.action.as_loop().map(|repeated| &repeated.domain) {
-        Some(Domain::Elements(_)) => true,
-        Some(Domain::Count(count)) => match &count.rule {
-            Rule::Random(counts) => counts.quantile(1.0).number() >= MANY,
-            Rule::Mostly { otherwise, .. } if otherwise.quantile(1.0).number() >= MANY => true,
-            rule => rule.expr().is_some_and(|count| match count.literal() {
-                Some(constant) => constant.number() >= MANY,
-                None => counts_one_by_one(count),
-            }),
-        },
-        Some(Domain::Parts(_) | Domain::Until { .. }) | None => false,
+    let Some(repeated) = step.action.as_loop() else { return false };
+    let can_be_many = |count: &Expr| upper_bound(count, repeated) >= MANY;
+    let rule = match &repeated.domain {
+        Domain::Elements(_) => {
+            return growth::iterations(repeated).is_none_or(|it| can_be_many(&it));
+        }
+        Domain::Parts(_) | Domain::Until { .. } => return false,
+        Domain::Count(count) => &count.rule,
+    };
+    if let Rule::Random(counts) | Rule::Mostly { otherwise: counts, .. } = rule
+        && counts.quantile(1.0).number() >= MANY
+    {
+        return true;
+    }
+    let least = if matches!(rule, Rule::Noisy { .. }) { MIN_NOISY_SLOPE } else { MIN_SLOPE };
+    rule.expr().is_some_and(|it| can_be_many(it) && (rule.is_independent() || slope(it) > least))
+}
+
+/// A number that `count`, which is a part of the count of a loop, cannot pass.
+fn upper_bound(count: &Expr, repeated: &Loop) -> f64 {
+    let of = |part: &Expr| upper_bound(part, repeated);
+    if let Some(constant) = count.literal() {
+        return constant.number();
+    }
+    match count {
+        Expr::Variable(_) if growth::is_flag(repeated, count) => 1.0,
+        Expr::Binary(op, ..) if op.is_comparison() => 1.0,
+        Expr::Binary(Binary::Min, a, b) => of(a).min(of(b)),
+        Expr::Binary(Binary::Max, a, b) | Expr::If(_, a, b) => of(a).max(of(b)),
+        Expr::Binary(Binary::Add, a, b) => of(a) + of(b),
+        Expr::Binary(Binary::Mul, a, b) => (of(a) * of(b)).abs(),
+        _ => f64::INFINITY,
     }
 }
 
-/// Whether `count` goes up about as fast as something that it reads, unlike `ceil(n / 25)`.
-fn counts_one_by_one(count: &Expr) -> bool {
-    let is_below = |part: &Expr, limit| part.literal().is_some_and(|it| it.number() < limit);
+/// About how much `count` goes up for each unit of what it reads. It is 0 for `ceil(n / 2)`, as
+/// rounding up is how batches are counted.
+fn slope(count: &Expr) -> f64 {
+    let constant = |part: &Expr| part.literal().map(|it| it.number());
     match count {
-        Expr::Variable(_) | Expr::Aggregate { .. } => true,
+        Expr::Variable(_) | Expr::Aggregate { .. } => 1.0,
         Expr::Unary(Unary::Ln | Unary::Log2 | Unary::Sqrt, _) | Expr::Binary(Binary::Mod, ..) => {
-            false
+            0.0
         }
-        Expr::Binary(Binary::Div, a, b) => is_below(b, 2.0) && counts_one_by_one(a),
-        Expr::Binary(Binary::Mul, a, b) if is_below(a, 0.5) || is_below(b, 0.5) => false,
-        Expr::If(_, a, b) => counts_one_by_one(a) || counts_one_by_one(b),
-        _ => count.children().into_iter().any(counts_one_by_one),
+        Expr::Unary(Unary::Ceil, a) => Some(slope(a)).filter(|it| *it > 0.5).unwrap_or(0.0),
+        Expr::Binary(Binary::Div, a, b) => constant(b).map_or(0.0, |divisor| slope(a) / divisor),
+        Expr::Binary(Binary::Mul, a, b) => {
+            constant(a).or(constant(b)).unwrap_or(1.0) * slope(a).max(slope(b))
+        }
+        Expr::If(_, a, b) => slope(a).max(slope(b)),
+        _ => count.children().into_iter().map(slope).fold(0.0, f64::max),
     }
 }
 
@@ -64,31 +97,38 @@ fn describe(estimator: &Estimator, step: &Step, around: &[&Step]) -> Option<Find
 
     let now = estimator.now()?;
     let runs = |step: &&Step| now.of_step(step).runs;
-    let entered = runs(&step);
     let iterations = runs(&repeated.body.first()?);
     let made: f64 = calls.iter().map(runs).sum();
-    if made == 0.0 {
+    // Calls that nothing waits for cost no response time, however many they are.
+    if seconds_of(&calls, now) == 0.0 {
         return None;
     }
-    let per_iteration = number(made / iterations);
-    let seconds = |breakdown: &_| seconds_of(&own, breakdown);
     let behaviour = estimator.behaviour;
-    let mut finding =
-        Finding::new(FindingKind::CallPerElement, behaviour, &[step], estimator.cost(seconds)?);
-    finding.calls = callees(calls);
-    finding.title = format!("{} {}", how_many(made / iterations), subject(repeated));
-    let counts = around.iter().chain([&step]).filter_map(|it| it.action.as_loop()).map(as_factor);
-    let factors = [per_iteration].into_iter().filter(|it| it != "1").chain(counts);
-    finding.formula = format!("calls = {}", factors.collect::<Vec<_>>().join(" * "));
-    finding.tenfold = estimator.tenfold(&estimator.inputs_of([step]), seconds);
-    if may_overlap(repeated) && iterations > entered {
+    let seconds = |breakdown: &_| seconds_of(&calls, breakdown);
+    let inputs = estimator.inputs_of([step]);
+    let mut finding = estimator.finding(FindingKind::CallPerElement, &[step], &inputs, seconds)?;
+    finding.title = title(repeated, made / iterations);
+    let loops = around.iter().chain([&step]).filter_map(|it| it.action.as_loop());
+    finding.formula = format!("calls = {}", formula(made / iterations, &Vec::from_iter(loops)));
+    let in_transaction = in_transaction(behaviour);
+    let entered = now.of_step(step).busy_runs;
+    if may_overlap(repeated)
+        && calls.iter().all(|call| !in_transaction.contains(&call.id))
+        && iterations > entered
+    {
         finding.saving = Some(finding.now.seconds * (1.0 - entered / iterations));
     }
+    finding.calls = callees(calls);
     finding.evidence = format!(
         "{} such calls per request, on average over {}",
         number(made),
         count(behaviour.executions, "execution")
     );
+    let own_time = seconds_of(&own, now) - finding.now.seconds;
+    if own_time >= MIN_SHARE * now.seconds() {
+        let own_time = units::seconds(own_time);
+        finding.evidence += &format!("; the loop also has {own_time} of own time");
+    }
     finding.advice = "ask for all elements in one call, or in batches".to_owned();
     if step.action.decisions().iter().any(|formula| formula.is_doubtful()) {
         let text = "what decides its iterations is not fully explained; if that is in a span, keep \
@@ -98,43 +138,60 @@ fn describe(estimator: &Estimator, step: &Step, around: &[&Step]) -> Option<Find
     Some(finding)
 }
 
-/// `a call`, `2 calls` or `about 3 calls`, for a mean number of them.
-fn how_many(calls: f64) -> String {
+/// Names a loop whose iterations make this many `calls` on average.
+fn title(repeated: &Loop, calls: f64) -> String {
     // Sampling leaves a certain number with a rounding error.
     let is_whole = (calls - calls.round()).abs() < 1e-6;
-    match calls.round() as u64 {
-        0 => "sometimes a call".to_owned(),
-        1 if is_whole => "a call".to_owned(),
+    let amount = match calls.round() as u64 {
+        0 | 1 if calls < 1.05 => "a call".to_owned(),
+        0 | 1 => "a call or more".to_owned(),
         whole => format!("{}{}", if is_whole { "" } else { "about " }, count(whole, "call")),
-    }
-}
-
-/// `for each items[]`, or `in each of n iterations`.
-fn subject(repeated: &Loop) -> String {
-    match &repeated.domain {
+    };
+    let which = |noun: &str| match calls {
+        ..0.5 => format!("some {noun}s"),
+        0.5..0.95 => format!("most {noun}s"),
+        _ => format!("each {noun}"),
+    };
+    let for_elements =
+        |list: &dyn std::fmt::Display| format!("{amount} for {} of {list}", which("element"));
+    let how_often = match &repeated.domain {
+        Domain::Elements(list) => return for_elements(list),
         Domain::Count(count) => match &count.rule {
+            Rule::Exact(Expr::Variable(read)) if read.aspect == Aspect::Len => {
+                return for_elements(&read.path);
+            }
             Rule::Random(counts) => {
-                format!("in each of up to {} iterations", number(counts.quantile(1.0).number()))
+                format!(" that runs up to {} times", number(counts.quantile(1.0).number()))
             }
-            rule if rule.expr().is_some_and(|count| count.node_count() <= MAX_TITLE_NODES) => {
-                format!("in each of {rule} iterations")
-            }
-            _ => "in each iteration of a loop".to_owned(),
+            rule => match rule.expr() {
+                Some(count) if count.node_count() <= MAX_TITLE_NODES => {
+                    format!(" that runs {rule} times")
+                }
+                count => count.and_then(growth::steepest).map_or(String::new(), |(input, _)| {
+                    format!(" that grows with {}", Expr::from(input.clone()))
+                }),
+            },
         },
-        domain => domain.to_string(),
-    }
+        Domain::Parts(_) | Domain::Until { .. } => String::new(),
+    };
+    format!("a loop{how_often} makes {amount} in {}", which("iteration"))
 }
 
-/// The iterations of a loop, written so that they can be multiplied.
-fn as_factor(repeated: &Loop) -> String {
-    match (&repeated.domain, growth::iterations(repeated)) {
-        (_, Some(sum @ (Expr::Binary(Binary::Add | Binary::Sub, ..) | Expr::If(..)))) => {
+/// The product of the `calls` in an iteration and the iterations of all `loops` around them.
+fn formula(calls: f64, loops: &[&Loop]) -> String {
+    let calls = Some(number(calls)).filter(|calls| calls != "1");
+    let is_product = calls.is_some() || loops.len() > 1;
+    let factor = |repeated: &&Loop| match (&repeated.domain, growth::iterations(repeated)) {
+        (_, Some(sum @ (Expr::Binary(Binary::Add | Binary::Sub, ..) | Expr::If(..))))
+            if is_product =>
+        {
             format!("({sum})")
         }
         (Domain::Count(count), _) => count.rule.to_string(),
         (_, Some(count)) => count.to_string(),
         (_, None) => "iterations".to_owned(),
-    }
+    };
+    Vec::from_iter(calls.into_iter().chain(loops.iter().map(factor))).join(" * ")
 }
 
 /// Whether the iterations wait for each other, though none needs the one before.
@@ -142,5 +199,5 @@ fn may_overlap(repeated: &Loop) -> bool {
     let leaves = |step: &Step| matches!(step.action, Action::Return { .. } | Action::Break {});
     repeated.concurrency == Concurrency::Sequential
         && repeated.updated_names().next().is_none()
-        && !crate::Walk::new(&repeated.body).any(leaves)
+        && !Walk::new(&repeated.body).any(leaves)
 }

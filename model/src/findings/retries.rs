@@ -84,7 +84,7 @@ fn describe(estimator: &Estimator, retry: &Step, call: &Step, chain: &Chain) -> 
     // What failures cost is the time that the loop takes beyond that without any.
     let with_failures = |factor| {
         let changed = scale_failures(estimator.reached(), chain.target, &statuses, factor);
-        estimator.breakdown(&changed, None)
+        estimator.breakdown(&changed, None).ok()
     };
     let without = with_failures(0.0)?.of_step(retry).seconds;
     let cost = |of: &Breakdown| Cost::of((of.of_step(retry).seconds - without).max(0.0), of);

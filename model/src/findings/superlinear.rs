@@ -112,12 +112,12 @@ fn describe(estimator: &Estimator, step: &Step, term: &Term) -> Option<Finding> 
     let (input, degree) = steepest(&term.growth)?;
     let input = Expr::from(input.clone());
     let seconds = |breakdown: &_| seconds_of(&[step], breakdown);
-    let now = estimator.cost(seconds)?;
-    let mut finding = Finding::new(FindingKind::SuperlinearGrowth, behaviour, &[step], now);
-    finding.tenfold = estimator.tenfold(&[Input::variable(&input)], seconds);
+    let inputs = [Input::variable(&input)];
+    let mut finding =
+        estimator.finding(FindingKind::SuperlinearGrowth, &[step], &inputs, seconds)?;
     if term.is_own_time {
         let then = finding.tenfold.as_ref()?.cost;
-        if then.seconds < MIN_EXCESS * FACTOR * now.seconds || then.share < MIN_SHARE {
+        if then.seconds < MIN_EXCESS * FACTOR * finding.now.seconds || then.share < MIN_SHARE {
             return None;
         }
         let text =
@@ -131,7 +131,8 @@ fn describe(estimator: &Estimator, step: &Step, term: &Term) -> Option<Finding> 
         (true, _) => format!("the own time of {name} grows"),
         (false, _) => format!("the calls of {name} grow"),
     };
-    let pace = match degree {
+    // A fitted power is seldom a whole number.
+    let pace = match (10.0 * degree).round() / 10.0 {
         2.0 => "with the square of",
         3.0 => "with the cube of",
         _ => "faster than",
@@ -139,7 +140,9 @@ fn describe(estimator: &Estimator, step: &Step, term: &Term) -> Option<Finding> 
     finding.title = format!("{subject} {pace} {input}");
     let quantity = if term.is_own_time { "seconds" } else { "calls" };
     finding.formula = format!("{quantity} grow as {}", term.growth);
-    if *term.operation != behaviour.operation && !finding.calls.contains(term.operation) {
+    if term.is_own_time && term.tiers == 0 {
+        finding.calls.clear();
+    } else if *term.operation != behaviour.operation && !finding.calls.contains(term.operation) {
         finding.calls.push(term.operation.clone());
     }
     let executions = count(behaviour.executions, "execution");

@@ -44,6 +44,19 @@ fn learned(mut step: Step) -> Step {
     step
 }
 
+/// Notes that `input` was 0 or 1 in the recording of a loop.
+fn with_flag(mut step: Step, input: &str) -> Step {
+    let range = FeatureRange { input: Expr::named(input), min: 0.0, max: 1.0 };
+    step.action.formulas_mut()[0].evidence.ranges.push(range);
+    step
+}
+
+/// A call site of a route or a statement, which has a `name` that formulas can read.
+fn named_call(name: &str, operation: &str) -> Step {
+    let callee = seffer_proto::OperationId::named("Db".into(), operation);
+    Action::Call(Call::new(name, callee, Payload::default())).into()
+}
+
 #[test]
 fn a_tidy_service_has_none() {
     let batched =
@@ -55,6 +68,11 @@ fn a_tidy_service_has_none() {
         vec![paged],
         vec![parts(&["files"], sharded, Parallel, vec![call("A", &[])])],
         vec![times("3", Sequential, vec![call("A", &[])])],
+        vec![times("min(n, 2)", Sequential, vec![call("A", &[])])],
+        vec![times("ceil(n / 2)", Sequential, vec![call("A", &[])])],
+        vec![each_of(&["files", "first 3"], vec![call("A", &[])])],
+        vec![with_flag(times("1 + n", Sequential, vec![call("A", &[])]), "n")],
+        vec![each(&["files"], vec![work("1"), fork(vec![], vec![vec![call("A", &[])]])])],
         vec![call("A", &[]), call("B", &[("n", "a.reply.n")])],
         vec![fork(vec![vec![call("A", &[])], vec![call("B", &[])]], vec![])],
         vec![repeat(vec![call("A", &[])], "a.status == \"OK\"", Some(3))],
@@ -69,7 +87,7 @@ fn calls_per_element_are_priced_now_and_at_ten_times_the_list() {
     let body = vec![call("A", &[]), call("B", &[("n", "a.reply.n")])];
     let model = model(vec![buy(FOUR_FILES, vec![work("2"), each(&["files"], body)])]);
     insta::assert_snapshot!(model.show_findings(&model.findings()), @r"
-    1. Front/Buy: 2 calls for each files[]
+    1. Front/Buy: 2 calls for each element of files
        calls     Back/A, Back/B
        formula   calls = 2 * len(files)
        cost      80% of the response time (8 s); 98% (80 s) at 10 times len(files)
@@ -77,6 +95,71 @@ fn calls_per_element_are_priced_now_and_at_ten_times_the_list() {
        evidence  8 such calls per request, on average over 0 executions
        advice    ask for all elements in one call, or in batches
     ");
+}
+
+#[test]
+fn the_own_time_in_a_loop_is_not_charged_to_its_calls() {
+    let step = each(&["files"], vec![work("9"), call("A", &[])]);
+    let found = only(CallPerElement, of_steps(vec![step]));
+    assert_eq!((rounded(found.now), found.saving), ((4.0, 10.0), Some(3.0)));
+    assert!(found.evidence.ends_with("the loop also has 36 s of own time"));
+}
+
+#[test]
+fn a_title_says_how_often_the_loop_runs_and_calls() {
+    let calls = |chances: &[&str]| {
+        let site = |(chance, name): (&&str, &str)| when(chance, vec![call(name, &[])]);
+        chances.iter().zip(["A", "B"]).map(site).collect()
+    };
+    let counted = |count| times(count, Sequential, calls(&["true"]));
+    for (step, title) in [
+        (each(&["files"], calls(&["chance 0.3"])), "a call for some elements of files"),
+        (each(&["files"], calls(&["chance 0.8"])), "a call for most elements of files"),
+        (
+            each(&["files"], calls(&["true", "chance 0.3"])),
+            "a call or more for each element of files",
+        ),
+        (
+            each(&["files"], calls(&["true", "chance 0.8"])),
+            "about 2 calls for each element of files",
+        ),
+        (counted("len(files)"), "a call for each element of files"),
+        (counted("n"), "a loop that runs n times makes a call in each iteration"),
+        (counted("floor(n / 2) + 3"), "a loop that grows with n makes a call in each iteration"),
+        (
+            counted("0.25 * n times 1 2"),
+            "a loop that runs about 0.25 * n times makes a call in each iteration",
+        ),
+    ] {
+        assert_eq!(only(CallPerElement, of_steps(vec![step])).title, title);
+    }
+}
+
+#[test]
+fn a_request_without_iterations_saves_nothing_and_its_flag_is_not_scaled() {
+    let step = with_flag(times("delta * n", Sequential, vec![call("A", &[])]), "delta");
+    let request = |delta| RequestClass::new(0.5, payload(&[("n", "10"), ("delta", delta)]));
+    let front = Behaviour { requests: vec![request("0"), request("1")], ..buy(&[], vec![step]) };
+    let found = only(CallPerElement, findings(vec![front]));
+    assert!((found.saving.unwrap() - 4.5).abs() < 1e-9, "{found:?}");
+    assert_eq!(tenfold(&found).0, "n");
+}
+
+#[test]
+fn calls_in_a_transaction_cannot_run_together() {
+    let query = |name| named_call(name, &format!("SELECT {name} FROM t"));
+    let steps = vec![
+        named_call("begin", "BEGIN"),
+        query("a"),
+        each(&["files"], vec![query("b")]),
+        named_call("commit", "COMMIT"),
+        query("c"),
+        query("d"),
+    ];
+    let found = of_steps(steps);
+    assert_eq!(only(CallPerElement, found.clone()).saving, None);
+    let steps = only(IndependentCalls, found).steps;
+    assert_eq!(Vec::from_iter(steps.iter().map(StepId::as_str)), ["call-c", "call-d"]);
 }
 
 #[test]
@@ -112,7 +195,7 @@ fn an_unexplained_count_is_a_finding_with_a_warning_if_it_gets_large() {
     let counted = |counts| of_steps(vec![learned(times(counts, Sequential, vec![call("A", &[])]))]);
     assert_eq!(counted("one of 1 2 3"), []);
     let found = only(CallPerElement, counted("one of 2 8"));
-    assert_eq!(found.title, "a call in each of up to 8 iterations");
+    assert_eq!(found.title, "a loop that runs up to 8 times makes a call in each iteration");
     assert!((tenfold(&found).1.0 - 50.0).abs() < 1.0, "{found:?}");
     assert!(found.warnings[0].contains("not fully explained"));
 }
@@ -122,7 +205,10 @@ fn growth_is_multiplied_across_tiers() {
     let front = |n| buy(FOUR_FILES, vec![each(&["files"], vec![call("A", &[("n", n)])])]);
     let middle = || behaviour("A", vec![call("B", &[("len(ids)", "n")])]);
     let back = || behaviour("B", vec![each(&["ids"], vec![call("C", &[])])]);
-    let found = only(SuperlinearGrowth, findings(vec![front("len(files)"), middle(), back()]));
+    let mut found = findings(vec![front("len(files)"), middle(), back()]);
+    found.retain(|finding| finding.operation == operation("Buy"));
+    assert_eq!(found.len(), 1, "the loop has one finding");
+    let found = only(SuperlinearGrowth, found);
     assert_eq!(found.title, "the calls of Back/C grow with the square of len(files)");
     assert_eq!(found.formula, "calls grow as len(files) * len(files)");
     assert_eq!((rounded(found.now).0, tenfold(&found).1.0), (16.0, 1600.0));
@@ -168,6 +254,26 @@ fn independent_calls_would_save_all_but_the_longest() {
 }
 
 #[test]
+fn independent_calls_in_a_loop_are_priced_at_ten_times_its_list() {
+    let step = each(&["files"], vec![call("A", &[]), call("B", &[])]);
+    let found = only(IndependentCalls, of_steps(vec![step]));
+    assert_eq!(tenfold(&found), ("len(files)", (80.0, 100.0)));
+}
+
+#[test]
+fn a_route_without_arguments_is_independent_only_at_a_tap() {
+    let found_with = |reply_fields: &[(&str, &str)]| {
+        let steps = vec![named_call("a", "GET /session"), named_call("b", "GET /banner")];
+        let banner = steps[1].action.as_call().unwrap().operation.clone();
+        let banner = Behaviour::new(banner, vec![work("1"), reply(reply_fields)]);
+        let mut model = model(vec![buy(&[], steps), banner]);
+        model.schema.messages.values_mut().for_each(|shape| shape.attributes = true);
+        model.findings().len()
+    };
+    assert_eq!([found_with(&[("other", "12")]), found_with(&[])], [1, 0]);
+}
+
+#[test]
 fn calls_that_may_depend_on_each_other_are_not_independent() {
     let first = || call("A", &[]);
     for steps in [
@@ -175,14 +281,14 @@ fn calls_that_may_depend_on_each_other_are_not_independent() {
         vec![first(), when("a.reply.found", vec![call("B", &[])])],
         vec![first(), when("a.status != \"OK\"", vec![end("\"ABORTED\"", &[])]), call("B", &[])],
         vec![first(), learned(call("B", &[("n", "one of 1 2 3")]))],
+        // A string of a fixed length may be a hash of the reply.
+        vec![first(), send("B", "32")],
         vec![first(), learned(when("chance 0.5", vec![call("B", &[])]))],
         vec![call("Db:Db/INSERT INTO t", &[]), call("Db:Db/COMMIT", &[])],
+        vec![named_call("write", "PUT /document"), named_call("read", "GET /document")],
     ] {
         assert_eq!(of_steps(steps), []);
     }
-    // Nothing shows that the token is copied, but it is as long as the one in the reply.
-    let issuer = Behaviour::new(operation("A"), vec![work("1"), reply(&[("len(get)", "36")])]);
-    assert_eq!(findings(vec![buy(&[], vec![first(), send("B", "36")]), issuer]), []);
 }
 
 #[test]
@@ -192,6 +298,20 @@ fn repeated_calls_cost_their_share_of_the_callees_time() {
     let found = only(FindingKind::RepeatedCalls, findings(vec![front]));
     assert_eq!(found.formula, "repeats = 3 of 4 calls per request");
     assert_eq!(rounded(found.now).0, 3.0);
+}
+
+#[test]
+fn polls_and_writes_are_repeated_on_purpose() {
+    let kinds = |steps| {
+        let mut front = buy(&[], steps);
+        let callee = front.calls().next().unwrap().operation.clone();
+        front.repeats.push(RepeatedCalls { callee, calls: 1.0, executions: 1.0 });
+        Vec::from_iter(findings(vec![front]).iter().map(|finding| finding.kind))
+    };
+    let twice = |operation| vec![named_call("a", operation), named_call("b", operation)];
+    assert_eq!(kinds(twice("GET /profile")), [FindingKind::RepeatedCalls]);
+    assert_eq!(kinds(twice("POST /increment")), []);
+    assert_eq!(kinds(vec![repeat(vec![call("A", &[])], "a.reply.found", Some(3))]), []);
 }
 
 #[test]
@@ -228,6 +348,11 @@ fn a_connection_per_call_is_reported_once_for_a_component() {
     assert_eq!((&found.operation, rounded(found.now)), (&operation("Buy"), (2.0, 25.0)));
     assert_eq!(found.formula, "connections = 0.98 * calls");
     assert_eq!(with(4), []);
+
+    let shared = only(ConnectionPerCall, with(51));
+    assert!(shared.is_of_component && !found.is_of_component);
+    let summary = model(vec![]).summarise_findings(&[shared]).unwrap();
+    assert_eq!(summary, "1 finding in Front: a new connection for 51% of its calls to Back");
 }
 
 #[test]
@@ -239,19 +364,20 @@ fn the_bottleneck_is_the_limit_that_allows_the_least_rate() {
     assert_eq!(found.title, "Back is the bottleneck (4 workers)");
     assert_eq!(found.formula, "greatest rate = 4 / 1 s per request = 4 a second");
     assert_eq!(found.calls, [operation("A")]);
+    assert!(found.evidence.starts_with("the model sets this limit, but no request was seen"));
     assert!(found.cost_text().ends_with("the queue grows without end at 10 times the rate"));
 }
 
 #[test]
 fn findings_are_ranked_by_the_time_of_all_executions() {
-    let looping = |name, executions, seconds| {
-        let steps = vec![each(&["files"], vec![work(seconds), call("A", &[])])];
+    let looping = |name, executions, calls| {
+        let steps = vec![times(calls, Sequential, vec![call("A", &[])])];
         Behaviour { executions, ..entry(name, FOUR_FILES, steps) }
     };
     let ranked = findings(vec![
-        looping("Rare", 10, "5"),
-        looping("Slow", 100, "2"),
-        looping("Quick", 100, "1"),
+        looping("Rare", 10, "50"),
+        looping("Slow", 100, "20"),
+        looping("Quick", 100, "10"),
     ]);
     let names = Vec::from_iter(ranked.iter().map(|finding| finding.operation.short_method()));
     assert_eq!(names, ["Slow", "Quick", "Rare"]);
@@ -262,5 +388,7 @@ fn recursion_and_requests_too_large_to_run_end_quickly() {
     let recursive = buy(FOUR_FILES, vec![when("n > 0", vec![call("Buy", &[("n", "n - 1")])])]);
     assert_eq!(findings(vec![recursive]), []);
     let huge = buy(&[("n", "300000")], vec![times("n", Sequential, vec![call("A", &[])])]);
-    assert_eq!(only(CallPerElement, findings(vec![huge])).tenfold, None);
+    let found = only(CallPerElement, findings(vec![huge]));
+    assert_eq!(found.tenfold, None);
+    assert!(found.warnings[0].starts_with("at 10 times n, a request takes over"));
 }

@@ -1,12 +1,12 @@
 //! The words for findings, which the command and the report share.
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 
 use super::cost::FACTOR;
 use super::{Cost, Finding, FindingKind, Tenfold};
 use crate::Model;
 use crate::show::{WIDTH, wrapped};
-use crate::units::{count, percent, seconds};
+use crate::units::{count, seconds, whole_percent};
 
 /// The text lists at most so many calls of a finding.
 const MAX_CALLS: usize = 12;
@@ -28,43 +28,58 @@ impl FindingKind {
     }
 }
 
+impl Cost {
+    /// The words for a cost whose seconds are infinite.
+    pub const ENDLESS: &str = "the queue grows without end";
+}
+
+impl Tenfold {
+    /// `at 10 times len(items)`
+    pub fn caption(&self) -> String {
+        format!("at {FACTOR} times {}", self.input)
+    }
+}
+
 impl Finding {
     /// `31% of the response time (54 ms); 82% (540 ms) at 10 times len(items)`
-    pub fn cost_text(&self) -> String {
+    pub(super) fn cost_text(&self) -> String {
         let Cost { seconds: now, share } = self.now;
-        let bound = if self.kind == FindingKind::ConnectionPerCall { "up to " } else { "" };
-        let now = format!("{bound}{} of the response time ({})", percent(share), seconds(now));
-        let Some(Tenfold { input, cost }) = &self.tenfold else { return now };
+        let bound = if self.kind.has_upper_bound_as_cost() { "up to " } else { "" };
+        let now =
+            format!("{bound}{} of the response time ({})", whole_percent(share), seconds(now));
+        let Some(tenfold @ Tenfold { cost, .. }) = &self.tenfold else { return now };
         let then = if cost.seconds.is_finite() {
-            format!("{} ({})", percent(cost.share), seconds(cost.seconds))
+            format!("{} ({})", whole_percent(cost.share), seconds(cost.seconds))
         } else {
-            "the queue grows without end".to_owned()
+            Cost::ENDLESS.to_owned()
         };
-        format!("{now}; {then} at {FACTOR} times {input}")
+        format!("{now}; {then} {}", tenfold.caption())
     }
 }
 
 impl Model {
-    /// `findings` as a numbered list, in lines that fit a terminal. A warning is spelled out once.
+    /// `findings` as a numbered list, in lines that fit a terminal. A warning that comes again is
+    /// printed without its advice.
     pub fn show_findings(&self, findings: &[Finding]) -> String {
-        let mut first_with_warning = BTreeMap::new();
+        let mut seen = BTreeSet::new();
         let mut texts = Vec::new();
         for (finding, rank) in findings.iter().zip(1..) {
-            let mut warnings = Vec::new();
-            for warning in &finding.warnings {
-                let first = *first_with_warning.entry(warning).or_insert(rank);
-                let text = if first == rank {
-                    warning.clone()
-                } else {
-                    format!("see also finding {first}")
-                };
-                if !warnings.contains(&text) {
-                    warnings.push(text);
-                }
-            }
-            texts.push(self.show_finding(finding, rank, warnings));
+            let warnings = finding.warnings.iter().map(|warning| match warning.split_once("; ") {
+                Some((doubt, _)) if !seen.insert(warning) => doubt.to_owned(),
+                _ => warning.clone(),
+            });
+            texts.push(self.show_finding(finding, rank, warnings.collect()));
         }
         texts.join("\n")
+    }
+
+    /// The operation that a finding is in, or else its component.
+    fn place_of(&self, finding: &Finding) -> String {
+        if finding.is_of_component {
+            finding.operation.component.to_string()
+        } else {
+            self.short_label(&finding.operation)
+        }
     }
 
     /// How many `findings` there are, and the first of them.
@@ -72,12 +87,11 @@ impl Model {
         let first = findings.first()?;
         let all = count(findings.len() as u64, "finding");
         let which = if findings.len() > 1 { ", the costliest" } else { "" };
-        let operation = self.short_label(&first.operation);
-        Some(format!("{all}{which} in {operation}: {}", first.title))
+        Some(format!("{all}{which} in {}: {}", self.place_of(first), first.title))
     }
 
     fn show_finding(&self, finding: &Finding, rank: usize, warnings: Vec<String>) -> String {
-        let Finding { operation, calls, title, formula, saving, evidence, advice, .. } = finding;
+        let Finding { calls, title, formula, saving, evidence, advice, .. } = finding;
         let mut names = Vec::from_iter(calls.iter().take(MAX_CALLS).map(|it| self.short_label(it)));
         names.extend(
             (calls.len() > MAX_CALLS).then(|| format!("and {} more", calls.len() - MAX_CALLS)),
@@ -95,7 +109,7 @@ impl Model {
             ("advice", advice.clone()),
         ];
         let warnings = warnings.into_iter().map(|text| ("warning", text));
-        let mut text = wrapped(&format!("{rank}. {}: {title}", self.short_label(operation)), 3);
+        let mut text = wrapped(&format!("{rank}. {}: {title}", self.place_of(finding)), 3);
         for (label, part) in calls.chain(parts).chain(warnings).filter(|(_, part)| !part.is_empty())
         {
             text += &wrapped(&format!("   {label:<0$}{part}", INDENT - 3), INDENT);

@@ -49,6 +49,14 @@ impl Namesakes {
     }
 }
 
+/// The operation's `pkg.Service/Method`, with a long statement or route shortened.
+pub fn abbreviated_method(operation: &OperationId) -> String {
+    match operation.method.split_once('/') {
+        Some((service, method)) => format!("{service}/{}", abbreviated(method)),
+        None => operation.method.to_string(),
+    }
+}
+
 impl Model {
     /// `pkg.Service/Method`, after `Component:` where several components serve the method.
     pub fn label(&self, operation: &OperationId) -> String {
@@ -57,12 +65,7 @@ impl Model {
 
     /// The [label](Self::label), with a long statement or route shortened.
     pub fn abbreviated_label(&self, operation: &OperationId) -> String {
-        match operation.method.split_once('/') {
-            Some((service, method)) => {
-                self.with_component(operation, &format!("{service}/{}", abbreviated(method)))
-            }
-            None => self.label(operation),
-        }
+        self.with_component(operation, &abbreviated_method(operation))
     }
 
     /// `Service/Method`, with the component or the package where that would be ambiguous. A long

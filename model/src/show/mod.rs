@@ -16,7 +16,7 @@ pub(crate) use layout::{WIDTH, wrapped};
 
 pub use self::brief::Brief;
 use crate::units::{count, number, percent, seconds};
-use crate::{Behaviour, Breakdown, Model, Question};
+use crate::{Behaviour, Breakdown, Capacity, Model, Question};
 use selection::Selection;
 
 /// A request with more steps than this gets no breakdown.
@@ -50,7 +50,8 @@ impl Model {
 
         let timed = |it| self.text(it, &selection, self.recorded_breakdown(it, detail).as_ref());
         let mut parts: Vec<String> = behaviours.into_iter().map(timed).collect();
-        parts.extend([list, self.background_text(detail), self.capacity_text(detail)]);
+        parts.extend([list, self.background_text(detail)]);
+        parts.extend(self.capacity_text(detail));
         parts.retain(|part| !part.is_empty());
         parts.join("\n")
     }
@@ -60,12 +61,14 @@ impl Model {
         let breakdown = self.recorded_breakdown(behaviour, detail);
         let text = self.text(behaviour, &Selection::new(self, detail), breakdown.as_ref());
         let has_capacity = detail != Detail::Outline && self.reaches_limit(behaviour);
-        let simulation =
-            has_capacity.then(|| self.simulation(&Question::new(behaviour.operation.clone())));
-        match simulation {
-            Some(Ok(simulation)) => text + &detail.line(1, &simulation.capacity().to_string(), &[]),
-            _ => text,
+        match has_capacity.then(|| self.recorded_capacity(behaviour)).flatten() {
+            Some(capacity) => text + &detail.line(1, &capacity.to_string(), &[]),
+            None => text,
         }
+    }
+
+    fn recorded_capacity(&self, entry: &Behaviour) -> Option<Capacity> {
+        self.capacity(&Question::new(entry.operation.clone())).ok()
     }
 
     fn text(
@@ -112,11 +115,10 @@ impl Model {
     }
 
     /// The greatest rate of the recorded mix, if a limit was seen.
-    fn capacity_text(&self, detail: Detail) -> String {
-        let busiest = if detail == Detail::Outline { None } else { self.busiest_entry() };
-        let Some((entry, simulation)) = busiest else { return String::new() };
+    fn capacity_text(&self, detail: Detail) -> Option<String> {
+        let entry = self.busiest_limited_entry().filter(|_| detail != Detail::Outline)?;
         let label = self.short_label(&entry.operation);
-        detail.line(0, &format!("{label}: {}", simulation.capacity()), &[])
+        Some(detail.line(0, &format!("{label}: {}", self.recorded_capacity(entry)?), &[]))
     }
 }
 

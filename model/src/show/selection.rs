@@ -54,6 +54,7 @@ impl<'a> Selection<'a> {
                 is_telling
                     && (!is_constant(field) || !is_request && field.target.aspect != Aspect::Has)
             }
+            Detail::Brief if is_presence_of_content(field, payload) => false,
             Detail::Brief => {
                 let is_size = field.target.aspect == Aspect::Len && !is_constant(field);
                 !field.is_surrogate && self.driving.includes(location, &field.target)
@@ -120,6 +121,17 @@ fn is_length_of_copy(field: &Assignment, payload: &Payload) -> bool {
     field.target.aspect == Aspect::Len
         && field.value.is_explained()
         && payload.fields.iter().any(is_copy)
+}
+
+/// Whether `field` only says that something is always there, which `payload` fills in anyway.
+fn is_presence_of_content(field: &Assignment, payload: &Payload) -> bool {
+    let is_content = |other: &Assignment| {
+        other.target != field.target
+            && other.target.path.segments().starts_with(field.target.path.segments())
+    };
+    field.target.aspect == Aspect::Has
+        && field.value.rule == Rule::Exact(Expr::Bool(true))
+        && payload.fields.iter().any(is_content)
 }
 
 fn is_constant(field: &Assignment) -> bool {

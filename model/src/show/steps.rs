@@ -164,10 +164,12 @@ impl<'a> Printer<'a> {
     /// Writes the line of a loop, a list or a branch, with the remarks on what decides it.
     fn control(&mut self, depth: usize, text: &str, action: &Action) {
         let mut remarks = Vec::new();
+        let mut target = action.setting_target().filter(|_| self.detail != Detail::Outline);
         for formula in action.decisions() {
             remarks.extend(self.remarks(formula));
             if matches!(formula.rule, Rule::Chance(_) | Rule::Random(_)) {
                 remarks.push(format!("unexplained, {}", count(formula.evidence.rows, "case")));
+                remarks.extend(target.take().map(|target| format!("set as {target}")));
             }
         }
         remarks.extend(heading::thin_evidence(action));

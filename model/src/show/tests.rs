@@ -186,3 +186,20 @@ fn an_unexplained_part_matters_if_calls_or_time_depend_on_it() {
     let expected = [("found", true, false), ("n", true, false), ("delta", false, true)];
     assert_eq!(Vec::from_iter(verdicts), expected.map(|(name, a, b)| (name.to_owned(), a, b)));
 }
+
+#[test]
+fn an_unexplained_step_has_the_name_that_sets_it() {
+    let inner = times("one of 1 2", Concurrency::Sequential, vec![call("A", &[])]);
+    let body = vec![inner, when("chance 0.5", vec![call("B", &[])])];
+    let text = shop(vec![times("one of 2 3", Concurrency::Sequential, body)]).show(Detail::Brief);
+    let targets = text.lines().filter_map(|line| Some(line.split_once("set as ")?.1));
+    assert_eq!(Vec::from_iter(targets), ["repeat(b)", "repeat(a)", "chance(b)"]);
+}
+
+#[test]
+fn a_message_that_is_filled_in_is_not_said_to_be_there() {
+    let arguments = [("has(gift)", "true"), ("gift.n", "n")];
+    let callee = behaviour("A", vec![work("gift.n")]);
+    let text = model(vec![buy(&[], vec![call("A", &arguments)]), callee]).show(Detail::Brief);
+    assert!(text.contains("Back/A(gift.n = n)"), "{text}");
+}

@@ -4,13 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
 
 use hdrhistogram::Histogram;
+use seffer_model::abbreviated_method;
+use seffer_model::units::{count, duration, number};
 use seffer_proto::{KeyId, Name, OperationId, Path, Status, printable};
 use seffer_trace::{Call, CpuUse, Reader};
 
 use super::ranges::Ranges;
 use super::{connections, tap_name};
 use crate::table::Table;
-use seffer_model::units::{count, duration, number};
 
 const QUANTILES: [(&str, f64); 4] = [("p50", 0.5), ("p90", 0.9), ("p99", 0.99), ("max", 1.0)];
 
@@ -65,7 +66,7 @@ impl Summary {
                 .chain(QUANTILES.map(|q| q.0)),
         );
         for (id, operation) in &self.operations {
-            let names = [&id.component, &id.method].map(|name| name.to_string());
+            let names = [id.component.to_string(), abbreviated_method(id)];
             table.row(names.into_iter().chain(operation.cells(seconds)));
         }
         write!(out, "{table}")?;
@@ -104,7 +105,12 @@ impl Summary {
         }
         for (id, operation) in &self.operations {
             let kind = if operation.background { " (background)" } else { "" };
-            write!(out, "\n{}{kind}\n{}", printable(&id.to_string()), operation.details())?;
+            let method = abbreviated_method(id);
+            writeln!(out, "\n{}:{}{kind}", printable(&id.component), printable(&method))?;
+            if method != *id.method {
+                writeln!(out, "  {}", printable(id.short_method()))?;
+            }
+            write!(out, "{}", operation.details())?;
         }
         Ok(())
     }

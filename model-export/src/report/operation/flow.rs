@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use maud::{Markup, html};
-use seffer_model::units::seconds;
+use seffer_model::units::{seconds, whole_percent};
 use seffer_model::{
     Action, Breakdown, Call, Domain, Expr, Formula, Step, StepId, StepTime, UnexplainedPart,
 };
@@ -13,7 +13,6 @@ use super::unexplained;
 use crate::call_graph::edge_label;
 use crate::diagram::repeat_caption;
 use crate::report::page::Analysis;
-use crate::report::stacked_bar::share;
 use crate::report::{Operation, Report};
 
 /// At most this many fields are written under a call or a return.
@@ -132,7 +131,7 @@ impl Diagram<'_> {
     /// How often a call is made, and for how long a call or a loop delays the reply.
     fn time(&self, step: &Step) -> Markup {
         let Some(breakdown) = self.breakdown else { return Markup::default() };
-        let StepTime { runs, seconds: delay } = breakdown.of_step(step);
+        let StepTime { runs, seconds: delay, .. } = breakdown.of_step(step);
         let part = delay / breakdown.seconds();
         html! {
             @if runs == 0.0 {
@@ -140,7 +139,7 @@ impl Diagram<'_> {
             } @else if delay > 0.0 {
                 small.time style={ "--share:" (format!("{:.0}%", 100.0 * part)) } {
                     @if let Some(call) = step.action.as_call() { (self.calls(call, runs)) }
-                    (seconds(delay)) " · " (share(part))
+                    (seconds(delay)) " · " (whole_percent(part))
                 }
             } @else if let Some(call) = step.action.as_call() {
                 small.time { (self.calls(call, runs)) "no delay" }

@@ -1,11 +1,10 @@
 //! The findings, the costliest first.
 
 use maud::{Markup, html};
-use seffer_model::units::seconds;
-use seffer_model::{Cost, Finding, FindingKind};
+use seffer_model::units::{seconds, whole_percent};
+use seffer_model::{Cost, Finding};
 
 use super::folded_after;
-use crate::report::stacked_bar::share;
 use crate::report::{Report, prose, tile};
 
 const UNFOLDED: usize = 3;
@@ -27,13 +26,14 @@ pub(super) fn section(report: &Report, findings: &[Finding]) -> Markup {
 fn card(report: &Report, rank: usize, finding: &Finding) -> Markup {
     let operation = report.operation(&finding.operation);
     let step = operation.zip(finding.steps.first()).map(|(it, step)| it.step_anchor(step));
-    let bound = if finding.kind == FindingKind::ConnectionPerCall { ", at most" } else { "" };
+    let bound = if finding.kind.has_upper_bound_as_cost() { ", at most" } else { "" };
     html! {
         article.panel.finding id={ "finding-" (rank + 1) } {
             div {
                 h3 { span.mark.finding { (rank + 1) } " " (prose(&finding.title)) }
                 p {
-                    "In " (report.link(&finding.operation))
+                    "In "
+                    @if finding.is_of_component { (report.component_link(&finding.operation.component)) } @else { (report.link(&finding.operation)) }
                     @if let Some(step) = step { ", at " a href={ "#" (step) } { "this step" } }
                     ": " code.formula { (finding.formula) }
                 }
@@ -50,7 +50,7 @@ fn card(report: &Report, rank: usize, finding: &Finding) -> Markup {
             }
             dl.tiles {
                 (tile(&format!("of the response time{bound}"), cost(&finding.now)))
-                @if let Some(tenfold) = &finding.tenfold { (tile(&format!("at 10 times {}", tenfold.input), cost(&tenfold.cost))) }
+                @if let Some(tenfold) = &finding.tenfold { (tile(&tenfold.caption(), cost(&tenfold.cost))) }
                 @if let Some(saving) = finding.saving { (tile("saved if they ran together", format!("up to {}", seconds(saving)))) }
             }
         }
@@ -59,8 +59,8 @@ fn card(report: &Report, rank: usize, finding: &Finding) -> Markup {
 
 fn cost(cost: &Cost) -> String {
     if cost.seconds.is_finite() {
-        format!("{} · {}", seconds(cost.seconds), share(cost.share))
+        format!("{} · {}", seconds(cost.seconds), whole_percent(cost.share))
     } else {
-        "the queue grows without end".to_owned()
+        Cost::ENDLESS.to_owned()
     }
 }

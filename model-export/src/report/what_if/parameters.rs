@@ -30,7 +30,7 @@ pub(super) fn candidates(
     behaviour: &Behaviour,
     max_values: usize,
 ) -> impl Iterator<Item = Parameter> {
-    targets(behaviour).into_iter().map(move |target| {
+    targets(model, behaviour).into_iter().map(move |target| {
         let text = target.text();
         match target {
             Target::Variable(variable) => {
@@ -85,6 +85,7 @@ impl Parameter {
     /// Asks about one of its values.
     pub(super) fn what_if(&self, operation: &Operation, value: &str) -> WhatIf {
         let mut what_if = WhatIf::about(operation);
+        what_if.quick = true;
         what_if.set.push(format!("{}={value}", self.target));
         what_if
     }

@@ -18,6 +18,8 @@ pub struct WhatIf {
     #[serde(default)]
     scale: Vec<String>,
     load: Option<Load>,
+    #[serde(skip)]
+    pub(super) quick: bool,
 }
 
 #[derive(Clone, Copy, Deserialize)]
@@ -48,6 +50,7 @@ impl WhatIf {
         let settings = factors.chain(self.set.iter().map(|text| text.parse()));
         let mut question = report.question(operation);
         question.settings = settings.collect::<Result<_, _>>()?;
+        question.budget = self.quick.then_some(Question::QUICK);
         let traffic = self.load.map(|load| match load {
             Load::Rate(rate) => Traffic::Rate(rate),
             Load::Users(users) => Traffic::Users(users),
@@ -65,6 +68,7 @@ impl WhatIf {
             Some(Load::Users(users)) => words.extend(["--users".to_owned(), users.to_string()]),
             None => {}
         }
+        words.extend(self.quick.then(|| "--quick".to_owned()));
         command(report, "predict", words)
     }
 }

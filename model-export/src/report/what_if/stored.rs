@@ -8,7 +8,7 @@ use std::iter::zip;
 
 use maud::{Markup, html};
 use rayon::prelude::*;
-use seffer_model::PredictError;
+use seffer_model::{PredictError, Question};
 
 use super::answer::Outcome;
 use super::parameters::{self, Parameter};
@@ -38,23 +38,11 @@ pub(in crate::report) fn answered_operations<'r, 'a>(
     let ranked = report.entries().into_iter().chain(&report.operations);
     let candidates = ranked.filter(|operation| seen.insert(operation.position)).take(MAX_ANSWERED);
     let mut is_affordable = |operation: &&Operation| {
-        let rest = budget.checked_sub(reached(report, operation).len());
+        let rest = budget.checked_sub(report.model.reachable(operation.id()).len());
         budget = rest.unwrap_or(budget);
         rest.is_some()
     };
     candidates.filter(|operation| is_affordable(operation)).collect()
-}
-
-/// The positions of an operation and of all that it calls at any depth.
-fn reached(report: &Report, operation: &Operation) -> BTreeSet<usize> {
-    let mut reached = BTreeSet::new();
-    let mut pending = vec![operation];
-    while let Some(next) = pending.pop() {
-        if reached.insert(next.position) {
-            pending.extend(next.behaviour.calls().filter_map(|it| report.operation(&it.operation)));
-        }
-    }
-    reached
 }
 
 pub(super) fn answers(report: &Report, operation: &Operation) -> Markup {
@@ -116,6 +104,7 @@ fn changes_calls_or_time(report: &Report, operation: &Operation, parameter: &Par
     let effects = |value: &String| {
         let (mut question, _) = parameter.what_if(operation, value).parse(report, operation)?;
         question.max_steps = MAX_STEPS;
+        question.budget = Some(Question::QUICK / 4);
         let breakdown = report.model.breakdown(&question)?;
         let steps = operation.behaviour.walk().map(|step| breakdown.steps.get(&step.id));
         let runs = steps.map(|time| time.map_or(0.0, |time| time.runs));

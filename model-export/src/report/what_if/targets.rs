@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use seffer_model::{Action, Assignment, Behaviour, Domain, Expr, Formula, Model, Step, Walk};
-use seffer_proto::{Aspect, Name, Path, Variable};
+use seffer_model::{Action, Assignment, Behaviour, Domain, Expr, Formula, Location, Model, Step};
+use seffer_proto::{Aspect, Path, Shape, Variable};
 
 /// The form suggests this many targets of each kind.
 const MAX_SUGGESTIONS: usize = 20;
@@ -13,9 +13,9 @@ pub(super) enum Target<'a> {
     /// A variable of the request or of a reply.
     Variable(Variable),
     /// The unexplained count of the loop around a call.
-    Repeat(&'a Name, &'a Formula),
+    Repeat(String, &'a Formula),
     /// The unexplained branch or filter around a call.
-    Chance(&'a Name),
+    Chance(String),
 }
 
 /// What a target affects. The most telling targets come first.
@@ -34,14 +34,13 @@ impl Target<'_> {
     pub(super) fn text(&self) -> String {
         match self {
             Self::Variable(variable) => Expr::Variable(variable.clone()).to_string(),
-            Self::Repeat(call, _) => format!("repeat({call})"),
-            Self::Chance(call) => format!("chance({call})"),
+            Self::Repeat(text, _) | Self::Chance(text) => text.clone(),
         }
     }
 }
 
 /// The targets that the behaviour's steps and requests name, the most telling first.
-pub(super) fn targets(behaviour: &Behaviour) -> Vec<Target<'_>> {
+pub(super) fn targets<'a>(model: &Model, behaviour: &'a Behaviour) -> Vec<Target<'a>> {
     let length = |list: &Path| Variable::new(list.clone(), Aspect::Len);
     let mut targets = Vec::new();
     // Of the lists that a loop reads side by side, only the first is offered.
@@ -62,7 +61,13 @@ pub(super) fn targets(behaviour: &Behaviour) -> Vec<Target<'_>> {
     let in_request: BTreeSet<_> = request_fields(behaviour).map(|field| &field.target).collect();
     let size = Variable::new(Path::default(), Aspect::Size);
     let others = request_fields(behaviour).map(|field| field.target.clone()).chain([size]);
+    // Leaving out a field that no step asks about only sets it to 0.
+    let others = others.filter(|variable| variable.aspect != Aspect::Has);
     targets.extend(others.map(|variable| (Influence::Indirect, Target::Variable(variable))));
+    targets.retain(|(_, target)| match target {
+        Target::Variable(variable) => can_be_set(model, behaviour, variable),
+        Target::Repeat(..) | Target::Chance(_) => true,
+    });
     targets.sort_by_key(|(influence, target)| {
         let is_argument = matches!(target, Target::Variable(it) if in_request.contains(it));
         (*influence, !is_argument)
@@ -70,9 +75,26 @@ pub(super) fn targets(behaviour: &Behaviour) -> Vec<Target<'_>> {
     targets.into_iter().map(|(_, it)| it).filter(|it| seen.insert(it.text())).collect()
 }
 
+/// Whether `variable` is in a request or a reply, and is not the content of a string.
+fn can_be_set(model: &Model, behaviour: &Behaviour, variable: &Variable) -> bool {
+    let (location, Variable { path, aspect }) = behaviour.resolve(variable.clone());
+    let message = match &location {
+        Location::Request(operation) => model.types(operation).0,
+        Location::Reply(operation) => model.types(operation).1,
+        Location::Local(_) => return false,
+    };
+    match model.schema.field_at(message, path.segments()) {
+        Some(field) => {
+            aspect != Aspect::Value || !matches!(field.shape, Shape::Text | Shape::Bytes)
+        }
+        // A status, a whole message and the case of a oneof are no fields.
+        None => aspect != Aspect::Len,
+    }
+}
+
 /// The [`targets`], the statuses of the calls, and the deployments of the components next to it.
 pub(super) fn suggestions(model: &Model, behaviour: &Behaviour) -> Vec<String> {
-    let targets = targets(behaviour);
+    let targets = targets(model, behaviour);
     let mut texts: Vec<_> = targets.iter().take(MAX_SUGGESTIONS).map(Target::text).collect();
     let calls: Vec<_> = behaviour.calls().take(MAX_SUGGESTIONS).collect();
     texts.extend(calls.iter().map(|call| format!("{}.status", call.name)));
@@ -105,15 +127,23 @@ fn influence(action: &Action) -> Influence {
     }
 }
 
-/// The target that changes a branch or a loop that is left to chance. It is named after a call inside.
+/// The target that changes a branch or a loop that is left to chance.
 fn unexplained(step: &Step) -> Option<Target<'_>> {
-    let formula = step.action.decisions().into_iter().find(|it| !it.is_explained())?;
-    let blocks = step.action.blocks();
-    let direct = blocks.iter().flat_map(|block| block.iter());
-    let nested = blocks.iter().flat_map(|block| Walk::new(block));
-    let call = &direct.chain(nested).find_map(|step| step.action.as_call())?.name;
-    match step.action.as_loop().map(|repeated| &repeated.domain) {
-        Some(Domain::Count(_) | Domain::Until { .. }) => Some(Target::Repeat(call, formula)),
-        Some(Domain::Elements(_) | Domain::Parts(_)) | None => Some(Target::Chance(call)),
-    }
+    let text = step.action.setting_target()?;
+    Some(match step.action.as_loop().map(|repeated| &repeated.domain) {
+        Some(Domain::Count(formula) | Domain::Until { condition: formula, .. }) => {
+            Target::Repeat(text, formula)
+        }
+        Some(Domain::Elements(_) | Domain::Parts(_)) | None => Target::Chance(text),
+    })
+}
+
+#[test]
+fn the_content_of_a_string_and_the_length_of_a_list_of_replies_are_not_offered() {
+    use seffer_model::testing::{buy, call, each, keeping, model};
+
+    let calls = keeping(each(&["files"], vec![call("A", &[("data", "data")])]), "all", "a");
+    let model = model(vec![buy(&[], vec![calls, call("B", &[("n", "len(all)")])])]);
+    let offered = targets(&model, model.find("Front/Buy").unwrap());
+    assert_eq!(Vec::from_iter(offered.iter().map(Target::text)), ["len(files)", "encoded_size()"]);
 }

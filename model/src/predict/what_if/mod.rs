@@ -89,7 +89,7 @@ fn unseen_status(parameter: &Parameter, entry: &OperationId, model: &Model) -> O
     }
     Some(format!(
         "{} never ended with {status} in the recording, so what its callers do then is not known",
-        model.label(callee)
+        model.abbreviated_label(callee)
     ))
 }
 
@@ -133,7 +133,11 @@ fn find_site<'a>(
         [only] => Ok(only),
         [] => {
             let names: Vec<_> = all.iter().map(|(_, call)| &*call.name).collect();
-            let advice = did_you_mean(name, &names, &format!("the calls are {}", names.join(", ")));
+            let own = all.iter().filter(|(at, _)| model.behaviours[*at].operation == *entry);
+            let own = Vec::from_iter(own.map(|(_, call)| &*call.name)).join(", ");
+            let list =
+                if own.is_empty() { "it makes none" } else { &format!("the calls are {own}") };
+            let advice = did_you_mean(name, &names, list);
             Err(format!("no call is named `{name}`; {advice}"))
         }
         _ => Err(format!("several operations have a call named `{name}`; ask about one of them")),

@@ -1,5 +1,7 @@
 //! Changes the unexplained branch or loop around a call.
 
+use std::collections::VecDeque;
+
 use seffer_proto::Scalar;
 
 use super::parameter::scale_rule;
@@ -13,6 +15,39 @@ fn has_call(steps: &[Step], call: &str) -> bool {
 
 fn is_unexplained(formula: &Formula) -> bool {
     !matches!(formula.rule, Rule::Exact(_))
+}
+
+fn is_chance(action: &Action) -> bool {
+    match action {
+        Action::Branch { guard, .. } => is_unexplained(guard),
+        Action::Loop(repeated) => {
+            repeated.domain.list().and_then(|list| list.filter.as_ref()).is_some_and(is_unexplained)
+        }
+        _ => false,
+    }
+}
+
+impl Action {
+    /// The target of the settings that change this unexplained loop, branch or filter, such as
+    /// `repeat(fetch)`. There is none unless it is the innermost of its kind around some call.
+    pub fn setting_target(&self) -> Option<String> {
+        let (function, is_of_kind): (_, fn(&Self) -> bool) = if is_unexplained_loop(self) {
+            ("repeat", is_unexplained_loop)
+        } else if is_chance(self) {
+            ("chance", is_chance)
+        } else {
+            return None;
+        };
+        let mut pending: VecDeque<&Step> = self.blocks().into_iter().flatten().collect();
+        while let Some(Step { action, .. }) = pending.pop_front() {
+            if let Self::Call(call) = action {
+                return Some(format!("{function}({})", call.name));
+            } else if !is_of_kind(action) {
+                pending.extend(action.blocks().into_iter().flatten());
+            }
+        }
+        None
+    }
 }
 
 /// The innermost step around `call` that passes `test`.
@@ -48,13 +83,6 @@ pub(super) fn change_chance(
     call: &str,
     amount: Amount,
 ) -> Result<(), String> {
-    let is_chance = |action: &Action| match action {
-        Action::Branch { guard, .. } => is_unexplained(guard),
-        Action::Loop(repeated) => {
-            repeated.domain.list().and_then(|list| list.filter.as_ref()).is_some_and(is_unexplained)
-        }
-        _ => false,
-    };
     let change = |action: &mut Action| match action {
         Action::Branch { guard, then, .. } => {
             Some(change_guard(guard, has_call(then, call), amount))
