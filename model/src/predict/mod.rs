@@ -53,6 +53,8 @@ const REQUEST_BUDGET: u64 = 30_000;
 const TAIL_RUNS: u64 = 251;
 /// This many runs are sampled even if they exceed the budget.
 const MIN_RUNS: u64 = 31;
+/// With a budget of the question's own, the request classes share those runs, but each gets this many.
+const MIN_RUNS_OF_CLASS: u64 = 7;
 /// The effort that even [`MIN_RUNS`] may not exceed.
 const HARD_BUDGET: u64 = MAX_EFFORT / 4;
 
@@ -244,9 +246,11 @@ impl Model {
         let parts = strata.len() as u64;
         let most = question.budget.unwrap_or(BUDGET);
         let budget = if question.request.is_some() { REQUEST_BUDGET.min(most) } else { most };
+        let shared_runs = (MIN_RUNS / parts.max(1)).max(MIN_RUNS_OF_CLASS);
+        let least = if question.budget.is_some() { shared_runs } else { MIN_RUNS };
         let affordable_runs = |effort: u64| {
             let within = |budget: u64| budget / parts / effort;
-            within(budget).max(within(most).min(TAIL_RUNS)).max(within(HARD_BUDGET).min(MIN_RUNS))
+            within(budget).max(within(most).min(TAIL_RUNS)).max(within(HARD_BUDGET).min(least))
         };
         for (runner, share) in strata {
             if question.single_run {
