@@ -17,6 +17,8 @@ const LINE_HEIGHT: f64 = 16.0;
 const PADDING: f64 = 8.0;
 /// Longer names are wrapped. Cutting them could make two look alike.
 const MAX_LINE_CHARS: usize = 34;
+/// More arrows between operations than this cannot be followed, so components are drawn instead.
+const MAX_ARROWS: usize = 50;
 
 /// An operation, or all operations of a component.
 struct Node {
@@ -28,12 +30,15 @@ struct Node {
 }
 
 pub(super) fn section(report: &Report) -> Markup {
-    let (graph, node_noun) = if report.is_large() {
+    let of_operations = CallGraph::new(report.model, |operation| operation);
+    let is_of_components = report.is_large() || of_operations.edges.len() > MAX_ARROWS;
+    let (graph, node_noun) = if is_of_components {
         (CallGraph::new(report.model, |operation| &operation.component), "component")
     } else {
-        (CallGraph::new(report.model, |operation| operation), "operation")
+        (of_operations, "operation")
     };
-    let nodes: Vec<_> = graph.nodes.iter().map(|members| Node::new(report, members)).collect();
+    let nodes: Vec<_> =
+        graph.nodes.iter().map(|members| Node::new(report, members, is_of_components)).collect();
     let from_outside = graph.nodes.iter().enumerate().filter_map(|(node, members)| {
         let rate: f64 = members.iter().map(|member| member.outside_rate).sum();
         (rate > 0.0).then(|| ((None, node), format!("{}/s", number(rate))))
@@ -48,7 +53,7 @@ pub(super) fn section(report: &Report) -> Markup {
             h2 { "Calls per request" }
             p.note {
                 "An arrow says how often a request to its " (node_noun)
-                " called the next, on average. A dashed box is not fully explained."
+                " called the next, on average. A dashed box is not fully explained. Point at a box to see its arrows."
             }
             div.diagram.panel tabindex="0" role="group" aria-label="The call graph" {
                 svg.graph viewBox={ "0 0 " (width) " " (height) } width=(width) height=(height) {
@@ -67,10 +72,10 @@ pub(super) fn section(report: &Report) -> Markup {
 }
 
 impl Node {
-    fn new(report: &Report, members: &[&Behaviour]) -> Self {
+    fn new(report: &Report, members: &[&Behaviour], is_component: bool) -> Self {
         let first = &report.operations[report.positions[&members[0].operation]];
         let component = &first.id().component;
-        let (overline, name, anchor) = if report.is_large() {
+        let (overline, name, anchor) = if is_component {
             (count(members.len() as u64, "operation"), &**component, "operations".to_owned())
         } else {
             (component.to_string(), first.name_in_component(), first.anchor())
@@ -81,7 +86,7 @@ impl Node {
         Self {
             lines: lines(&overline, false).chain(lines(name, true)).collect(),
             anchor,
-            component: report.is_large().then(|| report.components[component]),
+            component: is_component.then(|| report.components[component]),
             is_explained: members.iter().all(|member| member.is_explained()),
         }
     }
@@ -107,4 +112,23 @@ impl Node {
 fn max_width<'a>(lines: impl IntoIterator<Item = &'a String>) -> f64 {
     let chars = lines.into_iter().map(|line| line.chars().count()).max().unwrap_or(0);
     (CHAR_WIDTH * chars as f64).ceil()
+}
+
+#[test]
+fn a_graph_with_too_many_arrows_is_one_of_components() {
+    use seffer_model::testing::{call, entry, model};
+
+    let nodes = |routes: usize| {
+        let calls = || (0..10).map(|nth| call(&format!("Query{nth}"), &[])).collect();
+        let route = |nth| entry(&format!("Web:shop.Web/Route{nth}"), &[], calls());
+        let model = model((0..routes).map(route).collect());
+        let options = super::ReportOptions {
+            file_name: String::new(),
+            title: None,
+            seed: 1,
+            is_served: false,
+        };
+        section(&Report::new(&model, options)).into_string().matches("data-node=").count()
+    };
+    assert_eq!([nodes(5), nodes(6)], [15, 2]);
 }
