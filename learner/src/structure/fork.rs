@@ -7,7 +7,7 @@ use seffer_proto::{Label, STREAM_FIELD, Schema};
 use super::call::types;
 use super::cost::Cost;
 use super::loops::overlaps_itself;
-use super::order::{Group, repeated, sites};
+use super::order::{Group, RARE, repeated, sites};
 use super::region::{Candidate, Proposal, Region, Support};
 use super::subtrace::{Block, Exit, Site, SubTrace};
 use super::{Node, Search};
@@ -127,7 +127,9 @@ fn is_in_a_loop(subtraces: &[SubTrace]) -> bool {
 
 impl Meetings {
     fn of(subtraces: &[SubTrace]) -> Self {
-        let (mut meetings, mut orders) = (Self::default(), BTreeSet::new());
+        let mut meetings = Self::default();
+        // For each order of two sites, how many calls came in it, and how many of those overlapped.
+        let mut orders: BTreeMap<(Site, Site), (usize, usize)> = BTreeMap::new();
         let pair = |a: Site, b: Site| (a.min(b), a.max(b));
         for trace in subtraces {
             let mut open: BTreeMap<Site, u64> = BTreeMap::new();
@@ -137,21 +139,28 @@ impl Meetings {
                     *meetings.successions.entry(pair(other, event.site)).or_default() += 1;
                 }
                 for (&other, &until) in open.iter().filter(|(other, _)| **other != event.site) {
-                    orders.insert((other, event.site));
-                    meetings
-                        .beside
-                        .extend((event.call.start < until).then(|| pair(other, event.site)));
+                    let (calls, overlaps) = orders.entry((other, event.site)).or_default();
+                    *calls += 1;
+                    *overlaps += usize::from(event.call.start < until);
                 }
                 let until = open.entry(event.site).or_default();
                 *until = event.released().max(*until);
             }
         }
-        // Short calls seldom overlap, but they do change places.
-        let (repeated, any_overlap) = (repeated(subtraces), !meetings.beside.is_empty());
-        let swapped = orders.iter().filter(|&&(a, b)| {
-            orders.contains(&(b, a)) && !(repeated.contains(&a) && repeated.contains(&b))
-        });
-        meetings.beside.extend(swapped.filter(|_| any_overlap).map(|&(a, b)| pair(a, b)));
+        let repeated = repeated(subtraces);
+        let any_overlap = orders.values().any(|&(_, overlaps)| overlaps > 0);
+        for (&(a, b), &(calls, overlaps)) in &orders {
+            // Short calls seldom overlap, but they do change places.
+            let changes_places = orders.contains_key(&(b, a));
+            let is_beside = if repeated.contains(&a) && repeated.contains(&b) {
+                overlaps > 0 && changes_places
+            } else {
+                any_overlap && changes_places
+            };
+            if is_beside || overlaps * RARE > calls {
+                meetings.beside.insert(pair(a, b));
+            }
+        }
         meetings
     }
 

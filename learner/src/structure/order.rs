@@ -8,6 +8,10 @@ use petgraph::graphmap::DiGraphMap;
 
 use super::subtrace::{Site, SubTrace};
 
+/// What happens in at most one of this many sub-traces is taken for a fault of the recording, such
+/// as rounded times or clocks that differ.
+pub(super) const RARE: usize = 20;
+
 /// Sites that are not in one order: they alternate, overlap, or come in either order.
 pub(super) type Group = BTreeSet<Site>;
 
@@ -27,10 +31,21 @@ struct Extent {
     end: u64,
 }
 
+/// How the calls of a site lie to those of another, over the sub-traces that have both.
+#[derive(Clone, Copy, Default)]
+struct Precedence {
+    /// Whether one of its calls ever begins before one of the other's.
+    begins_before: bool,
+    /// How often it begins after all of the other's calls have begun.
+    follows: usize,
+    /// How often it then begins before they have all ended.
+    overlaps: usize,
+}
+
 impl Order {
     pub(super) fn of(subtraces: &[SubTrace]) -> Self {
         let sites = Vec::from_iter(sites(subtraces));
-        let mut edges = vec![vec![false; sites.len()]; sites.len()];
+        let mut pairs = vec![vec![Precedence::default(); sites.len()]; sites.len()];
         for trace in subtraces {
             let mut extents: BTreeMap<Site, Extent> = BTreeMap::new();
             for (at, event) in trace.calls.iter().enumerate() {
@@ -42,7 +57,13 @@ impl Order {
             let extents = Vec::from_iter(extents.into_iter().map(|(site, it)| (place(site), it)));
             for (a, of_a) in &extents {
                 for (b, of_b) in &extents {
-                    edges[*a][*b] |= a != b && (of_b.last > of_a.first || of_b.end > of_a.start);
+                    let pair = &mut pairs[*a][*b];
+                    if of_a.first < of_b.last {
+                        pair.begins_before = true;
+                    } else {
+                        pair.follows += 1;
+                        pair.overlaps += usize::from(of_a.start < of_b.end);
+                    }
                 }
             }
         }
@@ -50,9 +71,11 @@ impl Order {
         for &site in sites.iter().rev() {
             graph.add_node(site);
         }
-        for (&a, edges) in sites.iter().zip(&edges) {
-            for (&b, _) in sites.iter().zip(edges).filter(|(_, has_edge)| **has_edge) {
-                graph.add_edge(a, b, ());
+        for (&a, pairs) in sites.iter().zip(&pairs) {
+            for (&b, pair) in sites.iter().zip(pairs) {
+                if a != b && (pair.begins_before || pair.overlaps * RARE > pair.follows) {
+                    graph.add_edge(a, b, ());
+                }
             }
         }
         let groups = tarjan_scc(&graph).into_iter().rev().map(Group::from_iter).collect();

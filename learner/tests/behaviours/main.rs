@@ -7,6 +7,7 @@ mod branches;
 mod check;
 mod cpu;
 mod doubts;
+mod errors;
 mod extremes;
 mod findings;
 mod limits;

@@ -148,3 +148,38 @@ fn an_operation_that_is_waited_for_in_one_place_only() {
     );
     assert_eq!(learned.text().matches("without waiting").count(), 1, "{}", learned.text());
 }
+
+#[test]
+fn a_rare_overlap_makes_no_fork() {
+    let learned = learn(|r, env| {
+        for _ in 0..=r.n {
+            env.call("A", m! {});
+        }
+        if env.chance(0.02) {
+            env.delay_last_end(0.3);
+        }
+        env.call("B", m! {});
+    });
+    assert_snapshot!(learned.exact(), @r"
+    repeat n + 1 times
+      S/A()
+    S/B()
+    ");
+}
+
+#[test]
+fn a_rare_overlap_splits_no_thread() {
+    let learned = learn(|_, env| {
+        env.spread(2, [true, false], |env, is_first| {
+            if is_first {
+                return env.exchange("C", &m! {}, Some(&m! {}), 5.0);
+            }
+            env.call("A", m! {});
+            if env.chance(0.02) {
+                env.delay_last_end(0.3);
+            }
+            env.call("B", m! {});
+        });
+    });
+    assert!(learned.text().contains("\n  S/A()\n  S/B()"), "{}", learned.text());
+}

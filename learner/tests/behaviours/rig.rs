@@ -205,6 +205,11 @@ impl Env {
         self.now = before + 100_000;
     }
 
+    /// Makes the last call seem to end later than it did, as a callee's clock may.
+    pub(crate) fn delay_last_end(&mut self, milliseconds: f64) {
+        self.recording.calls.last_mut().unwrap().end += (milliseconds * 1e6) as u64;
+    }
+
     /// Makes the execution end with an error.
     pub(crate) fn fail(&mut self) -> M {
         self.fail_with(Status::NOT_FOUND)

@@ -5,11 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use itertools::Itertools;
 use seffer_model::Concurrency;
 
-use crate::structure::order::Group;
+use crate::structure::order::{Group, RARE};
 use crate::structure::subtrace::{CallEvent, Site, SubTrace};
 
-/// What happens in at most one of this many sub-traces is taken for a fault of the recording.
-const RARE: usize = 20;
 /// An order of two calls is unusual if at most one in this many iterations has it.
 const UNUSUAL: usize = 4;
 
