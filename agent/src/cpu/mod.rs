@@ -45,6 +45,15 @@ impl CpuMonitor {
             if let Some(source) = &tap.cpu
                 && meters.iter().all(|meter| meter.source != *source)
             {
+                if source.has_children() {
+                    let warning = format!(
+                        "the CPU time of {} leaves out the children of {source}; if they do its \
+                         work, give `cgroup` in place of `pid`",
+                        tap.callee
+                    );
+                    warn(&warning);
+                    recorder.note_problem(warning);
+                }
                 meters.push(Meter::new(number, tap.callee.clone(), source.clone(), warn.clone()));
             }
         }

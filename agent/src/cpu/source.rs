@@ -40,6 +40,17 @@ impl CpuSource {
         }
     }
 
+    /// Whether it is a process that has started others, whose CPU time it leaves out.
+    pub(super) fn has_children(&self) -> bool {
+        let pid = match self {
+            Self::Pid(pid) => Some(*pid),
+            Self::PidFile(path) => read_pid(path).ok(),
+            Self::Cgroup(_) => None,
+        };
+        let list = pid.and_then(|pid| fs::read(format!("/proc/{pid}/task/{pid}/children")).ok());
+        list.is_some_and(|list| !list.is_empty())
+    }
+
     /// The cores that the component may use, if the system tells.
     pub(super) fn available_cores(&self) -> Option<f64> {
         let root = Path::new("/");
