@@ -19,7 +19,7 @@ use seffer_proto::printable;
 
 use crate::commands::Command;
 
-/// Watches a gRPC service from outside and recovers what it does as formulas over its arguments.
+/// Watches a service from outside and recovers what it does as formulas over its arguments.
 #[derive(Parser)]
 #[command(version, after_help = commands::examples(&["demo", "record --help"]))]
 struct Cli {

@@ -81,7 +81,7 @@ impl Agent {
             .map_err(|cause| Error::Setting(format!("cannot start to send: {cause}")))?
             .unzip();
         // Creating the file is the last step that can fail.
-        let header = recorder.take().bytes;
+        let header = recorder.take(Vec::new()).bytes;
         let file: Box<dyn Write + Send> = match trace {
             Some(path) => Box::new(create_trace(path, &header, options.overwrite)?),
             None => Box::new(io::sink()),

@@ -70,6 +70,8 @@ pub enum Unreadable {
     Compressed,
     /// The connection no longer carries calls, but replication or a WebSocket, say.
     Switched,
+    /// The client may have turned the server's replies off.
+    Unanswered,
     /// The [`Budget`] has no room for what the connection needs.
     OutOfMemory,
     /// The bytes are not in the protocol.

@@ -26,6 +26,7 @@ pub struct ByteReader<'a>(pub &'a [u8]);
 
 impl<'a> ByteReader<'a> {
     /// Whether all bytes have been read.
+    #[inline]
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
@@ -43,24 +44,32 @@ impl<'a> ByteReader<'a> {
     }
 
     /// Reads a varint. prost's decoder would not tell a truncated one from an invalid one.
-    #[inline]
+    #[inline(always)]
     pub fn varint(&mut self) -> Result<u64, DecodeError> {
         if let [byte @ ..0x80, rest @ ..] = self.0 {
             self.0 = rest;
             return Ok((*byte).into());
         }
+        let (number, rest) = Self(self.0).long_varint()?;
+        self.0 = rest;
+        Ok(number)
+    }
+
+    /// Takes the reader by value, so that callers can keep theirs in registers.
+    fn long_varint(mut self) -> Result<(u64, &'a [u8]), DecodeError> {
         let mut number = 0;
         for shift in (0..64).step_by(7) {
             let byte = self.byte()?;
             number |= u64::from(byte & 0x7f) << shift;
             if byte < 0x80 {
-                return Ok(number);
+                return Ok((number, self.0));
             }
         }
         Err(DecodeError::Invalid)
     }
 
     /// Reads a varint that must fit the type `T`.
+    #[inline(always)]
     pub fn varint_as<T: TryFrom<u64>>(&mut self) -> Result<T, DecodeError> {
         self.varint()?.try_into().map_err(|_| DecodeError::Invalid)
     }
@@ -71,6 +80,7 @@ impl<'a> ByteReader<'a> {
     }
 
     /// Reads length-delimited bytes.
+    #[inline(always)]
     pub fn delimited(&mut self) -> Result<&'a [u8], DecodeError> {
         let length = self.varint_as()?;
         self.0.split_off(..length).ok_or(DecodeError::Truncated)
@@ -119,6 +129,7 @@ pub trait WriteBinary {
 
 impl WriteBinary for Vec<u8> {
     // The tap spends fewer instructions here than in prost's `encode_varint`.
+    #[inline]
     fn varint(&mut self, mut number: u64) {
         while number >= 0x80 {
             self.push(number as u8 | 0x80);
@@ -127,6 +138,7 @@ impl WriteBinary for Vec<u8> {
         self.push(number as u8);
     }
 
+    #[inline]
     fn delimited(&mut self, bytes: &[u8]) {
         self.varint(bytes.len() as u64);
         self.extend_from_slice(bytes);

@@ -92,9 +92,7 @@ impl FingerprintKey {
 
     /// The fingerprint of `content`.
     pub fn fingerprint(&self, content: &[u8]) -> Fingerprint {
-        let mut fingerprinter = Fingerprinter::new(self);
-        fingerprinter.extend(content);
-        fingerprinter.finish()
+        Fingerprint::new(SipHasher24::new_with_key(&self.0).hash(content))
     }
 }
 
@@ -127,9 +125,14 @@ impl TextDigest {
     }
 
     /// Appends the marked fingerprint, if there is one, and then the length.
+    #[inline]
     pub fn write(self, out: &mut Vec<u8>) {
         if let Some(fingerprint) = self.fingerprint {
-            out.varint(MARK | fingerprint.0);
+            // The mark gives this varint a fixed length.
+            let group = |nth: usize| ((MARK | fingerprint.0) >> (7 * nth)) as u8;
+            out.extend_from_slice(&std::array::from_fn::<_, 7, _>(|nth| {
+                if nth < 6 { group(nth) | 0x80 } else { group(nth) }
+            }));
         }
         out.varint(self.length);
     }

@@ -18,6 +18,8 @@ const MAX_QUANTITY_DIGITS: usize = 9;
 pub struct Parameter<'a> {
     /// The name, without `[]` at its end.
     pub name: String,
+    /// Whether it has come without `=`, as in `?pretty`.
+    pub is_bare: bool,
     values: Vec<Cow<'a, [u8]>>,
     has_brackets: bool,
 }
@@ -45,14 +47,19 @@ pub fn parameters(text: &[u8]) -> Vec<Parameter<'_>> {
     for pair in text.split(|byte| *byte == b'&').filter(|pair| !pair.is_empty()) {
         let mut parts = pair.splitn(2, |byte| *byte == b'=').map(decode);
         let written = parts.next().unwrap_or_default();
-        let value = parts.next().unwrap_or_default();
+        let value = parts.next();
         let position = *positions.entry(written).or_insert_with_key(|written| {
             let bare = written.strip_suffix(b"[]");
             let name = String::from_utf8_lossy(bare.unwrap_or(written)).into_owned();
-            parameters.push(Parameter { name, values: Vec::new(), has_brackets: bare.is_some() });
+            parameters.push(Parameter {
+                name,
+                is_bare: value.is_none(),
+                values: Vec::new(),
+                has_brackets: bare.is_some(),
+            });
             parameters.len() - 1
         });
-        parameters[position].values.push(value);
+        parameters[position].values.push(value.unwrap_or_default());
         if parameters.len() >= MAX_PARAMETERS {
             break;
         }

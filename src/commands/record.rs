@@ -18,7 +18,7 @@ use seffer_testbed::Setup;
 use seffer_testbed::stub::{Placement, Stubs};
 use seffer_trace::SampleRate;
 
-use self::quiet::LastCalls;
+use self::quiet::QuietTaps;
 use self::workload::Workload;
 use crate::console::{self, ProgressLine, note, print, warn};
 use crate::files::{Output, OutputKind};
@@ -191,13 +191,13 @@ async fn record(config: Config, args: &Args) -> Result<()> {
     };
     report::print_start(&agent, &outputs);
 
-    let mut last_calls = LastCalls::default();
-    let limit = until_limit(&agent, args, &status_line, &mut last_calls);
+    let mut quiet_taps = QuietTaps::default();
+    let limit = until_limit(&agent, args, &status_line, &mut quiet_taps);
     let has_limit = args.duration.is_some() || args.max_size.is_some();
     let status = supervise(Workload::spawn(&args.command, has_limit)?, interruption, limit).await?;
     status_line.finish_and_clear();
     report::print_pending(&agent.summary());
-    report::print_summary(&agent.stop().await?, last_calls, &outputs, args.output.is_some());
+    report::print_summary(&agent.stop().await?, quiet_taps, &outputs, args.output.is_some());
     ensure!(status == 0, Exit(status, format!("the command ended with status {status}")));
     Ok(())
 }
@@ -227,12 +227,12 @@ async fn until_limit(
     agent: &Agent,
     args: &Args,
     status_line: &ProgressLine,
-    last_calls: &mut LastCalls,
+    quiet_taps: &mut QuietTaps,
 ) {
     let mut next_status = FIRST_STATUS;
     loop {
         let summary = agent.summary();
-        last_calls.update(&summary.taps);
+        quiet_taps.update(&summary.taps);
         if summary.is_full {
             return status_line.suspend(|| note("the trace has reached --max-size"));
         }

@@ -25,7 +25,18 @@ pub(crate) struct CallRecorder<'a> {
 impl Recorder {
     /// Gives a call its id, and records that it starts now.
     pub(crate) fn start(&self, info: CallInfo) -> CallRecorder<'_> {
-        let mut state = self.lock();
+        self.start_in(&mut self.lock(), info)
+    }
+
+    /// Works like [`Self::start`] for a call whose whole request has arrived.
+    pub(crate) fn start_with(&self, info: CallInfo, request: Digest) -> CallRecorder<'_> {
+        let state = &mut self.lock();
+        let mut call = self.start_in(state, info);
+        call.message_at(state, call.start.time, Side::Request, request);
+        call
+    }
+
+    fn start_in(&self, state: &mut State, info: CallInfo) -> CallRecorder<'_> {
         state.next_id = state.next_id.wrapping_add(1);
         let State { sampler, next_id, .. } = &mut *state;
         let retention = match sampler {
@@ -45,7 +56,7 @@ impl Recorder {
         };
         let mut call = CallRecorder { recorder: self, info, start, retention, is_lost: false };
         if retention != Retention::Nothing {
-            call.push_or_lose(&mut state, &Event::Start(start));
+            call.push_or_lose(state, &Event::Start(start));
         }
         // Counting comes last, so that the final counts leave out a call that finds the trace full.
         let counts = &mut state.counts[info.tap as usize];
@@ -67,21 +78,37 @@ impl CallRecorder<'_> {
     }
 
     pub(crate) fn message(&mut self, side: Side, digest: Digest) {
+        if self.is_kept() {
+            let time = self.recorder.now();
+            self.message_at(&mut self.recorder.lock(), time, side, digest);
+        }
+    }
+
+    pub(crate) fn end(self, status: Status) {
+        let state = &mut self.recorder.lock();
+        self.end_at(state, self.recorder.now(), status);
+    }
+
+    /// Works like [`Self::end`] for a call that ends with its `reply`.
+    pub(crate) fn end_with(mut self, status: Status, reply: Digest) {
+        let state = &mut self.recorder.lock();
+        let time = self.recorder.now();
+        self.message_at(state, time, Side::Reply, reply);
+        self.end_at(state, time, status);
+    }
+
+    fn message_at(&mut self, state: &mut State, time: u64, side: Side, digest: Digest) {
         if !self.is_kept() {
             return;
         }
         let call = self.id();
-        let time = self.recorder.now();
-        let mut state = self.recorder.lock();
-        self.push_or_lose(&mut state, &Event::Message { call, time, side, digest });
+        self.push_or_lose(state, &Event::Message { call, time, side, digest });
         if self.is_lost {
             state.push(&Event::Abandon { call });
         }
     }
 
-    pub(crate) fn end(self, mut status: Status) {
-        let mut state = self.recorder.lock();
-        let time = self.recorder.now();
+    fn end_at(&self, state: &mut State, time: u64, mut status: Status) {
         let tap = self.info.tap as usize;
         if status == Status::CANCELLED && self.is_near_deadline(time) {
             status = Status::DEADLINE_EXCEEDED;
@@ -123,7 +150,7 @@ impl CallRecorder<'_> {
             return self.lose(state);
         }
         state.push(event);
-        if backlog >= URGENT_BACKLOG {
+        if backlog >= URGENT_BACKLOG && !std::mem::replace(&mut state.is_writer_woken, true) {
             self.recorder.wake_writer.notify_one();
         }
     }

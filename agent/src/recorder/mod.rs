@@ -97,6 +97,8 @@ struct State {
     taken_bytes: u64,
     max_size: u64,
     is_full: bool,
+    /// Whether the writer has been told of the current backlog. Each telling is a system call.
+    is_writer_woken: bool,
     flushes_requested: u64,
     flushes_done: u64,
     /// The counts at the moment when the trace was closed. None while it is open.
@@ -154,6 +156,7 @@ impl Recorder {
             taken_bytes: 0,
             max_size: options.max_size.unwrap_or(u64::MAX),
             is_full: false,
+            is_writer_woken: false,
             flushes_requested: 0,
             flushes_done: 0,
             final_counts: None,
@@ -253,11 +256,12 @@ impl Recorder {
         self.lock().flushes_done >= flush
     }
 
-    /// Takes all bytes that are not written yet.
-    pub(crate) fn take(&self) -> Chunk {
+    /// Takes all bytes that are not written yet. `spare` is an earlier chunk's buffer.
+    pub(crate) fn take(&self, spare: Vec<u8>) -> Chunk {
         let mut state = self.lock();
         state.push_finished_gaps();
-        let bytes = state.encoder.take();
+        let bytes = state.encoder.take_reusing(spare);
+        state.is_writer_woken = false;
         state.taken_bytes += bytes.len() as u64;
         Chunk {
             bytes,

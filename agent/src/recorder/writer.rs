@@ -53,6 +53,7 @@ impl Drop for Writer {
 impl Output {
     fn run(mut self, recorder: &Recorder) -> Result<(), Error> {
         let mut saved_calls = 0;
+        let mut spare = Vec::new();
         let mut named_at = Instant::now();
         loop {
             recorder.wait(WRITE_INTERVAL, |state| {
@@ -63,7 +64,7 @@ impl Output {
                 recorder.write_names(false);
                 named_at = Instant::now();
             }
-            let chunk = recorder.take();
+            let chunk = recorder.take(spare);
             if let Some(queue) = &mut self.queue {
                 queue.push(&chunk.bytes);
             }
@@ -76,6 +77,9 @@ impl Output {
                 return Ok(());
             }
             saved_calls = chunk.ended_calls;
+            spare = chunk.bytes;
+            spare.clear();
+            spare.shrink_to(2 * URGENT_BACKLOG);
         }
     }
 

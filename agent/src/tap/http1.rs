@@ -144,6 +144,9 @@ async fn forward_requests<'a>(
         }
         if !pipe.fill().await? {
             lock(connection).is_caller_done = true;
+            if pipe.has_given_up() {
+                lock(connection).break_off(Status::CANCELLED);
+            }
             return pipe.close().await;
         }
     }

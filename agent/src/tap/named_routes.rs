@@ -1,8 +1,8 @@
 //! The routes of operations that are named by their text: paths, statements and commands.
 
-use std::collections::HashMap;
 use std::sync::{Arc, Once};
 
+use foldhash::HashMap;
 use seffer_decoders::Operation;
 use seffer_decoders::http::RoutePlaces;
 use seffer_proto::document::Alias;
@@ -36,7 +36,7 @@ struct Variant {
 impl Tap {
     /// Finds or declares the route of a request, and adds its path to the evidence on names.
     pub(super) fn http_route(&self, line: RequestLine) -> Arc<Route> {
-        let prefix = format!("{} ", known_method(line.method).unwrap_or(OTHER_METHOD));
+        let prefix = [known_method(line.method).unwrap_or(OTHER_METHOD), " "].concat();
         let raw = RawName { syntax: Syntax::Path, prefix, text: line.path.to_owned() };
         match guarded(|| self.recorder.naming.name_route(&self.config.callee, &raw)) {
             Some(route) => {

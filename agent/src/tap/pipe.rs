@@ -2,7 +2,7 @@
 
 use std::io;
 use std::pin::pin;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use tokio::io::{AsyncReadExt, AsyncWriteExt, ReadHalf, WriteHalf};
 use tokio::sync::watch;
@@ -13,6 +13,8 @@ use crate::net::Socket;
 /// A buffer begins small, and doubles while reads fill it.
 const MIN_READ_BYTES: usize = 4 << 10;
 const MAX_READ_BYTES: usize = 64 << 10;
+/// A caller that only shuts its sending side does so within this time of its last request.
+const HALF_CLOSE_WITHIN: Duration = Duration::from_millis(20);
 /// How often a stopping tap looks whether a connection has become idle.
 const IDLE_CHECK_INTERVAL: Duration = Duration::from_millis(5);
 
@@ -23,6 +25,8 @@ pub(super) struct Pipe {
     /// The bytes that have been read, and that the tap has not dealt with yet.
     pub(super) unread: Vec<u8>,
     read_bytes: usize,
+    /// When it last began to wait for bytes.
+    waits_since: Instant,
 }
 
 /// Why a direction has broken off.
@@ -36,13 +40,20 @@ impl Pipe {
     pub(super) fn pair(caller: Socket, service: Socket) -> [Self; 2] {
         let (from_caller, to_caller) = tokio::io::split(caller);
         let (from_service, to_service) = tokio::io::split(service);
-        let pipe = |(from, to)| Self { from, to, unread: Vec::new(), read_bytes: MIN_READ_BYTES };
+        let pipe = |(from, to)| Self {
+            from,
+            to,
+            unread: Vec::new(),
+            read_bytes: MIN_READ_BYTES,
+            waits_since: Instant::now(),
+        };
         [(from_caller, to_service), (from_service, to_caller)].map(pipe)
     }
 
     /// Adds to the unread bytes. Returns false once the sender has no more.
     pub(super) async fn fill(&mut self) -> Result<bool, Broken> {
         self.unread.reserve(self.read_bytes);
+        self.waits_since = Instant::now();
         let count = match self.from.read_buf(&mut self.unread).await {
             // Many peers hang up without ending their TLS first.
             Err(cause) if cause.kind() == io::ErrorKind::UnexpectedEof => 0,
@@ -52,6 +63,11 @@ impl Pipe {
             self.read_bytes = MAX_READ_BYTES.min(2 * self.read_bytes);
         }
         Ok(count > 0)
+    }
+
+    /// Whether a sender that has just ended will read no more replies either. TCP does not tell.
+    pub(super) fn has_given_up(&self) -> bool {
+        self.waits_since.elapsed() > HALF_CLOSE_WITHIN
     }
 
     pub(super) async fn send(&mut self, bytes: &[u8]) -> Result<(), Broken> {

@@ -1,8 +1,8 @@
 //! What a tap knows of each gRPC method, worked out at its first call.
 
-use std::collections::HashMap;
 use std::sync::{Arc, Once};
 
+use foldhash::{HashMap, HashMapExt};
 use seffer_decoders::http::RoutePlaces;
 use seffer_proto::wire::Plan;
 use seffer_proto::{MethodShape, Name, Schema};

@@ -36,6 +36,9 @@ fn advice(cause: Unreadable, protocol: Option<Protocol>) -> Option<String> {
         ),
         (Unreadable::Encrypted, _) => format!("it is encrypted; {own_certificate}"),
         (Unreadable::Compressed, _) => "it is compressed; turn off the client's `compress`".into(),
+        (Unreadable::Unanswered, _) => {
+            "its client has sent `CLIENT REPLY`, so replies may be off".into()
+        }
         (Unreadable::OutOfMemory, _) => "decoding it would take too much memory".into(),
         (Unreadable::Malformed, Some(protocol)) => {
             format!("it is not in the protocol \"{protocol}\"; check `protocol`")

@@ -5,6 +5,7 @@ use bytes::Bytes;
 use seffer_agent::Options;
 use seffer_proto::{Aspect, Path, Scalar, Value};
 use seffer_trace::{Call, Recording};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use crate::peer::Peer;
 use crate::rig::*;
@@ -162,6 +163,30 @@ async fn a_call_ends_by_whoever_hangs_up_first() {
     drop(caller);
     assert_eq!(service.rest().await, "");
     assert_eq!(rig.statuses().await, ["UNAVAILABLE", "CANCELLED"]);
+}
+
+#[tokio::test]
+async fn a_caller_that_gives_up_has_cancelled_its_call_whatever_the_reply() {
+    let rig = Rig::new(HTTP).await;
+    let (caller, mut service, _) = open(&rig, FRONT, "GET / HTTP/1.1").await;
+    tokio::time::sleep(std::time::Duration::from_millis(50)).await;
+    drop(caller);
+    assert_eq!(service.0.read(&mut [0]).await.unwrap(), 0);
+    service.send(OK).await;
+    drop(service);
+    assert_eq!(rig.statuses().await, ["CANCELLED"]);
+}
+
+#[tokio::test]
+async fn a_caller_that_only_stops_sending_gets_its_reply() {
+    let rig = Rig::new(HTTP).await;
+    let mut caller = rig.dial(FRONT).await;
+    caller.send("GET / HTTP/1.1\r\n\r\n").await;
+    caller.0.shutdown().await.unwrap();
+    let mut service = rig.pick_up().await;
+    service.head().await;
+    service.tell(&mut caller, OK).await;
+    assert_eq!(rig.statuses().await, ["OK"]);
 }
 
 #[tokio::test]

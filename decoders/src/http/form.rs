@@ -31,7 +31,8 @@ pub(super) fn write(
     fields.begin_object(place);
     out.begin_object();
     for parameter in query::parameters(text) {
-        let (stored, place) = fields.enter(place, &parameter.name, Some(ValueKind::Parameter));
+        let kind = if parameter.is_bare { ValueKind::BareParameter } else { ValueKind::Parameter };
+        let (stored, place) = fields.enter(place, parameter.name.as_bytes(), Some(kind));
         if place.is_ignored {
             continue;
         }

@@ -193,8 +193,7 @@ impl Json {
         if position > out.limit + SLACK_BYTES {
             return Err(Failure::TooLarge);
         }
-        let key = String::from_utf8_lossy(self.key.start());
-        let (stored, place) = out.fields.enter(container.place, &key, kind);
+        let (stored, place) = out.fields.enter(container.place, self.key.start(), kind);
         self.place = place;
         if !place.is_ignored {
             out.document.key(stored);
@@ -267,7 +266,9 @@ impl Json {
             b"true" => out.document.flag(true),
             b"false" => out.document.flag(false),
             atom => {
-                let is_numeric = atom.iter().all(|byte| b"0123456789+-.eE".contains(byte));
+                let is_numeric = atom
+                    .iter()
+                    .all(|byte| !byte.is_ascii_alphabetic() || matches!(byte, b'e' | b'E'));
                 let (Ok(number), true) = (str::from_utf8(atom), is_numeric) else {
                     return Err(Failure::NotJson);
                 };

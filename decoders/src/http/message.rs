@@ -19,6 +19,8 @@ use crate::{Context, Lease};
 
 /// Once a document has this many bytes, further elements of its lists are only counted.
 const MAX_DOCUMENT_BYTES: usize = 1 << 20;
+/// Room for this many bytes spares most documents from growing.
+const USUAL_DOCUMENT_BYTES: usize = 1000;
 /// A longer form makes its message opaque.
 const MAX_FORM_BYTES: usize = 1 << 20;
 /// What an inflater holds at most, which is mostly its window.
@@ -120,7 +122,7 @@ impl MessageDigester {
         line: RequestLine,
         headers: &HeaderMap,
     ) -> Self {
-        let mut document = Writer::default();
+        let mut document = Writer::with_capacity(USUAL_DOCUMENT_BYTES);
         if !places.variables.is_empty() {
             places.write_path(line, context, &mut document);
         }
@@ -141,7 +143,7 @@ impl MessageDigester {
         headers: &HeaderMap,
     ) -> Self {
         let status = NativeStatus::Http(status);
-        let mut document = Writer::default();
+        let mut document = Writer::with_capacity(USUAL_DOCUMENT_BYTES);
         status.write(&mut document);
         let is_ok = Status::from(status).is_ok();
         let format = if is_ok { Format::of(headers, places.reply_body) } else { Format::Skipped };

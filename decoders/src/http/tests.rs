@@ -103,6 +103,12 @@ fn doubtful_framing_is_not_guessed_at() {
 }
 
 #[test]
+fn a_parameter_without_a_value_is_text_unless_it_is_a_common_word() {
+    client("GET /?all&quillon HTTP/1.1\r\n\r\n")
+        .check(&["GET {query: {all: text(0), #text(7): text(0)}}"]);
+}
+
+#[test]
 fn a_query_keeps_only_its_quantities() {
     let query = "page=20&rate=0.5&all=true&search=quillon+%C3%A9&id=7&id=81&tags=a,b&items[]=3&pin=1234\
                  &filter=4111111111111111&key=007&ann@example.org=1";

@@ -14,26 +14,26 @@ pub(super) struct Slot<'a> {
 
 impl Slot<'_> {
     pub(super) fn write_text(self, text: &[u8], out: &mut Writer) {
-        match str::from_utf8(text) {
-            Ok(text) if self.place.is_kept && text.len() as u64 <= MAX_FINGERPRINTED_BYTES => {
-                out.category(text);
-            }
-            _ if self.place.sensitivity.hides_text => out.text(TextDigest::of(text, None)),
-            _ => out.text(TextDigest::of(text, Some(self.key))),
+        if self.place.is_kept
+            && text.len() as u64 <= MAX_FINGERPRINTED_BYTES
+            && let Ok(text) = str::from_utf8(text)
+        {
+            return out.category(text);
         }
+        let key = if self.place.sensitivity.hides_text { None } else { Some(self.key) };
+        out.text(TextDigest::of(text, key));
     }
 
     /// Writes a number of JSON. Returns none if `text` is no number.
     pub(super) fn write_number(self, text: &str, out: &mut Writer) -> Option<()> {
-        let is_integer = !text.contains(['.', 'e', 'E']);
-        let digits = text.trim_start_matches('-');
+        let digits = text.strip_prefix('-').unwrap_or(text);
         match text.parse::<i64>() {
             _ if self.hides_numbers() => out.null(),
             Ok(integer) if self.place.is_kept || !self.place.sensitivity.is_identifier(digits) => {
                 out.integer(integer);
             }
             // An integer of more than 64 bits is surely an id too.
-            _ if is_integer => self.write_text(text.as_bytes(), out),
+            _ if !text.contains(['.', 'e', 'E']) => self.write_text(text.as_bytes(), out),
             _ => out.float(text.parse().ok()?),
         }
         Some(())

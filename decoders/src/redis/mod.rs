@@ -39,6 +39,8 @@ pub(crate) struct Redis {
     remaining: u64,
     request: Option<Request>,
     reply: Reply,
+    /// The latest request or reply. Its memory serves for the next.
+    document: Writer,
     /// The commands that await their replies.
     awaited: VecDeque<&'static Command>,
     /// Covers `awaited`.
@@ -57,6 +59,7 @@ impl Redis {
             remaining: 0,
             request: None,
             reply: Reply::default(),
+            document: Writer::default(),
             awaited: VecDeque::new(),
             is_subscribed: false,
         }
@@ -102,19 +105,20 @@ impl Redis {
         let size = std::mem::take(&mut self.client.size);
         let Some(request) = self.request.take() else { return Ok(()) };
         let command = request.command;
-        if command.role == Role::Streaming || request.sets_replies {
+        if command.role == Role::Streaming {
             return Err(Unreadable::Switched);
+        } else if request.sets_replies {
+            return Err(Unreadable::Unanswered);
         }
         self.awaited.push_back(command);
         if !self.lease.cover(self.awaited.len() * size_of::<&Command>()) {
             return Err(Unreadable::OutOfMemory);
         }
-        let mut document = Writer::default();
-        request.write(&mut document);
+        request.write(self.document.clear());
         let is_background = command.role == Role::Upkeep;
         // The size of a login would tell the length of its password.
         let size = if is_background { 0 } else { size };
-        calls.start(Operation { name: command.name, is_background }, document.digest(size));
+        calls.start(Operation { name: command.name, is_background }, self.document.digest(size));
         Ok(())
     }
 
@@ -148,9 +152,8 @@ impl Redis {
         };
         if is_answer && let Some(command) = self.awaited.pop_front() {
             self.is_subscribed &= command.name != "RESET";
-            let mut document = Writer::default();
-            reply.write(command, &mut document);
-            calls.end(reply.error.map_or(Status::OK, Status::from), document.digest(size));
+            reply.write(command, self.document.clear());
+            calls.end(reply.error.map_or(Status::OK, Status::from), self.document.digest(size));
         }
     }
 }

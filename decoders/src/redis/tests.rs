@@ -122,6 +122,6 @@ fn inline_commands_and_long_values_are_read() {
 fn what_cannot_be_read_is_told_apart() {
     Dialogue::new(Protocol::Redis).client([0x16, 3, 1]).check(&["Encrypted"]);
     client(&["MONITOR"]).check(&["Switched"]);
-    client(&["CLIENT REPLY OFF"]).check(&["Switched"]);
+    client(&["CLIENT REPLY OFF"]).check(&["Unanswered"]);
     Dialogue::new(Protocol::Redis).server("HTTP/1.1 400 Bad Request\r\n").check(&["Malformed"]);
 }

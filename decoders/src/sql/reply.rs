@@ -142,8 +142,7 @@ impl Reply {
 
     /// Forgets all that has arrived.
     pub(crate) fn reset(&mut self) {
-        self.document = Writer::default();
-        self.document.field("rows").begin_list();
+        self.document.clear().field("rows").begin_list();
         self.lease.release();
         self.listed = 0;
         self.unlisted = 0;

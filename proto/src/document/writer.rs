@@ -12,7 +12,13 @@ pub struct Writer {
 }
 
 impl Writer {
+    /// An empty document with room for `bytes`.
+    pub fn with_capacity(bytes: usize) -> Self {
+        Self { bytes: Vec::with_capacity(bytes) }
+    }
+
     /// Begins a field or an entry. Its value must follow.
+    #[inline]
     pub fn key(&mut self, key: Key) -> &mut Self {
         match key {
             Key::Name(name) => {
@@ -106,6 +112,14 @@ impl Writer {
     /// How many bytes have been written.
     pub fn position(&self) -> usize {
         self.bytes.len()
+    }
+
+    /// Begins a new document. It keeps only as much memory as a small one needs.
+    pub fn clear(&mut self) -> &mut Self {
+        const KEPT_BYTES: usize = 1 << 10;
+        self.bytes.clear();
+        self.bytes.shrink_to(KEPT_BYTES);
+        self
     }
 
     /// Takes back all that was written after `position`.

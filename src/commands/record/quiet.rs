@@ -13,7 +13,7 @@ const MIN_RATIO: u64 = 4;
 
 /// What has been seen of each tap.
 #[derive(Default)]
-pub(super) struct LastCalls(Vec<History>);
+pub(super) struct QuietTaps(Vec<History>);
 
 #[derive(Clone, Copy, Default)]
 struct History {
@@ -39,7 +39,7 @@ impl Progress {
     }
 }
 
-impl LastCalls {
+impl QuietTaps {
     pub(super) fn update(&mut self, taps: &[TapSummary]) {
         self.0.resize(taps.len(), History::default());
         for (tap, History { last_call, silence }) in taps.iter().zip(&mut self.0) {
@@ -97,11 +97,11 @@ mod tests {
     fn warnings(moments: &[(u64, u64)]) -> Vec<String> {
         let taps =
             |(requests, calls)| [tap(None, "Shop", requests), tap(Some("Shop"), "Store", calls)];
-        let mut last_calls = LastCalls::default();
+        let mut quiet_taps = QuietTaps::default();
         for moment in moments {
-            last_calls.update(&taps(*moment));
+            quiet_taps.update(&taps(*moment));
         }
-        last_calls.warnings(&taps(*moments.last().unwrap()))
+        quiet_taps.warnings(&taps(*moments.last().unwrap()))
     }
 
     #[test]

@@ -3,7 +3,7 @@
 use seffer_agent::{Agent, Counts, StoredRoutes, Summary, TapSummary};
 use seffer_model::units::{count, duration};
 
-use super::quiet::LastCalls;
+use super::quiet::QuietTaps;
 use crate::commands::import::list_routes;
 use crate::commands::inspect::connections;
 use crate::console::{note, warn};
@@ -42,7 +42,7 @@ pub(super) fn print_pending(summary: &Summary) {
 
 pub(super) fn print_summary(
     summary: &Summary,
-    last_calls: LastCalls,
+    quiet_taps: QuietTaps,
     outputs: &str,
     has_file: bool,
 ) {
@@ -65,7 +65,7 @@ pub(super) fn print_summary(
     let routes = routes.iter().map(|(component, route)| format!("{component}: {route}"));
     list_routes(routes, hiding_words, "`routes` in the config");
     summary.taps.iter().filter(|tap| tap.counts.calls == 0).for_each(warn_of_silence);
-    last_calls.warnings(&summary.taps).into_iter().for_each(warn);
+    quiet_taps.warnings(&summary.taps).into_iter().for_each(warn);
     if let Some(unsent @ 1..) = summary.sending.as_ref().map(|it| it.waiting + it.lost) {
         let kept = if has_file { "the trace has them" } else { "with -o, a file would keep them" };
         warn(format_args!("{} did not reach the OTLP receiver; {kept}", count(unsent, "call")));

@@ -67,8 +67,14 @@ impl Encoder {
 
     /// Returns the file's next bytes, which include every event so far.
     pub fn take(&mut self) -> Vec<u8> {
+        self.take_reusing(Vec::new())
+    }
+
+    /// Works like [`Self::take`], and goes on in the memory of `spare`, as new pages are costly.
+    pub fn take_reusing(&mut self, mut spare: Vec<u8>) -> Vec<u8> {
         self.seal();
-        std::mem::take(&mut self.sealed)
+        spare.clear();
+        std::mem::replace(&mut self.sealed, spare)
     }
 
     /// Writes a recap, which must be the first record of its block.

@@ -12,6 +12,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use foldhash::HashMap;
 use seffer_proto::document::{Alias, Key};
 use seffer_proto::{FingerprintKey, Name, Sensitivity, TextDigest};
 
@@ -64,6 +65,8 @@ pub enum ValueKind {
     List,
     /// A parameter of a query or a form. Its key is likely a name, whatever its value is.
     Parameter,
+    /// A parameter without `=`. It may be a flag, as in `?pretty`, or a text, as in `/search?ann`.
+    BareParameter,
 }
 
 /// Gathers evidence on the keys in the messages of one tap. Unproven keys stay in memory only.
@@ -80,11 +83,13 @@ struct PlaceState {
     place: Place,
     /// The names that lead here, joined by dots. It ends in the place's own name.
     path: String,
+    /// The key that leads here, if that may be a name.
+    key: Box<str>,
     /// None if the name is stored as it is.
     alias: Option<Alias>,
     evidence: Evidence,
     /// The place of each key that may be a name.
-    named: BTreeMap<Box<str>, usize>,
+    named: HashMap<Box<[u8]>, usize>,
     /// The place of all keys that are data.
     data: Option<usize>,
 }
@@ -124,24 +129,20 @@ impl FieldNamer {
 
     /// Notes a key of an object at `outer`. Returns what to store for it, and its value's place.
     /// A null has no `kind`.
-    pub fn enter<'k>(
-        &mut self,
-        outer: Place,
-        key: &'k str,
-        kind: Option<ValueKind>,
-    ) -> (Key<'k>, Place) {
+    #[inline]
+    pub fn enter(&mut self, outer: Place, key: &[u8], kind: Option<ValueKind>) -> (Key<'_>, Place) {
         let state = &mut self.places[outer.index];
         state.evidence.kinds |= kind.map_or(0, ValueKind::bit);
         let known = state.named.get(key).copied();
-        let Some(index) = known.or_else(|| self.add_named(outer, key)) else {
-            let data = Key::Data(TextDigest::of(key.as_bytes(), Some(&self.key)));
+        let Some(index) = known.or_else(|| self.add_named(outer, key, kind)) else {
+            let data = Key::Data(TextDigest::of(key, Some(&self.key)));
             return (data, self.enter_data(outer, key));
         };
         let state = &mut self.places[index];
         state.evidence.occurrences += 1;
         let stored = match state.alias {
             Some(alias) => Key::Word { alias, length: key.len() as u64 },
-            None => Key::Name(key),
+            None => Key::Name(&state.key),
         };
         (stored, state.place)
     }
@@ -184,7 +185,8 @@ impl FieldNamer {
     }
 
     /// Makes the place for a new key, unless the key is data or there is no room.
-    fn add_named(&mut self, outer: Place, key: &str) -> Option<usize> {
+    fn add_named(&mut self, outer: Place, key: &[u8], kind: Option<ValueKind>) -> Option<usize> {
+        let key = str::from_utf8(key).ok()?;
         let state = &self.places[outer.index];
         let has_room = outer.index > 0 && self.places.len() < MAX_PLACES;
         if !has_room || state.named.len() > MAX_FIELDS {
@@ -192,7 +194,8 @@ impl FieldNamer {
         }
         let path = format!("{}.{key}", state.path);
         let is_listed = self.choices.names.contains(key) || self.choices.lead_through(&path);
-        if !is_listed && !may_be_name(key) {
+        let may_be_text = kind == Some(ValueKind::BareParameter) && !words::is_common(key);
+        if !is_listed && (may_be_text || !may_be_name(key)) {
             return None;
         }
         let sensitivity = outer.sensitivity.of_field(state.name(), key);
@@ -200,11 +203,12 @@ impl FieldNamer {
         if !is_listed && !words::is_common(key) {
             self.places[index].alias = Some(self.key.alias(key));
         }
-        self.places[outer.index].named.insert(key.into(), index);
+        self.places[index].key = key.into();
+        self.places[outer.index].named.insert(key.as_bytes().into(), index);
         Some(index)
     }
 
-    fn enter_data(&mut self, outer: Place, key: &str) -> Place {
+    fn enter_data(&mut self, outer: Place, key: &[u8]) -> Place {
         let state = &self.places[outer.index];
         let index = match state.data {
             Some(index) => index,
@@ -219,7 +223,8 @@ impl FieldNamer {
         self.places[index].evidence.occurrences += 1;
         let mut place = self.places[index].place;
         // Such a key may still name a secret, as `ann_pin` does, and is too rare to be examined.
-        if key.contains(char::is_alphabetic) && words::mask_ids(key) != ANY {
+        let key = String::from_utf8_lossy(key);
+        if key.contains(char::is_alphabetic) && words::mask_ids(&key) != ANY {
             place.sensitivity.hides_numbers = true;
             place.sensitivity.hides_text = true;
             place.hides_listed_numbers = true;
@@ -243,9 +248,10 @@ impl FieldNamer {
         self.places.push(PlaceState {
             place,
             path,
+            key: Box::default(),
             alias: None,
             evidence: Evidence::default(),
-            named: BTreeMap::new(),
+            named: HashMap::default(),
             data: None,
         });
         place
@@ -269,7 +275,8 @@ impl PlaceState {
 
 impl ValueKind {
     fn bit(self) -> u8 {
-        1 << self as u8
+        let kind = if self == Self::BareParameter { Self::Parameter } else { self };
+        1 << kind as u8
     }
 }
 
@@ -305,8 +312,8 @@ impl<'a> Objects<'a> {
             objects.count += state.evidence.objects;
             objects.kinds |= state.evidence.kinds;
             objects.data.extend(state.data);
-            for (key, &index) in &state.named {
-                objects.named.entry(key).or_default().push(index);
+            for &index in state.named.values() {
+                objects.named.entry(&places[index].key).or_default().push(index);
             }
         }
         objects
@@ -364,7 +371,7 @@ mod tests {
                 Value::Object(_) => ValueKind::Object,
                 _ => ValueKind::Text,
             };
-            let (key, inner) = namer.enter(place, key, Some(kind));
+            let (key, inner) = namer.enter(place, key.as_bytes(), Some(kind));
             if let Key::Name(name) = key {
                 stored.push(name.to_owned());
             }
@@ -417,8 +424,9 @@ mod tests {
             ignored: vec!["body.notes".into()],
             names: BTreeSet::new(),
         });
-        let mut at =
-            |path: &str| path.split('.').fold(body, |place, key| namer.enter(place, key, None).1);
+        let mut at = |path: &str| {
+            path.split('.').fold(body, |place, key| namer.enter(place, key.as_bytes(), None).1)
+        };
         for path in ["pin", "ann_pin", "17.pin", "salary.17", "card.number"] {
             assert!(at(path).sensitivity.hides_numbers, "{path}");
         }

@@ -57,6 +57,9 @@ pub(super) async fn serve(
     let requests = async {
         requests.copy(|bytes| lock(&observer).feed(Side::Request, bytes)).await?;
         lock(&observer).is_caller_done = true;
+        if requests.has_given_up() {
+            lock(&observer).break_off(true);
+        }
         requests.close().await
     };
     let replies = async {
@@ -115,13 +118,12 @@ impl CallSink for OpenCalls<'_> {
             kind: route.kind,
             ..CallInfo::default()
         };
-        self.calls.push_back_mut(self.tap.recorder.start(info)).message(Side::Request, request);
+        self.calls.push_back(self.tap.recorder.start_with(info, request));
     }
 
     fn end(&mut self, status: Status, reply: Digest) {
-        if let Some(mut call) = self.calls.pop_front() {
-            call.message(Side::Reply, reply);
-            call.end(status);
+        if let Some(call) = self.calls.pop_front() {
+            call.end_with(status, reply);
         }
     }
 

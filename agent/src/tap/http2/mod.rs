@@ -85,7 +85,8 @@ pub(super) async fn serve(
             biased;
             accepted = connection.accept() => {
                 let Some((request, respond)) = accepted.transpose()? else { return Ok(()) };
-                tokio::spawn(relay(upstream.clone(), request, respond));
+                // Spawning copies a future several times, and this one is large.
+                tokio::spawn(Box::pin(relay(upstream.clone(), request, respond)));
             }
             () = &mut shutdown, if !is_shutting_down => {
                 is_shutting_down = true;

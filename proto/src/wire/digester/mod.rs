@@ -101,7 +101,7 @@ impl Digester {
     pub(super) fn new(limits: Limits) -> Self {
         Self {
             limits,
-            digest: Vec::with_capacity(64),
+            digest: Vec::with_capacity(256),
             stack: Vec::new(),
             element_counts: Vec::with_capacity(16),
             map_entries: Vec::new(),
@@ -380,6 +380,7 @@ impl Digester {
     }
 
     /// Writes the code that begins an entry, unless the value will go to its list's totals.
+    #[inline]
     fn open_entry(&mut self, field: &FieldPlan) -> Entry {
         let start = self.digest.len();
         let overflows = field.is_list && self.is_full(field);

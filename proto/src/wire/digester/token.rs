@@ -21,7 +21,7 @@ impl Token {
     pub(super) const MAX_BYTES: usize = 20;
 
     /// Reads a token. In a packed list it has no tag, and `packed` gives its wire type.
-    #[inline]
+    #[inline(always)]
     pub(super) fn read(
         input: &mut ByteReader,
         packed: Option<WireType>,
@@ -40,7 +40,7 @@ impl Token {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn read_tag(input: &mut ByteReader) -> Result<(u32, WireType), DecodeError> {
     let tag: u32 = input.varint_as()?;
     let wire_type = WireType::try_from(u64::from(tag & 7)).map_err(|_| DecodeError::Invalid)?;
@@ -49,7 +49,7 @@ fn read_tag(input: &mut ByteReader) -> Result<(u32, WireType), DecodeError> {
 }
 
 /// Writes a token's bits in the digest's format, where every signed integer is a zigzag varint.
-#[inline]
+#[inline(always)]
 pub(super) fn write_number(digest: &mut Vec<u8>, kind: &Kind, bits: u64) {
     match kind {
         Kind::Bool => digest.push(u8::from(bits != 0)),

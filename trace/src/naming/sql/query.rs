@@ -79,7 +79,11 @@ struct Query {
 impl Query {
     fn push(&mut self, token: Token, rest: Lexer) {
         let Token { kind, text } = token;
-        let may_be_text = text.starts_with('"') && rest.dialect.double_quotes != DoubleQuotes::Name;
+        // Where double quotes are for names, a statement with `name = "ann"` fails, but is sent.
+        let is_misquoted = || self.expects_value() && !self.text.contains(text);
+        let may_be_text = kind == TokenKind::Quoted
+            && text.starts_with('"')
+            && (rest.dialect.double_quotes != DoubleQuotes::Name || is_misquoted());
         match kind {
             TokenKind::Space if self.text.is_empty() || self.text.ends_with([' ', '(']) => {}
             TokenKind::Space => self.text.push(' '),
@@ -99,6 +103,21 @@ impl Query {
         self.text.trim_end().ends_with(['.', ',', '('])
             || self.is_after_word
                 && ["SELECT", "SET", "WHERE", "AND", "OR", "BY"].contains(&&*self.word)
+    }
+
+    /// Whether the text ends in a comparison, or in a list of values.
+    fn expects_value(&self) -> bool {
+        let text = self.text.trim_end();
+        let is_in_list = self.open.last().is_some_and(|&start| {
+            let word = text[..start].trim_end().rsplit([' ', ')']).next().unwrap_or_default();
+            let is_query =
+                text.get(start..start + 7).is_some_and(|it| it.eq_ignore_ascii_case("(SELECT"));
+            let is_list = ["IN", "VALUES"].iter().any(|it| it.eq_ignore_ascii_case(word));
+            (is_list || self.word == "VALUES") && !is_query
+        });
+        text.ends_with(['=', '<', '>'])
+            || self.is_after_word && ["LIKE", "ILIKE"].contains(&&*self.word)
+            || is_in_list && text.ends_with(['(', ','])
     }
 
     /// Whether `token` is the `FORMAT` of ClickHouse's `INSERT INTO t FORMAT CSV ann,17`.

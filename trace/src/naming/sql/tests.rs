@@ -82,6 +82,26 @@ fn queries_lose_their_literals() {
 }
 
 #[test]
+fn a_value_in_the_quotes_of_a_name_is_left_out() {
+    let hides = |text, name| check("postgresql", text, name);
+    hides(
+        r#"SELECT "a" FROM t WHERE b = "ann" OR c LIKE "bob""#,
+        r#"SELECT "a" FROM t WHERE b = ? OR c LIKE ?"#,
+    );
+    hides(
+        r#"INSERT INTO t ("a") VALUES (now(), "ann")"#,
+        r#"INSERT INTO t ("a") VALUES (now(), ?)"#,
+    );
+    hides(r#"DELETE FROM t WHERE a IN ("ann", "bob")"#, "DELETE FROM t WHERE a IN (?)");
+    for text in [
+        r#"UPDATE t SET "a" = "a" + ? WHERE b = "u"."c" AND d IN (SELECT e, "f" FROM g)"#,
+        r#"INSERT INTO t VALUES (?) ON CONFLICT ("a") DO NOTHING RETURNING "b", "c""#,
+    ] {
+        hides(text, text);
+    }
+}
+
+#[test]
 fn what_may_be_text_is_left_out() {
     check(
         "sqlite",
