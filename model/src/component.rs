@@ -15,6 +15,9 @@ pub struct Component {
     pub name: Name,
     /// The number of copies that share its calls.
     pub replicas: u32,
+    /// How the calls are shared among them.
+    #[serde(default, skip_serializing_if = "Balancing::is_random")]
+    pub balancing: Balancing,
     /// The executions that it runs at a time, first come, first served. A worker is held across
     /// the execution's calls.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -22,6 +25,9 @@ pub struct Component {
     /// The cores that its running executions share evenly.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cores: Option<u32>,
+    /// The share of own time that needs those cores, if queueing showed it to be less than all.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub core_share: Option<f64>,
     /// The limits on its calls to other components.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub pools: Vec<ConnectionPool>,
@@ -37,6 +43,23 @@ pub struct Component {
     /// The reasons not to rely on its limits, worded for the user.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub doubts: Vec<String>,
+}
+
+/// How a call's replica is chosen.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Balancing {
+    /// Each is as likely as any other.
+    #[default]
+    Random,
+    /// They take turns.
+    RoundRobin,
+}
+
+impl Balancing {
+    fn is_random(&self) -> bool {
+        *self == Self::Random
+    }
 }
 
 /// A caller's limit on the calls that it has open to one component.
@@ -67,8 +90,10 @@ impl Component {
         Self {
             name: name.into(),
             replicas: 1,
+            balancing: Balancing::Random,
             workers: None,
             cores: None,
+            core_share: None,
             pools: Vec::new(),
             latency: 0.0,
             available_cores: None,
@@ -85,10 +110,10 @@ impl Component {
     }
 
     /// The cores that executions of `behaviour` share, and the CPU seconds that one uses per second
-    /// of its own time. Where CPU time was not read, all own time counts as such.
+    /// of its own time. Where CPU time was not read, all own time counts as such, unless queueing showed less.
     pub fn cpu(&self, behaviour: &Behaviour) -> Option<(f64, f64)> {
         match (self.cores, behaviour.cpu_share) {
-            (Some(cores), share) => Some((cores.into(), share.unwrap_or(1.0))),
+            (Some(cores), share) => Some((cores.into(), share.or(self.core_share).unwrap_or(1.0))),
             (None, share) => self.available_cores.zip(share),
         }
     }

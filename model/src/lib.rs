@@ -40,7 +40,7 @@ pub use behaviour::{
     Topic, TotalLimit, Waiting, Walk, WarmUp,
 };
 pub use breakdown::{Breakdown, Part, StepTime};
-pub use component::{Component, ConnectionPool};
+pub use component::{Balancing, Component, ConnectionPool};
 pub use distribution::Distribution;
 pub use doubt::UnexplainedPart;
 pub use findings::{Cost, Finding, FindingKind, Tenfold};

@@ -62,6 +62,7 @@ impl Pipeline<'_> {
         let UnnamedSpan { mut span, name, peer } = unnamed;
         span.service = service.name.clone();
         span.namespace = service.namespace.clone();
+        span.replica = service.replica;
         let request = span.trace as u64;
         // Paths are compared among the calls to one server. Topics are compared within one client,
         // as a broker has many and each client only a few.

@@ -166,7 +166,7 @@ impl Command<'_> {
             };
             Ok((value, Answer::simulated(self.model, self.question, &simulation, traffic)?))
         };
-        let rows = with_progress(loads, row)?;
+        let rows = with_progress(&simulation.with_knee(loads), row)?;
         let has_users = matches!(self.traffic, Some(Traffic::Users(_)));
         self.print_rows(&rows, || Text::curve(simulation.capacity(), has_users, &rows))?;
         // Doubts grow with the load, so the highest that has times has those of all the others.

@@ -53,6 +53,8 @@ pub struct Call {
     /// When the caller began and ended the call, if both sides were observed. The part of this that
     /// is neither the callee's time nor the wait is transit time.
     pub caller_time: Option<Range<u64>>,
+    /// Only a span of the caller shows it, so its time includes any wait for a connection.
+    pub is_timed_by_caller: bool,
     /// Some of the calls that this call caused may be missing.
     pub incomplete: bool,
     /// How many calls this one stands for, on top of the trace's own sample rate. All calls of one
@@ -85,6 +87,7 @@ impl Call {
             dropped: false,
             surplus: false,
             caller_time: None,
+            is_timed_by_caller: false,
             incomplete: false,
             weight: 1.0,
             key_id: None,

@@ -114,6 +114,9 @@ pub struct Route {
     pub schema: Option<u32>,
     /// Whether the calls are [background traffic](crate::Call::background).
     pub background: bool,
+    /// Whether the calls are [timed by their caller](crate::Call::is_timed_by_caller).
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_timed_by_caller: bool,
     /// The [weight](crate::Call::weight) of each call; none stands for 1.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub weight: Option<f64>,
@@ -132,6 +135,7 @@ impl Route {
             protocol: Protocol::Grpc,
             schema: None,
             background: false,
+            is_timed_by_caller: false,
             weight: None,
             key_id: None,
         }

@@ -124,6 +124,7 @@ impl<'a> ExecutionBuilder<'a> {
             names_parent: call.parent.is_some(),
             caller: call.caller,
             instance: call.instance,
+            is_timed_by_caller: call.is_timed_by_caller,
             is_in_sample: !call.dropped && !call.surplus,
             is_ignored,
         });

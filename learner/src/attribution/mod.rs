@@ -126,6 +126,8 @@ pub(crate) struct Attributed {
     pub(crate) caller: Option<Name>,
     /// The replica that served it.
     pub(crate) instance: Option<Name>,
+    /// See [`seffer_trace::Call::is_timed_by_caller`].
+    pub(crate) is_timed_by_caller: bool,
     /// Whether sampling drew it for its own sake. Only such a call counts towards a rate.
     pub(crate) is_in_sample: bool,
     /// It is a call of an ignored operation, or was caused by one at any depth.

@@ -14,6 +14,9 @@ pub(super) enum Discipline {
     CoresInTurn,
     /// All intervals of own time share the cores evenly, as threads do.
     SharedCores,
+    /// Only this percentage of own time needs the one core or lock that there is. The rest passes
+    /// freely, as a wait for an untapped database does.
+    PartlySerial(u8),
 }
 
 /// An interval of own time that needs a worker or a core.
@@ -37,6 +40,16 @@ pub(super) struct Delay {
 }
 
 impl Discipline {
+    /// Whether jobs slow each other down, and do not wait in turn.
+    pub(super) fn is_shared(self) -> bool {
+        matches!(self, Self::SharedCores | Self::PartlySerial(_))
+    }
+
+    /// The share of own time that needs a core.
+    pub(super) fn share(self) -> f64 {
+        if let Self::PartlySerial(percent) = self { f64::from(percent) / 100.0 } else { 1.0 }
+    }
+
     /// The jobs in `timeline`, sorted by their starts.
     pub(super) fn jobs(self, timeline: &Timeline) -> Vec<Job> {
         let mut jobs = Vec::new();
@@ -44,12 +57,12 @@ impl Discipline {
             let (start, end) = (interval.time.start, interval.time.end);
             let release = match self {
                 Self::Workers if interval.is_first() => interval.visit.time.end,
-                Self::CoresInTurn | Self::SharedCores if start < end => end,
+                _ if self != Self::Workers && start < end => end,
                 _ => continue,
             };
             jobs.push(Job { interval: position, start, end, release });
         }
-        jobs.sort_by_key(|job| job.start);
+        jobs.sort_by_key(|job| (job.start, job.end));
         jobs
     }
 
@@ -57,7 +70,10 @@ impl Discipline {
     /// nanoseconds after its start.
     pub(super) fn delays(self, jobs: &[Job], size: u32, latency: u64) -> Vec<Delay> {
         if self == Self::SharedCores {
-            return shared(jobs, size);
+            return shared(jobs, |running| (f64::from(size) / running as f64).min(1.0));
+        } else if self.is_shared() {
+            let speeds = partly_serial_speeds(self.share(), jobs.len());
+            return shared(jobs, |running| speeds[running]);
         }
         let free = free_times(jobs.iter().map(|job| job.release), size);
         let delay = |(job, free): (&Job, u64)| Delay {
@@ -83,14 +99,28 @@ pub(super) fn free_times(
     })
 }
 
-/// Processor sharing. One clock adds up the time that any running job loses.
-fn shared(jobs: &[Job], size: u32) -> Vec<Delay> {
+/// The mean speed of each of 0 to `most` jobs, if a `share` of their time needs the same core. This
+/// is the mean value analysis of a closed network with one queue and one delay.
+fn partly_serial_speeds(share: f64, most: usize) -> Vec<f64> {
+    let mut on_core = 0.0;
+    let speed = |jobs: usize| {
+        let residence = share * (1.0 + on_core);
+        let speed = 1.0 / (residence + 1.0 - share);
+        on_core = jobs as f64 * speed * residence;
+        speed
+    };
+    (0..=most).map(speed).collect()
+}
+
+/// Processor sharing, with the `speed` of so many running jobs. One clock adds up the time that any
+/// of them loses.
+fn shared(jobs: &[Job], speed: impl Fn(usize) -> f64) -> Vec<Delay> {
     let mut delays = vec![Delay { lost: 0.0, speed: 1.0 }; jobs.len()];
     let mut running = BinaryHeap::new();
     let mut arrivals = jobs.iter().enumerate().peekable();
     let (mut now, mut lost) = (0, 0.0);
     loop {
-        let speed = (f64::from(size) / running.len() as f64).min(1.0);
+        let speed = speed(running.len());
         let next_end = running.peek().map_or(u64::MAX, |&Reverse((end, _))| end);
         if let Some((position, job)) = arrivals.next_if(|(_, job)| job.start < next_end) {
             lost += (job.start - now) as f64 * (1.0 - speed);

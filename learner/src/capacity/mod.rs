@@ -10,18 +10,26 @@
 //!                   |·····------|                  8, 8 and 8 with 2 workers
 //! ```
 
+mod arrivals;
 mod density;
 mod discipline;
+mod likelihood;
 mod limit;
+mod plausibility;
 mod pool;
 mod timeline;
 mod visits;
 mod waits;
 
 use std::collections::BTreeMap;
+use std::iter::zip;
 
+use itertools::iproduct;
 use rayon::prelude::*;
-use seffer_model::{Component, ConnectionPool, Waiting};
+use seffer_model::units::percent;
+use seffer_model::{
+    Action, Balancing, Behaviour, Component, Concurrency, ConnectionPool, Step, Waiting,
+};
 use seffer_proto::{Name, OperationId};
 
 use crate::execution::{Execution, seconds};
@@ -31,7 +39,7 @@ use limit::{Limit, Verdict};
 use pool::Pool;
 use timeline::Timeline;
 use visits::ComponentVisits;
-pub(crate) use visits::Visits;
+pub(crate) use visits::{Serving, Visits};
 use waits::AllWaits;
 
 /// A limit is taken only if at least this many executions or calls have waited for it.
@@ -54,15 +62,30 @@ impl Limits {
         let (operations, components) = visits.finish();
         let cpu_seconds: Vec<_> =
             operations.iter().map(|operation| Some(demands.get(operation)?.seconds)).collect();
+        let has_bunches: Vec<bool> = components.values().map(|it| it.has_bunches).collect();
         let search = |(name, visits): (Name, ComponentVisits)| {
             let component = Component {
                 replicas: visits.replicas(),
+                balancing: if visits.is_round_robin {
+                    Balancing::RoundRobin
+                } else {
+                    Balancing::Random
+                },
                 available_cores: cpu.available_cores(&name),
                 ..Component::new(name)
             };
             ComponentSearch { component, operations: &operations }.run(&visits, &cpu_seconds)
         };
-        let (components, each): (_, Vec<_>) = components.into_par_iter().map(search).unzip();
+        let components: Vec<_> = components.into_iter().collect();
+        let (mut components, each): (Vec<_>, Vec<_>) =
+            components.into_par_iter().map(search).unzip();
+        if components.iter().any(Component::has_limit) {
+            for (component, _) in zip(&mut components, has_bunches).filter(|(_, has)| *has) {
+                let doubt = "its requests came in bunches, while a simulation sends them one by one \
+                             at random, and so shows less waiting";
+                component.doubts.push(doubt.to_owned());
+            }
+        }
         let mut waits = AllWaits::default();
         each.into_iter().for_each(|of_component| waits.include(of_component));
         Self { components, waits }
@@ -76,6 +99,25 @@ impl Limits {
         recorded: u64,
     ) -> Option<Waiting> {
         self.waits.remove(executions, recorded)
+    }
+
+    /// A pool holds a parallel loop to its size, so the loop has no such limit of its own.
+    pub(crate) fn leave_to_pools(&self, behaviour: &mut Behaviour) {
+        let own = self.components.iter().find(|it| it.name == behaviour.operation.component);
+        let pools = own.map_or(&[][..], |component| &component.pools);
+        behaviour.visit_mut(&mut |step: &mut Step| {
+            if let Action::Loop(run) = &mut step.action
+                && let Concurrency::AtMost(lanes) = run.concurrency
+            {
+                let uses = |pool: &ConnectionPool, step: &Step| {
+                    matches!(&step.action, Action::Call(call) if call.operation.component == pool.callee)
+                };
+                let mut alike = pools.iter().filter(|pool| pool.connections == lanes);
+                if alike.any(|pool| run.body.iter().any(|step| uses(pool, step))) {
+                    run.concurrency = Concurrency::Parallel;
+                }
+            }
+        });
     }
 }
 
@@ -102,12 +144,18 @@ impl ComponentSearch<'_> {
         let verdict = Limit::find(&timelines, cpu_seconds);
         let is_unexplained = matches!(verdict, Verdict::Unexplained);
         let limit = match verdict {
-            Verdict::Found(limit) if !self.is_rather_a_pool(&limit, &timelines) => Some(limit),
+            Verdict::Found(limit) if limit.discipline != Discipline::Workers => Some(limit),
+            Verdict::Found(limit) if !self.is_rather_a_pool(&limit, visits, cpu_seconds) => {
+                Some(limit)
+            }
             _ => None,
         };
         let mut pools = self.pools(&timelines, limit.as_ref());
         pools.retain(|_, pool| limit.as_ref().is_none_or(|limit| !limit.implies(pool)));
         self.describe(&timelines, limit.as_ref(), &pools, is_unexplained);
+        if let Some(limit) = &limit {
+            self.add_doubts(limit, visits, &timelines, cpu_seconds);
+        }
         let mut waits = AllWaits::default();
         if limit.is_some() || !pools.is_empty() {
             for timeline in visits.all().map(Timeline::new) {
@@ -136,13 +184,25 @@ impl ComponentSearch<'_> {
 
     /// Workers that spend nearly all their time in one callee look like connections to it. Work that
     /// is done before the wait tells the two apart; without any, this adds a doubt.
-    fn is_rather_a_pool(&mut self, limit: &Limit, timelines: &[Timeline]) -> bool {
-        if limit.discipline != Discipline::Workers {
-            return false;
-        }
-        let mut pools = self.pools(timelines, None).into_iter();
-        let Some((callee, pool)) = pools.find(|(_, pool)| pool.size == limit.size) else {
-            return false;
+    fn is_rather_a_pool(
+        &mut self,
+        limit: &Limit,
+        visits: &ComponentVisits,
+        cpu_seconds: &[Option<f64>],
+    ) -> bool {
+        let mut timelines: Vec<Timeline> = visits.busiest().map(Timeline::new).collect();
+        let mut pools = self.pools(&timelines, None);
+        pools.retain(|_, pool| pool.size <= limit.size);
+        let Some((callee, pool)) = pools.iter().find(|(_, pool)| pool.size == limit.size) else {
+            // The wait for a smaller pool looks like one for workers too, so they must show without it.
+            for (pool, timeline) in iproduct!(pools.values(), 0..timelines.len()) {
+                let timeline = &mut timelines[timeline];
+                for (interval, _) in pool.waits(timeline, &limit::losses(None, timeline)) {
+                    timeline.intervals[interval].is_evidence = false;
+                }
+            }
+            return !pools.is_empty()
+                && !matches!(Limit::find(&timelines, cpu_seconds), Verdict::Found(_));
         };
         if limit.latency > MAX_NETWORK_LATENCY {
             return true;
@@ -155,6 +215,42 @@ impl ComponentSearch<'_> {
             ));
         }
         false
+    }
+
+    fn add_doubts(
+        &mut self,
+        limit: &Limit,
+        visits: &ComponentVisits,
+        timelines: &[Timeline],
+        cpu_seconds: &[Option<f64>],
+    ) {
+        let Component { name, core_share, doubts, .. } = &mut self.component;
+        let is_own = |operation: u32| self.operations[operation as usize].component == *name;
+        let has_readings =
+            zip(0.., cpu_seconds).any(|(it, seconds)| seconds.is_some() && is_own(it));
+        doubts.extend(limit.doubt());
+        if let Some(share) = core_share.filter(|_| !has_readings) {
+            doubts.push(format!(
+                "about {} of its own time runs one at a time, which may be one core or a lock; \
+                 record with `pid` or `cgroup` to tell",
+                percent(share)
+            ));
+        }
+        if limit.discipline != Discipline::Workers {
+            return;
+        }
+        if visits.is_timed_by_callers {
+            doubts.push(format!(
+                "it has no spans of its own, so its limit of {} may be that of its callers' \
+                 connection pools",
+                limit.size
+            ));
+        }
+        if timeline::called_operations(timelines).into_iter().any(is_own) {
+            let doubt = "it calls itself, and such a call is taken to need no worker; if it does, \
+                         there are more workers, and a high load may leave none for those calls";
+            doubts.push(doubt.to_owned());
+        }
     }
 
     fn describe(
@@ -174,8 +270,8 @@ impl ComponentSearch<'_> {
                 component.latency = seconds(limit.latency);
             } else {
                 component.cores = Some(limit.size);
+                component.core_share = Some(limit.discipline.share()).filter(|share| *share < 1.0);
             }
-            component.doubts.extend(limit.doubt());
         } else if pools.is_empty() && is_steady(&crowds) {
             component.doubts.push(format!(
                 "it nearly always had about {} executions at a time, so any waiting is taken as \
@@ -218,6 +314,11 @@ fn quantile(values: impl IntoIterator<Item = f64>, share: f64) -> f64 {
     let Some(last) = values.len().checked_sub(1) else { return 0.0 };
     let position = ((values.len() as f64 * share) as usize).min(last);
     *values.select_nth_unstable_by(position, f64::total_cmp).1
+}
+
+fn mean(values: impl ExactSizeIterator<Item = f64>) -> f64 {
+    let count = values.len();
+    values.sum::<f64>() / count as f64
 }
 
 fn median(values: impl IntoIterator<Item = f64>) -> f64 {

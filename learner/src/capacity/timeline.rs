@@ -25,6 +25,8 @@ pub(super) struct Interval<'a> {
     pub(super) stratum: Stratum,
     /// The call that follows it.
     pub(super) call: Option<&'a Outgoing>,
+    /// Whether its length says anything of workers or cores.
+    pub(super) is_evidence: bool,
 }
 
 impl<'a> Timeline<'a> {
@@ -39,7 +41,13 @@ impl<'a> Timeline<'a> {
                 let call = visit.calls.get(position);
                 let next = call.map(|call| call.operation);
                 let stratum = (visit.operation, previous, next);
-                intervals.push(Interval { visit, time, stratum, call });
+                intervals.push(Interval {
+                    visit,
+                    time,
+                    stratum,
+                    call,
+                    is_evidence: visit.is_evidence,
+                });
                 previous = next;
             }
         }

@@ -11,7 +11,8 @@ use std::sync::{Arc, Weak};
 use foldhash::HashMap;
 use seffer_proto::{Name, OperationId};
 
-use crate::attribution::Flaw;
+use super::arrivals::Arrivals;
+use crate::attribution::{Attributed, Flaw};
 use crate::execution::{Execution, join_intervals, meets_any};
 
 /// A chunk ends when it has this many visits, or this many calls.
@@ -50,6 +51,23 @@ impl Visit {
     }
 }
 
+/// Where an execution ran, and how it came there.
+pub(crate) struct Serving {
+    instance: Option<Name>,
+    is_from_outside: bool,
+    is_timed_by_caller: bool,
+}
+
+impl Serving {
+    pub(crate) fn of(call: &Attributed) -> Self {
+        Self {
+            instance: call.instance.clone(),
+            is_from_outside: call.caller.is_none(),
+            is_timed_by_caller: call.is_timed_by_caller,
+        }
+    }
+}
+
 /// The visits of all components.
 #[derive(Default)]
 pub(crate) struct Visits {
@@ -62,6 +80,14 @@ pub(crate) struct Visits {
 pub(super) struct ComponentVisits {
     /// Whether a recording lacks some of its executions.
     pub(super) is_sampled: bool,
+    /// Whether it has reported no time of its own.
+    pub(super) is_timed_by_callers: bool,
+    /// Whether its replicas took turns in some recording.
+    pub(super) is_round_robin: bool,
+    /// Whether requests from outside came in bunches in some recording.
+    pub(super) has_bunches: bool,
+    /// The first arrivals in the current recording.
+    arrivals: Arrivals,
     /// The replicas in the current recording.
     current: BTreeMap<Option<Name>, Replica>,
     /// The most replicas that were in use at a time in an earlier recording.
@@ -74,6 +100,9 @@ pub(super) struct ComponentVisits {
 }
 
 struct Replica {
+    /// Its position among the replicas, by their first executions.
+    number: usize,
+    executions: u64,
     /// From its first execution to its last.
     time: Range<u64>,
     chunk: Chunk,
@@ -89,13 +118,8 @@ struct Chunk {
 }
 
 impl Visits {
-    /// Adds an execution of the replica `instance`, after the samples have taken it or not.
-    pub(crate) fn add(
-        &mut self,
-        instance: Option<Name>,
-        execution: &Arc<Execution>,
-        flaw: Option<Flaw>,
-    ) {
+    /// Adds an execution, after the samples have taken it or not.
+    pub(crate) fn add(&mut self, serving: Serving, execution: &Arc<Execution>, flaw: Option<Flaw>) {
         let Execution { call, children, weight, .. } = &**execution;
         let operation = self.number(&call.operation);
         let calls = children.iter().take(MAX_CALLS).map(|child| Outgoing {
@@ -113,9 +137,11 @@ impl Visits {
             is_evidence: !call.failed() && !matches!(flaw, Some(Flaw::Gap | Flaw::Incomplete)),
             sampled: if is_held { Arc::downgrade(execution) } else { Weak::new() },
         };
-        let component = self.components.entry(call.operation.component.clone()).or_default();
+        let new = || ComponentVisits { is_timed_by_callers: true, ..ComponentVisits::default() };
+        let component = self.components.entry(call.operation.component.clone()).or_insert_with(new);
+        component.is_timed_by_callers &= serving.is_timed_by_caller;
         component.is_sampled |= *weight != 1.0;
-        component.add(instance, visit);
+        component.add(serving, visit);
     }
 
     /// Ends a recording. If it `is_sampled`, it lacks executions.
@@ -128,7 +154,15 @@ impl Visits {
                 replicas.values().filter(|it| (it.time.start..=it.time.end).contains(&at)).count()
             };
             let most = replicas.values().map(|replica| in_use(replica.time.start)).max();
-            component.replicas = component.replicas.max(most.unwrap_or(0) as u32);
+            // Nor is one that gets few calls. This is the inverse of Simpson's index.
+            let pairs = |count: u64| count as f64 * count.saturating_sub(1) as f64;
+            let alike: f64 = replicas.values().map(|it| pairs(it.executions)).sum();
+            let even = pairs(replicas.values().map(|it| it.executions).sum()) / alike;
+            let count = (most.unwrap_or(0) as u32).min(even.round() as u32);
+            component.replicas = component.replicas.max(count);
+            let arrivals = std::mem::take(&mut component.arrivals);
+            component.is_round_robin |= count > 1 && arrivals.take_turns(count);
+            component.has_bunches |= arrivals.come_in_bunches();
             for replica in replicas.into_values() {
                 component.end_chunk(replica.chunk);
             }
@@ -173,9 +207,14 @@ impl ComponentVisits {
         self.whole.iter().chain(&self.thinned).map(|chunk| &chunk.visits[..])
     }
 
-    fn add(&mut self, instance: Option<Name>, visit: Visit) {
-        let new = || Replica { time: visit.time.clone(), chunk: Chunk::default() };
-        let Replica { time, chunk } = self.current.entry(instance).or_insert_with(new);
+    fn add(&mut self, serving: Serving, visit: Visit) {
+        let number = self.current.len();
+        let new =
+            || Replica { number, executions: 0, time: visit.time.clone(), chunk: Chunk::default() };
+        let Replica { number, executions, time, chunk } =
+            self.current.entry(serving.instance).or_insert_with(new);
+        self.arrivals.add(visit.time.start, *number, serving.is_from_outside);
+        *executions += 1;
         *time = time.start.min(visit.time.start)..time.end.max(visit.time.end);
         chunk.calls += visit.calls.len();
         chunk.visits.push(visit);

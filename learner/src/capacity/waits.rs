@@ -6,7 +6,6 @@ use foldhash::HashMap;
 use seffer_model::{Distribution, Waiting};
 use seffer_proto::{OperationId, Scalar};
 
-use super::discipline::Discipline;
 use super::limit::{Limit, losses};
 use super::pool::Pool;
 use super::timeline::Timeline;
@@ -127,7 +126,7 @@ fn interval_losses<'a>(
     pools: impl Iterator<Item = &'a Pool>,
 ) -> Vec<Loss> {
     let lost = losses(limit, timeline);
-    let is_shared = limit.is_some_and(|limit| limit.discipline == Discipline::SharedCores);
+    let is_shared = limit.is_some_and(|limit| limit.discipline.is_shared());
     let loss = |&lost: &u64| {
         let (queued, slowed) = if is_shared { (0, lost) } else { (lost, 0) };
         Loss { queued, slowed, in_transit: 0 }

@@ -84,6 +84,8 @@ pub(crate) struct FeatureScope {
     current: Vec<Path>,
     /// The values that those loops carry.
     running: Vec<RunningValue>,
+    /// Whether a time may read the index of the innermost loop, as the pause before a retry does.
+    backs_off: bool,
     /// The derived lists, each with the text of its expression.
     derived: Vec<(Name, Arc<str>)>,
     /// The features of the request, which every later table has too. They are evaluated once.
@@ -93,6 +95,11 @@ pub(crate) struct FeatureScope {
 }
 
 impl FeatureScope {
+    /// Lets times read the index of the innermost loop, or not.
+    pub(crate) fn with_back_off(self, backs_off: bool) -> Self {
+        Self { backs_off, ..self }
+    }
+
     /// The context at the start of an operation. `starts` has a row for each execution, by number.
     pub(crate) fn of_request(layout: MessageLayout, size_follows: bool, starts: &[Row]) -> Self {
         let context =
@@ -352,7 +359,10 @@ impl FeatureScope {
                 it.source.variables().iter().filter_map(|v| v.path.root()).any(is_derived)
             });
             // The first iteration of a loop is often slower, which is no dependence on its index.
-            let loops = self.layers().filter(|layer| layer.origin >= Origin::Running);
+            let innermost = self.layers().find(|it| it.origin == Origin::Index);
+            let is_read =
+                |layer| self.backs_off && innermost.is_some_and(|it| std::ptr::eq(it, layer));
+            let loops = self.layers().filter(|it| it.origin >= Origin::Running && !is_read(*it));
             let indices = loops.flat_map(|layer| &layer.layout.variables);
             let indices: Vec<Expr> = indices.map(|index| Feature::from(index).source).collect();
             features

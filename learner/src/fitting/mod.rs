@@ -9,12 +9,18 @@ use seffer_model::{
 };
 use seffer_proto::{Scalar, Schema};
 
-use crate::features::{Effort, Fitter, Hole, MessageHole, exact_formula};
+use crate::features::{Effort, FeatureTable, Fitter, Hole, MessageHole, Purpose, exact_formula};
 use crate::structure::{Node, Over};
+use crate::timing::CalleeTimes;
 
 /// The steps of a whole behaviour.
-pub(crate) fn fit_steps(nodes: &[Node], schema: &Schema, fitter: &Fitter) -> Vec<Step> {
-    let mut steps = block(nodes, schema, fitter);
+pub(crate) fn fit_steps(
+    nodes: &[Node],
+    schema: &Schema,
+    callees: &CalleeTimes,
+    fitter: &Fitter,
+) -> Vec<Step> {
+    let mut steps = block(nodes, schema, callees, fitter);
     if overfit::are_a_lookup_table(decisions(&steps, nodes).into_iter()) {
         mark_decisions(&mut steps);
     }
@@ -28,12 +34,12 @@ pub(crate) fn decisions<'a>(steps: &'a [Step], nodes: &'a [Node]) -> Vec<(&'a Fo
     fitted.flat_map(|step| step.action.decisions()).zip(holes).collect()
 }
 
-fn block(nodes: &[Node], schema: &Schema, fitter: &Fitter) -> Vec<Step> {
-    nodes.par_iter().map(|node| action(node, schema, fitter).into()).collect()
+fn block(nodes: &[Node], schema: &Schema, callees: &CalleeTimes, fitter: &Fitter) -> Vec<Step> {
+    nodes.par_iter().map(|node| action(node, schema, callees, fitter).into()).collect()
 }
 
-fn action(node: &Node, schema: &Schema, fitter: &Fitter) -> Action {
-    let block = |nodes: &Vec<Node>| block(nodes, schema, fitter);
+fn action(node: &Node, schema: &Schema, callees: &CalleeTimes, fitter: &Fitter) -> Action {
+    let block = |nodes: &Vec<Node>| block(nodes, schema, callees, fitter);
     let fit = |hole: &Hole| {
         let mut formula = hole.with_plot(hole.fit(fitter, Effort::Full));
         formula.evidence.is_overfit = overfit::is_overfit(&formula, hole, fitter);
@@ -42,10 +48,16 @@ fn action(node: &Node, schema: &Schema, fitter: &Fitter) -> Action {
     let time =
         |hole: &Hole| hole.with_plot(weighted_by_time(hole.fit(fitter, Effort::Timed), hole));
     match node {
-        Node::Call { name, operation, arguments, transit } => {
+        Node::Call { name, operation, arguments, transit, callee_times } => {
             let mut call =
                 Call::new(name.clone(), operation.clone(), payload(arguments, schema, fitter));
             call.transit = transit.as_deref().map(time);
+            if callees.are_unusual(operation, callee_times) {
+                let features = arguments.context.features(Purpose::Time);
+                let table = FeatureTable::new(features, arguments.rows.clone());
+                let target = callee_times.iter().copied().map(Scalar::Number).collect();
+                call.callee_time = Some(time(&Hole { table, target }));
+            }
             Action::Call(call)
         }
         Node::Work(hole) => Action::Work { seconds: time(hole) },

@@ -23,6 +23,7 @@ use crate::capacity::Limits;
 use crate::features::Fitter;
 use crate::hash::splitmix64;
 use crate::sampling::{Observations, TraceSummary};
+use crate::timing::CalleeTimes;
 use crate::validation::check::{CheckResult, check};
 use crate::{Explanations, LearnError};
 use operation::{LearnedOperation, PartialModel};
@@ -170,6 +171,11 @@ impl Learner {
         let limits = Limits::find(visits, &observations.cpu);
         let mut operations: Vec<_> =
             std::mem::take(&mut observations.operations).into_iter().collect();
+        let mut callees = CalleeTimes::default();
+        for (operation, observed) in operations.iter().filter(|(_, it)| !it.known().makes_calls) {
+            let sample = observed.known().even.executions();
+            callees.add(operation, observed.known().seen, sample.iter().map(|it| &**it));
+        }
         // The shares take about equally long if they alternate in the order of the number of calls.
         operations.sort_by_cached_key(|(_, observed)| {
             let executions = observed.known().even.executions();
@@ -184,7 +190,7 @@ impl Learner {
             let cpu = cpu.get(&operation).cloned();
             let learned = LearnedOperation::new(
                 &observations,
-                &limits,
+                (&limits, &callees),
                 operation,
                 observed,
                 cpu,

@@ -19,6 +19,7 @@ use crate::postprocess::{Analysis, Nan};
 use crate::repeats::repeated_calls;
 use crate::sampling::{Observations, ObservedOperation, Sample, TrainingData, in_order};
 use crate::structure::{self, Node};
+use crate::timing::CalleeTimes;
 use crate::timing::{self, CpuDemand};
 use crate::validation::{RecordedTotals, ValidationData, validate};
 use crate::workload::{self, Request};
@@ -53,7 +54,7 @@ pub(super) struct PartialModel {
 impl LearnedOperation {
     pub(super) fn new(
         all: &Observations,
-        limits: &Limits,
+        (limits, callees): (&Limits, &CalleeTimes),
         operation: OperationId,
         observed: ObservedOperation,
         cpu: Option<CpuDemand>,
@@ -89,7 +90,7 @@ impl LearnedOperation {
             structure::search(&all.schema, &executions, &mut fitter, guessed);
         let slowdowns = timing::separate_slowdowns(&mut nodes, &fitter);
         let mut behaviour =
-            Behaviour::new(operation, fitting::fit_steps(&nodes, &all.schema, &fitter));
+            Behaviour::new(operation, fitting::fit_steps(&nodes, &all.schema, callees, &fitter));
         let explanation = Explanation::new(
             comparisons,
             fitting::decisions(&behaviour.steps, &nodes),
@@ -103,6 +104,7 @@ impl LearnedOperation {
         }
         (behaviour.warm_up, behaviour.stalls) = slowdowns;
         behaviour.waiting = waiting;
+        limits.leave_to_pools(&mut behaviour);
         behaviour.executions = count;
         behaviour.left_out = if guessed { 0 } else { left_out.executions };
         behaviour.outside_rate = outside_rate;
@@ -149,6 +151,7 @@ impl PartialModel {
         let Self { mut operations, schema, components, ignored, background, seed, is_validated } =
             self;
         operations.sort_by(|a, b| a.behaviour.operation.cmp(&b.behaviour.operation));
+        timing::leave_to_callees(operations.iter_mut().map(|it| &mut it.behaviour).collect());
         let fitted = operations.iter().map(|learned| learned.behaviour.clone()).collect();
         let analysis = Analysis::of(&schema, fitted);
         let (behaviours, (validation, explanations)): (_, (Vec<_>, Vec<_>)) =

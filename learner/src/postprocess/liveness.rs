@@ -88,7 +88,7 @@ impl<'a> Liveness<'a> {
                 reads.extend(payload.other_bytes.iter().map(decisive));
             }
             match &step.action {
-                Action::Call(call) => reads.extend(call.transit.iter().map(decisive)),
+                Action::Call(call) => reads.extend(call.times().map(decisive)),
                 Action::Work { seconds } => reads.push(decisive(seconds)),
                 Action::Let { name, value } | Action::Update { name, value } => {
                     reads.extend(self.let_usage(own, name).map(|usage| (value, usage)));

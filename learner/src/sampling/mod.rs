@@ -19,7 +19,7 @@ use seffer_proto::{Name, OperationId, Schema};
 use seffer_trace::{CallId, TraceError};
 
 use crate::attribution::{Attributed, Attribution, Cause, Flaw, Source, has_stream};
-use crate::capacity::Visits;
+use crate::capacity::{Serving, Visits};
 use crate::execution::seconds;
 use crate::timing::CpuReadings;
 use arrivals::Arrivals;
@@ -149,7 +149,7 @@ impl Observations {
                 self.add_execution(call, limits, seed);
             } else if call.is_ignored && call.is_visit() {
                 // Others have waited for it, though it is not learned.
-                self.visits.add(call.instance, &call.execution.into(), call.flaw);
+                self.visits.add(Serving::of(&call), &call.execution.into(), call.flaw);
             }
         })?;
 
@@ -196,8 +196,8 @@ impl Observations {
     }
 
     fn add_execution(&mut self, call: Attributed, limits: SampleLimits, seed: u64) {
-        let is_visit = call.is_visit();
-        let Attributed { execution, bytes, is_request_driven, mut flaw, instance, .. } = call;
+        let serving = call.is_visit().then(|| Serving::of(&call));
+        let Attributed { execution, bytes, is_request_driven, mut flaw, .. } = call;
         let operation = &execution.call.operation;
         let is_opaque = execution.call.request.as_message().is_some_and(|message| message.opaque);
         if is_opaque && self.schema.methods.contains_key(&operation.method) {
@@ -210,8 +210,8 @@ impl Observations {
         let sampled = SampledExecution::new(execution, bytes, seed);
         let execution = sampled.execution.clone();
         observed.add(sampled, flaw, is_request_driven, limits);
-        if is_visit {
-            self.visits.add(instance, &execution, flaw);
+        if let Some(serving) = serving {
+            self.visits.add(serving, &execution, flaw);
         }
     }
 

@@ -60,8 +60,15 @@ impl Search<'_> {
             let target = calls.iter().map(|call| Scalar::Number(seconds(call.transit))).collect();
             Box::new(Hole { table, target })
         });
-        let node =
-            Node::Call { name: name.clone(), operation: operation.clone(), arguments, transit };
+        let served = |call: &&RecordedCall| (call.end - call.start).saturating_sub(call.transit);
+        let callee_times = calls.iter().map(served).map(seconds).collect();
+        let node = Node::Call {
+            name: name.clone(),
+            operation: operation.clone(),
+            arguments,
+            transit,
+            callee_times,
+        };
         if detached {
             nodes.push(Node::Fork { joined: Vec::new(), detached: vec![vec![node]] });
             return Block { nodes, ..Block::empty(context, &subtraces, cost) };

@@ -16,6 +16,8 @@ pub(crate) enum Node {
         operation: OperationId,
         arguments: MessageHole,
         transit: Option<Box<Hole>>,
+        /// The seconds that the callee took for each row of the arguments.
+        callee_times: Vec<f64>,
     },
     Work(Hole),
     /// The rare stalls of the work before it.

@@ -9,6 +9,7 @@
 //! taken as       warm-up    steady    stall   steady
 //! ```
 
+mod call_sites;
 mod cpu;
 mod explained;
 mod stalls;
@@ -26,6 +27,7 @@ use seffer_model::{Formula, Stalls, WarmUp};
 use crate::features::{Effort, Fitter, Hole, Row};
 use crate::sampling::FIRST_EXECUTIONS;
 use crate::structure::Node;
+pub(crate) use call_sites::{CalleeTimes, leave_to_callees};
 pub(crate) use cpu::{CpuDemand, CpuReadings, CpuWindows};
 
 /// A shorter delay, in seconds, is ordinary scheduling, however short the step is.

@@ -2,7 +2,7 @@
 
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64;
-use seffer_model::{Component, Model, Question, Traffic};
+use seffer_model::{Balancing, Component, Model, Question, Traffic};
 use seffer_proto::OperationId;
 use seffer_trace::{Call, CallId, CpuUse, Recording};
 
@@ -178,15 +178,79 @@ fn a_worker_is_held_across_a_call_but_not_in_the_network() {
     assert_eq!(component(&model).pools, []);
 }
 
-#[test]
-fn each_replica_has_its_own_workers() {
+/// Two replicas with two workers each. `replica_of` chooses one for the nth request.
+fn with_replicas(replica_of: impl Fn(usize, &mut Pcg64) -> usize) -> System {
     let (mut system, mut replicas) = (System::new(), [Servers::new(2), Servers::new(2)]);
-    for arrival in system.arrivals(REQUESTS, 4.0) {
-        let (replica, time) = (system.rng.random_range(0..2), system.about(10.0));
+    for (nth, arrival) in system.arrivals(REQUESTS, 3.3).into_iter().enumerate() {
+        let (replica, time) = (replica_of(nth, &mut system.rng), system.about(10.0));
         let end = replicas[replica].take(arrival, time) + time;
         system.serve(arrival, end).instance = Some(["a", "b"][replica].into());
     }
-    assert_capacity(&system.learn(), "2 replicas with 2 workers each", 400.0);
+    system
+}
+
+#[test]
+fn each_replica_has_its_own_workers_and_gets_calls_at_random_or_in_turn() {
+    let random = with_replicas(|_, rng| rng.random_range(0..2)).learn();
+    let in_turn = with_replicas(|nth, _| nth % 2).learn();
+    for (model, balancing) in [(random, Balancing::Random), (in_turn, Balancing::RoundRobin)] {
+        assert_capacity(&model, "2 replicas with 2 workers each", 400.0);
+        assert_eq!(component(&model).balancing, balancing);
+    }
+}
+
+#[test]
+fn a_standby_is_no_replica() {
+    let mut system = with_workers(2, REQUESTS);
+    for start in [5.0, 6000.0, 12_000.0] {
+        system.serve(start, start + 10.0).instance = Some("standby".into());
+    }
+    assert_capacity(&system.learn(), "2 workers", 200.0);
+}
+
+#[test]
+fn queues_of_replicas_that_are_not_told_apart_raise_a_doubt() {
+    let mut system = with_replicas(|_, rng| rng.random_range(0..2));
+    system.recording.calls.iter_mut().for_each(|call| call.instance = None);
+    assert_ne!(component(&system.learn()).doubts, [""; 0]);
+}
+
+#[test]
+fn requests_at_one_instant_give_no_wrong_size_and_bunches_raise_a_doubt() {
+    let (mut system, mut servers) = (System::new(), Servers::new(4));
+    for arrival in system.arrivals(2 * REQUESTS, 12.0) {
+        let bunch = if system.rng.random_bool(0.15) { 12 } else { 1 };
+        for _ in 0..bunch {
+            let time = 5.0 + system.exponential(5.0);
+            system.serve(arrival, servers.take(arrival, time) + time);
+        }
+    }
+    system.recording.calls.reverse();
+    let model = system.learn();
+    assert_capacity(&model, "4 workers", 400.0);
+    assert!(component(&model).doubts.iter().any(|it| it.contains("came in bunches")));
+}
+
+#[test]
+fn one_core_is_found_though_most_of_own_time_needs_none() {
+    let (mut system, mut core) = (System::new(), Servers::new(1));
+    for arrival in system.arrivals(2 * REQUESTS, 16.0) {
+        let time = system.exponential(10.0);
+        let end = core.take(arrival, time) + time + system.exponential(30.0);
+        system.serve(arrival, end);
+    }
+    let model = system.learn();
+    let greatest = model.capacity(&Question::new(front())).unwrap().greatest.unwrap();
+    assert_eq!(greatest.limit.to_string(), "1 core");
+    assert!((85.0..115.0).contains(&greatest.rate), "{}", greatest.rate);
+    assert!(component(&model).doubts.iter().any(|it| it.contains("one core or a lock")));
+}
+
+#[test]
+fn the_workers_of_a_callee_without_spans_may_be_a_pool() {
+    let mut system = with_workers(3, REQUESTS);
+    system.recording.calls.iter_mut().for_each(|call| call.is_timed_by_caller = true);
+    assert!(component(&system.learn()).doubts[0].ends_with("its callers' connection pools"));
 }
 
 #[test]

@@ -133,3 +133,40 @@ fn a_long_warm_up_is_counted_through_the_sample() {
     assert!((700..1100).contains(&warm_up.executions), "{warm_up:?}");
     assert_near(warm_up.seconds, 0.008);
 }
+
+#[test]
+fn a_callee_has_a_time_for_each_site_where_no_argument_tells_them_apart() {
+    let learned = learn(|r, env| {
+        env.exchange("A", &m! {}, Some(&m! {}), 50.0);
+        env.call("B", m! {});
+        (0..r.n).for_each(|_| env.call("A", m! {}));
+    });
+    let seconds = learned.predict(&m! { n: 100 }).seconds;
+    assert!((seconds / 0.156 - 1.0).abs() < 0.05, "{seconds}");
+}
+
+#[test]
+fn only_a_retry_waits_for_its_back_off() {
+    let learned = learn(|r, env| {
+        for attempt in 0..3 {
+            env.work(20.0 * f64::from(attempt));
+            if env.attempt("A", m! {}, if r.flag { 1.0 } else { 0.3 }) {
+                break;
+            }
+        }
+    });
+    for (status, expected) in [("OK", 0.0011), ("NOT_FOUND", 0.0632)] {
+        let seconds = predict_with(&learned.model, &[&format!("a.status={status}")]).seconds;
+        assert!((seconds - expected).abs() < 0.004, "{seconds} for {status}");
+    }
+}
+
+#[test]
+fn work_before_calls_that_follow_the_reply_is_done_once() {
+    let learned = learn(|r, env| {
+        env.work(5.0);
+        env.detach(|env| (0..=r.n).for_each(|_| env.exchange("A", &m! {}, Some(&m! {}), 10.0)));
+    });
+    let seconds = learned.predict(&m! { n: 100 }).seconds;
+    assert!(seconds < 0.008, "{seconds}");
+}

@@ -142,7 +142,7 @@ impl Formula {
     }
 
     /// Every variable that the rule reads.
-    pub(crate) fn variables(&self) -> Vec<&Variable> {
+    pub fn variables(&self) -> Vec<&Variable> {
         self.rule.expr().map(Expr::variables).unwrap_or_default()
     }
 

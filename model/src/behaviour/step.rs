@@ -108,6 +108,9 @@ pub struct Call {
     /// The transit time: the seconds that the call spends between the components, if that is known.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub transit: Option<Formula>,
+    /// The callee's own time for calls from here, if that is not what its behaviour gives.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub callee_time: Option<Formula>,
 }
 
 /// The formulas that make a request or a reply.
@@ -158,9 +161,14 @@ impl From<Action> for Step {
 }
 
 impl Call {
-    /// A call site without a transit time.
+    /// A call site without times of its own.
     pub fn new(name: impl Into<Name>, operation: OperationId, arguments: Payload) -> Self {
-        Self { name: name.into(), operation, arguments, transit: None }
+        Self { name: name.into(), operation, arguments, transit: None, callee_time: None }
+    }
+
+    /// The formulas for its times.
+    pub fn times(&self) -> impl Iterator<Item = &Formula> {
+        self.transit.iter().chain(&self.callee_time)
     }
 }
 
@@ -221,7 +229,7 @@ impl Action {
     /// The step's own formulas, without those of the steps inside it.
     pub fn formulas(&self) -> Vec<&Formula> {
         match self {
-            Self::Call(call) => call.arguments.formulas().chain(&call.transit).collect(),
+            Self::Call(call) => call.arguments.formulas().chain(call.times()).collect(),
             Self::Work { seconds: formula }
             | Self::Let { value: formula, .. }
             | Self::Update { value: formula, .. }
@@ -238,7 +246,12 @@ impl Action {
     /// The mutable form of [`formulas`](Self::formulas).
     pub fn formulas_mut(&mut self) -> Vec<&mut Formula> {
         match self {
-            Self::Call(call) => call.arguments.formulas_mut().chain(&mut call.transit).collect(),
+            Self::Call(call) => call
+                .arguments
+                .formulas_mut()
+                .chain(&mut call.transit)
+                .chain(&mut call.callee_time)
+                .collect(),
             Self::Work { seconds: formula }
             | Self::Let { value: formula, .. }
             | Self::Update { value: formula, .. }

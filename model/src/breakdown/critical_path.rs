@@ -34,6 +34,7 @@ struct Totals {
 }
 
 struct Interval {
+    /// It is null for the time that concurrent threads need to share a limit.
     step: *const Step,
     time: Range<f64>,
     in_callee: f64,
@@ -94,6 +95,14 @@ impl Observer for Timeline<'_> {
 
     fn waited(&mut self, _: &OperationId, seconds: f64) {
         self.waited += seconds;
+    }
+
+    fn contended(&mut self, _: &OperationId, time: Range<f64>) {
+        let waiting = time.end - time.start;
+        self.waited += waiting;
+        if self.depth == 0 {
+            self.intervals.push(Interval { step: std::ptr::null(), time, in_callee: 0.0, waiting });
+        }
     }
 
     fn in_transit(&mut self, seconds: f64) {

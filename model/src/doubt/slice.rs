@@ -26,10 +26,10 @@ impl BackwardSlice {
     pub(crate) fn with_times(behaviours: &[&Behaviour]) -> Self {
         let mut slice = Self::default();
         for behaviour in behaviours {
-            let times = behaviour.walk().filter_map(|step| match &step.action {
-                Action::Work { seconds } => Some(seconds),
-                Action::Call(call) => call.transit.as_ref(),
-                _ => None,
+            let times = behaviour.walk().flat_map(|step| match &step.action {
+                Action::Work { seconds } => vec![seconds],
+                Action::Call(call) => call.times().collect(),
+                _ => Vec::new(),
             });
             slice.insert(behaviour, times.flat_map(Formula::variables).cloned());
         }

@@ -11,6 +11,7 @@
 //! ```
 
 mod chance;
+mod contention;
 mod frame;
 mod layout;
 mod lists;
@@ -26,12 +27,13 @@ use std::sync::Arc;
 use seffer_proto::{OperationId, Status, Value};
 
 pub(crate) use chance::{Chance, ChoicePoint, Enumeration, Sampling};
+use contention::Contention;
 pub use frame::Frame;
 pub(crate) use layout::Layouts;
 pub use layout::MessageLayout;
 pub use observer::{Observer, Outcome};
 
-use crate::{Action, Behaviour, Call, Model, Step};
+use crate::{Action, Behaviour, Call, Formula, Model, Step};
 
 /// How many executions of one operation may be nested before its calls are cut off.
 pub const MAX_RECURSION: usize = 8;
@@ -82,6 +84,9 @@ pub(crate) struct Interpreter<'a, C, O> {
     observer: &'a mut O,
     /// The operations that are running, the innermost last.
     stack: Vec<&'a OperationId>,
+    contention: Contention<'a>,
+    /// The own time of the innermost execution so far.
+    worked: f64,
     pub(crate) layouts: Layouts,
     pub(crate) effort: Effort,
     /// Whether the run has waited for the slowest of several threads.
@@ -96,6 +101,8 @@ struct Thread {
     seconds: f64,
     /// The seconds that it loses on shared cores, per second of own time.
     slowdown: f64,
+    /// Whether its steps of work take time. They do not if its call site gives the time.
+    works: bool,
     exit: Option<Exit>,
 }
 
@@ -114,8 +121,19 @@ impl<'a, C: Chance, O: Observer> Interpreter<'a, C, O> {
         observer: &'a mut O,
     ) -> Self {
         let effort = Effort { spent: 0, limit: MAX_EFFORT };
-        let (stack, layouts) = Default::default();
-        Self { model, chance, times, observer, stack, layouts, effort, has_joined: false }
+        let (stack, contention, layouts) = Default::default();
+        Self {
+            model,
+            chance,
+            times,
+            observer,
+            stack,
+            contention,
+            worked: 0.0,
+            layouts,
+            effort,
+            has_joined: false,
+        }
     }
 
     /// Runs `behaviour` on `request`. An execution that is nested too deeply succeeds at once.
@@ -124,8 +142,18 @@ impl<'a, C: Chance, O: Observer> Interpreter<'a, C, O> {
         behaviour: &'a Behaviour,
         request: Arc<Value>,
     ) -> Result<Outcome, TooLarge> {
-        let mut thread =
-            Thread { frame: Frame::new(request), seconds: 0.0, slowdown: 0.0, exit: None };
+        self.execute_taking(behaviour, request, None)
+    }
+
+    /// Works like [`Self::execute`]. `own_time` is a formula and its value, which replace all work.
+    fn execute_taking(
+        &mut self,
+        behaviour: &'a Behaviour,
+        request: Arc<Value>,
+        own_time: Option<(&Formula, f64)>,
+    ) -> Result<Outcome, TooLarge> {
+        let (frame, works) = (Frame::new(request), own_time.is_none());
+        let mut thread = Thread { frame, seconds: 0.0, slowdown: 0.0, works, exit: None };
         let operation = &behaviour.operation;
         let nested = self.stack.iter().filter(|running| **running == operation).count();
         if nested >= MAX_RECURSION || self.stack.len() >= MAX_DEPTH {
@@ -133,15 +161,17 @@ impl<'a, C: Chance, O: Observer> Interpreter<'a, C, O> {
         } else {
             self.observer.entered(behaviour, &thread.frame);
             self.stack.push(operation);
-            if let Some(waiting) = &behaviour.waiting
-                && self.times != Times::WithoutWaiting
-            {
-                thread.slowdown = self.time_from(&waiting.slowdown);
-                let queued = self.time_from(&waiting.queued);
-                self.wait(queued, &mut thread);
+            let [queued, slowdown] = self.recorded_waiting(behaviour);
+            thread.slowdown = slowdown;
+            self.wait(queued, &mut thread);
+            let of_caller = std::mem::take(&mut self.worked);
+            if let Some((time, seconds)) = own_time {
+                self.work(time, seconds, &mut thread);
             }
             self.block(&behaviour.steps, &mut thread)?;
+            let worked = std::mem::replace(&mut self.worked, of_caller);
             self.stack.pop();
+            self.note_execution(behaviour, queued, thread.seconds - queued, worked);
         }
         let (status, reply) = match thread.exit {
             Some(Exit::Return(status, reply)) => (status, reply),
@@ -153,6 +183,13 @@ impl<'a, C: Chance, O: Observer> Interpreter<'a, C, O> {
     /// The operation whose step is being run.
     fn current(&self) -> &'a OperationId {
         self.stack.last().expect("steps run inside an execution")
+    }
+
+    fn work(&mut self, time: &Formula, seconds: f64, thread: &mut Thread) {
+        self.observer.worked(self.current(), time, seconds);
+        self.worked += seconds;
+        thread.seconds += seconds;
+        self.wait(thread.slowdown * seconds, thread);
     }
 
     fn wait(&mut self, seconds: f64, thread: &mut Thread) {
@@ -178,12 +215,11 @@ impl<'a, C: Chance, O: Observer> Interpreter<'a, C, O> {
         let frame = &thread.frame;
         match action {
             Action::Call(call) => self.call(call, thread)?,
-            Action::Work { seconds: time } => {
+            Action::Work { seconds: time } if thread.works => {
                 let seconds = self.seconds(time, frame);
-                self.observer.worked(self.current(), time, seconds);
-                thread.seconds += seconds;
-                self.wait(thread.slowdown * seconds, thread);
+                self.work(time, seconds, thread);
             }
+            Action::Work { .. } => {}
             Action::Let { name, value } | Action::Update { name, value } => {
                 thread.frame = frame.with_scalar(name, self.draw(value, frame));
             }
@@ -217,11 +253,14 @@ impl<'a, C: Chance, O: Observer> Interpreter<'a, C, O> {
         let request = Arc::new(self.message(request_type, &call.arguments, &thread.frame)?);
         let transit = call.transit.as_ref().map_or(0.0, |time| self.seconds(time, &thread.frame));
         self.observer.in_transit(transit);
+        let own_time =
+            call.callee_time.as_ref().map(|time| (time, self.seconds(time, &thread.frame)));
         let outcome = match self.observer.calling(call, &request, thread.seconds + transit / 2.0) {
             Some(answered) => answered,
-            None => self.execute(callee, request.clone())?,
+            None => self.execute_taking(callee, request.clone(), own_time)?,
         };
         self.observer.returned(&call.operation, &request, &outcome);
+        self.note_call(&call.operation.component, transit + outcome.seconds);
         thread.seconds += transit + outcome.seconds;
         thread.frame = thread.frame.with_call(&call.name, outcome.status, outcome.reply);
         Ok(())
@@ -235,10 +274,10 @@ impl<'a, C: Chance, O: Observer> Interpreter<'a, C, O> {
     ) -> Result<(), TooLarge> {
         for steps in detached {
             self.observer.thread_began();
-            self.block(steps, &mut thread.clone())?;
+            self.without_contention(|it| it.block(steps, &mut thread.clone()))?;
             self.observer.thread_ended(true);
         }
-        self.observer.forked(usize::MAX);
+        let forked = self.begin_threads(usize::MAX, thread);
         self.has_joined |= joined.len() > 1;
         // No sequence reads what a later one binds, so they can share one growing frame.
         let start = thread.seconds;
@@ -251,6 +290,7 @@ impl<'a, C: Chance, O: Observer> Interpreter<'a, C, O> {
             end = end.max(thread.seconds);
         }
         thread.seconds = end;
+        self.join_threads(forked, thread);
         Ok(())
     }
 }

@@ -39,6 +39,11 @@ pub trait Observer {
     /// `operation` has lost `seconds` at its component's limits, as it did at the recorded load.
     fn waited(&mut self, operation: &OperationId, seconds: f64) {}
 
+    /// The threads that have just ended needed this further `time`, to share a limit.
+    fn contended(&mut self, operation: &OperationId, time: Range<f64>) {
+        self.waited(operation, time.end - time.start);
+    }
+
     /// Concurrent threads follow, of which `at_most` run at a time. The current one waits for all.
     fn forked(&mut self, at_most: usize) {}
 

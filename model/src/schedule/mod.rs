@@ -10,12 +10,15 @@
 //!               request 2      |- at half speed -|--|
 //! ```
 
+mod balancer;
 mod cores;
 mod scheduler;
 #[cfg(test)]
 mod tests;
 
 pub(crate) use scheduler::simulate;
+
+use crate::Balancing;
 
 /// What a thread of a request does next.
 #[derive(Clone, Debug)]
@@ -44,7 +47,7 @@ pub(crate) enum Task {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Place {
     pub(crate) station: usize,
-    /// Tells the request's executions apart. Each goes to a random replica.
+    /// Tells the request's executions apart. Each goes to one replica.
     pub(crate) execution: u32,
 }
 
@@ -54,6 +57,7 @@ pub(crate) struct Station {
     /// How many each replica has. It is infinite where there is no limit.
     pub(crate) size: f64,
     pub(crate) replicas: u32,
+    pub(crate) balancing: Balancing,
     /// A replica is crowded if this many are taken.
     pub(crate) crowd: u32,
 }

@@ -5,8 +5,9 @@ use std::collections::{BinaryHeap, VecDeque};
 use std::ops::Range;
 
 use rand::{RngExt, SeedableRng};
-use rand_pcg::{Pcg64, Pcg64Mcg};
+use rand_pcg::Pcg64;
 
+use super::balancer::Balancer;
 use super::cores::Cores;
 use super::{Deadlock, Measurements, Place, Station, Task, Traffic, Usage};
 
@@ -23,6 +24,7 @@ pub(crate) fn simulate(
         stations,
         requests,
         traffic,
+        balancer: Balancer::new(stations),
         replicas: stations.iter().map(replicas).collect(),
         results: Measurements {
             seconds: vec![0.0; measured.len()],
@@ -53,6 +55,7 @@ struct Scheduler<'a> {
     requests: &'a [&'a [Task]],
     measured: Range<usize>,
     traffic: Traffic,
+    balancer: Balancer<'a>,
     /// The state of each replica of each station.
     replicas: Vec<Vec<Replica>>,
     results: Measurements,
@@ -240,14 +243,8 @@ impl<'a> Scheduler<'a> {
         }
     }
 
-    fn replica(&self, request: Request, place: Place) -> usize {
-        match self.stations[place.station].replicas {
-            1 => 0,
-            replicas => {
-                let mut rng = Pcg64Mcg::seed_from_u64(request.seed ^ u64::from(place.execution));
-                rng.random_range(0..replicas) as usize
-            }
-        }
+    fn replica(&mut self, request: Request, place: Place) -> usize {
+        self.balancer.replica(request.number, request.seed, place)
     }
 
     /// Returns whether the thread has got what it wants. Otherwise it is in the queue.

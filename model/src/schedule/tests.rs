@@ -11,7 +11,7 @@ const FIRST: Place = Place { station: 0, execution: 0 };
 const SECOND: Place = Place { station: 1, execution: 0 };
 
 fn station(size: u32) -> Station {
-    Station { size: size.into(), replicas: 1, crowd: size }
+    Station { size: size.into(), replicas: 1, balancing: Balancing::Random, crowd: size }
 }
 
 fn hold(seconds: f64) -> Vec<Task> {
@@ -91,6 +91,15 @@ fn replicas_have_queues_of_their_own() {
     let three = Station { replicas: 3, ..station(1) };
     let measured = run(three, Traffic::Rate(1.8), |share| hold(exponential(share)));
     assert_near(mean(&measured), erlang(1, 0.6));
+}
+
+#[test]
+fn replicas_that_take_turns_get_erlang_arrivals() {
+    let two = Station { replicas: 2, balancing: Balancing::RoundRobin, ..station(1) };
+    let measured = run(two, Traffic::Rate(1.2), |share| hold(exponential(share)));
+    // In E2/M/1, an arrival waits with the chance `p` that solves `p = (1.2 / (2.2 - p))^2`.
+    let waits = (0..100).fold(0.0_f64, |chance, _| (1.2 / (2.2 - chance)).powi(2));
+    assert_near(mean(&measured), 1.0 / (1.0 - waits));
 }
 
 #[test]

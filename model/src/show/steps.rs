@@ -225,6 +225,9 @@ impl<'a> Printer<'a> {
         let mut remarks = Vec::from_iter(time.map(seconds));
         if self.detail != Detail::Brief {
             remarks.extend(call.transit.iter().map(|it| format!("transit {}", it.rule.as_time())));
+            remarks.extend(
+                call.callee_time.iter().map(|it| format!("{} each from here", it.rule.as_time())),
+            );
         }
         // After a route or a statement, empty brackets would read as a part of it.
         if self.detail == Detail::Brief && fields.is_empty() && call.operation.method.contains(' ')

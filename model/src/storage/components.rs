@@ -37,6 +37,10 @@ fn check(component: &Component, serving: &BTreeSet<&Name>) -> Result<(), String>
         available_cores.is_none_or(|cores| cores > 0.0),
         "its available cores must be above 0",
     )?;
+    require(
+        component.core_share.is_none_or(|share| share > 0.0 && share <= 1.0),
+        "its core share must be above 0, and at most 1",
+    )?;
     let mut latencies = pools.iter().map(|pool| &pool.latency).chain([latency]);
     require(latencies.all(|latency| *latency >= 0.0), "a latency is negative")?;
     let mut callees = BTreeSet::new();

@@ -132,8 +132,8 @@ impl<'a> Checker<'a> {
                 }
                 let (request, reply) = self.model.types(&call.operation);
                 self.payload(request, &call.arguments, &names)?;
-                if let Some(transit) = &call.transit {
-                    self.formula(transit, ValueType::Number, &names)?;
+                for time in call.times() {
+                    self.formula(time, ValueType::Number, &names)?;
                 }
                 return self.bind(&names, &call.name, Binding::Call { reply: reply.into() });
             }

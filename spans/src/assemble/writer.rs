@@ -23,6 +23,8 @@ use crate::span::{Protocol, Span};
 /// Names beyond these limits must contain ids, so they all count as `OTHERS`.
 const MAX_OPERATIONS: usize = 500;
 const MAX_COMPONENTS: usize = 2000;
+/// Further replicas of a component count as one, as each needs routes of its own.
+const MAX_REPLICAS: usize = 256;
 const OTHERS: &str = "(others)";
 /// The multiplier of Fibonacci hashing, which spreads trace ids over the range of call ids.
 const GOLDEN_RATIO: u64 = 0x9e37_79b9_7f4a_7c15;
@@ -42,6 +44,8 @@ pub(super) struct CallWriter<'a> {
 pub(super) struct Written {
     /// For each component, the method that each span name has become.
     methods: BTreeMap<Name, HashMap<Name, Name>>,
+    /// For each component, the number of each replica.
+    replicas: HashMap<Name, HashMap<u32, usize>>,
     routes: BTreeSet<OperationId>,
     weights: Weights,
     ids: CallIds,
@@ -117,10 +121,14 @@ impl CallWriter<'_> {
             self.written.unlinked += u64::from(linking.is_some() && parent.is_none());
             let delayed = |time: u64| time.saturating_add(delay);
             let time = delayed(call.time.start)..delayed(call.time.end);
+            let instance = call.server.and_then(|it| self.written.instance(&operation, it.replica));
+            let is_background =
+                parent.is_none() && (caller.is_some() || self.directory.is_background(call));
+            let tap = Tap { instance, ..Tap::new(caller, operation.component.clone()) };
             let route = Route {
-                background: parent.is_none()
-                    && (caller.is_some() || self.directory.is_background(call)),
-                tap: self.timeline.tap(Tap::new(caller, operation.component.clone())),
+                background: is_background,
+                is_timed_by_caller: call.server.is_none(),
+                tap: self.timeline.tap(tap),
                 // The schema of the spans is added last, once all their fields are known.
                 schema: Some(self.timeline.schemas.len() as u32),
                 key_id: call.spans().find_map(|span| span.key_id),
@@ -218,6 +226,16 @@ impl Written {
             OperationId::named(component.clone(), name).method
         });
         OperationId::new(component, method.clone())
+    }
+
+    /// Numbers the replicas that serve `operation`. The first has no name, as if it were alone.
+    fn instance(&mut self, operation: &OperationId, replica: u32) -> Option<Name> {
+        let numbers = self.replicas.entry(operation.component.clone()).or_default();
+        if numbers.len() < MAX_REPLICAS && !numbers.contains_key(&replica) {
+            numbers.insert(replica, numbers.len() + 1);
+        }
+        let number = numbers.get(&replica).copied().unwrap_or(MAX_REPLICAS + 1);
+        (number > 1).then(|| number.to_string().into())
     }
 
     fn note_name(&mut self, span: &Span, operation: &OperationId) {

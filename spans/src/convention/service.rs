@@ -1,4 +1,4 @@
-//! Finds the service that reported a span. All replicas count as one service.
+//! Finds the service that reported a span, and its replica.
 
 use seffer_proto::Name;
 use seffer_trace::naming::single_line;
@@ -18,12 +18,17 @@ const WORKLOAD_KEYS: [&str; 7] = [
     "k8s.container.name",
     "container.name",
 ];
+/// The attributes that tell replicas apart, the best first.
+const REPLICA_KEYS: [&str; 6] =
+    ["service.instance.id", "k8s.pod.uid", "k8s.pod.name", "container.id", "host.name", "hostname"];
 
 #[derive(Clone)]
 pub(crate) struct Service {
     pub(crate) name: Name,
     /// Its environment and namespace, if it states any.
     pub(crate) namespace: Option<Name>,
+    /// A checksum of the replica's name, or 0 if it states none.
+    pub(crate) replica: u32,
     /// The sampling of those of its spans that state none.
     pub(crate) sampling: Sampling,
 }
@@ -44,6 +49,7 @@ impl Service {
         Self {
             name: single_line(name.or(stated).unwrap_or(UNKNOWN)),
             namespace: (!namespace.is_empty()).then(|| single_line(&namespace)),
+            replica: attributes.text(&REPLICA_KEYS).map_or(0, |it| crc32fast::hash(it.as_bytes())),
             sampling: sampling::read(attributes, ""),
         }
     }

@@ -28,6 +28,8 @@ pub(crate) struct Span {
     pub(crate) service: Name,
     /// Tells that component from others of the same name.
     pub(crate) namespace: Option<Name>,
+    /// Tells the replicas of that component apart.
+    pub(crate) replica: u32,
     /// `pkg.Service/Method` for an RPC; otherwise a route, a query or the like.
     pub(crate) name: Name,
     /// The component that a client called, in case that reports no span.
@@ -166,6 +168,7 @@ impl Span {
         for link in &self.links {
             link.write(out);
         }
+        out.varint(self.replica.into());
         out.extend(self.key_id.into_iter().flat_map(|id| id.0.to_le_bytes()));
     }
 
@@ -223,6 +226,9 @@ impl Span {
         }
         if !input.is_empty() {
             self.links = read_list(input, SpanId::read)?;
+        }
+        if !input.is_empty() {
+            self.replica = input.varint_as()?;
         }
         if !input.is_empty() {
             self.key_id = Some(KeyId(u64::from_le_bytes(input.array()?)));

@@ -327,6 +327,22 @@ fn only_services_of_one_name_are_told_apart_by_their_namespaces() {
 }
 
 #[test]
+fn replicas_are_numbered_and_a_callee_without_spans_is_timed_by_its_caller() {
+    let served = |id, replica| Span {
+        replica,
+        ..span([id, 0], Server, "shop", "GET /", [10 * id, 10 * id + 9])
+    };
+    let query =
+        Span { peer: Some("db".into()), ..span([9, 1], Client, "shop", "SELECT", [12, 14]) };
+    let calls = calls_of(&[served(1, 77), query, served(2, 5), served(3, 77)]);
+    let seen = calls.iter().map(|call| (call.instance.as_deref(), call.is_timed_by_caller));
+    assert_eq!(
+        Vec::from_iter(seen),
+        [(None, false), (None, true), (Some("2"), false), (None, false)]
+    );
+}
+
+#[test]
 fn a_span_that_comes_twice_is_one_call() {
     let root = span([1, 0], Server, "frontend", "GET /hotels", [1000, 9000]);
     let (_, merged) = merge(&[root.clone(), root], &[]);

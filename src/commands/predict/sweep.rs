@@ -40,14 +40,18 @@ impl Loads {
     pub(super) fn rates(text: &str) -> Result<Self, &'static str> {
         let rate = |text: &str| text.trim().parse().ok().filter(|rate| (1e-9..1e15).contains(rate));
         let rates = one_or_range(text, rate, false);
-        let rates = rates.ok_or("expected requests per second, such as 200 or 10..500")?;
+        let rates = rates.ok_or(
+            "expected requests per second above 0, such as 200, or a rising range such as 10..500",
+        )?;
         Ok(Self(rates.into_iter().map(Traffic::Rate).collect()))
     }
 
     pub(super) fn users(text: &str) -> Result<Self, &'static str> {
         let users = |text: &str| text.trim().parse::<u32>().ok().filter(|n| *n > 0).map(f64::from);
         let users = one_or_range(text, users, true);
-        let users = users.ok_or("expected a number of users, such as 16 or 1..64")?;
+        let users = users.ok_or(
+            "expected a number of users above 0, such as 16, or a rising range such as 1..64",
+        )?;
         Ok(Self(users.into_iter().map(|users| Traffic::Users(users as u32)).collect()))
     }
 }

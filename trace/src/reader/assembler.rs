@@ -53,6 +53,7 @@ struct ResolvedRoute {
     operation: OperationId,
     protocol: Protocol,
     background: bool,
+    is_timed_by_caller: bool,
     weight: f64,
     key_id: Option<KeyId>,
     /// For the request and the reply.
@@ -228,8 +229,17 @@ impl Assembler {
         if !(weight > 0.0 && weight.is_finite()) {
             return Err(DecodeError::Invalid);
         }
-        let Route { protocol, background, key_id, .. } = route;
-        Ok(ResolvedRoute { tap, operation, protocol, background, weight, key_id, plans })
+        let Route { protocol, background, is_timed_by_caller, key_id, .. } = route;
+        Ok(ResolvedRoute {
+            tap,
+            operation,
+            protocol,
+            background,
+            is_timed_by_caller,
+            weight,
+            key_id,
+            plans,
+        })
     }
 
     fn start(&mut self, start: Start) -> Result<(), DecodeError> {
@@ -247,6 +257,7 @@ impl Assembler {
             deadline: start.deadline,
             background: route.background,
             caller_time: start.caller_time.map(|[start, end]| start..end.max(start)),
+            is_timed_by_caller: route.is_timed_by_caller,
             incomplete: start.incomplete,
             weight: route.weight,
             key_id: route.key_id,

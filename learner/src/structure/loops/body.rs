@@ -15,6 +15,9 @@ use crate::structure::subtrace::{Block, CallEvent, Exit, SubTrace, work};
 use crate::structure::values::ByTrace;
 use crate::structure::{Node, Over, Search, running};
 
+/// A shorter pause between two attempts, in nanoseconds, is the handling of an error.
+const LEAST_BACK_OFF: u64 = 1_000_000;
+
 /// One iteration of a loop in one sub-trace.
 struct Iteration<'a> {
     /// Its place among the loop's elements.
@@ -49,13 +52,19 @@ impl Search<'_> {
         (is_sequential || !needs_order).then_some(())?;
 
         let mut nodes = Vec::new();
-        let pause = if is_sequential { usual_pause(&subtraces, &iterations) } else { Some(0) };
+        let pauses = mean_pauses(&subtraces, &iterations);
+        // A much longer pause before the first iteration must come mostly before the loop.
+        let usual = pauses.filter(|(first, later)| *first > 2 * later).map(|(_, later)| later);
+        let pause = if is_sequential { usual } else { Some(0) };
+        let backs_off = matches!(candidate.head, Head::Until)
+            && pauses.is_some_and(|(first, later)| later > LEAST_BACK_OFF.max(2 * first));
         if let Some(usual) = pause.filter(|_| !self.reordered) {
             let before = |trace: &SubTrace| trace.idle_time().saturating_sub(usual);
             nodes.extend(work(region.context, &mut subtraces, before));
         }
         let has_opening = !nodes.is_empty();
-        let (mut inside, mut after) = (candidate.iterations.inside.clone(), region.context.clone());
+        let mut inside = candidate.iterations.inside.clone().with_back_off(backs_off);
+        let mut after = region.context.clone();
         if candidate.carries_values {
             for value in running::candidates(region, &candidate.iterations.numbers) {
                 let start = value.kind.coerce(Scalar::Unset);
@@ -286,14 +295,13 @@ fn spans(iterations: &ByTrace<Iteration>) -> ByTrace<(u64, u64)> {
     iterations.iter().map(|iterations| iterations.iter().filter_map(span).collect()).collect()
 }
 
-/// The mean pause between iterations, if the pause before the first is so much longer that most of
-/// it must come before the loop.
-fn usual_pause(subtraces: &[SubTrace], iterations: &ByTrace<Iteration>) -> Option<u64> {
+/// The mean pause before the first iteration, and that between two. No pause goes on after the reply.
+fn mean_pauses(subtraces: &[SubTrace], iterations: &ByTrace<Iteration>) -> Option<(u64, u64)> {
     let mean = |pauses: Vec<u64>| pauses.iter().sum::<u64>().checked_div(pauses.len() as u64);
     let spans = spans(iterations);
-    let pairs = spans.iter().flat_map(|spans| spans.windows(2));
-    let between = pairs.map(|pair| pair[1].0.saturating_sub(pair[0].1));
+    let between = spans.iter().zip(subtraces).flat_map(|(spans, trace)| {
+        spans.windows(2).map(|pair| pair[1].0.min(trace.horizon).saturating_sub(pair[0].1))
+    });
     let first = subtraces.iter().filter(|trace| !trace.calls.is_empty()).map(SubTrace::idle_time);
-    let first = mean(first.collect())?;
-    mean(between.collect()).filter(|usual| first > 2 * usual)
+    mean(first.collect()).zip(mean(between.collect()))
 }

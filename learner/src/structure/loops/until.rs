@@ -73,7 +73,7 @@ impl Search<'_> {
 
         let last_iterations = after.iter().filter(|((_, iteration, count), _)| iteration == count);
         block.exits = last_iterations.map(|(_, exit)| (*exit).clone()).collect();
-        block.context = body.context.with_running_of(&block.context);
+        block.context = body.context.with_running_of(&block.context).with_back_off(false);
         block.cost += cost;
         Over::Until { done, at_most: cap.map(|cap| cap as u64) }
     }

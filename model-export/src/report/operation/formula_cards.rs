@@ -48,6 +48,9 @@ fn collect<'a>(model: &Model, steps: &'a [Step], cards: &mut Vec<FormulaCard<'a>
         match action {
             Action::Call(call) => {
                 let callee = model.caption(action);
+                if let Some(time) = &call.callee_time {
+                    add(format!("Time of {callee} from here"), time, Unit::Seconds);
+                }
                 if let Some(transit) = &call.transit {
                     add(format!("Transit to {callee}"), transit, Unit::Seconds);
                 }

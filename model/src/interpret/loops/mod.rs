@@ -27,9 +27,7 @@ impl<'a, C: Chance, O: Observer> Interpreter<'a, C, O> {
         let mut busy_until = BinaryHeap::new();
         let mut latest = thread.frame.clone();
         let is_concurrent = workers > 1;
-        if is_concurrent {
-            self.observer.forked(workers);
-        }
+        let forked = is_concurrent.then(|| self.begin_threads(workers, thread));
 
         for (nth, frame) in self.iterations(&run.domain, thread.frame.with_memo())?.enumerate() {
             self.effort.spend(1)?;
@@ -39,8 +37,8 @@ impl<'a, C: Chance, O: Observer> Interpreter<'a, C, O> {
             let mut worker = Thread {
                 frame: frame.with_values_of(&latest, &updated),
                 seconds: freed.map_or(start, |Reverse(bits)| f64::from_bits(bits)),
-                slowdown: thread.slowdown,
                 exit: None,
+                ..*thread
             };
             if is_concurrent {
                 self.observer.thread_began();
@@ -71,6 +69,9 @@ impl<'a, C: Chance, O: Observer> Interpreter<'a, C, O> {
             }
         }
 
+        if let Some(forked) = forked {
+            self.join_threads(forked, thread);
+        }
         thread.frame = match run.domain {
             Domain::Until { .. } => latest,
             _ => thread.frame.with_values_of(&latest, &updated),

@@ -36,6 +36,8 @@ const REQUESTS_PER_USER: usize = 8;
 const MAX_TASKS: f64 = 3e7;
 /// The loads of a curve, as shares of the greatest rate.
 const CURVE: [f64; 9] = [0.1, 0.25, 0.4, 0.55, 0.7, 0.8, 0.85, 0.9, 0.95];
+/// Those that a range of rates should not pass over.
+const KNEE: [f64; 4] = [0.5, 0.7, 0.8, 0.9];
 
 /// The requests of a question among all others, ready to be simulated at any load.
 #[derive(Clone, Debug)]
@@ -44,6 +46,8 @@ pub struct Simulation {
     /// One for each limit of the mix.
     stations: Vec<Station>,
     capacity: Capacity,
+    /// The rates that would be the greatest if components could use only one core.
+    single_core_bounds: Vec<Bound>,
     /// The share by which the recording may have missed the demand on the bottleneck.
     demand_error: f64,
     seed: u64,
@@ -114,9 +118,12 @@ impl Model {
             let component = model.component(&limit.component);
             let unlimited = component.filter(|it| limit.size.is_infinite() && it.cores.is_none());
             let crowd = unlimited.and_then(|it| it.seen_at_once).unwrap_or(u32::MAX);
-            Station { size: limit.size, replicas: limit.replicas, crowd }
+            let balancing = component.map(|it| it.balancing).unwrap_or_default();
+            Station { size: limit.size, replicas: limit.replicas, balancing, crowd }
         };
+        let recorded = self.entry(question)?.outside_rate;
         let mut simulation = Simulation {
+            single_core_bounds: warnings::single_core_bounds(&model, &mix, recorded),
             stations: mix.stations.limits.iter().map(station).collect(),
             mix,
             capacity: Capacity::default(),
@@ -172,6 +179,27 @@ impl Simulation {
         }
     }
 
+    /// `loads` in ascending order, and between them the rates at which the curve turns upwards.
+    pub fn with_knee(&self, loads: &[Traffic]) -> Vec<Traffic> {
+        let (Some(bound), [Traffic::Rate(low), .., Traffic::Rate(high)]) =
+            (self.capacity.bound(), loads)
+        else {
+            return loads.to_vec();
+        };
+        let rate = |load: &Traffic| if let Traffic::Rate(rate) = load { Some(*rate) } else { None };
+        let mut rates: Vec<f64> = loads.iter().filter_map(rate).collect();
+        for share in KNEE {
+            let wanted = share * bound.rate;
+            let rounded = format!("{wanted:.1e}").parse().unwrap_or(wanted);
+            let is_new = rates.iter().all(|rate| (rate - rounded).abs() > 0.04 * bound.rate);
+            if is_new && (*low..high.min(bound.rate)).contains(&rounded) {
+                rates.push(rounded);
+            }
+        }
+        rates.sort_by(f64::total_cmp);
+        rates.into_iter().map(Traffic::Rate).collect()
+    }
+
     /// Quick and rougher runs from a light load to nearly the [bound](Capacity::bound), if there
     /// is one.
     pub fn curve(&self) -> Result<Vec<LoadPrediction>, PredictError> {
@@ -208,7 +236,10 @@ impl Simulation {
         let components = self.component_loads(rate, &run.usage);
         let mut warnings = self.warnings.clone();
         warnings.extend(warnings::beyond_recording(&self.mix, &self.stations, &run.usage));
-        if self.capacity.bound().is_some() {
+        let bounds = self.single_core_bounds.iter();
+        warnings.extend(bounds.filter_map(|bound| warnings::about_threads(bound, rate)));
+        if let Some(bound) = self.capacity.bound() {
+            warnings.extend(warnings::about_backlog(bound, rate));
             warnings.extend(warnings::about_precision(&times, run.seconds.len()));
         }
         Ok(LoadPrediction { rate, times: Some(times), components, warnings })

@@ -42,6 +42,53 @@ fn without_a_limit_any_rate_gives_the_times_of_one_request() {
 }
 
 #[test]
+fn concurrent_calls_share_a_limit_without_a_load_too() {
+    let mut model = shop(vec![work("1"), times("12", Concurrency::Parallel, vec![call("B", &[])])]);
+    let seconds = |model: &Model| ask(model, &[]).unwrap().seconds;
+    assert_near(seconds(&model), 3.0);
+    model.components = vec![Component { workers: Some(4), ..Component::new("Back") }];
+    assert_near(seconds(&model), 7.0);
+    assert_near(model.breakdown(&Question::new(operation("Buy"))).unwrap().waiting, 4.0);
+    model.components = vec![Component { cores: Some(2), replicas: 3, ..Component::new("Back") }];
+    assert_near(seconds(&model), 5.0);
+    let pools = vec![crate::ConnectionPool::new("Back", 3)];
+    model.components = vec![Component { pools, replicas: 2, ..Component::new("Front") }];
+    assert_near(seconds(&model), 9.0);
+}
+
+#[test]
+fn a_range_of_rates_gains_those_before_the_greatest() {
+    let simulation = simulation(&two_tiers(), &["workers(Back)=200"]).unwrap();
+    let rates = simulation.with_knee(&[10.0, 50.0, 500.0].map(Traffic::Rate));
+    assert_eq!(rates, [10.0, 50.0, 70.0, 80.0, 90.0, 500.0].map(Traffic::Rate));
+}
+
+#[test]
+fn users_who_do_not_wait_for_the_bottleneck_are_warned_of() {
+    let model = shop(vec![work("1"), fork(Vec::new(), vec![vec![call("B", &[])]])]);
+    let warns = |users| {
+        let load = at(&model, &["workers(Back)=4"], Traffic::Users(users));
+        load.warnings.iter().any(|it| it.starts_with("the users do not wait for Back"))
+    };
+    assert_eq!([warns(1), warns(3)], [false, true]);
+}
+
+#[test]
+fn a_second_core_is_in_doubt_until_it_was_needed() {
+    let mut model = shop(vec![work("1")]);
+    model.components = vec![Component { available_cores: Some(4.0), ..Component::new("Front") }];
+    let mut warns = |recorded, rate| {
+        let buy = model.behaviours.iter_mut().find(|it| it.operation == operation("Buy")).unwrap();
+        (buy.cpu_share, buy.outside_rate) = (Some(1.0), recorded);
+        at(&model, &[], Traffic::Rate(rate))
+            .warnings
+            .iter()
+            .any(|it| it.contains("at most 1 a second"))
+    };
+    assert_eq!([warns(0.1, 0.2), warns(0.1, 0.9), warns(1.5, 2.0)], [false, true, false]);
+}
+
+#[test]
 fn each_kind_of_limit_sets_the_greatest_rate() {
     let said = |settings: &[&str]| capacity(&two_tiers(), settings);
     assert_eq!(

@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 use seffer_proto::Name;
 
 use super::mix::Mix;
-use super::{LoadedTimes, Resource};
+use super::{Bound, Limit, LoadedTimes, Resource};
 use crate::schedule::{Station, Usage};
-use crate::units::{count, percent};
+use crate::units::{count, number, percent};
 use crate::{Model, Question};
 
 /// The doubts of another operation are passed on if it has this share of the time of all requests.
@@ -16,6 +16,10 @@ const MIN_TIME_SHARE: f64 = 0.1;
 const MIN_BACKGROUND_SHARE: f64 = 0.05;
 /// A limit that was not seen would matter if this share of executions met it.
 const OFTEN_CROWDED: f64 = 0.25;
+/// From this share of one core on, it matters whether a component can use another.
+const BUSY_CORE: f64 = 0.5;
+/// A closed loop's rate may pass the greatest by this factor through chance.
+const OVERRUN: f64 = 1.1;
 /// Queues need about this many requests to show their usual lengths.
 const FEW_REQUESTS: usize = 1000;
 
@@ -78,6 +82,43 @@ pub(super) fn beyond_recording(mix: &Mix, stations: &[Station], usage: &[Usage])
          in {}; record at a higher rate, or give it with --set 'workers(COMPONENT)=N'",
         beyond.join(", ")
     ))
+}
+
+/// The rate at which each component would fill one core, if it has not shown at the `recorded` rate
+/// that it can use a second.
+pub(super) fn single_core_bounds(model: &Model, mix: &Mix, recorded: f64) -> Vec<Bound> {
+    let is_unproven = |limit: &Limit| {
+        let has_seen_cores = model.component(&limit.component).is_some_and(|it| it.cores.is_some());
+        limit.resource == Resource::Cores && limit.size > 1.0 && !has_seen_cores
+    };
+    let demands = mix.stations.limits.iter().zip(mix.demands()).filter(|(it, _)| is_unproven(it));
+    let bounds = demands.map(|(limit, seconds)| Bound {
+        rate: f64::from(limit.replicas) / seconds,
+        limit: limit.clone(),
+    });
+    bounds.filter(|bound| recorded < bound.rate).collect()
+}
+
+/// A warning if `rate` comes near such a `bound`.
+pub(super) fn about_threads(bound: &Bound, rate: f64) -> Option<String> {
+    let name = &bound.limit.component;
+    (rate >= BUSY_CORE * bound.rate).then(|| {
+        format!(
+            "{name} was not seen to need a second core; if it has a single thread, it takes at most \
+             {} a second, so try --set 'cores({name})=1'",
+            number(bound.rate)
+        )
+    })
+}
+
+/// A warning if a closed loop passes the `greatest` rate, as it does not wait for all its calls.
+pub(super) fn about_backlog(greatest: &Bound, rate: f64) -> Option<String> {
+    (rate > OVERRUN * greatest.rate).then(|| {
+        format!(
+            "the users do not wait for {}, so its queue grows without end, and this rate cannot last",
+            greatest.limit.component
+        )
+    })
 }
 
 /// A warning if the `times` of this many simulated `requests` say little.

@@ -6,6 +6,7 @@ use std::fmt;
 use seffer_proto::{Name, did_you_mean};
 
 use super::setting::Amount;
+use crate::units::percent;
 use crate::{Component, ConnectionPool, Model};
 
 /// A number in a component's deployment.
@@ -78,14 +79,15 @@ impl Size {
         let Self::Cores(name) = self else { return None };
         let name = find(model, name).ok()?;
         let mut own = model.behaviours.iter().filter(|it| it.operation.component == name);
-        let is_known = own.all(|behaviour| behaviour.cpu_share.is_some())
-            || model.component(&name).is_some_and(|component| component.cores.is_some());
-        (!is_known).then(|| {
-            format!(
-                "the CPU time of {name} was not read, so all its own time is taken to need a core; \
-                 record with `pid` or `cgroup`"
-            )
-        })
+        if own.all(|behaviour| behaviour.cpu_share.is_some()) {
+            return None;
+        }
+        let share = model.component(&name).and_then(|component| component.core_share);
+        Some(format!(
+            "the CPU time of {name} was not read, so {} its own time is taken to need a core; \
+             record with `pid` or `cgroup`",
+            share.map_or("all".to_owned(), |share| format!("{} of", percent(share)))
+        ))
     }
 }
 
