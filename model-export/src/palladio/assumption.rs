@@ -20,7 +20,7 @@ pub(super) enum Assumption {
     TimeAsDelay,
     #[error("own time is CPU demand, where no reading of CPU time says otherwise")]
     TimeAsCpu,
-    #[error("all own time is CPU demand where requests were seen to share cores")]
+    #[error("own time is CPU demand as far as requests were seen to share cores")]
     TimeOnCores,
     #[error(
         "where CPU time was read, own time is that share of CPU demand, up to all of it, and else \
@@ -67,6 +67,11 @@ pub(super) enum Assumption {
          time and are not real calls"
     )]
     InternalCalls,
+    #[error(
+        "a callee takes its average time, where `predict` knows it to be quicker or slower for one \
+         call site; times under other inputs may be far off"
+    )]
+    AverageCalleeTime,
     #[error("transit time is a delay in the caller")]
     TransitAsDelay,
     #[error(

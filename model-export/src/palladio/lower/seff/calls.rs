@@ -43,6 +43,9 @@ impl<'m> SeffBuilder<'_, 'm> {
         inputs.extend(depth.map(|depth| VariableUsage::new(recursion_depth(), depth)));
         let transit = call.transit.as_ref().filter(|_| !self.mode.replaying);
         let transit = transit.map(|seconds| self.lower_time(seconds, 1.0));
+        if call.callee_time.is_some() {
+            self.assume(Assumption::AverageCalleeTime);
+        }
         // The call copies all results. Dead code elimination drops those that are never read.
         let root = self.local_root(&call.name);
         let results = self.lowering.in_reply.get(&call.operation, &self.key);

@@ -63,10 +63,10 @@ impl SeffBuilder<'_, '_> {
     /// Returns the share of own time that is a demand on the processor.
     fn cpu_share(&mut self) -> f64 {
         let component = self.lowering.limits.get(&self.behaviour.operation.component);
-        let has_cores = component.is_some_and(|it| it.cpu(self.behaviour).is_some());
+        let on_cores = component.and_then(|it| it.cpu(self.behaviour));
         let (share, assumption) = match (self.behaviour.cpu_share, self.lowering.own_time) {
             (Some(share), _) => (short(share.min(1.0)), Assumption::TimeAsMeasured),
-            (None, _) if has_cores => (1.0, Assumption::TimeOnCores),
+            (None, _) if let Some((_, share)) = on_cores => (share, Assumption::TimeOnCores),
             (None, OwnTime::Delay) => (0.0, Assumption::TimeAsDelay),
             (None, OwnTime::Cpu) => (1.0, Assumption::TimeAsCpu),
         };
