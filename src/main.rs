@@ -10,6 +10,7 @@ mod runtime;
 mod signals;
 mod table;
 mod traces;
+mod warnings;
 
 use std::io;
 use std::process::ExitCode;

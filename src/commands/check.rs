@@ -9,8 +9,7 @@ use seffer_model::Model;
 use seffer_model::units::{count, number, seconds};
 use serde_json::{Value, json};
 
-use crate::console::{self, warn};
-use crate::{Exit, files, flags, traces};
+use crate::{Exit, console, files, flags, traces, warnings};
 
 const CHECK_FAILED: u8 = 1;
 /// Without `--time-tolerance`, own time that is off by more than this share is only reported.
@@ -44,7 +43,7 @@ pub(crate) fn run(args: Args) -> Result<()> {
     let report = CheckReport { args, model, outcome };
     let text =
         if report.args.json { format!("{}\n", report.to_json()) } else { report.to_string() };
-    report.warnings().iter().for_each(warn);
+    warnings::print_plain(&report.warnings());
     let printed = console::print(text);
     // A closed pipe counts as success, so a failure must be returned first.
     if let Some(reason) = report.failure() {

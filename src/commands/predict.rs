@@ -5,7 +5,6 @@ mod requests;
 mod sweep;
 mod target;
 mod text;
-mod warnings;
 
 use std::path::{Path, PathBuf};
 
@@ -15,7 +14,7 @@ use seffer_proto::{JsonEncoder, Value};
 
 use self::sweep::{Loads, Sweep};
 use self::text::Text;
-use crate::{console, files};
+use crate::{console, files, warnings};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -109,7 +108,7 @@ impl Command<'_> {
         let answer = answer.with_breakdown(self.model, question)?;
         drop(status);
         console::print(self.render(&answer))?;
-        warnings::print(answer.warnings().map(|text| (String::new(), text)));
+        warnings::print_plain(answer.warnings());
         Ok(())
     }
 
@@ -153,7 +152,7 @@ impl Command<'_> {
         let rows = with_progress(&sweep.values, row)?;
         self.print_rows(&rows, || self.text().range(sweep.target, &rows))?;
         let all = rows.iter().flat_map(|(_, answer)| answer.warnings());
-        warnings::print(all.map(|text| (String::new(), text)));
+        warnings::print_plain(all);
         Ok(())
     }
 

@@ -9,9 +9,9 @@ use anyhow::{Context, Result};
 use seffer_model::Model;
 use seffer_model_export::{Report, ReportOptions};
 
-use crate::console::{self, note, warn};
+use crate::console::{self, note};
 use crate::files::{self, Output, OutputKind};
-use crate::{runtime, signals};
+use crate::{runtime, signals, warnings};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -43,7 +43,7 @@ pub(crate) fn run(args: Args) -> Result<()> {
     let model = files::read_model(&args.model)?;
     let options = ReportOptions { title: args.title, ..file_options(&args.model, args.seed) };
     output.write(&page(&Report::new(&model, options)))?;
-    model.warnings().iter().for_each(warn);
+    warnings::print_for_report(&model.warnings());
     note(format_args!("wrote {}; open it in a browser", path.display()));
     Ok(())
 }
@@ -78,7 +78,7 @@ fn serve(args: Args) -> Result<()> {
     let options = ReportOptions { file_name, title: args.title, seed: args.seed, is_served: true };
     let report = Report::new(model, options);
     let page = page(&report);
-    model.warnings().iter().for_each(warn);
+    warnings::print_for_report(&model.warnings());
     runtime::block_on(async {
         let interruption = signals::interruption()?;
         let address = listener.local_addr()?;

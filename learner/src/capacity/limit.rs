@@ -9,7 +9,7 @@ use super::pool::Pool;
 use super::timeline::Timeline;
 
 /// Crowding is worth a doubt if it seems to cost this share of the response time.
-const MUCH_LOST: f64 = 0.2;
+const MUCH_LOST: f64 = 0.1;
 /// Work that competes for cores uses a share of a core within these bounds.
 const CPU_SHARES: std::ops::Range<f64> = 0.5..1.5;
 
@@ -72,7 +72,10 @@ impl Limit {
         }
         // What is far less likely than a refuted limit does not explain the crowding either.
         match best.filter(|limit| 2.0 * limit.gain >= greatest_gain) {
-            Some(limit) => Verdict::Found(limit),
+            Some(limit) => {
+                let is_rough = limit.is_rough || limit.gain < greatest_gain;
+                Verdict::Found(Self { is_rough, ..limit })
+            }
             None if greatest_loss >= MUCH_LOST || is_slower_in_crowds => Verdict::Unexplained,
             None => Verdict::NoQueueing,
         }

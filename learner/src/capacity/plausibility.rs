@@ -27,7 +27,7 @@ const EXACT_GAIN: f64 = 2.0;
 /// A limit is only an approximation if more than this share of those jobs do.
 const SOME_OVERTAKING: f64 = 0.03;
 /// So it is if crowds still cost this share of the response times.
-const SOME_COST: f64 = 0.03;
+const SOME_COST: f64 = 0.02;
 /// Without a limit, crowds are worth a doubt if they cost this share.
 const COSTLY_CROWDS: f64 = 0.08;
 

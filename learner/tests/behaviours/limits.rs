@@ -99,19 +99,20 @@ fn with_workers(workers: usize, requests: usize) -> System {
     system
 }
 
-/// Two cores that are shared evenly, by requests of 5 to 15 ms which keep them 65% busy.
-fn with_shared_cores() -> System {
+/// So many `cores` that are shared evenly, by requests of 5 to 15 ms which keep them 65% busy. Each
+/// then waits for `idle`.
+fn with_shared_cores(cores: f64, idle: f64) -> System {
     let mut system = System::new();
     let mut running: Vec<(f64, f64)> = Vec::new();
     let mut now = 0.0;
-    for arrival in system.arrivals(REQUESTS, 7.7).into_iter().chain([f64::MAX]) {
+    for arrival in system.arrivals(REQUESTS, 15.4 / cores).into_iter().chain([f64::MAX]) {
         while let Some(&(_, least)) = running.last() {
-            let speed = (2.0 / running.len() as f64).min(1.0);
+            let speed = (cores / running.len() as f64).min(1.0);
             let done = least.min((arrival - now) * speed);
             now += done / speed;
             running.iter_mut().for_each(|(_, left)| *left -= done);
             let Some((start, _)) = running.pop_if(|(_, left)| *left <= 0.0) else { break };
-            system.serve(start, now);
+            system.serve(start, now + idle);
         }
         now = arrival;
         running.push((arrival, system.rng.random_range(5.0..15.0)));
@@ -233,17 +234,23 @@ fn requests_at_one_instant_give_no_wrong_size_and_bunches_raise_a_doubt() {
 
 #[test]
 fn one_core_is_found_though_most_of_own_time_needs_none() {
-    let (mut system, mut core) = (System::new(), Servers::new(1));
-    for arrival in system.arrivals(2 * REQUESTS, 16.0) {
-        let time = system.exponential(10.0);
-        let end = core.take(arrival, time) + time + system.exponential(30.0);
-        system.serve(arrival, end);
-    }
-    let model = system.learn();
+    let model = with_shared_cores(1.0, 30.0).learn();
     let greatest = model.capacity(&Question::new(front())).unwrap().greatest.unwrap();
     assert_eq!(greatest.limit.to_string(), "1 core");
     assert!((85.0..115.0).contains(&greatest.rate), "{}", greatest.rate);
     assert!(component(&model).doubts.iter().any(|it| it.contains("one core or a lock")));
+}
+
+#[test]
+fn a_limit_that_stands_for_a_lock_has_a_doubt() {
+    let (mut system, mut lock) = (System::new(), Servers::new(1));
+    for arrival in system.arrivals(2 * REQUESTS, 16.0) {
+        let time = system.exponential(10.0);
+        let end = lock.take(arrival, time) + time + system.exponential(30.0);
+        system.serve(arrival, end);
+    }
+    let model = system.learn();
+    assert!(component(&model).doubts[0].contains("a lock"), "{:?}", model.components);
 }
 
 #[test]
@@ -267,9 +274,9 @@ fn a_closed_loop_that_saturates_workers_shows_them() {
 
 #[test]
 fn shared_cores_are_counted_unless_cpu_readings_refute_them() {
-    assert_capacity(&with_shared_cores().learn(), "2 cores", 200.0);
+    assert_capacity(&with_shared_cores(2.0, 0.0).learn(), "2 cores", 200.0);
 
-    let mut idle = with_shared_cores();
+    let mut idle = with_shared_cores(2.0, 0.0);
     for start in (0..120).map(|nth| nanoseconds(100.0) * nth) {
         let mut reading =
             CpuUse::new("Front".into(), start..start + nanoseconds(100.0), nanoseconds(13.0));

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use seffer_model::units::{bytes, count, number, percent, seconds};
 use seffer_model::{
-    Answer, Capacity, Demand, Load, LoadPrediction, LoadedTimes, Model, Percentile, Prediction,
-    Setting, Traffic,
+    Answer, Behaviour, Capacity, Demand, Load, LoadPrediction, LoadedTimes, Model, Percentile,
+    Prediction, Setting, Topic, Traffic,
 };
 use seffer_proto::{Name, OperationId, Status, printable};
 
@@ -181,7 +181,13 @@ impl Text<'_> {
 
     fn calls(&self, answer: &Answer) -> String {
         let operations = &answer.prediction.operations;
-        if operations.is_empty() && answer.prediction.warnings.is_empty() {
+        let is_doubtful = |it: &Behaviour| {
+            it.calls().next().is_some() || it.doubts.iter().any(|doubt| doubt.about == Topic::Steps)
+        };
+        let may_call = !answer.prediction.warnings.is_empty()
+            && (answer.load.is_none()
+                || self.model.behaviour(self.operation).is_some_and(is_doubtful));
+        if operations.is_empty() && !may_call {
             return "it causes no calls\n".into();
         } else if operations.is_empty() {
             return "the model has no call for it, but see the warnings\n".into();

@@ -21,8 +21,9 @@ pub(crate) use windows::CpuWindows;
 use crate::execution::seconds;
 use windows::Window;
 
-/// Idle use is measured over runs of idle windows, each within these lengths.
-const MIN_IDLE_WINDOWS: usize = 3;
+/// Idle use is measured over runs of idle windows, each of at least these seconds and at most so
+/// many windows. A window without any CPU time may last a second.
+const MIN_IDLE_SECONDS: f64 = 0.3;
 const MAX_IDLE_WINDOWS: usize = 10;
 /// Without idle windows, a regression gives the idle use if it explains this share of the variance.
 /// A looser fit takes noise in the own times for idling.
@@ -88,7 +89,9 @@ impl CpuReadings {
                 }
             }
             let idle: Vec<&Window> = windows.iter().filter(|window| !window.is_busy).collect();
-            let runs = idle.chunks(MAX_IDLE_WINDOWS).filter(|run| run.len() >= MIN_IDLE_WINDOWS);
+            let runs = idle.chunks(MAX_IDLE_WINDOWS);
+            let runs = runs
+                .filter(|run| run.iter().map(|it| it.seconds()).sum::<f64>() >= MIN_IDLE_SECONDS);
             component.idle_cores.extend(runs.map(|run| cores(run.iter().copied())));
             component.windows.extend(windows.drain(first..end));
         }

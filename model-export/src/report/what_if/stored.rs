@@ -73,7 +73,9 @@ pub(super) fn answers(report: &Report, operation: &Operation) -> Markup {
 
 /// Chooses the parameters, and returns each with an answer for each of its values.
 fn sweeps(report: &Report, operation: &Operation) -> Vec<(Markup, Parameter)> {
-    let (max_parameters, max_values) = match (report.is_large(), operation.is_entry()) {
+    // A server can be asked anything, and should not keep its user waiting for the page.
+    let is_brief = report.is_large() || report.options.is_served;
+    let (max_parameters, max_values) = match (is_brief, operation.is_entry()) {
         (false, true) => (8, 12),
         (false, false) => (3, 8),
         (true, _) => (2, 7),

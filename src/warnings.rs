@@ -1,4 +1,4 @@
-//! Prints the warnings of one or many answers, one for each cause.
+//! Prints many warnings, one for each cause.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -12,19 +12,35 @@ const MAX_WARNINGS: usize = 20;
 const MAX_SUBJECTS: usize = 3;
 /// These words follow two formulas that the recording cannot tell apart.
 const ALTERNATIVES: &str = " both fit the recording";
+const IN_JSON: &str = "--json lists all";
 
 /// Each warning comes with a prefix, which says which answer has it.
-pub(super) fn print<'a>(warnings: impl IntoIterator<Item = (String, &'a String)>) {
-    let merged = merge(warnings);
+pub(crate) fn print<'a>(warnings: impl IntoIterator<Item = (String, &'a String)>) {
+    print_with_hint(warnings, IN_JSON);
+}
+
+/// Prints the warnings of one answer.
+pub(crate) fn print_plain<'a>(warnings: impl IntoIterator<Item = &'a String>) {
+    print(warnings.into_iter().map(|text| (String::new(), text)));
+}
+
+/// Prints the warnings of a report, which has no `--json`.
+pub(crate) fn print_for_report(warnings: &[String]) {
+    print_with_hint(warnings.iter().map(|text| (String::new(), text)), "the report has all");
+}
+
+/// `hint` says where the warnings that are left out can be read.
+fn print_with_hint<'a>(warnings: impl IntoIterator<Item = (String, &'a String)>, hint: &str) {
+    let merged = merge(warnings, hint);
     merged.iter().take(MAX_WARNINGS).for_each(warn);
     if merged.len() > MAX_WARNINGS {
         let more = count((merged.len() - MAX_WARNINGS) as u64, "more warning");
-        warn(format_args!("and {more} of these kinds; --json lists all"));
+        warn(format_args!("and {more} of these kinds; {hint}"));
     }
 }
 
 /// The first warning of each cause, with the subjects of the others.
-fn merge<'a>(warnings: impl IntoIterator<Item = (String, &'a String)>) -> Vec<String> {
+fn merge<'a>(warnings: impl IntoIterator<Item = (String, &'a String)>, hint: &str) -> Vec<String> {
     let mut positions = BTreeMap::new();
     let mut merged: Vec<(String, Vec<&str>)> = Vec::new();
     let mut seen = BTreeSet::new();
@@ -45,7 +61,7 @@ fn merge<'a>(warnings: impl IntoIterator<Item = (String, &'a String)>) -> Vec<St
         others if others.len() <= MAX_SUBJECTS && !text.contains(ALTERNATIVES) => {
             format!("{text} (also {})", others.join(", "))
         }
-        others => format!("{text} (and {} more like it; --json lists all)", others.len()),
+        others => format!("{text} (and {} more like it; {hint})", others.len()),
     };
     merged.into_iter().map(line).collect()
 }
@@ -90,7 +106,7 @@ mod tests {
         ]
         .map(String::from);
         assert_eq!(
-            merge(texts.iter().map(|text| (String::new(), text))),
+            merge(texts.iter().map(|text| (String::new(), text)), IN_JSON),
             [
                 "len(a) = 10 lies outside 1 to 8, so this is an extrapolation (also len(b))",
                 "Db/Get: 12% of its executions were left out (also Db/Put)",
