@@ -56,7 +56,7 @@ fn action(node: &Node, schema: &Schema, callees: &CalleeTimes, fitter: &Fitter) 
                 let features = arguments.context.features(Purpose::Time);
                 let table = FeatureTable::new(features, arguments.rows.clone());
                 let target = callee_times.iter().copied().map(Scalar::Number).collect();
-                call.callee_time = Some(time(&Hole { table, target }));
+                call.callee_time = Some(Box::new(time(&Hole { table, target })));
             }
             Action::Call(call)
         }

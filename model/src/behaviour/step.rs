@@ -110,7 +110,7 @@ pub struct Call {
     pub transit: Option<Formula>,
     /// The callee's own time for calls from here, if that is not what its behaviour gives.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub callee_time: Option<Formula>,
+    pub callee_time: Option<Box<Formula>>,
 }
 
 /// The formulas that make a request or a reply.
@@ -168,7 +168,7 @@ impl Call {
 
     /// The formulas for its times.
     pub fn times(&self) -> impl Iterator<Item = &Formula> {
-        self.transit.iter().chain(&self.callee_time)
+        self.transit.iter().chain(self.callee_time.as_deref())
     }
 }
 
@@ -250,7 +250,7 @@ impl Action {
                 .arguments
                 .formulas_mut()
                 .chain(&mut call.transit)
-                .chain(&mut call.callee_time)
+                .chain(call.callee_time.as_deref_mut())
                 .collect(),
             Self::Work { seconds: formula }
             | Self::Let { value: formula, .. }

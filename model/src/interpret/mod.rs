@@ -254,7 +254,7 @@ impl<'a, C: Chance, O: Observer> Interpreter<'a, C, O> {
         let transit = call.transit.as_ref().map_or(0.0, |time| self.seconds(time, &thread.frame));
         self.observer.in_transit(transit);
         let own_time =
-            call.callee_time.as_ref().map(|time| (time, self.seconds(time, &thread.frame)));
+            call.callee_time.as_deref().map(|time| (time, self.seconds(time, &thread.frame)));
         let outcome = match self.observer.calling(call, &request, thread.seconds + transit / 2.0) {
             Some(answered) => answered,
             None => self.execute_taking(callee, request.clone(), own_time)?,
