@@ -167,8 +167,7 @@ impl<'a> ExecutionBuilder<'a> {
             && let Some(Incomplete { ended: Some(mut ended), mut children, child_bytes, .. }) =
                 self.calls.remove(&number)
         {
-            children.sort_unstable_by_key(|child| (child.start, child.number));
-            undo_rounding(&mut children);
+            put_in_order(&mut children);
             children.shrink_to_fit();
             ended.execution.children = children;
             ended.bytes += child_bytes;
@@ -177,13 +176,32 @@ impl<'a> ExecutionBuilder<'a> {
     }
 }
 
-/// Ends each call when the next begins, if they overlap only by rounding. One such pair would make
-/// a sequence look concurrent.
-fn undo_rounding(calls: &mut [RecordedCall]) {
+/// Sorts calls by their starts, and undoes what rounding does to a sequence: a very short call seems
+/// to begin with the next, and others to end just after it has begun.
+fn put_in_order(calls: &mut [RecordedCall]) {
+    let lasts = |call: &RecordedCall| call.end.saturating_sub(call.start) > RESOLUTION;
+    calls.sort_unstable_by_key(|call| (call.start, lasts(call), call.number));
     for at in 1..calls.len() {
         let (next, call) = (calls[at].start, &mut calls[at - 1]);
         if call.start < next && call.end.saturating_sub(next) <= RESOLUTION {
             call.end = call.end.min(next);
         }
     }
+}
+
+#[test]
+fn a_call_that_takes_no_time_comes_before_one_with_the_same_start() {
+    let call = |number: usize, start: u64, end: u64| RecordedCall {
+        number,
+        operation: OperationId::new("S", "t.S/A"),
+        request: Arc::new(seffer_proto::Value::Unset),
+        reply: Arc::new(seffer_proto::Value::Unset),
+        status: Status::OK,
+        start,
+        end,
+        transit: 0,
+    };
+    let mut calls = [call(0, 5_000, 90_000), call(1, 5_000, 6_000), call(2, 5_000, 70_000)];
+    put_in_order(&mut calls);
+    assert_eq!(calls.map(|call| call.number), [1, 0, 2]);
 }
