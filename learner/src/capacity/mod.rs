@@ -11,6 +11,7 @@
 //! ```
 
 mod arrivals;
+mod component;
 mod density;
 mod discipline;
 mod likelihood;
@@ -21,34 +22,21 @@ mod timeline;
 mod visits;
 mod waits;
 
-use std::collections::BTreeMap;
 use std::iter::zip;
 
-use itertools::iproduct;
 use rayon::prelude::*;
-use seffer_model::units::percent;
-use seffer_model::{
-    Action, Balancing, Behaviour, Component, Concurrency, ConnectionPool, Step, Waiting,
-};
-use seffer_proto::{Name, OperationId};
+use seffer_model::{Action, Balancing, Behaviour, Component, Concurrency, Step, Waiting, Walk};
+use seffer_proto::Name;
 
-use crate::execution::{Execution, seconds};
+use crate::execution::Execution;
 use crate::timing::CpuReadings;
-use discipline::Discipline;
-use limit::{Limit, Verdict};
-use pool::Pool;
-use timeline::Timeline;
+use component::ComponentSearch;
 use visits::ComponentVisits;
 pub(crate) use visits::{Serving, Visits};
 use waits::AllWaits;
 
 /// A limit is taken only if at least this many executions or calls have waited for it.
 const MIN_WAITED: usize = 50;
-/// If the time outside a worker is longer than these nanoseconds, it is work and not the network.
-const MAX_NETWORK_LATENCY: u64 = 2_000_000;
-/// A load is steady if the variance of the number of open executions is below this share of its
-/// mean. Random arrivals give 1 or more.
-const STEADY: f64 = 0.3;
 
 /// The limits of all components, and what they cost the sampled executions.
 pub(crate) struct Limits {
@@ -107,205 +95,24 @@ impl Limits {
         let pools = own.map_or(&[][..], |component| &component.pools);
         behaviour.visit_mut(&mut |step: &mut Step| {
             if let Action::Loop(run) = &mut step.action
-                && let Concurrency::AtMost(lanes) = run.concurrency
+                && let Concurrency::AtMost(size) = run.concurrency
             {
-                let uses = |pool: &ConnectionPool, step: &Step| {
-                    matches!(&step.action, Action::Call(call) if call.operation.component == pool.callee)
+                let actions = || Walk::new(&run.body).map(|step| &step.action);
+                let is_pooled = |action: &Action| {
+                    let Action::Call(call) = action else { return false };
+                    pools
+                        .iter()
+                        .any(|it| it.callee == call.operation.component && it.connections == size)
                 };
-                let mut alike = pools.iter().filter(|pool| pool.connections == lanes);
-                if alike.any(|pool| run.body.iter().any(|step| uses(pool, step))) {
+                // An iteration that leaves a parallel loop would no longer stop the later ones.
+                let leaves =
+                    |action: &Action| matches!(action, Action::Break {} | Action::Return { .. });
+                if actions().any(is_pooled) && !actions().any(leaves) {
                     run.concurrency = Concurrency::Parallel;
                 }
             }
         });
     }
-}
-
-struct ComponentSearch<'a> {
-    component: Component,
-    /// The operations that visits refer to by their positions.
-    operations: &'a [OperationId],
-}
-
-impl ComponentSearch<'_> {
-    /// `cpu_seconds` has the CPU time of one execution of each operation, where that was read.
-    fn run(
-        mut self,
-        visits: &ComponentVisits,
-        cpu_seconds: &[Option<f64>],
-    ) -> (Component, AllWaits) {
-        if visits.is_sampled {
-            let doubt = "its calls were sampled, which hides queues, so no limit was looked for; \
-                         record all calls for a minute";
-            self.component.doubts.push(doubt.to_owned());
-            return (self.component, AllWaits::default());
-        }
-        let timelines: Vec<Timeline> = visits.busiest().map(Timeline::new).collect();
-        let verdict = Limit::find(&timelines, cpu_seconds);
-        let is_unexplained = matches!(verdict, Verdict::Unexplained);
-        let limit = match verdict {
-            Verdict::Found(limit) if limit.discipline != Discipline::Workers => Some(limit),
-            Verdict::Found(limit) if !self.is_rather_a_pool(&limit, visits, cpu_seconds) => {
-                Some(limit)
-            }
-            _ => None,
-        };
-        let mut pools = self.pools(&timelines, limit.as_ref());
-        pools.retain(|_, pool| limit.as_ref().is_none_or(|limit| !limit.implies(pool)));
-        self.describe(&timelines, limit.as_ref(), &pools, is_unexplained);
-        if let Some(limit) = &limit {
-            self.add_doubts(limit, visits, &timelines, cpu_seconds);
-        }
-        let mut waits = AllWaits::default();
-        if limit.is_some() || !pools.is_empty() {
-            for timeline in visits.all().map(Timeline::new) {
-                waits.add(&timeline, self.operations, limit.as_ref(), pools.values());
-            }
-        }
-        (self.component, waits)
-    }
-
-    /// The pools that explain the waiting which `limit` leaves, by their callees.
-    fn pools(&self, timelines: &[Timeline], limit: Option<&Limit>) -> BTreeMap<Name, Pool> {
-        let mut callees: BTreeMap<&Name, Vec<u32>> = BTreeMap::new();
-        for operation in timeline::called_operations(timelines) {
-            let callee = &self.operations[operation as usize].component;
-            if *callee != self.component.name {
-                callees.entry(callee).or_default().push(operation);
-            }
-        }
-        let lost: Vec<_> =
-            timelines.iter().map(|timeline| limit::losses(limit, timeline)).collect();
-        let find = |(callee, operations): (&Name, _)| {
-            Some((callee.clone(), Pool::find(operations, timelines, &lost)?))
-        };
-        callees.into_iter().filter_map(find).collect()
-    }
-
-    /// Workers that spend nearly all their time in one callee look like connections to it. Work that
-    /// is done before the wait tells the two apart; without any, this adds a doubt.
-    fn is_rather_a_pool(
-        &mut self,
-        limit: &Limit,
-        visits: &ComponentVisits,
-        cpu_seconds: &[Option<f64>],
-    ) -> bool {
-        let mut timelines: Vec<Timeline> = visits.busiest().map(Timeline::new).collect();
-        let mut pools = self.pools(&timelines, None);
-        pools.retain(|_, pool| pool.size <= limit.size);
-        let Some((callee, pool)) = pools.iter().find(|(_, pool)| pool.size == limit.size) else {
-            // The wait for a smaller pool looks like one for workers too, so they must show without it.
-            for (pool, timeline) in iproduct!(pools.values(), 0..timelines.len()) {
-                let timeline = &mut timelines[timeline];
-                for (interval, _) in pool.waits(timeline, &limit::losses(None, timeline)) {
-                    timeline.intervals[interval].is_evidence = false;
-                }
-            }
-            return !pools.is_empty()
-                && !matches!(Limit::find(&timelines, cpu_seconds), Verdict::Found(_));
-        };
-        if limit.latency > MAX_NETWORK_LATENCY {
-            return true;
-        }
-        if pool.is_always_busy() {
-            self.component.doubts.push(format!(
-                "its workers do little but call {callee}, so the limit of {} may be that of a \
-                 connection pool",
-                limit.size
-            ));
-        }
-        false
-    }
-
-    fn add_doubts(
-        &mut self,
-        limit: &Limit,
-        visits: &ComponentVisits,
-        timelines: &[Timeline],
-        cpu_seconds: &[Option<f64>],
-    ) {
-        let Component { name, core_share, doubts, .. } = &mut self.component;
-        let is_own = |operation: u32| self.operations[operation as usize].component == *name;
-        let has_readings =
-            zip(0.., cpu_seconds).any(|(it, seconds)| seconds.is_some() && is_own(it));
-        doubts.extend(limit.doubt());
-        if let Some(share) = core_share.filter(|_| !has_readings) {
-            doubts.push(format!(
-                "about {} of its own time runs one at a time, which may be one core or a lock; \
-                 record with `pid` or `cgroup` to tell",
-                percent(share)
-            ));
-        }
-        if limit.discipline != Discipline::Workers {
-            return;
-        }
-        if visits.is_timed_by_callers {
-            doubts.push(format!(
-                "it has no spans of its own, so its limit of {} may be that of its callers' \
-                 connection pools",
-                limit.size
-            ));
-        }
-        if timeline::called_operations(timelines).into_iter().any(is_own) {
-            let doubt = "it calls itself, and such a call is taken to need no worker; if it does, \
-                         there are more workers, and a high load may leave none for those calls";
-            doubts.push(doubt.to_owned());
-        }
-    }
-
-    fn describe(
-        &mut self,
-        timelines: &[Timeline],
-        limit: Option<&Limit>,
-        pools: &BTreeMap<Name, Pool>,
-        is_unexplained: bool,
-    ) {
-        let component = &mut self.component;
-        let mut crowds: Vec<u32> = timelines.iter().flat_map(Timeline::crowds).collect();
-        crowds.sort_unstable();
-        component.seen_at_once = Some(crowds.iter().nth_back(MIN_WAITED).map_or(1, |met| met + 1));
-        if let Some(limit) = limit {
-            if limit.discipline == Discipline::Workers {
-                component.workers = Some(limit.size);
-                component.latency = seconds(limit.latency);
-            } else {
-                component.cores = Some(limit.size);
-                component.core_share = Some(limit.discipline.share()).filter(|share| *share < 1.0);
-            }
-        } else if pools.is_empty() && is_steady(&crowds) {
-            component.doubts.push(format!(
-                "it nearly always had about {} executions at a time, so any waiting is taken as \
-                 own time; record with `seffer drive --rate`, whose load varies",
-                crowds[crowds.len() / 2] + 1
-            ));
-        } else if pools.is_empty() && is_unexplained {
-            let doubt = "it was slower when it had many executions, but no workers or cores explain \
-                         that, so its times hold only near the recorded load; record at a lower \
-                         rate, on a quiet machine";
-            component.doubts.push(doubt.to_owned());
-        }
-        for (callee, pool) in pools {
-            let latency = seconds(pool.latency);
-            let described = ConnectionPool::new(callee.clone(), pool.size);
-            component.pools.push(ConnectionPool { latency, ..described });
-            if pool.waits_in_transit {
-                component.doubts.push(format!(
-                    "its calls wait on their way to {callee}, so the {} connections may be workers \
-                     of {callee}",
-                    pool.size
-                ));
-            }
-        }
-    }
-}
-
-/// Whether executions met others, and always about as many, as in a closed loop.
-fn is_steady(crowds: &[u32]) -> bool {
-    let mean_of = |value: &dyn Fn(f64) -> f64| {
-        crowds.iter().map(|&met| value(met.into())).sum::<f64>() / crowds.len() as f64
-    };
-    let mean = mean_of(&|met| met);
-    crowds.len() >= MIN_WAITED && mean > 0.9 && mean_of(&|met| (met - mean).powi(2)) < STEADY * mean
 }
 
 /// The value that this `share` of `values` lies below, or 0 if there are none.

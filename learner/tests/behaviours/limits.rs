@@ -310,6 +310,29 @@ fn a_pool_is_found_whether_calls_wait_before_their_start_or_after_it() {
 }
 
 #[test]
+fn a_pool_is_no_limit_of_the_parallel_loop_that_fills_it() {
+    let (mut system, mut connections) = (System::new(), Servers::new(4));
+    for arrival in system.arrivals(REQUESTS, 30.0) {
+        let ready = arrival + system.about(2.0);
+        let request = system.serve(arrival, arrival).id;
+        let mut end = ready;
+        for _ in 0..7 {
+            let time = 7.0 + system.exponential(3.0);
+            let start = connections.take(ready, time + 0.1) + 0.1;
+            system.query(start, start + time).parent = Some(request);
+            end = end.max(start + time);
+        }
+        system.recording.calls[request.0 as usize].end = nanoseconds(end + 1.0);
+    }
+    let model = system.learn();
+    assert_capacity(&model, "4 connections to Db", 4.0 / 0.0707);
+    let mut question = Question::new(front());
+    question.settings = vec!["connections(Front, Db)=32".parse().unwrap()];
+    let alone = model.simulation(&question).unwrap().run(Traffic::Users(1)).unwrap();
+    assert!(alone.times.unwrap().mean.seconds < 0.021);
+}
+
+#[test]
 fn a_machine_that_slows_and_pauses_is_no_limit() {
     let mut system = System::new();
     for arrival in system.arrivals(2 * REQUESTS, 4.0) {
