@@ -164,11 +164,12 @@ def judge_limited(case: Case, system: System) -> tuple[bool, str]:
     rate_error, mean_error = rate / greatest - 1, mean / measured["mean_seconds"] - 1
     is_right = len(found) == 1 and found[0] in case.limits
     is_near = abs(rate_error) <= MAX_RATE_ERROR and abs(mean_error) <= MAX_MEAN_ERROR
+    predicted = f"{1000 * mean:.1f} ms" if mean else "unbounded"
     # The speed of a shared machine's cores varies too much for its times to be judged.
     return is_right and (is_near or case.server == "one-thread"), (
         f"{', '.join(found) or 'no limit'}; at most {rate:.1f}/s, measured {greatest:.1f} "
-        f"({rate_error:+.0%}); mean {1000 * mean:.1f} ms, measured "
-        f"{1000 * measured['mean_seconds']:.1f} ({mean_error:+.0%})"
+        f"({rate_error:+.0%}); mean {predicted}, measured "
+        f"{1000 * measured['mean_seconds']:.1f}" + (f" ({mean_error:+.0%})" if mean else "")
     )
 
 
